@@ -1,0 +1,1 @@
+//! Reads what a shared library or a program asks of the loader.

@@ -1,0 +1,79 @@
+//! What a run tells whoever watches it. Only `cli` turns events into output.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Error;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Step {
+    Environment,
+    Configure,
+    Guard,
+    Build,
+    Stage,
+    Pack,
+    Test,
+}
+
+impl Step {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Environment => "environment",
+            Self::Configure => "configure",
+            Self::Guard => "guard",
+            Self::Build => "build",
+            Self::Stage => "stage",
+            Self::Pack => "pack",
+            Self::Test => "test",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub enum Event<'a> {
+    /// Something the user should know of, such as a download.
+    Note(&'a str),
+    Warning(&'a Error),
+    /// A line that a tool printed.
+    Output(&'a str),
+    Started {
+        cell: &'a str,
+        step: Step,
+    },
+    /// Ninja's commands in `Step::Build`, bytes in `Step::Pack`.
+    Progress {
+        cell: &'a str,
+        step: Step,
+        done: u64,
+        total: u64,
+    },
+    Finished {
+        cell: &'a str,
+        step: Step,
+        took: Duration,
+        ok: bool,
+    },
+    /// A finished wheel is in the output folder.
+    Wheel(&'a Path),
+}
+
+pub trait Observer: Sync {
+    fn event(&self, event: Event<'_>);
+
+    fn note(&self, note: &str) {
+        self.event(Event::Note(note));
+    }
+
+    fn warn(&self, warning: &Error) {
+        self.event(Event::Warning(warning));
+    }
+}
+
+/// Hears nothing.
+impl Observer for () {
+    fn event(&self, _: Event<'_>) {}
+}

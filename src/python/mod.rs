@@ -1,0 +1,1 @@
+//! Finds, probes and fetches interpreters, and makes their environments.

@@ -1,0 +1,1 @@
+//! Decides a cell's contents.

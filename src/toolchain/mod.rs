@@ -1,0 +1,1 @@
+//! Finds the programs and toolkits that a build needs.

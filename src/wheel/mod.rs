@@ -1,0 +1,1 @@
+//! Turns contents and metadata into a wheel.
