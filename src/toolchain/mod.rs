@@ -1,1 +1,3 @@
 //! Finds the programs and toolkits that a build needs.
+
+pub mod gpu;

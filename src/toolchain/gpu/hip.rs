@@ -1,0 +1,126 @@
+//! HIP, as ROCm lays it out (flat, or under `hip/` as before ROCm 5.2) and as Debian does.
+
+use std::env::consts::ARCH;
+use std::path::{Path, PathBuf};
+
+use super::configuration::{Configuration, Options, cmake_list, text};
+use super::search::{Kind, expand, library, numbers, prefix_of, real_folders};
+use super::{Arch, Toolkit, Variables, Vendor};
+use crate::error::{Error, Result};
+use crate::process::Process;
+
+pub const KIND: Kind = Kind {
+    vendor: Vendor::Hip,
+    program: "hipcc",
+    variables: &["ROCM_PATH", "HIP_PATH"],
+    layouts: &["bin", "hip/bin"],
+    usual: &["opt/rocm", "opt/rocm-*"],
+    inspect,
+    naming: "ROCM_PATH or the recipe's gpu.path",
+};
+
+fn inspect(hipcc: &Path) -> Result<Toolkit> {
+    let hipcc = fs_err::canonicalize(hipcc)?;
+    let prefix = prefix_of(&hipcc);
+    let root = prefix.parent().filter(|_| prefix.ends_with("hip")).unwrap_or(prefix).to_owned();
+    let library_folders = real_folders(&root, &[&format!("lib/{ARCH}-linux-gnu"), "lib", "lib64", "hip/lib"]);
+    let Some(version) = version(&root).filter(|_| library(&library_folders, "amdhip64").is_some()) else {
+        return Err(Error::input(format!(
+            "{} has hipcc but lacks HIP's headers or libamdhip64",
+            root.display()
+        ))
+        .detail("they are in ROCm's hip-dev, and in Debian's libamdhip64-dev"));
+    };
+    let compiler = own_clang(&root).map_or_else(|| clang_behind(&hipcc), Ok)?;
+    Ok(Toolkit { vendor: Vendor::Hip, root, compiler, version, library_folders })
+}
+
+/// ROCm's release where it is recorded, else HIP's.
+fn version(root: &Path) -> Option<(u32, u32)> {
+    let headers = expand(root, &["hip/include/hip/hip_version.h", "include/hip/hip_version.h"]);
+    let of_hip = headers.iter().find_map(|header| {
+        let header = fs_err::read_to_string(header).ok()?;
+        let part = |name: &str| numbers(header.split_once(name)?.1).first().copied();
+        part("define HIP_VERSION_MAJOR").zip(part("define HIP_VERSION_MINOR"))
+    })?;
+    match numbers(&fs_err::read_to_string(root.join(".info/version")).unwrap_or_default())[..] {
+        [major, minor, ..] => Some((major, minor)),
+        _ => Some(of_hip),
+    }
+}
+
+fn own_clang(root: &Path) -> Option<PathBuf> {
+    expand(root, &["llvm/bin/clang++", "lib/llvm/bin/clang++"]).into_iter().next()
+}
+
+/// CMake refuses hipcc itself, and a distribution's hipcc calls one particular Clang of the system's.
+fn clang_behind(hipcc: &Path) -> Result<PathBuf> {
+    // With no architecture given, hipcc would go looking for a GPU.
+    let said = (Process::new(hipcc).args(["--offload-arch=gfx906", "--version"]))
+        .envs([("HIPCC_VERBOSE", "1"), ("HIP_PLATFORM", "amd")])
+        .env_remove("ROCM_PATH")
+        .env_remove("HIP_PATH")
+        .output()?;
+    let command = said.lines().find_map(|line| line.strip_prefix("hipcc-cmd:")).and_then(shlex::split);
+    let clang = command.and_then(|words| words.into_iter().next()).map(PathBuf::from);
+    clang.ok_or_else(|| Error::input(format!("{} does not say which Clang it calls", hipcc.display())))
+}
+
+/// The folder of bitcode that Clang links into every kernel.
+fn device_libraries(toolkit: &Toolkit) -> Result<PathBuf> {
+    let clang = fs_err::canonicalize(&toolkit.compiler)?;
+    let resources = expand(prefix_of(&clang), &["lib/clang/*/lib", "lib/clang/*"]);
+    let bases = [&toolkit.root].into_iter().chain(&toolkit.library_folders).chain(&resources);
+    bases.map(|base| base.join("amdgcn/bitcode")).find(|folder| folder.is_dir()).ok_or_else(|| {
+        Error::input(format!("{toolkit} in {} has no amdgcn/bitcode folder", toolkit.root.display()))
+            .hint("install rocm-device-libs")
+    })
+}
+
+/// Clang names more processors than it can build for: each needs its own device library.
+pub fn supported(toolkit: &Toolkit) -> Result<Vec<Arch>> {
+    let folder = device_libraries(toolkit)?;
+    let files = expand(&folder, &["oclc_isa_version_*"]);
+    let names = files.iter().filter_map(|file| file.file_stem()?.to_str()?.strip_prefix("oclc_isa_version_"));
+    let mut names: Vec<&str> = names.collect();
+    names.sort_by_key(|name| (name.len(), *name));
+    if names.is_empty() {
+        return Err(Error::input(format!("{} has no processor's device library", folder.display()))
+            .hint("install rocm-device-libs"));
+    }
+    Ok(names.iter().map(|name| Arch::Amd(format!("gfx{name}"))).collect())
+}
+
+pub fn configuration(toolkit: &Toolkit, options: &Options, variables: &Variables) -> Result<Configuration> {
+    let count = if options.quick { 1 } else { options.archs.len() };
+    let archs = cmake_list(options.archs.iter().take(count).cloned());
+    let (root, compiler) = (text(&toolkit.root), text(&toolkit.compiler));
+    let under_hip = toolkit.root.join("hip");
+    let is_flat = toolkit.root.join("include/hip").is_dir();
+    let hip = if is_flat { &toolkit.root } else { &under_hip };
+    let mut configuration = Configuration::default();
+    configuration.define(&["CMAKE_HIP_COMPILER"], &compiler);
+    configuration.define(&["CMAKE_HIP_PLATFORM"], "amd");
+    configuration.define(&["CMAKE_HIP_COMPILER_ROCM_ROOT", "ROCM_PATH"], &root);
+    // The last two are what `find_package(hip)` reads.
+    configuration.define(&["CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS"], &archs);
+    // Clang reads these itself, so they hold even where a project replaces CMAKE_HIP_FLAGS.
+    configuration.set(&["ROCM_PATH"], &root);
+    configuration.set(&["HIP_PATH"], &text(hip));
+    configuration.set(&["HIP_DEVICE_LIB_PATH"], &text(&device_libraries(toolkit)?));
+    configuration.set(&["HIP_PLATFORM"], "amd");
+    configuration.set(&["HIPCXX"], &compiler);
+    if options.fast_math {
+        configuration.add_flag("HIPFLAGS", "-ffast-math", variables);
+    }
+    if let Some(clang) = own_clang(&toolkit.root) {
+        configuration.offer_host_compilers(&clang.with_file_name("clang"), &clang, variables);
+    }
+    configuration.add_prefix(&toolkit.root);
+    configuration.add_prefix(hip);
+    // CMake loads HIP's packages before it has learnt the name of a multiarch folder.
+    for packages in expand(&toolkit.root, &[format!("lib/{ARCH}-linux-gnu/cmake")]) {
+        configuration.add_prefix(&packages);
+    }
+    Ok(configuration)
+}
