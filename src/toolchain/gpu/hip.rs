@@ -104,6 +104,8 @@ pub fn configuration(toolkit: &Toolkit, options: &Options, variables: &Variables
     configuration.define(&["CMAKE_HIP_COMPILER_ROCM_ROOT", "ROCM_PATH"], &root);
     // The last two are what `find_package(hip)` reads.
     configuration.define(&["CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS"], &archs);
+    // ROCm 5's package asks for policies that CMake 4 has dropped.
+    configuration.define(&["CMAKE_POLICY_VERSION_MINIMUM"], "3.5");
     // Clang reads these itself, so they hold even where a project replaces CMAKE_HIP_FLAGS.
     configuration.set(&["ROCM_PATH"], &root);
     configuration.set(&["HIP_PATH"], &text(hip));
