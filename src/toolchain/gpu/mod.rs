@@ -69,7 +69,11 @@ impl Toolkit {
     /// The oldest CMake that builds with this toolkit.
     pub fn minimum_cmake(&self) -> &'static str {
         match self.vendor {
+            // CUDA 13 moved Thrust and CUB to a folder that older versions leave out of `CUDA::cudart`.
+            Vendor::Cuda if self.version.0 >= 13 => "3.31.10",
+            // It accepts `90a`.
             Vendor::Cuda => "3.26",
+            // It finds HIP in a multiarch folder.
             Vendor::Hip => "3.28",
         }
     }
