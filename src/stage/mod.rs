@@ -1,1 +1,3 @@
 //! Decides a cell's contents.
+
+pub mod runtime;

@@ -1,0 +1,155 @@
+//! The ELF reader.
+
+use std::path::Path;
+
+use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
+use object::{Endianness, FileKind, ReadCache, ReadRef, elf};
+
+use super::{Import, Library, Version};
+use crate::error::{Error, Result};
+
+type Failure = Box<dyn std::error::Error>;
+
+/// The description, and the exports that start with one of the prefixes.
+pub fn read(path: &Path, prefixes: &[&str]) -> Result<Option<(Library, Vec<String>)>> {
+    let data = &ReadCache::new(fs_err::File::open(path)?);
+    let parsed = match FileKind::parse(data) {
+        Ok(FileKind::Elf32) => parse::<elf::FileHeader32<Endianness>, _>(data, prefixes),
+        Ok(FileKind::Elf64) => parse::<elf::FileHeader64<Endianness>, _>(data, prefixes),
+        _ => Ok(None),
+    };
+    parsed.map_err(|error| Error::step(format!("cannot read {} as ELF: {error}", path.display())))
+}
+
+fn parse<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>>(
+    data: R,
+    prefixes: &[&str],
+) -> Result<Option<(Library, Vec<String>)>, Failure> {
+    let header = Elf::parse(data)?;
+    let endian = header.endian()?;
+    if ![elf::ET_DYN, elf::ET_EXEC].contains(&header.e_type(endian)) {
+        return Ok(None);
+    }
+    let reader = Reader { data, endian, sections: header.sections(endian, data)? };
+    if reader.sections.is_empty() {
+        for segment in header.program_headers(endian, data)? {
+            let entries = segment.dynamic(endian, data)?.unwrap_or_default();
+            if entries.iter().any(|entry| entry.d_tag(endian) == elf::DT_NEEDED) {
+                return Err("its section table was removed".into());
+            }
+        }
+    }
+    let mut library = Library {
+        architecture: architecture(header, endian),
+        instruction_level: reader.instruction_level()?,
+        versions: reader.versions()?,
+        ..Library::default()
+    };
+    reader.dynamic(&mut library)?;
+    let exports = reader.symbols(&mut library, prefixes)?;
+    Ok(Some((library, exports)))
+}
+
+fn architecture<Elf: FileHeader<Endian = Endianness>>(header: &Elf, endian: Endianness) -> String {
+    let name = match (header.e_machine(endian), header.is_class_64()) {
+        (elf::EM_X86_64, true) => "x86_64",
+        (elf::EM_386, false) => "i686",
+        (elf::EM_AARCH64, true) => "aarch64",
+        (elf::EM_ARM, false) => "armv7l",
+        (elf::EM_PPC64, true) if header.is_little_endian() => "ppc64le",
+        (elf::EM_PPC64, true) => "ppc64",
+        (elf::EM_S390, true) => "s390x",
+        (elf::EM_RISCV, true) => "riscv64",
+        (elf::EM_LOONGARCH, true) => "loongarch64",
+        (machine, _) => return format!("machine {}", machine.0),
+    };
+    name.to_owned()
+}
+
+struct Reader<'a, Elf: FileHeader, R: ReadRef<'a>> {
+    data: R,
+    endian: Endianness,
+    sections: SectionTable<'a, Elf, R>,
+}
+
+impl<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>> Reader<'a, Elf, R> {
+    fn dynamic(&self, library: &mut Library) -> Result<(), Failure> {
+        let Some((entries, link)) = self.sections.dynamic(self.endian, self.data)? else { return Ok(()) };
+        let strings = self.sections.strings(self.endian, self.data, link)?;
+        let (mut rpath, mut runpath) = (None, None);
+        for entry in entries {
+            let value = || entry.string(self.endian, strings).map(text);
+            match entry.d_tag(self.endian) {
+                elf::DT_NULL => break,
+                elf::DT_NEEDED => library.needed.push(value()?),
+                elf::DT_SONAME => library.soname = Some(value()?),
+                elf::DT_RPATH => rpath = Some(value()?),
+                elf::DT_RUNPATH => runpath = Some(value()?),
+                _ => {}
+            }
+        }
+        // The loader ignores DT_RPATH beside DT_RUNPATH.
+        if let Some(paths) = runpath.or(rpath).filter(|paths| !paths.is_empty()) {
+            library.search_paths = paths.split(':').map(str::to_owned).collect();
+        }
+        Ok(())
+    }
+
+    fn versions(&self) -> Result<Vec<Version>, Failure> {
+        let mut versions = Vec::new();
+        if let Some((mut needs, link)) = self.sections.gnu_verneed(self.endian, self.data)? {
+            let strings = self.sections.strings(self.endian, self.data, link)?;
+            while let Some((need, mut names)) = needs.next()? {
+                let library = text(need.file(self.endian, strings)?);
+                while let Some(name) = names.next()? {
+                    let name = text(name.name(self.endian, strings)?);
+                    versions.push(Version { library: library.clone(), name });
+                }
+            }
+        }
+        Ok(versions)
+    }
+
+    fn symbols(&self, library: &mut Library, prefixes: &[&str]) -> Result<Vec<String>, Failure> {
+        let mut exports = Vec::new();
+        let symbols = self.sections.symbols(self.endian, self.data, elf::SHT_DYNSYM)?;
+        if symbols.is_empty() {
+            return Ok(exports);
+        }
+        let strings = symbols.strings();
+        let versions = self.sections.versions(self.endian, self.data)?.unwrap_or_default();
+        for (index, symbol) in symbols.enumerate().filter(|(_, symbol)| !symbol.is_local()) {
+            let name = symbol.name(self.endian, strings)?;
+            let version = versions.version(versions.version_index(self.endian, index).index())?;
+            // A program defines its copy of a library's variable, with the library's version.
+            if symbol.is_undefined(self.endian) || version.is_some_and(|version| version.file().is_some()) {
+                let version = version.map(|version| text(version.name()));
+                library.imports.push(Import { name: text(name), version, weak: symbol.is_weak() });
+            } else if prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes())) {
+                exports.push(text(name));
+            }
+        }
+        exports.sort();
+        Ok(exports)
+    }
+
+    fn instruction_level(&self) -> Result<Option<u32>, Failure> {
+        let section = self.sections.section_by_name(self.endian, b".note.gnu.property");
+        let notes = section.map(|(_, section)| section.notes(self.endian, self.data)).transpose()?;
+        for note in notes.flatten().into_iter().flatten() {
+            for property in note?.gnu_properties(self.endian).into_iter().flatten() {
+                let property = property?;
+                if property.pr_type() == elf::GNU_PROPERTY_X86_ISA_1_NEEDED {
+                    // One bit a level, from the baseline up.
+                    let level = u32::BITS - property.data_u32(self.endian)?.leading_zeros();
+                    return Ok(Some(level).filter(|level| *level > 1));
+                }
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}

@@ -1,0 +1,156 @@
+//! The table of known libraries: what each opens at run time, and which wheel of NVIDIA's has it.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::name;
+
+static TABLE: LazyLock<Table> =
+    LazyLock::new(|| toml::from_str(include_str!("families.toml")).expect("the table is valid"));
+
+/// The CUDA version from which the toolkit's wheels share one folder.
+const UNIFIED_SINCE: u32 = 13;
+
+#[derive(Deserialize)]
+struct Table {
+    driver: Vec<String>,
+    family: Vec<Family>,
+}
+
+/// The fields are explained in `families.toml`.
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Family {
+    pub name: String,
+    pub libraries: Vec<String>,
+    pub majors: BTreeMap<u32, u32>,
+    pub parts: Vec<String>,
+    required: BTreeMap<String, Vec<String>>,
+    pub opens: Vec<String>,
+    pub fallback: Option<String>,
+    pub patchable: bool,
+    pub wheel: Option<Wheel>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Wheel {
+    pub name: String,
+    folder: String,
+    unified: bool,
+    pub links: Vec<String>,
+    pub preload_parts: bool,
+}
+
+impl Family {
+    pub fn all() -> &'static [Self] {
+        &TABLE.family
+    }
+
+    pub fn named(name: &str) -> Option<&'static Self> {
+        Self::all().iter().find(|family| family.name.eq_ignore_ascii_case(name))
+    }
+
+    /// The family of a library's file name or stem.
+    pub fn of(library: &str) -> Option<&'static Self> {
+        let stem = name::stem(name::base(library));
+        Self::all().iter().find(|family| name::matches_any(&family.libraries, stem))
+    }
+
+    pub fn main(&self) -> &str {
+        &self.libraries[0]
+    }
+
+    pub fn required_parts(&self, major: Option<u32>) -> &[String] {
+        let exact = major.and_then(|major| self.required.get(&major.to_string()));
+        exact.or(self.required.get("any")).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Wheel {
+    pub fn distribution(&self, cuda: u32) -> String {
+        match self.unified && cuda >= UNIFIED_SINCE {
+            true => self.name.replace("-cu{}", ""),
+            false => self.name.replace("{}", &cuda.to_string()),
+        }
+    }
+
+    /// Relative to site-packages.
+    pub fn folder(&self, cuda: u32) -> String {
+        match self.unified && cuda >= UNIFIED_SINCE {
+            true => format!("nvidia/cu{cuda}/lib"),
+            false => self.folder.clone(),
+        }
+    }
+}
+
+pub fn is_driver(library: &str) -> bool {
+    let (stem, suffix) = name::split(name::base(library));
+    !suffix.is_empty() && name::matches_any(&TABLE.driver, stem)
+}
+
+/// The known CUDA major versions that have a library of this name. Empty where the name does not tell.
+pub fn cuda_majors(library: &str) -> Vec<u32> {
+    let majors = Family::of(library).into_iter().flat_map(|family| &family.majors);
+    majors.filter(|(_, own)| Some(**own) == name::major(library)).map(|(cuda, _)| *cuda).collect()
+}
+
+/// The CUDA major version, if only one has a library of this name.
+pub fn cuda_major(library: &str) -> Option<u32> {
+    match cuda_majors(library)[..] {
+        [cuda] => Some(cuda),
+        _ => None,
+    }
+}
+
+/// Whether the name alone rules the library out. The table says nothing of CUDA versions newer than itself.
+pub fn is_for_other_cuda(library: &str, cuda: u32) -> bool {
+    let expected = Family::of(library).and_then(|family| family.majors.get(&cuda));
+    expected.zip(name::major(library)).is_some_and(|(expected, major)| *expected != major)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_runtime_is_not_the_driver() {
+        for library in ["libcuda.so", "libcuda.so.1", "libnvidia-ml.so.1"] {
+            assert!(is_driver(library), "{library}");
+        }
+        assert!(!is_driver("libcudart.so.12"));
+    }
+
+    #[test]
+    fn a_soname_is_not_the_cuda_version() {
+        assert_eq!(cuda_major("libcufft.so.11"), Some(12));
+        assert_eq!(cuda_majors("libcusolver.so.11"), [11, 12]);
+        assert!(!is_for_other_cuda("libcusolver.so.11", 12));
+        assert!(is_for_other_cuda("libcusolver.so.11", 13));
+        assert_eq!(cuda_major("libcudnn.so.9"), None);
+    }
+
+    #[test]
+    fn wheels_were_renamed_in_cuda_13() {
+        let wheel = |family, cuda| {
+            let wheel = Family::named(family).unwrap().wheel.as_ref().unwrap();
+            format!("{} {}", wheel.distribution(cuda), wheel.folder(cuda))
+        };
+        assert_eq!(wheel("cudart", 12), "nvidia-cuda-runtime-cu12 nvidia/cuda_runtime/lib");
+        assert_eq!(wheel("cudart", 13), "nvidia-cuda-runtime nvidia/cu13/lib");
+        assert_eq!(wheel("cudnn", 13), "nvidia-cudnn-cu13 nvidia/cudnn/lib");
+    }
+
+    #[test]
+    fn a_family_comes_after_those_that_it_uses() {
+        for (index, family) in Family::all().iter().enumerate() {
+            let linked = family.wheel.iter().flat_map(|wheel| &wheel.links).map(|name| Family::named(name));
+            for used in linked.chain(family.opens.iter().map(|stem| Family::of(stem))) {
+                assert!(Family::all()[..=index].contains(used.unwrap()), "{}", family.name);
+            }
+            assert!(family.libraries.iter().all(|stem| Family::of(stem) == Some(family)), "{}", family.name);
+        }
+    }
+}

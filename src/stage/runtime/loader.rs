@@ -1,0 +1,126 @@
+//! The Python that ships where search paths are not enough: the loader, and launchers for moved programs.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::depend::Dependency;
+use super::place::Folder;
+use super::{name, prologue};
+use crate::binary;
+use crate::contents::{Contents, DATA, Entry, Source};
+use crate::error::Result;
+
+const LOADER: &str = include_str!("../../../staging-templates/loader.py");
+const LAUNCHER: &str = include_str!("../../../staging-templates/launcher.py");
+const MODULE: &str = "_whlfactory_loader";
+const ORIGIN: &str = "the library loader";
+
+pub struct Loader<'a> {
+    pub dependencies: &'a [Dependency],
+    /// Paths in the wheel.
+    pub preloads: Vec<&'a str>,
+}
+
+impl Loader<'_> {
+    /// Has the loader run before any of these binaries of the wheel is imported.
+    pub fn add(&self, contents: &mut Contents, binaries: &[&str]) -> Result<()> {
+        if self.dependencies.is_empty() && self.preloads.is_empty() {
+            return Ok(());
+        }
+        let mut packages = BTreeSet::new();
+        for path in binaries.iter().filter(|path| Folder::of(path).is_in_site()) {
+            match outermost_package(contents, path)? {
+                Some(package) => drop(packages.insert(package)),
+                None => self.add_stand_in(contents, path)?,
+            }
+        }
+        for package in packages {
+            let (loader, init) = (format!("{package}/{MODULE}.py"), format!("{package}/__init__.py"));
+            contents.insert(&loader, Entry::bytes(self.render(&loader, ""), ORIGIN))?;
+            let entry = contents.get(&init).expect("it is a package");
+            let source = Source::Bytes(prologue::insert(&read(entry)?, &format!("from . import {MODULE}")));
+            contents.replace(&init, Entry { source, ..entry.clone() })?;
+        }
+        Ok(())
+    }
+
+    /// For a module outside any package: Python prefers a package of the same name, which then gives way.
+    fn add_stand_in(&self, contents: &mut Contents, path: &str) -> Result<()> {
+        let file_name = name::base(path);
+        let module = file_name.split('.').next().unwrap_or(file_name);
+        let Some(file) = contents.get(path).and_then(Entry::path) else { return Ok(()) };
+        if module == "__init__" || !binary::exports(file, &["PyInit_"])?.contains(&format!("PyInit_{module}"))
+        {
+            return Ok(());
+        }
+        let package = format!("{}{module}", &path[..path.len() - file_name.len()]);
+        if let Some(stub) = contents.get(&format!("{package}.pyi")).cloned() {
+            contents.insert(&format!("{package}/__init__.pyi"), stub)?;
+        }
+        let init = format!("{package}/__init__.py");
+        contents.insert(&init, Entry::bytes(self.render(&init, file_name), ORIGIN))
+    }
+
+    fn render(&self, path: &str, extension: &str) -> String {
+        let depended: Vec<[&str; 3]> = (self.dependencies.iter())
+            .flat_map(|it| it.libraries.iter().map(|library| [&*it.requirement, &it.folder, library]))
+            .collect();
+        let relative = |target: &&str| {
+            let folder = Folder::of(target);
+            Some([Folder::of(path).steps_to(&folder)?, vec![name::base(target)]].concat().join("/"))
+        };
+        let bundled: Vec<String> = self.preloads.iter().filter_map(relative).collect();
+        let values = [
+            ("DEPENDED", literal(&depended)),
+            ("BUNDLED", literal(&bundled)),
+            ("EXTENSION", literal(&extension)),
+        ];
+        fill(LOADER, &values)
+    }
+}
+
+/// Puts a script in place of a program that moved to `path` in site-packages.
+pub fn add_launcher(contents: &mut Contents, path: &str) -> Result<()> {
+    let script = format!("#!python\n{}", fill(LAUNCHER, &[("PROGRAM", literal(&path))]));
+    let entry = Entry { executable: true, ..Entry::bytes(script, ORIGIN) };
+    contents.insert(&format!("{DATA}/scripts/{}", name::base(path)), entry)
+}
+
+/// The first package on the way to a file that belongs to this wheel alone.
+fn outermost_package(contents: &Contents, path: &str) -> Result<Option<String>> {
+    for folder in path.match_indices('/').map(|(end, _)| &path[..end]) {
+        if let Some(init) = contents.get(&format!("{folder}/__init__.py")) {
+            // Every distribution in an old-style namespace installs this same file, over the others'.
+            let source = String::from_utf8_lossy(&read(init)?).into_owned();
+            if !source.contains("extend_path(") && !source.contains("declare_namespace(") {
+                return Ok(Some(folder.to_owned()));
+            }
+        }
+    }
+    Ok(None)
+}
+
+fn read(entry: &Entry) -> Result<Vec<u8>> {
+    match &entry.source {
+        Source::File(path) => Ok(fs_err::read(path)?),
+        Source::Bytes(bytes) => Ok(bytes.clone()),
+    }
+}
+
+/// JSON's strings and lists are Python's too.
+fn literal(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("strings and lists serialize")
+}
+
+/// Gives new values to a template's annotated constants.
+fn fill(template: &str, values: &[(&str, String)]) -> String {
+    let line = |line: &str| {
+        let value = values.iter().find(|(constant, _)| line.starts_with(&format!("{constant}: ")));
+        match value.zip(line.split_once(" = ")) {
+            Some(((_, value), (declaration, _))) => format!("{declaration} = {value}\n"),
+            None => format!("{line}\n"),
+        }
+    };
+    template.lines().map(line).collect()
+}

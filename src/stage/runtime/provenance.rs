@@ -1,0 +1,89 @@
+//! What the surroundings of one of NVIDIA's libraries say about it: its CUDA version, release and licence.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use walkdir::WalkDir;
+
+use super::family::{self, Family};
+use super::name;
+use crate::binary::Library;
+
+/// As in `nvidia_cudnn_cu12-9.1.dist-info`, `cu13`, `cuda-12.4` and `cudnn-9.1_cuda12-archive`.
+static CUDA_IN_NAME: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?:^|[-_.])cu(?:da-?)?(1\d)(?:$|[-_.])").expect("the pattern is valid"));
+
+/// The sorted entries of a folder. None if it cannot be read.
+pub fn entries(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+/// The `.dist-info` folder of the installed wheel that has this file.
+fn dist_info(file: &Path) -> Option<PathBuf> {
+    // The deepest is site-packages/nvidia/PART/lib/FILE.
+    file.ancestors().skip(2).take(3).find_map(|site| {
+        let row = format!("{},", file.strip_prefix(site).ok()?.display());
+        entries(site).into_iter().find(|folder| {
+            let name = name::of(folder);
+            (name.starts_with("nvidia_") || name.starts_with("tensorrt"))
+                && std::fs::read_to_string(folder.join("RECORD"))
+                    .is_ok_and(|record| record.lines().any(|line| line.starts_with(&row)))
+        })
+    })
+}
+
+/// The folder that holds the file's `lib`, `lib64` or `targets/*/lib`.
+fn prefix(file: &Path) -> &Path {
+    let is_inner = |folder: &Path| {
+        ["lib", "lib64", "targets"].contains(&name::of(folder).as_str())
+            || folder.parent().is_some_and(|parent| parent.ends_with("targets"))
+    };
+    file.ancestors().skip(1).find(|folder| !is_inner(folder)).unwrap_or(file)
+}
+
+/// The CUDA major version that a library was built for, where anything tells.
+pub fn cuda_major(file: &Path, library: &Library) -> Option<u32> {
+    let family = Family::of(&name::of(file)).filter(|family| !family.patchable)?;
+    let in_name = |path: &Path| CUDA_IN_NAME.captures(&name::of(path))?[1].parse().ok();
+    let conda =
+        |record: &PathBuf| name::numbers(name::of(record).strip_prefix("cuda-version-")?).first().copied();
+    let toolkit = || {
+        let beside = entries(file.parent().filter(|_| !family.majors.is_empty())?);
+        let runtimes =
+            beside.iter().map(|path| name::of(path)).filter(|name| name::stem(name) == "libcudart");
+        let majors: Vec<u32> = runtimes.filter_map(|name| name::major(&name)).collect();
+        majors.first().copied().filter(|first| majors.iter().all(|major| major == first))
+    };
+    (library.soname.iter().chain(&library.needed).find_map(|name| family::cuda_major(name)))
+        .or_else(|| in_name(&dist_info(file)?))
+        .or_else(|| entries(&prefix(file).join("conda-meta")).iter().find_map(conda))
+        .or_else(toolkit)
+        .or_else(|| in_name(prefix(file)))
+}
+
+/// The version of the wheel that the file came in, else the one in its name.
+pub fn release(file: &Path) -> Vec<u32> {
+    let of_wheel =
+        dist_info(file).and_then(|folder| Some(name::numbers(name::of(&folder).split_once('-')?.1)));
+    of_wheel.unwrap_or_else(|| name::version(&name::of(file)))
+}
+
+pub fn licence(file: &Path) -> Option<PathBuf> {
+    let candidates = match dist_info(file) {
+        Some(folder) => WalkDir::new(folder)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten()
+            .map(|entry| entry.into_path())
+            .collect(),
+        None => entries(prefix(file)),
+    };
+    candidates.into_iter().find(|path| {
+        let name = name::of(path).to_lowercase();
+        (name.starts_with("license") || name.starts_with("eula")) && path.is_file()
+    })
+}

@@ -1,0 +1,61 @@
+"""Loads the shared libraries that this package's native code would not find by itself. Added by whlfactory.
+
+The dynamic linker reuses a library that is already loaded, whichever folder it came from.
+"""
+
+import ctypes
+import glob
+import importlib.util
+import os
+import sys
+from typing import List
+
+# From other wheels: the requirement, its folder under an entry of sys.path, and the file's name or glob.
+DEPENDED: List[List[str]] = []
+# From this wheel, relative to this file.
+BUNDLED: List[str] = []
+# Where this file stands in for an extension module outside any package: that module's file name.
+EXTENSION: str = ""
+
+HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+def load(library: str, advice: str = "") -> None:
+    try:
+        ctypes.CDLL(library)
+    except OSError as error:
+        raise ImportError(f"{error}{advice}") from None
+
+
+def load_depended(requirement: str, folder: str, pattern: str) -> None:
+    for entry in sys.path:
+        if isinstance(entry, str):
+            found = glob.glob(os.path.join(glob.escape(os.path.abspath(entry)), folder, pattern))
+            if found:
+                load(min(found))
+                return
+    # conda and system packages put the same libraries where the dynamic linker looks. A glob stands for
+    # a library that nothing links, so its absence need not stop the import.
+    if "*" not in pattern:
+        load(pattern, f'. Install it with: pip install "{requirement}"')
+
+
+def become_extension() -> None:
+    spec = importlib.util.spec_from_file_location(__name__, os.path.join(os.path.dirname(HERE), EXTENSION))
+    assert spec and spec.loader
+    # Cython's modules and others look themselves up while they start.
+    stand_in = sys.modules.pop(__name__)
+    try:
+        module = sys.modules[__name__] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+    except BaseException:
+        sys.modules[__name__] = stand_in
+        raise
+
+
+for dependency in DEPENDED:
+    load_depended(*dependency)
+for path in BUNDLED:
+    load(os.path.normpath(os.path.join(HERE, path)))
+if EXTENSION:
+    become_extension()
