@@ -1,1 +1,21 @@
 //! Turns contents and metadata into a wheel.
+
+mod archive;
+mod cache;
+mod compression;
+mod draft;
+mod input;
+mod licenses;
+mod metadata;
+mod name;
+mod packer;
+mod project;
+mod requirement;
+mod stream;
+
+pub use cache::{CacheUsage, cache_usage, clean_cache};
+pub use compression::Compression;
+pub use draft::{Draft, Identity};
+pub use metadata::Metadata;
+pub use name::file_name;
+pub use packer::Packer;

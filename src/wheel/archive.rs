@@ -1,0 +1,164 @@
+//! The ZIP file, filled with bytes that are compressed already.
+
+use std::fs::Permissions;
+use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+use zip::result::{ZipError, ZipResult};
+use zip::{DateTime, ZipWriter};
+
+use super::cache::{BUFFER, Cache};
+use super::compression::Compression;
+use super::packer::Packer;
+use super::stream::Blob;
+use crate::error::{Error, Result};
+use crate::process::check_interrupt;
+
+/// The first and last second that ZIP can express: the years 1980 to 2107.
+const TIMES: (i64, i64) = (315_532_800, 4_354_819_199);
+
+/// It has a temporary name until it is finished, and is deleted if it never is.
+pub(super) struct Archive<'a> {
+    zip: ZipWriter<Output>,
+    destination: &'a Path,
+    cache: &'a Cache,
+    deflated: bool,
+    time: DateTime,
+}
+
+impl<'a> Archive<'a> {
+    pub fn create(destination: &'a Path, packer: &'a Packer) -> Result<Self> {
+        let file =
+            (tempfile::Builder::new().prefix(".whlfactory-").permissions(Permissions::from_mode(0o666)))
+                .tempfile_in(destination.parent().unwrap_or(destination))
+                .map_err(|error| failure(destination, error.into()))?;
+        let output = Output { file: BufWriter::with_capacity(BUFFER, file), position: 0, failed: false };
+        Ok(Self {
+            zip: ZipWriter::new(output),
+            destination,
+            cache: &packer.shop.cache,
+            deflated: packer.shop.compression != Compression::None,
+            time: zip_time(packer.epoch.unwrap_or(TIMES.0)),
+        })
+    }
+
+    pub fn add(&mut self, path: &str, executable: bool, blob: &Blob) -> Result<()> {
+        self.copy(path, executable, blob).map_err(|error| failure(self.destination, error))
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let finish = || {
+            let file = self.zip.finish()?.file.into_inner().map_err(|error| error.into_error())?;
+            file.persist(self.destination).map_err(|error| error.error)?;
+            Ok(())
+        };
+        finish().map_err(|error| failure(self.destination, error))
+    }
+
+    /// zip takes compressed bytes only from another archive, so they are shown to it behind a local header.
+    fn copy(&mut self, path: &str, executable: bool, blob: &Blob) -> ZipResult<()> {
+        let header = local_header(path, self.deflated, blob);
+        let capacity = blob.extent.length.clamp(1, BUFFER as u64) as usize;
+        let mut framed = header.chain(BufReader::with_capacity(capacity, self.cache.read(&blob.extent)?));
+        let member = zip::read::read_zipfile_from_stream(&mut framed)?.ok_or(ZipError::FileNotFound)?;
+        self.zip.raw_copy_file_touch(member, self.time, Some(if executable { 0o755 } else { 0o644 }))
+    }
+}
+
+fn failure(destination: &Path, error: ZipError) -> Error {
+    let cause = match (check_interrupt(), error) {
+        (Err(interrupted), _) => interrupted,
+        (_, ZipError::Io(error)) => error.into(),
+        (_, error) => Error::step(error.to_string()),
+    };
+    cause.context(format!("cannot write {}", destination.display()))
+}
+
+/// Its sizes are always in a ZIP64 field. zip writes a header of its own, with that field only if it is needed.
+fn local_header(path: &str, deflated: bool, blob: &Blob) -> io::Cursor<Vec<u8>> {
+    const UNIX_ZIP64: u16 = 3 << 8 | 45;
+    let flags: u16 = if path.is_ascii() { 0 } else { 1 << 11 };
+    let method: u16 = if deflated { 8 } else { 0 };
+    let fields: [&[u8]; 13] = [
+        b"PK\x03\x04",
+        &UNIX_ZIP64.to_le_bytes(),
+        &flags.to_le_bytes(),
+        &method.to_le_bytes(),
+        &[0; 4], // time and date
+        &blob.digest.crc.to_le_bytes(),
+        &[0xff; 8], // both sizes
+        &(path.len() as u16).to_le_bytes(),
+        &20u16.to_le_bytes(), // the length of what follows the path
+        path.as_bytes(),
+        &[1, 0, 16, 0], // the ZIP64 field's number and length
+        &blob.digest.size.to_le_bytes(),
+        &blob.extent.length.to_le_bytes(),
+    ];
+    io::Cursor::new(fields.concat())
+}
+
+/// In UTC, and within ZIP's years.
+fn zip_time(epoch: i64) -> DateTime {
+    let since_1980 = epoch.clamp(TIMES.0, TIMES.1) - TIMES.0;
+    let (day, second) = (since_1980 / 86_400, since_1980 % 86_400);
+    let [hour, minute, second] = [second / 3600, second / 60 % 60, second % 60].map(|part| part as u8);
+    let months = (1980..=2107).flat_map(|year| (1..=12).map(move |month| (year, month)));
+    let mut days = months.flat_map(|(year, month)| {
+        // zip knows which of them exist.
+        (1..=31)
+            .filter_map(move |day| DateTime::from_date_and_time(year, month, day, hour, minute, second).ok())
+    });
+    days.nth(day as usize).unwrap_or_default()
+}
+
+/// Counts its position, which zip asks for at every member and a `BufWriter` would flush to tell.
+struct Output {
+    file: BufWriter<NamedTempFile>,
+    position: u64,
+    /// From then on all is discarded: zip finishes an archive when dropped, and prints if it cannot.
+    failed: bool,
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !self.failed {
+            self.file.write_all(bytes).inspect_err(|_| self.failed = true)?;
+        }
+        self.position += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        if self.failed { Ok(()) } else { self.file.flush().inspect_err(|_| self.failed = true) }
+    }
+}
+
+impl Seek for Output {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        if self.failed {
+            self.position = if let SeekFrom::Start(position) = to { position } else { self.position };
+        } else if to != SeekFrom::Current(0) {
+            self.position = self.file.seek(to).inspect_err(|_| self.failed = true)?;
+        }
+        Ok(self.position)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_in_utc_and_within_what_zip_can_say() {
+        for (epoch, time) in [
+            (-5, "1980-01-01 00:00:00"),
+            (1_709_210_096, "2024-02-29 12:34:56"),
+            (4_107_542_400, "2100-03-01 00:00:00"),
+            (i64::MAX, "2107-12-31 23:59:58"),
+        ] {
+            assert_eq!(zip_time(epoch).to_string(), time);
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! The cache of compressed files, shared by all runs.
+//!
+//! An entry is the compressed bytes, then a CRC-32 of its name and those bytes. A run uses entries only through
+//! hard links in a folder of its own, so any entry may be deleted at any time.
+
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::SystemTime;
+
+use fs_err::os::unix::fs::FileExt;
+use fs_err::{File, OpenOptions};
+use serde::Serialize;
+use tempfile::TempDir;
+
+use crate::error::{Error, Result};
+use crate::process::check_interrupt;
+
+const FOLDER: &str = "compressed-v1";
+/// Small enough to stay in the processor's cache between a read and a write.
+pub(super) const BUFFER: usize = 1 << 18;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct CacheUsage {
+    pub entries: usize,
+    pub bytes: u64,
+}
+
+pub fn cache_usage(cache_dir: &Path) -> Result<CacheUsage> {
+    let entries = list(&cache_dir.join(FOLDER))?;
+    Ok(CacheUsage { entries: entries.len(), bytes: entries.iter().map(|entry| entry.size).sum() })
+}
+
+/// Deletes every entry, and what killed runs left. Returns what the entries held.
+pub fn clean_cache(cache_dir: &Path) -> Result<CacheUsage> {
+    let (folder, usage) = (cache_dir.join(FOLDER), cache_usage(cache_dir)?);
+    if folder.exists() {
+        sweep(&folder)?;
+        list(&folder)?.iter().try_for_each(|entry| remove(&entry.path))?;
+    }
+    Ok(usage)
+}
+
+/// Compressed bytes in this run's folder.
+#[derive(Clone, Debug)]
+pub(super) struct Extent {
+    /// The file that starts with them, or their offset in the spool.
+    place: Place,
+    pub length: u64,
+    /// The CRC-32 before and after them.
+    checks: (u32, u32),
+}
+
+#[derive(Clone, Debug)]
+enum Place {
+    File(PathBuf),
+    Spool(u64),
+}
+
+/// One run's hold on the cache.
+pub(super) struct Cache {
+    folder: PathBuf,
+    limit: u64,
+    run: TempDir,
+    /// Small files' compressed bytes, end to end. Its lock tells other runs that this one lives.
+    spool: File,
+    spooled: Mutex<u64>,
+}
+
+impl Cache {
+    pub fn open(cache_dir: &Path, limit: u64) -> Result<Self> {
+        let folder = cache_dir.join(FOLDER);
+        fs_err::create_dir_all(folder.join("entries"))?;
+        let _no_sweeps = sweep(&folder)?;
+        let run = tempfile::Builder::new().prefix("run-").tempdir_in(&folder)?;
+        let spool =
+            OpenOptions::new().read(true).write(true).create_new(true).open(run.path().join("spool"))?;
+        spool.file().lock()?;
+        Ok(Self { folder, limit, run, spool, spooled: Mutex::new(0) })
+    }
+
+    /// Keeps bytes for this run only.
+    pub fn spool(&self, bytes: &[u8]) -> Result<Extent> {
+        let length = bytes.len() as u64;
+        let mut end = self.spooled.lock().unwrap_or_else(PoisonError::into_inner);
+        self.spool.write_all_at(bytes, *end)?;
+        let place = Place::Spool(*end);
+        *end += length;
+        Ok(Extent { place, length, checks: (0, crc32fast::hash(bytes)) })
+    }
+
+    /// The entry of this name, if there is one and it is whole.
+    pub fn fetch(&self, name: &str) -> Result<Option<Extent>> {
+        let own = self.run.path().join(name);
+        if fs_err::hard_link(self.entry(name), &own).is_err() {
+            return Ok(None);
+        }
+        let extent = self.check(name).ok();
+        if extent.is_none() {
+            // The new entry is written to another file, and then replaces the damaged one.
+            fs_err::remove_file(own)?;
+            check_interrupt()?;
+        }
+        Ok(extent)
+    }
+
+    fn check(&self, name: &str) -> io::Result<Extent> {
+        let file = File::open(self.run.path().join(name))?;
+        let mut recorded = [0; 4];
+        let mut extent = self.begin(name);
+        extent.length = file.metadata()?.len().saturating_sub(4);
+        file.read_exact_at(&mut recorded, extent.length)?;
+        extent.checks.1 = u32::from_le_bytes(recorded);
+        io::copy(&mut io::BufReader::with_capacity(BUFFER, self.read(&extent)?), &mut io::sink())?;
+        // The time only orders evictions.
+        let _ = file.file().set_modified(SystemTime::now());
+        Ok(extent)
+    }
+
+    /// An entry with no bytes yet.
+    pub fn begin(&self, name: &str) -> Extent {
+        let check = crc32fast::hash(name.as_bytes());
+        Extent { place: Place::File(self.run.path().join(name)), length: 0, checks: (check, check) }
+    }
+
+    pub fn append(&self, name: &str, extent: &mut Extent, bytes: &[u8]) -> Result<()> {
+        self.appender(name)?.write_all(bytes)?;
+        extent.length += bytes.len() as u64;
+        extent.checks.1 = continue_crc(extent.checks.1, bytes);
+        Ok(())
+    }
+
+    /// Offers a finished entry to later runs.
+    pub fn publish(&self, name: &str, extent: &Extent) -> Result<()> {
+        self.appender(name)?.write_all(&extent.checks.1.to_le_bytes())?;
+        if extent.length + 4 <= self.limit {
+            let link = self.run.path().join(format!("{name}.new"));
+            // This run has what it needs, whether or not they get it.
+            let _ = fs_err::hard_link(self.run.path().join(name), &link)
+                .and_then(|()| fs_err::rename(&link, self.entry(name)));
+        }
+        Ok(())
+    }
+
+    /// Reads the bytes back, and fails at their end if they are not what was written.
+    pub fn read<'a>(&'a self, extent: &'a Extent) -> io::Result<impl Read + 'a> {
+        let (file, start) = match &extent.place {
+            Place::File(path) => (File::open(path)?, 0),
+            Place::Spool(offset) => (self.spool.try_clone()?, *offset),
+        };
+        Ok(Checked { file, at: start, end: start + extent.length, checks: extent.checks })
+    }
+
+    /// Deletes the entries used longest ago, until the rest fit the limit.
+    pub fn trim(&self) -> Result<()> {
+        let mut entries = list(&self.folder)?;
+        entries.sort_by_key(|entry| std::cmp::Reverse(entry.used));
+        let mut total = 0;
+        for entry in entries {
+            total += entry.size;
+            if total > self.limit {
+                remove(&entry.path)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn entry(&self, name: &str) -> PathBuf {
+        self.folder.join("entries").join(name)
+    }
+
+    fn appender(&self, name: &str) -> io::Result<File> {
+        OpenOptions::new().create(true).append(true).open(self.run.path().join(name))
+    }
+}
+
+impl Drop for Cache {
+    fn drop(&mut self) {
+        // The next run trims again.
+        let _ = self.trim();
+    }
+}
+
+struct Checked {
+    file: File,
+    at: u64,
+    end: u64,
+    /// So far, and as it must end.
+    checks: (u32, u32),
+}
+
+impl Read for Checked {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        check_interrupt().map_err(|error| io::Error::other(error.message))?;
+        let count = (self.end - self.at).min(buffer.len() as u64) as usize;
+        self.file.read_exact_at(&mut buffer[..count], self.at)?;
+        self.at += count as u64;
+        self.checks.0 = continue_crc(self.checks.0, &buffer[..count]);
+        if self.at == self.end && self.checks.0 != self.checks.1 {
+            let path = self.file.path().display();
+            return Err(io::Error::other(format!("{path} was damaged during this run; run again")));
+        }
+        Ok(count)
+    }
+}
+
+pub(super) fn continue_crc(crc: u32, bytes: &[u8]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new_with_initial(crc);
+    hasher.update(bytes);
+    hasher.finalize()
+}
+
+struct Listed {
+    path: PathBuf,
+    size: u64,
+    used: SystemTime,
+}
+
+fn list(folder: &Path) -> Result<Vec<Listed>> {
+    let entries = match fs_err::read_dir(folder.join("entries")) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries?,
+    };
+    // Another run may delete an entry while it is listed.
+    let listed = entries.flatten().filter_map(|entry| {
+        let metadata = entry.metadata().ok().filter(std::fs::Metadata::is_file)?;
+        Some(Listed { path: entry.path(), size: metadata.len(), used: metadata.modified().ok()? })
+    });
+    Ok(listed.collect())
+}
+
+fn remove(path: &Path) -> Result<()> {
+    match fs_err::remove_file(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::from(error)),
+        _ => Ok(()),
+    }
+}
+
+/// Deletes the folders of runs that were killed. No other sweep starts until the returned lock is dropped.
+fn sweep(folder: &Path) -> Result<File> {
+    let lock = OpenOptions::new().create(true).append(true).open(folder.join("lock"))?;
+    lock.file().lock()?;
+    for run in fs_err::read_dir(folder)?.flatten() {
+        let lives = || match OpenOptions::new().write(true).open(run.path().join("spool")) {
+            Ok(spool) => spool.file().try_lock().is_err(),
+            Err(error) => error.kind() != io::ErrorKind::NotFound,
+        };
+        if run.file_name().to_string_lossy().starts_with("run-") && !lives() {
+            // A run that is ending may be deleting it too.
+            let _ = fs_err::remove_dir_all(run.path());
+        }
+    }
+    Ok(lock)
+}

@@ -1,0 +1,210 @@
+//! One wheel in the making: which members it has, where, and in what order.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+
+use super::archive::Archive;
+use super::input::Input;
+use super::metadata::Metadata;
+use super::name;
+use super::packer::{Item, Packer};
+use super::stream::Blob;
+use crate::contents::{Contents, DATA, DIST_INFO, Entry, Source};
+use crate::error::{Error, Result};
+
+const DATA_FOLDERS: [&str; 5] = ["data", "headers", "platlib", "purelib", "scripts"];
+const ORIGIN: &str = "the wheel's own metadata";
+
+/// What a wheel says of itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Identity<'a> {
+    pub metadata: &'a Metadata,
+    pub tag: &'a str,
+    pub build_tag: Option<&'a str>,
+    pub purelib: bool,
+}
+
+pub struct Draft<'a> {
+    packer: &'a Packer<'a>,
+    contents: Contents,
+    files: HashMap<PathBuf, Result<Item>>,
+}
+
+impl Packer<'_> {
+    /// Notes the state of each source file. One that changes before it is secured or written is an error.
+    pub fn draft(&self, contents: Contents) -> Draft<'_> {
+        let paths = contents.iter().filter_map(|(_, entry)| entry.path());
+        let files = paths.map(|path| (path.to_owned(), Input::file(path).map(|input| self.item(input))));
+        Draft { packer: self, files: files.collect(), contents }
+    }
+}
+
+impl Draft<'_> {
+    /// Compresses these source files now, so that they may be overwritten or deleted. The caller holds a slot.
+    pub fn secure(&mut self, at_risk: impl Fn(&Path) -> bool) -> Result<()> {
+        let items = self.files.keys().filter(|path| at_risk(path)).map(|path| self.file(path));
+        self.compress(items.collect::<Result<_>>()?, &|_| {})
+    }
+
+    /// Writes the wheel, or nothing. `progress` hears bytes done and in all. The caller holds a slot.
+    pub fn write(
+        self,
+        identity: &Identity,
+        destination: &Path,
+        progress: impl Fn(u64, u64) + Sync,
+    ) -> Result<()> {
+        let metadata = identity.metadata;
+        name::file_name(metadata.name(), &metadata.version(), identity.build_tag, identity.tag)?;
+        let stem = name::stem(metadata.name(), &metadata.version())?;
+        let (dist_info, record_path) = (format!("{stem}.dist-info/"), format!("{stem}.dist-info/RECORD"));
+        let placed = self.place(identity, &stem)?;
+        let mut entries: Vec<_> = placed.iter().filter(|(path, _)| *path != record_path).collect();
+        entries.sort_by_key(|(path, _)| path.starts_with(&dist_info));
+
+        let generated: HashMap<&str, Item> = (entries.iter())
+            .filter_map(|(path, entry)| match &entry.source {
+                Source::Bytes(bytes) => Some((*path, self.packer.item(Input::Bytes(bytes.clone())))),
+                Source::File(_) => None,
+            })
+            .collect();
+        let items: Vec<&Item> = (entries.iter())
+            .map(|(path, entry)| entry.path().map_or_else(|| Ok(&generated[path]), |file| self.file(file)))
+            .collect::<Result<_>>()?;
+        let meter = Meter::new(&items, progress);
+        self.compress(items.clone(), &|bytes| meter.add(bytes * Meter::COMPRESSING))?;
+
+        let mut archive = Archive::create(destination, self.packer)?;
+        let mut record = String::new();
+        for ((path, entry), item) in entries.iter().zip(items) {
+            archive.add(path, entry.executable, blob(item))?;
+            record += &record_line(path, Some(blob(item)));
+            meter.add(item.input.size());
+        }
+        record += &record_line(&record_path, None);
+        let record = self.packer.item(Input::Bytes(record.into_bytes()));
+        self.compress(vec![&record], &|_| {})?;
+        archive.add(&record_path, false, blob(&record))?;
+        archive.finish()?;
+        meter.finish();
+        // The wheel is whole, and the end of the run trims again.
+        let _ = self.packer.shop.cache.trim();
+        Ok(())
+    }
+
+    fn file(&self, path: &Path) -> Result<&Item> {
+        self.files[path].as_ref().map_err(Error::clone)
+    }
+
+    fn compress(&self, items: Vec<&Item>, advance: &(dyn Fn(u64) + Sync)) -> Result<()> {
+        self.packer.compress(items, true, &AtomicBool::new(false), advance)
+    }
+
+    /// Every member under its final path. RECORD is there, empty, to keep its place free.
+    fn place(&self, identity: &Identity, stem: &str) -> Result<Contents> {
+        let own = |file: &str| format!("{stem}.dist-info/{file}");
+        let mut placed = Contents::default();
+        for (path, entry) in self.contents.iter() {
+            placed.insert(
+                &final_path(path, stem).map_err(|error| error.detail(&entry.origin))?,
+                entry.clone(),
+            )?;
+        }
+        for (file, bytes) in &identity.metadata.files {
+            // A licence that was staged takes the place of the one that was found.
+            if !(file.starts_with("licenses/") && placed.get(&own(file)).is_some()) {
+                placed.insert(&own(file), Entry::bytes(bytes.clone(), ORIGIN))?;
+            }
+        }
+        let (metadata, wheel) = (identity.metadata.text(), wheel_text(identity)?);
+        for (file, text) in [("METADATA", metadata), ("WHEEL", wheel), ("RECORD", String::new())] {
+            if let Some(staged) = placed.get(&own(file)) {
+                return Err(Error::step(format!("{} cannot be staged: whlfactory writes it", own(file)))
+                    .detail(&staged.origin)
+                    .hint("give that file another name or place"));
+            }
+            placed.insert(&own(file), Entry::bytes(text, ORIGIN))?;
+        }
+        Ok(placed)
+    }
+}
+
+fn blob(item: &Item) -> &Blob {
+    item.blob.get().expect("it has been compressed")
+}
+
+/// Fills in the two special folders, and refuses what installers would.
+fn final_path(path: &str, stem: &str) -> Result<String> {
+    let (top, rest) = path.split_once('/').unwrap_or((path, ""));
+    let is_data_folder = rest.split_once('/').is_some_and(|(folder, _)| DATA_FOLDERS.contains(&folder));
+    match top {
+        DIST_INFO if !rest.is_empty() => Ok(format!("{stem}.dist-info/{rest}")),
+        DATA if is_data_folder => Ok(format!("{stem}.data/{rest}")),
+        DATA | DIST_INFO => Err(Error::step(format!("installers have no place for {path}"))
+            .hint(format!("name a file in {DIST_INFO}, or in one of {DATA}/{{{}}}", DATA_FOLDERS.join(",")))),
+        _ if top.strip_suffix(".dist-info").is_some_and(|other| other != stem) => {
+            Err(Error::step(format!("{top} would be a second dist-info folder, which installers refuse"))
+                .hint("leave it out with `wheel.exclude`"))
+        }
+        _ => Ok(path.to_owned()),
+    }
+}
+
+fn wheel_text(identity: &Identity) -> Result<String> {
+    let mut lines = vec![
+        "Wheel-Version: 1.0".to_owned(),
+        format!("Generator: whlfactory {}", env!("CARGO_PKG_VERSION")),
+        format!("Root-Is-Purelib: {}", identity.purelib),
+    ];
+    lines.extend(name::expand_tag(identity.tag)?.iter().map(|tag| format!("Tag: {tag}")));
+    lines.extend(identity.build_tag.map(|build| format!("Build: {build}")));
+    Ok(lines.join("\n") + "\n")
+}
+
+fn record_line(path: &str, blob: Option<&Blob>) -> String {
+    let path =
+        if path.contains([',', '"']) { format!("\"{}\"", path.replace('"', "\"\"")) } else { path.into() };
+    match blob {
+        Some(Blob { digest, .. }) => {
+            format!("{path},sha256={},{}\n", URL_SAFE_NO_PAD.encode(digest.sha256), digest.size)
+        }
+        None => format!("{path},,\n"),
+    }
+}
+
+/// Turns compressing and copying into one rising count of bytes, reported a thousand times at most.
+struct Meter<'a> {
+    total: u64,
+    /// The work done, in bytes copied, and the count last reported.
+    counts: Mutex<(u64, u64)>,
+    report: Box<dyn Fn(u64, u64) + Sync + 'a>,
+}
+
+impl<'a> Meter<'a> {
+    /// Compressing a byte counts as copying this many.
+    const COMPRESSING: u64 = 9;
+
+    fn new(items: &[&Item], report: impl Fn(u64, u64) + Sync + 'a) -> Self {
+        let total = items.iter().map(|item| item.input.size()).sum();
+        let secured: u64 = items.iter().filter_map(|item| item.blob.get()).map(|blob| blob.digest.size).sum();
+        Self { total, counts: Mutex::new((secured * Self::COMPRESSING, 0)), report: Box::new(report) }
+    }
+
+    fn add(&self, work: u64) {
+        let mut counts = self.counts.lock().expect("the counts are whole");
+        counts.0 += work;
+        let done = counts.0 / (Self::COMPRESSING + 1);
+        if done - counts.1 > self.total / 1000 {
+            counts.1 = done;
+            (self.report)(done, self.total);
+        }
+    }
+
+    fn finish(&self) {
+        (self.report)(self.total, self.total);
+    }
+}

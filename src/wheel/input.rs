@@ -1,0 +1,72 @@
+//! The bytes of one member, read piece by piece and held to what they were when first seen.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use fs_err::os::unix::fs::FileExt;
+
+use crate::error::{Error, Result};
+use crate::stamp::Stamp;
+
+/// A file in one state, whatever its path: its device and its stamp.
+pub(super) type FileState = (u64, Stamp);
+
+pub(super) enum Input {
+    File { path: PathBuf, state: FileState },
+    Bytes(Vec<u8>),
+}
+
+impl Input {
+    pub fn file(path: &Path) -> Result<Self> {
+        let metadata = fs_err::metadata(path)?;
+        if !metadata.is_file() {
+            return Err(Error::step(format!("{} is not a regular file", path.display()))
+                .hint("leave it out with `wheel.exclude`"));
+        }
+        Ok(Self::File { path: path.to_owned(), state: (metadata.dev(), Stamp::from(&metadata)) })
+    }
+
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::File { state, .. } => state.1.size,
+            Self::Bytes(bytes) => bytes.len() as u64,
+        }
+    }
+
+    /// The file's state, if it stands for one content. A write in the same tick of the file system's clock as
+    /// the last one leaves the stamp as it is, so that tick must be over.
+    pub fn settled_state(&self) -> Option<FileState> {
+        let Self::File { state, .. } = self else { return None };
+        let whole_seconds = state.1.changed % 1_000_000_000 == 0;
+        let tick = Duration::from_millis(if whole_seconds { 2100 } else { 50 });
+        let changed = SystemTime::UNIX_EPOCH + Duration::from_nanos(state.1.changed.max(0) as u64);
+        changed.elapsed().is_ok_and(|age| age > tick).then_some(*state)
+    }
+
+    /// The file is opened for each piece, so that few are open at once.
+    pub fn read(&self, start: u64, end: u64) -> Result<Vec<u8>> {
+        match self {
+            Self::Bytes(bytes) => Ok(bytes[start as usize..end as usize].to_vec()),
+            Self::File { path, state } => {
+                let file = fs_err::File::open(path)?;
+                let mut piece = vec![0; (end - start) as usize];
+                let outcome = file.read_exact_at(&mut piece, start);
+                if Stamp::from(&file.metadata()?) != state.1 {
+                    return Err(self.changed());
+                }
+                outcome?;
+                Ok(piece)
+            }
+        }
+    }
+
+    pub fn changed(&self) -> Error {
+        let name = match self {
+            Self::File { path, .. } => path.display().to_string(),
+            Self::Bytes(_) => "a file".to_owned(),
+        };
+        Error::step(format!("{name} changed while it was being packed"))
+            .hint("stop whatever writes to it, and run again")
+    }
+}

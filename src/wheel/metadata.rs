@@ -1,0 +1,208 @@
+//! A distribution's core metadata, with the other files of its dist-info folder.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use pep440_rs::Version;
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use super::{name, requirement};
+use crate::contents::check_path;
+use crate::error::{Error, Result};
+
+/// Self-contained: it reads nothing once made. Its name and version are valid.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Metadata {
+    /// In order, each value as it is written, indented continuation lines included.
+    pub(super) fields: Vec<(String, String)>,
+    pub(super) description: String,
+    /// By their path in the dist-info folder: entry points, licences.
+    pub(super) files: BTreeMap<String, Vec<u8>>,
+}
+
+impl Metadata {
+    /// Reads what a backend's `prepare_metadata_for_build_wheel` wrote for the project in `root`.
+    pub fn from_dist_info(folder: &Path, root: &Path) -> Result<Self> {
+        let read = || {
+            let mut metadata = Self::parse(&read_text(&folder.join("METADATA"))?)?;
+            for file in WalkDir::new(folder).follow_links(true) {
+                let file = file?;
+                let path = file.path().strip_prefix(folder).unwrap_or(file.path()).to_string_lossy();
+                if file.file_type().is_file() && !matches!(&*path, "METADATA" | "WHEEL" | "RECORD") {
+                    metadata.files.insert(path.into_owned(), fs_err::read(file.path())?);
+                }
+            }
+            metadata.complete_licenses(root)?;
+            Ok(metadata)
+        };
+        read().map_err(|error: Error| error.context("the backend's metadata cannot be used").into_input())
+    }
+
+    /// As it is written.
+    pub fn name(&self) -> &str {
+        self.get("Name").unwrap_or_default()
+    }
+
+    /// Normalised, with its local part.
+    pub fn version(&self) -> String {
+        let written = self.get("Version").unwrap_or_default();
+        name::parse_version(written).map_or_else(|_| written.to_owned(), |version| version.to_string())
+    }
+
+    pub fn requires_python(&self) -> Option<&str> {
+        self.get("Requires-Python")
+    }
+
+    /// Renames the distribution, also where an extra requires other extras of its own.
+    pub fn rename(&mut self, new: &str) -> Result<()> {
+        name::normalise(new)?;
+        let old = name::normalise(self.name())?;
+        for (field, value) in &mut self.fields {
+            let (required, rest) = requirement::split_name(value);
+            if field.eq_ignore_ascii_case("Requires-Dist") && name::normalise(required).as_ref() == Ok(&old) {
+                *value = format!("{new}{rest}");
+            }
+        }
+        self.set("Name", new);
+        Ok(())
+    }
+
+    /// Adds a local version label, after the local part that the version may have already.
+    pub fn add_label(&mut self, label: &str) -> Result<()> {
+        let version = self.version();
+        let joint = if version.contains('+') { '.' } else { '+' };
+        self.set("Version", &name::parse_version(&format!("{version}{joint}{label}"))?.to_string());
+        Ok(())
+    }
+
+    pub fn add_requirement(&mut self, text: &str) -> Result<()> {
+        let spelt = requirement::spell(text, None)?;
+        if self.all("Requires-Dist").any(|known| known == spelt) {
+            return Ok(());
+        }
+        self.push("Requires-Dist", &spelt)
+    }
+
+    /// Makes metadata from `[project]` what scikit-build-core writes under this `minimum-version`.
+    pub fn follow_minimum_version(&mut self, minimum: &str) -> Result<()> {
+        let minimum = name::parse_version(minimum)?;
+        if minimum < Version::new([1, 1]) {
+            self.set("Version", &self.version());
+        }
+        if minimum < Version::new([0, 11]) && self.get("Metadata-Version") == Some("2.2") {
+            self.set("Metadata-Version", "2.1");
+        }
+        if minimum < Version::new([0, 5]) {
+            self.set("Name", &name::normalise(self.name())?);
+        }
+        Ok(())
+    }
+
+    /// The `METADATA` file.
+    pub(super) fn text(&self) -> String {
+        let fields: String = self.fields.iter().map(|(field, value)| format!("{field}: {value}\n")).collect();
+        format!("{fields}\n{}", self.description)
+    }
+
+    /// Adds a field of one line.
+    pub(super) fn push(&mut self, field: &str, value: &str) -> Result<()> {
+        self.fields.push((field.to_owned(), one_line(value)?.to_owned()));
+        Ok(())
+    }
+
+    fn all(&self, wanted: &str) -> impl Iterator<Item = &str> {
+        let fields = self.fields.iter().filter(move |(field, _)| field.eq_ignore_ascii_case(wanted));
+        fields.map(|(_, value)| value.trim())
+    }
+
+    fn get(&self, wanted: &str) -> Option<&str> {
+        self.all(wanted).next()
+    }
+
+    fn set(&mut self, wanted: &str, new: &str) {
+        for (_, value) in self.fields.iter_mut().filter(|(field, _)| field.eq_ignore_ascii_case(wanted)) {
+            new.clone_into(value);
+        }
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let (head, description) = text.split_once("\n\n").unwrap_or((text, ""));
+        let mut metadata = Self { description: description.to_owned(), ..Self::default() };
+        for line in head.lines() {
+            match (metadata.fields.last_mut(), line.split_once(':')) {
+                (Some((_, value)), _) if line.starts_with([' ', '\t']) => *value += &format!("\n{line}"),
+                (_, Some((field, value))) => {
+                    metadata.fields.push((field.to_owned(), value.trim_start().to_owned()));
+                }
+                _ => return Err(Error::input(format!("METADATA has a line that is no field: {line:?}"))),
+            }
+        }
+        name::stem(metadata.name(), &metadata.version())?;
+        Ok(metadata)
+    }
+
+    /// Fetches each `License-File` that the backend named and did not copy.
+    fn complete_licenses(&mut self, root: &Path) -> Result<()> {
+        let version = name::parse_version(self.get("Metadata-Version").unwrap_or_default())?;
+        for named in self.all("License-File").map(str::to_owned).collect::<Vec<_>>() {
+            let place = format!("licenses/{named}");
+            // Before 2.4 there was no rule, and setuptools put them beside METADATA.
+            let beside = self.files.contains_key(named.rsplit('/').next().unwrap_or_default());
+            if self.files.contains_key(&place) || (beside && version < Version::new([2, 4])) {
+                continue;
+            }
+            check_path(&place)?;
+            self.files.insert(place, fs_err::read(root.join(&named))?);
+        }
+        Ok(())
+    }
+}
+
+/// A line break would end the field, and what follows would be read as another.
+pub(super) fn one_line(value: &str) -> Result<&str> {
+    if value.contains(['\n', '\r']) {
+        return Err(Error::input(format!("{value:?} has a line break")).hint("write it on one line"));
+    }
+    Ok(value)
+}
+
+/// A UTF-8 file, with Unix line ends and no byte-order mark.
+pub(super) fn read_text(path: &Path) -> Result<String> {
+    Ok(unix_lines(fs_err::read_to_string(path)?.trim_start_matches('\u{feff}')))
+}
+
+pub(super) fn unix_lines(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TEXT: &str = "Metadata-Version: 2.1\nName: My.Pkg\nVersion: 1.0+g1f\nLicense: a\n   \n   b: c\n\
+        Requires-Dist: my_pkg[a]; extra == \"all\"\nRequires-Dist: my-pkg-data\n\nFrom here\n\non\n";
+
+    #[test]
+    fn a_backends_text_is_kept() {
+        assert_eq!(Metadata::parse(TEXT).unwrap().text(), TEXT);
+        assert!(Metadata::parse("Name: a\n\nVersion: 1\n").is_err());
+    }
+
+    #[test]
+    fn a_flavour_changes_name_version_and_requirements() {
+        let mut metadata = Metadata::parse(TEXT).unwrap();
+        metadata.rename("my-pkg-cuda").unwrap();
+        metadata.add_label("CU129-single").unwrap();
+        for _ in 0..2 {
+            metadata.add_requirement("cudart >=12, <13").unwrap();
+        }
+        assert_eq!((metadata.name(), &*metadata.version()), ("my-pkg-cuda", "1.0+g1f.cu129.single"));
+        assert_eq!(
+            Vec::from_iter(metadata.all("Requires-Dist")),
+            ["my-pkg-cuda[a]; extra == \"all\"", "my-pkg-data", "cudart<13,>=12"]
+        );
+        assert!(metadata.rename("a b").is_err() && metadata.add_label("é").is_err());
+        assert!(metadata.add_requirement("a b").is_err());
+    }
+}

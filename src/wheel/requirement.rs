@@ -1,0 +1,123 @@
+//! Requirements in the spelling of Python's `packaging`.
+//!
+//! pep508_rs only validates them: it would print an equivalent marker, not the user's.
+
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use pep508_rs::{Requirement, VerbatimUrl};
+use regex::Regex;
+
+use super::name;
+use crate::error::{Error, Result};
+
+static PARTS: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?s)^([\w.-]+)\s*(?:\[(.*?)\])?\s*(?:@\s*(\S+)\s*|([^;]*))(?:;(.*))?$";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+static MARKER_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"'[^']*'|"[^"]*"|[()]|[<>=!~]+|not\s+in|[\w.]+"#).expect("the pattern is valid")
+});
+
+/// The value of a `Requires-Dist` field, limited to `extra` if there is one.
+pub(super) fn spell(text: &str, extra: Option<&str>) -> Result<String> {
+    let invalid = || {
+        Error::input(format!("{text:?} is not a valid requirement"))
+            .hint("write it like `numpy>=1.26; python_version >= '3.9'`")
+    };
+    text.parse::<Requirement<VerbatimUrl>>().map_err(|error| invalid().detail(error.message.to_string()))?;
+    let parts = PARTS.captures(text.trim()).ok_or_else(invalid)?;
+    let part = |index| parts.get(index).map_or("", |part| part.as_str());
+    let mut spelt = part(1).to_owned();
+    if !part(2).trim().is_empty() {
+        spelt += &format!("[{}]", sorted_list(part(2)));
+    }
+    spelt += &sorted_list(part(4));
+    let mut separator = "; ";
+    if !part(3).is_empty() {
+        spelt += &format!(" @ {}", part(3));
+        separator = " ; ";
+    }
+    let mut marker = terms(&mut MARKER_TOKEN.find_iter(part(5)).map(|token| token.as_str()));
+    if let Some(extra) = extra {
+        if marker.iter().any(|term| term == "or") {
+            marker = vec![format!("({})", marker.join(" "))];
+        }
+        if !marker.is_empty() {
+            marker.push("and".to_owned());
+        }
+        marker.push(format!("extra == \"{extra}\""));
+    }
+    Ok(if marker.is_empty() { spelt } else { format!("{spelt}{separator}{}", marker.join(" ")) })
+}
+
+/// Extras or version specifiers: sorted, once each, with no spaces or brackets.
+pub(super) fn sorted_list(list: &str) -> String {
+    let bare = list.replace(|c: char| c.is_whitespace() || "()".contains(c), "");
+    let items: BTreeSet<&str> = bare.split(',').filter(|item| !item.is_empty()).collect();
+    Vec::from_iter(items).join(",")
+}
+
+/// The distribution's name, and all that follows it.
+pub(super) fn split_name(requirement: &str) -> (&str, &str) {
+    let end = requirement.find(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
+    requirement.split_at(end.unwrap_or(requirement.len()))
+}
+
+/// The comparisons, groups, `and`s and `or`s of a valid marker, up to its closing bracket.
+fn terms<'a>(tokens: &mut impl Iterator<Item = &'a str>) -> Vec<String> {
+    let mut found = Vec::new();
+    let mut last_group = Vec::new();
+    while let Some(token) = tokens.next() {
+        match token {
+            ")" => break,
+            "and" | "or" => found.push(token.to_owned()),
+            "(" => {
+                last_group = terms(tokens);
+                let group = last_group.join(" ");
+                found.push(if last_group.len() == 1 { group } else { format!("({group})") });
+            }
+            left => {
+                let words: Vec<&str> = std::iter::once(left).chain(tokens.take(2)).collect();
+                let is_extra = words.contains(&"extra");
+                found.push(Vec::from_iter(words.iter().map(|word| spell_word(word, is_extra))).join(" "));
+            }
+        }
+    }
+    // Brackets around everything say nothing.
+    if found.len() == 1 && !last_group.is_empty() { last_group } else { found }
+}
+
+fn spell_word(word: &str, is_extra: bool) -> String {
+    if word.starts_with(['"', '\'']) {
+        let text = &word[1..word.len() - 1];
+        let text = name::normalise(text).ok().filter(|_| is_extra).unwrap_or_else(|| text.to_owned());
+        return if text.contains('"') { format!("'{text}'") } else { format!("\"{text}\"") };
+    }
+    match word {
+        "python_implementation" => "platform_python_implementation".to_owned(),
+        _ if word.starts_with("not") => "not in".to_owned(),
+        _ => word.replace('.', "_"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn alternatives_are_bracketed_before_the_extra_is_added() {
+        for marker in ["os_name=='posix' or os_name=='nt'", "((os_name=='posix') or os_name=='nt')"] {
+            assert_eq!(
+                spell(&format!("a;{marker}"), Some("x")).unwrap(),
+                r#"a; (os_name == "posix" or os_name == "nt") and extra == "x""#
+            );
+        }
+    }
+
+    #[test]
+    fn a_url_keeps_its_semicolons() {
+        let spelt = spell("a[c, b]@https://example.org/a;b.zip ; os.name not  in 'x;y'", None);
+        assert_eq!(spelt.unwrap(), r#"a[b,c] @ https://example.org/a;b.zip ; os_name not in "x;y""#);
+    }
+}

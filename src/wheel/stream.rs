@@ -1,0 +1,175 @@
+//! The compressing of one content, in steps that any thread may take.
+//!
+//! A step never waits for another, so whoever needs the result can always finish the work alone.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard};
+
+use super::cache::{Cache, Extent, continue_crc};
+use super::compression::{CHUNK, Compression, HISTORY};
+use super::input::Input;
+use crate::error::Result;
+
+/// Up to this size, compressing costs about as much as a cache entry does.
+const SMALL: u64 = 1 << 16;
+
+/// What RECORD and the archive say of a member.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Digest {
+    pub sha256: [u8; 32],
+    pub crc: u32,
+    pub size: u64,
+}
+
+/// A content, ready to be copied into wheels.
+#[derive(Clone, Debug)]
+pub(super) struct Blob {
+    pub digest: Digest,
+    pub extent: Extent,
+}
+
+pub(super) enum Step {
+    /// Work was done, and this many of the content's bytes are compressed.
+    Advanced(u64),
+    /// Other threads have all that can be done now.
+    Busy,
+    Done(Blob),
+}
+
+pub(super) struct Stream {
+    digest: Digest,
+    state: Mutex<State>,
+}
+
+enum State {
+    New,
+    /// A thread is looking in the cache, or compressing a small file whole.
+    Claimed,
+    Chunks(Box<Chunks>),
+    Over(Result<Extent>),
+}
+
+struct Chunks {
+    /// How many have been handed out, and how many of those are in `extent`.
+    claimed: u64,
+    written: u64,
+    /// Of the chunks handed out.
+    crc: u32,
+    /// Compressed, and waiting for an earlier one.
+    early: BTreeMap<u64, Vec<u8>>,
+    extent: Extent,
+}
+
+/// What all streams of a run share.
+pub(super) struct Workshop {
+    pub cache: Cache,
+    pub compression: Compression,
+    /// How many chunks of one file may be in memory.
+    pub window: u64,
+}
+
+impl Stream {
+    pub fn new(digest: Digest) -> Self {
+        Self { digest, state: Mutex::new(State::New) }
+    }
+
+    /// Each caller brings its own `input` with this content, so one that changes fails only its own wheel.
+    pub fn step(&self, input: &Input, shop: &Workshop) -> Result<Step> {
+        let mut state = self.state();
+        match &mut *state {
+            State::Over(outcome) => Ok(Step::Done(Blob { digest: self.digest, extent: outcome.clone()? })),
+            State::Claimed => Ok(Step::Busy),
+            State::New => {
+                *state = State::Claimed;
+                drop(state);
+                let started = self.start(input, shop);
+                let mut state = self.state();
+                *state = State::New;
+                *state = started?;
+                Ok(Step::Advanced(0))
+            }
+            State::Chunks(chunks) => {
+                let index = chunks.claimed;
+                if index == self.chunk_count() || index - chunks.written >= shop.window {
+                    return Ok(Step::Busy);
+                }
+                let (start, end) = (index * CHUNK, self.digest.size.min((index + 1) * CHUNK));
+                let piece = input.read(start.saturating_sub(HISTORY), end)?;
+                let (history, chunk) = piece.split_at(start.min(HISTORY) as usize);
+                chunks.crc = continue_crc(chunks.crc, chunk);
+                chunks.claimed += 1;
+                drop(state);
+                self.deliver(
+                    index,
+                    shop.compression.chunk(history, chunk, end == self.digest.size),
+                    input,
+                    shop,
+                );
+                Ok(Step::Advanced(end))
+            }
+        }
+    }
+
+    fn start(&self, input: &Input, shop: &Workshop) -> Result<State> {
+        if self.digest.size <= SMALL {
+            let bytes = input.read(0, self.digest.size)?;
+            if crc32fast::hash(&bytes) != self.digest.crc {
+                return Err(input.changed());
+            }
+            return Ok(State::Over(Ok(shop.cache.spool(&shop.compression.chunk(&[], &bytes, true)?)?)));
+        }
+        let name = self.name(shop);
+        Ok(match shop.cache.fetch(&name)? {
+            Some(extent) => State::Over(Ok(extent)),
+            None => {
+                let extent = shop.cache.begin(&name);
+                State::Chunks(Box::new(Chunks {
+                    claimed: 0,
+                    written: 0,
+                    crc: 0,
+                    early: BTreeMap::new(),
+                    extent,
+                }))
+            }
+        })
+    }
+
+    fn deliver(&self, index: u64, compressed: Result<Vec<u8>>, input: &Input, shop: &Workshop) {
+        let mut state = self.state();
+        let State::Chunks(chunks) = &mut *state else { return };
+        let name = self.name(shop);
+        let write = || {
+            chunks.early.insert(index, compressed?);
+            while let Some(bytes) = chunks.early.remove(&chunks.written) {
+                shop.cache.append(&name, &mut chunks.extent, &bytes)?;
+                chunks.written += 1;
+            }
+            if chunks.written < self.chunk_count() {
+                return Ok(None);
+            }
+            // A write that the stamp missed must not be cached under the former content's name.
+            if chunks.crc != self.digest.crc {
+                return Err(input.changed());
+            }
+            if shop.compression != Compression::None {
+                shop.cache.publish(&name, &chunks.extent)?;
+            }
+            Ok(Some(chunks.extent.clone()))
+        };
+        if let Some(outcome) = write().transpose() {
+            *state = State::Over(outcome);
+        }
+    }
+
+    fn name(&self, shop: &Workshop) -> String {
+        format!("{}-{}", hex::encode(self.digest.sha256), shop.compression.key())
+    }
+
+    fn chunk_count(&self) -> u64 {
+        self.digest.size.div_ceil(CHUNK)
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("no step panics")
+    }
+}
