@@ -43,14 +43,10 @@ def load_depended(requirement: str, folder: str, pattern: str) -> None:
 def become_extension() -> None:
     spec = importlib.util.spec_from_file_location(__name__, os.path.join(os.path.dirname(HERE), EXTENSION))
     assert spec and spec.loader
-    # Cython's modules and others look themselves up while they start.
-    stand_in = sys.modules.pop(__name__)
-    try:
-        module = sys.modules[__name__] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-    except BaseException:
-        sys.modules[__name__] = stand_in
-        raise
+    # A module that looks itself up while it starts must not find this file.
+    del sys.modules[__name__]
+    module = sys.modules[__name__] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
 
 
 for dependency in DEPENDED:

@@ -1,5 +1,10 @@
 //! The integration tests, in one program so that they link once. `tests/run` installs their tools.
 
+mod libraries;
+mod libraries_bench;
+mod libraries_loader;
+mod libraries_nvidia;
+mod libraries_tags;
 mod toolkits;
 mod toolkits_layouts;
 mod tools;

@@ -24,6 +24,8 @@ pub struct Node {
     /// The file names that it is asked for by. The first is its own.
     pub names: Vec<String>,
     pub family: Option<&'static Family>,
+    /// It is NVIDIA's, and must ship byte for byte.
+    pub verbatim: bool,
     /// Code opens it by name at run time.
     pub opened: bool,
     /// Its `needed` entries that ship in the wheel.
@@ -33,13 +35,6 @@ pub struct Node {
     pub depends: Vec<&'static Family>,
     /// The node that first needed it.
     needer: Option<usize>,
-}
-
-impl Node {
-    /// Whether it must ship byte for byte.
-    pub fn is_verbatim(&self) -> bool {
-        self.family.is_some_and(|family| !family.patchable)
-    }
 }
 
 enum Task {
@@ -77,8 +72,8 @@ impl<'a> Graph<'a> {
     }
 
     pub fn add_staged(&mut self, path: &str, source: &Path, library: Library) -> Result<()> {
-        let own_name = library.soname.as_deref().unwrap_or(path);
-        let family = Family::of(own_name).or(Family::of(path));
+        let own_name = library.soname.as_deref().unwrap_or(name::base(path));
+        let family = self.search.family(own_name).or(self.search.family(name::base(path)));
         if (family.is_some() || family::is_driver(own_name))
             && let Some(objection) = self.search.objection(source, &source.canonicalize()?, &library)
         {
@@ -138,7 +133,8 @@ impl<'a> Graph<'a> {
         self.complete()
     }
 
-    fn push(&mut self, node: Node, with_parts: bool) -> usize {
+    fn push(&mut self, mut node: Node, with_parts: bool) -> usize {
+        node.verbatim = node.family.map_or_else(|| provenance::is_nvidias(&node.source), |it| !it.patchable);
         let index = self.nodes.len();
         for needed in &node.library.needed {
             self.search.cuda = self.search.cuda.or(family::cuda_major(needed));
@@ -163,7 +159,7 @@ impl<'a> Graph<'a> {
             return index;
         }
         self.search.cuda = self.search.cuda.or_else(|| provenance::cuda_major(&file, &library));
-        let family = Family::of(&name);
+        let family = self.search.family(&name);
         self.push(
             Node { source: file, library, names: vec![name], family, needer, ..Node::default() },
             with_parts,
@@ -185,7 +181,7 @@ impl<'a> Graph<'a> {
             Some(held)
         } else if self.is_system(file_name) {
             None
-        } else if self.depended.has(file_name) {
+        } else if self.depended.has(file_name) && self.search.family(file_name).is_some() {
             self.add_depended(node, file_name)?;
             None
         } else {

@@ -59,7 +59,7 @@ impl<'a> Layout<'a> {
     /// What must change in a node, if anything may and must.
     pub fn patch(&self, index: usize) -> Result<Option<Patch>> {
         let (node, path) = (&self.graph.nodes[index], &self.paths[index]);
-        if node.is_verbatim() {
+        if node.verbatim {
             return Ok(None);
         }
         let here = Folder::of(path);
@@ -113,7 +113,7 @@ impl<'a> Layout<'a> {
     /// The files that a library which cannot be patched would not find, each after those that it links.
     pub fn preloads(&self) -> Vec<&str> {
         let (mut order, mut seen) = (Vec::new(), vec![false; self.paths.len()]);
-        for (node, path) in self.graph.nodes.iter().zip(&self.paths).filter(|(node, _)| node.is_verbatim()) {
+        for (node, path) in self.graph.nodes.iter().zip(&self.paths).filter(|(node, _)| node.verbatim) {
             let is_found = |target: usize| {
                 let target = &self.paths[target];
                 Folder::of(path).reaches(&Folder::of(target), &node.library.search_paths)
@@ -145,9 +145,10 @@ fn targets(node: &Node) -> impl Iterator<Item = usize> {
 fn bundled_name(nodes: &[Node], index: usize, own_folders: &[PathBuf]) -> Result<String> {
     let node = &nodes[index];
     let keeps_name = node.family.is_some()
+        || node.verbatim
         || node.opened
         || own_folders.iter().any(|folder| node.source.starts_with(folder))
-        || nodes.iter().any(|needer| needer.is_verbatim() && targets(needer).any(|target| target == index));
+        || nodes.iter().any(|needer| needer.verbatim && targets(needer).any(|target| target == index));
     if keeps_name {
         return Ok(node.names[0].clone());
     }

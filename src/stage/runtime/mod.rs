@@ -118,7 +118,8 @@ pub fn make_self_contained(contents: &mut Contents, job: &Job) -> Result<Outcome
     settings.bundle.iter().try_for_each(|entry| graph.declare(entry))?;
     let dependencies = graph.depended.resolve(&graph.search)?;
 
-    let package = job.distribution.to_lowercase().replace(['-', '.'], "_");
+    let package = job.distribution.split(['-', '.', '_']).filter(|word| !word.is_empty());
+    let package = package.collect::<Vec<_>>().join("_").to_lowercase();
     let layout = Layout::new(&graph, &dependencies, &package, job.own_folders)?;
     let binaries: Vec<_> =
         layout.paths.iter().zip(&graph.nodes).map(|(path, it)| (&**path, &it.library)).collect();
@@ -143,7 +144,11 @@ fn sorted(mut names: Vec<String>) -> Vec<String> {
 
 /// Binaries for another machine or C library are data: firmware, GPU code, or samples for tests.
 fn add_binaries(graph: &mut Graph, contents: &Contents, job: &Job) -> Result<()> {
-    let other_libc = if job.musl { "libc.so.6" } else { "libc.musl-*" };
+    let is_other_libc = |needed: &String| {
+        needed.starts_with("libc.")
+            && !tag::is_system_library(needed, job.musl)
+            && tag::is_system_library(needed, !job.musl)
+    };
     let mut foreign_module = None;
     for (path, file) in contents.iter().filter_map(|(path, entry)| Some((path, entry.path()?))) {
         check_interrupt()?;
@@ -155,9 +160,7 @@ fn add_binaries(graph: &mut Graph, contents: &Contents, job: &Job) -> Result<()>
                 continue;
             }
         };
-        if library.architecture == job.platform.arch
-            && !library.needed.iter().any(|it| name::matches(other_libc, it))
-        {
+        if library.architecture == job.platform.arch && !library.needed.iter().any(is_other_libc) {
             graph.add_staged(path, file, library)?;
         } else if !binary::exports(file, &["PyInit_"])?.is_empty() {
             foreign_module = Some((path, library.architecture));
@@ -218,9 +221,10 @@ fn place_binaries(
 }
 
 fn add_licence(contents: &mut Contents, node: &graph::Node, libs: &str) -> Result<()> {
-    let Some(family) = node.family else { return Ok(()) };
-    let Some(licence) = provenance::licence(&node.source) else { return Ok(()) };
-    let path = format!("{libs}/licenses/{}/{}", family.name, name::of(&licence));
+    let licence = node.verbatim.then(|| provenance::licence(&node.source));
+    let Some(licence) = licence.flatten() else { return Ok(()) };
+    let owner = node.family.map_or(name::stem(&node.names[0]), |family| &family.name);
+    let path = format!("{libs}/licenses/{owner}/{}", name::of(&licence));
     contents.replace(&path, Entry { executable: false, ..Entry::file(&licence, ORIGIN)? })
 }
 

@@ -36,6 +36,13 @@ fn dist_info(file: &Path) -> Option<PathBuf> {
     })
 }
 
+/// Whether it lies in one of NVIDIA's wheels or in a CUDA toolkit, whatever its name.
+pub fn is_nvidias(file: &Path) -> bool {
+    let folders: Vec<String> = file.ancestors().skip(1).take(3).map(name::of).collect();
+    matches!(&folders[..], [lib, target, targets] if lib == "lib" && target.ends_with("-linux") && targets == "targets")
+        || dist_info(file).is_some()
+}
+
 /// The folder that holds the file's `lib`, `lib64` or `targets/*/lib`.
 fn prefix(file: &Path) -> &Path {
     let is_inner = |folder: &Path| {

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use super::family::{self, Family};
 use super::provenance::{self, entries};
 use super::settings::{self, Settings};
-use super::{beside, family, name};
+use super::{beside, name};
 use crate::binary::Library;
 use crate::error::{Error, Result};
 
@@ -54,6 +55,17 @@ impl Search {
         let found =
             self.first(near, |folder, miss| self.accept(&folder.join(library), miss).into_iter().collect());
         found.map(|mut found| found.remove(0))
+    }
+
+    /// The family of a library, unless the project builds it: TensorRT's plugins and NCCL are open source.
+    pub fn family(&self, library: &str) -> Option<&'static Family> {
+        let family = Family::of(library)?;
+        let read = |folder: &PathBuf| Library::read(&folder.join(library)).ok()?;
+        let has_parts = name::stem(library) == family.main() && !family.parts.is_empty();
+        let is_copy = |built: Library| {
+            self.folders[self.built_folders.len()..].iter().filter_map(read).any(|original| original == built)
+        };
+        (has_parts || self.built_folders.iter().find_map(read).is_none_or(is_copy)).then_some(family)
     }
 
     /// The acceptable libraries whose names pass, from the first folder that has any.
