@@ -9,6 +9,9 @@ pub mod jobs;
 pub mod platform;
 pub mod process;
 pub mod stamp;
+pub mod store;
+pub mod uv;
+pub mod variables;
 
 pub mod binary;
 

@@ -1,5 +1,8 @@
 //! The integration tests, in one program so that they link once. `tests/run` installs their tools.
 
+mod fetching;
+mod interpreters;
+mod interpreters_environments;
 mod libraries;
 mod libraries_bench;
 mod libraries_loader;

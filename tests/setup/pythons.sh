@@ -2,6 +2,7 @@
 # The interpreters that pyenv lacks, as installations under $TOOLS/pythons.
 . "$(dirname "$0")/common.sh"
 
+debian python3-dev
 mkdir -p "$TOOLS/pythons"
 conda pythons/3.14 'python=3.14.*=*_cp314'
 conda pythons/3.13t python=3.13 python-freethreading

@@ -1,0 +1,129 @@
+//! A virtual environment of ours. The user's Python is never changed.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use url::Url;
+
+use super::Interpreter;
+use crate::error::{Error, Result, first_few};
+use crate::process::{Log, Process};
+use crate::store;
+use crate::uv::Uv;
+
+#[derive(Clone, Debug)]
+pub struct Environment {
+    pub python: PathBuf,
+    pub bin: PathBuf,
+    root: PathBuf,
+    /// What to put in place of an inherited PYTHONHOME: nothing, except that 3.6 cannot start with it empty.
+    home: PathBuf,
+    /// Where its packages are imported from.
+    pub(super) site: PathBuf,
+}
+
+impl Environment {
+    /// Replaces `folder`.
+    pub fn create(
+        uv: &Uv,
+        interpreter: &Interpreter,
+        folder: &Path,
+        requirements: &[String],
+        log: &Log,
+    ) -> Result<Self> {
+        let root = std::path::absolute(folder)?;
+        store::remove_folder(&root)?;
+        let venv =
+            uv.process().args(["venv", "--quiet", "--no-project", "--python"]).arg(&interpreter.executable);
+        (venv.arg(&root).run(log)).map_err(|error| {
+            error.context(format!("cannot make an environment for Python {}", interpreter.name()))
+        })?;
+        // PyPy before 3.8 has it at the top.
+        let mut sites =
+            store::children(&root.join("lib")).into_iter().map(|python| python.join("site-packages"));
+        let site = sites.find(|site| site.is_dir()).unwrap_or_else(|| root.join("site-packages"));
+        let home = if interpreter.minor == 6 { interpreter.prefix.clone() } else { PathBuf::new() };
+        let environment = Self { python: root.join("bin/python"), bin: root.join("bin"), root, home, site };
+        environment.install(uv, requirements, log)?;
+        Ok(environment)
+    }
+
+    /// A requirement may be the path of a wheel, with or without `[extras]`.
+    pub fn install(&self, uv: &Uv, requirements: &[String], log: &Log) -> Result<()> {
+        if requirements.is_empty() {
+            return Ok(());
+        }
+        let mut arguments = Vec::new();
+        for requirement in requirements {
+            arguments.push(match local_wheel(requirement) {
+                // uv then finds it installed, and adds only what it depends on.
+                Some((wheel, extras)) => {
+                    self.install_wheel_alone(uv, wheel, log)?;
+                    format!("{}{extras}", file_url(wheel)?)
+                }
+                None => requirement.clone(),
+            });
+        }
+        uv.install(&self.python).arg("--").args(arguments).run(log).map_err(|error| {
+            let error = error.context(format!("cannot install {}", first_few(requirements)));
+            if uv.is_offline() {
+                error.hint("run once without --offline, or name a folder of wheels in PIP_FIND_LINKS")
+            } else {
+                error
+            }
+        })
+    }
+
+    /// Without its dependencies, and past uv's cache, which would keep every wheel ever tested.
+    pub fn install_wheel_alone(&self, uv: &Uv, wheel: &Path, log: &Log) -> Result<()> {
+        let install =
+            uv.install(&self.python).args(["--no-deps", "--reinstall", "--no-cache", "--link-mode=hardlink"]);
+        // uv unpacks in the temporary folder: on the same disk, the files are written only once.
+        (install.env("TMPDIR", &self.root).arg(file_url(wheel)?).run(log))
+            .map_err(|error| error.context(format!("cannot install {}", wheel.display())))
+    }
+
+    /// Runs `program` as if the environment were activated.
+    pub fn process(&self, program: impl AsRef<OsStr>) -> Process {
+        Process::new(program).envs(self.variables()).env_remove("PYTHONHOME").env_remove("PYTHONPATH")
+    }
+
+    pub fn variables(&self) -> Vec<(OsString, OsString)> {
+        let mut variables = vec![
+            ("PATH".into(), self.first_on(std::env::var_os("PATH").as_deref())),
+            ("VIRTUAL_ENV".into(), self.root.clone().into()),
+            ("PYTHONDONTWRITEBYTECODE".into(), "1".into()),
+        ];
+        let harmless =
+            [("PYTHONHOME".into(), self.home.clone().into()), ("PYTHONPATH".into(), OsString::new())];
+        variables.extend(harmless.into_iter().filter(|(name, _)| std::env::var_os(name).is_some()));
+        variables
+    }
+
+    /// A value for PATH: `bin`, then `path`.
+    pub(super) fn first_on(&self, path: Option<&OsStr>) -> OsString {
+        let folders: Vec<&OsStr> = [self.bin.as_os_str()].into_iter().chain(path).collect();
+        folders.join(OsStr::new(":"))
+    }
+
+    /// Runs a script of ours, isolated. It goes in a file so that logs and tracebacks can name it.
+    pub(super) fn script(&self, name: &str, text: &str) -> Result<Process> {
+        let file = tempfile::NamedTempFile::new_in(&self.root)?;
+        fs_err::write(file.path(), text)?;
+        let path = self.root.join(name);
+        file.persist(&path).map_err(std::io::Error::from)?;
+        Ok(self.process(&self.python).args(["-I", "-B", "-X", "faulthandler"]).arg(path))
+    }
+}
+
+fn local_wheel(requirement: &str) -> Option<(&Path, &str)> {
+    let (path, extras) = requirement.split_at(requirement.rfind(".whl")? + ".whl".len());
+    Some((Path::new(path), extras)).filter(|(path, _)| path.is_file())
+}
+
+/// In a plain path, uv would give a meaning to `#`, `;` and `[`.
+fn file_url(path: &Path) -> Result<String> {
+    let url = Url::from_file_path(fs_err::canonicalize(path)?);
+    let url = url.map_err(|()| Error::step(format!("{} has no file URL", path.display())))?;
+    Ok(url.as_str().replace('[', "%5B").replace(']', "%5D").replace(';', "%3B").replace('$', "%24"))
+}

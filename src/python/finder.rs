@@ -1,0 +1,127 @@
+//! Finds the interpreter that a request means, probing as few as it can.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
+
+use super::places::{self, Candidate};
+use super::request::Release;
+use super::{Interpreter, Request, fetch};
+use crate::error::{Error, Result};
+use crate::process::{Log, check_interrupt};
+use crate::store;
+use crate::uv::Uv;
+use crate::variables::Variables;
+
+pub struct Finder {
+    search: Vec<PathBuf>,
+    store: PathBuf,
+    variables: Variables,
+    candidates: OnceLock<Vec<Candidate>>,
+    probed: Mutex<HashMap<PathBuf, Result<Interpreter>>>,
+}
+
+impl Finder {
+    pub fn new(search: &[PathBuf], cache_dir: &Path) -> Self {
+        Self {
+            search: search.to_vec(),
+            store: std::path::absolute(cache_dir).unwrap_or_else(|_| cache_dir.to_owned()).join("pythons-v1"),
+            variables: Variables::current(),
+            candidates: OnceLock::new(),
+            probed: Mutex::default(),
+        }
+    }
+
+    pub fn with_variables(self, variables: Variables) -> Self {
+        Self { variables, ..self }
+    }
+
+    /// The first that can be built for, or else the first of all, whose `check_buildable` says what it lacks.
+    pub fn find(&self, request: &Request) -> Result<Option<Interpreter>> {
+        match request {
+            Request::Release(release) => {
+                let found = choose(self.candidates(), release, |path| self.probe(path));
+                check_interrupt().map(|()| found)
+            }
+            Request::Path(path) => self.at(path).map(Some),
+        }
+    }
+
+    /// One of each name that can be built for, the oldest first.
+    pub fn all(&self) -> Vec<Interpreter> {
+        let mut all: Vec<Interpreter> = Vec::new();
+        for candidate in self.candidates() {
+            let is_new =
+                |release: Release| all.iter().all(|known| known.release().series() != release.series());
+            if candidate.claim.is_none_or(is_new)
+                && let Ok(found) = self.probe(&candidate.executable)
+                && is_new(found.release())
+                && found.check_buildable().is_ok()
+            {
+                all.push(found);
+            }
+        }
+        all.sort_by_key(|found| (found.minor, found.implementation, found.free_threaded));
+        all
+    }
+
+    /// Installs it in the cache, where later runs find it.
+    pub fn fetch(
+        &self,
+        request: &Request,
+        uv: impl FnOnce() -> Result<Uv>,
+        log: &Log,
+    ) -> Result<Interpreter> {
+        let release = match request {
+            Request::Release(release) => release,
+            Request::Path(path) => return self.at(path),
+        };
+        let folder = self.store.join(release.to_string());
+        let read = || {
+            let found = choose(&places::candidates(&places::within(&folder)), release, Interpreter::probe);
+            let found =
+                found.ok_or_else(|| Error::step("what was installed does not run, or is another version"))?;
+            found.check_buildable().map(|()| found)
+        };
+        let fill = || fetch::install(release, &folder, &self.variables, uv, log);
+        store::obtain(&folder, read, fill).map_err(|error| {
+            (error.context(format!("Python {release} is not installed and cannot be fetched")).into_input())
+                .hint("install it, then put it on PATH or in the recipe's `python-search`, or give --python its path")
+        })
+    }
+
+    fn at(&self, path: &Path) -> Result<Interpreter> {
+        self.probe(&std::path::absolute(path)?).map_err(|error| {
+            (error.context(format!("{} is not a usable Python", path.display())).into_input())
+                .hint("name the executable of CPython or PyPy 3.6 or later, such as /usr/bin/python3")
+        })
+    }
+
+    fn candidates(&self) -> &[Candidate] {
+        self.candidates
+            .get_or_init(|| places::candidates(&places::folders(&self.search, &self.store, &self.variables)))
+    }
+
+    fn probe(&self, executable: &Path) -> Result<Interpreter> {
+        let mut probed = self.probed.lock().expect("a map is whole");
+        probed.entry(executable.to_owned()).or_insert_with(|| Interpreter::probe(executable)).clone()
+    }
+}
+
+fn choose(
+    candidates: &[Candidate],
+    release: &Release,
+    probe: impl Fn(&Path) -> Result<Interpreter>,
+) -> Option<Interpreter> {
+    let likely =
+        candidates.iter().filter(|candidate| candidate.claim.is_none_or(|claim| claim.covers(release)));
+    let probed = likely.filter_map(|candidate| probe(&candidate.executable).ok());
+    let mut unbuildable = None;
+    for found in probed.filter(|found| release.covers(&found.release())) {
+        if found.check_buildable().is_ok() {
+            return Some(found);
+        }
+        unbuildable.get_or_insert(found);
+    }
+    unbuildable
+}

@@ -1,0 +1,100 @@
+//! Where interpreters are kept, and which files there may be one. Nothing is run.
+
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use super::request::Release;
+use crate::store::{children, whole_folders};
+use crate::variables::{Variables, is_shim};
+
+pub struct Candidate {
+    pub executable: PathBuf,
+    /// What its name claims. That is enough to rule it out, and never to accept it.
+    pub claim: Option<Release>,
+}
+
+/// The folders that may hold an interpreter's executable, the most wanted first.
+pub fn folders(search: &[PathBuf], store: &Path, variables: &Variables) -> Vec<PathBuf> {
+    let mut folders: Vec<PathBuf> = search.iter().flat_map(|folder| within(folder)).collect();
+    folders.extend(variables.folders("PATH"));
+    let data = |name: &str| Some(variables.folder_or("XDG_DATA_HOME", ".local/share")?.join(name));
+    let managers = [
+        variables.folder_or("PYENV_ROOT", ".pyenv").map(|root| root.join("versions")),
+        variables.folder_or("ASDF_DATA_DIR", ".asdf").map(|root| root.join("installs/python")),
+        data("mise/installs/python"),
+        variables.path("UV_PYTHON_INSTALL_DIR").or_else(|| data("uv/python")),
+    ];
+    let prefixes = (managers.iter().flatten().flat_map(|folder| installations(folder)))
+        // conda's list may name one of ours that a kill left unfinished.
+        .chain(conda_environments(variables).into_iter().filter(|prefix| !prefix.starts_with(store)))
+        .chain(installations(Path::new("/opt/python")));
+    folders.extend(prefixes.map(|prefix| prefix.join("bin")));
+    folders.extend(whole_folders(store).iter().flat_map(|folder| within(folder)));
+    folders
+}
+
+/// For a folder of executables, an installation, or a folder of installations.
+pub fn within(folder: &Path) -> Vec<PathBuf> {
+    let inner = installations(folder).into_iter().map(|prefix| prefix.join("bin"));
+    [folder.to_owned(), folder.join("bin")].into_iter().chain(inner).collect()
+}
+
+/// The newest first, by the numbers in their names.
+fn installations(folder: &Path) -> Vec<PathBuf> {
+    let mut prefixes = children(folder);
+    prefixes.retain(|prefix| !name(prefix).starts_with('.'));
+    prefixes.sort_by_cached_key(|prefix| {
+        let numbers = name(prefix).split(|c: char| !c.is_ascii_digit()).flat_map(str::parse::<u64>);
+        std::cmp::Reverse(numbers.take(3).collect::<Vec<_>>())
+    });
+    prefixes
+}
+
+fn conda_environments(variables: &Variables) -> Vec<PathBuf> {
+    let usual = [".conda", "miniforge3", "miniconda3", "anaconda3", "micromamba", ".local/share/mamba"];
+    let roots = (["CONDA_PREFIX", "MAMBA_ROOT_PREFIX"].iter().filter_map(|name| variables.path(name)))
+        .chain(usual.iter().filter_map(|root| variables.in_home(root)))
+        .chain(["/opt/conda".into()]);
+    let mut prefixes: Vec<PathBuf> =
+        roots.flat_map(|root| [vec![root.clone()], children(&root.join("envs"))].concat()).collect();
+    let list =
+        variables.in_home(".conda/environments.txt").and_then(|list| std::fs::read_to_string(list).ok());
+    prefixes.extend(
+        list.iter().flat_map(|list| list.lines()).map(PathBuf::from).filter(|path| path.is_absolute()),
+    );
+    prefixes
+}
+
+/// Each file once, however many names it has.
+pub fn candidates(folders: &[PathBuf]) -> Vec<Candidate> {
+    let mut seen = HashSet::new();
+    let mut is_new = |path: &Path| path.metadata().is_ok_and(|file| seen.insert((file.dev(), file.ino())));
+    let mut candidates = Vec::new();
+    for folder in folders {
+        // Hard links make one file of the same release in several conda environments; the first serves.
+        let mut paths = if is_new(folder) { children(folder) } else { continue };
+        paths.retain(|path| is_named_like_python(name(path)) && !is_shim(path) && path.is_file());
+        // `python3.13t` says more than `python3.13`, which may be the same file.
+        paths.sort_by_key(|path| std::cmp::Reverse(name(path).len()));
+        for path in paths.iter().filter(|path| is_new(path)) {
+            let Ok(executable) = path.canonicalize() else { continue };
+            let telling = if name(path).ends_with('t') { name(path) } else { name(&executable) };
+            if !telling.starts_with("python2") {
+                let claim = Release::parse(telling.trim_start_matches("python").trim_end_matches('m')).ok();
+                candidates.push(Candidate { executable, claim });
+            }
+        }
+    }
+    candidates
+}
+
+fn is_named_like_python(name: &str) -> bool {
+    let version = name.strip_prefix("python").or_else(|| name.strip_prefix("pypy"));
+    version
+        .is_some_and(|version| version.trim_end_matches('t').chars().all(|c| c.is_ascii_digit() || c == '.'))
+}
+
+fn name(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}

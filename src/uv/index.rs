@@ -1,0 +1,187 @@
+//! Where packages come from: pip's settings, which uv does not read, under uv's own variables.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use url::Url;
+
+use crate::variables::Variables;
+
+/// It has no `Debug`, since addresses may hold passwords.
+#[derive(Serialize)]
+pub struct Index {
+    url: Option<String>,
+    extra_urls: Vec<String>,
+    find_links: Vec<String>,
+    pub(super) no_index: bool,
+    trusted_hosts: Vec<String>,
+    constraints: Vec<String>,
+    cert: Option<String>,
+    client_cert: Option<String>,
+    proxy: Option<String>,
+}
+
+impl Index {
+    pub fn read(variables: &Variables) -> Self {
+        let files = read_files(variables);
+        let pip = |key: &str| {
+            let variable = format!("PIP_{}", key.to_uppercase().replace('-', "_"));
+            let in_section = |section: &str| files.get(&(section.to_owned(), key.to_owned())).cloned();
+            variables.text(&variable).or_else(|| in_section("install")).or_else(|| in_section("global"))
+        };
+        let uv = |names: &[&str]| names.iter().find_map(|name| variables.text(name));
+        let words = |list: Option<String>| -> Vec<String> {
+            list.iter().flat_map(|list| list.split_whitespace()).map(str::to_owned).collect()
+        };
+        let expand = |path: String| match path.strip_prefix("~/").and_then(|rest| variables.in_home(rest)) {
+            Some(expanded) => expanded.to_string_lossy().into_owned(),
+            None => path,
+        };
+        let find_links = match uv(&["UV_FIND_LINKS"]) {
+            Some(list) => list.split(',').map(str::to_owned).collect(),
+            // pip passes over a folder that is not there, where uv would stop.
+            None => words(pip("find-links")).into_iter().map(expand).filter(|link| may_exist(link)).collect(),
+        };
+        let uv_url = uv(&["UV_DEFAULT_INDEX", "UV_INDEX_URL"]);
+        Self {
+            no_index: uv_url.is_none() && pip("no-index").is_some_and(|value| is_true(&value)),
+            url: uv_url.or_else(|| pip("index-url")),
+            extra_urls: words(uv(&["UV_INDEX", "UV_EXTRA_INDEX_URL"]).or_else(|| pip("extra-index-url"))),
+            find_links,
+            trusted_hosts: words(uv(&["UV_INSECURE_HOST"]).or_else(|| pip("trusted-host"))),
+            constraints: words(pip("constraint")),
+            cert: pip("cert").map(expand),
+            client_cert: pip("client-cert").map(expand),
+            proxy: pip("proxy"),
+        }
+    }
+
+    /// Adds uv's spelling of each setting that the user has not given to uv directly.
+    pub(super) fn for_uv(&self, mut variables: Variables) -> Variables {
+        let extras_are_pips = !self.extra_urls.is_empty()
+            && variables.text("UV_INDEX").or(variables.text("UV_EXTRA_INDEX_URL")).is_none();
+        let settings = [
+            ("UV_DEFAULT_INDEX", self.url.clone().filter(|_| variables.text("UV_INDEX_URL").is_none())),
+            ("UV_EXTRA_INDEX_URL", extras_are_pips.then(|| self.extra_urls.join(" "))),
+            // pip takes the best version of all its indexes; uv would stop at the first that has the name.
+            ("UV_INDEX_STRATEGY", extras_are_pips.then(|| "unsafe-best-match".to_owned())),
+            ("UV_FIND_LINKS", Some(self.find_links.join(","))),
+            ("UV_INSECURE_HOST", Some(self.trusted_hosts.join(" "))),
+            ("UV_CONSTRAINT", Some(self.constraints.join(" "))),
+            ("SSL_CLIENT_CERT", self.client_cert.clone()),
+            ("HTTP_PROXY", self.proxy.clone()),
+            ("HTTPS_PROXY", self.proxy.clone()),
+        ];
+        for (name, value) in settings {
+            if let Some(value) = value.filter(|value| !value.is_empty() && variables.text(name).is_none()) {
+                variables = variables.with(name, value);
+            }
+        }
+        // This one is every program's, so pip's setting is the more particular.
+        self.cert.iter().fold(variables, |variables, cert| variables.with("SSL_CERT_FILE", cert))
+    }
+}
+
+fn is_true(value: &str) -> bool {
+    ["1", "y", "yes", "t", "true", "on"].contains(&value.to_lowercase().as_str())
+}
+
+fn may_exist(link: &str) -> bool {
+    match Url::parse(link) {
+        Ok(url) => url.scheme() != "file" || url.to_file_path().is_ok_and(|path| path.exists()),
+        Err(_) => Path::new(link).exists(),
+    }
+}
+
+/// Values by section and key.
+type Settings = HashMap<(String, String), String>;
+
+fn read_files(variables: &Variables) -> Settings {
+    let texts = files(variables).into_iter().filter_map(|file| std::fs::read_to_string(file).ok());
+    let mut settings: Settings = texts.flat_map(|text| parse(&text)).collect();
+    settings.retain(|_, value| !value.is_empty());
+    settings
+}
+
+/// pip's files, each overriding those before it.
+fn files(variables: &Variables) -> Vec<PathBuf> {
+    let named = variables.path("PIP_CONFIG_FILE");
+    if named.as_deref() == Some(Path::new("/dev/null")) {
+        return Vec::new();
+    }
+    let mut shared = variables.folders("XDG_CONFIG_DIRS");
+    if shared.is_empty() {
+        shared.push("/etc/xdg".into());
+    }
+    let mut files: Vec<PathBuf> = shared.iter().map(|folder| folder.join("pip/pip.conf")).collect();
+    files.push("/etc/pip.conf".into());
+    if !named.as_ref().is_some_and(|file| file.exists()) {
+        files.extend(variables.in_home(".pip/pip.conf"));
+        files.extend(
+            variables.folder_or("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("pip/pip.conf")),
+        );
+    }
+    let active = variables.path("VIRTUAL_ENV").or_else(|| variables.path("CONDA_PREFIX"));
+    files.extend(active.map(|prefix| prefix.join("pip.conf")));
+    files.extend(named);
+    files
+}
+
+/// The dialect of Python's configparser, where a line indented further than its key continues the value.
+fn parse(text: &str) -> Settings {
+    let mut settings = Settings::new();
+    let mut section = "";
+    let mut open = None;
+    for raw in text.trim_start_matches('\u{feff}').lines() {
+        let (line, indent) = (raw.trim(), raw.len() - raw.trim_start().len());
+        if line.is_empty() || line.starts_with(['#', ';']) {
+            continue;
+        }
+        let continued = open.as_ref().filter(|(_, depth)| indent > *depth);
+        if let Some(value) = continued.and_then(|(key, _)| settings.get_mut(key)) {
+            *value = format!("{value} {line}").trim().to_owned();
+        } else if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+            (section, open) = (name, None);
+        } else if let Some((key, value)) = line.split_once(['=', ':']) {
+            let key = (section.to_owned(), key.trim().to_lowercase().replace('_', "-"));
+            settings.insert(key.clone(), value.trim().to_owned());
+            open = Some((key, indent));
+        }
+    }
+    settings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CONFIG: &str = "\u{feff}[install]\r\nindex_url: https://install.test\r\n[global]\r\n\
+        index-url = https://global.test\r\n# comment\r\nextra-index-url =\r\n  https://a.test\r\n  https://b.test\r\n";
+
+    fn for_uv(pairs: &[(&str, &str)], name: &str) -> Option<String> {
+        let home = tempfile::tempdir().unwrap();
+        fs_err::create_dir_all(home.path().join(".config/pip")).unwrap();
+        fs_err::write(home.path().join(".config/pip/pip.conf"), CONFIG).unwrap();
+        let variables = Variables::default().with("HOME", home.path());
+        let variables = pairs.iter().fold(variables, |variables, (name, value)| variables.with(name, value));
+        Index::read(&variables).for_uv(variables).text(name)
+    }
+
+    #[test]
+    fn uvs_variables_beat_pips_which_beat_its_files() {
+        assert_eq!(for_uv(&[], "UV_DEFAULT_INDEX").unwrap(), "https://install.test");
+        assert_eq!(for_uv(&[], "UV_EXTRA_INDEX_URL").unwrap(), "https://a.test https://b.test");
+        let pip = ("PIP_INDEX_URL", "https://pip.test");
+        assert_eq!(for_uv(&[pip], "UV_DEFAULT_INDEX").unwrap(), pip.1);
+        assert_eq!(for_uv(&[pip, ("UV_INDEX_URL", "https://uv.test")], "UV_DEFAULT_INDEX"), None);
+        assert_eq!(for_uv(&[("UV_INDEX", "https://uv.test")], "UV_INDEX_STRATEGY"), None);
+        assert_eq!(for_uv(&[("PIP_CONFIG_FILE", "/dev/null")], "UV_DEFAULT_INDEX"), None);
+    }
+
+    #[test]
+    fn links_to_missing_folders_are_dropped() {
+        let links = [("PIP_FIND_LINKS", "/no/such file:///no/such / https://links.test")];
+        assert_eq!(for_uv(&links, "UV_FIND_LINKS").unwrap(), "/,https://links.test");
+    }
+}
