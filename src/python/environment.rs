@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use url::Url;
 
 use super::Interpreter;
-use crate::error::{Error, Result, first_few};
+use crate::error::{Result, first_few};
 use crate::process::{Log, Process};
 use crate::store;
 use crate::uv::Uv;
@@ -59,7 +59,7 @@ impl Environment {
                 // uv then finds it installed, and adds only what it depends on.
                 Some((wheel, extras)) => {
                     self.install_wheel_alone(uv, wheel, log)?;
-                    format!("{}{extras}", file_url(wheel)?)
+                    direct_reference(wheel, extras)?
                 }
                 None => requirement.clone(),
             });
@@ -79,7 +79,7 @@ impl Environment {
         let install =
             uv.install(&self.python).args(["--no-deps", "--reinstall", "--no-cache", "--link-mode=hardlink"]);
         // uv unpacks in the temporary folder: on the same disk, the files are written only once.
-        (install.env("TMPDIR", &self.root).arg(file_url(wheel)?).run(log))
+        (install.env("TMPDIR", &self.root).arg(direct_reference(wheel, "")?).run(log))
             .map_err(|error| error.context(format!("cannot install {}", wheel.display())))
     }
 
@@ -121,9 +121,10 @@ fn local_wheel(requirement: &str) -> Option<(&Path, &str)> {
     Some((Path::new(path), extras)).filter(|(path, _)| path.is_file())
 }
 
-/// In a plain path, uv would give a meaning to `#`, `;` and `[`.
-fn file_url(path: &Path) -> Result<String> {
-    let url = Url::from_file_path(fs_err::canonicalize(path)?);
-    let url = url.map_err(|()| Error::step(format!("{} has no file URL", path.display())))?;
-    Ok(url.as_str().replace('[', "%5B").replace(']', "%5D").replace(';', "%3B").replace('$', "%24"))
+/// `name[extras] @ file://...`: the one spelling in which uv gives no meaning to a folder's `#` or `;`.
+fn direct_reference(wheel: &Path, extras: &str) -> Result<String> {
+    let url = Url::from_file_path(std::path::absolute(wheel)?).expect("the path is absolute");
+    let file = wheel.file_name().unwrap_or_default().to_string_lossy();
+    let name = file.split('-').next().unwrap_or_default();
+    Ok(format!("{name}{extras} @ {}", url.as_str().replace(';', "%3B")))
 }

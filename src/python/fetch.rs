@@ -21,7 +21,7 @@ pub fn install(
     let micromamba = variables.programs("micromamba").into_iter().next().or(hooked);
     let (installer, process) = match micromamba.zip(conda_packages(release)) {
         Some((micromamba, packages)) => {
-            let create = Process::new(micromamba).envs(variables.iter()).env("MAMBA_REGISTER_ENVS", "false");
+            let create = Process::new(micromamba).envs(variables.iter());
             let create =
                 create.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]);
             ("micromamba", create.args(packages).arg("--prefix"))

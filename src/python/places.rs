@@ -26,8 +26,12 @@ pub fn folders(search: &[PathBuf], store: &Path, variables: &Variables) -> Vec<P
         variables.path("UV_PYTHON_INSTALL_DIR").or_else(|| data("uv/python")),
     ];
     let prefixes = (managers.iter().flatten().flat_map(|folder| installations(folder)))
-        // conda's list may name one of ours that a kill left unfinished.
-        .chain(conda_environments(variables).into_iter().filter(|prefix| !prefix.starts_with(store)))
+        // micromamba lists those of every cache of ours, even one that a kill left unfinished.
+        .chain(
+            conda_environments(variables)
+                .into_iter()
+                .filter(|prefix| prefix.parent().and_then(Path::file_name) != store.file_name()),
+        )
         .chain(installations(Path::new("/opt/python")));
     folders.extend(prefixes.map(|prefix| prefix.join("bin")));
     folders.extend(whole_folders(store).iter().flat_map(|folder| within(folder)));

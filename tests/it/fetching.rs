@@ -18,7 +18,7 @@ use whlfactory::variables::Variables;
 
 use crate::interpreters::{python, request, scratch, script, write};
 use crate::interpreters_environments::wheel;
-use crate::tools::judge;
+use crate::tools::{judge, tool};
 
 #[derive(Default)]
 struct Heard {
@@ -166,7 +166,10 @@ fn uv_follows_pips_settings_and_not_the_projects() {
 #[test]
 fn micromamba_fetches_an_interpreter_that_later_runs_find() {
     let (cache, heard) = (scratch(), Heard::default());
-    let finder = Finder::new(&[], cache.path());
+    // micromamba lists each environment in the home folder; its downloads are kept for the next run.
+    let variables = Variables::current().with("HOME", cache.path());
+    let variables = variables.with("MAMBA_ROOT_PREFIX", tool("pythons").join(".mamba"));
+    let finder = Finder::new(&[], cache.path()).with_variables(variables);
     let fetched =
         finder.fetch(&request("3.13t"), || panic!("uv is not needed"), &Log::without_file(&heard)).unwrap();
     assert!(fetched.free_threaded && fetched.prefix.starts_with(cache.path()));
