@@ -23,6 +23,11 @@ pub struct Environment {
 }
 
 impl Environment {
+    /// Where `create` puts the interpreter.
+    pub fn python_in(folder: &Path) -> PathBuf {
+        folder.join("bin/python")
+    }
+
     /// Replaces `folder`.
     pub fn create(
         uv: &Uv,
@@ -43,7 +48,7 @@ impl Environment {
             store::children(&root.join("lib")).into_iter().map(|python| python.join("site-packages"));
         let site = sites.find(|site| site.is_dir()).unwrap_or_else(|| root.join("site-packages"));
         let home = if interpreter.minor == 6 { interpreter.prefix.clone() } else { PathBuf::new() };
-        let environment = Self { python: root.join("bin/python"), bin: root.join("bin"), root, home, site };
+        let environment = Self { python: Self::python_in(&root), bin: root.join("bin"), root, home, site };
         environment.install(uv, requirements, log)?;
         Ok(environment)
     }

@@ -11,6 +11,7 @@ mod mirror;
 mod places;
 mod request;
 mod slot;
+mod suffix;
 
 pub use environment::Environment;
 pub use finder::Finder;
@@ -20,3 +21,4 @@ pub use interpreter::{Implementation, Interpreter};
 pub use metadata::{BuildSystem, prepare_metadata};
 pub use request::Request;
 pub use slot::{BuildEnvironment, Slot};
+pub use suffix::versioned_suffix;

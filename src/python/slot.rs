@@ -12,6 +12,8 @@ use crate::process::Log;
 use crate::store;
 use crate::uv::Uv;
 
+const VENV: &str = "venv";
+
 /// An environment's `site-packages` is a link to the slot. This makes packages see the slot's own path, which
 /// they report as their headers' place. Its name sorts after every other `.pth` file's.
 const RESOLVER: (&str, &str) =
@@ -31,6 +33,11 @@ pub struct BuildEnvironment {
 }
 
 impl BuildEnvironment {
+    /// Where `prepare` puts the interpreter.
+    pub fn python_in(folder: &Path) -> PathBuf {
+        Environment::python_in(&folder.join(VENV))
+    }
+
     /// Writes only under `folder`, so it can run while the slot is in use.
     pub fn prepare(
         uv: &Uv,
@@ -39,7 +46,7 @@ impl BuildEnvironment {
         requirements: &[String],
         log: &Log,
     ) -> Result<Self> {
-        let environment = Environment::create(uv, interpreter, &folder.join("venv"), requirements, log)?;
+        let environment = Environment::create(uv, interpreter, &folder.join(VENV), requirements, log)?;
         let packages = std::path::absolute(folder)?.join("packages");
         store::remove_folder(&packages)?;
         fs_err::rename(&environment.site, &packages)?;

@@ -1,3 +1,160 @@
 //! Decides a cell's contents.
 
+mod modules;
+mod packages;
+mod rules;
 pub mod runtime;
+mod templates;
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+pub use modules::{check_portable, importable};
+use packages::{Filter, Patterns};
+use regex::bytes::Regex;
+pub use rules::{Rule, Take};
+use serde::Serialize;
+pub use templates::{Values, generate_before_build};
+
+use crate::contents::{Contents, DATA, DIST_INFO, Entry};
+use crate::error::{Error, Result};
+use crate::python::Interpreter;
+use crate::recipe::scikit_build::{Generate, Location, Sdist};
+
+/// What the project and its recipe say of the wheel's files.
+#[derive(Clone, Debug, Serialize)]
+pub struct Layout {
+    /// From a place in the wheel to a folder or file. `None`: look for a package named like the project.
+    pub packages: Option<BTreeMap<String, PathBuf>>,
+    pub sdist: Sdist,
+    pub exclude: Vec<String>,
+    pub generate: Vec<Generate>,
+    pub rules: Vec<Rule>,
+}
+
+pub struct Job<'a> {
+    pub layout: &'a Layout,
+    pub source: &'a Path,
+    /// The folders that hold build trees, which no package takes in.
+    pub trees: &'a [PathBuf],
+    /// What the backend installed: `platlib`, `data`, `headers`, `scripts` and `metadata`.
+    pub installed: &'a Path,
+    /// The names to look for when the layout lists no packages.
+    pub package_names: &'a [String],
+    pub interpreter: &'a Interpreter,
+    pub values: &'a Values,
+}
+
+impl Layout {
+    pub fn check(&self) -> Result<()> {
+        [&self.exclude, &self.sdist.include, &self.sdist.exclude]
+            .into_iter()
+            .try_for_each(|lines| Patterns::new(lines).map(drop))
+    }
+}
+
+pub fn gather(job: &Job) -> Result<Contents> {
+    let mut staging =
+        Staging { job, exclude: Patterns::new(&job.layout.exclude)?, contents: Contents::default() };
+    staging.add_installed()?;
+    for generate in job.layout.generate.iter().filter(|generate| generate.location == Location::Install) {
+        let text = templates::generated(generate, job.source, job.values)?;
+        staging.offer(&generate.path, Entry::bytes(text, "tool.scikit-build.generate"))?;
+    }
+    staging.add_packages()?;
+    job.layout.rules.iter().try_for_each(|rule| rule.apply(&mut staging))?;
+    let mut contents = staging.contents;
+    if contents.is_empty() {
+        return Err(Error::step("the wheel would be empty").hint(
+            "install() the targets in CMakeLists.txt, or name the files in `wheel.packages` or `stage`",
+        ));
+    }
+    neutralise_shebangs(&mut contents)?;
+    Ok(contents)
+}
+
+struct Staging<'a> {
+    job: &'a Job<'a>,
+    exclude: Patterns,
+    contents: Contents,
+}
+
+impl Staging<'_> {
+    fn add_installed(&mut self) -> Result<()> {
+        for folder in ["platlib", "data", "headers", "scripts", "metadata"] {
+            let root = self.job.installed.join(folder);
+            for (name, file) in packages::files_under(&root, |_, _| true)? {
+                let compiled =
+                    name.ends_with(".pyc") || name.ends_with(".pyo") || name.contains(".dist-info/");
+                if !compiled && self.wants(&name, &file) {
+                    self.contents
+                        .insert(&in_wheel(&format!("{folder}/{name}")), entry(&file, "CMake's install")?)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_packages(&mut self) -> Result<()> {
+        let Job { layout, source, package_names, .. } = self.job;
+        let packages = layout.packages.clone().unwrap_or_else(|| packages::discover(source, package_names));
+        for (package, folder) in &packages {
+            for (name, file) in Filter::new(self.job)?.files(folder)? {
+                let path = if name.is_empty() { package.clone() } else { format!("{package}/{name}") };
+                if !self.exclude.matches(Path::new(&name), false) && self.wants(&path, &file) {
+                    self.offer(path.trim_start_matches("./"), entry(&file, "a Python package")?)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a file that nobody named one by one belongs in this cell's wheel.
+    fn wants(&self, path: &str, file: &Path) -> bool {
+        !self.exclude.matches(Path::new(path), false) && !self.job.interpreter.is_foreign_module(file)
+    }
+
+    /// Adds a file unless the build has installed one there.
+    fn offer(&mut self, path: &str, entry: Entry) -> Result<()> {
+        if self.contents.get(path).is_some() { Ok(()) } else { self.contents.insert(path, entry) }
+    }
+}
+
+/// A link stands for the file that it leads to.
+fn entry(file: &Path, origin: &str) -> Result<Entry> {
+    if file.is_symlink() {
+        Entry::file(&fs_err::canonicalize(file)?, origin)
+    } else {
+        Entry::file(file, origin)
+    }
+}
+
+/// The place in the wheel of a path that starts with `platlib`, `data`, `headers`, `scripts` or `metadata`.
+pub fn in_wheel(installed: &str) -> String {
+    match installed.split_once('/').unwrap_or((installed, "")) {
+        ("platlib", rest) => rest.to_owned(),
+        ("metadata", rest) => format!("{DIST_INFO}/{rest}"),
+        _ => format!("{DATA}/{installed}"),
+    }
+}
+
+/// An installer puts its own Python in place of `#!python`.
+fn neutralise_shebangs(contents: &mut Contents) -> Result<()> {
+    static SHEBANG: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\A#!.*(?:pythonw?|pypy)[0-9.]*t?([ \t].*?)?\r?\n").expect("a valid pattern")
+    });
+    let prefix = format!("{DATA}/scripts/");
+    let scripts = contents.iter().filter(|(path, _)| path.starts_with(&prefix));
+    for (path, entry) in scripts.map(|(path, entry)| (path.to_owned(), entry.clone())).collect::<Vec<_>>() {
+        let Some(file) = entry.path() else { continue };
+        let mut start = Vec::new();
+        fs_err::File::open(file)?.take(4096).read_to_end(&mut start)?;
+        if SHEBANG.is_match(&start) {
+            let script = SHEBANG.replace(&fs_err::read(file)?, b"#!python$1\n").into_owned();
+            contents.replace(&path, Entry { executable: true, ..Entry::bytes(script, &entry.origin) })?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,318 @@
+//! One cell's way through the tree: configure, guard, build, install.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use super::runner::Runner;
+use super::state::{Purpose, State};
+use super::{Job, cache, configure, install, scripts};
+use crate::backend::{Built, Compiler, Summary};
+use crate::error::{Error, Result, first_few};
+use crate::guard::{OnePython, Past, Switch, check_rebuilt, uses_python};
+use crate::jobs::Slots;
+use crate::ledger::{Ledger, Seen};
+use crate::ninja::{EdgeId, Graph, Kind};
+use crate::python::Slot;
+use crate::stamp::digest;
+
+pub struct Build<'a> {
+    job: &'a Job<'a>,
+    state: State,
+    runner: Runner<'a>,
+    summary: Summary,
+    lists: Ledger,
+    /// The commands that the targets involve.
+    needed: Vec<EdgeId>,
+    /// Whether the interpreter is all that the user has changed, so that the guard can lay blame.
+    is_switch: bool,
+    /// The commands that a dry run listed and the guard let pass.
+    foreseen: HashSet<EdgeId>,
+    /// The compiles that read a file which has changed.
+    outdated: HashSet<EdgeId>,
+}
+
+impl<'a> Build<'a> {
+    pub fn configure(job: &'a Job<'a>) -> Result<Self> {
+        let mut state = State::load(job);
+        let same_project = state.note_edits(job);
+        let defines = Some(digest(job.options.defines.arguments().join("\n")));
+        let keep_compilers = state.configured_with.take() == defines && same_project;
+        state.save(job)?;
+        configure::configure(job, keep_compilers)?;
+
+        let folder = job.tree.build();
+        let (compilers, options) =
+            (cache::compilers(&folder)?, cache::options(&folder, &job.options.build_type)?);
+        if compilers.values().all(|compiler| !compiler.path.starts_with(&job.tree.root)) {
+            state.configured_with = defines;
+        }
+        let runner = Runner::new(job)?;
+        let graph = &runner.manifest.graph;
+        let needed = needed_edges(job, graph)?;
+        state.sweep(job, graph, &needed)?;
+        let is_switch = same_project && state.built_for.as_ref() != Some(&Purpose::of(job));
+        let (summary, lists) = (Summary { compilers, options, ..Summary::default() }, lists_read(job, graph));
+        Ok(Self {
+            job,
+            state,
+            runner,
+            summary,
+            lists,
+            needed,
+            is_switch,
+            foreseen: HashSet::new(),
+            outdated: HashSet::new(),
+        })
+    }
+
+    pub fn compilers(&self) -> impl Iterator<Item = &Compiler> {
+        self.summary.compilers.values()
+    }
+
+    /// Whether the build might make something at or under `path`.
+    pub fn may_write(&self, path: &Path) -> bool {
+        let graph = self.graph();
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        self.needed.iter().map(|edge| &graph.edges[*edge]).any(|edge| {
+            edge.kind == Kind::Generator
+                || edge.kind == Kind::Link && edge.command.contains(&*name)
+                || edge.outputs.iter().any(|file| graph.path(*file).starts_with(path))
+        })
+    }
+
+    /// Gives the verdict on what the build will compile. Generators run first: Ninja takes their output as
+    /// changed until it has been made again, and most make the same bytes for every interpreter.
+    pub fn guard(&mut self, slots: &mut Slots) -> Result<()> {
+        self.check_one_python()?;
+        let graph = &self.runner.manifest.graph;
+        let built = |edge: &&EdgeId| self.runner.log.run(&graph.edges[**edge].name).is_some();
+        let built: Vec<_> = self.needed.iter().filter(built).map(|edge| &graph.edges[*edge]).collect();
+        if built.is_empty() {
+            self.warn_of_idle_patterns();
+            self.review()?;
+            return self.approve(&self.needed.clone());
+        }
+        let unseen = built.into_iter().filter(|edge| scripts::must_run_again(edge, graph, self.job));
+        self.runner.log.forget(unseen.map(|edge| edge.name.as_str()))?;
+
+        let mut settled = HashSet::new();
+        loop {
+            self.review()?;
+            let planned = self.runner.dry_run(&self.all_targets())?;
+            let (generators, groundwork) = next_generators(self.graph(), &self.needed, &planned, &settled);
+            if generators.is_empty() {
+                let covered = planned.iter().chain(self.runner.ran.keys()).copied().collect();
+                check_rebuilt(self.graph(), &self.outdated, &covered)?;
+                self.judge(&planned)?;
+                return self.approve(&planned);
+            }
+            self.judge(&groundwork)?;
+            let targets: Vec<String> =
+                generators.iter().map(|edge| self.graph().edges[*edge].name.clone()).collect();
+            self.runner.build(&targets, slots)?;
+            settled.extend(generators);
+            self.runner.settle(
+                &settled
+                    .iter()
+                    .copied()
+                    .filter(|edge| self.graph().edges[*edge].kind == Kind::Generator)
+                    .collect(),
+            )?;
+        }
+    }
+
+    pub fn build(&mut self, slots: &mut Slots) -> Result<()> {
+        let before = self.state.history.clone();
+        let mut outcome = self.runner.build(&self.job.options.targets, slots);
+        if outcome.is_ok() && !self.review()?.is_empty() {
+            self.job.log.observer.note("files changed during the build; compiling what read them again");
+            self.foreseen.extend(&self.outdated);
+            outcome = self.runner.build(&self.job.options.targets, slots);
+        }
+        if outcome.is_ok() && !self.job.options.install_targets.is_empty() {
+            outcome = self.runner.build(&self.job.options.install_targets, slots);
+        }
+        let ran: Vec<EdgeId> = self.runner.ran.keys().copied().collect();
+        self.remember(&ran);
+        if outcome.is_ok() {
+            self.state.edited.clear();
+        }
+        self.state.save(self.job)?;
+        outcome?;
+
+        self.check_one_python()?;
+        check_rebuilt(self.graph(), &self.outdated, &ran.iter().copied().collect())?;
+        let unforeseen: Vec<EdgeId> =
+            ran.into_iter().filter(|edge| self.is_switch && !self.foreseen.contains(edge)).collect();
+        let warnings = Switch { history: &before, ..self.switch(&self.job.interpreter.name()) }
+            .judge_unforeseen(&unforeseen)?;
+        warnings.iter().for_each(|warning| self.job.log.observer.warn(warning));
+        Ok(())
+    }
+
+    pub fn install(self, destination: &Path) -> Result<Built> {
+        install::install(self.job, destination)?;
+        let graph = &self.runner.manifest.graph;
+        let of_kind = |kind| self.needed.iter().copied().filter(move |edge| graph.edges[*edge].kind == kind);
+        let compiled = self.runner.ran.values().filter(|ran| ran.is_compile).count();
+        let reused = of_kind(Kind::Compile).count().saturating_sub(compiled);
+        let generators =
+            of_kind(Kind::Generator).flat_map(|edge| scripts::scripts_of(&graph.edges[edge], graph));
+        let variables = scripts::variables_read(
+            self.lists.keys().filter_map(|path| scripts::script(path)).chain(generators),
+        );
+        let linked = of_kind(Kind::Link).map(|edge| graph.output(edge).to_owned()).collect();
+        let inputs = self
+            .state
+            .ledger
+            .into_iter()
+            .chain(self.lists)
+            .filter(|(path, _)| !path.starts_with(&self.job.tree.root));
+        Ok(Built {
+            linked,
+            inputs: inputs.collect(),
+            commands: self.runner.ran.into_values().collect(),
+            summary: Summary { compiled, reused, ..self.summary },
+            variables,
+        })
+    }
+
+    fn graph(&self) -> &Graph {
+        &self.runner.manifest.graph
+    }
+
+    fn all_targets(&self) -> Vec<String> {
+        all_targets(self.job)
+    }
+
+    /// Returns the compiles that it found outdated.
+    fn review(&mut self) -> Result<Vec<EdgeId>> {
+        let Runner { manifest, log, .. } = &mut self.runner;
+        let mut outdated = self.state.review(self.job, &manifest.graph, &self.needed, log)?;
+        outdated.retain(|edge| manifest.graph.is_compile(*edge));
+        self.outdated.extend(&outdated);
+        Ok(outdated)
+    }
+
+    fn switch<'s>(&'s self, python: &'s str) -> Switch<'s> {
+        let State { history, edited, .. } = &self.state;
+        Switch {
+            graph: self.graph(),
+            history,
+            edited,
+            policy: self.job.policy,
+            python,
+            root: self.job.source,
+        }
+    }
+
+    fn judge(&mut self, planned: &[EdgeId]) -> Result<()> {
+        if self.is_switch {
+            let warnings = self.switch(&self.job.interpreter.name()).judge(planned)?;
+            warnings.iter().for_each(|warning| self.job.log.observer.warn(warning));
+        }
+        self.foreseen.extend(planned);
+        Ok(())
+    }
+
+    /// Makes the tree this cell's. What is about to compile leaves the history, so that a run which goes on after
+    /// a failure is not blamed for it.
+    fn approve(&mut self, planned: &[EdgeId]) -> Result<()> {
+        self.foreseen.extend(planned);
+        let planned: HashSet<&EdgeId> = planned.iter().collect();
+        let current: Vec<EdgeId> =
+            self.needed.iter().filter(|edge| !planned.contains(edge)).copied().collect();
+        self.state.history.clear();
+        self.remember(&current);
+        self.state.built_for = Some(Purpose::of(self.job));
+        self.state.lists = self.lists.clone();
+        self.state.save(self.job)
+    }
+
+    fn remember(&mut self, edges: &[EdgeId]) {
+        let graph = &self.runner.manifest.graph;
+        let uses_python = uses_python(graph, &Slot::new(&self.job.tree.slot()).include);
+        for id in edges.iter().copied().filter(|edge| graph.is_compile(*edge)) {
+            let edge = &graph.edges[id];
+            let Some(run) = self.runner.log.run(&edge.name) else { continue };
+            let (source, command) = (graph.source(id).to_owned(), edge.command.clone());
+            let past = Past { source, command, took: run.took, uses_python: uses_python[id], changed: None };
+            self.state.history.insert(graph.output(id).to_owned(), past);
+        }
+    }
+
+    fn check_one_python(&self) -> Result<()> {
+        let Job { interpreter, tree, .. } = self.job;
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let own_headers = [real(&interpreter.include), real(&Slot::new(&tree.slot()).include)];
+        let has_foreign_headers = |folder: &Path| {
+            ["Python.h", "patchlevel.h"].iter().all(|name| folder.join(name).exists())
+                && !own_headers.contains(&real(folder))
+        };
+        let own_folders = ["lib", "lib64", "bin"].map(|name| real(&interpreter.prefix.join(name)));
+        let is_own_library =
+            |library: &Path| own_folders.iter().chain([&tree.root]).any(|own| real(library).starts_with(own));
+        OnePython { interpreter, has_foreign_headers: &has_foreign_headers, is_own_library: &is_own_library }
+            .check(self.graph(), &self.needed)
+    }
+
+    /// A mistyped pattern would switch the guard off in silence.
+    fn warn_of_idle_patterns(&self) {
+        let (graph, core) = (self.graph(), &self.job.policy.core);
+        let mut sources =
+            self.needed.iter().filter(|edge| graph.is_compile(**edge)).map(|edge| graph.source(*edge));
+        if !core.is_empty() && !sources.clone().any(|source| core.is_match(source)) {
+            let compiled = first_few(sources.by_ref().map(Path::display));
+            let warning = Error::input("`guard.core` matches no source that is compiled")
+                .detail(format!("there are {compiled}"));
+            self.job
+                .log
+                .observer
+                .warn(&warning.hint("its patterns start at the recipe's folder, as in core/**"));
+        }
+    }
+}
+
+fn all_targets(job: &Job) -> Vec<String> {
+    let all = job.options.targets.is_empty().then(|| "all".to_owned());
+    all.iter().chain(&job.options.targets).chain(&job.options.install_targets).cloned().collect()
+}
+
+fn needed_edges(job: &Job, graph: &Graph) -> Result<Vec<EdgeId>> {
+    let find = |target: &String| {
+        graph.find(target).ok_or_else(|| {
+            Error::input(format!("CMake made no target `{target}`"))
+                .hint("check `build.targets` and `install.targets`")
+        })
+    };
+    Ok(graph.needed_for(&all_targets(job).iter().map(find).collect::<Result<Vec<_>>>()?))
+}
+
+/// The files from outside the tree that CMake read.
+fn lists_read(job: &Job, graph: &Graph) -> Ledger {
+    let read = graph.edges.iter().filter(|edge| edge.kind == Kind::Regenerate).flat_map(|edge| edge.reads());
+    let outside = read.map(|file| graph.path(file)).filter(|path| !path.starts_with(&job.tree.root));
+    outside.filter_map(|path| Some((path.to_owned(), Seen::of(path, job.owns(path))?))).collect()
+}
+
+/// The planned generators that some compile waits for and that wait for no other, and the planned commands that
+/// they need first.
+fn next_generators(
+    graph: &Graph,
+    needed: &[EdgeId],
+    planned: &[EdgeId],
+    settled: &HashSet<EdgeId>,
+) -> (Vec<EdgeId>, Vec<EdgeId>) {
+    let is_planned = |edge: &EdgeId| planned.binary_search(edge).is_ok();
+    let mut pending = graph.upstream(needed.iter().copied().filter(|edge| graph.is_compile(*edge)));
+    pending.retain(|edge| {
+        matches!(graph.edges[*edge].kind, Kind::Generator | Kind::Scan)
+            && is_planned(edge)
+            && !settled.contains(edge)
+    });
+    let waiting = graph.downstream(&pending);
+    pending.retain(|edge| waiting.binary_search(edge).is_err());
+    let mut groundwork = graph.upstream(pending.iter().copied());
+    groundwork.retain(is_planned);
+    (pending, groundwork)
+}

@@ -1,0 +1,118 @@
+//! Runs CMake for one interpreter, with the variables that scikit-build-core would give it.
+
+use std::path::{Path, PathBuf};
+
+use pep440_rs::Version;
+
+use super::{Defines, Job, cache};
+use crate::error::Result;
+use crate::files::empty_folder;
+use crate::python::Slot;
+use crate::recipe::scikit_build;
+
+const WHEEL_FOLDERS: [&str; 6] = ["platlib", "data", "headers", "scripts", "metadata", "null"];
+
+/// A kept cache would hold the last interpreter's answers, so it is dropped. `CMakeFiles` holds objects, and stays.
+pub fn configure(job: &Job, keep_compilers: bool) -> Result<()> {
+    let build = job.tree.build();
+    cache::reset(&build, keep_compilers)?;
+    empty_folder(&job.tree.install())?;
+    WHEEL_FOLDERS.iter().try_for_each(|name| fs_err::create_dir(job.tree.install().join(name)))?;
+
+    let mut defines = job.options.defines.clone();
+    offer_layout(&mut defines, job);
+    offer_project(&mut defines, job);
+    offer_python(&mut defines, job)?;
+    offer_toolkit(&mut defines, job);
+    let cmake =
+        job.process(job.cmake).args(["-G", "Ninja", "--no-warn-unused-cli", "-S"]).arg(&job.options.lists);
+    let cmake = cmake.arg("-B").arg(&build).args(defines.arguments()).current_dir(job.source);
+    cmake.run(job.log).map_err(|error| error.context(format!("CMake could not configure {}", job.cell)))
+}
+
+fn offer_layout(defines: &mut Defines, job: &Job) {
+    defines.offer("CMAKE_BUILD_TYPE:STRING", &job.options.build_type);
+    defines.offer("CMAKE_MAKE_PROGRAM:FILEPATH", &job.ninja.path);
+    defines.offer("CMAKE_INSTALL_PREFIX:PATH", job.tree.install().join(&job.options.install_dir));
+    // Otherwise the tree's path leaves its length in each binary and its hash in the build id.
+    defines.offer("CMAKE_BUILD_RPATH_USE_ORIGIN:BOOL", "ON");
+    for name in WHEEL_FOLDERS {
+        defines.offer(&format!("SKBUILD_{}_DIR:PATH", name.to_uppercase()), job.tree.install().join(name));
+    }
+    defines.offer("SKBUILD_PURELIB_DIR:PATH", job.tree.install().join("platlib"));
+}
+
+fn offer_project(defines: &mut Defines, job: &Job) {
+    let release = job.version.parse().map_or(Vec::new(), |version: Version| version.release().to_vec());
+    let release: Vec<String> = release.iter().take(4).map(u64::to_string).collect();
+    let stable = job.options.stable_abi;
+    for (name, value) in [
+        ("", "2"),
+        ("_CORE_VERSION", scikit_build::VERSION),
+        ("_STATE", "wheel"),
+        ("_PROJECT_NAME", &job.name.replace(['-', '.'], "_")),
+        ("_PROJECT_VERSION", &release.join(".")),
+        ("_PROJECT_VERSION_FULL", job.version),
+        ("_SOABI", if stable.is_some() { "abi3" } else { &job.interpreter.soabi }),
+        ("_SABI_COMPONENT", if stable.is_some() { "Development.SABIModule" } else { "" }),
+        ("_SABI_VERSION", &stable.map_or(String::new(), |minor| format!("3.{minor}"))),
+    ] {
+        defines.offer(&format!("SKBUILD{name}:STRING"), value);
+    }
+}
+
+fn offer_python(defines: &mut Defines, job: &Job) -> Result<()> {
+    let slot = Slot::new(&job.tree.slot());
+    let hints = job.environment.cmake_hints()?;
+    let site = job.options.search_site.then_some(&slot.site);
+    add_folders(defines, "CMAKE_PREFIX_PATH", job.gpu.prefixes.iter().chain(&hints.prefixes).chain(site));
+    add_folders(defines, "CMAKE_MODULE_PATH", &hints.modules);
+    for (package, folder) in &hints.roots {
+        add_folders(defines, &format!("{package}_ROOT"), [folder]);
+        add_folders(defines, &format!("{}_ROOT", package.to_uppercase()), [folder]);
+    }
+    if !job.options.python_hints {
+        return Ok(());
+    }
+    for spelling in ["Python", "Python3", "PYTHON"] {
+        defines.offer(&format!("{spelling}_EXECUTABLE:FILEPATH"), &job.environment.python);
+        defines.offer(&format!("{spelling}_INCLUDE_DIR:PATH"), &slot.include);
+    }
+    for spelling in ["Python", "Python3"] {
+        defines.offer(&format!("{spelling}_ROOT_DIR:PATH"), &job.interpreter.prefix);
+        if let Some(include) = &hints.numpy_include {
+            defines.offer(&format!("{spelling}_NumPy_INCLUDE_DIR:PATH"), include);
+        }
+        if job.interpreter.free_threaded {
+            defines.offer(&format!("{spelling}_FIND_ABI:STRING"), "ANY;ANY;ANY;ON");
+        }
+    }
+    if let Some(include) = &hints.numpy_include {
+        defines.offer("NUMPY_INCLUDE_DIR:PATH", include);
+    }
+    if let Some(library) = &job.interpreter.library {
+        defines.offer("PYTHON_LIBRARY:FILEPATH", library);
+    }
+    // pybind11's classic lookup would replace our include folder with the interpreter's own.
+    defines.offer("PYBIND11_PYTHONLIBS_OVERWRITE:BOOL", "OFF");
+    Ok(())
+}
+
+fn offer_toolkit(defines: &mut Defines, job: &Job) {
+    job.gpu.defines.iter().for_each(|(key, value)| defines.offer(key, value));
+    // CMake reads these variables only when the flags are not defined.
+    for language in ["CUDA", "HIP"] {
+        if let Some(flags) = job.gpu.variables.get(&format!("{language}FLAGS")) {
+            defines.append(&format!("CMAKE_{language}_FLAGS"), " ", flags);
+        }
+    }
+}
+
+/// Ours come after the user's.
+fn add_folders<'a>(defines: &mut Defines, name: &str, folders: impl IntoIterator<Item = &'a PathBuf>) {
+    for folder in folders.into_iter().map(PathBuf::as_path).map(Path::to_string_lossy) {
+        if !defines.append(name, ";", &folder) {
+            defines.offer(&format!("{name}:PATH"), &*folder);
+        }
+    }
+}

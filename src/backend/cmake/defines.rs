@@ -1,0 +1,155 @@
+//! The cache entries and other arguments that users give CMake.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Defines {
+    /// By name: the `:TYPE`, if one was given, and the value.
+    entries: BTreeMap<String, (String, String)>,
+    /// Arguments that are no defines, such as `-C FILE`.
+    others: Vec<String>,
+    /// A GPU flavour chooses the compiler and the architectures.
+    has_toolkit: bool,
+    /// The last build type that was given as a define.
+    pub build_type: Option<String>,
+}
+
+/// Who gave a define.
+#[derive(Clone, Copy, Debug)]
+pub enum Origin<'a> {
+    /// Written for another build tool, so what whlfactory sets itself is passed over.
+    Inherited,
+    /// Written for whlfactory, in this place, so what it sets itself is refused.
+    Ours(&'a str),
+}
+
+static PYTHON_HINT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new("^(Python3?|PYTHON)_(EXECUTABLE|INCLUDE_DIRS?|LIBRARY|ROOT_DIR|NumPy_INCLUDE_DIR)$")
+        .expect("a valid pattern")
+});
+
+impl Defines {
+    pub fn new(has_toolkit: bool) -> Self {
+        Self { has_toolkit, ..Self::default() }
+    }
+
+    /// `key` is `NAME` or `NAME:TYPE`. A later define beats an earlier one.
+    pub fn set(&mut self, key: &str, value: &str, origin: Origin) -> Result<()> {
+        let (name, kind) = key.split_at(key.find(':').unwrap_or(key.len()));
+        if name.is_empty() || key.contains(['=', '\n']) || value.contains('\n') {
+            return Err(Error::input(format!("CMake cannot take the define {key:?} = {value:?}"))
+                .hint("give it a name, and keep its value on one line"));
+        }
+        match (self.check(name, origin), origin) {
+            (Err(_), Origin::Inherited) if name == "CMAKE_BUILD_TYPE" => {
+                self.build_type = Some(value.to_owned())
+            }
+            (Err(_), Origin::Inherited) => {}
+            (Err(refusal), Origin::Ours(_)) => return Err(refusal),
+            (Ok(()), _) => _ = self.entries.insert(name.to_owned(), (kind.to_owned(), value.to_owned())),
+        }
+        Ok(())
+    }
+
+    /// Refuses a name that whlfactory sets itself.
+    pub fn check(&self, name: &str, origin: Origin) -> Result<()> {
+        let cure = match name {
+            "CMAKE_BUILD_TYPE" => "use --mode or `build.mode`",
+            "CMAKE_INSTALL_PREFIX" => "use `wheel.install-dir`",
+            "CMAKE_GENERATOR" | "CMAKE_MAKE_PROGRAM" => "whlfactory always builds with Ninja: leave it out",
+            "CMAKE_CUDA_ARCHITECTURES" | "CMAKE_HIP_ARCHITECTURES" if self.has_toolkit => {
+                "use --archs or `gpu.archs`"
+            }
+            "CMAKE_CUDA_COMPILER" | "CMAKE_HIP_COMPILER" if self.has_toolkit => {
+                "use --cuda-path or `gpu.path`"
+            }
+            _ if name == "SKBUILD" || name.starts_with("SKBUILD_") => "leave it out",
+            _ if PYTHON_HINT.is_match(name) => "choose interpreters with --python",
+            _ => return Ok(()),
+        };
+        let place = if let Origin::Ours(place) = origin { place } else { "the project" };
+        Err(Error::input(format!("{place} sets {name}, which whlfactory sets itself")).hint(cure))
+    }
+
+    /// Takes arguments as CMake's command line would.
+    pub fn add_arguments(&mut self, arguments: &[String], origin: Origin) -> Result<()> {
+        let mut arguments = arguments.iter().map(String::as_str);
+        while let Some(argument) = arguments.next() {
+            let Some((option @ ("-D" | "-G"), joined)) = argument.split_at_checked(2) else {
+                self.others.push(argument.to_owned());
+                continue;
+            };
+            let value = if joined.is_empty() { arguments.next().unwrap_or_default() } else { joined };
+            match (option, value.split_once('=')) {
+                ("-D", Some((key, value))) => self.set(key, value, origin)?,
+                ("-D", None) => {
+                    return Err(
+                        Error::input(format!("the define `{value}` has no value")).hint("write KEY=VALUE")
+                    );
+                }
+                _ if value.trim() == "Ninja" => {}
+                _ => {
+                    return Err(Error::input(format!(
+                        "the generator `{value}` was asked for, and whlfactory always uses Ninja"
+                    ))
+                    .hint("remove -G from `cmake.args` or CMAKE_ARGS"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// One of whlfactory's own, which a user's define of that name beats.
+    pub(super) fn offer(&mut self, key: &str, value: impl AsRef<std::path::Path>) {
+        let (name, kind) = key.split_at(key.find(':').unwrap_or(key.len()));
+        let value = value.as_ref().to_string_lossy().into_owned();
+        self.entries.entry(name.to_owned()).or_insert((kind.to_owned(), value));
+    }
+
+    /// Adds to the user's value, if there is one.
+    pub(super) fn append(&mut self, name: &str, separator: &str, more: &str) -> bool {
+        let known = self.entries.get_mut(name);
+        known.map(|(_, value)| *value = format!("{value}{separator}{more}")).is_some()
+    }
+
+    pub(super) fn arguments(&self) -> Vec<String> {
+        let define = |(name, (kind, value)): (&String, &(String, String))| {
+            // CMake drops trailing blanks and one pair of enclosing single quotes.
+            let quote = if value.ends_with([' ', '\t', '\r', '\'']) { "'" } else { "" };
+            format!("-D{name}{kind}={quote}{value}{quote}")
+        };
+        self.entries.iter().map(define).chain(self.others.iter().cloned()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn later_defines_win_and_inherited_clashes_are_passed_over() {
+        let mut defines = Defines::default();
+        let arguments =
+            ["-DA=1", "-G", "Ninja", "-D", "A:BOOL=ON", "-DCMAKE_BUILD_TYPE=Debug", "-DQ='q'", "-Wno-dev"];
+        defines.add_arguments(&arguments.map(String::from), Origin::Inherited).unwrap();
+        assert_eq!(defines.arguments(), ["-DA:BOOL=ON", "-DQ=''q''", "-Wno-dev"]);
+        assert_eq!(defines.build_type.as_deref(), Some("Debug"));
+    }
+
+    #[test]
+    fn what_we_set_ourselves_is_refused_with_the_cure() {
+        let refusal =
+            Defines::new(true).set("CMAKE_CUDA_ARCHITECTURES:STRING", "80", Origin::Ours("-D")).unwrap_err();
+        assert_eq!(refusal.hint.as_deref(), Some("use --archs or `gpu.archs`"));
+        assert!(Defines::new(false).set("CMAKE_CUDA_ARCHITECTURES", "80", Origin::Ours("-D")).is_ok());
+        assert!(
+            Defines::default().add_arguments(&["-GUnix Makefiles".to_owned()], Origin::Inherited).is_err()
+        );
+    }
+}

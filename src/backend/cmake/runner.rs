@@ -1,0 +1,131 @@
+//! Runs Ninja on our copy of the manifest.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Instant;
+
+use super::Job;
+use crate::backend::Ran;
+use crate::error::{Kind, Result};
+use crate::event::{Event, Step};
+use crate::jobs::Slots;
+use crate::ninja::{BuildLog, EdgeId, Manifest, STATUS_FORMAT, Status, parse_dry_run};
+use crate::process::Process;
+
+const MANIFEST: &str = "whlfactory.ninja";
+/// How many lines of a failed command's output an error shows.
+const FAILURE_LINES: usize = 50;
+
+pub struct Runner<'a> {
+    job: &'a Job<'a>,
+    pub manifest: Manifest,
+    pub log: BuildLog,
+    /// The commands that have run for this cell.
+    pub ran: BTreeMap<EdgeId, Ran>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(job: &'a Job<'a>) -> Result<Self> {
+        let folder = job.tree.build();
+        let runner = Self {
+            job,
+            manifest: Manifest::read(&folder)?,
+            log: BuildLog::read(&folder)?,
+            ran: BTreeMap::new(),
+        };
+        runner.settle(&HashSet::new())?;
+        Ok(runner)
+    }
+
+    /// From now on Ninja takes these generators as done.
+    pub fn settle(&self, generators: &HashSet<EdgeId>) -> Result<()> {
+        Ok(fs_err::write(self.job.tree.build().join(MANIFEST), self.manifest.copy(generators))?)
+    }
+
+    pub fn dry_run(&self, targets: &[String]) -> Result<Vec<EdgeId>> {
+        let output = self.ninja().args(["-n", "--"]).args(targets).output();
+        parse_dry_run(&output.map_err(|error| error.context("Ninja's dry run failed"))?, &self.manifest.graph)
+    }
+
+    /// Builds the targets, trying again as often as the recipe allows.
+    pub fn build(&mut self, targets: &[String], slots: &mut Slots) -> Result<()> {
+        let retries = self.job.options.retries;
+        for retry in 1..=retries {
+            match self.attempt(targets, slots) {
+                Err(error) if error.kind == Kind::Step => {
+                    self.job
+                        .log
+                        .observer
+                        .note(&format!("{}; trying again ({retry} of {retries})", error.message));
+                }
+                other => return other,
+            }
+        }
+        self.attempt(targets, slots)
+    }
+
+    fn attempt(&mut self, targets: &[String], slots: &mut Slots) -> Result<()> {
+        let job = self.job;
+        let ninja = self.ninja().args(["-v", "-j", &job.jobs.to_string()]).args(&job.options.ninja_arguments);
+        let mut failure = Failure::default();
+        let start = Instant::now();
+        slots.resize(job.jobs);
+        let outcome = ninja.arg("--").args(targets).watch(job.log, |line| match Status::parse(line) {
+            Some(Status { done, total, .. }) => {
+                failure.listening = false;
+                slots.resize((total.saturating_sub(done) as usize).clamp(1, job.jobs));
+                job.log.observer.event(Event::Progress { cell: job.cell, step: Step::Build, done, total });
+            }
+            None => failure.hear(line),
+        });
+        slots.resize(1);
+        self.note_what_ran(start)?;
+        outcome.map_err(|mut error| {
+            if !failure.lines.is_empty() {
+                error.details = failure.lines;
+            }
+            error.context(format!("the build of {} failed", job.cell))
+        })
+    }
+
+    fn note_what_ran(&mut self, start: Instant) -> Result<()> {
+        let graph = &mut self.manifest.graph;
+        let before = std::mem::replace(&mut self.log, BuildLog::read(&graph.folder)?);
+        for (id, edge) in graph.edges.iter().enumerate() {
+            if let Some(run) = self.log.run_since(&before, &edge.name) {
+                let is_compile = graph.is_compile(id);
+                let file = if is_compile { graph.source(id) } else { graph.output(id) }.to_owned();
+                self.ran.insert(id, Ran { file, is_compile, start: start + run.start, took: run.took });
+            }
+        }
+        graph.read_headers()
+    }
+
+    fn ninja(&self) -> Process {
+        let ninja = self.job.process(self.job.ninja).env("NINJA_STATUS", STATUS_FORMAT);
+        ninja.current_dir(self.job.tree.build()).args(["-f", MANIFEST])
+    }
+}
+
+/// Picks the first failed command's output from all that Ninja prints.
+#[derive(Default)]
+struct Failure {
+    lines: Vec<String>,
+    listening: bool,
+    heard: usize,
+}
+
+impl Failure {
+    fn hear(&mut self, line: &str) {
+        self.listening |= self.lines.is_empty() && line.starts_with("FAILED: ");
+        if !self.listening || line.starts_with("ninja: build stopped") {
+            return;
+        }
+        self.heard += 1;
+        // The second line is the command, which is long and is in the log.
+        if self.heard != 2 && self.heard <= FAILURE_LINES
+            || line.contains("error") && self.lines.len() < 2 * FAILURE_LINES && self.heard > 2
+        {
+            self.lines.push(line.to_owned());
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Finds what a build depends on that Ninja cannot see: the interpreter, and environment variables.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+
+use super::Job;
+use crate::ninja::{Edge, Graph, Kind};
+
+const SCRIPT_LIMIT: u64 = 1 << 20;
+
+static RUNS_PYTHON: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?-u)(\b(python|pypy)[0-9.]*t?|\.py)([\s"');]|$)"#).expect("a valid pattern")
+});
+
+/// How CMake, Python and the shell read a variable.
+static READS_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?-u)(?:\bENV[{ ]|(?:environ(?:\.get)?|getenv)\s*[\[(]\s*["']|\$)(\w+)"#)
+        .expect("a valid pattern")
+});
+
+/// Whether a command must run again for a new interpreter although its command line may be the same.
+pub fn must_run_again(edge: &Edge, graph: &Graph, job: &Job) -> bool {
+    let names = |folder: PathBuf| edge.words().iter().any(|word| word.contains(&*folder.to_string_lossy()));
+    match edge.kind {
+        Kind::Compile => edge.hides_headers() && names(job.tree.slot()),
+        Kind::Link | Kind::Generator => {
+            names(job.tree.slot())
+                || names(job.tree.install())
+                || may_run_python(edge, graph, &job.environment.bin)
+        }
+        Kind::Phony | Kind::Scan | Kind::Regenerate => false,
+    }
+}
+
+fn may_run_python(edge: &Edge, graph: &Graph, programs: &Path) -> bool {
+    // A link's own words are objects and libraries; only the commands joined to it can be scripts.
+    let joined = edge.kind == Kind::Generator || edge.command.contains("&& cd ");
+    joined
+        && (RUNS_PYTHON.is_match(edge.command.as_bytes())
+            || edge.words().iter().any(|word| !word.contains('/') && programs.join(word).is_file())
+            || scripts_of(edge, graph).iter().any(|script| RUNS_PYTHON.is_match(script)))
+}
+
+/// The text of the scripts that a command names.
+pub fn scripts_of(edge: &Edge, graph: &Graph) -> Vec<Vec<u8>> {
+    let words = edge.words();
+    let mut folder = graph.folder.clone();
+    let mut scripts = Vec::new();
+    for (at, word) in words.iter().enumerate() {
+        match at.checked_sub(1).map(|before| words[before].as_str()) {
+            Some("cd") => folder = folder.join(word),
+            _ => scripts.extend(script(&folder.join(word))),
+        }
+    }
+    scripts
+}
+
+/// The text of a file, if it is a script.
+pub fn script(path: &Path) -> Option<Vec<u8>> {
+    let known = match path.extension().and_then(|suffix| suffix.to_str()) {
+        Some("py" | "sh" | "bash" | "cmake") => true,
+        Some(_) => path.ends_with("CMakeLists.txt").then_some(true)?,
+        None => false,
+    };
+    path.metadata().ok().filter(|file| file.is_file() && file.len() <= SCRIPT_LIMIT)?;
+    std::fs::read(path).ok().filter(|text| known || text.starts_with(b"#!"))
+}
+
+pub fn variables_read(scripts: impl IntoIterator<Item = Vec<u8>>) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+    for script in scripts {
+        names.extend(
+            READS_VARIABLE
+                .captures_iter(&script)
+                .map(|found| String::from_utf8_lossy(&found[1]).into_owned()),
+        );
+    }
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn python_is_told_from_folders_named_after_it() {
+        for command in ["cd /b && python3 -m x", "sh -c \"/e/bin/python3.13t x\"", "./gen.py"] {
+            assert!(RUNS_PYTHON.is_match(command.as_bytes()), "{command}");
+        }
+        assert!(!RUNS_PYTHON.is_match(b"cmake -E copy /python/a /my-python-lib/b.pyi"));
+    }
+
+    #[test]
+    fn variables_are_found_in_each_language() {
+        let script = b"if(DEFINED ENV{A})\nfind_path(X HINTS ENV B)\nos.environ.get('C'), os.getenv(\"D\")\necho $E ${not}";
+        assert_eq!(Vec::from_iter(variables_read([script.to_vec()])), ["A", "B", "C", "D", "E"]);
+    }
+}

@@ -1,0 +1,185 @@
+//! What a tree remembers between builds, so that changes are known by content and blamed on the right party.
+//!
+//! The rule that keeps it sound: every command in Ninja's log ran on the files as the ledger has them. So the
+//! readers of a changed file leave the log before the ledger takes the change.
+
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Job;
+use crate::error::Result;
+use crate::files;
+use crate::guard::History;
+use crate::ledger::{Change, Ledger, Seen, is_current};
+use crate::ninja::{BuildLog, EdgeId, FileId, Graph, Kind};
+use crate::stamp::Stamp;
+
+/// How much later than its log says a compile may really have started, in nanoseconds.
+const START_SLACK: i64 = 250_000_000;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct State {
+    /// Whom and what the objects were last built for.
+    pub built_for: Option<Purpose>,
+    /// The CMake files that were read for that.
+    pub lists: Ledger,
+    /// The defines of the last configure, if it succeeded with compilers from outside the tree.
+    pub configured_with: Option<String>,
+    pub history: History,
+    /// The user's edits that no build has caught up with.
+    pub edited: BTreeSet<PathBuf>,
+    /// The files that the commands read.
+    pub ledger: Ledger,
+    /// What the commands write, and whether it is linked.
+    outputs: BTreeMap<PathBuf, bool>,
+}
+
+#[derive(PartialEq, Eq, Serialize, Deserialize)]
+pub struct Purpose {
+    pub interpreter: PathBuf,
+    pub intent: String,
+}
+
+/// What a review found out about a file.
+#[derive(Clone, Copy)]
+enum Finding {
+    Unchanged,
+    Changed,
+    /// Not in the ledger. Unless the build writes it, it may have been edited while a compile was reading it.
+    New {
+        changed: i64,
+        by_hand: bool,
+    },
+}
+
+impl Purpose {
+    pub fn of(job: &Job) -> Self {
+        Self {
+            interpreter: job.interpreter.executable.clone(),
+            intent: format!("{} {}", job.intent, job.version),
+        }
+    }
+}
+
+impl State {
+    pub fn load(job: &Job) -> Self {
+        files::load(&job.tree.state("cmake")).unwrap_or_default()
+    }
+
+    pub fn save(&self, job: &Job) -> Result<()> {
+        files::save(&job.tree.state("cmake"), self)
+    }
+
+    /// Call before configuring: what has changed outside the tree by then is the user's doing.
+    /// Returns whether the settings and the CMake files are those of the last build.
+    pub fn note_edits(&mut self, job: &Job) -> bool {
+        let outside = self.ledger.iter().filter(|(path, _)| !path.starts_with(&job.tree.root));
+        self.edited.extend(
+            outside.filter(|(path, seen)| Stamp::of(path) != Some(seen.stamp)).map(|(path, _)| path.clone()),
+        );
+        self.built_for.as_ref().is_some_and(|last| last.intent == Purpose::of(job).intent)
+            && is_current(&self.lists)
+    }
+
+    /// Makes Ninja repeat each command that read a file whose bytes have changed, and returns those commands.
+    /// A file that the build wrote again with the same bytes gets its old time back.
+    pub fn review(
+        &mut self,
+        job: &Job,
+        graph: &Graph,
+        needed: &[EdgeId],
+        log: &mut BuildLog,
+    ) -> Result<Vec<EdgeId>> {
+        let mut findings: Vec<Option<Finding>> = vec![None; graph.file_count()];
+        let mut ledger = Ledger::new();
+        let mut outdated = Vec::new();
+        for id in needed {
+            let edge = &graph.edges[*id];
+            let run = log.run(&edge.name);
+            let made = LazyCell::new(|| Stamp::of(graph.output(*id)));
+            let mut cause = None;
+            for file in edge.reads() {
+                let finding =
+                    *findings[file].get_or_insert_with(|| self.examine(job, graph, file, &mut ledger));
+                let is_cause = match (finding, run) {
+                    (Finding::Changed, Some(_)) => true,
+                    (Finding::New { changed, by_hand }, Some(run)) => {
+                        let lead =
+                            if by_hand { (run.took.as_nanos() as i64 - START_SLACK).max(0) } else { 0 };
+                        made.is_some_and(|made| changed > made.modified - lead)
+                    }
+                    _ => false,
+                };
+                cause = cause.or(is_cause.then_some(file));
+            }
+            if let Some(file) = cause {
+                outdated.push(*id);
+                if let Some(past) = self.history.get_mut(graph.output(*id)) {
+                    past.changed.get_or_insert_with(|| graph.path(file).to_owned());
+                }
+            }
+        }
+        log.forget(outdated.iter().map(|edge| graph.edges[*edge].name.as_str()))?;
+        self.ledger = ledger;
+        self.save(job)?;
+        Ok(outdated)
+    }
+
+    /// Compares a file with the old ledger, and enters it in the new one.
+    fn examine(&self, job: &Job, graph: &Graph, file: FileId, ledger: &mut Ledger) -> Finding {
+        if matches!(graph.made_by(file), Kind::Compile | Kind::Link | Kind::Scan) {
+            return Finding::Unchanged;
+        }
+        let path = graph.path(file);
+        let known = self.ledger.get(path);
+        let unchanged = known.and_then(|seen| match seen.change(path) {
+            Change::None => Some(seen.clone()),
+            Change::Touched if !self.edited.contains(path) => restore_time(path, seen),
+            Change::Touched | Change::Content => None,
+        });
+        let finding = if unchanged.is_some() { Finding::Unchanged } else { Finding::Changed };
+        // The slot's files keep their time unless their bytes change.
+        let now = unchanged.or_else(|| Seen::of(path, job.owns(path) && !path.starts_with(job.tree.slot())));
+        let by_hand = !path.starts_with(&job.tree.root) && graph.producer(file).is_none();
+        let new = now
+            .as_ref()
+            .map_or(Finding::Unchanged, |now| Finding::New { changed: now.stamp.changed, by_hand });
+        ledger.extend(now.map(|now| (path.to_owned(), now)));
+        if known.is_some() { finding } else { new }
+    }
+
+    /// Removes what earlier cells made and this one does not, so that it cannot be staged.
+    pub fn sweep(&mut self, job: &Job, graph: &Graph, needed: &[EdgeId]) -> Result<()> {
+        let outputs = needed.iter().map(|edge| &graph.edges[*edge]).flat_map(|edge| {
+            edge.outputs.iter().map(|file| (graph.path(*file).to_owned(), edge.kind == Kind::Link))
+        });
+        let before = std::mem::replace(&mut self.outputs, outputs.collect());
+        let is_source = |path: &Path| graph.find(path).is_some_and(|file| graph.producer(file).is_none());
+        let dead = before.iter().filter(|(path, _)| !self.outputs.contains_key(*path) && !is_source(path));
+        let mut doomed: Vec<PathBuf> = dead.clone().map(|(path, _)| path.clone()).collect();
+        // POST_BUILD commands leave copies of a module that the graph knows nothing of.
+        let mut names: HashSet<_> =
+            dead.filter(|(_, linked)| **linked).filter_map(|(path, _)| path.file_name()).collect();
+        self.outputs.keys().filter_map(|path| path.file_name()).for_each(|name| _ = names.remove(name));
+        if !names.is_empty() {
+            let files = walkdir::WalkDir::new(job.tree.build()).into_iter().flatten();
+            doomed.extend(
+                files.filter(|file| names.contains(file.file_name())).map(walkdir::DirEntry::into_path),
+            );
+        }
+        for path in doomed.iter().filter(|path| path.starts_with(&job.tree.root)) {
+            if path.is_symlink() || path.is_file() {
+                fs_err::remove_file(path)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn restore_time(path: &Path, seen: &Seen) -> Option<Seen> {
+    std::fs::File::open(path).and_then(|file| file.set_modified(seen.stamp.modified_time())).ok()?;
+    Some(Seen { stamp: Stamp::of(path)?, digest: seen.digest.clone() })
+}

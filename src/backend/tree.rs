@@ -1,0 +1,116 @@
+//! One flavour's build tree: where things are in it, and that it is ours alone.
+
+use std::fs::TryLockError;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::files::TREE_MARKER;
+use crate::process::check_interrupt;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Tree {
+    pub root: PathBuf,
+}
+
+/// Keeps other runs out of a tree while it lives.
+#[derive(Debug)]
+pub struct Claim {
+    root: PathBuf,
+    _lock: std::fs::File,
+}
+
+impl Tree {
+    pub fn is_tree(folder: &Path) -> bool {
+        folder.join(TREE_MARKER).exists()
+    }
+
+    /// CMake's binary folder: `${build}`.
+    pub fn build(&self) -> PathBuf {
+        self.root.join("cmake")
+    }
+
+    /// The current interpreter's headers and build requirements.
+    pub fn slot(&self) -> PathBuf {
+        self.root.join("slot")
+    }
+
+    /// Where CMake installs. It is the same for every cell, since command lines may name it.
+    pub fn install(&self) -> PathBuf {
+        self.root.join("install")
+    }
+
+    pub fn environment(&self, python: &str) -> PathBuf {
+        self.root.join("environments").join(python)
+    }
+
+    /// A cell's own files, which no other cell's build touches.
+    pub fn scratch(&self, python: &str) -> PathBuf {
+        self.root.join("cells").join(python)
+    }
+
+    pub fn log(&self, name: &str) -> PathBuf {
+        self.root.join("logs").join(format!("{name}.log"))
+    }
+
+    pub fn state(&self, name: &str) -> PathBuf {
+        self.root.join("state").join(format!("{name}.json"))
+    }
+
+    /// Refuses a folder that holds someone else's files.
+    pub fn check_ours(&self) -> Result<()> {
+        let occupied = self.root.is_file()
+            || std::fs::read_dir(&self.root).is_ok_and(|mut entries| entries.next().is_some());
+        if occupied && !Self::is_tree(&self.root) {
+            return Err(Error::input(format!(
+                "{} is not a build tree of whlfactory's, and is not empty",
+                self.root.display()
+            ))
+            .hint("move it away, or choose another place with --build-dir"));
+        }
+        Ok(())
+    }
+
+    /// Waits for any other run to leave the tree.
+    pub fn claim(&self, observer: &dyn Observer) -> Result<Claim> {
+        self.check_ours()?;
+        fs_err::create_dir_all(&self.root)?;
+        let (lock, _) = fs_err::OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(self.root.join(TREE_MARKER))?
+            .into_parts();
+        for attempt in 0.. {
+            match lock.try_lock() {
+                Ok(()) => break,
+                Err(TryLockError::Error(error)) => return Err(error.into()),
+                Err(TryLockError::WouldBlock) if attempt == 0 => {
+                    observer.note(&format!("waiting for another run to finish with {}", self.root.display()));
+                }
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(100)),
+            }
+            check_interrupt()?;
+        }
+        crate::files::write_if_changed(&self.root.join(".gitignore"), "*\n")?;
+        Ok(Claim { root: self.root.clone(), _lock: lock })
+    }
+}
+
+impl Claim {
+    pub fn clean(&self) -> Result<()> {
+        // The state goes first: a tree without it is never resumed.
+        crate::files::empty_folder(&self.root.join("state"))?;
+        for entry in fs_err::read_dir(&self.root)? {
+            let entry = entry?;
+            match entry.file_type()?.is_dir() {
+                true => fs_err::remove_dir_all(entry.path())?,
+                false if entry.file_name() == TREE_MARKER || entry.file_name() == ".gitignore" => {}
+                false => fs_err::remove_file(entry.path())?,
+            }
+        }
+        Ok(())
+    }
+}

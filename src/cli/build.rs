@@ -1,0 +1,133 @@
+//! The main command.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use super::arguments::{BuildArguments, How, Select};
+use super::table;
+use super::terminal::{Terminal, Verbosity, shown};
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::factory::{self, CellReport, Manner, Report, Selection, Status, Tested};
+use crate::files::{resolve, write_whole};
+
+/// Returns what failed.
+pub fn run(BuildArguments { mut select, mut how }: BuildArguments) -> Vec<Error> {
+    // In `--timings recipes/demo` the word is the project.
+    let is_project = |path: &mut PathBuf| {
+        path.is_dir() || path.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "gz")
+    };
+    select.path = select.path.or_else(|| how.timings.as_mut()?.take_if(is_project));
+    let terminal = Terminal::new(match (how.quiet, how.verbose) {
+        (true, _) => Verbosity::Quiet,
+        (_, true) => Verbosity::Verbose,
+        _ => Verbosity::Normal,
+    });
+    let mut report = build(&select, &how, &terminal).unwrap_or_else(|error| {
+        let mut report = Report::new(0);
+        report.fail(error);
+        report
+    });
+    if !report.cells.is_empty() {
+        terminal.note(&format!("\n{}", closing_table(&report)));
+    }
+    if let Some(path) = how.report.filter(|path| !path.is_dir()) {
+        let json = serde_json::to_string_pretty(&report).expect("a report is plain data") + "\n";
+        report.failures.extend(resolve(&path).and_then(|path| write_whole(&path, json)).err());
+    }
+    report.failures
+}
+
+fn build(select: &Select, how: &How, terminal: &Terminal) -> Result<Report> {
+    let selection = select.selection()?;
+    let project = select.project(&selection, &selection.cache_dir.join("sdists-v1"))?;
+    let default = project.build_root.join("timings.html");
+    let timings =
+        how.timings.as_ref().map(|path| output_file(path.as_ref().unwrap_or(&default))).transpose()?;
+    let own_files = how.report.as_deref().map(output_file).transpose()?.into_iter().chain(timings.clone());
+    let manner = Manner {
+        out_dir: resolve(&how.out_dir)?,
+        jobs: jobs(how, &selection)?,
+        resume: how.resume,
+        keep_going: how.keep_going,
+        offline: select.offline,
+        test: !how.no_test,
+        prepare: !how.no_prepare,
+        compression: how.compression,
+        cache_limit: how.cache_limit.as_u64(),
+        epoch: number(&selection, "SOURCE_DATE_EPOCH")?,
+        checksums: how.report.is_some(),
+        own_files: own_files.collect(),
+    };
+    let mut report = factory::build(&project, &selection, &manner, terminal);
+    if let Some(path) = timings.filter(|_| !report.cells.is_empty()) {
+        match write_whole(&path, super::timeline::page(&report, &project.source)) {
+            Ok(()) => terminal.note(&format!("timeline: {}", shown(&path))),
+            Err(error) => report.fail(error),
+        }
+    }
+    Ok(report)
+}
+
+fn output_file(path: &Path) -> Result<PathBuf> {
+    let path = resolve(path)?;
+    if path.is_dir() || path.ancestors().skip(1).any(Path::is_file) {
+        return Err(
+            Error::input(format!("{} cannot be a file", path.display())).hint("name a file in a folder")
+        );
+    }
+    Ok(path)
+}
+
+fn jobs(how: &How, selection: &Selection) -> Result<usize> {
+    let mut jobs: Option<NonZeroUsize> = how.jobs;
+    for name in ["MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"] {
+        if jobs.is_none() {
+            jobs = number(selection, name)?;
+        }
+    }
+    Ok(jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get))
+}
+
+fn number<T: std::str::FromStr>(selection: &Selection, name: &str) -> Result<Option<T>> {
+    let wrong = |text| {
+        Error::input(format!("{name} is {text:?}")).hint("set it to a positive whole number, or unset it")
+    };
+    let text = selection.variables.get(name).map(|text| text.trim()).filter(|text| !text.is_empty());
+    text.map(|text| text.parse().map_err(|_| wrong(text))).transpose()
+}
+
+fn closing_table(report: &Report) -> String {
+    let row = |cell: &CellReport| {
+        let time = format!("{:.1} s", cell.seconds);
+        let Some(wheel) = &cell.wheel else {
+            let state = if cell.status == Status::Failed { "failed" } else { "not built" };
+            return [cell.id.clone(), "-".into(), "-".into(), "-".into(), time, state.into()];
+        };
+        let state = match (cell.status, wheel.test) {
+            (Status::Skipped, Tested::Passed) => "up to date".to_owned(),
+            (Status::Skipped, Tested::No) => "up to date, not tested".to_owned(),
+            (_, Tested::Passed) => format!("tested on {}", wheel.tested_on.join(", ")),
+            (_, Tested::No) => "not tested".to_owned(),
+        };
+        let name = wheel.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        [
+            name,
+            table::size(wheel.size),
+            cell.build.compiled.to_string(),
+            cell.build.reused.to_string(),
+            time,
+            state,
+        ]
+    };
+    let table = table::render(
+        ["wheel", ">size", ">compiled", ">reused", ">time", "result"],
+        report.cells.iter().map(row),
+    );
+    let wheels = report.cells.iter().filter(|cell| cell.wheel.is_some()).count();
+    format!(
+        "{table}\n{wheels} of {} in {:.1} s",
+        crate::error::counted(report.cells.len(), "wheel"),
+        report.seconds
+    )
+}

@@ -1,0 +1,17 @@
+//! `whlfactory cache`.
+
+use super::arguments::{CacheAction, CacheArguments, cache_dir};
+use super::{print_data, table};
+use crate::error::{Result, counted};
+use crate::wheel::{cache_usage, clean_cache};
+
+pub fn run(arguments: &CacheArguments) -> Result<()> {
+    let folder = cache_dir()?;
+    let (usage, verb) = match arguments.action {
+        CacheAction::Show => (cache_usage(&folder)?, "in"),
+        CacheAction::Clean => (clean_cache(&folder)?, "removed from"),
+    };
+    let files = counted(usage.entries, "compressed file");
+    print_data(&format!("{files} ({}) {verb} {}", table::size(usage.bytes), folder.display()));
+    Ok(())
+}

@@ -1,0 +1,50 @@
+//! The command line: the only code that prints or decides an exit code.
+
+mod arguments;
+mod build;
+mod cache;
+mod doctor;
+mod plan;
+mod table;
+mod terminal;
+mod timeline;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+
+use crate::error::{Error, Kind};
+
+static SIGNALLED: AtomicBool = AtomicBool::new(false);
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let handler = ctrlc::set_handler(|| {
+        SIGNALLED.store(true, Ordering::SeqCst);
+        crate::process::interrupt();
+    });
+    handler.expect("this is the only signal handler");
+    let failures: Vec<Error> = match arguments.command {
+        None => build::run(arguments.build),
+        Some(Command::Plan(arguments)) => Vec::from_iter(plan::run(&arguments).err()),
+        Some(Command::Doctor(arguments)) => Vec::from_iter(doctor::run(&arguments).err()),
+        Some(Command::Cache(arguments)) => Vec::from_iter(cache::run(&arguments).err()),
+    };
+    failures.iter().for_each(terminal::show_error);
+    ExitCode::from(match failures.first().map(|failure| failure.kind) {
+        None => 0,
+        Some(_) if SIGNALLED.load(Ordering::SeqCst) => 130,
+        Some(Kind::Step) => 1,
+        Some(Kind::Input) => 2,
+        Some(Kind::Guard) => 3,
+        Some(Kind::Interrupted) => 130,
+    })
+}
+
+/// Prints to standard output. A reader that has left, such as `head`, is no failure.
+fn print_data(text: &str) {
+    let _ = writeln!(std::io::stdout(), "{text}");
+}

@@ -1,0 +1,144 @@
+//! Shows a run's events: bars on a terminal, plain lines anywhere else.
+
+use std::collections::HashMap;
+use std::io::{IsTerminal, Write};
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use console::style;
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+
+use crate::error::Error;
+use crate::event::{Event, Observer, Step};
+
+/// How often a plain log hears of a long step. CI systems stop a job that is silent for long.
+const HEARTBEAT: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verbosity {
+    Quiet,
+    Normal,
+    Verbose,
+}
+
+pub struct Terminal {
+    verbosity: Verbosity,
+    bars: Option<MultiProgress>,
+    running: Mutex<HashMap<(String, Step), Running>>,
+}
+
+struct Running {
+    bar: Option<ProgressBar>,
+    last_line: Instant,
+}
+
+impl Terminal {
+    pub fn new(verbosity: Verbosity) -> Self {
+        let plain =
+            std::env::var_os("CI").is_some() || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+        let bars = (verbosity == Verbosity::Normal && std::io::stderr().is_terminal() && !plain)
+            .then(MultiProgress::new);
+        Self { verbosity, bars, running: Mutex::default() }
+    }
+
+    fn above_bars(&self, print: impl FnOnce()) {
+        match &self.bars {
+            Some(bars) => bars.suspend(print),
+            None => print(),
+        }
+    }
+
+    fn say(&self, line: &str) {
+        if self.verbosity != Verbosity::Quiet {
+            self.above_bars(|| print_message(line));
+        }
+    }
+
+    fn running(&self) -> std::sync::MutexGuard<'_, HashMap<(String, Step), Running>> {
+        self.running.lock().expect("the map is whole")
+    }
+
+    fn start(&self, cell: &str, step: Step) {
+        let bar = self.bars.as_ref().map(|bars| {
+            let bar = ProgressBar::no_length().with_style(bar_style("{spinner} {elapsed}"));
+            let bar = bars.add(bar.with_prefix(format!("{cell} {}", step.name())));
+            bar.enable_steady_tick(Duration::from_millis(120));
+            bar
+        });
+        if bar.is_none() && step == Step::Build {
+            self.say(&format!("{cell}: building"));
+        }
+        self.running().insert((cell.to_owned(), step), Running { bar, last_line: Instant::now() });
+    }
+
+    fn advance(&self, cell: &str, step: Step, done: u64, total: u64) {
+        let mut running = self.running();
+        let Some(running) = running.get_mut(&(cell.to_owned(), step)) else { return };
+        if let Some(bar) = &running.bar {
+            if bar.length().is_none() {
+                let counts =
+                    if step == Step::Pack { "{decimal_bytes}/{decimal_total_bytes}" } else { "{pos}/{len}" };
+                bar.set_style(bar_style(&format!("[{{bar:30}}] {counts} {{elapsed}}")));
+            }
+            bar.set_length(total);
+            bar.set_position(done);
+        } else if running.last_line.elapsed() >= HEARTBEAT {
+            running.last_line = Instant::now();
+            let [done, total] = [done, total]
+                .map(|count| if step == Step::Pack { super::table::size(count) } else { count.to_string() });
+            self.say(&format!("{cell}: {} {done} of {total}", step.name()));
+        }
+    }
+
+    fn finish(&self, cell: &str, step: Step, took: Duration, ok: bool) {
+        let bar = self.running().remove(&(cell.to_owned(), step)).and_then(|running| running.bar);
+        bar.iter().for_each(ProgressBar::finish_and_clear);
+        if bar.is_none() || !ok {
+            self.say(&format!(
+                "{cell}: {} {} {:.1} s",
+                step.name(),
+                if ok { "done in" } else { "stopped after" },
+                took.as_secs_f64()
+            ));
+        }
+    }
+}
+
+impl Observer for Terminal {
+    fn event(&self, event: Event<'_>) {
+        match event {
+            Event::Note(note) => self.say(note),
+            Event::Warning(warning) => self.above_bars(|| {
+                print_message(&format!("{} {warning}", style("warning:").for_stderr().yellow().bold()))
+            }),
+            Event::Output(line) if self.verbosity == Verbosity::Verbose => self.say(line),
+            Event::Output(_) => {}
+            Event::Started { cell, step } => self.start(cell, step),
+            Event::Progress { cell, step, done, total } => self.advance(cell, step, done, total),
+            Event::Finished { cell, step, took, ok } => self.finish(cell, step, took, ok),
+            Event::Wheel(path) => self.above_bars(|| super::print_data(&path.to_string_lossy())),
+        }
+    }
+}
+
+fn bar_style(rest: &str) -> ProgressStyle {
+    ProgressStyle::with_template(&format!("{{prefix:24}} {rest}"))
+        .expect("a valid template")
+        .progress_chars("=> ")
+}
+
+fn print_message(line: &str) {
+    // There is nowhere left to complain.
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+pub fn show_error(error: &Error) {
+    print_message(&format!("{} {error}", style("error:").for_stderr().red().bold()));
+}
+
+/// A path from the current folder, if it is under it.
+pub fn shown(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}

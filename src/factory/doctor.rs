@@ -1,0 +1,88 @@
+//! What this machine has, and what a recipe lacks on it.
+
+use super::plan::find_gpu;
+use super::{Plan, Project, Selection};
+use crate::error::{Error, Result};
+use crate::platform::Platform;
+use crate::python::{Finder, Interpreter};
+use crate::stage::runtime::{self, Known};
+use crate::toolchain::gpu::{Toolkit, Vendor};
+use crate::toolchain::{Tool, Tools};
+
+pub struct Diagnosis {
+    pub tools: Vec<(&'static str, Option<Tool>)>,
+    pub interpreters: Vec<Interpreter>,
+    pub toolkits: Vec<Toolkit>,
+    /// Each flavour's declared libraries that were found.
+    pub libraries: Vec<(String, Known)>,
+    /// `None` where there is no project.
+    pub lacks: Option<Vec<Error>>,
+}
+
+pub fn diagnose(project: Option<&Project>, selection: &Selection) -> Result<Diagnosis> {
+    let finder = project
+        .map_or_else(|| Ok(Finder::new(&[], &selection.cache_dir)), |project| project.finder(selection))?;
+    let places = [(Vendor::Cuda, selection.cuda_path.as_deref()), (Vendor::Hip, None)];
+    let mut diagnosis = Diagnosis {
+        tools: Tools::new(&selection.cache_dir, true, &()).installed(),
+        interpreters: finder.all(),
+        toolkits: places
+            .into_iter()
+            .filter_map(|(vendor, place)| Toolkit::find(vendor, place, &selection.variables).ok())
+            .collect(),
+        libraries: Vec::new(),
+        lacks: None,
+    };
+    diagnosis.lacks = project.map(|project| diagnosis.examine(project, selection, &finder));
+    Ok(diagnosis)
+}
+
+impl Diagnosis {
+    /// Plans each flavour alone, so that one's trouble does not hide another's.
+    fn examine(&mut self, project: &Project, selection: &Selection, finder: &Finder) -> Vec<Error> {
+        let mut named = project.file.recipe.named_flavours();
+        named.retain(|(name, flavour)| {
+            (selection.flavours.is_empty() || selection.flavours.contains(name))
+                && !(selection.cpu_only && flavour.gpu.get().is_some())
+        });
+        for (name, flavour) in &named {
+            let toolkit = find_gpu(project, selection, name, flavour, &Platform::host()).ok().flatten();
+            self.toolkits.extend(toolkit.filter(|toolkit| !self.toolkits.contains(toolkit)));
+        }
+        let alone =
+            named.into_iter().map(|(name, _)| Selection { flavours: vec![name], ..selection.clone() });
+        let mut selections: Vec<Selection> = alone.collect();
+        if selections.is_empty() {
+            selections.push(selection.clone());
+        }
+        let mut lacks = Vec::new();
+        for selection in &selections {
+            let found = Plan::new(project, selection, finder, &())
+                .map_or_else(|error| vec![error], |plan| self.survey(&plan));
+            for lack in found {
+                if !lacks.contains(&lack) {
+                    lacks.push(lack);
+                }
+            }
+        }
+        lacks
+    }
+
+    fn survey(&mut self, plan: &Plan) -> Vec<Error> {
+        let missing = |request| {
+            Error::input(format!("Python {request} is not installed"))
+                .hint("a build without --offline fetches it")
+        };
+        let mut lacks: Vec<Error> = plan.missing.iter().map(missing).collect();
+        for (flavour, cell) in plan.cells().take(1) {
+            for known in runtime::survey(&cell.runtime, &plan.platform) {
+                match known.files {
+                    Ok(_) => self.libraries.push((flavour.name.clone(), known)),
+                    Err(error) => lacks
+                        .push(error.context(format!("the flavour {} lacks {}", flavour.name, known.name))),
+                }
+            }
+        }
+        lacks
+    }
+}

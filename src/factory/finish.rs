@@ -1,0 +1,103 @@
+//! The part of a cell's work that overlaps the next build: pack, test and deliver.
+
+use std::path::{Path, PathBuf};
+
+use super::produce::Staged;
+use super::report::{Tested, Wheel};
+use super::resume::{Record, values_of};
+use super::run::{Run, Task};
+use super::trial;
+use crate::error::Result;
+use crate::event::{Event, Observer, Step};
+use crate::ledger::Seen;
+use crate::process::check_interrupt;
+use crate::stamp::file_digest;
+use crate::wheel::{self, Identity};
+
+impl Run<'_> {
+    pub fn finish(&self, task: &Task, staged: Staged) -> Result<Record> {
+        let Task { workplace, cell, log, .. } = task;
+        let Staged { draft, mut metadata, modules, runtime, built, sources } = staged;
+        let _slot = self.jobs.take();
+        runtime.requirements.iter().try_for_each(|requirement| metadata.add_requirement(requirement))?;
+        let platform = runtime
+            .platform_tag
+            .clone()
+            .unwrap_or_else(|| if cell.purelib { "any".to_owned() } else { self.platform.name() });
+        let tag = format!("{}-{platform}", cell.tag.text);
+        let identity = Identity {
+            metadata: &metadata,
+            tag: &tag,
+            build_tag: cell.build_tag.as_deref(),
+            purelib: cell.purelib,
+        };
+        let scratch = workplace.flavour.tree.scratch(&cell.interpreter.name());
+        let packed =
+            scratch.join(wheel::file_name(metadata.name(), &metadata.version(), identity.build_tag, &tag)?);
+
+        let sha256 = self.journal.step(&cell.id, Step::Pack, || {
+            let progress = |done, total| {
+                self.journal.event(Event::Progress { cell: &cell.id, step: Step::Pack, done, total })
+            };
+            draft.write(&identity, &packed, progress)?;
+            Ok(self.manner.checksums.then(|| file_digest(&packed)).transpose()?)
+        })?;
+        let mut tested_on = Vec::new();
+        for trial in cell.trials.iter().filter(|_| self.manner.test && !cell.skip_test) {
+            match self
+                .journal
+                .step(&cell.id, Step::Test, || trial::run(trial, &packed, &modules, self.uv, log))
+            {
+                Err(error) if runtime.wants_driver(&error) => {
+                    self.journal
+                        .note(&format!("{}: not tested, because this machine has no GPU driver", cell.id));
+                    break;
+                }
+                outcome => outcome.map_err(|error| {
+                    error.context(format!(
+                        "the wheel of {} failed its test on Python {}",
+                        cell.id,
+                        trial.interpreter.name()
+                    ))
+                })?,
+            }
+            tested_on.push(trial.interpreter.name());
+        }
+
+        let path = deliver(&packed, &self.manner.out_dir)?;
+        fs_err::remove_dir_all(scratch)?;
+        let test = if tested_on.len() == cell.trials.len() { Tested::Passed } else { Tested::No };
+        let bundled = runtime.bundled.into_iter().map(|library| library.path).collect();
+        let wheel = Wheel { size: fs_err::metadata(&path)?.len(), path, sha256, test, tested_on, bundled };
+        let mut files = built.inputs;
+        files.extend(Seen::of(&wheel.path, true).map(|seen| (wheel.path.clone(), seen)));
+        let record = Record {
+            settings: task.settings.clone(),
+            sources,
+            metadata: self.description.digest(),
+            files,
+            variables: values_of(built.variables.iter().chain(&self.script_variables), self.selection),
+            wheel,
+            summary: built.summary,
+        };
+        record.save(workplace.flavour, cell)?;
+        Ok(record)
+    }
+}
+
+/// The wheel appears in the output folder whole or not at all.
+fn deliver(wheel: &Path, out_dir: &Path) -> Result<PathBuf> {
+    check_interrupt()?;
+    fs_err::create_dir_all(out_dir)?;
+    let destination = out_dir.join(wheel.file_name().expect("a wheel has a name"));
+    match fs_err::rename(wheel, &destination) {
+        Err(error) if error.kind() == std::io::ErrorKind::CrossesDevices => {
+            let copy =
+                tempfile::Builder::new().prefix(".whlfactory-").suffix(".part").tempfile_in(out_dir)?;
+            fs_err::copy(wheel, copy.path())?;
+            fs_err::rename(copy.path(), &destination)?;
+        }
+        renamed => renamed?,
+    }
+    Ok(destination)
+}

@@ -1,0 +1,69 @@
+//! Turns what the user asks for into cells, and cells into wheels.
+
+mod doctor;
+mod finish;
+mod journal;
+mod metadata;
+mod plan;
+mod produce;
+mod report;
+mod resume;
+mod run;
+mod sources;
+mod start;
+mod trial;
+mod workplace;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+pub use doctor::{Diagnosis, diagnose};
+pub use journal::Timeline;
+pub use plan::{Cell, Flavour, Plan, Project};
+pub use report::{CellReport, Report, Status, Tested};
+pub use start::build;
+
+use crate::python::Request;
+use crate::recipe::Mode;
+use crate::toolchain::gpu::Arch;
+use crate::wheel::Compression;
+
+/// Which wheels the user wants, and of what.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    pub python: Vec<Request>,
+    pub cpu_only: bool,
+    pub flavours: Vec<String>,
+    pub platform: Option<String>,
+    /// Each is `KEY=VALUE`.
+    pub defines: Vec<String>,
+    pub mode: Option<Mode>,
+    pub launcher: Option<String>,
+    pub cuda_path: Option<PathBuf>,
+    pub archs: Vec<Arch>,
+    pub quick: bool,
+    pub cache_dir: PathBuf,
+    /// The environment.
+    pub variables: BTreeMap<String, String>,
+}
+
+/// How to go about building them.
+#[derive(Clone, Debug)]
+pub struct Manner {
+    /// Absolute.
+    pub out_dir: PathBuf,
+    pub jobs: usize,
+    pub resume: bool,
+    pub keep_going: bool,
+    pub offline: bool,
+    pub test: bool,
+    pub prepare: bool,
+    pub compression: Compression,
+    pub cache_limit: u64,
+    /// `SOURCE_DATE_EPOCH`.
+    pub epoch: Option<i64>,
+    /// Whether the report will be written, and needs each wheel's SHA-256.
+    pub checksums: bool,
+    /// Files that this run writes, which are not sources wherever they are.
+    pub own_files: Vec<PathBuf>,
+}

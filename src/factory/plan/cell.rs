@@ -1,0 +1,280 @@
+//! One flavour on one interpreter, with every setting resolved.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use globset::{GlobBuilder, GlobSet};
+use serde::Serialize;
+
+use super::requirements::Requirements;
+use super::tag::Tag;
+use super::{Flavour, Project, cmake, layout};
+use crate::backend::cmake::Options;
+use crate::error::{Error, Result};
+use crate::factory::Selection;
+use crate::guard::Policy;
+use crate::python::{BuildEnvironment, Environment, Interpreter};
+use crate::recipe::scikit_build::{Facts, Settings};
+use crate::recipe::{Level, Placeholders};
+use crate::stage::{Layout, runtime};
+use crate::stamp::digest;
+use crate::toolchain::Tools;
+
+#[derive(Serialize)]
+pub struct Cell {
+    /// `cpu/3.11`, or `3.11` in a project with no flavours.
+    pub id: String,
+    pub interpreter: Interpreter,
+    pub tag: Tag,
+    pub purelib: bool,
+    pub build_tag: Option<String>,
+    pub requirements: Requirements,
+    /// What the recipe and the project add to the environment.
+    pub variables: BTreeMap<String, String>,
+    pub prepare: Vec<Vec<String>>,
+    /// `None` for a project that says it needs no CMake.
+    pub cmake: Option<Options>,
+    /// Differs whenever the user asks for another build, and is the same for all of a flavour's cells.
+    pub intent: String,
+    pub guard: Guard,
+    pub layout: Layout,
+    pub runtime: runtime::Settings,
+    pub copy_to: Vec<PathBuf>,
+    pub license_files: Option<Vec<String>>,
+    pub minimum_version: Option<String>,
+    pub skip_test: bool,
+    /// One for each interpreter that the wheel is for.
+    pub trials: Vec<Trial>,
+}
+
+#[derive(Serialize)]
+pub struct Guard {
+    core: Vec<String>,
+    on_core: Level,
+    on_other: Level,
+}
+
+#[derive(Serialize)]
+pub struct Trial {
+    pub interpreter: Interpreter,
+    pub environment: PathBuf,
+    pub requires: Vec<String>,
+    pub command: Option<Vec<String>>,
+}
+
+/// All that a cell's settings come from.
+pub struct Inputs<'a> {
+    pub project: &'a Project,
+    pub selection: &'a Selection,
+    pub flavour: &'a Flavour,
+    pub interpreter: &'a Interpreter,
+    pub settings: Settings,
+    /// The environment, with its defaults.
+    pub variables: BTreeMap<String, String>,
+    pub placeholders: Placeholders,
+}
+
+impl<'a> Inputs<'a> {
+    fn new(
+        project: &'a Project,
+        selection: &'a Selection,
+        flavour: &'a Flavour,
+        interpreter: &'a Interpreter,
+    ) -> Result<Self> {
+        let python = BuildEnvironment::python_in(&flavour.tree.environment(&interpreter.name()));
+        let mut placeholders = with_python(&flavour.placeholders, interpreter, python);
+        let mut variables = selection.variables.clone();
+        for (name, text) in flavour
+            .layer
+            .build
+            .or_default()
+            .env
+            .entries()
+            .filter(|(name, _)| !selection.variables.contains_key(*name))
+        {
+            variables.insert(
+                name.to_owned(),
+                placeholders.fill(text).map_err(|error| project.file.point_at(error, name))?,
+            );
+            placeholders = placeholders.with_variables(&variables);
+        }
+        let system_cmake = || {
+            Tools::new(&selection.cache_dir, true, &())
+                .cmake(&Default::default())
+                .ok()
+                .map(|tool| tool.version)
+        };
+        let facts = Facts {
+            markers: &interpreter.markers,
+            abi_flags: &interpreter.abi_flags,
+            variables: &variables,
+            from_sdist: project.source.join("PKG-INFO").is_file(),
+            system_cmake: &system_cmake,
+        };
+        let settings = Settings::resolve(&project.pyproject.scikit_build(), &facts)?;
+        for (name, variable) in &settings.env {
+            variables.extend(variable.value(name, &variables).map(|value| (name.clone(), value)));
+        }
+        Ok(Self { project, selection, flavour, interpreter, settings, variables, placeholders })
+    }
+
+    fn requirements(&self) -> Result<Requirements> {
+        let root = self.project.source.to_string_lossy();
+        let uri = url::Url::from_file_path(&self.project.source).map_or(String::new(), String::from);
+        let extra = self
+            .settings
+            .build
+            .requires
+            .iter()
+            .map(|text| text.replace("{root:uri}", &uri).replace("{root}", &root));
+        let written = self.placeholders.fill_all(self.flavour.layer.build.or_default().requires.items())?;
+        Requirements::sort(
+            self.project.pyproject.build_system.requires.iter().cloned().chain(extra).chain(written),
+        )
+    }
+
+    fn guard(&self) -> Result<Guard> {
+        let written = self.flavour.layer.guard.or_default();
+        let mut core = Vec::new();
+        for text in written.core.items() {
+            let (folder, pattern) =
+                self.placeholders.glob(text)?.unwrap_or((self.placeholders.path(text)?, String::new()));
+            let glob = format!("{}/{pattern}", globset::escape(&folder.to_string_lossy()));
+            // A folder stands for all that is in it.
+            core.extend(["", "/**"].map(|inside| format!("{}{inside}", glob.trim_end_matches('/'))));
+        }
+        let on_core = written.on_core.get().copied().unwrap_or(Level::Error);
+        let guard = Guard { core, on_core, on_other: written.on_other.get().copied().unwrap_or(Level::Warn) };
+        guard.policy().map_err(|error| self.project.file.point_at(error, "core:"))?;
+        Ok(guard)
+    }
+
+    fn trial(&self) -> Result<Trial> {
+        let written = self.flavour.layer.test.or_default();
+        let environment = self.flavour.tree.root.join("test");
+        let placeholders =
+            with_python(&self.placeholders, self.interpreter, Environment::python_in(&environment));
+        let command = written.command.get().map(|text| placeholders.command(text)).transpose();
+        let command = command.map_err(|error| self.project.file.point_at(error, "command:"))?;
+        Ok(Trial {
+            interpreter: self.interpreter.clone(),
+            environment,
+            requires: placeholders.fill_all(written.requires.items())?,
+            command,
+        })
+    }
+
+    /// The settings as written, and the variables that they can reach.
+    fn intent(&self) -> String {
+        let Self { project, selection, flavour, .. } = self;
+        let build = &flavour.layer.build;
+        let written = format!(
+            "{build:?} {:?} {} CMAKE_ARGS",
+            flavour.layer.wheel.or_default().py_api,
+            project.pyproject.scikit_build()
+        );
+        let words: Vec<&str> = written.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let forwards =
+            |name: &str| build.or_default().forward_env.items().iter().any(|rule| rule.matches(name));
+        let reached =
+            |name: &String| words.contains(&name.as_str()) || name.starts_with("SKBUILD_") || forwards(name);
+        let variables: Vec<_> = selection.variables.iter().filter(|(name, _)| reached(name)).collect();
+        let flags = (&selection.defines, selection.mode, &selection.launcher);
+        digest(format!(
+            "{written} {variables:?} {flags:?} {:?} {:?}",
+            flavour.gpu, project.pyproject.build_system
+        ))
+    }
+}
+
+fn with_python(placeholders: &Placeholders, interpreter: &Interpreter, python: PathBuf) -> Placeholders {
+    placeholders.with("python", python).with("python.version", format!("3.{}", interpreter.minor))
+}
+
+impl Cell {
+    pub fn new(
+        project: &Project,
+        selection: &Selection,
+        flavour: &Flavour,
+        interpreter: &Interpreter,
+    ) -> Result<Self> {
+        let inputs = Inputs::new(project, selection, flavour, interpreter)?;
+        let Inputs { settings, placeholders, .. } = &inputs;
+        let runs_cmake = settings.wheel.cmake.unwrap_or(true);
+        let purelib = !settings.wheel.platlib.unwrap_or(runs_cmake);
+        let py_api =
+            flavour.layer.wheel.or_default().py_api.get().map(|text| placeholders.fill(text)).transpose()?;
+        let tag = Tag::new(py_api.as_ref().unwrap_or(&settings.wheel.py_api), purelib, interpreter)?;
+        let mut requirements = inputs.requirements()?;
+        let minimum_version = match settings.minimum_version.as_deref() {
+            Some("build-system.requires") => requirements.backend_floor.clone(),
+            written => written.map(str::to_owned),
+        };
+        let cmake =
+            runs_cmake.then(|| cmake::options(&inputs, &tag, minimum_version.as_deref())).transpose()?;
+        cmake.iter().try_for_each(|options| cmake::require_tools(&inputs, options, &mut requirements))?;
+        let command =
+            |text| placeholders.command(text).map_err(|error| project.file.point_at(error, "prepare:"));
+        let added =
+            inputs.variables.iter().filter(|(name, value)| selection.variables.get(*name) != Some(value));
+        Ok(Self {
+            id: if flavour.is_named {
+                format!("{}/{}", flavour.name, interpreter.name())
+            } else {
+                interpreter.name()
+            },
+            interpreter: interpreter.clone(),
+            tag,
+            purelib,
+            build_tag: settings.wheel.build_tag.clone().filter(|tag| !tag.is_empty()),
+            requirements,
+            variables: added.map(|(name, value)| (name.clone(), value.clone())).collect(),
+            prepare: project.file.recipe.prepare.items().iter().map(command).collect::<Result<_>>()?,
+            cmake,
+            intent: inputs.intent(),
+            guard: inputs.guard()?,
+            layout: layout::layout(&inputs)?,
+            runtime: layout::runtime(&inputs)?,
+            copy_to: placeholders.paths(flavour.layer.runtime.or_default().copy_to.items())?,
+            license_files: settings.wheel.license_files.clone(),
+            minimum_version,
+            skip_test: flavour.layer.test.or_default().skip.or_default(),
+            trials: vec![inputs.trial()?],
+        })
+    }
+}
+
+impl Guard {
+    pub fn policy(&self) -> Result<Policy> {
+        let globs = self.core.iter().map(|glob| GlobBuilder::new(glob).literal_separator(true).build());
+        let core = globs
+            .collect::<Result<Vec<_>, _>>()
+            .and_then(GlobSet::new)
+            .map_err(|error| Error::input(error.to_string()))?;
+        Ok(Policy { core, on_core: self.on_core, on_other: self.on_other })
+    }
+}
+
+/// Leaves one cell for each wheel: the oldest interpreter builds it, and the others only test it.
+pub fn share_wheels(cells: Vec<Cell>) -> Result<Vec<Cell>> {
+    let mut kept: Vec<Cell> = Vec::new();
+    for mut cell in cells {
+        let same_name = |other: &Cell| other.interpreter.name() == cell.interpreter.name();
+        match kept.iter_mut().find(|other| other.tag == cell.tag || same_name(other)) {
+            None => kept.push(cell),
+            Some(other) if cell.tag.is_shared && other.tag == cell.tag => {
+                if cell.interpreter.version < other.interpreter.version {
+                    std::mem::swap(other, &mut cell);
+                }
+                other.trials.append(&mut cell.trials);
+            }
+            Some(other) => {
+                let [first, second] =
+                    [&other.interpreter, &cell.interpreter].map(|it| it.executable.display());
+                return Err(Error::input(format!("{first} and {second} would give the same wheel"))
+                    .hint("name only one of them"));
+            }
+        }
+    }
+    Ok(kept)
+}

@@ -1,0 +1,188 @@
+//! What one cell asks of CMake, from the project, the recipe, the environment and the flags, weakest first.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use globset::Glob;
+use regex::bytes::Regex;
+
+use super::cell::Inputs;
+use super::requirements::{Requirements, specifiers};
+use super::tag::Tag;
+use crate::backend::cmake::{Defines, Options, Origin};
+use crate::error::{Error, Result};
+use crate::files::normalize;
+use crate::python::Implementation;
+use crate::recipe::{Forward, Mode};
+
+const LAUNCHED: [&str; 4] = ["C", "CXX", "CUDA", "HIP"];
+
+pub fn options(inputs: &Inputs, tag: &Tag, minimum_version: Option<&str>) -> Result<Options> {
+    let Inputs { project, selection, settings, .. } = inputs;
+    let lists = normalize(&project.source.join(&settings.cmake.source_dir));
+    if !lists.join("CMakeLists.txt").is_file() && project.file.recipe.prepare.items().is_empty() {
+        return Err(Error::input(format!("there is no CMakeLists.txt in {}", lists.display()))
+            .hint("run whlfactory in a CMake project's folder, or name that folder"));
+    }
+    let build = inputs.flavour.layer.build.or_default();
+    let defines = defines(inputs)?;
+    let mode = selection.mode.or(build.mode.get().copied()).map(Mode::build_type);
+    let build_type = mode
+        .or(defines.build_type.as_deref())
+        .or(settings.cmake.build_type.as_deref())
+        .unwrap_or("Release")
+        .to_owned();
+    let too_old_to_strip = minimum_version
+        .and_then(|text| text.parse::<pep440_rs::Version>().ok())
+        .is_some_and(|it| it.release() < &[0, 5][..]);
+    let strips = !too_old_to_strip && matches!(build_type.as_str(), "Release" | "MinSizeRel");
+    let install_dir = inputs
+        .flavour
+        .layer
+        .wheel
+        .or_default()
+        .install_dir
+        .get()
+        .map(|text| inputs.placeholders.fill(text))
+        .transpose()?;
+    Ok(Options {
+        lists,
+        build_type,
+        defines,
+        python_hints: settings.cmake.python_hints.unwrap_or(true),
+        search_site: settings.search.site_packages.unwrap_or(true),
+        stable_abi: tag.stable_abi,
+        targets: [&settings.build.targets[..], &settings.cmake.targets].concat(),
+        ninja_arguments: settings.build.tool_args.clone(),
+        retries: build.retries.or_default(),
+        install_dir: super::layout::installed_place(
+            install_dir.as_ref().unwrap_or(&settings.wheel.install_dir),
+            "wheel.install-dir",
+        )?,
+        components: settings.install.components.clone(),
+        install_targets: settings.install.targets.clone(),
+        // A mode chosen for debugging beats the project's wish.
+        strip: settings.install.strip.filter(|_| matches!(mode, None | Some("Release"))).unwrap_or(strips),
+    })
+}
+
+fn defines(inputs: &Inputs) -> Result<Defines> {
+    let Inputs { project, selection, flavour, settings, variables, placeholders, .. } = inputs;
+    let mut defines = Defines::new(flavour.gpu.is_some());
+    if let Some(file) = &settings.cmake.toolchain_file {
+        defines.set(
+            "CMAKE_TOOLCHAIN_FILE:FILEPATH",
+            &project.source.join(file).to_string_lossy(),
+            Origin::Inherited,
+        )?;
+    }
+    for (key, define) in &settings.cmake.define {
+        define.value(variables).map_or(Ok(()), |value| defines.set(key, &value, Origin::Inherited))?;
+    }
+    defines.add_arguments(&settings.cmake.args, Origin::Inherited)?;
+
+    let build = flavour.layer.build.or_default();
+    let quick = flavour.gpu.iter().flat_map(|gpu| &gpu.quick_defines).map(|(key, text)| (key.as_str(), text));
+    for (key, text) in build.define.entries().chain(quick) {
+        let set =
+            placeholders.fill(text).and_then(|value| defines.set(key, &value, Origin::Ours("the recipe")));
+        set.map_err(|error| project.file.point_at(error, key))?;
+    }
+    for rule in build.forward_env.items() {
+        forward(rule, variables, &mut defines)
+            .map_err(|error| project.file.point_at(error, "forward-env"))?;
+    }
+    if let Some(arguments) = variables.get("CMAKE_ARGS") {
+        let words = shlex::split(arguments)
+            .ok_or_else(|| Error::input("cannot split CMAKE_ARGS into words").hint("close its quotes"))?;
+        // conda sets a build type there for every project, and scikit-build-core passes it over too.
+        let build_type = defines.build_type.take();
+        defines.add_arguments(&words, Origin::Inherited)?;
+        defines.build_type = build_type;
+    }
+    set_launcher(inputs, &mut defines)?;
+    defines.add_arguments(
+        &Vec::from_iter(selection.defines.iter().map(|define| format!("-D{define}"))),
+        Origin::Ours("-D"),
+    )?;
+    Ok(defines)
+}
+
+fn forward(rule: &Forward, variables: &BTreeMap<String, String>, defines: &mut Defines) -> Result<()> {
+    let origin = Origin::Ours("`forward-env`");
+    match rule {
+        Forward::Renamed { define, from } => {
+            defines.check(define, origin)?;
+            from.iter()
+                .find_map(|name| variables.get(name))
+                .map_or(Ok(()), |value| defines.set(define, value, origin))
+        }
+        Forward::Pattern(pattern) => {
+            defines.check(pattern, origin)?;
+            let matcher =
+                Glob::new(pattern).map_err(|error| Error::input(error.to_string()))?.compile_matcher();
+            variables
+                .iter()
+                .filter(|(name, _)| matcher.is_match(name))
+                .try_for_each(|(name, value)| defines.set(name, value, origin))
+        }
+    }
+}
+
+fn set_launcher(inputs: &Inputs, defines: &mut Defines) -> Result<()> {
+    let written = inputs
+        .flavour
+        .layer
+        .build
+        .or_default()
+        .launcher
+        .get()
+        .map(|text| inputs.placeholders.fill(text))
+        .transpose()?;
+    let flag = inputs.selection.launcher.as_ref();
+    let Some(name) = flag.or(written.as_ref()).filter(|name| !name.is_empty() && *name != "none") else {
+        return Ok(());
+    };
+    let program = which::which(name).map_err(|_| {
+        Error::input(format!("the compiler launcher `{name}` is not on PATH"))
+            .hint("install it, or pass --launcher none")
+    })?;
+    let keys = LAUNCHED.map(|language| format!("CMAKE_{language}_COMPILER_LAUNCHER"));
+    let mut unset = keys.iter().filter(|key| flag.is_some() || !inputs.variables.contains_key(*key));
+    unset.try_for_each(|key| defines.set(key, &program.to_string_lossy(), Origin::Inherited))
+}
+
+/// Adds the versions of CMake and Ninja that the cell needs.
+pub fn require_tools(inputs: &Inputs, options: &Options, requirements: &mut Requirements) -> Result<()> {
+    let Inputs { settings, interpreter, flavour, .. } = inputs;
+    let floors = [
+        // For Development.Module.
+        Some("3.18".to_owned()),
+        // FindPython's stable ABI, and its suffix for PyPy.
+        (options.stable_abi.is_some() || interpreter.implementation == Implementation::PyPy)
+            .then(|| "3.26.1".to_owned()),
+        interpreter.free_threaded.then(|| "3.30.3".to_owned()),
+        flavour.gpu.as_ref().map(|gpu| gpu.toolkit.minimum_cmake().to_owned()),
+        settings.cmake.minimum_version.clone(),
+        minimum_required(&options.lists),
+    ];
+    let written = settings.cmake.version.clone().filter(|text| text != "CMakeLists.txt");
+    for text in floors.into_iter().flatten().map(|floor| format!(">={floor}")).chain(written) {
+        requirements.cmake.extend(specifiers(&text, "cmake.version")?);
+    }
+    let floors = ["1.10"].into_iter().chain(settings.ninja.minimum_version.as_deref());
+    for text in floors.map(|floor| format!(">={floor}")).chain(settings.ninja.version.clone()) {
+        requirements.ninja.extend(specifiers(&text, "ninja.version")?);
+    }
+    Ok(())
+}
+
+fn minimum_required(lists: &Path) -> Option<String> {
+    static CALL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?im)^\x{feff}?\s*cmake_minimum_required\s*\(\s*VERSION\s+"?(\d+(?:\.\d+)*)"#)
+            .expect("a valid pattern")
+    });
+    let text = std::fs::read(lists.join("CMakeLists.txt")).ok()?;
+    Some(String::from_utf8_lossy(&CALL.captures(&text)?[1]).into_owned())
+}

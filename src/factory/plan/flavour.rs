@@ -1,0 +1,196 @@
+//! Chooses the flavours, and finds each one's toolkit.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Cell, Project};
+use crate::backend::Tree;
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::factory::Selection;
+use crate::platform::Platform;
+use crate::recipe::{self, GpuToolkit, Layer, Placeholders, Text};
+use crate::toolchain::gpu::{Arch, Toolkit, Vendor};
+
+/// The name of the one flavour of a recipe that has none.
+const UNNAMED: &str = "default";
+
+#[derive(Serialize)]
+pub struct Flavour {
+    pub name: String,
+    pub is_named: bool,
+    pub tree: Tree,
+    pub gpu: Option<Gpu>,
+    pub label: Option<String>,
+    pub wheel_name: Option<String>,
+    #[serde(skip)]
+    pub cells: Vec<Cell>,
+    #[serde(skip)]
+    pub(super) layer: Layer,
+    #[serde(skip)]
+    pub(super) placeholders: Placeholders,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Gpu {
+    pub toolkit: Toolkit,
+    pub archs: Vec<Arch>,
+    pub quick: bool,
+    pub fast_math: bool,
+    /// The defines of `--quick`, if it was given.
+    pub quick_defines: Vec<(String, Text)>,
+}
+
+pub fn choose(
+    project: &Project,
+    selection: &Selection,
+    platform: &Platform,
+    observer: &dyn Observer,
+) -> Result<Vec<Flavour>> {
+    let mut flavours = Vec::new();
+    let named = project.file.recipe.named_flavours();
+    let is_named = !named.is_empty();
+    for (name, written) in selected(project, named, selection, platform)? {
+        let layer = project.file.recipe.layer_for(&written, platform.os);
+        let tree = Tree { root: project.build_root.join(&name) };
+        tree.check_ours()?;
+        let placeholders = project.placeholders.with("flavour", &name).with("build", tree.build());
+        let gpu = match find_gpu(project, selection, &name, &written, platform) {
+            Ok(None) => None,
+            Ok(Some(toolkit)) => Some(gpu(project, selection, &written.gpu.or_default(), toolkit)?),
+            Err(error) if written.optional.or_default() && !selection.flavours.contains(&name) => {
+                let error = error.context(format!("skipping the optional flavour {name}"));
+                observer.warn(&Error { details: error.details[..1].to_vec(), hint: None, ..error });
+                continue;
+            }
+            Err(error) => return Err(error.context(format!("cannot build the flavour {name}"))),
+        };
+        let wheel = layer.wheel.or_default();
+        let label = match wheel.label.get() {
+            Some(label) => {
+                Some(placeholders.fill(label)?).filter(|label| !matches!(label.as_str(), "" | "false"))
+            }
+            None => (is_named && !wheel.label.is_null()).then(|| default_label(&name, gpu.as_ref())),
+        };
+        let label = label.map(|label| label.trim_start_matches('+').to_owned());
+        let wheel_name = wheel.name.get().map(|name| placeholders.fill(name)).transpose()?;
+        flavours.push(Flavour {
+            name,
+            is_named,
+            tree,
+            gpu,
+            label,
+            wheel_name,
+            cells: Vec::new(),
+            layer,
+            placeholders,
+        });
+    }
+    if flavours.is_empty() {
+        return Err(Error::input("no flavour can be built on this machine")
+            .hint("`whlfactory doctor` shows what is missing"));
+    }
+    Ok(flavours)
+}
+
+type Named = Vec<(String, recipe::Flavour)>;
+
+fn selected(
+    project: &Project,
+    mut named: Named,
+    selection: &Selection,
+    platform: &Platform,
+) -> Result<Named> {
+    let is_plain = |name: &str| {
+        name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    };
+    if let Some((name, _)) = named.iter().find(|(name, _)| !is_plain(name)) {
+        let error = Error::input(format!("a flavour cannot be called {name:?}"));
+        return Err(project
+            .file
+            .point_at(error.hint("use ASCII letters and digits, joined by `-`, `_` or `.`"), name));
+    }
+    if named.is_empty() {
+        named.push((UNNAMED.to_owned(), recipe::Flavour::default()));
+    }
+    let all = named.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+    named.retain(|(_, flavour)| {
+        flavour.platforms.get().is_none_or(|platforms| platforms.contains(&platform.name()))
+    });
+    if let Some(unknown) =
+        selection.flavours.iter().find(|wanted| named.iter().all(|(name, _)| name != *wanted))
+    {
+        return Err(Error::input(format!("the recipe has no flavour `{unknown}` for {}", platform.name()))
+            .hint(format!("its flavours are: {all}")));
+    }
+    if !selection.flavours.is_empty() {
+        named.retain(|(name, _)| selection.flavours.contains(name));
+        named.sort_by_key(|(name, _)| selection.flavours.iter().position(|wanted| wanted == name));
+    }
+    named.retain(|(_, flavour)| !selection.cpu_only || flavour.gpu.get().is_none());
+    if selection.cpu_only && named.is_empty() {
+        return Err(Error::input(format!("--cpu-only leaves none of the flavours {all}"))
+            .hint("add a flavour that has no `gpu`"));
+    }
+    Ok(named)
+}
+
+/// The toolkit of a flavour that has a `gpu`.
+pub fn find_gpu(
+    project: &Project,
+    selection: &Selection,
+    name: &str,
+    flavour: &recipe::Flavour,
+    platform: &Platform,
+) -> Result<Option<Toolkit>> {
+    let Some(gpu) = flavour.gpu.get() else { return Ok(None) };
+    let placeholders = project.placeholders.with("flavour", name);
+    let mut variables: BTreeMap<String, String> = selection.variables.clone();
+    // A default that needs an interpreter cannot name a toolkit; the cell fills it in.
+    for (name, text) in project.file.recipe.layer_for(flavour, platform.os).build.or_default().env.entries() {
+        if let Ok(value) = placeholders.fill(text) {
+            variables.entry(name.to_owned()).or_insert(value);
+        }
+    }
+    let (vendor, flag) = match gpu.toolkit.get() {
+        Some(GpuToolkit::Hip) => (Vendor::Hip, None),
+        Some(GpuToolkit::Cuda) | None => (Vendor::Cuda, selection.cuda_path.clone()),
+    };
+    let written =
+        || gpu.path.get().map(|path| placeholders.clone().with_variables(&variables).path(path)).transpose();
+    let chosen = if flag.is_some() { flag } else { written()? };
+    Toolkit::find(vendor, chosen.as_deref(), &variables).map(Some)
+}
+
+fn gpu(project: &Project, selection: &Selection, written: &recipe::Gpu, toolkit: Toolkit) -> Result<Gpu> {
+    let own =
+        |archs: Vec<Arch>| Vec::from_iter(archs.into_iter().filter(|arch| arch.vendor() == toolkit.vendor));
+    let parse = |text: &String| text.parse().map_err(|error| project.file.point_at(error, text));
+    let listed: Vec<Arch> = written.archs.items().iter().map(parse).collect::<Result<_>>()?;
+    let variable = selection.variables.get("CUDAARCHS").filter(|_| toolkit.vendor == Vendor::Cuda);
+    let mut requested = own(selection.archs.clone());
+    if requested.is_empty() {
+        requested = Arch::parse_list(variable.map_or("", String::as_str))
+            .map_err(|error| error.context("CUDAARCHS is wrong"))?;
+    }
+    let archs = toolkit.architectures(if requested.is_empty() { &listed } else { &requested })?;
+    let quick_defines = written
+        .quick
+        .entries()
+        .filter(|_| selection.quick)
+        .map(|(name, text)| (name.to_owned(), text.clone()));
+    let (quick, fast_math) = (selection.quick, written.fast_math.or_default());
+    Ok(Gpu { toolkit, archs, quick, fast_math, quick_defines: quick_defines.collect() })
+}
+
+/// The flavour's name, with the real toolkit in place of a leading `cuda`, `cuda12` or `hip`.
+fn default_label(name: &str, gpu: Option<&Gpu>) -> String {
+    let (first, rest) = name.split_at(name.find(['-', '_', '.']).unwrap_or(name.len()));
+    let first = match (first.trim_end_matches(|c: char| c.is_ascii_digit()), gpu) {
+        ("cuda" | "hip", Some(gpu)) => gpu.toolkit.label(),
+        _ => first.to_owned(),
+    };
+    first + &rest.replace(['-', '_'], ".")
+}

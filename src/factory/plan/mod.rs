@@ -1,0 +1,105 @@
+//! Turns the project and the selection into a complete list of cells. It writes nothing.
+
+mod cell;
+mod cmake;
+mod flavour;
+mod interpreters;
+mod layout;
+mod project;
+mod requirements;
+mod tag;
+
+use std::collections::HashMap;
+
+pub use cell::{Cell, Trial};
+pub use flavour::{Flavour, Gpu, find_gpu};
+pub use interpreters::outside_requires_python;
+pub use project::Project;
+
+use super::Selection;
+use crate::error::{Error, Result, first_few};
+use crate::event::Observer;
+use crate::platform::Platform;
+use crate::python::{Finder, Request};
+use crate::wheel::{self, Metadata};
+
+pub struct Plan {
+    pub platform: Platform,
+    pub flavours: Vec<Flavour>,
+    /// The interpreters that are not installed. They have no cells until they are fetched.
+    pub missing: Vec<Request>,
+    /// Whether the interpreters are simply all that are installed.
+    pub took_installed: bool,
+    /// `None` until the project's backend has been asked.
+    pub metadata: Option<Metadata>,
+}
+
+impl Plan {
+    pub fn new(
+        project: &Project,
+        selection: &Selection,
+        finder: &Finder,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let platform = Platform::host();
+        if let Some(wanted) = selection.platform.as_ref().filter(|wanted| **wanted != platform.name()) {
+            return Err(Error::input(format!("cannot build for {wanted} on {}", platform.name()))
+                .hint("whlfactory does not cross-build: run it on that platform"));
+        }
+        let mut flavours = flavour::choose(project, selection, &platform, observer)?;
+        let choice = interpreters::choose(project, selection, finder)?;
+        for flavour in &mut flavours {
+            let cells =
+                choice.found.iter().map(|interpreter| Cell::new(project, selection, flavour, interpreter));
+            flavour.cells = cell::share_wheels(cells.collect::<Result<_>>()?)?;
+        }
+        let metadata = match super::metadata::written(
+            project,
+            flavours.first().and_then(|flavour| flavour.cells.first()),
+        ) {
+            // A command may yet write the readme or a licence.
+            Err(_) if !project.file.recipe.prepare.items().is_empty() => None,
+            metadata => metadata?,
+        };
+        let plan = Self {
+            platform,
+            flavours,
+            missing: choice.missing,
+            took_installed: choice.took_installed,
+            metadata,
+        };
+        plan.check_names(project)?;
+        Ok(plan)
+    }
+
+    pub fn cells(&self) -> impl Iterator<Item = (&Flavour, &Cell)> {
+        self.flavours.iter().flat_map(|flavour| flavour.cells.iter().map(move |cell| (flavour, cell)))
+    }
+
+    pub fn check_all_found(&self) -> Result<()> {
+        if self.missing.is_empty() {
+            return Ok(());
+        }
+        Err(Error::input(format!("cannot find Python {}", first_few(&self.missing)))
+            .hint("run without --offline to fetch it, or name its folder in `python-search`"))
+    }
+
+    fn check_names(&self, project: &Project) -> Result<()> {
+        let mut taken = HashMap::new();
+        for flavour in &self.flavours {
+            let name = flavour.wheel_name.as_deref().or(project.name()).unwrap_or("project");
+            let version = flavour.label.as_ref().map_or("0".to_owned(), |label| format!("0+{label}"));
+            let file = wheel::file_name(name, &version, None, "py3-none-any").map_err(|error| {
+                error.context(format!("the flavour {} cannot name its wheels", flavour.name)).into_input()
+            })?;
+            if let Some(other) = taken.insert(file, &flavour.name) {
+                return Err(Error::input(format!(
+                    "the flavours {other} and {} would give wheels of the same name",
+                    flavour.name
+                ))
+                .hint("give one of them its own `wheel.label` or `wheel.name`"));
+            }
+        }
+        Ok(())
+    }
+}

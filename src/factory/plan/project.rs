@@ -1,0 +1,103 @@
+//! Finds a project's folder, recipe and `pyproject.toml`.
+
+use std::path::{Path, PathBuf};
+
+use pep440_rs::VersionSpecifiers;
+use toml::{Table, Value};
+
+use crate::error::{Error, Result};
+use crate::factory::Selection;
+use crate::files::resolve;
+use crate::python::Finder;
+use crate::recipe::{self, Placeholders, Pyproject, RecipeFile};
+
+pub struct Project {
+    pub file: RecipeFile,
+    pub source: PathBuf,
+    pub pyproject: Pyproject,
+    /// `[project]`, with the recipe's keys over it.
+    pub table: Option<Table>,
+    /// The folder that holds the trees.
+    pub build_root: PathBuf,
+    /// Whether whlfactory chose that folder.
+    pub owns_build_root: bool,
+    /// `${source}` and the environment.
+    pub placeholders: Placeholders,
+}
+
+impl Project {
+    /// `path` is a folder, a recipe or an sdist, which is unpacked under `sdists`.
+    pub fn open(path: &Path, build_dir: Option<&Path>, sdists: &Path, selection: &Selection) -> Result<Self> {
+        let unpacked = recipe::is_sdist(path).then(|| recipe::unpack_sdist(path, sdists)).transpose()?;
+        let file = RecipeFile::load(unpacked.as_ref().map_or(path, |(_, source)| source))?;
+        let placeholders = Placeholders::new(&file.folder, &selection.variables);
+        let source =
+            file.recipe.source.get().map_or(Ok(file.folder.clone()), |text| placeholders.path(text))?;
+        let source = source.canonicalize().ok().filter(|source| source.is_dir()).ok_or_else(|| {
+            let error = Error::input(format!("the project's folder, {}, does not exist", source.display()));
+            file.point_at(error.hint("`source` starts at the recipe's folder"), "source:")
+        })?;
+        let build_root = match (build_dir, unpacked) {
+            (Some(folder), _) => resolve(folder)?,
+            (None, Some((home, _))) => resolve(&home.join("build"))?,
+            (None, None) => resolve(&source.join("build/whlfactory"))?,
+        };
+        [&source, &build_root].into_iter().try_for_each(|folder| check_usable(folder))?;
+        let pyproject = Pyproject::load(&source)?;
+        let table = merged(pyproject.project.clone(), file.recipe.project.get().map(|project| &project.0));
+        let placeholders = placeholders.with("source", &source);
+        Ok(Self {
+            file,
+            source,
+            pyproject,
+            table,
+            build_root,
+            owns_build_root: build_dir.is_none(),
+            placeholders,
+        })
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.table.as_ref()?.get("name")?.as_str()
+    }
+
+    /// Whether only the project's own backend knows all of its metadata.
+    pub fn is_dynamic(&self) -> bool {
+        self.table.as_ref().is_none_or(|table| {
+            table.get("dynamic").and_then(Value::as_array).is_some_and(|keys| !keys.is_empty())
+        })
+    }
+
+    pub fn requires_python(&self) -> Result<VersionSpecifiers> {
+        let text =
+            self.table.as_ref().and_then(|table| table.get("requires-python")?.as_str()).unwrap_or_default();
+        text.parse().map_err(|_| {
+            Error::input(format!("`requires-python` is {text:?}")).hint("write a specifier such as \">=3.9\"")
+        })
+    }
+
+    pub fn finder(&self, selection: &Selection) -> Result<Finder> {
+        Ok(Finder::new(
+            &self.placeholders.paths(self.file.recipe.python_search.items())?,
+            &selection.cache_dir,
+        ))
+    }
+}
+
+fn merged(table: Option<Table>, over: Option<&Table>) -> Option<Table> {
+    let Some(over) = over else { return table };
+    let mut table = table.unwrap_or_default();
+    if let Some(Value::Array(dynamic)) = table.get_mut("dynamic") {
+        dynamic.retain(|key| key.as_str().is_none_or(|key| !over.contains_key(key)));
+    }
+    table.extend(over.clone());
+    Some(table)
+}
+
+fn check_usable(folder: &Path) -> Result<()> {
+    if folder.to_str().is_some_and(|text| !text.contains([';', ':', '\n', '"', '\\'])) {
+        return Ok(());
+    }
+    Err(Error::input(format!("CMake cannot work in {}", folder.display()))
+        .hint("use a folder whose path is UTF-8 and has no semicolon, colon, double quote or backslash"))
+}

@@ -1,0 +1,61 @@
+//! Sorts a cell's build requirements into what to install and what whlfactory stands in for.
+
+use pep440_rs::{Operator, VersionSpecifier, VersionSpecifiers};
+use pep508_rs::{Requirement, VersionOrUrl};
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Requirements {
+    pub packages: Vec<String>,
+    pub cmake: Vec<VersionSpecifier>,
+    pub ninja: Vec<VersionSpecifier>,
+    /// The oldest scikit-build-core that the project asks for.
+    pub backend_floor: Option<String>,
+}
+
+impl Requirements {
+    pub fn sort(all: impl IntoIterator<Item = String>) -> Result<Self> {
+        let mut sorted = Self::default();
+        for text in all {
+            let requirement: Requirement = text.parse().map_err(|error: pep508_rs::Pep508Error| {
+                Error::input(format!("{text:?} is not a requirement: {}", error.message))
+                    .hint("write one such as pybind11>=2.12")
+            })?;
+            let versions = match requirement.version_or_url {
+                Some(VersionOrUrl::VersionSpecifier(versions)) => versions.to_vec(),
+                _ => Vec::new(),
+            };
+            match requirement.name.as_ref() {
+                "cmake" => sorted.cmake.extend(versions),
+                "ninja" => sorted.ninja.extend(versions),
+                "scikit-build-core" => {
+                    let is_floor = |it: &&VersionSpecifier| {
+                        !matches!(
+                            it.operator(),
+                            Operator::LessThan | Operator::LessThanEqual | Operator::NotEqual
+                        )
+                    };
+                    sorted.backend_floor = versions
+                        .iter()
+                        .filter(is_floor)
+                        .map(VersionSpecifier::version)
+                        .min()
+                        .map(ToString::to_string);
+                }
+                _ => sorted.packages.push(text),
+            }
+        }
+        Ok(sorted)
+    }
+}
+
+pub fn specifiers(text: &str, key: &str) -> Result<Vec<VersionSpecifier>> {
+    let parsed = text.parse::<VersionSpecifiers>();
+    Ok(parsed
+        .map_err(|_| {
+            Error::input(format!("`{key}` is {text:?}")).hint("write a specifier such as \">=3.26\"")
+        })?
+        .to_vec())
+}

@@ -1,0 +1,173 @@
+//! The part of a cell's work that needs the tree: configure, guard, build and stage.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::run::{Run, Task};
+use crate::backend::Built;
+use crate::backend::cmake::{self, Build};
+use crate::contents::Contents;
+use crate::error::{Error, Result, first_few};
+use crate::event::Step;
+use crate::files::empty_folder;
+use crate::jobs::Slots;
+use crate::ledger::Seen;
+use crate::python::{BuildEnvironment, Slot};
+use crate::stage::{self, Values, runtime};
+use crate::wheel::{Draft, Metadata};
+
+/// A cell that has left the tree. The next build cannot touch its files.
+pub struct Staged<'a> {
+    pub draft: Draft<'a>,
+    pub metadata: Metadata,
+    pub modules: Vec<String>,
+    pub runtime: runtime::Outcome,
+    pub built: Built,
+    /// The digest of the sources that it was built from.
+    pub sources: String,
+}
+
+impl<'a> Run<'a> {
+    pub fn produce(
+        &'a self,
+        task: &Task,
+        prepared: &BuildEnvironment,
+        slots: &mut Slots,
+    ) -> Result<Staged<'a>> {
+        let Task { workplace, cell, .. } = task;
+        let (flavour, tree) = (workplace.flavour, &workplace.flavour.tree);
+        let metadata = flavour.metadata(&self.description.metadata)?;
+        let values = Values {
+            name: self.description.metadata.name().to_owned(),
+            version: metadata.version(),
+            plain_version: self.description.metadata.version(),
+            flavour: if flavour.is_named { flavour.name.clone() } else { String::new() },
+        };
+        let scratch = tree.scratch(&cell.interpreter.name());
+        empty_folder(&scratch)?;
+        stage::generate_before_build(&cell.layout.generate, &self.project.source, &tree.build(), &values)?;
+        let sources = self.sources.lock().expect("the digests are whole").digest()?;
+        let mut built = self.build(task, prepared, &values, &scratch.join("installed"), slots)?;
+
+        self.journal.step(&cell.id, Step::Stage, || {
+            let trees = [self.project.build_root.clone(), tree.root.clone()];
+            let mut contents = stage::gather(&stage::Job {
+                layout: &cell.layout,
+                source: &self.project.source,
+                trees: &trees[usize::from(!self.project.owns_build_root)..],
+                installed: &scratch.join("installed"),
+                package_names: &self.description.package_names,
+                interpreter: &cell.interpreter,
+                values: &values,
+            })?;
+            if cell.tag.is_shared {
+                stage::check_portable(&contents, &cell.tag.text)?;
+            }
+            let modules = stage::importable(&contents);
+            let taken: Vec<PathBuf> =
+                contents.iter().filter_map(|(_, entry)| entry.path().map(PathBuf::from)).collect();
+            let runtime = self.add_libraries(task, &mut contents, metadata.name(), &built, &scratch)?;
+            let taken = taken.iter().chain(runtime.bundled.iter().map(|library| &library.source));
+            let outside =
+                taken.filter(|path| !path.starts_with(&tree.root) && !built.inputs.contains_key(*path));
+            let seen: Vec<_> =
+                outside.filter_map(|path| Some((path.clone(), Seen::of(path, true)?))).collect();
+            built.inputs.extend(seen);
+
+            let mut draft = self.packer.draft(contents);
+            let shared = |path: &Path| path.starts_with(&tree.root) || path.starts_with(&self.project.source);
+            draft.secure(|path| shared(path) && !path.starts_with(&scratch))?;
+            Ok(Staged { draft, metadata, modules, runtime, built, sources })
+        })
+    }
+
+    fn build(
+        &self,
+        task: &Task,
+        prepared: &BuildEnvironment,
+        values: &Values,
+        installed: &Path,
+        slots: &mut Slots,
+    ) -> Result<Built> {
+        let Task { workplace, cell, log, .. } = task;
+        let (Some(options), Some(tools)) = (&cell.cmake, self.build_tools) else {
+            return Ok(Built::default());
+        };
+        let tree = &workplace.flavour.tree;
+        let environment = Slot::new(&tree.slot()).switch_to(&cell.interpreter, prepared)?;
+        let job = cmake::Job {
+            cell: &cell.id,
+            source: &self.project.source,
+            tree,
+            options,
+            intent: &cell.intent,
+            name: &values.name,
+            version: &values.version,
+            interpreter: &cell.interpreter,
+            environment: &environment,
+            variables: &workplace.variables(cell, Some(&environment), Some(tools)),
+            gpu: &workplace.gpu,
+            cmake: &tools.cmake,
+            ninja: &tools.ninja,
+            policy: &cell.guard.policy()?,
+            jobs: self.manner.jobs,
+            log,
+        };
+        let mut build = self.journal.step(&cell.id, Step::Configure, || Build::configure(&job))?;
+        workplace.note_compilers(build.compilers())?;
+        for rule in &cell.layout.rules {
+            rule.check_early(|path| path.starts_with(tree.install()) || build.may_write(path))?;
+        }
+        self.journal.step(&cell.id, Step::Guard, || build.guard(slots))?;
+        self.journal.step(&cell.id, Step::Build, || {
+            build.build(slots)?;
+            let mut built = build.install(installed)?;
+            self.journal.add_commands(&cell.id, std::mem::take(&mut built.commands));
+            Ok(built)
+        })
+    }
+
+    fn add_libraries(
+        &self,
+        task: &Task,
+        contents: &mut Contents,
+        distribution: &str,
+        built: &Built,
+        scratch: &Path,
+    ) -> Result<runtime::Outcome> {
+        let Task { workplace, cell, log, .. } = task;
+        let built_folders: BTreeSet<PathBuf> =
+            built.linked.iter().filter_map(|file| file.parent().map(PathBuf::from)).collect();
+        let patched = scratch.join("patched");
+        empty_folder(&patched)?;
+        let outcome = runtime::make_self_contained(
+            contents,
+            &runtime::Job {
+                settings: &cell.runtime,
+                platform: self.platform,
+                musl: cell.interpreter.musl,
+                distribution,
+                own_folders: &[self.project.source.clone(), workplace.flavour.tree.root.clone()],
+                built_folders: &Vec::from_iter(built_folders),
+                scratch: &patched,
+                patchelf: &|| Ok(self.tools.patchelf()?.path),
+                log,
+            },
+        )?;
+        let is_library = |file: &&PathBuf| file.extension().is_some_and(|suffix| suffix == "so");
+        match &outcome.platform_tag {
+            None if !cell.purelib && built.linked.iter().any(|file| is_library(&file)) => {
+                return Err(Error::step("the wheel would hold none of the libraries that were built")
+                    .detail(first_few(built.linked.iter().filter(is_library).map(|file| file.display())))
+                    .hint("install() them in CMakeLists.txt, or add a `stage` rule"));
+            }
+            Some(_) if cell.purelib => {
+                return Err(Error::step("a wheel for any platform would hold native code")
+                    .hint("remove `wheel.platlib = false`"));
+            }
+            _ => {}
+        }
+        cell.copy_to.iter().try_for_each(|folder| runtime::copy_beside(&outcome, folder))?;
+        Ok(outcome)
+    }
+}

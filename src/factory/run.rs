@@ -1,0 +1,167 @@
+//! The one loop over the cells, and the work that overlaps it.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+
+use super::journal::Journal;
+use super::metadata::Description;
+use super::produce::Staged;
+use super::report::Outcome;
+use super::resume::Record;
+use super::sources::Sources;
+use super::workplace::{BuildTools, Workplace};
+use super::{Cell, Manner, Project, Selection};
+use crate::error::{Kind, Result};
+use crate::event::{Event, Observer, Step};
+use crate::jobs::Jobs;
+use crate::platform::Platform;
+use crate::process::{self, Log};
+use crate::python::BuildEnvironment;
+use crate::toolchain::Tools;
+use crate::uv::Uv;
+use crate::wheel::Packer;
+
+/// What the cells of one run share.
+pub struct Run<'a> {
+    pub project: &'a Project,
+    pub selection: &'a Selection,
+    pub manner: &'a Manner,
+    pub platform: &'a Platform,
+    pub description: Description,
+    /// The variables that the `prepare` commands and `setup.py` read.
+    pub script_variables: BTreeSet<String>,
+    pub tools: &'a Tools<'a>,
+    pub build_tools: Option<&'a BuildTools>,
+    pub uv: &'a Uv,
+    pub jobs: &'a Jobs,
+    pub packer: Packer<'a>,
+    pub sources: Mutex<Sources>,
+    pub journal: &'a Journal<'a>,
+}
+
+/// A cell to build.
+pub struct Task<'a> {
+    pub workplace: &'a Workplace<'a>,
+    pub cell: &'a Cell,
+    /// The digest of its settings.
+    pub settings: String,
+    pub log: Log<'a>,
+}
+
+pub enum Turn<'a> {
+    Build(Task<'a>),
+    Skip(Box<Record>),
+}
+
+/// What the loop hands to the thread that finishes cells. The channel holds nothing, so a send returns only
+/// when that thread is done with the cell before.
+enum Handover<'a> {
+    Staged(&'a Task<'a>, Box<Result<Staged<'a>>>),
+    Skipped(&'a Record),
+    Nothing,
+}
+
+impl<'a> Run<'a> {
+    /// One outcome for each turn, up to where the run stopped.
+    pub fn take_turns(&'a self, turns: &'a [Turn<'a>], libraries: &[PathBuf]) -> Vec<Outcome> {
+        let tasks =
+            turns.iter().filter_map(|turn| if let Turn::Build(task) = turn { Some(task) } else { None });
+        let stop_warming = AtomicBool::new(false);
+        let (offer, environments) = sync_channel(0);
+        let (hand_over, handed) = sync_channel(0);
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                tasks
+                    .map(|task| self.prepare_environment(task))
+                    .try_for_each(|it| offer.send(it).map_err(drop))
+            });
+            // A library that cannot be compressed now will say so when a wheel needs it.
+            scope.spawn(|| self.packer.warm(libraries, &stop_warming));
+            let finisher = scope.spawn(move || self.finish_all(handed));
+            self.produce_all(turns, environments, hand_over);
+            let outcomes = finisher.join();
+            stop_warming.store(true, Ordering::SeqCst);
+            outcomes.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    fn prepare_environment(&self, task: &Task) -> Result<BuildEnvironment> {
+        let Task { workplace, cell, log, .. } = task;
+        let _slot = self.jobs.take();
+        let folder = workplace.flavour.tree.environment(&cell.interpreter.name());
+        self.journal.step(&cell.id, Step::Environment, || {
+            BuildEnvironment::prepare(self.uv, &cell.interpreter, &folder, &cell.requirements.packages, log)
+        })
+    }
+
+    fn produce_all(
+        &'a self,
+        turns: &'a [Turn<'a>],
+        environments: Receiver<Result<BuildEnvironment>>,
+        hand_over: SyncSender<Handover<'a>>,
+    ) -> Option<()> {
+        for turn in turns {
+            let task = match turn {
+                Turn::Skip(record) => {
+                    hand_over.send(Handover::Skipped(record)).ok()?;
+                    continue;
+                }
+                Turn::Build(task) => task,
+            };
+            let staged = environments
+                .recv()
+                .ok()?
+                .and_then(|environment| self.produce(task, &environment, &mut self.jobs.take()));
+            let must_stop = staged
+                .as_ref()
+                .is_err_and(|error| !self.manner.keep_going || error.kind == Kind::Interrupted);
+            hand_over.send(Handover::Staged(task, Box::new(staged))).ok().filter(|()| !must_stop)?;
+            if task.tests_in_tree() {
+                hand_over.send(Handover::Nothing).ok()?;
+            }
+        }
+        Some(())
+    }
+
+    fn finish_all(&self, handed: Receiver<Handover<'a>>) -> Vec<Outcome> {
+        let mut outcomes = Vec::new();
+        for handover in handed {
+            let outcome = match handover {
+                Handover::Nothing => continue,
+                Handover::Skipped(record) => Outcome::Skipped(record.wheel.clone(), record.summary.clone()),
+                Handover::Staged(task, staged) => match staged.and_then(|staged| self.finish(task, staged)) {
+                    Ok(record) => Outcome::Built(record.wheel, record.summary),
+                    Err(error) => {
+                        task.log.line(&format!("error: {error}"));
+                        Outcome::Failed(error)
+                    }
+                },
+            };
+            if let Outcome::Built(wheel, _) | Outcome::Skipped(wheel, _) = &outcome {
+                self.journal.event(Event::Wheel(&wheel.path));
+            }
+            let must_stop = matches!(outcome, Outcome::Failed(_)) && !self.manner.keep_going;
+            outcomes.push(outcome);
+            if must_stop {
+                // The next cell may be in the middle of a long build.
+                if process::check_interrupt().is_ok() {
+                    process::interrupt();
+                }
+                break;
+            }
+        }
+        outcomes
+    }
+}
+
+impl Task<'_> {
+    /// Whether its test runs something from the tree, which the next build would overwrite.
+    fn tests_in_tree(&self) -> bool {
+        let build = self.workplace.flavour.tree.build();
+        let mut words = self.cell.trials.iter().flat_map(|trial| trial.command.iter().flatten());
+        words.any(|word| word.contains(&*build.to_string_lossy()))
+    }
+}

@@ -1,0 +1,66 @@
+//! One digest of everything in a project's folder.
+//!
+//! CMake, generators and tests read files that no graph names, and globs pick up new ones, so all files count.
+
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use crate::backend::Tree;
+use crate::error::Result;
+use crate::files;
+use crate::ledger::{Ledger, Seen};
+use crate::process::check_interrupt;
+use crate::stamp::Stamp;
+
+pub struct Sources {
+    folder: PathBuf,
+    left_out: Vec<PathBuf>,
+    /// Where the digests of unchanged files are kept.
+    memory: PathBuf,
+    known: Ledger,
+}
+
+impl Sources {
+    pub fn new(folder: &Path, left_out: Vec<PathBuf>, memory: PathBuf) -> Self {
+        Self { folder: folder.to_owned(), left_out, known: files::load(&memory).unwrap_or_default(), memory }
+    }
+
+    pub fn digest(&mut self) -> Result<String> {
+        let mut hasher = Sha256::new();
+        let (mut now, mut learned) = (Ledger::new(), false);
+        let walk = walkdir::WalkDir::new(&self.folder).follow_links(true).sort_by_file_name().into_iter();
+        // What cannot be read cannot be built from either.
+        for entry in walk.filter_entry(|entry| entry.depth() == 0 || self.is_source(entry)).flatten() {
+            check_interrupt()?;
+            let path = entry.path();
+            let Some(metadata) = std::fs::metadata(path).ok().filter(std::fs::Metadata::is_file) else {
+                continue;
+            };
+            let known = self.known.get(path).filter(|seen| seen.stamp == Stamp::from(&metadata)).cloned();
+            learned |= known.is_none();
+            let Some(seen) = known.or_else(|| Seen::of(path, true)) else { continue };
+            let content = seen.digest.clone().unwrap_or_else(|| format!("{:?}", seen.stamp));
+            hasher.update(format!("{path:?} {content} {:?}\n", metadata.permissions()));
+            now.extend(path.to_str().map(|_| (path.to_owned(), seen)));
+        }
+        self.known = now;
+        if learned {
+            files::save(&self.memory, &self.known)?;
+        }
+        Ok(hex::encode(hasher.finalize()))
+    }
+
+    fn is_source(&self, entry: &walkdir::DirEntry) -> bool {
+        let path = entry.path();
+        let is_tool_state = || {
+            ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"].iter().any(|mark| path.join(mark).exists())
+                || Tree::is_tree(path)
+        };
+        let is_left_out = self.left_out.iter().any(|other| other == path)
+            || [".git", "__pycache__"].iter().any(|name| entry.file_name() == *name)
+            || path.extension().is_some_and(|suffix| suffix == "whl")
+            || entry.file_type().is_dir() && is_tool_state();
+        !is_left_out
+    }
+}

@@ -1,0 +1,89 @@
+//! Why a file compiles again, in words that lead to the cure.
+
+use std::collections::HashSet;
+
+use crate::error::first_few;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    Command {
+        removed: Vec<String>,
+        added: Vec<String>,
+    },
+    /// The object's own name changed, and nothing else did.
+    Renamed,
+    File(String),
+    /// The dependency log lacks some of its headers, which may be Python's.
+    HiddenHeaders,
+    /// Nothing that the switch did explains it.
+    Unknown,
+}
+
+impl Cause {
+    /// What changed between two commands, apart from the names of the object and its dependency file.
+    pub fn between(before: &str, after: &str) -> Self {
+        let [before, after] = [before, after].map(options);
+        let only = |these: &[String], those: &[String]| {
+            let those: HashSet<&String> = those.iter().collect();
+            these.iter().filter(|word| !those.contains(word)).cloned().collect()
+        };
+        if before == after {
+            return Self::Renamed;
+        }
+        Self::Command { removed: only(&before, &after), added: only(&after, &before) }
+    }
+
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Command { removed, added } => {
+                let change = match (first_few(removed), first_few(added)) {
+                    (old, new) if old.is_empty() && new.is_empty() => "its options were reordered".to_owned(),
+                    (old, new) if old.is_empty() => format!("{new} was added"),
+                    (old, new) if new.is_empty() => format!("{old} was removed"),
+                    (old, new) => format!("{old} became {new}"),
+                };
+                format!("their command line changed: {change}")
+            }
+            Self::Renamed => "their target's name or folder changed".to_owned(),
+            Self::File(path) => format!("a file that they include changed: {path}"),
+            Self::HiddenHeaders => "Ninja is not told whether they include Python's headers".to_owned(),
+            Self::Unknown => {
+                "Ninja finds them out of date, though nothing that they read has changed".to_owned()
+            }
+        }
+    }
+
+    pub fn hint(&self) -> &'static str {
+        match self {
+            Self::Command { removed, added } => match added.iter().chain(removed).next() {
+                Some(word) if word.starts_with("-D") => {
+                    "set this definition on the extension module's target alone"
+                }
+                Some(word) if word.starts_with("-I") || word.starts_with("-isystem") => {
+                    "take Python's folders from FindPython, or add this one to the extension module's target alone"
+                }
+                _ => "set this option on the extension module's target alone",
+            },
+            Self::Renamed => "keep Python's version out of the target's name; OUTPUT_NAME can have it",
+            Self::File(_) => {
+                "include what depends on the interpreter from the extension module's sources alone"
+            }
+            Self::HiddenHeaders => "remove -MMD from their flags, or give their custom command a DEPFILE",
+            Self::Unknown => "look for a source or header whose time is in the future",
+        }
+    }
+}
+
+/// A command's options, each joined to its value, less those that name its outputs.
+fn options(command: &str) -> Vec<String> {
+    let mut words = shlex::Shlex::new(command);
+    let mut options = Vec::new();
+    while let Some(word) = words.next() {
+        match word.as_str() {
+            "-o" | "-MT" | "-MF" => _ = words.next(),
+            "-isystem" | "-include" => options.push(format!("{word} {}", words.next().unwrap_or_default())),
+            _ => options.push(word),
+        }
+    }
+    options
+}

@@ -1,0 +1,55 @@
+//! Remembers files, so as to tell later which have changed, whatever their times say.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::stamp::{Stamp, file_digest};
+
+/// Larger files are libraries and data, and go by their stamp alone.
+const READ_LIMIT: u64 = 4 << 20;
+
+pub type Ledger = BTreeMap<PathBuf, Seen>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Seen {
+    pub stamp: Stamp,
+    pub digest: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    None,
+    /// Written again with the same bytes.
+    Touched,
+    Content,
+}
+
+impl Seen {
+    /// `None` unless it is a file. With `read`, a later rewrite can be told from a change.
+    pub fn of(path: &Path, read: bool) -> Option<Self> {
+        let stamp = Stamp::from(&std::fs::metadata(path).ok().filter(std::fs::Metadata::is_file)?);
+        let digest = if read && stamp.size <= READ_LIMIT { file_digest(path).ok() } else { None };
+        Some(Self { stamp, digest })
+    }
+
+    pub fn change(&self, path: &Path) -> Change {
+        match Stamp::of(path) {
+            Some(now) if now == self.stamp => Change::None,
+            Some(now)
+                if now.size == self.stamp.size
+                    && self.digest.is_some()
+                    && self.digest == file_digest(path).ok() =>
+            {
+                Change::Touched
+            }
+            _ => Change::Content,
+        }
+    }
+}
+
+/// Whether every file still has the bytes that it had.
+pub fn is_current(ledger: &Ledger) -> bool {
+    ledger.iter().all(|(path, seen)| seen.change(path) != Change::Content)
+}

@@ -1,0 +1,60 @@
+//! Reads `.ninja_deps`, where Ninja keeps the headers that each compile included.
+//!
+//! `ninja -t deps` prints the same, but spells out every path each time: a gigabyte for a large project.
+
+use super::graph::{FileId, Graph};
+use crate::error::{Error, Result};
+
+/// The signature and version 4, which Ninja has written since 1.10.
+const HEADER: &[u8] = b"# ninjadeps\n\x04\0\0\0";
+const IS_HEADER_LIST: u32 = 1 << 31;
+
+impl Graph {
+    /// Gives each edge the headers that the dependency log has for it now.
+    pub fn read_headers(&mut self) -> Result<()> {
+        let path = self.folder.join(".ninja_deps");
+        if !path.exists() {
+            return Ok(());
+        }
+        let bytes = fs_err::read(&path)?;
+        self.parse_headers(&bytes).ok_or_else(|| {
+            Error::guard(format!("cannot read Ninja's dependency log, {}", path.display()))
+                .hint("run without --resume; if that fails too, use a Ninja from 1.10 to 1.13")
+        })
+    }
+
+    fn parse_headers(&mut self, bytes: &[u8]) -> Option<()> {
+        let mut rest = bytes.strip_prefix(HEADER)?;
+        let mut files: Vec<FileId> = Vec::new();
+        // A kill can leave half a record at the end. Ninja drops it too.
+        while let Some((size, after)) = rest.split_first_chunk() {
+            let size = u32::from_le_bytes(*size);
+            let Some((record, after)) = after.split_at_checked((size & !IS_HEADER_LIST) as usize) else {
+                break;
+            };
+            rest = after;
+            if size & IS_HEADER_LIST == 0 {
+                let (padded, _checksum) = record.split_last_chunk::<4>()?;
+                files.push(self.intern(String::from_utf8_lossy(padded).trim_end_matches('\0')));
+                continue;
+            }
+            let file = |id: &[u8; 4]| files.get(u32::from_le_bytes(*id) as usize).copied();
+            let [output, _time, _, headers @ ..] = record.as_chunks().0 else { return None };
+            if let Some(edge) = self.producer(file(output)?) {
+                self.edges[edge].headers = headers.iter().map(file).collect::<Option<_>>()?;
+            }
+        }
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn another_version_is_not_taken_for_an_empty_log() {
+        assert!(Graph::default().parse_headers(b"# ninjadeps\n\x05\0\0\0").is_none());
+        assert!(Graph::default().parse_headers(&[HEADER, b"\x10\0\0\0half"].concat()).is_some());
+    }
+}

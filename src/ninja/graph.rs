@@ -1,0 +1,185 @@
+//! A build graph in plain types, with every file known by one absolute path.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use crate::files::normalize;
+
+pub type FileId = usize;
+pub type EdgeId = usize;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Phony,
+    Compile,
+    /// Finds the C++ or Fortran modules that a compile needs.
+    Scan,
+    Link,
+    /// A custom command.
+    Generator,
+    /// Runs CMake again.
+    Regenerate,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Edge {
+    pub kind: Kind,
+    /// The first output as the manifest spells it, which is how Ninja's logs and targets name the edge.
+    pub name: String,
+    pub command: String,
+    pub outputs: Vec<FileId>,
+    /// A compile's source comes first.
+    pub inputs: Vec<FileId>,
+    pub order_only: Vec<FileId>,
+    /// What it included when it last ran, from the dependency log.
+    pub headers: Vec<FileId>,
+}
+
+impl Edge {
+    /// The files whose change makes it run again.
+    pub fn reads(&self) -> impl Iterator<Item = FileId> {
+        self.inputs.iter().chain(&self.headers).copied()
+    }
+
+    /// Whether a compile may include more than the graph knows. `-MMD` leaves out what `-isystem` reaches.
+    pub fn hides_headers(&self) -> bool {
+        self.command.contains(" -MMD") || self.headers.is_empty()
+    }
+
+    /// The command's arguments. A command that a shell could not split has none.
+    pub fn words(&self) -> Vec<String> {
+        shlex::split(&self.command).unwrap_or_default()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Graph {
+    pub folder: PathBuf,
+    pub edges: Vec<Edge>,
+    paths: Vec<PathBuf>,
+    producers: Vec<Option<EdgeId>>,
+    ids: HashMap<PathBuf, FileId>,
+}
+
+impl Graph {
+    pub fn new(folder: &Path) -> Self {
+        Self { folder: folder.to_owned(), ..Self::default() }
+    }
+
+    pub fn intern(&mut self, name: &str) -> FileId {
+        let path = normalize(&self.folder.join(name));
+        *self.ids.entry(path).or_insert_with_key(|path| {
+            self.paths.push(path.clone());
+            self.producers.push(None);
+            self.paths.len() - 1
+        })
+    }
+
+    pub fn add(&mut self, edge: Edge) -> EdgeId {
+        let id = self.edges.len();
+        for output in &edge.outputs {
+            // CMake also gives a file's other spelling a phony edge, which must not hide the real one.
+            if edge.kind != Kind::Phony || self.producers[*output].is_none() {
+                self.producers[*output] = Some(id);
+            }
+        }
+        self.edges.push(edge);
+        id
+    }
+
+    pub fn file_count(&self) -> usize {
+        self.paths.len()
+    }
+
+    pub fn path(&self, file: FileId) -> &Path {
+        &self.paths[file]
+    }
+
+    /// The file of an absolute path, or of a target's name.
+    pub fn find(&self, name: impl AsRef<Path>) -> Option<FileId> {
+        self.ids.get(&normalize(&self.folder.join(name))).copied()
+    }
+
+    pub fn producer(&self, file: FileId) -> Option<EdgeId> {
+        self.producers[file]
+    }
+
+    /// What kind of command writes `file`. `Phony` if none does.
+    pub fn made_by(&self, file: FileId) -> Kind {
+        self.producer(file).map_or(Kind::Phony, |edge| self.edges[edge].kind)
+    }
+
+    pub fn output(&self, edge: EdgeId) -> &Path {
+        self.path(self.edges[edge].outputs[0])
+    }
+
+    pub fn source(&self, edge: EdgeId) -> &Path {
+        self.edges[edge].inputs.first().map_or(self.output(edge), |file| self.path(*file))
+    }
+
+    pub fn is_compile(&self, edge: EdgeId) -> bool {
+        self.edges[edge].kind == Kind::Compile
+    }
+
+    /// The edges that must have run before any of `edges` can, in the manifest's order.
+    pub fn upstream(&self, edges: impl IntoIterator<Item = EdgeId>) -> Vec<EdgeId> {
+        self.reach(edges.into_iter().collect(), |id| {
+            let edge = &self.edges[id];
+            edge.reads().chain(edge.order_only.iter().copied()).filter_map(|file| self.producer(file))
+        })
+    }
+
+    /// The commands that building `targets` involves.
+    pub fn needed_for(&self, targets: &[FileId]) -> Vec<EdgeId> {
+        let last: Vec<EdgeId> = targets.iter().filter_map(|file| self.producer(*file)).collect();
+        let mut edges = self.upstream(last.iter().copied());
+        edges.extend(last);
+        edges.sort_unstable();
+        edges.dedup();
+        edges.retain(|edge| !matches!(self.edges[*edge].kind, Kind::Phony | Kind::Regenerate));
+        edges
+    }
+
+    /// The edges that cannot run before one of `edges` has, in the manifest's order.
+    pub fn downstream(&self, edges: &[EdgeId]) -> Vec<EdgeId> {
+        self.after(edges, |edge| edge.reads().chain(edge.order_only.iter().copied()))
+    }
+
+    /// The edges that read one of the `marked` files, or read what is made from one, in the manifest's order.
+    pub fn affected_by(&self, marked: impl Fn(&Path) -> bool) -> Vec<EdgeId> {
+        let marked: Vec<bool> = self.paths.iter().map(|path| marked(path)).collect();
+        let reads_one = |edge: &EdgeId| self.edges[*edge].reads().any(|file| marked[file]);
+        let mut edges: Vec<EdgeId> = (0..self.edges.len()).filter(reads_one).collect();
+        edges.extend(self.after(&edges, Edge::reads));
+        edges.sort_unstable();
+        edges
+    }
+
+    fn after<'a, I: Iterator<Item = FileId>>(
+        &'a self,
+        edges: &[EdgeId],
+        waits_for: impl Fn(&'a Edge) -> I,
+    ) -> Vec<EdgeId> {
+        let mut followers = vec![Vec::new(); self.edges.len()];
+        for (id, edge) in self.edges.iter().enumerate() {
+            waits_for(edge)
+                .filter_map(|file| self.producer(file))
+                .for_each(|before| followers[before].push(id));
+        }
+        self.reach(edges.to_vec(), |edge| followers[edge].iter().copied())
+    }
+
+    /// The edges that are one or more steps from `stack`.
+    fn reach<I: Iterator<Item = EdgeId>>(
+        &self,
+        mut stack: Vec<EdgeId>,
+        step: impl Fn(EdgeId) -> I,
+    ) -> Vec<EdgeId> {
+        let mut seen = vec![false; self.edges.len()];
+        while let Some(edge) = stack.pop() {
+            stack.extend(step(edge).filter(|next| !std::mem::replace(&mut seen[*next], true)));
+        }
+        (0..seen.len()).filter(|edge| seen[*edge]).collect()
+    }
+}

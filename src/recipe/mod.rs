@@ -1,0 +1,90 @@
+//! Reads a project's `whlfactory.yaml` and `pyproject.toml` into plain types.
+
+mod merge;
+mod pyproject;
+mod schema;
+pub mod scikit_build;
+mod sdist;
+mod text;
+mod yaml;
+
+use std::path::{Path, PathBuf};
+
+pub use pyproject::Pyproject;
+pub use schema::{Flavour, Forward, Gpu, GpuToolkit, Layer, Level, Mode, Recipe, StageRule};
+pub use sdist::{is_sdist, unpack_sdist};
+pub use text::{Placeholders, Text};
+
+use crate::error::{Error, Result};
+
+const FILE_NAME: &str = "whlfactory.yaml";
+const SIZE_LIMIT: u64 = 1 << 20;
+
+/// A recipe and where it came from. A project that has none gets an empty one.
+#[derive(Debug)]
+pub struct RecipeFile {
+    pub recipe: Recipe,
+    /// Where its relative paths start.
+    pub folder: PathBuf,
+    path: PathBuf,
+    text: String,
+}
+
+impl RecipeFile {
+    /// `path` is a project's folder or a recipe.
+    pub fn load(path: &Path) -> Result<Self> {
+        let path = fs_err::canonicalize(path).map_err(|_| {
+            Error::input(format!("{} does not exist", path.display()))
+                .hint("name a project's folder, a recipe or an sdist")
+        })?;
+        let path = if path.is_dir() { recipe_in(&path)? } else { path };
+        let folder = path.parent().expect("a file has a folder").to_owned();
+        if path.extension().is_none_or(|suffix| suffix != "yaml" && suffix != "yml") {
+            return Err(Error::input(format!("{} is not a recipe or an sdist", path.display()))
+                .hint("name a project's folder, a .yaml file or a .tar.gz file"));
+        }
+        let text = if path.exists() { read_text(&path)? } else { String::new() };
+        Ok(Self { recipe: yaml::parse(&text, &path)?, folder, path, text })
+    }
+
+    /// Adds to `error` the recipe's line that holds `value`, if there is one.
+    pub fn point_at(&self, error: Error, value: &str) -> Error {
+        let mut lines = self.text.lines().enumerate().filter(|(_, line)| !line.trim_start().starts_with('#'));
+        match lines.find_map(|(at, line)| Some((at + 1, line[..line.find(value)?].chars().count() + 1))) {
+            Some((line, column)) => error.detail(excerpt(&self.path, &self.text, line, column)).into_input(),
+            None => error.into_input(),
+        }
+    }
+}
+
+fn recipe_in(folder: &Path) -> Result<PathBuf> {
+    let recipe = folder.join(FILE_NAME);
+    let misnamed = recipe.with_extension("yml");
+    if misnamed.exists() && !recipe.exists() {
+        return Err(Error::input(format!("{} would not be read", misnamed.display()))
+            .hint(format!("rename it to {FILE_NAME}, or name it on the command line")));
+    }
+    Ok(recipe)
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    if fs_err::metadata(path)?.len() > SIZE_LIMIT {
+        return Err(Error::input(format!("{} is over the limit of 1 MiB", path.display()))
+            .hint("check that it is the right file"));
+    }
+    let text = fs_err::read_to_string(path)
+        .map_err(|error| Error::input(error.to_string()).hint("save it as UTF-8"))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+/// A place in a file, its line, and a mark under the column. Both count from 1.
+fn excerpt(path: &Path, text: &str, line: usize, column: usize) -> String {
+    const WIDTH: usize = 160;
+    let place = format!("--> {}:{line}:{column}", path.display());
+    match text.lines().nth(line.saturating_sub(1)).filter(|shown| shown.len() <= WIDTH && column <= WIDTH) {
+        Some(shown) => {
+            format!("{place}\n{line} | {shown}\n{} | {:>column$}", " ".repeat(line.to_string().len()), "^")
+        }
+        None => place,
+    }
+}

@@ -1,0 +1,48 @@
+//! Reads `pyproject.toml`.
+
+use std::path::Path;
+
+use serde::Deserialize;
+
+use crate::error::{Error, Result};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Pyproject {
+    pub project: Option<toml::Table>,
+    pub build_system: BuildSystem,
+    tool: toml::Table,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct BuildSystem {
+    pub requires: Vec<String>,
+    pub build_backend: Option<String>,
+    pub backend_path: Vec<String>,
+}
+
+impl Pyproject {
+    /// An empty one if the project has none.
+    pub fn load(source: &Path) -> Result<Self> {
+        let path = source.join("pyproject.toml");
+        if !path.exists() {
+            return Ok(Self::default());
+        }
+        let text = super::read_text(&path)?;
+        toml::from_str(&text).map_err(|error| {
+            let before = &text[..error.span().map_or(0, |span| span.start)];
+            let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
+            Error::input(format!("pyproject.toml: {}", error.message())).detail(super::excerpt(
+                &path,
+                &text,
+                before.matches('\n').count() + 1,
+                column,
+            ))
+        })
+    }
+
+    pub fn scikit_build(&self) -> toml::Table {
+        self.tool.get("scikit-build").and_then(toml::Value::as_table).cloned().unwrap_or_default()
+    }
+}

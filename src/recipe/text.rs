@@ -1,0 +1,218 @@
+//! A recipe's text, and the placeholders in it.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+
+const NAMES: [&str; 5] = ["source", "build", "flavour", "python", "python.version"];
+
+/// Text whose placeholders are all known ones.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Text(String);
+
+enum Part<'a> {
+    Literal(&'a str),
+    Placeholder(&'a str),
+}
+
+/// The values of the placeholders that have one in some part of a run.
+#[derive(Clone, Debug)]
+pub struct Placeholders {
+    /// Where relative paths start.
+    folder: PathBuf,
+    values: BTreeMap<String, String>,
+}
+
+impl Text {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        if text.contains(|c: char| c.is_control() && c != '\n') {
+            return Err(format!("{text:?} has a control character"));
+        }
+        for part in parts(text) {
+            if let Part::Placeholder(name) = part?
+                && !NAMES.contains(&name)
+                && name.strip_prefix("env.").is_none_or(str::is_empty)
+            {
+                let known = NAMES.map(|name| format!("${{{name}}}")).join(", ");
+                return Err(format!(
+                    "unknown placeholder ${{{name}}}; there are {known} and ${{env.NAME}}, and $${{ is a plain ${{"
+                ));
+            }
+        }
+        Ok(Self(text.to_owned()))
+    }
+
+    fn parts(&self) -> impl Iterator<Item = Part<'_>> {
+        parts(&self.0).flatten()
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+fn parts(mut rest: &str) -> impl Iterator<Item = Result<Part<'_>, String>> {
+    std::iter::from_fn(move || {
+        let (part, after) = match (rest.strip_prefix("$${"), rest.strip_prefix("${")) {
+            _ if rest.is_empty() => return None,
+            (Some(after), _) => (Ok(Part::Literal("${")), after),
+            (_, Some(open)) => match open.split_once('}') {
+                Some((name, after)) => (Ok(Part::Placeholder(name)), after),
+                None => (Err(format!("the placeholder ${{{open} has no closing brace")), ""),
+            },
+            _ => {
+                let next = rest.match_indices('$').map(|(at, _)| at).find(|at| *at > 0);
+                let (literal, after) = rest.split_at(next.unwrap_or(rest.len()));
+                (Ok(Part::Literal(literal)), after)
+            }
+        };
+        rest = after;
+        Some(part)
+    })
+}
+
+impl Placeholders {
+    pub fn new(folder: &Path, variables: &BTreeMap<String, String>) -> Self {
+        Self { folder: folder.to_owned(), values: BTreeMap::new() }.with_variables(variables)
+    }
+
+    pub fn with(&self, name: &str, value: impl AsRef<Path>) -> Self {
+        let mut more = self.clone();
+        more.values.insert(name.to_owned(), value.as_ref().to_string_lossy().into_owned());
+        more
+    }
+
+    pub fn with_variables(mut self, variables: &BTreeMap<String, String>) -> Self {
+        self.values.extend(variables.iter().map(|(name, value)| (format!("env.{name}"), value.clone())));
+        self
+    }
+
+    pub fn fill(&self, text: &Text) -> Result<String> {
+        self.fill_with(text, str::to_owned)
+    }
+
+    pub fn fill_all(&self, texts: &[Text]) -> Result<Vec<String>> {
+        texts.iter().map(|text| self.fill(text)).collect()
+    }
+
+    /// An absolute path. `~` is the user's home.
+    pub fn path(&self, text: &Text) -> Result<PathBuf> {
+        Ok(self.absolute(&self.fill(text)?))
+    }
+
+    pub fn paths(&self, texts: &[Text]) -> Result<Vec<PathBuf>> {
+        texts.iter().map(|text| self.path(text)).collect()
+    }
+
+    /// A glob, split into the folder that it starts in and the pattern from there. Only what the recipe itself spells
+    /// out is a wildcard. `None` if there is none.
+    pub fn glob(&self, text: &Text) -> Result<Option<(PathBuf, String)>> {
+        let mut plain = 0;
+        for part in text.parts() {
+            match part {
+                Part::Placeholder(name) => plain += name.len() + "${}".len(),
+                Part::Literal("${") => plain += "$${".len(),
+                Part::Literal(literal) => match literal.find(['*', '?', '[', '{']) {
+                    None => plain += literal.len(),
+                    Some(at) => {
+                        let start = text.0[..plain + at].rfind('/').map_or(0, |slash| slash + 1);
+                        let [folder, pattern] =
+                            [&text.0[..start], &text.0[start..]].map(|half| Text(half.to_owned()));
+                        return Ok(Some((self.path(&folder)?, self.fill_with(&pattern, globset::escape)?)));
+                    }
+                },
+            }
+        }
+        Ok(None)
+    }
+
+    /// A command's words. It is split first, so a value with spaces or quotes stays one word.
+    pub fn command(&self, text: &Text) -> Result<Vec<String>> {
+        let words = shlex::split(&text.0).filter(|words| !words.is_empty());
+        let words = words.ok_or_else(|| {
+            Error::input(format!("cannot split `{text}` into words")).hint("close its quotes")
+        })?;
+        let unquoted = |operator: &&str| text.0.split_whitespace().any(|word| word == *operator);
+        let is_word = |operator: &&str| words.iter().any(|word| word == operator);
+        if let Some(operator) =
+            ["&&", "||", "|", ";", ">", ">>", "<", "2>&1"].into_iter().filter(is_word).find(unquoted)
+        {
+            return Err(Error::input(format!("`{text}` has the shell's `{operator}`, and no shell runs it"))
+                .hint("list the commands one by one, or write sh -c '...'"));
+        }
+        words.into_iter().map(|word| self.fill(&Text(word))).collect()
+    }
+
+    fn absolute(&self, path: &str) -> PathBuf {
+        let at_home = Path::new(path).strip_prefix("~").ok().zip(self.values.get("env.HOME"));
+        crate::files::normalize(
+            &at_home.map_or_else(|| self.folder.join(path), |(rest, home)| Path::new(home).join(rest)),
+        )
+    }
+
+    fn fill_with(&self, text: &Text, escape: fn(&str) -> String) -> Result<String> {
+        let missing = |name: &str| match name.strip_prefix("env.") {
+            Some(variable) => {
+                Error::input(format!("`{text}` needs the variable {variable}, which is not set"))
+                    .hint("set it, or give it a default under `build.env`")
+            }
+            None => Error::input(format!("`{text}`: ${{{name}}} has no value in this key"))
+                .hint("write the value out"),
+        };
+        let filled = text.parts().map(|part| match part {
+            Part::Literal(literal) => Ok(literal.to_owned()),
+            Part::Placeholder(name) => {
+                self.values.get(name).map(|value| escape(value)).ok_or_else(|| missing(name))
+            }
+        });
+        filled.collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn placeholders() -> Placeholders {
+        let variables = [("HOME", "/home/a"), ("ODD", "a 'b' ${source} $(c)")];
+        let variables = variables.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        Placeholders::new(Path::new("/recipe"), &variables.into()).with("source", "/my [1] source")
+    }
+
+    fn text(text: &str) -> Text {
+        Text::parse(text).unwrap()
+    }
+
+    #[test]
+    fn a_value_stays_one_word_and_is_not_filled_again() {
+        let words = placeholders().command(&text("run ${env.ODD} '${source}/a b' $${x} $1 '>'")).unwrap();
+        assert_eq!(words, ["run", "a 'b' ${source} $(c)", "/my [1] source/a b", "${x}", "$1", ">"]);
+    }
+
+    #[test]
+    fn shell_syntax_and_unset_variables_are_refused() {
+        assert!(placeholders().command(&text("a && b")).unwrap_err().message.contains("no shell"));
+        assert!(
+            placeholders()
+                .fill(&text("${env.UNSET}"))
+                .unwrap_err()
+                .message
+                .contains("UNSET, which is not set")
+        );
+    }
+
+    #[test]
+    fn only_the_recipes_own_characters_are_wildcards() {
+        let glob = |pattern| placeholders().glob(&text(pattern)).unwrap();
+        assert_eq!(glob("${source}/lib"), None);
+        assert_eq!(glob("${source}/lib/a*/b"), Some(("/my [1] source/lib".into(), "a*/b".into())));
+        assert_eq!(glob("../*.h"), Some(("/".into(), "*.h".into())));
+        assert_eq!(placeholders().path(&text("~/x")).unwrap(), Path::new("/home/a/x"));
+    }
+}

@@ -1,0 +1,254 @@
+//! The only user of serde_yaml, with the readers that keep clear of its traps.
+//!
+//! `3.10` survives only when read straight into a string, so nothing here goes through an untyped value first.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::marker::PhantomData;
+use std::path::Path;
+
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
+
+use super::merge::Map;
+use super::schema::{Forward, Project, Recipe};
+use super::text::Text;
+use crate::error::{Error, Result};
+
+const FORMAT: u32 = 1;
+
+pub fn parse(text: &str, path: &Path) -> Result<Recipe> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        format: Option<u32>,
+    }
+    // A newer recipe's unknown keys would hide the real cause.
+    if let Ok(Versioned { format: Some(format) }) = serde_yaml::from_str(text)
+        && format != FORMAT
+    {
+        return Err(Error::input(format!(
+            "{} is in format {format}, and this whlfactory reads format {FORMAT}",
+            path.display()
+        ))
+        .hint("upgrade whlfactory"));
+    }
+    let recipe: Option<Recipe> = serde_yaml::from_str(text).map_err(|error| explain(&error, text, path))?;
+    Ok(recipe.unwrap_or_default())
+}
+
+fn explain(error: &serde_yaml::Error, text: &str, path: &Path) -> Error {
+    let message =
+        error.to_string().replace("unknown field", "unknown key").replace("duplicate field", "duplicate key");
+    let Some(at) = error.location() else { return Error::input(format!("{}: {message}", path.display())) };
+    let message = message.replacen(&format!(" at line {} column {}", at.line(), at.column()), "", 1);
+    let line = text.lines().nth(at.line().saturating_sub(1)).unwrap_or_default();
+    let hint = match () {
+        () if message.contains("`<<`") => {
+            "merge keys are not applied: put shared keys at the top level, which flavours inherit"
+        }
+        () if message.contains("expected a sequence") => "write a list, such as [a, b]",
+        () if line.starts_with('\t') => "indent with spaces, not tabs",
+        () if line.contains('\\') => "put backslashes in single quotes, or use forward slashes",
+        () if message.contains("while parsing a flow")
+            || message.contains("anchor")
+            || message.contains("alias") =>
+        {
+            "close every bracket, and put quotes around a value that has ${...} or starts with *"
+        }
+        () => "docs/recipe.md lists every key",
+    };
+    Error::input(message).detail(super::excerpt(path, text, at.line(), at.column())).hint(hint)
+}
+
+/// Reads a scalar as it is written. An error from the function then points at that scalar.
+struct Scalar<F>(F);
+
+impl<'de, T, F: FnOnce(&str) -> Result<T, String>> Visitor<'de> for Scalar<F> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("text")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        self.0(text).map_err(E::custom)
+    }
+}
+
+impl<'de, T, F: FnOnce(&str) -> Result<T, String>> DeserializeSeed<'de> for Scalar<F> {
+    type Value = T;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<T, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Scalar(Text::parse).deserialize(deserializer)
+    }
+}
+
+/// The next key of a map. serde_yaml lets a repeated one pass, and takes `<<` for a name.
+fn next_key<'de, A: MapAccess<'de>>(
+    map: &mut A,
+    seen: &mut HashSet<String>,
+) -> Result<Option<String>, A::Error> {
+    map.next_key_seed(Scalar(|key: &str| match key {
+        "<<" => Err("unknown key `<<`".to_owned()),
+        _ if !seen.insert(key.to_owned()) => Err(format!("duplicate key `{key}`")),
+        _ => Ok(key.to_owned()),
+    }))
+}
+
+/// Reads a map into a `T`.
+struct Entries<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Entries<Map<T>> {
+    type Value = Map<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a map, such as {NAME: value}")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let (mut entries, mut seen) = (Vec::new(), HashSet::new());
+        while let Some(key) = next_key(&mut map, &mut seen)? {
+            entries.push((key, map.next_value()?));
+        }
+        Ok(Map(entries))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Map<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Entries::<Self>(PhantomData))
+    }
+}
+
+impl<'de> Visitor<'de> for Entries<Project> {
+    type Value = Project;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("the keys of [project], such as {name: demo, version: 1.0}")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Project, A::Error> {
+        let (mut table, mut seen) = (toml::Table::new(), HashSet::new());
+        while let Some(key) = next_key(&mut map, &mut seen)? {
+            let value = match key.as_str() {
+                "name" | "version" | "description" | "requires-python" => map.next_value::<String>()?.into(),
+                "keywords" => map.next_value::<Vec<String>>()?.into(),
+                _ => map.next_value()?,
+            };
+            table.insert(key, value);
+        }
+        Ok(Project(table))
+    }
+}
+
+impl<'de> Deserialize<'de> for Project {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Entries::<Self>(PhantomData))
+    }
+}
+
+impl<'de> Visitor<'de> for Entries<Forward> {
+    type Value = Forward;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a variable's name, a pattern, or {define: NAME, from: [VARIABLE, ALIAS]}")
+    }
+
+    fn visit_str<E: de::Error>(self, pattern: &str) -> Result<Forward, E> {
+        Ok(Forward::Pattern(pattern.to_owned()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Forward, A::Error> {
+        #[derive(serde::Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct Renamed {
+            define: String,
+            from: Vec<String>,
+        }
+        let Renamed { define, from } = Renamed::deserialize(de::value::MapAccessDeserializer::new(map))?;
+        Ok(Forward::Renamed { define, from })
+    }
+}
+
+impl<'de> Deserialize<'de> for Forward {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Entries::<Self>(PhantomData))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::platform::Os;
+
+    fn recipe(text: &str) -> Recipe {
+        parse(text, Path::new("r.yaml")).unwrap()
+    }
+
+    #[test]
+    fn numbers_stay_as_written() {
+        let recipe = recipe(
+            "python: [3.9, 3.10]\nproject: {name: a, version: 1.10}\nbuild: {define: {V: 1.50, B: ON}}",
+        );
+        assert_eq!(recipe.python.items(), ["3.9", "3.10"]);
+        assert_eq!(recipe.project.get().unwrap().0["version"].as_str(), Some("1.10"));
+        let defines: Vec<String> =
+            recipe.build.or_default().define.entries().map(|(_, v)| v.to_string()).collect();
+        assert_eq!(defines, ["1.50", "ON"]);
+    }
+
+    #[test]
+    fn layers_merge_in_order() {
+        let recipe = recipe(
+            "
+build: {define: {A: top, B: top, C: top, D: top, GONE: top}, requires: [a]}
+test: {command: pytest}
+os: {linux: {build: {define: {B: os, C: os, D: os}}}, windows: {build: {define: {A: windows}}}}
+flavours:
+  plain:
+  x:
+    build: {define: {C: x, D: x, GONE: null}, requires: [b]}
+    test: null
+    os: {linux: {build: {define: {D: x-os}}}}
+",
+        );
+        let flavours = recipe.named_flavours();
+        assert!(recipe.layer_for(&flavours[0].1, Os::Linux).test.get().is_some());
+        let layer = recipe.layer_for(&flavours[1].1, Os::Linux);
+        let build = layer.build.or_default();
+        let defines: Vec<String> =
+            build.define.entries().map(|(name, value)| format!("{name}={value}")).collect();
+        assert_eq!(defines, ["A=top", "B=os", "C=x", "D=x-os"]);
+        assert_eq!(build.requires.items().len(), 2);
+        assert!(layer.test.get().is_none());
+    }
+
+    #[test]
+    fn errors_point_at_the_line() {
+        for (text, message, line) in [
+            ("python: [3.9]\nbiuld: {}", "unknown key `biuld`", 2),
+            ("build:\n  define:\n    A: 1\n    A: 2", "duplicate key `A`", 4),
+            ("build:\n  define:\n    <<: {A: 1}", "merge keys are not applied", 3),
+            ("\nprepare: ['run ${sorce}']", "unknown placeholder ${sorce}", 2),
+            ("python-search: [\"C:\\tools\"]", "single quotes", 1),
+            ("build:\n  mode: fast", "expected one of", 2),
+            ("python: 3.9", "write a list", 1),
+            ("stage:\n  - {from: ${build}/a, to: b}", "put quotes", 2),
+        ] {
+            let error = parse(text, Path::new("r.yaml")).unwrap_err().to_string();
+            assert!(error.contains(message) && error.contains(&format!("r.yaml:{line}:")), "{error}");
+        }
+    }
+
+    #[test]
+    fn an_empty_recipe_is_fine_and_a_newer_one_is_not() {
+        assert!(recipe("# nothing yet\n").python.get().is_none());
+        let error = parse("new-key: 1\nformat: 2", Path::new("r.yaml")).unwrap_err().to_string();
+        assert!(error.contains("format 2") && error.contains("upgrade"), "{error}");
+    }
+}

@@ -1,0 +1,62 @@
+//! Finds the extension modules among a wheel's contents.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use crate::binary;
+use crate::contents::Contents;
+use crate::error::{Error, Result, first_few};
+use crate::python::versioned_suffix;
+
+const INITIALISERS: [&str; 2] = ["PyInit_", "PyModExport_"];
+
+/// What a test should import: the extension modules, or the top-level packages of a wheel that has none.
+pub fn importable(contents: &Contents) -> Vec<String> {
+    let mut modules = BTreeSet::new();
+    let mut packages = BTreeSet::new();
+    for (path, entry) in contents.iter() {
+        let Some(name) = dotted(path) else { continue };
+        if entry.path().is_some_and(|file| is_module(path, &name, file)) {
+            modules.insert(name);
+        } else if path.ends_with("/__init__.py") && !name.contains('.') {
+            packages.insert(name);
+        }
+    }
+    Vec::from_iter(if modules.is_empty() { packages } else { modules })
+}
+
+/// A file with an interpreter's suffix counts whatever its initialiser is called, so that a wrong name fails.
+fn is_module(path: &str, name: &str, file: &Path) -> bool {
+    let symbols = if path.ends_with(".so") {
+        binary::exports(file, &INITIALISERS).unwrap_or_default()
+    } else {
+        Vec::new()
+    };
+    let own = name.rsplit('.').next();
+    let is_own = |symbol: &String| INITIALISERS.iter().any(|start| symbol.strip_prefix(start) == own);
+    symbols.iter().any(|symbol| is_own(symbol) || versioned_suffix(Path::new(path)).is_some())
+}
+
+/// The name that would import this file, if one would.
+fn dotted(path: &str) -> Option<String> {
+    let mut parts: Vec<&str> = path.split('/').collect();
+    let stem = parts.pop()?.split('.').next()?;
+    parts.extend(Some(stem).filter(|stem| *stem != "__init__"));
+    let is_name = |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_');
+    (!parts.is_empty() && parts.iter().all(is_name)).then(|| parts.join("."))
+}
+
+/// Refuses a module that only one interpreter can import, in a wheel whose tag promises more.
+pub fn check_portable(contents: &Contents, tag: &str) -> Result<()> {
+    let tied: Vec<&str> = contents
+        .iter()
+        .map(|(path, _)| path)
+        .filter(|path| versioned_suffix(Path::new(path)).is_some())
+        .collect();
+    if tied.is_empty() {
+        return Ok(());
+    }
+    Err(Error::step(format!("a {tag} wheel would hold modules that only one interpreter can import"))
+        .detail(first_few(tied))
+        .hint("build them with USE_SABI ${SKBUILD_SABI_VERSION}, or remove `wheel.py-api`"))
+}

@@ -1,0 +1,162 @@
+//! Finds Python packages, and the files in them that belong in a wheel.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::Job;
+use crate::error::{Error, Result};
+use crate::recipe::scikit_build::Inclusion;
+
+const LITTER: [&str; 8] =
+    [".git", ".tox/", ".nox/", "*.egg-info/", "__pycache__/", "__pypackages__/", "*.py[co]", "*.dist-info/"];
+
+/// Patterns as `.gitignore` has them, for relative paths.
+pub struct Patterns(Gitignore);
+
+impl Patterns {
+    pub fn new(lines: &[impl AsRef<str>]) -> Result<Self> {
+        let invalid = |error: ignore::Error| {
+            Error::input(error.to_string()).hint("write the pattern as .gitignore would have it")
+        };
+        let mut builder = GitignoreBuilder::new(".");
+        for line in lines {
+            builder.add_line(None, line.as_ref()).map_err(invalid)?;
+        }
+        builder.build().map(Self).map_err(invalid)
+    }
+
+    /// A line that git would not understand matches nothing.
+    fn of_folder(folder: &Path) -> Self {
+        let mut builder = GitignoreBuilder::new(".");
+        for name in [".git/info/exclude", ".gitignore"] {
+            builder.add(folder.join(name));
+        }
+        Self(builder.build().unwrap_or_else(|_| Gitignore::empty()))
+    }
+
+    pub fn matches(&self, path: &Path, is_folder: bool) -> bool {
+        path.is_relative() && self.0.matched_path_or_any_parents(path, is_folder).is_ignore()
+    }
+}
+
+/// Chooses among a project's files as an sdist does.
+pub struct Filter<'a> {
+    job: &'a Job<'a>,
+    include: Patterns,
+    exclude: Patterns,
+    litter: Patterns,
+    ignored: HashMap<PathBuf, Patterns>,
+}
+
+impl<'a> Filter<'a> {
+    pub fn new(job: &'a Job<'a>) -> Result<Self> {
+        let sdist = &job.layout.sdist;
+        let (include, exclude) = (Patterns::new(&sdist.include)?, Patterns::new(&sdist.exclude)?);
+        Ok(Self { job, include, exclude, litter: Patterns::new(&LITTER)?, ignored: HashMap::new() })
+    }
+
+    /// The chosen files under `folder`, with their paths from there.
+    pub fn files(mut self, folder: &Path) -> Result<Vec<(String, PathBuf)>> {
+        // `sdist.include` can reach into a folder that is left out.
+        let must_enter = !self.job.layout.sdist.include.is_empty();
+        files_under(folder, |path, is_folder| match is_folder {
+            true if self.job.trees.iter().any(|tree| tree == path) => false,
+            _ => is_folder && must_enter || self.keeps(path, is_folder),
+        })
+    }
+
+    /// Like `files`, but a folder that is itself left out was named on purpose, and loses only its litter.
+    pub fn files_of_named(mut self, folder: &Path) -> Result<Vec<(String, PathBuf)>> {
+        if !self.job.trees.iter().any(|tree| folder.starts_with(tree)) && self.keeps(folder, true) {
+            return self.files(folder);
+        }
+        files_under(folder, |path, is_folder| {
+            !self.litter.matches(path.strip_prefix(folder).unwrap_or(path), is_folder)
+        })
+    }
+
+    fn keeps(&mut self, path: &Path, is_folder: bool) -> bool {
+        let source = self.job.source;
+        let Ok(relative) = path.strip_prefix(source) else {
+            return !self.litter.matches(Path::new(path.file_name().unwrap_or_default()), is_folder);
+        };
+        let (included, excluded) =
+            (self.include.matches(relative, is_folder), self.exclude.matches(relative, is_folder));
+        match self.job.layout.sdist.inclusion_mode {
+            Inclusion::Explicit => included && !excluded,
+            _ if included => !path.extension().is_some_and(|suffix| suffix == "pyc" || suffix == "pyo"),
+            _ if excluded || self.litter.matches(relative, is_folder) => false,
+            Inclusion::Manual => true,
+            Inclusion::Default => !self.is_ignored(path, is_folder),
+        }
+    }
+
+    fn is_ignored(&mut self, path: &Path, is_folder: bool) -> bool {
+        for folder in path.ancestors().skip(1).take_while(|folder| folder.starts_with(self.job.source)) {
+            let patterns =
+                self.ignored.entry(folder.to_owned()).or_insert_with(|| Patterns::of_folder(folder));
+            // As in git, the nearest file that has an opinion decides.
+            match patterns.0.matched_path_or_any_parents(path.strip_prefix(folder).unwrap_or(path), is_folder)
+            {
+                ignore::Match::None => {}
+                opinion => return opinion.is_ignore(),
+            }
+        }
+        false
+    }
+}
+
+/// The files under `folder` that `keep` accepts, sorted, with their paths from there. Links are followed.
+pub fn files_under(
+    folder: &Path,
+    mut keep: impl FnMut(&Path, bool) -> bool,
+) -> Result<Vec<(String, PathBuf)>> {
+    let mut files = Vec::new();
+    let mut walk = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    while let Some(entry) = walk.next().filter(|_| folder.exists()) {
+        let entry = match entry {
+            Err(error)
+                if error.loop_ancestor().is_some() || error.path().is_some_and(|path| !keep(path, false)) =>
+            {
+                continue;
+            }
+            entry => entry?,
+        };
+        match (
+            entry.file_type().is_dir(),
+            entry.depth() == 0 || keep(entry.path(), entry.file_type().is_dir()),
+        ) {
+            (true, false) => walk.skip_current_dir(),
+            (false, true) if entry.file_type().is_file() => {
+                let name =
+                    entry.path().strip_prefix(folder).ok().and_then(Path::to_str).ok_or_else(|| {
+                        Error::step(format!("the name of {} is not UTF-8", entry.path().display()))
+                            .hint("rename it")
+                    })?;
+                files.push((name.to_owned(), entry.into_path()));
+            }
+            _ => {}
+        }
+    }
+    Ok(files)
+}
+
+/// Each name's package, from `src/`, `python/` or the top of the project.
+pub fn discover(source: &Path, names: &[String]) -> BTreeMap<String, PathBuf> {
+    let find = |name: &String| {
+        let name = name.replace('-', "_");
+        let spellings =
+            [name.replace('.', "_"), name.replace('.', "/"), name.replace('.', "_").to_lowercase()];
+        let candidates = ["src", "python", ""]
+            .into_iter()
+            .flat_map(|base| spellings.clone().map(|package| (base, package)));
+        let mut found = candidates.map(|(base, package)| (source.join(base).join(&package), package));
+        let (folder, package) = found.find(|(folder, _)| {
+            ["__init__.py", "__init__.pyi"].iter().any(|init| folder.join(init).is_file())
+        })?;
+        Some((package, folder))
+    };
+    names.iter().filter_map(find).collect()
+}

@@ -1,0 +1,88 @@
+//! Files that are written from a template: ours in `staging-templates`, and scikit-build-core's `generate`.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::contents::check_path;
+use crate::error::{Error, Result};
+use crate::recipe::scikit_build::{Generate, Location};
+
+const TEMPLATES: [(&str, &str); 2] = [
+    ("paths.py", include_str!("../../staging-templates/paths.py")),
+    ("version.py", include_str!("../../staging-templates/version.py")),
+];
+
+#[derive(Clone, Debug)]
+pub struct Values {
+    pub name: String,
+    /// With the flavour's label.
+    pub version: String,
+    pub plain_version: String,
+    pub flavour: String,
+}
+
+pub fn file_name(template: &str) -> String {
+    format!("{}.py", template.trim_end_matches(".py"))
+}
+
+pub fn find(name: &str) -> Result<&'static str> {
+    TEMPLATES.iter().find(|(file, _)| *file == file_name(name)).map(|(_, text)| *text).ok_or_else(|| {
+        let known = TEMPLATES.map(|(file, _)| file.trim_end_matches(".py")).join(" and ");
+        Error::input(format!("there is no template `{name}`")).hint(format!("the templates are {known}"))
+    })
+}
+
+/// A template is valid Python, and each `"${name}"` in it becomes a string literal.
+pub fn render(template: &str, values: &Values) -> String {
+    let literal = |text: &str| serde_json::Value::from(text).to_string();
+    template
+        .replace("\"${version}\"", &literal(&values.version))
+        .replace("\"${flavour}\"", &literal(&values.flavour))
+}
+
+/// Fills in a template of Python's `string.Template`.
+pub fn generated(generate: &Generate, source: &Path, values: &Values) -> Result<String> {
+    static FIELD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$(?:(\$)|(\w+)|\{(\w+)\})").expect("a valid pattern"));
+    let wrong =
+        |problem: &str| Error::input(format!("tool.scikit-build.generate for {} {problem}", generate.path));
+    let template = match (&generate.template_path, &generate.template) {
+        (Some(path), _) => fs_err::read_to_string(source.join(path))?.replace("\r\n", "\n"),
+        (None, Some(template)) => template.clone(),
+        (None, None) => return Err(wrong("needs `template` or `template-path`")),
+    };
+    let mut unknown = None;
+    let text = FIELD.replace_all(&template, |found: &regex::Captures| match found.extract::<1>().1[0] {
+        "$" => "$",
+        "name" => &values.name,
+        // The flavours share the source folder.
+        "version" if generate.location == Location::Source => &values.plain_version,
+        "version" => &values.version,
+        other => {
+            unknown = Some(other.to_owned());
+            ""
+        }
+    });
+    match unknown {
+        Some(field) => {
+            Err(wrong(&format!("uses ${{{field}}}")).hint("whlfactory supports ${name} and ${version}"))
+        }
+        None => Ok(text.into_owned()),
+    }
+}
+
+/// Writes the generated files that belong in the source or the build folder, and checks the rest.
+pub fn generate_before_build(all: &[Generate], source: &Path, build: &Path, values: &Values) -> Result<()> {
+    for generate in all {
+        check_path(&generate.path).map_err(Error::into_input)?;
+        let text = generated(generate, source, values)?;
+        match generate.location {
+            Location::Install => {}
+            Location::Build => crate::files::write_if_changed(&build.join(&generate.path), text)?,
+            Location::Source => crate::files::write_if_changed(&source.join(&generate.path), text)?,
+        }
+    }
+    Ok(())
+}
