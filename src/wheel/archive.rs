@@ -34,9 +34,8 @@ impl<'a> Archive<'a> {
             (tempfile::Builder::new().prefix(".whlfactory-").permissions(Permissions::from_mode(0o666)))
                 .tempfile_in(destination.parent().unwrap_or(destination))
                 .map_err(|error| failure(destination, error.into()))?;
-        let output = Output { file: BufWriter::with_capacity(BUFFER, file), position: 0, failed: false };
         Ok(Self {
-            zip: ZipWriter::new(output),
+            zip: ZipWriter::new(Output::new(file)),
             destination,
             cache: &packer.shop.cache,
             deflated: packer.shop.compression != Compression::None,
@@ -121,6 +120,12 @@ struct Output {
     failed: bool,
 }
 
+impl Output {
+    fn new(file: NamedTempFile) -> Self {
+        Self { file: BufWriter::with_capacity(BUFFER, file), position: 0, failed: false }
+    }
+}
+
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         if !self.failed {
@@ -149,6 +154,27 @@ impl Seek for Output {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::jobs::Jobs;
+    use crate::wheel::input::Input;
+
+    #[test]
+    fn a_full_disk_is_an_error_and_leaves_nothing() {
+        let (cache, out) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let (jobs, destination) = (Jobs::new(1), out.path().join("a.whl"));
+        let packer = Packer::new(cache.path(), 0, Compression::None, None, &jobs).unwrap();
+        // The first fits the buffer, and fails only at the end.
+        for size in [10, 4 * BUFFER] {
+            let item = packer.item(Input::Bytes(vec![1; size]));
+            packer.compress(vec![&item], true, &false.into(), &|_| {}).unwrap();
+            let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+            let file = NamedTempFile::from_parts(full, NamedTempFile::new_in(&out).unwrap().into_temp_path());
+            let mut archive = Archive::create(&destination, &packer).unwrap();
+            archive.zip = ZipWriter::new(Output::new(file));
+            let error = archive.add("a", false, item.blob.get().unwrap()).and_then(|()| archive.finish());
+            assert!(error.unwrap_err().to_string().contains("free some space"));
+            assert_eq!(fs_err::read_dir(out.path()).unwrap().count(), 0);
+        }
+    }
 
     #[test]
     fn times_are_in_utc_and_within_what_zip_can_say() {
