@@ -7,8 +7,14 @@ use std::sync::{Condvar, Mutex, MutexGuard};
 #[derive(Debug)]
 pub struct Jobs {
     limit: usize,
-    used: Mutex<usize>,
+    counts: Mutex<Counts>,
     freed: Condvar,
+}
+
+#[derive(Debug, Default)]
+struct Counts {
+    used: usize,
+    waiting: usize,
 }
 
 /// Some slots of the budget, given back on drop.
@@ -20,7 +26,7 @@ pub struct Slots<'a> {
 
 impl Jobs {
     pub fn new(limit: usize) -> Self {
-        Self { limit: limit.max(1), used: Mutex::new(0), freed: Condvar::new() }
+        Self { limit: limit.max(1), counts: Mutex::default(), freed: Condvar::new() }
     }
 
     pub fn limit(&self) -> usize {
@@ -29,31 +35,34 @@ impl Jobs {
 
     /// Waits for a free slot.
     pub fn take(&self) -> Slots<'_> {
-        let mut used =
-            self.freed.wait_while(self.used(), |used| *used >= self.limit).expect("a count is whole");
-        *used += 1;
+        let mut counts = self.counts();
+        counts.waiting += 1;
+        counts =
+            self.freed.wait_while(counts, |counts| counts.used >= self.limit).expect("the counts are whole");
+        counts.waiting -= 1;
+        counts.used += 1;
         Slots { jobs: self, count: 1 }
     }
 
-    /// A slot, if one is free now.
+    /// A slot, if one is free now and nobody is waiting for it.
     pub fn try_take(&self) -> Option<Slots<'_>> {
-        let mut used = self.used();
-        (*used < self.limit).then(|| {
-            *used += 1;
+        let mut counts = self.counts();
+        (counts.used + counts.waiting < self.limit).then(|| {
+            counts.used += 1;
             Slots { jobs: self, count: 1 }
         })
     }
 
-    fn used(&self) -> MutexGuard<'_, usize> {
-        self.used.lock().expect("a count is whole")
+    fn counts(&self) -> MutexGuard<'_, Counts> {
+        self.counts.lock().expect("the counts are whole")
     }
 }
 
 impl Slots<'_> {
     /// Holds `count` slots from now on, free or not: work that has a slot finishes, and no more starts.
     pub fn resize(&mut self, count: usize) {
-        let mut used = self.jobs.used();
-        *used = *used - self.count + count;
+        let mut counts = self.jobs.counts();
+        counts.used = counts.used - self.count + count;
         self.count = count;
         self.jobs.freed.notify_all();
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::stamp::{Stamp, file_digest};
+use crate::stamp::{Stamp, digest, file_digest};
 
 /// Larger files are libraries and data, and go by their stamp alone.
 const READ_LIMIT: u64 = 4 << 20;
@@ -49,7 +49,34 @@ impl Seen {
     }
 }
 
-/// Whether every file still has the bytes that it had.
-pub fn is_current(ledger: &Ledger) -> bool {
-    ledger.iter().all(|(path, seen)| seen.change(path) != Change::Content)
+/// The files and environment variables that some result was made from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Inputs {
+    pub files: Ledger,
+    /// Digests, since a value may be a secret.
+    variables: BTreeMap<String, Option<String>>,
+}
+
+impl Inputs {
+    pub fn add_file(&mut self, path: &Path, read: bool) {
+        if !self.files.contains_key(path) {
+            self.files.extend(Seen::of(path, read).map(|seen| (path.to_owned(), seen)));
+        }
+    }
+
+    pub fn add_variables(&mut self, names: impl IntoIterator<Item = String>) {
+        // A shell sets these anew for every script.
+        let lasting =
+            names.into_iter().filter(|name| !matches!(name.as_str(), "_" | "PWD" | "OLDPWD" | "SHLVL"));
+        self.variables.extend(lasting.map(|name| (name.clone(), value_of(&name))));
+    }
+
+    pub fn are_current(&self) -> bool {
+        self.variables.iter().all(|(name, value)| value_of(name) == *value)
+            && self.files.iter().all(|(path, seen)| seen.change(path) != Change::Content)
+    }
+}
+
+fn value_of(name: &str) -> Option<String> {
+    std::env::var_os(name).map(|value| digest(value.as_encoded_bytes()))
 }

@@ -3,14 +3,14 @@
 pub mod cmake;
 mod tree;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 pub use tree::{Claim, Tree};
 
-use crate::ledger::Ledger;
+use crate::ledger::Inputs;
 
 #[derive(Debug, Default)]
 pub struct Built {
@@ -19,10 +19,8 @@ pub struct Built {
     /// The commands that ran.
     pub commands: Vec<Ran>,
     pub summary: Summary,
-    /// The files outside the tree that the result depends on.
-    pub inputs: Ledger,
-    /// The environment variables that the project's scripts read.
-    pub variables: BTreeSet<String>,
+    /// The files outside the tree, and the variables, that the result depends on.
+    pub inputs: Inputs,
 }
 
 #[derive(Clone, Debug)]

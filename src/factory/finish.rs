@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::produce::Staged;
 use super::report::{Tested, Wheel};
-use super::resume::{Record, values_of};
+use super::resume::Record;
 use super::run::{Run, Task};
 use super::trial;
 use crate::error::Result;
 use crate::event::{Event, Observer, Step};
-use crate::ledger::Seen;
+
 use crate::process::check_interrupt;
 use crate::stamp::file_digest;
 use crate::wheel::{self, Identity};
@@ -69,14 +69,14 @@ impl Run<'_> {
         let test = if tested_on.len() == cell.trials.len() { Tested::Passed } else { Tested::No };
         let bundled = runtime.bundled.into_iter().map(|library| library.path).collect();
         let wheel = Wheel { size: fs_err::metadata(&path)?.len(), path, sha256, test, tested_on, bundled };
-        let mut files = built.inputs;
-        files.extend(Seen::of(&wheel.path, true).map(|seen| (wheel.path.clone(), seen)));
+        let mut inputs = built.inputs;
+        inputs.add_file(&wheel.path, true);
+        inputs.add_variables(self.script_variables.iter().cloned());
         let record = Record {
             settings: task.settings.clone(),
             sources,
             metadata: self.description.digest(),
-            files,
-            variables: values_of(built.variables.iter().chain(&self.script_variables), self.selection),
+            inputs,
             wheel,
             summary: built.summary,
         };

@@ -11,7 +11,7 @@ use crate::error::{Error, Result, first_few};
 use crate::event::Step;
 use crate::files::empty_folder;
 use crate::jobs::Slots;
-use crate::ledger::Seen;
+
 use crate::python::{BuildEnvironment, Slot};
 use crate::stage::{self, Values, runtime};
 use crate::wheel::{Draft, Metadata};
@@ -68,11 +68,9 @@ impl<'a> Run<'a> {
                 contents.iter().filter_map(|(_, entry)| entry.path().map(PathBuf::from)).collect();
             let runtime = self.add_libraries(task, &mut contents, metadata.name(), &built, &scratch)?;
             let taken = taken.iter().chain(runtime.bundled.iter().map(|library| &library.source));
-            let outside =
-                taken.filter(|path| !path.starts_with(&tree.root) && !built.inputs.contains_key(*path));
-            let seen: Vec<_> =
-                outside.filter_map(|path| Some((path.clone(), Seen::of(path, true)?))).collect();
-            built.inputs.extend(seen);
+            taken
+                .filter(|path| !path.starts_with(&tree.root))
+                .for_each(|path| built.inputs.add_file(path, true));
 
             let mut draft = self.packer.draft(contents);
             let shared = |path: &Path| path.starts_with(&tree.root) || path.starts_with(&self.project.source);

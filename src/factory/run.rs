@@ -13,7 +13,7 @@ use super::report::Outcome;
 use super::resume::Record;
 use super::sources::Sources;
 use super::workplace::{BuildTools, Workplace};
-use super::{Cell, Manner, Project, Selection};
+use super::{Cell, Manner, Project};
 use crate::error::{Kind, Result};
 use crate::event::{Event, Observer, Step};
 use crate::jobs::Jobs;
@@ -27,7 +27,7 @@ use crate::wheel::Packer;
 /// What the cells of one run share.
 pub struct Run<'a> {
     pub project: &'a Project,
-    pub selection: &'a Selection,
+
     pub manner: &'a Manner,
     pub platform: &'a Platform,
     pub description: Description,

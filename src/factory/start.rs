@@ -53,7 +53,7 @@ impl Start<'_> {
         let plan = self.plan()?;
         let build_tools = self.build_tools(&plan)?;
         let workplaces = self.open_trees(&plan, build_tools.as_ref())?;
-        let shared = run_settings(self.project, self.selection, self.manner);
+        let shared = run_settings(self.project, self.manner);
         let mut cells: Vec<Candidate> = Vec::new();
         for workplace in &workplaces {
             let settings = |cell| cell_settings(&shared, &workplace.toolchain, workplace.flavour, cell);
@@ -149,7 +149,7 @@ impl Start<'_> {
         let sources = if self.manner.resume { sources.digest()? } else { String::new() };
         let mut records = Vec::new();
         for (workplace, cell, settings) in cells {
-            let mut record = Record::current(workplace.flavour, cell, settings, &sources, self.selection);
+            let mut record = Record::current(workplace.flavour, cell, settings, &sources);
             if let Some(record) =
                 record.as_mut().filter(|record| self.manner.checksums && record.wheel.sha256.is_none())
             {
@@ -193,7 +193,6 @@ impl Start<'_> {
         let (platform, sources) = (&plan.platform, Mutex::new(sources));
         let run = Run {
             project,
-            selection,
             manner,
             platform,
             description,

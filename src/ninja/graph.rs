@@ -47,6 +47,12 @@ impl Edge {
         self.command.contains(" -MMD") || self.headers.is_empty()
     }
 
+    /// The PRE_LINK and POST_BUILD commands, with all that follows the first of them.
+    pub fn joined_commands(&self) -> &str {
+        let first = if self.command.starts_with("cd ") { Some(0) } else { self.command.find("&& cd ") };
+        first.map_or("", |at| &self.command[at..])
+    }
+
     /// The command's arguments. A command that a shell could not split has none.
     pub fn words(&self) -> Vec<String> {
         shlex::split(&self.command).unwrap_or_default()

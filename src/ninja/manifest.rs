@@ -1,9 +1,11 @@
 //! Reads the `build.ninja` that CMake wrote, and writes the copy that Ninja is given.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 use std::ops::Range;
 use std::path::Path;
+use std::time::Duration;
 
 use super::graph::{Edge, EdgeId, Graph, Kind};
 use crate::error::{Error, Result};
@@ -48,22 +50,29 @@ impl Manifest {
         Ok(Self { graph, text, statements })
     }
 
-    /// The same build, with three changes. It never runs CMake again, since a dry run would stop there and list
-    /// nothing. Each edge is described by its number. The `settled` edges have run and count as done.
-    pub fn copy(&self, settled: &HashSet<EdgeId>) -> String {
+    /// The same build, with four changes:
+    /// - It never runs CMake again, since a dry run would stop there and list nothing.
+    /// - Each edge is described by its number.
+    /// - The `settled` edges have run, and count as done.
+    /// - The slowest compiles come first. Ninja starts equals in order, so no core waits long for the last.
+    pub fn copy(&self, settled: &HashSet<EdgeId>, took: impl Fn(EdgeId) -> Option<Duration>) -> String {
+        let mut compiles: Vec<EdgeId> =
+            (0..self.statements.len()).filter(|id| self.graph.is_compile(*id)).collect();
+        compiles.sort_by_cached_key(|id| Reverse(took(*id)));
+        let mut compiles = compiles.into_iter();
         let mut copy = String::with_capacity(self.text.len() * 11 / 10);
         let mut copied = 0;
-        for (id, (edge, Statement { span, colon })) in
-            self.graph.edges.iter().zip(&self.statements).enumerate()
-        {
-            if edge.kind == Kind::Regenerate || settled.contains(&id) {
-                copy.push_str(&self.text[copied..*colon]);
-                copy.push_str(": phony\n");
+        for (at, place) in self.statements.iter().enumerate() {
+            copy.push_str(&self.text[copied..place.span.start]);
+            copied = place.span.end;
+            let id = if self.graph.is_compile(at) { compiles.next().unwrap_or(at) } else { at };
+            let Statement { span, colon } = &self.statements[id];
+            if self.graph.edges[id].kind == Kind::Regenerate || settled.contains(&id) {
+                writeln!(copy, "{}: phony", &self.text[span.start..*colon])
             } else {
-                copy.push_str(&self.text[copied..span.end]);
-                writeln!(copy, "  description = {id}").expect("a string takes any text");
+                writeln!(copy, "{}  description = {id}", &self.text[span.clone()])
             }
-            copied = span.end;
+            .expect("a string takes any text");
         }
         copy + &self.text[copied..]
     }
@@ -311,12 +320,28 @@ default all
 
     #[test]
     fn the_copy_numbers_edges_and_never_regenerates() {
-        let copy = Manifest::parse(Path::new("/my tree"), TEXT.to_owned()).unwrap().copy(&HashSet::from([1]));
+        let copy = Manifest::parse(Path::new("/my tree"), TEXT.to_owned())
+            .unwrap()
+            .copy(&HashSet::from([1]), |_| None);
         assert!(
             copy.contains("     -O2\n  description = 0\n\nbuild gen.h | ${work}gen.h: phony\nbuild k.o"),
             "{copy}"
         );
         assert!(copy.contains("build build.ninja: phony\nbuild all"), "{copy}");
+    }
+
+    #[test]
+    fn the_copy_puts_the_slowest_compile_first() {
+        let manifest = Manifest::parse(Path::new("/my tree"), TEXT.to_owned()).unwrap();
+        let copy = manifest.copy(&HashSet::new(), |edge| Some(Duration::from_secs(edge as u64)));
+        let names: Vec<String> = Manifest::parse(Path::new("/my tree"), copy)
+            .unwrap()
+            .graph
+            .edges
+            .into_iter()
+            .map(|edge| edge.name)
+            .collect();
+        assert_eq!(names, ["k.o", "gen.h", "a.o", "build.ninja", "all"]);
     }
 
     #[test]

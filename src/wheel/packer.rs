@@ -21,8 +21,6 @@ use crate::process::check_interrupt;
 const TURN: Duration = Duration::from_millis(10);
 /// How long a thread sleeps when it has no slot, or nothing to do with it.
 const PAUSE: Duration = Duration::from_millis(2);
-/// Time for a thread that waits in `Jobs::take` to wake and have the slot just given back.
-const HANDOVER: Duration = Duration::from_micros(150);
 /// Bounds memory: each thread holds a few chunks.
 const MOST_THREADS: usize = 32;
 
@@ -190,9 +188,7 @@ struct Turn<'a> {
 
 impl Turn<'_> {
     fn may_work(&mut self) -> bool {
-        if self.borrowed.take_if(|(_, since)| since.elapsed() >= TURN).is_some() {
-            thread::sleep(HANDOVER);
-        }
+        self.borrowed.take_if(|(_, since)| since.elapsed() >= TURN);
         if !self.has_slot && self.borrowed.is_none() {
             self.borrowed = self.jobs.try_take().map(|slot| (slot, Instant::now()));
         }

@@ -88,7 +88,7 @@ fn manylinux_2_28_needs_no_docker() {
     };
     assert_says(build("").unwrap_err(), &["GLIBCXX_3.4.30"]);
 
-    let (contents, outcome) = build("-static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL").unwrap();
+    let (contents, outcome) = build("-static-libstdc++ -Wl,--exclude-libs,ALL").unwrap();
     assert_eq!(outcome.platform_tag.unwrap(), "manylinux_2_28_x86_64");
     let judged = auditwheel(&bench, &contents);
     assert!(judged.split('_').nth(2).unwrap().parse::<u32>().unwrap() <= 28, "{judged}");

@@ -1,5 +1,6 @@
 //! The integration tests, in one program so that they link once. `tests/run` installs their tools.
 
+mod command;
 mod fetching;
 mod interpreters;
 mod interpreters_environments;

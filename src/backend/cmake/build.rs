@@ -8,9 +8,9 @@ use super::state::{Purpose, State};
 use super::{Job, cache, configure, install, scripts};
 use crate::backend::{Built, Compiler, Summary};
 use crate::error::{Error, Result, first_few};
-use crate::guard::{OnePython, Past, Switch, check_rebuilt, uses_python};
+use crate::guard::{History, OnePython, Past, Switch, check_rebuilt, uses_python};
 use crate::jobs::Slots;
-use crate::ledger::{Ledger, Seen};
+use crate::ledger::Inputs;
 use crate::ninja::{EdgeId, Graph, Kind};
 use crate::python::Slot;
 use crate::stamp::digest;
@@ -20,7 +20,9 @@ pub struct Build<'a> {
     state: State,
     runner: Runner<'a>,
     summary: Summary,
-    lists: Ledger,
+    lists: Inputs,
+    /// The history as the last cell left it.
+    earlier: History,
     /// The commands that the targets involve.
     needed: Vec<EdgeId>,
     /// Whether the interpreter is all that the user has changed, so that the guard can lay blame.
@@ -51,13 +53,15 @@ impl<'a> Build<'a> {
         let needed = needed_edges(job, graph)?;
         state.sweep(job, graph, &needed)?;
         let is_switch = same_project && state.built_for.as_ref() != Some(&Purpose::of(job));
-        let (summary, lists) = (Summary { compilers, options, ..Summary::default() }, lists_read(job, graph));
+        let (summary, lists) =
+            (Summary { compilers, options, ..Summary::default() }, lists_read(job, graph, &needed));
         Ok(Self {
             job,
             state,
             runner,
             summary,
             lists,
+            earlier: History::new(),
             needed,
             is_switch,
             foreseen: HashSet::new(),
@@ -75,7 +79,7 @@ impl<'a> Build<'a> {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         self.needed.iter().map(|edge| &graph.edges[*edge]).any(|edge| {
             edge.kind == Kind::Generator
-                || edge.kind == Kind::Link && edge.command.contains(&*name)
+                || edge.joined_commands().contains(&*name)
                 || edge.outputs.iter().any(|file| graph.path(*file).starts_with(path))
         })
     }
@@ -122,7 +126,6 @@ impl<'a> Build<'a> {
     }
 
     pub fn build(&mut self, slots: &mut Slots) -> Result<()> {
-        let before = self.state.history.clone();
         let mut outcome = self.runner.build(&self.job.options.targets, slots);
         if outcome.is_ok() && !self.review()?.is_empty() {
             self.job.log.observer.note("files changed during the build; compiling what read them again");
@@ -144,7 +147,7 @@ impl<'a> Build<'a> {
         check_rebuilt(self.graph(), &self.outdated, &ran.iter().copied().collect())?;
         let unforeseen: Vec<EdgeId> =
             ran.into_iter().filter(|edge| self.is_switch && !self.foreseen.contains(edge)).collect();
-        let warnings = Switch { history: &before, ..self.switch(&self.job.interpreter.name()) }
+        let warnings = Switch { history: &self.earlier, ..self.switch(&self.job.interpreter.name()) }
             .judge_unforeseen(&unforeseen)?;
         warnings.iter().for_each(|warning| self.job.log.observer.warn(warning));
         Ok(())
@@ -156,24 +159,16 @@ impl<'a> Build<'a> {
         let of_kind = |kind| self.needed.iter().copied().filter(move |edge| graph.edges[*edge].kind == kind);
         let compiled = self.runner.ran.values().filter(|ran| ran.is_compile).count();
         let reused = of_kind(Kind::Compile).count().saturating_sub(compiled);
-        let generators =
-            of_kind(Kind::Generator).flat_map(|edge| scripts::scripts_of(&graph.edges[edge], graph));
-        let variables = scripts::variables_read(
-            self.lists.keys().filter_map(|path| scripts::script(path)).chain(generators),
-        );
         let linked = of_kind(Kind::Link).map(|edge| graph.output(edge).to_owned()).collect();
-        let inputs = self
-            .state
-            .ledger
-            .into_iter()
-            .chain(self.lists)
-            .filter(|(path, _)| !path.starts_with(&self.job.tree.root));
+        let mut inputs = self.lists;
+        inputs
+            .files
+            .extend(self.state.ledger.into_iter().filter(|(path, _)| !path.starts_with(&self.job.tree.root)));
         Ok(Built {
             linked,
-            inputs: inputs.collect(),
+            inputs,
             commands: self.runner.ran.into_values().collect(),
             summary: Summary { compiled, reused, ..self.summary },
-            variables,
         })
     }
 
@@ -222,7 +217,7 @@ impl<'a> Build<'a> {
         let planned: HashSet<&EdgeId> = planned.iter().collect();
         let current: Vec<EdgeId> =
             self.needed.iter().filter(|edge| !planned.contains(edge)).copied().collect();
-        self.state.history.clear();
+        self.earlier = std::mem::take(&mut self.state.history);
         self.remember(&current);
         self.state.built_for = Some(Purpose::of(self.job));
         self.state.lists = self.lists.clone();
@@ -288,11 +283,21 @@ fn needed_edges(job: &Job, graph: &Graph) -> Result<Vec<EdgeId>> {
     Ok(graph.needed_for(&all_targets(job).iter().map(find).collect::<Result<Vec<_>>>()?))
 }
 
-/// The files from outside the tree that CMake read.
-fn lists_read(job: &Job, graph: &Graph) -> Ledger {
+/// The files from outside the tree that CMake read, and the variables that they and the generators read.
+fn lists_read(job: &Job, graph: &Graph, needed: &[EdgeId]) -> Inputs {
+    let mut lists = Inputs::default();
     let read = graph.edges.iter().filter(|edge| edge.kind == Kind::Regenerate).flat_map(|edge| edge.reads());
-    let outside = read.map(|file| graph.path(file)).filter(|path| !path.starts_with(&job.tree.root));
-    outside.filter_map(|path| Some((path.to_owned(), Seen::of(path, job.owns(path))?))).collect()
+    for path in read.map(|file| graph.path(file)) {
+        lists.add_variables(scripts::variables_read(scripts::script(path)));
+        if !path.starts_with(&job.tree.root) {
+            lists.add_file(path, job.owns(path));
+        }
+    }
+    let generators =
+        needed.iter().map(|edge| &graph.edges[*edge]).filter(|edge| edge.kind == Kind::Generator);
+    lists
+        .add_variables(scripts::variables_read(generators.flat_map(|edge| scripts::scripts_of(edge, graph))));
+    lists
 }
 
 /// The planned generators that some compile waits for and that wait for no other, and the planned commands that

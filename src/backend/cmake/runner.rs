@@ -1,7 +1,7 @@
 //! Runs Ninja on our copy of the manifest.
 
 use std::collections::{BTreeMap, HashSet};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::Job;
 use crate::backend::Ran;
@@ -19,6 +19,8 @@ pub struct Runner<'a> {
     job: &'a Job<'a>,
     pub manifest: Manifest,
     pub log: BuildLog,
+    /// How long each edge took in an earlier cell.
+    last_times: Vec<Option<Duration>>,
     /// The commands that have run for this cell.
     pub ran: BTreeMap<EdgeId, Ran>,
 }
@@ -26,19 +28,17 @@ pub struct Runner<'a> {
 impl<'a> Runner<'a> {
     pub fn new(job: &'a Job<'a>) -> Result<Self> {
         let folder = job.tree.build();
-        let runner = Self {
-            job,
-            manifest: Manifest::read(&folder)?,
-            log: BuildLog::read(&folder)?,
-            ran: BTreeMap::new(),
-        };
+        let (manifest, log) = (Manifest::read(&folder)?, BuildLog::read(&folder)?);
+        let last_times = manifest.graph.edges.iter().map(|edge| Some(log.run(&edge.name)?.took)).collect();
+        let runner = Self { job, manifest, log, last_times, ran: BTreeMap::new() };
         runner.settle(&HashSet::new())?;
         Ok(runner)
     }
 
     /// From now on Ninja takes these generators as done.
     pub fn settle(&self, generators: &HashSet<EdgeId>) -> Result<()> {
-        Ok(fs_err::write(self.job.tree.build().join(MANIFEST), self.manifest.copy(generators))?)
+        let copy = self.manifest.copy(generators, |edge| self.last_times[edge]);
+        Ok(fs_err::write(self.job.tree.build().join(MANIFEST), copy)?)
     }
 
     pub fn dry_run(&self, targets: &[String]) -> Result<Vec<EdgeId>> {

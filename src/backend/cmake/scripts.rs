@@ -17,7 +17,7 @@ static RUNS_PYTHON: LazyLock<Regex> = LazyLock::new(|| {
 
 /// How CMake, Python and the shell read a variable.
 static READS_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)(?:\bENV[{ ]|(?:environ(?:\.get)?|getenv)\s*[\[(]\s*["']|\$)(\w+)"#)
+    Regex::new(r#"(?-u)(?:\$?\bENV[{ ]|(?:environ(?:\.get)?|getenv)\s*[\[(]\s*["']|\$)(\w+)"#)
         .expect("a valid pattern")
 });
 
@@ -37,7 +37,7 @@ pub fn must_run_again(edge: &Edge, graph: &Graph, job: &Job) -> bool {
 
 fn may_run_python(edge: &Edge, graph: &Graph, programs: &Path) -> bool {
     // A link's own words are objects and libraries; only the commands joined to it can be scripts.
-    let joined = edge.kind == Kind::Generator || edge.command.contains("&& cd ");
+    let joined = edge.kind == Kind::Generator || !edge.joined_commands().is_empty();
     joined
         && (RUNS_PYTHON.is_match(edge.command.as_bytes())
             || edge.words().iter().any(|word| !word.contains('/') && programs.join(word).is_file())
@@ -95,7 +95,7 @@ mod tests {
 
     #[test]
     fn variables_are_found_in_each_language() {
-        let script = b"if(DEFINED ENV{A})\nfind_path(X HINTS ENV B)\nos.environ.get('C'), os.getenv(\"D\")\necho $E ${not}";
-        assert_eq!(Vec::from_iter(variables_read([script.to_vec()])), ["A", "B", "C", "D", "E"]);
+        let script = b"if(DEFINED ENV{A})\nfind_path(X HINTS ENV B)\nos.environ.get('C'), os.getenv(\"D\")\necho $E ${not} $ENV{F}";
+        assert_eq!(Vec::from_iter(variables_read([script.to_vec()])), ["A", "B", "C", "D", "E", "F"]);
     }
 }

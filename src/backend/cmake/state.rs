@@ -13,7 +13,7 @@ use super::Job;
 use crate::error::Result;
 use crate::files;
 use crate::guard::History;
-use crate::ledger::{Change, Ledger, Seen, is_current};
+use crate::ledger::{Change, Inputs, Ledger, Seen};
 use crate::ninja::{BuildLog, EdgeId, FileId, Graph, Kind};
 use crate::stamp::Stamp;
 
@@ -24,8 +24,8 @@ const START_SLACK: i64 = 250_000_000;
 pub struct State {
     /// Whom and what the objects were last built for.
     pub built_for: Option<Purpose>,
-    /// The CMake files that were read for that.
-    pub lists: Ledger,
+    /// The CMake files and the variables that were read for that.
+    pub lists: Inputs,
     /// The defines of the last configure, if it succeeded with compilers from outside the tree.
     pub configured_with: Option<String>,
     pub history: History,
@@ -81,7 +81,7 @@ impl State {
             outside.filter(|(path, seen)| Stamp::of(path) != Some(seen.stamp)).map(|(path, _)| path.clone()),
         );
         self.built_for.as_ref().is_some_and(|last| last.intent == Purpose::of(job).intent)
-            && is_current(&self.lists)
+            && self.lists.are_current()
     }
 
     /// Makes Ninja repeat each command that read a file whose bytes have changed, and returns those commands.

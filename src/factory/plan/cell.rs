@@ -169,15 +169,14 @@ impl<'a> Inputs<'a> {
         let Self { project, selection, flavour, .. } = self;
         let build = &flavour.layer.build;
         let written = format!(
-            "{build:?} {:?} {} CMAKE_ARGS",
+            "{build:?} {:?} {}",
             flavour.layer.wheel.or_default().py_api,
             project.pyproject.scikit_build()
         );
         let words: Vec<&str> = written.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
         let forwards =
             |name: &str| build.or_default().forward_env.items().iter().any(|rule| rule.matches(name));
-        let reached =
-            |name: &String| words.contains(&name.as_str()) || name.starts_with("SKBUILD_") || forwards(name);
+        let reached = |name: &String| words.contains(&name.as_str()) || steers_builds(name) || forwards(name);
         let variables: Vec<_> = selection.variables.iter().filter(|(name, _)| reached(name)).collect();
         let flags = (&selection.defines, selection.mode, &selection.launcher);
         digest(format!(
@@ -185,6 +184,16 @@ impl<'a> Inputs<'a> {
             flavour.gpu, project.pyproject.build_system
         ))
     }
+}
+
+/// Whether CMake, uv or a backend may read this variable although no file of the project names it.
+fn steers_builds(name: &str) -> bool {
+    let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
+    let is_bookkeeping =
+        starts(&["WHLFACTORY_", "GITHUB_", "XDG_", "CMAKE_BUILD_PARALLEL_LEVEL", "MAKEFLAGS"]);
+    let is_place_or_flags = ["_ROOT", "_DIR", "PATH", "FLAGS"].iter().any(|end| name.ends_with(end));
+    !is_bookkeeping
+        && (is_place_or_flags || starts(&["CMAKE_", "PIP_", "UV_", "SETUPTOOLS_", "SKBUILD_", "PKG_CONFIG"]))
 }
 
 fn with_python(placeholders: &Placeholders, interpreter: &Interpreter, python: PathBuf) -> Placeholders {

@@ -1,0 +1,64 @@
+"""Real projects for four interpreters: whlfactory beside `uv build` with scikit-build-core."""
+
+from __future__ import annotations
+
+import json
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from measure import Bench, Contender, Sample, in_turn, measure, whlfactory
+
+VERSIONS = "3.10,3.11,3.12,3.13"
+SDISTS = {"awkward-cpp": "awkward_cpp-59", "spglib": "spglib-2.6.0", "iminuit": "iminuit-2.33.0"}
+FIXED = ["-Cbuild-dir=build/fixed"]
+
+
+def contenders(bench: Bench, project: str) -> list[Contender]:
+    sdist = bench.tools / "sdists" / f"{SDISTS[project]}.tar.gz"
+    plan = subprocess.check_output(
+        [bench.whlfactory, "plan", sdist, "--python", VERSIONS, "--format", "json"]
+    )
+    pythons = [cell["interpreter"] for cell in json.loads(plan)["cells"]]
+
+    def unpack(folder: Path) -> Path:
+        shutil.unpack_archive(sdist, folder)
+        return folder / SDISTS[project]
+
+    def ours(folder: Path) -> Sample:
+        sample = whlfactory(
+            bench, [unpack(folder), "--python", VERSIONS, "--timings", "timings.html"], folder
+        )
+        page = (folder / "timings.html").read_text()
+        idle = [int(share) for share in re.findall(r"<td>(\d+)%\n", page)[1:]]
+        sample.notes["% idle in later cells"] = sum(idle) / len(idle)
+        return sample
+
+    def peer(folder: Path, chosen: Sequence[str], options: Sequence[str] = (), **variables: str) -> Sample:
+        source = unpack(folder)
+        build = ["uv", "build", "--wheel", "--out-dir", "dist", *options, str(source), "--python"]
+        return in_turn([measure([*build, python], folder, variables) for python in chosen])
+
+    def with_ccache(folder: Path) -> Sample:
+        launchers = {f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX")}
+        return peer(
+            folder, pythons, FIXED, CCACHE_DIR=str(folder / "ccache"), CCACHE_BASEDIR=str(folder), **launchers
+        )
+
+    def two_at_once(folder: Path) -> Sample:
+        start = time.perf_counter()
+        with ThreadPoolExecutor(2) as pool:
+            halves = list(pool.map(lambda half: peer(folder / str(half), pythons[half::2]), (0, 1)))
+        return Sample(time.perf_counter() - start, max(half.peak for half in halves))
+
+    return [
+        Contender("whlfactory", ours),
+        Contender("uv build", lambda folder: peer(folder, pythons)),
+        Contender("fixed build-dir", lambda folder: peer(folder, pythons, FIXED)),
+        Contender("ccache", with_ccache),
+        Contender("two at once", two_at_once),
+    ]

@@ -1,0 +1,4 @@
+#define BASE 40
+
+int first(void);
+int second(void);

@@ -1,0 +1,3 @@
+#include "core.h"
+
+int first(void) { return BASE; }

@@ -1,0 +1,3 @@
+from ._native import answer, minor
+
+__all__ = ["answer", "minor"]
