@@ -29,7 +29,7 @@ def add_gigabytes(project: Path, count: int) -> None:
 
 
 def add_compiles(project: Path, count: int) -> None:
-    """A stand-in compiler copies one real object and its list of headers; Ninja, CMake and the guard are real."""
+    """A stand-in compiler copies one object and lists 200 headers; CMake, Ninja and the guard are real."""
     headers = [project / f"many/header{number}.h" for number in range(200)]
     (project / "many").mkdir()
     for path in [*headers, *(project / f"many/source{number}.c" for number in range(count))]:

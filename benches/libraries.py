@@ -1,4 +1,4 @@
-"""Six wheels that each hold a gigabyte of NVIDIA's libraries: whlfactory beside `wheel pack` and `auditwheel`."""
+"""Six wheels with a gigabyte of NVIDIA's libraries each: whlfactory, `wheel pack` and `auditwheel`."""
 
 from __future__ import annotations
 
