@@ -7,8 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::stamp::{Stamp, digest, file_digest};
 
-/// Larger files are libraries and data, and go by their stamp alone.
-const READ_LIMIT: u64 = 4 << 20;
+const SMALL: u64 = 4 << 20;
 
 pub type Ledger = BTreeMap<PathBuf, Seen>;
 
@@ -26,11 +25,24 @@ pub enum Change {
     Content,
 }
 
+/// Which files are read, so that a later rewrite can be told from a change. The others go by their stamp.
+#[derive(Clone, Copy)]
+pub enum Reading {
+    Never,
+    /// Large files are libraries and data.
+    Small,
+    Always,
+}
+
 impl Seen {
-    /// `None` unless it is a file. With `read`, a later rewrite can be told from a change.
-    pub fn of(path: &Path, read: bool) -> Option<Self> {
+    /// `None` unless it is a file.
+    pub fn of(path: &Path, reading: Reading) -> Option<Self> {
         let stamp = Stamp::from(&std::fs::metadata(path).ok().filter(std::fs::Metadata::is_file)?);
-        let digest = if read && stamp.size <= READ_LIMIT { file_digest(path).ok() } else { None };
+        let digest = match reading {
+            Reading::Never => None,
+            Reading::Small if stamp.size > SMALL => None,
+            Reading::Small | Reading::Always => file_digest(path).ok(),
+        };
         Some(Self { stamp, digest })
     }
 
@@ -53,14 +65,31 @@ impl Seen {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Inputs {
     pub files: Ledger,
+    /// A digest of the names in each folder.
+    listings: BTreeMap<PathBuf, String>,
     /// Digests, since a value may be a secret.
     variables: BTreeMap<String, Option<String>>,
 }
 
 impl Inputs {
-    pub fn add_file(&mut self, path: &Path, read: bool) {
+    pub fn add_file(&mut self, path: &Path, reading: Reading) {
         if !self.files.contains_key(path) {
-            self.files.extend(Seen::of(path, read).map(|seen| (path.to_owned(), seen)));
+            self.files.extend(Seen::of(path, reading).map(|seen| (path.to_owned(), seen)));
+        }
+    }
+
+    pub fn add_listing(&mut self, folder: &Path) {
+        self.listings.entry(folder.to_owned()).or_insert_with(|| listing(folder));
+    }
+
+    /// A file, or the files and listings of a folder, as far as `wanted` leads.
+    pub fn add_all_under(&mut self, path: &Path, wanted: impl Fn(&Path) -> bool) {
+        let walk = walkdir::WalkDir::new(path).follow_links(true).into_iter();
+        for entry in walk.filter_entry(|entry| wanted(entry.path())).flatten() {
+            match entry.file_type().is_dir() {
+                true => self.add_listing(entry.path()),
+                false => self.add_file(entry.path(), Reading::Never),
+            }
         }
     }
 
@@ -73,8 +102,13 @@ impl Inputs {
 
     pub fn are_current(&self) -> bool {
         self.variables.iter().all(|(name, value)| value_of(name) == *value)
+            && self.listings.iter().all(|(folder, names)| listing(folder) == *names)
             && self.files.iter().all(|(path, seen)| seen.change(path) != Change::Content)
     }
+}
+
+fn listing(folder: &Path) -> String {
+    digest(format!("{:?}", crate::store::children(folder)))
 }
 
 fn value_of(name: &str) -> Option<String> {

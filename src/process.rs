@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
 
@@ -16,6 +18,9 @@ use crate::event::{Event, Observer};
 
 /// How many of a failed program's last lines its error shows.
 const TAIL: usize = 30;
+
+/// How long a finished program's output is waited for. A server that it started may hold the pipe for ever.
+const LINGER: Duration = Duration::from_secs(1);
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 static RUNNING: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
@@ -76,7 +81,7 @@ pub struct Process {
 impl Process {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
         let mut command = Command::new(program);
-        command.stdin(Stdio::null()).process_group(0);
+        command.stdin(Stdio::null());
         Self { command }
     }
 
@@ -138,7 +143,24 @@ impl Process {
         // The command holds the pipe's other end, which would keep the reader waiting.
         drop(self);
         let mut tail = VecDeque::new();
-        for line in BufReader::new(reader).split(b'\n').map_while(io::Result::ok) {
+        let (send, lines) = std::sync::mpsc::channel();
+        std::thread::spawn(move || {
+            BufReader::new(reader).split(b'\n').map_while(io::Result::ok).try_for_each(|line| send.send(line))
+        });
+        let mut deadline: Option<Instant> = None;
+        loop {
+            if deadline.is_none() && child.try_wait()?.is_some() {
+                deadline = Some(Instant::now() + LINGER);
+            }
+            let line = match lines.recv_timeout(LINGER) {
+                Ok(line) if deadline.is_none_or(|deadline| Instant::now() < deadline + 10 * LINGER) => line,
+                Err(RecvTimeoutError::Timeout)
+                    if deadline.is_none_or(|deadline| Instant::now() < deadline) =>
+                {
+                    continue;
+                }
+                _ => break,
+            };
             let line = String::from_utf8_lossy(&line).trim_end().to_owned();
             log.line(&line);
             watcher(&line);
@@ -151,13 +173,16 @@ impl Process {
     }
 
     fn spawn(&mut self) -> Result<(Child, Registered)> {
-        #[cfg(target_os = "linux")]
-        // SAFETY: the closure makes one system call and allocates nothing, as is required after a fork.
-        unsafe {
+        let detach = || {
+            // With no terminal, a prompt for a password fails at once; in a background group it would hang.
+            rustix::process::setsid()?;
             // If we are killed, ninja must not go on writing to a tree that the next run has locked.
-            self.command
-                .pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?));
-        }
+            #[cfg(target_os = "linux")]
+            rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?;
+            Ok(())
+        };
+        // SAFETY: the closure only makes system calls and allocates nothing, as is required after a fork.
+        unsafe { self.command.pre_exec(detach) };
         // Held while spawning, so that an interrupt either prevents the start or sees the child.
         let mut running = running();
         check_interrupt()?;

@@ -11,6 +11,8 @@ use crate::event::Observer;
 use crate::files::TREE_MARKER;
 use crate::process::check_interrupt;
 
+const OUTSIDE: &str = "linked-outside.json";
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Tree {
     pub root: PathBuf,
@@ -60,6 +62,11 @@ impl Tree {
         self.root.join("state").join(format!("{name}.json"))
     }
 
+    /// Lists what its builds have linked outside it. That outlives a clean, and so does the list.
+    pub fn linked_outside(&self) -> PathBuf {
+        self.root.join(OUTSIDE)
+    }
+
     /// Refuses a folder that holds someone else's files.
     pub fn check_ours(&self) -> Result<()> {
         let occupied = self.root.is_file()
@@ -107,7 +114,9 @@ impl Claim {
             let entry = entry?;
             match entry.file_type()?.is_dir() {
                 true => fs_err::remove_dir_all(entry.path())?,
-                false if entry.file_name() == TREE_MARKER || entry.file_name() == ".gitignore" => {}
+                false
+                    if [TREE_MARKER, ".gitignore", OUTSIDE].iter().any(|kept| entry.file_name() == *kept) => {
+                }
                 false => fs_err::remove_file(entry.path())?,
             }
         }

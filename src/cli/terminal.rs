@@ -79,7 +79,7 @@ impl Terminal {
             if bar.length().is_none() {
                 let counts =
                     if step == Step::Pack { "{decimal_bytes}/{decimal_total_bytes}" } else { "{pos}/{len}" };
-                bar.set_style(bar_style(&format!("[{{bar:30}}] {counts} {{elapsed}}")));
+                bar.set_style(bar_style(&format!("[{{wide_bar}}] {counts} {{elapsed}}")));
             }
             bar.set_length(total);
             bar.set_position(done);

@@ -10,6 +10,7 @@ use super::trial;
 use crate::error::Result;
 use crate::event::{Event, Observer, Step};
 
+use crate::ledger::Reading;
 use crate::process::check_interrupt;
 use crate::stamp::file_digest;
 use crate::wheel::{self, Identity};
@@ -54,11 +55,13 @@ impl Run<'_> {
                     break;
                 }
                 outcome => outcome.map_err(|error| {
-                    error.context(format!(
-                        "the wheel of {} failed its test on Python {}",
-                        cell.id,
-                        trial.interpreter.name()
-                    ))
+                    error
+                        .context(format!(
+                            "the wheel of {} failed its test on Python {}",
+                            cell.id,
+                            trial.interpreter.name()
+                        ))
+                        .detail(format!("wheel: {}", packed.display()))
                 })?,
             }
             tested_on.push(trial.interpreter.name());
@@ -70,7 +73,7 @@ impl Run<'_> {
         let bundled = runtime.bundled.into_iter().map(|library| library.path).collect();
         let wheel = Wheel { size: fs_err::metadata(&path)?.len(), path, sha256, test, tested_on, bundled };
         let mut inputs = built.inputs;
-        inputs.add_file(&wheel.path, true);
+        inputs.add_file(&wheel.path, Reading::Small);
         inputs.add_variables(self.script_variables.iter().cloned());
         let record = Record {
             settings: task.settings.clone(),

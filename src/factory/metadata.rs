@@ -4,9 +4,11 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::{Cell, Flavour, Project};
+use crate::contents::Contents;
 use crate::error::{Error, Result};
 use crate::process::Log;
 use crate::python::{BuildSystem, Interpreter, prepare_metadata};
+use crate::stage::Layout;
 use crate::uv::Uv;
 use crate::wheel::Metadata;
 
@@ -50,6 +52,22 @@ impl Description {
         Self { package_names: vec![metadata.name().to_owned()], metadata }
     }
 
+    /// Refuses a wheel that lacks a package which setup.py declares, unless the recipe has taken the choice over.
+    pub fn check_shipped(&self, contents: &Contents, layout: &Layout) -> Result<()> {
+        let is_shipped = |name: &&String| {
+            let is_code =
+                |rest: &str| rest.starts_with('.') || rest.starts_with('/') && rest.ends_with(".py");
+            contents.iter().any(|(path, _)| path.strip_prefix(name.as_str()).is_some_and(is_code))
+        };
+        match self.package_names.iter().skip(1).find(|name| layout.packages.is_none() && !is_shipped(name)) {
+            Some(name) => {
+                Err(Error::step(format!("setup.py declares `{name}`, whose Python files were not found"))
+                    .hint("list the folders of the packages in the recipe's `wheel.packages`"))
+            }
+            None => Ok(()),
+        }
+    }
+
     pub fn digest(&self) -> String {
         crate::stamp::digest(serde_json::json!(self).to_string())
     }
@@ -70,6 +88,16 @@ impl Description {
         // setuptools says which packages it would ship.
         let top_level = std::fs::read_to_string(dist_info.join("top_level.txt")).unwrap_or_default();
         description.package_names.extend(top_level.split_whitespace().map(str::to_owned));
+        let setup =
+            std::fs::read_to_string(project.source.join("setup.py")).unwrap_or_default().replace(' ', "");
+        let unread =
+            ["scripts=", "data_files=", "cmake_args="].into_iter().find(|keyword| setup.contains(keyword));
+        if let Some(keyword) = unread.filter(|_| project.file.recipe.stage.get().is_none()) {
+            let warning = Error::input(format!(
+                "setup.py's `{keyword}` has no effect, since only its metadata is read"
+            ));
+            log.observer.warn(&warning.hint("say the same with the recipe's `stage` or `build.define`"));
+        }
         Ok(description)
     }
 }

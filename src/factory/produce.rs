@@ -12,6 +12,7 @@ use crate::event::Step;
 use crate::files::empty_folder;
 use crate::jobs::Slots;
 
+use crate::ledger::Reading;
 use crate::python::{BuildEnvironment, Slot};
 use crate::stage::{self, Values, runtime};
 use crate::wheel::{Draft, Metadata};
@@ -25,6 +26,13 @@ pub struct Staged<'a> {
     pub built: Built,
     /// The digest of the sources that it was built from.
     pub sources: String,
+}
+
+/// What is known of a cell only when its turn comes.
+struct Moment<'a> {
+    values: &'a Values,
+    sources: &'a str,
+    is_later: bool,
 }
 
 impl<'a> Run<'a> {
@@ -46,8 +54,17 @@ impl<'a> Run<'a> {
         let scratch = tree.scratch(&cell.interpreter.name());
         empty_folder(&scratch)?;
         stage::generate_before_build(&cell.layout.generate, &self.project.source, &tree.build(), &values)?;
-        let sources = self.sources.lock().expect("the digests are whole").digest()?;
-        let mut built = self.build(task, prepared, &values, &scratch.join("installed"), slots)?;
+        let is_later = workplace.enter();
+        let sources = {
+            let mut sources = self.sources.lock().expect("the digests are whole");
+            let digest = sources.digest()?;
+            if !is_later {
+                workplace.drop_stale_copies(&sources.known)?;
+            }
+            digest
+        };
+        let moment = Moment { values: &values, sources: &sources, is_later };
+        let mut built = self.build(task, prepared, moment, &scratch.join("installed"), slots)?;
 
         self.journal.step(&cell.id, Step::Stage, || {
             let trees = [self.project.build_root.clone(), tree.root.clone()];
@@ -56,6 +73,8 @@ impl<'a> Run<'a> {
                 source: &self.project.source,
                 trees: &trees[usize::from(!self.project.owns_build_root)..],
                 installed: &scratch.join("installed"),
+                linked: &built.linked,
+                made_by_others: &workplace.made_by_other_cells(&built.linked)?,
                 package_names: &self.description.package_names,
                 interpreter: &cell.interpreter,
                 values: &values,
@@ -63,6 +82,7 @@ impl<'a> Run<'a> {
             if cell.tag.is_shared {
                 stage::check_portable(&contents, &cell.tag.text)?;
             }
+            self.description.check_shipped(&contents, &cell.layout)?;
             let modules = stage::importable(&contents);
             let taken: Vec<PathBuf> =
                 contents.iter().filter_map(|(_, entry)| entry.path().map(PathBuf::from)).collect();
@@ -70,11 +90,15 @@ impl<'a> Run<'a> {
             let taken = taken.iter().chain(runtime.bundled.iter().map(|library| &library.source));
             taken
                 .filter(|path| !path.starts_with(&tree.root))
-                .for_each(|path| built.inputs.add_file(path, true));
+                .for_each(|path| built.inputs.add_file(path, Reading::Small));
+            let is_shared =
+                |path: &Path| path.starts_with(&tree.root) || path.starts_with(&self.project.source);
+            cell.layout
+                .folders()
+                .for_each(|folder| built.inputs.add_all_under(folder, |path| !is_shared(path)));
 
             let mut draft = self.packer.draft(contents);
-            let shared = |path: &Path| path.starts_with(&tree.root) || path.starts_with(&self.project.source);
-            draft.secure(|path| shared(path) && !path.starts_with(&scratch))?;
+            draft.secure(|path| is_shared(path) && !path.starts_with(&scratch))?;
             Ok(Staged { draft, metadata, modules, runtime, built, sources })
         })
     }
@@ -83,7 +107,7 @@ impl<'a> Run<'a> {
         &self,
         task: &Task,
         prepared: &BuildEnvironment,
-        values: &Values,
+        Moment { values, sources, is_later }: Moment,
         installed: &Path,
         slots: &mut Slots,
     ) -> Result<Built> {
@@ -99,6 +123,9 @@ impl<'a> Run<'a> {
             tree,
             options,
             intent: &cell.intent,
+            sources,
+            is_later,
+            staged: &Vec::from_iter(cell.layout.folders().map(PathBuf::from)),
             name: &values.name,
             version: &values.version,
             interpreter: &cell.interpreter,

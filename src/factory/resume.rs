@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::report::Wheel;
-use super::{Cell, Flavour, Manner, Project};
+use super::{Cell, Flavour, Manner, Plan};
 use crate::backend::Summary;
 use crate::error::Result;
 use crate::files;
 use crate::ledger::Inputs;
-use crate::process::Process;
 use crate::stamp::{Stamp, digest};
 
 #[derive(Serialize, Deserialize)]
@@ -44,13 +43,10 @@ impl Record {
 }
 
 /// A digest of what all cells of a run depend on.
-pub fn run_settings(project: &Project, manner: &Manner) -> String {
-    // Versions are often made from git's tags.
-    let git = ["describe", "--tags", "--long", "--always"];
-    let commit = Process::new("git").args(git).current_dir(&project.source).output().ok();
+pub fn run_settings(plan: &Plan, manner: &Manner) -> String {
     let program = std::env::current_exe().ok().and_then(|path| Stamp::of(&path));
     let manner = (&manner.out_dir, manner.test, manner.prepare, manner.compression, manner.epoch);
-    digest(format!("{commit:?} {program:?} {manner:?} {:?}", project.table))
+    digest(format!("{program:?} {manner:?} {:?}", plan.metadata))
 }
 
 pub fn cell_settings(run: &str, toolchain: &str, flavour: &Flavour, cell: &Cell) -> String {

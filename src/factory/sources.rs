@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 use crate::backend::Tree;
 use crate::error::Result;
 use crate::files;
-use crate::ledger::{Ledger, Seen};
-use crate::process::check_interrupt;
+use crate::ledger::{Ledger, Reading, Seen};
+use crate::process::{Process, check_interrupt};
 use crate::stamp::Stamp;
 
 pub struct Sources {
@@ -18,16 +18,20 @@ pub struct Sources {
     left_out: Vec<PathBuf>,
     /// Where the digests of unchanged files are kept.
     memory: PathBuf,
-    known: Ledger,
+    pub known: Ledger,
+    /// Versions are often made from git's commit and tags.
+    commit: String,
 }
 
 impl Sources {
     pub fn new(folder: &Path, left_out: Vec<PathBuf>, memory: PathBuf) -> Self {
-        Self { folder: folder.to_owned(), left_out, known: files::load(&memory).unwrap_or_default(), memory }
+        let git = Process::new("git").args(["describe", "--tags", "--long", "--always"]).current_dir(folder);
+        let (known, commit) = (files::load(&memory).unwrap_or_default(), git.output().unwrap_or_default());
+        Self { folder: folder.to_owned(), left_out, memory, known, commit }
     }
 
     pub fn digest(&mut self) -> Result<String> {
-        let mut hasher = Sha256::new();
+        let mut hasher = Sha256::new_with_prefix(&self.commit);
         let (mut now, mut learned) = (Ledger::new(), false);
         let walk = walkdir::WalkDir::new(&self.folder).follow_links(true).sort_by_file_name().into_iter();
         // What cannot be read cannot be built from either.
@@ -39,7 +43,7 @@ impl Sources {
             };
             let known = self.known.get(path).filter(|seen| seen.stamp == Stamp::from(&metadata)).cloned();
             learned |= known.is_none();
-            let Some(seen) = known.or_else(|| Seen::of(path, true)) else { continue };
+            let Some(seen) = known.or_else(|| Seen::of(path, Reading::Small)) else { continue };
             let content = seen.digest.clone().unwrap_or_else(|| format!("{:?}", seen.stamp));
             hasher.update(format!("{path:?} {content} {:?}\n", metadata.permissions()));
             now.extend(path.to_str().map(|_| (path.to_owned(), seen)));

@@ -53,7 +53,7 @@ impl Start<'_> {
         let plan = self.plan()?;
         let build_tools = self.build_tools(&plan)?;
         let workplaces = self.open_trees(&plan, build_tools.as_ref())?;
-        let shared = run_settings(self.project, self.manner);
+        let shared = run_settings(&plan, self.manner);
         let mut cells: Vec<Candidate> = Vec::new();
         for workplace in &workplaces {
             let settings = |cell| cell_settings(&shared, &workplace.toolchain, workplace.flavour, cell);
@@ -67,7 +67,7 @@ impl Start<'_> {
         let mut sources = Sources::new(
             &self.project.source,
             left_out.cloned().collect(),
-            plan.flavours[0].tree.state("sources"),
+            plan.flavours[0].tree.state("digests"),
         );
 
         let outcomes = match self.records(&cells, &mut sources)?.into_iter().collect::<Option<Vec<Record>>>()

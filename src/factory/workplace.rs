@@ -3,17 +3,20 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Cell, Flavour, Project, Selection};
-use crate::backend::{Claim, Compiler};
+use crate::backend::{Claim, Compiler, Tree};
 use crate::error::Result;
 use crate::event::Observer;
 use crate::files;
+use crate::ledger::Ledger;
 use crate::process::Process;
 use crate::python::Environment;
-use crate::stamp::{Stamp, digest};
+use crate::stamp::{Stamp, digest, file_digest};
+use crate::store::children;
 use crate::toolchain::Tool;
 use crate::toolchain::gpu::{self, Configuration};
 
@@ -55,6 +58,7 @@ pub struct Workplace<'a> {
     pub gpu: Configuration,
     /// A digest of the toolchain, as far as it is known before CMake has chosen the compilers.
     pub toolchain: String,
+    is_used: AtomicBool,
     _claim: Claim,
 }
 
@@ -101,7 +105,55 @@ impl<'a> Workplace<'a> {
             gpu.toolkit.configuration(&options, &flavour.tree.root.join("toolkit"), &variables)
         };
         let gpu = flavour.gpu.as_ref().map(configure).transpose()?.unwrap_or_default();
-        Ok(Self { flavour, gpu, toolchain, _claim: claim })
+        Ok(Self { flavour, gpu, toolchain, is_used: AtomicBool::new(false), _claim: claim })
+    }
+
+    /// Whether an earlier cell of this run has used the tree. Call it once for each cell.
+    pub fn enter(&self) -> bool {
+        self.is_used.swap(true, Ordering::SeqCst)
+    }
+
+    /// Removes the tree's copies of sources that have gone or changed. `file(COPY)` would leave them to be installed.
+    pub fn drop_stale_copies(&self, sources: &Ledger) -> Result<()> {
+        let tree = &self.flavour.tree;
+        let before: Ledger = files::load(&tree.state("sources")).unwrap_or_default();
+        let mut stale: BTreeMap<_, Vec<&String>> = BTreeMap::new();
+        for (path, seen) in before
+            .iter()
+            .filter(|(path, seen)| sources.get(*path).is_none_or(|now| now.digest != seen.digest))
+        {
+            stale.entry(path.file_name()).or_default().extend(&seen.digest);
+        }
+        // What FetchContent has downloaded would not come back.
+        let walk = walkdir::WalkDir::new(tree.build())
+            .into_iter()
+            .filter_entry(|it| !stale.is_empty() && it.file_name() != "_deps");
+        for file in walk.flatten().filter(|entry| entry.file_type().is_file()) {
+            let digests = stale.get(&Some(file.file_name()));
+            if digests.is_some_and(|digests| {
+                file_digest(file.path()).is_ok_and(|digest| digests.contains(&&digest))
+            }) {
+                fs_err::remove_file(file.path())?;
+            }
+        }
+        files::save(&tree.state("sources"), sources)
+    }
+
+    /// Notes what this cell has linked outside the tree, and returns what only other cells, of any flavour, have.
+    pub fn made_by_other_cells(&self, linked: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let tree = &self.flavour.tree;
+        let listed =
+            |tree: &Tree| files::load::<BTreeMap<PathBuf, Stamp>>(&tree.linked_outside()).unwrap_or_default();
+        let outside = linked.iter().filter(|path| !path.starts_with(&tree.root));
+        let mut own = listed(tree);
+        own.extend(outside.filter_map(|path| Some((path.clone(), Stamp::of(path)?))));
+        files::save(&tree.linked_outside(), &own)?;
+        let trees = children(tree.root.parent().unwrap_or(&tree.root)).into_iter().map(|root| Tree { root });
+        let all = trees.flat_map(|tree| listed(&tree));
+        Ok(all
+            .filter(|(path, stamp)| !linked.contains(path) && Stamp::of(path) == Some(*stamp))
+            .map(|(path, _)| path)
+            .collect())
     }
 
     /// Ninja does not notice when a compiler is replaced, so the next resume must.

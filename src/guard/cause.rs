@@ -66,7 +66,7 @@ impl Cause {
             },
             Self::Renamed => "keep Python's version out of the target's name; OUTPUT_NAME can have it",
             Self::File(_) => {
-                "include what depends on the interpreter from the extension module's sources alone"
+                "keep what changes in that file to the module's sources; if it is a time, set SOURCE_DATE_EPOCH"
             }
             Self::HiddenHeaders => "remove -MMD from their flags, or give their custom command a DEPFILE",
             Self::Unknown => "look for a source or header whose time is in the future",

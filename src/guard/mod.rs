@@ -6,5 +6,5 @@ mod cause;
 mod needless;
 mod stale;
 
-pub use needless::{History, Past, Policy, Switch, uses_python};
+pub use needless::{History, Past, Policy, Switch, is_unity, uses_python};
 pub use stale::{OnePython, check_rebuilt};

@@ -32,6 +32,23 @@ pub struct Policy {
     pub on_other: Level,
 }
 
+impl Policy {
+    /// A compile's source. For a unity build's, that is a core file among those it includes, if there is one.
+    pub fn source_of<'g>(&self, graph: &'g Graph, edge: EdgeId) -> &'g Path {
+        let source = graph.source(edge);
+        let included =
+            graph.edges[edge].headers.iter().filter(|_| is_unity(source)).map(|file| graph.path(*file));
+        let mut units = included.filter(|path| {
+            path.extension().is_some_and(|suffix| suffix.as_encoded_bytes().starts_with(b"c"))
+        });
+        units.find(|path| self.core.is_match(path)).unwrap_or(source)
+    }
+}
+
+pub fn is_unity(source: &Path) -> bool {
+    source.parent().is_some_and(|folder| folder.ends_with("Unity"))
+}
+
 pub struct Switch<'a> {
     pub graph: &'a Graph,
     pub history: &'a History,

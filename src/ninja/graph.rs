@@ -47,7 +47,7 @@ impl Edge {
         self.command.contains(" -MMD") || self.headers.is_empty()
     }
 
-    /// The PRE_LINK and POST_BUILD commands, with all that follows the first of them.
+    /// All of a custom command; of a link, what starts at its first PRE_LINK or POST_BUILD command.
     pub fn joined_commands(&self) -> &str {
         let first = if self.command.starts_with("cd ") { Some(0) } else { self.command.find("&& cd ") };
         first.map_or("", |at| &self.command[at..])

@@ -50,9 +50,9 @@ impl Manifest {
         Ok(Self { graph, text, statements })
     }
 
-    /// The same build, with four changes:
+    /// The same build, with these changes:
     /// - It never runs CMake again, since a dry run would stop there and list nothing.
-    /// - Each edge is described by its number.
+    /// - Each edge is described by its number, and none takes the console, which would silence the others.
     /// - The `settled` edges have run, and count as done.
     /// - The slowest compiles come first. Ninja starts equals in order, so no core waits long for the last.
     pub fn copy(&self, settled: &HashSet<EdgeId>, took: impl Fn(EdgeId) -> Option<Duration>) -> String {
@@ -61,6 +61,7 @@ impl Manifest {
         compiles.sort_by_cached_key(|id| Reverse(took(*id)));
         let mut compiles = compiles.into_iter();
         let mut copy = String::with_capacity(self.text.len() * 11 / 10);
+        copy.push_str("pool whlfactory_console\n  depth = 1\n");
         let mut copied = 0;
         for (at, place) in self.statements.iter().enumerate() {
             copy.push_str(&self.text[copied..place.span.start]);
@@ -68,11 +69,15 @@ impl Manifest {
             let id = if self.graph.is_compile(at) { compiles.next().unwrap_or(at) } else { at };
             let Statement { span, colon } = &self.statements[id];
             if self.graph.edges[id].kind == Kind::Regenerate || settled.contains(&id) {
-                writeln!(copy, "{}: phony", &self.text[span.start..*colon])
+                // One each: an output that never exists would make those beside it out of date.
+                let outputs = words(&self.text[span.start..*colon]).skip(1).filter(|word| *word != "|");
+                copy.extend(outputs.flat_map(|output| ["build ", output, ": phony\n"]));
             } else {
-                writeln!(copy, "{}  description = {id}", &self.text[span.clone()])
+                copy.push_str(
+                    &self.text[span.clone()].replace("\n  pool = console", "\n  pool = whlfactory_console"),
+                );
+                writeln!(copy, "  description = {id}").expect("a string takes any text");
             }
-            .expect("a string takes any text");
         }
         copy + &self.text[copied..]
     }
@@ -324,7 +329,9 @@ default all
             .unwrap()
             .copy(&HashSet::from([1]), |_| None);
         assert!(
-            copy.contains("     -O2\n  description = 0\n\nbuild gen.h | ${work}gen.h: phony\nbuild k.o"),
+            copy.contains(
+                "     -O2\n  description = 0\n\nbuild gen.h: phony\nbuild ${work}gen.h: phony\nbuild k.o"
+            ),
             "{copy}"
         );
         assert!(copy.contains("build build.ninja: phony\nbuild all"), "{copy}");

@@ -77,7 +77,9 @@ impl Release {
         };
         let unsupported = |hint| Err(Error::input(format!("Python {text} is not supported")).hint(hint));
         match (major, minor) {
-            (3, 1) => unsupported("for 3.10, write \"3.10\" in quotes: YAML reads it as the number 3.1"),
+            (3, 1) => {
+                unsupported("for 3.10, write \"3.10\" in quotes where you set it: some tools read it as 3.1")
+            }
             (3, ..6) | (..3 | 4.., _) => unsupported("use CPython or PyPy 3.6 or later"),
             _ if free_threaded && (minor < 13 || implementation == Implementation::PyPy) => {
                 unsupported("free-threaded builds begin with CPython 3.13t")

@@ -35,7 +35,7 @@ impl RecipeFile {
     pub fn load(path: &Path) -> Result<Self> {
         let path = fs_err::canonicalize(path).map_err(|_| {
             Error::input(format!("{} does not exist", path.display()))
-                .hint("name a project's folder, a recipe or an sdist")
+                .hint("name a project's folder, a recipe or an sdist; a subcommand comes first, and a list has commas")
         })?;
         let path = if path.is_dir() { recipe_in(&path)? } else { path };
         let folder = path.parent().expect("a file has a folder").to_owned();

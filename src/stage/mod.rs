@@ -41,6 +41,10 @@ pub struct Job<'a> {
     pub trees: &'a [PathBuf],
     /// What the backend installed: `platlib`, `data`, `headers`, `scripts` and `metadata`.
     pub installed: &'a Path,
+    /// The libraries and modules that this cell's build makes.
+    pub linked: &'a [PathBuf],
+    /// What other cells have built into the source folder.
+    pub made_by_others: &'a [PathBuf],
     /// The names to look for when the layout lists no packages.
     pub package_names: &'a [String],
     pub interpreter: &'a Interpreter,
@@ -48,6 +52,15 @@ pub struct Job<'a> {
 }
 
 impl Layout {
+    /// Where its packages and rules look for files.
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.packages
+            .iter()
+            .flat_map(BTreeMap::values)
+            .map(PathBuf::as_path)
+            .chain(self.rules.iter().filter_map(Rule::start))
+    }
+
     pub fn check(&self) -> Result<()> {
         [&self.exclude, &self.sdist.include, &self.sdist.exclude]
             .into_iter()
@@ -56,8 +69,12 @@ impl Layout {
 }
 
 pub fn gather(job: &Job) -> Result<Contents> {
-    let mut staging =
-        Staging { job, exclude: Patterns::new(&job.layout.exclude)?, contents: Contents::default() };
+    let mut staging = Staging {
+        job,
+        exclude: Patterns::new(&job.layout.exclude)?,
+        contents: Contents::default(),
+        strangers: Vec::new(),
+    };
     staging.add_installed()?;
     for generate in job.layout.generate.iter().filter(|generate| generate.location == Location::Install) {
         let text = templates::generated(generate, job.source, job.values)?;
@@ -66,6 +83,7 @@ pub fn gather(job: &Job) -> Result<Contents> {
     staging.add_packages()?;
     job.layout.rules.iter().try_for_each(|rule| rule.apply(&mut staging))?;
     let mut contents = staging.contents;
+    modules::check_replaced(&contents, &staging.strangers)?;
     if contents.is_empty() {
         return Err(Error::step("the wheel would be empty").hint(
             "install() the targets in CMakeLists.txt, or name the files in `wheel.packages` or `stage`",
@@ -79,6 +97,8 @@ struct Staging<'a> {
     job: &'a Job<'a>,
     exclude: Patterns,
     contents: Contents,
+    /// The places of the built modules that were left out as another cell's.
+    strangers: Vec<String>,
 }
 
 impl Staging<'_> {
@@ -112,8 +132,18 @@ impl Staging<'_> {
     }
 
     /// Whether a file that nobody named one by one belongs in this cell's wheel.
-    fn wants(&self, path: &str, file: &Path) -> bool {
-        !self.exclude.matches(Path::new(path), false) && !self.job.interpreter.is_foreign_module(file)
+    fn wants(&mut self, path: &str, file: &Path) -> bool {
+        if self.exclude.matches(Path::new(path), false)
+            || self.job.made_by_others.iter().any(|other| other == file)
+        {
+            return false;
+        }
+        let is_stranger =
+            self.job.interpreter.is_foreign_module(file) || modules::is_superseded(file, self.job.linked);
+        if is_stranger && self.job.trees.iter().any(|tree| file.starts_with(tree)) {
+            self.strangers.push(path.to_owned());
+        }
+        !is_stranger
     }
 
     /// Adds a file unless the build has installed one there.

@@ -1,7 +1,7 @@
 //! Finds the extension modules among a wheel's contents.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::binary;
 use crate::contents::Contents;
@@ -44,6 +44,31 @@ fn dotted(path: &str) -> Option<String> {
     parts.extend(Some(stem).filter(|stem| *stem != "__init__"));
     let is_name = |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_');
     (!parts.is_empty() && parts.iter().all(is_name)).then(|| parts.join("."))
+}
+
+/// Whether a file is an earlier build of a module that this cell makes under another suffix.
+pub(super) fn is_superseded(file: &Path, linked: &[PathBuf]) -> bool {
+    let is_tagged = versioned_suffix(file).is_some() || file.to_string_lossy().ends_with(".abi3.so");
+    let mut namesakes = linked
+        .iter()
+        .filter(|built| built.file_prefix() == file.file_prefix() && built.extension() == file.extension());
+    is_tagged
+        && namesakes.clone().next().is_some()
+        && namesakes.all(|built| built.file_name() != file.file_name())
+}
+
+/// Refuses a wheel that lost a module for another interpreter and has none of its own in that place.
+pub(super) fn check_replaced(contents: &Contents, strangers: &[String]) -> Result<()> {
+    let is_replaced = |stranger: &&String| {
+        contents.iter().any(|(path, _)| path.ends_with(".so") && dotted(path) == dotted(stranger))
+    };
+    match strangers.iter().find(|stranger| !is_replaced(stranger)) {
+        Some(stranger) => Err(Error::guard(format!(
+            "the build made {stranger}, which is for another Python, and no module for this one"
+        ))
+        .hint("have the step that makes it depend on ${Python_EXECUTABLE}")),
+        None => Ok(()),
+    }
 }
 
 /// Refuses a module that only one interpreter can import, in a wheel whose tag promises more.

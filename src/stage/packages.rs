@@ -8,6 +8,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use super::Job;
 use crate::error::{Error, Result};
 use crate::recipe::scikit_build::Inclusion;
+use crate::store::children;
 
 const LITTER: [&str; 8] =
     [".git", ".tox/", ".nox/", "*.egg-info/", "__pycache__/", "__pypackages__/", "*.py[co]", "*.dist-info/"];
@@ -143,20 +144,22 @@ pub fn files_under(
     Ok(files)
 }
 
-/// Each name's package, from `src/`, `python/` or the top of the project.
+/// Each name's package or module. The first name is the project's, which is looked for as scikit-build-core does.
+/// A setup.py has declared the others, and its `package_dir` may be any folder at the top.
 pub fn discover(source: &Path, names: &[String]) -> BTreeMap<String, PathBuf> {
-    let find = |name: &String| {
-        let name = name.replace('-', "_");
-        let spellings =
-            [name.replace('.', "_"), name.replace('.', "/"), name.replace('.', "_").to_lowercase()];
-        let candidates = ["src", "python", ""]
-            .into_iter()
-            .flat_map(|base| spellings.clone().map(|package| (base, package)));
-        let mut found = candidates.map(|(base, package)| (source.join(base).join(&package), package));
-        let (folder, package) = found.find(|(folder, _)| {
-            ["__init__.py", "__init__.pyi"].iter().any(|init| folder.join(init).is_file())
-        })?;
-        Some((package, folder))
+    let find = |(at, name): (usize, &String)| {
+        let (name, is_declared) = (name.replace('-', "_"), at > 0);
+        let mut spellings =
+            vec![name.replace('.', "_"), name.replace('.', "/"), name.replace('.', "_").to_lowercase()];
+        spellings.extend(is_declared.then(|| format!("{name}.py")));
+        let usual = ["src", "python", ""].map(|base| source.join(base));
+        let bases = usual.into_iter().chain(if is_declared { children(source) } else { Vec::new() });
+        let mut places = bases
+            .flat_map(|base| Vec::from_iter(spellings.iter().map(|name| (name.clone(), base.join(name)))));
+        places.find(|(name, path)| match name.ends_with(".py") {
+            true => path.is_file(),
+            false => ["__init__.py", "__init__.pyi"].iter().any(|init| path.join(init).is_file()),
+        })
     };
-    names.iter().filter_map(find).collect()
+    names.iter().enumerate().filter_map(find).collect()
 }

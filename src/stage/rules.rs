@@ -50,6 +50,14 @@ impl Rule {
         Self { forced: true, ..self }
     }
 
+    /// The file or folder that it starts from.
+    pub(super) fn start(&self) -> Option<&Path> {
+        match &self.take {
+            Take::Path(start) | Take::Glob { folder: start, .. } => Some(start),
+            Take::Template(_) => None,
+        }
+    }
+
     /// Refuses a rule that matches nothing and never will, so that no build is spent on it.
     pub fn check_early(&self, may_be_written: impl Fn(&Path) -> bool) -> Result<()> {
         let hopeless = match &self.take {

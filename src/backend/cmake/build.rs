@@ -5,10 +5,10 @@ use std::path::Path;
 
 use super::runner::Runner;
 use super::state::{Purpose, State};
-use super::{Job, cache, configure, install, scripts};
+use super::{Job, cache, configure, install, unseen};
 use crate::backend::{Built, Compiler, Summary};
 use crate::error::{Error, Result, first_few};
-use crate::guard::{History, OnePython, Past, Switch, check_rebuilt, uses_python};
+use crate::guard::{History, OnePython, Past, Switch, check_rebuilt, is_unity, uses_python};
 use crate::jobs::Slots;
 use crate::ledger::Inputs;
 use crate::ninja::{EdgeId, Graph, Kind};
@@ -27,6 +27,8 @@ pub struct Build<'a> {
     needed: Vec<EdgeId>,
     /// Whether the interpreter is all that the user has changed, so that the guard can lay blame.
     is_switch: bool,
+    /// Whether anything but the interpreter may have changed since the last build.
+    after_edits: bool,
     /// The commands that a dry run listed and the guard let pass.
     foreseen: HashSet<EdgeId>,
     /// The compiles that read a file which has changed.
@@ -40,7 +42,8 @@ impl<'a> Build<'a> {
         let defines = Some(digest(job.options.defines.arguments().join("\n")));
         let keep_compilers = state.configured_with.take() == defines && same_project;
         state.save(job)?;
-        configure::configure(job, keep_compilers)?;
+        state.leftovers.configure_afresh(job, || configure::configure(job, keep_compilers))?;
+        state.save(job)?;
 
         let folder = job.tree.build();
         let (compilers, options) =
@@ -51,10 +54,14 @@ impl<'a> Build<'a> {
         let runner = Runner::new(job)?;
         let graph = &runner.manifest.graph;
         let needed = needed_edges(job, graph)?;
-        state.sweep(job, graph, &needed)?;
-        let is_switch = same_project && state.built_for.as_ref() != Some(&Purpose::of(job));
+        state.leftovers.sweep(job, graph, &needed)?;
+        let same_files = same_project && state.sources == job.sources;
+        let after_edits = !job.is_later || !same_files;
+        // Between two runs, a file that no graph names may have changed what CMake and the generators make.
+        let is_unchanged = if job.is_later { same_project } else { same_files };
+        let is_switch = is_unchanged && state.built_for.as_ref() != Some(&Purpose::of(job));
         let (summary, lists) =
-            (Summary { compilers, options, ..Summary::default() }, lists_read(job, graph, &needed));
+            (Summary { compilers, options, ..Summary::default() }, unseen::lists_read(job, graph, &needed));
         Ok(Self {
             job,
             state,
@@ -64,6 +71,7 @@ impl<'a> Build<'a> {
             earlier: History::new(),
             needed,
             is_switch,
+            after_edits,
             foreseen: HashSet::new(),
             outdated: HashSet::new(),
         })
@@ -96,13 +104,12 @@ impl<'a> Build<'a> {
             self.review()?;
             return self.approve(&self.needed.clone());
         }
-        let unseen = built.into_iter().filter(|edge| scripts::must_run_again(edge, graph, self.job));
-        self.runner.log.forget(unseen.map(|edge| edge.name.as_str()))?;
+        unseen::forget_unseen(self.job, graph, &built, self.after_edits, &mut self.runner.log)?;
 
         let mut settled = HashSet::new();
         loop {
             self.review()?;
-            let planned = self.runner.dry_run(&self.all_targets())?;
+            let planned = self.runner.dry_run(&all_targets(self.job))?;
             let (generators, groundwork) = next_generators(self.graph(), &self.needed, &planned, &settled);
             if generators.is_empty() {
                 let covered = planned.iter().chain(self.runner.ran.keys()).copied().collect();
@@ -113,7 +120,7 @@ impl<'a> Build<'a> {
             self.judge(&groundwork)?;
             let targets: Vec<String> =
                 generators.iter().map(|edge| self.graph().edges[*edge].name.clone()).collect();
-            self.runner.build(&targets, slots)?;
+            self.run(&targets, slots)?;
             settled.extend(generators);
             self.runner.settle(
                 &settled
@@ -126,15 +133,21 @@ impl<'a> Build<'a> {
     }
 
     pub fn build(&mut self, slots: &mut Slots) -> Result<()> {
-        let mut outcome = self.runner.build(&self.job.options.targets, slots);
-        if outcome.is_ok() && !self.review()?.is_empty() {
-            self.job.log.observer.note("files changed during the build; compiling what read them again");
-            self.foreseen.extend(&self.outdated);
-            outcome = self.runner.build(&self.job.options.targets, slots);
-        }
-        if outcome.is_ok() && !self.job.options.install_targets.is_empty() {
-            outcome = self.runner.build(&self.job.options.install_targets, slots);
-        }
+        let (job, mut passes) = (self.job, 0);
+        let outcome = loop {
+            let outcome = self.run(&job.options.targets, slots);
+            let outdated = self.review()?;
+            passes += 1;
+            if outcome.is_err() || outdated.is_empty() || passes == 2 {
+                break outcome;
+            }
+            job.log.observer.note("files changed during the build; compiling what read them again");
+            self.foreseen.extend(outdated);
+        };
+        let outcome = outcome.and_then(|()| match job.options.install_targets.as_slice() {
+            [] => Ok(()),
+            targets => self.runner.build(targets, slots),
+        });
         let ran: Vec<EdgeId> = self.runner.ran.keys().copied().collect();
         self.remember(&ran);
         if outcome.is_ok() {
@@ -164,6 +177,7 @@ impl<'a> Build<'a> {
         inputs
             .files
             .extend(self.state.ledger.into_iter().filter(|(path, _)| !path.starts_with(&self.job.tree.root)));
+        unseen::add_outside_inputs(self.job, graph, &self.needed, &mut inputs);
         Ok(Built {
             linked,
             inputs,
@@ -176,8 +190,10 @@ impl<'a> Build<'a> {
         &self.runner.manifest.graph
     }
 
-    fn all_targets(&self) -> Vec<String> {
-        all_targets(self.job)
+    fn run(&mut self, targets: &[String], slots: &mut Slots) -> Result<()> {
+        self.state.is_building = true;
+        self.state.save(self.job)?;
+        self.runner.build(targets, slots)
     }
 
     /// Returns the compiles that it found outdated.
@@ -221,6 +237,7 @@ impl<'a> Build<'a> {
         self.remember(&current);
         self.state.built_for = Some(Purpose::of(self.job));
         self.state.lists = self.lists.clone();
+        self.state.sources = self.job.sources.to_owned();
         self.state.save(self.job)
     }
 
@@ -230,7 +247,7 @@ impl<'a> Build<'a> {
         for id in edges.iter().copied().filter(|edge| graph.is_compile(*edge)) {
             let edge = &graph.edges[id];
             let Some(run) = self.runner.log.run(&edge.name) else { continue };
-            let (source, command) = (graph.source(id).to_owned(), edge.command.clone());
+            let (source, command) = (self.job.policy.source_of(graph, id).to_owned(), edge.command.clone());
             let past = Past { source, command, took: run.took, uses_python: uses_python[id], changed: None };
             self.state.history.insert(graph.output(id).to_owned(), past);
         }
@@ -256,7 +273,7 @@ impl<'a> Build<'a> {
         let (graph, core) = (self.graph(), &self.job.policy.core);
         let mut sources =
             self.needed.iter().filter(|edge| graph.is_compile(**edge)).map(|edge| graph.source(*edge));
-        if !core.is_empty() && !sources.clone().any(|source| core.is_match(source)) {
+        if !core.is_empty() && !sources.clone().any(|source| core.is_match(source) || is_unity(source)) {
             let compiled = first_few(sources.by_ref().map(Path::display));
             let warning = Error::input("`guard.core` matches no source that is compiled")
                 .detail(format!("there are {compiled}"));
@@ -283,25 +300,8 @@ fn needed_edges(job: &Job, graph: &Graph) -> Result<Vec<EdgeId>> {
     Ok(graph.needed_for(&all_targets(job).iter().map(find).collect::<Result<Vec<_>>>()?))
 }
 
-/// The files from outside the tree that CMake read, and the variables that they and the generators read.
-fn lists_read(job: &Job, graph: &Graph, needed: &[EdgeId]) -> Inputs {
-    let mut lists = Inputs::default();
-    let read = graph.edges.iter().filter(|edge| edge.kind == Kind::Regenerate).flat_map(|edge| edge.reads());
-    for path in read.map(|file| graph.path(file)) {
-        lists.add_variables(scripts::variables_read(scripts::script(path)));
-        if !path.starts_with(&job.tree.root) {
-            lists.add_file(path, job.owns(path));
-        }
-    }
-    let generators =
-        needed.iter().map(|edge| &graph.edges[*edge]).filter(|edge| edge.kind == Kind::Generator);
-    lists
-        .add_variables(scripts::variables_read(generators.flat_map(|edge| scripts::scripts_of(edge, graph))));
-    lists
-}
-
-/// The planned generators that some compile waits for and that wait for no other, and the planned commands that
-/// they need first.
+/// The planned generators that some compile waits for, and the planned commands that they need first. One whose
+/// tool is compiled from another's output is left for the next round.
 fn next_generators(
     graph: &Graph,
     needed: &[EdgeId],
@@ -315,7 +315,9 @@ fn next_generators(
             && is_planned(edge)
             && !settled.contains(edge)
     });
-    let waiting = graph.downstream(&pending);
+    let mut undecided = graph.downstream(&pending);
+    undecided.retain(|edge| graph.is_compile(*edge) && is_planned(edge));
+    let waiting = graph.downstream(&undecided);
     pending.retain(|edge| waiting.binary_search(edge).is_err());
     let mut groundwork = graph.upstream(pending.iter().copied());
     groundwork.retain(is_planned);

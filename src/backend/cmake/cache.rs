@@ -16,7 +16,7 @@ static OF_THE_COMPILERS: LazyLock<Regex> = LazyLock::new(|| {
     let programs =
         "AR|RANLIB|STRIP|LINKER|MT|NM|OBJCOPY|OBJDUMP|READELF|DLLTOOL|ADDR2LINE|TAPI|UNAME|INSTALL_NAME_TOOL";
     let languages = r"\w+_COMPILER(_AR|_RANLIB|_CLANG_SCAN_DEPS|_ARG1)?|(CUDA|HIP)_(ARCHITECTURES|HOST_COMPILER)|HIP_PLATFORM";
-    let facts = "EXECUTABLE_FORMAT|PLATFORM_INFO_INITIALIZED|TOOLCHAIN_FILE";
+    let facts = "EXECUTABLE_FORMAT|PLATFORM_INFO_INITIALIZED";
     Regex::new(&format!("^CMAKE_({programs}|{languages}|{facts})(-ADVANCED)?:")).expect("a valid pattern")
 });
 
@@ -26,10 +26,11 @@ pub fn reset(build: &Path, keep_compilers: bool) -> Result<()> {
     if !path.exists() {
         return Ok(());
     }
-    if !keep_compilers {
+    let cache = read(&path)?;
+    // CMake reads a toolchain file once more while it identifies them, so flags that it appends would differ.
+    if !keep_compilers || cache.contains("\nCMAKE_TOOLCHAIN_FILE:") {
         return Ok(fs_err::remove_file(path)?);
     }
-    let cache = read(&path)?;
     crate::files::write_whole(
         &path,
         String::from_iter(cache.split_inclusive('\n').filter(|line| OF_THE_COMPILERS.is_match(line))),

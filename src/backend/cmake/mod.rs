@@ -5,9 +5,11 @@ mod cache;
 mod configure;
 mod defines;
 mod install;
+mod leftovers;
 mod runner;
 mod scripts;
 mod state;
+mod unseen;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -52,6 +54,12 @@ pub struct Job<'a> {
     pub options: &'a Options,
     /// Differs whenever the user has asked for something else; it is the same for all interpreters.
     pub intent: &'a str,
+    /// A digest of the project's folder.
+    pub sources: &'a str,
+    /// Whether an earlier cell of this run has used the tree.
+    pub is_later: bool,
+    /// Where stage rules look for files.
+    pub staged: &'a [PathBuf],
     pub name: &'a str,
     pub version: &'a str,
     pub interpreter: &'a Interpreter,

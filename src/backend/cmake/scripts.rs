@@ -1,4 +1,4 @@
-//! Finds what a build depends on that Ninja cannot see: the interpreter, and environment variables.
+//! Reads custom commands and scripts for their use of Python and of environment variables.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -6,8 +6,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::Job;
-use crate::ninja::{Edge, Graph, Kind};
+use crate::ninja::{Edge, Graph};
 
 const SCRIPT_LIMIT: u64 = 1 << 20;
 
@@ -21,27 +20,19 @@ static READS_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
-/// Whether a command must run again for a new interpreter although its command line may be the same.
-pub fn must_run_again(edge: &Edge, graph: &Graph, job: &Job) -> bool {
-    let names = |folder: PathBuf| edge.words().iter().any(|word| word.contains(&*folder.to_string_lossy()));
-    match edge.kind {
-        Kind::Compile => edge.hides_headers() && names(job.tree.slot()),
-        Kind::Link | Kind::Generator => {
-            names(job.tree.slot())
-                || names(job.tree.install())
-                || may_run_python(edge, graph, &job.environment.bin)
-        }
-        Kind::Phony | Kind::Scan | Kind::Regenerate => false,
-    }
-}
-
-fn may_run_python(edge: &Edge, graph: &Graph, programs: &Path) -> bool {
-    // A link's own words are objects and libraries; only the commands joined to it can be scripts.
-    let joined = edge.kind == Kind::Generator || !edge.joined_commands().is_empty();
-    joined
-        && (RUNS_PYTHON.is_match(edge.command.as_bytes())
+/// `programs` is the build environment's `bin`.
+pub fn may_run_python(edge: &Edge, graph: &Graph, programs: &Path) -> bool {
+    let commands = edge.joined_commands();
+    !commands.is_empty()
+        && (RUNS_PYTHON.is_match(commands.as_bytes())
             || edge.words().iter().any(|word| !word.contains('/') && programs.join(word).is_file())
             || scripts_of(edge, graph).iter().any(|script| RUNS_PYTHON.is_match(script)))
+}
+
+/// The folders that a custom command changes to.
+pub fn working_folders(edge: &Edge) -> Vec<PathBuf> {
+    let words = shlex::split(edge.joined_commands()).unwrap_or_default();
+    words.windows(2).filter(|pair| pair[0] == "cd").map(|pair| PathBuf::from(&pair[1])).collect()
 }
 
 /// The text of the scripts that a command names.

@@ -4,17 +4,19 @@
 //! readers of a changed file leave the log before the ledger takes the change.
 
 use std::cell::LazyCell;
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::Job;
+use super::leftovers::Leftovers;
 use crate::error::Result;
 use crate::files;
 use crate::guard::History;
-use crate::ledger::{Change, Inputs, Ledger, Seen};
+use crate::ledger::{Change, Inputs, Ledger, Reading, Seen};
 use crate::ninja::{BuildLog, EdgeId, FileId, Graph, Kind};
+use crate::python::Slot;
 use crate::stamp::Stamp;
 
 /// How much later than its log says a compile may really have started, in nanoseconds.
@@ -26,6 +28,8 @@ pub struct State {
     pub built_for: Option<Purpose>,
     /// The CMake files and the variables that were read for that.
     pub lists: Inputs,
+    /// The digest of the project's folder at that time.
+    pub sources: String,
     /// The defines of the last configure, if it succeeded with compilers from outside the tree.
     pub configured_with: Option<String>,
     pub history: History,
@@ -33,8 +37,9 @@ pub struct State {
     pub edited: BTreeSet<PathBuf>,
     /// The files that the commands read.
     pub ledger: Ledger,
-    /// What the commands write, and whether it is linked.
-    outputs: BTreeMap<PathBuf, bool>,
+    /// Whether commands may have run since the last review.
+    pub is_building: bool,
+    pub leftovers: Leftovers,
 }
 
 #[derive(PartialEq, Eq, Serialize, Deserialize)]
@@ -96,6 +101,7 @@ impl State {
         let mut findings: Vec<Option<Finding>> = vec![None; graph.file_count()];
         let mut ledger = Ledger::new();
         let mut outdated = Vec::new();
+        let python_headers = Slot::new(&job.tree.slot()).include;
         for id in needed {
             let edge = &graph.edges[*id];
             let run = log.run(&edge.name);
@@ -119,11 +125,15 @@ impl State {
                 outdated.push(*id);
                 if let Some(past) = self.history.get_mut(graph.output(*id)) {
                     past.changed.get_or_insert_with(|| graph.path(file).to_owned());
+                    // FindCUDA learns of a file's headers only at the next configure.
+                    past.uses_python |=
+                        edge.reads().any(|file| graph.path(file).starts_with(&python_headers));
                 }
             }
         }
         log.forget(outdated.iter().map(|edge| graph.edges[*edge].name.as_str()))?;
         self.ledger = ledger;
+        self.is_building = false;
         self.save(job)?;
         Ok(outdated)
     }
@@ -138,44 +148,26 @@ impl State {
         let unchanged = known.and_then(|seen| match seen.change(path) {
             Change::None => Some(seen.clone()),
             Change::Touched if !self.edited.contains(path) => restore_time(path, seen),
+            // A chmod. After a kill, the file could have been something else while it was compiled.
+            Change::Touched if !self.is_building => {
+                Seen::of(path, Reading::Small).filter(|now| now.stamp.modified == seen.stamp.modified)
+            }
             Change::Touched | Change::Content => None,
         });
         let finding = if unchanged.is_some() { Finding::Unchanged } else { Finding::Changed };
-        // The slot's files keep their time unless their bytes change.
-        let now = unchanged.or_else(|| Seen::of(path, job.owns(path) && !path.starts_with(job.tree.slot())));
         let by_hand = !path.starts_with(&job.tree.root) && graph.producer(file).is_none();
+        let reading = match by_hand {
+            // The slot's files keep their time unless their bytes change.
+            _ if !job.owns(path) || path.starts_with(job.tree.slot()) => Reading::Never,
+            true => Reading::Small,
+            false => Reading::Always,
+        };
+        let now = unchanged.or_else(|| Seen::of(path, reading));
         let new = now
             .as_ref()
             .map_or(Finding::Unchanged, |now| Finding::New { changed: now.stamp.changed, by_hand });
         ledger.extend(now.map(|now| (path.to_owned(), now)));
         if known.is_some() { finding } else { new }
-    }
-
-    /// Removes what earlier cells made and this one does not, so that it cannot be staged.
-    pub fn sweep(&mut self, job: &Job, graph: &Graph, needed: &[EdgeId]) -> Result<()> {
-        let outputs = needed.iter().map(|edge| &graph.edges[*edge]).flat_map(|edge| {
-            edge.outputs.iter().map(|file| (graph.path(*file).to_owned(), edge.kind == Kind::Link))
-        });
-        let before = std::mem::replace(&mut self.outputs, outputs.collect());
-        let is_source = |path: &Path| graph.find(path).is_some_and(|file| graph.producer(file).is_none());
-        let dead = before.iter().filter(|(path, _)| !self.outputs.contains_key(*path) && !is_source(path));
-        let mut doomed: Vec<PathBuf> = dead.clone().map(|(path, _)| path.clone()).collect();
-        // POST_BUILD commands leave copies of a module that the graph knows nothing of.
-        let mut names: HashSet<_> =
-            dead.filter(|(_, linked)| **linked).filter_map(|(path, _)| path.file_name()).collect();
-        self.outputs.keys().filter_map(|path| path.file_name()).for_each(|name| _ = names.remove(name));
-        if !names.is_empty() {
-            let files = walkdir::WalkDir::new(job.tree.build()).into_iter().flatten();
-            doomed.extend(
-                files.filter(|file| names.contains(file.file_name())).map(walkdir::DirEntry::into_path),
-            );
-        }
-        for path in doomed.iter().filter(|path| path.starts_with(&job.tree.root)) {
-            if path.is_symlink() || path.is_file() {
-                fs_err::remove_file(path)?;
-            }
-        }
-        Ok(())
     }
 }
 

@@ -213,7 +213,8 @@ impl Cell {
         let purelib = !settings.wheel.platlib.unwrap_or(runs_cmake);
         let py_api =
             flavour.layer.wheel.or_default().py_api.get().map(|text| placeholders.fill(text)).transpose()?;
-        let tag = Tag::new(py_api.as_ref().unwrap_or(&settings.wheel.py_api), purelib, interpreter)?;
+        let tag = Tag::new(py_api.as_ref().unwrap_or(&settings.wheel.py_api), purelib, interpreter)
+            .map_err(|error| project.file.point_at(error, "py-api"))?;
         let mut requirements = inputs.requirements()?;
         let minimum_version = match settings.minimum_version.as_deref() {
             Some("build-system.requires") => requirements.backend_floor.clone(),

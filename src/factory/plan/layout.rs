@@ -152,7 +152,13 @@ pub fn runtime(inputs: &Inputs) -> Result<runtime::Settings> {
     let checked =
         settings.check().and_then(|()| settings.demanded_tag(&Platform::host(), inputs.interpreter.musl));
     checked.map_err(|error| {
-        error.context(format!("the flavour {} has a wrong setting", flavour.name)).into_input()
+        let mut entries = [&settings.bundle, &settings.depend, &settings.external]
+            .into_iter()
+            .flatten()
+            .chain(&settings.platform_tag);
+        let culprit =
+            entries.rfind(|entry| error.message.contains(entry.as_str())).map_or("runtime", String::as_str);
+        inputs.project.file.point_at(error, culprit)
     })?;
     Ok(settings)
 }

@@ -57,6 +57,17 @@ fn other_needless_rebuilds_warn_and_the_recipe_sets_the_level() {
 }
 
 #[test]
+fn a_unity_build_is_guarded_too() {
+    let project = Project::sample(CHECKED);
+    project
+        .cmake(TAGGED)
+        .run("--python 3.8,3.9 -D CMAKE_UNITY_BUILD=ON")
+        .exits(3)
+        .says("core/first.c")
+        .has_no_warning();
+}
+
+#[test]
 fn a_target_named_after_the_interpreter_is_the_same_core_again() {
     let project = Project::sample(CHECKED);
     project.cmake("add_library(extra${Python_VERSION_MINOR} STATIC core/first.c)");

@@ -11,3 +11,4 @@ mod safety;
 mod scikit_build;
 mod settings;
 mod staging;
+mod staleness;

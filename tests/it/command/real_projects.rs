@@ -39,7 +39,7 @@ fn soxr() {
 #[test]
 #[ignore = "heavy: tests/run --heavy"]
 fn awkward_cpp() {
-    let call = "import awkward_cpp._ext as e, awkward_cpp.cpu_kernels; b = e.ArrayBuilder(); b.integer(7); print(len(b))";
+    let call = "import awkward_cpp.lib._ext as e, awkward_cpp.cpu_kernels; b = e.ArrayBuilder(); b.integer(7); print(len(b))";
     check("awkward_cpp-59", [168, 4], call, "1");
 }
 

@@ -130,12 +130,21 @@ fn an_sdist_with_a_dynamic_version_asks_its_backend_once() {
 fn a_setup_py_gives_the_metadata_and_the_packages() {
     let project = Project::copy_of("tests/sample");
     fs_err::remove_file(project.root.join("pyproject.toml")).unwrap();
-    let call = "name='other-name', version='0.' + '3', packages=['sample'], package_dir={'': 'src'}, python_requires='>=3.10'";
-    project.write("setup.py", &format!("import setuptools\nsetuptools.setup({call})"));
+    let call = "name='other-name', version='0.' + '3', packages=['sample'], py_modules=['lone'], package_dir={'': 'lib'}, python_requires='>=3.10'";
+    fs_err::rename(project.root.join("src"), project.root.join("lib")).unwrap();
+    project
+        .write("lib/lone.py", "")
+        .write("setup.py", &format!("import setuptools\nsetuptools.setup({call})"));
     project.run("--python 3.9,3.11").exits(2).says("3.9 is outside the project's requires-python");
     let run = project.build("--python 3.11");
     assert_eq!(run.names(), ["other_name-0.3-cp311-cp311"]);
-    assert_eq!(evaluate(&run.wheels()[0], "3.11", "import sample; print(sample.answer)"), "42");
+    assert_eq!(evaluate(&run.wheels()[0], "3.11", "import lone, sample; print(sample.answer)"), "42");
+    fs_err::rename(project.root.join("lib"), project.root.join("core/deep")).unwrap();
+    project
+        .replace("setup.py", "'lib'", "'core/deep'")
+        .run("--python 3.11")
+        .exits(1)
+        .says("`wheel.packages`");
 }
 
 #[test]
