@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -40,19 +41,21 @@ def measure(
     variables: Mapping[str, str] | None = None,
     watch: Callable[[int], None] | None = None,
 ) -> Sample:
-    """`watch` is called with the process's id every 10 ms."""
+    """`watch` is called with the process's id every 50 ms."""
     log = folder / "log.txt"
     with log.open("ab") as output:
         start = time.perf_counter()
         environment = {**os.environ, **(variables or {})}
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
-        while True:
-            pid, status, usage = os.wait4(process.pid, os.WNOHANG if watch else 0)
-            if pid:
-                break
-            if watch:
+        ended = threading.Event()
+
+        def keep_watch() -> None:
+            while watch and not ended.wait(0.05):
                 watch(process.pid)
-            time.sleep(0.01)
+
+        threading.Thread(target=keep_watch).start()
+        _, status, usage = os.wait4(process.pid, 0)
+        ended.set()
         seconds = time.perf_counter() - start
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:

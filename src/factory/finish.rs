@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::produce::Staged;
+use super::produce::{Origin, Staged};
 use super::report::{Tested, Wheel};
 use super::resume::Record;
 use super::run::{Run, Task};
@@ -15,10 +15,18 @@ use crate::process::check_interrupt;
 use crate::stamp::file_digest;
 use crate::wheel::{self, Identity};
 
+/// A whole wheel in the cell's scratch folder, not yet tested.
+pub struct Packed {
+    file: PathBuf,
+    sha256: Option<String>,
+    origin: Origin,
+}
+
 impl Run<'_> {
-    pub fn finish(&self, task: &Task, staged: Staged) -> Result<Record> {
-        let Task { workplace, cell, log, .. } = task;
-        let Staged { draft, mut metadata, modules, runtime, built, sources } = staged;
+    pub fn pack(&self, task: &Task, staged: Staged) -> Result<Packed> {
+        let Task { workplace, cell, .. } = task;
+        let Staged { draft, mut metadata, origin } = staged;
+        let runtime = &origin.runtime;
         let _slot = self.jobs.take();
         runtime.requirements.iter().try_for_each(|requirement| metadata.add_requirement(requirement))?;
         let platform = runtime
@@ -43,8 +51,16 @@ impl Run<'_> {
             draft.write(&identity, &packed, progress)?;
             Ok(self.manner.checksums.then(|| file_digest(&packed)).transpose()?)
         })?;
+        Ok(Packed { file: packed, sha256, origin })
+    }
+
+    /// Tests run one at a time, since they may share a port or a GPU.
+    pub fn finish(&self, task: &Task, Packed { file: packed, sha256, origin }: Packed) -> Result<Record> {
+        let Task { workplace, cell, log, .. } = task;
+        let Origin { modules, runtime, built, sources } = origin;
         let mut tested_on = Vec::new();
         for trial in cell.trials.iter().filter(|_| self.manner.test && !cell.skip_test) {
+            let _slot = self.jobs.take();
             match self
                 .journal
                 .step(&cell.id, Step::Test, || trial::run(trial, &packed, &modules, self.uv, log))
@@ -68,7 +84,7 @@ impl Run<'_> {
         }
 
         let path = deliver(&packed, &self.manner.out_dir)?;
-        fs_err::remove_dir_all(scratch)?;
+        fs_err::remove_dir_all(workplace.flavour.tree.scratch(&cell.interpreter.name()))?;
         let test = if tested_on.len() == cell.trials.len() { Tested::Passed } else { Tested::No };
         let bundled = runtime.bundled.into_iter().map(|library| library.path).collect();
         let wheel = Wheel { size: fs_err::metadata(&path)?.len(), path, sha256, test, tested_on, bundled };

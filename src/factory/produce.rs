@@ -21,6 +21,11 @@ use crate::wheel::{Draft, Metadata};
 pub struct Staged<'a> {
     pub draft: Draft<'a>,
     pub metadata: Metadata,
+    pub origin: Origin,
+}
+
+/// What a wheel was made of.
+pub struct Origin {
     pub modules: Vec<String>,
     pub runtime: runtime::Outcome,
     pub built: Built,
@@ -99,7 +104,7 @@ impl<'a> Run<'a> {
 
             let mut draft = self.packer.draft(contents);
             draft.secure(|path| is_shared(path) && !path.starts_with(&scratch))?;
-            Ok(Staged { draft, metadata, modules, runtime, built, sources })
+            Ok(Staged { draft, metadata, origin: Origin { modules, runtime, built, sources } })
         })
     }
 

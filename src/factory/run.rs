@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::thread::{Scope, ScopedJoinHandle};
 
+use super::finish::Packed;
 use super::journal::Journal;
 use super::metadata::Description;
-use super::produce::Staged;
 use super::report::Outcome;
 use super::resume::Record;
 use super::sources::Sources;
@@ -23,6 +24,9 @@ use crate::python::BuildEnvironment;
 use crate::toolchain::Tools;
 use crate::uv::Uv;
 use crate::wheel::Packer;
+
+/// How many wheels may wait for their test while the builds go on. Each takes room in the tree.
+const MOST_WAITING: usize = 3;
 
 /// What the cells of one run share.
 pub struct Run<'a> {
@@ -56,12 +60,12 @@ pub enum Turn<'a> {
     Skip(Box<Record>),
 }
 
-/// What the loop hands to the thread that finishes cells. The channel holds nothing, so a send returns only
-/// when that thread is done with the cell before.
-enum Handover<'a> {
-    Staged(&'a Task<'a>, Box<Result<Staged<'a>>>),
+/// What the loop hands to the thread that finishes the cells in order.
+enum Handover<'scope, 'a> {
+    Packing(&'a Task<'a>, Result<ScopedJoinHandle<'scope, Result<Packed>>>),
     Skipped(&'a Record),
-    Nothing,
+    /// Dropped when all before it are finished.
+    Marker(#[expect(dead_code, reason = "only its drop matters")] SyncSender<()>),
 }
 
 impl<'a> Run<'a> {
@@ -70,9 +74,9 @@ impl<'a> Run<'a> {
         let tasks =
             turns.iter().filter_map(|turn| if let Turn::Build(task) = turn { Some(task) } else { None });
         let stop_warming = AtomicBool::new(false);
-        let (offer, environments) = sync_channel(0);
-        let (hand_over, handed) = sync_channel(0);
         std::thread::scope(|scope| {
+            let (offer, environments) = sync_channel(0);
+            let (hand_over, handed) = sync_channel(MOST_WAITING);
             scope.spawn(move || {
                 tasks
                     .map(|task| self.prepare_environment(task))
@@ -81,10 +85,10 @@ impl<'a> Run<'a> {
             // A library that cannot be compressed now will say so when a wheel needs it.
             scope.spawn(|| self.packer.warm(libraries, &stop_warming));
             let finisher = scope.spawn(move || self.finish_all(handed));
-            self.produce_all(turns, environments, hand_over);
-            let outcomes = finisher.join();
+            self.produce_all(scope, turns, environments, hand_over);
+            let outcomes = join(finisher);
             stop_warming.store(true, Ordering::SeqCst);
-            outcomes.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            outcomes
         })
     }
 
@@ -97,12 +101,16 @@ impl<'a> Run<'a> {
         })
     }
 
-    fn produce_all(
+    fn produce_all<'scope>(
         &'a self,
+        scope: &'scope Scope<'scope, '_>,
         turns: &'a [Turn<'a>],
         environments: Receiver<Result<BuildEnvironment>>,
-        hand_over: SyncSender<Handover<'a>>,
-    ) -> Option<()> {
+        hand_over: SyncSender<Handover<'scope, 'a>>,
+    ) -> Option<()>
+    where
+        'a: 'scope,
+    {
         for turn in turns {
             let task = match turn {
                 Turn::Skip(record) => {
@@ -118,27 +126,32 @@ impl<'a> Run<'a> {
             let must_stop = staged
                 .as_ref()
                 .is_err_and(|error| !self.manner.keep_going || error.kind == Kind::Interrupted);
-            hand_over.send(Handover::Staged(task, Box::new(staged))).ok().filter(|()| !must_stop)?;
+            let packing = staged.map(|staged| scope.spawn(move || self.pack(task, staged)));
+            hand_over.send(Handover::Packing(task, packing)).ok().filter(|()| !must_stop)?;
             if task.tests_in_tree() {
-                hand_over.send(Handover::Nothing).ok()?;
+                let (marker, dropped) = sync_channel(0);
+                hand_over.send(Handover::Marker(marker)).ok()?;
+                dropped.recv().unwrap_or_default();
             }
         }
         Some(())
     }
 
-    fn finish_all(&self, handed: Receiver<Handover<'a>>) -> Vec<Outcome> {
+    fn finish_all(&self, handed: Receiver<Handover>) -> Vec<Outcome> {
         let mut outcomes = Vec::new();
         for handover in handed {
             let outcome = match handover {
-                Handover::Nothing => continue,
+                Handover::Marker(_) => continue,
                 Handover::Skipped(record) => Outcome::Skipped(record.wheel.clone(), record.summary.clone()),
-                Handover::Staged(task, staged) => match staged.and_then(|staged| self.finish(task, staged)) {
-                    Ok(record) => Outcome::Built(record.wheel, record.summary),
-                    Err(error) => {
-                        task.log.line(&format!("error: {error}"));
-                        Outcome::Failed(error)
+                Handover::Packing(task, packing) => {
+                    match packing.and_then(join).and_then(|packed| self.finish(task, packed)) {
+                        Ok(record) => Outcome::Built(record.wheel, record.summary),
+                        Err(error) => {
+                            task.log.line(&format!("error: {error}"));
+                            Outcome::Failed(error)
+                        }
                     }
-                },
+                }
             };
             if let Outcome::Built(wheel, _) | Outcome::Skipped(wheel, _) = &outcome {
                 self.journal.event(Event::Wheel(&wheel.path));
@@ -155,6 +168,10 @@ impl<'a> Run<'a> {
         }
         outcomes
     }
+}
+
+fn join<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 impl Task<'_> {
