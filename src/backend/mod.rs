@@ -1,6 +1,7 @@
 //! Builds a cell in a tree, and says what it made.
 
 pub mod cmake;
+mod strays;
 mod tree;
 
 use std::collections::BTreeMap;

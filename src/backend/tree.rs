@@ -63,7 +63,7 @@ impl Tree {
     }
 
     /// Lists what its builds have linked outside it. That outlives a clean, and so does the list.
-    pub fn linked_outside(&self) -> PathBuf {
+    pub(super) fn linked_outside(&self) -> PathBuf {
         self.root.join(OUTSIDE)
     }
 

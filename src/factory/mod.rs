@@ -2,6 +2,7 @@
 
 mod doctor;
 mod finish;
+mod identity;
 mod journal;
 mod metadata;
 mod plan;

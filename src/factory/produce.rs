@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::identity::Identity;
 use super::run::{Run, Task};
 use crate::backend::Built;
 use crate::backend::cmake::{self, Build};
@@ -64,7 +65,7 @@ impl<'a> Run<'a> {
             let mut sources = self.sources.lock().expect("the digests are whole");
             let digest = sources.digest()?;
             if !is_later {
-                workplace.drop_stale_copies(&sources.known)?;
+                tree.drop_stale_copies(&sources.known)?;
             }
             digest
         };
@@ -79,7 +80,7 @@ impl<'a> Run<'a> {
                 trees: &trees[usize::from(!self.project.owns_build_root)..],
                 installed: &scratch.join("installed"),
                 linked: &built.linked,
-                made_by_others: &workplace.made_by_other_cells(&built.linked)?,
+                made_by_others: &tree.made_by_other_cells(&built.linked)?,
                 package_names: &self.description.package_names,
                 interpreter: &cell.interpreter,
                 values: &values,
@@ -144,7 +145,7 @@ impl<'a> Run<'a> {
             log,
         };
         let mut build = self.journal.step(&cell.id, Step::Configure, || Build::configure(&job))?;
-        workplace.note_compilers(build.compilers())?;
+        Identity::add_compilers(tree, build.compilers())?;
         for rule in &cell.layout.rules {
             rule.check_early(|path| path.starts_with(tree.install()) || build.may_write(path))?;
         }

@@ -31,7 +31,6 @@ const MOST_WAITING: usize = 3;
 /// What the cells of one run share.
 pub struct Run<'a> {
     pub project: &'a Project,
-
     pub manner: &'a Manner,
     pub platform: &'a Platform,
     pub description: Description,

@@ -97,14 +97,13 @@ impl<'a> Build<'a> {
     pub fn guard(&mut self, slots: &mut Slots) -> Result<()> {
         self.check_one_python()?;
         let graph = &self.runner.manifest.graph;
-        let built = |edge: &&EdgeId| self.runner.log.run(&graph.edges[**edge].name).is_some();
-        let built: Vec<_> = self.needed.iter().filter(built).map(|edge| &graph.edges[*edge]).collect();
-        if built.is_empty() {
+        let needed: Vec<_> = self.needed.iter().map(|edge| &graph.edges[*edge]).collect();
+        if needed.iter().all(|edge| self.runner.log.run(&edge.name).is_none()) {
             self.warn_of_idle_patterns();
             self.review()?;
             return self.approve(&self.needed.clone());
         }
-        unseen::forget_unseen(self.job, graph, &built, self.after_edits, &mut self.runner.log)?;
+        unseen::forget_unseen(self.job, graph, &needed, self.after_edits, &mut self.runner.log)?;
 
         let mut settled = HashSet::new();
         loop {
@@ -122,13 +121,7 @@ impl<'a> Build<'a> {
                 generators.iter().map(|edge| self.graph().edges[*edge].name.clone()).collect();
             self.run(&targets, slots)?;
             settled.extend(generators);
-            self.runner.settle(
-                &settled
-                    .iter()
-                    .copied()
-                    .filter(|edge| self.graph().edges[*edge].kind == Kind::Generator)
-                    .collect(),
-            )?;
+            self.runner.settle(&settled)?;
         }
     }
 

@@ -23,11 +23,11 @@ static FETCHES: LazyLock<Regex> = LazyLock::new(|| {
 pub fn forget_unseen(
     job: &Job,
     graph: &Graph,
-    built: &[&Edge],
+    edges: &[&Edge],
     after_edits: bool,
     log: &mut BuildLog,
 ) -> Result<()> {
-    let folders: BTreeSet<PathBuf> = built.iter().flat_map(|edge| working_folders(edge)).collect();
+    let folders: BTreeSet<PathBuf> = edges.iter().flat_map(|edge| working_folders(edge)).collect();
     let sub_builds: Vec<&PathBuf> = folders.iter().filter(|folder| has_found_python(job, folder)).collect();
     let must_run = |edge: &&&Edge| {
         let names =
@@ -48,7 +48,7 @@ pub fn forget_unseen(
             _ => false,
         }
     };
-    log.forget(built.iter().filter(must_run).map(|edge| edge.name.as_str()))?;
+    log.forget(edges.iter().filter(must_run).map(|edge| edge.name.as_str()))?;
     Ok(sub_builds.iter().try_for_each(|folder| fs_err::remove_file(folder.join("CMakeCache.txt")))?)
 }
 

@@ -1,7 +1,8 @@
-"""Unpacks the newest uv into FOLDER/bin, with the standard library alone: this Python may have no pip."""
+"""Unpacks the newest uv into FOLDER/bin, with the standard library: an old pip cannot read its tags."""
 
 import base64
 import hashlib
+import importlib
 import io
 import json
 import netrc
@@ -10,6 +11,7 @@ import platform
 import re
 import ssl
 import sys
+import sysconfig
 import zipfile
 from html.parser import HTMLParser
 from pathlib import Path
@@ -17,7 +19,6 @@ from typing import Iterator, List, Optional, Tuple
 from urllib import request
 from urllib.parse import unquote, urljoin, urlsplit
 
-DEFAULT_INDEX = __import__("pip._internal.models.index", fromlist=["PyPI"]).PyPI.simple_url
 SETTINGS = json.loads(os.environ["WHLFACTORY_BOOTSTRAP_INDEX"])
 
 
@@ -74,8 +75,19 @@ def as_url(place: str) -> str:
     return place if "://" in place else Path(place).resolve().as_uri()
 
 
+def default_index() -> str:
+    """pip's own, from an installed pip or the one that ensurepip would install."""
+    bundled = Path(sysconfig.get_paths()["stdlib"], "ensurepip", "_bundled")
+    folders = [bundled, Path("/usr/share/python-wheels")]
+    sys.path.extend(str(wheel) for folder in folders for wheel in folder.glob("pip-*.whl"))
+    try:
+        return str(importlib.import_module("pip._internal.models.index").PyPI.simple_url)
+    except ImportError:
+        sys.exit(f"{sys.executable} has no pip to name an index: install pip or uv, or set PIP_INDEX_URL")
+
+
 def sources() -> List[str]:
-    indexes = [] if SETTINGS["no_index"] else [*SETTINGS["extra_urls"], SETTINGS["url"] or DEFAULT_INDEX]
+    indexes = [] if SETTINGS["no_index"] else [*SETTINGS["extra_urls"], SETTINGS["url"] or default_index()]
     # uv lets an index be written as NAME=URL.
     pages = [as_url(re.sub(r"^[\w.-]+=", "", index)).rstrip("/") + "/uv/" for index in indexes]
     return [as_url(place) for place in SETTINGS["find_links"]] + pages

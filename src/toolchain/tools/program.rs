@@ -50,17 +50,21 @@ fn behind_wrapper(path: &Path, name: &str) -> Option<PathBuf> {
     sites.map(|site| in_package(&site, name)).find(|binary| binary.is_file())
 }
 
-/// Any Python 3.6 or later that can download, to fetch tools with.
+/// Any Python 3.6 or later that can download, to fetch tools with. One that has pip knows an index.
 pub fn any_python(variables: &Variables) -> Result<PathBuf> {
     const CHECK: &str = "import ssl, sys, zlib; assert sys.version_info >= (3, 6); print(sys.executable)";
     let versioned = (6..=14).rev().map(|minor| format!("python3.{minor}"));
     let names = ["python3", "python"].map(str::to_owned).into_iter().chain(versioned);
     let pyenv = variables.folder_or("PYENV_ROOT", ".pyenv").map(|root| root.join("versions"));
     let installations = pyenv.into_iter().chain(["/opt/python".into()]).flat_map(|folder| children(&folder));
-    (names.flat_map(|name| variables.programs(&name)))
+    let on_path = names.flat_map(|name| variables.programs(&name));
+    let pythons: Vec<PathBuf> = on_path
         .chain(installations.map(|prefix| prefix.join("bin/python")))
         .chain(["/usr/bin/python3".into()])
-        .find_map(|python| Process::new(python).args(["-I", "-B", "-c", CHECK]).output().ok())
+        .collect();
+    let checks = [format!("import pip; {CHECK}"), CHECK.to_owned()];
+    (checks.iter().flat_map(|check| pythons.iter().map(move |python| (python, check))))
+        .find_map(|(python, check)| Process::new(python).args(["-I", "-B", "-c", check]).output().ok())
         .map(|executable| executable.trim_end().into())
         .ok_or_else(|| Error::input("downloading it takes Python 3.6 or later, and none was found"))
 }

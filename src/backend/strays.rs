@@ -1,0 +1,54 @@
+//! Files that builds carry between a project's folder and its trees, and that would outlive their time.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use super::Tree;
+use crate::error::Result;
+use crate::files;
+use crate::ledger::Ledger;
+use crate::stamp::{Stamp, file_digest};
+use crate::store::children;
+
+impl Tree {
+    /// Removes the tree's copies of sources that have gone or changed. `file(COPY)` would leave them to be installed.
+    pub fn drop_stale_copies(&self, sources: &Ledger) -> Result<()> {
+        let before: Ledger = files::load(&self.state("sources")).unwrap_or_default();
+        let mut stale: BTreeMap<_, Vec<&String>> = BTreeMap::new();
+        for (path, seen) in before
+            .iter()
+            .filter(|(path, seen)| sources.get(*path).is_none_or(|now| now.digest != seen.digest))
+        {
+            stale.entry(path.file_name()).or_default().extend(&seen.digest);
+        }
+        // What FetchContent has downloaded would not come back.
+        let walk = walkdir::WalkDir::new(self.build())
+            .into_iter()
+            .filter_entry(|it| !stale.is_empty() && it.file_name() != "_deps");
+        for file in walk.flatten().filter(|entry| entry.file_type().is_file()) {
+            let digests = stale.get(&Some(file.file_name()));
+            if digests.is_some_and(|digests| {
+                file_digest(file.path()).is_ok_and(|digest| digests.contains(&&digest))
+            }) {
+                fs_err::remove_file(file.path())?;
+            }
+        }
+        files::save(&self.state("sources"), sources)
+    }
+
+    /// Notes what this cell has linked outside the tree, and returns what only other cells, of any flavour, have.
+    pub fn made_by_other_cells(&self, linked: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let listed =
+            |tree: &Tree| files::load::<BTreeMap<PathBuf, Stamp>>(&tree.linked_outside()).unwrap_or_default();
+        let outside = linked.iter().filter(|path| !path.starts_with(&self.root));
+        let mut own = listed(self);
+        own.extend(outside.filter_map(|path| Some((path.clone(), Stamp::of(path)?))));
+        files::save(&self.linked_outside(), &own)?;
+        let trees = children(self.root.parent().unwrap_or(&self.root)).into_iter().map(|root| Tree { root });
+        let all = trees.flat_map(|tree| listed(&tree));
+        Ok(all
+            .filter(|(path, stamp)| !linked.contains(path) && Stamp::of(path) == Some(*stamp))
+            .map(|(path, _)| path)
+            .collect())
+    }
+}

@@ -1,0 +1,102 @@
+//! Which toolchain built a tree. Ninja does not notice when a compiler is replaced, so a resume must.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::workplace::BuildTools;
+use super::{Flavour, Project};
+use crate::backend::{Compiler, Tree};
+use crate::error::Result;
+use crate::files;
+use crate::process::Process;
+use crate::stamp::{Stamp, digest};
+
+/// Of the trees. One of another version is built again.
+const VERSION: u32 = 1;
+
+/// These change what a compiler does without showing on its command line.
+const COMPILER_VARIABLES: [&str; 21] = [
+    "CC",
+    "CXX",
+    "FC",
+    "CUDACXX",
+    "CUDAHOSTCXX",
+    "HIPCXX",
+    "CMAKE_TOOLCHAIN_FILE",
+    "CPATH",
+    "C_INCLUDE_PATH",
+    "CPLUS_INCLUDE_PATH",
+    "LIBRARY_PATH",
+    "LD_RUN_PATH",
+    "COMPILER_PATH",
+    "GCC_EXEC_PREFIX",
+    "SOURCE_DATE_EPOCH",
+    "NVCC_PREPEND_FLAGS",
+    "NVCC_APPEND_FLAGS",
+    "NVCC_CCBIN",
+    "HIPCC_COMPILE_FLAGS_APPEND",
+    "HIPCC_LINK_FLAGS_APPEND",
+    "CCC_OVERRIDE_OPTIONS",
+];
+
+#[derive(Serialize, Deserialize)]
+pub struct Identity {
+    toolchain: String,
+    compilers: BTreeMap<PathBuf, String>,
+}
+
+impl Identity {
+    pub fn new(toolchain: &str) -> Self {
+        Self { toolchain: toolchain.to_owned(), compilers: BTreeMap::new() }
+    }
+
+    pub fn load(tree: &Tree) -> Option<Self> {
+        files::load(&tree.state("toolchain"))
+    }
+
+    pub fn save(&self, tree: &Tree) -> Result<()> {
+        files::save(&tree.state("toolchain"), self)
+    }
+
+    pub fn holds(&self, toolchain: &str) -> bool {
+        self.toolchain == toolchain && self.compilers.iter().all(|(path, was)| fingerprint(path) == *was)
+    }
+
+    /// Adds the compilers that CMake has chosen. A tree with no identity stays so, and is never resumed.
+    pub fn add_compilers<'a>(tree: &Tree, compilers: impl Iterator<Item = &'a Compiler>) -> Result<()> {
+        let Some(mut identity) = Self::load(tree) else { return Ok(()) };
+        for Compiler { path, .. } in compilers {
+            identity.compilers.entry(path.clone()).or_insert_with(|| fingerprint(path));
+        }
+        identity.save(tree)
+    }
+}
+
+/// What is known of the toolchain before CMake has chosen the compilers.
+pub fn toolchain_digest(
+    project: &Project,
+    flavour: &Flavour,
+    tools: Option<&BuildTools>,
+    variables: &BTreeMap<String, String>,
+) -> String {
+    let named = ["CC", "CXX"].into_iter().filter_map(|name| variables.get(name)?.split_whitespace().next());
+    let on_path = ["cc", "c++", "gcc", "g++", "as", "ld", "ar", "strip"]
+        .into_iter()
+        .chain(named)
+        .filter_map(|name| which::which(name).ok());
+    let ours = tools.iter().flat_map(|tools| [tools.cmake.path.clone(), tools.ninja.path.clone()]);
+    let programs: Vec<_> = on_path.chain(ours).map(|path| (Stamp::of(&path), path)).collect();
+    let values = COMPILER_VARIABLES.map(|name| variables.get(name));
+    let toolkit = flavour.gpu.as_ref().map(|gpu| &gpu.toolkit);
+    digest(format!(
+        "{VERSION} {:?} {:?} {programs:?} {values:?} {toolkit:?}",
+        flavour.tree.root, project.source
+    ))
+}
+
+/// A wrapper can stay the same while the compiler behind it changes, so it is asked too.
+fn fingerprint(compiler: &Path) -> String {
+    digest(format!("{:?} {:?}", Stamp::of(compiler), Process::new(compiler).arg("--version").output().ok()))
+}
