@@ -1,11 +1,11 @@
 //! What a run tells whoever watches it. Only `cli` turns events into output.
 
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use crate::error::Error;
+use crate::error::{Error, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -71,6 +71,21 @@ pub trait Observer: Sync {
     fn warn(&self, warning: &Error) {
         self.event(Event::Warning(warning));
     }
+}
+
+/// Does one step of a cell's work, and tells the observer of its start and its end.
+pub fn step<T>(
+    observer: &dyn Observer,
+    cell: &str,
+    step: Step,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    crate::process::check_interrupt()?;
+    observer.event(Event::Started { cell, step });
+    let start = Instant::now();
+    let outcome = work();
+    observer.event(Event::Finished { cell, step, took: start.elapsed(), ok: outcome.is_ok() });
+    outcome
 }
 
 /// Hears nothing.

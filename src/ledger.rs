@@ -108,7 +108,7 @@ impl Inputs {
 }
 
 fn listing(folder: &Path) -> String {
-    digest(format!("{:?}", crate::store::children(folder)))
+    digest(format!("{:?}", crate::files::children(folder)))
 }
 
 fn value_of(name: &str) -> Option<String> {

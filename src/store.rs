@@ -8,17 +8,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::Result;
+use crate::files::{children, remove_folder};
 use crate::process::check_interrupt;
 
 const MARKER: &str = ".whole";
-
-/// What is in a folder, in order of name. One that cannot be read holds nothing.
-pub fn children(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut children: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
-    children.sort();
-    children
-}
 
 /// The folders in `store` that were filled to the end.
 pub fn whole_folders(store: &Path) -> Vec<PathBuf> {
@@ -48,14 +41,6 @@ pub fn obtain<T>(
         Err(_) => drop(remove_folder(folder)),
     }
     found
-}
-
-/// Removes a folder of ours, if it is there.
-pub fn remove_folder(folder: &Path) -> Result<()> {
-    match fs_err::remove_dir_all(folder) {
-        Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error.into()),
-        _ => Ok(()),
-    }
 }
 
 /// Polls, so that Ctrl-C ends the wait.

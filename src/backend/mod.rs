@@ -1,6 +1,9 @@
 //! Builds a cell in a tree, and says what it made.
 
+pub mod cargo;
 pub mod cmake;
+mod job;
+pub mod sources;
 mod strays;
 mod tree;
 
@@ -8,14 +11,53 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+pub use job::{BuildTools, Job};
 use serde::{Deserialize, Serialize};
 pub use tree::{Claim, Tree};
 
+use crate::error::Result;
+use crate::jobs::Slots;
 use crate::ledger::Inputs;
+
+/// What one cell asks of its backend.
+#[derive(Debug, Serialize)]
+pub enum Options {
+    Cmake(Box<cmake::Options>),
+    Sources(Box<sources::Options>),
+    Cargo(Box<cargo::Options>),
+}
+
+impl Options {
+    pub fn cmake(&self) -> Option<&cmake::Options> {
+        match self {
+            Self::Cmake(options) => Some(options),
+            Self::Sources(options) => Some(&options.cmake),
+            Self::Cargo(_) => None,
+        }
+    }
+
+    /// `Release`, `Debug`, `RelWithDebInfo`, or one of the project's own.
+    pub fn build_type(&self) -> &str {
+        match self {
+            Self::Cmake(options) => &options.build_type,
+            Self::Sources(options) => &options.cmake.build_type,
+            Self::Cargo(options) => &options.build_type,
+        }
+    }
+
+    /// Leaves the cell's files in `job.installed`.
+    pub fn build(&self, job: &Job, slots: &mut Slots) -> Result<Built> {
+        match self {
+            Self::Cmake(options) => cmake::build(options, job, slots),
+            Self::Sources(options) => sources::build(options, job, slots),
+            Self::Cargo(options) => cargo::build(options, job, slots),
+        }
+    }
+}
 
 #[derive(Debug, Default)]
 pub struct Built {
-    /// The shared libraries, modules and programs in the tree.
+    /// The libraries, modules and programs in the tree.
     pub linked: Vec<PathBuf>,
     /// The commands that ran.
     pub commands: Vec<Ran>,

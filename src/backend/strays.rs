@@ -5,10 +5,9 @@ use std::path::PathBuf;
 
 use super::Tree;
 use crate::error::Result;
-use crate::files;
+use crate::files::{self, children};
 use crate::ledger::Ledger;
 use crate::stamp::{Stamp, file_digest};
-use crate::store::children;
 
 impl Tree {
     /// Removes the tree's copies of sources that have gone or changed. `file(COPY)` would leave them to be installed.

@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::error::{Error, Result};
 use crate::factory::{Project, Selection};
-use crate::recipe::Mode;
+use crate::recipe::{Mode, SdkFormat};
 use crate::toolchain::gpu::Arch;
 use crate::wheel::Compression;
 
@@ -34,6 +34,10 @@ pub enum Command {
     Plan(PlanArguments),
     /// Show the tools, interpreters, toolkits and libraries found, and what a recipe lacks
     Doctor(Select),
+    /// Write a first recipe for a project
+    Init(InitArguments),
+    /// Print the recipe's JSON Schema, for editors
+    Schema,
     /// Show or clean the cache of compressed files
     Cache(CacheArguments),
 }
@@ -53,7 +57,7 @@ pub struct Select {
     /// Only these flavours
     #[arg(long, alias = "flavor", value_name = "LIST", value_delimiter = ',', env = "WHLFACTORY_FLAVOUR")]
     flavour: Vec<String>,
-    /// The platform to build for, which must be this machine's
+    /// The platform to build for, such as win_amd64 or linux_aarch64 [default: this machine's]
     #[arg(long, value_name = "NAME", env = "WHLFACTORY_PLATFORM")]
     platform: Option<String>,
     /// A CMake define
@@ -74,6 +78,18 @@ pub struct Select {
     /// Emit PTX only, and set the recipe's `gpu.quick` defines
     #[arg(long, env = "WHLFACTORY_QUICK", value_parser = BoolishValueParser::new())]
     quick: bool,
+    /// Optional targets of `backend: sources` to build
+    #[arg(long, value_name = "LIST", value_delimiter = ',', env = "WHLFACTORY_WITH")]
+    with: Vec<String>,
+    /// Optional targets of `backend: sources` to leave out
+    #[arg(long, value_name = "LIST", value_delimiter = ',', env = "WHLFACTORY_WITHOUT")]
+    without: Vec<String>,
+    /// The script that sets up Visual Studio's environment
+    #[arg(long, value_name = "FILE", env = "WHLFACTORY_VCVARS")]
+    vcvars: Option<PathBuf>,
+    /// Visual Studio's toolset, such as 14.29
+    #[arg(long, value_name = "VERSION", env = "WHLFACTORY_VCVARS_VER")]
+    vcvars_ver: Option<String>,
     /// Where the build trees go [default: build/whlfactory in the project]
     #[arg(long, value_name = "DIR", env = "WHLFACTORY_BUILD_DIR")]
     build_dir: Option<PathBuf>,
@@ -103,6 +119,12 @@ pub struct How {
     /// Where finished wheels go
     #[arg(short, long, value_name = "DIR", default_value = "dist", env = "WHLFACTORY_OUT_DIR")]
     pub out_dir: PathBuf,
+    /// Also write each flavour's archive for C++ users to this folder
+    #[arg(long, value_name = "DIR", env = "WHLFACTORY_SDK")]
+    pub sdk: Option<PathBuf>,
+    /// zip, tar.gz or 7z
+    #[arg(long, value_name = "FORMAT", env = "WHLFACTORY_SDK_FORMAT")]
+    pub sdk_format: Option<SdkFormat>,
     /// Jobs at once [default: MAX_JOBS, CMAKE_BUILD_PARALLEL_LEVEL, or the usable cores]
     #[arg(short, long, value_name = "N", env = "WHLFACTORY_JOBS")]
     pub jobs: Option<std::num::NonZeroUsize>,
@@ -153,6 +175,13 @@ pub enum Format {
 }
 
 #[derive(Args)]
+pub struct InitArguments {
+    /// The project's folder
+    #[arg(default_value = ".")]
+    pub path: PathBuf,
+}
+
+#[derive(Args)]
 pub struct CacheArguments {
     #[arg(default_value = "show")]
     pub action: CacheAction,
@@ -197,6 +226,10 @@ impl Select {
             cuda_path: self.cuda_path.as_deref().map(std::path::absolute).transpose()?,
             archs: Arch::parse_list(self.archs.as_deref().unwrap_or_default())?,
             quick: self.quick,
+            with: listed(&self.with),
+            without: listed(&self.without),
+            vcvars: self.vcvars.as_deref().map(std::path::absolute).transpose()?,
+            vcvars_ver: self.vcvars_ver.clone(),
             cache_dir: cache_dir()?,
             variables: variables.collect(),
         })

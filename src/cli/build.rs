@@ -47,6 +47,7 @@ fn build(select: &Select, how: &How, terminal: &Terminal) -> Result<Report> {
     let own_files = how.report.as_deref().map(output_file).transpose()?.into_iter().chain(timings.clone());
     let manner = Manner {
         out_dir: resolve(&how.out_dir)?,
+        sdk: how.sdk.as_deref().map(resolve).transpose()?.map(|folder| (folder, how.sdk_format)),
         jobs: jobs(how, &selection)?,
         resume: how.resume,
         keep_going: how.keep_going,

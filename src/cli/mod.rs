@@ -4,7 +4,9 @@ mod arguments;
 mod build;
 mod cache;
 mod doctor;
+mod init;
 mod plan;
+mod schema;
 mod table;
 mod terminal;
 mod timeline;
@@ -31,6 +33,8 @@ pub fn main() -> ExitCode {
         None => build::run(arguments.build),
         Some(Command::Plan(arguments)) => Vec::from_iter(plan::run(&arguments).err()),
         Some(Command::Doctor(arguments)) => Vec::from_iter(doctor::run(&arguments).err()),
+        Some(Command::Init(arguments)) => Vec::from_iter(init::run(&arguments).err()),
+        Some(Command::Schema) => Vec::from_iter(schema::run().err()),
         Some(Command::Cache(arguments)) => Vec::from_iter(cache::run(&arguments).err()),
     };
     failures.iter().for_each(terminal::show_error);

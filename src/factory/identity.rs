@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::workplace::BuildTools;
 use super::{Flavour, Project};
-use crate::backend::{Compiler, Tree};
+use crate::backend::{BuildTools, Compiler, Tree};
 use crate::error::Result;
 use crate::files;
 use crate::process::Process;
@@ -91,8 +90,8 @@ pub fn toolchain_digest(
     let values = COMPILER_VARIABLES.map(|name| variables.get(name));
     let toolkit = flavour.gpu.as_ref().map(|gpu| &gpu.toolkit);
     digest(format!(
-        "{VERSION} {:?} {:?} {programs:?} {values:?} {toolkit:?}",
-        flavour.tree.root, project.source
+        "{VERSION} {:?} {:?} {programs:?} {values:?} {toolkit:?} {:?}",
+        flavour.tree.root, project.source, flavour.cross
     ))
 }
 

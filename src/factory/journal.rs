@@ -45,14 +45,7 @@ impl<'a> Journal<'a> {
     }
 
     pub fn step<T>(&self, cell: &str, step: Step, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        crate::process::check_interrupt()?;
-        self.event(Event::Started { cell, step });
-        let start = Instant::now();
-        let outcome = work();
-        let took = start.elapsed();
-        self.write().steps.push(Span { cell: cell.to_owned(), step, start: start - self.start, took });
-        self.event(Event::Finished { cell, step, took, ok: outcome.is_ok() });
-        outcome
+        crate::event::step(self, cell, step, work)
     }
 
     pub fn add_commands(&self, cell: &str, commands: Vec<Ran>) {
@@ -77,6 +70,10 @@ impl<'a> Journal<'a> {
 
 impl Observer for Journal<'_> {
     fn event(&self, event: Event<'_>) {
+        if let Event::Finished { cell, step, took, .. } = event {
+            let start = self.start.elapsed().saturating_sub(took);
+            self.write().steps.push(Span { cell: cell.to_owned(), step, start, took });
+        }
         if let Event::Warning(warning) = event {
             let warning = warning.to_string();
             let warnings = &mut self.write().warnings;

@@ -3,6 +3,7 @@
 mod doctor;
 mod finish;
 mod identity;
+mod init;
 mod journal;
 mod metadata;
 mod plan;
@@ -19,13 +20,14 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use doctor::{Diagnosis, diagnose};
+pub use init::init;
 pub use journal::Timeline;
 pub use plan::{Cell, Flavour, Plan, Project};
 pub use report::{CellReport, Report, Status, Tested};
 pub use start::build;
 
 use crate::python::Request;
-use crate::recipe::Mode;
+use crate::recipe::{Mode, SdkFormat};
 use crate::toolchain::gpu::Arch;
 use crate::wheel::Compression;
 
@@ -43,6 +45,11 @@ pub struct Selection {
     pub cuda_path: Option<PathBuf>,
     pub archs: Vec<Arch>,
     pub quick: bool,
+    /// The optional targets to switch on, and off.
+    pub with: Vec<String>,
+    pub without: Vec<String>,
+    pub vcvars: Option<PathBuf>,
+    pub vcvars_ver: Option<String>,
     pub cache_dir: PathBuf,
     /// The environment.
     pub variables: BTreeMap<String, String>,
@@ -53,6 +60,8 @@ pub struct Selection {
 pub struct Manner {
     /// Absolute.
     pub out_dir: PathBuf,
+    /// Where the SDK archives go, absolute, and their format if a flag names one.
+    pub sdk: Option<(PathBuf, Option<SdkFormat>)>,
     pub jobs: usize,
     pub resume: bool,
     pub keep_going: bool,

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::identity::Identity;
 use super::run::{Run, Task};
-use crate::backend::Built;
-use crate::backend::cmake::{self, Build};
+use crate::backend::{Built, Job};
 use crate::contents::Contents;
 use crate::error::{Error, Result, first_few};
 use crate::event::Step;
@@ -14,7 +13,7 @@ use crate::files::empty_folder;
 use crate::jobs::Slots;
 
 use crate::ledger::Reading;
-use crate::python::{BuildEnvironment, Slot};
+use crate::python::{BuildEnvironment, Environment, Slot};
 use crate::stage::{self, Values, runtime};
 use crate::wheel::{Draft, Metadata};
 
@@ -118,44 +117,40 @@ impl<'a> Run<'a> {
         slots: &mut Slots,
     ) -> Result<Built> {
         let Task { workplace, cell, log, .. } = task;
-        let (Some(options), Some(tools)) = (&cell.cmake, self.build_tools) else {
-            return Ok(Built::default());
-        };
+        let Some(options) = &cell.backend else { return Ok(Built::default()) };
         let tree = &workplace.flavour.tree;
         let environment = Slot::new(&tree.slot()).switch_to(&cell.interpreter, prepared)?;
-        let job = cmake::Job {
+        let job = Job {
             cell: &cell.id,
             source: &self.project.source,
             tree,
-            options,
+            installed,
             intent: &cell.intent,
             sources,
             is_later,
             staged: &Vec::from_iter(cell.layout.folders().map(PathBuf::from)),
             name: &values.name,
             version: &values.version,
+            platform: self.platform,
+            cross: workplace.flavour.cross.as_ref(),
             interpreter: &cell.interpreter,
             environment: &environment,
-            variables: &workplace.variables(cell, Some(&environment), Some(tools)),
+            variables: &workplace.variables(cell, Some(&environment), self.build_tools),
             gpu: &workplace.gpu,
-            cmake: &tools.cmake,
-            ninja: &tools.ninja,
+            tools: self.build_tools,
             policy: &cell.guard.policy()?,
             jobs: self.manner.jobs,
+            offline: self.manner.offline,
+            cache_dir: &self.selection.cache_dir,
+            configured: &|compilers, may_write| {
+                Identity::add_compilers(tree, compilers.values())?;
+                cell.layout.rules.iter().try_for_each(|rule| rule.check_early(may_write))
+            },
             log,
         };
-        let mut build = self.journal.step(&cell.id, Step::Configure, || Build::configure(&job))?;
-        Identity::add_compilers(tree, build.compilers())?;
-        for rule in &cell.layout.rules {
-            rule.check_early(|path| path.starts_with(tree.install()) || build.may_write(path))?;
-        }
-        self.journal.step(&cell.id, Step::Guard, || build.guard(slots))?;
-        self.journal.step(&cell.id, Step::Build, || {
-            build.build(slots)?;
-            let mut built = build.install(installed)?;
-            self.journal.add_commands(&cell.id, std::mem::take(&mut built.commands));
-            Ok(built)
-        })
+        let mut built = options.build(&job, slots)?;
+        self.journal.add_commands(&cell.id, std::mem::take(&mut built.commands));
+        Ok(built)
     }
 
     fn add_libraries(
@@ -180,12 +175,22 @@ impl<'a> Run<'a> {
                 distribution,
                 own_folders: &[self.project.source.clone(), workplace.flavour.tree.root.clone()],
                 built_folders: &Vec::from_iter(built_folders),
+                compiler_folders: &workplace.compiler_folders(cell, built),
+                python_library: cell.interpreter.dll_name(cell.tag.is_shared).as_deref(),
                 scratch: &patched,
+                delocate: &|| {
+                    let (folder, wanted) = (scratch.join("delocate"), ["delocate".to_owned()]);
+                    let environment = Environment::create(self.uv, &cell.interpreter, &folder, &wanted, log)?;
+                    Ok(environment.process(&environment.python))
+                },
                 patchelf: &|| Ok(self.tools.patchelf()?.path),
                 log,
             },
         )?;
-        let is_library = |file: &&PathBuf| file.extension().is_some_and(|suffix| suffix == "so");
+        let is_library = |file: &&PathBuf| {
+            file.extension()
+                .is_some_and(|suffix| ["so", "pyd", "dll", "dylib"].iter().any(|it| suffix == *it))
+        };
         match &outcome.platform_tag {
             None if !cell.purelib && built.linked.iter().any(|file| is_library(&file)) => {
                 return Err(Error::step("the wheel would hold none of the libraries that were built")

@@ -13,8 +13,9 @@ use super::metadata::Description;
 use super::report::Outcome;
 use super::resume::Record;
 use super::sources::Sources;
-use super::workplace::{BuildTools, Workplace};
-use super::{Cell, Manner, Project};
+use super::workplace::Workplace;
+use super::{Cell, Manner, Project, Selection};
+use crate::backend::BuildTools;
 use crate::error::{Kind, Result};
 use crate::event::{Event, Observer, Step};
 use crate::jobs::Jobs;
@@ -31,6 +32,7 @@ const MOST_WAITING: usize = 3;
 /// What the cells of one run share.
 pub struct Run<'a> {
     pub project: &'a Project,
+    pub selection: &'a Selection,
     pub manner: &'a Manner,
     pub platform: &'a Platform,
     pub description: Description,

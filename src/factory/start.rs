@@ -10,9 +10,10 @@ use super::report::Outcome;
 use super::resume::{Record, cell_settings, run_settings};
 use super::run::{Run, Task, Turn};
 use super::sources::Sources;
-use super::workplace::{BuildTools, Workplace};
+use super::workplace::Workplace;
 use super::{Cell, Manner, Plan, Project, Report, Selection};
 use crate::backend::cmake::{script, variables_read};
+use crate::backend::{BuildTools, Options};
 use crate::error::{Error, Result};
 use crate::event::{Event, Observer};
 use crate::jobs::Jobs;
@@ -102,7 +103,7 @@ impl Start<'_> {
 
     /// One of each for the whole matrix: a Ninja of another version would discard the log.
     fn build_tools(&self, plan: &Plan) -> Result<Option<BuildTools>> {
-        if plan.cells().all(|(_, cell)| cell.cmake.is_none()) {
+        if plan.cells().all(|(_, cell)| cell.backend.as_ref().and_then(Options::cmake).is_none()) {
             return Ok(None);
         }
         let wanted = |of: fn(&Cell) -> &[pep440_rs::VersionSpecifier]| {
@@ -193,6 +194,7 @@ impl Start<'_> {
         let (platform, sources) = (&plan.platform, Mutex::new(sources));
         let run = Run {
             project,
+            selection,
             manner,
             platform,
             description,

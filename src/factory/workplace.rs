@@ -6,17 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::identity::{Identity, toolchain_digest};
 use super::{Cell, Flavour, Project, Selection};
-use crate::backend::Claim;
+use crate::backend::{BuildTools, Built, Claim};
 use crate::error::Result;
 use crate::event::Observer;
+use crate::platform::Os;
 use crate::python::Environment;
-use crate::toolchain::Tool;
+use crate::toolchain;
 use crate::toolchain::gpu::{self, Configuration};
-
-pub struct BuildTools {
-    pub cmake: Tool,
-    pub ninja: Tool,
-}
 
 pub struct Workplace<'a> {
     pub flavour: &'a Flavour,
@@ -61,6 +57,21 @@ impl<'a> Workplace<'a> {
     /// Whether an earlier cell of this run has used the tree. Call it once for each cell.
     pub fn enter(&self) -> bool {
         self.is_used.swap(true, Ordering::SeqCst)
+    }
+
+    /// Where the compilers keep the libraries that their output needs at run time.
+    pub fn compiler_folders(&self, cell: &Cell, built: &Built) -> Vec<PathBuf> {
+        let Flavour { platform, cross, .. } = self.flavour;
+        if cross.is_none() && platform.os != Os::Windows {
+            return Vec::new();
+        }
+        let chosen = built.summary.compilers.values().map(|compiler| &compiler.path);
+        let compilers = chosen.chain(cross.iter().flat_map(|cross| cross.c.iter().chain(&cross.cxx)));
+        let variables = std::env::vars_os().chain(self.variables(cell, None, None));
+        let redistributables =
+            variables.filter(|(name, _)| name.eq_ignore_ascii_case("VCToolsRedistDir")).last();
+        let redistributables = redistributables.map(|(_, folder)| PathBuf::from(folder));
+        toolchain::runtime_folders(platform, compilers.map(PathBuf::as_path), redistributables.as_deref())
     }
 
     /// What the programs that work on a cell find in their environment.

@@ -7,8 +7,8 @@ use url::Url;
 
 use super::Interpreter;
 use crate::error::{Result, first_few};
+use crate::files::{children, remove_folder};
 use crate::process::{Log, Process};
-use crate::store;
 use crate::uv::Uv;
 
 #[derive(Clone, Debug)]
@@ -36,16 +36,15 @@ impl Environment {
         requirements: &[String],
         log: &Log,
     ) -> Result<Self> {
-        let root = std::path::absolute(folder)?;
-        store::remove_folder(&root)?;
+        let (interpreter, root) = (interpreter.runnable(), std::path::absolute(folder)?);
+        remove_folder(&root)?;
         let venv =
             uv.process().args(["venv", "--quiet", "--no-project", "--python"]).arg(&interpreter.executable);
         (venv.arg(&root).run(log)).map_err(|error| {
             error.context(format!("cannot make an environment for Python {}", interpreter.name()))
         })?;
         // PyPy before 3.8 has it at the top.
-        let mut sites =
-            store::children(&root.join("lib")).into_iter().map(|python| python.join("site-packages"));
+        let mut sites = children(&root.join("lib")).into_iter().map(|python| python.join("site-packages"));
         let site = sites.find(|site| site.is_dir()).unwrap_or_else(|| root.join("site-packages"));
         let home = if interpreter.minor == 6 { interpreter.prefix.clone() } else { PathBuf::new() };
         let environment = Self { python: Self::python_in(&root), bin: root.join("bin"), root, home, site };

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::request::Release;
 use crate::error::{Error, Result};
-use crate::platform::Platform;
+use crate::platform::{Os, Platform};
 use crate::process::Process;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -32,7 +32,10 @@ pub struct Interpreter {
     pub include: PathBuf,
     /// The real `pyconfig.h`, which Debian keeps outside `include`.
     pub config_header: PathBuf,
+    /// On Windows, the import library: `libs/python312.lib`.
     pub library: Option<PathBuf>,
+    /// Windows' `libs/python3.lib`.
+    pub stable_library: Option<PathBuf>,
     /// `.cpython-311-x86_64-linux-gnu.so`
     pub ext_suffix: String,
     /// `cpython-311-x86_64-linux-gnu`
@@ -42,10 +45,14 @@ pub struct Interpreter {
     pub python_tag: String,
     /// `cp36m`, `cp313t`, `pypy39_pp73`
     pub abi_tag: String,
+    pub os: Os,
+    /// As Linux spells it.
     pub arch: String,
     pub musl: bool,
     /// By their PEP 508 names.
     pub markers: BTreeMap<String, String>,
+    /// For another platform's interpreter, this machine's of the same version.
+    pub stand_in: Option<Box<Interpreter>>,
 }
 
 /// The probe's answer.
@@ -87,11 +94,14 @@ impl Interpreter {
             include: facts.get("include").into(),
             config_header: Path::new(facts.get("config_include")).join("pyconfig.h"),
             library: library(&facts.link_config(implementation, minor)?),
+            stable_library: None,
             ext_suffix: ext_suffix.to_owned(),
             soabi: soabi.to_owned(),
             abi_flags: abi_flags.to_owned(),
             python_tag,
             abi_tag,
+            os: Platform::host().os,
+            stand_in: None,
             arch: facts.get("arch").to_owned(),
             musl: facts.holds("musl"),
             markers: markers.map(|(name, value)| (name.to_owned(), value.to_string())).collect(),
@@ -101,6 +111,21 @@ impl Interpreter {
     /// `3.11`, `3.13t`, `pypy3.9`
     pub fn name(&self) -> String {
         self.release().series().to_string()
+    }
+
+    /// The interpreter that runs build scripts on this machine.
+    pub fn runnable(&self) -> &Self {
+        self.stand_in.as_deref().unwrap_or(self)
+    }
+
+    /// On Windows, the DLL that its modules link to.
+    pub fn dll_name(&self, stable_abi: bool) -> Option<String> {
+        let library = if stable_abi { &self.stable_library } else { &self.library };
+        let stem = library.as_deref().filter(|_| self.os == Os::Windows)?.file_stem()?.to_string_lossy();
+        Some(match self.implementation {
+            Implementation::CPython => format!("{stem}.dll"),
+            Implementation::PyPy => format!("libpypy3.{}-c.dll", self.minor),
+        })
     }
 
     pub(super) fn release(&self) -> Release {
@@ -117,7 +142,7 @@ impl Interpreter {
         let subject = format!("Python {} at {}", self.name(), self.executable.display());
         let host = Platform::host().arch;
         // Rust calls every 32-bit Arm `arm`.
-        if !self.arch.starts_with(&host) {
+        if self.stand_in.is_none() && !self.arch.starts_with(&host) {
             return Err(Error::input(format!("{subject} is for {}, and this machine is {host}", self.arch))
                 .hint(format!("use an interpreter built for {host}")));
         }

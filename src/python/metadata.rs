@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Environment, Interpreter};
 use crate::error::{Error, Result};
+use crate::files::remove_folder;
 use crate::process::Log;
-use crate::store;
 use crate::uv::Uv;
 
 const LEGACY_BACKEND: &str = "setuptools.build_meta:__legacy__";
@@ -35,7 +35,7 @@ pub fn prepare_metadata(
     requires.extend(system.backend.is_none().then(|| LEGACY_REQUIREMENT.to_owned()));
     let environment = Environment::create(uv, interpreter, &scratch.join("venv"), &requires, log)?;
     let answers = std::path::absolute(scratch)?.join("answers");
-    store::remove_folder(&answers)?;
+    remove_folder(&answers)?;
     fs_err::create_dir(&answers)?;
 
     let path = variables.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());

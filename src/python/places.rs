@@ -5,7 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::request::Release;
-use crate::store::{children, whole_folders};
+use crate::files::children;
+use crate::store::whole_folders;
 use crate::variables::{Variables, is_shim};
 
 pub struct Candidate {

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use super::mirror::{files, mirror};
 use super::{Environment, Interpreter};
 use crate::error::Result;
+use crate::files::remove_folder;
 use crate::process::Log;
-use crate::store;
 use crate::uv::Uv;
 
 const VENV: &str = "venv";
@@ -48,7 +48,7 @@ impl BuildEnvironment {
     ) -> Result<Self> {
         let environment = Environment::create(uv, interpreter, &folder.join(VENV), requirements, log)?;
         let packages = std::path::absolute(folder)?.join("packages");
-        store::remove_folder(&packages)?;
+        remove_folder(&packages)?;
         fs_err::rename(&environment.site, &packages)?;
         fs_err::write(packages.join(RESOLVER.0), RESOLVER.1)?;
         Ok(Self { environment, packages })
@@ -71,7 +71,7 @@ impl Slot {
 
         let mut environment = prepared.environment.clone();
         let link = std::mem::replace(&mut environment.site, fs_err::canonicalize(&self.site)?);
-        store::remove_folder(&link)?;
+        remove_folder(&link)?;
         fs_err::os::unix::fs::symlink(&environment.site, link)?;
         Ok(environment)
     }

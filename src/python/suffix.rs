@@ -8,7 +8,8 @@ use regex::Regex;
 use super::Interpreter;
 
 static VERSIONED: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\.(cpython-3\d+[a-z]*|pypy3\d*-pp\d+)(-[\w-]+)?\.so\b").expect("a valid pattern")
+    Regex::new(r"\.(cpython-3\d+[a-z]*|cp3\d+t?|pypy3\d*-pp\d+)(-[\w-]+)?\.(so|pyd)\b")
+        .expect("a valid pattern")
 });
 
 /// The suffix that ties a file to one interpreter, such as `.cpython-311-x86_64-linux-gnu.so`.

@@ -97,15 +97,15 @@ impl<T: Merge> Merge for Map<T> {
 macro_rules! section {
     ($(#[$about:meta])* $name:ident { $($(#[$key_about:meta])* $key:ident: $type:ty),* $(,)? }) => {
         $(#[$about])*
-        #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+        #[derive(Clone, Debug, Default, serde::Deserialize, serde::Serialize, schemars::JsonSchema)]
         #[serde(default, deny_unknown_fields, rename_all = "kebab-case", expecting = "a map of keys")]
         pub struct $name {
-            $($(#[$key_about])* pub $key: Key<$type>,)*
+            $($(#[$key_about])* pub $key: $crate::recipe::merge::Key<$type>,)*
         }
 
-        impl Merge for $name {
+        impl $crate::recipe::merge::Merge for $name {
             fn merge(&mut self, over: &Self) {
-                $(self.$key.merge(&over.$key);)*
+                $($crate::recipe::merge::Merge::merge(&mut self.$key, &over.$key);)*
             }
         }
     };

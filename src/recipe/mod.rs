@@ -1,18 +1,25 @@
 //! Reads a project's `whlfactory.yaml` and `pyproject.toml` into plain types.
 
+pub mod cargo;
+mod json_schema;
+pub mod maturin;
 mod merge;
+pub mod msvc;
 mod pyproject;
 mod schema;
 pub mod scikit_build;
 mod sdist;
+pub mod sdk;
+pub mod targets;
 mod text;
 mod yaml;
 
 use std::path::{Path, PathBuf};
 
 pub use pyproject::Pyproject;
-pub use schema::{Flavour, Forward, Gpu, GpuToolkit, Layer, Level, Mode, Recipe, StageRule};
+pub use schema::{Backend, Flavour, Forward, Gpu, GpuToolkit, Layer, Level, Mode, Recipe, StageRule};
 pub use sdist::{is_sdist, unpack_sdist};
+pub use sdk::SdkFormat;
 pub use text::{Placeholders, Text};
 
 use crate::error::{Error, Result};

@@ -42,7 +42,19 @@ impl Pyproject {
         })
     }
 
+    pub fn is_maturin(&self) -> bool {
+        self.build_system.build_backend.as_deref() == Some("maturin")
+    }
+
+    pub fn maturin(&self) -> toml::Table {
+        self.tool("maturin")
+    }
+
     pub fn scikit_build(&self) -> toml::Table {
-        self.tool.get("scikit-build").and_then(toml::Value::as_table).cloned().unwrap_or_default()
+        self.tool("scikit-build")
+    }
+
+    fn tool(&self, name: &str) -> toml::Table {
+        self.tool.get(name).and_then(toml::Value::as_table).cloned().unwrap_or_default()
     }
 }

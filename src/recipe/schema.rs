@@ -1,9 +1,11 @@
 //! The keys of a recipe. docs/recipe.md says what each means.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::merge::{Key, Map, Merge, section};
 use super::text::Text;
+use super::{cargo, msvc, sdk, targets};
 use crate::platform::Os;
 
 /// Declares a section that also holds a layer's keys. serde's `flatten` would turn 3.10 into 3.1.
@@ -17,12 +19,13 @@ macro_rules! layered {
             runtime: Runtime,
             wheel: Wheel,
             test: Test,
+            sdk: sdk::Sdk,
         });
 
         impl $name {
             fn layer(&self) -> Layer {
-                let Self { build, guard, stage, runtime, wheel, test, .. } = self.clone();
-                Layer { build, guard, stage, runtime, wheel, test }
+                let Self { build, guard, stage, runtime, wheel, test, sdk, .. } = self.clone();
+                Layer { build, guard, stage, runtime, wheel, test, sdk }
             }
         }
     };
@@ -63,6 +66,14 @@ section!(Build {
     requires: Vec<Text>,
     retries: u32,
     launcher: Text,
+    toolchain_file: Text,
+    msvc: msvc::Msvc,
+    module: Text,
+    features: Vec<Text>,
+    cargo: cargo::Cargo,
+    targets: Vec<targets::Target>,
+    generate: Vec<targets::Generator>,
+    third_party: Map<targets::ThirdParty>,
 });
 
 section!(Guard {
@@ -103,7 +114,7 @@ section!(Gpu {
     quick: Map<Text>,
 });
 
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a rule such as {from: include, to: demo/include/}")]
 pub struct StageRule {
     pub from: Option<Text>,
@@ -124,13 +135,15 @@ pub enum Forward {
 #[derive(Clone, Debug)]
 pub struct Project(pub toml::Table);
 
-#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
     Cmake,
+    Cargo,
+    Sources,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     #[serde(alias = "Release")]
@@ -141,7 +154,7 @@ pub enum Mode {
     RelWithDebInfo,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     Error,
@@ -149,7 +162,7 @@ pub enum Level {
     Ignore,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum GpuToolkit {
     Cuda,

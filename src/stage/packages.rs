@@ -7,8 +7,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::Job;
 use crate::error::{Error, Result};
+use crate::files::children;
 use crate::recipe::scikit_build::Inclusion;
-use crate::store::children;
 
 const LITTER: [&str; 8] =
     [".git", ".tox/", ".nox/", "*.egg-info/", "__pycache__/", "__pypackages__/", "*.py[co]", "*.dist-info/"];

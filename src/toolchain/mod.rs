@@ -2,6 +2,8 @@
 
 pub mod gpu;
 
+mod cross;
 mod tools;
 
+pub use cross::{Cross, runtime_folders};
 pub use tools::{Tool, Tools};

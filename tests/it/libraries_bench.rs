@@ -130,10 +130,13 @@ impl Bench {
             own_folders: &[self.root.join("build")],
             built_folders: &[self.root.join("build")],
             scratch: &tempfile::tempdir_in(&self.root).unwrap().keep(),
+            compiler_folders: &[],
+            python_library: None,
             patchelf: &patchelf,
+            delocate: &|| unreachable!("these wheels are for Linux"),
             log: &Log::without_file(&()),
         };
-        self.settings.check()?;
+        self.settings.check(job.platform)?;
         runtime::make_self_contained(&mut contents, &job).map(|outcome| (contents, outcome))
     }
 

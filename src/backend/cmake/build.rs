@@ -1,6 +1,6 @@
 //! One cell's way through the tree: configure, guard, build, install.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 
 use super::runner::Runner;
@@ -77,8 +77,8 @@ impl<'a> Build<'a> {
         })
     }
 
-    pub fn compilers(&self) -> impl Iterator<Item = &Compiler> {
-        self.summary.compilers.values()
+    pub fn compilers(&self) -> &BTreeMap<String, Compiler> {
+        &self.summary.compilers
     }
 
     /// Whether the build might make something at or under `path`.
@@ -247,7 +247,7 @@ impl<'a> Build<'a> {
     }
 
     fn check_one_python(&self) -> Result<()> {
-        let Job { interpreter, tree, .. } = self.job;
+        let (interpreter, tree) = (self.job.interpreter, self.job.tree);
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let own_headers = [real(&interpreter.include), real(&Slot::new(&tree.slot()).include)];
         let has_foreign_headers = |folder: &Path| {

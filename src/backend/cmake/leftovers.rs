@@ -9,10 +9,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Job;
 use crate::error::Result;
+use crate::files::children;
 use crate::files::normalize;
 use crate::ninja::{EdgeId, Graph, Kind};
 use crate::stamp::{Stamp, digest};
-use crate::store::children;
 
 const READ_LIMIT: u64 = 1 << 20;
 

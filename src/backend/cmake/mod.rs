@@ -11,20 +11,19 @@ mod scripts;
 mod state;
 mod unseen;
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-pub use build::Build;
+use build::Build;
 pub use defines::{Defines, Origin};
 pub use scripts::{script, variables_read};
 use serde::Serialize;
 
-use super::Tree;
-use crate::guard::Policy;
-use crate::process::{Log, Process};
-use crate::python::{Environment, Interpreter};
+use super::{BuildTools, Built};
+use crate::error::Result;
+use crate::event::Step;
+use crate::jobs::Slots;
+use crate::process::Process;
 use crate::toolchain::Tool;
-use crate::toolchain::gpu::Configuration;
 
 /// What the project and the user ask of CMake for one cell.
 #[derive(Clone, Debug, Serialize)]
@@ -47,31 +46,34 @@ pub struct Options {
     pub strip: bool,
 }
 
-pub struct Job<'a> {
-    pub cell: &'a str,
-    pub source: &'a Path,
-    pub tree: &'a Tree,
-    pub options: &'a Options,
-    /// Differs whenever the user has asked for something else; it is the same for all interpreters.
-    pub intent: &'a str,
-    /// A digest of the project's folder.
-    pub sources: &'a str,
-    /// Whether an earlier cell of this run has used the tree.
-    pub is_later: bool,
-    /// Where stage rules look for files.
-    pub staged: &'a [PathBuf],
-    pub name: &'a str,
-    pub version: &'a str,
-    pub interpreter: &'a Interpreter,
-    pub environment: &'a Environment,
-    /// For every program of the build.
-    pub variables: &'a [(OsString, OsString)],
-    pub gpu: &'a Configuration,
-    pub cmake: &'a Tool,
-    pub ninja: &'a Tool,
-    pub policy: &'a Policy,
-    pub jobs: usize,
-    pub log: &'a Log<'a>,
+pub fn build(options: &Options, shared: &super::Job, slots: &mut Slots) -> Result<Built> {
+    let BuildTools { cmake, ninja } = shared.tools.expect("a cell with CMake's options has its tools");
+    let job = Job { shared, options, cmake, ninja };
+    let mut build = job.step(Step::Configure, || Build::configure(&job))?;
+    (job.configured)(build.compilers(), &|path| {
+        path.starts_with(job.tree.install()) || build.may_write(path)
+    })?;
+    job.step(Step::Guard, || build.guard(slots))?;
+    job.step(Step::Build, || {
+        build.build(slots)?;
+        build.install(job.installed)
+    })
+}
+
+/// A cell's job, with what only CMake needs.
+struct Job<'a> {
+    shared: &'a super::Job<'a>,
+    options: &'a Options,
+    cmake: &'a Tool,
+    ninja: &'a Tool,
+}
+
+impl<'a> std::ops::Deref for Job<'a> {
+    type Target = super::Job<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        self.shared
+    }
 }
 
 impl Job<'_> {

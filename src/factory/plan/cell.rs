@@ -8,14 +8,14 @@ use serde::Serialize;
 
 use super::requirements::Requirements;
 use super::tag::Tag;
-use super::{Flavour, Project, cmake, layout};
-use crate::backend::cmake::Options;
+use super::{Flavour, Project, cargo, cmake, layout, sources};
+use crate::backend::Options;
 use crate::error::{Error, Result};
 use crate::factory::Selection;
 use crate::guard::Policy;
 use crate::python::{BuildEnvironment, Environment, Interpreter};
 use crate::recipe::scikit_build::{Facts, Settings};
-use crate::recipe::{Level, Placeholders};
+use crate::recipe::{Backend, Level, Placeholders};
 use crate::stage::{Layout, runtime};
 use crate::stamp::digest;
 use crate::toolchain::Tools;
@@ -33,7 +33,7 @@ pub struct Cell {
     pub variables: BTreeMap<String, String>,
     pub prepare: Vec<Vec<String>>,
     /// `None` for a project that says it needs no CMake.
-    pub cmake: Option<Options>,
+    pub backend: Option<Options>,
     /// Differs whenever the user asks for another build, and is the same for all of a flavour's cells.
     pub intent: String,
     pub guard: Guard,
@@ -118,6 +118,65 @@ impl<'a> Inputs<'a> {
         Ok(Self { project, selection, flavour, interpreter, settings, variables, placeholders })
     }
 
+    pub fn backend(&self) -> Backend {
+        let usual = if self.project.pyproject.is_maturin() { Backend::Cargo } else { Backend::Cmake };
+        self.flavour.layer.build.or_default().backend.get().copied().unwrap_or(usual)
+    }
+
+    /// The oldest macOS that the user wants the wheel to run on.
+    pub fn deployment_target(&self) -> Option<String> {
+        self.variables.get("MACOSX_DEPLOYMENT_TARGET").filter(|text| !text.is_empty()).cloned()
+    }
+
+    fn tag(&self, purelib: bool) -> Result<Tag> {
+        let py_api = match (self.flavour.layer.wheel.or_default().py_api.get(), self.backend()) {
+            (Some(text), _) => self.placeholders.fill(text)?,
+            (None, Backend::Cmake) => self.settings.wheel.py_api.clone(),
+            (None, Backend::Sources) => sources::py_api(self)?,
+            (None, Backend::Cargo) => cargo::py_api(self)?,
+        };
+        Tag::new(&py_api, purelib, self.interpreter)
+            .map_err(|error| self.project.file.point_at(error, "py-api"))
+    }
+
+    fn options(&self, tag: &Tag, minimum_version: Option<&str>) -> Result<Options> {
+        self.check_keys()?;
+        Ok(match self.backend() {
+            Backend::Cmake => Options::Cmake(cmake::options(self, tag, minimum_version)?.into()),
+            Backend::Sources => Options::Sources(sources::options(self, tag)?.into()),
+            Backend::Cargo => Options::Cargo(cargo::options(self, tag)?.into()),
+        })
+    }
+
+    /// Refuses the keys and flags of another backend, which would do nothing.
+    fn check_keys(&self) -> Result<()> {
+        let build = self.flavour.layer.build.or_default();
+        let is_switched = !(self.selection.with.is_empty() && self.selection.without.is_empty());
+        let given = [
+            ("module", build.module.get().is_some(), Backend::Cargo),
+            ("features", build.features.get().is_some(), Backend::Cargo),
+            ("cargo", build.cargo.get().is_some(), Backend::Cargo),
+            ("targets", build.targets.get().is_some(), Backend::Sources),
+            ("generate", build.generate.get().is_some(), Backend::Sources),
+            ("third-party", build.third_party.get().is_some(), Backend::Sources),
+        ];
+        if let Some((key, _, owner)) =
+            given.iter().find(|(_, is_given, owner)| *is_given && *owner != self.backend())
+        {
+            let owner = format!("{owner:?}").to_lowercase();
+            let error = Error::input(format!("`build.{key}` belongs to the {owner} backend"));
+            let error = error.hint(format!("write `backend: {owner}` beside it, or remove it"));
+            return Err(self.project.file.point_at(error, &format!("{key}:")));
+        }
+        if is_switched && self.backend() != Backend::Sources {
+            return Err(Error::input(
+                "--with and --without switch the optional targets of `backend: sources`",
+            )
+            .hint("use -D for a CMake project's options, and flavours for a crate's features"));
+        }
+        Ok(())
+    }
+
     fn requirements(&self) -> Result<Requirements> {
         let root = self.project.source.to_string_lossy();
         let uri = url::Url::from_file_path(&self.project.source).map_or(String::new(), String::from);
@@ -178,7 +237,8 @@ impl<'a> Inputs<'a> {
             |name: &str| build.or_default().forward_env.items().iter().any(|rule| rule.matches(name));
         let reached = |name: &String| words.contains(&name.as_str()) || steers_builds(name) || forwards(name);
         let variables: Vec<_> = selection.variables.iter().filter(|(name, _)| reached(name)).collect();
-        let flags = (&selection.defines, selection.mode, &selection.launcher);
+        let flags =
+            (&selection.defines, selection.mode, &selection.launcher, &selection.with, &selection.without);
         digest(format!(
             "{written} {variables:?} {flags:?} {:?} {:?}",
             flavour.gpu, project.pyproject.build_system
@@ -209,20 +269,18 @@ impl Cell {
     ) -> Result<Self> {
         let inputs = Inputs::new(project, selection, flavour, interpreter)?;
         let Inputs { settings, placeholders, .. } = &inputs;
-        let runs_cmake = settings.wheel.cmake.unwrap_or(true);
-        let purelib = !settings.wheel.platlib.unwrap_or(runs_cmake);
-        let py_api =
-            flavour.layer.wheel.or_default().py_api.get().map(|text| placeholders.fill(text)).transpose()?;
-        let tag = Tag::new(py_api.as_ref().unwrap_or(&settings.wheel.py_api), purelib, interpreter)
-            .map_err(|error| project.file.point_at(error, "py-api"))?;
+        let compiles = inputs.backend() != Backend::Cmake || settings.wheel.cmake.unwrap_or(true);
+        let purelib = !settings.wheel.platlib.unwrap_or(compiles);
+        let tag = inputs.tag(purelib)?;
         let mut requirements = inputs.requirements()?;
         let minimum_version = match settings.minimum_version.as_deref() {
             Some("build-system.requires") => requirements.backend_floor.clone(),
             written => written.map(str::to_owned),
         };
-        let cmake =
-            runs_cmake.then(|| cmake::options(&inputs, &tag, minimum_version.as_deref())).transpose()?;
-        cmake.iter().try_for_each(|options| cmake::require_tools(&inputs, options, &mut requirements))?;
+        let backend = compiles.then(|| inputs.options(&tag, minimum_version.as_deref())).transpose()?;
+        if let Some(options) = backend.as_ref().and_then(Options::cmake) {
+            cmake::require_tools(&inputs, options, &mut requirements)?;
+        }
         let command =
             |text| placeholders.command(text).map_err(|error| project.file.point_at(error, "prepare:"));
         let added =
@@ -240,7 +298,7 @@ impl Cell {
             requirements,
             variables: added.map(|(name, value)| (name.clone(), value.clone())).collect(),
             prepare: project.file.recipe.prepare.items().iter().map(command).collect::<Result<_>>()?,
-            cmake,
+            backend,
             intent: inputs.intent(),
             guard: inputs.guard()?,
             layout: layout::layout(&inputs)?,

@@ -1,7 +1,7 @@
 //! What one cell asks of CMake, from the project, the recipe, the environment and the flags, weakest first.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use globset::Glob;
@@ -19,12 +19,23 @@ use crate::recipe::{Forward, Mode};
 const LAUNCHED: [&str; 4] = ["C", "CXX", "CUDA", "HIP"];
 
 pub fn options(inputs: &Inputs, tag: &Tag, minimum_version: Option<&str>) -> Result<Options> {
-    let Inputs { project, selection, settings, .. } = inputs;
+    let Inputs { project, settings, .. } = inputs;
     let lists = normalize(&project.source.join(&settings.cmake.source_dir));
     if !lists.join("CMakeLists.txt").is_file() && project.file.recipe.prepare.items().is_empty() {
         return Err(Error::input(format!("there is no CMakeLists.txt in {}", lists.display()))
             .hint("run whlfactory in a CMake project's folder, or name that folder"));
     }
+    options_for(lists, inputs, tag, minimum_version)
+}
+
+/// For the `CMakeLists.txt` in `lists`, which need not exist yet.
+pub fn options_for(
+    lists: PathBuf,
+    inputs: &Inputs,
+    tag: &Tag,
+    minimum_version: Option<&str>,
+) -> Result<Options> {
+    let Inputs { selection, settings, .. } = inputs;
     let build = inputs.flavour.layer.build.or_default();
     let defines = defines(inputs)?;
     let mode = selection.mode.or(build.mode.get().copied()).map(Mode::build_type);

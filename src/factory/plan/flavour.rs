@@ -11,6 +11,7 @@ use crate::event::Observer;
 use crate::factory::Selection;
 use crate::platform::Platform;
 use crate::recipe::{self, GpuToolkit, Layer, Placeholders, Text};
+use crate::toolchain::Cross;
 use crate::toolchain::gpu::{Arch, Toolkit, Vendor};
 
 /// The name of the one flavour of a recipe that has none.
@@ -21,6 +22,8 @@ pub struct Flavour {
     pub name: String,
     pub is_named: bool,
     pub tree: Tree,
+    pub platform: Platform,
+    pub cross: Option<Cross>,
     pub gpu: Option<Gpu>,
     pub label: Option<String>,
     pub wheel_name: Option<String>,
@@ -79,6 +82,8 @@ pub fn choose(
             name,
             is_named,
             tree,
+            platform: platform.clone(),
+            cross: None,
             gpu,
             label,
             wheel_name,

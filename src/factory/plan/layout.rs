@@ -7,9 +7,8 @@ use super::cell::Inputs;
 use crate::contents::check_path;
 use crate::error::{Error, Result};
 use crate::files::normalize;
-use crate::platform::Platform;
-use crate::recipe::StageRule;
 use crate::recipe::scikit_build::{Location, Packages};
+use crate::recipe::{Backend, StageRule};
 use crate::stage::{self, Layout, Rule, Take, runtime};
 
 pub fn layout(inputs: &Inputs) -> Result<Layout> {
@@ -41,8 +40,11 @@ pub fn layout(inputs: &Inputs) -> Result<Layout> {
         placeholders.fill_all(flavour.layer.wheel.or_default().exclude.items())?,
     ]
     .concat();
-    let layout =
+    let mut layout =
         Layout { packages: packages(inputs)?, sdist, exclude, generate: settings.generate.clone(), rules };
+    if inputs.backend() == Backend::Cargo {
+        super::cargo::adapt_layout(inputs, &mut layout)?;
+    }
     layout.check()?;
     Ok(layout)
 }
@@ -140,6 +142,7 @@ pub fn runtime(inputs: &Inputs) -> Result<runtime::Settings> {
         cuda: toolkit
             .filter(|toolkit| toolkit.vendor == crate::toolchain::gpu::Vendor::Cuda)
             .map(|toolkit| toolkit.version),
+        deployment_target: inputs.deployment_target(),
         platform_tag: flavour
             .layer
             .wheel
@@ -149,8 +152,9 @@ pub fn runtime(inputs: &Inputs) -> Result<runtime::Settings> {
             .map(|text| placeholders.fill(text))
             .transpose()?,
     };
-    let checked =
-        settings.check().and_then(|()| settings.demanded_tag(&Platform::host(), inputs.interpreter.musl));
+    let checked = settings
+        .check(&flavour.platform)
+        .and_then(|()| settings.demanded_tag(&flavour.platform, inputs.interpreter.musl));
     checked.map_err(|error| {
         let mut entries = [&settings.bundle, &settings.depend, &settings.external]
             .into_iter()

@@ -1,5 +1,6 @@
 //! Turns the project and the selection into a complete list of cells. It writes nothing.
 
+mod cargo;
 mod cell;
 mod cmake;
 mod flavour;
@@ -7,6 +8,7 @@ mod interpreters;
 mod layout;
 mod project;
 mod requirements;
+mod sources;
 mod tag;
 
 use std::collections::HashMap;

@@ -29,7 +29,7 @@ use crate::binary::{self, Library};
 use crate::contents::{Contents, Entry, Source};
 use crate::error::{Error, Result};
 use crate::platform::Platform;
-use crate::process::{Log, check_interrupt};
+use crate::process::{Log, Process, check_interrupt};
 
 const ORIGIN: &str = "runtime libraries";
 
@@ -42,10 +42,16 @@ pub struct Job<'a> {
     pub own_folders: &'a [PathBuf],
     /// Where the build writes shared libraries, modules and programs.
     pub built_folders: &'a [PathBuf],
+    /// Where the compilers keep their own libraries, for a Windows or a cross build.
+    pub compiler_folders: &'a [PathBuf],
+    /// The DLL that modules must take Python from: `python312.dll`, or `python3.dll` in a wheel for several.
+    pub python_library: Option<&'a str>,
     /// This cell's own empty folder, for patched copies.
     pub scratch: &'a Path,
     /// Called only if something must be patched.
     pub patchelf: &'a dyn Fn() -> Result<PathBuf>,
+    /// A Python that can import delocate. Called only if something must be bundled on macOS.
+    pub delocate: &'a dyn Fn() -> Result<Process>,
     pub log: &'a Log<'a>,
 }
 
@@ -68,6 +74,7 @@ pub struct Bundled {
     pub source: PathBuf,
     /// What binaries that were not patched call it.
     pub names: Vec<String>,
+    pub family: Option<String>,
 }
 
 impl Outcome {
@@ -211,6 +218,7 @@ fn place_binaries(
                     path: path.clone(),
                     source: node.source.clone(),
                     names: node.names.clone(),
+                    family: node.family.map(|family| family.name.clone()),
                 });
             }
         }

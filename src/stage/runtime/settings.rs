@@ -24,12 +24,14 @@ pub struct Settings {
     pub toolkit_folders: Vec<PathBuf>,
     /// The toolkit's version. Without it, the major version is inferred from the libraries.
     pub cuda: Option<(u32, u32)>,
+    /// `MACOSX_DEPLOYMENT_TARGET`.
+    pub deployment_target: Option<String>,
     /// The recipe's `wheel.platform-tag`.
     pub platform_tag: Option<String>,
 }
 
 impl Settings {
-    pub fn check(&self) -> Result<()> {
+    pub fn check(&self, _: &Platform) -> Result<()> {
         self.platform_tag.as_deref().map(Tag::parse).transpose()?;
         let external = External::new(&self.external)?;
         for entry in &self.depend {
@@ -160,13 +162,15 @@ mod tests {
             (settings("", "", "/opt/libfoo.so"), "is a path"),
             (Settings { platform_tag: Some("manylinux".into()), ..Settings::default() }, "manylinux_2_28"),
         ] {
-            let error = settings.check().unwrap_err();
+            let error = settings.check(&Platform::host()).unwrap_err();
             assert!(error.kind == Kind::Input && error.to_string().contains(problem), "{error}");
         }
     }
 
     #[test]
     fn a_part_of_a_bundled_family_may_be_left_out() {
-        settings("cudnn libfoo.so.1 /opt/lib/*.so", "cudart", "libcudnn_adv*").check().unwrap();
+        settings("cudnn libfoo.so.1 /opt/lib/*.so", "cudart", "libcudnn_adv*")
+            .check(&Platform::host())
+            .unwrap();
     }
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::Tool;
 use crate::error::{Error, Result};
+use crate::files::children;
 use crate::process::Process;
-use crate::store::children;
 use crate::variables::{Variables, is_shim};
 
 pub fn examine(path: &Path, name: &str, variables: &Variables) -> Result<Tool> {

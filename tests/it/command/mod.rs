@@ -1,14 +1,21 @@
 //! The `whlfactory` command, run as users run it.
 
 mod bad_input;
+mod cargo;
+mod cross;
 mod gpu;
 mod guard;
-mod harness;
+pub mod harness;
+mod init;
 mod matrix;
+mod provenance;
 mod real_projects;
 mod resume;
 mod safety;
 mod scikit_build;
+mod sdk;
 mod settings;
+mod sources;
 mod staging;
 mod staleness;
+mod windows_host;

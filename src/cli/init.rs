@@ -1,0 +1,8 @@
+//! `whlfactory init`.
+
+use super::arguments::InitArguments;
+use crate::error::Result;
+
+pub fn run(arguments: &InitArguments) -> Result<()> {
+    crate::factory::init(&arguments.path).map(|recipe| super::print_data(&recipe.display().to_string()))
+}

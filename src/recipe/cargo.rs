@@ -1,0 +1,6 @@
+//! The keys of `build.cargo`.
+
+use super::merge::section;
+use super::text::Text;
+
+section!(Cargo { manifest: Text });

@@ -1,0 +1,80 @@
+//! Compilers that build for another platform, and the libraries that come with a compiler.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::files::{children, normalize};
+use crate::platform::{Os, Platform};
+use crate::process::Process;
+
+/// The compilers for a platform other than this machine's. A toolchain file may name them instead.
+#[derive(Clone, Debug, Serialize)]
+pub struct Cross {
+    pub c: Option<PathBuf>,
+    pub cxx: Option<PathBuf>,
+}
+
+impl Cross {
+    /// `CC` and `CXX` if they are for that platform, else the ones that Debian's packages install.
+    pub fn find(platform: &Platform, variables: &BTreeMap<String, String>) -> Self {
+        let find = |variable: &str, program: &str| {
+            let usual = format!("{}-{program}", triple(platform));
+            // Only MinGW's posix flavour has std::thread.
+            let names = variables.get(variable).cloned().into_iter().chain([format!("{usual}-posix"), usual]);
+            names.filter_map(|name| which::which(name).ok()).find(|compiler| targets(compiler, platform))
+        };
+        Self { c: find("CC", "gcc"), cxx: find("CXX", "g++") }
+    }
+
+    /// Refuses a build that has neither these compilers nor a toolchain file.
+    pub fn require(&self, platform: &Platform) -> Result<()> {
+        // There, Visual Studio's environment chooses the target.
+        if self.c.is_some() || Platform::host().os == Os::Windows {
+            return Ok(());
+        }
+        let package = match (platform.os, platform.arch.as_str()) {
+            (Os::Windows, "x86_64") => "install g++-mingw-w64-x86-64-posix".to_owned(),
+            (Os::Windows, _) => "put llvm-mingw on PATH".to_owned(),
+            _ => format!("install g++-{}", triple(platform).replace('_', "-")),
+        };
+        Err(Error::input(format!("there is no compiler for {}", platform.name()))
+            .detail(format!("{}-gcc is not on PATH", triple(platform)))
+            .hint(format!("{package}, or name a CMake toolchain file in `build.toolchain-file`")))
+    }
+}
+
+fn triple(platform: &Platform) -> String {
+    format!("{}-{}", platform.arch, if platform.os == Os::Windows { "w64-mingw32" } else { "linux-gnu" })
+}
+
+fn targets(compiler: &Path, platform: &Platform) -> bool {
+    let systems: &[&str] = if platform.os == Os::Windows { &["mingw", "windows"] } else { &["linux"] };
+    let machine = Process::new(compiler).arg("-dumpmachine").output().unwrap_or_default();
+    machine.starts_with(&platform.arch) && systems.iter().any(|system| machine.contains(system))
+}
+
+/// Where the libraries that these compilers link to are. `redistributables` is Visual Studio's folder of them.
+pub fn runtime_folders<'a>(
+    platform: &Platform,
+    compilers: impl Iterator<Item = &'a Path>,
+    redistributables: Option<&Path>,
+) -> Vec<PathBuf> {
+    let arch = if platform.arch == "aarch64" { "arm64" } else { "x64" };
+    let mut folders = redistributables.map(|root| children(&root.join(arch))).unwrap_or_default();
+    for compiler in compilers {
+        let said = Process::new(compiler).arg("-print-search-dirs").env("LC_ALL", "C").output();
+        let said = said.unwrap_or_default();
+        let listed = said.lines().filter_map(|line| line.strip_prefix("libraries: ="));
+        // On Windows a compiler keeps its DLLs beside itself.
+        let beside = compiler.parent().filter(|_| platform.os == Os::Windows).map(PathBuf::from);
+        for folder in listed.flat_map(std::env::split_paths).map(|folder| normalize(&folder)).chain(beside) {
+            if folder.is_dir() && !folders.contains(&folder) {
+                folders.push(folder);
+            }
+        }
+    }
+    folders
+}

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Cross compilers, Wine and qemu, and the Pythons that run under them.
+. "$(dirname "$0")/common.sh"
+
+debian g++-mingw-w64-x86-64-posix wine64 wine g++-aarch64-linux-gnu qemu-user
+
+make_prefix() {
+    export WINEPREFIX=$TOOLS/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree=;mshtml=;winemenubuilder.exe='
+    # Wine's services would hold a pipe open.
+    { wine wineboot --init && wine winecfg -v win10 && wineserver --wait; } </dev/null >/dev/null 2>&1
+}
+
+# What a case-insensitive disk would have made, less the calls that Wine 8 lacks.
+install_windows_python() {
+    local prefix=$TOOLS/windows/$1
+    micromamba create --quiet --yes --platform win-64 --prefix "$prefix" --channel conda-forge "${@:2}"
+    if [ -d "$prefix/lib" ]; then
+        cp -a "$prefix"/lib/python3*/site-packages/. "$prefix/Lib/site-packages/" 2>/dev/null || true
+        rm -r "${prefix:?}/lib"
+    fi
+    ln -s include "$prefix/Include"
+    rm -f "$prefix"/DLLs/_wmi*.pyd
+    printf 'import _winapi\n\nvars(_winapi).pop("CopyFile2", None)\n' >"$prefix/Lib/sitecustomize.py"
+}
+
+once wine make_prefix
+mkdir -p "$TOOLS/windows" "$TOOLS/aarch64"
+for version in 3.7 3.9 3.12; do
+    once "windows/$version" install_windows_python "$version" "python=$version" pip
+done
+conda aarch64/3.12 --platform linux-aarch64 python=3.12
