@@ -1,6 +1,12 @@
 //! The platform that a wheel is for. It is a value, so that every platform's rules run anywhere.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+const UNIVERSAL: &str = "universal2";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -13,7 +19,7 @@ pub enum Os {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Platform {
     pub os: Os,
-    /// As Linux spells it: `x86_64`, `aarch64`.
+    /// As Linux spells it: `x86_64`, `aarch64`. On macOS, `universal2` is both.
     pub arch: String,
 }
 
@@ -40,6 +46,93 @@ impl Platform {
             (Os::Windows, _) => "win_amd64".to_owned(),
             (Os::Macos, "aarch64") => "macosx_arm64".to_owned(),
             (Os::Macos, arch) => format!("macosx_{arch}"),
+        }
+    }
+
+    /// What this machine builds for, given `--platform` and `ARCHFLAGS`.
+    pub fn target(&self, name: Option<&str>, archflags: Option<&str>) -> Result<Self> {
+        let reachable = self.reachable();
+        let Some(name) = name else { return self.with_archflags(archflags.unwrap_or_default()) };
+        reachable.iter().find(|platform| platform.name() == name).cloned().ok_or_else(|| {
+            let names: Vec<String> = reachable.iter().map(Self::name).collect();
+            Error::input(format!("cannot build for {name} on {}", self.name()))
+                .hint(format!("choose from {}, or run whlfactory on that platform", names.join(", ")))
+        })
+    }
+
+    /// Whether it needs compilers and Pythons of its own on this machine. A Mac's serve all its architectures.
+    pub fn is_foreign(&self) -> bool {
+        self.os != Os::Macos && *self != Self::host()
+    }
+
+    pub fn runs_here(&self) -> bool {
+        *self == Self::host() || self.arch == UNIVERSAL
+    }
+
+    /// As Apple's tools spell them.
+    pub fn apple_architectures(&self) -> &'static [&'static str] {
+        match self.arch.as_str() {
+            UNIVERSAL => &["arm64", "x86_64"],
+            "aarch64" => &["arm64"],
+            _ => &["x86_64"],
+        }
+    }
+
+    fn reachable(&self) -> Vec<Self> {
+        let (systems, archs): (&[Os], &[&str]) = match self.os {
+            Os::Linux => (&[Os::Linux, Os::Windows], &["x86_64", "aarch64"]),
+            Os::Windows => (&[Os::Windows], &["x86_64", "aarch64"]),
+            Os::Macos => (&[Os::Macos], &["x86_64", "aarch64", UNIVERSAL]),
+        };
+        let all =
+            systems.iter().flat_map(|os| archs.iter().map(|arch| Self { os: *os, arch: arch.to_string() }));
+        [self.clone()].into_iter().chain(all.filter(|other| other != self)).collect()
+    }
+
+    fn with_archflags(&self, flags: &str) -> Result<Self> {
+        let words: Vec<&str> = flags.split_whitespace().collect();
+        let wanted =
+            BTreeSet::from_iter(words.windows(2).filter(|pair| pair[0] == "-arch").map(|pair| pair[1]));
+        if self.os != Os::Macos || wanted.is_empty() {
+            return Ok(self.clone());
+        }
+        self.reachable().into_iter().find(|it| wanted.iter().eq(it.apple_architectures())).ok_or_else(|| {
+            Error::input(format!("no wheel has the architectures of ARCHFLAGS={flags:?}"))
+                .hint("write -arch arm64, -arch x86_64 or both")
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn target(os: Os, name: Option<&str>, archflags: &str) -> Result<String> {
+        Platform { os, arch: "aarch64".into() }.target(name, Some(archflags)).map(|target| target.name())
+    }
+
+    #[test]
+    fn archflags_choose_a_macs_target_and_no_other() {
+        for (flags, name) in [
+            ("", "macosx_arm64"),
+            ("-arch x86_64", "macosx_x86_64"),
+            ("-arch x86_64 -O2 -arch arm64 -arch x86_64", "macosx_universal2"),
+        ] {
+            assert_eq!(target(Os::Macos, None, flags).unwrap(), name);
+            assert_eq!(target(Os::Linux, None, flags).unwrap(), "linux_aarch64");
+        }
+        assert_eq!(target(Os::Macos, Some("macosx_arm64"), "-arch x86_64").unwrap(), "macosx_arm64");
+        assert!(target(Os::Macos, None, "-arch ppc").unwrap_err().message.contains("ARCHFLAGS"));
+    }
+
+    #[test]
+    fn only_linux_builds_for_another_system() {
+        assert_eq!(target(Os::Linux, Some("win_amd64"), "").unwrap(), "win_amd64");
+        assert_eq!(target(Os::Windows, None, "").unwrap(), "win_arm64");
+        for (os, name) in
+            [(Os::Linux, "macosx_arm64"), (Os::Windows, "linux_x86_64"), (Os::Macos, "win_amd64")]
+        {
+            assert!(target(os, Some(name), "").unwrap_err().message.starts_with("cannot build for"));
         }
     }
 }

@@ -9,7 +9,8 @@ option(DEMO_UNROLL "Add unrolled kernels for two to four dimensions" ON)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_HIP_STANDARD 17)
-set(CMAKE_INSTALL_RPATH "$ORIGIN")
+set(CMAKE_INSTALL_RPATH "$<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>")
+set(CMAKE_WINDOWS_EXPORT_ALL_SYMBOLS ON)
 
 # The core knows nothing of Python, so it compiles once for all interpreters.
 add_library(demo_core SHARED core/distances.cpp core/info.cpp core/nearest.cpp)

@@ -6,7 +6,6 @@ use super::produce::{Origin, Staged};
 use super::report::{Tested, Wheel};
 use super::resume::Record;
 use super::run::{Run, Task};
-use super::trial;
 use crate::error::Result;
 use crate::event::{Event, Observer, Step};
 
@@ -56,32 +55,12 @@ impl Run<'_> {
 
     /// Tests run one at a time, since they may share a port or a GPU.
     pub fn finish(&self, task: &Task, Packed { file: packed, sha256, origin }: Packed) -> Result<Record> {
-        let Task { workplace, cell, log, .. } = task;
+        let Task { workplace, cell, .. } = task;
         let Origin { modules, runtime, built, sources } = origin;
-        let mut tested_on = Vec::new();
-        for trial in cell.trials.iter().filter(|_| self.manner.test && !cell.skip_test) {
-            let _slot = self.jobs.take();
-            match self
-                .journal
-                .step(&cell.id, Step::Test, || trial::run(trial, &packed, &modules, self.uv, log))
-            {
-                Err(error) if runtime.wants_driver(&error) => {
-                    self.journal
-                        .note(&format!("{}: not tested, because this machine has no GPU driver", cell.id));
-                    break;
-                }
-                outcome => outcome.map_err(|error| {
-                    error
-                        .context(format!(
-                            "the wheel of {} failed its test on Python {}",
-                            cell.id,
-                            trial.interpreter.name()
-                        ))
-                        .detail(format!("wheel: {}", packed.display()))
-                })?,
-            }
-            tested_on.push(trial.interpreter.name());
-        }
+        let tested_on = match self.manner.test && !cell.skip_test {
+            true => self.test(task, &packed, &modules, &runtime, &built)?,
+            false => Vec::new(),
+        };
 
         let path = deliver(&packed, &self.manner.out_dir)?;
         fs_err::remove_dir_all(workplace.flavour.tree.scratch(&cell.interpreter.name()))?;

@@ -26,6 +26,8 @@ pub use plan::{Cell, Flavour, Plan, Project};
 pub use report::{CellReport, Report, Status, Tested};
 pub use start::build;
 
+use crate::error::Result;
+use crate::platform::Platform;
 use crate::python::Request;
 use crate::recipe::{Mode, SdkFormat};
 use crate::toolchain::gpu::Arch;
@@ -53,6 +55,12 @@ pub struct Selection {
     pub cache_dir: PathBuf,
     /// The environment.
     pub variables: BTreeMap<String, String>,
+}
+
+impl Selection {
+    fn target(&self) -> Result<Platform> {
+        Platform::host().target(self.platform.as_deref(), self.variables.get("ARCHFLAGS").map(String::as_str))
+    }
 }
 
 /// How to go about building them.

@@ -92,7 +92,12 @@ impl Start<'_> {
         let mut plan = Plan::new(self.project, self.selection, &finder, self.journal)?;
         if !plan.missing.is_empty() && !self.manner.offline {
             for request in &plan.missing {
-                finder.fetch(request, || self.tools.uv(), &Log::without_file(self.journal))?;
+                finder.fetch_for(
+                    request,
+                    &plan.platform,
+                    || self.tools.uv(),
+                    &Log::without_file(self.journal),
+                )?;
             }
             plan =
                 Plan::new(self.project, self.selection, &self.project.finder(self.selection)?, self.journal)?;

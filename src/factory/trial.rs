@@ -3,18 +3,92 @@
 use std::path::Path;
 
 use super::plan::Trial;
+use super::run::{Run, Task};
+use crate::backend::Built;
 use crate::error::{Error, Result};
+use crate::event::{Observer, Step};
 use crate::process::Log;
-use crate::python::{Environment, import_modules};
+use crate::python::{Emulated, Emulator, Environment, import_modules};
+use crate::stage::runtime;
 use crate::uv::Uv;
 
-pub fn run(trial: &Trial, wheel: &Path, modules: &[String], uv: &Uv, log: &Log) -> Result<()> {
-    let requirements = [&[wheel.to_string_lossy().into_owned()], &trial.requires[..]].concat();
-    let environment = Environment::create(uv, &trial.interpreter, &trial.environment, &requirements, log)?;
+impl Run<'_> {
+    /// Returns the interpreters that it passed on: all, unless this machine cannot run it.
+    pub fn test(
+        &self,
+        task: &Task,
+        wheel: &Path,
+        modules: &[String],
+        runtime: &runtime::Outcome,
+        built: &Built,
+    ) -> Result<Vec<String>> {
+        let Task { workplace, cell, log, .. } = task;
+        let excuse = |reason: &str| self.journal.note(&format!("{}: not tested, because {reason}", cell.id));
+        let _slot = self.jobs.take();
+        let find = || {
+            Emulator::find(
+                self.platform,
+                &workplace.compiler_folders(cell, built),
+                &self.selection.cache_dir,
+                log,
+            )
+        };
+        let emulator = match (!self.platform.runs_here()).then(find).transpose()?.transpose() {
+            Ok(emulator) => emulator,
+            Err(lack) => {
+                excuse(&lack);
+                return Ok(Vec::new());
+            }
+        };
+        let mut tested_on = Vec::new();
+        for trial in &cell.trials {
+            let python = trial.interpreter.name();
+            match self
+                .journal
+                .step(&cell.id, Step::Test, || run(trial, wheel, modules, emulator.as_ref(), self.uv, log))
+            {
+                Ok(()) => tested_on.push(python),
+                Err(error) if runtime.wants_driver(&error) => {
+                    excuse("this machine has no GPU driver");
+                    break;
+                }
+                Err(error) => {
+                    let error =
+                        error.context(format!("the wheel of {} failed its test on Python {python}", cell.id));
+                    return Err(error.detail(format!("wheel: {}", wheel.display())));
+                }
+            }
+        }
+        Ok(tested_on)
+    }
+}
+
+fn run(
+    trial: &Trial,
+    wheel: &Path,
+    modules: &[String],
+    emulator: Option<&Emulator>,
+    uv: &Uv,
+    log: &Log,
+) -> Result<()> {
+    let Trial { interpreter, environment: root, requires, command } = trial;
     let empty = tempfile::Builder::new().prefix("whlfactory-test-").tempdir()?;
-    import_modules(&environment, modules, empty.path(), log)?;
-    if let Some([program, arguments @ ..]) = trial.command.as_deref() {
-        let command = environment.process(program).args(arguments).current_dir(empty.path());
+    let program = command.iter().flatten().next();
+    let process = match emulator {
+        None => {
+            let requirements = [&[wheel.to_string_lossy().into_owned()], &requires[..]].concat();
+            let environment = Environment::create(uv, interpreter, root, &requirements, log)?;
+            import_modules(&environment, modules, empty.path(), log)?;
+            program.map(|program| environment.process(program))
+        }
+        Some(emulator) => {
+            let environment = Emulated::create(emulator, uv, interpreter, root, wheel, requires, log)?;
+            environment.import_modules(modules, empty.path(), log)?;
+            program.map(|program| environment.process(program)).transpose()?
+        }
+    };
+    if let Some(process) = process {
+        let command = process.args(command.iter().flatten().skip(1)).current_dir(empty.path());
         command.run(log).map_err(|error| {
             match error.details.is_empty() && error.message.starts_with("cannot run") {
                 true => {
@@ -25,5 +99,5 @@ pub fn run(trial: &Trial, wheel: &Path, modules: &[String], uv: &Uv, log: &Log) 
         })?;
     }
     // It holds a second copy of every bundled library.
-    Ok(fs_err::remove_dir_all(&trial.environment)?)
+    crate::files::remove_folder(root)
 }

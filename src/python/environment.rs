@@ -126,7 +126,7 @@ fn local_wheel(requirement: &str) -> Option<(&Path, &str)> {
 }
 
 /// `name[extras] @ file://...`: the one spelling in which uv gives no meaning to a folder's `#` or `;`.
-fn direct_reference(wheel: &Path, extras: &str) -> Result<String> {
+pub(super) fn direct_reference(wheel: &Path, extras: &str) -> Result<String> {
     let url = Url::from_file_path(std::path::absolute(wheel)?).expect("the path is absolute");
     let file = wheel.file_name().unwrap_or_default().to_string_lossy();
     let name = file.split('-').next().unwrap_or_default();

@@ -5,12 +5,16 @@ use std::path::Path;
 use super::Implementation;
 use super::request::Release;
 use crate::error::Result;
+use crate::files::remove_folder;
+use crate::platform::{Os, Platform};
 use crate::process::{Log, Process};
 use crate::uv::Uv;
 use crate::variables::Variables;
 
+/// `foreign` is the platform, unless it is this machine's.
 pub fn install(
     release: &Release,
+    foreign: Option<&Platform>,
     folder: &Path,
     variables: &Variables,
     uv: impl FnOnce() -> Result<Uv>,
@@ -24,15 +28,33 @@ pub fn install(
             let create = Process::new(micromamba).envs(variables.iter());
             let create =
                 create.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]);
+            let create =
+                create.args(foreign.map(|platform| format!("--platform={}", conda_platform(platform))));
             ("micromamba", create.args(packages).arg("--prefix"))
         }
         None => {
             let install = uv()?.process().args(["python", "install", "--no-bin"]);
-            ("uv", install.arg(uv_request(release)).arg("--install-dir"))
+            ("uv", install.arg(uv_request(release, foreign)).arg("--install-dir"))
         }
     };
-    log.observer.note(&format!("fetching Python {release} with {installer} into {}", folder.display()));
-    process.arg(folder).run(log)
+    let target = foreign.map_or(String::new(), |platform| format!(" for {}", platform.name()));
+    log.observer
+        .note(&format!("fetching Python {release}{target} with {installer} into {}", folder.display()));
+    process.arg(folder).run(log)?;
+    // On Linux, micromamba puts pip in a `lib` beside Windows' `Lib`, and Wine could take either for the other.
+    if foreign.is_some_and(|platform| platform.os != Platform::host().os) {
+        remove_folder(&folder.join("lib"))?;
+    }
+    Ok(())
+}
+
+fn conda_platform(platform: &Platform) -> &'static str {
+    match (platform.os, platform.arch.as_str()) {
+        (Os::Windows, "aarch64") => "win-arm64",
+        (Os::Windows, _) => "win-64",
+        (_, "aarch64") => "linux-aarch64",
+        _ => "linux-64",
+    }
 }
 
 fn number(release: &Release) -> String {
@@ -52,7 +74,12 @@ fn conda_packages(release: &Release) -> Option<Vec<String>> {
     })
 }
 
-fn uv_request(release: &Release) -> String {
+fn uv_request(release: &Release, foreign: Option<&Platform>) -> String {
     let implementation = if release.implementation == Implementation::PyPy { "pypy" } else { "cpython" };
-    format!("{implementation}@{}{}", number(release), if release.free_threaded { "t" } else { "" })
+    let version = format!("{}{}", number(release), if release.free_threaded { "t" } else { "" });
+    match foreign {
+        None => format!("{implementation}@{version}"),
+        Some(Platform { os: Os::Windows, arch }) => format!("{implementation}-{version}-windows-{arch}-none"),
+        Some(Platform { arch, .. }) => format!("{implementation}-{version}-linux-{arch}-gnu"),
+    }
 }

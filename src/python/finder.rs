@@ -14,9 +14,9 @@ use crate::uv::Uv;
 use crate::variables::Variables;
 
 pub struct Finder {
-    search: Vec<PathBuf>,
-    store: PathBuf,
-    variables: Variables,
+    pub(super) search: Vec<PathBuf>,
+    pub(super) store: PathBuf,
+    pub(super) variables: Variables,
     candidates: OnceLock<Vec<Candidate>>,
     probed: Mutex<HashMap<PathBuf, Result<Interpreter>>>,
 }
@@ -83,7 +83,7 @@ impl Finder {
                 found.ok_or_else(|| Error::step("what was installed does not run, or is another version"))?;
             found.check_buildable().map(|()| found)
         };
-        let fill = || fetch::install(release, &folder, &self.variables, uv, log);
+        let fill = || fetch::install(release, None, &folder, &self.variables, uv, log);
         store::obtain(&folder, read, fill).map_err(|error| {
             (error.context(format!("Python {release} is not installed and cannot be fetched")).into_input())
                 .hint("install it, then put it on PATH or in the recipe's `python-search`, or give --python its path")

@@ -60,6 +60,11 @@ struct Facts<'a>(HashMap<&'a str, &'a str>);
 
 impl Interpreter {
     pub(super) fn probe(executable: &Path) -> Result<Self> {
+        // Linux would hand such a file to the shell.
+        let is_unrunnable = |platform: &Platform| Platform::host().os == Os::Linux && !platform.runs_here();
+        if let Some(platform) = super::foreign::platform_of(executable).filter(is_unrunnable) {
+            return Err(Error::input(format!("it needs --platform {}", platform.name())));
+        }
         let said =
             Process::new(executable).args(["-I", "-S", "-B", "-c", include_str!("probe.py")]).output()?;
         // What comes before the first NUL is a wrapper's chatter.

@@ -1,8 +1,11 @@
 //! Finds, probes and fetches interpreters, and makes their environments.
 
+mod disguise;
+mod emulated;
 mod environment;
 mod fetch;
 mod finder;
+mod foreign;
 mod hints;
 mod imports;
 mod interpreter;
@@ -12,7 +15,10 @@ mod places;
 mod request;
 mod slot;
 mod suffix;
+mod target;
+mod windows_header;
 
+pub use emulated::{Emulated, Emulator};
 pub use environment::Environment;
 pub use finder::Finder;
 pub use hints::CMakeHints;

@@ -46,7 +46,7 @@ pub fn within(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// The newest first, by the numbers in their names.
-fn installations(folder: &Path) -> Vec<PathBuf> {
+pub fn installations(folder: &Path) -> Vec<PathBuf> {
     let mut prefixes = children(folder);
     prefixes.retain(|prefix| !name(prefix).starts_with('.'));
     prefixes.sort_by_cached_key(|prefix| {

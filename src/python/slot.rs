@@ -6,7 +6,8 @@
 use std::path::{Path, PathBuf};
 
 use super::mirror::{files, mirror};
-use super::{Environment, Interpreter};
+use super::windows_header::config_header;
+use super::{Environment, Interpreter, disguise};
 use crate::error::Result;
 use crate::files::remove_folder;
 use crate::process::Log;
@@ -51,6 +52,9 @@ impl BuildEnvironment {
         remove_folder(&packages)?;
         fs_err::rename(&environment.site, &packages)?;
         fs_err::write(packages.join(RESOLVER.0), RESOLVER.1)?;
+        if interpreter.stand_in.is_some() {
+            disguise::apply(uv, interpreter, &packages, log)?;
+        }
         Ok(Self { environment, packages })
     }
 }
@@ -65,7 +69,10 @@ impl Slot {
         let mut headers = files(&interpreter.include)?;
         // Debian links its own NumPy's headers here, where they would hide the build requirement's.
         headers.retain(|path, _| !path.starts_with("numpy"));
-        headers.insert("pyconfig.h".into(), interpreter.config_header.clone());
+        headers.insert(
+            "pyconfig.h".into(),
+            config_header(interpreter, &prepared.packages.with_file_name("pyconfig.h"))?,
+        );
         mirror(&headers, &self.include)?;
         mirror(&files(&prepared.packages)?, &self.site)?;
 

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use pep440_rs::Version;
 
-use super::{Defines, Job, cache};
+use super::{Defines, Job, cache, target};
 use crate::error::Result;
 use crate::files::empty_folder;
+use crate::platform::Os;
 use crate::python::Slot;
 use crate::recipe::scikit_build;
 
@@ -46,6 +47,7 @@ fn offer_project(defines: &mut Defines, job: &Job) {
     let release = job.version.parse().map_or(Vec::new(), |version: Version| version.release().to_vec());
     let release: Vec<String> = release.iter().take(4).map(u64::to_string).collect();
     let stable = job.options.stable_abi;
+    let stable_soabi = if job.platform.os == Os::Windows { "" } else { "abi3" };
     for (name, value) in [
         ("", "2"),
         ("_CORE_VERSION", scikit_build::VERSION),
@@ -53,7 +55,7 @@ fn offer_project(defines: &mut Defines, job: &Job) {
         ("_PROJECT_NAME", &job.name.replace(['-', '.'], "_")),
         ("_PROJECT_VERSION", &release.join(".")),
         ("_PROJECT_VERSION_FULL", job.version),
-        ("_SOABI", if stable.is_some() { "abi3" } else { &job.interpreter.soabi }),
+        ("_SOABI", if stable.is_some() { stable_soabi } else { &job.interpreter.soabi }),
         ("_SABI_COMPONENT", if stable.is_some() { "Development.SABIModule" } else { "" }),
         ("_SABI_VERSION", &stable.map_or(String::new(), |minor| format!("3.{minor}"))),
     ] {
@@ -74,6 +76,8 @@ fn offer_python(defines: &mut Defines, job: &Job) -> Result<()> {
     if !job.options.python_hints {
         return Ok(());
     }
+    let modules = target::offer_python(defines, job)?;
+    add_folders(defines, "CMAKE_MODULE_PATH", &modules);
     for spelling in ["Python", "Python3", "PYTHON"] {
         defines.offer(&format!("{spelling}_EXECUTABLE:FILEPATH"), &job.environment.python);
         defines.offer(&format!("{spelling}_INCLUDE_DIR:PATH"), &slot.include);

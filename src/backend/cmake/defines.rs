@@ -57,6 +57,10 @@ impl Defines {
         Ok(())
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.entries.contains_key(name)
+    }
+
     /// Refuses a name that whlfactory sets itself.
     pub fn check(&self, name: &str, origin: Origin) -> Result<()> {
         let cure = match name {

@@ -9,6 +9,7 @@ mod leftovers;
 mod runner;
 mod scripts;
 mod state;
+mod target;
 mod unseen;
 
 use std::path::{Path, PathBuf};

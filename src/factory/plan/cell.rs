@@ -253,7 +253,17 @@ fn steers_builds(name: &str) -> bool {
         starts(&["WHLFACTORY_", "GITHUB_", "XDG_", "CMAKE_BUILD_PARALLEL_LEVEL", "MAKEFLAGS"]);
     let is_place_or_flags = ["_ROOT", "_DIR", "PATH", "FLAGS"].iter().any(|end| name.ends_with(end));
     !is_bookkeeping
-        && (is_place_or_flags || starts(&["CMAKE_", "PIP_", "UV_", "SETUPTOOLS_", "SKBUILD_", "PKG_CONFIG"]))
+        && (is_place_or_flags
+            || starts(&[
+                "CMAKE_",
+                "PIP_",
+                "UV_",
+                "SETUPTOOLS_",
+                "SKBUILD_",
+                "PKG_CONFIG",
+                "MACOSX_",
+                "SDKROOT",
+            ]))
 }
 
 fn with_python(placeholders: &Placeholders, interpreter: &Interpreter, python: PathBuf) -> Placeholders {

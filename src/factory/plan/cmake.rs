@@ -94,6 +94,16 @@ fn defines(inputs: &Inputs) -> Result<Defines> {
     defines.add_arguments(&settings.cmake.args, Origin::Inherited)?;
 
     let build = flavour.layer.build.or_default();
+    if let Some(text) = build.toolchain_file.get() {
+        let file = placeholders.path(text)?;
+        if !file.is_file() && project.file.recipe.prepare.items().is_empty() {
+            let error = Error::input(format!("the toolchain file {} does not exist", file.display()));
+            return Err(project
+                .file
+                .point_at(error.hint("paths start at the recipe's folder"), "toolchain-file"));
+        }
+        defines.set("CMAKE_TOOLCHAIN_FILE:FILEPATH", &file.to_string_lossy(), Origin::Inherited)?;
+    }
     let quick = flavour.gpu.iter().flat_map(|gpu| &gpu.quick_defines).map(|(key, text)| (key.as_str(), text));
     for (key, text) in build.define.entries().chain(quick) {
         let set =
@@ -117,6 +127,15 @@ fn defines(inputs: &Inputs) -> Result<Defines> {
         &Vec::from_iter(selection.defines.iter().map(|define| format!("-D{define}"))),
         Origin::Ours("-D"),
     )?;
+    let has_toolchain_file =
+        defines.has("CMAKE_TOOLCHAIN_FILE") || variables.contains_key("CMAKE_TOOLCHAIN_FILE");
+    if let Some(cross) = flavour.cross.as_ref().filter(|_| !has_toolchain_file) {
+        if !defines.has("CMAKE_C_COMPILER") && !defines.has("CMAKE_CXX_COMPILER") {
+            cross.require(&flavour.platform)?;
+        }
+        defines.offer_compilers(cross);
+    }
+    defines.offer_platform(&flavour.platform);
     Ok(defines)
 }
 

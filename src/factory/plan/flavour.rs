@@ -9,7 +9,7 @@ use crate::backend::Tree;
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::factory::Selection;
-use crate::platform::Platform;
+use crate::platform::{Os, Platform};
 use crate::recipe::{self, GpuToolkit, Layer, Placeholders, Text};
 use crate::toolchain::Cross;
 use crate::toolchain::gpu::{Arch, Toolkit, Vendor};
@@ -54,9 +54,11 @@ pub fn choose(
     let mut flavours = Vec::new();
     let named = project.file.recipe.named_flavours();
     let is_named = !named.is_empty();
+    let cross = platform.is_foreign().then(|| Cross::find(platform, &selection.variables));
+    let suffix = if *platform == Platform::host() { String::new() } else { format!(".{}", platform.name()) };
     for (name, written) in selected(project, named, selection, platform)? {
         let layer = project.file.recipe.layer_for(&written, platform.os);
-        let tree = Tree { root: project.build_root.join(&name) };
+        let tree = Tree { root: project.build_root.join(format!("{name}{suffix}")) };
         tree.check_ours()?;
         let placeholders = project.placeholders.with("flavour", &name).with("build", tree.build());
         let gpu = match find_gpu(project, selection, &name, &written, platform) {
@@ -83,7 +85,7 @@ pub fn choose(
             is_named,
             tree,
             platform: platform.clone(),
-            cross: None,
+            cross: cross.clone(),
             gpu,
             label,
             wheel_name,
@@ -151,6 +153,7 @@ pub fn find_gpu(
     platform: &Platform,
 ) -> Result<Option<Toolkit>> {
     let Some(gpu) = flavour.gpu.get() else { return Ok(None) };
+    check_gpu_target(platform)?;
     let placeholders = project.placeholders.with("flavour", name);
     let mut variables: BTreeMap<String, String> = selection.variables.clone();
     // A default that needs an interpreter cannot name a toolkit; the cell fills it in.
@@ -167,6 +170,17 @@ pub fn find_gpu(
         || gpu.path.get().map(|path| placeholders.clone().with_variables(&variables).path(path)).transpose();
     let chosen = if flag.is_some() { flag } else { written()? };
     Toolkit::find(vendor, chosen.as_deref(), &variables).map(Some)
+}
+
+fn check_gpu_target(platform: &Platform) -> Result<()> {
+    let problem = match platform.os {
+        Os::Macos => "macOS has neither CUDA nor HIP".to_owned(),
+        _ if platform.is_foreign() => {
+            format!("GPU code for {} must be compiled on that platform", platform.name())
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::input(problem).hint("pass --cpu-only, or list the flavour's own `platforms`"))
 }
 
 fn gpu(project: &Project, selection: &Selection, written: &recipe::Gpu, toolkit: Toolkit) -> Result<Gpu> {
@@ -198,4 +212,15 @@ fn default_label(name: &str, gpu: Option<&Gpu>) -> String {
         _ => first.to_owned(),
     };
     first + &rest.replace(['-', '_'], ".")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn macos_has_no_gpu_flavours() {
+        let error = check_gpu_target(&Platform { os: Os::Macos, arch: "aarch64".into() }).unwrap_err();
+        assert_eq!(error.message, "macOS has neither CUDA nor HIP");
+    }
 }

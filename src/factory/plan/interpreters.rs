@@ -5,6 +5,7 @@ use pep440_rs::{Version, VersionSpecifiers};
 use super::Project;
 use crate::error::{Error, Result};
 use crate::factory::Selection;
+use crate::platform::Platform;
 use crate::python::{Finder, Implementation, Interpreter, Request};
 
 #[derive(Default)]
@@ -14,17 +15,22 @@ pub struct Choice {
     pub took_installed: bool,
 }
 
-pub fn choose(project: &Project, selection: &Selection, finder: &Finder) -> Result<Choice> {
+pub fn choose(
+    project: &Project,
+    selection: &Selection,
+    platform: &Platform,
+    finder: &Finder,
+) -> Result<Choice> {
     let parse = |text: &String| text.parse().map_err(|error| project.file.point_at(error, text));
     let listed: Vec<Request> = project.file.recipe.python.items().iter().map(parse).collect::<Result<_>>()?;
     let allowed = project.requires_python()?;
     let requests = if selection.python.is_empty() { &listed } else { &selection.python };
     if requests.is_empty() {
-        return installed(finder, &allowed);
+        return installed(finder, platform, &allowed);
     }
     let mut choice = Choice::default();
     for request in requests {
-        let found = finder.find(request)?;
+        let found = finder.find_for(request, platform)?;
         let is_listed = |entry: &Request| {
             entry.covers(request) || found.as_ref().is_some_and(|found| entry.admits(found))
         };
@@ -67,8 +73,8 @@ fn releases_of(request: &Request) -> Vec<Version> {
     }
 }
 
-fn installed(finder: &Finder, allowed: &VersionSpecifiers) -> Result<Choice> {
-    let mut found = finder.all();
+fn installed(finder: &Finder, platform: &Platform, allowed: &VersionSpecifiers) -> Result<Choice> {
+    let mut found = finder.all_for(platform);
     found.retain(|it| {
         it.implementation == Implementation::CPython
             && !it.free_threaded
@@ -76,7 +82,8 @@ fn installed(finder: &Finder, allowed: &VersionSpecifiers) -> Result<Choice> {
     });
     if found.is_empty() {
         return Err(Error::input(format!(
-            "no installed CPython has headers and fits requires-python {allowed}"
+            "no installed CPython for {} has headers and fits requires-python {allowed}",
+            platform.name()
         ))
         .hint("name one, as in --python 3.12, and it will be fetched"));
     }

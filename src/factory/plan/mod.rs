@@ -43,13 +43,9 @@ impl Plan {
         finder: &Finder,
         observer: &dyn Observer,
     ) -> Result<Self> {
-        let platform = Platform::host();
-        if let Some(wanted) = selection.platform.as_ref().filter(|wanted| **wanted != platform.name()) {
-            return Err(Error::input(format!("cannot build for {wanted} on {}", platform.name()))
-                .hint("whlfactory does not cross-build: run it on that platform"));
-        }
+        let platform = selection.target()?;
         let mut flavours = flavour::choose(project, selection, &platform, observer)?;
-        let choice = interpreters::choose(project, selection, finder)?;
+        let choice = interpreters::choose(project, selection, &platform, finder)?;
         for flavour in &mut flavours {
             let cells =
                 choice.found.iter().map(|interpreter| Cell::new(project, selection, flavour, interpreter));
@@ -82,7 +78,11 @@ impl Plan {
         if self.missing.is_empty() {
             return Ok(());
         }
-        Err(Error::input(format!("cannot find Python {}", first_few(&self.missing)))
+        let both = match self.platform.is_foreign() {
+            true => format!(" both for {} and for this machine", self.platform.name()),
+            false => String::new(),
+        };
+        Err(Error::input(format!("cannot find Python {}{both}", first_few(&self.missing)))
             .hint("run without --offline to fetch it, or name its folder in `python-search`"))
     }
 

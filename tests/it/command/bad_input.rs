@@ -16,7 +16,7 @@ fn each_mistake_is_named_before_a_tree_is_made() {
         ("", "--python 3.11,3.99 --offline", "cannot find Python 3.99"),
         ("", "--python 2.7", "2.7"),
         ("", "--python 3.11 --flavour gpu", "no flavour `gpu`"),
-        ("", "--python 3.11 --platform win_amd64", "cannot build for win_amd64"),
+        ("", "--python 3.11 --platform macosx_arm64", "cannot build for macosx_arm64"),
         ("", "--python 3.11 -D NOVALUE", "KEY=VALUE"),
         ("", "--python 3.11 -D Python_EXECUTABLE=/x", "choose interpreters with --python"),
         ("", "--python 3.11 --launcher no-such-cache", "not on PATH"),

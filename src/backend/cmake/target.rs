@@ -1,0 +1,54 @@
+//! What CMake must be told of the platform that is built for.
+
+use std::path::PathBuf;
+
+use super::{Defines, Job};
+use crate::error::Result;
+use crate::files::write_if_changed;
+use crate::platform::{Os, Platform};
+use crate::toolchain::Cross;
+
+impl Defines {
+    pub fn offer_compilers(&mut self, cross: &Cross) {
+        for (language, compiler) in [("C", &cross.c), ("CXX", &cross.cxx)] {
+            compiler.iter().for_each(|path| self.offer(&format!("CMAKE_{language}_COMPILER:FILEPATH"), path));
+        }
+    }
+
+    pub fn offer_platform(&mut self, platform: &Platform) {
+        let (system, processor) = match (platform.os, platform.arch.as_str()) {
+            (Os::Macos, _) => {
+                return self
+                    .offer("CMAKE_OSX_ARCHITECTURES:STRING", platform.apple_architectures().join(";"));
+            }
+            _ if !platform.is_foreign() => return,
+            (Os::Windows, "aarch64") => ("Windows", "ARM64"),
+            (Os::Windows, _) => ("Windows", "AMD64"),
+            (Os::Linux, arch) => ("Linux", arch),
+        };
+        self.offer("CMAKE_SYSTEM_NAME:STRING", system);
+        self.offer("CMAKE_SYSTEM_PROCESSOR:STRING", processor);
+    }
+}
+
+/// Offers Python's libraries to Windows, and returns a folder of modules for a cross build's `CMAKE_MODULE_PATH`.
+pub fn offer_python(defines: &mut Defines, job: &Job) -> Result<Option<PathBuf>> {
+    let interpreter = job.interpreter;
+    for spelling in ["Python", "Python3"].into_iter().filter(|_| interpreter.os == Os::Windows) {
+        for (name, library) in
+            [("LIBRARY", &interpreter.library), ("SABI_LIBRARY", &interpreter.stable_library)]
+        {
+            library.iter().for_each(|path| defines.offer(&format!("{spelling}_{name}:FILEPATH"), path));
+        }
+    }
+    if job.cross.is_none() {
+        return Ok(None);
+    }
+    defines.offer("WHLFACTORY_SOABI:INTERNAL", &interpreter.soabi);
+    let folder = job.tree.root.join("modules");
+    for spelling in ["Python", "Python3"] {
+        let module = include_str!("find_python.cmake").replace("@PYTHON@", spelling);
+        write_if_changed(&folder.join(format!("Find{spelling}.cmake")), module)?;
+    }
+    Ok(Some(folder))
+}

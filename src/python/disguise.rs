@@ -1,0 +1,52 @@
+//! Makes a cross build's environment, which runs this machine's Python, answer for the target.
+
+use std::path::Path;
+
+use super::Interpreter;
+use crate::error::Result;
+use crate::files::{children, remove_folder};
+use crate::platform::Os;
+use crate::process::{Log, Process};
+use crate::uv::Uv;
+
+/// NumPy's headers hold the sizes of the platform's C types, and its static libraries its code.
+const NUMPY_PARTS: [&str; 5] =
+    ["numpy/_core/include", "numpy/_core/lib", "numpy/core/include", "numpy/core/lib", "numpy/random/lib"];
+
+pub fn apply(uv: &Uv, interpreter: &Interpreter, packages: &Path, log: &Log) -> Result<()> {
+    let literal = |text: &str| serde_json::Value::from(text).to_string();
+    let module = include_str!("disguise.py")
+        .replace("\"${suffix}\"", &literal(&interpreter.ext_suffix))
+        .replace("\"${soabi}\"", &literal(&interpreter.soabi));
+    fs_err::write(packages.join("_whlfactory_target.py"), module)?;
+    fs_err::write(packages.join("whlfactory-target.pth"), "import _whlfactory_target\n")?;
+
+    let version = |info: &Path| {
+        Some(info.file_name()?.to_str()?.strip_prefix("numpy-")?.strip_suffix(".dist-info")?.to_owned())
+    };
+    let Some(version) = children(packages).iter().find_map(|info| version(info)) else { return Ok(()) };
+    let theirs = packages.with_file_name("target-numpy");
+    remove_folder(&theirs)?;
+    let install = interpreter.install_into(uv, &theirs).args(["--no-deps", &format!("numpy=={version}")]);
+    install.run(log).map_err(|error| error.context(format!("cannot fetch the target's NumPy {version}")))?;
+    for part in NUMPY_PARTS.into_iter().filter(|part| theirs.join(part).is_dir()) {
+        remove_folder(&packages.join(part))?;
+        fs_err::rename(theirs.join(part), packages.join(part))?;
+    }
+    remove_folder(&theirs)
+}
+
+impl Interpreter {
+    /// The command that unpacks into `site` the wheels that another platform's interpreter would choose.
+    pub(super) fn install_into(&self, uv: &Uv, site: &Path) -> Process {
+        let system = match self.os {
+            Os::Windows => "pc-windows-msvc",
+            _ if self.musl => "unknown-linux-musl",
+            // The newest that every uv of ours knows, so that no wheel is refused for its glibc.
+            _ => "manylinux_2_40",
+        };
+        let install =
+            uv.install(&self.runnable().executable).arg(format!("--python-platform={}-{system}", self.arch));
+        install.arg("--target").arg(site)
+    }
+}

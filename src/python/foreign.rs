@@ -1,0 +1,157 @@
+//! Reads the configuration of another platform's CPython from its files, since it cannot be asked.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use object::{Architecture, BinaryFormat, Object, ReadCache};
+use pep440_rs::Version;
+use regex::Regex;
+
+use super::{Implementation, Interpreter};
+use crate::files::children;
+use crate::platform::{Os, Platform};
+
+/// What differs between the systems' layouts.
+struct Layout {
+    executable: PathBuf,
+    include: PathBuf,
+    config_header: PathBuf,
+    library: PathBuf,
+    stable_library: Option<PathBuf>,
+    ext_suffix: String,
+    abi_flags: String,
+}
+
+/// The platform of a Linux or Windows program, if it is one that can be cross-built for.
+pub fn platform_of(program: &Path) -> Option<Platform> {
+    let cache = ReadCache::new(std::fs::File::open(program).ok()?);
+    let file = object::File::parse(&cache).ok()?;
+    let os = match file.format() {
+        BinaryFormat::Elf => Os::Linux,
+        BinaryFormat::Pe => Os::Windows,
+        _ => return None,
+    };
+    let arch = match file.architecture() {
+        Architecture::X86_64 => "x86_64",
+        Architecture::Aarch64 => "aarch64",
+        _ => return None,
+    };
+    Some(Platform { os, arch: arch.to_owned() })
+}
+
+/// The interpreters for `platform` that the installation in `prefix` holds, with their headers.
+pub fn read(prefix: &Path, platform: &Platform) -> Vec<Interpreter> {
+    let layouts: Vec<Layout> = match platform.os {
+        Os::Windows => ["", "t"].into_iter().filter_map(|flags| windows(prefix, platform, flags)).collect(),
+        _ => children(&prefix.join("lib"))
+            .iter()
+            .filter_map(|stdlib| linux(prefix, platform, stdlib))
+            .collect(),
+    };
+    let suited =
+        layouts.into_iter().filter(|layout| platform_of(&layout.executable).as_ref() == Some(platform));
+    suited.filter_map(|layout| interpreter(prefix, platform, layout)).collect()
+}
+
+fn windows(prefix: &Path, platform: &Platform, flags: &str) -> Option<Layout> {
+    let include = prefix.join("include");
+    let minor = version(&include)?.release().get(1).copied()?;
+    let library = prefix.join(format!("libs/python3{minor}{flags}.lib"));
+    let names = [format!("python3.{minor}{flags}.exe"), "python.exe".to_owned()];
+    let is_installed = library.is_file() && prefix.join(format!("python3{minor}{flags}.dll")).is_file();
+    Some(Layout {
+        executable: names.iter().map(|name| prefix.join(name)).find(|path| is_installed && path.is_file())?,
+        config_header: include.join("pyconfig.h"),
+        include,
+        library,
+        stable_library: Some(prefix.join(format!("libs/python3{flags}.lib"))),
+        ext_suffix: format!(".cp3{minor}{flags}-{}.pyd", platform.name()),
+        // Tags carry pymalloc's `m` until 3.8, although Windows' file names do not.
+        abi_flags: if minor < 8 { "m" } else { flags }.to_owned(),
+    })
+}
+
+fn linux(prefix: &Path, platform: &Platform, stdlib: &Path) -> Option<Layout> {
+    let series =
+        stdlib.file_name()?.to_str().filter(|name| name.starts_with("python3.") && !stdlib.is_symlink())?;
+    let is_config = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with("_sysconfigdata_")
+            && name.ends_with(".py")
+            && name.contains(&format!("{}-linux", platform.arch))
+    };
+    let config = std::fs::read_to_string(children(stdlib).into_iter().find(is_config)?).ok()?;
+    let value = |name: &str| capture(&format!(r#"['"]{name}['"]: *['"]([^'"]*)['"]"#), &config);
+    let name = format!("python{}", value("LDVERSION")?);
+    let include = prefix.join("include").join(&name);
+    let multiarch = prefix.join("include").join(value("MULTIARCH")?).join(&name);
+    Some(Layout {
+        executable: prefix.join("bin").join(series),
+        config_header: if multiarch.is_dir() { &multiarch } else { &include }.join("pyconfig.h"),
+        include,
+        library: prefix.join(format!("lib/lib{name}.so")),
+        stable_library: None,
+        ext_suffix: value("EXT_SUFFIX")?,
+        abi_flags: value("ABIFLAGS")?,
+    })
+}
+
+fn version(include: &Path) -> Option<Version> {
+    let header = std::fs::read_to_string(include.join("patchlevel.h")).ok()?;
+    capture(r#"#define\s+PY_VERSION\s+"([^"+]+)"#, &header)?.parse().ok()
+}
+
+fn capture(pattern: &str, text: &str) -> Option<String> {
+    Some(Regex::new(pattern).expect("a valid pattern").captures(text)?[1].to_owned())
+}
+
+fn interpreter(prefix: &Path, platform: &Platform, layout: Layout) -> Option<Interpreter> {
+    let Layout { executable, include, config_header, library, stable_library, ext_suffix, abi_flags } =
+        layout;
+    let version = version(&include)?;
+    let minor = *version.release().get(1)? as u32;
+    Some(Interpreter {
+        executable,
+        implementation: Implementation::CPython,
+        markers: markers(platform, &version, minor),
+        version,
+        minor,
+        free_threaded: abi_flags.contains('t'),
+        prefix: prefix.to_owned(),
+        include,
+        config_header,
+        library: Some(library).filter(|path| path.is_file()),
+        stable_library: stable_library.filter(|path| path.is_file()),
+        soabi: ext_suffix.split('.').nth(1)?.to_owned(),
+        musl: ext_suffix.contains("musl"),
+        ext_suffix,
+        python_tag: format!("cp3{minor}"),
+        abi_tag: format!("cp3{minor}{abi_flags}"),
+        abi_flags,
+        os: platform.os,
+        arch: platform.arch.clone(),
+        stand_in: None,
+    })
+}
+
+fn markers(platform: &Platform, version: &Version, minor: u32) -> BTreeMap<String, String> {
+    let (os_name, sys_platform, system, machine) = match (platform.os, platform.arch.as_str()) {
+        (Os::Windows, "aarch64") => ("nt", "win32", "Windows", "ARM64"),
+        (Os::Windows, _) => ("nt", "win32", "Windows", "AMD64"),
+        (_, arch) => ("posix", "linux", "Linux", arch),
+    };
+    let markers = [
+        ("implementation_name", "cpython"),
+        ("implementation_version", &version.to_string()),
+        ("os_name", os_name),
+        ("platform_machine", machine),
+        ("platform_python_implementation", "CPython"),
+        ("platform_release", ""),
+        ("platform_system", system),
+        ("platform_version", ""),
+        ("python_full_version", &version.to_string()),
+        ("python_version", &format!("3.{minor}")),
+        ("sys_platform", sys_platform),
+    ];
+    markers.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
