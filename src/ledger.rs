@@ -100,6 +100,12 @@ impl Inputs {
         self.variables.extend(lasting.map(|name| (name.clone(), value_of(&name))));
     }
 
+    pub fn merge(&mut self, other: Self) {
+        self.files.extend(other.files);
+        self.listings.extend(other.listings);
+        self.variables.extend(other.variables);
+    }
+
     pub fn are_current(&self) -> bool {
         self.variables.iter().all(|(name, value)| value_of(name) == *value)
             && self.listings.iter().all(|(folder, names)| listing(folder) == *names)

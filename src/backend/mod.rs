@@ -57,8 +57,10 @@ impl Options {
 
 #[derive(Debug, Default)]
 pub struct Built {
-    /// The libraries, modules and programs in the tree.
+    /// The modules, programs and libraries in the tree, with the static and import libraries.
     pub linked: Vec<PathBuf>,
+    /// More places where the DLLs that it links may be.
+    pub library_folders: Vec<PathBuf>,
     /// The commands that ran.
     pub commands: Vec<Ran>,
     pub summary: Summary,

@@ -16,7 +16,7 @@ use crate::stamp::{Stamp, digest};
 const VERSION: u32 = 1;
 
 /// These change what a compiler does without showing on its command line.
-const COMPILER_VARIABLES: [&str; 21] = [
+pub const COMPILER_VARIABLES: [&str; 21] = [
     "CC",
     "CXX",
     "FC",

@@ -88,7 +88,7 @@ impl<'a> Run<'a> {
                 stage::check_portable(&contents, &cell.tag.text)?;
             }
             self.description.check_shipped(&contents, &cell.layout)?;
-            let modules = stage::importable(&contents);
+            let modules = stage::importable(&contents, self.platform.os);
             let taken: Vec<PathBuf> =
                 contents.iter().filter_map(|(_, entry)| entry.path().map(PathBuf::from)).collect();
             let runtime = self.add_libraries(task, &mut contents, metadata.name(), &built, &scratch)?;
@@ -177,6 +177,7 @@ impl<'a> Run<'a> {
                 built_folders: &Vec::from_iter(built_folders),
                 compiler_folders: &workplace.compiler_folders(cell, built),
                 python_library: cell.interpreter.dll_name(cell.tag.is_shared).as_deref(),
+                python_minor: cell.tag.oldest_cpython(&cell.interpreter),
                 scratch: &patched,
                 delocate: &|| {
                     let (folder, wanted) = (scratch.join("delocate"), ["delocate".to_owned()]);

@@ -31,7 +31,13 @@ impl Record {
     }
 
     /// The cell's record, if nothing in it but perhaps the metadata is out of date.
-    pub fn current(flavour: &Flavour, cell: &Cell, settings: &str, sources: &str) -> Option<Self> {
+    pub fn current(
+        flavour: &Flavour,
+        cell: &Cell,
+        settings: &str,
+        sources: &str,
+        _: &Manner,
+    ) -> Option<Self> {
         files::load(&Self::path(flavour, cell)).filter(|record: &Self| {
             record.settings == settings && record.sources == sources && record.inputs.are_current()
         })

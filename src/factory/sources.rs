@@ -63,7 +63,9 @@ impl Sources {
         };
         let is_left_out = self.left_out.iter().any(|other| other == path)
             || [".git", "__pycache__"].iter().any(|name| entry.file_name() == *name)
-            || path.extension().is_some_and(|suffix| suffix == "whl")
+            || [".whl", ".sdk.zip", ".sdk.tar.gz", ".sdk.7z"]
+                .iter()
+                .any(|end| entry.file_name().to_string_lossy().ends_with(end))
             || entry.file_type().is_dir() && is_tool_state();
         !is_left_out
     }

@@ -155,7 +155,7 @@ impl Start<'_> {
         let sources = if self.manner.resume { sources.digest()? } else { String::new() };
         let mut records = Vec::new();
         for (workplace, cell, settings) in cells {
-            let mut record = Record::current(workplace.flavour, cell, settings, &sources);
+            let mut record = Record::current(workplace.flavour, cell, settings, &sources, self.manner);
             if let Some(record) =
                 record.as_mut().filter(|record| self.manner.checksums && record.wheel.sha256.is_none())
             {
@@ -301,8 +301,9 @@ fn declared_libraries(plan: &Plan, workplace: &Workplace, cell: &Cell) -> Result
     for known in runtime::survey(&cell.runtime, &plan.platform) {
         let searches_tree = cell.runtime.search.iter().any(|folder| folder.starts_with(tree));
         let may_be_built = searches_tree
-            || known.name.contains(".so")
-                && (!known.name.contains('/') || PathBuf::from(&known.name).starts_with(tree));
+            || [".so", ".dll", ".dylib"].iter().any(|suffix| known.name.to_lowercase().contains(suffix))
+                && (!known.name.contains(std::path::is_separator)
+                    || PathBuf::from(&known.name).starts_with(tree));
         let files = if may_be_built { known.files.unwrap_or_default() } else { known.files? };
         libraries.extend(files.into_iter().map(|(file, _)| file).filter(|file| !file.starts_with(tree)));
     }

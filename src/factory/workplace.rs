@@ -59,7 +59,7 @@ impl<'a> Workplace<'a> {
         self.is_used.swap(true, Ordering::SeqCst)
     }
 
-    /// Where the compilers keep the libraries that their output needs at run time.
+    /// Where the libraries are that a Windows or a cross build has linked: the compilers' own first.
     pub fn compiler_folders(&self, cell: &Cell, built: &Built) -> Vec<PathBuf> {
         let Flavour { platform, cross, .. } = self.flavour;
         if cross.is_none() && platform.os != Os::Windows {
@@ -71,7 +71,14 @@ impl<'a> Workplace<'a> {
         let redistributables =
             variables.filter(|(name, _)| name.eq_ignore_ascii_case("VCToolsRedistDir")).last();
         let redistributables = redistributables.map(|(_, folder)| PathBuf::from(folder));
-        toolchain::runtime_folders(platform, compilers.map(PathBuf::as_path), redistributables.as_deref())
+        let own = toolchain::runtime_folders(
+            platform,
+            compilers.map(PathBuf::as_path),
+            redistributables.as_deref(),
+        );
+        // Without Visual Studio, conda's Python is the one source of the C++ runtime that NVIDIA's DLLs import.
+        let python = (platform.os == Os::Windows).then(|| cell.interpreter.prefix.clone());
+        own.into_iter().chain(built.library_folders.iter().cloned()).chain(python).collect()
     }
 
     /// What the programs that work on a cell find in their environment.

@@ -10,7 +10,7 @@ mod hints;
 mod imports;
 mod interpreter;
 mod metadata;
-mod mirror;
+pub mod mirror;
 mod places;
 mod request;
 mod slot;

@@ -3,7 +3,7 @@
 use super::merge::section;
 use super::text::Text;
 
-section!(Sdk { headers: Vec<Text> });
+section!(Sdk { headers: Vec<Text>, exclude: Vec<Text> });
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SdkFormat {

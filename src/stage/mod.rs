@@ -1,9 +1,11 @@
 //! Decides a cell's contents.
 
+mod build_info;
 mod modules;
 mod packages;
 mod rules;
 pub mod runtime;
+pub mod sdk;
 mod templates;
 
 use std::collections::BTreeMap;
@@ -11,6 +13,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+pub use build_info::BuildInfo;
 pub use modules::{check_portable, importable};
 use packages::{Filter, Patterns};
 use regex::bytes::Regex;

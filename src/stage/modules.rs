@@ -11,7 +11,7 @@ use crate::python::versioned_suffix;
 const INITIALISERS: [&str; 2] = ["PyInit_", "PyModExport_"];
 
 /// What a test should import: the extension modules, or the top-level packages of a wheel that has none.
-pub fn importable(contents: &Contents) -> Vec<String> {
+pub fn importable(contents: &Contents, _: crate::platform::Os) -> Vec<String> {
     let mut modules = BTreeSet::new();
     let mut packages = BTreeSet::new();
     for (path, entry) in contents.iter() {

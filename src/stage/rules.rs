@@ -58,6 +58,10 @@ impl Rule {
         }
     }
 
+    pub fn template(&self) -> Option<&str> {
+        if let Take::Template(name) = &self.take { Some(name) } else { None }
+    }
+
     /// Refuses a rule that matches nothing and never will, so that no build is spent on it.
     pub fn check_early(&self, may_be_written: impl Fn(&Path) -> bool) -> Result<()> {
         let hopeless = match &self.take {

@@ -132,6 +132,7 @@ impl Bench {
             scratch: &tempfile::tempdir_in(&self.root).unwrap().keep(),
             compiler_folders: &[],
             python_library: None,
+            python_minor: 0,
             patchelf: &patchelf,
             delocate: &|| unreachable!("these wheels are for Linux"),
             log: &Log::without_file(&()),

@@ -1,7 +1,7 @@
 //! One cell's way through the tree: configure, guard, build, install.
 
-use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 
 use super::runner::Runner;
 use super::state::{Purpose, State};
@@ -165,7 +165,11 @@ impl<'a> Build<'a> {
         let of_kind = |kind| self.needed.iter().copied().filter(move |edge| graph.edges[*edge].kind == kind);
         let compiled = self.runner.ran.values().filter(|ran| ran.is_compile).count();
         let reused = of_kind(Kind::Compile).count().saturating_sub(compiled);
-        let linked = of_kind(Kind::Link).map(|edge| graph.output(edge).to_owned()).collect();
+        let links = || of_kind(Kind::Link).map(|edge| &graph.edges[edge]);
+        let linked =
+            links().flat_map(|edge| &edge.outputs).map(|file| graph.path(*file).to_owned()).collect();
+        let libraries = links().flat_map(|edge| &edge.inputs).map(|file| graph.path(*file));
+        let library_folders = dll_folders(libraries);
         let mut inputs = self.lists;
         inputs
             .files
@@ -173,6 +177,7 @@ impl<'a> Build<'a> {
         unseen::add_outside_inputs(self.job, graph, &self.needed, &mut inputs);
         Ok(Built {
             linked,
+            library_folders,
             inputs,
             commands: self.runner.ran.into_values().collect(),
             summary: Summary { compiled, reused, ..self.summary },
@@ -276,6 +281,16 @@ impl<'a> Build<'a> {
                 .warn(&warning.hint("its patterns start at the recipe's folder, as in core/**"));
         }
     }
+}
+
+/// A DLL leaves no trace of its place in what links to it, but it is beside its import library or in `../bin`.
+fn dll_folders<'a>(linked_with: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
+    let is_for_dll = |file: &&Path| {
+        let name = file.to_string_lossy().to_lowercase();
+        [".lib", ".dll.a", ".dll"].iter().any(|suffix| name.ends_with(suffix))
+    };
+    let folders = BTreeSet::from_iter(linked_with.filter(is_for_dll).filter_map(Path::parent));
+    folders.into_iter().flat_map(|folder| [folder.to_owned(), folder.with_file_name("bin")]).collect()
 }
 
 fn all_targets(job: &Job) -> Vec<String> {

@@ -57,6 +57,12 @@ impl Defines {
         Ok(())
     }
 
+    /// Removes the defines that have no type and whose name is `wanted`.
+    pub fn take(&mut self, wanted: impl Fn(&str) -> bool) -> BTreeMap<String, String> {
+        let taken = self.entries.extract_if(.., |name, (kind, _)| kind.is_empty() && wanted(name));
+        taken.map(|(name, (_, value))| (name, value)).collect()
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.entries.contains_key(name)
     }
@@ -110,7 +116,7 @@ impl Defines {
     }
 
     /// One of whlfactory's own, which a user's define of that name beats.
-    pub(super) fn offer(&mut self, key: &str, value: impl AsRef<std::path::Path>) {
+    pub fn offer(&mut self, key: &str, value: impl AsRef<std::path::Path>) {
         let (name, kind) = key.split_at(key.find(':').unwrap_or(key.len()));
         let value = value.as_ref().to_string_lossy().into_owned();
         self.entries.entry(name.to_owned()).or_insert((kind.to_owned(), value));
@@ -122,7 +128,7 @@ impl Defines {
         known.map(|(_, value)| *value = format!("{value}{separator}{more}")).is_some()
     }
 
-    pub(super) fn arguments(&self) -> Vec<String> {
+    pub fn arguments(&self) -> Vec<String> {
         let define = |(name, (kind, value)): (&String, &(String, String))| {
             // CMake drops trailing blanks and one pair of enclosing single quotes.
             let quote = if value.ends_with([' ', '\t', '\r', '\'']) { "'" } else { "" };

@@ -15,6 +15,7 @@ mod unseen;
 use std::path::{Path, PathBuf};
 
 use build::Build;
+pub use cache::compilers;
 pub use defines::{Defines, Origin};
 pub use scripts::{script, variables_read};
 use serde::Serialize;

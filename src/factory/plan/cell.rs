@@ -38,6 +38,8 @@ pub struct Cell {
     pub intent: String,
     pub guard: Guard,
     pub layout: Layout,
+    /// The headers that the recipe adds to the SDK archive, and what it leaves out.
+    pub sdk: Layout,
     pub runtime: runtime::Settings,
     pub copy_to: Vec<PathBuf>,
     pub license_files: Option<Vec<String>>,
@@ -247,7 +249,7 @@ impl<'a> Inputs<'a> {
 }
 
 /// Whether CMake, uv or a backend may read this variable although no file of the project names it.
-fn steers_builds(name: &str) -> bool {
+pub(super) fn steers_builds(name: &str) -> bool {
     let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
     let is_bookkeeping =
         starts(&["WHLFACTORY_", "GITHUB_", "XDG_", "CMAKE_BUILD_PARALLEL_LEVEL", "MAKEFLAGS"]);
@@ -312,6 +314,7 @@ impl Cell {
             intent: inputs.intent(),
             guard: inputs.guard()?,
             layout: layout::layout(&inputs)?,
+            sdk: layout::sdk(&inputs)?,
             runtime: layout::runtime(&inputs)?,
             copy_to: placeholders.paths(flavour.layer.runtime.or_default().copy_to.items())?,
             license_files: settings.wheel.license_files.clone(),

@@ -8,7 +8,7 @@ use crate::contents::check_path;
 use crate::error::{Error, Result};
 use crate::files::normalize;
 use crate::recipe::scikit_build::{Location, Packages};
-use crate::recipe::{Backend, StageRule};
+use crate::recipe::{Backend, StageRule, Text};
 use crate::stage::{self, Layout, Rule, Take, runtime};
 
 pub fn layout(inputs: &Inputs) -> Result<Layout> {
@@ -46,6 +46,28 @@ pub fn layout(inputs: &Inputs) -> Result<Layout> {
         super::cargo::adapt_layout(inputs, &mut layout)?;
     }
     layout.check()?;
+    Ok(layout)
+}
+
+pub fn sdk(inputs: &Inputs) -> Result<Layout> {
+    let Inputs { project, flavour, placeholders, .. } = inputs;
+    let written = flavour.layer.sdk.or_default();
+    let header = |from: &Text| {
+        let take = match placeholders.glob(from)? {
+            Some((folder, pattern)) => Take::Glob { folder, pattern },
+            None => Take::Path(placeholders.path(from)?),
+        };
+        Rule::new(take, "include/", format!("`sdk.headers` ({from})"))
+    };
+    let rules: Result<_> = written.headers.items().iter().map(header).collect();
+    let layout = Layout {
+        packages: Some(BTreeMap::new()),
+        sdist: Default::default(),
+        exclude: placeholders.fill_all(written.exclude.items())?,
+        generate: Vec::new(),
+        rules: rules.map_err(|error| project.file.point_at(error, "headers:"))?,
+    };
+    layout.check().map_err(|error| project.file.point_at(error, "sdk:"))?;
     Ok(layout)
 }
 
@@ -126,7 +148,7 @@ pub fn runtime(inputs: &Inputs) -> Result<runtime::Settings> {
     for text in written.bundle.items() {
         let entry = placeholders.fill(text)?;
         let beside_recipe = placeholders.path(text)?;
-        bundle.push(if entry.contains('/') || beside_recipe.is_file() {
+        bundle.push(if entry.contains(std::path::is_separator) || beside_recipe.is_file() {
             beside_recipe.to_string_lossy().into_owned()
         } else {
             entry

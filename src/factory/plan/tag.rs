@@ -16,6 +16,12 @@ pub struct Tag {
 }
 
 impl Tag {
+    /// The minor version of the oldest CPython that installs the wheel; 0 if any Python may.
+    pub fn oldest_cpython(&self, interpreter: &Interpreter) -> u32 {
+        let is_own = !self.is_shared && interpreter.implementation == Implementation::CPython;
+        self.stable_abi.unwrap_or(if is_own { interpreter.minor } else { 0 })
+    }
+
     pub fn new(py_api: &str, purelib: bool, interpreter: &Interpreter) -> Result<Self> {
         let parts: Vec<&str> = py_api.split('.').filter(|part| !part.is_empty()).collect();
         let number = |part: &str, prefix| part.strip_prefix(prefix)?.parse::<u32>().ok();

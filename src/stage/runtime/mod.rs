@@ -46,6 +46,8 @@ pub struct Job<'a> {
     pub compiler_folders: &'a [PathBuf],
     /// The DLL that modules must take Python from: `python312.dll`, or `python3.dll` in a wheel for several.
     pub python_library: Option<&'a str>,
+    /// The minor version of the oldest CPython that installs the wheel; 0 if any Python may.
+    pub python_minor: u32,
     /// This cell's own empty folder, for patched copies.
     pub scratch: &'a Path,
     /// Called only if something must be patched.

@@ -1,0 +1,3 @@
+//! Build info.
+
+pub struct BuildInfo;
