@@ -1,1 +1,177 @@
-//! cross.
+//! Wheels for Windows and aarch64, built here and run under Wine and qemu.
+
+use std::path::Path;
+
+use super::harness::{CHECKED, Project, payload};
+use crate::tools::{judge, tool};
+use crate::wine::{self, printed, windows_python, wine};
+
+const WINDOWS: &str = "--platform win_amd64 --python";
+
+fn search() -> String {
+    format!("\npython-search: ['{}', '{}']\n", tool("windows").display(), tool("aarch64").display())
+}
+
+fn sample(recipe: &str) -> Project {
+    let mut project = Project::sample(&format!("{recipe}{}", search()));
+    project.set("WINEPREFIX", wine::prefix());
+    project
+}
+
+fn file_name(wheel: &Path) -> &str {
+    wheel.file_name().unwrap().to_str().unwrap()
+}
+
+#[test]
+fn the_demos_core_dll_compiles_once_and_its_wheels_pass_after_pip_installs_them_under_wine() {
+    let mut project = Project::copy_of("recipes/demo");
+    project.set("WINEPREFIX", wine::prefix()).append("whlfactory.yaml", &search());
+    let run = project.build(&format!("{WINDOWS} 3.9,3.12 --cpu-only")).has_no_warning();
+    assert_eq!(run.column("compiled"), [5, 1]);
+    assert_eq!(run.column("test"), ["passed", "passed"]);
+    for (wheel, (version, tag)) in run.wheels().iter().zip([("3.9", "cp39"), ("3.12", "cp312")]) {
+        assert_eq!(file_name(wheel), format!("demo-1.0.0+cpu-{tag}-{tag}-win_amd64.whl"));
+        let files = payload(wheel);
+        for name in [&format!("_native.{tag}-win_amd64.pyd"), "libdemo_core.dll", "libstdc++-6.dll"] {
+            assert!(files.iter().any(|file| file.ends_with(name)), "{name} is not in {files:?}");
+        }
+        let site = project.home.path().join(version);
+        let python = || wine(windows_python(version));
+        let install = ["-m", "pip", "install", "--no-index", "--disable-pip-version-check", "--target"];
+        printed(python().args(install).arg(&site).arg(wheel).env("LC_ALL", "C.UTF-8"));
+        let tests = ["-m", "unittest", "discover", "-s"];
+        printed(
+            python().args(tests).arg(project.root.join("tests")).current_dir(&site).env("LC_ALL", "C.UTF-8"),
+        );
+    }
+    let again = project.build(&format!("{WINDOWS} 3.9,3.12 --cpu-only --resume"));
+    assert_eq!(again.column("status"), ["skipped", "skipped"]);
+    project
+        .run(&format!("{WINDOWS} 3.12"))
+        .exits(2)
+        .says("must be compiled on that platform")
+        .says("--cpu-only");
+}
+
+#[test]
+fn an_aarch64_wheel_imports_under_qemu_beside_this_machines_tree() {
+    let mut project = sample(CHECKED);
+    // A compiler for this machine is passed over.
+    project.set("CC", "gcc").replace("CMakeLists.txt", "3.18...4.0", "3.18...4.5");
+    let run = project.build("--platform linux_aarch64 --python 3.12").has_no_warning();
+    let wheel = &run.wheels()[0];
+    assert_eq!(file_name(wheel), "sample-1.0-cp312-cp312-manylinux_2_17_aarch64.whl");
+    assert!(payload(wheel).contains(&"sample/_native.cpython-312-aarch64-linux-gnu.so".to_owned()));
+    assert_eq!(run.column("test"), ["passed"]);
+
+    project.build("--python 3.12 --no-test");
+    assert_eq!(
+        project.build("--platform linux_aarch64 --python 3.12 --resume").column("status"),
+        ["skipped"]
+    );
+    let arm = tool("aarch64/3.12/bin/python3.12");
+    project.run(&format!("--python {}", arm.display())).exits(2).says("it needs --platform linux_aarch64");
+}
+
+#[test]
+fn a_wheel_that_fails_under_the_emulator_is_not_delivered() {
+    let project = sample("test: {command: 'python -c \"import sys; sys.exit(sys.platform)\"'}");
+    project.run(&format!("{WINDOWS} 3.12")).exits(1).says("failed its test").says("\n  win32");
+    assert!(project.dist().is_empty());
+}
+
+#[test]
+fn without_an_emulator_the_table_and_the_report_say_not_tested() {
+    let mut project = sample(CHECKED);
+    let bin = project.home.path().join("bin");
+    fs_err::create_dir(&bin).unwrap();
+    for program in fs_err::read_dir("/usr/bin").unwrap().map(Result::unwrap) {
+        if !["wine", "qemu"].iter().any(|name| program.file_name().to_string_lossy().starts_with(name)) {
+            std::os::unix::fs::symlink(program.path(), bin.join(program.file_name())).unwrap();
+        }
+    }
+    project.set("PATH", &bin).prefer(judge("uv").parent().unwrap());
+    project.prefer(crate::interpreters::python("3.12").executable.parent().unwrap());
+    for (platform, lack) in [("win_amd64", "wine"), ("linux_aarch64", "qemu-aarch64")] {
+        let run = project.build(&format!("--platform {platform} --python 3.12"));
+        assert_eq!(run.column("test"), ["not tested"]);
+        run.says(&format!("not tested, because {lack} is not on PATH")).says("  not tested\n");
+    }
+}
+
+#[test]
+fn a_toolchain_file_builds_one_stable_abi_wheel_for_two_windows_pythons() {
+    let project = sample("wheel: {py-api: cp39}\nbuild: {toolchain-file: mingw.cmake}");
+    project.run(&format!("{WINDOWS} 3.9")).exits(2).says("mingw.cmake does not exist");
+    project.write(
+        "mingw.cmake",
+        "set(CMAKE_SYSTEM_NAME Windows)\nset(CMAKE_C_COMPILER x86_64-w64-mingw32-gcc)\n",
+    );
+    project.append("mingw.cmake", "set(CMAKE_C_FLAGS_INIT -DFROM_THE_FILE)");
+    project.append("core/first.c", "#ifndef FROM_THE_FILE\n#error\n#endif");
+    // Older headers take MinGW for a 32-bit compiler.
+    project.append("binding/module.c", "_Static_assert(SIZEOF_VOID_P == sizeof(void *), \"\");");
+    let run = project.build(&format!("{WINDOWS} 3.9,3.12")).has_no_warning();
+    assert_eq!(file_name(&run.wheels()[0]), "sample-1.0-cp39-abi3-win_amd64.whl");
+    assert!(payload(&run.wheels()[0]).contains(&"sample/_native.pyd".to_owned()));
+    assert_eq!(run.column("tested_on"), [serde_json::json!(["3.9", "3.12"])]);
+}
+
+#[test]
+fn build_requirements_answer_for_the_target_and_test_requirements_run_there() {
+    let project = sample(
+        "build: {requires: [numpy]}\ntest: {requires: [pytest], command: 'pytest -q ${source}/check.py'}",
+    );
+    project.write(
+        "check.py",
+        "import sample, sys\ndef test_here(): assert (sys.platform, sample.minor) == ('win32', 12)",
+    );
+    project.append(
+        "binding/module.c",
+        "#include <numpy/numpyconfig.h>\n_Static_assert(NPY_SIZEOF_LONG == sizeof(long), \"\");",
+    );
+    project.cmake(
+        r#"target_include_directories(_native PRIVATE ${Python_NumPy_INCLUDE_DIR})
+        execute_process(COMMAND ${Python_EXECUTABLE} -c "import sysconfig; print(sysconfig.get_config_var('EXT_SUFFIX'), end='')"
+          OUTPUT_VARIABLE suffix COMMAND_ERROR_IS_FATAL ANY)
+        set_target_properties(_native PROPERTIES SUFFIX ${suffix})"#,
+    );
+    let run = project.build(&format!("{WINDOWS} 3.12"));
+    assert!(payload(&run.wheels()[0]).contains(&"sample/_native.cp312-win_amd64.pyd".to_owned()));
+    assert_eq!(run.column("test"), ["passed"]);
+}
+
+#[test]
+fn a_free_threaded_windows_python_and_wines_prefix_are_set_up_on_demand() {
+    let mut project = Project::sample(CHECKED);
+    project.append("binding/module.c", "#ifndef Py_GIL_DISABLED\n#error\n#endif");
+    project
+        .run(&format!("{WINDOWS} 3.13t --offline"))
+        .exits(2)
+        .says("cannot find Python 3.13t both for win_amd64");
+    // micromamba lists each environment in the home folder; its downloads are kept for the next run.
+    let home = project.home.path().to_owned();
+    project.set("HOME", home).set("MAMBA_ROOT_PREFIX", tool("pythons").join(".mamba")).set("WINEPREFIX", "");
+    let run = project
+        .build(&format!("{WINDOWS} 3.13t"))
+        .says("fetching Python 3.13t for win_amd64")
+        .says("setting up Wine");
+    assert_eq!(file_name(&run.wheels()[0]), "sample-1.0-cp313-cp313t-win_amd64.whl");
+    assert!(payload(&run.wheels()[0]).contains(&"sample/_native.cp313t-win_amd64.pyd".to_owned()));
+    assert_eq!(run.column("test"), ["passed"]);
+}
+
+#[test]
+fn what_cannot_be_cross_built_is_refused_before_anything_compiles() {
+    let project = sample("");
+    let native = crate::interpreters::python("3.12").executable;
+    project.run(&format!("{WINDOWS} pypy3.9")).exits(2).says("cannot cross-build for pypy3.9");
+    project.run(&format!("{WINDOWS} {}", native.display())).exits(2).says("is not a CPython for win_amd64");
+    let mut bare = sample("");
+    bare.set("PATH", native.parent().unwrap());
+    bare.run(&format!("{WINDOWS} 3.12"))
+        .exits(2)
+        .says("no compiler for win_amd64")
+        .says("g++-mingw-w64-x86-64-posix");
+    assert!(!project.root.join("build").exists());
+}
