@@ -69,6 +69,8 @@ pub struct Inputs {
     listings: BTreeMap<PathBuf, String>,
     /// Digests, since a value may be a secret.
     variables: BTreeMap<String, Option<String>>,
+    /// Whether there are others, which nobody has named.
+    pub is_incomplete: bool,
 }
 
 impl Inputs {
@@ -104,10 +106,12 @@ impl Inputs {
         self.files.extend(other.files);
         self.listings.extend(other.listings);
         self.variables.extend(other.variables);
+        self.is_incomplete |= other.is_incomplete;
     }
 
     pub fn are_current(&self) -> bool {
-        self.variables.iter().all(|(name, value)| value_of(name) == *value)
+        !self.is_incomplete
+            && self.variables.iter().all(|(name, value)| value_of(name) == *value)
             && self.listings.iter().all(|(folder, names)| listing(folder) == *names)
             && self.files.iter().all(|(path, seen)| seen.change(path) != Change::Content)
     }

@@ -13,7 +13,7 @@ use crate::process::Process;
 use crate::stamp::{Stamp, digest};
 
 /// Of the trees. One of another version is built again.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// These change what a compiler does without showing on its command line.
 pub const COMPILER_VARIABLES: [&str; 21] = [

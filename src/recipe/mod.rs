@@ -24,7 +24,7 @@ pub use text::{Placeholders, Text};
 
 use crate::error::{Error, Result};
 
-const FILE_NAME: &str = "whlfactory.yaml";
+pub const FILE_NAME: &str = "whlfactory.yaml";
 const SIZE_LIMIT: u64 = 1 << 20;
 
 /// A recipe and where it came from. A project that has none gets an empty one.
