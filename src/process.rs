@@ -134,7 +134,15 @@ impl Process {
     }
 
     /// Like `run`, and shows each line to `watcher` as it comes.
-    pub fn watch(mut self, log: &Log, mut watcher: impl FnMut(&str)) -> Result<()> {
+    pub fn watch(self, log: &Log, mut watcher: impl FnMut(&str)) -> Result<()> {
+        self.supervise(log, |line| {
+            watcher(line);
+            Ok(())
+        })
+    }
+
+    /// Like `watch`, and an error from `watcher` stops the program.
+    pub fn supervise(mut self, log: &Log, mut watcher: impl FnMut(&str) -> Result<()>) -> Result<()> {
         log.line(&format!("$ {}", self.command_line()));
         let (reader, writer) = io::pipe()?;
         self.command.stdout(writer.try_clone()?).stderr(writer);
@@ -163,7 +171,11 @@ impl Process {
             };
             let line = String::from_utf8_lossy(&line).trim_end().to_owned();
             log.line(&line);
-            watcher(&line);
+            if let Err(error) = watcher(&line) {
+                let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::TERM);
+                child.wait()?;
+                return Err(error);
+            }
             tail.push_back(line);
             if tail.len() > TAIL {
                 tail.pop_front();

@@ -209,8 +209,11 @@ impl Select {
             (true, false) => (true, Vec::new()),
             (false, chosen) => (self.cpu_only && !chosen, listed(&self.flavour)),
         };
-        let variables = std::env::vars_os()
-            .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
+        // Windows' names have no case, so there each is listed in capitals too: `Path` is found as `PATH`.
+        let variables = std::env::vars_os().flat_map(|(name, value)| {
+            let names = cfg!(windows).then(|| name.to_ascii_uppercase()).into_iter().chain([name]);
+            names.map(move |name| (name.to_string_lossy().into(), value.to_string_lossy().into()))
+        });
         Ok(Selection {
             python: listed(&self.python).iter().map(|text| text.parse()).collect::<Result<_>>()?,
             cpu_only,

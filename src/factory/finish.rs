@@ -63,7 +63,7 @@ impl Run<'_> {
         };
 
         let path = deliver(&packed, &self.manner.out_dir)?;
-        fs_err::remove_dir_all(workplace.flavour.tree.scratch(&cell.interpreter.name()))?;
+        crate::files::remove_folder(&workplace.flavour.tree.scratch(&cell.interpreter.name()))?;
         let test = if tested_on.len() == cell.trials.len() { Tested::Passed } else { Tested::No };
         let bundled = runtime.bundled.into_iter().map(|library| library.path).collect();
         let wheel = Wheel { size: fs_err::metadata(&path)?.len(), path, sha256, test, tested_on, bundled };

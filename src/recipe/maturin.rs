@@ -8,6 +8,12 @@ use super::{Pyproject, Recipe};
 use crate::error::Result;
 
 /// `[project]`, with the fields that a crate leaves to `Cargo.toml`.
-pub fn complete_project(table: Option<Table>, _: &Pyproject, _: &Recipe, _: &Path) -> Result<Option<Table>> {
+pub fn complete_project(
+    table: Option<Table>,
+    _: &Pyproject,
+    _: &Recipe,
+    _: &Path,
+    _: &super::Placeholders,
+) -> Result<Option<Table>> {
     Ok(table)
 }

@@ -341,9 +341,14 @@ pub fn share_wheels(cells: Vec<Cell>) -> Result<Vec<Cell>> {
     let mut kept: Vec<Cell> = Vec::new();
     for mut cell in cells {
         let same_name = |other: &Cell| other.interpreter.name() == cell.interpreter.name();
-        match kept.iter_mut().find(|other| other.tag == cell.tag || same_name(other)) {
+        // PyO3's bare `abi3` has no floor but the interpreter that builds it.
+        let is_crate = matches!(cell.backend, Some(Options::Cargo(_)));
+        let shares = |other: &Cell| {
+            other.tag == cell.tag || is_crate && other.tag.stable_abi.and(cell.tag.stable_abi).is_some()
+        };
+        match kept.iter_mut().find(|other| shares(other) || same_name(other)) {
             None => kept.push(cell),
-            Some(other) if cell.tag.is_shared && other.tag == cell.tag => {
+            Some(other) if cell.tag.is_shared && shares(other) => {
                 if cell.interpreter.version < other.interpreter.version {
                     std::mem::swap(other, &mut cell);
                 }

@@ -45,8 +45,9 @@ impl Project {
         [&source, &build_root].into_iter().try_for_each(|folder| check_usable(folder))?;
         let pyproject = Pyproject::load(&source)?;
         let table = merged(pyproject.project.clone(), file.recipe.project.get().map(|project| &project.0));
-        let table = recipe::maturin::complete_project(table, &pyproject, &file.recipe, &source)?;
         let placeholders = placeholders.with("source", &source);
+        let table =
+            recipe::maturin::complete_project(table, &pyproject, &file.recipe, &source, &placeholders)?;
         Ok(Self {
             file,
             source,
