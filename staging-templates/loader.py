@@ -5,7 +5,6 @@ The dynamic linker reuses a library that is already loaded, whichever folder it 
 
 import ctypes
 import glob
-import importlib.util
 import os
 import sys
 from typing import List
@@ -14,8 +13,6 @@ from typing import List
 DEPENDED: List[List[str]] = []
 # From this wheel, relative to this file.
 BUNDLED: List[str] = []
-# Where this file stands in for an extension module outside any package: that module's file name.
-EXTENSION: str = ""
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 
@@ -40,18 +37,7 @@ def load_depended(requirement: str, folder: str, pattern: str) -> None:
         load(pattern, f'. Install it with: pip install "{requirement}"')
 
 
-def become_extension() -> None:
-    spec = importlib.util.spec_from_file_location(__name__, os.path.join(os.path.dirname(HERE), EXTENSION))
-    assert spec and spec.loader
-    # A module that looks itself up while it starts must not find this file.
-    del sys.modules[__name__]
-    module = sys.modules[__name__] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-
-
 for dependency in DEPENDED:
     load_depended(*dependency)
 for path in BUNDLED:
     load(os.path.normpath(os.path.join(HERE, path)))
-if EXTENSION:
-    become_extension()

@@ -1,30 +1,21 @@
 //! The ELF reader.
 
-use std::path::Path;
-
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
-use object::{Endianness, FileKind, ReadCache, ReadRef, elf};
+use object::{Endianness, FileKind, ReadRef, elf};
 
-use super::{Import, Library, Version};
-use crate::error::{Error, Result};
+use super::{Data, Failure, Import, Library, Parsed, Version, is_wanted, text};
 
-type Failure = Box<dyn std::error::Error>;
-
-/// The description, and the exports that start with one of the prefixes.
-pub fn read(path: &Path, prefixes: &[&str]) -> Result<Option<(Library, Vec<String>)>> {
-    let data = &ReadCache::new(fs_err::File::open(path)?);
-    let parsed = match FileKind::parse(data) {
-        Ok(FileKind::Elf32) => parse::<elf::FileHeader32<Endianness>, _>(data, prefixes),
-        Ok(FileKind::Elf64) => parse::<elf::FileHeader64<Endianness>, _>(data, prefixes),
-        _ => Ok(None),
-    };
-    parsed.map_err(|error| Error::step(format!("cannot read {} as ELF: {error}", path.display())))
+pub fn read(data: Data, kind: FileKind, prefixes: &[&str]) -> Result<Vec<Parsed>, Failure> {
+    Ok(Vec::from_iter(match kind {
+        FileKind::Elf32 => parse::<elf::FileHeader32<Endianness>, _>(data, prefixes)?,
+        _ => parse::<elf::FileHeader64<Endianness>, _>(data, prefixes)?,
+    }))
 }
 
 fn parse<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>>(
     data: R,
     prefixes: &[&str],
-) -> Result<Option<(Library, Vec<String>)>, Failure> {
+) -> Result<Option<Parsed>, Failure> {
     let header = Elf::parse(data)?;
     let endian = header.endian()?;
     if ![elf::ET_DYN, elf::ET_EXEC].contains(&header.e_type(endian)) {
@@ -125,11 +116,10 @@ impl<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>> Reader<'a, Elf, R
             if symbol.is_undefined(self.endian) || version.is_some_and(|version| version.file().is_some()) {
                 let version = version.map(|version| text(version.name()));
                 library.imports.push(Import { name: text(name), version, weak: symbol.is_weak() });
-            } else if prefixes.iter().any(|prefix| name.starts_with(prefix.as_bytes())) {
+            } else if is_wanted(name, prefixes) {
                 exports.push(text(name));
             }
         }
-        exports.sort();
         Ok(exports)
     }
 
@@ -148,8 +138,4 @@ impl<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>> Reader<'a, Elf, R
         }
         Ok(None)
     }
-}
-
-fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
 }

@@ -30,8 +30,12 @@ pub fn copy(source: &Path, target: &Path) -> Result<()> {
     let marks = target.with_file_name(MARKS);
     fs_err::create_dir_all(&marks)?;
     fs_err::write(mark(target), "")?;
-    let copy = tempfile::NamedTempFile::new_in(marks)?;
-    fs_err::copy(source, copy.path())?;
-    copy.as_file().set_modified(modified)?;
-    Ok(fs_err::rename(copy.path(), target)?)
+    // Windows lets nothing else write or rename a file while it is open.
+    let (mut file, copy) = tempfile::NamedTempFile::new_in(marks)?.into_parts();
+    std::io::copy(fs_err::File::open(source)?.file_mut(), &mut file)?;
+    file.set_modified(modified)?;
+    #[cfg(unix)]
+    file.set_permissions(original.permissions())?;
+    drop(file);
+    Ok(fs_err::rename(&copy, target)?)
 }

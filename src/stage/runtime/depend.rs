@@ -8,6 +8,10 @@ use super::search::Search;
 use super::settings::{External, Settings};
 use super::{name, provenance};
 use crate::error::{Error, Result};
+use crate::platform::Os;
+
+/// The first CUDA version that NVIDIA has published wheels for.
+const FIRST_CUDA: u32 = 11;
 
 pub struct Depended {
     /// Those that the recipe names or that they use, in the table's order.
@@ -63,7 +67,7 @@ impl Depended {
     pub fn resolve(&self, search: &Search) -> Result<Vec<Dependency>> {
         let Some(first) = self.wanted.first() else { return Ok(Vec::new()) };
         let installed = |family: &&Family| {
-            let found = search.matching(&|file| name::stem(file) == family.main(), &[]).ok()?.pop()?;
+            let found = search.matching(&|file| name::has_stem(file, family.main()), &[]).ok()?.pop()?;
             provenance::cuda_major(&found.file, &found.library)
         };
         let cuda = search.cuda.or_else(|| self.wanted.iter().find_map(installed)).ok_or_else(|| {
@@ -72,6 +76,10 @@ impl Depended {
                     "give the flavour a `gpu` section, or add NVIDIA's installed wheels to `runtime.search`",
                 )
         })?;
+        if cuda < FIRST_CUDA {
+            return Err(Error::step(format!("`runtime.depend`: NVIDIA has no wheels for CUDA {cuda}"))
+                .hint("name these families in `runtime.bundle` instead"));
+        }
         let is_used = |family: &&&Family| {
             self.wanted.contains(family)
                 || self.asked.keys().any(|library| Family::of(library) == Some(family))
@@ -97,7 +105,7 @@ impl Depended {
         let major =
             asked.iter().find_map(|(library, _)| name::major(library)).or(family.majors.get(&cuda).copied());
         let is_main =
-            |file: &str| name::stem(file) == family.main() && (major.is_none() || name::major(file) == major);
+            |file: &str| name::has_stem(file, family.main()) && (major.is_none() || name::major(file) == major);
         let built_with = asked.iter().find_map(|(_, file)| (*file).clone());
         let built_with = built_with.or_else(|| Some(search.matching(&is_main, &[]).ok()?.pop()?.file));
         let release = built_with.map(|file| provenance::release(&file)).unwrap_or_default();
@@ -109,9 +117,12 @@ impl Depended {
             (Some(major), _) => format!(">={major},<{}", major + 1),
             (None, _) => String::new(),
         };
-        let any_version =
-            |stem: &str| format!("{stem}.so.{}*", major.map(|it| it.to_string()).unwrap_or_default());
-        let mut libraries: Vec<String> = match wheel.preload_parts {
+        let is_windows = search.platform.os == Os::Windows;
+        let any_version = |stem: &str| match is_windows {
+            true => family.dll(stem, major),
+            false => format!("{stem}.so.{}*", major.map(|it| it.to_string()).unwrap_or_default()),
+        };
+        let mut libraries: Vec<String> = match wheel.preload_parts || is_windows {
             true => family.parts.iter().map(|stem| any_version(stem)).collect(),
             false => Vec::new(),
         };
@@ -121,7 +132,7 @@ impl Depended {
         Some(Dependency {
             family,
             requirement,
-            folder: wheel.folder(cuda),
+            folder: wheel.folder(cuda, &search.platform),
             libraries,
             unlinked: asked.is_empty(),
         })

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::name;
+use crate::platform::{Os, Platform};
 
 static TABLE: LazyLock<Table> =
     LazyLock::new(|| toml::from_str(include_str!("families.toml")).expect("the table is valid"));
@@ -14,14 +15,16 @@ static TABLE: LazyLock<Table> =
 const UNIFIED_SINCE: u32 = 13;
 
 #[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
 struct Table {
     driver: Vec<String>,
+    driver_dlls: Vec<String>,
     family: Vec<Family>,
 }
 
 /// The fields are explained in `families.toml`.
 #[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Family {
     pub name: String,
     pub libraries: Vec<String>,
@@ -29,6 +32,8 @@ pub struct Family {
     pub parts: Vec<String>,
     required: BTreeMap<String, Vec<String>>,
     pub opens: Vec<String>,
+    pub opens_since: u32,
+    no_64: bool,
     pub fallback: Option<String>,
     pub patchable: bool,
     pub wheel: Option<Wheel>,
@@ -40,6 +45,7 @@ pub struct Wheel {
     pub name: String,
     folder: String,
     unified: bool,
+    pub linux_only: bool,
     pub links: Vec<String>,
     pub preload_parts: bool,
 }
@@ -55,16 +61,22 @@ impl Family {
 
     /// The family of a library's file name or stem.
     pub fn of(library: &str) -> Option<&'static Self> {
-        let stem = name::stem(name::base(library));
-        Self::all().iter().find(|family| name::matches_any(&family.libraries, stem))
+        let file = name::base(library);
+        Self::all().iter().find(|family| family.libraries.iter().any(|stem| name::has_stem(file, stem)))
     }
 
     pub fn main(&self) -> &str {
         &self.libraries[0]
     }
 
+    /// A glob for the DLL of one of its stems.
+    pub fn dll(&self, stem: &str, major: Option<u32>) -> String {
+        let major = major.map(|major| major.to_string()).unwrap_or_default();
+        format!("{}{}_{major}*.dll", stem.trim_start_matches("lib"), if self.no_64 { "" } else { "64" })
+    }
+
     pub fn required_parts(&self, major: Option<u32>) -> &[String] {
-        let exact = major.and_then(|major| self.required.get(&major.to_string()));
+        let exact = self.required.get(&major.map_or("unnumbered".to_owned(), |major| major.to_string()));
         exact.or(self.required.get("any")).map_or(&[], Vec::as_slice)
     }
 }
@@ -78,17 +90,19 @@ impl Wheel {
     }
 
     /// Relative to site-packages.
-    pub fn folder(&self, cuda: u32) -> String {
-        match self.unified && cuda >= UNIFIED_SINCE {
-            true => format!("nvidia/cu{cuda}/lib"),
-            false => self.folder.clone(),
+    pub fn folder(&self, cuda: u32, platform: &Platform) -> String {
+        match (self.unified && cuda >= UNIFIED_SINCE, platform.os) {
+            (true, Os::Windows) => format!("nvidia/cu{cuda}/bin/{}", platform.arch.replace("aarch64", "arm64")),
+            (true, _) => format!("nvidia/cu{cuda}/lib"),
+            (false, Os::Windows) => self.folder.replace("/lib", "/bin"),
+            (false, _) => self.folder.clone(),
         }
     }
 }
 
 pub fn is_driver(library: &str) -> bool {
     let (stem, suffix) = name::split(name::base(library));
-    !suffix.is_empty() && name::matches_any(&TABLE.driver, stem)
+    name::matches_any(if suffix.is_empty() { &TABLE.driver_dlls } else { &TABLE.driver }, stem)
 }
 
 /// The known CUDA major versions that have a library of this name. Empty where the name does not tell.
@@ -117,10 +131,10 @@ mod tests {
 
     #[test]
     fn the_runtime_is_not_the_driver() {
-        for library in ["libcuda.so", "libcuda.so.1", "libnvidia-ml.so.1"] {
+        for library in ["libcuda.so", "libcuda.so.1", "libnvidia-ml.so.1", "NVCUDA.dll"] {
             assert!(is_driver(library), "{library}");
         }
-        assert!(!is_driver("libcudart.so.12"));
+        assert!(!["libcudart.so.12", "cudart64_12.dll", "cuda.dll"].into_iter().any(is_driver));
     }
 
     #[test]
@@ -130,17 +144,21 @@ mod tests {
         assert!(!is_for_other_cuda("libcusolver.so.11", 12));
         assert!(is_for_other_cuda("libcusolver.so.11", 13));
         assert_eq!(cuda_major("libcudnn.so.9"), None);
+        assert_eq!(cuda_major("cudart64_101.dll"), Some(10));
+        assert_eq!(cuda_major("cublasLt64_11.dll"), Some(11));
+        assert_eq!(cuda_major("nvJitLink_130_0.dll"), Some(13));
     }
 
     #[test]
     fn wheels_were_renamed_in_cuda_13() {
         let wheel = |family, cuda| {
             let wheel = Family::named(family).unwrap().wheel.as_ref().unwrap();
-            format!("{} {}", wheel.distribution(cuda), wheel.folder(cuda))
+            let folder = |os| wheel.folder(cuda, &Platform { os, arch: "x86_64".into() });
+            format!("{} {} {}", wheel.distribution(cuda), folder(Os::Linux), folder(Os::Windows))
         };
-        assert_eq!(wheel("cudart", 12), "nvidia-cuda-runtime-cu12 nvidia/cuda_runtime/lib");
-        assert_eq!(wheel("cudart", 13), "nvidia-cuda-runtime nvidia/cu13/lib");
-        assert_eq!(wheel("cudnn", 13), "nvidia-cudnn-cu13 nvidia/cudnn/lib");
+        assert_eq!(wheel("cudart", 12), "nvidia-cuda-runtime-cu12 nvidia/cuda_runtime/lib nvidia/cuda_runtime/bin");
+        assert_eq!(wheel("cudart", 13), "nvidia-cuda-runtime nvidia/cu13/lib nvidia/cu13/bin/x86_64");
+        assert_eq!(wheel("cudnn", 13), "nvidia-cudnn-cu13 nvidia/cudnn/lib nvidia/cudnn/bin");
     }
 
     #[test]

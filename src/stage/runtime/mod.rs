@@ -1,34 +1,36 @@
-//! Makes a Linux wheel self-contained, and computes its platform tag.
+//! Makes a wheel self-contained, and computes its platform tag.
 
 mod beside;
 mod depend;
 mod family;
+mod folders;
 mod graph;
-mod layout;
+mod linux;
 mod loader;
+mod macos;
 mod name;
-mod patch;
 mod place;
 mod prologue;
 mod provenance;
 mod search;
 mod settings;
-mod tag;
+mod system;
+mod windows;
 
 use std::path::{Path, PathBuf};
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use self::graph::Graph;
-use self::layout::Layout;
-use self::loader::Loader;
+use self::depend::Dependency;
+use self::graph::{Graph, Node};
 use self::search::Search;
 pub use self::settings::Settings;
-use crate::binary::{self, Library};
-use crate::contents::{Contents, Entry, Source};
+use self::system::System;
+use crate::binary::Library;
+use crate::contents::{Contents, Entry};
 use crate::error::{Error, Result};
-use crate::platform::Platform;
+use crate::platform::{Os, Platform};
 use crate::process::{Log, Process, check_interrupt};
 
 const ORIGIN: &str = "runtime libraries";
@@ -57,6 +59,43 @@ pub struct Job<'a> {
     pub log: &'a Log<'a>,
 }
 
+impl<'a> Job<'a> {
+    fn search(&self) -> Search {
+        Search::new(self.settings, self.platform, self.built_folders, self.compiler_folders)
+    }
+
+    fn system(&self) -> System<'a> {
+        let Self { platform, musl, python_library, python_minor, .. } = *self;
+        System { musl, python_library, python_minor, ..System::of(platform) }
+    }
+
+    fn graph(&self) -> Result<Graph<'a>> {
+        Graph::new(self.settings, self.search(), self.system())
+    }
+
+    /// The distribution's name as the wheel's file name spells it.
+    fn package(&self) -> String {
+        let words = self.distribution.split(['-', '.', '_']).filter(|word| !word.is_empty());
+        words.collect::<Vec<_>>().join("_").to_lowercase()
+    }
+
+    /// The files in the target's format, each with its architectures.
+    fn binaries<'c>(&self, contents: &'c Contents) -> Result<Vec<(&'c str, &'c Path, Vec<Library>)>> {
+        let mut binaries = Vec::new();
+        for (path, file) in contents.iter().filter_map(|(path, entry)| Some((path, entry.path()?))) {
+            check_interrupt()?;
+            match Library::read_for(file, self.platform.os) {
+                Ok(libraries) if libraries.is_empty() => {}
+                Ok(libraries) => binaries.push((path, file, libraries)),
+                Err(error) => {
+                    self.log.observer.warn(&error.context(format!("{path} ships as data, with no libraries")));
+                }
+            }
+        }
+        Ok(binaries)
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Outcome {
     /// `None` when the wheel has no binary.
@@ -66,6 +105,8 @@ pub struct Outcome {
     pub bundled: Vec<Bundled>,
     /// The libraries left out on purpose: the driver's, and those of `runtime.external`.
     pub outside: Vec<String>,
+    /// The driver's DLLs without which some binary does not even load.
+    pub driver_dlls: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,6 +121,28 @@ pub struct Bundled {
 }
 
 impl Outcome {
+    fn new(graph: &Graph, dependencies: &[Dependency], tag: String) -> Self {
+        Self {
+            platform_tag: (!graph.nodes.is_empty()).then_some(tag),
+            requirements: dependencies.iter().map(|dependency| dependency.requirement.clone()).collect(),
+            outside: graph.outside.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// Lists a library that is bundled at `path`, and adds its licence under `libs` if it is NVIDIA's.
+    fn record(&mut self, contents: &mut Contents, node: &Node, path: &str, libs: &str) -> Result<()> {
+        let family = node.family.map(|family| family.name.clone());
+        if let Some(licence) = node.verbatim.then(|| provenance::licence(&node.source)).flatten() {
+            let owner = family.clone().unwrap_or_else(|| name::stem(&node.names[0]));
+            let path = format!("{libs}/licenses/{owner}/{}", name::of(&licence));
+            contents.replace(&path, Entry { executable: false, ..Entry::file(&licence, ORIGIN)? })?;
+        }
+        let (source, names) = (node.source.clone(), node.names.clone());
+        self.bundled.push(Bundled { path: path.to_owned(), source, names, family });
+        Ok(())
+    }
+
     /// Whether an import failed only because this machine has no GPU driver.
     pub fn wants_driver(&self, failure: &Error) -> bool {
         let glibc_or_musl =
@@ -87,7 +150,8 @@ impl Outcome {
         let pattern = Regex::new(glibc_or_musl).expect("the pattern is valid");
         let text = failure.to_string();
         let mut missing = pattern.captures_iter(&text).map(|found| found.extract::<1>().1[0]).peekable();
-        missing.peek().is_some() && missing.all(family::is_driver)
+        (missing.peek().is_some() && missing.all(family::is_driver))
+            || windows::wants_driver(&self.driver_dlls, &text)
     }
 }
 
@@ -101,141 +165,53 @@ pub struct Known {
 
 /// Finds the declared libraries, with no build and without writing anything.
 pub fn survey(settings: &Settings, platform: &Platform) -> Vec<Known> {
+    let search = || Search::new(settings, platform, &[], &[]);
+    let is_native_linux = platform.os == Os::Linux && *platform == Platform::host();
     // No interpreter is at hand to ask, and a system with musl has no glibc beside it.
-    let musl = Search::new(settings, &platform.arch, &[]).named("libc.so.6", &[]).is_err();
+    let musl = is_native_linux && search().named("libc.so.6", &[]).is_err();
     let files = |entry: &str| -> Result<Vec<(PathBuf, u64)>> {
-        let mut graph = Graph::new(settings, Search::new(settings, &platform.arch, &[]), musl)?;
-        graph.declare(entry)?;
-        graph
-            .nodes
-            .into_iter()
-            .map(|node| Ok((node.source.clone(), fs_err::metadata(node.source)?.len())))
-            .collect()
+        let files: Vec<PathBuf> = if platform.os == Os::Macos {
+            let found = search().declared(entry)?.map_err(|miss| miss.of_declared(entry))?;
+            found.into_iter().map(|found| found.file).collect()
+        } else {
+            let system = System { musl, awaits_compiler: !is_native_linux, ..System::of(platform) };
+            let mut graph = Graph::new(settings, search(), system)?;
+            graph.declare(entry)?;
+            graph.nodes.into_iter().map(|node| node.source).collect()
+        };
+        files.into_iter().map(|file| Ok((file.clone(), fs_err::metadata(file)?.len()))).collect()
     };
     let known =
         |entry: &String| Known { name: entry.clone(), files: files(entry).map_err(Error::into_input) };
     settings.bundle.iter().map(known).collect()
 }
 
-/// Adds the libraries that the wheel's binaries need, and patches copies of those that would not find them.
+/// Adds the libraries that the wheel's binaries need, and whatever it takes for them to be found.
 pub fn make_self_contained(contents: &mut Contents, job: &Job) -> Result<Outcome> {
-    let (settings, arch) = (job.settings, &job.platform.arch);
-    let demanded = settings.demand(job.platform, job.musl)?;
-    let mut graph = Graph::new(settings, Search::new(settings, arch, job.built_folders), job.musl)?;
-    add_binaries(&mut graph, contents, job)?;
-    graph.complete()?;
-    settings.bundle.iter().try_for_each(|entry| graph.declare(entry))?;
-    let dependencies = graph.depended.resolve(&graph.search)?;
-
-    let package = job.distribution.split(['-', '.', '_']).filter(|word| !word.is_empty());
-    let package = package.collect::<Vec<_>>().join("_").to_lowercase();
-    let layout = Layout::new(&graph, &dependencies, &package, job.own_folders)?;
-    let binaries: Vec<_> =
-        layout.paths.iter().zip(&graph.nodes).map(|(path, it)| (&**path, &it.library)).collect();
-    let tag = tag::choose(&binaries, demanded, arch, job.musl, job.log.observer)?;
-    let bundled = place_binaries(contents, &graph, &layout, job)?;
-    let staged: Vec<&str> = graph.nodes.iter().filter_map(|node| node.staged.as_deref()).collect();
-    Loader { dependencies: &dependencies, preloads: layout.preloads() }.add(contents, &staged)?;
-
-    Ok(Outcome {
-        platform_tag: (!binaries.is_empty()).then(|| tag.name(arch)),
-        requirements: sorted(dependencies.iter().map(|dependency| dependency.requirement.clone()).collect()),
-        bundled,
-        outside: sorted(graph.outside.clone()),
-    })
-}
-
-fn sorted(mut names: Vec<String>) -> Vec<String> {
-    names.sort();
-    names.dedup();
-    names
-}
-
-/// Binaries for another machine or C library are data: firmware, GPU code, or samples for tests.
-fn add_binaries(graph: &mut Graph, contents: &Contents, job: &Job) -> Result<()> {
-    let is_other_libc = |needed: &String| {
-        needed.starts_with("libc.")
-            && !tag::is_system_library(needed, job.musl)
-            && tag::is_system_library(needed, !job.musl)
-    };
-    let mut foreign_module = None;
-    for (path, file) in contents.iter().filter_map(|(path, entry)| Some((path, entry.path()?))) {
-        check_interrupt()?;
-        let library = match Library::read(file) {
-            Ok(Some(library)) => library,
-            Ok(None) => continue,
-            Err(error) => {
-                job.log.observer.warn(&error.context(format!("{path} ships as data, with no libraries")));
-                continue;
-            }
-        };
-        if library.architecture == job.platform.arch && !library.needed.iter().any(is_other_libc) {
-            graph.add_staged(path, file, library)?;
-        } else if !binary::exports(file, &["PyInit_"])?.is_empty() {
-            foreign_module = Some((path, library.architecture));
-        }
+    let mut outcome = match job.platform.os {
+        Os::Linux => linux::make_self_contained(contents, job),
+        Os::Windows => windows::make_self_contained(contents, job),
+        Os::Macos => macos::make_self_contained(contents, job),
+    }?;
+    outcome.bundled.sort_by(|one, other| one.path.cmp(&other.path));
+    for names in [&mut outcome.requirements, &mut outcome.outside, &mut outcome.driver_dlls] {
+        names.sort();
+        names.dedup();
     }
-    match foreign_module {
-        Some((path, arch)) if graph.nodes.is_empty() => {
-            Err(Error::step(format!("{path} cannot be loaded by this Python on {}", job.platform.name()))
-                .detail(format!("it is built for {arch}, or for another C library"))
-                .hint("check the compiler that `CC`, `CXX` or the toolchain file names"))
-        }
-        _ => Ok(()),
-    }
+    Ok(outcome)
 }
 
-fn place_binaries(
-    contents: &mut Contents,
-    graph: &Graph,
-    layout: &Layout,
-    job: &Job,
-) -> Result<Vec<Bundled>> {
-    let (mut bundled, mut patchelf) = (Vec::new(), None);
-    for (index, (node, path)) in graph.nodes.iter().zip(&layout.paths).enumerate() {
-        let mut entry = match node.staged.as_deref().and_then(|staged| contents.remove(staged)) {
-            Some(entry) => entry,
-            // The mode that a library happens to have on this machine must not change the wheel.
-            None => Entry { executable: true, ..Entry::file(&node.source, ORIGIN)? },
-        };
-        if let Some(patch) = layout.patch(index)? {
-            let patchelf = match &patchelf {
-                Some(known) => known,
-                None => patchelf.insert((job.patchelf)()?),
-            };
-            fs_err::create_dir_all(job.scratch)?;
-            let copy = job.scratch.join(format!("{index}-{}", name::base(path)));
-            patch.apply(&node.source, &copy, patchelf, job.log)?;
-            entry.source = Source::File(copy);
-        }
-        match &node.staged {
-            Some(staged) if staged == path => {}
-            Some(_) => {
-                entry.executable = true;
-                loader::add_launcher(contents, path)?;
-            }
-            None => {
-                add_licence(contents, node, &layout.libs)?;
-                bundled.push(Bundled {
-                    path: path.clone(),
-                    source: node.source.clone(),
-                    names: node.names.clone(),
-                    family: node.family.map(|family| family.name.clone()),
-                });
-            }
-        }
-        contents.insert(path, entry)?;
-    }
-    bundled.sort_by(|one, other| one.path.cmp(&other.path));
-    Ok(bundled)
+/// The mode that a library happens to have on this machine must not change the wheel.
+fn library_entry(file: &Path) -> Result<Entry> {
+    Ok(Entry { executable: true, ..Entry::file(file, ORIGIN)? })
 }
 
-fn add_licence(contents: &mut Contents, node: &graph::Node, libs: &str) -> Result<()> {
-    let licence = node.verbatim.then(|| provenance::licence(&node.source));
-    let Some(licence) = licence.flatten() else { return Ok(()) };
-    let owner = node.family.map_or(name::stem(&node.names[0]), |family| &family.name);
-    let path = format!("{libs}/licenses/{owner}/{}", name::of(&licence));
-    contents.replace(&path, Entry { executable: false, ..Entry::file(&licence, ORIGIN)? })
+/// A copy for a tool to change, although the original may be read-only.
+fn writable_copy(source: &Path, copy: &Path) -> Result<()> {
+    fs_err::copy(source, copy)?;
+    #[cfg(unix)]
+    fs_err::set_permissions(copy, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+    Ok(())
 }
 
 /// Copies the bundled libraries, unpatched and under their own names, for programs that run from `folder`.

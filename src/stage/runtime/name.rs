@@ -1,14 +1,36 @@
-//! The parts of a library's file name, such as `libcudnn_ops.so.9.1.0`.
+//! The parts of a library's file name, such as `libcudnn_ops.so.9.1.0` or `cudnn_ops64_9.dll`.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
-/// What follows the last slash.
+use regex::Regex;
+
+/// A DLL's name in lower case: `nvinfer`, `nvinfer_10`, `nvrtc64_120_0`, or a glob that ends in `*`.
+static DLL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?s)^(?:lib)?(.*?)(?:64)?(?:_(\d[\d._]*)|_\*)?\*?\.\w+$").expect("the pattern is valid")
+});
+
+/// What follows the last slash of either kind.
 pub fn base(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+    path.rsplit(['/', '\\']).next().unwrap_or(path)
+}
+
+pub fn is_path(text: &str) -> bool {
+    base(text) != text
 }
 
 pub fn of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Whether it is the name of something that Windows loads, and so has no case.
+pub fn is_dll(name: &str) -> bool {
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    ["dll", "pyd", "drv", "cpl", "exe"].iter().any(|known| known.eq_ignore_ascii_case(extension))
+}
+
+pub fn same(one: &str, other: &str) -> bool {
+    one == other || (is_dll(one) && one.to_lowercase() == other.to_lowercase())
 }
 
 /// The name up to `.so`, and the rest.
@@ -17,13 +39,29 @@ pub fn split(name: &str) -> (&str, &str) {
     name.split_at(end.unwrap_or(name.len()))
 }
 
-pub fn stem(name: &str) -> &str {
-    split(name).0
+/// The name less its version and extension, as Linux would have it: `libcudart` for `cudart64_12.dll` too.
+pub fn stem(name: &str) -> String {
+    match name.strip_suffix(".dylib") {
+        Some(rest) => rest.split('.').next().unwrap_or(rest).to_owned(),
+        None if is_dll(name) => DLL.replace(&name.to_lowercase(), "lib$1").into_owned(),
+        None => split(name).0.to_owned(),
+    }
 }
 
-/// The numbers after `.so`.
+/// Whether a file has a stem of the families' table.
+pub fn has_stem(name: &str, pattern: &str) -> bool {
+    matches(&if is_dll(name) { pattern.to_lowercase() } else { pattern.to_owned() }, &stem(name))
+}
+
+/// The numbers after `.so`, or at the end of a DLL's name, where 101 is 10.1.
 pub fn version(name: &str) -> Vec<u32> {
-    numbers(split(name).1.trim_start_matches(".so."))
+    if !is_dll(name) {
+        return numbers(split(name).1.trim_start_matches(".so."));
+    }
+    match numbers(&DLL.replace(&name.to_lowercase(), "$2").replace('_', "."))[..] {
+        [joined @ 30..1000, ..] => vec![joined / 10, joined % 10],
+        ref numbers => numbers.to_vec(),
+    }
 }
 
 pub fn major(name: &str) -> Option<u32> {
@@ -43,8 +81,10 @@ pub fn matches(pattern: &str, name: &str) -> bool {
     }
 }
 
+/// Patterns for DLLs are in lower case.
 pub fn matches_any(patterns: &[String], name: &str) -> bool {
-    patterns.iter().any(|pattern| matches(pattern, name))
+    let name = if is_dll(name) { name.to_lowercase() } else { name.to_owned() };
+    patterns.iter().any(|pattern| matches(pattern, &name))
 }
 
 #[cfg(test)]
@@ -58,5 +98,25 @@ mod tests {
         assert_eq!(split("tool"), ("tool", ""));
         assert_eq!(version("libnvrtc-builtins.so.12.9"), [12, 9]);
         assert_eq!(major("libcore.so"), None);
+        assert_eq!(stem("libomp.5.dylib"), "libomp");
+    }
+
+    #[test]
+    fn dlls_have_the_stems_and_versions_of_their_linux_twins() {
+        for (name, expected, numbers) in [
+            ("cudart64_101.dll", "libcudart", &[10, 1][..]),
+            ("CUDART64_12.DLL", "libcudart", &[12]),
+            ("cudart32_110.dll", "libcudart32", &[11, 0]),
+            ("nvrtc64_120_0.dll", "libnvrtc", &[12, 0]),
+            ("nvrtc64_12*.dll", "libnvrtc", &[12]),
+            ("nvrtc64_*.dll", "libnvrtc", &[]),
+            ("nvrtc64_120_0.alt.dll", "libnvrtc64_120_0.alt", &[]),
+            ("cupti64_2023.1.0.dll", "libcupti", &[2023, 1, 0]),
+            ("nvinfer.dll", "libnvinfer", &[]),
+            ("nvinfer_builder_resource_sm90_10.dll", "libnvinfer_builder_resource_sm90", &[10]),
+            ("libgomp-1.dll", "libgomp-1", &[]),
+        ] {
+            assert_eq!((&*stem(name), &*version(name)), (expected, numbers), "{name}");
+        }
     }
 }

@@ -27,6 +27,11 @@ impl Folder {
         self.0.iter().take(SITE.len()).eq(&SITE)
     }
 
+    /// From the prefix.
+    pub fn path(&self) -> std::path::PathBuf {
+        self.0.iter().collect()
+    }
+
     pub fn is_scripts(&self) -> bool {
         self.0 == ["bin"]
     }
@@ -63,7 +68,7 @@ impl Folder {
 
 /// The rest of a search path that starts at the binary's own folder.
 pub fn after_origin(search_path: &str) -> Option<&str> {
-    let rest = search_path.strip_prefix("$ORIGIN").or(search_path.strip_prefix("${ORIGIN}"))?;
+    let rest = ["$ORIGIN", "${ORIGIN}", "@loader_path"].iter().find_map(|it| search_path.strip_prefix(it))?;
     (rest.is_empty() || rest.starts_with('/')).then_some(rest)
 }
 

@@ -9,25 +9,18 @@ use walkdir::WalkDir;
 use super::family::{self, Family};
 use super::name;
 use crate::binary::Library;
+use crate::files::children;
 
 /// As in `nvidia_cudnn_cu12-9.1.dist-info`, `cu13`, `cuda-12.4` and `cudnn-9.1_cuda12-archive`.
 static CUDA_IN_NAME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?:^|[-_.])cu(?:da-?)?(1\d)(?:$|[-_.])").expect("the pattern is valid"));
 
-/// The sorted entries of a folder. None if it cannot be read.
-pub fn entries(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut paths: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
-    paths.sort();
-    paths
-}
-
 /// The `.dist-info` folder of the installed wheel that has this file.
 fn dist_info(file: &Path) -> Option<PathBuf> {
-    // The deepest is site-packages/nvidia/PART/lib/FILE.
-    file.ancestors().skip(2).take(3).find_map(|site| {
-        let row = format!("{},", file.strip_prefix(site).ok()?.display());
-        entries(site).into_iter().find(|folder| {
+    // The deepest is site-packages/nvidia/cu13/bin/x86_64/FILE.
+    file.ancestors().skip(2).take(4).find_map(|site| {
+        let row = format!("{},", file.strip_prefix(site).ok()?.display()).replace('\\', "/");
+        children(site).into_iter().find(|folder| {
             let name = name::of(folder);
             (name.starts_with("nvidia_") || name.starts_with("tensorrt"))
                 && std::fs::read_to_string(folder.join("RECORD"))
@@ -43,10 +36,14 @@ pub fn is_nvidias(file: &Path) -> bool {
         || dist_info(file).is_some()
 }
 
-/// The folder that holds the file's `lib`, `lib64` or `targets/*/lib`.
+/// The folder that holds the file's `lib`, `lib64`, `targets/*/lib`, or on Windows `bin/x64` and the like.
 fn prefix(file: &Path) -> &Path {
+    let inner: &[&str] = match name::is_dll(&name::of(file)) {
+        true => &["lib", "lib64", "bin", "x64", "x86_64", "arm64", "Library"],
+        false => &["lib", "lib64", "targets"],
+    };
     let is_inner = |folder: &Path| {
-        ["lib", "lib64", "targets"].contains(&name::of(folder).as_str())
+        inner.contains(&name::of(folder).as_str())
             || folder.parent().is_some_and(|parent| parent.ends_with("targets"))
     };
     file.ancestors().skip(1).find(|folder| !is_inner(folder)).unwrap_or(file)
@@ -59,16 +56,23 @@ pub fn cuda_major(file: &Path, library: &Library) -> Option<u32> {
     let conda =
         |record: &PathBuf| name::numbers(name::of(record).strip_prefix("cuda-version-")?).first().copied();
     let toolkit = || {
-        let beside = entries(file.parent().filter(|_| !family.majors.is_empty())?);
+        let beside = children(file.parent().filter(|_| !family.majors.is_empty())?);
         let runtimes =
             beside.iter().map(|path| name::of(path)).filter(|name| name::stem(name) == "libcudart");
         let majors: Vec<u32> = runtimes.filter_map(|name| name::major(&name)).collect();
         majors.first().copied().filter(|first| majors.iter().all(|major| major == first))
     };
-    (library.soname.iter().chain(&library.needed).find_map(|name| family::cuda_major(name)))
+    // cuDNN's installer for Windows has a folder for each CUDA version: bin/12.9.
+    let installer = || {
+        let folder = Some(prefix(file)).filter(|it| it.parent().is_some_and(|bin| bin.ends_with("bin")))?;
+        name::numbers(&name::of(folder)).first().copied()
+    };
+    let own_name = library.soname.clone().or(Some(name::of(file)).filter(|name| name::is_dll(name)));
+    (own_name.iter().chain(&library.needed).find_map(|name| family::cuda_major(name)))
         .or_else(|| in_name(&dist_info(file)?))
-        .or_else(|| entries(&prefix(file).join("conda-meta")).iter().find_map(conda))
+        .or_else(|| children(&prefix(file).join("conda-meta")).iter().find_map(conda))
         .or_else(toolkit)
+        .or_else(installer)
         .or_else(|| in_name(prefix(file)))
 }
 
@@ -87,7 +91,7 @@ pub fn licence(file: &Path) -> Option<PathBuf> {
             .flatten()
             .map(|entry| entry.into_path())
             .collect(),
-        None => entries(prefix(file)),
+        None => children(prefix(file)),
     };
     candidates.into_iter().find(|path| {
         let name = name::of(path).to_lowercase();

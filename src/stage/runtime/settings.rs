@@ -6,10 +6,10 @@ use globset::{GlobBuilder, GlobMatcher};
 use serde::Serialize;
 
 use super::family::{self, Family};
-use super::name;
-use super::tag::Tag;
+use super::linux::tag::Tag;
+use super::{macos, name};
 use crate::error::{Error, Result};
-use crate::platform::Platform;
+use crate::platform::{Os, Platform};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Settings {
@@ -31,12 +31,18 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn check(&self, _: &Platform) -> Result<()> {
+    pub fn check(&self, platform: &Platform) -> Result<()> {
         self.platform_tag.as_deref().map(Tag::parse).transpose()?;
+        if platform.os == Os::Macos {
+            macos::check(self)?;
+        }
+        let has_wheel = |family: &&Family| {
+            family.wheel.as_ref().is_some_and(|wheel| platform.os == Os::Linux || !wheel.linux_only)
+        };
         let external = External::new(&self.external)?;
         for entry in &self.depend {
-            let Some(family) = Family::named(entry).filter(|family| family.wheel.is_some()) else {
-                let known = Family::all().iter().filter(|family| family.wheel.is_some());
+            let Some(family) = Family::named(entry).filter(has_wheel) else {
+                let known = Family::all().iter().filter(has_wheel);
                 return Err(Error::input(format!("`runtime.depend`: no wheel is known for {entry:?}"))
                     .hint(format!("choose from {}", names(known))));
             };
@@ -49,15 +55,16 @@ impl Settings {
 
     fn check_bundled(&self, entry: &str, external: &External) -> Result<()> {
         let (named, file) = (Family::named(entry), name::base(entry));
-        if named.is_none() && !entry.contains('/') && !entry.contains(".so") {
+        let is_library = entry.contains(".so") || entry.ends_with(".dylib") || name::is_dll(entry);
+        if named.is_none() && !name::is_path(entry) && !is_library {
             return Err(Error::input(format!("`runtime.bundle`: {entry:?} is not a known family")).hint(
                 format!(
-                    "write a file name such as libfoo.so.1, a path, or one of {}",
+                    "write a file name such as libfoo.so.1 or foo.dll, a path, or one of {}",
                     names(Family::all().iter())
                 ),
             ));
         }
-        glob(entry)?;
+        glob(entry, false)?;
         if family::is_driver(file) {
             return Err(Error::input(format!("`runtime.bundle`: {file} is part of the GPU driver"))
                 .hint("remove it: it must match the kernel of the machine that runs the wheel"));
@@ -73,13 +80,19 @@ impl Settings {
         }
     }
 
-    /// The whole tag that `platform_tag` demands for this target, which it must suit.
+    /// The whole tag that `platform_tag` demands for this target, which it must suit. It concerns only Linux.
     pub fn demanded_tag(&self, platform: &Platform, musl: bool) -> Result<Option<String>> {
         Ok(self.demand(platform, musl)?.map(|tag| tag.name(&platform.arch)))
     }
 
     pub(super) fn demand(&self, platform: &Platform, musl: bool) -> Result<Option<Tag>> {
-        self.platform_tag.as_deref().map(|text| Tag::parse_for(text, &platform.arch, musl)).transpose()
+        let text = self.platform_tag.as_deref().filter(|_| platform.os == Os::Linux);
+        text.map(|text| Tag::parse_for(text, &platform.arch, musl)).transpose()
+    }
+
+    /// Whether `bundle` has this very file name.
+    pub(super) fn names(&self, library: &str) -> bool {
+        self.bundle.iter().any(|entry| name::same(name::base(entry), library))
     }
 
     pub(super) fn bundles(&self, family: &Family) -> bool {
@@ -96,8 +109,8 @@ fn contradiction(entry: &str, one: &str, other: &str) -> Error {
         .hint("keep one; a flavour drops an inherited list with `null`")
 }
 
-pub fn glob(pattern: &str) -> Result<GlobMatcher> {
-    let glob = GlobBuilder::new(pattern).literal_separator(true).build();
+pub fn glob(pattern: &str, any_case: bool) -> Result<GlobMatcher> {
+    let glob = GlobBuilder::new(pattern).literal_separator(true).case_insensitive(any_case).build();
     Ok(glob.map_err(|error| Error::input(format!("`runtime`: {error}")))?.compile_matcher())
 }
 
@@ -105,26 +118,33 @@ pub fn glob(pattern: &str) -> Result<GlobMatcher> {
 pub struct External {
     families: Vec<&'static Family>,
     globs: Vec<GlobMatcher>,
+    dll_globs: Vec<GlobMatcher>,
 }
 
 impl External {
     pub fn new(entries: &[String]) -> Result<Self> {
-        if let Some(path) = entries.iter().find(|entry| entry.contains('/')) {
+        if let Some(path) = entries.iter().find(|entry| name::is_path(entry)) {
             return Err(Error::input(format!("`runtime.external`: {path} is a path"))
                 .hint(format!("write the name that the loader asks for, such as {}", name::base(path))));
         }
         Ok(Self {
             families: entries.iter().filter_map(|entry| Family::named(entry)).collect(),
-            globs: entries.iter().map(|entry| glob(entry)).collect::<Result<_>>()?,
+            globs: entries.iter().map(|entry| glob(entry, false)).collect::<Result<_>>()?,
+            dll_globs: entries.iter().map(|entry| glob(entry, true)).collect::<Result<_>>()?,
         })
     }
 
-    /// `libfoo` and `libfoo.so` stand for every version.
+    /// `libfoo` and `libfoo.so` stand for every version on every system, and `foo` for that of a DLL.
     pub fn has(&self, library: &str) -> bool {
         let stem = name::stem(library);
-        let spellings = [library, stem, &format!("{stem}.so")];
+        let (mut spellings, mut globs) = (vec![library.to_owned(), format!("{stem}.so")], &self.globs);
+        if let Some((bare, _)) = library.rsplit_once('.').filter(|_| name::is_dll(library)) {
+            spellings.extend([bare, stem.trim_start_matches("lib")].map(str::to_owned));
+            globs = &self.dll_globs;
+        }
+        spellings.push(stem);
         Family::of(library).is_some_and(|family| self.families.contains(&family))
-            || self.globs.iter().any(|glob| spellings.iter().any(|spelling| glob.is_match(spelling)))
+            || globs.iter().any(|glob| spellings.iter().any(|spelling| glob.is_match(spelling)))
     }
 
     pub fn has_family(&self, family: &Family) -> bool {
@@ -158,6 +178,9 @@ mod tests {
             (settings("/opt/libfoo.so.1", "", "libfoo.so"), "`runtime.bundle` and `runtime.external`"),
             (settings("", "cublas", "cublas"), "`runtime.depend` and `runtime.external`"),
             (settings("libcuda.so.1", "", ""), "GPU driver"),
+            (settings("nvcuda.dll", "", ""), "GPU driver"),
+            (settings("Torch_cpu.DLL", "", "libtorch*"), "`runtime.bundle` and `runtime.external`"),
+            (settings("c10.dll", "", "C10"), "`runtime.bundle` and `runtime.external`"),
             (settings("", "", "lib[a"), "lib[a"),
             (settings("", "", "/opt/libfoo.so"), "is a path"),
             (Settings { platform_tag: Some("manylinux".into()), ..Settings::default() }, "manylinux_2_28"),

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::depend::Dependency;
-use super::graph::{Graph, Node};
-use super::name;
 use super::patch::Patch;
-use super::place::{Folder, after_origin};
 use crate::contents::DATA;
 use crate::error::{Error, Result};
+use crate::stage::runtime::depend::Dependency;
+use crate::stage::runtime::graph::{Graph, Node};
+use crate::stage::runtime::name;
+use crate::stage::runtime::place::{Folder, after_origin};
 use crate::stamp::file_digest;
 
 pub struct Layout<'a> {
@@ -40,7 +40,7 @@ impl<'a> Layout<'a> {
         let in_prefix = nodes.iter().any(is_stuck_in_prefix);
         let libs =
             if in_prefix { format!("{DATA}/data/lib/{package}.libs") } else { format!("{package}.libs") };
-        let own_folders: Vec<PathBuf> = own_folders.iter().flat_map(|folder| folder.canonicalize()).collect();
+        let own_folders: Vec<PathBuf> = own_folders.iter().flat_map(dunce::canonicalize).collect();
         let mut paths = Vec::new();
         for (index, node) in nodes.iter().enumerate() {
             let needs_site = !node.depends.is_empty()
@@ -89,9 +89,9 @@ impl<'a> Layout<'a> {
 
     /// A file in each folder that a node must search (true) or may want to (false).
     fn wanted_files(&self, node: &Node) -> Vec<(String, bool)> {
-        let mut files: Vec<_> = targets(node).map(|target| (self.paths[target].clone(), true)).collect();
+        let mut files: Vec<_> = node.targets().map(|target| (self.paths[target].clone(), true)).collect();
         // A static program opens nothing.
-        let may_open = self.is_own_code(node) && !node.library.imports.is_empty();
+        let may_open = self.graph.is_own_code(node) && !node.library.imports.is_empty();
         if may_open && self.graph.has_unlinked {
             files.push((format!("{}/*", self.libs), false));
         }
@@ -104,41 +104,19 @@ impl<'a> Layout<'a> {
         files
     }
 
-    /// The wheel's own binaries, and the libraries bundled from its build.
-    fn is_own_code(&self, node: &Node) -> bool {
-        let built = &self.graph.search.built_folders;
-        node.staged.is_some() || built.iter().any(|folder| node.source.parent() == Some(folder))
-    }
-
     /// The files that a library which cannot be patched would not find, each after those that it links.
     pub fn preloads(&self) -> Vec<&str> {
-        let (mut order, mut seen) = (Vec::new(), vec![false; self.paths.len()]);
+        let mut lost = Vec::new();
         for (node, path) in self.graph.nodes.iter().zip(&self.paths).filter(|(node, _)| node.verbatim) {
             let is_found = |target: usize| {
                 let target = &self.paths[target];
                 Folder::of(path).reaches(&Folder::of(target), &node.library.search_paths)
             };
             let renamed = node.links.iter().filter(|(needed, to)| needed != name::base(&self.paths[*to]));
-            for target in targets(node).filter(|target| !is_found(*target)).chain(renamed.map(|(_, to)| *to))
-            {
-                self.after_its_links(target, &mut seen, &mut order);
-            }
+            lost.extend(node.targets().filter(|target| !is_found(*target)).chain(renamed.map(|(_, to)| *to)));
         }
-        order
+        self.graph.in_load_order(lost).into_iter().map(|index| &*self.paths[index]).collect()
     }
-
-    fn after_its_links<'s>(&'s self, index: usize, seen: &mut [bool], order: &mut Vec<&'s str>) {
-        if !std::mem::replace(&mut seen[index], true) {
-            for (_, target) in &self.graph.nodes[index].links {
-                self.after_its_links(*target, seen, order);
-            }
-            order.push(&self.paths[index]);
-        }
-    }
-}
-
-fn targets(node: &Node) -> impl Iterator<Item = usize> {
-    node.links.iter().map(|(_, target)| *target).chain(node.opens.iter().copied())
 }
 
 /// A hash in the name keeps two wheels' copies of a library apart, but everyone who asks must be told of it.
@@ -148,7 +126,7 @@ fn bundled_name(nodes: &[Node], index: usize, own_folders: &[PathBuf]) -> Result
         || node.verbatim
         || node.opened
         || own_folders.iter().any(|folder| node.source.starts_with(folder))
-        || nodes.iter().any(|needer| needer.verbatim && targets(needer).any(|target| target == index));
+        || nodes.iter().any(|needer| needer.verbatim && needer.targets().any(|target| target == index));
     if keeps_name {
         return Ok(node.names[0].clone());
     }

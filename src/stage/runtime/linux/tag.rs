@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::name;
 use crate::binary::Library;
 use crate::error::{Error, Result, first_few};
 use crate::event::Observer;
+use crate::stage::runtime::name;
 
 static POLICY: LazyLock<Policy> =
     LazyLock::new(|| toml::from_str(include_str!("policies.toml")).expect("the table is valid"));

@@ -1,12 +1,11 @@
 //! Changes the names and search paths in a copy of a binary, with patchelf.
 
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use crate::binary::Library;
 use crate::error::{Error, Result};
 use crate::process::{Log, Process};
+use crate::stage::runtime::writable_copy;
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Patch {
@@ -18,8 +17,7 @@ pub struct Patch {
 
 impl Patch {
     pub fn apply(&self, source: &Path, copy: &Path, patchelf: &Path, log: &Log) -> Result<()> {
-        fs_err::copy(source, copy)?;
-        fs_err::set_permissions(copy, Permissions::from_mode(0o755))?;
+        writable_copy(source, copy)?;
         let failed = || format!("cannot patch a copy of {}", source.display());
         for arguments in self.calls() {
             Process::new(patchelf)

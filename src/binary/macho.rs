@@ -1,0 +1,72 @@
+//! The reader of macOS's format, thin and fat. Only 64-bit code counts: no supported Python loads any other.
+
+use object::read::macho::{FatArch, LoadCommandVariant, MachHeader, MachOFatFile, MachOFile64};
+use object::{BigEndian, Endianness, FileKind, Object, ReadRef, macho};
+
+use super::{Data, Failure, Library, Parsed, is_wanted, text};
+
+/// A Java class starts as a fat file does, with its version in place of the number of architectures.
+const FIRST_JAVA_VERSION: u32 = 45;
+
+pub fn read(data: Data, kind: FileKind, prefixes: &[&str]) -> Result<Vec<Parsed>, Failure> {
+    let ranges = match kind {
+        FileKind::MachOFat32 => ranges::<macho::FatArch32>(data)?,
+        FileKind::MachOFat64 => ranges::<macho::FatArch64>(data)?,
+        _ => vec![(0, data.len().map_err(|()| "it has no length")?)],
+    };
+    let slices = ranges.into_iter().map(|(offset, size)| data.range(offset, size));
+    let slices = slices.filter(|slice| FileKind::parse(*slice) == Ok(FileKind::MachO64));
+    slices.filter_map(|slice| parse(slice, prefixes).transpose()).collect()
+}
+
+fn ranges<Fat: FatArch>(data: Data) -> Result<Vec<(u64, u64)>, Failure> {
+    let header: &macho::FatHeader = data.read_at(0).map_err(|()| "it has no header")?;
+    if header.nfat_arch.get(BigEndian) >= FIRST_JAVA_VERSION {
+        return Ok(Vec::new());
+    }
+    Ok(MachOFatFile::<Fat>::parse(data)?.arches().iter().map(Fat::file_range).collect())
+}
+
+fn parse<'a>(data: impl ReadRef<'a>, prefixes: &[&str]) -> Result<Option<Parsed>, Failure> {
+    let header = macho::MachHeader64::<Endianness>::parse(data, 0)?;
+    let endian = header.endian()?;
+    let kind = header.filetype(endian);
+    if ![macho::MH_EXECUTE, macho::MH_DYLIB, macho::MH_BUNDLE].contains(&kind) {
+        return Ok(None);
+    }
+    let architecture = match header.cputype(endian) {
+        macho::CPU_TYPE_X86_64 => "x86_64".to_owned(),
+        macho::CPU_TYPE_ARM64 => "aarch64".to_owned(),
+        machine => format!("machine {}", machine.0),
+    };
+    let mut library = Library { architecture, is_program: kind == macho::MH_EXECUTE, ..Library::default() };
+    let mut minimum = None;
+    for command in header.load_commands(endian, data, 0)? {
+        let command = command?;
+        let string = |string| command.string(endian, string).map(text);
+        match command.variant()? {
+            LoadCommandVariant::Dylib(it) => library.needed.push(string(it.dylib.name)?),
+            LoadCommandVariant::IdDylib(it) => library.soname = Some(string(it.dylib.name)?),
+            LoadCommandVariant::Rpath(it) => library.search_paths.push(string(it.path)?),
+            LoadCommandVariant::VersionMin(it) if command.cmd() == macho::LC_VERSION_MIN_MACOSX => {
+                minimum = Some(it.version.get(endian));
+            }
+            LoadCommandVariant::BuildVersion(it, _) if it.platform.get(endian) == macho::PLATFORM_MACOS => {
+                minimum = Some(it.minos.get(endian));
+            }
+            _ => {}
+        }
+    }
+    library.minimum_os = minimum.map(|version| (version.major().into(), version.minor().into()));
+
+    let mut exports = Vec::new();
+    if !prefixes.is_empty() {
+        for export in MachOFile64::<Endianness, _>::parse(data)?.exports()? {
+            let export = export?;
+            // C's names have an underscore in front.
+            let name = export.name().into_name().and_then(|name| name.strip_prefix(b"_"));
+            exports.extend(name.filter(|name| is_wanted(name, prefixes)).map(text));
+        }
+    }
+    Ok(Some((library, exports)))
+}

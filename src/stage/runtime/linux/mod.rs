@@ -1,0 +1,95 @@
+//! Linux: libraries are bundled and found through patched search paths, and the tag follows from symbol versions.
+
+mod layout;
+mod patch;
+pub mod tag;
+
+use self::layout::Layout;
+use super::graph::Graph;
+use super::loader::{self, Loader};
+use super::{Job, Outcome, library_entry, name};
+use crate::binary;
+use crate::contents::{Contents, Source};
+use crate::error::{Error, Result};
+use crate::platform::Os;
+
+pub fn make_self_contained(contents: &mut Contents, job: &Job) -> Result<Outcome> {
+    let arch = &job.platform.arch;
+    let demanded = job.settings.demand(job.platform, job.musl)?;
+    let mut graph = job.graph()?;
+    add_binaries(&mut graph, contents, job)?;
+    let dependencies = graph.finish()?;
+
+    let layout = Layout::new(&graph, &dependencies, &job.package(), job.own_folders)?;
+    let binaries: Vec<_> =
+        layout.paths.iter().zip(&graph.nodes).map(|(path, it)| (&**path, &it.library)).collect();
+    let tag = tag::choose(&binaries, demanded, arch, job.musl, job.log.observer)?;
+    let mut outcome = Outcome::new(&graph, &dependencies, tag.name(arch));
+    place_binaries(contents, &graph, &layout, job, &mut outcome)?;
+    let staged: Vec<&str> = graph.nodes.iter().filter_map(|node| node.staged.as_deref()).collect();
+    Loader { os: Os::Linux, dependencies: &dependencies, preloads: layout.preloads(), linked: Vec::new() }
+        .add(contents, &staged)?;
+    Ok(outcome)
+}
+
+/// Binaries for another machine or C library are data: firmware, GPU code, or samples for tests.
+fn add_binaries(graph: &mut Graph, contents: &Contents, job: &Job) -> Result<()> {
+    let is_other_libc = |needed: &String| {
+        needed.starts_with("libc.")
+            && !tag::is_system_library(needed, job.musl)
+            && tag::is_system_library(needed, !job.musl)
+    };
+    let mut foreign_module = None;
+    for (path, file, mut libraries) in job.binaries(contents)? {
+        let library = libraries.remove(0);
+        if library.architecture == job.platform.arch && !library.needed.iter().any(is_other_libc) {
+            graph.add_staged(path, file, library)?;
+        } else if !binary::exports(file, &["PyInit_"])?.is_empty() {
+            foreign_module = Some((path, library.architecture));
+        }
+    }
+    match foreign_module {
+        Some((path, arch)) if graph.nodes.is_empty() => {
+            Err(Error::step(format!("{path} cannot be loaded by this Python on {}", job.platform.name()))
+                .detail(format!("it is built for {arch}, or for another C library"))
+                .hint("check the compiler that `CC`, `CXX` or the toolchain file names"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn place_binaries(
+    contents: &mut Contents,
+    graph: &Graph,
+    layout: &Layout,
+    job: &Job,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let mut patchelf = None;
+    for (index, (node, path)) in graph.nodes.iter().zip(&layout.paths).enumerate() {
+        let mut entry = match node.staged.as_deref().and_then(|staged| contents.remove(staged)) {
+            Some(entry) => entry,
+            None => library_entry(&node.source)?,
+        };
+        if let Some(patch) = layout.patch(index)? {
+            let patchelf = match &patchelf {
+                Some(known) => known,
+                None => patchelf.insert((job.patchelf)()?),
+            };
+            fs_err::create_dir_all(job.scratch)?;
+            let copy = job.scratch.join(format!("{index}-{}", name::base(path)));
+            patch.apply(&node.source, &copy, patchelf, job.log)?;
+            entry.source = Source::File(copy);
+        }
+        match &node.staged {
+            Some(staged) if staged == path => {}
+            Some(_) => {
+                entry.executable = true;
+                loader::add_launcher(contents, path)?;
+            }
+            None => outcome.record(contents, node, path, &layout.libs)?,
+        }
+        contents.insert(path, entry)?;
+    }
+    Ok(())
+}
