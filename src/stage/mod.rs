@@ -23,6 +23,7 @@ pub use templates::{Values, generate_before_build};
 
 use crate::contents::{Contents, DATA, DIST_INFO, Entry};
 use crate::error::{Error, Result};
+use crate::platform::Os;
 use crate::python::Interpreter;
 use crate::recipe::scikit_build::{Generate, Location, Sdist};
 
@@ -86,7 +87,7 @@ pub fn gather(job: &Job) -> Result<Contents> {
     staging.add_packages()?;
     job.layout.rules.iter().try_for_each(|rule| rule.apply(&mut staging))?;
     let mut contents = staging.contents;
-    modules::check_replaced(&contents, &staging.strangers)?;
+    modules::check_replaced(&contents, &staging.strangers, job.interpreter.os)?;
     if contents.is_empty() {
         return Err(Error::step("the wheel would be empty").hint(
             "install() the targets in CMakeLists.txt, or name the files in `wheel.packages` or `stage`",
@@ -136,13 +137,18 @@ impl Staging<'_> {
 
     /// Whether a file that nobody named one by one belongs in this cell's wheel.
     fn wants(&mut self, path: &str, file: &Path) -> bool {
+        !(self.job.interpreter.os == Os::Windows && is_linker_litter(file)) && self.allows(path, file)
+    }
+
+    /// The same for a file whose kind was asked for.
+    fn allows(&mut self, path: &str, file: &Path) -> bool {
         if self.exclude.matches(Path::new(path), false)
             || self.job.made_by_others.iter().any(|other| other == file)
         {
             return false;
         }
         let is_stranger =
-            self.job.interpreter.is_foreign_module(file) || modules::is_superseded(file, self.job.linked);
+            self.job.interpreter.is_foreign_module(file) || modules::is_superseded(file, self.job.linked, self.job.installed);
         if is_stranger && self.job.trees.iter().any(|tree| file.starts_with(tree)) {
             self.strangers.push(path.to_owned());
         }
@@ -153,6 +159,19 @@ impl Staging<'_> {
     fn offer(&mut self, path: &str, entry: Entry) -> Result<()> {
         if self.contents.get(path).is_some() { Ok(()) } else { self.contents.insert(path, entry) }
     }
+}
+
+/// Debug databases and export files, told by their first bytes too, since `.pdb` is also a format for proteins.
+fn is_linker_litter(file: &Path) -> bool {
+    let starts: &[&[u8]] = match file.extension().and_then(|extension| extension.to_str()) {
+        Some("pdb" | "ilk") => &[b"Microsoft "],
+        // An object file starts with its machine: x86-64 or ARM64.
+        Some("exp") => &[b"\x64\x86", b"\x64\xAA"],
+        _ => return false,
+    };
+    let mut start = [0; 10];
+    fs_err::File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && starts.iter().any(|known| start.starts_with(known))
 }
 
 /// A link stands for the file that it leads to.

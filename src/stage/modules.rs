@@ -3,20 +3,21 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::binary;
+use crate::binary::{self, Library};
 use crate::contents::Contents;
 use crate::error::{Error, Result, first_few};
+use crate::platform::Os;
 use crate::python::versioned_suffix;
 
 const INITIALISERS: [&str; 2] = ["PyInit_", "PyModExport_"];
 
 /// What a test should import: the extension modules, or the top-level packages of a wheel that has none.
-pub fn importable(contents: &Contents, _: crate::platform::Os) -> Vec<String> {
+pub fn importable(contents: &Contents, os: Os) -> Vec<String> {
     let mut modules = BTreeSet::new();
     let mut packages = BTreeSet::new();
     for (path, entry) in contents.iter() {
         let Some(name) = dotted(path) else { continue };
-        if entry.path().is_some_and(|file| is_module(path, &name, file)) {
+        if entry.path().is_some_and(|file| is_module(path, &name, file, os)) {
             modules.insert(name);
         } else if path.ends_with("/__init__.py") && !name.contains('.') {
             packages.insert(name);
@@ -26,15 +27,20 @@ pub fn importable(contents: &Contents, _: crate::platform::Os) -> Vec<String> {
 }
 
 /// A file with an interpreter's suffix counts whatever its initialiser is called, so that a wrong name fails.
-fn is_module(path: &str, name: &str, file: &Path) -> bool {
-    let symbols = if path.ends_with(".so") {
-        binary::exports(file, &INITIALISERS).unwrap_or_default()
-    } else {
-        Vec::new()
-    };
+fn is_module(path: &str, name: &str, file: &Path, os: Os) -> bool {
+    if !path.ends_with(extension(os))
+        || Library::read_for(file, os).unwrap_or_default().is_empty()
+    {
+        return false;
+    }
+    let symbols = binary::exports(file, &INITIALISERS).unwrap_or_default();
     let own = name.rsplit('.').next();
     let is_own = |symbol: &String| INITIALISERS.iter().any(|start| symbol.strip_prefix(start) == own);
     symbols.iter().any(|symbol| is_own(symbol) || versioned_suffix(Path::new(path)).is_some())
+}
+
+fn extension(os: Os) -> &'static str {
+    if os == Os::Windows { ".pyd" } else { ".so" }
 }
 
 /// The name that would import this file, if one would.
@@ -47,8 +53,11 @@ fn dotted(path: &str) -> Option<String> {
 }
 
 /// Whether a file is an earlier build of a module that this cell makes under another suffix.
-pub(super) fn is_superseded(file: &Path, linked: &[PathBuf]) -> bool {
-    let is_tagged = versioned_suffix(file).is_some() || file.to_string_lossy().ends_with(".abi3.so");
+pub(super) fn is_superseded(file: &Path, linked: &[PathBuf], installed: &Path) -> bool {
+    // On Windows the stable ABI has no tag, so a plain name is an earlier build's unless this one installed it.
+    let name = file.to_string_lossy();
+    let is_stable = name.ends_with(".abi3.so") || (name.ends_with(".pyd") && !file.starts_with(installed));
+    let is_tagged = is_stable || versioned_suffix(file).is_some();
     let mut namesakes = linked
         .iter()
         .filter(|built| built.file_prefix() == file.file_prefix() && built.extension() == file.extension());
@@ -58,9 +67,9 @@ pub(super) fn is_superseded(file: &Path, linked: &[PathBuf]) -> bool {
 }
 
 /// Refuses a wheel that lost a module for another interpreter and has none of its own in that place.
-pub(super) fn check_replaced(contents: &Contents, strangers: &[String]) -> Result<()> {
+pub(super) fn check_replaced(contents: &Contents, strangers: &[String], os: Os) -> Result<()> {
     let is_replaced = |stranger: &&String| {
-        contents.iter().any(|(path, _)| path.ends_with(".so") && dotted(path) == dotted(stranger))
+        contents.iter().any(|(path, _)| path.ends_with(extension(os)) && dotted(path) == dotted(stranger))
     };
     match strangers.iter().find(|stranger| !is_replaced(stranger)) {
         Some(stranger) => Err(Error::guard(format!(

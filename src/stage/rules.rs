@@ -94,7 +94,14 @@ impl Rule {
             }
             Take::Glob { folder, pattern } => (glob(folder, pattern)?, false),
         };
-        files.retain(|(name, file)| staging.wants(&self.place(name, is_folder), file));
+        let names_kind = |file: &Path| {
+            let extension = file.extension().and_then(|extension| extension.to_str());
+            matches!((&self.take, extension), (Take::Glob { pattern, .. }, Some(kind)) if pattern.rsplit_once('.').is_some_and(|(_, end)| end.contains(kind)))
+        };
+        files.retain(|(name, file)| match names_kind(file) {
+            true => staging.allows(&self.place(name, is_folder), file),
+            false => staging.wants(&self.place(name, is_folder), file),
+        });
         if files.is_empty() {
             return Err(self.matched_nothing());
         }

@@ -4,18 +4,20 @@ use std::cell::{Cell, RefCell};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use whlfactory::binary::Library;
 use whlfactory::contents::{Contents, DATA, Entry, Source};
 use whlfactory::error::Result;
-use whlfactory::platform::Platform;
+use whlfactory::event::{Event, Observer};
+use whlfactory::platform::{Os, Platform};
 use whlfactory::process::{Log, Process};
 use whlfactory::stage::runtime::{self, Job, Outcome, Settings};
 
-use crate::tools::judge;
+use crate::tools::{judge, tool};
 
 /// `answer()` returns what the C expression `CALL` gives. The stable ABI lets every CPython import it.
-const MODULE: &str = r#"
+pub const MODULE: &str = r#"
 #define Py_LIMITED_API 0x03060000
 #include <Python.h>
 DECLARATIONS
@@ -32,9 +34,25 @@ pub struct Bench {
     _folder: tempfile::TempDir,
     pub root: PathBuf,
     pub settings: Settings,
+    pub platform: Platform,
     pub musl: bool,
+    pub compiler_folders: Vec<PathBuf>,
+    pub python_library: &'static str,
+    pub python_minor: u32,
+    pub warnings: Warnings,
     pub staged: RefCell<Contents>,
     pub patchelf_fetches: Cell<u32>,
+}
+
+#[derive(Default)]
+pub struct Warnings(pub Mutex<String>);
+
+impl Observer for Warnings {
+    fn event(&self, event: Event) {
+        if let Event::Warning(warning) = event {
+            self.0.lock().unwrap().push_str(&warning.to_string());
+        }
+    }
 }
 
 pub fn words(text: &str) -> Vec<String> {
@@ -70,8 +88,12 @@ impl Bench {
         let folder =
             tempfile::Builder::new().prefix("é lib ").tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let root = folder.path().canonicalize().unwrap();
-        let (settings, staged, patchelf_fetches) = Default::default();
-        Self { _folder: folder, root, settings, musl: false, staged, patchelf_fetches }
+        let (settings, compiler_folders, warnings, staged, patchelf_fetches) = Default::default();
+        Self { _folder: folder, root, settings, platform: Platform::host(), musl: false, compiler_folders, python_library: "python3.dll", python_minor: 7, warnings, staged, patchelf_fetches }
+    }
+
+    pub fn for_target(os: Os, arch: &str) -> Self {
+        Self { platform: Platform { os, arch: arch.to_owned() }, ..Self::new() }
     }
 
     pub fn write(&self, path: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
@@ -124,18 +146,18 @@ impl Bench {
         };
         let job = Job {
             settings: &self.settings,
-            platform: &Platform::host(),
+            platform: &self.platform,
             musl: self.musl,
             distribution: "My.-Demo",
             own_folders: &[self.root.join("build")],
             built_folders: &[self.root.join("build")],
             scratch: &tempfile::tempdir_in(&self.root).unwrap().keep(),
-            compiler_folders: &[],
-            python_library: None,
-            python_minor: 0,
+            compiler_folders: &self.compiler_folders,
+            python_library: Some(self.python_library),
+            python_minor: self.python_minor,
             patchelf: &patchelf,
-            delocate: &|| unreachable!("these wheels are for Linux"),
-            log: &Log::without_file(&()),
+            delocate: &|| Ok(Process::new(tool("macos/bin/python")).env("PATH", tool("apple"))),
+            log: &Log::without_file(&self.warnings),
         };
         self.settings.check(job.platform)?;
         runtime::make_self_contained(&mut contents, &job).map(|outcome| (contents, outcome))
@@ -164,6 +186,19 @@ impl Bench {
         for folder in ["build", "opt"].map(|folder| self.root.join(folder)).iter().filter(|it| it.exists()) {
             fs::remove_dir_all(folder).unwrap();
         }
+    }
+
+    /// Installs the files, and zips them for a judge.
+    pub fn wheel(&self, contents: &Contents, tag: &str) -> PathBuf {
+        self.install(contents);
+        let record: String = paths(contents).iter().map(|path| format!("{path},,\n")).collect();
+        self.write(&format!("{SITE}/demo-1.dist-info/RECORD"), record);
+        let wheel = self.root.join(format!("demo-1-{tag}.whl"));
+        let store = "import os, sys, zipfile\nwith zipfile.ZipFile(sys.argv[1], 'w') as z:\n \
+            [z.write(os.path.join(at, file)) for at, _, files in os.walk('.') for file in files]";
+        let python = Process::new(judge("python")).current_dir(self.root.join(SITE));
+        python.args(["-c", store]).arg(&wheel).output().unwrap();
+        wheel
     }
 
     /// An interpreter that sees the installation, and the folder `other` as a second site-packages.

@@ -1,11 +1,13 @@
 //! Platform tags, with auditwheel as the judge.
 
-use std::fs;
+use std::path::Path;
 
 use whlfactory::contents::Contents;
+use whlfactory::platform::Os;
 use whlfactory::process::Process;
+use whlfactory::stage::runtime;
 
-use crate::libraries_bench::{Bench, SITE, assert_says, paths};
+use crate::libraries_bench::{Bench, SITE, assert_says, library, words};
 use crate::tools::{judge, tool};
 
 const CPP: &str = r#"
@@ -16,13 +18,7 @@ extern "C" void wait(std::condition_variable &c, std::unique_lock<std::mutex> &l
 "#;
 
 fn auditwheel(bench: &Bench, contents: &Contents) -> String {
-    bench.install(contents);
-    let record: String = paths(contents).iter().map(|path| format!("{path},,\n")).collect();
-    bench.write(&format!("{SITE}/demo-1.dist-info/RECORD"), record);
-    let wheel = bench.root.join("demo-1-cp36-abi3-linux_x86_64.whl");
-    let zip = Process::new(judge("python")).args(["-m", "zipfile", "-c"]).arg(&wheel);
-    let top = fs::read_dir(bench.root.join(SITE)).unwrap().map(|entry| entry.unwrap().path());
-    zip.args(top).output().unwrap();
+    let wheel = bench.wheel(contents, "cp36-abi3-linux_x86_64");
     let report = Process::new(judge("auditwheel")).args(["show", "--json"]).arg(wheel).output().unwrap();
     serde_json::from_str::<serde_json::Value>(&report).unwrap()["overall_tag"].as_str().unwrap().to_owned()
 }
@@ -116,4 +112,23 @@ fn musl_binaries_get_a_musllinux_tag() {
     assert_eq!(outcome.bundled.len(), 1);
     bench.install(&contents);
     Process::new(bench.root.join(SITE).join("demo/tool")).output().unwrap();
+}
+
+#[test]
+fn another_architecture_takes_libraries_from_its_compiler_and_is_not_taken_for_musl() {
+    const GCC: &str = "aarch64-linux-gnu-gcc";
+    let mut bench = Bench::for_target(Os::Linux, "aarch64");
+    let code = "int omp_get_num_procs(void); int core(void) { return omp_get_num_procs(); }";
+    let core = bench.compile(GCC, "opt/libcore.so", code, "-shared -fopenmp -lstdc++");
+    (bench.settings.search, bench.settings.bundle) = (vec![bench.root.join("opt")], words("libcore.so"));
+    let known = runtime::survey(&bench.settings, &bench.platform).remove(0).files.unwrap();
+    assert!(matches!(&known[..], [(file, _)] if *file == core));
+    let error = bench.repair().unwrap_err().to_string();
+    assert!(error.contains("cannot find libgomp.so.1") && !error.contains("/usr/"), "{error}");
+
+    let gomp = Process::new(GCC).arg("-print-file-name=libgomp.so.1").output().unwrap();
+    bench.compiler_folders = vec![Path::new(gomp.trim()).with_file_name("")];
+    let (contents, outcome) = bench.repair().unwrap();
+    assert_eq!(library(&contents, &outcome.bundled[1].path).architecture, "aarch64");
+    assert_says(outcome.platform_tag.unwrap(), &["manylinux_2_", "_aarch64"]);
 }

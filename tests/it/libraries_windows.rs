@@ -1,1 +1,0 @@
-//! libraries_windows.
