@@ -28,7 +28,9 @@ fn parse<Pe: ImageNtHeaders>(data: Data, prefixes: &[&str]) -> Result<Parsed, Fa
         for export in ExportTable::parse(bytes, directory.virtual_address.get(LE))?.exports()? {
             exports.extend(export.name.filter(|name| is_wanted(name, prefixes)).map(text));
             // An export that is forwarded loads its DLL as an import would.
-            if let ExportTarget::ForwardByName(dll, _) | ExportTarget::ForwardByOrdinal(dll, _) = export.target {
+            if let ExportTarget::ForwardByName(dll, _) | ExportTarget::ForwardByOrdinal(dll, _) =
+                export.target
+            {
                 let dll = format!("{}.dll", text(dll).trim_end_matches(".dll"));
                 needed.extend(Some(dll).filter(|dll| !needed.contains(dll)));
             }

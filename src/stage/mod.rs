@@ -147,8 +147,8 @@ impl Staging<'_> {
         {
             return false;
         }
-        let is_stranger =
-            self.job.interpreter.is_foreign_module(file) || modules::is_superseded(file, self.job.linked, self.job.installed);
+        let is_stranger = self.job.interpreter.is_foreign_module(file)
+            || modules::is_superseded(file, self.job.linked, self.job.installed);
         if is_stranger && self.job.trees.iter().any(|tree| file.starts_with(tree)) {
             self.strangers.push(path.to_owned());
         }

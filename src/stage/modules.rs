@@ -28,9 +28,7 @@ pub fn importable(contents: &Contents, os: Os) -> Vec<String> {
 
 /// A file with an interpreter's suffix counts whatever its initialiser is called, so that a wrong name fails.
 fn is_module(path: &str, name: &str, file: &Path, os: Os) -> bool {
-    if !path.ends_with(extension(os))
-        || Library::read_for(file, os).unwrap_or_default().is_empty()
-    {
+    if !path.ends_with(extension(os)) || Library::read_for(file, os).unwrap_or_default().is_empty() {
         return false;
     }
     let symbols = binary::exports(file, &INITIALISERS).unwrap_or_default();

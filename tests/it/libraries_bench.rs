@@ -89,7 +89,19 @@ impl Bench {
             tempfile::Builder::new().prefix("é lib ").tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let root = folder.path().canonicalize().unwrap();
         let (settings, compiler_folders, warnings, staged, patchelf_fetches) = Default::default();
-        Self { _folder: folder, root, settings, platform: Platform::host(), musl: false, compiler_folders, python_library: "python3.dll", python_minor: 7, warnings, staged, patchelf_fetches }
+        Self {
+            _folder: folder,
+            root,
+            settings,
+            platform: Platform::host(),
+            musl: false,
+            compiler_folders,
+            python_library: "python3.dll",
+            python_minor: 7,
+            warnings,
+            staged,
+            patchelf_fetches,
+        }
     }
 
     pub fn for_target(os: Os, arch: &str) -> Self {

@@ -17,18 +17,28 @@ const CORE: &str = "int core(void) { return 7; }";
 
 /// `targets` are such as `aarch64-macos.11.0`; several make a fat file. In `flags`, `%` is the bench's folder.
 fn compile(bench: &Bench, output: &str, targets: &str, code: &str, flags: &str) -> PathBuf {
-    let flags = Vec::from_iter(words(flags).iter().map(|flag| flag.replace('%', bench.root.to_str().unwrap())));
+    let flags =
+        Vec::from_iter(words(flags).iter().map(|flag| flag.replace('%', bench.root.to_str().unwrap())));
     let slice = |target: &String| {
         let file = bench.root.join(target);
-        let zig = Process::new(tool("macos/bin/python")).args(["-m", "ziglang", "cc", "-O1", "-target", target]);
-        let zig = zig.env("ZIG_GLOBAL_CACHE_DIR", tool("macos").join("cache")).arg("-headerpad_max_install_names");
+        let zig =
+            Process::new(tool("macos/bin/python")).args(["-m", "ziglang", "cc", "-O1", "-target", target]);
+        let zig =
+            zig.env("ZIG_GLOBAL_CACHE_DIR", tool("macos").join("cache")).arg("-headerpad_max_install_names");
         zig.arg(bench.write("source.c", code)).args(&flags).arg("-o").arg(&file).output().unwrap();
         file
     };
     let (slices, output) = (Vec::from_iter(words(targets).iter().map(slice)), bench.write(output, ""));
     match &slices[..] {
         [thin] => std::fs::rename(thin, &output).unwrap(),
-        _ => _ = Process::new(tool("apple/lipo")).args(slices).args(["-create", "-output"]).arg(&output).output().unwrap(),
+        _ => {
+            _ = Process::new(tool("apple/lipo"))
+                .args(slices)
+                .args(["-create", "-output"])
+                .arg(&output)
+                .output()
+                .unwrap()
+        }
     }
     output
 }
@@ -52,7 +62,10 @@ fn the_tag_follows_the_binaries_and_the_deployment_target() {
             bench.settings.deployment_target = words(demanded).pop();
             match bench.repair() {
                 Ok((_, outcome)) => assert_eq!(outcome.platform_tag.as_deref(), Some(*expected)),
-                Err(error) => assert!(!expected.starts_with("macosx") && error.to_string().contains(expected), "{error}"),
+                Err(error) => assert!(
+                    !expected.starts_with("macosx") && error.to_string().contains(expected),
+                    "{error}"
+                ),
             }
         }
         std::mem::take(&mut *bench.warnings.0.lock().unwrap())
@@ -80,15 +93,26 @@ fn the_tag_follows_the_binaries_and_the_deployment_target() {
 #[test]
 fn references_inside_the_wheel_are_left_alone_and_other_files_are_data() {
     let (mut bench, target) = (Bench::for_target(Os::Macos, "aarch64"), "aarch64-macos.11.0");
-    bench.stage("demo/lib/libcore.dylib", &dylib(&bench, "build/libcore.dylib", "aarch64-macos.12.0", CORE, ""));
+    bench.stage(
+        "demo/lib/libcore.dylib",
+        &dylib(&bench, "build/libcore.dylib", "aarch64-macos.12.0", CORE, ""),
+    );
     dylib(&bench, "opt/libtorch.2.dylib", target, "", "");
-    module(&bench, target, CALLER, "%/build/libcore.dylib %/opt/libtorch.2.dylib -Wl,-rpath,@loader_path/lib");
+    module(
+        &bench,
+        target,
+        CALLER,
+        "%/build/libcore.dylib %/opt/libtorch.2.dylib -Wl,-rpath,@loader_path/lib",
+    );
     bench.stage("demo/intel.dylib", &dylib(&bench, "build/intel.dylib", "x86_64-macos.14.0", CORE, ""));
     bench.stage_text("demo/A.class", b"\xCA\xFE\xBA\xBE\0\0\0\x34 and the constant pool");
     bench.settings.external = words("libtorch");
     let (contents, outcome) = bench.repair().unwrap();
     assert!(bench.is_unchanged(&contents) && bench.warnings.0.lock().unwrap().is_empty());
-    assert_eq!((outcome.platform_tag.unwrap(), outcome.outside), ("macosx_12_0_arm64".into(), words("libtorch.2.dylib")));
+    assert_eq!(
+        (outcome.platform_tag.unwrap(), outcome.outside),
+        ("macosx_12_0_arm64".into(), words("libtorch.2.dylib"))
+    );
     assert_eq!(importable(&contents, Os::Macos), ["demo.native"]);
 
     bench.platform = Platform::host();
@@ -99,9 +123,13 @@ fn references_inside_the_wheel_are_left_alone_and_other_files_are_data() {
 #[test]
 fn delocate_bundles_what_lies_outside_and_its_result_is_checked() {
     let (mut bench, target) = (Bench::for_target(Os::Macos, "aarch64"), "aarch64-macos.11.0");
-    let leaf = dylib(&bench, "opt/lib/libleaf.dylib", "aarch64-macos.13.0", "int leaf(void) { return 7; }", "");
+    let leaf =
+        dylib(&bench, "opt/lib/libleaf.dylib", "aarch64-macos.13.0", "int leaf(void) { return 7; }", "");
     let code = "int leaf(void); int core(void) { return leaf(); }";
-    bench.stage("lib/libcore.dylib", &dylib(&bench, "build/libcore.dylib", target, code, "%/opt/lib/libleaf.dylib"));
+    bench.stage(
+        "lib/libcore.dylib",
+        &dylib(&bench, "build/libcore.dylib", target, code, "%/opt/lib/libleaf.dylib"),
+    );
     module(&bench, target, CALLER, "%/build/libcore.dylib");
     assert_says(bench.repair().unwrap_err(), &["lib/libcore.dylib (arm64) needs @rpath/libleaf.dylib"]);
 
@@ -116,7 +144,13 @@ fn delocate_bundles_what_lies_outside_and_its_result_is_checked() {
 
     // The way from the installation's `bin` to site-packages depends on the Python.
     bench.settings.deployment_target = None;
-    let tool = compile(&bench, "build/tool", target, "int core(void); int main() { return core(); }", "%/build/libcore.dylib");
+    let tool = compile(
+        &bench,
+        "build/tool",
+        target,
+        "int core(void); int main() { return core(); }",
+        "%/build/libcore.dylib",
+    );
     bench.stage(&format!("{DATA}/scripts/tool"), &tool);
     assert_says(bench.repair().unwrap_err(), &["even after delocate", "scripts/tool (arm64) needs"]);
     bench.staged.borrow_mut().remove(&format!("{DATA}/scripts/tool"));

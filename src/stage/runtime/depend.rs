@@ -104,8 +104,9 @@ impl Depended {
             self.asked.iter().filter(|(library, _)| Family::of(library) == Some(family)).collect();
         let major =
             asked.iter().find_map(|(library, _)| name::major(library)).or(family.majors.get(&cuda).copied());
-        let is_main =
-            |file: &str| name::has_stem(file, family.main()) && (major.is_none() || name::major(file) == major);
+        let is_main = |file: &str| {
+            name::has_stem(file, family.main()) && (major.is_none() || name::major(file) == major)
+        };
         let built_with = asked.iter().find_map(|(_, file)| (*file).clone());
         let built_with = built_with.or_else(|| Some(search.matching(&is_main, &[]).ok()?.pop()?.file));
         let release = built_with.map(|file| provenance::release(&file)).unwrap_or_default();

@@ -92,7 +92,9 @@ impl Wheel {
     /// Relative to site-packages.
     pub fn folder(&self, cuda: u32, platform: &Platform) -> String {
         match (self.unified && cuda >= UNIFIED_SINCE, platform.os) {
-            (true, Os::Windows) => format!("nvidia/cu{cuda}/bin/{}", platform.arch.replace("aarch64", "arm64")),
+            (true, Os::Windows) => {
+                format!("nvidia/cu{cuda}/bin/{}", platform.arch.replace("aarch64", "arm64"))
+            }
             (true, _) => format!("nvidia/cu{cuda}/lib"),
             (false, Os::Windows) => self.folder.replace("/lib", "/bin"),
             (false, _) => self.folder.clone(),
@@ -156,7 +158,10 @@ mod tests {
             let folder = |os| wheel.folder(cuda, &Platform { os, arch: "x86_64".into() });
             format!("{} {} {}", wheel.distribution(cuda), folder(Os::Linux), folder(Os::Windows))
         };
-        assert_eq!(wheel("cudart", 12), "nvidia-cuda-runtime-cu12 nvidia/cuda_runtime/lib nvidia/cuda_runtime/bin");
+        assert_eq!(
+            wheel("cudart", 12),
+            "nvidia-cuda-runtime-cu12 nvidia/cuda_runtime/lib nvidia/cuda_runtime/bin"
+        );
         assert_eq!(wheel("cudart", 13), "nvidia-cuda-runtime nvidia/cu13/lib nvidia/cu13/bin/x86_64");
         assert_eq!(wheel("cudnn", 13), "nvidia-cudnn-cu13 nvidia/cudnn/lib nvidia/cudnn/bin");
     }

@@ -88,7 +88,9 @@ impl<'a> Job<'a> {
                 Ok(libraries) if libraries.is_empty() => {}
                 Ok(libraries) => binaries.push((path, file, libraries)),
                 Err(error) => {
-                    self.log.observer.warn(&error.context(format!("{path} ships as data, with no libraries")));
+                    self.log
+                        .observer
+                        .warn(&error.context(format!("{path} ships as data, with no libraries")));
                 }
             }
         }

@@ -83,8 +83,8 @@ impl Search {
 
     /// The first acceptable file of this name, in `near` and then everywhere.
     pub fn named(&self, library: &str, near: &[PathBuf]) -> Result<Found, Miss> {
-        let found =
-            self.first(near, |folder, miss| self.accept(&file_in(folder, library), miss).into_iter().collect());
+        let found = self
+            .first(near, |folder, miss| self.accept(&file_in(folder, library), miss).into_iter().collect());
         found.map(|mut found| found.remove(0))
     }
 

@@ -63,7 +63,9 @@ impl System<'_> {
         if self.os != Os::Windows {
             return Err(error
                 .detail("many Pythons have no such library, and the others already provide its symbols")
-                .hint("link `Python::Module` or `pybind11::module`, not `Python::Python` or `PYTHON_LIBRARIES`"));
+                .hint(
+                    "link `Python::Module` or `pybind11::module`, not `Python::Python` or `PYTHON_LIBRARIES`",
+                ));
         }
         let right = self.python_library.unwrap_or("python3.dll");
         // Beside python312.dll lies python3.dll, and beside python313t.dll lies python3t.dll.
@@ -118,7 +120,8 @@ mod tests {
     #[test]
     fn windows_and_python_provide_no_cpp_library() {
         let (old, new) = (windows("python38.dll", 8), windows("python39.dll", 9));
-        for library in ["KERNEL32.dll", "api-ms-win-crt-heap-l1-1-0.dll", "WINSPOOL.DRV", "VCRUNTIME140.dll"] {
+        for library in ["KERNEL32.dll", "api-ms-win-crt-heap-l1-1-0.dll", "WINSPOOL.DRV", "VCRUNTIME140.dll"]
+        {
             assert!(old.provides(library), "{library}");
         }
         assert!(new.provides("VCRUNTIME140_1.dll") && !old.provides("VCRUNTIME140_1.dll"));
@@ -145,6 +148,8 @@ mod tests {
             assert!(is_python(library), "{library}");
             assert_eq!(windows(right, 0).check_python(library, "m").is_ok(), allowed, "{right} {library}");
         }
-        assert!(!["boost_python312.dll", "pythoncom312.dll", "/opt/libpython3/a.so"].into_iter().any(is_python));
+        assert!(
+            !["boost_python312.dll", "pythoncom312.dll", "/opt/libpython3/a.so"].into_iter().any(is_python)
+        );
     }
 }

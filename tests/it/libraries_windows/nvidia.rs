@@ -41,7 +41,13 @@ fn cudart_curand_and_tensorrt_answer_and_delvewheel_misses_nothing() {
         "({{ int cuda = {CUDART_MAJOR}; curandGetVersion(&version); \
         cuda * 10000 + version / 1000 * 100 + (getInferLibVersion() >= 100000); }})"
     );
-    module(&bench, "demo", &declarations, &call, &linking("dlls12", "cudart64_12,curand64_10,nvinfer_lean_*"));
+    module(
+        &bench,
+        "demo",
+        &declarations,
+        &call,
+        &linking("dlls12", "cudart64_12,curand64_10,nvinfer_lean_*"),
+    );
     let (contents, outcome) = bench.repair().unwrap();
     let families = Vec::from_iter(outcome.bundled.iter().filter_map(|it| it.family.as_deref()));
     assert_eq!(families, ["cudart", "curand", "tensorrt-lean"]);
@@ -60,9 +66,11 @@ fn cudart_curand_and_tensorrt_answer_and_delvewheel_misses_nothing() {
 
 #[test]
 fn each_cuda_versions_runtime_is_bundled_or_depended_on() {
-    for (major, requirement) in
-        [(11, "nvidia-cuda-runtime-cu11>=11.8,<12"), (12, "nvidia-cuda-runtime-cu12>=12."), (13, "runtime>=13.")]
-    {
+    for (major, requirement) in [
+        (11, "nvidia-cuda-runtime-cu11>=11.8,<12"),
+        (12, "nvidia-cuda-runtime-cu12>=12."),
+        (13, "runtime>=13."),
+    ] {
         let wheels = format!("dlls{major}");
         let mut bench = with_wheels(&wheels);
         module(&bench, "demo", CUDART, CUDART_MAJOR, &linking(&wheels, "cudart64_*"));
@@ -72,7 +80,10 @@ fn each_cuda_versions_runtime_is_bundled_or_depended_on() {
         assert_says(outcome.requirements.join(" "), &[requirement]);
         assert!(outcome.bundled.is_empty());
         bench.install(&contents);
-        assert_says(failure(&bench, "3.12", "import demo"), &["ImportError", "pip install \"nvidia-cuda-runtime"]);
+        assert_says(
+            failure(&bench, "3.12", "import demo"),
+            &["ImportError", "pip install \"nvidia-cuda-runtime"],
+        );
         std::os::unix::fs::symlink(tool(&wheels), bench.root.join("other")).unwrap();
         assert_eq!(PYTHONS.map(|version| answer(&bench, version, "demo.native")), [major; 2]);
     }
@@ -104,7 +115,9 @@ fn imitations_of_older_and_newer_releases_are_found_in_their_folders() {
     let new = "cuda/bin/x64/cudart64_13.dll cuda/bin/x64/nvrtc64_130_0.dll cuda/bin/x64/nvrtc-builtins64_130.dll \
         cudnn/bin/13.0/x64/cudnn64_7.dll trt/bin/nvinfer_10.dll trt/bin/nvinfer_builder_resource_sm90_10.dll";
     let others = "cuda/bin/cudart32_101.dll cudnn/bin/12.9/x64/cudnn64_7.dll";
-    for (cuda, files, bundle) in [(10, old, "cudart cudnn tensorrt"), (13, new, "cudart nvrtc cudnn tensorrt")] {
+    for (cuda, files, bundle) in
+        [(10, old, "cudart cudnn tensorrt"), (13, new, "cudart nvrtc cudnn tensorrt")]
+    {
         let mut bench = bench();
         let empty = std::fs::read(dll(&bench, "empty.dll", "", "")).unwrap();
         let write = |files| Vec::from_iter(words(files).iter().map(|file| bench.write(file, &empty)));
@@ -112,12 +125,17 @@ fn imitations_of_older_and_newer_releases_are_found_in_their_folders() {
         bench.settings.search = ["cuda", "cudnn", "trt"].map(|folder| bench.root.join(folder)).into();
         (bench.settings.cuda, bench.settings.bundle) = (Some((cuda, 0)), words(bundle));
         let known = runtime::survey(&bench.settings, &bench.platform);
-        let mut found: Vec<PathBuf> = known.into_iter().flat_map(|it| it.files.unwrap()).map(|it| it.0).collect();
+        let mut found: Vec<PathBuf> =
+            known.into_iter().flat_map(|it| it.files.unwrap()).map(|it| it.0).collect();
         found.sort();
         expected.sort();
         assert_eq!(found, expected);
 
-        (bench.settings.bundle, bench.settings.depend) = (Vec::new(), words(if cuda == 10 { "cudart" } else { "nccl" }));
-        assert_says(bench.repair().unwrap_err(), &[if cuda == 10 { "no wheels for CUDA 10" } else { "no wheel is known" }]);
+        (bench.settings.bundle, bench.settings.depend) =
+            (Vec::new(), words(if cuda == 10 { "cudart" } else { "nccl" }));
+        assert_says(
+            bench.repair().unwrap_err(),
+            &[if cuda == 10 { "no wheels for CUDA 10" } else { "no wheel is known" }],
+        );
     }
 }

@@ -106,7 +106,11 @@ fn the_driver_never_ships_and_its_absence_stops_only_what_needs_it() {
 
     bench.install(&contents);
     for version in PYTHONS {
-        let said = failure(&bench, version, "import sys, demo; print('so far', file=sys.stderr); import demo.native");
+        let said = failure(
+            &bench,
+            version,
+            "import sys, demo; print('so far', file=sys.stderr); import demo.native",
+        );
         assert!(said.starts_with("so far") && outcome.wants_driver(&Error::step(&said)), "{said}");
         assert!(!runtime::Outcome::default().wants_driver(&Error::step(said)));
     }
@@ -151,7 +155,8 @@ fn microsofts_runtime_ships_as_far_as_the_oldest_python_lacks_it() {
     let flags = format!("{}/msvcp140.dll", conda.display());
     module(&bench, "demo", "long _Thrd_id(void);", "!!_Thrd_id()", &flags);
     bench.compiler_folders.push(conda);
-    let bundled = |bench: &Bench| Vec::from_iter(bench.repair().unwrap().1.bundled.into_iter().flat_map(|it| it.names));
+    let bundled =
+        |bench: &Bench| Vec::from_iter(bench.repair().unwrap().1.bundled.into_iter().flat_map(|it| it.names));
     assert_eq!(bundled(&bench), ["msvcp140.dll", "vcruntime140_1.dll"]);
     bench.python_minor = 9;
     assert_eq!(bundled(&bench), ["msvcp140.dll"]);
@@ -191,7 +196,8 @@ fn a_module_must_be_for_this_python_and_this_machine() {
     bench.platform.arch = "aarch64".into();
     assert_says(bench.repair().unwrap_err(), &["demo/native.pyd", "win_arm64", "built for x86_64"]);
     let source = bench.write("arm.c", "__declspec(dllexport) void *PyInit_native(void) { return 0; }");
-    let (arm, flags) = (bench.root.join("arm.pyd"), "--target=aarch64-windows-msvc -shared -nostdlib -fuse-ld=lld");
+    let (arm, flags) =
+        (bench.root.join("arm.pyd"), "--target=aarch64-windows-msvc -shared -nostdlib -fuse-ld=lld");
     let clang = whlfactory::process::Process::new("clang-15").args(words(flags)).arg("-Wl,/noentry");
     clang.arg(source).arg("-o").arg(&arm).output().unwrap();
     bench.stage("demo/native.pyd", &arm);

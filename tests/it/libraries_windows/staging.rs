@@ -22,7 +22,10 @@ fn import_libraries_ship_and_debug_databases_only_when_named() {
     let mut project = Project::sample(RECIPE);
     project
         .write("CMakeLists.txt", CMAKE)
-        .write("core.cpp", "#include <string>\nextern \"C\" int size() { return std::string(20, 'x').size(); }")
+        .write(
+            "core.cpp",
+            "#include <string>\nextern \"C\" int size() { return std::string(20, 'x').size(); }",
+        )
         .write("src/sample/__init__.py", "import ctypes\ncore = ctypes.CDLL(__path__[0] + '/libcore.dll')")
         .write("src/sample/protein.pdb", "HEADER    HYDROLASE");
     let python = crate::wine::windows_python("3.12");

@@ -143,7 +143,8 @@ impl<'a> Graph<'a> {
     fn take(&mut self, found: Found, needer: Option<usize>, with_parts: bool) -> usize {
         let Found { name, file, library } = found;
         // Nothing is patched on Windows, so there a file ships once for each of its names.
-        let is_known = |node: &Node| node.is_called(&name) || (node.source == file && self.system.os != Os::Windows);
+        let is_known =
+            |node: &Node| node.is_called(&name) || (node.source == file && self.system.os != Os::Windows);
         if let Some(index) = self.nodes.iter().position(is_known) {
             let names = &mut self.nodes[index].names;
             names.extend(Some(name).filter(|name| !names.contains(name)));
@@ -239,8 +240,9 @@ impl<'a> Graph<'a> {
             Vec::from_iter(Path::new(needed).parent().filter(|path| path.is_absolute()).map(Path::to_owned));
         let declared = self.settings.bundle.iter().filter(|entry| name::is_path(entry));
         let declared = declared.filter_map(|entry| self.search.at(entry).ok()?.ok()).flatten();
-        let answers =
-            |found: &Found| name::same(&found.name, file_name) || found.library.soname.as_deref() == Some(file_name);
+        let answers = |found: &Found| {
+            name::same(&found.name, file_name) || found.library.soname.as_deref() == Some(file_name)
+        };
         if let Some(found) = { declared }.find(answers) {
             return Ok(Found { name: file_name.to_owned(), ..found });
         }

@@ -55,8 +55,9 @@ impl Graph<'_> {
         let original = member.staged.as_ref().and_then(|_| self.search.named(&own_name, &[]).ok());
         let original = original.filter(|found| found.library == member.library).map(|found| found.file);
         let home = original.unwrap_or_else(|| member.source.clone()).with_file_name("");
-        let is_part =
-            |file: &str| family.parts.iter().any(|part| name::has_stem(file, part)) && name::major(file) == major;
+        let is_part = |file: &str| {
+            family.parts.iter().any(|part| name::has_stem(file, part)) && name::major(file) == major
+        };
         let mut miss = Miss::default();
         for found in self.search.in_folder(&home, &is_part, &mut miss) {
             if self.external.has(&found.name) {

@@ -35,7 +35,12 @@ pub fn make_self_contained(contents: &mut Contents, job: &Job) -> Result<Outcome
     let libs = format!("{}.dylibs", job.package());
     let mut outcome = Outcome::default();
     let mut record = |path: String, source: PathBuf| {
-        outcome.bundled.push(Bundled { names: vec![name::base(&path).to_owned()], path, source, family: None });
+        outcome.bundled.push(Bundled {
+            names: vec![name::base(&path).to_owned()],
+            path,
+            source,
+            family: None,
+        });
     };
     for entry in &job.settings.bundle {
         if contents.iter().any(|(path, _)| name::base(path) == entry) {
@@ -66,7 +71,9 @@ pub fn make_self_contained(contents: &mut Contents, job: &Job) -> Result<Outcome
     if !broken.is_empty() {
         return Err(Error::step("even after delocate, the wheel would not find its libraries")
             .details(broken)
-            .hint("build each for every architecture, and install it with its users inside the Python package"));
+            .hint(
+                "build each for every architecture, and install it with its users inside the Python package",
+            ));
     }
     let needed = slices.iter().flat_map(|slice| &slice.library.needed).map(|needed| name::base(needed));
     outcome.outside = needed.filter(|library| external.has(library)).map(str::to_owned).collect();
@@ -79,9 +86,11 @@ fn read(contents: &Contents, job: &Job, search: &Search) -> Result<Vec<Slice>> {
     let check = |owner: &str, libraries: &[&Library]| {
         let has = |arch: &&str| libraries.iter().any(|library| library.architecture == *arch);
         match system::architectures(job.platform).into_iter().find(|arch| !has(arch)) {
-            Some(arch) => Err(Error::step(format!("{owner} has no {} code for macOS", tag::apple_name(arch)))
-                .detail(format!("the wheel is for {}", job.platform.name()))
-                .hint("check ARCHFLAGS and CMAKE_OSX_ARCHITECTURES")),
+            Some(arch) => {
+                Err(Error::step(format!("{owner} has no {} code for macOS", tag::apple_name(arch)))
+                    .detail(format!("the wheel is for {}", job.platform.name()))
+                    .hint("check ARCHFLAGS and CMAKE_OSX_ARCHITECTURES"))
+            }
             None => Ok(()),
         }
     };
@@ -91,7 +100,11 @@ fn read(contents: &Contents, job: &Job, search: &Search) -> Result<Vec<Slice>> {
         if path.ends_with(".so") && !binary::exports(file, &["PyInit_", "PyModExport_"])?.is_empty() {
             check(path, &Vec::from_iter(&libraries))?;
         }
-        slices.extend(libraries.into_iter().map(|library| Slice { path: path.into(), file: file.into(), library }));
+        slices.extend(libraries.into_iter().map(|library| Slice {
+            path: path.into(),
+            file: file.into(),
+            library,
+        }));
     }
     if !slices.is_empty() {
         check("the wheel", &Vec::from_iter(slices.iter().map(|slice| &slice.library)))?;
@@ -108,12 +121,16 @@ fn unresolved(slices: &[Slice], job: &Job, external: &External) -> Result<Vec<St
                 provided.check_python(needed, &slice.path)?;
             }
             let candidates = match needed.strip_prefix("@rpath/") {
-                Some(rest) => slice.library.search_paths.iter().map(|path| format!("{path}/{rest}")).collect(),
+                Some(rest) => {
+                    slice.library.search_paths.iter().map(|path| format!("{path}/{rest}")).collect()
+                }
                 None => vec![needed.clone()],
             };
             // Swift's is the only library folder of the system that is reached through a search path.
             let is_swift = |path: &String| path.starts_with("/usr/lib/swift/libswift");
-            if !provided.provides(needed) && !candidates.iter().any(|it| is_swift(it) || slice.finds(it, slices)) {
+            if !provided.provides(needed)
+                && !candidates.iter().any(|it| is_swift(it) || slice.finds(it, slices))
+            {
                 let arch = tag::apple_name(&slice.library.architecture);
                 lines.push(format!("{} ({arch}) needs {needed}", slice.path));
             }
@@ -136,6 +153,8 @@ impl Slice {
         };
         let is_it = |other: &Slice| name::base(&other.path) == file && Folder::of(&other.path) == folder;
         here.steps_to(&folder).is_some()
-            && slices.iter().any(|other| is_it(other) && other.library.architecture == self.library.architecture)
+            && slices
+                .iter()
+                .any(|other| is_it(other) && other.library.architecture == self.library.architecture)
     }
 }

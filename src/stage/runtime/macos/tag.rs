@@ -17,23 +17,32 @@ pub fn demanded(settings: &Settings) -> Result<Option<Version>> {
     let Some(text) = &settings.deployment_target else { return Ok(None) };
     let numbers = name::numbers(text);
     match numbers[..] {
-        [major @ 10.., ref rest @ ..] if numbers.len() == text.split('.').count() => {
+        [major, ref rest @ ..] if major >= 10 && numbers.len() == text.split('.').count() => {
             Ok(Some((major, rest.first().copied().unwrap_or(0))))
         }
-        _ => Err(Error::input(format!("MACOSX_DEPLOYMENT_TARGET is {text:?}, which is not a version of macOS"))
-            .hint("write one such as 10.15 or 11.0")),
+        _ => Err(Error::input(format!(
+            "MACOSX_DEPLOYMENT_TARGET is {text:?}, which is not a version of macOS"
+        ))
+        .hint("write one such as 10.15 or 11.0")),
     }
 }
 
 pub fn choose(slices: &[Slice], job: &Job) -> Result<String> {
     // Every Mac with arm64 has Big Sur or later, so such code that needs no more limits nothing.
     let limit = |slice: &Slice| {
-        slice.library.minimum_os.filter(|version| slice.library.architecture != "aarch64" || *version > BIG_SUR)
+        slice
+            .library
+            .minimum_os
+            .filter(|version| slice.library.architecture != "aarch64" || *version > BIG_SUR)
     };
     let above = |version: Version| {
         let newer = slices.iter().filter_map(|slice| Some((slice, limit(slice).filter(|it| *it > version)?)));
         Vec::from_iter(newer.map(|(slice, (major, minor))| {
-            format!("{} ({}) needs macOS {major}.{minor}", slice.path, apple_name(&slice.library.architecture))
+            format!(
+                "{} ({}) needs macOS {major}.{minor}",
+                slice.path,
+                apple_name(&slice.library.architecture)
+            )
         }))
     };
     let needed = slices.iter().filter_map(limit).max();
@@ -52,7 +61,9 @@ pub fn choose(slices: &[Slice], job: &Job) -> Result<String> {
         _ => version,
     };
     if needed > Some((major, minor)) {
-        let warning = Error::step(format!("pip will install this wheel on any macOS {major}: tags have no minor version"));
+        let warning = Error::step(format!(
+            "pip will install this wheel on any macOS {major}: tags have no minor version"
+        ));
         let hint = format!("set MACOSX_DEPLOYMENT_TARGET to {major}.0");
         job.log.observer.warn(&warning.details(above((major, minor))).hint(hint));
     }
