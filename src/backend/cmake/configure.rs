@@ -87,7 +87,8 @@ fn offer_python(defines: &mut Defines, job: &Job) -> Result<()> {
         if let Some(include) = &hints.numpy_include {
             defines.offer(&format!("{spelling}_NumPy_INCLUDE_DIR:PATH"), include);
         }
-        if job.interpreter.free_threaded {
+        // In a cross build CMake does not ask the interpreter, and would refuse it for its silence.
+        if job.interpreter.free_threaded && job.cross.is_none() {
             defines.offer(&format!("{spelling}_FIND_ABI:STRING"), "ANY;ANY;ANY;ON");
         }
     }
