@@ -15,11 +15,12 @@ import chart
 import growth
 import libraries
 import projects
+import rust
 from measure import Bench, Contender, Sample
 
 ROOT = Path(__file__).resolve().parent.parent
 OUT = ROOT / "target/bench"
-CASES = [*projects.SDISTS, "gigabyte", "growth"]
+CASES = [*projects.SDISTS, "rust", "gigabyte", "growth"]
 
 Results = dict[str, dict[str, list[Sample]]]
 
@@ -27,6 +28,8 @@ Results = dict[str, dict[str, list[Sample]]]
 def contenders(bench: Bench, case: str) -> list[Contender]:
     if case in projects.SDISTS:
         return projects.contenders(bench, case)
+    if case == "rust":
+        return rust.contenders(bench)
     return libraries.contenders(bench) if case == "gigabyte" else growth.contenders(bench)
 
 

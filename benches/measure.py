@@ -68,7 +68,7 @@ def in_turn(samples: Sequence[Sample]) -> Sample:
 
 
 class Watcher:
-    """Watches whlfactory itself: its own memory, and how long it runs with no CMake or Ninja."""
+    """Watches whlfactory itself: its own memory, and how long it runs with no CMake, Ninja or cargo."""
 
     def __init__(self) -> None:
         self.peak = 0
@@ -85,7 +85,7 @@ class Watcher:
             return
         self.peak = max([self.peak, *(int(line.split()[1]) * 1024 for line in lines if "VmHWM" in line)])
         now = time.perf_counter()
-        self.alone += 0 if names & {"cmake", "ninja"} else now - self.last
+        self.alone += 0 if names & {"cmake", "ninja", "cargo"} else now - self.last
         self.last = now
 
 
@@ -96,6 +96,6 @@ def whlfactory(bench: Bench, arguments: Command, folder: Path) -> Sample:
     sample = measure(command, folder, {"WHLFACTORY_CACHE_DIR": str(folder / "cache")}, watcher)
     sample.notes = {
         "own MB": watcher.peak / 1e6,
-        "% without cmake or ninja": 100 * watcher.alone / sample.seconds,
+        "% without a build tool": 100 * watcher.alone / sample.seconds,
     }
     return sample

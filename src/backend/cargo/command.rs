@@ -1,0 +1,83 @@
+//! cargo's command lines and environment.
+
+use std::path::PathBuf;
+
+use super::Options;
+use crate::backend::Job;
+use crate::error::Result;
+use crate::files::{children, empty_folder};
+use crate::platform::Os;
+use crate::process::Process;
+
+/// Build scripts watch PATH, so it must be the same for every interpreter. This folder is on it in place of the
+/// build environment.
+fn programs(job: &Job) -> PathBuf {
+    job.tree.slot().join("programs")
+}
+
+/// Copies the programs of the build requirements. Python itself runs only from its own folder.
+pub fn offer_programs(job: &Job) -> Result<()> {
+    empty_folder(&programs(job))?;
+    for program in children(&job.environment.bin).into_iter().filter(|path| path.is_file()) {
+        let name = program.file_name().unwrap_or_default().to_string_lossy();
+        if !["python", "pypy", "activate"].iter().any(|start| name.starts_with(start)) {
+            fs_err::copy(&program, programs(job).join(&*name))?;
+        }
+    }
+    Ok(())
+}
+
+/// A subcommand, with all that decides which crates take part.
+pub fn cargo(subcommand: &str, options: &Options, job: &Job) -> Process {
+    let variables = job.variables.iter().filter(|(name, _)| name != "VIRTUAL_ENV").map(|(name, value)| {
+        let steady = |folder: PathBuf| if folder == job.environment.bin { programs(job) } else { folder };
+        let path = (name == "PATH").then(|| std::env::join_paths(std::env::split_paths(value).map(steady)));
+        (name, path.and_then(Result::ok).unwrap_or(value.clone()))
+    });
+    let mut cargo = Process::new("cargo").envs(variables).current_dir(job.source);
+    for (name, value) in &options.variables {
+        cargo = match value {
+            Some(value) => cargo.env(name, value),
+            None => cargo.env_remove(name),
+        };
+    }
+    (cargo.args([subcommand, "--color", "never", "--manifest-path"]).arg(&options.manifest))
+        .args(["--no-default-features", "--features", &options.features.join(",")])
+        .args(options.rust.target.iter().flat_map(|target| ["--target", target]))
+        .args(options.locked.then_some("--locked"))
+        .args((options.offline || job.offline).then_some("--offline"))
+        .envs(["CARGO_TARGET_DIR", "CARGO_BUILD_BUILD_DIR"].map(|name| (name, job.tree.build())))
+        .env("CARGO_TERM_PROGRESS_WHEN", "never")
+}
+
+pub fn build(options: &Options, job: &Job) -> Result<Process> {
+    let profile = |setting: &str| ["--config".to_owned(), format!("profile.{}.{setting}", options.profile)];
+    let mut cargo = cargo("rustc", options, job)
+        .args(["--lib", "--crate-type", &options.crate_types, "--profile", &options.profile])
+        .args(["--verbose", "--message-format", "json-render-diagnostics", "--jobs", &job.jobs.to_string()])
+        .args(["debug=true", "strip=false"].into_iter().filter(|_| options.debug_info).flat_map(profile))
+        .env("CARGO_INCREMENTAL", "0")
+        .env("PYO3_PYTHON", &job.environment.python);
+    if let Some(binding) = &options.binding {
+        cargo =
+            cargo.env("PYO3_CONFIG_FILE", binding.configure(job)?).env("PYO3_BUILD_EXTENSION_MODULE", "1");
+    }
+    if let Some((target, cross)) = options.rust.target.as_ref().zip(job.cross) {
+        let target = target.replace('-', "_");
+        let linker = format!("CARGO_TARGET_{}_LINKER", target.to_uppercase());
+        let ours =
+            [(linker, &cross.c), (format!("CC_{target}"), &cross.c), (format!("CXX_{target}"), &cross.cxx)];
+        let is_set =
+            |name: &str| std::env::var_os(name).is_some() || job.variables.iter().any(|it| it.0 == name);
+        let unset = ours.into_iter().filter(|(name, _)| !is_set(name));
+        cargo = cargo.envs(unset.filter_map(|(name, compiler)| Some((name, compiler.as_ref()?))));
+    }
+
+    let mut flags = Vec::from_iter(options.strip.then(|| "-Cstrip=symbols".to_owned()));
+    if job.platform.os == Os::Macos {
+        let file = options.placing.library.rsplit('/').next().unwrap_or_default();
+        flags.push(format!("-Clink-arg=-Wl,-install_name,@rpath/{file}"));
+        flags.extend(options.binding.as_ref().map(|_| "-Clink-arg=-Wl,-undefined,dynamic_lookup".to_owned()));
+    }
+    Ok(cargo.arg("--").args(flags))
+}

@@ -1,0 +1,107 @@
+//! The crates of a build, and which of them have to do with Python.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Options, command};
+use crate::backend::Job;
+use crate::error::{Error, Result};
+
+/// By name and version, as cargo prints them: `pyo3 v0.20.3`.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Crates(BTreeMap<String, Crate>);
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Crate {
+    /// Of a path dependency.
+    folder: Option<PathBuf>,
+    /// It depends on Python's ABI, and must compile for each interpreter.
+    pub uses_python: bool,
+    /// It depends on PyO3's configuration, and may.
+    pub follows_python: bool,
+}
+
+/// The name and version at the start of a line of cargo's, and the rest.
+pub fn split_name(text: &str) -> (&str, &str) {
+    let end = text.match_indices([' ', ':']).nth(1).map_or(text.len(), |(at, _)| at);
+    text.split_at(end)
+}
+
+impl Crates {
+    /// `cargo tree` applies features as a build does, which `cargo metadata` does not.
+    pub fn resolve(options: &Options, job: &Job) -> Result<Self> {
+        let tree =
+            command::cargo("tree", options, job).args(["--edges", "normal,build", "--prefix", "depth"]);
+        let said = tree.args(["--format", " {p}\t{f}\t"]).output();
+        let crates =
+            Self::parse(&said.map_err(|error| error.context("cargo cannot resolve the dependencies"))?);
+        if options.binding.is_none() && crates.0.values().any(|it| it.uses_python) {
+            return Err(Error::input("the crate uses PyO3, but only through another project's crate")
+                .hint("list pyo3 among its own dependencies"));
+        }
+        Ok(crates)
+    }
+
+    fn parse(tree: &str) -> Self {
+        // A node is a crate with its features: a build script's copy of it may have others.
+        let (mut path, mut users) = (Vec::new(), BTreeMap::<&str, Vec<&str>>::new());
+        for (depth, node) in tree.lines().filter_map(|line| line.rsplit_once('\t')?.0.split_once(' ')) {
+            path.truncate(depth.parse().unwrap_or_default());
+            users.entry(node).or_default().extend(path.last());
+            path.push(node);
+        }
+        let dependents = |names: &[&str]| {
+            let is_named = |node: &&str| node.split(' ').next().is_some_and(|name| names.contains(&name));
+            let (mut found, mut next) =
+                (BTreeSet::new(), Vec::from_iter(users.keys().copied().filter(is_named)));
+            while let Some(node) = next.pop() {
+                next.extend(users[node].iter().filter(|_| !found.contains(node)));
+                found.insert(node);
+            }
+            found
+        };
+        let (using, following) = (dependents(&["pyo3", "pyo3-ffi"]), dependents(&["pyo3-build-config"]));
+        let mut crates = BTreeMap::<String, Crate>::new();
+        for node in users.keys() {
+            let (name, origin) = split_name(node.rsplit_once('\t').map_or(node, |(package, _)| package));
+            let origin = origin.trim_start_matches(" (proc-macro)").strip_prefix(" (");
+            let known = crates.entry(name.to_owned()).or_default();
+            let folder = origin.and_then(|it| it.strip_suffix(')')).map(PathBuf::from);
+            known.folder = folder.filter(|folder| folder.is_absolute());
+            known.uses_python |= using.contains(node);
+            known.follows_python |= using.contains(node) || following.contains(node);
+        }
+        Self(crates)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Crate> {
+        self.0.get(name)
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Those of `files` that are in the crate's folder, and in no other crate's inside it.
+    pub fn own_files<'a>(&self, of: &Crate, files: &'a BTreeSet<PathBuf>) -> Vec<&'a PathBuf> {
+        let owner = |file: &Path| {
+            self.0
+                .values()
+                .filter_map(|it| it.folder.as_ref())
+                .filter(|folder| file.starts_with(folder))
+                .max()
+        };
+        files.iter().filter(|file| of.folder.is_some() && owner(file) == of.folder.as_ref()).collect()
+    }
+
+    /// A mistyped pattern would switch the guard off in silence.
+    pub fn warn_of_idle_patterns(&self, job: &Job, files: &BTreeSet<PathBuf>) {
+        let core = &job.policy.core;
+        if !core.is_empty() && !files.iter().any(|file| core.is_match(file)) {
+            let warning = Error::input("`guard.core` matches no source that is compiled");
+            job.log.observer.warn(&warning.hint("its patterns start at the recipe's folder, as in core/**"));
+        }
+    }
+}

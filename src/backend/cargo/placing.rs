@@ -1,0 +1,87 @@
+//! Puts the library where the wheel wants it, with the files that maturin would add.
+
+use std::path::{Path, PathBuf};
+
+use globset::GlobBuilder;
+use ignore::gitignore::GitignoreBuilder;
+use serde::Serialize;
+
+use super::units::is_litter;
+use crate::backend::Job;
+use crate::error::{Error, Result};
+use crate::files::write_whole;
+
+#[derive(Debug, Serialize)]
+pub struct Placing {
+    /// The library's path in the wheel.
+    pub library: String,
+    /// The package to make for a module that has no Python beside it.
+    pub package: Option<String>,
+    pub python_source: PathBuf,
+    /// Globs. They are tried after the build, which may write what they match.
+    pub include: Vec<String>,
+    pub exclude: Vec<String>,
+}
+
+impl Placing {
+    /// Returns the library's new place.
+    pub(super) fn install(&self, job: &Job, library: &Path) -> Result<PathBuf> {
+        let platlib = job.installed.join("platlib");
+        let copy = |file: &Path, place: &Path| -> Result<()> {
+            let place = platlib.join(place);
+            if !place.exists() {
+                fs_err::create_dir_all(place.parent().unwrap_or(&platlib))?;
+                fs_err::copy(file, place)?;
+            }
+            Ok(())
+        };
+        copy(library, Path::new(&self.library))?;
+        if let Some(name) = &self.package {
+            let (folder, stub) = (platlib.join(name), job.source.join(format!("{name}.pyi")));
+            write_whole(&folder.join("__init__.py"), include_str!("package.py.in").replace("MODULE", name))?;
+            if stub.is_file() {
+                copy(&stub, &folder.join("__init__.pyi"))?;
+                write_whole(&folder.join("py.typed"), "")?;
+            }
+        }
+        for file in self.included(job.source)? {
+            copy(
+                &file,
+                file.strip_prefix(&self.python_source).or(file.strip_prefix(job.source)).unwrap_or(&file),
+            )?;
+        }
+        Ok(platlib.join(&self.library))
+    }
+
+    /// A glob that matches nothing in the project's folder is tried in that of its Python packages.
+    fn included(&self, source: &Path) -> Result<Vec<PathBuf>> {
+        let invalid = |error: &dyn ToString| {
+            Error::input(error.to_string()).context("`tool.maturin` has a bad pattern")
+        };
+        let mut exclude = GitignoreBuilder::new(source);
+        self.exclude
+            .iter()
+            .try_for_each(|line| exclude.add_line(None, line).map(drop))
+            .map_err(|it| invalid(&it))?;
+        let exclude = exclude.build().map_err(|error| invalid(&error))?;
+        let mut files = Vec::new();
+        for pattern in &self.include {
+            let glob = GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build();
+            let matcher = glob.map_err(|error| invalid(&error))?.compile_matcher();
+            let matches = |root: &Path| {
+                let walk = walkdir::WalkDir::new(root).follow_links(true).into_iter();
+                let paths = walk.filter_entry(|it| it.depth() == 0 || !is_litter(it.path())).flatten();
+                let is_match = |file: &PathBuf| file.strip_prefix(root).is_ok_and(|it| matcher.is_match(it));
+                Vec::from_iter(
+                    paths.map(walkdir::DirEntry::into_path).filter(is_match).filter(|it| it.is_file()),
+                )
+            };
+            let found = matches(source);
+            files.extend(if found.is_empty() { matches(&self.python_source) } else { found });
+        }
+        files.retain(|file| {
+            !file.starts_with(source) || !exclude.matched_path_or_any_parents(file, false).is_ignore()
+        });
+        Ok(files)
+    }
+}

@@ -1,0 +1,115 @@
+//! The Rust toolchain that a project gets, and its target.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use serde::Serialize;
+
+use crate::backend::Compiler;
+use crate::error::{Error, Result};
+use crate::platform::{Os, Platform};
+use crate::process::Process;
+use crate::stamp::digest;
+use crate::toolchain::Cross;
+
+/// How the names start of the variables that change what cargo, PyO3 or a C compiler under them makes.
+const STEERING: &str = "RUSTC RUSTFLAGS CARGO_BUILD_RUST CARGO_BUILD_TARGET CARGO_ENCODED_ CARGO_PROFILE_ \
+    CARGO_TARGET_ CARGO_UNSTABLE_ PYO3_ CFLAGS CXXFLAGS CUDAFLAGS HIPFLAGS MACOSX_DEPLOYMENT_TARGET";
+
+#[derive(Debug, Serialize)]
+pub struct Rust {
+    pub compiler: Compiler,
+    /// `None` for this machine's own.
+    pub target: Option<String>,
+    /// Where cargo keeps the crates that it has downloaded.
+    pub home: PathBuf,
+    /// A digest of the compiler, the configuration files and the variables that steer them.
+    pub setup: String,
+}
+
+type Variables = BTreeMap<String, String>;
+
+impl Rust {
+    pub fn find(
+        source: &Path,
+        platform: &Platform,
+        cross: Option<&Cross>,
+        variables: &Variables,
+    ) -> Result<Self> {
+        let usual = || dirs::home_dir().unwrap_or_default().join(".cargo");
+        let home = variables.get("CARGO_HOME").map_or_else(usual, |folder| source.join(folder));
+        let folders = source.ancestors().map(|folder| folder.join(".cargo")).chain([home.clone()]);
+        let files = folders.flat_map(|folder| ["config", "config.toml"].map(|name| folder.join(name)));
+        let configs = Vec::from_iter(files.flat_map(|file| with_includes(&file, 8)));
+        let configured = configs.iter().find_map(|(file, table)| {
+            let name = table.get("build")?.get("rustc")?.as_str()?;
+            Some(if name.contains('/') { file.ancestors().nth(2)?.join(name) } else { name.into() })
+        });
+        let named = ["RUSTC", "CARGO_BUILD_RUSTC"].into_iter().find_map(|name| variables.get(name));
+        let name = named.map(PathBuf::from).or(configured).unwrap_or("rustc".into());
+        let path = which::which(&name).map_err(|_| {
+            Error::input(format!("cannot find {}", name.display())).hint("install Rust, and put it on PATH")
+        })?;
+
+        let said = ask(&path, &["--version", "--verbose"], source, variables)?;
+        let target = (*platform != Platform::host()).then(|| triple(platform, cross)).transpose()?;
+        if let Some(target) = &target {
+            let folder = ask(&path, &["--print", "target-libdir", "--target", target], source, variables)?;
+            if !Path::new(folder.trim_end()).is_dir() {
+                return Err(Error::input(format!("Rust's target {target} is not installed"))
+                    .hint(format!("run: rustup target add {target}")));
+            }
+            cross.iter().try_for_each(|cross| cross.require(platform))?;
+        }
+        let steers = |name: &str| STEERING.split(' ').any(|start| name.starts_with(start));
+        let steering = Vec::from_iter(variables.iter().filter(|(name, _)| steers(name)));
+        let version = said.split_whitespace().nth(1).unwrap_or_default().to_owned();
+        let setup = digest(format!("{said} {target:?} {configs:?} {steering:?}"));
+        Ok(Self { compiler: Compiler { path, id: "rustc".to_owned(), version }, target, home, setup })
+    }
+}
+
+/// A configuration file and those that it includes, to this depth.
+fn with_includes(file: &Path, depth: u32) -> Vec<(PathBuf, toml::Table)> {
+    let table = std::fs::read_to_string(file).ok().and_then(|text| text.parse::<toml::Table>().ok());
+    let Some(table) = table.filter(|_| depth > 0) else { return Vec::new() };
+    let entries = table.get("include").and_then(toml::Value::as_array).into_iter().flatten();
+    let paths = entries.filter_map(|entry| entry.get("path").unwrap_or(entry).as_str());
+    let included =
+        Vec::from_iter(paths.flat_map(|path| with_includes(&file.with_file_name(path), depth - 1)));
+    [vec![(file.to_owned(), table)], included].concat()
+}
+
+/// Every cell has the same questions, so each is put once.
+fn ask(rustc: &Path, arguments: &[&str], source: &Path, variables: &Variables) -> Result<String> {
+    static ANSWERS: Mutex<BTreeMap<String, Result<String>>> = Mutex::new(BTreeMap::new());
+    let toolchain = variables.get_key_value("RUSTUP_TOOLCHAIN");
+    let put = || {
+        let said = Process::new(rustc).args(arguments).envs(toolchain).current_dir(source).output();
+        said.map_err(|error| error.context("Rust cannot be used").into_input())
+    };
+    let mut answers = ANSWERS.lock().expect("the answers are whole");
+    answers.entry(format!("{rustc:?} {arguments:?} {source:?} {toolchain:?}")).or_insert_with(put).clone()
+}
+
+fn triple(platform: &Platform, cross: Option<&Cross>) -> Result<String> {
+    let is_mingw = cross.is_some_and(|cross| cross.c.is_some()) || Platform::host().os != Os::Windows;
+    let arch = match platform.arch.as_str() {
+        "ppc64le" => "powerpc64le",
+        "riscv64" => "riscv64gc",
+        "universal2" => {
+            return Err(Error::input("the cargo backend builds for one architecture at a time")
+                .hint("name only one in ARCHFLAGS"));
+        }
+        arch => arch,
+    };
+    let system = match platform.os {
+        Os::Linux => "unknown-linux-gnu",
+        Os::Macos => "apple-darwin",
+        Os::Windows if !is_mingw => "pc-windows-msvc",
+        Os::Windows if arch == "aarch64" => "pc-windows-gnullvm",
+        Os::Windows => "pc-windows-gnu",
+    };
+    Ok(format!("{arch}-{system}"))
+}

@@ -1,0 +1,165 @@
+//! What each compile and build script has read. cargo goes by file times, and would miss a file replaced by an older one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use super::Options;
+use super::watch::{Heard, Script};
+use crate::backend::{Job, Tree};
+use crate::error::Result;
+use crate::files::normalize;
+use crate::ledger::{Inputs, Reading};
+
+/// Build scripts often declare a source and forget its headers.
+const NATIVE: [&str; 12] = ["c", "cc", "cpp", "cxx", "cu", "hip", "h", "hh", "hpp", "cuh", "inc", "S"];
+
+/// By the file in which rustc or cargo has recorded the unit.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Units(BTreeMap<PathBuf, Unit>);
+
+#[derive(Serialize, Deserialize)]
+struct Unit {
+    /// cargo makes the unit again when these are gone.
+    outputs: Vec<PathBuf>,
+    inputs: Inputs,
+}
+
+#[derive(Default)]
+struct Record {
+    path: PathBuf,
+    outputs: Vec<PathBuf>,
+    /// Files and folders.
+    read: Vec<PathBuf>,
+    variables: Vec<String>,
+}
+
+impl Units {
+    pub fn files(&self) -> BTreeSet<PathBuf> {
+        self.0.values().flat_map(|unit| unit.inputs.files.keys()).cloned().collect()
+    }
+
+    /// Removes what was made from a file that has changed, and after a kill what was made from unknown ones.
+    pub fn discard_outdated(&mut self, options: &Options, job: &Job, was_killed: bool) -> Result<()> {
+        let mut unknown = if was_killed { compiles(options, job) } else { Vec::new() };
+        unknown.retain(|it| {
+            !self.0.contains_key(&it.path) && it.read.iter().any(|it| can_change(it, options, job))
+        });
+        let outdated =
+            self.0.extract_if(.., |_, unit| !unit.inputs.are_current()).map(|(_, unit)| unit.outputs);
+        let outputs = outdated.chain(unknown.into_iter().map(|record| record.outputs)).flatten();
+        let ours = outputs.filter(|file| file.starts_with(&job.tree.root) && file.is_file());
+        Ok(Vec::from_iter(ours).iter().try_for_each(fs_err::remove_file)?)
+    }
+
+    /// Notes what the build that began at `start` has read, and returns all of it.
+    pub fn learn(&mut self, options: &Options, job: &Job, heard: &Heard, start: SystemTime) -> Inputs {
+        let mut all = Inputs::default();
+        let scripts =
+            heard.scripts.iter().filter_map(|script| Record::of_script(script, heard, options, job));
+        for Record { path, outputs, read, variables } in compiles(options, job).into_iter().chain(scripts) {
+            let mut inputs = Inputs::default();
+            for path in read.iter().filter(|path| can_change(path, options, job)) {
+                for inputs in [&mut inputs, &mut all] {
+                    inputs.add_file(path, Reading::Small);
+                    inputs.add_all_under(path, |path| !is_litter(path));
+                }
+            }
+            all.add_variables(variables);
+            if !inputs.files.is_empty() {
+                self.0.insert(path, Unit { outputs, inputs });
+            }
+        }
+        let manifests = heard.artifacts.iter().map(|artifact| &artifact.manifest_path);
+        for manifest in manifests.filter(|manifest| can_change(manifest, options, job)) {
+            // It may inherit from a workspace, and may gain a build script.
+            manifest.ancestors().for_each(|above| all.add_file(&above.join("Cargo.toml"), Reading::Small));
+            manifest
+                .parent()
+                .filter(|it| !job.source.starts_with(it))
+                .into_iter()
+                .for_each(|it| all.add_listing(it));
+        }
+        all.add_file(&options.workspace.join("Cargo.toml"), Reading::Small);
+        all.add_file(&options.workspace.join("Cargo.lock"), Reading::Small);
+        // What was written during the build may have come too late for it, so it counts as changed.
+        for seen in all.files.values_mut().filter(|seen| seen.stamp.modified_time() > start) {
+            (seen.digest, seen.stamp.modified) = (None, 0);
+        }
+        all
+    }
+}
+
+impl Record {
+    /// From one of rustc's dependency files, which unlike others start with their own name.
+    fn of_compile(path: &Path, workspace: &Path) -> Option<Self> {
+        let text = std::fs::read_to_string(path).ok()?;
+        let rules = Vec::from_iter(text.lines().filter_map(|line| line.split_once(": ")));
+        let (_, sources) = rules.iter().find(|(output, _)| Path::new(output) == path)?;
+        let sources = sources.replace("\\ ", "\0");
+        let variables = text.lines().filter_map(|line| line.strip_prefix("# env-dep:")?.split('=').next());
+        Some(Self {
+            path: path.to_owned(),
+            outputs: rules.iter().map(|(output, _)| output.into()).collect(),
+            read: sources.split(' ').map(|source| workspace.join(source.replace('\0', " "))).collect(),
+            variables: variables.map(str::to_owned).collect(),
+        })
+    }
+
+    fn of_script(script: &Script, heard: &Heard, options: &Options, job: &Job) -> Option<Self> {
+        let artifact = heard.artifacts.iter().find(|artifact| artifact.package_id == script.package_id)?;
+        let folder = artifact.manifest_path.parent()?;
+        // The second is the place in cargo's newer layout.
+        let places = ["output", "run/stdout"].map(|name| script.out_dir.with_file_name(name));
+        let path = places.into_iter().find(|path| path.is_file())?;
+        let text = String::from_utf8_lossy(&std::fs::read(&path).ok()?).into_owned();
+        let declared = |key: &'static str| {
+            let directives = text.lines().filter_map(|line| line.trim().strip_prefix("cargo:"));
+            directives.filter_map(move |line| line.trim_start_matches(':').strip_prefix(key))
+        };
+        // As for cargo, a script that declares nothing depends on its whole crate.
+        let declares = declared("rerun-if-").next().is_some();
+        let is_own = |path: &Path| !is_litter(path) && (path == folder || !path.join("Cargo.toml").exists());
+        let walk = WalkDir::new(folder).into_iter();
+        let walk = walk
+            .filter_entry(|it| can_change(folder, options, job) && (it.depth() == 0 || is_own(it.path())));
+        let is_native =
+            |file: &Path| file.extension().is_some_and(|suffix| NATIVE.iter().any(|it| suffix == *it));
+        let files = walk.flatten().map(walkdir::DirEntry::into_path);
+        let undeclared = files.filter(|file| file.is_file() && (!declares || is_native(file)));
+        let read = declared("rerun-if-changed=").map(|path| folder.join(path)).chain(undeclared);
+        Some(Self {
+            outputs: vec![path.clone()],
+            path,
+            read: read.chain(script.libraries()).map(|path| normalize(&path)).collect(),
+            variables: declared("rerun-if-env-changed=").map(str::to_owned).collect(),
+        })
+    }
+}
+
+fn compiles(options: &Options, job: &Job) -> Vec<Record> {
+    let files = WalkDir::new(job.tree.build()).into_iter().flatten().map(walkdir::DirEntry::into_path);
+    let records = files.filter(|file| file.extension().is_some_and(|suffix| suffix == "d"));
+    let mut records =
+        Vec::from_iter(records.filter_map(|file| Record::of_compile(&file, &options.workspace)));
+    records.iter_mut().flat_map(|record| &mut record.read).for_each(|file| *file = normalize(file));
+    records
+}
+
+/// A downloaded crate never does, and cargo answers for what is in the tree.
+fn can_change(path: &Path, options: &Options, job: &Job) -> bool {
+    !path.starts_with(&job.tree.root)
+        && (path.starts_with(job.source) || !path.starts_with(&options.rust.home))
+}
+
+/// What tools leave among the sources.
+pub fn is_litter(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    [".git", "__pycache__"].contains(&&*name)
+        || name.ends_with(".whl")
+        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| path.join(mark).exists())
+        || Tree::is_tree(path)
+}
