@@ -7,15 +7,21 @@ install_macos() {
     "$TOOLS/macos/bin/pip" install --quiet --only-binary=:all: "$@"
 }
 
-# Nothing here can sign a file, so codesign does nothing.
-link_apple_tools() {
+# Nothing here can sign a file, so codesign does nothing. LLVM's otool lacks -m, which concerns only archives.
+make_apple_tools() {
     mkdir "$TOOLS/apple"
-    for name in otool lipo install_name_tool; do
-        ln -s "/usr/bin/llvm-${name//_/-}-15" "$TOOLS/apple/$name"
-    done
-    ln -s /bin/true "$TOOLS/apple/codesign"
+    cd "$TOOLS/apple"
+    ln -s /usr/bin/llvm-lipo-15 lipo
+    ln -s /usr/bin/llvm-install-name-tool-15 install_name_tool
+    ln -s /bin/true codesign
+    cat >otool <<'END'
+#!/bin/sh
+for word; do shift; [ "$word" = -m ] || set -- "$@" "$word"; done
+exec /usr/bin/llvm-otool-15 "$@"
+END
+    chmod +x otool
 }
 
 debian llvm-15
 once macos install_macos delocate ziglang
-once apple link_apple_tools
+once apple make_apple_tools

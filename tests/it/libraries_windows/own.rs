@@ -23,8 +23,6 @@ extern "C" int core() {
 }"#;
 const CORE: &str = "int core(void);";
 const MINGW: [&str; 3] = ["libgcc_s_seh-1.dll", "libstdc++-6.dll", "libwinpthread-1.dll"];
-/// GNU ld writes no table of delay imports.
-const LLD: &str = "-fuse-ld=lld -B/usr/lib/llvm-15/bin";
 
 #[test]
 fn a_dll_in_another_folder_and_the_cpp_runtime_load_on_old_and_new_pythons() {
@@ -77,7 +75,9 @@ fn delayed_and_forwarded_dlls_ship_and_load() {
     fs::remove_file(bench.root.join("build/nvcuda.dll")).unwrap();
     let declarations = "int core(void), cuInit(int); int gpu;";
     let imports = "@/front.lib @/cuda.lib -Wl,--delayload=front.dll,--delayload=nvcuda.dll -ldelayimp";
-    let file = module(&bench, "demo", declarations, "gpu ? cuInit(0) : core()", &format!("{LLD} {imports}"));
+    // GNU ld writes no table of delay imports.
+    let flags = format!("-B{} {imports}", tool("lld").display());
+    let file = module(&bench, "demo", declarations, "gpu ? cuInit(0) : core()", &flags);
     assert_eq!(Library::read(&file).unwrap().unwrap().delayed, ["front.dll", "nvcuda.dll"]);
     // Not even a delayed DLL beside the module is found unaided.
     bench.stage("demo/front.dll", &bench.root.join("build/front.dll"));
