@@ -13,7 +13,7 @@ assert sys.platform == "win32"
 
 # From other wheels: the requirement, its folder under an entry of sys.path, and the file's name or glob.
 DEPENDED: List[List[str]] = []
-# From this wheel, relative to this file: those to load now, and those that may wait until something links them.
+# From this wheel, relative to this file: those to load now, and those that may wait until needed.
 BUNDLED: List[str] = []
 LINKED: List[str] = []
 
@@ -35,7 +35,7 @@ def load(library: str, flags: int = SAFE_FOLDERS) -> bool:
 
 
 def preload(file: str) -> None:
-    # It may need a driver, or another package's DLL, and so fail now. Whatever uses it reports that, if it lasts.
+    # It may lack a driver, or a DLL that another package has yet to load. That is for its users to report.
     if not load(file):
         folders = os.environ.get("PATH", "").split(os.pathsep)
         if os.path.dirname(file) not in folders:

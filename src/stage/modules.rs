@@ -92,3 +92,37 @@ pub fn check_portable(contents: &Contents, tag: &str) -> Result<()> {
         .detail(first_few(tied))
         .hint("build them with USE_SABI ${SKBUILD_SABI_VERSION}, or remove `wheel.py-api`"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::contents::Entry;
+
+    #[test]
+    fn a_stable_build_and_a_tied_one_supersede_each_other() {
+        for (file, built, expected) in [
+            ("src/m.cp312-win_amd64.pyd", "m.pyd", true),
+            ("src/m.pyd", "m.cp312-win_amd64.pyd", true),
+            ("installed/m.pyd", "m.cp312-win_amd64.pyd", false),
+            ("src/other.pyd", "m.cp312-win_amd64.pyd", false),
+            ("src/m.abi3.so", "m.cpython-312-darwin.so", true),
+        ] {
+            assert_eq!(
+                is_superseded(file.as_ref(), &[built.into()], "installed".as_ref()),
+                expected,
+                "{file}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_pyd_replaces_another_pythons_and_ties_a_wheel() {
+        let mut contents = Contents::default();
+        let strangers = ["a/m.cp39-win_amd64.pyd".to_owned()];
+        contents.insert("a/m.dll", Entry::bytes("", "")).unwrap();
+        assert!(check_replaced(&contents, &strangers, Os::Windows).is_err());
+        contents.insert("a/m.cp312-win_amd64.pyd", Entry::bytes("", "")).unwrap();
+        check_replaced(&contents, &strangers, Os::Windows).unwrap();
+        assert!(check_portable(&contents, "cp39-abi3").is_err());
+    }
+}

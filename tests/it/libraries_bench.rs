@@ -121,7 +121,10 @@ impl Bench {
         let output = self.write(output, "");
         let flags = flags.split_whitespace().map(|flag| flag.replace('@', self.root.to_str().unwrap()));
         let process = Process::new(compiler.as_ref()).arg(file).arg("-o").arg(&output);
-        process.args(["-fPIC", "-Wl,--no-as-needed"]).args(flags).output().unwrap();
+        let for_elf = ["-fPIC", "-Wl,--no-as-needed"]
+            .into_iter()
+            .filter(|_| output.extension().is_none_or(|it| it != "pyd"));
+        process.args(for_elf).args(flags).output().unwrap();
         output
     }
 

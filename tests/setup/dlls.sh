@@ -12,14 +12,7 @@ install_delvewheel() {
     "$TOOLS/delvewheel/bin/pip" install --quiet delvewheel
 }
 
-# GCC takes it for its own linker when given -B.
-link_lld() {
-    mkdir "$TOOLS/lld"
-    ln -s /usr/bin/ld.lld-15 "$TOOLS/lld/ld"
-}
-
 debian clang-15 lld-15
-once lld link_lld
 once delvewheel install_delvewheel
 once dlls11 install_for_windows dlls11 nvidia-cuda-runtime-cu11
 once dlls13 install_for_windows dlls13 'nvidia-cuda-runtime==13.*'

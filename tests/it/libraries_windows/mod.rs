@@ -29,7 +29,12 @@ fn bench() -> Bench {
 }
 
 fn dll(bench: &Bench, output: &str, code: &str, flags: &str) -> PathBuf {
-    bench.compile(GCC, output, code, &format!("-shared {flags}"))
+    // GNU ld writes no table of delay imports.
+    let (compiler, own) = match flags.contains("--delayload") {
+        true => ("clang-15", "--target=x86_64-w64-mingw32 -fuse-ld=lld-15"),
+        false => (GCC, ""),
+    };
+    bench.compile(compiler, output, code, &format!("-shared {own} {flags}"))
 }
 
 /// Builds the module `native` for the stable ABI, and stages it in the folder `package`.

@@ -36,6 +36,8 @@ fn cudart_curand_and_tensorrt_answer_and_delvewheel_misses_nothing() {
         "int version, cudaRuntimeGetVersion(int *), curandGetVersion(int *), getInferLibVersion(void);";
     let call = "({ cudaRuntimeGetVersion(&version); int cuda = version / 1000; curandGetVersion(&version); \
         cuda * 10000 + version / 1000 * 100 + (getInferLibVersion() >= 100000); })";
+    let dlls = linking("dlls12", "cudart64_12,curand64_10,nvinfer_lean_*");
+    module(&bench, "demo", declarations, call, &dlls);
     let (contents, outcome) = bench.repair().unwrap();
     let families = Vec::from_iter(outcome.bundled.iter().filter_map(|it| it.family.as_deref()));
     assert_eq!(families, ["cudart", "curand", "tensorrt-lean"]);
@@ -61,9 +63,15 @@ fn each_cuda_versions_runtime_is_bundled_or_depended_on() {
     ] {
         let wheels = format!("dlls{major}");
         let mut bench = with_wheels(&wheels);
-        // CUDA 11 tells its version only to a machine with a driver.
-        let call = "strlen(cudaGetErrorName(0))";
-        module(&bench, "demo", "char *cudaGetErrorName(int);", call, &linking(&wheels, "cudart64_*"));
+        // Not all tell their version without a driver, but each can say that it has none.
+        let call = "cudaGetDeviceCount(&count) != 0";
+        module(
+            &bench,
+            "demo",
+            "int count, cudaGetDeviceCount(int *);",
+            call,
+            &linking(&wheels, "cudart64_*"),
+        );
         assert_says(paths(&bench.repair().unwrap().0).join(" "), &["libs/cudart64_1", "/licenses/cudart/"]);
         bench.settings.depend = words("cudart");
         let (contents, outcome) = bench.repair().unwrap();
@@ -75,10 +83,7 @@ fn each_cuda_versions_runtime_is_bundled_or_depended_on() {
             &["ImportError", "pip install \"nvidia-cuda-runtime"],
         );
         std::os::unix::fs::symlink(tool(&wheels), bench.root.join("other")).unwrap();
-        assert_eq!(
-            PYTHONS.map(|version| answer(&bench, version, "demo.native")),
-            ["cudaSuccess".len() as i64; 2]
-        );
+        assert_eq!(PYTHONS.map(|version| answer(&bench, version, "demo.native")), [1, 1]);
     }
 }
 

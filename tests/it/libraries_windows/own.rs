@@ -75,8 +75,7 @@ fn delayed_and_forwarded_dlls_ship_and_load() {
     fs::remove_file(bench.root.join("build/nvcuda.dll")).unwrap();
     let declarations = "int core(void), cuInit(int); int gpu;";
     let imports = "@/front.lib @/cuda.lib -Wl,--delayload=front.dll,--delayload=nvcuda.dll -ldelayimp";
-    // GNU ld writes no table of delay imports.
-    let flags = format!("-B{} {imports}", tool("lld").display());
+    let flags = format!("-L{} {imports}", bench.compiler_folders[0].display());
     let file = module(&bench, "demo", declarations, "gpu ? cuInit(0) : core()", &flags);
     assert_eq!(Library::read(&file).unwrap().unwrap().delayed, ["front.dll", "nvcuda.dll"]);
     // Not even a delayed DLL beside the module is found unaided.

@@ -3,12 +3,11 @@
 use crate::command::harness::{Project, payload};
 use crate::tools::tool;
 
-/// LLVM's linker writes real debug databases.
 const CMAKE: &str = r#"
 cmake_minimum_required(VERSION 3.18)
 project(sample CXX)
 add_library(core SHARED core.cpp)
-target_link_options(core PRIVATE -B$ENV{LLD} -Wl,--pdb=libcore.pdb)
+target_link_options(core PRIVATE -Wl,--pdb=libcore.pdb)
 install(TARGETS core RUNTIME DESTINATION sample ARCHIVE DESTINATION sample/lib)
 install(FILES ${CMAKE_BINARY_DIR}/libcore.pdb DESTINATION sample)
 "#;
@@ -30,7 +29,7 @@ fn import_libraries_ship_and_debug_databases_only_when_named() {
         .write("src/sample/__init__.py", "import ctypes\ncore = ctypes.CDLL(__path__[0] + '/libcore.dll')")
         .write("src/sample/protein.pdb", "HEADER    HYDROLASE");
     project.append("whlfactory.yaml", &format!("python-search: ['{}']", tool("windows").display()));
-    project.set("WINEPREFIX", crate::wine::prefix()).set("LLD", tool("lld"));
+    project.set("WINEPREFIX", crate::wine::prefix());
     let run = project.build("--platform win_amd64 --python 3.12");
     assert_eq!(run.column("test"), ["passed"]);
     let own = Vec::from_iter(payload(&run.wheels()[0]).into_iter().filter(|path| !path.contains(".libs/")));
