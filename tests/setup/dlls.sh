@@ -12,7 +12,7 @@ install_delvewheel() {
     "$TOOLS/delvewheel/bin/pip" install --quiet delvewheel
 }
 
-debian clang-15 lld-15
+debian clang-15 lld-15 llvm-15
 once delvewheel install_delvewheel
 once dlls11 install_for_windows dlls11 nvidia-cuda-runtime-cu11
 once dlls13 install_for_windows dlls13 'nvidia-cuda-runtime==13.*'

@@ -6,6 +6,7 @@ use whlfactory::binary::Library;
 use whlfactory::contents::DATA;
 use whlfactory::error::Error;
 use whlfactory::platform::{Os, Platform};
+use whlfactory::process::Process;
 use whlfactory::stage::{importable, runtime};
 
 use super::{GCC, GXX, PYTHONS, answer, bench, dll, failure, module, python};
@@ -70,11 +71,14 @@ fn delayed_and_forwarded_dlls_ship_and_load() {
     let mut bench = bench();
     dll(&bench, "opt/lib/real.dll", "int real(void) { return 7; }", "");
     bench.write("front.def", "EXPORTS\ncore = real.real\n");
-    dll(&bench, "build/front.dll", "", "@/front.def -Wl,--out-implib,@/front.lib");
-    dll(&bench, "build/nvcuda.dll", "int cuInit(int flags) { return 0; }", "-Wl,--out-implib,@/cuda.lib");
-    fs::remove_file(bench.root.join("build/nvcuda.dll")).unwrap();
+    dll(&bench, "build/front.dll", "", "@/front.def");
+    for (name, symbol) in [("front", "core"), ("nvcuda", "cuInit")] {
+        bench.write("import.def", format!("LIBRARY {name}.dll\nEXPORTS\n{symbol}\n"));
+        let arguments = words(&format!("-m i386:x86-64 -d import.def -l {name}.lib"));
+        Process::new("llvm-dlltool-15").args(arguments).current_dir(&bench.root).output().unwrap();
+    }
     let declarations = "int core(void), cuInit(int); int gpu;";
-    let imports = "@/front.lib @/cuda.lib -Wl,--delayload=front.dll,--delayload=nvcuda.dll -ldelayimp";
+    let imports = "@/front.lib @/nvcuda.lib -Wl,--delayload=front.dll,--delayload=nvcuda.dll -ldelayimp";
     let flags = format!("-L{} {imports}", bench.compiler_folders[0].display());
     let file = module(&bench, "demo", declarations, "gpu ? cuInit(0) : core()", &flags);
     assert_eq!(Library::read(&file).unwrap().unwrap().delayed, ["front.dll", "nvcuda.dll"]);
@@ -197,7 +201,7 @@ fn a_module_must_be_for_this_python_and_this_machine() {
     let source = bench.write("arm.c", "__declspec(dllexport) void *PyInit_native(void) { return 0; }");
     let (arm, flags) =
         (bench.root.join("arm.pyd"), "--target=aarch64-windows-msvc -shared -nostdlib -fuse-ld=lld");
-    let clang = whlfactory::process::Process::new("clang-15").args(words(flags)).arg("-Wl,/noentry");
+    let clang = Process::new("clang-15").args(words(flags)).arg("-Wl,/noentry");
     clang.arg(source).arg("-o").arg(&arm).output().unwrap();
     bench.stage("demo/native.pyd", &arm);
     assert_eq!(bench.repair().unwrap().1.platform_tag.as_deref(), Some("win_arm64"));
