@@ -139,6 +139,12 @@ pub fn complete_project(
             table.entry(key).or_insert(value);
         }
     }
+    // maturin lets a licence's classifier stand beside its expression, which has replaced it.
+    if table.get("license").is_some_and(Value::is_str)
+        && let Some(Value::Array(classifiers)) = table.get_mut("classifiers")
+    {
+        classifiers.retain(|it| !it.as_str().is_some_and(|text| text.starts_with("License ::")));
+    }
     Ok(Some(table))
 }
 

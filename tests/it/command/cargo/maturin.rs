@@ -25,7 +25,7 @@ fn assert_as_maturin(ours: &Path, source: &Path) {
         let metadata = member(wheel, "/METADATA");
         let (head, readme) = metadata.split_once("\n\n").unwrap_or((&metadata, ""));
         let differs = |line: &&str| {
-            ["Metadata-Version", "License-File", "Home-Page", "Author:"]
+            ["Metadata-Version", "License-File", "Home-Page", "Author:", "Classifier: License"]
                 .iter()
                 .any(|field| line.starts_with(field))
         };

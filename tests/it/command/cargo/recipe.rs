@@ -34,7 +34,8 @@ fn the_kernel_gets_its_flavours_architectures_and_precision_and_compiles_once() 
 #[test]
 #[ignore = "heavy: tests/run --heavy"]
 fn the_other_flavours() {
-    let run = example().build("--python 3.12 --flavour cpu,cuda,hip --mode debug").has_no_warning();
+    let project = example();
+    let run = project.build("--python 3.12 --flavour cpu,cuda,hip --mode debug").has_no_warning();
     let built = Vec::from_iter(run.wheels().iter().map(|wheel| evaluate(wheel, "3.12", BUILT_AS)));
     assert_eq!(built, ["cpu double", "cuda double", "hip double"]);
 }
