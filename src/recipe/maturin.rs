@@ -139,6 +139,8 @@ pub fn complete_project(
             table.entry(key).or_insert(value);
         }
     }
+    // Keys of Cargo.toml's that have strayed here, and that maturin passes over.
+    table.retain(|key, _| !["homepage", "documentation", "repository"].contains(&key));
     // maturin lets a licence's classifier stand beside its expression, which has replaced it.
     if table.get("license").is_some_and(Value::is_str)
         && let Some(Value::Array(classifiers)) = table.get_mut("classifiers")

@@ -43,7 +43,7 @@ fn mixed_and_pure_layouts_give_maturins_files_and_metadata() {
     fs_err::remove_file(project.root.join("whlfactory.yaml")).unwrap();
     let inherited = "version.workspace = true\ndescription = 'A sample'\nauthors = ['Ann Lee <ann@example.org>']\n\
         keywords = ['a', 'b']\nlicense = 'MIT OR Apache-2.0'\nrepository = 'https://example.org/sample'";
-    let table = "[project]\nname = 'sample'\ndependencies = ['six']\n\
+    let table = "[project]\nname = 'sample'\ndependencies = ['six']\nrepository = 'stray'\n\
         dynamic = ['version', 'description', 'authors', 'keywords', 'license', 'readme', 'urls']\n";
     let settings = "[tool.maturin]\nmodule-name = 'sample._native'\npython-source = 'python'\nprofile = 'dev'\n\
         python-packages = ['helper']\nfeatures = ['pyo3-ffi/extension-module']\n\
