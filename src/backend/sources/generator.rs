@@ -1,0 +1,55 @@
+//! Runs the commands that write headers and sources.
+//!
+//! They write to an empty folder, which is then mirrored. So a file keeps its time unless its bytes change, and
+//! one that is no longer written is gone.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::backend::cmake::{script, variables_read};
+use crate::backend::{Job, Tree};
+use crate::error::{Error, Result};
+use crate::files::empty_folder;
+use crate::ledger::Inputs;
+use crate::process::Process;
+use crate::python::mirror::{files, mirror};
+use crate::stamp::{digest, file_digest};
+
+#[derive(Debug, Serialize)]
+pub struct Generator {
+    pub command: Vec<String>,
+    /// What it reads outside the project, if the recipe says.
+    pub inputs: Option<Vec<PathBuf>>,
+}
+
+pub fn output_folder(tree: &Tree) -> PathBuf {
+    tree.build().join("generated")
+}
+
+/// Returns a digest of what they wrote.
+pub fn run(generators: &[Generator], job: &Job, inputs: &mut Inputs) -> Result<String> {
+    const PLACE: &str = "a generator writes to the empty folder in which it starts, and reads from ${source}";
+    let folder = job.tree.root.join("generating");
+    empty_folder(&folder)?;
+    for Generator { command, inputs: declared } in generators {
+        inputs.is_incomplete |= declared.is_none();
+        for path in declared.iter().flatten() {
+            if !path.exists() {
+                return Err(Error::input(format!("the generator's input {} does not exist", path.display())));
+            }
+            inputs.add_all_under(path, |_| true);
+        }
+        inputs.add_variables(variables_read(command.iter().filter_map(|word| script(word.as_ref()))));
+        let process = Process::new(&command[0]).args(&command[1..]).envs(job.variables.iter().cloned());
+        let outcome = process.current_dir(&folder).run(job.log);
+        outcome.map_err(|error| error.context("a `generate` command failed").hint(PLACE))?;
+    }
+    let written = files(&folder)?;
+    if written.is_empty() {
+        return Err(Error::step("the `generate` commands left no file").hint(PLACE));
+    }
+    mirror(&written, &output_folder(job.tree))?;
+    let digests = written.iter().map(|(name, file)| Ok(format!("{name:?} {}", file_digest(file)?)));
+    Ok(digest(digests.collect::<Result<String>>()?))
+}

@@ -1,0 +1,75 @@
+//! Fetches one revision of a repository into the cache.
+
+use std::path::{Path, PathBuf};
+
+use crate::backend::Job;
+use crate::error::{Error, Result};
+use crate::process::Process;
+use crate::stamp::digest;
+use crate::{files, store};
+
+pub fn is_commit(revision: &str) -> bool {
+    matches!(revision.len(), 40 | 64) && revision.chars().all(|c| c.is_ascii_hexdigit())
+}
+
+/// The hash that a revision stands for now or, offline, when it was last asked for.
+pub fn resolve(url: &str, revision: &str, store: &Path, job: &Job) -> Result<String> {
+    if is_commit(revision) {
+        return Ok(revision.to_lowercase());
+    }
+    let memory = store.join(format!("revision-{}.json", &digest(format!("{url} {revision}"))[..16]));
+    if job.offline {
+        return files::load(&memory).ok_or_else(|| not_fetched(url, revision));
+    }
+    // An annotated tag's commit is listed under this name.
+    let peeled = format!("{revision}^{{}}");
+    let listed = git(job.source).args(["ls-remote", "--", url, revision, &peeled]).output();
+    let listed = listed.map_err(|error| {
+        error.into_input().hint("check the URL; with --offline, what was fetched before is used")
+    })?;
+    let names =
+        ["", "refs/tags/", "refs/heads/"].map(|start| [&peeled, revision].map(|it| format!("\t{start}{it}")));
+    let hash =
+        names.iter().flatten().find_map(|name| listed.lines().find_map(|line| line.strip_suffix(name)));
+    let hash = hash.ok_or_else(|| {
+        Error::input(format!("{url} has no tag or branch `{revision}`")).hint("write a commit's hash in full")
+    })?;
+    files::save(&memory, &hash)?;
+    Ok(hash.to_owned())
+}
+
+/// The folder that holds the files of `hash`, with its submodules.
+pub fn check_out(url: &str, hash: &str, store: &Path, job: &Job) -> Result<PathBuf> {
+    let home = store.join(format!("git-{}", &hash[..16]));
+    let folder = home.join("source");
+    let fetch = || {
+        if job.offline {
+            return Err(not_fetched(url, hash));
+        }
+        job.log.observer.note(&format!("fetching {hash} with git"));
+        fs_err::create_dir_all(&folder)?;
+        let format = if hash.len() == 64 { "sha256" } else { "sha1" };
+        let commands: [&[&str]; 5] = [
+            &["init", "--quiet"],
+            &["remote", "add", "--", "origin", url],
+            &["fetch", "--quiet", "--depth=1", "origin", hash],
+            &["checkout", "--quiet", "--detach", "FETCH_HEAD"],
+            &["submodule", "update", "--quiet", "--init", "--recursive", "--depth=1"],
+        ];
+        commands
+            .iter()
+            .try_for_each(|words| git(&folder).env("GIT_DEFAULT_HASH", format).args(*words).run(job.log))
+    };
+    store::obtain(&home, || Ok(folder.clone()), fetch)
+}
+
+/// In a git hook, these variables lead to the user's own repository.
+fn git(folder: &Path) -> Process {
+    let inherited = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+    inherited.into_iter().fold(Process::new("git"), Process::env_remove).current_dir(folder)
+}
+
+fn not_fetched(url: &str, revision: &str) -> Error {
+    Error::input(format!("{revision} of {url} has not been fetched"))
+        .hint("run once without --offline, or give its folder as `path`")
+}

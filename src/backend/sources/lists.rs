@@ -1,0 +1,237 @@
+//! Writes the `CMakeLists.txt`. What depends on the interpreter is left to CMake's variables.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::third_party::Installed;
+use super::{Language, Link, Options, Place, Resolved, ThirdParty, generator, slashed};
+use crate::backend::Job;
+use crate::files::children;
+use crate::python::Slot;
+use crate::toolchain::gpu::Vendor;
+
+struct Lists<'a> {
+    options: &'a Options,
+    targets: &'a [Resolved<'a>],
+    third_parties: &'a [(&'a ThirdParty, Installed)],
+    job: &'a Job<'a>,
+    lines: Vec<String>,
+}
+
+pub fn render(
+    options: &Options,
+    targets: &[Resolved],
+    third_parties: &[(&ThirdParty, Installed)],
+    job: &Job,
+) -> String {
+    let mut lists = Lists { options, targets, third_parties, job, lines: Vec::new() };
+    lists.open();
+    targets.iter().for_each(|target| lists.add_target(target));
+    lists.lines.push(String::new());
+    targets.iter().for_each(|target| lists.add_links(target));
+    lists.lines.join("\n") + "\n"
+}
+
+impl Lists<'_> {
+    fn open(&mut self) {
+        let mut languages: BTreeSet<Language> = self.targets.iter().flat_map(Resolved::languages).collect();
+        let vendor = self.options.toolkit.as_ref().map(|toolkit| toolkit.vendor);
+        let vendor = vendor.filter(|_| self.targets.iter().any(Resolved::uses_toolkit));
+        // Packages test their needs with these.
+        languages.extend(vendor.map(|_| Language::Cxx));
+        languages.extend(self.third_parties.iter().flat_map(|_| [Language::C, Language::Cxx]));
+        let languages = Vec::from_iter(languages.into_iter().map(cmake_name)).join(" ");
+        self.lines.extend([
+            "# whlfactory writes this file from the recipe's `build.targets`.".to_owned(),
+            "cmake_minimum_required(VERSION 3.18...3.27)".to_owned(),
+            format!("project(sources LANGUAGES {})", if languages.is_empty() { "NONE" } else { &languages }),
+            include_str!("prelude.cmake").to_owned(),
+        ]);
+        self.lines.extend(vendor.map(|vendor| match vendor {
+            Vendor::Cuda => "find_package(CUDAToolkit REQUIRED)".to_owned(),
+            Vendor::Hip => "find_package(hip REQUIRED)".to_owned(),
+        }));
+        for (party, installed) in self.third_parties {
+            let only_there =
+                format!("PATHS {} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH", path(&installed.prefix));
+            let find =
+                |package: &String| format!("find_package({} REQUIRED CONFIG {only_there})", quoted(package));
+            self.lines.extend(party.package.as_ref().map(find));
+        }
+    }
+
+    fn add_target(&mut self, resolved: &Resolved) {
+        let Resolved { target, files } = resolved;
+        let place @ Place { is_module, folder, name } = &target.place;
+        let function = if *is_module { "wheel_module" } else { "wheel_library" };
+        self.lines.push(format!("\n{function}({} {} {})", id(place), quoted(folder), quoted(name)));
+        files.keys().for_each(|file| self.add("target_sources", place, &path(file)));
+
+        let generated = self.options.generators.first().map(|_| generator::output_folder(self.job.tree));
+        for folder in generated.iter().chain(&target.include) {
+            self.add("target_include_directories", place, &path(folder));
+        }
+        let of_others = self.needed_by(resolved).into_iter().map(|it| it.prefix.join("include"));
+        for folder in of_others.chain(if *is_module { requirements_headers(self.job) } else { Vec::new() }) {
+            self.lines.push(format!(
+                "target_include_directories({} SYSTEM PRIVATE {})",
+                id(place),
+                path(&folder)
+            ));
+        }
+        if target.fast_math {
+            self.lines.push(format!("wheel_fast_math({})", id(place)));
+        }
+        let siblings = self.siblings(resolved).into_iter();
+        let marks =
+            siblings.map(|it| format!("WITH_{}", it.name.to_uppercase().replace(['-', '.', '+'], "_")));
+        let mut macros = std::collections::BTreeMap::from_iter(marks.map(|name| (name, "1".to_owned())));
+        macros.extend(target.macros.clone());
+        for language in resolved.languages() {
+            let name = cmake_name(language);
+            if let Some(year) = target.cxx_standard.filter(|_| language != Language::C) {
+                self.set(place, &format!("{name}_STANDARD {year} {name}_STANDARD_REQUIRED ON"));
+            }
+            let defines = macros.iter().map(|(name, value)| define(name, value, language));
+            let words = Vec::from_iter(defines.chain(target.flags[&language].iter().cloned()));
+            self.add(
+                "target_compile_options",
+                place,
+                &options(&format!("$<COMPILE_LANGUAGE:{name}>"), &words),
+            );
+        }
+    }
+
+    fn add_links(&mut self, resolved: &Resolved) {
+        let place = &resolved.target.place;
+        for sibling in self.siblings(resolved) {
+            self.lines.push(format!("wheel_link({} {})", id(place), id(&sibling)));
+        }
+        let mut flags = Vec::new();
+        for link in &resolved.target.links {
+            match link {
+                Link::Sibling(_) => {}
+                // Bare, `debug` and `general` would be keywords.
+                Link::Name(name) | Link::Toolkit(name) => {
+                    self.add("target_link_libraries", place, &format!("\"$<1:{name}>\""));
+                }
+                Link::File(file) => self.add("target_link_libraries", place, &path(file)),
+                Link::Flag(flag) => flags.push(flag.clone()),
+            }
+        }
+        self.add("target_link_options", place, &options("1", &flags));
+        for installed in self.needed_by(resolved) {
+            installed.library_folders().for_each(|it| self.add("target_link_directories", place, &path(&it)));
+            // Ninja does not know the file behind a library's name.
+            let record = path(&installed.record);
+            self.lines
+                .push(format!("set_property(TARGET {} APPEND PROPERTY LINK_DEPENDS {record})", id(place)));
+            // Its static libraries may be C++.
+            if resolved.languages() == BTreeSet::from([Language::C]) {
+                self.set(place, "LINKER_LANGUAGE CXX");
+            }
+        }
+        match self.options.toolkit.as_ref().filter(|_| resolved.uses_toolkit()) {
+            Some(toolkit) if toolkit.vendor == Vendor::Hip => {
+                self.add("target_link_libraries", place, "hip::host");
+                toolkit
+                    .library_folders
+                    .iter()
+                    .for_each(|it| self.add("target_link_directories", place, &path(it)));
+            }
+            Some(_) => self.add("target_link_libraries", place, "CUDA::toolkit"),
+            None => {}
+        }
+    }
+
+    /// The libraries of the recipe that a target links, and that are built.
+    fn siblings(&self, resolved: &Resolved) -> Vec<Place> {
+        let links = &resolved.target.links;
+        let is_linked =
+            |place: &&Place| links.iter().any(|it| matches!(it, Link::Sibling(to) if to == *place));
+        self.targets.iter().map(|other| &other.target.place).filter(is_linked).cloned().collect()
+    }
+
+    fn needed_by(&self, resolved: &Resolved) -> Vec<Installed> {
+        let needed =
+            self.third_parties.iter().filter(|(it, _)| resolved.target.third_parties.contains(&it.name));
+        needed.map(|(_, installed)| installed.clone()).collect()
+    }
+
+    /// One value to a call: in a list, a lone bracket would join it to the next.
+    fn add(&mut self, command: &str, place: &Place, value: &str) {
+        if !value.is_empty() {
+            self.lines.push(format!("{command}({} PRIVATE {value})", id(place)));
+        }
+    }
+
+    fn set(&mut self, place: &Place, properties: &str) {
+        self.lines.push(format!("set_target_properties({} PROPERTIES {properties})", id(place)));
+    }
+}
+
+impl Resolved<'_> {
+    fn languages(&self) -> BTreeSet<Language> {
+        self.files.values().copied().collect()
+    }
+
+    fn uses_toolkit(&self) -> bool {
+        self.files.values().any(|language| !language.suits(None))
+            || self.target.links.iter().any(|link| matches!(link, Link::Toolkit(_)))
+    }
+}
+
+/// The `include` folder of each build requirement. NumPy 2 moved its own, and both places are named so that
+/// command lines stay the same.
+fn requirements_headers(job: &Job) -> Vec<PathBuf> {
+    let folders = |package: PathBuf| match package.ends_with("numpy") {
+        true => vec![package.join("_core/include"), package.join("core/include")],
+        false => Vec::from_iter(Some(package.join("include")).filter(|folder| folder.is_dir())),
+    };
+    children(&Slot::new(&job.tree.slot()).site).into_iter().flat_map(folders).collect()
+}
+
+fn cmake_name(language: Language) -> String {
+    format!("{language:?}").to_uppercase()
+}
+
+/// A target's name in CMake, which no system library has.
+fn id(Place { is_module, folder, name }: &Place) -> String {
+    if *is_module { format!("module.{}.{name}", folder.replace('/', ".")) } else { format!("library.{name}") }
+}
+
+/// nvcc splits an option at commas and drops its backslashes. On Unix it then hands it to a shell, in double quotes.
+fn define(name: &str, value: &str, language: Language) -> String {
+    if language != Language::Cuda {
+        return format!("-D{name}={value}");
+    }
+    let for_shell = escaped(value, |c| cfg!(unix) && "\\$`".contains(c));
+    format!("-D{name}={}", escaped(&for_shell, |c| "\\,\"".contains(c)))
+}
+
+/// Words that reach the compiler as they are, in order and with their repeats, where `condition` holds.
+fn options(condition: &str, words: &[String]) -> String {
+    let words = words.iter().map(|word| escaped(word, |c| c.is_whitespace() || "\\\"';".contains(c)));
+    let inert = |c| match c {
+        '$' => "$<1:$>".to_owned(),
+        '>' => "$<ANGLE-R>".to_owned(),
+        _ => c.to_string(),
+    };
+    match String::from_iter(Vec::from_iter(words).join(" ").chars().map(inert)) {
+        text if text.is_empty() => text,
+        text => quoted(&format!("$<{condition}:SHELL:{text}>")),
+    }
+}
+
+/// `check_usable` has kept lists and generator expressions out of it.
+fn path(path: &Path) -> String {
+    quoted(&slashed(path))
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", escaped(text, |c| "\\\"$".contains(c)))
+}
+
+fn escaped(text: &str, is_special: impl Fn(char) -> bool) -> String {
+    text.chars().flat_map(|c| is_special(c).then_some('\\').into_iter().chain([c])).collect()
+}

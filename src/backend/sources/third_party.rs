@@ -1,0 +1,219 @@
+//! Builds another CMake project once, and installs it in the cache for every flavour and run with its settings.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use serde::Serialize;
+
+use super::git;
+use crate::backend::cmake::{self, Defines, script, variables_read};
+use crate::backend::{Job, Tree};
+use crate::error::{Error, Result};
+use crate::event::Step;
+use crate::jobs::Slots;
+use crate::ledger::{Inputs, Reading, Seen};
+use crate::process::Process;
+use crate::stamp::digest;
+use crate::{files, store};
+
+/// By settings and source. A run looks at each only once, so that all of its wheels have the same build of it.
+static OBTAINED: Mutex<BTreeMap<String, (Installed, Inputs)>> = Mutex::new(BTreeMap::new());
+
+#[derive(Debug, Serialize)]
+pub struct ThirdParty {
+    pub name: String,
+    pub source: Source,
+    pub source_dir: String,
+    pub build_type: &'static str,
+    pub defines: Defines,
+    /// A digest of the user's variables that can steer a build.
+    pub environment: String,
+    pub package: Option<String>,
+    pub gpu: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub enum Source {
+    Folder(PathBuf),
+    Git { url: String, revision: String },
+}
+
+#[derive(Clone)]
+pub struct Installed {
+    pub prefix: PathBuf,
+    /// What it was made from. Each build writes it anew.
+    pub record: PathBuf,
+}
+
+impl Installed {
+    pub fn library_folders(&self) -> impl Iterator<Item = PathBuf> {
+        ["lib", "lib64", "bin"].into_iter().map(|name| self.prefix.join(name)).filter(|it| it.is_dir())
+    }
+}
+
+impl ThirdParty {
+    pub fn obtain(&self, job: &Job, slots: &mut Slots, inputs: &mut Inputs) -> Result<Installed> {
+        let mut defines = self.defines.clone();
+        if self.gpu {
+            job.gpu.defines.iter().for_each(|(key, value)| defines.offer(key, value));
+            let prefixes = Vec::from_iter(job.gpu.prefixes.iter().map(super::slashed));
+            defines.offer("CMAKE_PREFIX_PATH", prefixes.join(";"));
+        } else {
+            defines.take(|name| name.starts_with("CMAKE_CUDA_") || name.starts_with("CMAKE_HIP_"));
+        }
+        defines.offer("CMAKE_BUILD_TYPE", self.build_type);
+        defines.offer("CMAKE_POSITION_INDEPENDENT_CODE", "ON");
+        defines.offer("CMAKE_INSTALL_LIBDIR:STRING", "lib");
+        defines.offer("CMAKE_MSVC_RUNTIME_LIBRARY", "MultiThreadedDLL");
+        defines.offer("CMAKE_POLICY_DEFAULT_CMP0091", "NEW");
+        let arguments = defines.arguments();
+        let settings = self.settings(&arguments, job);
+        let mut obtained = OBTAINED.lock().expect("the map is whole");
+        let key = format!("{settings} {:?}", self.source);
+        if !obtained.contains_key(&key) {
+            let found = self.find_or_build(&settings, &arguments, job, slots);
+            let found =
+                found.map_err(|error| error.context(format!("cannot build the third party {}", self.name)));
+            obtained.insert(key.clone(), found?);
+        }
+        let (installed, read) = obtained[&key].clone();
+        inputs.merge(read);
+        Ok(installed)
+    }
+
+    /// A digest of all that decides the result, but for the sources.
+    fn settings(&self, arguments: &[String], job: &Job) -> String {
+        let of_python: Vec<OsString> =
+            job.environment.variables().into_iter().map(|(name, _)| name).collect();
+        let mut added = self.variables(job);
+        let compilers = [("CC", "cc"), ("CXX", "c++")].map(|(name, usual)| {
+            let chosen = added.get(&OsString::from(name)).cloned().or_else(|| std::env::var_os(name));
+            let program = which::which(chosen.unwrap_or(usual.into())).ok()?;
+            Some((Process::new(&program).arg("--version").output().ok(), program))
+        });
+        added.retain(|name, _| !of_python.contains(name));
+        let arguments = Vec::from_iter(arguments.iter().filter(|it| !it.contains("_COMPILER_LAUNCHER")));
+        let Self { source_dir, environment, .. } = self;
+        digest(format!(
+            "{source_dir:?} {arguments:?} {environment} {added:?} {compilers:?} {:?}",
+            job.platform
+        ))
+    }
+
+    fn find_or_build(
+        &self,
+        settings: &str,
+        arguments: &[String],
+        job: &Job,
+        slots: &mut Slots,
+    ) -> Result<(Installed, Inputs)> {
+        let store = job.cache_dir.join("third-party");
+        let origin = match &self.source {
+            Source::Git { url, revision } => git::resolve(url, revision, &store, job)?,
+            Source::Folder(folder) => super::slashed(folder),
+        };
+        let home = store.join(format!("{}-{}", self.name, &digest(format!("{settings} {origin}"))[..16]));
+        let installed = Installed { prefix: home.join("prefix"), record: home.join("inputs.json") };
+        let is_new = std::cell::Cell::new(false);
+        let read = || {
+            let record = files::load::<Inputs>(&installed.record);
+            // A project that writes to its own folder has outdated its record already.
+            record
+                .filter(|it| is_new.get() || it.are_current())
+                .ok_or_else(|| Error::step("it is out of date"))
+        };
+        let build = || {
+            let (folder, mut inputs) = match &self.source {
+                Source::Git { url, .. } => (git::check_out(url, &origin, &store, job)?, Inputs::default()),
+                Source::Folder(folder) => (folder.clone(), snapshot(folder, job)),
+            };
+            job.log.observer.note(&format!("building the third party {} in {}", self.name, home.display()));
+            let (lists, build) = (folder.join(&self.source_dir), home.join("build"));
+            job.step(Step::Build, || self.install(&lists, &build, &installed.prefix, arguments, job, slots))?;
+            add_toolchain(&build, &lists, arguments, &mut inputs)?;
+            files::remove_folder(&build)?;
+            is_new.set(true);
+            files::save(&installed.record, &inputs)
+        };
+        let mut inputs = store::obtain(&home, read, build)?;
+        inputs.is_incomplete =
+            matches!(&self.source, Source::Git { revision, .. } if !git::is_commit(revision));
+        Ok((installed, inputs))
+    }
+
+    /// Without the GPU toolkit's, flavours can share the build.
+    fn variables(&self, job: &Job) -> BTreeMap<OsString, OsString> {
+        let of_toolkit = |name: &OsString, value: &OsString| {
+            let set = name.to_str().and_then(|name| job.gpu.variables.get(name));
+            set.is_some_and(|set| value == set.as_str()) && name != "CC" && name != "CXX"
+        };
+        let kept = job.variables.iter().filter(|(name, value)| self.gpu || !of_toolkit(name, value)).cloned();
+        // The project's own date changes with each commit. This one is 1980, as in a ZIP file.
+        kept.chain([("SOURCE_DATE_EPOCH".into(), "315532800".into())]).collect()
+    }
+
+    fn install(
+        &self,
+        lists: &Path,
+        build: &Path,
+        prefix: &Path,
+        arguments: &[String],
+        job: &Job,
+        slots: &mut Slots,
+    ) -> Result<()> {
+        let tools = job.tools.expect("a cell with CMake's options has its tools");
+        let cmake = || {
+            let cmake = Process::new(&tools.cmake.path).envs(self.variables(job));
+            cmake.env_remove("DESTDIR").env_remove("CMAKE_INSTALL_MODE")
+        };
+        let places =
+            [("CMAKE_INSTALL_PREFIX:PATH", prefix), ("CMAKE_MAKE_PROGRAM:FILEPATH", &tools.ninja.path)];
+        let configure =
+            cmake().args(["-G", "Ninja", "--no-warn-unused-cli", "-S"]).arg(lists).arg("-B").arg(build);
+        let places = places.map(|(key, path)| format!("-D{key}={}", super::slashed(path)));
+        configure.args(arguments).args(places).run(job.log)?;
+        slots.resize(job.jobs);
+        let outcome =
+            cmake().arg("--build").arg(build).args(["--parallel", &job.jobs.to_string()]).run(job.log);
+        slots.resize(1);
+        outcome?;
+        cmake().arg("--install").arg(build).run(job.log)?;
+        match prefix.is_dir() {
+            true => Ok(()),
+            false => Err(Error::step("it installs nothing")
+                .hint("it needs install() rules: see if a define turns them on")),
+        }
+    }
+}
+
+/// Taken before the build, so that an edit made during it is seen by the next run.
+fn snapshot(folder: &Path, job: &Job) -> Inputs {
+    let mut inputs = Inputs::default();
+    inputs.add_all_under(folder, |path| {
+        !(path.ends_with(".git") || path == job.cache_dir || Tree::is_tree(path))
+    });
+    // By content, or a fresh clone would look changed.
+    let paths = std::mem::take(&mut inputs.files).into_keys();
+    inputs.files.extend(paths.filter_map(|path| Some((path.clone(), Seen::of(&path, Reading::Always)?))));
+    inputs
+}
+
+/// Adds the compilers that CMake chose, the files that defines name, and the variables that its lists read.
+fn add_toolchain(build: &Path, lists: &Path, arguments: &[String], inputs: &mut Inputs) -> Result<()> {
+    let compilers = cmake::compilers(build)?.into_values().map(|compiler| compiler.path);
+    let values =
+        arguments.iter().map(|it| PathBuf::from(it.split_once('=').map_or(&**it, |(_, value)| value)));
+    compilers
+        .chain(values)
+        .filter(|path| path.is_absolute())
+        .for_each(|it| inputs.add_file(&it, Reading::Always));
+    let files = walkdir::WalkDir::new(lists).into_iter().flatten().map(walkdir::DirEntry::into_path);
+    let files =
+        files.filter(|it| it.ends_with("CMakeLists.txt") || it.extension().is_some_and(|it| it == "cmake"));
+    inputs.add_variables(
+        variables_read(files.filter_map(|it| script(&it))).into_iter().filter(|it| it != "PATH"),
+    );
+    Ok(())
+}

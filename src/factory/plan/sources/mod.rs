@@ -1,0 +1,130 @@
+//! What one cell asks of the sources backend.
+
+mod targets;
+
+use std::path::Component::{CurDir, Normal};
+use std::path::PathBuf;
+
+use super::cell::{Inputs, steers_builds};
+use super::tag::Tag;
+use crate::backend::cmake::{Defines, Origin};
+use crate::backend::sources::{Generator, Options, Source, ThirdParty};
+use crate::error::{Error, Result};
+use crate::factory::identity::COMPILER_VARIABLES;
+use crate::recipe::{Mode, Text, targets as written};
+use crate::stamp::digest;
+
+/// What `wheel.py-api` is when the recipe does not say.
+pub fn py_api(inputs: &Inputs) -> Result<String> {
+    let has_module = targets::selected(inputs)?.iter().any(|target| target.place.is_module);
+    Ok(if has_module { "" } else { "py3" }.to_owned())
+}
+
+pub fn options(inputs: &Inputs, tag: &Tag) -> Result<Options> {
+    let Inputs { project, selection, flavour, .. } = inputs;
+    let mut targets = targets::selected(inputs)?;
+    let mut cmake = super::cmake::options_for(flavour.tree.root.join("project"), inputs, tag, None)?;
+    cmake.python_hints = targets.iter().any(|target| target.place.is_module);
+    if cmake.python_hints && tag.is_shared && tag.stable_abi.is_none() {
+        let error = Error::input(format!("a {} wheel cannot hold an extension module", tag.text));
+        let error = error.hint("remove `wheel.py-api`, or write cp39 or the like for the stable ABI");
+        return Err(project.file.point_at(error, "py-api"));
+    }
+    for (name, value) in cmake.defines.take(|name| !name.starts_with("CMAKE_")) {
+        targets::check_macro(&name, &value).map_err(|error| project.file.point_at(error, &name))?;
+        let is_flag = selection.defines.iter().any(|define| define.starts_with(&format!("{name}=")));
+        for target in targets.iter_mut().filter(|target| is_flag || !target.macros.contains_key(&name)) {
+            target.macros.insert(name.clone(), value.clone());
+        }
+    }
+
+    let build = flavour.layer.build.or_default();
+    let mut third_parties = Vec::new();
+    for (name, written) in build.third_party.entries() {
+        if targets.iter().any(|target| target.third_parties.iter().any(|needed| needed == name)) {
+            let party = third_party(inputs, name, written, cmake.defines.clone());
+            third_parties.push(party.map_err(|error| project.file.point_at(error, &format!("{name}:")))?);
+        }
+    }
+    let generators = build.generate.items().iter().map(|written| generator(inputs, written));
+    let generators =
+        generators.collect::<Result<_>>().map_err(|error| project.file.point_at(error, "generate:"))?;
+    let toolkit = flavour.gpu.as_ref().map(|gpu| gpu.toolkit.clone());
+    Ok(Options { cmake, targets, generators, third_parties, toolkit })
+}
+
+fn generator(inputs: &Inputs, written: &written::Generator) -> Result<Generator> {
+    let command =
+        written.command.get().ok_or_else(|| Error::input("an entry of `generate` has no `command`"))?;
+    let paths = written.inputs.get().map(|texts| inputs.placeholders.paths(texts)).transpose()?;
+    Ok(Generator { command: inputs.placeholders.command(command)?, inputs: paths })
+}
+
+/// `defines` are the project's own, which choose its compilers and their flags.
+fn third_party(
+    inputs: &Inputs,
+    name: &str,
+    written: &written::ThirdParty,
+    mut defines: Defines,
+) -> Result<ThirdParty> {
+    if !targets::is_plain(name) {
+        return Err(Error::input(format!("a third party cannot be called {name:?}")).hint(targets::PLAIN));
+    }
+    // One build serves every interpreter, so their placeholders have no value here.
+    let placeholders = inputs.flavour.placeholders.clone().with_variables(&inputs.variables);
+    let fill = |text: Option<&Text>| -> Result<Option<String>> {
+        Ok(text.map(|text| placeholders.fill(text)).transpose()?.filter(|text| !text.is_empty()))
+    };
+    let source_dir = fill(written.source_dir.get())?.unwrap_or_default();
+    let source = match (fill(written.path.get())?.and(written.path.get()), written.git.get()) {
+        (Some(path), _) => {
+            let folder = placeholders.path(path)?;
+            let lists = folder.join(&source_dir).join("CMakeLists.txt");
+            targets::check_exists(inputs, &lists, "check the third party's `path` and `source-dir`")?;
+            Source::Folder(folder)
+        }
+        (None, Some(git)) => {
+            let url = placeholders.fill(git)?;
+            let revision = fill(written.revision.get())?.filter(|text| !text.starts_with('-'));
+            let revision = revision.ok_or_else(|| {
+                Error::input(format!("the third party {name} has no `revision`"))
+                    .hint("name a commit, a tag or a branch")
+            })?;
+            let is_path = !url.contains(':');
+            Source::Git {
+                url: if is_path { placeholders.path(git)?.display().to_string() } else { url },
+                revision,
+            }
+        }
+        (None, None) => {
+            return Err(Error::input(format!("the third party {name} needs a `path` or a `git`")));
+        }
+    };
+    if !PathBuf::from(&source_dir).components().all(|part| matches!(part, Normal(_) | CurDir)) {
+        return Err(Error::input(format!("the `source-dir` of {name} is not inside its folder"))
+            .hint("write a relative path with no `..`"));
+    }
+    for (key, text) in written.define.entries() {
+        if key.split(':').next() == Some("CMAKE_BUILD_TYPE") {
+            return Err(
+                Error::input(format!("{name} sets CMAKE_BUILD_TYPE")).hint("give it a `mode` instead")
+            );
+        }
+        defines.set(key, &placeholders.fill(text)?, Origin::Ours("a third party's `define`"))?;
+    }
+    let is_idle = |name: &str| {
+        ["PATH", "SOURCE_DATE_EPOCH"].contains(&name) || ["PIP_", "UV_"].iter().any(|it| name.starts_with(it))
+    };
+    let steers = |name: &str| (steers_builds(name) || COMPILER_VARIABLES.contains(&name)) && !is_idle(name);
+    let variables = Vec::from_iter(inputs.variables.iter().filter(|(name, _)| steers(name)));
+    Ok(ThirdParty {
+        name: name.to_owned(),
+        source,
+        source_dir,
+        build_type: written.mode.get().copied().unwrap_or(Mode::Release).build_type(),
+        defines,
+        environment: digest(format!("{variables:?}")),
+        package: fill(written.package.get())?,
+        gpu: written.gpu.or_default() && inputs.flavour.gpu.is_some(),
+    })
+}
