@@ -1,7 +1,6 @@
 //! What goes into a wheel: a map from path in the wheel to source and mode. Staging makes it, packing reads it.
 
 use std::collections::{BTreeMap, HashMap};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
@@ -27,7 +26,7 @@ pub struct Entry {
 
 impl Entry {
     pub fn file(path: &Path, origin: &str) -> Result<Self> {
-        let executable = fs_err::metadata(path)?.permissions().mode() & 0o100 != 0;
+        let executable = crate::files::is_executable(&fs_err::metadata(path)?);
         Ok(Self { source: Source::File(path.to_owned()), executable, origin: origin.to_owned() })
     }
 

@@ -1,11 +1,15 @@
-//! File operations that std lacks: whole writes, state files and paths by their spelling.
+//! File operations that std lacks: whole writes, state files, locks, and paths that are the same on every host.
 
-use std::path::{Component, Path, PathBuf};
+use std::fs::{File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::{Error, Result};
+use crate::process::check_interrupt;
 
 /// Marks a folder as a build tree of ours, and is its lock.
 pub const TREE_MARKER: &str = ".whlfactory-tree";
@@ -16,9 +20,10 @@ pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     fs_err::create_dir_all(folder)?;
     let temporary = tempfile::Builder::new()
         .prefix(".whlfactory-")
-        .make_in(folder, |name| std::fs::File::create_new(name))?;
-    fs_err::write(temporary.path(), bytes)?;
-    Ok(fs_err::rename(temporary.path(), path)?)
+        .make_in(folder, |name| File::create_new(name))?
+        .into_temp_path();
+    fs_err::write(&temporary, bytes)?;
+    rename(&temporary, path)
 }
 
 /// Leaves a file that already has these bytes alone, so that nothing is rebuilt for its time.
@@ -46,10 +51,65 @@ pub fn children(folder: &Path) -> Vec<PathBuf> {
 
 /// Removes a folder of ours, if it is there.
 pub fn remove_folder(folder: &Path) -> Result<()> {
-    match fs_err::remove_dir_all(folder) {
-        Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error.into()),
-        _ => Ok(()),
+    patiently(|| unless_absent(fs_err::remove_dir_all(folder)))
+}
+
+/// Removes a file of ours, if it is there.
+pub fn remove_file(path: &Path) -> Result<()> {
+    patiently(|| unless_absent(fs_err::remove_file(path)))
+}
+
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    patiently(|| fs_err::rename(from, to))
+}
+
+fn unless_absent(outcome: io::Result<()>) -> io::Result<()> {
+    outcome.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+/// Windows will not move or remove a file that is in use, and virus scanners use each new one for a moment.
+fn patiently(attempt: impl Fn() -> io::Result<()>) -> Result<()> {
+    const SHARING_VIOLATION: i32 = 32;
+    let in_use = io::Error::from_raw_os_error(SHARING_VIOLATION).kind();
+    let signs = [in_use, ErrorKind::PermissionDenied, ErrorKind::DirectoryNotEmpty];
+    let mut pauses = (0..9).map(|tries| Duration::from_millis(10 << tries));
+    loop {
+        match (attempt(), pauses.next()) {
+            (Err(error), pause) if cfg!(windows) && signs.contains(&error.kind()) => {
+                let cure = "close the program that has it open: a Python that imported the module, or a shell in that folder";
+                std::thread::sleep(pause.ok_or_else(|| Error::from(error).hint(cure))?);
+                check_interrupt()?;
+            }
+            (outcome, _) => return Ok(outcome?),
+        }
     }
+}
+
+/// Locks a file, which it makes if need be, until the result is dropped. It polls, so that Ctrl-C ends the wait.
+pub fn lock(path: &Path, on_wait: impl FnOnce()) -> Result<File> {
+    let (file, _) = fs_err::OpenOptions::new().create(true).write(true).truncate(false).open(path)?.into_parts();
+    let mut on_wait = Some(on_wait);
+    loop {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::Error(error)) => return Err(error.into()),
+            Err(TryLockError::WouldBlock) => on_wait.take().map_or((), |tell| tell()),
+        }
+        std::thread::sleep(Duration::from_millis(50));
+        check_interrupt()?;
+    }
+}
+
+pub fn set_modified(path: &Path, time: SystemTime) -> io::Result<()> {
+    File::options().read(true).write(cfg!(windows)).open(path)?.set_modified(time)
+}
+
+/// Windows keeps no such mark.
+pub fn is_executable(_metadata: &std::fs::Metadata) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::mode(_metadata) & 0o100 != 0;
+    #[cfg(windows)]
+    false
 }
 
 /// Makes `folder`, which must be ours, an empty folder.
@@ -74,8 +134,23 @@ pub fn normalize(path: &Path) -> PathBuf {
 /// An absolute path with links resolved, as far as it exists.
 pub fn resolve(path: &Path) -> Result<PathBuf> {
     let path = std::path::absolute(path)?;
-    let real = path
+    let resolved = path
         .ancestors()
-        .find_map(|known| Some(known.canonicalize().ok()?.join(path.strip_prefix(known).ok()?)));
-    Ok(normalize(&real.unwrap_or(path)))
+        .find_map(|known| Some(real(known).ok()?.join(path.strip_prefix(known).ok()?)));
+    Ok(normalize(&resolved.unwrap_or(path)))
+}
+
+/// `canonicalize`, in a spelling that other programs can use. On Windows that has no `\\?\`, so a network drive
+/// keeps its letter and a very long path its links.
+pub fn real(path: impl AsRef<Path>) -> io::Result<PathBuf> {
+    let real = fs_err::canonicalize(&path)?;
+    match dunce::simplified(&real) {
+        verbatim if verbatim.to_string_lossy().starts_with(r"\\?\") => std::path::absolute(path),
+        plain => Ok(plain.to_owned()),
+    }
+}
+
+/// A path with forward slashes, as wheels, globs and CMake want it. Windows takes it too.
+pub fn slashed(path: impl AsRef<Path>) -> String {
+    path.as_ref().to_string_lossy().replace(MAIN_SEPARATOR, "/")
 }

@@ -37,7 +37,7 @@ pub enum Reading {
 impl Seen {
     /// `None` unless it is a file.
     pub fn of(path: &Path, reading: Reading) -> Option<Self> {
-        let stamp = Stamp::from(&std::fs::metadata(path).ok().filter(std::fs::Metadata::is_file)?);
+        let stamp = Stamp::of(path).filter(|_| path.is_file())?;
         let digest = match reading {
             Reading::Never => None,
             Reading::Small if stamp.size > SMALL => None,

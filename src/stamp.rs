@@ -1,7 +1,6 @@
 //! Tells whether a file has changed: cheaply by its stamp, surely by its digest.
 
 use std::io::{self, BufRead, BufReader};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -21,7 +20,7 @@ pub struct Stamp {
 impl Stamp {
     /// Follows links. `None` if there is no such file.
     pub fn of(path: &Path) -> Option<Self> {
-        std::fs::metadata(path).ok().map(|metadata| Self::from(&metadata))
+        Self::with_device(path).ok().map(|(_, stamp)| stamp)
     }
 
     pub fn modified_time(&self) -> SystemTime {
@@ -29,16 +28,57 @@ impl Stamp {
     }
 }
 
-impl From<&std::fs::Metadata> for Stamp {
-    fn from(metadata: &std::fs::Metadata) -> Self {
+/// A file has one device and inode, however many names it has.
+#[cfg(unix)]
+impl Stamp {
+    pub fn with_device(path: &Path) -> io::Result<(u64, Self)> {
+        use std::os::unix::fs::MetadataExt;
+        let metadata = fs_err::metadata(path)?;
         let nanoseconds =
             |seconds: i64, rest: i64| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
-        Self {
+        let stamp = Self {
             size: metadata.len(),
             inode: metadata.ino(),
             modified: nanoseconds(metadata.mtime(), metadata.mtime_nsec()),
             changed: nanoseconds(metadata.ctime(), metadata.ctime_nsec()),
+        };
+        Ok((metadata.dev(), stamp))
+    }
+}
+
+/// Windows has the same facts, which std's metadata leaves out.
+#[cfg(windows)]
+impl Stamp {
+    pub fn with_device(path: &Path) -> io::Result<(u64, Self)> {
+        use std::os::windows::io::AsRawHandle;
+
+        use fs_err::os::windows::fs::OpenOptionsExt;
+        use windows_sys::Win32::Storage::FileSystem as system;
+
+        let mut options = fs_err::OpenOptions::new();
+        options.access_mode(system::FILE_READ_ATTRIBUTES).custom_flags(system::FILE_FLAG_BACKUP_SEMANTICS);
+        let file = options.open(path)?;
+        let mut facts = system::BY_HANDLE_FILE_INFORMATION::default();
+        let mut times = system::FILE_BASIC_INFO::default();
+        let (handle, size) = (file.as_raw_handle(), size_of_val(&times) as u32);
+        // SAFETY: the handle is open, and each structure is the one that its call fills.
+        if unsafe {
+            system::GetFileInformationByHandle(handle, &mut facts) == 0
+                || system::GetFileInformationByHandleEx(handle, system::FileBasicInfo, (&raw mut times).cast(), size) == 0
+        } {
+            return Err(io::Error::last_os_error());
         }
+        let whole = |high: u32, low: u32| u64::from(high) << 32 | u64::from(low);
+        // Windows counts 100 ns from 1601.
+        let nanoseconds = |ticks: i64| (ticks - 116_444_736_000_000_000).saturating_mul(100);
+        let stamp = Self {
+            size: whole(facts.nFileSizeHigh, facts.nFileSizeLow),
+            inode: whole(facts.nFileIndexHigh, facts.nFileIndexLow),
+            modified: nanoseconds(times.LastWriteTime),
+            // FAT keeps no change time.
+            changed: nanoseconds(if times.ChangeTime == 0 { times.LastWriteTime } else { times.ChangeTime }),
+        };
+        Ok((facts.dwVolumeSerialNumber.into(), stamp))
     }
 }
 

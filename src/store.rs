@@ -3,12 +3,10 @@
 //! They are filled in place, because a conda environment cannot be moved. A marker written last tells a whole
 //! one from what a kill left, and a lock keeps two runs from filling the same one.
 
-use std::fs::TryLockError;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use crate::error::Result;
-use crate::files::{children, remove_folder};
+use crate::files::{children, lock, remove_folder};
 use crate::process::check_interrupt;
 
 const MARKER: &str = ".whole";
@@ -24,7 +22,8 @@ pub fn obtain<T>(
     read: impl Fn() -> Result<T>,
     fill: impl FnOnce() -> Result<()>,
 ) -> Result<T> {
-    let _lock = lock(folder)?;
+    fs_err::create_dir_all(folder.parent().unwrap_or(folder))?;
+    let _lock = lock(&folder.with_added_extension("lock"), || ())?;
     let marker = folder.join(MARKER);
     if marker.exists() {
         if let Ok(found) = read() {
@@ -41,22 +40,6 @@ pub fn obtain<T>(
         Err(_) => drop(remove_folder(folder)),
     }
     found
-}
-
-/// Polls, so that Ctrl-C ends the wait.
-fn lock(folder: &Path) -> Result<std::fs::File> {
-    fs_err::create_dir_all(folder.parent().unwrap_or(folder))?;
-    let mut name = folder.as_os_str().to_owned();
-    name.push(".lock");
-    let (file, _) = fs_err::File::create(name)?.into_parts();
-    loop {
-        match file.try_lock() {
-            Ok(()) => return Ok(file),
-            Err(TryLockError::Error(error)) => return Err(error.into()),
-            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(50)),
-        }
-        check_interrupt()?;
-    }
 }
 
 #[cfg(test)]

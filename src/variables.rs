@@ -1,25 +1,28 @@
 //! Environment variables as a value, so that a search can be run under other ones than ours.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+
+/// The variable that names the user's home folder.
+pub const HOME: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
 
 #[derive(Clone, Default)]
 pub struct Variables(BTreeMap<OsString, OsString>);
 
 impl Variables {
     pub fn current() -> Self {
-        Self(std::env::vars_os().collect())
+        Self(std::env::vars_os().map(|(name, value)| (key(name), value)).collect())
     }
 
     pub fn with(mut self, name: &str, value: impl Into<OsString>) -> Self {
-        self.0.insert(name.into(), value.into());
+        self.0.insert(key(name), value.into());
         self
     }
 
     /// An empty variable counts as unset.
     pub fn path(&self, name: &str) -> Option<PathBuf> {
-        self.0.get(&OsString::from(name)).filter(|value| !value.is_empty()).map(PathBuf::from)
+        self.0.get(&key(name)).filter(|value| !value.is_empty()).map(PathBuf::from)
     }
 
     pub fn text(&self, name: &str) -> Option<String> {
@@ -36,7 +39,7 @@ impl Variables {
     }
 
     pub fn in_home(&self, relative: &str) -> Option<PathBuf> {
-        Some(self.path("HOME")?.join(relative))
+        Some(self.path(HOME)?.join(relative))
     }
 
     /// The folder that a variable names, or else its default in the home folder.
@@ -52,6 +55,22 @@ impl Variables {
     pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
         self.0.iter()
     }
+}
+
+/// Windows' names have no case.
+fn key(name: impl AsRef<OsStr>) -> OsString {
+    if cfg!(windows) { name.as_ref().to_ascii_uppercase() } else { name.as_ref().to_owned() }
+}
+
+/// Our environment as text. On Windows each name is there in capitals too, so that `Path` is found as `PATH`.
+pub fn current_text() -> BTreeMap<String, String> {
+    let both = std::env::vars_os().flat_map(|(name, value)| [(key(&name), value.clone()), (name, value)]);
+    both.map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into())).collect()
+}
+
+/// A variable of such an environment, by a name that a user has written.
+pub fn lookup<'a>(variables: &'a BTreeMap<String, String>, name: &str) -> Option<&'a String> {
+    variables.get(name).or_else(|| variables.get(key(name).to_str()?))
 }
 
 /// Whether a program is a version manager's stand-in: slow, and working only for the selected version.

@@ -29,7 +29,7 @@ impl Tree {
             if digests.is_some_and(|digests| {
                 file_digest(file.path()).is_ok_and(|digest| digests.contains(&&digest))
             }) {
-                fs_err::remove_file(file.path())?;
+                files::remove_file(file.path())?;
             }
         }
         files::save(&self.state("sources"), sources)

@@ -1,15 +1,12 @@
 //! One flavour's build tree: where things are in it, and that it is ours alone.
 
-use std::fs::TryLockError;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::files::TREE_MARKER;
-use crate::process::check_interrupt;
+use crate::files::{self, TREE_MARKER};
 
 const OUTSIDE: &str = "linked-outside.json";
 
@@ -85,23 +82,10 @@ impl Tree {
     pub fn claim(&self, observer: &dyn Observer) -> Result<Claim> {
         self.check_ours()?;
         fs_err::create_dir_all(&self.root)?;
-        let (lock, _) = fs_err::OpenOptions::new()
-            .create(true)
-            .append(true)
-            .open(self.root.join(TREE_MARKER))?
-            .into_parts();
-        for attempt in 0.. {
-            match lock.try_lock() {
-                Ok(()) => break,
-                Err(TryLockError::Error(error)) => return Err(error.into()),
-                Err(TryLockError::WouldBlock) if attempt == 0 => {
-                    observer.note(&format!("waiting for another run to finish with {}", self.root.display()));
-                }
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(100)),
-            }
-            check_interrupt()?;
-        }
-        crate::files::write_if_changed(&self.root.join(".gitignore"), "*\n")?;
+        let lock = files::lock(&self.root.join(TREE_MARKER), || {
+            observer.note(&format!("waiting for another run to finish with {}", self.root.display()));
+        })?;
+        files::write_if_changed(&self.root.join(".gitignore"), "*\n")?;
         Ok(Claim { root: self.root.clone(), _lock: lock })
     }
 }
@@ -109,15 +93,15 @@ impl Tree {
 impl Claim {
     pub fn clean(&self) -> Result<()> {
         // The state goes first: a tree without it is never resumed.
-        crate::files::empty_folder(&self.root.join("state"))?;
+        files::empty_folder(&self.root.join("state"))?;
         for entry in fs_err::read_dir(&self.root)? {
             let entry = entry?;
             match entry.file_type()?.is_dir() {
-                true => fs_err::remove_dir_all(entry.path())?,
+                true => files::remove_folder(&entry.path())?,
                 false
                     if [TREE_MARKER, ".gitignore", OUTSIDE].iter().any(|kept| entry.file_name() == *kept) => {
                 }
-                false => fs_err::remove_file(entry.path())?,
+                false => files::remove_file(&entry.path())?,
             }
         }
         Ok(())

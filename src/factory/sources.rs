@@ -41,7 +41,7 @@ impl Sources {
             let Some(metadata) = std::fs::metadata(path).ok().filter(std::fs::Metadata::is_file) else {
                 continue;
             };
-            let known = self.known.get(path).filter(|seen| seen.stamp == Stamp::from(&metadata)).cloned();
+            let known = self.known.get(path).filter(|seen| Some(seen.stamp) == Stamp::of(path)).cloned();
             learned |= known.is_none();
             let Some(seen) = known.or_else(|| Seen::of(path, Reading::Small)) else { continue };
             let content = seen.digest.clone().unwrap_or_else(|| format!("{:?}", seen.stamp));

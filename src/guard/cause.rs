@@ -4,6 +4,10 @@ use std::collections::HashSet;
 
 use crate::error::first_few;
 
+/// GCC's, MSVC's and clang-cl's.
+pub const INCLUDE_OPTIONS: [&str; 8] =
+    ["-I", "-isystem", "-idirafter", "-iquote", "/I", "-external:I", "/external:I", "-imsvc"];
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     Command {
@@ -56,10 +60,10 @@ impl Cause {
     pub fn hint(&self) -> &'static str {
         match self {
             Self::Command { removed, added } => match added.iter().chain(removed).next() {
-                Some(word) if word.starts_with("-D") => {
+                Some(word) if word.starts_with("-D") || word.starts_with("/D") => {
                     "set this definition on the extension module's target alone"
                 }
-                Some(word) if word.starts_with("-I") || word.starts_with("-isystem") => {
+                Some(word) if INCLUDE_OPTIONS.iter().any(|option| word.starts_with(option)) => {
                     "take Python's folders from FindPython, or add this one to the extension module's target alone"
                 }
                 _ => "set this option on the extension module's target alone",
@@ -81,6 +85,7 @@ fn options(command: &str) -> Vec<String> {
     while let Some(word) = words.next() {
         match word.as_str() {
             "-o" | "-MT" | "-MF" => _ = words.next(),
+            _ if word.starts_with("/Fo") || word.starts_with("/Fd") => {}
             "-isystem" | "-include" => options.push(format!("{word} {}", words.next().unwrap_or_default())),
             _ => options.push(word),
         }

@@ -167,7 +167,7 @@ impl Switch<'_> {
     }
 
     fn shown(&self, path: &Path) -> String {
-        path.strip_prefix(self.root).unwrap_or(path).display().to_string()
+        crate::files::slashed(path.strip_prefix(self.root).unwrap_or(path))
     }
 }
 

@@ -6,9 +6,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::cause::INCLUDE_OPTIONS;
 use crate::error::{Error, Result, counted, first_few};
 use crate::files::normalize;
 use crate::ninja::{EdgeId, Graph, Kind};
+use crate::platform::Os;
 use crate::python::Interpreter;
 
 /// Refuses unless every compile that read a changed file is among `rebuilt`.
@@ -42,6 +44,16 @@ static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
     )
     .expect("a valid pattern")
 });
+
+static WINDOWS_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)(?:^-l|(?:^|/)(?:lib)?)(python)(3\.?\d*)(t?)(?:_d)?(\.lib|\.dll|(?:\.dll)?\.a)?$")
+        .expect("a valid pattern")
+});
+
+/// With neither `-l` nor a suffix, such a name is a folder's.
+fn windows_library(word: &str) -> Option<regex::Captures<'_>> {
+    WINDOWS_LIBRARY.captures(word).filter(|found| found[0].starts_with("-l") || found.get(4).is_some())
+}
 
 impl OnePython<'_> {
     /// Checks what the commands name, and what the dependency log says that they read.
@@ -81,11 +93,11 @@ impl OnePython<'_> {
     }
 
     fn is_foreign_library(&self, word: &str) -> bool {
-        let Some(found) = LIBRARY.captures(word) else { return false };
-        let own_version = format!("3.{}", self.interpreter.minor);
-        let other_version = &found[2] != "3" && found[2] != own_version;
+        let found = if self.interpreter.os == Os::Windows { windows_library(word) } else { LIBRARY.captures(word) };
+        let Some(found) = found else { return false };
+        let other_version = &found[2] != "3" && found[2].replace('.', "") != format!("3{}", self.interpreter.minor);
         let other_threading = &found[2] != "3" && found[3].contains('t') != self.interpreter.free_threaded;
-        other_version || other_threading || word.starts_with('/') && !(self.is_own_library)(Path::new(word))
+        other_version || other_threading || Path::new(word).has_root() && !(self.is_own_library)(Path::new(word))
     }
 
     fn refusal(&self, user: &Path, what: &str, place: &str) -> Error {
@@ -98,7 +110,7 @@ impl OnePython<'_> {
 
 fn include_folders(words: &[String]) -> impl Iterator<Item = &str> {
     words.iter().enumerate().filter_map(|(at, word)| {
-        let joined = ["-I", "-isystem", "-idirafter", "-iquote"]
+        let joined = INCLUDE_OPTIONS
             .iter()
             .find_map(|option| word.strip_prefix(option))?;
         if joined.is_empty() {
@@ -136,6 +148,12 @@ mod tests {
         }
         for word in ["-lboost_python38", "/x/libtorch_python.so", "/x/libpython3_helpers.a", "/x/python3.8"] {
             assert!(!LIBRARY.is_match(word), "{word}");
+        }
+        for word in ["C:/x/Python312.lib", "python313t_d.lib", "-lpython39", "/x/libpython3.12.dll.a", "python3.lib"] {
+            assert!(windows_library(word).is_some(), "{word}");
+        }
+        for word in ["C:/x/boost_python312.lib", "C:/x/python3.exe", "-LIBPATH:C:/Python312", "/x/python3.12"] {
+            assert!(windows_library(word).is_none(), "{word}");
         }
     }
 }

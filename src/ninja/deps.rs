@@ -25,7 +25,7 @@ impl Graph {
 
     fn parse_headers(&mut self, bytes: &[u8]) -> Option<()> {
         let mut rest = bytes.strip_prefix(HEADER)?;
-        let mut files: Vec<FileId> = Vec::new();
+        let (mut files, mut recorded) = (Vec::<FileId>::new(), Vec::new());
         // A kill can leave half a record at the end. Ninja drops it too.
         while let Some((size, after)) = rest.split_first_chunk() {
             let size = u32::from_le_bytes(*size);
@@ -35,13 +35,24 @@ impl Graph {
             rest = after;
             if size & IS_HEADER_LIST == 0 {
                 let (padded, _checksum) = record.split_last_chunk::<4>()?;
-                files.push(self.intern(String::from_utf8_lossy(padded).trim_end_matches('\0')));
+                files.push(self.intern_header(String::from_utf8_lossy(padded).trim_end_matches('\0')));
                 continue;
             }
             let file = |id: &[u8; 4]| files.get(u32::from_le_bytes(*id) as usize).copied();
             let [output, _time, _, headers @ ..] = record.as_chunks().0 else { return None };
             if let Some(edge) = self.producer(file(output)?) {
                 self.edges[edge].headers = headers.iter().map(file).collect::<Option<_>>()?;
+                recorded.extend(self.edges[edge].command.contains("showIncludes").then_some(edge));
+            }
+        }
+        // MSVC's lists lack the source and Visual Studio's headers, so one may be empty. If all are, Ninja may have
+        // failed to read the compiler's language, and they stay unknown.
+        if recorded.iter().any(|edge| !self.edges[*edge].headers.is_empty()) {
+            for id in recorded {
+                let edge = &mut self.edges[id];
+                if edge.headers.is_empty() {
+                    edge.headers.extend(edge.inputs.first());
+                }
             }
         }
         Some(())
@@ -51,6 +62,30 @@ impl Graph {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ninja::Edge;
+
+    /// A log that gives `a.obj` no header, and `b.obj` these of its files: 0, 1 or 2, which is `Python.h`.
+    fn msvc_graph(headers: &[u32]) -> Graph {
+        let mut graph = Graph::of_windows("C:/tree");
+        for name in ["a", "b"] {
+            let [outputs, inputs] = ["obj", "c"].map(|suffix| vec![graph.intern(&format!("{name}.{suffix}"))]);
+            graph.add(Edge { command: "cl /showIncludes".to_owned(), outputs, inputs, ..Edge::default() });
+        }
+        let record = |mark: u32, bytes: &[u8]| [&(bytes.len() as u32 | mark).to_le_bytes()[..], bytes].concat();
+        let list = |ids: &[u32]| record(IS_HEADER_LIST, &Vec::from_iter(ids.iter().flat_map(|id| id.to_le_bytes())));
+        let names = ["a.obj", "b.obj", "../Slot/Python.h"].map(|name| record(0, format!("{name}\0sum.").as_bytes()));
+        let log = [HEADER, &names.concat(), &list(&[0, 0, 0]), &list(&[&[1, 0, 0], headers].concat())].concat();
+        graph.parse_headers(&log).unwrap();
+        graph
+    }
+
+    #[test]
+    fn an_empty_list_of_msvcs_is_believed_once_another_has_a_header() {
+        let graph = msvc_graph(&[2]);
+        assert_eq!(graph.edges[1].headers, [graph.find(r"c:\slot\python.h").unwrap()]);
+        assert!(!graph.edges[0].hides_headers());
+        assert!(msvc_graph(&[]).edges.iter().all(Edge::hides_headers));
+    }
 
     #[test]
     fn another_version_is_not_taken_for_an_empty_log() {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use crate::files::normalize;
+use crate::files::{normalize, real};
 
 pub type FileId = usize;
 pub type EdgeId = usize;
@@ -27,6 +27,7 @@ pub struct Edge {
     pub kind: Kind,
     /// The first output as the manifest spells it, which is how Ninja's logs and targets name the edge.
     pub name: String,
+    /// As a POSIX shell would have it, on every host.
     pub command: String,
     pub outputs: Vec<FileId>,
     /// A compile's source comes first.
@@ -49,7 +50,9 @@ impl Edge {
 
     /// All of a custom command; of a link, what starts at its first PRE_LINK or POST_BUILD command.
     pub fn joined_commands(&self) -> &str {
-        let first = if self.command.starts_with("cd ") { Some(0) } else { self.command.find("&& cd ") };
+        // CMake puts a command that is too long for Windows in a batch file.
+        let is_batch = self.kind == Kind::Generator && self.command.contains(".bat");
+        let first = if is_batch || self.command.starts_with("cd ") { Some(0) } else { self.command.find("&& cd ") };
         first.map_or("", |at| &self.command[at..])
     }
 
@@ -63,6 +66,8 @@ impl Edge {
 pub struct Graph {
     pub folder: PathBuf,
     pub edges: Vec<Edge>,
+    /// Whether it was written on Windows, where names have no case and either slash.
+    pub(super) is_windows: bool,
     paths: Vec<PathBuf>,
     producers: Vec<Option<EdgeId>>,
     ids: HashMap<PathBuf, FileId>,
@@ -70,16 +75,48 @@ pub struct Graph {
 
 impl Graph {
     pub fn new(folder: &Path) -> Self {
-        Self { folder: folder.to_owned(), ..Self::default() }
+        Self { folder: folder.to_owned(), is_windows: cfg!(windows), ..Self::default() }
+    }
+
+    #[cfg(test)]
+    pub(super) fn of_windows(folder: &str) -> Self {
+        Self { is_windows: true, ..Self::new(Path::new(folder)) }
+    }
+
+    /// A name's absolute path, and the key that all its spellings share.
+    fn locate(&self, name: &Path) -> (PathBuf, PathBuf) {
+        if !self.is_windows {
+            let path = normalize(&self.folder.join(name));
+            return (path.clone(), path);
+        }
+        let name = name.to_string_lossy().replace('\\', "/");
+        let has_drive = name.as_bytes().get(1) == Some(&b':');
+        let path = normalize(&if has_drive { name.into() } else { self.folder.join(name) });
+        let key = path.to_string_lossy().to_lowercase().into();
+        (path, key)
     }
 
     pub fn intern(&mut self, name: &str) -> FileId {
-        let path = normalize(&self.folder.join(name));
-        *self.ids.entry(path).or_insert_with_key(|path| {
-            self.paths.push(path.clone());
+        let (path, key) = self.locate(Path::new(name));
+        *self.ids.entry(key).or_insert_with(|| {
+            self.paths.push(path);
             self.producers.push(None);
             self.paths.len() - 1
         })
+    }
+
+    /// A compiler reports a header in the case that the `#include` had. This takes the disk's.
+    pub(super) fn intern_header(&mut self, name: &str) -> FileId {
+        let (known, file) = (self.paths.len(), self.intern(name));
+        let path = &mut self.paths[file];
+        if self.is_windows
+            && file == known
+            && let Ok(real) = real(&*path)
+            && real.as_os_str().eq_ignore_ascii_case(&*path)
+        {
+            *path = real;
+        }
+        file
     }
 
     pub fn add(&mut self, edge: Edge) -> EdgeId {
@@ -104,7 +141,7 @@ impl Graph {
 
     /// The file of an absolute path, or of a target's name.
     pub fn find(&self, name: impl AsRef<Path>) -> Option<FileId> {
-        self.ids.get(&normalize(&self.folder.join(name))).copied()
+        self.ids.get(&self.locate(name.as_ref()).1).copied()
     }
 
     pub fn producer(&self, file: FileId) -> Option<EdgeId> {

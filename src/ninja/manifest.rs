@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
+use super::command::{as_posix, quoted_for_windows};
 use super::graph::{Edge, EdgeId, Graph, Kind};
 use crate::error::{Error, Result};
 
@@ -35,13 +36,16 @@ struct Scope {
 impl Manifest {
     /// The graph of the tree at `folder`, with the headers that its dependency log knows.
     pub fn read(folder: &Path) -> Result<Self> {
-        let mut manifest = Self::parse(folder, read_text(&folder.join("build.ninja"))?)?;
+        let mut manifest = Self::parse(folder, fs_err::read_to_string(folder.join("build.ninja"))?)?;
         manifest.graph.read_headers()?;
         Ok(manifest)
     }
 
     pub fn parse(folder: &Path, text: String) -> Result<Self> {
-        let mut graph = Graph::new(folder);
+        Self::parse_into(Graph::new(folder), text)
+    }
+
+    pub(super) fn parse_into(mut graph: Graph, text: String) -> Result<Self> {
         let statements = Scope::default().parse(&text, &mut graph)?;
         if statements.len() != graph.edges.len() {
             return Err(Error::step("build.ninja includes other files' build statements")
@@ -84,10 +88,6 @@ impl Manifest {
     }
 }
 
-fn read_text(path: &Path) -> Result<String> {
-    Ok(fs_err::read_to_string(path)?)
-}
-
 impl Scope {
     fn parse(&mut self, text: &str, graph: &mut Graph) -> Result<Vec<Statement>> {
         let mut statements = Vec::new();
@@ -121,7 +121,9 @@ impl Scope {
                     self.rules.insert(rest.trim().to_owned(), bindings.collect());
                 }
                 "include" | "subninja" => {
-                    self.parse(&read_text(&graph.folder.join(self.expand(rest.trim())))?, graph)?;
+                    // The rules hold a phrase of MSVC's, in any code page.
+                    let bytes = fs_err::read(graph.folder.join(self.expand(rest.trim())))?;
+                    self.parse(&String::from_utf8_lossy(&bytes), graph)?;
                 }
                 "pool" | "default" => {}
                 _ => {
@@ -143,6 +145,7 @@ impl Scope {
         let [inputs, more_inputs, order_only] = self.groups(inputs);
         let mut own: Bindings =
             bindings.iter().map(|(name, value)| (name.to_string(), self.expand(value))).collect();
+        let quoted = if graph.is_windows { quoted_for_windows } else { quoted };
         own.insert("in".to_owned(), quoted(&inputs));
         own.insert("in_newline".to_owned(), quoted(&inputs));
         own.insert("out".to_owned(), quoted(&outputs));
@@ -151,9 +154,11 @@ impl Scope {
             let rule = self.rules.get(rule)?;
             // A response file holds the rest of a long command.
             let parts = ["command", "rspfile_content"].map(|name| self.lookup(name, &own, rule, 0));
+            let parts = parts.map(|part| if graph.is_windows { as_posix(&part) } else { part });
             command = parts.join(" ").trim_end().to_owned();
         }
-        let name = outputs.first().or(more_outputs.first())?.clone();
+        let name = outputs.first().or(more_outputs.first())?;
+        let name = if graph.is_windows { name.replace('\\', "/") } else { name.clone() };
         let kind = kind(rule, &name, &inputs);
         let mut inputs = [inputs, more_inputs].concat();
         if kind == Kind::Compile && rule == "CUSTOM_COMMAND" {

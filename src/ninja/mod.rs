@@ -1,5 +1,6 @@
 //! Reads what Ninja knows of a build tree: its graph, its two logs and its dry run.
 
+mod command;
 mod deps;
 mod graph;
 mod log;

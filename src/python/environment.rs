@@ -7,9 +7,11 @@ use url::Url;
 
 use super::Interpreter;
 use crate::error::{Result, first_few};
-use crate::files::{children, remove_folder};
+use crate::files::{children, remove_folder, write_if_changed};
 use crate::process::{Log, Process};
 use crate::uv::Uv;
+
+const BIN: &str = if cfg!(windows) { "Scripts" } else { "bin" };
 
 #[derive(Clone, Debug)]
 pub struct Environment {
@@ -25,7 +27,7 @@ pub struct Environment {
 impl Environment {
     /// Where `create` puts the interpreter.
     pub fn python_in(folder: &Path) -> PathBuf {
-        folder.join("bin/python")
+        folder.join(BIN).join("python").with_extension(std::env::consts::EXE_EXTENSION)
     }
 
     /// Replaces `folder`.
@@ -44,10 +46,11 @@ impl Environment {
             error.context(format!("cannot make an environment for Python {}", interpreter.name()))
         })?;
         // PyPy before 3.8 has it at the top.
-        let mut sites = children(&root.join("lib")).into_iter().map(|python| python.join("site-packages"));
+        let libraries = if cfg!(windows) { vec![root.join("Lib")] } else { children(&root.join("lib")) };
+        let mut sites = libraries.into_iter().map(|library| library.join("site-packages"));
         let site = sites.find(|site| site.is_dir()).unwrap_or_else(|| root.join("site-packages"));
         let home = if interpreter.minor == 6 { interpreter.prefix.clone() } else { PathBuf::new() };
-        let environment = Self { python: Self::python_in(&root), bin: root.join("bin"), root, home, site };
+        let environment = Self { python: Self::python_in(&root), bin: root.join(BIN), root, home, site };
         environment.install(uv, requirements, log)?;
         Ok(environment)
     }
@@ -83,7 +86,7 @@ impl Environment {
         let install =
             uv.install(&self.python).args(["--no-deps", "--reinstall", "--no-cache", "--link-mode=hardlink"]);
         // uv unpacks in the temporary folder: on the same disk, the files are written only once.
-        (install.env("TMPDIR", &self.root).arg(direct_reference(wheel, "")?).run(log))
+        (install.env(if cfg!(windows) { "TMP" } else { "TMPDIR" }, &self.root).arg(direct_reference(wheel, "")?).run(log))
             .map_err(|error| error.context(format!("cannot install {}", wheel.display())))
     }
 
@@ -107,15 +110,13 @@ impl Environment {
     /// A value for PATH: `bin`, then `path`.
     pub(super) fn first_on(&self, path: Option<&OsStr>) -> OsString {
         let folders: Vec<&OsStr> = [self.bin.as_os_str()].into_iter().chain(path).collect();
-        folders.join(OsStr::new(":"))
+        folders.join(OsStr::new(if cfg!(windows) { ";" } else { ":" }))
     }
 
     /// Runs a script of ours, isolated. It goes in a file so that logs and tracebacks can name it.
     pub(super) fn script(&self, name: &str, text: &str) -> Result<Process> {
-        let file = tempfile::NamedTempFile::new_in(&self.root)?;
-        fs_err::write(file.path(), text)?;
         let path = self.root.join(name);
-        file.persist(&path).map_err(std::io::Error::from)?;
+        write_if_changed(&path, text)?;
         Ok(self.process(&self.python).args(["-I", "-B", "-X", "faulthandler"]).arg(path))
     }
 }

@@ -88,6 +88,12 @@ impl Interpreter {
             }
             other => return Err(Error::input(format!("it is {other}, not CPython or PyPy"))),
         };
+        let os = match facts.get("marker.sys_platform") {
+            "win32" => Os::Windows,
+            "darwin" => Os::Macos,
+            _ => Os::Linux,
+        };
+        let link_config = facts.link_config(implementation, minor)?;
         let markers = facts.0.iter().filter_map(|(name, value)| Some((name.strip_prefix("marker.")?, value)));
         Ok(Self {
             executable: facts.get("executable").into(),
@@ -98,14 +104,14 @@ impl Interpreter {
             prefix: facts.get("prefix").into(),
             include: facts.get("include").into(),
             config_header: Path::new(facts.get("config_include")).join("pyconfig.h"),
-            library: library(&facts.link_config(implementation, minor)?),
-            stable_library: None,
+            library: library(&link_config, os),
+            stable_library: Some(PathBuf::from(facts.get("stable_library"))).filter(|file| file.is_file()),
             ext_suffix: ext_suffix.to_owned(),
             soabi: soabi.to_owned(),
             abi_flags: abi_flags.to_owned(),
             python_tag,
             abi_tag,
-            os: Platform::host().os,
+            os,
             stand_in: None,
             arch: facts.get("arch").to_owned(),
             musl: facts.holds("musl"),
@@ -151,6 +157,11 @@ impl Interpreter {
             return Err(Error::input(format!("{subject} is for {}, and this machine is {host}", self.arch))
                 .hint(format!("use an interpreter built for {host}")));
         }
+        if self.os == Os::Windows && (self.library.is_none() || !self.include.join("Python.h").is_file()) {
+            return Err(Error::input(format!("{subject} has no headers or no import library"))
+                .detail(format!("looked in the folders include and libs of {}", self.prefix.display()))
+                .hint("use a full installation: the embeddable package has neither"));
+        }
         let headers = [self.include.join("Python.h"), self.config_header.clone()];
         let Some(missing) = headers.iter().find(|header| !header.is_file()) else { return Ok(()) };
         let package = match self.implementation {
@@ -189,7 +200,13 @@ impl Facts<'_> {
     }
 }
 
-fn library(config: &InterpreterConfig) -> Option<PathBuf> {
-    let file = format!("lib{}.{}", config.lib_name()?, if config.shared() { "so" } else { "a" });
+fn library(config: &InterpreterConfig, os: Os) -> Option<PathBuf> {
+    let name = config.lib_name()?;
+    let file = match (os, config.shared()) {
+        (Os::Windows, _) => format!("{name}.lib"),
+        (_, false) => format!("lib{name}.a"),
+        (Os::Macos, true) => format!("lib{name}.dylib"),
+        (Os::Linux, true) => format!("lib{name}.so"),
+    };
     Some(Path::new(config.lib_dir()?).join(file)).filter(|library| library.is_file())
 }

@@ -1,12 +1,12 @@
 //! Makes a folder a copy of some files, so that file times tell a build tool what has really changed.
 
 use std::collections::BTreeMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
 use crate::error::Result;
+use crate::files::{remove_file, rename};
 use crate::process::check_interrupt;
 
 /// Sources, by their path in the copy.
@@ -38,8 +38,10 @@ pub fn mirror(files: &Files, folder: &Path) -> Result<()> {
         let copy = folder.join(path);
         if !is_same(source, &copy)? {
             fs_err::create_dir_all(copy.parent().unwrap_or(folder))?;
-            fs_err::copy(source, &partial)?;
-            fs_err::rename(&partial, &copy)?;
+            // On Windows and macOS, `fs::copy` would keep the old time.
+            std::io::copy(fs_err::File::open(source)?.file_mut(), fs_err::File::create(&partial)?.file_mut())?;
+            copy_mode(&fs_err::metadata(source)?, &partial)?;
+            rename(&partial, &copy)?;
         }
     }
     Ok(())
@@ -54,7 +56,7 @@ fn remove_others(files: &Files, folder: &Path) -> Result<()> {
                 fs_err::remove_dir(entry.path())?;
             }
         } else if entry.file_type().is_symlink() || !files.contains_key(relative(entry.path(), folder)) {
-            fs_err::remove_file(entry.path())?;
+            remove_file(entry.path())?;
         }
     }
     Ok(())
@@ -65,10 +67,15 @@ fn is_same(source: &Path, copy: &Path) -> Result<bool> {
     if wanted.len() != present.len() || !has_same_bytes(source, copy)? {
         return Ok(false);
     }
-    if wanted.mode() != present.mode() {
-        fs_err::set_permissions(copy, wanted.permissions())?;
+    if wanted.permissions() != present.permissions() {
+        copy_mode(&wanted, copy)?;
     }
     Ok(true)
+}
+
+/// Windows has only the read-only mark, which would hinder the next switch.
+fn copy_mode(source: &std::fs::Metadata, copy: &Path) -> std::io::Result<()> {
+    if cfg!(windows) { Ok(()) } else { fs_err::set_permissions(copy, source.permissions()) }
 }
 
 /// For files of one size. A requirement's library may be a gigabyte, so they are read in pieces.
@@ -93,6 +100,7 @@ fn relative<'a>(path: &'a Path, folder: &Path) -> &'a Path {
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::MetadataExt;
     use std::time::SystemTime;
 
     use super::*;

@@ -12,6 +12,8 @@ mod interpreter;
 mod metadata;
 pub mod mirror;
 mod places;
+#[cfg(windows)]
+mod registry;
 mod request;
 mod slot;
 mod suffix;

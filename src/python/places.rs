@@ -1,11 +1,11 @@
-//! Where interpreters are kept, and which files there may be one. Nothing is run.
+//! Where interpreters are kept, and which files there may be one. None of them is run.
 
 use std::collections::HashSet;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::request::Release;
-use crate::files::children;
+use crate::files::{children, real};
+use crate::stamp::Stamp;
 use crate::store::whole_folders;
 use crate::variables::{Variables, is_shim};
 
@@ -18,10 +18,17 @@ pub struct Candidate {
 /// The folders that may hold an interpreter's executable, the most wanted first.
 pub fn folders(search: &[PathBuf], store: &Path, variables: &Variables) -> Vec<PathBuf> {
     let mut folders: Vec<PathBuf> = search.iter().flat_map(|folder| within(folder)).collect();
-    folders.extend(variables.folders("PATH"));
-    let data = |name: &str| Some(variables.folder_or("XDG_DATA_HOME", ".local/share")?.join(name));
+    // That folder's python.exe only opens the Store. What the Store has installed is in the registry.
+    folders.extend(variables.folders("PATH").into_iter().filter(|folder| !folder.ends_with("Microsoft/WindowsApps")));
+    #[cfg(windows)]
+    folders.extend(super::registry::folders(variables));
+    let data = |name: &str| {
+        let folder = if cfg!(windows) { variables.path("APPDATA") } else { variables.folder_or("XDG_DATA_HOME", ".local/share") };
+        Some(folder?.join(name))
+    };
     let managers = [
         variables.folder_or("PYENV_ROOT", ".pyenv").map(|root| root.join("versions")),
+        variables.in_home(".pyenv/pyenv-win/versions"),
         variables.folder_or("ASDF_DATA_DIR", ".asdf").map(|root| root.join("installs/python")),
         data("mise/installs/python"),
         variables.path("UV_PYTHON_INSTALL_DIR").or_else(|| data("uv/python")),
@@ -34,15 +41,19 @@ pub fn folders(search: &[PathBuf], store: &Path, variables: &Variables) -> Vec<P
                 .filter(|prefix| prefix.parent().and_then(Path::file_name) != store.file_name()),
         )
         .chain(installations(Path::new("/opt/python")));
-    folders.extend(prefixes.map(|prefix| prefix.join("bin")));
+    folders.extend(prefixes.map(programs_of));
     folders.extend(whole_folders(store).iter().flat_map(|folder| within(folder)));
     folders
 }
 
 /// For a folder of executables, an installation, or a folder of installations.
 pub fn within(folder: &Path) -> Vec<PathBuf> {
-    let inner = installations(folder).into_iter().map(|prefix| prefix.join("bin"));
+    let inner = installations(folder).into_iter().map(programs_of);
     [folder.to_owned(), folder.join("bin")].into_iter().chain(inner).collect()
+}
+
+fn programs_of(prefix: PathBuf) -> PathBuf {
+    if cfg!(windows) { prefix } else { prefix.join("bin") }
 }
 
 /// The newest first, by the numbers in their names.
@@ -60,7 +71,8 @@ fn conda_environments(variables: &Variables) -> Vec<PathBuf> {
     let usual = [".conda", "miniforge3", "miniconda3", "anaconda3", "micromamba", ".local/share/mamba"];
     let roots = (["CONDA_PREFIX", "MAMBA_ROOT_PREFIX"].iter().filter_map(|name| variables.path(name)))
         .chain(usual.iter().filter_map(|root| variables.in_home(root)))
-        .chain(["/opt/conda".into()]);
+        .chain(["/opt/conda".into()])
+        .chain(["LOCALAPPDATA", "PROGRAMDATA"].iter().filter_map(|name| variables.path(name)).flat_map(|folder| usual.map(|root| folder.join(root))));
     let mut prefixes: Vec<PathBuf> =
         roots.flat_map(|root| [vec![root.clone()], children(&root.join("envs"))].concat()).collect();
     let list =
@@ -74,17 +86,17 @@ fn conda_environments(variables: &Variables) -> Vec<PathBuf> {
 /// Each file once, however many names it has.
 pub fn candidates(folders: &[PathBuf]) -> Vec<Candidate> {
     let mut seen = HashSet::new();
-    let mut is_new = |path: &Path| path.metadata().is_ok_and(|file| seen.insert((file.dev(), file.ino())));
+    let mut is_new = |path: &Path| Stamp::with_device(path).is_ok_and(|(device, file)| seen.insert((device, file.inode)));
     let mut candidates = Vec::new();
     for folder in folders {
         // Hard links make one file of the same release in several conda environments; the first serves.
         let mut paths = if is_new(folder) { children(folder) } else { continue };
-        paths.retain(|path| is_named_like_python(name(path)) && !is_shim(path) && path.is_file());
+        paths.retain(|path| is_named_like_python(stem(path)) && !is_shim(path) && path.is_file());
         // `python3.13t` says more than `python3.13`, which may be the same file.
         paths.sort_by_key(|path| std::cmp::Reverse(name(path).len()));
         for path in paths.iter().filter(|path| is_new(path)) {
-            let Ok(executable) = path.canonicalize() else { continue };
-            let telling = if name(path).ends_with('t') { name(path) } else { name(&executable) };
+            let Ok(executable) = real(path) else { continue };
+            let telling = if stem(path).ends_with('t') { stem(path) } else { stem(&executable) };
             if !telling.starts_with("python2") {
                 let claim = Release::parse(telling.trim_start_matches("python").trim_end_matches('m')).ok();
                 candidates.push(Candidate { executable, claim });
@@ -98,6 +110,11 @@ fn is_named_like_python(name: &str) -> bool {
     let version = name.strip_prefix("python").or_else(|| name.strip_prefix("pypy"));
     version
         .is_some_and(|version| version.trim_end_matches('t').chars().all(|c| c.is_ascii_digit() || c == '.'))
+}
+
+/// A program's name, less the `.exe` that it must have on Windows.
+fn stem(path: &Path) -> &str {
+    name(path).strip_suffix(std::env::consts::EXE_SUFFIX).unwrap_or_default()
 }
 
 fn name(path: &Path) -> &str {

@@ -93,7 +93,7 @@ impl FromStr for Request {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        if text.contains('/') {
+        if text.contains(std::path::is_separator) {
             Ok(Self::Path(text.into()))
         } else {
             Release::parse(text.trim()).map(Self::Release)

@@ -9,16 +9,14 @@ use super::mirror::{files, mirror};
 use super::windows_header::config_header;
 use super::{Environment, Interpreter, disguise};
 use crate::error::Result;
-use crate::files::remove_folder;
+use crate::files::real;
 use crate::process::Log;
 use crate::uv::Uv;
 
 const VENV: &str = "venv";
 
-/// An environment's `site-packages` is a link to the slot. This makes packages see the slot's own path, which
-/// they report as their headers' place. Its name sorts after every other `.pth` file's.
-const RESOLVER: (&str, &str) =
-    ("~whlfactory.pth", "import os, sys; sys.path[:] = dict.fromkeys(map(os.path.realpath, sys.path))\n");
+/// Its name sorts after every other `.pth` file's.
+const REDIRECTION: &str = "~whlfactory.pth";
 
 #[derive(Clone, Debug)]
 pub struct Slot {
@@ -48,10 +46,7 @@ impl BuildEnvironment {
         log: &Log,
     ) -> Result<Self> {
         let environment = Environment::create(uv, interpreter, &folder.join(VENV), requirements, log)?;
-        let packages = std::path::absolute(folder)?.join("packages");
-        remove_folder(&packages)?;
-        fs_err::rename(&environment.site, &packages)?;
-        fs_err::write(packages.join(RESOLVER.0), RESOLVER.1)?;
+        let packages = set_aside(&environment.site, &std::path::absolute(folder)?)?;
         if interpreter.stand_in.is_some() {
             disguise::apply(uv, interpreter, &packages, log)?;
         }
@@ -74,12 +69,45 @@ impl Slot {
             config_header(interpreter, &prepared.packages.with_file_name("pyconfig.h"))?,
         );
         mirror(&headers, &self.include)?;
-        mirror(&files(&prepared.packages)?, &self.site)?;
+        let mut packages = files(&prepared.packages)?;
+        packages.retain(|path, _| cfg!(unix) || path != Path::new(REDIRECTION));
+        mirror(&packages, &self.site)?;
 
         let mut environment = prepared.environment.clone();
-        let link = std::mem::replace(&mut environment.site, fs_err::canonicalize(&self.site)?);
-        remove_folder(&link)?;
-        fs_err::os::unix::fs::symlink(&environment.site, link)?;
+        let own = std::mem::replace(&mut environment.site, real(&self.site)?);
+        redirect(&own, &environment.site)?;
         Ok(environment)
     }
+}
+
+/// An environment's `site-packages` becomes a link to the slot. The `.pth` file makes packages see the slot's own
+/// path, which they report as their headers' place.
+#[cfg(unix)]
+fn set_aside(site: &Path, folder: &Path) -> Result<PathBuf> {
+    let packages = folder.join("packages");
+    crate::files::remove_folder(&packages)?;
+    fs_err::rename(site, &packages)?;
+    let resolve = "import os, sys; sys.path[:] = dict.fromkeys(map(os.path.realpath, sys.path))\n";
+    fs_err::write(packages.join(REDIRECTION), resolve)?;
+    Ok(packages)
+}
+
+#[cfg(unix)]
+fn redirect(site: &Path, slot: &Path) -> Result<()> {
+    crate::files::remove_folder(site)?;
+    Ok(fs_err::os::unix::fs::symlink(slot, site)?)
+}
+
+/// Links take a privilege, and junctions a local NTFS disk. The packages stay, and imports go to the slot.
+#[cfg(windows)]
+fn set_aside(site: &Path, _folder: &Path) -> Result<PathBuf> {
+    Ok(site.to_owned())
+}
+
+#[cfg(windows)]
+fn redirect(site: &Path, slot: &Path) -> Result<()> {
+    // Python reads this file in the locale's encoding.
+    let slot = format!("bytes.fromhex('{}').decode()", hex::encode(&*slot.to_string_lossy()));
+    let paths = format!("dict.fromkeys({slot} if p.endswith('site-packages') else p for p in sys.path)");
+    Ok(fs_err::write(site.join(REDIRECTION), format!("import sys; sys.path[:] = {paths}\n"))?)
 }

@@ -40,7 +40,7 @@ pub struct RecipeFile {
 impl RecipeFile {
     /// `path` is a project's folder or a recipe.
     pub fn load(path: &Path) -> Result<Self> {
-        let path = fs_err::canonicalize(path).map_err(|_| {
+        let path = crate::files::real(path).map_err(|_| {
             Error::input(format!("{} does not exist", path.display()))
                 .hint("name a project's folder, a recipe or an sdist; a subcommand comes first, and a list has commas")
         })?;

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::files::{normalize, slashed};
+use crate::variables::{HOME, lookup};
 
 const NAMES: [&str; 5] = ["source", "build", "flavour", "python", "python.version"];
 
@@ -25,6 +27,7 @@ pub struct Placeholders {
     /// Where relative paths start.
     folder: PathBuf,
     values: BTreeMap<String, String>,
+    variables: BTreeMap<String, String>,
 }
 
 impl Text {
@@ -79,17 +82,17 @@ fn parts(mut rest: &str) -> impl Iterator<Item = Result<Part<'_>, String>> {
 
 impl Placeholders {
     pub fn new(folder: &Path, variables: &BTreeMap<String, String>) -> Self {
-        Self { folder: folder.to_owned(), values: BTreeMap::new() }.with_variables(variables)
+        Self { folder: folder.to_owned(), values: BTreeMap::new(), variables: variables.clone() }
     }
 
     pub fn with(&self, name: &str, value: impl AsRef<Path>) -> Self {
         let mut more = self.clone();
-        more.values.insert(name.to_owned(), value.as_ref().to_string_lossy().into_owned());
+        more.values.insert(name.to_owned(), slashed(value));
         more
     }
 
     pub fn with_variables(mut self, variables: &BTreeMap<String, String>) -> Self {
-        self.values.extend(variables.iter().map(|(name, value)| (format!("env.{name}"), value.clone())));
+        self.variables.extend(variables.clone());
         self
     }
 
@@ -121,10 +124,11 @@ impl Placeholders {
                 Part::Literal(literal) => match literal.find(['*', '?', '[', '{']) {
                     None => plain += literal.len(),
                     Some(at) => {
-                        let start = text.0[..plain + at].rfind('/').map_or(0, |slash| slash + 1);
+                        let start = text.0[..plain + at].rfind(std::path::is_separator).map_or(0, |slash| slash + 1);
                         let [folder, pattern] =
                             [&text.0[..start], &text.0[start..]].map(|half| Text(half.to_owned()));
-                        return Ok(Some((self.path(&folder)?, self.fill_with(&pattern, globset::escape)?)));
+                        let pattern = slashed(self.fill_with(&pattern, globset::escape)?);
+                        return Ok(Some((self.path(&folder)?, pattern)));
                     }
                 },
             }
@@ -150,8 +154,8 @@ impl Placeholders {
     }
 
     fn absolute(&self, path: &str) -> PathBuf {
-        let at_home = Path::new(path).strip_prefix("~").ok().zip(self.values.get("env.HOME"));
-        crate::files::normalize(
+        let at_home = Path::new(path).strip_prefix("~").ok().zip(self.variables.get(HOME));
+        normalize(
             &at_home.map_or_else(|| self.folder.join(path), |(rest, home)| Path::new(home).join(rest)),
         )
     }
@@ -168,7 +172,8 @@ impl Placeholders {
         let filled = text.parts().map(|part| match part {
             Part::Literal(literal) => Ok(literal.to_owned()),
             Part::Placeholder(name) => {
-                self.values.get(name).map(|value| escape(value)).ok_or_else(|| missing(name))
+                let variable = name.strip_prefix("env.").and_then(|name| lookup(&self.variables, name));
+                variable.or(self.values.get(name)).map(|value| escape(value)).ok_or_else(|| missing(name))
             }
         });
         filled.collect()

@@ -7,7 +7,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::Job;
 use crate::error::{Error, Result};
-use crate::files::children;
+use crate::files::{children, slashed};
 use crate::recipe::scikit_build::Inclusion;
 
 const LITTER: [&str; 8] =
@@ -136,7 +136,7 @@ pub fn files_under(
                         Error::step(format!("the name of {} is not UTF-8", entry.path().display()))
                             .hint("rename it")
                     })?;
-                files.push((name.to_owned(), entry.into_path()));
+                files.push((slashed(name), entry.into_path()));
             }
             _ => {}
         }

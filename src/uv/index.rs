@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use url::Url;
 
+use crate::platform::{Os, Platform};
 use crate::variables::Variables;
 
 /// It has no `Debug`, since addresses may hold passwords.
@@ -89,8 +90,11 @@ fn is_true(value: &str) -> bool {
 
 fn may_exist(link: &str) -> bool {
     match Url::parse(link) {
-        Ok(url) => url.scheme() != "file" || url.to_file_path().is_ok_and(|path| path.exists()),
-        Err(_) => Path::new(link).exists(),
+        // A drive's letter is no scheme.
+        Ok(url) if url.scheme().len() > 1 => {
+            url.scheme() != "file" || url.to_file_path().is_ok_and(|path| path.exists())
+        }
+        _ => Path::new(link).exists(),
     }
 }
 
@@ -98,32 +102,42 @@ fn may_exist(link: &str) -> bool {
 type Settings = HashMap<(String, String), String>;
 
 fn read_files(variables: &Variables) -> Settings {
-    let texts = files(variables).into_iter().filter_map(|file| std::fs::read_to_string(file).ok());
+    let texts = files(variables, Platform::host().os).into_iter().filter_map(|file| std::fs::read_to_string(file).ok());
     let mut settings: Settings = texts.flat_map(|text| parse(&text)).collect();
     settings.retain(|_, value| !value.is_empty());
     settings
 }
 
 /// pip's files, each overriding those before it.
-fn files(variables: &Variables) -> Vec<PathBuf> {
+fn files(variables: &Variables, os: Os) -> Vec<PathBuf> {
+    let (name, nothing) = if os == Os::Windows { ("pip.ini", "nul") } else { ("pip.conf", "/dev/null") };
     let named = variables.path("PIP_CONFIG_FILE");
-    if named.as_deref() == Some(Path::new("/dev/null")) {
+    if named.as_deref() == Some(Path::new(nothing)) {
         return Vec::new();
     }
-    let mut shared = variables.folders("XDG_CONFIG_DIRS");
-    if shared.is_empty() {
-        shared.push("/etc/xdg".into());
-    }
-    let mut files: Vec<PathBuf> = shared.iter().map(|folder| folder.join("pip/pip.conf")).collect();
-    files.push("/etc/pip.conf".into());
+    let pip = |folder: PathBuf| folder.join("pip");
+    let config = variables.folder_or("XDG_CONFIG_HOME", ".config").map(pip);
+    let (mut folders, old, own) = match os {
+        Os::Windows => {
+            (Vec::from_iter(variables.path("PROGRAMDATA").map(pip)), "pip", variables.path("APPDATA").map(pip))
+        }
+        Os::Macos => {
+            let own = variables.in_home("Library/Application Support/pip").filter(|folder| folder.is_dir());
+            (vec!["/Library/Application Support/pip".into()], ".pip", own.or(config))
+        }
+        Os::Linux => {
+            let mut shared = variables.folders("XDG_CONFIG_DIRS");
+            if shared.is_empty() {
+                shared.push("/etc/xdg".into());
+            }
+            (shared.into_iter().map(pip).chain(["/etc".into()]).collect(), ".pip", config)
+        }
+    };
     if !named.as_ref().is_some_and(|file| file.exists()) {
-        files.extend(variables.in_home(".pip/pip.conf"));
-        files.extend(
-            variables.folder_or("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("pip/pip.conf")),
-        );
+        folders.extend(variables.in_home(old).into_iter().chain(own));
     }
-    let active = variables.path("VIRTUAL_ENV").or_else(|| variables.path("CONDA_PREFIX"));
-    files.extend(active.map(|prefix| prefix.join("pip.conf")));
+    folders.extend(variables.path("VIRTUAL_ENV").or_else(|| variables.path("CONDA_PREFIX")));
+    let mut files: Vec<PathBuf> = folders.iter().map(|folder| folder.join(name)).collect();
     files.extend(named);
     files
 }
@@ -177,6 +191,14 @@ mod tests {
         assert_eq!(for_uv(&[pip, ("UV_INDEX_URL", "https://uv.test")], "UV_DEFAULT_INDEX"), None);
         assert_eq!(for_uv(&[("UV_INDEX", "https://uv.test")], "UV_INDEX_STRATEGY"), None);
         assert_eq!(for_uv(&[("PIP_CONFIG_FILE", "/dev/null")], "UV_DEFAULT_INDEX"), None);
+    }
+
+    #[test]
+    fn windows_has_its_own_files() {
+        let folders = [("PROGRAMDATA", "/all"), ("HOME", "/me"), ("APPDATA", "/app"), ("VIRTUAL_ENV", "/env")];
+        let variables = folders.iter().fold(Variables::default(), |all, (name, value)| all.with(name, value));
+        let expected = ["/all/pip/pip.ini", "/me/pip/pip.ini", "/app/pip/pip.ini", "/env/pip.ini"];
+        assert_eq!(files(&variables, Os::Windows), expected.map(PathBuf::from));
     }
 
     #[test]

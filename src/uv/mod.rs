@@ -72,8 +72,11 @@ fn without_project_settings(variables: Variables) -> Variables {
     if variables.path("UV_CONFIG_FILE").or(variables.path("UV_NO_CONFIG")).is_some() {
         return variables;
     }
-    let folders = variables.folder_or("XDG_CONFIG_HOME", ".config").into_iter().chain(["/etc".into()]);
-    match folders.map(|folder| folder.join("uv/uv.toml")).find(|file| file.is_file()) {
+    let folders = match cfg!(windows) {
+        true => [variables.path("APPDATA"), variables.path("PROGRAMDATA")],
+        false => [variables.folder_or("XDG_CONFIG_HOME", ".config"), Some("/etc".into())],
+    };
+    match folders.into_iter().flatten().map(|folder| folder.join("uv/uv.toml")).find(|file| file.is_file()) {
         Some(file) => variables.with("UV_CONFIG_FILE", file),
         None => variables.with("UV_NO_CONFIG", "1"),
     }

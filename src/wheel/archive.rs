@@ -1,8 +1,6 @@
 //! The ZIP file, filled with bytes that are compressed already.
 
-use std::fs::Permissions;
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use tempfile::NamedTempFile;
@@ -30,9 +28,9 @@ pub(super) struct Archive<'a> {
 
 impl<'a> Archive<'a> {
     pub fn create(destination: &'a Path, packer: &'a Packer) -> Result<Self> {
-        let file =
-            (tempfile::Builder::new().prefix(".whlfactory-").permissions(Permissions::from_mode(0o666)))
-                .tempfile_in(destination.parent().unwrap_or(destination))
+        // Made as any file is, and not for this user alone.
+        let file = (tempfile::Builder::new().prefix(".whlfactory-"))
+                .make_in(destination.parent().unwrap_or(destination), |name| std::fs::File::create_new(name))
                 .map_err(|error| failure(destination, error.into()))?;
         Ok(Self {
             zip: ZipWriter::new(Output::new(file)),

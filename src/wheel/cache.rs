@@ -8,12 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
-use fs_err::os::unix::fs::FileExt;
 use fs_err::{File, OpenOptions};
 use serde::Serialize;
 use tempfile::TempDir;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::files;
 use crate::process::check_interrupt;
 
 const FOLDER: &str = "compressed-v1";
@@ -36,7 +36,7 @@ pub fn clean_cache(cache_dir: &Path) -> Result<CacheUsage> {
     let (folder, usage) = (cache_dir.join(FOLDER), cache_usage(cache_dir)?);
     if folder.exists() {
         sweep(&folder)?;
-        list(&folder)?.iter().try_for_each(|entry| remove(&entry.path))?;
+        list(&folder)?.iter().try_for_each(|entry| files::remove_file(&entry.path))?;
     }
     Ok(usage)
 }
@@ -61,10 +61,11 @@ enum Place {
 pub(super) struct Cache {
     folder: PathBuf,
     limit: u64,
-    run: TempDir,
     /// Small files' compressed bytes, end to end. Its lock tells other runs that this one lives.
     spool: File,
     spooled: Mutex<u64>,
+    /// Last, since Windows removes it only when the spool is closed.
+    run: TempDir,
 }
 
 impl Cache {
@@ -83,7 +84,7 @@ impl Cache {
     pub fn spool(&self, bytes: &[u8]) -> Result<Extent> {
         let length = bytes.len() as u64;
         let mut end = self.spooled.lock().unwrap_or_else(PoisonError::into_inner);
-        self.spool.write_all_at(bytes, *end)?;
+        write_at(&self.spool, bytes, *end)?;
         let place = Place::Spool(*end);
         *end += length;
         Ok(Extent { place, length, checks: (0, crc32fast::hash(bytes)) })
@@ -109,11 +110,11 @@ impl Cache {
         let mut recorded = [0; 4];
         let mut extent = self.begin(name);
         extent.length = file.metadata()?.len().saturating_sub(4);
-        file.read_exact_at(&mut recorded, extent.length)?;
+        read_at(&file, &mut recorded, extent.length)?;
         extent.checks.1 = u32::from_le_bytes(recorded);
         io::copy(&mut io::BufReader::with_capacity(BUFFER, self.read(&extent)?), &mut io::sink())?;
         // The time only orders evictions.
-        let _ = file.file().set_modified(SystemTime::now());
+        let _ = files::set_modified(file.path(), SystemTime::now());
         Ok(extent)
     }
 
@@ -159,7 +160,7 @@ impl Cache {
         for entry in entries {
             total += entry.size;
             if total > self.limit {
-                remove(&entry.path)?;
+                files::remove_file(&entry.path)?;
             }
         }
         Ok(())
@@ -193,7 +194,7 @@ impl Read for Checked {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         check_interrupt().map_err(|error| io::Error::other(error.message))?;
         let count = (self.end - self.at).min(buffer.len() as u64) as usize;
-        self.file.read_exact_at(&mut buffer[..count], self.at)?;
+        read_at(&self.file, &mut buffer[..count], self.at)?;
         self.at += count as u64;
         self.checks.0 = continue_crc(self.checks.0, &buffer[..count]);
         if self.at == self.end && self.checks.0 != self.checks.1 {
@@ -229,17 +230,33 @@ fn list(folder: &Path) -> Result<Vec<Listed>> {
     Ok(listed.collect())
 }
 
-fn remove(path: &Path) -> Result<()> {
-    match fs_err::remove_file(path) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(Error::from(error)),
-        _ => Ok(()),
-    }
+/// Threads share the spool, so each read and write names its place.
+#[cfg(unix)]
+fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    fs_err::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
+}
+
+#[cfg(unix)]
+fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    fs_err::os::unix::fs::FileExt::write_all_at(file, bytes, offset)
+}
+
+/// Windows moves less than it was asked to only at a file's end.
+#[cfg(windows)]
+fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    let count = fs_err::os::windows::fs::FileExt::seek_read(file, buffer, offset)?;
+    if count == buffer.len() { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+}
+
+#[cfg(windows)]
+fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    let count = fs_err::os::windows::fs::FileExt::seek_write(file, bytes, offset)?;
+    if count == bytes.len() { Ok(()) } else { Err(io::ErrorKind::WriteZero.into()) }
 }
 
 /// Deletes the folders of runs that were killed. No other sweep starts until the returned lock is dropped.
-fn sweep(folder: &Path) -> Result<File> {
-    let lock = OpenOptions::new().create(true).append(true).open(folder.join("lock"))?;
-    lock.file().lock()?;
+fn sweep(folder: &Path) -> Result<std::fs::File> {
+    let lock = files::lock(&folder.join("lock"), || ())?;
     for run in fs_err::read_dir(folder)?.flatten() {
         let lives = || match OpenOptions::new().write(true).open(run.path().join("spool")) {
             Ok(spool) => spool.file().try_lock().is_err(),

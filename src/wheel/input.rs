@@ -1,10 +1,8 @@
 //! The bytes of one member, read piece by piece and held to what they were when first seen.
 
-use std::os::unix::fs::MetadataExt;
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
-
-use fs_err::os::unix::fs::FileExt;
 
 use crate::error::{Error, Result};
 use crate::stamp::Stamp;
@@ -24,7 +22,7 @@ impl Input {
             return Err(Error::step(format!("{} is not a regular file", path.display()))
                 .hint("leave it out with `wheel.exclude`"));
         }
-        Ok(Self::File { path: path.to_owned(), state: (metadata.dev(), Stamp::from(&metadata)) })
+        Ok(Self::File { path: path.to_owned(), state: Stamp::with_device(path)? })
     }
 
     pub fn size(&self) -> u64 {
@@ -49,10 +47,10 @@ impl Input {
         match self {
             Self::Bytes(bytes) => Ok(bytes[start as usize..end as usize].to_vec()),
             Self::File { path, state } => {
-                let file = fs_err::File::open(path)?;
+                let mut file = fs_err::File::open(path)?;
                 let mut piece = vec![0; (end - start) as usize];
-                let outcome = file.read_exact_at(&mut piece, start);
-                if Stamp::from(&file.metadata()?) != state.1 {
+                let outcome = file.seek(SeekFrom::Start(start)).and_then(|_| file.read_exact(&mut piece));
+                if Stamp::of(path) != Some(state.1) {
                     return Err(self.changed());
                 }
                 outcome?;

@@ -28,9 +28,9 @@ impl Metadata {
             let mut metadata = Self::parse(&read_text(&folder.join("METADATA"))?)?;
             for file in WalkDir::new(folder).follow_links(true) {
                 let file = file?;
-                let path = file.path().strip_prefix(folder).unwrap_or(file.path()).to_string_lossy();
+                let path = crate::files::slashed(file.path().strip_prefix(folder).unwrap_or(file.path()));
                 if file.file_type().is_file() && !matches!(&*path, "METADATA" | "WHEEL" | "RECORD") {
-                    metadata.files.insert(path.into_owned(), fs_err::read(file.path())?);
+                    metadata.files.insert(path, fs_err::read(file.path())?);
                 }
             }
             metadata.complete_licenses(root)?;

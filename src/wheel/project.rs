@@ -96,7 +96,7 @@ impl Metadata {
 
     /// Ships a licence file, and names it in a field if `declare`.
     fn add_license(&mut self, root: &Path, file: &Path, declare: bool) -> Result<()> {
-        let path = file.to_string_lossy();
+        let path = crate::files::slashed(file);
         // The older ways of naming a licence may reach outside the project.
         let name =
             if check_path(&path).is_ok() { &path } else { path.rsplit('/').next().unwrap_or_default() };
@@ -304,7 +304,7 @@ fn typed<T: DeserializeOwned>(value: Value) -> Result<T> {
 fn declared_licenses(root: &Path, globs: &[String]) -> Result<BTreeSet<PathBuf>> {
     let mut files = BTreeSet::new();
     for glob in globs {
-        if glob.starts_with('/') || glob.split('/').any(|part| part == "..") {
+        if Path::new(glob).has_root() || glob.split('/').any(|part| part == "..") {
             return Err(Error::input(format!("{glob:?} reaches outside the project")));
         }
         let matched = licenses::matching(root, glob)?;

@@ -253,13 +253,13 @@ impl<'a> Build<'a> {
 
     fn check_one_python(&self) -> Result<()> {
         let (interpreter, tree) = (self.job.interpreter, self.job.tree);
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let real = |path: &Path| crate::files::real(path).unwrap_or_else(|_| path.to_owned());
         let own_headers = [real(&interpreter.include), real(&Slot::new(&tree.slot()).include)];
         let has_foreign_headers = |folder: &Path| {
             ["Python.h", "patchlevel.h"].iter().all(|name| folder.join(name).exists())
                 && !own_headers.contains(&real(folder))
         };
-        let own_folders = ["lib", "lib64", "bin"].map(|name| real(&interpreter.prefix.join(name)));
+        let own_folders = ["lib", "lib64", "bin", "libs"].map(|name| real(&interpreter.prefix.join(name)));
         let is_own_library =
             |library: &Path| own_folders.iter().chain([&tree.root]).any(|own| real(library).starts_with(own));
         OnePython { interpreter, has_foreign_headers: &has_foreign_headers, is_own_library: &is_own_library }

@@ -1,12 +1,12 @@
 //! Runs CMake for one interpreter, with the variables that scikit-build-core would give it.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use pep440_rs::Version;
 
 use super::{Defines, Job, cache, target};
 use crate::error::Result;
-use crate::files::empty_folder;
+use crate::files::{empty_folder, slashed};
 use crate::platform::Os;
 use crate::python::Slot;
 use crate::recipe::scikit_build;
@@ -115,7 +115,7 @@ fn offer_toolkit(defines: &mut Defines, job: &Job) {
 
 /// Ours come after the user's.
 fn add_folders<'a>(defines: &mut Defines, name: &str, folders: impl IntoIterator<Item = &'a PathBuf>) {
-    for folder in folders.into_iter().map(PathBuf::as_path).map(Path::to_string_lossy) {
+    for folder in folders.into_iter().map(slashed) {
         if !defines.append(name, ";", &folder) {
             defines.offer(&format!("{name}:PATH"), &*folder);
         }

@@ -30,5 +30,5 @@ pub fn install(job: &Job, destination: &Path) -> Result<()> {
             job.log.observer.warn(&warning.hint("give install() a relative DESTINATION"));
         }
     }
-    Ok(fs_err::rename(root, destination)?)
+    crate::files::rename(&root, destination)
 }

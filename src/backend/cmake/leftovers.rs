@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Job;
 use crate::error::Result;
-use crate::files::children;
-use crate::files::normalize;
+use crate::files::{children, normalize, remove_file, remove_folder, rename};
 use crate::ninja::{EdgeId, Graph, Kind};
 use crate::stamp::{Stamp, digest};
 
@@ -33,7 +32,7 @@ impl Leftovers {
         let aside = job.tree.root.join("aside");
         let kept = |path: &Path| aside.join(digest(path.as_os_str().as_encoded_bytes()));
         let put_back = |path: &PathBuf| {
-            if path.exists() || !kept(path).exists() { Ok(()) } else { fs_err::rename(kept(path), path) }
+            if path.exists() || !kept(path).exists() { Ok(()) } else { rename(&kept(path), path) }
         };
         fs_err::create_dir_all(&aside)?;
         fs_err::write(aside.join("now"), "")?;
@@ -41,7 +40,7 @@ impl Leftovers {
         self.configured
             .iter()
             .filter(|path| path.is_file())
-            .try_for_each(|path| fs_err::rename(path, kept(path)))?;
+            .try_for_each(|path| rename(path, &kept(path)))?;
 
         let mut outcome = configure();
         let is_new =
@@ -60,7 +59,7 @@ impl Leftovers {
         }
         outcome?;
         self.configured = candidates(job).into_iter().filter(is_new).collect();
-        Ok(fs_err::remove_dir_all(aside)?)
+        remove_folder(&aside)
     }
 
     /// Removes the outputs that this cell does not make.
@@ -89,8 +88,7 @@ impl Leftovers {
 /// The tree's files that an install or stage rule takes by folder, and those that name the interpreter.
 fn candidates(job: &Job) -> Vec<PathBuf> {
     let minor = job.interpreter.minor;
-    let names =
-        [format!("3.{minor}"), format!("cp3{minor}"), format!("cpython-3{minor}"), format!("(3, {minor}")];
+    let names = ["3.", "cp3", "cpython-3", "(3, ", "python3", "Python3"].map(|start| format!("{start}{minor}"));
     let names_python = |path: &PathBuf| {
         let is_small = Stamp::of(path).is_some_and(|stamp| stamp.size <= READ_LIMIT);
         let bytes = if is_small { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
@@ -146,7 +144,7 @@ fn binary_folders(job: &Job) -> BTreeSet<PathBuf> {
 
 fn remove(path: &Path) -> Result<()> {
     if path.is_symlink() || path.is_file() {
-        fs_err::remove_file(path)?;
+        remove_file(path)?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Reads custom commands and scripts for their use of Python and of environment variables.
 
 use std::collections::BTreeSet;
+use std::env::consts::EXE_EXTENSION;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -11,12 +12,12 @@ use crate::ninja::{Edge, Graph};
 const SCRIPT_LIMIT: u64 = 1 << 20;
 
 static RUNS_PYTHON: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)(\b(python|pypy)[0-9.]*t?|\.py)([\s"');]|$)"#).expect("a valid pattern")
+    Regex::new(r#"(?-u)(\b(python|pypy)[0-9.]*t?(\.exe)?|\.py)([\s"');]|$)"#).expect("a valid pattern")
 });
 
-/// How CMake, Python and the shell read a variable.
+/// How CMake, Python and the shells read a variable.
 static READS_VARIABLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)(?:\$?\bENV[{ ]|(?:environ(?:\.get)?|getenv)\s*[\[(]\s*["']|\$)(\w+)"#)
+    Regex::new(r#"(?-u)(?:\$?\bENV[{ ]|(?:environ(?:\.get)?|getenv)\s*[\[(]\s*["']|\$|%)(\w+)"#)
         .expect("a valid pattern")
 });
 
@@ -25,7 +26,7 @@ pub fn may_run_python(edge: &Edge, graph: &Graph, programs: &Path) -> bool {
     let commands = edge.joined_commands();
     !commands.is_empty()
         && (RUNS_PYTHON.is_match(commands.as_bytes())
-            || edge.words().iter().any(|word| !word.contains('/') && programs.join(word).is_file())
+            || edge.words().iter().any(|word| !word.contains('/') && programs.join(word).with_added_extension(EXE_EXTENSION).is_file())
             || scripts_of(edge, graph).iter().any(|script| RUNS_PYTHON.is_match(script)))
 }
 
@@ -52,7 +53,7 @@ pub fn scripts_of(edge: &Edge, graph: &Graph) -> Vec<Vec<u8>> {
 /// The text of a file, if it is a script.
 pub fn script(path: &Path) -> Option<Vec<u8>> {
     let known = match path.extension().and_then(|suffix| suffix.to_str()) {
-        Some("py" | "sh" | "bash" | "cmake") => true,
+        Some("py" | "sh" | "bash" | "bat" | "cmd" | "cmake") => true,
         Some(_) => path.ends_with("CMakeLists.txt").then_some(true)?,
         None => false,
     };
@@ -78,7 +79,7 @@ mod tests {
 
     #[test]
     fn python_is_told_from_folders_named_after_it() {
-        for command in ["cd /b && python3 -m x", "sh -c \"/e/bin/python3.13t x\"", "./gen.py"] {
+        for command in ["cd /b && python3 -m x", "sh -c \"/e/bin/python3.13t x\"", "./gen.py", "C:/e/python.exe -m x"] {
             assert!(RUNS_PYTHON.is_match(command.as_bytes()), "{command}");
         }
         assert!(!RUNS_PYTHON.is_match(b"cmake -E copy /python/a /my-python-lib/b.pyi"));

@@ -172,6 +172,6 @@ impl State {
 }
 
 fn restore_time(path: &Path, seen: &Seen) -> Option<Seen> {
-    std::fs::File::open(path).and_then(|file| file.set_modified(seen.stamp.modified_time())).ok()?;
+    files::set_modified(path, seen.stamp.modified_time()).ok()?;
     Some(Seen { stamp: Stamp::of(path)?, digest: seen.digest.clone() })
 }

@@ -10,6 +10,7 @@ use super::Job;
 use super::leftovers::installed_paths;
 use super::scripts::{may_run_python, script, scripts_of, variables_read, working_folders};
 use crate::error::Result;
+use crate::files::slashed;
 use crate::ledger::{Inputs, Reading};
 use crate::ninja::{BuildLog, Edge, EdgeId, Graph, Kind};
 
@@ -30,8 +31,7 @@ pub fn forget_unseen(
     let folders: BTreeSet<PathBuf> = edges.iter().flat_map(|edge| working_folders(edge)).collect();
     let sub_builds: Vec<&PathBuf> = folders.iter().filter(|folder| has_found_python(job, folder)).collect();
     let must_run = |edge: &&&Edge| {
-        let names =
-            |folder: PathBuf| edge.words().iter().any(|word| word.contains(&*folder.to_string_lossy()));
+        let names = |folder: PathBuf| edge.words().iter().any(|word| word.contains(&slashed(&folder)));
         let runs_python = || may_run_python(edge, graph, &job.environment.bin);
         // Another flavour's tree may have written the same file since.
         let writes_outside = edge.outputs.iter().any(|file| !graph.path(*file).starts_with(&job.tree.root));
@@ -55,7 +55,7 @@ pub fn forget_unseen(
 /// Whether a folder of the tree is a CMake build of its own, whose cache holds an earlier interpreter.
 fn has_found_python(job: &Job, folder: &Path) -> bool {
     static FOUND: LazyLock<regex::bytes::Regex> =
-        LazyLock::new(|| regex::bytes::Regex::new(r"(?im)^_?python3?_\w+:\w+=/").expect("a valid pattern"));
+        LazyLock::new(|| regex::bytes::Regex::new(r"(?im)^_?python3?_\w+:\w+=(\w:)?[/\\]").expect("a valid pattern"));
     let is_nested = folder.starts_with(&job.tree.root) && folder != job.tree.build();
     is_nested && std::fs::read(folder.join("CMakeCache.txt")).is_ok_and(|cache| FOUND.is_match(&cache))
 }
@@ -73,9 +73,11 @@ pub fn add_link_inputs(graph: &mut Graph) {
             words.iter().flat_map(|word| SCRIPT.captures_iter(word)).map(|found| found[1].to_owned());
         let names = valued("-l").flat_map(|name| match name.strip_prefix(':') {
             Some(file) => vec![file.to_owned()],
-            None => vec![format!("lib{name}.so"), format!("lib{name}.a")],
+            None => ["so", "a", "dll.a", "dylib"].map(|suffix| format!("lib{name}.{suffix}")).to_vec(),
         });
-        let libraries = names.flat_map(|name| valued("-L").map(move |folder| format!("{folder}/{name}")));
+        let names = names.chain(words.iter().filter(|word| word.ends_with(".lib") && !word.contains('/')).cloned());
+        let folders = || valued("-L").chain(valued("-LIBPATH:")).chain(valued("/LIBPATH:"));
+        let libraries = names.flat_map(|name| folders().map(move |folder| format!("{folder}/{name}")));
         let files: Vec<String> =
             scripts.chain(libraries).filter(|file| graph.folder.join(file).is_file()).collect();
         let files: Vec<_> = files.iter().map(|file| graph.intern(file)).collect();

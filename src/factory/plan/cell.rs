@@ -19,6 +19,7 @@ use crate::recipe::{Backend, Level, Placeholders};
 use crate::stage::{Layout, runtime};
 use crate::stamp::digest;
 use crate::toolchain::Tools;
+use crate::variables::lookup;
 
 #[derive(Serialize)]
 pub struct Cell {
@@ -92,7 +93,7 @@ impl<'a> Inputs<'a> {
             .or_default()
             .env
             .entries()
-            .filter(|(name, _)| !selection.variables.contains_key(*name))
+            .filter(|(name, _)| lookup(&selection.variables, name).is_none())
         {
             variables.insert(
                 name.to_owned(),
@@ -200,7 +201,7 @@ impl<'a> Inputs<'a> {
         for text in written.core.items() {
             let (folder, pattern) =
                 self.placeholders.glob(text)?.unwrap_or((self.placeholders.path(text)?, String::new()));
-            let glob = format!("{}/{pattern}", globset::escape(&folder.to_string_lossy()));
+            let glob = format!("{}/{pattern}", globset::escape(&crate::files::slashed(&folder)));
             // A folder stands for all that is in it.
             core.extend(["", "/**"].map(|inside| format!("{}{inside}", glob.trim_end_matches('/'))));
         }
@@ -327,7 +328,7 @@ impl Cell {
 
 impl Guard {
     pub fn policy(&self) -> Result<Policy> {
-        let globs = self.core.iter().map(|glob| GlobBuilder::new(glob).literal_separator(true).build());
+        let globs = self.core.iter().map(|glob| GlobBuilder::new(glob).literal_separator(true).case_insensitive(cfg!(windows)).build());
         let core = globs
             .collect::<Result<Vec<_>, _>>()
             .and_then(GlobSet::new)

@@ -12,9 +12,11 @@ use super::requirements::{Requirements, specifiers};
 use super::tag::Tag;
 use crate::backend::cmake::{Defines, Options, Origin};
 use crate::error::{Error, Result};
-use crate::files::normalize;
+use crate::files::{normalize, slashed};
+use crate::process::windows_words;
 use crate::python::Implementation;
 use crate::recipe::{Forward, Mode};
+use crate::variables::lookup;
 
 const LAUNCHED: [&str; 4] = ["C", "CXX", "CUDA", "HIP"];
 
@@ -84,7 +86,7 @@ fn defines(inputs: &Inputs) -> Result<Defines> {
     if let Some(file) = &settings.cmake.toolchain_file {
         defines.set(
             "CMAKE_TOOLCHAIN_FILE:FILEPATH",
-            &project.source.join(file).to_string_lossy(),
+            &slashed(project.source.join(file)),
             Origin::Inherited,
         )?;
     }
@@ -115,7 +117,8 @@ fn defines(inputs: &Inputs) -> Result<Defines> {
             .map_err(|error| project.file.point_at(error, "forward-env"))?;
     }
     if let Some(arguments) = variables.get("CMAKE_ARGS") {
-        let words = shlex::split(arguments)
+        let words = if cfg!(windows) { Some(windows_words(arguments)) } else { shlex::split(arguments) };
+        let words = words
             .ok_or_else(|| Error::input("cannot split CMAKE_ARGS into words").hint("close its quotes"))?;
         // conda sets a build type there for every project, and scikit-build-core passes it over too.
         let build_type = defines.build_type.take();
@@ -145,7 +148,7 @@ fn forward(rule: &Forward, variables: &BTreeMap<String, String>, defines: &mut D
         Forward::Renamed { define, from } => {
             defines.check(define, origin)?;
             from.iter()
-                .find_map(|name| variables.get(name))
+                .find_map(|name| lookup(variables, name))
                 .map_or(Ok(()), |value| defines.set(define, value, origin))
         }
         Forward::Pattern(pattern) => {
@@ -180,7 +183,7 @@ fn set_launcher(inputs: &Inputs, defines: &mut Defines) -> Result<()> {
     })?;
     let keys = LAUNCHED.map(|language| format!("CMAKE_{language}_COMPILER_LAUNCHER"));
     let mut unset = keys.iter().filter(|key| flag.is_some() || !inputs.variables.contains_key(*key));
-    unset.try_for_each(|key| defines.set(key, &program.to_string_lossy(), Origin::Inherited))
+    unset.try_for_each(|key| defines.set(key, &slashed(&program), Origin::Inherited))
 }
 
 /// Adds the versions of CMake and Ninja that the cell needs.
@@ -201,7 +204,8 @@ pub fn require_tools(inputs: &Inputs, options: &Options, requirements: &mut Requ
     for text in floors.into_iter().flatten().map(|floor| format!(">={floor}")).chain(written) {
         requirements.cmake.extend(specifiers(&text, "cmake.version")?);
     }
-    let floors = ["1.10"].into_iter().chain(settings.ninja.minimum_version.as_deref());
+    // On Windows, older ones and CMake do not agree on UTF-8.
+    let floors = [if cfg!(windows) { "1.11" } else { "1.10" }].into_iter().chain(settings.ninja.minimum_version.as_deref());
     for text in floors.map(|floor| format!(">={floor}")).chain(settings.ninja.version.clone()) {
         requirements.ninja.extend(specifiers(&text, "ninja.version")?);
     }

@@ -149,7 +149,7 @@ pub fn runtime(inputs: &Inputs) -> Result<runtime::Settings> {
         let entry = placeholders.fill(text)?;
         let beside_recipe = placeholders.path(text)?;
         bundle.push(if entry.contains(std::path::is_separator) || beside_recipe.is_file() {
-            beside_recipe.to_string_lossy().into_owned()
+            crate::files::slashed(beside_recipe)
         } else {
             entry
         });

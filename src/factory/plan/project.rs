@@ -1,13 +1,13 @@
 //! Finds a project's folder, recipe and `pyproject.toml`.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use pep440_rs::VersionSpecifiers;
 use toml::{Table, Value};
 
 use crate::error::{Error, Result};
 use crate::factory::Selection;
-use crate::files::resolve;
+use crate::files::{real, resolve};
 use crate::python::Finder;
 use crate::recipe::{self, Placeholders, Pyproject, RecipeFile};
 
@@ -33,7 +33,7 @@ impl Project {
         let placeholders = Placeholders::new(&file.folder, &selection.variables);
         let source =
             file.recipe.source.get().map_or(Ok(file.folder.clone()), |text| placeholders.path(text))?;
-        let source = source.canonicalize().ok().filter(|source| source.is_dir()).ok_or_else(|| {
+        let source = real(&source).ok().filter(|source| source.is_dir()).ok_or_else(|| {
             let error = Error::input(format!("the project's folder, {}, does not exist", source.display()));
             file.point_at(error.hint("`source` starts at the recipe's folder"), "source:")
         })?;
@@ -43,6 +43,7 @@ impl Project {
             (None, None) => resolve(&source.join("build/whlfactory"))?,
         };
         [&source, &build_root].into_iter().try_for_each(|folder| check_usable(folder))?;
+        check_length(&build_root)?;
         let pyproject = Pyproject::load(&source)?;
         let table = merged(pyproject.project.clone(), file.recipe.project.get().map(|project| &project.0));
         let placeholders = placeholders.with("source", &source);
@@ -97,9 +98,24 @@ fn merged(table: Option<Table>, over: Option<&Table>) -> Option<Table> {
 }
 
 fn check_usable(folder: &Path) -> Result<()> {
-    if folder.to_str().is_some_and(|text| !text.contains([';', ':', '\n', '"', '\\'])) {
+    if folder.to_string_lossy().starts_with(r"\\") {
+        return Err(Error::input(format!("Ninja's commands cannot run in {}", folder.display()))
+            .hint("give that share a drive letter with `net use` or `pushd`, and name the folder by it"));
+    }
+    let mut names = folder.components().filter(|part| matches!(part, Component::Normal(_)));
+    if names.all(|name| name.as_os_str().to_str().is_some_and(|text| !text.contains([';', ':', '\n', '"', '\\']))) {
         return Ok(());
     }
     Err(Error::input(format!("CMake cannot work in {}", folder.display()))
         .hint("use a folder whose path is UTF-8 and has no semicolon, colon, double quote or backslash"))
+}
+
+/// Windows' compilers stop at 260 characters, whatever the registry allows, and CMake's own files take about 110.
+fn check_length(build_root: &Path) -> Result<()> {
+    const LONGEST: usize = 150;
+    if cfg!(windows) && build_root.to_string_lossy().chars().count() > LONGEST {
+        return Err(Error::input(format!("the path {} is too long for a build tree", build_root.display()))
+            .hint(format!(r"choose one of at most {LONGEST} characters, as in --build-dir C:\build")));
+    }
+    Ok(())
 }

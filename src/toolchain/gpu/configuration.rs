@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Arch, Toolkit, Variables, Vendor, cuda, hip, variable};
+use super::{Arch, Toolkit, Environment, Vendor, cuda, hip, variable};
 use crate::error::Result;
 
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +31,7 @@ impl Toolkit {
         &self,
         options: &Options,
         scratch: &Path,
-        variables: &Variables,
+        variables: &Environment,
     ) -> Result<Configuration> {
         match self.vendor {
             Vendor::Cuda => cuda::configuration(self, options, scratch, variables),
@@ -50,7 +50,7 @@ impl Configuration {
     }
 
     /// Puts `flag` after the user's own flags in the variable `name`.
-    pub(super) fn add_flag(&mut self, name: &str, flag: &str, variables: &Variables) {
+    pub(super) fn add_flag(&mut self, name: &str, flag: &str, variables: &Environment) {
         let flags = variable(variables, name).map_or(flag.to_owned(), |own| format!("{own} {flag}"));
         self.set(&[name], &flags);
     }
@@ -63,7 +63,7 @@ impl Configuration {
     }
 
     /// Uses the toolkit's own compilers, if it has them and the user has chosen none.
-    pub(super) fn offer_host_compilers(&mut self, c: &Path, cxx: &Path, variables: &Variables) {
+    pub(super) fn offer_host_compilers(&mut self, c: &Path, cxx: &Path, variables: &Environment) {
         if variable(variables, "CXX").is_none() && cxx.is_file() {
             self.set(&["CXX"], &text(cxx));
             if variable(variables, "CC").is_none() && c.is_file() {
@@ -78,5 +78,5 @@ pub(super) fn cmake_list(archs: impl Iterator<Item = Arch>) -> String {
 }
 
 pub(super) fn text(path: &Path) -> String {
-    path.to_string_lossy().into_owned()
+    crate::files::slashed(path)
 }

@@ -7,16 +7,23 @@ use regex::Regex;
 
 use super::configuration::{Configuration, Options, cmake_list, text};
 use super::search::{Kind, expand, library, numbers, prefix_of, real_folders};
-use super::{Arch, Code, Toolkit, Variables, Vendor, variable};
+use super::{Arch, Code, Toolkit, Environment, Vendor, variable};
 use crate::error::{Error, Result};
+use crate::files::real;
 use crate::process::Process;
 
 pub const KIND: Kind = Kind {
     vendor: Vendor::Cuda,
-    program: "nvcc",
+    program: if cfg!(windows) { "nvcc.exe" } else { "nvcc" },
     variables: &["CUDA_HOME", "CUDA_PATH", "CUDACXX"],
-    layouts: &["bin", "nvidia/cu*/bin", "lib/python*/site-packages/nvidia/cu*/bin"],
-    usual: &["usr/local/cuda", "usr/local/cuda-*", "opt/cuda"],
+    layouts: match cfg!(windows) {
+        true => &["bin", "Library/bin", "nvidia/cu*/bin", "Lib/site-packages/nvidia/cu*/bin"],
+        false => &["bin", "nvidia/cu*/bin", "lib/python*/site-packages/nvidia/cu*/bin"],
+    },
+    usual: match cfg!(windows) {
+        true => &["Program Files/NVIDIA GPU Computing Toolkit/CUDA/v*"],
+        false => &["usr/local/cuda", "usr/local/cuda-*", "opt/cuda"],
+    },
     inspect,
     naming: "--cuda-path or CUDA_HOME",
 };
@@ -30,7 +37,8 @@ fn inspect(nvcc: &Path) -> Result<Toolkit> {
         return Err(Error::input(format!("{} --version names no release", compiler.display())));
     };
     let library_folders = library_folders(&root);
-    if library(&library_folders, "cudart").is_none() {
+    let has_dll = library_folders.iter().any(|folder| !expand(folder, &["cudart64_*"]).is_empty());
+    if library(&library_folders, "cudart").is_none() && !has_dll {
         return Err(Error::input(format!("{} has nvcc but no libcudart", root.display()))
             .detail("it is in nvidia-cuda-runtime on PyPI, and in cuda-cudart-dev on conda-forge"));
     }
@@ -40,12 +48,17 @@ fn inspect(nvcc: &Path) -> Result<Toolkit> {
 /// nvcc looks for `nvcc.profile` beside the name that it was called by, so a link from elsewhere fails.
 fn beside_its_profile(nvcc: &Path) -> Result<PathBuf> {
     match nvcc.parent().filter(|bin| bin.join("nvcc.profile").exists()) {
-        Some(bin) => Ok(fs_err::canonicalize(bin)?.join("nvcc")),
-        None => Ok(fs_err::canonicalize(nvcc)?),
+        Some(bin) => Ok(real(bin)?.join(KIND.program)),
+        None => Ok(real(nvcc)?),
     }
 }
 
 fn library_folders(root: &Path) -> Vec<PathBuf> {
+    // CUDA 13 moved the DLLs down from `bin`: to `x64`, and in its wheels to `x86_64`.
+    if cfg!(windows) {
+        let cudnn = is_from_wheels(root).then_some("../cudnn/bin");
+        return real_folders(root, &Vec::from_iter(["bin/x64", "bin/x86_64", "bin"].into_iter().chain(cudnn)));
+    }
     let (target, multiarch) = (format!("targets/{ARCH}-linux/lib"), format!("lib/{ARCH}-linux-gnu"));
     let mut patterns = vec![target.as_str()];
     if ARCH == "aarch64" {
@@ -83,7 +96,7 @@ pub fn configuration(
     toolkit: &Toolkit,
     options: &Options,
     scratch: &Path,
-    variables: &Variables,
+    variables: &Environment,
 ) -> Result<Configuration> {
     let quick = |arch: &Arch| if options.quick { arch.with_code(Code::Virtual) } else { arch.clone() };
     let archs = cmake_list(options.archs.iter().map(quick));
@@ -104,7 +117,7 @@ pub fn configuration(
         configuration.add_flag("CUDAFLAGS", "--use_fast_math", variables);
     }
     choose_host_compiler(&mut configuration, &toolkit.root, variables);
-    if is_from_wheels(&toolkit.root) {
+    if is_from_wheels(&toolkit.root) && cfg!(unix) {
         let links = link_libraries(&toolkit.library_folders, &scratch.join("lib"))?;
         let search = [Some(links.as_str()), variable(variables, "LIBRARY_PATH")];
         configuration.set(&["LIBRARY_PATH"], &search.into_iter().flatten().collect::<Vec<_>>().join(":"));
@@ -118,7 +131,7 @@ pub fn configuration(
 }
 
 /// Left alone, nvcc takes the `gcc` on PATH, whose C++ library may not be the one that links the result.
-fn choose_host_compiler(configuration: &mut Configuration, root: &Path, variables: &Variables) {
+fn choose_host_compiler(configuration: &mut Configuration, root: &Path, variables: &Environment) {
     let conda = |name: &str| root.join(format!("bin/{ARCH}-conda-linux-gnu-{name}"));
     configuration.offer_host_compilers(&conda("gcc"), &conda("g++"), variables);
     if ["CUDAHOSTCXX", "NVCC_CCBIN"].iter().any(|name| variable(variables, name).is_some()) {
@@ -155,7 +168,10 @@ fn link_libraries(folders: &[PathBuf], links: &Path) -> Result<String> {
         }
     }
     for (link, file) in wanted.iter().filter(|(link, _)| !link.is_symlink()) {
+        #[cfg(unix)]
         fs_err::os::unix::fs::symlink(file, link)?;
+        #[cfg(windows)]
+        fs_err::os::windows::fs::symlink_file(file, link)?;
     }
     Ok(text(links))
 }

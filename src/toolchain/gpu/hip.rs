@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::configuration::{Configuration, Options, cmake_list, text};
 use super::search::{Kind, expand, library, numbers, prefix_of, real_folders};
-use super::{Arch, Toolkit, Variables, Vendor};
+use super::{Arch, Toolkit, Environment, Vendor};
 use crate::error::{Error, Result};
+use crate::files::real;
 use crate::process::Process;
 
 pub const KIND: Kind = Kind {
@@ -20,7 +21,7 @@ pub const KIND: Kind = Kind {
 };
 
 fn inspect(hipcc: &Path) -> Result<Toolkit> {
-    let hipcc = fs_err::canonicalize(hipcc)?;
+    let hipcc = real(hipcc)?;
     let prefix = prefix_of(&hipcc);
     let root = prefix.parent().filter(|_| prefix.ends_with("hip")).unwrap_or(prefix).to_owned();
     let library_folders = real_folders(&root, &[&format!("lib/{ARCH}-linux-gnu"), "lib", "lib64", "hip/lib"]);
@@ -68,7 +69,7 @@ fn clang_behind(hipcc: &Path) -> Result<PathBuf> {
 
 /// The folder of bitcode that Clang links into every kernel.
 fn device_libraries(toolkit: &Toolkit) -> Result<PathBuf> {
-    let clang = fs_err::canonicalize(&toolkit.compiler)?;
+    let clang = real(&toolkit.compiler)?;
     let resources = expand(prefix_of(&clang), &["lib/clang/*/lib", "lib/clang/*"]);
     let bases = [&toolkit.root].into_iter().chain(&toolkit.library_folders).chain(&resources);
     bases.map(|base| base.join("amdgcn/bitcode")).find(|folder| folder.is_dir()).ok_or_else(|| {
@@ -91,7 +92,7 @@ pub fn supported(toolkit: &Toolkit) -> Result<Vec<Arch>> {
     Ok(names.iter().map(|name| Arch::Amd(format!("gfx{name}"))).collect())
 }
 
-pub fn configuration(toolkit: &Toolkit, options: &Options, variables: &Variables) -> Result<Configuration> {
+pub fn configuration(toolkit: &Toolkit, options: &Options, variables: &Environment) -> Result<Configuration> {
     let count = if options.quick { 1 } else { options.archs.len() };
     let archs = cmake_list(options.archs.iter().take(count).cloned());
     let (root, compiler) = (text(&toolkit.root), text(&toolkit.compiler));

@@ -17,8 +17,8 @@ pub use configuration::{Configuration, Options};
 
 use crate::error::{Error, Result};
 
-/// An environment.
-type Variables = BTreeMap<String, String>;
+/// Variables, by name.
+type Environment = BTreeMap<String, String>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -49,7 +49,7 @@ pub struct Toolkit {
 
 impl Toolkit {
     /// The toolkit in `chosen`, else the one that the environment names, else one from the usual places.
-    pub fn find(vendor: Vendor, chosen: Option<&Path>, variables: &Variables) -> Result<Self> {
+    pub fn find(vendor: Vendor, chosen: Option<&Path>, variables: &Environment) -> Result<Self> {
         let kind = match vendor {
             Vendor::Cuda => &cuda::KIND,
             Vendor::Hip => &hip::KIND,
@@ -103,6 +103,6 @@ impl fmt::Display for Toolkit {
 }
 
 /// An empty variable counts as unset, as it does for CMake.
-fn variable<'a>(variables: &'a Variables, name: &str) -> Option<&'a str> {
+fn variable<'a>(variables: &'a Environment, name: &str) -> Option<&'a str> {
     variables.get(name).map(String::as_str).filter(|value| !value.trim().is_empty())
 }

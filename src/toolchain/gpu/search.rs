@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Toolkit, Variables, Vendor, variable};
+use super::{Toolkit, Environment, Vendor, variable};
 use crate::error::{Error, Result};
+use crate::files::real;
 
 /// How to find one vendor's toolkit.
 pub struct Kind {
@@ -23,7 +24,7 @@ pub struct Kind {
 }
 
 impl Kind {
-    pub fn find(&self, chosen: Option<&Path>, variables: &Variables) -> Result<Toolkit> {
+    pub fn find(&self, chosen: Option<&Path>, variables: &Environment) -> Result<Toolkit> {
         let by_variable = self.variables.iter().find_map(|name| {
             variable(variables, name).map(|value| (Path::new(value), format!(", which {name} names")))
         });
@@ -31,15 +32,15 @@ impl Kind {
             Some((place, origin)) => self.named(place, variables).map_err(|error| {
                 error.context(format!("no {} toolkit in {}{origin}", self.vendor, place.display()))
             }),
-            None => self.search(Path::new("/"), variables),
+            None => self.search(Path::new(&format!("{}/", variable(variables, "SYSTEMDRIVE").unwrap_or_default())), variables),
         };
         let hint = format!("name a toolkit with {}, or leave GPU flavours out with --cpu-only", self.naming);
         found.map_err(|error| error.into_input().hint(hint))
     }
 
     /// A named place is never passed over: another toolkit would give another wheel.
-    fn named(&self, place: &Path, variables: &Variables) -> Result<Toolkit> {
-        let bare = place.to_str() == Some(self.program);
+    fn named(&self, place: &Path, variables: &Environment) -> Result<Toolkit> {
+        let bare = place.with_extension(std::env::consts::EXE_EXTENSION) == Path::new(self.program);
         let program = if bare { self.on_path(variables).next() } else { self.program_in(place) };
         let Some(program) = program else {
             let tried = self.layouts.iter().map(|layout| place.join(layout).join(self.program));
@@ -49,7 +50,7 @@ impl Kind {
         (self.inspect)(&program)
     }
 
-    fn search(&self, system: &Path, variables: &Variables) -> Result<Toolkit> {
+    fn search(&self, system: &Path, variables: &Environment) -> Result<Toolkit> {
         let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().filter_map(|name| variable(variables, name));
         let active: Vec<PathBuf> = active.map(PathBuf::from).collect();
         let places = active.iter().cloned().chain(expand(system, self.usual));
@@ -69,10 +70,10 @@ impl Kind {
             .details(unusable))
     }
 
-    fn on_path(&self, variables: &Variables) -> impl Iterator<Item = PathBuf> {
+    fn on_path(&self, variables: &Environment) -> impl Iterator<Item = PathBuf> {
         let folders = std::env::split_paths(variable(variables, "PATH").unwrap_or_default());
         // ccache poses as a compiler through a link of that name.
-        let genuine = |path: &PathBuf| path.canonicalize().is_ok_and(|real| real.ends_with(self.program));
+        let genuine = |path: &PathBuf| real(path).is_ok_and(|target| target.ends_with(self.program));
         folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join(self.program)).filter(genuine)
     }
 
@@ -111,7 +112,7 @@ pub fn numbers(text: &str) -> Vec<u32> {
 /// The folders that fit the patterns, with links resolved, once each.
 pub fn real_folders(base: &Path, patterns: &[impl AsRef<str>]) -> Vec<PathBuf> {
     let mut folders = Vec::new();
-    for folder in expand(base, patterns).iter().filter_map(|folder| folder.canonicalize().ok()) {
+    for folder in expand(base, patterns).iter().filter_map(|folder| real(folder).ok()) {
         if !folders.contains(&folder) {
             folders.push(folder);
         }
@@ -163,7 +164,7 @@ mod tests {
     #[test]
     fn the_usual_folders_give_the_default_then_the_newest() {
         let system = tempfile::tempdir().unwrap();
-        let found = || KIND.search(system.path(), &Variables::new()).unwrap().root;
+        let found = || KIND.search(system.path(), &Environment::new()).unwrap().root;
         install(system.path(), "opt/cc-9.2", "x");
         install(system.path(), "opt/cc-12.9", "x");
         let newest = install(system.path(), "opt/cc-12.10", "x");
@@ -176,7 +177,7 @@ mod tests {
     fn a_failed_search_says_where_it_looked_and_what_it_passed_over() {
         let system = tempfile::tempdir().unwrap();
         install(system.path(), "opt/cc-1", "");
-        let error = KIND.search(system.path(), &Variables::new()).unwrap_err().to_string();
+        let error = KIND.search(system.path(), &Environment::new()).unwrap_err().to_string();
         for part in ["not set: CC_HOME", "on PATH", "opt/cc-*", "opt/cc-1/bin/cc: it is empty"] {
             assert!(error.contains(part), "{error}");
         }

@@ -95,7 +95,7 @@ def sources() -> List[str]:
 
 def links(source: str) -> List[str]:
     if source.startswith("file:"):
-        folder = Path(unquote(urlsplit(source).path))
+        folder = Path(request.url2pathname(urlsplit(source).path))
         if (folder / "index.html").is_file():
             source = (folder / "index.html").as_uri()
         elif folder.is_dir():
@@ -107,6 +107,10 @@ def links(source: str) -> List[str]:
 
 
 def runs_here(tag: str) -> bool:
+    if sys.platform == "win32":
+        return tag == sysconfig.get_platform().replace("-", "_")
+    if sys.platform == "darwin":
+        return tag.startswith("macosx_") and tag.endswith(platform.machine())
     match = re.fullmatch(r"(many|musl)linux_(\d+)_(\d+)_" + platform.machine(), tag)
     if not match:
         return False
@@ -148,9 +152,9 @@ def main(folder: Path) -> None:
     if expected and hashlib.new(algorithm, data).hexdigest() != expected:
         sys.exit(f"{file_name(url)} does not have the {algorithm} hash that the index gives for it")
     wheel = zipfile.ZipFile(io.BytesIO(data))
-    program = folder / "bin" / "uv"
+    program = folder / "bin" / ("uv.exe" if sys.platform == "win32" else "uv")
     program.parent.mkdir(parents=True)
-    program.write_bytes(wheel.read(file_name(url).partition("-py3-")[0] + ".data/scripts/uv"))
+    program.write_bytes(wheel.read(file_name(url).partition("-py3-")[0] + ".data/scripts/" + program.name))
     program.chmod(0o755)
     print(f"unpacked {file_name(url)}")
 

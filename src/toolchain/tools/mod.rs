@@ -3,6 +3,7 @@
 mod program;
 
 use std::collections::HashMap;
+use std::env::consts::EXE_EXTENSION;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -68,7 +69,8 @@ impl<'a> Tools<'a> {
     pub fn installed(&self) -> Vec<(&'static str, Option<Tool>)> {
         let tools = [("uv", UV), ("cmake", ""), ("ninja", ""), ("patchelf", PATCHELF)];
         let find = |name, wanted: &str| self.find(name, &wanted.parse().expect("it is a specifier")).ok();
-        tools.into_iter().map(|(name, wanted)| (name, find(name, wanted))).collect()
+        let of_use = tools.into_iter().filter(|(name, _)| *name != "patchelf" || cfg!(target_os = "linux"));
+        of_use.map(|(name, wanted)| (name, find(name, wanted))).collect()
     }
 
     fn tool(&self, name: &str, wanted: &VersionSpecifiers) -> Result<Tool> {
@@ -124,7 +126,7 @@ impl<'a> Tools<'a> {
     }
 
     fn unpacked(&self, folder: &Path, name: &str, wanted: &VersionSpecifiers) -> Result<Tool> {
-        let places = [program::in_package(folder, name), folder.join("bin").join(name)];
+        let places = [program::in_package(folder, name), folder.join("bin").join(name).with_extension(EXE_EXTENSION)];
         let path = places.iter().find(|path| path.is_file());
         let path = path.ok_or_else(|| Error::step(format!("its wheel has no {name} program")))?;
         let tool = program::examine(path, name, &self.variables)?;

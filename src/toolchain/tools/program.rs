@@ -24,7 +24,7 @@ pub fn examine(path: &Path, name: &str, variables: &Variables) -> Result<Tool> {
 
 /// Where the wheels of CMake and of older Ninjas keep the binary.
 pub fn in_package(site: &Path, name: &str) -> PathBuf {
-    site.join(name).join("data/bin").join(name)
+    site.join(name).join("data").join("bin").join(name).with_extension(std::env::consts::EXE_EXTENSION)
 }
 
 fn behind_shim(path: &Path, variables: &Variables) -> Result<PathBuf> {
@@ -38,6 +38,10 @@ fn behind_shim(path: &Path, variables: &Variables) -> Result<PathBuf> {
 
 /// The binary that a wheel's console script starts.
 fn behind_wrapper(path: &Path, name: &str) -> Option<PathBuf> {
+    if let Some(scripts) = path.parent().filter(|folder| folder.ends_with("Scripts")) {
+        let site = scripts.with_file_name("Lib").join("site-packages");
+        return Some(in_package(&site, name)).filter(|binary| binary.is_file());
+    }
     let mut start = Vec::new();
     std::fs::File::open(path).ok()?.take(1024).read_to_end(&mut start).ok()?;
     if !String::from_utf8_lossy(&start).contains(&format!("from {name} import")) {
@@ -52,9 +56,10 @@ fn behind_wrapper(path: &Path, name: &str) -> Option<PathBuf> {
 
 /// Any Python 3.6 or later that can download, to fetch tools with. One that has pip knows an index.
 pub fn any_python(variables: &Variables) -> Result<PathBuf> {
-    const CHECK: &str = "import ssl, sys, zlib; assert sys.version_info >= (3, 6); print(sys.executable)";
+    const CHECK: &str = "import os, ssl, sys, zlib; assert sys.version_info >= (3, 6); \
+        sys.stdout.buffer.write(os.fsencode(sys.executable))";
     let versioned = (6..=14).rev().map(|minor| format!("python3.{minor}"));
-    let names = ["python3", "python"].map(str::to_owned).into_iter().chain(versioned);
+    let names = ["python3", "python", "py"].map(str::to_owned).into_iter().chain(versioned);
     let pyenv = variables.folder_or("PYENV_ROOT", ".pyenv").map(|root| root.join("versions"));
     let installations = pyenv.into_iter().chain(["/opt/python".into()]).flat_map(|folder| children(&folder));
     let on_path = names.flat_map(|name| variables.programs(&name));

@@ -1,17 +1,22 @@
 //! The only place that starts other programs, and so the one that can stop them all.
 
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod group;
+mod words;
+
 use std::collections::VecDeque;
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::Mutex;
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
+use std::sync::{Arc, Mutex, Weak};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal};
+use group::Group;
+pub use words::windows_words;
 
 use crate::error::{Error, Result};
 use crate::event::{Event, Observer};
@@ -23,17 +28,12 @@ const TAIL: usize = 30;
 const LINGER: Duration = Duration::from_secs(1);
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-static RUNNING: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+static RUNNING: Mutex<Vec<Arc<Group>>> = Mutex::new(Vec::new());
 
 /// Asks every running program to stop, and lets no other start. A second call insists.
-///
-/// Ninja's commands are outside its process group, so only a signal that it can pass on stops them.
 pub fn interrupt() {
     let again = INTERRUPTED.swap(true, Ordering::SeqCst);
-    for group in running().iter() {
-        // The group may have ended already.
-        let _ = rustix::process::kill_process_group(*group, if again { Signal::KILL } else { Signal::TERM });
-    }
+    running().iter().for_each(|group| group.stop(again));
 }
 
 /// Long loops call this, so that Ctrl-C unwinds them and their temporary files go.
@@ -41,7 +41,7 @@ pub fn check_interrupt() -> Result<()> {
     if INTERRUPTED.load(Ordering::SeqCst) { Err(Error::interrupted()) } else { Ok(()) }
 }
 
-fn running() -> std::sync::MutexGuard<'static, Vec<Pid>> {
+fn running() -> std::sync::MutexGuard<'static, Vec<Arc<Group>>> {
     RUNNING.lock().expect("the list is whole")
 }
 
@@ -80,9 +80,7 @@ pub struct Process {
 
 impl Process {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
-        let mut command = Command::new(program);
-        command.stdin(Stdio::null());
-        Self { command }
+        Self { command: Command::new(program) }
     }
 
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
@@ -116,16 +114,18 @@ impl Process {
     }
 
     /// Runs it for its answer: standard output. A failure shows the end of standard error.
-    pub fn output(mut self) -> Result<String> {
-        self.command.stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (child, _registered) = self.spawn()?;
-        let output = child.wait_with_output()?;
-        let [out, err] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        let said: Vec<&str> = if err.trim().is_empty() { &out } else { &err }.lines().collect();
-        let tail = said[said.len().saturating_sub(TAIL)..].iter().map(|line| line.to_string());
-        verdict(&self.name(), output.status, tail)?;
-        Ok(out)
+    pub fn output(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.output_bytes()?).into_owned())
+    }
+
+    pub fn output_bytes(self) -> Result<Vec<u8>> {
+        let name = self.name();
+        let (child, _registered) = self.spawn(Stdio::piped(), Stdio::piped())?;
+        let Output { status, stdout, stderr } = child.wait_with_output()?;
+        let said = String::from_utf8_lossy(if stderr.trim_ascii().is_empty() { &stdout } else { &stderr });
+        let said: Vec<&str> = said.lines().collect();
+        verdict(&name, status, said[said.len().saturating_sub(TAIL)..].iter().map(|line| line.to_string()))?;
+        Ok(stdout)
     }
 
     /// Runs it for its effect, logging all that it prints. A failure shows the last lines.
@@ -142,14 +142,11 @@ impl Process {
     }
 
     /// Like `watch`, and an error from `watcher` stops the program.
-    pub fn supervise(mut self, log: &Log, mut watcher: impl FnMut(&str) -> Result<()>) -> Result<()> {
+    pub fn supervise(self, log: &Log, mut watcher: impl FnMut(&str) -> Result<()>) -> Result<()> {
         log.line(&format!("$ {}", self.command_line()));
         let (reader, writer) = io::pipe()?;
-        self.command.stdout(writer.try_clone()?).stderr(writer);
-        let (mut child, _registered) = self.spawn()?;
         let name = self.name();
-        // The command holds the pipe's other end, which would keep the reader waiting.
-        drop(self);
+        let (mut child, _registered) = self.spawn(writer.try_clone()?.into(), writer.into())?;
         let mut tail = VecDeque::new();
         let (send, lines) = std::sync::mpsc::channel();
         std::thread::spawn(move || {
@@ -184,26 +181,18 @@ impl Process {
         verdict(&name, child.wait()?, tail)
     }
 
-    fn spawn(&mut self) -> Result<(Child, Registered)> {
-        let detach = || {
-            // With no terminal, a prompt for a password fails at once; in a background group it would hang.
-            rustix::process::setsid()?;
-            // If we are killed, ninja must not go on writing to a tree that the next run has locked.
-            #[cfg(target_os = "linux")]
-            rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?;
-            Ok(())
-        };
-        // SAFETY: the closure only makes system calls and allocates nothing, as is required after a fork.
-        unsafe { self.command.pre_exec(detach) };
+    /// The command ends here: it holds the pipes' other ends, which would keep their reader waiting.
+    fn spawn(self, stdout: Stdio, stderr: Stdio) -> Result<(Child, Registered)> {
+        let program = PathBuf::from(self.command.get_program());
         // Held while spawning, so that an interrupt either prevents the start or sees the child.
         let mut running = running();
         check_interrupt()?;
-        let program = PathBuf::from(self.command.get_program());
-        let child = (self.command.spawn())
+        let (child, group) = Group::spawn(self.command, stdout, stderr)
             .map_err(|error| Error::step(format!("cannot run {}: {error}", program.display())))?;
-        let group = Pid::from_child(&child);
+        let group = Arc::new(group);
+        let registered = Registered(Arc::downgrade(&group));
         running.push(group);
-        Ok((child, Registered(group)))
+        Ok((child, registered))
     }
 
     fn name(&self) -> String {
@@ -219,11 +208,11 @@ impl Process {
 }
 
 /// A process group that an interrupt must reach.
-struct Registered(Pid);
+struct Registered(Weak<Group>);
 
 impl Drop for Registered {
     fn drop(&mut self) {
-        running().retain(|group| *group != self.0);
+        running().retain(|group| Arc::as_ptr(group) != self.0.as_ptr());
     }
 }
 
