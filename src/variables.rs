@@ -62,13 +62,7 @@ fn key(name: impl AsRef<OsStr>) -> OsString {
     if cfg!(windows) { name.as_ref().to_ascii_uppercase() } else { name.as_ref().to_owned() }
 }
 
-/// Our environment as text. On Windows each name is there in capitals too, so that `Path` is found as `PATH`.
-pub fn current_text() -> BTreeMap<String, String> {
-    let both = std::env::vars_os().flat_map(|(name, value)| [(key(&name), value.clone()), (name, value)]);
-    both.map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into())).collect()
-}
-
-/// A variable of such an environment, by a name that a user has written.
+/// A variable by a name that a user has written. On Windows, `variables` has each name in capitals too.
 pub fn lookup<'a>(variables: &'a BTreeMap<String, String>, name: &str) -> Option<&'a String> {
     variables.get(name).or_else(|| variables.get(key(name).to_str()?))
 }

@@ -15,7 +15,7 @@ pub fn run(select: &Select) -> Result<()> {
             .iter()
             .any(|name| Path::new(name).exists());
     let project = in_project.then(|| select.project(&selection, sdists.path())).transpose()?;
-    let Diagnosis { tools, interpreters, toolkits, libraries, lacks } =
+    let Diagnosis { tools, interpreters, toolkits, msvc, libraries, lacks } =
         diagnose(project.as_ref(), &selection)?;
 
     let place = |path: &Path| path.display().to_string();
@@ -38,7 +38,8 @@ pub fn run(select: &Select) -> Result<()> {
         "toolkit",
         toolkits
             .iter()
-            .map(|it| [it.vendor.to_string(), format!("{}.{}", it.version.0, it.version.1), place(&it.root)]),
+            .map(|it| [it.vendor.to_string(), format!("{}.{}", it.version.0, it.version.1), place(&it.root)])
+            .chain(msvc.map(|it| ["MSVC".to_owned(), it.version, place(&it.folder)])),
     );
     if !libraries.is_empty() {
         let rows = libraries.into_iter().map(|(flavour, known)| {

@@ -7,12 +7,14 @@ use crate::platform::Platform;
 use crate::python::{Finder, Interpreter};
 use crate::stage::runtime::{self, Known};
 use crate::toolchain::gpu::{Toolkit, Vendor};
+use crate::toolchain::msvc::{Msvc, Request};
 use crate::toolchain::{Tool, Tools};
 
 pub struct Diagnosis {
     pub tools: Vec<(&'static str, Option<Tool>)>,
     pub interpreters: Vec<Interpreter>,
     pub toolkits: Vec<Toolkit>,
+    pub msvc: Option<Msvc>,
     /// Each flavour's declared libraries that were found.
     pub libraries: Vec<(String, Known)>,
     /// `None` where there is no project.
@@ -23,6 +25,10 @@ pub fn diagnose(project: Option<&Project>, selection: &Selection) -> Result<Diag
     let finder = project
         .map_or_else(|| Ok(Finder::new(&[], &selection.cache_dir)), |project| project.finder(selection))?;
     let places = [(Vendor::Cuda, selection.cuda_path.as_deref()), (Vendor::Hip, None)];
+    let msvc = || {
+        let request = Request { vcvars: selection.vcvars.clone(), version: selection.vcvars_ver.clone(), folders: None };
+        request.find(&selection.target().ok()?, &selection.variables).ok()?
+    };
     let mut diagnosis = Diagnosis {
         tools: Tools::new(&selection.cache_dir, true, &()).installed(),
         interpreters: finder.all(),
@@ -30,6 +36,7 @@ pub fn diagnose(project: Option<&Project>, selection: &Selection) -> Result<Diag
             .into_iter()
             .filter_map(|(vendor, place)| Toolkit::find(vendor, place, &selection.variables).ok())
             .collect(),
+        msvc: cfg!(windows).then(msvc).flatten(),
         libraries: Vec::new(),
         lacks: None,
     };

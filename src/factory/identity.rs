@@ -40,6 +40,10 @@ pub const COMPILER_VARIABLES: [&str; 21] = [
     "CCC_OVERRIDE_OPTIONS",
 ];
 
+/// The same for Microsoft's.
+const WINDOWS_VARIABLES: [&str; 9] =
+    ["INCLUDE", "EXTERNAL_INCLUDE", "LIB", "LIBPATH", "CL", "_CL_", "LINK", "_LINK_", "VCTOOLSVERSION"];
+
 #[derive(Serialize, Deserialize)]
 pub struct Identity {
     toolchain: String,
@@ -83,11 +87,13 @@ pub fn toolchain_digest(
     let named = ["CC", "CXX"].into_iter().filter_map(|name| variables.get(name)?.split_whitespace().next());
     let on_path = ["cc", "c++", "gcc", "g++", "as", "ld", "ar", "strip"]
         .into_iter()
+        .chain(["cl", "link", "lld-link", "rc"].into_iter().filter(|_| cfg!(windows)))
         .chain(named)
-        .filter_map(|name| which::which(name).ok());
+        .filter_map(|name| which::which_in(name, variables.get("PATH"), ".").ok());
     let ours = tools.iter().flat_map(|tools| [tools.cmake.path.clone(), tools.ninja.path.clone()]);
     let programs: Vec<_> = on_path.chain(ours).map(|path| (Stamp::of(&path), path)).collect();
-    let values = COMPILER_VARIABLES.map(|name| variables.get(name));
+    let names = COMPILER_VARIABLES.iter().chain(WINDOWS_VARIABLES.iter().filter(|_| cfg!(windows)));
+    let values: Vec<_> = names.map(|name| variables.get(*name)).collect();
     let toolkit = flavour.gpu.as_ref().map(|gpu| &gpu.toolkit);
     digest(format!(
         "{VERSION} {:?} {:?} {programs:?} {values:?} {toolkit:?} {:?}",

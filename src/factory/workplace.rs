@@ -97,8 +97,8 @@ impl<'a> Workplace<'a> {
         variables.extend(
             cell.variables.iter().chain(&self.gpu.variables).map(|(name, value)| (name.into(), value.into())),
         );
-        let inherited: Vec<PathBuf> =
-            std::env::var_os("PATH").iter().flat_map(std::env::split_paths).collect();
+        let inherited = cell.variables.get("PATH").map(OsString::from).or_else(|| std::env::var_os("PATH"));
+        let inherited: Vec<PathBuf> = inherited.iter().flat_map(std::env::split_paths).collect();
         let ours = tools
             .iter()
             .flat_map(|tools| [&tools.cmake, &tools.ninja])

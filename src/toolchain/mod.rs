@@ -1,6 +1,7 @@
 //! Finds the programs and toolkits that a build needs.
 
 pub mod gpu;
+pub mod msvc;
 
 mod cross;
 mod tools;

@@ -7,6 +7,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::platform::Os;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Defines {
@@ -18,6 +19,10 @@ pub struct Defines {
     has_toolkit: bool,
     /// The last build type that was given as a define.
     pub build_type: Option<String>,
+    /// For Windows, a Visual Studio generator and its settings are noted, and not passed on.
+    is_for_windows: bool,
+    /// Those, by the names of their cache entries.
+    pub generator: BTreeMap<String, String>,
 }
 
 /// Who gave a define.
@@ -35,8 +40,8 @@ static PYTHON_HINT: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 impl Defines {
-    pub fn new(has_toolkit: bool) -> Self {
-        Self { has_toolkit, ..Self::default() }
+    pub fn new(has_toolkit: bool, os: Os) -> Self {
+        Self { has_toolkit, is_for_windows: os == Os::Windows, ..Self::default() }
     }
 
     /// `key` is `NAME` or `NAME:TYPE`. A later define beats an earlier one.
@@ -45,6 +50,10 @@ impl Defines {
         if name.is_empty() || key.contains(['=', '\n']) || value.contains('\n') {
             return Err(Error::input(format!("CMake cannot take the define {key:?} = {value:?}"))
                 .hint("give it a name, and keep its value on one line"));
+        }
+        if self.is_for_windows && (name.starts_with("CMAKE_GENERATOR_") || name == "CMAKE_GENERATOR" && is_studio(value)) {
+            self.generator.insert(name.to_owned(), value.to_owned());
+            return Ok(());
         }
         match (self.check(name, origin), origin) {
             (Err(_), Origin::Inherited) if name == "CMAKE_BUILD_TYPE" => {
@@ -65,6 +74,10 @@ impl Defines {
 
     pub fn has(&self, name: &str) -> bool {
         self.entries.contains_key(name)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.entries.get(name).map(|(_, value)| value.as_str())
     }
 
     /// Refuses a name that whlfactory sets itself.
@@ -91,7 +104,8 @@ impl Defines {
     pub fn add_arguments(&mut self, arguments: &[String], origin: Origin) -> Result<()> {
         let mut arguments = arguments.iter().map(String::as_str);
         while let Some(argument) = arguments.next() {
-            let Some((option @ ("-D" | "-G"), joined)) = argument.split_at_checked(2) else {
+            let options: &[&str] = if self.is_for_windows { &["-D", "-G", "-A", "-T"] } else { &["-D", "-G"] };
+            let Some((option, joined)) = argument.split_at_checked(2).filter(|(option, _)| options.contains(option)) else {
                 self.others.push(argument.to_owned());
                 continue;
             };
@@ -103,6 +117,9 @@ impl Defines {
                         Error::input(format!("the define `{value}` has no value")).hint("write KEY=VALUE")
                     );
                 }
+                ("-A", _) => self.set("CMAKE_GENERATOR_PLATFORM", value, origin)?,
+                ("-T", _) => self.set("CMAKE_GENERATOR_TOOLSET", value, origin)?,
+                _ if self.is_for_windows && is_studio(value) => self.set("CMAKE_GENERATOR", value, origin)?,
                 _ if value.trim() == "Ninja" => {}
                 _ => {
                     return Err(Error::input(format!(
@@ -138,6 +155,10 @@ impl Defines {
     }
 }
 
+fn is_studio(generator: &str) -> bool {
+    generator.starts_with("Visual Studio")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -155,9 +176,9 @@ mod tests {
     #[test]
     fn what_we_set_ourselves_is_refused_with_the_cure() {
         let refusal =
-            Defines::new(true).set("CMAKE_CUDA_ARCHITECTURES:STRING", "80", Origin::Ours("-D")).unwrap_err();
+            Defines::new(true, Os::Linux).set("CMAKE_CUDA_ARCHITECTURES:STRING", "80", Origin::Ours("-D")).unwrap_err();
         assert_eq!(refusal.hint.as_deref(), Some("use --archs or `gpu.archs`"));
-        assert!(Defines::new(false).set("CMAKE_CUDA_ARCHITECTURES", "80", Origin::Ours("-D")).is_ok());
+        assert!(Defines::new(false, Os::Linux).set("CMAKE_CUDA_ARCHITECTURES", "80", Origin::Ours("-D")).is_ok());
         assert!(
             Defines::default().add_arguments(&["-GUnix Makefiles".to_owned()], Origin::Inherited).is_err()
         );

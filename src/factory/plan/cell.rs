@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::requirements::Requirements;
 use super::tag::Tag;
-use super::{Flavour, Project, cargo, cmake, layout, sources};
+use super::{Flavour, Project, cargo, cmake, layout, sources, visual_studio};
 use crate::backend::Options;
 use crate::error::{Error, Result};
 use crate::factory::Selection;
@@ -30,7 +30,7 @@ pub struct Cell {
     pub purelib: bool,
     pub build_tag: Option<String>,
     pub requirements: Requirements,
-    /// What the recipe and the project add to the environment.
+    /// What the recipe, the project and Visual Studio add to the environment.
     pub variables: BTreeMap<String, String>,
     pub prepare: Vec<Vec<String>>,
     /// `None` for a project that says it needs no CMake.
@@ -296,6 +296,7 @@ impl Cell {
         }
         let command =
             |text| placeholders.command(text).map_err(|error| project.file.point_at(error, "prepare:"));
+        let compilers = backend.as_ref().map(|options| visual_studio::compiler_variables(&inputs, options));
         let added =
             inputs.variables.iter().filter(|(name, value)| selection.variables.get(*name) != Some(value));
         Ok(Self {
@@ -309,7 +310,7 @@ impl Cell {
             purelib,
             build_tag: settings.wheel.build_tag.clone().filter(|tag| !tag.is_empty()),
             requirements,
-            variables: added.map(|(name, value)| (name.clone(), value.clone())).collect(),
+            variables: (added.map(|(name, value)| (name.clone(), value.clone()))).chain(compilers.transpose()?.unwrap_or_default()).collect(),
             prepare: project.file.recipe.prepare.items().iter().map(command).collect::<Result<_>>()?,
             backend,
             intent: inputs.intent(),

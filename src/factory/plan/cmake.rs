@@ -82,7 +82,7 @@ pub fn options_for(
 
 fn defines(inputs: &Inputs) -> Result<Defines> {
     let Inputs { project, selection, flavour, settings, variables, placeholders, .. } = inputs;
-    let mut defines = Defines::new(flavour.gpu.is_some());
+    let mut defines = Defines::new(flavour.gpu.is_some(), flavour.platform.os);
     if let Some(file) = &settings.cmake.toolchain_file {
         defines.set(
             "CMAKE_TOOLCHAIN_FILE:FILEPATH",
@@ -104,7 +104,7 @@ fn defines(inputs: &Inputs) -> Result<Defines> {
                 .file
                 .point_at(error.hint("paths start at the recipe's folder"), "toolchain-file"));
         }
-        defines.set("CMAKE_TOOLCHAIN_FILE:FILEPATH", &file.to_string_lossy(), Origin::Inherited)?;
+        defines.set("CMAKE_TOOLCHAIN_FILE:FILEPATH", &slashed(file), Origin::Inherited)?;
     }
     let quick = flavour.gpu.iter().flat_map(|gpu| &gpu.quick_defines).map(|(key, text)| (key.as_str(), text));
     for (key, text) in build.define.entries().chain(quick) {
@@ -116,15 +116,10 @@ fn defines(inputs: &Inputs) -> Result<Defines> {
         forward(rule, variables, &mut defines)
             .map_err(|error| project.file.point_at(error, "forward-env"))?;
     }
-    if let Some(arguments) = variables.get("CMAKE_ARGS") {
-        let words = if cfg!(windows) { Some(windows_words(arguments)) } else { shlex::split(arguments) };
-        let words = words
-            .ok_or_else(|| Error::input("cannot split CMAKE_ARGS into words").hint("close its quotes"))?;
-        // conda sets a build type there for every project, and scikit-build-core passes it over too.
-        let build_type = defines.build_type.take();
-        defines.add_arguments(&words, Origin::Inherited)?;
-        defines.build_type = build_type;
-    }
+    // conda sets a build type there for every project, and scikit-build-core passes it over too.
+    let build_type = defines.build_type.take();
+    defines.add_arguments(&arguments(variables)?, Origin::Inherited)?;
+    defines.build_type = build_type;
     set_launcher(inputs, &mut defines)?;
     defines.add_arguments(
         &Vec::from_iter(selection.defines.iter().map(|define| format!("-D{define}"))),
@@ -140,6 +135,13 @@ fn defines(inputs: &Inputs) -> Result<Defines> {
     }
     defines.offer_platform(&flavour.platform);
     Ok(defines)
+}
+
+/// The words of `CMAKE_ARGS`.
+pub fn arguments(variables: &BTreeMap<String, String>) -> Result<Vec<String>> {
+    let text = variables.get("CMAKE_ARGS").map_or("", String::as_str);
+    let words = if cfg!(windows) { Some(windows_words(text)) } else { shlex::split(text) };
+    words.ok_or_else(|| Error::input("cannot split CMAKE_ARGS into words").hint("close its quotes"))
 }
 
 fn forward(rule: &Forward, variables: &BTreeMap<String, String>, defines: &mut Defines) -> Result<()> {

@@ -10,6 +10,7 @@ mod project;
 mod requirements;
 mod sources;
 mod tag;
+mod visual_studio;
 
 use std::collections::HashMap;
 
@@ -43,7 +44,10 @@ impl Plan {
         finder: &Finder,
         observer: &dyn Observer,
     ) -> Result<Self> {
-        let platform = selection.target()?;
+        let platform = match visual_studio::generator_platform(selection) {
+            Some(name) if selection.platform.is_none() => Platform::host().target(Some(name), None)?,
+            _ => selection.target()?,
+        };
         let mut flavours = flavour::choose(project, selection, &platform, observer)?;
         let choice = interpreters::choose(project, selection, &platform, finder)?;
         for flavour in &mut flavours {
@@ -67,6 +71,9 @@ impl Plan {
             metadata,
         };
         plan.check_names(project)?;
+        if let Some(warning) = plan.cells().find_map(|(_, cell)| visual_studio::generator_warning(cell, selection)) {
+            observer.warn(&warning);
+        }
         Ok(plan)
     }
 

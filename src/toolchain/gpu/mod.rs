@@ -14,6 +14,7 @@ use serde::Serialize;
 
 pub use arch::{Arch, Code};
 pub use configuration::{Configuration, Options};
+pub(super) use search::{expand, numbers};
 
 use crate::error::{Error, Result};
 
