@@ -85,7 +85,7 @@ pub fn compiler_variables(inputs: &Inputs, options: &Options) -> Result<Variable
     let is_clang = program.contains("clang-cl") || chosen.is_none() && toolset[0].eq_ignore_ascii_case("ClangCL");
     // Left alone, CMake takes any gcc on PATH before cl.
     for name in ["CC", "CXX"].into_iter().filter(|name| set(name).is_none() && (chosen.is_none() || is_clang)) {
-        added.insert(name.to_owned(), chosen.unwrap_or(if is_clang { "clang-cl" } else { "cl" }).to_owned());
+        added.entry(name.to_owned()).or_insert(chosen.unwrap_or(if is_clang { "clang-cl" } else { "cl" }).to_owned());
     }
     // One clang-cl serves all architectures.
     for name in ["CFLAGS", "CXXFLAGS"].into_iter().filter(|_| is_clang && flavour.cross.is_some()) {
