@@ -9,7 +9,7 @@ mkdir -p "$host"
 debian clang-15 lld-15 llvm-15
 
 rust=$(rustc --version | cut -d' ' -f2)
-conda windows-host/rust --no-deps "rust-std-x86_64-pc-windows-msvc=$rust" "rust-std-aarch64-apple-darwin=$rust"
+conda windows-host/rust --no-deps "rust-std-x86_64-pc-windows-msvc=$rust"
 
 # import_library DLL NAME: makes NAME.lib for the symbols on standard input.
 import_library() {
