@@ -146,7 +146,7 @@ impl Process {
         log.line(&format!("$ {}", self.command_line()));
         let (reader, writer) = io::pipe()?;
         let name = self.name();
-        let (mut child, _registered) = self.spawn(writer.try_clone()?.into(), writer.into())?;
+        let (mut child, registered) = self.spawn(writer.try_clone()?.into(), writer.into())?;
         let mut tail = VecDeque::new();
         let (send, lines) = std::sync::mpsc::channel();
         std::thread::spawn(move || {
@@ -169,7 +169,7 @@ impl Process {
             let line = String::from_utf8_lossy(&line).trim_end().to_owned();
             log.line(&line);
             if let Err(error) = watcher(&line) {
-                let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::TERM);
+                registered.0.upgrade().iter().for_each(|group| group.stop(false));
                 child.wait()?;
                 return Err(error);
             }
