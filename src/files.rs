@@ -87,7 +87,8 @@ fn patiently(attempt: impl Fn() -> io::Result<()>) -> Result<()> {
 
 /// Locks a file, which it makes if need be, until the result is dropped. It polls, so that Ctrl-C ends the wait.
 pub fn lock(path: &Path, on_wait: impl FnOnce()) -> Result<File> {
-    let (file, _) = fs_err::OpenOptions::new().create(true).write(true).truncate(false).open(path)?.into_parts();
+    let (file, _) =
+        fs_err::OpenOptions::new().create(true).write(true).truncate(false).open(path)?.into_parts();
     let mut on_wait = Some(on_wait);
     loop {
         match file.try_lock() {
@@ -134,9 +135,8 @@ pub fn normalize(path: &Path) -> PathBuf {
 /// An absolute path with links resolved, as far as it exists.
 pub fn resolve(path: &Path) -> Result<PathBuf> {
     let path = std::path::absolute(path)?;
-    let resolved = path
-        .ancestors()
-        .find_map(|known| Some(real(known).ok()?.join(path.strip_prefix(known).ok()?)));
+    let resolved =
+        path.ancestors().find_map(|known| Some(real(known).ok()?.join(path.strip_prefix(known).ok()?)));
     Ok(normalize(&resolved.unwrap_or(path)))
 }
 

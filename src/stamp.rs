@@ -64,7 +64,12 @@ impl Stamp {
         // SAFETY: the handle is open, and each structure is the one that its call fills.
         if unsafe {
             system::GetFileInformationByHandle(handle, &mut facts) == 0
-                || system::GetFileInformationByHandleEx(handle, system::FileBasicInfo, (&raw mut times).cast(), size) == 0
+                || system::GetFileInformationByHandleEx(
+                    handle,
+                    system::FileBasicInfo,
+                    (&raw mut times).cast(),
+                    size,
+                ) == 0
         } {
             return Err(io::Error::last_os_error());
         }

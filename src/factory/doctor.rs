@@ -26,7 +26,11 @@ pub fn diagnose(project: Option<&Project>, selection: &Selection) -> Result<Diag
         .map_or_else(|| Ok(Finder::new(&[], &selection.cache_dir)), |project| project.finder(selection))?;
     let places = [(Vendor::Cuda, selection.cuda_path.as_deref()), (Vendor::Hip, None)];
     let msvc = || {
-        let request = Request { vcvars: selection.vcvars.clone(), version: selection.vcvars_ver.clone(), folders: None };
+        let request = Request {
+            vcvars: selection.vcvars.clone(),
+            version: selection.vcvars_ver.clone(),
+            folders: None,
+        };
         request.find(&selection.target().ok()?, &selection.variables).ok()?
     };
     let mut diagnosis = Diagnosis {

@@ -93,11 +93,15 @@ impl OnePython<'_> {
     }
 
     fn is_foreign_library(&self, word: &str) -> bool {
-        let found = if self.interpreter.os == Os::Windows { windows_library(word) } else { LIBRARY.captures(word) };
+        let found =
+            if self.interpreter.os == Os::Windows { windows_library(word) } else { LIBRARY.captures(word) };
         let Some(found) = found else { return false };
-        let other_version = &found[2] != "3" && found[2].replace('.', "") != format!("3{}", self.interpreter.minor);
+        let other_version =
+            &found[2] != "3" && found[2].replace('.', "") != format!("3{}", self.interpreter.minor);
         let other_threading = &found[2] != "3" && found[3].contains('t') != self.interpreter.free_threaded;
-        other_version || other_threading || Path::new(word).has_root() && !(self.is_own_library)(Path::new(word))
+        other_version
+            || other_threading
+            || Path::new(word).has_root() && !(self.is_own_library)(Path::new(word))
     }
 
     fn refusal(&self, user: &Path, what: &str, place: &str) -> Error {
@@ -110,9 +114,7 @@ impl OnePython<'_> {
 
 fn include_folders(words: &[String]) -> impl Iterator<Item = &str> {
     words.iter().enumerate().filter_map(|(at, word)| {
-        let joined = INCLUDE_OPTIONS
-            .iter()
-            .find_map(|option| word.strip_prefix(option))?;
+        let joined = INCLUDE_OPTIONS.iter().find_map(|option| word.strip_prefix(option))?;
         if joined.is_empty() {
             words.get(at + 1).map(String::as_str)
         } else {
@@ -149,10 +151,13 @@ mod tests {
         for word in ["-lboost_python38", "/x/libtorch_python.so", "/x/libpython3_helpers.a", "/x/python3.8"] {
             assert!(!LIBRARY.is_match(word), "{word}");
         }
-        for word in ["C:/x/Python312.lib", "python313t_d.lib", "-lpython39", "/x/libpython3.12.dll.a", "python3.lib"] {
+        for word in
+            ["C:/x/Python312.lib", "python313t_d.lib", "-lpython39", "/x/libpython3.12.dll.a", "python3.lib"]
+        {
             assert!(windows_library(word).is_some(), "{word}");
         }
-        for word in ["C:/x/boost_python312.lib", "C:/x/python3.exe", "-LIBPATH:C:/Python312", "/x/python3.12"] {
+        for word in ["C:/x/boost_python312.lib", "C:/x/python3.exe", "-LIBPATH:C:/Python312", "/x/python3.12"]
+        {
             assert!(windows_library(word).is_none(), "{word}");
         }
     }

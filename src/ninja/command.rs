@@ -73,11 +73,18 @@ build gen.h | c$:/My$ Tree/gen.h: CUSTOM_COMMAND
     #[test]
     fn commands_read_as_on_any_host() {
         let edges = graph().edges;
-        assert_eq!(Vec::from_iter(edges.iter().map(|edge| edge.kind)), [Kind::Compile, Kind::Link, Kind::Generator]);
+        assert_eq!(
+            Vec::from_iter(edges.iter().map(|edge| edge.kind)),
+            [Kind::Compile, Kind::Link, Kind::Generator]
+        );
         assert!(edges[0].words().contains(&"-external:IC:/my tree/slot/include".to_owned()));
         assert_eq!(edges[0].words().last().unwrap(), "D:/my src/a.cpp");
         assert_eq!(edges[1].words().last().unwrap(), "C:/Python312/libs/python312.lib");
-        assert!(edges[1].joined_commands().starts_with("&& cd 'C:/my tree' && cmake.exe -E copy core.dll 'D:/my src'"));
+        assert!(
+            edges[1]
+                .joined_commands()
+                .starts_with("&& cd 'C:/my tree' && cmake.exe -E copy core.dll 'D:/my src'")
+        );
         assert_eq!(edges[2].joined_commands(), "cd 'C:/my tree' && C:/env/Scripts/python.exe gen.py");
     }
 }

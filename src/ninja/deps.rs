@@ -68,13 +68,18 @@ mod tests {
     fn msvc_graph(headers: &[u32]) -> Graph {
         let mut graph = Graph::of_windows("C:/tree");
         for name in ["a", "b"] {
-            let [outputs, inputs] = ["obj", "c"].map(|suffix| vec![graph.intern(&format!("{name}.{suffix}"))]);
+            let [outputs, inputs] =
+                ["obj", "c"].map(|suffix| vec![graph.intern(&format!("{name}.{suffix}"))]);
             graph.add(Edge { command: "cl /showIncludes".to_owned(), outputs, inputs, ..Edge::default() });
         }
-        let record = |mark: u32, bytes: &[u8]| [&(bytes.len() as u32 | mark).to_le_bytes()[..], bytes].concat();
-        let list = |ids: &[u32]| record(IS_HEADER_LIST, &Vec::from_iter(ids.iter().flat_map(|id| id.to_le_bytes())));
-        let names = ["a.obj", "b.obj", "../Slot/Python.h"].map(|name| record(0, format!("{name}\0sum.").as_bytes()));
-        let log = [HEADER, &names.concat(), &list(&[0, 0, 0]), &list(&[&[1, 0, 0], headers].concat())].concat();
+        let record =
+            |mark: u32, bytes: &[u8]| [&(bytes.len() as u32 | mark).to_le_bytes()[..], bytes].concat();
+        let list =
+            |ids: &[u32]| record(IS_HEADER_LIST, &Vec::from_iter(ids.iter().flat_map(|id| id.to_le_bytes())));
+        let names =
+            ["a.obj", "b.obj", "../Slot/Python.h"].map(|name| record(0, format!("{name}\0sum.").as_bytes()));
+        let log =
+            [HEADER, &names.concat(), &list(&[0, 0, 0]), &list(&[&[1, 0, 0], headers].concat())].concat();
         graph.parse_headers(&log).unwrap();
         graph
     }

@@ -52,7 +52,8 @@ impl Edge {
     pub fn joined_commands(&self) -> &str {
         // CMake puts a command that is too long for Windows in a batch file.
         let is_batch = self.kind == Kind::Generator && self.command.contains(".bat");
-        let first = if is_batch || self.command.starts_with("cd ") { Some(0) } else { self.command.find("&& cd ") };
+        let first =
+            if is_batch || self.command.starts_with("cd ") { Some(0) } else { self.command.find("&& cd ") };
         first.map_or("", |at| &self.command[at..])
     }
 

@@ -86,8 +86,11 @@ impl Environment {
         let install =
             uv.install(&self.python).args(["--no-deps", "--reinstall", "--no-cache", "--link-mode=hardlink"]);
         // uv unpacks in the temporary folder: on the same disk, the files are written only once.
-        (install.env(if cfg!(windows) { "TMP" } else { "TMPDIR" }, &self.root).arg(direct_reference(wheel, "")?).run(log))
-            .map_err(|error| error.context(format!("cannot install {}", wheel.display())))
+        (install
+            .env(if cfg!(windows) { "TMP" } else { "TMPDIR" }, &self.root)
+            .arg(direct_reference(wheel, "")?)
+            .run(log))
+        .map_err(|error| error.context(format!("cannot install {}", wheel.display())))
     }
 
     /// Runs `program` as if the environment were activated.

@@ -39,7 +39,10 @@ pub fn mirror(files: &Files, folder: &Path) -> Result<()> {
         if !is_same(source, &copy)? {
             fs_err::create_dir_all(copy.parent().unwrap_or(folder))?;
             // On Windows and macOS, `fs::copy` would keep the old time.
-            std::io::copy(fs_err::File::open(source)?.file_mut(), fs_err::File::create(&partial)?.file_mut())?;
+            std::io::copy(
+                fs_err::File::open(source)?.file_mut(),
+                fs_err::File::create(&partial)?.file_mut(),
+            )?;
             copy_mode(&fs_err::metadata(source)?, &partial)?;
             rename(&partial, &copy)?;
         }

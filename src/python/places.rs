@@ -19,11 +19,17 @@ pub struct Candidate {
 pub fn folders(search: &[PathBuf], store: &Path, variables: &Variables) -> Vec<PathBuf> {
     let mut folders: Vec<PathBuf> = search.iter().flat_map(|folder| within(folder)).collect();
     // That folder's python.exe only opens the Store. What the Store has installed is in the registry.
-    folders.extend(variables.folders("PATH").into_iter().filter(|folder| !folder.ends_with("Microsoft/WindowsApps")));
+    folders.extend(
+        variables.folders("PATH").into_iter().filter(|folder| !folder.ends_with("Microsoft/WindowsApps")),
+    );
     #[cfg(windows)]
     folders.extend(super::registry::folders(variables));
     let data = |name: &str| {
-        let folder = if cfg!(windows) { variables.path("APPDATA") } else { variables.folder_or("XDG_DATA_HOME", ".local/share") };
+        let folder = if cfg!(windows) {
+            variables.path("APPDATA")
+        } else {
+            variables.folder_or("XDG_DATA_HOME", ".local/share")
+        };
         Some(folder?.join(name))
     };
     let managers = [
@@ -72,7 +78,12 @@ fn conda_environments(variables: &Variables) -> Vec<PathBuf> {
     let roots = (["CONDA_PREFIX", "MAMBA_ROOT_PREFIX"].iter().filter_map(|name| variables.path(name)))
         .chain(usual.iter().filter_map(|root| variables.in_home(root)))
         .chain(["/opt/conda".into()])
-        .chain(["LOCALAPPDATA", "PROGRAMDATA"].iter().filter_map(|name| variables.path(name)).flat_map(|folder| usual.map(|root| folder.join(root))));
+        .chain(
+            ["LOCALAPPDATA", "PROGRAMDATA"]
+                .iter()
+                .filter_map(|name| variables.path(name))
+                .flat_map(|folder| usual.map(|root| folder.join(root))),
+        );
     let mut prefixes: Vec<PathBuf> =
         roots.flat_map(|root| [vec![root.clone()], children(&root.join("envs"))].concat()).collect();
     let list =
@@ -86,7 +97,8 @@ fn conda_environments(variables: &Variables) -> Vec<PathBuf> {
 /// Each file once, however many names it has.
 pub fn candidates(folders: &[PathBuf]) -> Vec<Candidate> {
     let mut seen = HashSet::new();
-    let mut is_new = |path: &Path| Stamp::with_device(path).is_ok_and(|(device, file)| seen.insert((device, file.inode)));
+    let mut is_new =
+        |path: &Path| Stamp::with_device(path).is_ok_and(|(device, file)| seen.insert((device, file.inode)));
     let mut candidates = Vec::new();
     for folder in folders {
         // Hard links make one file of the same release in several conda environments; the first serves.

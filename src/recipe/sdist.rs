@@ -29,8 +29,7 @@ pub fn unpack_sdist(sdist: &Path, store: &Path) -> Result<(PathBuf, PathBuf)> {
                 .hint("get the sdist again, from its makers")
         })?;
         // Another run may have got there first.
-        rename(&project, &source)
-            .or_else(|error| if source.exists() { Ok(()) } else { Err(error) })?;
+        rename(&project, &source).or_else(|error| if source.exists() { Ok(()) } else { Err(error) })?;
     }
     Ok((home, source))
 }

@@ -124,7 +124,8 @@ impl Placeholders {
                 Part::Literal(literal) => match literal.find(['*', '?', '[', '{']) {
                     None => plain += literal.len(),
                     Some(at) => {
-                        let start = text.0[..plain + at].rfind(std::path::is_separator).map_or(0, |slash| slash + 1);
+                        let start =
+                            text.0[..plain + at].rfind(std::path::is_separator).map_or(0, |slash| slash + 1);
                         let [folder, pattern] =
                             [&text.0[..start], &text.0[start..]].map(|half| Text(half.to_owned()));
                         let pattern = slashed(self.fill_with(&pattern, globset::escape)?);
@@ -155,9 +156,7 @@ impl Placeholders {
 
     fn absolute(&self, path: &str) -> PathBuf {
         let at_home = Path::new(path).strip_prefix("~").ok().zip(self.variables.get(HOME));
-        normalize(
-            &at_home.map_or_else(|| self.folder.join(path), |(rest, home)| Path::new(home).join(rest)),
-        )
+        normalize(&at_home.map_or_else(|| self.folder.join(path), |(rest, home)| Path::new(home).join(rest)))
     }
 
     fn fill_with(&self, text: &Text, escape: fn(&str) -> String) -> Result<String> {

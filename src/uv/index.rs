@@ -102,7 +102,9 @@ fn may_exist(link: &str) -> bool {
 type Settings = HashMap<(String, String), String>;
 
 fn read_files(variables: &Variables) -> Settings {
-    let texts = files(variables, Platform::host().os).into_iter().filter_map(|file| std::fs::read_to_string(file).ok());
+    let texts = files(variables, Platform::host().os)
+        .into_iter()
+        .filter_map(|file| std::fs::read_to_string(file).ok());
     let mut settings: Settings = texts.flat_map(|text| parse(&text)).collect();
     settings.retain(|_, value| !value.is_empty());
     settings
@@ -118,9 +120,11 @@ fn files(variables: &Variables, os: Os) -> Vec<PathBuf> {
     let pip = |folder: PathBuf| folder.join("pip");
     let config = variables.folder_or("XDG_CONFIG_HOME", ".config").map(pip);
     let (mut folders, old, own) = match os {
-        Os::Windows => {
-            (Vec::from_iter(variables.path("PROGRAMDATA").map(pip)), "pip", variables.path("APPDATA").map(pip))
-        }
+        Os::Windows => (
+            Vec::from_iter(variables.path("PROGRAMDATA").map(pip)),
+            "pip",
+            variables.path("APPDATA").map(pip),
+        ),
         Os::Macos => {
             let own = variables.in_home("Library/Application Support/pip").filter(|folder| folder.is_dir());
             (vec!["/Library/Application Support/pip".into()], ".pip", own.or(config))
@@ -195,7 +199,8 @@ mod tests {
 
     #[test]
     fn windows_has_its_own_files() {
-        let folders = [("PROGRAMDATA", "/all"), ("HOME", "/me"), ("APPDATA", "/app"), ("VIRTUAL_ENV", "/env")];
+        let folders =
+            [("PROGRAMDATA", "/all"), ("HOME", "/me"), ("APPDATA", "/app"), ("VIRTUAL_ENV", "/env")];
         let variables = folders.iter().fold(Variables::default(), |all, (name, value)| all.with(name, value));
         let expected = ["/all/pip/pip.ini", "/me/pip/pip.ini", "/app/pip/pip.ini", "/env/pip.ini"];
         assert_eq!(files(&variables, Os::Windows), expected.map(PathBuf::from));

@@ -30,8 +30,8 @@ impl<'a> Archive<'a> {
     pub fn create(destination: &'a Path, packer: &'a Packer) -> Result<Self> {
         // Made as any file is, and not for this user alone.
         let file = (tempfile::Builder::new().prefix(".whlfactory-"))
-                .make_in(destination.parent().unwrap_or(destination), |name| std::fs::File::create_new(name))
-                .map_err(|error| failure(destination, error.into()))?;
+            .make_in(destination.parent().unwrap_or(destination), |name| std::fs::File::create_new(name))
+            .map_err(|error| failure(destination, error.into()))?;
         Ok(Self {
             zip: ZipWriter::new(Output::new(file)),
             destination,

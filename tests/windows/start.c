@@ -33,3 +33,6 @@ void mainCRTStartup(void) {
     _initterm(&constructors_start, &constructors_end);
     exit(main(0, 0));
 }
+
+/* Some crates are also linked as DLLs, which are never loaded. In those it stands for main too. */
+int _DllMainCRTStartup(void) { return 1; }

@@ -51,7 +51,9 @@ impl Defines {
             return Err(Error::input(format!("CMake cannot take the define {key:?} = {value:?}"))
                 .hint("give it a name, and keep its value on one line"));
         }
-        if self.is_for_windows && (name.starts_with("CMAKE_GENERATOR_") || name == "CMAKE_GENERATOR" && is_studio(value)) {
+        if self.is_for_windows
+            && (name.starts_with("CMAKE_GENERATOR_") || name == "CMAKE_GENERATOR" && is_studio(value))
+        {
             self.generator.insert(name.to_owned(), value.to_owned());
             return Ok(());
         }
@@ -104,8 +106,11 @@ impl Defines {
     pub fn add_arguments(&mut self, arguments: &[String], origin: Origin) -> Result<()> {
         let mut arguments = arguments.iter().map(String::as_str);
         while let Some(argument) = arguments.next() {
-            let options: &[&str] = if self.is_for_windows { &["-D", "-G", "-A", "-T"] } else { &["-D", "-G"] };
-            let Some((option, joined)) = argument.split_at_checked(2).filter(|(option, _)| options.contains(option)) else {
+            let options: &[&str] =
+                if self.is_for_windows { &["-D", "-G", "-A", "-T"] } else { &["-D", "-G"] };
+            let Some((option, joined)) =
+                argument.split_at_checked(2).filter(|(option, _)| options.contains(option))
+            else {
                 self.others.push(argument.to_owned());
                 continue;
             };
@@ -175,10 +180,13 @@ mod tests {
 
     #[test]
     fn what_we_set_ourselves_is_refused_with_the_cure() {
-        let refusal =
-            Defines::new(true, Os::Linux).set("CMAKE_CUDA_ARCHITECTURES:STRING", "80", Origin::Ours("-D")).unwrap_err();
+        let refusal = Defines::new(true, Os::Linux)
+            .set("CMAKE_CUDA_ARCHITECTURES:STRING", "80", Origin::Ours("-D"))
+            .unwrap_err();
         assert_eq!(refusal.hint.as_deref(), Some("use --archs or `gpu.archs`"));
-        assert!(Defines::new(false, Os::Linux).set("CMAKE_CUDA_ARCHITECTURES", "80", Origin::Ours("-D")).is_ok());
+        assert!(
+            Defines::new(false, Os::Linux).set("CMAKE_CUDA_ARCHITECTURES", "80", Origin::Ours("-D")).is_ok()
+        );
         assert!(
             Defines::default().add_arguments(&["-GUnix Makefiles".to_owned()], Origin::Inherited).is_err()
         );

@@ -88,7 +88,8 @@ impl Leftovers {
 /// The tree's files that an install or stage rule takes by folder, and those that name the interpreter.
 fn candidates(job: &Job) -> Vec<PathBuf> {
     let minor = job.interpreter.minor;
-    let names = ["3.", "cp3", "cpython-3", "(3, ", "python3", "Python3"].map(|start| format!("{start}{minor}"));
+    let names =
+        ["3.", "cp3", "cpython-3", "(3, ", "python3", "Python3"].map(|start| format!("{start}{minor}"));
     let names_python = |path: &PathBuf| {
         let is_small = Stamp::of(path).is_some_and(|stamp| stamp.size <= READ_LIMIT);
         let bytes = if is_small { std::fs::read(path).unwrap_or_default() } else { Vec::new() };

@@ -82,7 +82,8 @@ impl Job<'_> {
     fn process(&self, tool: &Tool) -> Process {
         let process = Process::new(&tool.path).envs(self.variables.iter().cloned());
         // Ninja refuses a Visual Studio generator's settings.
-        let settings = ["", "_PLATFORM", "_TOOLSET", "_INSTANCE"].map(|ending| format!("CMAKE_GENERATOR{ending}"));
+        let settings =
+            ["", "_PLATFORM", "_TOOLSET", "_INSTANCE"].map(|ending| format!("CMAKE_GENERATOR{ending}"));
         let process = settings.iter().filter(|_| cfg!(windows)).fold(process, Process::env_remove);
         // These would send installed files elsewhere, or make links of them.
         process.env_remove("DESTDIR").env_remove("CMAKE_INSTALL_MODE")

@@ -26,7 +26,9 @@ pub fn may_run_python(edge: &Edge, graph: &Graph, programs: &Path) -> bool {
     let commands = edge.joined_commands();
     !commands.is_empty()
         && (RUNS_PYTHON.is_match(commands.as_bytes())
-            || edge.words().iter().any(|word| !word.contains('/') && programs.join(word).with_added_extension(EXE_EXTENSION).is_file())
+            || edge.words().iter().any(|word| {
+                !word.contains('/') && programs.join(word).with_added_extension(EXE_EXTENSION).is_file()
+            })
             || scripts_of(edge, graph).iter().any(|script| RUNS_PYTHON.is_match(script)))
 }
 
@@ -79,7 +81,9 @@ mod tests {
 
     #[test]
     fn python_is_told_from_folders_named_after_it() {
-        for command in ["cd /b && python3 -m x", "sh -c \"/e/bin/python3.13t x\"", "./gen.py", "C:/e/python.exe -m x"] {
+        for command in
+            ["cd /b && python3 -m x", "sh -c \"/e/bin/python3.13t x\"", "./gen.py", "C:/e/python.exe -m x"]
+        {
             assert!(RUNS_PYTHON.is_match(command.as_bytes()), "{command}");
         }
         assert!(!RUNS_PYTHON.is_match(b"cmake -E copy /python/a /my-python-lib/b.pyi"));

@@ -54,8 +54,9 @@ pub fn forget_unseen(
 
 /// Whether a folder of the tree is a CMake build of its own, whose cache holds an earlier interpreter.
 fn has_found_python(job: &Job, folder: &Path) -> bool {
-    static FOUND: LazyLock<regex::bytes::Regex> =
-        LazyLock::new(|| regex::bytes::Regex::new(r"(?im)^_?python3?_\w+:\w+=(\w:)?[/\\]").expect("a valid pattern"));
+    static FOUND: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
+        regex::bytes::Regex::new(r"(?im)^_?python3?_\w+:\w+=(\w:)?[/\\]").expect("a valid pattern")
+    });
     let is_nested = folder.starts_with(&job.tree.root) && folder != job.tree.build();
     is_nested && std::fs::read(folder.join("CMakeCache.txt")).is_ok_and(|cache| FOUND.is_match(&cache))
 }
@@ -75,7 +76,8 @@ pub fn add_link_inputs(graph: &mut Graph) {
             Some(file) => vec![file.to_owned()],
             None => ["so", "a", "dll.a", "dylib"].map(|suffix| format!("lib{name}.{suffix}")).to_vec(),
         });
-        let names = names.chain(words.iter().filter(|word| word.ends_with(".lib") && !word.contains('/')).cloned());
+        let names =
+            names.chain(words.iter().filter(|word| word.ends_with(".lib") && !word.contains('/')).cloned());
         let folders = || valued("-L").chain(valued("-LIBPATH:")).chain(valued("/LIBPATH:"));
         let libraries = names.flat_map(|name| folders().map(move |folder| format!("{folder}/{name}")));
         let files: Vec<String> =

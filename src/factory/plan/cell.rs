@@ -310,7 +310,9 @@ impl Cell {
             purelib,
             build_tag: settings.wheel.build_tag.clone().filter(|tag| !tag.is_empty()),
             requirements,
-            variables: (added.map(|(name, value)| (name.clone(), value.clone()))).chain(compilers.transpose()?.unwrap_or_default()).collect(),
+            variables: (added.map(|(name, value)| (name.clone(), value.clone())))
+                .chain(compilers.transpose()?.unwrap_or_default())
+                .collect(),
             prepare: project.file.recipe.prepare.items().iter().map(command).collect::<Result<_>>()?,
             backend,
             intent: inputs.intent(),
@@ -329,7 +331,9 @@ impl Cell {
 
 impl Guard {
     pub fn policy(&self) -> Result<Policy> {
-        let globs = self.core.iter().map(|glob| GlobBuilder::new(glob).literal_separator(true).case_insensitive(cfg!(windows)).build());
+        let globs = self.core.iter().map(|glob| {
+            GlobBuilder::new(glob).literal_separator(true).case_insensitive(cfg!(windows)).build()
+        });
         let core = globs
             .collect::<Result<Vec<_>, _>>()
             .and_then(GlobSet::new)

@@ -207,7 +207,9 @@ pub fn require_tools(inputs: &Inputs, options: &Options, requirements: &mut Requ
         requirements.cmake.extend(specifiers(&text, "cmake.version")?);
     }
     // On Windows, older ones and CMake do not agree on UTF-8.
-    let floors = [if cfg!(windows) { "1.11" } else { "1.10" }].into_iter().chain(settings.ninja.minimum_version.as_deref());
+    let floors = [if cfg!(windows) { "1.11" } else { "1.10" }]
+        .into_iter()
+        .chain(settings.ninja.minimum_version.as_deref());
     for text in floors.map(|floor| format!(">={floor}")).chain(settings.ninja.version.clone()) {
         requirements.ninja.extend(specifiers(&text, "ninja.version")?);
     }

@@ -71,7 +71,9 @@ impl Plan {
             metadata,
         };
         plan.check_names(project)?;
-        if let Some(warning) = plan.cells().find_map(|(_, cell)| visual_studio::generator_warning(cell, selection)) {
+        if let Some(warning) =
+            plan.cells().find_map(|(_, cell)| visual_studio::generator_warning(cell, selection))
+        {
             observer.warn(&warning);
         }
         Ok(plan)

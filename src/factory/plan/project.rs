@@ -103,7 +103,9 @@ fn check_usable(folder: &Path) -> Result<()> {
             .hint("give that share a drive letter with `net use` or `pushd`, and name the folder by it"));
     }
     let mut names = folder.components().filter(|part| matches!(part, Component::Normal(_)));
-    if names.all(|name| name.as_os_str().to_str().is_some_and(|text| !text.contains([';', ':', '\n', '"', '\\']))) {
+    if names
+        .all(|name| name.as_os_str().to_str().is_some_and(|text| !text.contains([';', ':', '\n', '"', '\\'])))
+    {
         return Ok(());
     }
     Err(Error::input(format!("CMake cannot work in {}", folder.display()))

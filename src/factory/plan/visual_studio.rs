@@ -35,14 +35,18 @@ fn platform_name(architecture: &str) -> Option<&'static str> {
 pub fn generator_platform(selection: &Selection) -> Option<&'static str> {
     let mut defines = Defines::new(false, Os::Windows);
     defines.add_arguments(&cmake::arguments(&selection.variables).ok()?, Origin::Inherited).ok()?;
-    generator("_PLATFORM", Some(&defines), &selection.variables).and_then(platform_name).filter(|_| cfg!(windows))
+    generator("_PLATFORM", Some(&defines), &selection.variables)
+        .and_then(platform_name)
+        .filter(|_| cfg!(windows))
 }
 
 /// The answer to a request for a Visual Studio generator.
 pub fn generator_warning(cell: &Cell, selection: &Selection) -> Option<Error> {
     let defines = &cell.backend.as_ref()?.cmake().filter(|_| cell.interpreter.os == Os::Windows)?.defines;
-    let name = generator("", Some(defines), &selection.variables).filter(|name| name.starts_with("Visual Studio"))?;
-    let warning = Error::input(format!("the generator `{name}` was asked for, and whlfactory always uses Ninja"));
+    let name = generator("", Some(defines), &selection.variables)
+        .filter(|name| name.starts_with("Visual Studio"))?;
+    let warning =
+        Error::input(format!("the generator `{name}` was asked for, and whlfactory always uses Ninja"));
     Some(warning.hint("its -A stands for --platform, and its -T for --vcvars-ver"))
 }
 
@@ -50,20 +54,24 @@ pub fn generator_warning(cell: &Cell, selection: &Selection) -> Option<Error> {
 pub fn compiler_variables(inputs: &Inputs, options: &Options) -> Result<Variables> {
     let Inputs { flavour, variables, .. } = inputs;
     let defines = options.cmake().map(|options| &options.defines);
-    if let Some(architecture) = generator("_PLATFORM", defines, variables).filter(|_| flavour.platform.os == Os::Windows) {
+    if let Some(architecture) =
+        generator("_PLATFORM", defines, variables).filter(|_| flavour.platform.os == Os::Windows)
+    {
         check_architecture(architecture, &flavour.platform)?;
     }
     if Platform::host().os != Os::Windows {
         return Ok(Variables::new());
     }
-    let toolset: Vec<&str> = generator("_TOOLSET", defines, variables).unwrap_or_default().split(',').collect();
+    let toolset: Vec<&str> =
+        generator("_TOOLSET", defines, variables).unwrap_or_default().split(',').collect();
     let request = request(inputs, &toolset)?;
     let defined = |name: &str| defines.and_then(|defines| defines.get(name));
     let set = |name: &str| variables.get(name).map(String::as_str).filter(|value| !value.is_empty());
     let chosen = defined("CMAKE_CXX_COMPILER").or(defined("CMAKE_C_COMPILER")).or(set("CXX")).or(set("CC"));
     let program = chosen.and_then(|path| path.rsplit(['/', '\\']).next()).unwrap_or_default().to_lowercase();
     let is_gnu = program.contains("gcc") || program.contains("g++");
-    let msvc = if is_gnu && !request.is_explicit() { None } else { request.find(&flavour.platform, variables)? };
+    let msvc =
+        if is_gnu && !request.is_explicit() { None } else { request.find(&flavour.platform, variables)? };
 
     let cuda = flavour.gpu.as_ref().map(|gpu| &gpu.toolkit).filter(|toolkit| toolkit.vendor == Vendor::Cuda);
     let Some(msvc) = msvc else {
@@ -82,10 +90,14 @@ pub fn compiler_variables(inputs: &Inputs, options: &Options) -> Result<Variable
         msvc.check_cuda(toolkit, &format!("{flags:?} {:?}", defined("CMAKE_CUDA_FLAGS")))?;
     }
     let mut added = msvc.variables;
-    let is_clang = program.contains("clang-cl") || chosen.is_none() && toolset[0].eq_ignore_ascii_case("ClangCL");
+    let is_clang =
+        program.contains("clang-cl") || chosen.is_none() && toolset[0].eq_ignore_ascii_case("ClangCL");
     // Left alone, CMake takes any gcc on PATH before cl.
-    for name in ["CC", "CXX"].into_iter().filter(|name| set(name).is_none() && (chosen.is_none() || is_clang)) {
-        added.entry(name.to_owned()).or_insert(chosen.unwrap_or(if is_clang { "clang-cl" } else { "cl" }).to_owned());
+    for name in ["CC", "CXX"].into_iter().filter(|name| set(name).is_none() && (chosen.is_none() || is_clang))
+    {
+        added
+            .entry(name.to_owned())
+            .or_insert(chosen.unwrap_or(if is_clang { "clang-cl" } else { "cl" }).to_owned());
     }
     // One clang-cl serves all architectures.
     for name in ["CFLAGS", "CXXFLAGS"].into_iter().filter(|_| is_clang && flavour.cross.is_some()) {
@@ -102,7 +114,10 @@ fn check_architecture(architecture: &str, platform: &Platform) -> Result<()> {
         None => "remove it: whlfactory builds for x64 and ARM64".to_owned(),
     };
     let name = platform.name();
-    Err(Error::input(format!("-A or CMAKE_GENERATOR_PLATFORM asks for {architecture}, and the wheel is for {name}")).hint(cure))
+    Err(Error::input(format!(
+        "-A or CMAKE_GENERATOR_PLATFORM asks for {architecture}, and the wheel is for {name}"
+    ))
+    .hint(cure))
 }
 
 /// A flag beats the recipe, which beats the parts of `-T`.

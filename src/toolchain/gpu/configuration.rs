@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Arch, Toolkit, Environment, Vendor, cuda, hip, variable};
+use super::{Arch, Environment, Toolkit, Vendor, cuda, hip, variable};
 use crate::error::Result;
 
 #[derive(Clone, Copy, Debug)]

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::configuration::{Configuration, Options, cmake_list, text};
 use super::search::{Kind, expand, library, numbers, prefix_of, real_folders};
-use super::{Arch, Code, Toolkit, Environment, Vendor, variable};
+use super::{Arch, Code, Environment, Toolkit, Vendor, variable};
 use crate::error::{Error, Result};
 use crate::files::real;
 use crate::process::Process;
@@ -57,7 +57,10 @@ fn library_folders(root: &Path) -> Vec<PathBuf> {
     // CUDA 13 moved the DLLs down from `bin`: to `x64`, and in its wheels to `x86_64`.
     if cfg!(windows) {
         let cudnn = is_from_wheels(root).then_some("../cudnn/bin");
-        return real_folders(root, &Vec::from_iter(["bin/x64", "bin/x86_64", "bin"].into_iter().chain(cudnn)));
+        return real_folders(
+            root,
+            &Vec::from_iter(["bin/x64", "bin/x86_64", "bin"].into_iter().chain(cudnn)),
+        );
     }
     let (target, multiarch) = (format!("targets/{ARCH}-linux/lib"), format!("lib/{ARCH}-linux-gnu"));
     let mut patterns = vec![target.as_str()];

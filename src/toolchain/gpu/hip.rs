@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::configuration::{Configuration, Options, cmake_list, text};
 use super::search::{Kind, expand, library, numbers, prefix_of, real_folders};
-use super::{Arch, Toolkit, Environment, Vendor};
+use super::{Arch, Environment, Toolkit, Vendor};
 use crate::error::{Error, Result};
 use crate::files::real;
 use crate::process::Process;

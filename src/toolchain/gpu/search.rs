@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Toolkit, Environment, Vendor, variable};
+use super::{Environment, Toolkit, Vendor, variable};
 use crate::error::{Error, Result};
 use crate::files::real;
 
@@ -32,7 +32,10 @@ impl Kind {
             Some((place, origin)) => self.named(place, variables).map_err(|error| {
                 error.context(format!("no {} toolkit in {}{origin}", self.vendor, place.display()))
             }),
-            None => self.search(Path::new(&format!("{}/", variable(variables, "SYSTEMDRIVE").unwrap_or_default())), variables),
+            None => self.search(
+                Path::new(&format!("{}/", variable(variables, "SYSTEMDRIVE").unwrap_or_default())),
+                variables,
+            ),
         };
         let hint = format!("name a toolkit with {}, or leave GPU flavours out with --cpu-only", self.naming);
         found.map_err(|error| error.into_input().hint(hint))

@@ -13,25 +13,33 @@ impl Msvc {
     pub fn check_cuda(&self, toolkit: &Toolkit, flags: &str) -> Result<()> {
         let [14, toolset, ..] = numbers(&self.version)[..] else { return Ok(()) };
         let range = r"#if _MSC_VER < (19\d\d|1[678]00) \|\| _MSC_VER (>=?) (19\d\d)";
-        if let Some([oldest, comparison, limit]) = find(&toolkit.root.join("include/crt/host_config.h"), range)
+        if let Some([oldest, comparison, limit]) =
+            find(&toolkit.root.join("include/crt/host_config.h"), range)
             && !flags.contains("allow-unsupported-compiler")
         {
             // The toolset 14.38 is the compiler 1938.
             let [oldest, limit] = [oldest, limit].map(|number| numbers(&number)[0].saturating_sub(1900));
             let newest = if comparison == ">" { limit } else { limit.saturating_sub(1) };
             if !(oldest..=newest).contains(&toolset) {
-                return Err(Error::input(format!("{toolkit} does not accept Visual Studio's toolset {}", self.version))
-                    .detail(format!("it accepts 14.{oldest} to 14.{newest}"))
-                    .hint("install one of those and choose it with --vcvars-ver, or use another CUDA"));
+                return Err(Error::input(format!(
+                    "{toolkit} does not accept Visual Studio's toolset {}",
+                    self.version
+                ))
+                .detail(format!("it accepts 14.{oldest} to 14.{newest}"))
+                .hint("install one of those and choose it with --vcvars-ver, or use another CUDA"));
             }
         }
-        if let Some([major, minor]) = find(&self.folder.join("include/yvals_core.h"), r"expected CUDA (\d+)\.(\d+)")
+        if let Some([major, minor]) =
+            find(&self.folder.join("include/yvals_core.h"), r"expected CUDA (\d+)\.(\d+)")
             && toolkit.version < (numbers(&major)[0], numbers(&minor)[0])
             && !flags.contains("_ALLOW_COMPILER_AND_STL_VERSION_MISMATCH")
         {
-            return Err(Error::input(format!("Visual Studio's toolset {} does not accept {toolkit}", self.version))
-                .detail(format!("its C++ library needs CUDA {major}.{minor} or later"))
-                .hint("install an older toolset and choose it with --vcvars-ver, or use a newer CUDA"));
+            return Err(Error::input(format!(
+                "Visual Studio's toolset {} does not accept {toolkit}",
+                self.version
+            ))
+            .detail(format!("its C++ library needs CUDA {major}.{minor} or later"))
+            .hint("install an older toolset and choose it with --vcvars-ver, or use a newer CUDA"));
         }
         Ok(())
     }

@@ -8,7 +8,12 @@ use crate::platform::Platform;
 use crate::toolchain::gpu::expand;
 
 /// `sdk` is `Windows Kits/10` for its newest version, or one version's folder in its `Include`.
-pub fn environment(tools: &Path, sdk: &Path, target: &Platform, variables: &Environment) -> Result<Environment> {
+pub fn environment(
+    tools: &Path,
+    sdk: &Path,
+    target: &Platform,
+    variables: &Environment,
+) -> Result<Environment> {
     let compiler = programs(tools, target).join("cl.exe");
     if !compiler.is_file() {
         return Err(Error::input(format!("there is no {}", compiler.display()))

@@ -51,7 +51,8 @@ impl Request {
 
     fn search(&self, target: &Platform, variables: &Environment) -> Result<Option<Msvc>> {
         let versions = self.versions()?;
-        let fits = |version: &str| versions.is_empty() || versions.iter().any(|start| version.starts_with(start));
+        let fits =
+            |version: &str| versions.is_empty() || versions.iter().any(|start| version.starts_with(start));
         let shell = Msvc::of(Environment::new(), variables);
         let found = match (&self.folders, &self.vcvars) {
             (Some((tools, sdk)), _) => folders::environment(tools, sdk, target, variables)?,
@@ -64,19 +65,28 @@ impl Request {
             _ => {
                 let installed = installed(target, variables);
                 let Some((studio, version)) = installed.iter().find(|(_, version)| fits(version)) else {
-                    return self.version.as_ref().map_or(Ok(None), |wanted| Err(not_installed(wanted, &installed)));
+                    return self
+                        .version
+                        .as_ref()
+                        .map_or(Ok(None), |wanted| Err(not_installed(wanted, &installed)));
                 };
                 let version = self.version.as_ref().map(|_| version.as_str());
-                script::environment(&studio.join(r"VC\Auxiliary\Build\vcvarsall.bat"), version, target, variables)?
+                script::environment(
+                    &studio.join(r"VC\Auxiliary\Build\vcvarsall.bat"),
+                    version,
+                    target,
+                    variables,
+                )?
             }
         };
         let found = Msvc::of(found, variables);
         found.check(target, variables)?;
         match &self.version {
-            Some(wanted) if !found.version.is_empty() && !fits(&found.version) => {
-                Err(Error::input(format!("the toolset {wanted} was asked for, and {} was set up", found.version))
-                    .hint("leave the choice of the installation to whlfactory, or name one that has that toolset"))
-            }
+            Some(wanted) if !found.version.is_empty() && !fits(&found.version) => Err(Error::input(format!(
+                "the toolset {wanted} was asked for, and {} was set up",
+                found.version
+            ))
+            .hint("leave the choice of the installation to whlfactory, or name one that has that toolset")),
             _ => Ok(Some(found)),
         }
     }
@@ -96,7 +106,11 @@ impl Request {
 impl Msvc {
     fn of(changes: Environment, variables: &Environment) -> Self {
         let value = |name| changes.get(name).or(variables.get(name)).cloned().unwrap_or_default();
-        Self { folder: value("VCTOOLSINSTALLDIR").into(), version: value("VCTOOLSVERSION"), variables: changes }
+        Self {
+            folder: value("VCTOOLSINSTALLDIR").into(),
+            version: value("VCTOOLSVERSION"),
+            variables: changes,
+        }
     }
 
     /// The scripts report some failures only in words, and the plain developer prompt is for 32-bit code.
@@ -106,7 +120,9 @@ impl Msvc {
             _ if value("INCLUDE").is_none() || which::which_in("cl", value("PATH"), ".").is_err() => {
                 "has no cl.exe on PATH, or no INCLUDE".to_owned()
             }
-            Some(arch) if arch != arch_name(target) => format!("is for {arch}, and the wheel for {}", target.name()),
+            Some(arch) if arch != arch_name(target) => {
+                format!("is for {arch}, and the wheel for {}", target.name())
+            }
             _ => return Ok(()),
         };
         Err(Error::input(format!("the environment of Visual Studio {problem}"))
@@ -126,9 +142,9 @@ fn programs(tools: &Path, target: &Platform) -> PathBuf {
 
 /// Each installation's toolsets for `target`, the newest first.
 fn installed(target: &Platform, variables: &Environment) -> Vec<(PathBuf, String)> {
-    let usual = variables.get("PROGRAMFILES(X86)").map(|programs| {
-        Path::new(programs).join(r"Microsoft Visual Studio\Installer\vswhere.exe")
-    });
+    let usual = variables
+        .get("PROGRAMFILES(X86)")
+        .map(|programs| Path::new(programs).join(r"Microsoft Visual Studio\Installer\vswhere.exe"));
     let vswhere = Process::new(usual.filter(|path| path.is_file()).unwrap_or("vswhere".into()));
     let question = ["-products", "*", "-prerelease", "-sort", "-utf8", "-property", "installationPath"];
     let mut found = Vec::new();

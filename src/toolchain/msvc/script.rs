@@ -51,7 +51,8 @@ pub fn environment(
     let call = STICKY.iter().fold(Process::new(caller).envs(variables), Process::env_remove);
     let call = call.env("WHLFACTORY_SCRIPT", script).env("WHLFACTORY_SCRIPT_ARGUMENTS", arguments.join(" "));
     let listing = call.env("VSCMD_SKIP_SENDTELEMETRY", "1").output_bytes().map_err(|error| {
-        let error = Error { message: format!("{} {} failed", script.display(), arguments.join(" ")), ..error };
+        let error =
+            Error { message: format!("{} {} failed", script.display(), arguments.join(" ")), ..error };
         error.hint("run it in a plain command prompt, and mend what it reports")
     })?;
 

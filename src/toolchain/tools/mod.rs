@@ -126,7 +126,8 @@ impl<'a> Tools<'a> {
     }
 
     fn unpacked(&self, folder: &Path, name: &str, wanted: &VersionSpecifiers) -> Result<Tool> {
-        let places = [program::in_package(folder, name), folder.join("bin").join(name).with_extension(EXE_EXTENSION)];
+        let places =
+            [program::in_package(folder, name), folder.join("bin").join(name).with_extension(EXE_EXTENSION)];
         let path = places.iter().find(|path| path.is_file());
         let path = path.ok_or_else(|| Error::step(format!("its wheel has no {name} program")))?;
         let tool = program::examine(path, name, &self.variables)?;

@@ -53,7 +53,8 @@ fn two_pythons_share_the_core_and_a_resume_sees_edits() {
 
 /// Whether some process has `word` on its command line.
 fn is_running(word: &str) -> bool {
-    let lines = std::fs::read_dir("/proc").unwrap().flatten().flat_map(|it| std::fs::read(it.path().join("cmdline")));
+    let lines =
+        std::fs::read_dir("/proc").unwrap().flatten().flat_map(|it| std::fs::read(it.path().join("cmdline")));
     lines.into_iter().any(|line| String::from_utf8_lossy(&line).contains(word))
 }
 
@@ -76,7 +77,8 @@ fn ctrl_c_and_a_kill_stop_what_ninja_started() {
     let asleep: &Path = &host.project.root.join("asleep");
     // Wine turns SIGINT into Ctrl-C.
     for (signal, code) in [("-INT", Some(130)), ("-KILL", None)] {
-        let mut run = host.command("--python 3.12").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut run =
+            host.command("--python 3.12").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         wait_until("the build", || asleep.exists());
         assert!(is_running(&word));
         assert!(Command::new("kill").args([signal, &run.id().to_string()]).status().unwrap().success());
@@ -93,7 +95,8 @@ fn a_file_in_use_is_named_with_the_cure() {
     let hold = "import sys; held = open('build/whlfactory/default/held.pyd', 'w'); print(flush=True); sys.stdin.read()";
     let mut python = crate::wine::wine(crate::wine::windows_python("3.12"));
     python.args(["-c", hold]).current_dir(&host.project.root).env("LC_ALL", "C.UTF-8");
-    let mut holder = python.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut holder =
+        python.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     std::io::Read::read_exact(holder.stdout.as_mut().unwrap(), &mut [0]).unwrap();
     let run = host.run("--python 3.12");
     holder.wait().unwrap();

@@ -58,11 +58,15 @@ impl Host {
     fn command(&self, arguments: &str) -> Command {
         let own = |name: &str| windows_path(&self.project.home.path().join(name));
         let mut command = wine(&*PROGRAM);
-        command.args(shlex::split(arguments).unwrap()).current_dir(&self.project.root).env("LC_ALL", "C.UTF-8");
+        command
+            .args(shlex::split(arguments).unwrap())
+            .current_dir(&self.project.root)
+            .env("LC_ALL", "C.UTF-8");
         for name in ["CC", "CXX", "CMAKE_ARGS", "CUDA_HOME", "CUDA_PATH", "PYENV_ROOT", "CONDA_PREFIX"] {
             command.env_remove(name);
         }
-        command.env("WINEPATH", Vec::from_iter(self.path.iter().map(|folder| windows_path(folder))).join(";"));
+        command
+            .env("WINEPATH", Vec::from_iter(self.path.iter().map(|folder| windows_path(folder))).join(";"));
         command.env("WHLFACTORY_CACHE_DIR", own("cache")).env("UV_CACHE_DIR", own("uv"));
         command.env("PIP_NO_INDEX", "1").env("PIP_FIND_LINKS", windows_path(&host_tool("tools/wheels")));
         command.env("WHLFACTORY_REPORT", own("report.json")).envs(self.variables.iter().cloned());

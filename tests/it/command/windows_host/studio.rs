@@ -30,7 +30,10 @@ fn install_studio(host: &mut Host) -> PathBuf {
     // Wine's cmd would not print the accent in UTF-8.
     host.install("installer/answer", &windows_path(&studio));
     let vswhere = host.install("installer/vswhere.bat", "@\"%PYTHON%\" \"%~dp0print.py\" \"%~dp0answer\"\n");
-    host.install("installer/print.py", "import sys\nsys.stdout.buffer.write(open(sys.argv[1], 'rb').read())\n");
+    host.install(
+        "installer/print.py",
+        "import sys\nsys.stdout.buffer.write(open(sys.argv[1], 'rb').read())\n",
+    );
     host.variables.push(("PYTHON", windows_path(&crate::wine::windows_python("3.12"))));
     host.path.push(vswhere.parent().unwrap().to_owned());
     studio.join("VC")
@@ -53,7 +56,10 @@ fn the_script_runs_once_for_the_toolset_that_is_asked_for() {
     assert_eq!(calls(&studio), ["amd64"]);
     host.run("plan --python 3.12 --vcvars-ver 14.1").exits(0);
     assert_eq!(calls(&studio), ["amd64 -vcvars_ver=14.16.27023"]);
-    host.run("plan --python 3.12 --vcvars-ver 14.44").exits(2).says("no Visual Studio has").says("14.38.33130");
+    host.run("plan --python 3.12 --vcvars-ver 14.44")
+        .exits(2)
+        .says("no Visual Studio has")
+        .says("14.38.33130");
 
     host.variables.push(("CMAKE_ARGS", r#"-G "Visual Studio 17 2022" -A x64 -T v142,host=x64"#.to_owned()));
     host.run("plan --python 3.12").exits(0).says("whlfactory always uses Ninja");
@@ -135,7 +141,10 @@ fn the_guard_reads_a_build_with_msvcs_commands_and_header_lists() {
     host.path.push(host_tool("bridges/llvm"));
     host.variables.push(("CMAKE_GENERATOR_TOOLSET", "ClangCL".to_owned()));
     let project = &host.project;
-    project.write("CMakeLists.txt", FREESTANDING).write("binding/module.c", MODULE).write("core/alone.c", "int x;");
+    project
+        .write("CMakeLists.txt", FREESTANDING)
+        .write("binding/module.c", MODULE)
+        .write("core/alone.c", "int x;");
     project.cmake("file(WRITE ${SKBUILD_PLATLIB_DIR}/sample/include.txt \"$ENV{INCLUDE}\")");
     let run = host.run("--python 3.9,3.12").exits(0).has_no_warning();
     assert_eq!(run.column("compiled"), [4, 1]);
