@@ -146,7 +146,7 @@ fn installed(target: &Platform, variables: &Environment) -> Vec<(PathBuf, String
         .get("PROGRAMFILES(X86)")
         .map(|programs| Path::new(programs).join(r"Microsoft Visual Studio\Installer\vswhere.exe"));
     let vswhere = Process::new(usual.filter(|path| path.is_file()).unwrap_or("vswhere".into()));
-    let question = ["-products", "*", "-prerelease", "-sort", "-utf8", "-property", "installationPath"];
+    let question = ["-products", "*", "-sort", "-utf8", "-property", "installationPath"];
     let mut found = Vec::new();
     for studio in vswhere.args(question).output().unwrap_or_default().lines().map(PathBuf::from) {
         let toolsets = expand(&studio, &["VC/Tools/MSVC/14*"]).into_iter();
