@@ -126,6 +126,8 @@ impl Lists<'_> {
             let record = path(&installed.record);
             self.lines
                 .push(format!("set_property(TARGET {} APPEND PROPERTY LINK_DEPENDS {record})", id(place)));
+            // The build id would be a hash of the cache's path too, through the search path in the tree.
+            self.add("target_link_options", place, "$<$<PLATFORM_ID:Linux>:LINKER:--build-id=none>");
             // Its static libraries may be C++.
             if resolved.languages() == BTreeSet::from([Language::C]) {
                 self.set(place, "LINKER_LANGUAGE CXX");

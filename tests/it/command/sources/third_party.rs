@@ -5,6 +5,7 @@ use std::path::Path;
 use whlfactory::process::Process;
 
 use super::{Project, Run, ask, plain};
+use crate::command::harness::members;
 
 /// The third party is `../tiny`, with its lists in a subfolder, and its C++ needs the C++ library.
 fn with_tiny(place: &str) -> Project {
@@ -59,6 +60,15 @@ fn a_folder_is_built_once_in_its_own_mode_and_again_after_each_change() {
         .exits(1)
         .says("cannot build the third party tiny")
         .says("error");
+}
+
+#[test]
+fn its_place_in_the_cache_leaves_no_trace_in_the_wheel() {
+    let wheel = || {
+        let project = with_tiny("path: ../tiny");
+        members(&project.build("--python 3.11 --no-test").wheels()[0])
+    };
+    assert!(wheel() == wheel());
 }
 
 #[test]
