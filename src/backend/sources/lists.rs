@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::third_party::Installed;
-use super::{Language, Link, Options, Place, Resolved, ThirdParty, generator, slashed};
+use super::{Language, Link, Options, Place, Resolved, ThirdParty, generator};
 use crate::backend::Job;
-use crate::files::children;
+use crate::files::{children, slashed};
 use crate::python::Slot;
 use crate::toolchain::gpu::Vendor;
 

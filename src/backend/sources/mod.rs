@@ -110,7 +110,3 @@ fn resolve_targets<'a>(options: &'a Options, job: &Job, inputs: &mut Inputs) -> 
     }
     Ok(targets)
 }
-
-fn slashed(path: impl AsRef<std::path::Path>) -> String {
-    path.as_ref().to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
-}

@@ -58,7 +58,7 @@ impl ThirdParty {
         let mut defines = self.defines.clone();
         if self.gpu {
             job.gpu.defines.iter().for_each(|(key, value)| defines.offer(key, value));
-            let prefixes = Vec::from_iter(job.gpu.prefixes.iter().map(super::slashed));
+            let prefixes = Vec::from_iter(job.gpu.prefixes.iter().map(files::slashed));
             defines.offer("CMAKE_PREFIX_PATH", prefixes.join(";"));
         } else {
             defines.take(|name| name.starts_with("CMAKE_CUDA_") || name.starts_with("CMAKE_HIP_"));
@@ -112,7 +112,7 @@ impl ThirdParty {
         let store = job.cache_dir.join("third-party");
         let origin = match &self.source {
             Source::Git { url, revision } => git::resolve(url, revision, &store, job)?,
-            Source::Folder(folder) => super::slashed(folder),
+            Source::Folder(folder) => files::slashed(folder),
         };
         let home = store.join(format!("{}-{}", self.name, &digest(format!("{settings} {origin}"))[..16]));
         let installed = Installed { prefix: home.join("prefix"), record: home.join("inputs.json") };
@@ -172,7 +172,7 @@ impl ThirdParty {
             [("CMAKE_INSTALL_PREFIX:PATH", prefix), ("CMAKE_MAKE_PROGRAM:FILEPATH", &tools.ninja.path)];
         let configure =
             cmake().args(["-G", "Ninja", "--no-warn-unused-cli", "-S"]).arg(lists).arg("-B").arg(build);
-        let places = places.map(|(key, path)| format!("-D{key}={}", super::slashed(path)));
+        let places = places.map(|(key, path)| format!("-D{key}={}", files::slashed(path)));
         configure.args(arguments).args(places).run(job.log)?;
         slots.resize(job.jobs);
         let outcome =
