@@ -76,7 +76,7 @@ impl<'a> Workplace<'a> {
             compilers.map(PathBuf::as_path),
             redistributables.as_deref(),
         );
-        // Without Visual Studio, conda's Python is the one source of the C++ runtime that NVIDIA's DLLs import.
+        // Without Visual Studio, conda's Python is the one source of the C++ runtime that MSVC-built DLLs import.
         let python = (platform.os == Os::Windows).then(|| cell.interpreter.prefix.clone());
         own.into_iter().chain(built.library_folders.iter().cloned()).chain(python).collect()
     }

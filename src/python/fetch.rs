@@ -27,7 +27,7 @@ pub fn install(
         Some((micromamba, packages)) => {
             let create = Process::new(micromamba).envs(variables.iter());
             let create =
-                create.args(["create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]);
+                create.args(["create", "--yes", "--override-channels", "--channel=conda-forge"]);
             let create =
                 create.args(foreign.map(|platform| format!("--platform={}", conda_platform(platform))));
             ("micromamba", create.args(packages).arg("--prefix"))

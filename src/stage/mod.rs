@@ -177,7 +177,7 @@ fn is_linker_litter(file: &Path) -> bool {
 /// A link stands for the file that it leads to.
 fn entry(file: &Path, origin: &str) -> Result<Entry> {
     if file.is_symlink() {
-        Entry::file(&fs_err::canonicalize(file)?, origin)
+        Entry::file(&crate::files::real(file)?, origin)
     } else {
         Entry::file(file, origin)
     }

@@ -23,9 +23,17 @@ install_windows_python() {
     printf 'import _winapi\n\nvars(_winapi).pop("CopyFile2", None)\n' >"$prefix/Lib/sitecustomize.py"
 }
 
+# Nothing here can run it, so it comes without its dependencies, which micromamba would insist on finding.
+install_arm64_python() {
+    local url
+    url=$(micromamba search --json --platform win-arm64 --channel conda-forge "$1" | grep -o -m1 'http[^"]*\.conda')
+    micromamba create --quiet --yes --platform win-arm64 --prefix "$TOOLS/windows/arm64" "$url"
+}
+
 once wine make_prefix
 mkdir -p "$TOOLS/windows" "$TOOLS/aarch64"
 for version in 3.7 3.9 3.12; do
     once "windows/$version" install_windows_python "$version" "python=$version" pip
 done
+once windows/arm64 install_arm64_python 'python=3.14.*=*_cp314'
 conda aarch64/3.12 --platform linux-aarch64 python=3.12

@@ -99,7 +99,7 @@ fn linux_folders(arch: &str) -> Vec<PathBuf> {
 /// A binary's search paths, as folders of this machine.
 pub fn search_folders(file: &Path, library: &Library) -> Vec<PathBuf> {
     let folder = |path: &String| match after_origin(path) {
-        Some(rest) => dunce::canonicalize(file.with_file_name(rest.trim_start_matches('/'))).ok(),
+        Some(rest) => crate::files::real(file.with_file_name(rest.trim_start_matches('/'))).ok(),
         None => Some(PathBuf::from(path)).filter(|path| path.is_absolute()),
     };
     library.search_paths.iter().filter_map(folder).collect()

@@ -139,7 +139,7 @@ impl Search {
     ) -> Result<Vec<Found>, Miss> {
         let (mut miss, mut seen) = (Miss::default(), HashSet::new());
         for folder in near.iter().chain(&self.folders) {
-            if seen.insert(dunce::canonicalize(folder).unwrap_or_else(|_| folder.clone())) {
+            if seen.insert(crate::files::real(folder).unwrap_or_else(|_| folder.clone())) {
                 let found = look(folder, &mut miss);
                 if !found.is_empty() {
                     return Ok(found);
@@ -174,7 +174,7 @@ impl Search {
     }
 
     pub fn accept(&self, path: &Path, miss: &mut Miss) -> Option<Found> {
-        let file = dunce::canonicalize(path).ok().filter(|file| file.is_file() && !beside::is_copy(file))?;
+        let file = crate::files::real(path).ok().filter(|file| file.is_file() && !beside::is_copy(file))?;
         let objection = match self.read(&file) {
             Ok(Some(library)) => match self.objection(path, &file, &library) {
                 None => return Some(Found { name: name::of(path), file, library }),

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::harness::{CHECKED, Project, payload};
-use crate::tools::{judge, tool};
+use crate::interpreters::{python, script};
+use crate::tools::tool;
 use crate::wine::{self, printed, windows_python, wine};
 
 const WINDOWS: &str = "--platform win_amd64 --python";
@@ -16,6 +17,22 @@ fn sample(recipe: &str) -> Project {
     let mut project = Project::sample(&format!("{recipe}{}", search()));
     project.set("WINEPREFIX", wine::prefix());
     project
+}
+
+/// Leaves on PATH these build tools, and the system's programs but for those whose names start so.
+fn without(project: &mut Project, absent: &[&str], tools: &Path) {
+    let bin = project.home.path().join("bin");
+    fs_err::create_dir(&bin).unwrap();
+    for program in fs_err::read_dir("/usr/bin").unwrap().map(Result::unwrap) {
+        if !absent.iter().any(|name| program.file_name().to_string_lossy().starts_with(name)) {
+            std::os::unix::fs::symlink(program.path(), bin.join(program.file_name())).unwrap();
+        }
+    }
+    project.set("PATH", &bin).prefer(tools);
+    for version in ["3.9", "3.12"] {
+        let installed = python(version).executable;
+        std::os::unix::fs::symlink(installed, bin.join(format!("python{version}"))).unwrap_or_default();
+    }
 }
 
 fn file_name(wheel: &Path) -> &str {
@@ -83,15 +100,7 @@ fn a_wheel_that_fails_under_the_emulator_is_not_delivered() {
 #[test]
 fn without_an_emulator_the_table_and_the_report_say_not_tested() {
     let mut project = sample(CHECKED);
-    let bin = project.home.path().join("bin");
-    fs_err::create_dir(&bin).unwrap();
-    for program in fs_err::read_dir("/usr/bin").unwrap().map(Result::unwrap) {
-        if !["wine", "qemu"].iter().any(|name| program.file_name().to_string_lossy().starts_with(name)) {
-            std::os::unix::fs::symlink(program.path(), bin.join(program.file_name())).unwrap();
-        }
-    }
-    project.set("PATH", &bin).prefer(judge("uv").parent().unwrap());
-    project.prefer(crate::interpreters::python("3.12").executable.parent().unwrap());
+    without(&mut project, &["wine", "qemu"], &tool("judges/bin"));
     for (platform, lack) in [("win_amd64", "wine"), ("linux_aarch64", "qemu-aarch64")] {
         let run = project.build(&format!("--platform {platform} --python 3.12"));
         assert_eq!(run.column("test"), ["not tested"]);
@@ -164,7 +173,7 @@ fn a_free_threaded_windows_python_and_wines_prefix_are_set_up_on_demand() {
 #[test]
 fn what_cannot_be_cross_built_is_refused_before_anything_compiles() {
     let project = sample("");
-    let native = crate::interpreters::python("3.12").executable;
+    let native = python("3.12").executable;
     project.run(&format!("{WINDOWS} pypy3.9")).exits(2).says("cannot cross-build for pypy3.9");
     project.run(&format!("{WINDOWS} {}", native.display())).exits(2).says("is not a CPython for win_amd64");
     let mut bare = sample("");
@@ -174,4 +183,42 @@ fn what_cannot_be_cross_built_is_refused_before_anything_compiles() {
         .says("no compiler for win_amd64")
         .says("g++-mingw-w64-x86-64-posix");
     assert!(!project.root.join("build").exists());
+}
+
+#[test]
+fn windows_on_arm_gets_its_own_compiler_python_and_tag() {
+    let mut project = sample("");
+    let (home, zig) = (project.home.path().to_owned(), tool("macos/bin/python"));
+    // zig is the Clang and MinGW that llvm-mingw would be.
+    let compiler = format!("exec '{}' -m ziglang cc -target aarch64-windows-gnu \"$@\"", zig.display());
+    script(&home.join("bin/aarch64-w64-mingw32-gcc"), &compiler);
+    project.prefer(&home.join("bin")).set("ZIG_GLOBAL_CACHE_DIR", tool("macos").join("cache"));
+    let run = project.build("--platform win_arm64 --python 3.14").says("cannot run programs for win_arm64");
+    assert_eq!(file_name(&run.wheels()[0]), "sample-1.0-cp314-cp314-win_arm64.whl");
+    assert!(payload(&run.wheels()[0]).contains(&"sample/_native.cp314-win_arm64.pyd".to_owned()));
+    assert_eq!(run.column("test"), ["not tested"]);
+}
+
+#[test]
+fn uv_fetches_a_windows_python_from_a_mirror_and_the_oldest_cmake_builds_for_it() {
+    let mut project = Project::sample("");
+    let (home, installed) = (project.home.path().to_owned(), tool("windows/3.9"));
+    let mut archive = tar::Builder::new(fs_err::File::create(home.join("python.tar")).unwrap());
+    for name in ["include", "libs", "Lib/encodings"] {
+        archive.append_dir_all(format!("python/{name}"), installed.join(name)).unwrap();
+    }
+    for name in ["python.exe", "python39.dll"] {
+        archive.append_path_with_name(installed.join(name), format!("python/{name}")).unwrap();
+    }
+    archive.finish().unwrap();
+    let list = serde_json::json!({"local": {
+        "name": "cpython", "arch": {"family": "x86_64", "variant": null}, "os": "windows", "libc": "none",
+        "major": 3, "minor": 9, "patch": 0, "prerelease": "", "variant": null, "sha256": null,
+        "url": url::Url::from_file_path(home.join("python.tar")).unwrap().as_str(),
+    }});
+    fs_err::write(home.join("list.json"), list.to_string()).unwrap();
+    project.set("UV_PYTHON_DOWNLOADS_JSON_URL", home.join("list.json")).set("MAMBA_EXE", "");
+    without(&mut project, &["micromamba", "cmake"], &tool("old/bin"));
+    let run = project.build(&format!("{WINDOWS} 3.9 --no-test")).says("for win_amd64 with uv");
+    assert!(payload(&run.wheels()[0]).contains(&"sample/_native.cp39-win_amd64.pyd".to_owned()));
 }

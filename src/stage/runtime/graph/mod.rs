@@ -91,7 +91,7 @@ impl<'a> Graph<'a> {
         let own_name = library.soname.as_deref().unwrap_or(name::base(path));
         let family = self.search.family(own_name).or(self.search.family(name::base(path)));
         if (family.is_some() || family::is_driver(own_name))
-            && let Some(objection) = self.search.objection(source, &dunce::canonicalize(source)?, &library)
+            && let Some(objection) = self.search.objection(source, &crate::files::real(source)?, &library)
         {
             return Err(Error::step(format!("{path} must not ship: {objection}"))
                 .detail(format!("from {}", source.display()))
