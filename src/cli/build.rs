@@ -28,6 +28,9 @@ pub fn run(BuildArguments { mut select, mut how }: BuildArguments) -> Vec<Error>
         report.fail(error);
         report
     });
+    for archive in report.cells.iter().filter_map(|cell| cell.wheel.as_ref()?.sdk.as_ref()) {
+        terminal.note(&format!("SDK archive: {}", shown(archive)));
+    }
     if !report.cells.is_empty() {
         terminal.note(&format!("\n{}", closing_table(&report)));
     }
@@ -47,7 +50,7 @@ fn build(select: &Select, how: &How, terminal: &Terminal) -> Result<Report> {
     let own_files = how.report.as_deref().map(output_file).transpose()?.into_iter().chain(timings.clone());
     let manner = Manner {
         out_dir: resolve(&how.out_dir)?,
-        sdk: how.sdk.as_deref().map(resolve).transpose()?.map(|folder| (folder, how.sdk_format)),
+        sdk: how.sdk.as_deref().map(output_folder).transpose()?.map(|folder| (folder, how.sdk_format)),
         jobs: jobs(how, &selection)?,
         resume: how.resume,
         keep_going: how.keep_going,
@@ -60,6 +63,9 @@ fn build(select: &Select, how: &How, terminal: &Terminal) -> Result<Report> {
         checksums: how.report.is_some(),
         own_files: own_files.collect(),
     };
+    if how.sdk_format.is_some() && how.sdk.is_none() {
+        terminal.warn(&Error::input("--sdk-format does nothing without --sdk").hint("add --sdk DIR"));
+    }
     let mut report = factory::build(&project, &selection, &manner, terminal);
     if let Some(path) = timings.filter(|_| !report.cells.is_empty()) {
         match write_whole(&path, super::timeline::page(&report, &project.source)) {
@@ -76,6 +82,14 @@ fn output_file(path: &Path) -> Result<PathBuf> {
         return Err(
             Error::input(format!("{} cannot be a file", path.display())).hint("name a file in a folder")
         );
+    }
+    Ok(path)
+}
+
+fn output_folder(path: &Path) -> Result<PathBuf> {
+    let path = resolve(path)?;
+    if path.ancestors().any(Path::is_file) {
+        return Err(Error::input(format!("{} cannot be a folder", path.display())).hint("name another"));
     }
     Ok(path)
 }

@@ -1,8 +1,9 @@
 //! `whlfactory schema`.
 
 use crate::error::Result;
+use crate::recipe::Recipe;
 
 pub fn run() -> Result<()> {
-    super::print_data(&format!("{:#}", schemars::schema_for!(crate::recipe::Recipe).as_value()));
+    super::print_data(&Recipe::json_schema_text());
     Ok(())
 }

@@ -9,7 +9,7 @@ use super::run::{Run, Task};
 use crate::error::Result;
 use crate::event::{Event, Observer, Step};
 
-use crate::ledger::Reading;
+use crate::ledger::{Reading, Seen};
 use crate::process::check_interrupt;
 use crate::stamp::file_digest;
 use crate::wheel::{self, Identity};
@@ -18,13 +18,14 @@ use crate::wheel::{self, Identity};
 pub struct Packed {
     file: PathBuf,
     sha256: Option<String>,
+    sdk: Option<PathBuf>,
     origin: Origin,
 }
 
 impl Run<'_> {
     pub fn pack(&self, task: &Task, staged: Staged) -> Result<Packed> {
         let Task { workplace, cell, .. } = task;
-        let Staged { draft, mut metadata, origin } = staged;
+        let Staged { draft, sdk, mut metadata, origin } = staged;
         let runtime = &origin.runtime;
         let _slot = self.jobs.take();
         runtime.requirements.iter().try_for_each(|requirement| metadata.add_requirement(requirement))?;
@@ -43,30 +44,40 @@ impl Run<'_> {
         let packed =
             scratch.join(wheel::file_name(metadata.name(), &metadata.version(), identity.build_tag, &tag)?);
 
-        let sha256 = self.journal.step(&cell.id, Step::Pack, || {
+        let (sha256, sdk) = self.journal.step(&cell.id, Step::Pack, || {
             let progress = |done, total| {
                 self.journal.event(Event::Progress { cell: &cell.id, step: Step::Pack, done, total })
             };
             draft.write(&identity, &packed, progress)?;
-            Ok(self.manner.checksums.then(|| file_digest(&packed)).transpose()?)
+            let sdk = sdk.map(|draft| self.pack_sdk(draft)).transpose()?;
+            Ok((self.manner.checksums.then(|| file_digest(&packed)).transpose()?, sdk))
         })?;
-        Ok(Packed { file: packed, sha256, origin })
+        Ok(Packed { file: packed, sha256, sdk, origin })
     }
 
     /// Tests run one at a time, since they may share a port or a GPU.
-    pub fn finish(&self, task: &Task, Packed { file: packed, sha256, origin }: Packed) -> Result<Record> {
+    pub fn finish(
+        &self,
+        task: &Task,
+        Packed { file: packed, sha256, sdk, origin }: Packed,
+    ) -> Result<Record> {
         let Task { workplace, cell, .. } = task;
-        let Origin { modules, runtime, built, sources } = origin;
+        let Origin { modules, runtime, built, sources, revision } = origin;
         let tested_on = match self.manner.test && !cell.skip_test {
             true => self.test(task, &packed, &modules, &runtime, &built)?,
             false => Vec::new(),
         };
 
         let path = deliver(&packed, &self.manner.out_dir)?;
+        let sdk = sdk
+            .zip(self.manner.sdk.as_ref())
+            .map(|(file, (folder, _))| deliver(&file, folder))
+            .transpose()?;
         crate::files::remove_folder(&workplace.flavour.tree.scratch(&cell.interpreter.name()))?;
         let test = if tested_on.len() == cell.trials.len() { Tested::Passed } else { Tested::No };
         let bundled = runtime.bundled.into_iter().map(|library| library.path).collect();
-        let wheel = Wheel { size: fs_err::metadata(&path)?.len(), path, sha256, test, tested_on, bundled };
+        let wheel =
+            Wheel { size: fs_err::metadata(&path)?.len(), path, sha256, test, tested_on, bundled, sdk };
         let mut inputs = built.inputs;
         inputs.add_file(&wheel.path, Reading::Small);
         inputs.add_variables(self.script_variables.iter().cloned());
@@ -75,6 +86,8 @@ impl Run<'_> {
             sources,
             metadata: self.description.digest(),
             inputs,
+            revision,
+            sdk: wheel.sdk.as_deref().and_then(|path| Seen::of(path, Reading::Small)),
             wheel,
             summary: built.summary,
         };
@@ -83,16 +96,16 @@ impl Run<'_> {
     }
 }
 
-/// The wheel appears in the output folder whole or not at all.
-fn deliver(wheel: &Path, out_dir: &Path) -> Result<PathBuf> {
+/// The file appears in the folder whole or not at all.
+fn deliver(file: &Path, out_dir: &Path) -> Result<PathBuf> {
     check_interrupt()?;
     fs_err::create_dir_all(out_dir)?;
-    let destination = out_dir.join(wheel.file_name().expect("a wheel has a name"));
-    match fs_err::rename(wheel, &destination) {
+    let destination = out_dir.join(file.file_name().expect("a file has a name"));
+    match fs_err::rename(file, &destination) {
         Err(error) if error.kind() == std::io::ErrorKind::CrossesDevices => {
             let copy =
                 tempfile::Builder::new().prefix(".whlfactory-").suffix(".part").tempfile_in(out_dir)?;
-            fs_err::copy(wheel, copy.path())?;
+            fs_err::copy(file, copy.path())?;
             fs_err::rename(copy.path(), &destination)?;
         }
         renamed => renamed?,

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::identity::Identity;
+use super::provenance::Revision;
 use super::run::{Run, Task};
+use super::sdk;
 use crate::backend::{Built, Job};
 use crate::contents::Contents;
 use crate::error::{Error, Result, first_few};
@@ -20,6 +22,7 @@ use crate::wheel::{Draft, Metadata};
 /// A cell that has left the tree. The next build cannot touch its files.
 pub struct Staged<'a> {
     pub draft: Draft<'a>,
+    pub sdk: Option<sdk::Draft>,
     pub metadata: Metadata,
     pub origin: Origin,
 }
@@ -31,6 +34,17 @@ pub struct Origin {
     pub built: Built,
     /// The digest of the sources that it was built from.
     pub sources: String,
+    /// If the wheel speaks of it.
+    pub revision: Option<Revision>,
+}
+
+/// How some contents get the libraries that they need.
+pub struct Bundling<'a> {
+    pub settings: &'a runtime::Settings,
+    pub distribution: &'a str,
+    /// The libraries that keep their names, besides the project's own.
+    pub keep_names: &'a [PathBuf],
+    pub scratch: &'a Path,
 }
 
 /// What is known of a cell only when its turn comes.
@@ -50,11 +64,12 @@ impl<'a> Run<'a> {
         let Task { workplace, cell, .. } = task;
         let (flavour, tree) = (workplace.flavour, &workplace.flavour.tree);
         let metadata = flavour.metadata(&self.description.metadata)?;
-        let values = Values {
+        let mut values = Values {
             name: self.description.metadata.name().to_owned(),
             version: metadata.version(),
             plain_version: self.description.metadata.version(),
             flavour: if flavour.is_named { flavour.name.clone() } else { String::new() },
+            build_info: None,
         };
         let scratch = tree.scratch(&cell.interpreter.name());
         empty_folder(&scratch)?;
@@ -73,7 +88,8 @@ impl<'a> Run<'a> {
 
         self.journal.step(&cell.id, Step::Stage, || {
             let trees = [self.project.build_root.clone(), tree.root.clone()];
-            let mut contents = stage::gather(&stage::Job {
+            let revision = self.add_build_info(task, &built, &mut values)?;
+            let job = stage::Job {
                 layout: &cell.layout,
                 source: &self.project.source,
                 trees: &trees[usize::from(!self.project.owns_build_root)..],
@@ -83,28 +99,32 @@ impl<'a> Run<'a> {
                 package_names: &self.description.package_names,
                 interpreter: &cell.interpreter,
                 values: &values,
-            })?;
+            };
+            let mut contents = stage::gather(&job)?;
             if cell.tag.is_shared {
                 stage::check_portable(&contents, &cell.tag.text)?;
             }
             self.description.check_shipped(&contents, &cell.layout)?;
             let modules = stage::importable(&contents, self.platform.os);
-            let taken: Vec<PathBuf> =
-                contents.iter().filter_map(|(_, entry)| entry.path().map(PathBuf::from)).collect();
+            let staged = contents.clone();
             let runtime = self.add_libraries(task, &mut contents, metadata.name(), &built, &scratch)?;
-            let taken = taken.iter().chain(runtime.bundled.iter().map(|library| &library.source));
-            taken
+            let mut sdk = self.stage_sdk(task, &job, (&staged, &contents), &metadata, &built, &runtime)?;
+            let bundled = runtime.bundled.iter().chain(sdk.iter().flat_map(|sdk| &sdk.bundled));
+            (staged.iter().filter_map(|(_, entry)| entry.path()))
+                .chain(bundled.map(|library| &*library.source))
                 .filter(|path| !path.starts_with(&tree.root))
                 .for_each(|path| built.inputs.add_file(path, Reading::Small));
             let is_shared =
                 |path: &Path| path.starts_with(&tree.root) || path.starts_with(&self.project.source);
-            cell.layout
-                .folders()
+            (cell.layout.folders().chain(sdk.iter().flat_map(|_| cell.sdk.folders())))
                 .for_each(|folder| built.inputs.add_all_under(folder, |path| !is_shared(path)));
 
             let mut draft = self.packer.draft(contents);
-            draft.secure(|path| is_shared(path) && !path.starts_with(&scratch))?;
-            Ok(Staged { draft, metadata, origin: Origin { modules, runtime, built, sources } })
+            runtime.bundled.iter().for_each(|library| draft.list_bundled(&library.names[0], &library.path));
+            let at_risk = |path: &Path| is_shared(path) && !path.starts_with(&scratch);
+            draft.secure(at_risk)?;
+            sdk.iter_mut().try_for_each(|sdk| sdk.secure(at_risk))?;
+            Ok(Staged { draft, sdk, metadata, origin: Origin { modules, runtime, built, sources, revision } })
         })
     }
 
@@ -144,7 +164,9 @@ impl<'a> Run<'a> {
             cache_dir: &self.selection.cache_dir,
             configured: &|compilers, may_write| {
                 Identity::add_compilers(tree, compilers.values())?;
-                cell.layout.rules.iter().try_for_each(|rule| rule.check_early(may_write))
+                let for_sdk =
+                    self.manner.sdk_of(workplace.flavour, cell).map_or(&[][..], |_| &cell.sdk.rules);
+                cell.layout.rules.iter().chain(for_sdk).try_for_each(|rule| rule.check_early(may_write))
             },
             log,
         };
@@ -153,27 +175,27 @@ impl<'a> Run<'a> {
         Ok(built)
     }
 
-    fn add_libraries(
+    pub fn make_self_contained(
         &self,
         task: &Task,
         contents: &mut Contents,
-        distribution: &str,
         built: &Built,
-        scratch: &Path,
+        Bundling { settings, distribution, keep_names, scratch }: Bundling,
     ) -> Result<runtime::Outcome> {
         let Task { workplace, cell, log, .. } = task;
         let built_folders: BTreeSet<PathBuf> =
             built.linked.iter().filter_map(|file| file.parent().map(PathBuf::from)).collect();
         let patched = scratch.join("patched");
         empty_folder(&patched)?;
-        let outcome = runtime::make_self_contained(
+        let own_folders = [self.project.source.clone(), workplace.flavour.tree.root.clone()];
+        runtime::make_self_contained(
             contents,
             &runtime::Job {
-                settings: &cell.runtime,
+                settings,
                 platform: self.platform,
                 musl: cell.interpreter.musl,
                 distribution,
-                own_folders: &[self.project.source.clone(), workplace.flavour.tree.root.clone()],
+                own_folders: &[&own_folders, keep_names].concat(),
                 built_folders: &Vec::from_iter(built_folders),
                 compiler_folders: &workplace.compiler_folders(cell, built),
                 python_library: cell.interpreter.dll_name(cell.tag.is_shared).as_deref(),
@@ -187,7 +209,20 @@ impl<'a> Run<'a> {
                 patchelf: &|| Ok(self.tools.patchelf()?.path),
                 log,
             },
-        )?;
+        )
+    }
+
+    fn add_libraries(
+        &self,
+        task: &Task,
+        contents: &mut Contents,
+        distribution: &str,
+        built: &Built,
+        scratch: &Path,
+    ) -> Result<runtime::Outcome> {
+        let cell = task.cell;
+        let bundling = Bundling { settings: &cell.runtime, distribution, keep_names: &[], scratch };
+        let outcome = self.make_self_contained(task, contents, built, bundling)?;
         let is_library = |file: &&PathBuf| {
             file.extension()
                 .is_some_and(|suffix| ["so", "pyd", "dll", "dylib"].iter().any(|it| suffix == *it))

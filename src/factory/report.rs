@@ -66,6 +66,8 @@ pub struct Wheel {
     pub tested_on: Vec<String>,
     /// The paths in the wheel of the libraries that were added to it.
     pub bundled: Vec<String>,
+    /// The flavour's SDK archive, if this cell made it.
+    pub sdk: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,15 +1,17 @@
 //! Remembers all that a wheel was made from, so that `--resume` can tell whether it is still right.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::provenance::Revision;
 use super::report::Wheel;
 use super::{Cell, Flavour, Manner, Plan};
 use crate::backend::Summary;
 use crate::error::Result;
 use crate::files;
-use crate::ledger::Inputs;
+use crate::ledger::{Change, Inputs, Seen};
+use crate::recipe::SdkFormat;
 use crate::stamp::{Stamp, digest};
 
 #[derive(Serialize, Deserialize)]
@@ -21,6 +23,9 @@ pub struct Record {
     pub metadata: String,
     /// What the build read and the wheel took, and the wheel itself.
     pub inputs: Inputs,
+    pub revision: Option<Revision>,
+    /// The SDK archive as it was delivered.
+    pub sdk: Option<Seen>,
     pub wheel: Wheel,
     pub summary: Summary,
 }
@@ -36,10 +41,26 @@ impl Record {
         cell: &Cell,
         settings: &str,
         sources: &str,
-        _: &Manner,
+        manner: &Manner,
     ) -> Option<Self> {
-        files::load(&Self::path(flavour, cell)).filter(|record: &Self| {
+        let mut record = files::load(&Self::path(flavour, cell)).filter(|record: &Self| {
             record.settings == settings && record.sources == sources && record.inputs.are_current()
+        })?;
+        let has_sdk = match manner.sdk_of(flavour, cell) {
+            Some((folder, format)) => record.has_sdk(folder, format),
+            None => {
+                record.wheel.sdk = None;
+                true
+            }
+        };
+        (has_sdk && record.revision.as_ref().is_none_or(Revision::is_current)).then_some(record)
+    }
+
+    fn has_sdk(&self, folder: &Path, format: SdkFormat) -> bool {
+        self.wheel.sdk.as_ref().zip(self.sdk.as_ref()).is_some_and(|(path, seen)| {
+            path.parent() == Some(folder)
+                && path.to_string_lossy().ends_with(format.suffix())
+                && seen.change(path) != Change::Content
         })
     }
 

@@ -1,1 +1,203 @@
-//! SDK.
+//! Decides the contents of an SDK archive: `lib`, `include` and `python`.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::packages::Patterns;
+use super::runtime::Outcome;
+use super::{Job, entry};
+use crate::binary::{self, Library};
+use crate::contents::{Contents, DATA, DIST_INFO, Entry};
+use crate::error::{Error, Result};
+use crate::platform::Os;
+use crate::stamp::file_digest;
+
+/// The libraries pass for a wheel of this distribution, in the folder where it would bundle what they need.
+pub const DISTRIBUTION: &str = "sdk";
+const ORIGIN: &str = "the SDK's libraries";
+
+/// A library's file name: its stem, and the suffix of a shared one.
+static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^(?:lib)?(.+?)(?:(\.so)(?:\.\d+)*|(?:\.\d+)*(\.dylib)|(\.dll|\.pyd)|(?:\.dll)?\.(?:a|lib))$")
+        .expect("a valid pattern")
+});
+
+pub struct Sdk<'a> {
+    job: &'a Job<'a>,
+    exclude: Patterns,
+    contents: Contents,
+}
+
+impl<'a> Sdk<'a> {
+    /// `job` is the wheel's, with the SDK's layout.
+    pub fn new(job: &'a Job<'a>) -> Result<Self> {
+        Ok(Self { job, exclude: Patterns::new(&job.layout.exclude)?, contents: Contents::default() })
+    }
+
+    /// `staged` is the wheel before any library was added to it or patched. `complete` adds what these need.
+    pub fn add_libraries(
+        &mut self,
+        staged: &Contents,
+        complete: impl FnOnce(&mut Contents) -> Result<Outcome>,
+    ) -> Result<Outcome> {
+        let in_wheel = staged.iter().filter_map(|(path, entry)| Some((Path::new(path), entry.path()?)));
+        let mut own = self.libraries(in_wheel)?;
+        // The wheel's copy of a library has been stripped, and is what its test runs.
+        let taken =
+            Vec::from_iter(own.keys().flat_map(|name| [Some(name.clone()), linker_name(name)]).flatten());
+        let in_tree = self.libraries(self.job.linked.iter().map(|file| (&**file, &**file)))?;
+        own.extend(in_tree.into_iter().filter(|(name, _)| !taken.contains(name)));
+        if own.is_empty() {
+            return Err(Error::step("the SDK archive would hold no library")
+                .detail("the build made only extension modules, programs, or what `sdk.exclude` names")
+                .hint("move the code for C++ users into a shared or a static library, or leave out --sdk"));
+        }
+        let bundle = format!(
+            "{DISTRIBUTION}.{}/",
+            if self.job.interpreter.os == Os::Macos { "dylibs" } else { "libs" }
+        );
+        let mut libraries = Contents::default();
+        for (name, file) in &own {
+            let executable = shared_suffix(name).is_some();
+            libraries.insert(&format!("{bundle}{name}"), Entry { executable, ..entry(file, ORIGIN)? })?;
+        }
+        let outcome = complete(&mut libraries)?;
+        for (path, entry) in libraries.iter() {
+            self.offer(&format!("lib/{}", path.strip_prefix(&bundle).unwrap_or(path)), entry)?;
+        }
+        // A copy, since no kind of link survives every tool that unpacks.
+        for (name, alias) in own.keys().filter_map(|name| Some((name, linker_name(name)?))) {
+            let library = libraries.get(&format!("{bundle}{name}")).expect("a library keeps its place");
+            self.offer(&format!("lib/{alias}"), library)?;
+        }
+        Ok(outcome)
+    }
+
+    /// The recipe's, and then the wheel's.
+    pub fn add_headers(&mut self, wheel: &Contents) -> Result<()> {
+        if !self.job.layout.rules.is_empty() {
+            super::gather(self.job)?.iter().try_for_each(|(path, entry)| self.offer(path, entry))?;
+        }
+        for (path, entry) in wheel.iter().filter(|(path, _)| !path.ends_with(".py")) {
+            let rooted = format!("/{path}");
+            let installed = path.strip_prefix(&format!("{DATA}/headers/"));
+            if let Some(name) = installed.or_else(|| Some(rooted.split_once("/include/")?.1)) {
+                self.offer(&format!("include/{name}"), entry)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What the wheel installs in site-packages, where `dist_info` names its metadata's folder.
+    pub fn add_package(&mut self, wheel: &Contents, dist_info: &str) -> Result<()> {
+        for (path, entry) in wheel.iter() {
+            let in_site = match Vec::from_iter(path.split('/'))[..] {
+                [DATA, "platlib" | "purelib", ref rest @ ..] => rest.join("/"),
+                [DATA, ..] => continue,
+                _ => path.replacen(DIST_INFO, dist_info, 1),
+            };
+            self.offer(&format!("python/{in_site}"), entry)?;
+        }
+        Ok(())
+    }
+
+    pub fn into_contents(self) -> Contents {
+        self.contents
+    }
+
+    fn offer(&mut self, path: &str, entry: &Entry) -> Result<()> {
+        let is_wanted = self.contents.get(path).is_none() && !self.exclude.matches(Path::new(path), false);
+        if is_wanted { self.contents.insert(path, entry.clone()) } else { Ok(()) }
+    }
+
+    /// Of these places and files, the libraries that need no Python, by the name that a loader asks for.
+    fn libraries<'f>(
+        &self,
+        files: impl Iterator<Item = (&'f Path, &'f Path)>,
+    ) -> Result<BTreeMap<String, PathBuf>> {
+        let (mut libraries, mut modules) = (BTreeMap::<String, PathBuf>::new(), HashSet::new());
+        for (place, file) in files {
+            let mut name = base_name(place);
+            let Some(parts) = LIBRARY.captures(&name) else { continue };
+            if shared_suffix(&name).is_some() {
+                let Ok(Some(library)) = Library::read(file) else { continue };
+                if needs_python(file, &library)? {
+                    modules.insert(parts[1].to_owned());
+                    continue;
+                }
+                name = library.soname.map_or(name, |soname| base_name(Path::new(&soname)));
+            } else if !is_archive(file) {
+                continue;
+            }
+            if self.exclude.matches(&Path::new("lib").join(&name), false) {
+                continue;
+            }
+            let first = libraries.entry(name.clone()).or_insert_with(|| file.to_owned());
+            if first.canonicalize()? != file.canonicalize()? && file_digest(first)? != file_digest(file)? {
+                return Err(Error::step(format!("two libraries would be lib/{name} in the SDK archive"))
+                    .details([&**first, file].map(|file| file.display().to_string()))
+                    .hint("give one another name, or leave both out with `sdk.exclude`"));
+            }
+        }
+        // A module's import library is of no use without it.
+        libraries.retain(|name, _| {
+            let is_import = name.ends_with(".lib") || name.ends_with(".dll.a");
+            !(is_import && LIBRARY.captures(name).is_some_and(|parts| modules.contains(&parts[1])))
+        });
+        Ok(libraries)
+    }
+}
+
+fn needs_python(file: &Path, library: &Library) -> Result<bool> {
+    static SYMBOL: LazyLock<Regex> = LazyLock::new(|| Regex::new("^_*Py[A-Z_]").expect("a valid pattern"));
+    Ok(library.imports.iter().any(|import| !import.weak && SYMBOL.is_match(&import.name))
+        || library.needed.iter().any(|name| name.starts_with("python3"))
+        || !binary::exports(file, &["PyInit_", "PyModExport_"])?.is_empty())
+}
+
+/// Data files end in `.lib` too.
+fn is_archive(file: &Path) -> bool {
+    let mut start = [0; 8];
+    std::fs::File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == object::archive::MAGIC
+}
+
+fn base_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn shared_suffix(name: &str) -> Option<&str> {
+    LIBRARY.captures(name)?.iter().skip(2).flatten().next().map(|suffix| suffix.as_str())
+}
+
+/// The file that `-lNAME` looks for. A DLL is linked through its import library instead.
+fn linker_name(name: &str) -> Option<String> {
+    let suffix = shared_suffix(name).filter(|suffix| [".so", ".dylib"].contains(suffix))?;
+    Some(format!("lib{}{suffix}", &LIBRARY.captures(name)?[1]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shared_libraries_get_the_name_that_a_linker_asks_for() {
+        for (name, expected) in [
+            ("libcore.so.1.2", Some("libcore.so")),
+            ("libglib-2.0.so.0", Some("libglib-2.0.so")),
+            ("core.so", Some("libcore.so")),
+            ("libcore.1.dylib", Some("libcore.dylib")),
+            ("libcore.dll", None),
+            ("libcore.dll.a", None),
+            ("core.lib", None),
+        ] {
+            assert!(LIBRARY.is_match(name));
+            assert_eq!(linker_name(name).as_deref(), expected);
+        }
+        assert!(!["core", "core.exe", "libcore.rlib", "a.so.txt"].iter().any(|name| LIBRARY.is_match(name)));
+    }
+}

@@ -5,11 +5,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::build_info::{self, BuildInfo};
 use crate::contents::check_path;
 use crate::error::{Error, Result};
 use crate::recipe::scikit_build::{Generate, Location};
 
-const TEMPLATES: [(&str, &str); 2] = [
+const TEMPLATES: [(&str, &str); 3] = [
+    ("build_info.py", build_info::TEMPLATE),
     ("paths.py", include_str!("../../staging-templates/paths.py")),
     ("version.py", include_str!("../../staging-templates/version.py")),
 ];
@@ -21,21 +23,27 @@ pub struct Values {
     pub version: String,
     pub plain_version: String,
     pub flavour: String,
+    /// Known after the build, if the cell stages it.
+    pub build_info: Option<BuildInfo>,
 }
 
 pub fn file_name(template: &str) -> String {
-    format!("{}.py", template.trim_end_matches(".py"))
+    format!("{}.py", template.trim_end_matches(".py").replace('-', "_"))
 }
 
 pub fn find(name: &str) -> Result<&'static str> {
     TEMPLATES.iter().find(|(file, _)| *file == file_name(name)).map(|(_, text)| *text).ok_or_else(|| {
-        let known = TEMPLATES.map(|(file, _)| file.trim_end_matches(".py")).join(" and ");
+        let [first @ .., last] = TEMPLATES.map(|(file, _)| file.trim_end_matches(".py").replace('_', "-"));
+        let known = format!("{} and {last}", first.join(", "));
         Error::input(format!("there is no template `{name}`")).hint(format!("the templates are {known}"))
     })
 }
 
 /// A template is valid Python, and each `"${name}"` in it becomes a string literal.
 pub fn render(template: &str, values: &Values) -> String {
+    if let Some(info) = values.build_info.as_ref().filter(|_| template == build_info::TEMPLATE) {
+        return info.render();
+    }
     let literal = |text: &str| serde_json::Value::from(text).to_string();
     template
         .replace("\"${version}\"", &literal(&values.version))

@@ -13,6 +13,7 @@ use super::input::Input;
 use super::metadata::Metadata;
 use super::name;
 use super::packer::{Item, Packer};
+use super::sbom;
 use super::stream::Blob;
 use crate::contents::{Contents, DATA, DIST_INFO, Entry, Source};
 use crate::error::{Error, Result};
@@ -33,6 +34,8 @@ pub struct Draft<'a> {
     packer: &'a Packer<'a>,
     contents: Contents,
     files: HashMap<PathBuf, Result<Item>>,
+    /// The own name and the place of each bundled library.
+    bundled: Vec<(String, String)>,
 }
 
 impl Packer<'_> {
@@ -40,7 +43,7 @@ impl Packer<'_> {
     pub fn draft(&self, contents: Contents) -> Draft<'_> {
         let paths = contents.iter().filter_map(|(_, entry)| entry.path());
         let files = paths.map(|path| (path.to_owned(), Input::file(path).map(|input| self.item(input))));
-        Draft { packer: self, files: files.collect(), contents }
+        Draft { packer: self, files: files.collect(), contents, bundled: Vec::new() }
     }
 }
 
@@ -49,6 +52,11 @@ impl Draft<'_> {
     pub fn secure(&mut self, at_risk: impl Fn(&Path) -> bool) -> Result<()> {
         let items = self.files.keys().filter(|path| at_risk(path)).map(|path| self.file(path));
         self.compress(items.collect::<Result<_>>()?, &|_| {})
+    }
+
+    /// Has the wheel list this file of its contents as a library that it bundles.
+    pub fn list_bundled(&mut self, name: &str, path: &str) {
+        self.bundled.push((name.to_owned(), path.to_owned()));
     }
 
     /// Writes the wheel, or nothing. `progress` hears bytes done and in all. The caller holds a slot.
@@ -72,11 +80,27 @@ impl Draft<'_> {
                 Source::File(_) => None,
             })
             .collect();
-        let items: Vec<&Item> = (entries.iter())
+        let mut items: Vec<&Item> = (entries.iter())
             .map(|(path, entry)| entry.path().map_or_else(|| Ok(&generated[path]), |file| self.file(file)))
             .collect::<Result<_>>()?;
         let meter = Meter::new(&items, progress);
         self.compress(items.clone(), &|bytes| meter.add(bytes * Meter::COMPRESSING))?;
+
+        // The list of libraries takes the hashes that RECORD needs anyway.
+        let sbom;
+        let place =
+            |wanted: &str| entries.iter().position(|(path, _)| *path == wanted).expect("it is placed");
+        if !self.bundled.is_empty() {
+            let mut libraries = Vec::new();
+            for (name, path) in &self.bundled {
+                let path = final_path(path, &stem)?;
+                let sha256 = blob(items[place(&path)]).digest.sha256;
+                libraries.push(sbom::Component { name, path, sha256 });
+            }
+            sbom = self.packer.item(Input::Bytes(sbom::document(metadata, &libraries)?));
+            self.compress(vec![&sbom], &|_| {})?;
+            items[place(&format!("{dist_info}{}", sbom::FILE))] = &sbom;
+        }
 
         let mut archive = Archive::create(destination, self.packer)?;
         let mut record = String::new();
@@ -104,7 +128,7 @@ impl Draft<'_> {
         self.packer.compress(items, true, &AtomicBool::new(false), advance)
     }
 
-    /// Every member under its final path. RECORD is there, empty, to keep its place free.
+    /// Every member under its final path. RECORD and the list of libraries are there, empty, to keep their places.
     fn place(&self, identity: &Identity, stem: &str) -> Result<Contents> {
         let own = |file: &str| format!("{stem}.dist-info/{file}");
         let mut placed = Contents::default();
@@ -121,7 +145,9 @@ impl Draft<'_> {
             }
         }
         let (metadata, wheel) = (identity.metadata.text(), wheel_text(identity)?);
-        for (file, text) in [("METADATA", metadata), ("WHEEL", wheel), ("RECORD", String::new())] {
+        let written = [("METADATA", metadata), ("WHEEL", wheel), ("RECORD", String::new())];
+        let list = (!self.bundled.is_empty()).then(|| (sbom::FILE, String::new()));
+        for (file, text) in written.into_iter().chain(list) {
             if let Some(staged) = placed.get(&own(file)) {
                 return Err(Error::step(format!("{} cannot be staged: whlfactory writes it", own(file)))
                     .detail(&staged.origin)
@@ -197,7 +223,7 @@ impl<'a> Meter<'a> {
     fn add(&self, work: u64) {
         let mut counts = self.counts.lock().expect("the counts are whole");
         counts.0 += work;
-        let done = counts.0 / (Self::COMPRESSING + 1);
+        let done = self.total.min(counts.0 / (Self::COMPRESSING + 1));
         if done - counts.1 > self.total / 1000 {
             counts.1 = done;
             (self.report)(done, self.total);

@@ -11,6 +11,8 @@ mod name;
 mod packer;
 mod project;
 mod requirement;
+mod sbom;
+mod sdk;
 mod stream;
 
 pub use cache::{CacheUsage, cache_usage, clean_cache};

@@ -1,0 +1,42 @@
+//! What a project's `Cargo.toml` says.
+
+use toml::{Table, Value};
+
+use super::survey::Survey;
+use super::{Findings, list, scalar, toolkit_of};
+use crate::error::{Error, Result};
+
+pub fn findings(survey: &Survey) -> Result<Findings> {
+    let maturin = survey.pyproject.maturin();
+    let usual = if survey.has("Cargo.toml") { "Cargo.toml" } else { "rust/Cargo.toml" };
+    let path = maturin.get("manifest-path").and_then(Value::as_str).unwrap_or(usual);
+    let manifest: Table = (survey.text(path).parse())
+        .map_err(|error: toml::de::Error| Error::input(format!("{path}: {}", error.message())))?;
+    let text = |table: &str, key: &str| Some(manifest.get(table)?.get(key)?.as_str()?.to_owned());
+    let mut findings = Findings {
+        has_metadata: true,
+        build: vec!["backend: cargo".to_owned()],
+        cpu: Some(String::new()),
+        ..Findings::default()
+    };
+    if !survey.pyproject.is_maturin() {
+        let library = text("lib", "name").or(text("package", "name")).ok_or_else(|| {
+            Error::input(format!("{path} has no [package]"))
+                .hint("run init in the folder of the library's crate")
+        })?;
+        findings.build.push(format!("module: {}", scalar(&survey.dotted(&library.replace('-', "_")))));
+    }
+    let features = manifest.get("features").and_then(Value::as_table);
+    let defaults = features.and_then(|features| features.get("default")?.as_array()).into_iter().flatten();
+    let (for_gpu, others): (Vec<&str>, Vec<&str>) =
+        defaults.filter_map(Value::as_str).partition(|feature| toolkit_of(feature).is_some());
+    if !for_gpu.is_empty() {
+        findings.build.push("cargo: {default-features: false}  # a GPU's is among them".to_owned());
+        findings.build.extend((!others.is_empty()).then(|| format!("features: {}", list(others))));
+    }
+    for feature in features.into_iter().flat_map(Table::keys) {
+        let toolkit = toolkit_of(feature).filter(|it| findings.gpus.iter().all(|(known, _)| known != it));
+        findings.gpus.extend(toolkit.map(|toolkit| (toolkit, format!("{{features: {}}}", list([feature])))));
+    }
+    Ok(findings)
+}

@@ -1,0 +1,87 @@
+//! What a project's `CMakeLists.txt` files say.
+
+use super::survey::{Survey, found};
+use super::{Findings, list, toolkit_of};
+
+const MODULE: &str = r"(?i)\b(?:(?:pybind11|nanobind)_add_module|python3?_add_library)\s*\(\s*(\w+)";
+const LIBRARY: &str = r"(?i)\badd_library\s*\(\s*([\w-]+)\s+SHARED\b";
+
+pub fn findings(survey: &Survey) -> Findings {
+    let is_script = |path: &&str| path.ends_with("CMakeLists.txt") || path.ends_with(".cmake");
+    let top = code(survey, "CMakeLists.txt");
+    let all: String = survey.product().filter(is_script).map(|path| code(survey, path)).collect();
+    let first = |pattern: &str| found(pattern, &top).first().map(|text| text.to_string());
+    let mentions = |pattern: &str| !found(&format!("(?i)({pattern})"), &all).is_empty();
+
+    let name = first(r#"(?i)\bproject\s*\(\s*"?([a-z0-9](?:[a-z0-9_.-]*[a-z0-9])?)[\s")]"#);
+    let version = first(r#"(?i)\bproject\s*\([^)]*\bVERSION\s+"?(\d+(?:\.\d+)*)"#);
+    let mut findings = Findings { name, version, ..Findings::default() };
+
+    let is_declared = |name: &str| survey.pyproject.build_system.requires.iter().any(|it| it.contains(name));
+    let wanted = ["pybind11", "nanobind", "numpy"].into_iter().filter(|name| !is_declared(name));
+    let requires =
+        Vec::from_iter(wanted.filter(|name| mentions(&format!(r"find_package\s*\([^)]*\b{name}\b"))));
+    findings.build.extend((!requires.is_empty()).then(|| format!("requires: {}", list(requires))));
+
+    // Scripts that lie elsewhere may do what these do not.
+    if !survey.is_scikit_build() {
+        if !mentions("python|pybind|nanobind") {
+            findings.wheel.push("py-api: py3  # no extension module, so one wheel serves all".to_owned());
+        }
+        if !mentions(r"\binstall\s*\(") {
+            findings.stage = stage(survey, findings.name.as_deref());
+        }
+    }
+
+    let mut options = found(r"(?i)\boption\s*\(\s*(\w+)", &top);
+    options.retain(|option| toolkit_of(option).is_some());
+    let define = |chosen: Option<&str>| {
+        let value = |option: &str| if toolkit_of(option) == chosen { "ON" } else { "OFF" };
+        let defines = Vec::from_iter(options.iter().map(|option| format!("{option}: {}", value(option))));
+        if defines.is_empty() { String::new() } else { format!("{{define: {{{}}}}}", defines.join(", ")) }
+    };
+    // An indented call is under some condition.
+    let is_required = |toolkit: &str| {
+        first(&format!(
+            r"(?im)^(?:project|enable_language)\s*\((?:[^)]*\s)?(?-i:({}))[\s)]",
+            toolkit.to_uppercase()
+        ))
+        .is_some()
+    };
+    let has_option = |toolkit: &str| options.iter().any(|option| toolkit_of(option) == Some(toolkit));
+    let toolkits = Vec::from_iter(["cuda", "hip"].into_iter().filter(|it| has_option(it) || is_required(it)));
+    findings.cpu = toolkits.iter().all(|toolkit| has_option(toolkit)).then(|| define(None));
+    findings.gpus = toolkits.into_iter().map(|toolkit| (toolkit, define(Some(toolkit)))).collect();
+    findings
+}
+
+/// A rule for each module, or for each shared library if there is none. What they link is bundled anyway.
+fn stage(survey: &Survey, project: Option<&str>) -> Vec<String> {
+    let rules = |pattern: &str, rule: &dyn Fn(&str) -> (String, String)| {
+        let mut rules = Vec::new();
+        for path in survey.product() {
+            let Some(folder) = path.strip_suffix("CMakeLists.txt") else { continue };
+            let code = code(survey, path).replace("${PROJECT_NAME}", project.unwrap_or("${PROJECT_NAME}"));
+            for (file, to) in found(pattern, &code).into_iter().map(rule) {
+                let from = serde_json::Value::from(format!("${{build}}/{}{file}", globset::escape(folder)));
+                rules.push(format!("- {{from: {from}, to: {}}}", super::scalar(&to)));
+            }
+        }
+        rules
+    };
+    let in_package = |package: Option<&str>| package.map_or(".".to_owned(), |package| format!("{package}/"));
+    let modules = rules(MODULE, &|name| {
+        (format!("{name}.*{{so,pyd}}"), in_package(survey.dotted(name).split_once('.').map(|it| it.0)))
+    });
+    if !modules.is_empty() {
+        return modules;
+    }
+    rules(LIBRARY, &|name| {
+        (format!("{{lib{name},{name}}}.{{so,dll,dylib}}"), in_package(survey.package().or(project)))
+    })
+}
+
+/// A script without its comments.
+fn code(survey: &Survey, path: &str) -> String {
+    survey.text(path).lines().map(|line| line.split('#').next().unwrap_or(line).to_owned() + "\n").collect()
+}
