@@ -1,6 +1,6 @@
 //! A cdylib with no PyO3: its wheel, what `--resume` notices, the flags, and bad input.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use super::super::harness::{Project, Run, evaluate, payload};
 use super::manifest;
@@ -37,6 +37,11 @@ fn library() -> Project {
     project
 }
 
+fn edit_with_old_time(project: &Project, name: &str, old: &str, new: &str) {
+    let file = std::fs::File::open(project.replace(name, old, new).root.join(name)).unwrap();
+    file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+}
+
 fn answer(run: &Run) -> String {
     let code = "import ctypes, sample; print(ctypes.CDLL(sample.__path__[0] + '/core.so').answer())";
     evaluate(&run.wheels()[0], "3.11", code)
@@ -55,15 +60,14 @@ fn one_wheel_serves_every_interpreter_and_resume_misses_no_change() {
         (resume(&project).column("reused"), resume(&project).column("status")),
         (vec![2.into()], vec!["skipped".into()])
     );
-    let edit_with_old_time = |name: &str, old: &str, new: &str| {
-        let file = std::fs::File::open(project.replace(name, old, new).root.join(name)).unwrap();
-        file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+    let after_edit = |name: &str, old: &str, new: &str| {
+        edit_with_old_time(&project, name, old, new);
         resume(&project)
     };
-    assert_eq!(answer(&edit_with_old_time("../engine/src/lib.rs", "= 1", "= 2")), "200000");
-    assert_eq!(answer(&edit_with_old_time("../declared.txt", "0", "3")), "230000");
-    assert_eq!(answer(&edit_with_old_time("../engine/forgotten.h", "0", "4")), "234000");
-    let run = edit_with_old_time("src/lib.rs", "unwrap_or(\"0\")", "unwrap_or(\"1\")");
+    assert_eq!(answer(&after_edit("../engine/src/lib.rs", "= 1", "= 2")), "200000");
+    assert_eq!(answer(&after_edit("../declared.txt", "0", "3")), "230000");
+    assert_eq!(answer(&after_edit("../engine/forgotten.h", "0", "4")), "234000");
+    let run = after_edit("src/lib.rs", "unwrap_or(\"0\")", "unwrap_or(\"1\")");
     assert_eq!((answer(&run), run.column("compiled")), ("234010".to_owned(), vec![1.into()]));
     assert_eq!(answer(&resume(project.set("DIGIT", "5"))), "234510");
     assert_eq!(answer(&resume(project.set("LATE", "6"))), "234560");
@@ -83,6 +87,26 @@ fn one_wheel_serves_every_interpreter_and_resume_misses_no_change() {
     project.set("RUSTC", &rustc).write("../rustc.id", "old");
     resume(&project);
     assert_eq!(resume(project.write("../rustc.id", "new")).column("compiled"), [2]);
+}
+
+#[test]
+fn what_a_killed_build_compiled_is_not_trusted() {
+    let project = library();
+    let wait = "fn main() { std::fs::write(\"../reached\", \"\").unwrap(); \
+        while std::path::Path::new(\"../hold\").exists() { std::thread::sleep(std::time::Duration::from_millis(20)) } }";
+    project
+        .write("../hold", "")
+        .write("build.rs", wait)
+        .append("Cargo.toml", "[build-dependencies]\nengine.path = '../engine'");
+    let mut run = project.command("--python 3.11 --mode debug --quiet").spawn().unwrap();
+    while !project.root.join("../reached").exists() && run.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    run.kill().unwrap();
+    assert_eq!(run.wait().unwrap().code(), None);
+    fs_err::remove_file(project.root.join("../hold")).unwrap();
+    edit_with_old_time(&project, "../engine/src/lib.rs", "= 1", "= 2");
+    assert_eq!(answer(&project.build("--python 3.11 --mode debug --resume")), "200000");
 }
 
 #[test]
