@@ -26,8 +26,7 @@ pub fn install(
     let (installer, process) = match micromamba.zip(conda_packages(release)) {
         Some((micromamba, packages)) => {
             let create = Process::new(micromamba).envs(variables.iter());
-            let create =
-                create.args(["create", "--yes", "--override-channels", "--channel=conda-forge"]);
+            let create = create.args(["create", "--yes", "--override-channels", "--channel=conda-forge"]);
             let create =
                 create.args(foreign.map(|platform| format!("--platform={}", conda_platform(platform))));
             ("micromamba", create.args(packages).arg("--prefix"))

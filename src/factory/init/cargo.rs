@@ -2,9 +2,15 @@
 
 use toml::{Table, Value};
 
-use super::survey::Survey;
+use super::survey::{Survey, found};
 use super::{Findings, list, scalar, toolkit_of};
 use crate::error::{Error, Result};
+
+/// A module's name: the one that its attributes give, else that of its item.
+const MODULE: &str = concat!(
+    r#"#\[(?:pyo3::)?pymodule\b(?:[^{]*?\bname\s*=\s*"(\w+)"|[^{]*?\b(?:fn|mod)\s+(\w+))"#,
+    r"|\bfn\s+PyInit_(\w+)",
+);
 
 pub fn findings(survey: &Survey) -> Result<Findings> {
     let maturin = survey.pyproject.maturin();
@@ -20,7 +26,9 @@ pub fn findings(survey: &Survey) -> Result<Findings> {
         ..Findings::default()
     };
     if !survey.pyproject.is_maturin() {
-        let library = text("lib", "name").or(text("package", "name")).ok_or_else(|| {
+        let mut code = survey.product().filter(|path| path.ends_with(".rs")).map(|path| survey.text(path));
+        let module = code.find_map(|code| Some(found(MODULE, &code).first()?.to_string()));
+        let library = module.or(text("lib", "name")).or(text("package", "name")).ok_or_else(|| {
             Error::input(format!("{path} has no [package]"))
                 .hint("run init in the folder of the library's crate")
         })?;
@@ -39,4 +47,21 @@ pub fn findings(survey: &Survey) -> Result<Findings> {
         findings.gpus.extend(toolkit.map(|toolkit| (toolkit, format!("{{features: {}}}", list([feature])))));
     }
     Ok(findings)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_module_is_named_by_its_attributes_or_its_item() {
+        for code in [
+            "#[pyo3::pymodule]\nmod _native { #[pyo3(name = \"f\")] fn g() {} }",
+            "#[pymodule(gil_used = false)]\npub fn _native(m: &Bound<PyModule>) {}",
+            "#[pymodule]\n#[pyo3(name = \"_native\")]\nfn start() {}",
+            "extern \"C\" fn PyInit__native() {}",
+        ] {
+            assert_eq!(found(MODULE, code), ["_native"]);
+        }
+    }
 }
