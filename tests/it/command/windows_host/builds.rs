@@ -108,3 +108,27 @@ fn a_tree_too_deep_for_the_compilers_is_refused() {
     let run = Host::with_mingw("").run(&format!("plan --python 3.12 --build-dir {}", "deep/".repeat(60)));
     run.exits(2).says("is too long for a build tree").says("--build-dir");
 }
+
+#[test]
+fn an_sdist_with_a_link_a_batch_file_and_a_list_of_sources_gives_an_abi3_wheel() {
+    let targets = "[{module: sample._native, sources: ['core\\*.c', binding/module.c], include: [core]}]";
+    let build = format!("build: {{backend: sources, targets: {targets}}}");
+    let host = Host::with_mingw(&format!("{build}\nwheel: {{py-api: cp39}}\nprepare: [tools/mark]"));
+    let project = &host.project;
+    project.write("tools/mark.bat", "@echo %VIRTUAL_ENV%>src\\sample\\mark.txt\r\n");
+    std::os::unix::fs::symlink("../../core", project.root.join("src/sample/linked")).unwrap();
+    let mut tar = Command::new("tar");
+    assert!(
+        tar.args(["-czf", "s.tar.gz", "project"])
+            .current_dir(project.home.path())
+            .status()
+            .unwrap()
+            .success()
+    );
+    let run = host.run(r"..\\s.tar.gz --python 3.9,3.12").exits(0).has_no_warning();
+    assert_eq!(run.column("tested_on"), [serde_json::json!(["3.9", "3.12"])]);
+    let files = payload(&project.root.join("dist/sample-1.0-cp39-abi3-win_amd64.whl"));
+    for file in ["sample/_native.pyd", "sample/mark.txt", "sample/linked/core.h"] {
+        assert!(files.contains(&file.to_owned()), "{file} is not in {files:?}");
+    }
+}

@@ -68,6 +68,8 @@ impl Host {
         command
             .env("WINEPATH", Vec::from_iter(self.path.iter().map(|folder| windows_path(folder))).join(";"));
         command.env("WHLFACTORY_CACHE_DIR", own("cache")).env("UV_CACHE_DIR", own("uv"));
+        // Everything comes from the folder of wheels.
+        command.env("UV_OFFLINE", "1").env("UV_PYTHON_DOWNLOADS", "never");
         command.env("PIP_NO_INDEX", "1").env("PIP_FIND_LINKS", windows_path(&host_tool("tools/wheels")));
         command.env("WHLFACTORY_REPORT", own("report.json")).envs(self.variables.iter().cloned());
         command
