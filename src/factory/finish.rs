@@ -108,7 +108,9 @@ fn deliver(file: &Path, out_dir: &Path) -> Result<PathBuf> {
             fs_err::copy(file, copy.path())?;
             fs_err::rename(copy.path(), &destination)?;
         }
-        renamed => renamed?,
+        // On Windows the old file may be in use for a moment.
+        Err(_) => crate::files::rename(file, &destination)?,
+        Ok(()) => {}
     }
     Ok(destination)
 }

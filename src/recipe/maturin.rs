@@ -81,7 +81,9 @@ impl Settings {
         let mut refused = bindings.chain(settings.others.keys().map(String::as_str));
         let Some(key) = refused.find(|key| !IDLE.contains(key)) else { return Ok(settings) };
         let cure = match key {
-            "bindings" => "only PyO3 is supported; remove it, and a plain cdylib is placed by `build.module`",
+            "bindings" => {
+                "only PyO3 is supported; remove it, and name a plain cdylib in `build.module` or a program in `build.cargo.bin`"
+            }
             "compatibility" | "manylinux" => {
                 "remove it, and demand a tag in the recipe's `wheel.platform-tag`"
             }

@@ -52,8 +52,13 @@ pub fn cargo(subcommand: &str, options: &Options, job: &Job) -> Process {
 
 pub fn build(options: &Options, job: &Job) -> Result<Process> {
     let profile = |setting: &str| ["--config".to_owned(), format!("profile.{}.{setting}", options.profile)];
+    let target: &[&str] = match &options.placing.program {
+        Some(name) => &["--bin", name],
+        None => &["--lib", "--crate-type", &options.crate_types],
+    };
     let mut cargo = cargo("rustc", options, job)
-        .args(["--lib", "--crate-type", &options.crate_types, "--profile", &options.profile])
+        .args(target)
+        .args(["--profile", &options.profile])
         .args(["--verbose", "--message-format", "json-render-diagnostics", "--jobs", &job.jobs.to_string()])
         .args(["debug=true", "strip=false"].into_iter().filter(|_| options.debug_info).flat_map(profile))
         .env("CARGO_INCREMENTAL", "0")
@@ -74,7 +79,7 @@ pub fn build(options: &Options, job: &Job) -> Result<Process> {
     }
 
     let mut flags = Vec::from_iter(options.strip.then(|| "-Cstrip=symbols".to_owned()));
-    if job.platform.os == Os::Macos {
+    if job.platform.os == Os::Macos && options.placing.program.is_none() {
         let file = options.placing.library.rsplit('/').next().unwrap_or_default();
         flags.push(format!("-Clink-arg=-Wl,-install_name,@rpath/{file}"));
         flags.extend(options.binding.as_ref().map(|_| "-Clink-arg=-Wl,-undefined,dynamic_lookup".to_owned()));

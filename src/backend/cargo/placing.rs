@@ -15,6 +15,8 @@ use crate::files::write_whole;
 pub struct Placing {
     /// The library's path in the wheel.
     pub library: String,
+    /// The program that is built in place of the library, and installed as a script.
+    pub program: Option<String>,
     /// The package to make for a module that has no Python beside it.
     pub package: Option<String>,
     pub python_source: PathBuf,
@@ -35,7 +37,11 @@ impl Placing {
             }
             Ok(())
         };
-        copy(library, Path::new(&self.library))?;
+        let place = match self.program {
+            Some(_) => job.installed.join("scripts").join(library.file_name().unwrap_or_default()),
+            None => platlib.join(&self.library),
+        };
+        copy(library, &place)?;
         if let Some(name) = &self.package {
             let (folder, stub) = (platlib.join(name), job.source.join(format!("{name}.pyi")));
             write_whole(&folder.join("__init__.py"), include_str!("package.py.in").replace("MODULE", name))?;
@@ -50,7 +56,7 @@ impl Placing {
                 file.strip_prefix(&self.python_source).or(file.strip_prefix(job.source)).unwrap_or(&file),
             )?;
         }
-        Ok(platlib.join(&self.library))
+        Ok(place)
     }
 
     /// A glob that matches nothing in the project's folder is tried in that of its Python packages.

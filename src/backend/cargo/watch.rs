@@ -30,6 +30,7 @@ pub struct Artifact {
     pub manifest_path: PathBuf,
     target: Target,
     filenames: Vec<PathBuf>,
+    executable: Option<PathBuf>,
     fresh: bool,
 }
 
@@ -203,9 +204,12 @@ impl Heard {
         }
     }
 
-    /// The shared library of the crate in `manifest`, and its static and import libraries.
+    /// The program or shared library of the crate in `manifest`, and its static and import libraries.
     pub fn library(&self, manifest: &Path) -> Result<(PathBuf, Vec<PathBuf>)> {
         let own = self.artifacts.iter().filter(|artifact| artifact.manifest_path == manifest);
+        if let Some(program) = own.clone().find_map(|artifact| artifact.executable.clone()) {
+            return Ok((program, Vec::new()));
+        }
         let is_library =
             |file: &&PathBuf| ["so", "dll", "dylib"].iter().any(|it| file.extension() == Some(it.as_ref()));
         let mut files = own.flat_map(|artifact| &artifact.filenames);

@@ -27,6 +27,7 @@ struct Crate {
     features: Vec<String>,
     /// PyO3's features. `None` for a plain library.
     pyo3: Option<BTreeSet<String>>,
+    program: Option<String>,
     /// The parts of the module's dotted name.
     module: Vec<String>,
     /// The folder that holds the module's Python package, if it has one.
@@ -39,7 +40,8 @@ impl Crate {
         let build = flavour.layer.build.or_default();
         let (written, settings) = (build.cargo.or_default(), Settings::read(&project.pyproject)?);
         let package = settings.package(&written, &project.source, placeholders)?;
-        let library = package.cdylib()?;
+        let program = written.bin.get().map(|text| package.program(placeholders.fill(text)?)).transpose()?;
+        let library = program.as_ref().map_or_else(|| package.cdylib(), |name| Ok(name.replace('-', "_")))?;
         let project_name = project.name().filter(|_| !package.names_library()).map(|it| it.replace('-', "_"));
 
         let lists = [settings.features.clone(), placeholders.fill_all(build.features.items())?].concat();
@@ -63,7 +65,11 @@ impl Crate {
         let pyo3 = pyo3.reduce(|first, second| &first | &second);
 
         let module = build.module.get().map(|text| placeholders.fill(text)).transpose()?;
-        if pyo3.is_none() && module.is_none() && project.pyproject.is_maturin() {
+        if program.is_some() && (pyo3.is_some() || module.is_some()) {
+            let error = Error::input("a crate that is shipped as a program cannot use PyO3 or be a module");
+            return Err(project.file.point_at(error.hint("keep `build.cargo.bin` or the module"), "bin:"));
+        }
+        if pyo3.is_none() && module.is_none() && program.is_none() && project.pyproject.is_maturin() {
             return Err(Error::input(format!("the crate {} does not use PyO3", package.name)).hint(
                 "switch on the feature that brings it in, or place a plain cdylib with `build.module`",
             ));
@@ -78,7 +84,7 @@ impl Crate {
             return Err(project.file.point_at(error.hint("write a dotted name, as in demo._native"), &name));
         }
         let python_source = python_source(inputs, &settings, &module)?;
-        Ok(Self { settings, package, features, pyo3, module, python_source })
+        Ok(Self { settings, package, features, pyo3, program, module, python_source })
     }
 }
 
@@ -247,6 +253,7 @@ fn placing(inputs: &Inputs, this: &Crate, tag: &Tag) -> Result<Placing> {
     let path = if is_bare { format!("{top}/{top}") } else { this.module.join("/") };
     Ok(Placing {
         library: path + suffix,
+        program: this.program.clone(),
         package: (is_bare && !has_package && this.pyo3.is_some()).then(|| top.clone()),
         python_source: this.python_source.clone().unwrap_or(inputs.project.source.clone()),
         include: this.settings.include.for_wheels(),

@@ -15,6 +15,8 @@ use crate::error::{Error, Result};
 section!(Cargo {
     /// The crate's Cargo.toml.
     manifest: Text,
+    /// A program of the crate, to install as a script in place of a library.
+    bin: Text,
     /// `false` switches the crate's default features off.
     default_features: bool,
     /// Groups of features, of each of which at most one may be on.

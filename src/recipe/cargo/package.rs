@@ -92,6 +92,16 @@ impl Package {
         })
     }
 
+    /// Refuses a name that none of its programs has.
+    pub fn program(&self, name: String) -> Result<String> {
+        let is_named = |target: &Target| target.name == name && target.kind.iter().any(|kind| kind == "bin");
+        match self.targets.iter().any(is_named) {
+            true => Ok(name),
+            false => Err(Error::input(format!("the crate {} has no program `{name}`", self.name))
+                .hint("give `build.cargo.bin` a name that `cargo build --bin` takes")),
+        }
+    }
+
     /// Whether `[lib]` has a `name`. cargo does not tell it from the default.
     pub fn names_library(&self) -> bool {
         let manifest =

@@ -186,6 +186,7 @@ fn what_cannot_be_cross_built_is_refused_before_anything_compiles() {
 }
 
 #[test]
+#[ignore = "zig compiles MinGW's runtime first"]
 fn windows_on_arm_gets_its_own_compiler_python_and_tag() {
     let mut project = sample("");
     let (home, zig) = (project.home.path().to_owned(), tool("macos/bin/python"));

@@ -170,3 +170,17 @@ fn bad_input_stops_the_plan_which_writes_nothing() {
     assert_eq!(fs_err::read_dir(&project.root).unwrap().count(), 4);
     project.set("PATH", "/nonexistent").run("plan --python 3.11").exits(2).says("cargo is not on PATH");
 }
+
+#[test]
+fn a_program_becomes_a_script_and_follows_edits() {
+    let project = Project::empty();
+    let recipe = "build: {backend: cargo, mode: debug, cargo: {bin: my-tool}}\ntest: {command: my-tool}";
+    project.write("Cargo.toml", &manifest("my-tool", "")).write("src/main.rs", "fn main() {}");
+    project.write("whlfactory.yaml", &recipe.replace("bin: my", "bin: no"));
+    project.run("--python 3.12").exits(2).says("has no program `no-tool`");
+    let run = project.write("whlfactory.yaml", recipe).build("--python 3.11,3.12");
+    assert_eq!(run.names(), ["my_tool-1.0.0-py3-none"]);
+    assert_eq!(crate::command::harness::payload(&run.wheels()[0]), ["my_tool-1.0.0.data/scripts/my-tool"]);
+    project.write("src/main.rs", "fn main() { std::process::exit(7) }");
+    project.run("--python 3.11,3.12 --resume").exits(1).says("exit status: 7");
+}
