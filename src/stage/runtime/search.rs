@@ -52,7 +52,7 @@ pub struct Search {
 
 impl Search {
     pub fn new(settings: &Settings, platform: &Platform, built: &[PathBuf], compilers: &[PathBuf]) -> Self {
-        let built_folders: Vec<PathBuf> = built.iter().flat_map(dunce::canonicalize).collect();
+        let built_folders: Vec<PathBuf> = built.iter().flat_map(crate::files::real).collect();
         let declared = settings.search.iter().chain(&settings.toolkit_folders);
         let mut folders = built_folders.clone();
         folders.extend(declared.flat_map(|prefix| library_folders(prefix, platform)));

@@ -40,7 +40,7 @@ impl<'a> Layout<'a> {
         let in_prefix = nodes.iter().any(is_stuck_in_prefix);
         let libs =
             if in_prefix { format!("{DATA}/data/lib/{package}.libs") } else { format!("{package}.libs") };
-        let own_folders: Vec<PathBuf> = own_folders.iter().flat_map(dunce::canonicalize).collect();
+        let own_folders: Vec<PathBuf> = own_folders.iter().flat_map(crate::files::real).collect();
         let mut paths = Vec::new();
         for (index, node) in nodes.iter().enumerate() {
             let needs_site = !node.depends.is_empty()
