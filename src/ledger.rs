@@ -102,6 +102,13 @@ impl Inputs {
         self.variables.extend(lasting.map(|name| (name.clone(), value_of(&name))));
     }
 
+    /// What was written during a build may have come too late for it, so it counts as changed.
+    pub fn distrust_since(&mut self, start: std::time::SystemTime) {
+        for seen in self.files.values_mut().filter(|seen| seen.stamp.modified_time() > start) {
+            (seen.digest, seen.stamp.modified) = (None, 0);
+        }
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.files.extend(other.files);
         self.listings.extend(other.listings);

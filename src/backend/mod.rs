@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use job::{BuildTools, Job};
 use serde::{Deserialize, Serialize};
+pub use strays::is_litter;
 pub use tree::{Claim, Tree};
 
 use crate::error::Result;
@@ -59,7 +60,7 @@ impl Options {
 pub struct Built {
     /// The modules, programs and libraries in the tree, with the static and import libraries.
     pub linked: Vec<PathBuf>,
-    /// More places where the DLLs that it links may be.
+    /// More places where the libraries that it links may be, which no binary names.
     pub library_folders: Vec<PathBuf>,
     /// The commands that ran.
     pub commands: Vec<Ran>,

@@ -1,13 +1,22 @@
 //! Files that builds carry between a project's folder and its trees, and that would outlive their time.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Tree;
 use crate::error::Result;
 use crate::files::{self, children};
 use crate::ledger::Ledger;
 use crate::stamp::{Stamp, file_digest};
+
+/// Whether a file or folder is what tools leave among the sources.
+pub fn is_litter(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let marks = ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta", files::TREE_MARKER];
+    [".git", "__pycache__"].contains(&&*name)
+        || [".whl", ".sdk.zip", ".sdk.tar.gz", ".sdk.7z"].iter().any(|end| name.ends_with(end))
+        || path.is_dir() && marks.iter().any(|mark| path.join(mark).exists())
+}
 
 impl Tree {
     /// Removes the tree's copies of sources that have gone or changed. `file(COPY)` would leave them to be installed.

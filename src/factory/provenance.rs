@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::run::{Run, Task};
 use crate::backend::Built;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::process::{Process, check_interrupt};
 use crate::stage::{BuildInfo, Values};
 
@@ -63,6 +63,12 @@ impl Run<'_> {
             return Ok(None);
         }
         let revision = Revision::of(&self.project.source)?;
+        if revision.commit.is_none() && self.project.source.join(".git").exists() {
+            let warning = Error::input("git names no commit for the project, so its build info has none");
+            task.log
+                .observer
+                .warn(&warning.hint("`git log -1` there says why; in a container, set safe.directory"));
+        }
         let (commit, committed) = revision.commit.clone().unzip();
         let time = self.manner.epoch.or(committed).map(|seconds| {
             let time = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds.clamp(0, LATEST) as u64);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::backend::Tree;
+use crate::backend::is_litter;
 use crate::error::Result;
 use crate::files;
 use crate::ledger::{Ledger, Reading, Seen};
@@ -35,7 +35,7 @@ impl Sources {
         let (mut now, mut learned) = (Ledger::new(), false);
         let walk = walkdir::WalkDir::new(&self.folder).follow_links(true).sort_by_file_name().into_iter();
         // What cannot be read cannot be built from either.
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || self.is_source(entry)).flatten() {
+        for entry in walk.filter_entry(|entry| entry.depth() == 0 || self.is_source(entry.path())).flatten() {
             check_interrupt()?;
             let path = entry.path();
             let Some(metadata) = std::fs::metadata(path).ok().filter(std::fs::Metadata::is_file) else {
@@ -55,18 +55,7 @@ impl Sources {
         Ok(hex::encode(hasher.finalize()))
     }
 
-    fn is_source(&self, entry: &walkdir::DirEntry) -> bool {
-        let path = entry.path();
-        let is_tool_state = || {
-            ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"].iter().any(|mark| path.join(mark).exists())
-                || Tree::is_tree(path)
-        };
-        let is_left_out = self.left_out.iter().any(|other| other == path)
-            || [".git", "__pycache__"].iter().any(|name| entry.file_name() == *name)
-            || [".whl", ".sdk.zip", ".sdk.tar.gz", ".sdk.7z"]
-                .iter()
-                .any(|end| entry.file_name().to_string_lossy().ends_with(end))
-            || entry.file_type().is_dir() && is_tool_state();
-        !is_left_out
+    fn is_source(&self, path: &Path) -> bool {
+        !(self.left_out.iter().any(|other| other == path) || is_litter(path))
     }
 }

@@ -125,10 +125,10 @@ impl Start<'_> {
         if manner.out_dir.ancestors().find(|folder| folder.exists()).is_some_and(|folder| !folder.is_dir()) {
             return Err(unwritable(Error::input(format!("{} cannot be a folder", manner.out_dir.display()))));
         }
-        if let Some(flavour) = plan
-            .flavours
-            .iter()
-            .find(|it| manner.out_dir.starts_with(&it.tree.root) || project.source.starts_with(&it.tree.root))
+        let kept =
+            [&manner.out_dir, &project.source].into_iter().chain(manner.sdk.iter().map(|(folder, _)| folder));
+        if let Some(flavour) =
+            plan.flavours.iter().find(|it| kept.clone().any(|folder| folder.starts_with(&it.tree.root)))
         {
             return Err(unwritable(Error::input(format!(
                 "a clean build would delete what is in {}",
@@ -180,12 +180,15 @@ impl Start<'_> {
         let description = self.describe(cells, build_tools)?;
         self.honour_requires_python(plan, &description, cells)?;
 
-        let (mut turns, mut libraries) = (Vec::new(), BTreeSet::new());
+        let (mut turns, mut libraries, mut surveyed) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for ((workplace, cell, settings), record) in cells.iter().zip(self.records(cells, &mut sources)?) {
             turns.push(match record.filter(|record| record.metadata == description.digest()) {
                 Some(record) => Turn::Skip(Box::new(record)),
                 None => {
-                    libraries.extend(declared_libraries(plan, workplace, cell)?);
+                    // A flavour's cells seldom differ in this.
+                    if surveyed.insert(format!("{:?}", cell.runtime)) {
+                        libraries.extend(declared_libraries(plan, workplace, cell)?);
+                    }
                     let log = Log::create(&workplace.flavour.tree.log(&cell.interpreter.name()), journal)?;
                     Turn::Build(Task { workplace, cell, settings: settings.clone(), log })
                 }
@@ -283,7 +286,10 @@ impl Start<'_> {
         let is_allowed =
             |(_, cell, _): &Candidate| allowed.contains(&cell.interpreter.version.only_release());
         if plan.took_installed && cells.iter().any(is_allowed) {
-            cells.retain(is_allowed);
+            // The cell that is to make an SDK archive was chosen in the plan.
+            let makes_sdk =
+                |(workplace, cell, _): &Candidate| self.manner.sdk_of(workplace.flavour, cell).is_some();
+            cells.retain(|candidate| is_allowed(candidate) || makes_sdk(candidate));
         }
         match cells.iter().find(|candidate| !is_allowed(candidate)) {
             Some((_, cell, _)) => {

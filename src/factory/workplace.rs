@@ -59,11 +59,11 @@ impl<'a> Workplace<'a> {
         self.is_used.swap(true, Ordering::SeqCst)
     }
 
-    /// Where the libraries are that a Windows or a cross build has linked: the compilers' own first.
+    /// Where the libraries are that a build has linked: for Windows or a cross build, the compilers' own first.
     pub fn compiler_folders(&self, cell: &Cell, built: &Built) -> Vec<PathBuf> {
         let Flavour { platform, cross, .. } = self.flavour;
         if cross.is_none() && platform.os != Os::Windows {
-            return Vec::new();
+            return built.library_folders.clone();
         }
         let chosen = built.summary.compilers.values().map(|compiler| &compiler.path);
         let compilers = chosen.chain(cross.iter().flat_map(|cross| cross.c.iter().chain(&cross.cxx)));

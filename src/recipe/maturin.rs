@@ -127,7 +127,7 @@ pub fn complete_project(
     let build = recipe.build.or_default();
     let is_crate =
         build.backend.get() == Some(&Backend::Cargo) && pyproject.build_system.build_backend.is_none();
-    if !is_crate && !pyproject.is_maturin() {
+    if !is_crate && !pyproject.is_maturin() || build.backend.get().is_some_and(|it| *it != Backend::Cargo) {
         return Ok(table);
     }
     let package = Settings::read(pyproject)?.package(&build.cargo.or_default(), source, placeholders)?;

@@ -21,12 +21,16 @@ impl Cross {
     /// `CC` and `CXX` if they are for that platform, else the ones that Debian's packages install.
     pub fn find(platform: &Platform, variables: &BTreeMap<String, String>) -> Self {
         let find = |variable: &str, program: &str| {
-            let usual = format!("{}-{program}", triple(platform));
+            let usual = Self::usual_name(platform, program);
             // Only MinGW's posix flavour has std::thread.
             let names = variables.get(variable).cloned().into_iter().chain([format!("{usual}-posix"), usual]);
             names.filter_map(|name| which::which(name).ok()).find(|compiler| targets(compiler, platform))
         };
         Self { c: find("CC", "gcc"), cxx: find("CXX", "g++") }
+    }
+
+    pub fn usual_name(platform: &Platform, program: &str) -> String {
+        format!("{}-{program}", triple(platform))
     }
 
     /// Refuses a build that has neither these compilers nor a toolchain file.

@@ -21,11 +21,13 @@ use units::Units;
 use watch::{Checks, Watch, is_archive};
 
 use super::{Built, Job, Summary};
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::event::Step;
 use crate::files;
 use crate::jobs::Slots;
 use crate::ledger::{Change, Inputs};
+use crate::platform::Os;
+use crate::recipe::Level;
 
 #[derive(Debug, Serialize)]
 pub struct Options {
@@ -78,6 +80,20 @@ impl State {
     fn load(options: &Options, job: &Job) -> Result<Self> {
         match files::load::<Self>(&job.tree.state("cargo")) {
             Some(state) if state.setup == options.setup => return Ok(state),
+            Some(_) if job.is_later => {
+                let python = job.interpreter.name();
+                let finding =
+                    Error::guard(format!("switching to Python {python} would recompile every crate"))
+                        .detail(
+                            "cause: a variable such as RUSTFLAGS or CFLAGS differs between the interpreters",
+                        )
+                        .hint("give it one value in `build.env`");
+                match if job.policy.core.is_empty() { job.policy.on_other } else { job.policy.on_core } {
+                    Level::Error => return Err(finding),
+                    Level::Warn => job.log.observer.warn(&finding),
+                    Level::Ignore => {}
+                }
+            }
             Some(_) => {
                 job.log.observer.note("Rust or its settings have changed, so every crate is built again")
             }
@@ -146,7 +162,9 @@ pub fn build(options: &Options, job: &Job, slots: &mut Slots) -> Result<Built> {
 
         let made = heard.scripts.iter().flat_map(watch::Script::libraries);
         let made = made.filter(|file| file.starts_with(&job.tree.root) && !is_archive(file));
-        let linked = made.chain(companions).chain([module]).collect();
+        // An import library names the DLL as cargo called it.
+        let imported = (job.platform.os == Os::Windows).then_some(library);
+        let linked = made.chain(companions).chain([module]).chain(imported).collect();
         let library_folders = heard.scripts.iter().flat_map(watch::Script::folders).collect();
         let (compiled, features) = (heard.started.len(), options.features.join(","));
         let summary = Summary {

@@ -6,8 +6,7 @@ use globset::GlobBuilder;
 use ignore::gitignore::GitignoreBuilder;
 use serde::Serialize;
 
-use super::units::is_litter;
-use crate::backend::Job;
+use crate::backend::{Job, is_litter};
 use crate::error::{Error, Result};
 use crate::files::write_whole;
 

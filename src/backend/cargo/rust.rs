@@ -62,7 +62,8 @@ impl Rust {
             }
             cross.iter().try_for_each(|cross| cross.require(platform))?;
         }
-        let steers = |name: &str| STEERING.split(' ').any(|start| name.starts_with(start));
+        let steers =
+            |name: &str| name != "PYO3_PYTHON" && STEERING.split(' ').any(|start| name.starts_with(start));
         let steering = Vec::from_iter(variables.iter().filter(|(name, _)| steers(name)));
         let version = said.split_whitespace().nth(1).unwrap_or_default().to_owned();
         let setup = digest(format!("{said} {target:?} {configs:?} {steering:?}"));

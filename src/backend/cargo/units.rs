@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 use super::Options;
 use super::watch::{Heard, Script};
-use crate::backend::{Job, Tree};
+use crate::backend::{Job, is_litter};
 use crate::error::Result;
 use crate::files::normalize;
 use crate::ledger::{Inputs, Reading};
@@ -34,6 +34,8 @@ struct Record {
     outputs: Vec<PathBuf>,
     /// Files and folders.
     read: Vec<PathBuf>,
+    /// Folders in which a new file counts.
+    listed: BTreeSet<PathBuf>,
     variables: Vec<String>,
 }
 
@@ -60,7 +62,9 @@ impl Units {
         let mut all = Inputs::default();
         let scripts =
             heard.scripts.iter().filter_map(|script| Record::of_script(script, heard, options, job));
-        for Record { path, outputs, read, variables } in compiles(options, job).into_iter().chain(scripts) {
+        for Record { path, outputs, read, listed, variables } in
+            compiles(options, job).into_iter().chain(scripts)
+        {
             let mut inputs = Inputs::default();
             for path in read.iter().filter(|path| can_change(path, options, job)) {
                 for inputs in [&mut inputs, &mut all] {
@@ -68,6 +72,10 @@ impl Units {
                     inputs.add_all_under(path, |path| !is_litter(path));
                 }
             }
+            for folder in &listed {
+                [&mut inputs, &mut all].into_iter().for_each(|inputs| inputs.add_listing(folder));
+            }
+            inputs.distrust_since(start);
             all.add_variables(variables);
             if !inputs.files.is_empty() {
                 self.0.insert(path, Unit { outputs, inputs });
@@ -85,10 +93,7 @@ impl Units {
         }
         all.add_file(&options.workspace.join("Cargo.toml"), Reading::Small);
         all.add_file(&options.workspace.join("Cargo.lock"), Reading::Small);
-        // What was written during the build may have come too late for it, so it counts as changed.
-        for seen in all.files.values_mut().filter(|seen| seen.stamp.modified_time() > start) {
-            (seen.digest, seen.stamp.modified) = (None, 0);
-        }
+        all.distrust_since(start);
         all
     }
 }
@@ -105,6 +110,7 @@ impl Record {
             path: path.to_owned(),
             outputs: rules.iter().map(|(output, _)| output.into()).collect(),
             read: sources.split(' ').map(|source| workspace.join(source.replace('\0', " "))).collect(),
+            listed: BTreeSet::new(),
             variables: variables.map(str::to_owned).collect(),
         })
     }
@@ -129,12 +135,17 @@ impl Record {
         let is_native =
             |file: &Path| file.extension().is_some_and(|suffix| NATIVE.iter().any(|it| suffix == *it));
         let files = walk.flatten().map(walkdir::DirEntry::into_path);
-        let undeclared = files.filter(|file| file.is_file() && (!declares || is_native(file)));
+        let undeclared =
+            Vec::from_iter(files.filter(|file| file.is_file() && (!declares || is_native(file))));
+        // A script may compile all that it finds in a folder. The crate's own gains files for other reasons.
+        let with_sources = undeclared.iter().filter(|file| is_native(file)).filter_map(|file| file.parent());
+        let listed = with_sources.filter(|parent| *parent != folder).map(PathBuf::from).collect();
         let read = declared("rerun-if-changed=").map(|path| folder.join(path)).chain(undeclared);
         Some(Self {
             outputs: vec![path.clone()],
             path,
             read: read.chain(script.libraries()).map(|path| normalize(&path)).collect(),
+            listed,
             variables: declared("rerun-if-env-changed=").map(str::to_owned).collect(),
         })
     }
@@ -153,13 +164,4 @@ fn compiles(options: &Options, job: &Job) -> Vec<Record> {
 fn can_change(path: &Path, options: &Options, job: &Job) -> bool {
     !path.starts_with(&job.tree.root)
         && (path.starts_with(job.source) || !path.starts_with(&options.rust.home))
-}
-
-/// What tools leave among the sources.
-pub fn is_litter(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    [".git", "__pycache__"].contains(&&*name)
-        || name.ends_with(".whl")
-        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|mark| path.join(mark).exists())
-        || Tree::is_tree(path)
 }

@@ -9,9 +9,13 @@ use crate::platform::{Os, Platform};
 use crate::toolchain::Cross;
 
 impl Defines {
-    pub fn offer_compilers(&mut self, cross: &Cross) {
-        for (language, compiler) in [("C", &cross.c), ("CXX", &cross.cxx)] {
-            compiler.iter().for_each(|path| self.offer(&format!("CMAKE_{language}_COMPILER:FILEPATH"), path));
+    /// One that is absent is named all the same, or CMake would take this machine's.
+    pub fn offer_compilers(&mut self, cross: &Cross, platform: &Platform) {
+        for (language, found, program) in [("C", &cross.c, "gcc"), ("CXX", &cross.cxx, "g++")] {
+            let usual = cross.c.as_ref().map(|_| PathBuf::from(Cross::usual_name(platform, program)));
+            if let Some(compiler) = found.clone().or(usual) {
+                self.offer(&format!("CMAKE_{language}_COMPILER:STRING"), compiler);
+            }
         }
     }
 

@@ -132,7 +132,7 @@ impl ThirdParty {
             job.log.observer.note(&format!("building the third party {} in {}", self.name, home.display()));
             let (lists, build) = (folder.join(&self.source_dir), home.join("build"));
             job.step(Step::Build, || self.install(&lists, &build, &installed.prefix, arguments, job, slots))?;
-            add_toolchain(&build, &lists, arguments, &mut inputs)?;
+            add_toolchain(&build, &folder, arguments, &mut inputs)?;
             files::remove_folder(&build)?;
             is_new.set(true);
             files::save(&installed.record, &inputs)

@@ -145,7 +145,9 @@ pub fn options(inputs: &Inputs, tag: &Tag) -> Result<Options> {
         BTreeMap::from_iter(facts.entries().map(|(name, fact)| (name.to_owned(), gpu(*fact))));
     let same_for_all = build.env.entries().filter(|(_, text)| !text.to_string().contains("${python"));
     let written = Vec::from_iter(same_for_all.map(|(name, _)| (name, inputs.variables.get(name))));
-    let setup = digest(format!("{} {written:?} {variables:?} {:?}", rust.setup, flavour.gpu));
+    // A build script may run the programs of the build requirements.
+    let requires = (&build.requires, &project.pyproject.build_system.requires);
+    let setup = digest(format!("{} {written:?} {variables:?} {requires:?} {:?}", rust.setup, flavour.gpu));
     variables.extend(wrapper(inputs)?.map(|program| ("RUSTC_WRAPPER".to_owned(), Some(program))));
     Ok(Options {
         build_type: mode.build_type().to_owned(),

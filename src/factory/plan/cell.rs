@@ -190,8 +190,20 @@ impl<'a> Inputs<'a> {
             .iter()
             .map(|text| text.replace("{root:uri}", &uri).replace("{root}", &root));
         let written = self.placeholders.fill_all(self.flavour.layer.build.or_default().requires.items())?;
+        let is_replaced = |text: &&String| {
+            let name = text.parse::<pep508_rs::Requirement>().map(|requirement| requirement.name);
+            self.backend() == Backend::Cargo && name.is_ok_and(|name| name.as_ref() == "maturin")
+        };
         Requirements::sort(
-            self.project.pyproject.build_system.requires.iter().cloned().chain(extra).chain(written),
+            self.project
+                .pyproject
+                .build_system
+                .requires
+                .iter()
+                .filter(|text| !is_replaced(text))
+                .cloned()
+                .chain(extra)
+                .chain(written),
         )
     }
 

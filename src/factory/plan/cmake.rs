@@ -131,7 +131,7 @@ fn defines(inputs: &Inputs) -> Result<Defines> {
         if !defines.has("CMAKE_C_COMPILER") && !defines.has("CMAKE_CXX_COMPILER") {
             cross.require(&flavour.platform)?;
         }
-        defines.offer_compilers(cross);
+        defines.offer_compilers(cross, &flavour.platform);
     }
     defines.offer_platform(&flavour.platform);
     Ok(defines)

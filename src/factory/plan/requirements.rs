@@ -30,7 +30,6 @@ impl Requirements {
             match requirement.name.as_ref() {
                 "cmake" => sorted.cmake.extend(versions),
                 "ninja" => sorted.ninja.extend(versions),
-                "maturin" => {}
                 "scikit-build-core" => {
                     let is_floor = |it: &&VersionSpecifier| {
                         !matches!(

@@ -147,6 +147,6 @@ fn lost(graph: &Graph, in_python: &BTreeSet<usize>, paths: &[String], job: &Job)
 pub fn wants_driver(driver_dlls: &[String], failure: &str) -> bool {
     let system = std::env::var_os("SystemRoot").map(|root| Path::new(&root).join("System32"));
     let is_absent = |dll: &String| system.as_ref().is_none_or(|system| !system.join(dll).exists());
-    let signs = ["DLL load failed", "Could not find module", "[WinError 126]"];
+    let signs = ["module could not be found", "Module not found", "Could not find module", "[WinError 126]"];
     driver_dlls.iter().any(is_absent) && signs.iter().any(|sign| failure.contains(sign))
 }

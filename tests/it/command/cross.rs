@@ -223,3 +223,11 @@ fn uv_fetches_a_windows_python_from_a_mirror_and_the_oldest_cmake_builds_for_it(
     let run = project.build(&format!("{WINDOWS} 3.9 --no-test")).says("for win_amd64 with uv");
     assert!(payload(&run.wheels()[0]).contains(&"sample/_native.cp39-win_amd64.pyd".to_owned()));
 }
+
+#[test]
+fn this_machines_cpp_compiler_never_stands_in_for_a_missing_cross_compiler() {
+    let mut project = sample("");
+    without(&mut project, &["aarch64-linux-gnu-g++"], &tool("judges/bin"));
+    project.set("CXX", "g++").cmake("enable_language(CXX)");
+    project.run("--platform linux_aarch64 --python 3.12").exits(1).says("aarch64-linux-gnu-g++");
+}

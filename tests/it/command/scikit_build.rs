@@ -164,3 +164,13 @@ fn a_key_that_we_do_not_support_stops_the_plan() {
     project.append("pyproject.toml", "[tool.scikit-build]\nwheel.tags = ['py3-none-any']");
     project.run("--python 3.11").exits(2).says("tool.scikit-build.wheel.tags");
 }
+
+#[test]
+fn a_recipe_that_names_cmake_is_not_taken_for_a_maturin_project() {
+    let project = Project::sample("build: {backend: cmake}");
+    project.append(
+        "pyproject.toml",
+        "[build-system]\nbuild-backend = 'maturin'\n[tool.maturin]\nbindings = 'cffi'",
+    );
+    assert_eq!(project.build("--python 3.12").wheels().len(), 1);
+}

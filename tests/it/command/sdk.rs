@@ -186,3 +186,12 @@ fn there_is_no_archive_of_a_failed_wheel_or_of_no_library() {
     project.run("--python 3.11 --sdk sdk --resume").exits(1).says("would hold no library");
     assert!(!project.root.join("sdk").exists());
 }
+
+#[test]
+fn an_archive_is_not_put_where_a_clean_build_would_delete_it() {
+    let project = Project::sample("");
+    project
+        .run("--python 3.12 --sdk build/whlfactory/default/sdk")
+        .exits(2)
+        .says("a clean build would delete");
+}

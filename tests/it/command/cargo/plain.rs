@@ -184,3 +184,37 @@ fn a_program_becomes_a_script_and_follows_edits() {
     project.write("src/main.rs", "fn main() { std::process::exit(7) }");
     project.run("--python 3.11,3.12 --resume").exits(1).says("exit status: 7");
 }
+
+#[test]
+fn a_library_that_a_script_finds_is_bundled_and_a_new_source_is_seen() {
+    let project = Project::empty();
+    let outside = project.home.path().join("outside");
+    crate::interpreters::write(&outside.join("far.c"), "int far(void) { return 1; }");
+    let mut cc = std::process::Command::new("cc");
+    assert!(
+        cc.args(["-shared", "-fPIC", "far.c", "-o", "libfar.so"])
+            .current_dir(&outside)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let script = format!(
+        r#"fn main() {{
+            println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-link-search={}\ncargo:rustc-link-lib=far");
+            println!("cargo:rustc-env=COUNT={{}}", std::fs::read_dir("kernels").unwrap().count());
+        }}"#,
+        outside.display()
+    );
+    let library = r#"extern "C" { fn far() -> i32; }
+        #[no_mangle] pub unsafe extern "C" fn count() -> i32 { far() * env!("COUNT").parse::<i32>().unwrap() }"#;
+    project
+        .write("Cargo.toml", &manifest("sample", "[lib]\ncrate-type = ['cdylib']"))
+        .write("whlfactory.yaml", "build: {backend: cargo, module: sample.core, mode: debug}")
+        .write("sample/__init__.py", "import ctypes; core = ctypes.CDLL(__path__[0] + '/core.so')")
+        .write("build.rs", &script)
+        .write("src/lib.rs", library);
+    for (source, count) in [("kernels/a.cu", "1"), ("kernels/b.cu", "2")] {
+        let run = project.write(source, "").build("--python 3.12 --resume");
+        assert_eq!(evaluate(&run.wheels()[0], "3.12", "import sample; print(sample.core.count())"), count);
+    }
+}
