@@ -168,9 +168,7 @@ fn a_key_that_we_do_not_support_stops_the_plan() {
 #[test]
 fn a_recipe_that_names_cmake_is_not_taken_for_a_maturin_project() {
     let project = Project::sample("build: {backend: cmake}");
-    project.append(
-        "pyproject.toml",
-        "[build-system]\nbuild-backend = 'maturin'\n[tool.maturin]\nbindings = 'cffi'",
-    );
+    project.replace("pyproject.toml", "scikit_build_core.build", "maturin");
+    project.append("pyproject.toml", "[tool.maturin]\nbindings = 'cffi'");
     assert_eq!(project.build("--python 3.12").wheels().len(), 1);
 }
