@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 
 const UNIVERSAL: &str = "universal2";
+const OTHER_LINUX: [&str; 6] = ["i686", "arm", "ppc64le", "s390x", "riscv64", "loongarch64"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -47,6 +48,29 @@ impl Platform {
             (Os::Macos, "aarch64") => "macosx_arm64".to_owned(),
             (Os::Macos, arch) => format!("macosx_{arch}"),
         }
+    }
+
+    pub fn named(name: &str) -> Result<Self> {
+        let hosts = [Os::Linux, Os::Macos].map(|os| Self { os, arch: "x86_64".to_owned() });
+        let linux = name.strip_prefix("linux_").filter(|arch| OTHER_LINUX.contains(arch));
+        let linux = linux.map(|arch| Self { os: Os::Linux, arch: arch.to_owned() });
+        let usual: Vec<Self> = hosts.iter().flat_map(Self::reachable).collect();
+        usual.iter().find(|platform| platform.name() == name).cloned().or(linux).ok_or_else(|| {
+            let names: Vec<String> = usual.iter().map(Self::name).collect();
+            Error::input(format!("`{name}` is not a platform"))
+                .hint(format!("choose from {}", names.join(", ")))
+        })
+    }
+
+    /// Whether a wheel with this platform tag is for it.
+    pub fn takes(&self, tag: &str) -> bool {
+        let (is_system, archs) = match self.os {
+            Os::Linux => (tag.contains("linux"), vec![self.arch.as_str()]),
+            Os::Macos if self.arch == UNIVERSAL => (tag.starts_with("macosx"), vec![UNIVERSAL]),
+            Os::Macos => (tag.starts_with("macosx"), [self.apple_architectures(), &[UNIVERSAL]].concat()),
+            Os::Windows => (false, Vec::new()),
+        };
+        tag == "any" || tag == self.name() || is_system && archs.iter().any(|arch| tag.ends_with(arch))
     }
 
     /// What this machine builds for, given `--platform` and `ARCHFLAGS`.

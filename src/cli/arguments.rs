@@ -16,7 +16,10 @@ Examples:
   whlfactory --python 3.8,3.9 --cpu-only     two wheels of the project in this folder
   whlfactory spglib-2.6.0.tar.gz --python 3.12
   whlfactory --resume                        go on after a failure or an edit
-  whlfactory plan                            show the matrix and build nothing";
+  whlfactory --platform win_amd64 --python 3.12
+  whlfactory plan                            show the matrix and build nothing
+  whlfactory init                            write a first recipe
+  whlfactory verify dist --for pypi          check a release before it is published";
 
 /// Builds a native project's whole matrix of Python wheels, compiling its core once.
 #[derive(Parser)]
@@ -36,6 +39,8 @@ pub enum Command {
     Doctor(Select),
     /// Write a first recipe for a project
     Init(InitArguments),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// Print the recipe's JSON Schema, for editors
     Schema,
     /// Show or clean the cache of compressed files
@@ -172,6 +177,8 @@ pub struct PlanArguments {
 pub enum Format {
     Table,
     Json,
+    /// The jobs of a GitHub Actions matrix
+    Github,
 }
 
 #[derive(Args)]

@@ -4,12 +4,14 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use super::arguments::{BuildArguments, How, Select};
-use super::table;
 use super::terminal::{Terminal, Verbosity, shown};
+use super::{github, table};
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::factory::{self, CellReport, Manner, Report, Selection, Status, Tested};
 use crate::files::{resolve, write_whole};
+
+const HEADINGS: [&str; 6] = ["wheel", ">size", ">compiled", ">reused", ">time", "result"];
 
 /// Returns what failed.
 pub fn run(BuildArguments { mut select, mut how }: BuildArguments) -> Vec<Error> {
@@ -32,7 +34,12 @@ pub fn run(BuildArguments { mut select, mut how }: BuildArguments) -> Vec<Error>
         terminal.note(&format!("SDK archive: {}", shown(archive)));
     }
     if !report.cells.is_empty() {
-        terminal.note(&format!("\n{}", closing_table(&report)));
+        if github::is_listening() && !how.verbose && !how.quiet {
+            github::fold_logs(&report);
+        }
+        let (rows, closing) = closing_table(&report);
+        terminal.note(&format!("\n{}\n{closing}", table::render(HEADINGS, rows.clone())));
+        github::summarise(HEADINGS, &rows, &closing).unwrap_or_else(|error| terminal.warn(&error));
     }
     if let Some(path) = how.report.filter(|path| !path.is_dir()) {
         let json = serde_json::to_string_pretty(&report).expect("a report is plain data") + "\n";
@@ -44,6 +51,7 @@ pub fn run(BuildArguments { mut select, mut how }: BuildArguments) -> Vec<Error>
 fn build(select: &Select, how: &How, terminal: &Terminal) -> Result<Report> {
     let selection = select.selection()?;
     let project = select.project(&selection, &selection.cache_dir.join("sdists-v1"))?;
+    super::terminal::set_source(&project.source);
     let default = project.build_root.join("timings.html");
     let timings =
         how.timings.as_ref().map(|path| output_file(path.as_ref().unwrap_or(&default))).transpose()?;
@@ -112,7 +120,8 @@ fn number<T: std::str::FromStr>(selection: &Selection, name: &str) -> Result<Opt
     text.map(|text| text.parse().map_err(|_| wrong(text))).transpose()
 }
 
-fn closing_table(report: &Report) -> String {
+/// Its rows, and the line under them.
+fn closing_table(report: &Report) -> (Vec<[String; 6]>, String) {
     let row = |cell: &CellReport| {
         let time = format!("{:.1} s", cell.seconds);
         let Some(wheel) = &cell.wheel else {
@@ -135,14 +144,7 @@ fn closing_table(report: &Report) -> String {
             state,
         ]
     };
-    let table = table::render(
-        ["wheel", ">size", ">compiled", ">reused", ">time", "result"],
-        report.cells.iter().map(row),
-    );
     let wheels = report.cells.iter().filter(|cell| cell.wheel.is_some()).count();
-    format!(
-        "{table}\n{wheels} of {} in {:.1} s",
-        crate::error::counted(report.cells.len(), "wheel"),
-        report.seconds
-    )
+    let all = crate::error::counted(report.cells.len(), "wheel");
+    (report.cells.iter().map(row).collect(), format!("{wheels} of {all} in {:.1} s", report.seconds))
 }

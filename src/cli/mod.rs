@@ -3,7 +3,9 @@
 mod arguments;
 mod build;
 mod cache;
+mod completions;
 mod doctor;
+mod github;
 mod init;
 mod plan;
 mod schema;
@@ -34,6 +36,10 @@ pub fn main() -> ExitCode {
         Some(Command::Plan(arguments)) => Vec::from_iter(plan::run(&arguments).err()),
         Some(Command::Doctor(arguments)) => Vec::from_iter(doctor::run(&arguments).err()),
         Some(Command::Init(arguments)) => Vec::from_iter(init::run(&arguments).err()),
+        Some(Command::Completions { shell }) => {
+            completions::run(shell);
+            Vec::new()
+        }
         Some(Command::Schema) => Vec::from_iter(schema::run().err()),
         Some(Command::Cache(arguments)) => Vec::from_iter(cache::run(&arguments).err()),
     };

@@ -7,19 +7,20 @@ use serde::Serialize;
 
 use super::arguments::{Format, PlanArguments};
 use super::terminal::{Terminal, Verbosity};
-use super::{print_data, table};
+use super::{github, print_data, table};
 use crate::error::Result;
 use crate::event::Observer;
-use crate::factory::{Flavour, Plan, Project};
+use crate::factory::{Flavour, Job, Matrix, Plan, Project, missing_toolkit};
+use crate::platform::Platform;
 use crate::stage::runtime;
 
 const FORMAT: u32 = 1;
 
-#[derive(Clone, Serialize)]
+#[derive(Clone, Default, Serialize)]
 struct Row {
     flavour: Option<String>,
     python: String,
-    /// `None` if it is yet to be fetched.
+    /// `None` if it is yet to be found or fetched.
     interpreter: Option<PathBuf>,
     name: Option<String>,
     /// `None` if only the project's backend knows.
@@ -38,25 +39,57 @@ pub fn run(arguments: &PlanArguments) -> Result<()> {
     let selection = arguments.select.selection()?;
     let sdists = tempfile::tempdir()?;
     let project = arguments.select.project(&selection, sdists.path())?;
-    let plan = Plan::new(&project, &selection, &project.finder(&selection)?, &terminal)?;
-    if arguments.select.offline {
-        plan.check_all_found()?;
-    }
-    let mut rows = Vec::new();
-    for flavour in &plan.flavours {
-        rows.extend(rows_of(&project, &plan, flavour, &terminal)?);
-    }
+    let matrix = || Matrix::new(&project, &selection);
+    let here = Platform::host().name();
+    let is_elsewhere = selection.platform.as_ref().is_some_and(|platform| *platform != here);
+    let is_release =
+        matches!(arguments.format, Format::Json) && project.file.recipe.platforms.get().is_some();
+    let (platform, rows) = if matches!(arguments.format, Format::Github) {
+        return github::matrix(&matrix()?).map(|json| print_data(&json));
+    } else if is_elsewhere {
+        (selection.platform.clone().unwrap_or(here), matrix()?.jobs.iter().flat_map(outline).collect())
+    } else if let Some(lack) =
+        is_release.then(|| missing_toolkit(&project, &selection)).transpose()?.flatten()
+    {
+        // The machine that plans a release need not be one that builds it.
+        terminal.warn(&lack);
+        (here.clone(), matrix()?.jobs.iter().filter(|job| job.platform == here).flat_map(outline).collect())
+    } else {
+        let plan = Plan::new(&project, &selection, &project.finder(&selection)?, &terminal)?;
+        if arguments.select.offline {
+            plan.check_all_found()?;
+        }
+        let rows = plan.flavours.iter().map(|flavour| rows_of(&project, &plan, flavour, &terminal));
+        (plan.platform.name(), rows.collect::<Result<Vec<_>>>()?.concat())
+    };
     print_data(&match arguments.format {
-        Format::Json => format!(
-            "{:#}",
-            serde_json::json!({"format": FORMAT, "platform": plan.platform.name(), "cells": rows})
-        ),
         Format::Table => table::render(
             ["flavour", "python", "wheel", "architectures", ">libraries", "interpreter"],
             rows.iter().map(columns),
         ),
+        Format::Json | Format::Github => {
+            let jobs =
+                matrix().inspect_err(|error| terminal.warn(error)).map_or(Vec::new(), |matrix| matrix.jobs);
+            format!(
+                "{:#}",
+                serde_json::json!({"format": FORMAT, "platform": platform, "cells": rows, "jobs": jobs})
+            )
+        }
     });
     Ok(())
+}
+
+/// A job's cells, as far as the recipe tells.
+fn outline(job: &Job) -> Vec<Row> {
+    let named: Vec<String> = job.python.iter().map(ToString::to_string).collect();
+    let row = |python| Row {
+        flavour: job.flavour.clone(),
+        python,
+        name: job.distribution.clone(),
+        label: job.label.as_ref().map(|label| label.replace('*', "?")),
+        ..Row::default()
+    };
+    if named.is_empty() { vec![row("?".to_owned())] } else { named.into_iter().map(row).collect() }
 }
 
 fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Observer) -> Result<Vec<Row>> {

@@ -2,18 +2,21 @@
 
 use std::collections::HashMap;
 use std::io::{IsTerminal, Write};
-use std::path::Path;
-use std::sync::Mutex;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
+use super::github;
 use crate::error::Error;
 use crate::event::{Event, Observer, Step};
 
 /// How often a plain log hears of a long step. CI systems stop a job that is silent for long.
 const HEARTBEAT: Duration = Duration::from_secs(15);
+
+static SOURCE: OnceLock<PathBuf> = OnceLock::new();
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verbosity {
@@ -110,7 +113,8 @@ impl Observer for Terminal {
         match event {
             Event::Note(note) => self.say(note),
             Event::Warning(warning) => self.above_bars(|| {
-                print_message(&format!("{} {warning}", style("warning:").for_stderr().yellow().bold()))
+                print_message(&format!("{} {warning}", style("warning:").for_stderr().yellow().bold()));
+                annotate("warning", warning);
             }),
             Event::Output(line) if self.verbosity == Verbosity::Verbose => self.say(line),
             Event::Output(_) => {}
@@ -128,13 +132,25 @@ fn bar_style(rest: &str) -> ProgressStyle {
         .progress_chars("=> ")
 }
 
-fn print_message(line: &str) {
+pub fn print_message(line: &str) {
     // There is nowhere left to complain.
     let _ = writeln!(std::io::stderr(), "{line}");
 }
 
 pub fn show_error(error: &Error) {
     print_message(&format!("{} {error}", style("error:").for_stderr().red().bold()));
+    annotate("error", error);
+}
+
+/// Says where the relative paths in tools' messages start.
+pub fn set_source(folder: &Path) {
+    SOURCE.get_or_init(|| folder.to_owned());
+}
+
+fn annotate(level: &str, error: &Error) {
+    if github::is_listening() {
+        github::annotate(level, error, SOURCE.get().map_or(Path::new(""), PathBuf::as_path));
+    }
 }
 
 /// A path from the current folder, if it is under it.

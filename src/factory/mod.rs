@@ -1,10 +1,12 @@
 //! Turns what the user asks for into cells, and cells into wheels.
 
+mod coverage;
 mod doctor;
 mod finish;
 mod identity;
 mod init;
 mod journal;
+mod matrix;
 mod metadata;
 mod plan;
 mod produce;
@@ -24,7 +26,8 @@ use std::path::PathBuf;
 pub use doctor::{Diagnosis, diagnose};
 pub use init::init;
 pub use journal::Timeline;
-pub use plan::{Cell, Flavour, Plan, Project};
+pub use matrix::{Job, Matrix};
+pub use plan::{Cell, Flavour, Plan, Project, missing_toolkit};
 pub use report::{CellReport, Report, Status, Tested};
 pub use start::build;
 

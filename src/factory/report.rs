@@ -42,7 +42,7 @@ pub struct CellReport {
     pub build: Summary,
     pub seconds: f64,
     pub steps: BTreeMap<Step, f64>,
-    log: PathBuf,
+    pub log: PathBuf,
     error: Option<String>,
 }
 

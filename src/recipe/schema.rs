@@ -54,6 +54,8 @@ layered!(Recipe {
     python: Vec<String>,
     /// The platforms of a release, such as linux_x86_64 and win_amd64.
     platforms: Vec<String>,
+    /// For a platform, the CI runner that builds it.
+    runners: Map<Text>,
     /// Folders of Python installations, searched first.
     python_search: Vec<Text>,
     /// Commands that run once, before the first build.
@@ -71,6 +73,8 @@ layered!(Flavour {
     optional: bool,
     /// The platforms that this flavour is for.
     platforms: Vec<String>,
+    /// For a platform, the CI runner that builds it.
+    runners: Map<Text>,
     /// Settings of this flavour for one operating system.
     os: Systems,
 });

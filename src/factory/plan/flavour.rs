@@ -15,7 +15,8 @@ use crate::toolchain::Cross;
 use crate::toolchain::gpu::{Arch, Toolkit, Vendor};
 
 /// The name of the one flavour of a recipe that has none.
-const UNNAMED: &str = "default";
+pub const UNNAMED: &str = "default";
+const NO_GPU: &str = "pass --cpu-only, or list the flavour's own `platforms`";
 
 #[derive(Serialize)]
 pub struct Flavour {
@@ -56,7 +57,7 @@ pub fn choose(
     let is_named = !named.is_empty();
     let cross = platform.is_foreign().then(|| Cross::find(platform, &selection.variables));
     let suffix = if *platform == Platform::host() { String::new() } else { format!(".{}", platform.name()) };
-    for (name, written) in selected(project, named, selection, platform)? {
+    for (name, written) in selected(project, named, selection, Some(platform))? {
         let layer = project.file.recipe.layer_for(&written, platform.os);
         let tree = Tree { root: project.build_root.join(format!("{name}{suffix}")) };
         tree.check_ours()?;
@@ -72,13 +73,8 @@ pub fn choose(
             Err(error) => return Err(error.context(format!("cannot build the flavour {name}"))),
         };
         let wheel = layer.wheel.or_default();
-        let label = match wheel.label.get() {
-            Some(label) => {
-                Some(placeholders.fill(label)?).filter(|label| !matches!(label.as_str(), "" | "false"))
-            }
-            None => (is_named && !wheel.label.is_null()).then(|| default_label(&name, gpu.as_ref())),
-        };
-        let label = label.map(|label| label.trim_start_matches('+').to_owned());
+        let toolkit = gpu.as_ref().map(|gpu| gpu.toolkit.label());
+        let label = label(is_named.then_some(&name), &layer, &placeholders, toolkit)?;
         let wheel_name = wheel.name.get().map(|name| placeholders.fill(name)).transpose()?;
         flavours.push(Flavour {
             name,
@@ -103,11 +99,12 @@ pub fn choose(
 
 type Named = Vec<(String, recipe::Flavour)>;
 
-fn selected(
+/// With no platform, a flavour's own `platforms` leave none out.
+pub fn selected(
     project: &Project,
     mut named: Named,
     selection: &Selection,
-    platform: &Platform,
+    platform: Option<&Platform>,
 ) -> Result<Named> {
     let is_plain = |name: &str| {
         name.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -124,12 +121,17 @@ fn selected(
     }
     let all = named.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
     named.retain(|(_, flavour)| {
-        flavour.platforms.get().is_none_or(|platforms| platforms.contains(&platform.name()))
+        flavour
+            .platforms
+            .get()
+            .zip(platform)
+            .is_none_or(|(listed, platform)| listed.contains(&platform.name()))
     });
     if let Some(unknown) =
         selection.flavours.iter().find(|wanted| named.iter().all(|(name, _)| name != *wanted))
     {
-        return Err(Error::input(format!("the recipe has no flavour `{unknown}` for {}", platform.name()))
+        let place = platform.map_or(String::new(), |platform| format!(" for {}", platform.name()));
+        return Err(Error::input(format!("the recipe has no flavour `{unknown}`{place}"))
             .hint(format!("its flavours are: {all}")));
     }
     if !selection.flavours.is_empty() {
@@ -153,7 +155,11 @@ pub fn find_gpu(
     platform: &Platform,
 ) -> Result<Option<Toolkit>> {
     let Some(gpu) = flavour.gpu.get() else { return Ok(None) };
-    check_gpu_target(platform)?;
+    check_has_gpus(platform)?;
+    if platform.is_foreign() {
+        let problem = format!("GPU code for {} must be compiled on that platform", platform.name());
+        return Err(Error::input(problem).hint(NO_GPU));
+    }
     let placeholders = project.placeholders.with("flavour", name);
     let mut variables: BTreeMap<String, String> = selection.variables.clone();
     // A default that needs an interpreter cannot name a toolkit; the cell fills it in.
@@ -172,15 +178,19 @@ pub fn find_gpu(
     Toolkit::find(vendor, chosen.as_deref(), &variables).map(Some)
 }
 
-fn check_gpu_target(platform: &Platform) -> Result<()> {
-    let problem = match platform.os {
-        Os::Macos => "macOS has neither CUDA nor HIP".to_owned(),
-        _ if platform.is_foreign() => {
-            format!("GPU code for {} must be compiled on that platform", platform.name())
-        }
-        _ => return Ok(()),
-    };
-    Err(Error::input(problem).hint("pass --cpu-only, or list the flavour's own `platforms`"))
+/// Why a flavour that is selected and not optional has no toolkit on this machine, if there is such a one.
+pub fn missing_toolkit(project: &Project, selection: &Selection) -> Result<Option<Error>> {
+    let platform = selection.target()?;
+    let flavours = selected(project, project.file.recipe.named_flavours(), selection, Some(&platform))?;
+    let mut required = flavours.iter().filter(|(_, flavour)| !flavour.optional.or_default());
+    Ok(required.find_map(|(name, flavour)| find_gpu(project, selection, name, flavour, &platform).err()))
+}
+
+pub fn check_has_gpus(platform: &Platform) -> Result<()> {
+    if platform.os == Os::Macos {
+        return Err(Error::input("macOS has neither CUDA nor HIP").hint(NO_GPU));
+    }
+    Ok(())
 }
 
 fn gpu(project: &Project, selection: &Selection, written: &recipe::Gpu, toolkit: Toolkit) -> Result<Gpu> {
@@ -204,11 +214,28 @@ fn gpu(project: &Project, selection: &Selection, written: &recipe::Gpu, toolkit:
     Ok(Gpu { toolkit, archs, quick, fast_math, quick_defines: quick_defines.collect() })
 }
 
-/// The flavour's name, with the real toolkit in place of a leading `cuda`, `cuda12` or `hip`.
-fn default_label(name: &str, gpu: Option<&Gpu>) -> String {
+/// The version's local label. `toolkit` is the label of the flavour's toolkit.
+pub fn label(
+    name: Option<&str>,
+    layer: &Layer,
+    placeholders: &Placeholders,
+    toolkit: Option<String>,
+) -> Result<Option<String>> {
+    let written = layer.wheel.or_default().label;
+    let label = match written.get() {
+        Some(label) => {
+            Some(placeholders.fill(label)?).filter(|label| !matches!(label.as_str(), "" | "false"))
+        }
+        None => name.filter(|_| !written.is_null()).map(|name| default_label(name, toolkit)),
+    };
+    Ok(label.map(|label| label.trim_start_matches('+').to_owned()))
+}
+
+/// The flavour's name, with the toolkit in place of a leading `cuda`, `cuda12` or `hip`.
+fn default_label(name: &str, toolkit: Option<String>) -> String {
     let (first, rest) = name.split_at(name.find(['-', '_', '.']).unwrap_or(name.len()));
-    let first = match (first.trim_end_matches(|c: char| c.is_ascii_digit()), gpu) {
-        ("cuda" | "hip", Some(gpu)) => gpu.toolkit.label(),
+    let first = match (first.trim_end_matches(|c: char| c.is_ascii_digit()), toolkit) {
+        ("cuda" | "hip", Some(toolkit)) => toolkit,
         _ => first.to_owned(),
     };
     first + &rest.replace(['-', '_'], ".")
@@ -220,7 +247,7 @@ mod tests {
 
     #[test]
     fn macos_has_no_gpu_flavours() {
-        let error = check_gpu_target(&Platform { os: Os::Macos, arch: "aarch64".into() }).unwrap_err();
+        let error = check_has_gpus(&Platform { os: Os::Macos, arch: "aarch64".into() }).unwrap_err();
         assert_eq!(error.message, "macOS has neither CUDA nor HIP");
     }
 }

@@ -21,8 +21,7 @@ pub fn choose(
     platform: &Platform,
     finder: &Finder,
 ) -> Result<Choice> {
-    let parse = |text: &String| text.parse().map_err(|error| project.file.point_at(error, text));
-    let listed: Vec<Request> = project.file.recipe.python.items().iter().map(parse).collect::<Result<_>>()?;
+    let listed = listed(project)?;
     let allowed = project.requires_python()?;
     let requests = if selection.python.is_empty() { &listed } else { &selection.python };
     if requests.is_empty() {
@@ -35,12 +34,7 @@ pub fn choose(
             entry.covers(request) || found.as_ref().is_some_and(|found| entry.admits(found))
         };
         if !listed.is_empty() && !listed.iter().any(is_listed) {
-            let names: Vec<String> = listed.iter().map(Request::to_string).collect();
-            let error =
-                Error::input(format!("Python {request} is not in the recipe's list: {}", names.join(", ")));
-            return Err(project
-                .file
-                .point_at(error.hint("choose among those, or add it to `python`"), "python:"));
+            return Err(not_listed(project, request, &listed));
         }
         let candidates =
             found.as_ref().map_or_else(|| releases_of(request), |found| vec![found.version.clone()]);
@@ -57,6 +51,32 @@ pub fn choose(
         }
     }
     Ok(choice)
+}
+
+/// The interpreters that the flags or the recipe name, whether this machine has them or not.
+pub fn requested(project: &Project, selection: &Selection) -> Result<Vec<Request>> {
+    let (listed, allowed) = (listed(project)?, project.requires_python()?);
+    let requests = if selection.python.is_empty() { &listed } else { &selection.python };
+    for request in requests.iter().filter(|request| request.version().is_some()) {
+        if !listed.is_empty() && !listed.iter().any(|entry| entry.covers(request) || request.covers(entry)) {
+            return Err(not_listed(project, request, &listed));
+        }
+        if !releases_of(request).iter().any(|version| allowed.contains(version)) {
+            return Err(outside_requires_python(&request.to_string(), &allowed));
+        }
+    }
+    Ok(requests.clone())
+}
+
+fn listed(project: &Project) -> Result<Vec<Request>> {
+    let parse = |text: &String| text.parse().map_err(|error| project.file.point_at(error, text));
+    project.file.recipe.python.items().iter().map(parse).collect()
+}
+
+fn not_listed(project: &Project, request: &Request, listed: &[Request]) -> Error {
+    let names: Vec<String> = listed.iter().map(Request::to_string).collect();
+    let error = Error::input(format!("Python {request} is not in the recipe's list: {}", names.join(", ")));
+    project.file.point_at(error.hint("choose among those, or add it to `python`"), "python:")
 }
 
 pub fn outside_requires_python(python: &str, allowed: &VersionSpecifiers) -> Error {

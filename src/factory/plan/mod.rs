@@ -15,8 +15,8 @@ mod visual_studio;
 use std::collections::HashMap;
 
 pub use cell::{Cell, Trial};
-pub use flavour::{Flavour, Gpu, find_gpu};
-pub use interpreters::outside_requires_python;
+pub use flavour::{Flavour, Gpu, UNNAMED, check_has_gpus, find_gpu, label, missing_toolkit, selected};
+pub use interpreters::{outside_requires_python, requested};
 pub use project::Project;
 
 use super::Selection;

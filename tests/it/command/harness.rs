@@ -113,6 +113,8 @@ impl Project {
             "CC",
             "CXX",
             "SOURCE_DATE_EPOCH",
+            "GITHUB_ACTIONS",
+            "GITHUB_STEP_SUMMARY",
         ] {
             command.env_remove(name);
         }

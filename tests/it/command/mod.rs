@@ -3,10 +3,13 @@
 mod bad_input;
 mod cargo;
 mod cross;
+mod distributed;
+mod github;
 mod gpu;
 mod guard;
 pub mod harness;
 mod init;
+mod installing;
 mod matrix;
 mod provenance;
 mod real_projects;
@@ -19,3 +22,4 @@ mod sources;
 mod staging;
 mod staleness;
 mod windows_host;
+mod workflows;

@@ -1,0 +1,54 @@
+name: whlfactory
+description: Installs whlfactory, and builds a project's wheels with it.
+
+inputs:
+  path:
+    description: The project's folder, a recipe or an sdist. Empty only installs whlfactory.
+    default: .
+  platform:
+    description: Such as win_amd64. Empty is the runner's own.
+    default: ""
+  flavour:
+    description: A list with commas. Empty is all.
+    default: ""
+  python:
+    description: A list with commas. Empty is the recipe's.
+    default: ""
+  out-dir:
+    description: Where the wheels go.
+    default: dist
+
+outputs:
+  wheels:
+    description: The wheels' paths, one a line.
+    value: ${{ steps.build.outputs.wheels }}
+
+runs:
+  using: composite
+  steps:
+    - name: Install whlfactory
+      shell: bash
+      run: |
+        if ! command -v whlfactory >/dev/null; then
+          rustup toolchain install stable --profile minimal --no-self-update
+          cargo +stable install --locked --path "$GITHUB_ACTION_PATH/../../.."
+        fi
+
+    # Inputs reach the shell as variables, so that they stay text.
+    - name: Build the wheels
+      id: build
+      if: inputs.path != ''
+      shell: bash
+      env:
+        PROJECT: ${{ inputs.path }}
+        PLATFORM_NAME: ${{ inputs.platform }}
+        FLAVOURS: ${{ inputs.flavour }}
+        PYTHONS: ${{ inputs.python }}
+        WHEEL_FOLDER: ${{ inputs.out-dir }}
+      run: |
+        options=("--out-dir=$WHEEL_FOLDER")
+        if [ -n "$PLATFORM_NAME" ]; then options+=("--platform=$PLATFORM_NAME"); fi
+        if [ -n "$FLAVOURS" ]; then options+=("--flavour=$FLAVOURS"); fi
+        if [ -n "$PYTHONS" ]; then options+=("--python=$PYTHONS"); fi
+        wheels=$(whlfactory "${options[@]}" -- "$PROJECT")
+        printf 'wheels<<END\n%s\nEND\n' "$wheels" >>"$GITHUB_OUTPUT"

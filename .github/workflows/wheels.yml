@@ -1,0 +1,168 @@
+# Plans a project's matrix, builds each job, gathers and verifies the wheels, and publishes them. See docs/ci.md.
+name: wheels
+
+on:
+  workflow_call:
+    inputs:
+      whlfactory-repository:
+        description: The repository of whlfactory, as OWNER/NAME.
+        type: string
+        required: true
+      whlfactory-ref:
+        description: Its tag or commit.
+        type: string
+        required: true
+      path:
+        description: The project's folder or recipe, from the top of its repository.
+        type: string
+        default: .
+      set-up:
+        description: A Bash script in the project's repository that installs a job's toolkit. It is given the platform and the flavour.
+        type: string
+        default: ""
+      publish:
+        description: Whether to upload the wheels, with trusted publishing.
+        type: boolean
+        default: false
+      repository-url:
+        description: Where to upload them. Empty is PyPI.
+        type: string
+        default: ""
+      environment:
+        description: The GitHub environment that the index trusts.
+        type: string
+        default: pypi
+
+env:
+  PROJECT: project/${{ inputs.path }}
+
+jobs:
+  plan:
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+    outputs:
+      matrix: ${{ steps.plan.outputs.matrix }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          path: project
+          fetch-depth: 0 # versions are often made from tags
+          submodules: recursive
+          persist-credentials: false
+      - uses: actions/checkout@v5
+        with:
+          repository: ${{ inputs.whlfactory-repository }}
+          ref: ${{ inputs.whlfactory-ref }}
+          path: whlfactory
+          persist-credentials: false
+      - uses: ./whlfactory/.github/actions/whlfactory
+        with:
+          path: ""
+      - id: plan
+        run: |
+          matrix=$(whlfactory plan --format github -- "$PROJECT")
+          echo "matrix=$matrix" >>"$GITHUB_OUTPUT"
+
+  build:
+    name: ${{ matrix.name }}
+    needs: plan
+    strategy:
+      fail-fast: false
+      matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
+    runs-on: ${{ matrix.runner }}
+    continue-on-error: ${{ matrix.optional }}
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          path: project
+          fetch-depth: 0 # versions are often made from tags
+          submodules: recursive
+          persist-credentials: false
+      - uses: actions/checkout@v5
+        with:
+          repository: ${{ inputs.whlfactory-repository }}
+          ref: ${{ inputs.whlfactory-ref }}
+          path: whlfactory
+          persist-credentials: false
+      - if: inputs.set-up != ''
+        shell: bash
+        env:
+          SCRIPT: ${{ inputs.set-up }}
+          PLATFORM_NAME: ${{ matrix.platform }}
+          FLAVOUR: ${{ matrix.flavour }}
+        run: bash "project/$SCRIPT" "$PLATFORM_NAME" "$FLAVOUR"
+      - uses: ./whlfactory/.github/actions/whlfactory
+        with:
+          path: ${{ env.PROJECT }}
+          platform: ${{ matrix.platform }}
+          flavour: ${{ matrix.flavour }}
+          python: ${{ matrix.python }}
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheels-${{ matrix.name }}
+          path: dist/*.whl
+          compression-level: 0
+          if-no-files-found: error
+
+  verify:
+    needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          path: project
+          fetch-depth: 0 # versions are often made from tags
+          submodules: recursive
+          persist-credentials: false
+      - uses: actions/checkout@v5
+        with:
+          repository: ${{ inputs.whlfactory-repository }}
+          ref: ${{ inputs.whlfactory-ref }}
+          path: whlfactory
+          persist-credentials: false
+      - uses: ./whlfactory/.github/actions/whlfactory
+        with:
+          path: ""
+      - uses: actions/download-artifact@v5
+        with:
+          pattern: wheels-*
+          merge-multiple: true
+          path: dist
+      - run: whlfactory verify dist --recipe "$PROJECT"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: release
+          path: dist/*.whl
+          compression-level: 0
+
+  # The one job that can get a token runs none of the project's code.
+  publish:
+    if: inputs.publish
+    needs: verify
+    runs-on: ubuntu-24.04
+    environment: ${{ inputs.environment }}
+    permissions:
+      contents: read
+      id-token: write
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          repository: ${{ inputs.whlfactory-repository }}
+          ref: ${{ inputs.whlfactory-ref }}
+          path: whlfactory
+          persist-credentials: false
+      - uses: ./whlfactory/.github/actions/whlfactory
+        with:
+          path: ""
+      - uses: actions/download-artifact@v5
+        with:
+          name: release
+          path: dist
+      - env:
+          REPOSITORY_URL: ${{ inputs.repository-url }}
+        run: whlfactory publish dist ${REPOSITORY_URL:+"--repository-url=$REPOSITORY_URL"}

@@ -1,0 +1,107 @@
+//! What GitHub Actions reads: a matrix, folded logs, annotations and the step's summary.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::terminal::print_message;
+use crate::error::{Error, Result};
+use crate::factory::{Matrix, Report};
+
+/// GitHub shows no more of one step's errors.
+const MOST_ANNOTATIONS: usize = 10;
+
+/// How GCC and Clang, MSVC and nvcc, CMake, and rustc and our own excerpts name a place.
+static PLACES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+    [
+        r"^(?<file>.+?):(?<line>\d+)(:\d+)?: (fatal )?error: (?<text>.+)",
+        r"^(?<file>.+?)\((?<line>\d+)(,\d+)?\) ?: (fatal |catastrophic )?error:? (?<text>.+)",
+        r"^CMake Error at (?<file>.+?):(?<line>\d+)",
+        r"^\s*--> (?<file>.+?):(?<line>\d+):\d+$",
+    ]
+    .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+});
+
+pub fn matrix(matrix: &Matrix) -> Result<String> {
+    let mut include = Vec::new();
+    for job in &matrix.jobs {
+        let runner = job.runner.as_ref().ok_or_else(|| {
+            Error::input(format!("GitHub has no runner for {}", job.platform))
+                .hint("name one in the recipe's `runners`")
+        })?;
+        let python: Vec<String> = job.python.iter().map(ToString::to_string).collect();
+        include.push(serde_json::json!({
+            "name": job.name,
+            "platform": job.platform,
+            "flavour": job.flavour.as_deref().unwrap_or_default(),
+            "python": python.join(","),
+            "runner": runner,
+            "optional": job.optional,
+        }));
+    }
+    // One line, as GITHUB_OUTPUT takes it.
+    Ok(serde_json::json!({ "include": include }).to_string())
+}
+
+pub fn is_listening() -> bool {
+    std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
+}
+
+/// Cells overlap, so their logs are shown when all are whole.
+pub fn fold_logs(report: &Report) {
+    for cell in report.cells.iter().filter(|cell| cell.seconds > 0.0) {
+        let Ok(log) = std::fs::File::open(&cell.log) else { continue };
+        // What tools print must not pass for commands.
+        let token = crate::stamp::digest(format!("{:?}", (std::time::SystemTime::now(), std::process::id())));
+        print_message(&format!(
+            "::group::{}\n::stop-commands::{token}",
+            escape(&format!("the log of {}", cell.id))
+        ));
+        BufReader::new(log).lines().map_while(std::io::Result::ok).for_each(|line| print_message(&line));
+        print_message(&format!("::{token}::\n::endgroup::"));
+    }
+}
+
+/// `level` is `error` or `warning`. Relative paths start at `source`.
+pub fn annotate(level: &str, error: &Error, source: &Path) {
+    let (workspace, whole) = (std::env::var_os("GITHUB_WORKSPACE").unwrap_or_default(), error.to_string());
+    let property = |text: &str| escape(text).replace(':', "%3A").replace(',', "%2C");
+    let title = property(&error.message);
+    let lines = error.details.iter().flat_map(|detail| detail.lines());
+    let places = lines.filter_map(|line| PLACES.iter().find_map(|pattern| pattern.captures(line)));
+    let mut annotations: Vec<String> = Vec::new();
+    for place in places.take(MOST_ANNOTATIONS) {
+        let file = crate::files::normalize(&source.join(&place["file"]));
+        let file = file.strip_prefix(&workspace).unwrap_or(&file).to_string_lossy().replace('\\', "/");
+        let text = place.name("text").map_or(whole.as_str(), |text| text.as_str());
+        annotations.push(format!(
+            "::{level} file={},line={},title={title}::{}",
+            property(&file),
+            &place["line"],
+            escape(text)
+        ));
+    }
+    if annotations.is_empty() {
+        annotations.push(format!("::{level} title={title}::{}", escape(&whole)));
+    }
+    annotations.iter().for_each(|line| print_message(line));
+}
+
+/// Adds a table in Markdown to the step's summary.
+pub fn summarise<const N: usize>(headings: [&str; N], rows: &[[String; N]], closing: &str) -> Result<()> {
+    let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY").filter(|path| !path.is_empty()) else {
+        return Ok(());
+    };
+    let line = |cells: [String; N]| format!("| {} |\n", cells.join(" | "));
+    let mut text = line(headings.map(|heading| heading.trim_start_matches('>').to_owned()));
+    text += &line(headings.map(|heading| if heading.starts_with('>') { "---:" } else { "---" }.to_owned()));
+    text.extend(rows.iter().map(|row| line(row.each_ref().map(|cell| cell.replace('_', "\\_")))));
+    let mut summary = fs_err::OpenOptions::new().create(true).append(true).open(path)?;
+    Ok(writeln!(summary, "\n{text}\n{closing}")?)
+}
+
+fn escape(text: &str) -> String {
+    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+}
