@@ -140,7 +140,7 @@ jobs:
           path: dist/*.whl
           compression-level: 0
 
-  # The one job that can get a token runs none of the project's code.
+  # The one job that can get a token reads the recipe, and builds nothing of the project's.
   publish:
     if: inputs.publish
     needs: verify
@@ -150,6 +150,10 @@ jobs:
       contents: read
       id-token: write
     steps:
+      - uses: actions/checkout@v5
+        with:
+          path: project
+          persist-credentials: false
       - uses: actions/checkout@v5
         with:
           repository: ${{ inputs.whlfactory-repository }}
@@ -165,4 +169,4 @@ jobs:
           path: dist
       - env:
           REPOSITORY_URL: ${{ inputs.repository-url }}
-        run: whlfactory publish dist ${REPOSITORY_URL:+"--repository-url=$REPOSITORY_URL"}
+        run: whlfactory publish dist --recipe "$PROJECT" ${REPOSITORY_URL:+"--repository-url=$REPOSITORY_URL"}

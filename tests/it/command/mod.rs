@@ -3,7 +3,7 @@
 mod bad_input;
 mod cargo;
 mod cross;
-mod distributed;
+pub mod distributed;
 mod github;
 mod gpu;
 mod guard;
