@@ -111,12 +111,12 @@ impl Metadata {
         Ok(())
     }
 
-    fn all(&self, wanted: &str) -> impl Iterator<Item = &str> {
+    pub fn all(&self, wanted: &str) -> impl Iterator<Item = &str> {
         let fields = self.fields.iter().filter(move |(field, _)| field.eq_ignore_ascii_case(wanted));
         fields.map(|(_, value)| value.trim())
     }
 
-    fn get(&self, wanted: &str) -> Option<&str> {
+    pub fn get(&self, wanted: &str) -> Option<&str> {
         self.all(wanted).next()
     }
 
@@ -126,7 +126,7 @@ impl Metadata {
         }
     }
 
-    fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self> {
         let (head, description) = text.split_once("\n\n").unwrap_or((text, ""));
         let mut metadata = Self { description: description.to_owned(), ..Self::default() };
         for line in head.lines() {

@@ -2,19 +2,19 @@
 
 mod beside;
 mod depend;
-mod family;
+pub(crate) mod family;
 mod folders;
 mod graph;
 mod linux;
 mod loader;
 mod macos;
-mod name;
-mod place;
+pub(crate) mod name;
+pub(crate) mod place;
 mod prologue;
 mod provenance;
 mod search;
 mod settings;
-mod system;
+pub(crate) mod system;
 mod windows;
 
 use std::path::{Path, PathBuf};
@@ -25,6 +25,8 @@ use serde::{Deserialize, Serialize};
 use self::depend::Dependency;
 use self::graph::{Graph, Node};
 use self::search::Search;
+pub(crate) use self::linux::tag::{Tag, too_new};
+pub(crate) use self::settings::External;
 pub use self::settings::Settings;
 use self::system::System;
 use crate::binary::Library;

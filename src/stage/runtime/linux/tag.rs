@@ -142,6 +142,15 @@ pub fn choose(
     }
 }
 
+/// What a binary takes from the system that manylinux_2_`level` does not promise.
+///
+/// A level that the table lacks counts as the next that it has, and one beyond the table promises everything.
+pub fn too_new(library: &Library, level: u32, arch: &str) -> Vec<String> {
+    let Some(levels) = POLICY.versions.get(arch) else { return Vec::new() };
+    let Some(level) = levels.keys().find(|known| **known >= level) else { return Vec::new() };
+    needs(library, levels).into_iter().filter(|need| need.level > *level).map(|need| need.what).collect()
+}
+
 /// Something that a binary takes from the system, and the first level that has it.
 struct Need {
     level: u32,
