@@ -6,6 +6,7 @@
 pub mod cli;
 
 mod factory;
+mod release;
 
 mod backend;
 pub mod stage;

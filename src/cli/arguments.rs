@@ -39,6 +39,12 @@ pub enum Command {
     Doctor(Select),
     /// Write a first recipe for a project
     Init(InitArguments),
+    /// Check any wheels: archives, metadata, tags, libraries and versions
+    Verify(super::verify::VerifyArguments),
+    /// Add wheels to a static index, one for each local label
+    Index(super::index::IndexArguments),
+    /// Verify wheels, then upload those that the index lacks
+    Publish(super::publish::PublishArguments),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Print the recipe's JSON Schema, for editors

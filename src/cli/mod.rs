@@ -6,12 +6,15 @@ mod cache;
 mod completions;
 mod doctor;
 mod github;
+mod index;
 mod init;
 mod plan;
+mod publish;
 mod schema;
 mod table;
 mod terminal;
 mod timeline;
+mod verify;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -36,6 +39,9 @@ pub fn main() -> ExitCode {
         Some(Command::Plan(arguments)) => Vec::from_iter(plan::run(&arguments).err()),
         Some(Command::Doctor(arguments)) => Vec::from_iter(doctor::run(&arguments).err()),
         Some(Command::Init(arguments)) => Vec::from_iter(init::run(&arguments).err()),
+        Some(Command::Verify(arguments)) => verify::run(&arguments).unwrap_or_else(|error| vec![error]),
+        Some(Command::Index(arguments)) => Vec::from_iter(index::run(&arguments).err()),
+        Some(Command::Publish(arguments)) => publish::run(arguments).unwrap_or_else(|error| vec![error]),
         Some(Command::Completions { shell }) => {
             completions::run(shell);
             Vec::new()

@@ -15,6 +15,7 @@ mod metadata;
 mod packing;
 mod packing_cache;
 mod packing_kit;
+mod release;
 mod toolkits;
 mod toolkits_layouts;
 mod tools;

@@ -1,0 +1,68 @@
+//! `whlfactory publish`.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::arguments::cache_dir;
+use super::print_data;
+use super::terminal::{Terminal, Verbosity};
+use super::verify::Expected;
+use crate::error::{Error, Result, counted};
+use crate::event::Observer;
+use crate::files::children;
+use crate::release::{Destination, Publisher, finding, name_of, wheels_in};
+
+// The variables are twine's to read: clap would show their values in --help.
+#[derive(Args)]
+pub struct PublishArguments {
+    /// A folder of wheels, or one wheel
+    dir: PathBuf,
+    /// Where to upload [default: twine's, which is PyPI unless you have set another]
+    #[arg(long, value_name = "URL")]
+    repository_url: Option<String>,
+    /// A section of ~/.pypirc, such as testpypi
+    #[arg(short, long, value_name = "NAME", conflicts_with = "repository_url")]
+    repository: Option<String>,
+    /// The simple index that lists what is there [default: `simple` beside the upload address]
+    #[arg(long, value_name = "URL")]
+    index_url: Option<String>,
+    /// Verify, compare with the index and print what would be sent
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    expected: Expected,
+}
+
+/// Gives the findings that kept it from sending anything.
+pub fn run(arguments: PublishArguments) -> Result<Vec<Error>> {
+    let PublishArguments { dir, repository_url, repository, index_url, dry_run, expected } = arguments;
+    let terminal = Terminal::new(Verbosity::Normal);
+    let wheels = wheels_in(&dir)?;
+    // twine would take it for no address, and upload to PyPI.
+    if [&repository_url, &repository].into_iter().flatten().any(String::is_empty) {
+        return Err(Error::input("the repository is empty").hint("name one, or leave the flag out for PyPI"));
+    }
+    let sdists =
+        children(&dir).into_iter().map(|file| name_of(&file)).filter(|name| name.ends_with(".tar.gz"));
+    finding("only wheels are published", sdists, "send an sdist with `twine upload`")
+        .inspect(|warning| terminal.warn(warning));
+
+    let publisher =
+        Publisher::new(Destination { repository, repository_url, index_url }, &cache_dir()?, &terminal)?;
+    let findings = expected.verify(&wheels, publisher.is_pypi, &terminal)?.findings;
+    if !findings.is_empty() {
+        terminal.note(&format!("nothing was sent to {}", publisher.address));
+        return Ok(findings);
+    }
+    let lacking = publisher.lacking(&wheels)?;
+    let print = |wheel: &Path| print_data(&wheel.to_string_lossy());
+    if dry_run {
+        lacking.iter().for_each(|wheel| print(wheel));
+    } else if !lacking.is_empty() {
+        publisher.upload(&lacking, print)?;
+    }
+    let verb = if dry_run { "would send" } else { "sent" };
+    terminal.note(&format!("{verb} {} to {}", counted(lacking.len(), "wheel"), publisher.address));
+    Ok(Vec::new())
+}

@@ -1,0 +1,79 @@
+//! `whlfactory verify`.
+
+use std::path::PathBuf;
+
+use bytesize::ByteSize;
+use clap::{Args, ValueEnum};
+
+use super::arguments::cache_dir;
+use super::print_data;
+use super::terminal::{Terminal, Verbosity};
+use crate::error::{Error, Result, counted};
+use crate::event::Observer;
+use crate::factory::Matrix;
+use crate::release::{Checks, Verdict, finding, name_of, verify, wheels_in};
+
+#[derive(Args)]
+pub struct VerifyArguments {
+    /// A folder of wheels, or one wheel
+    dir: PathBuf,
+    /// Also look for what this index refuses
+    #[arg(long = "for", value_name = "INDEX")]
+    index: Option<Index>,
+    #[command(flatten)]
+    expected: Expected,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Index {
+    Pypi,
+}
+
+/// What the wheels are held to, here and by `publish`.
+#[derive(Args)]
+pub struct Expected {
+    /// A recipe or a project's folder: each of its cells must have a wheel
+    #[arg(long, value_name = "PATH")]
+    recipe: Option<PathBuf>,
+    /// Libraries that users provide, as in `runtime.external`
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    external: Vec<String>,
+    /// The largest file that PyPI takes for this project
+    #[arg(long, value_name = "SIZE", default_value = "100MiB")]
+    size_limit: ByteSize,
+}
+
+impl Expected {
+    pub fn verify(&self, wheels: &[PathBuf], for_pypi: bool, observer: &dyn Observer) -> Result<Verdict> {
+        let open = |path| Matrix::open(path, &cache_dir()?).map_err(Error::into_input);
+        let matrix = self.recipe.as_deref().map(open).transpose()?;
+        let checks = Checks {
+            pypi: for_pypi.then_some(self.size_limit),
+            external: matrix.iter().flat_map(Matrix::external).chain(self.external.clone()).collect(),
+            is_one_release: matrix.is_some(),
+        };
+        let mut verdict = verify(wheels, &checks, observer)?;
+        let names = Vec::from_iter(wheels.iter().map(|wheel| name_of(wheel)));
+        verdict.findings.extend(finding(
+            "the wheels of some cells are missing",
+            matrix.iter().flat_map(|matrix| matrix.missing(&names)),
+            "build them and gather them in this folder, or take them out of the recipe",
+        ));
+        Ok(verdict)
+    }
+}
+
+/// Gives the findings.
+pub fn run(arguments: &VerifyArguments) -> Result<Vec<Error>> {
+    let terminal = Terminal::new(Verbosity::Normal);
+    let wheels = wheels_in(&arguments.dir)?;
+    let Verdict { sound, findings } =
+        arguments.expected.verify(&wheels, arguments.index.is_some(), &terminal)?;
+    sound.iter().for_each(|wheel| print_data(&wheel.to_string_lossy()));
+    terminal.note(&format!(
+        "checked {}: {}",
+        counted(wheels.len(), "wheel"),
+        counted(findings.len(), "finding")
+    ));
+    Ok(findings)
+}

@@ -1,0 +1,189 @@
+//! A stranger's ZIP file, read within limits.
+
+use std::collections::HashSet;
+use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use bytesize::{ByteSize, GIB, MIB};
+use zip::read::Config;
+use zip::result::ZipError;
+use zip::unstable::read::ZipIterable;
+use zip::{CompressionMethod, ZipArchive};
+
+use crate::contents::check_path;
+use crate::error::{Error, Result};
+use crate::process::check_interrupt;
+
+const MOST_MEMBERS: usize = 250_000;
+const LARGEST_DIRECTORY: u64 = 64 * MIB;
+const LARGEST_CONTENTS: u64 = 32 * GIB;
+/// Contents above this size may be at most so many times the archive.
+const LARGEST_RATIO: (u64, u64) = (GIB, 100);
+const LONGEST_NAME: usize = 1024;
+
+const REPACK: &str = "build the wheel again, or copy it again from where it was built";
+
+type Reader = BufReader<fs_err::File>;
+
+pub struct Archive {
+    zip: ZipArchive<Reader>,
+    /// Without the entries for folders.
+    pub members: Vec<Member>,
+    pub size: u64,
+    pub unpacked_size: u64,
+    /// Whether a member has a data descriptor or a comment.
+    pub has_descriptors: bool,
+    pub has_comments: bool,
+}
+
+#[derive(Clone)]
+pub struct Member {
+    index: usize,
+    pub name: String,
+    pub size: u64,
+}
+
+impl Archive {
+    /// Refuses what is too large to read, and what installers would refuse or read in different ways.
+    pub fn open(path: &Path) -> Result<Self> {
+        let reader = || fs_err::File::open(path).map(BufReader::new);
+        check_directory(reader()?)?;
+        let mut archive = Self {
+            zip: ZipArchive::new(reader()?).map_err(damaged)?,
+            members: Vec::new(),
+            size: fs_err::metadata(path)?.len(),
+            unpacked_size: 0,
+            has_descriptors: false,
+            has_comments: false,
+        };
+        let mut file = reader()?;
+        (0..archive.zip.len()).try_for_each(|index| archive.list(index, &mut file))?;
+        let (packed, unpacked) = (archive.size, archive.unpacked_size);
+        if unpacked > LARGEST_CONTENTS
+            || unpacked > LARGEST_RATIO.0.max(packed.saturating_mul(LARGEST_RATIO.1))
+        {
+            let sizes = format!("{} would unpack to {}", ByteSize(packed), ByteSize(unpacked));
+            return Err(too_large(sizes));
+        }
+        archive.zip.validate_header_consistency().map_err(damaged)?;
+        // The last record is 22 bytes and a comment.
+        file.seek(SeekFrom::End(-22 - archive.zip.comment().len() as i64))?;
+        if archive.zip.offset() != 0 || bytes(&mut file)? != *b"PK\x05\x06" {
+            return Err(Error::step("there is trailing or leading data around the archive").hint(REPACK));
+        }
+        Ok(archive)
+    }
+
+    fn list(&mut self, index: usize, file: &mut Reader) -> Result<()> {
+        let entry = self.zip.by_index_data(index).map_err(damaged)?;
+        let name = entry.name().map_err(damaged)?.into_owned();
+        check_path(name.strip_suffix('/').unwrap_or(&name))?;
+        let is_plain = [CompressionMethod::STORE, CompressionMethod::DEFLATE].contains(&entry.compression());
+        if entry.encrypted() || !is_plain {
+            return Err(Error::step(format!("{name} is encrypted, or its method is not stored or deflate"))
+                .hint("pack the wheel with deflate, which every installer and index takes"));
+        }
+        if has_local_offset(file, entry.header_start()).map_err(damaged)? {
+            return Err(Error::step(format!(
+                "the local header of {name} has a ZIP64 offset, which uv refuses"
+            ))
+            .hint("pack the wheel again with `wheel unpack` and `wheel pack`"));
+        }
+        self.has_descriptors |= entry.flags().is_using_data_descriptor();
+        self.has_comments |= !entry.comment_raw().is_empty();
+        self.unpacked_size = self.unpacked_size.saturating_add(entry.size());
+        self.members.extend((!name.ends_with('/')).then(|| Member { index, name, size: entry.size() }));
+        Ok(())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.zip.index_for_name(name).is_some()
+    }
+
+    pub fn whole(&mut self, name: &str, largest: u64) -> Result<Vec<u8>> {
+        let member = self.members.iter().find(|member| member.name == name).cloned();
+        let member = member.ok_or_else(|| Error::step(format!("{name} is missing")).hint(REPACK))?;
+        if member.size > largest {
+            return Err(too_large(format!("{name} is {}", ByteSize(member.size))));
+        }
+        let mut whole = Vec::new();
+        self.stream(&member, |chunk| {
+            whole.extend_from_slice(chunk);
+            Ok(())
+        })?;
+        Ok(whole)
+    }
+
+    /// Shows a member in chunks, of which only the last is short, and checks its size and its CRC.
+    pub fn stream(&mut self, member: &Member, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let failed = |error: &dyn std::fmt::Display| damaged(format!("{}: {error}", member.name));
+        let mut file = self.zip.by_index(member.index).map_err(|error| failed(&error))?;
+        let (mut chunk, mut size) = (Vec::new(), 0);
+        loop {
+            check_interrupt()?;
+            chunk.clear();
+            size += file.by_ref().take(MIB).read_to_end(&mut chunk).map_err(|error| failed(&error))? as u64;
+            match chunk.is_empty() {
+                false if size <= member.size => take(&chunk)?,
+                true if size == member.size => return Ok(()),
+                _ => return Err(failed(&"its size is not the one stated")),
+            }
+        }
+    }
+}
+
+/// Walks the list of members without keeping it, since `ZipArchive` loads one of any size and hides duplicates.
+fn check_directory(reader: Reader) -> Result<()> {
+    let mut directory = ZipIterable::try_new(reader, Config::default()).map_err(damaged)?;
+    if directory.len() > MOST_MEMBERS {
+        return Err(too_large(format!("it has {} members", directory.len())));
+    }
+    let (mut names, mut start) = (HashSet::new(), None);
+    for entry in directory.files().map_err(damaged)? {
+        let entry = entry.map_err(damaged)?;
+        let position = entry.central_header_start();
+        if position - *start.get_or_insert(position) > LARGEST_DIRECTORY {
+            return Err(too_large(format!("its list of members is over {}", ByteSize(LARGEST_DIRECTORY))));
+        }
+        if entry.name_raw().len() > LONGEST_NAME {
+            return Err(too_large(format!("a member's name is over {LONGEST_NAME} bytes")));
+        }
+        if !names.insert(entry.name_raw().to_vec()) {
+            let name = String::from_utf8_lossy(entry.name_raw());
+            return Err(Error::step(format!("it has a duplicate member, {name}")).hint(REPACK));
+        }
+    }
+    Ok(())
+}
+
+/// A local header's ZIP64 field holds the two sizes at most.
+fn has_local_offset(file: &mut Reader, header: u64) -> Result<bool, ZipError> {
+    let number = |file: &mut Reader| bytes(file).map(|it| i64::from(u16::from_le_bytes(it)));
+    file.seek(SeekFrom::Start(header.saturating_add(26)))?;
+    let (name, mut left) = (number(file)?, number(file)?);
+    file.seek_relative(name)?;
+    while left >= 4 {
+        let (kind, length) = (number(file)?, number(file)?);
+        if kind == 1 {
+            return Ok(length > 16);
+        }
+        file.seek_relative(length)?;
+        left -= 4 + length;
+    }
+    Ok(false)
+}
+
+fn bytes<const COUNT: usize>(file: &mut Reader) -> std::io::Result<[u8; COUNT]> {
+    let mut bytes = [0; COUNT];
+    file.read_exact(&mut bytes).map(|()| bytes)
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::step("the archive is truncated or damaged").detail(cause.to_string()).hint(REPACK)
+}
+
+fn too_large(size: String) -> Error {
+    Error::step("the archive is too large to check")
+        .detail(size)
+        .hint("leave out what is not needed with `wheel.exclude`, or split the distribution")
+}

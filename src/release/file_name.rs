@@ -1,0 +1,105 @@
+//! What a wheel's file name says.
+
+use pep440_rs::Version;
+
+use crate::error::{Error, Result};
+
+pub struct FileName {
+    pub text: String,
+    /// With the name and the version normalised.
+    pub normal: String,
+    /// As an index spells it: `my-package`.
+    pub project: String,
+    pub version: Version,
+    pub pythons: Vec<String>,
+    pub abis: Vec<String>,
+    pub platforms: Vec<String>,
+}
+
+impl FileName {
+    pub fn parse(text: &str) -> Result<Self> {
+        let invalid =
+            || Error::step("this is not a wheel's name").hint("name it NAME-VERSION-PYTHON-ABI-PLATFORM.whl");
+        let stem = text.strip_suffix(".whl").filter(|stem| !stem.contains(char::is_whitespace));
+        let parts: Vec<&str> = stem.ok_or_else(invalid)?.split('-').collect();
+        let [name, version, ref build @ .., python, abi, platform] = parts[..] else { return Err(invalid()) };
+        if build.len() > 1 {
+            return Err(invalid());
+        }
+        let tag = [python, abi, platform].join("-");
+        let normal = crate::wheel::file_name(name, version, build.first().copied(), &tag)
+            .map_err(|error| invalid().detail(error.message))?;
+        let each = |set: &str| set.split('.').map(str::to_owned).collect();
+        Ok(Self {
+            text: text.to_owned(),
+            project: normal.split('-').next().unwrap_or_default().replace('_', "-"),
+            normal,
+            version: version.parse().map_err(|_| invalid())?,
+            pythons: each(python),
+            abis: each(abi),
+            platforms: each(platform),
+        })
+    }
+
+    /// What follows the `+` of the version.
+    pub fn label(&self) -> Option<String> {
+        self.version.to_string().split_once('+').map(|(_, label)| label.to_owned())
+    }
+
+    /// Whether these are its name and version, in any spelling.
+    pub fn is(&self, name: &str, version: &str) -> bool {
+        name.parse::<pep508_rs::PackageName>().is_ok_and(|name| name.to_string() == self.project)
+            && version.parse::<Version>().is_ok_and(|version| version == self.version)
+    }
+
+    /// The interpreters that it is tied to, as `cp313t` or `pypy39`. None, if later ones install it too.
+    pub fn interpreters(&self) -> Vec<String> {
+        let tags = if self.abis == ["none"] { &self.pythons } else { &self.abis };
+        tags.iter().filter_map(|tag| interpreter(tag)).collect()
+    }
+}
+
+/// One spelling for the interpreter in a tag or in a module's suffix.
+pub fn interpreter(text: &str) -> Option<String> {
+    let spellings = [("cpython-3", "cp3"), ("cp3", "cp3"), ("pypy3", "pypy3"), ("pp3", "pypy3")];
+    let (rest, start) = spellings.iter().find_map(|(old, new)| Some((text.strip_prefix(old)?, new)))?;
+    // Windows' suffixes leave out the flags of 3.7 and before.
+    let minor = rest.split(['-', '_', '.']).next()?.trim_end_matches(['d', 'm']);
+    (!minor.is_empty()).then(|| format!("{start}{minor}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_comes_apart() {
+        let name = FileName::parse("My.Pkg-1.0RC1+CU129-2-py2.py3-none-a.b.whl").unwrap();
+        assert_eq!(name.normal, "my_pkg-1.0rc1+cu129-2-py2.py3-none-a.b.whl");
+        assert_eq!((&*name.project, name.label().as_deref()), ("my-pkg", Some("cu129")));
+        assert!(name.is("my_PKG", "1.0.rc1+cu129") && !name.is("my-pkg", "1.0rc1"));
+        for text in ["a-1-py3-none.whl", "a-b-py3-none-any.whl", "a- 1-py3-none-any.whl", "a-1-2-3-a-b-c.whl"]
+        {
+            assert!(FileName::parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn tags_and_suffixes_name_the_same_interpreters() {
+        for (tag, suffix) in [
+            ("cp36-cp36m", Some("cp36-win_amd64.pyd")),
+            ("cp313-cp313t", Some("cpython-313t-darwin.so")),
+            ("cp312-none", Some("cpython-312.so")),
+            ("pp310-pypy310_pp73", Some("pypy310-pp73-x86_64-linux-gnu.so")),
+            ("cp39-abi3", None),
+            ("py3-none", None),
+        ] {
+            let name = FileName::parse(&format!("a-1-{tag}-any.whl")).unwrap();
+            assert_eq!(
+                name.interpreters(),
+                Vec::from_iter(suffix.map(|it| interpreter(it).unwrap())),
+                "{tag}"
+            );
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! A static simple index. Its PEP 691 files are all the state that it has.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::file_name::FileName;
+use super::wheel::Wheel;
+use super::{about, name_of};
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::files::{lock, rename, write_if_changed, write_whole};
+use crate::process::check_interrupt;
+use crate::stamp::{digest, file_digest};
+
+const JSON: &str = "index.json";
+const HTML: &str = "index.html";
+const SUMS: &str = "SHA256SUMS";
+const LOCK: &str = ".whlfactory-lock";
+const API_VERSION: &str = "1.1";
+
+#[derive(Default, Serialize, Deserialize)]
+struct Root {
+    projects: Vec<Named>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Named {
+    name: String,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Project {
+    files: Vec<File>,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct File {
+    filename: String,
+    url: String,
+    hashes: Hashes,
+    /// Whatever a user has added, such as `yanked`, is kept.
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Hashes {
+    sha256: String,
+}
+
+/// The index of one label, with every project in it.
+struct Index {
+    folder: PathBuf,
+    root: Root,
+    projects: BTreeMap<String, Project>,
+}
+
+/// Adds the wheels to the site, or none of them if one is refused. Gives their places in it.
+pub fn index(wheels: &[PathBuf], site: &Path, observer: &dyn Observer) -> Result<Vec<PathBuf>> {
+    fs_err::create_dir_all(site).map_err(|error| Error::from(error).into_input())?;
+    let _lock = lock(&site.join(LOCK), || observer.note("waiting for another run on this site"))?;
+    let mut indexes = BTreeMap::from([(None, Index::read(site)?)]);
+    let mut places = Vec::new();
+    for path in wheels {
+        let name = FileName::parse(&name_of(path)).map_err(|error| about(path, error))?;
+        let label = name.label();
+        if let Some(folder) = label.as_ref().filter(|_| !indexes.contains_key(&label)) {
+            indexes.insert(label.clone(), Index::read(&site.join(folder))?);
+        }
+        let index = indexes.get_mut(&label).expect("it was read");
+        places.push(index.add(path, &name).map_err(|error| about(path, error))?);
+    }
+    if let Some(label) = indexes.keys().flatten().find(|label| indexes[&None].projects.contains_key(*label)) {
+        return Err(Error::input(format!(
+            "{label} is both a project and a label, which need the same folder"
+        ))
+        .hint("change `wheel.label`, or use another site"));
+    }
+    // A page never names a file that is not there yet.
+    for (wheel, place) in wheels.iter().zip(&places) {
+        copy_in(wheel, place)?;
+    }
+    indexes.into_values().try_for_each(Index::write)?;
+    Ok(places)
+}
+
+impl Index {
+    fn read(folder: &Path) -> Result<Self> {
+        let root: Root = read_page(folder)?.unwrap_or_default();
+        let mut projects = BTreeMap::new();
+        for Named { name } in &root.projects {
+            let page = name.parse::<pep508_rs::PackageName>().ok().map(|_| read_page(&folder.join(name)));
+            let page = page.transpose()?.flatten();
+            projects.insert(name.clone(), page.ok_or_else(|| unusable(&folder.join(name), "it is missing"))?);
+        }
+        Ok(Self { folder: folder.to_owned(), root, projects })
+    }
+
+    fn add(&mut self, path: &Path, name: &FileName) -> Result<PathBuf> {
+        let folder = self.folder.join(&name.project);
+        if !self.projects.contains_key(&name.project) {
+            self.projects.insert(name.project.clone(), read_page(&folder)?.unwrap_or_default());
+        }
+        let files = &mut self.projects.get_mut(&name.project).expect("it was read").files;
+        let is_namesake =
+            |file: &&File| FileName::parse(&file.filename).is_ok_and(|it| it.normal == name.normal);
+        let listed = files.iter().find(is_namesake);
+        let place = folder.join(listed.map_or(&name.text, |file| &file.filename));
+        let sha256 = file_digest(path)?;
+        if listed.is_some_and(|file| file.hashes.sha256 != sha256)
+            || (place.exists() && file_digest(&place)? != sha256)
+        {
+            return Err(Error::step("the index already has this name, with other bytes")
+                .detail(place.display().to_string())
+                .hint("give the new wheel a new version or build tag: users' lock files hold the old hash"));
+        }
+        if listed.is_none() {
+            let mut wheel = Wheel::open(path)?;
+            wheel.read_all(&mut ())?.pop().map_or(Ok(()), Err)?;
+            let mut rest = Map::new();
+            rest.insert("size".into(), json!(wheel.archive.size));
+            rest.insert("core-metadata".into(), json!({"sha256": digest(&wheel.metadata_file)}));
+            rest.extend(wheel.metadata.requires_python().map(|text| ("requires-python".into(), json!(text))));
+            // S3 reads a `+` as a space.
+            let url = name.text.replace('+', "%2B");
+            files.push(File { filename: name.text.clone(), url, hashes: Hashes { sha256 }, rest });
+        }
+        Ok(place)
+    }
+
+    fn write(mut self) -> Result<()> {
+        let mut sums = String::new();
+        for (name, project) in &mut self.projects {
+            project.files.sort_by(|one, other| one.filename.cmp(&other.filename));
+            let names = project.files.iter().filter_map(|file| FileName::parse(&file.filename).ok());
+            let versions = BTreeSet::from_iter(names.map(|name| name.version));
+            project.rest.insert("name".into(), json!(name));
+            project.rest.insert("versions".into(), versions.iter().map(ToString::to_string).collect());
+            project.rest.insert("meta".into(), json!({"api-version": API_VERSION}));
+            write_page(&self.folder.join(name), project, name, project.files.iter().map(File::link))?;
+            sums.extend(
+                project.files.iter().map(|it| format!("{}  {name}/{}\n", it.hashes.sha256, it.filename)),
+            );
+        }
+        self.root.projects = self.projects.into_keys().map(|name| Named { name }).collect();
+        self.root.rest.insert("meta".into(), json!({"api-version": API_VERSION}));
+        let links = self.root.projects.iter().map(|Named { name }| format!("<a href=\"{name}/\">{name}</a>"));
+        write_page(&self.folder, &self.root, "Projects", links)?;
+        if sums.is_empty() { Ok(()) } else { write_if_changed(&self.folder.join(SUMS), sums) }
+    }
+}
+
+impl File {
+    fn link(&self) -> String {
+        let text = |key: &str| self.rest.get(key).and_then(Value::as_str).map(str::to_owned);
+        let metadata = self.rest.get("core-metadata").and_then(|hashes| hashes["sha256"].as_str());
+        let metadata = metadata.map(|hash| format!("sha256={hash}"));
+        let is_yanked = self.rest.get("yanked") == Some(&Value::Bool(true));
+        let attributes = [
+            ("href", Some(format!("{}#sha256={}", self.url, self.hashes.sha256))),
+            ("data-requires-python", text("requires-python")),
+            ("data-core-metadata", metadata.clone()),
+            // Its name before PEP 714.
+            ("data-dist-info-metadata", metadata),
+            ("data-yanked", text("yanked").or(is_yanked.then(String::new))),
+        ];
+        let spelt =
+            attributes.into_iter().filter_map(|(key, it)| Some(format!(" {key}=\"{}\"", escape(&it?))));
+        format!("<a{}>{}</a>", String::from_iter(spelt), escape(&self.filename))
+    }
+}
+
+/// `None` for a folder that has no page yet. A page that cannot be read is never taken for an empty one.
+fn read_page<Page: DeserializeOwned>(folder: &Path) -> Result<Option<Page>> {
+    if !folder.join(JSON).exists() {
+        let in_the_way = folder.is_file() || [HTML, SUMS].iter().any(|file| folder.join(file).exists());
+        return if in_the_way {
+            Err(unusable(folder, "it is missing, and other files are in its way"))
+        } else {
+            Ok(None)
+        };
+    }
+    let text = fs_err::read_to_string(folder.join(JSON))?;
+    let page: Value =
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|it| unusable(folder, it))?;
+    match page["meta"]["api-version"].as_str() {
+        Some("1.0" | API_VERSION) => {
+            serde_json::from_value(page).map(Some).map_err(|it| unusable(folder, it))
+        }
+        _ => Err(unusable(folder, format!("its api-version is not {API_VERSION}"))),
+    }
+}
+
+fn unusable(folder: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::input(format!("cannot add to {}", folder.join(JSON).display()))
+        .detail(cause.to_string())
+        .hint("restore that file if whlfactory wrote the index there, or else name another folder with -o")
+}
+
+/// The JSON goes first, since it tells later runs that the HTML is ours.
+fn write_page(
+    folder: &Path,
+    page: &impl Serialize,
+    title: &str,
+    links: impl Iterator<Item = String>,
+) -> Result<()> {
+    write_if_changed(&folder.join(JSON), serde_json::to_string_pretty(page).expect("it is JSON") + "\n")?;
+    let links = String::from_iter(links.map(|link| link + "<br>\n"));
+    let html = format!(
+        "<!DOCTYPE html>\n<html>\n<head>\n<meta charset=\"utf-8\">\n\
+         <meta name=\"pypi:repository-version\" content=\"{API_VERSION}\">\n\
+         <title>{title}</title>\n</head>\n<body>\n{links}</body>\n</html>\n"
+    );
+    write_if_changed(&folder.join(HTML), html)
+}
+
+fn escape(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
+/// The wheel, and its PEP 658 metadata beside it.
+fn copy_in(wheel: &Path, place: &Path) -> Result<()> {
+    check_interrupt()?;
+    let metadata = place.with_added_extension("metadata");
+    if !metadata.exists() {
+        write_whole(&metadata, Wheel::open(wheel)?.metadata_file)?;
+    }
+    if !place.exists() {
+        // Not a copy of its mode too: a web server must be able to read it.
+        let mut copy = tempfile::Builder::new()
+            .prefix(".whlfactory-")
+            .make_in(place.with_file_name(""), |name| std::fs::File::create_new(name))?;
+        std::io::copy(&mut fs_err::File::open(wheel)?, copy.as_file_mut())?;
+        rename(&copy.into_temp_path(), place)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,73 @@
+//! Sends an index the wheels that it lacks, through twine.
+
+mod twine;
+
+use std::path::{Path, PathBuf};
+
+use self::twine::{Answer, Twine};
+use super::{finding, name_of};
+use crate::error::{Error, Result, counted};
+use crate::event::Observer;
+
+/// As the user gave it. It has no `Debug`, since the addresses may hold passwords.
+pub struct Destination {
+    pub repository: Option<String>,
+    pub repository_url: Option<String>,
+    pub index_url: Option<String>,
+}
+
+pub struct Publisher<'a> {
+    twine: Twine,
+    observer: &'a dyn Observer,
+    /// Without credentials.
+    pub address: String,
+    /// PyPI or TestPyPI.
+    pub is_pypi: bool,
+}
+
+impl<'a> Publisher<'a> {
+    /// Has twine tell where it would upload, without contacting it.
+    pub fn new(destination: Destination, cache_dir: &Path, observer: &'a dyn Observer) -> Result<Self> {
+        let twine = Twine::obtain(destination, cache_dir, observer)?;
+        let (mut address, mut is_pypi) = Default::default();
+        twine.ask("destination", &[], |answer| {
+            if let Answer::Destination { url, pypi } = answer {
+                (address, is_pypi) = (url, pypi);
+            }
+        })?;
+        Ok(Self { twine, observer, address, is_pypi })
+    }
+
+    /// The wheels that the index does not list. One that it lists with other bytes is an error.
+    pub fn lacking(&self, wheels: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let (mut lacking, mut different) = (Vec::new(), Vec::new());
+        self.twine.ask("compare", wheels, |answer| match answer {
+            Answer::Lacking(index) => lacking.push(wheels[index].clone()),
+            Answer::Different(index) => different.push(name_of(&wheels[index])),
+            Answer::Same(index) => {
+                self.observer.note(&format!("{} is already there", name_of(&wheels[index])))
+            }
+            _ => {}
+        })?;
+        let fault = format!("{} already has these names, with other bytes; nothing was sent", self.address);
+        let cure =
+            "publish the very files of the first attempt, or give the new ones a new version or build tag";
+        finding(&fault, different, cure).map_or(Ok(lacking), Err)
+    }
+
+    /// Stops at the first failure. `sent` hears of each wheel that the index took.
+    pub fn upload(&self, wheels: &[PathBuf], mut sent: impl FnMut(&Path)) -> Result<()> {
+        let mut count = 0;
+        let outcome = self.twine.ask("upload", wheels, |answer| match answer {
+            Answer::Sending(index) => self.observer.note(&format!("sending {}", name_of(&wheels[index]))),
+            Answer::Sent(index) => {
+                count += 1;
+                sent(&wheels[index]);
+            }
+            _ => {}
+        });
+        outcome.map_err(|error: Error| {
+            error.context(format!("{count} of {} reached {}", counted(wheels.len(), "wheel"), self.address))
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! Finds or fetches twine, and runs `drive_twine.py` with the Python that has it.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::Destination;
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::process::{Log, Process};
+use crate::python::{Environment, Finder};
+use crate::store;
+use crate::toolchain::Tools;
+use crate::variables::Variables;
+
+/// The first with trusted publishing.
+const OLDEST: &str = "6.1";
+const VERSION: &str = "import twine; print(twine.__version__)";
+/// The Pythons to install it with, in order. The first is fetched if there is none.
+const PYTHONS: [&str; 6] = ["3.13", "3.12", "3.14", "3.11", "3.10", "3.9"];
+
+/// A line from the script. Numbers are places in the list of wheels.
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Answer {
+    Destination { url: String, pypi: bool },
+    Lacking(usize),
+    Same(usize),
+    Different(usize),
+    Sending(usize),
+    Sent(usize),
+    Failure { message: String, hint: String, is_input: bool },
+}
+
+pub struct Twine {
+    python: PathBuf,
+    destination: Destination,
+}
+
+impl Twine {
+    pub fn obtain(destination: Destination, cache_dir: &Path, observer: &dyn Observer) -> Result<Self> {
+        let scripts = Variables::current().programs("twine");
+        let on_path = scripts.iter().flat_map(|script| pythons_of(script)).find_map(|it| with_twine(it).ok());
+        let python = on_path.map_or_else(|| fetch(cache_dir, observer), Ok).map_err(|error| {
+            (error.context(format!("cannot fetch twine, and PATH has none of version {OLDEST} or later")))
+                .into_input()
+                .hint("install twine, or check the network and pip's index settings")
+        })?;
+        Ok(Self { python, destination })
+    }
+
+    /// Nothing is logged, and addresses travel in variables, so that no password is shown.
+    pub fn ask(&self, task: &str, wheels: &[PathBuf], mut hear: impl FnMut(Answer)) -> Result<()> {
+        // From a file, so that Python imports nothing from the current folder.
+        let folder = tempfile::tempdir()?;
+        let script = folder.path().join("drive_twine.py");
+        fs_err::write(&script, include_str!("drive_twine.py"))?;
+        let mut process = Process::new(&self.python).arg("-B").arg(script).arg(task).args(wheels);
+        let Destination { repository, repository_url, index_url } = &self.destination;
+        if repository.is_some() {
+            // To twine this variable would beat the flag.
+            process = process.env_remove("TWINE_REPOSITORY_URL");
+        }
+        let settings = [
+            ("TWINE_REPOSITORY", repository),
+            ("TWINE_REPOSITORY_URL", repository_url),
+            ("WHLFACTORY_INDEX_URL", index_url),
+        ];
+        process =
+            process.envs(settings.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?))));
+        let mut failure = None;
+        let outcome = process.watch(&Log::without_file(&()), |line| match serde_json::from_str(line) {
+            Ok(Answer::Failure { message, hint, is_input }) => {
+                failure =
+                    Some(if is_input { Error::input(message) } else { Error::step(message) }.hint(hint));
+            }
+            Ok(answer) => hear(answer),
+            Err(_) => {}
+        });
+        failure.map_or(outcome, Err)
+    }
+}
+
+/// Where the Python of an installed script may be: on its first line, or in its environment.
+fn pythons_of(script: &Path) -> Vec<PathBuf> {
+    let mut start = Vec::new();
+    let _ = std::fs::File::open(script).and_then(|file| file.take(1024).read_to_end(&mut start));
+    let start = String::from_utf8_lossy(&start);
+    let named = start.lines().next().and_then(|line| line.strip_prefix("#!")).map(str::trim);
+    let real = crate::files::real(script).unwrap_or_else(|_| script.to_owned());
+    let near = ["python", "python.exe", "../python.exe"].map(|name| real.with_file_name(name));
+    let named = named.map(PathBuf::from).filter(|path| super::name_of(path).starts_with("py"));
+    named.into_iter().chain(near).filter(|path| path.is_file()).collect()
+}
+
+fn with_twine(python: PathBuf) -> Result<PathBuf> {
+    // Python would look for twine in the current folder first.
+    let empty = tempfile::tempdir()?;
+    let said = Process::new(&python).args(["-B", "-c", VERSION]).current_dir(&empty).output()?;
+    match said.trim().parse::<pep440_rs::Version>().ok() >= OLDEST.parse().ok() {
+        true => Ok(python),
+        false => Err(Error::step(format!("twine {} is too old", said.trim()))),
+    }
+}
+
+fn fetch(cache_dir: &Path, observer: &dyn Observer) -> Result<PathBuf> {
+    let folder = cache_dir.join("twine-v1");
+    let fill = || {
+        observer.note(&format!("fetching twine into {}", folder.display()));
+        let (log, finder) = (Log::without_file(observer), Finder::new(&[], cache_dir));
+        let uv = Tools::new(cache_dir, false, observer).uv()?;
+        let found = PYTHONS.iter().find_map(|version| finder.find(&version.parse().ok()?).ok()?);
+        let python = found.map_or_else(|| finder.fetch(&PYTHONS[0].parse()?, || Ok(uv.clone()), &log), Ok)?;
+        Environment::create(&uv, &python, &folder, &[format!("twine>={OLDEST}")], &log).map(drop)
+    };
+    store::obtain(&folder, || with_twine(Environment::python_in(&folder)), fill)
+}

@@ -1,0 +1,204 @@
+//! Whether a user's machine will have, and find, each library that a wheel's binaries link.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Report;
+use super::binaries::Binary;
+use super::metadata::requirements;
+use super::target::Target;
+use crate::error::Error;
+use crate::platform::Os;
+use crate::release::finding;
+use crate::release::wheel::Wheel;
+use crate::stage::runtime::family::{self, Family};
+use crate::stage::runtime::place::Folder;
+use crate::stage::runtime::{External, name, system};
+
+/// How bundlers rename their copies. No system and no other wheel has a library of such a name.
+static HASHED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"-[0-9a-f]{8,}\.").expect("the pattern is valid"));
+
+/// A library is for an optional part if fewer than one binary in so many links it.
+const OPTIONAL_SHARE: usize = 8;
+
+const BUNDLE: &str = "bundle them (`runtime.bundle`), or require NVIDIA's wheels (`runtime.depend`); \
+    if users provide them, give --external, or the --recipe that has them in `runtime.external`";
+const RELATIVE: &str = "link them through a search path that starts at $ORIGIN or @loader_path";
+
+pub struct Links<'a> {
+    external: &'a External,
+    required: BTreeSet<String>,
+    /// The DLL that its modules must take Python from, unless that is the stable ABI's.
+    python_library: Option<String>,
+    missing: BTreeSet<String>,
+    optional: BTreeSet<String>,
+    unverified: BTreeSet<String>,
+    absolute: BTreeSet<String>,
+    leftovers: BTreeSet<String>,
+    unreached: BTreeSet<String>,
+    python: Vec<Error>,
+}
+
+impl<'a> Links<'a> {
+    pub fn new(wheel: &Wheel, external: &'a External) -> Self {
+        let required = requirements(wheel).map(|requirement| requirement.name.to_string());
+        let dll = |interpreter: &String| match interpreter.strip_prefix("pypy3") {
+            Some("6" | "7" | "8") => "libpypy3-c.dll".to_owned(),
+            Some(minor) => format!("libpypy3.{minor}-c.dll"),
+            None => format!("{}.dll", interpreter.replace("cp", "python")),
+        };
+        let free_threaded =
+            wheel.name.abis.iter().any(|abi| abi == "abi3t").then(|| "python3t.dll".to_owned());
+        let (missing, optional, unverified, absolute, leftovers, unreached, python) = Default::default();
+        Self {
+            external,
+            required: required.filter(|name| *name != wheel.name.project).collect(),
+            python_library: wheel.name.interpreters().first().map(dll).or(free_threaded),
+            missing,
+            optional,
+            unverified,
+            absolute,
+            leftovers,
+            unreached,
+            python,
+        }
+    }
+
+    /// `native` is all that runs on the target.
+    pub fn follow(&mut self, target: &Target, native: &[&Binary]) {
+        let key = |library: &str| match target.os {
+            Os::Windows => name::base(library).to_lowercase(),
+            _ => name::base(library).to_owned(),
+        };
+        let (mut held, mut needers) = (HashMap::<_, Vec<&Binary>>::new(), HashMap::<_, usize>::new());
+        for binary in native {
+            let names = binary.library.soname.iter().chain([&binary.path]);
+            names.for_each(|name| held.entry(key(name)).or_default().push(binary));
+            binary.library.needed.iter().for_each(|needed| *needers.entry(key(needed)).or_default() += 1);
+        }
+        for binary in native {
+            let Binary { path, library, .. } = binary;
+            let folders =
+                Vec::from_iter(library.search_paths.iter().filter(|folder| folder.starts_with('/')));
+            if target.os == Os::Linux && Family::of(path).is_none() {
+                for folder in &folders {
+                    // There, anyone on a user's machine could plant a library.
+                    let is_open = binary.is_module && folder.starts_with("/tmp/");
+                    let list = if is_open { &mut self.absolute } else { &mut self.leftovers };
+                    list.insert(format!("{path} searches {folder}"));
+                }
+            }
+            let borrows = library.needed.iter().any(|needed| self.is_named_after_requirement(needed));
+            for needed in library.needed.iter().filter(|needed| !target.provides(needed)) {
+                let (file, mut line) = (name::base(needed), format!("{path} needs {needed}"));
+                let list = match held.get(&key(needed)) {
+                    _ if family::is_driver(needed) || self.external.has(file) => continue,
+                    None if system::is_python(needed) => {
+                        let refusal =
+                            target.system(self.python_library.as_deref()).check_python(needed, path);
+                        self.python.extend(refusal.err());
+                        continue;
+                    }
+                    _ if needed.starts_with('/') => &mut self.absolute,
+                    // Whatever loads a library may bring its libraries too, and Windows is told at run time.
+                    Some(_) if !binary.is_module || target.os == Os::Windows => continue,
+                    Some(copies) if copies.iter().any(|copy| reaches(binary, needed, copy)) => continue,
+                    Some(_) if !folders.is_empty() => {
+                        line += &format!(", and searches {}", folders[0]);
+                        &mut self.absolute
+                    }
+                    Some(_) if Family::of(file).is_some() => continue,
+                    Some(_) if !HASHED.is_match(file) => &mut self.unreached,
+                    Some(_) => {
+                        line += ", and has no search path to it";
+                        &mut self.missing
+                    }
+                    None if HASHED.is_match(file) || system::is_debug_runtime(file) => &mut self.missing,
+                    None if needed.starts_with("@loader_path/") && !borrows => &mut self.missing,
+                    None if self.is_in_nvidias_wheel(file) || self.is_named_after_requirement(file) => {
+                        continue;
+                    }
+                    None if needed.starts_with("@rpath/libswift") => continue,
+                    None if borrows => &mut self.unverified,
+                    None if library.delayed.contains(needed)
+                        || (system::is_compiler_runtime(file) && !file.starts_with("lib"))
+                        || needers[&key(needed)] * OPTIONAL_SHARE < native.len() =>
+                    {
+                        &mut self.optional
+                    }
+                    None => &mut self.missing,
+                };
+                list.insert(line);
+            }
+        }
+    }
+
+    pub fn report(mut self, report: &mut Report) {
+        self.python.truncate(1);
+        report.findings.extend(self.python);
+        report.findings.extend(finding("some libraries are missing", self.missing, BUNDLE));
+        report.findings.extend(finding(
+            "some libraries are sought on the build machine",
+            self.absolute,
+            RELATIVE,
+        ));
+        report.doubts.extend(finding(
+            "parts of it load only where users have some libraries",
+            self.optional,
+            BUNDLE,
+        ));
+        report.doubts.extend(finding(
+            "modules have no search path to its libraries",
+            self.unreached,
+            RELATIVE,
+        ));
+        let cure = "remove them with `patchelf --remove-rpath`, or build with none";
+        report.doubts.extend(finding("some search paths point at the build machine", self.leftovers, cure));
+        let cure = "if so, give --external, or the --recipe that has them in `runtime.external`";
+        let fault = "some libraries are missing, unless a required distribution has them";
+        report.warnings.extend(finding(fault, self.unverified, cure));
+    }
+
+    /// One of the required wheels is that of the library's family, or has to bring it along.
+    fn is_in_nvidias_wheel(&self, library: &str) -> bool {
+        let Some(family) = Family::of(library) else { return false };
+        if family.wheel.is_none() {
+            return self.required.iter().any(|name| name.split('-').any(|word| word == family.name));
+        }
+        let links = |other: &&Family| other.wheel.iter().any(|wheel| wheel.links.contains(&family.name));
+        let wheels = Family::all().iter().filter(links).chain([family]).flat_map(|it| &it.wheel);
+        let possible = (10..20).filter(|cuda| !family::is_for_other_cuda(library, *cuda));
+        let is_required = |wheel: &family::Wheel| {
+            // A name with no CUDA version in it stands for the table's newest, and not for any after it.
+            let known = |cuda: &u32| family.majors.is_empty() || family.majors.contains_key(cuda);
+            possible.clone().filter(known).any(|cuda| self.required.contains(&wheel.distribution(cuda)))
+        };
+        wheels.into_iter().any(is_required)
+    }
+
+    /// As `libtorch_cpu.so` is after `torch`, and `libarrow.so` after `pyarrow`.
+    fn is_named_after_requirement(&self, library: &str) -> bool {
+        let file = name::base(library).to_lowercase();
+        let words = self.required.iter().filter_map(|name| name.split('-').next());
+        let mut words = words.map(|word| word.trim_start_matches("lib").trim_start_matches("py"));
+        Family::of(library).is_none()
+            && !system::is_python(library)
+            && words.any(|word| word.len() >= 3 && file.trim_start_matches("lib").starts_with(word))
+    }
+}
+
+/// Whether the loader, asked for `needed` by `binary`, looks in the folder of `copy`.
+fn reaches(binary: &Binary, needed: &str, copy: &Binary) -> bool {
+    let paths = &binary.library.search_paths;
+    let folders = match needed.rsplit_once('/') {
+        Some((folder, _)) if folder.starts_with("@rpath") => {
+            paths.iter().map(|path| folder.replacen("@rpath", path, 1)).collect()
+        }
+        Some((folder, _)) => vec![folder.to_owned()],
+        None => paths.clone(),
+    };
+    Folder::of(&binary.place()).reaches(&Folder::of(&copy.place()), &folders)
+}

@@ -1,0 +1,94 @@
+//! Looks for what would make a set of wheels fail to upload, to install or to load.
+
+mod binaries;
+mod links;
+mod metadata;
+mod pypi;
+mod target;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use bytesize::ByteSize;
+
+use self::binaries::Binaries;
+use super::file_name::FileName;
+use super::wheel::Wheel;
+use super::{about, finding, name_of};
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::process::check_interrupt;
+use crate::stage::runtime::External;
+
+#[derive(Default)]
+pub struct Checks {
+    /// Adds PyPI's rules, with this limit on a file's size.
+    pub pypi: Option<ByteSize>,
+    /// As in `runtime.external`.
+    pub external: Vec<String>,
+    /// The wheels are one recipe's, so they share a version even under different names.
+    pub is_one_release: bool,
+}
+
+#[derive(Default)]
+pub struct Verdict {
+    /// The wheels that have no finding of their own.
+    pub sound: Vec<PathBuf>,
+    pub findings: Vec<Error>,
+}
+
+/// What is found in one wheel.
+#[derive(Default)]
+struct Report {
+    findings: Vec<Error>,
+    /// What whlfactory never leaves in a wheel, though working wheels of other tools have it.
+    doubts: Vec<Error>,
+    warnings: Vec<Error>,
+}
+
+pub fn verify(wheels: &[PathBuf], checks: &Checks, observer: &dyn Observer) -> Result<Verdict> {
+    let external = External::new(&checks.external)?;
+    let mut verdict = Verdict::default();
+    for path in wheels {
+        let mut report = Report::default();
+        let failure = examine(path, checks, &external, &mut report).err();
+        check_interrupt()?;
+        report.findings.extend(failure);
+        report.warnings.into_iter().for_each(|warning| observer.warn(&about(path, warning)));
+        verdict.sound.extend(report.findings.is_empty().then(|| path.clone()));
+        verdict.findings.extend(report.findings.into_iter().map(|finding| about(path, finding)));
+    }
+    verdict.findings.extend(mixed_versions(wheels, checks.is_one_release));
+    Ok(verdict)
+}
+
+/// An error is a finding after which nothing more can be checked.
+fn examine(path: &Path, checks: &Checks, external: &External, report: &mut Report) -> Result<()> {
+    let mut wheel = Wheel::open(path)?;
+    let wheel_file = wheel.own_text("WHEEL")?;
+    metadata::check(&wheel, &wheel_file, report);
+    report.findings.extend(checks.pypi.into_iter().flat_map(|limit| pypi::refusals(&wheel, limit)));
+    let mut binaries = Binaries::new(&wheel);
+    report.findings.extend(wheel.read_all(&mut binaries)?);
+    binaries.check(&wheel, external, report);
+    let is_ours = metadata::values(&wheel_file, "Generator").any(|tool| tool.starts_with("whlfactory "));
+    if is_ours { &mut report.findings } else { &mut report.warnings }.append(&mut report.doubts);
+    Ok(())
+}
+
+/// Flavours differ in their local labels, so those do not count.
+fn mixed_versions(wheels: &[PathBuf], is_one_release: bool) -> Vec<Error> {
+    let mut releases = BTreeMap::<String, BTreeMap<_, BTreeSet<String>>>::new();
+    for name in wheels.iter().filter_map(|path| FileName::parse(&name_of(path)).ok()) {
+        let owner = if is_one_release { "the release".to_owned() } else { name.project };
+        releases.entry(owner).or_default().entry(name.version.without_local()).or_default().insert(name.text);
+    }
+    let mixed = releases.iter().filter(|(_, versions)| versions.len() > 1);
+    Vec::from_iter(mixed.filter_map(|(owner, versions)| {
+        finding(
+            &format!("{owner} has more than one version"),
+            versions.iter().map(|(version, files)| format!("{version}: {}", crate::error::first_few(files))),
+            "move the wheels of the other versions out of the folder",
+        )
+    }))
+}

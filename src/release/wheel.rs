@@ -1,0 +1,144 @@
+//! A wheel that can be read: its name, its metadata, and members that are compared with its RECORD.
+
+use std::collections::{BTreeSet, HashMap};
+use std::io::Write;
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use bytesize::MIB;
+use sha2::{Digest, Sha256, Sha384, Sha512};
+
+use super::archive::{Archive, Member};
+use super::file_name::FileName;
+use super::{finding, name_of};
+use crate::error::{Error, Result};
+use crate::wheel::Metadata;
+
+/// Of the members that are read into memory.
+const LARGEST_RECORD: u64 = 64 * MIB;
+const LARGEST_METADATA: u64 = 8 * MIB;
+
+const REBUILD: &str = "build the wheel again; to change one, use `wheel unpack` and `wheel pack`";
+
+pub struct Wheel {
+    pub name: FileName,
+    pub archive: Archive,
+    /// The folder's name.
+    pub dist_info: String,
+    pub metadata: Metadata,
+    pub metadata_file: Vec<u8>,
+}
+
+/// Gets a copy on disk of the members that it asks for.
+pub trait Inspector {
+    fn wants(&mut self, start: &[u8]) -> bool;
+    fn inspect(&mut self, name: &str, copy: Option<&Path>);
+}
+
+/// Wants nothing.
+impl Inspector for () {
+    fn wants(&mut self, _: &[u8]) -> bool {
+        false
+    }
+
+    fn inspect(&mut self, _: &str, _: Option<&Path>) {}
+}
+
+impl Wheel {
+    pub fn open(path: &Path) -> Result<Self> {
+        let name = FileName::parse(&name_of(path))?;
+        let mut archive = Archive::open(path)?;
+        let tops = archive.members.iter().filter_map(|member| member.name.split_once('/'));
+        let stems = BTreeSet::from_iter(tops.filter_map(|(top, _)| top.strip_suffix(".dist-info")));
+        let is_own = |stem: &str| stem.rsplit_once('-').is_some_and(|(it, version)| name.is(it, version));
+        let dist_info = match Vec::from_iter(stems)[..] {
+            [stem] if is_own(stem) => format!("{stem}.dist-info"),
+            ref stems => {
+                return Err(Error::step("it needs one dist-info folder, with its own name and version")
+                    .details(stems.iter().take(super::SHOWN).map(|stem| format!("it has {stem}.dist-info")))
+                    .hint(REBUILD));
+            }
+        };
+        let metadata_file = archive.whole(&format!("{dist_info}/METADATA"), LARGEST_METADATA)?;
+        let invalid = |cause: String| Error::step("METADATA is not valid").detail(cause).hint(REBUILD);
+        let text = str::from_utf8(&metadata_file).map_err(|error| invalid(error.to_string()))?;
+        let metadata =
+            Metadata::parse(&text.replace("\r\n", "\n")).map_err(|error| invalid(error.message))?;
+        if !name.is(metadata.name(), &metadata.version()) {
+            let stated = format!("{} {}", metadata.name(), metadata.version());
+            return Err(Error::step(format!("METADATA has another name or version: {stated}")).hint(REBUILD));
+        }
+        Ok(Self { name, archive, dist_info, metadata, metadata_file })
+    }
+
+    pub fn own_text(&mut self, file: &str) -> Result<String> {
+        let largest = if file == "RECORD" { LARGEST_RECORD } else { LARGEST_METADATA };
+        let bytes = self.archive.whole(&format!("{}/{file}", self.dist_info), largest)?;
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// Reads every member once, and tells where RECORD is wrong.
+    pub fn read_all(&mut self, inspector: &mut dyn Inspector) -> Result<Vec<Error>> {
+        let record = self.own_text("RECORD")?;
+        let mut faults = Vec::new();
+        let mut rows = HashMap::new();
+        for line in record.lines().filter(|line| !line.is_empty()) {
+            match row(line) {
+                // Some tools list folders.
+                Some((path, ..)) if path.ends_with('/') => {}
+                Some((path, hash, size)) if self.archive.has(&path) => drop(rows.insert(path, (hash, size))),
+                _ if faults.len() > super::SHOWN => {}
+                Some((path, ..)) => faults.push(format!("{path} is in RECORD, and not in the archive")),
+                None => faults.push(format!("{line:?} is not a path, a hash and a size")),
+            }
+        }
+        let unhashed =
+            ["RECORD", "RECORD.jws", "RECORD.p7s"].map(|file| format!("{}/{file}", self.dist_info));
+        for member in self.archive.members.clone() {
+            let row = rows.get(&member.name);
+            let (algorithm, stated) = row.and_then(|(hash, _)| hash.split_once('=')).unwrap_or_default();
+            let hash = match algorithm {
+                "sha384" => self.read::<Sha384>(&member, inspector),
+                "sha512" => self.read::<Sha512>(&member, inspector),
+                _ => self.read::<Sha256>(&member, inspector),
+            }?;
+            let fault = match row {
+                _ if unhashed.contains(&member.name) => continue,
+                None => "is not in RECORD",
+                _ if !["sha256", "sha384", "sha512"].contains(&algorithm) => "has no SHA-256 hash in RECORD",
+                _ if stated.trim_end_matches('=') != hash => "has another hash than RECORD says",
+                Some((_, size)) if !size.is_empty() && size.parse() != Ok(member.size) => {
+                    "has another size than RECORD says"
+                }
+                _ => continue,
+            };
+            faults.push(format!("{} {fault}", member.name));
+        }
+        Ok(Vec::from_iter(finding("RECORD does not match the contents", faults, REBUILD)))
+    }
+
+    /// The hash, as RECORD spells it.
+    fn read<Hash: Digest>(&mut self, member: &Member, inspector: &mut dyn Inspector) -> Result<String> {
+        let (mut hash, mut copy, mut is_first) = (Hash::new(), None, true);
+        self.archive.stream(member, |chunk| {
+            if std::mem::take(&mut is_first) && inspector.wants(chunk) {
+                copy = Some(tempfile::NamedTempFile::new()?);
+            }
+            hash.update(chunk);
+            Ok(copy.iter_mut().try_for_each(|file| file.write_all(chunk))?)
+        })?;
+        inspector.inspect(&member.name, copy.as_ref().map(|file| file.path()));
+        Ok(URL_SAFE_NO_PAD.encode(hash.finalize()))
+    }
+}
+
+/// A line of RECORD, in which only the path can hold a comma.
+fn row(line: &str) -> Option<(String, &str, &str)> {
+    let mut fields = line
+        .rsplitn(3, ',')
+        .map(|field| field.strip_prefix('"').and_then(|quoted| quoted.strip_suffix('"')).unwrap_or(field));
+    let (size, hash, path) = (fields.next()?, fields.next()?, fields.next()?);
+    // Installers accept the backslashes that some tools write on Windows.
+    Some((path.replace("\"\"", "\"").replace('\\', "/"), hash, size))
+}

@@ -1,0 +1,7 @@
+//! `verify`, `index` and `publish`, run as users run them. Every server is the test's own, on loopback.
+
+mod binaries;
+mod index;
+mod kit;
+mod publish;
+mod verify;
