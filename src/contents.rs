@@ -7,6 +7,8 @@ use crate::error::{Error, Result};
 
 /// Stands for `NAME-VERSION.data` at the start of a path, as in `${data}/scripts/tool`.
 pub const DATA: &str = "${data}";
+/// What the wheel format allows directly in that folder.
+pub const DATA_FOLDERS: [&str; 5] = ["data", "headers", "platlib", "purelib", "scripts"];
 /// Stands for `NAME-VERSION.dist-info` at the start of a path.
 pub const DIST_INFO: &str = "${dist-info}";
 

@@ -77,7 +77,7 @@ pub struct Select {
     /// The build type
     #[arg(long, ignore_case = true, env = "WHLFACTORY_MODE")]
     mode: Option<BuildMode>,
-    /// Compile through this program: ccache, sccache or none
+    /// Compile through this program: ccache, sccache, distcc or none
     #[arg(long, value_name = "PROGRAM", env = "WHLFACTORY_LAUNCHER")]
     launcher: Option<String>,
     /// The CUDA toolkit's folder
@@ -211,9 +211,11 @@ impl Select {
         let listed = |items: &[String]| {
             Vec::from_iter(items.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()))
         };
-        let typed = |flag: &str| std::env::args_os().any(|word| word.to_string_lossy().starts_with(flag));
+        let typed = |flag: &str| {
+            std::env::args_os().any(|word| word.to_string_lossy().split('=').next() == Some(flag))
+        };
         // The two exclude each other, and a flag beats a variable.
-        let (cpu_only, flavours) = match (typed("--cpu-only"), typed("--flavo")) {
+        let (cpu_only, flavours) = match (typed("--cpu-only"), typed("--flavour") || typed("--flavor")) {
             (true, true) => {
                 return Err(
                     Error::input("--cpu-only and --flavour cannot be used together").hint("leave one out")
@@ -222,11 +224,12 @@ impl Select {
             (true, false) => (true, Vec::new()),
             (false, chosen) => (self.cpu_only && !chosen, listed(&self.flavour)),
         };
-        // Windows' names have no case, so there each is listed in capitals too: `Path` is found as `PATH`.
-        let variables = std::env::vars_os().flat_map(|(name, value)| {
-            let names = cfg!(windows).then(|| name.to_ascii_uppercase()).into_iter().chain([name]);
-            names.map(move |name| (name.to_string_lossy().into(), value.to_string_lossy().into()))
-        });
+        let (mut with, mut without) = (listed(&self.with), listed(&self.without));
+        match (typed("--with"), typed("--without")) {
+            (true, false) => without.retain(|name| !with.contains(name)),
+            (false, true) => with.retain(|name| !without.contains(name)),
+            _ => {}
+        }
         Ok(Selection {
             python: listed(&self.python).iter().map(|text| text.parse()).collect::<Result<_>>()?,
             cpu_only,
@@ -242,12 +245,11 @@ impl Select {
             cuda_path: self.cuda_path.as_deref().map(std::path::absolute).transpose()?,
             archs: Arch::parse_list(self.archs.as_deref().unwrap_or_default())?,
             quick: self.quick,
-            with: listed(&self.with),
-            without: listed(&self.without),
+            with,
+            without,
             vcvars: self.vcvars.as_deref().map(std::path::absolute).transpose()?,
             vcvars_ver: self.vcvars_ver.clone(),
-            cache_dir: cache_dir()?,
-            variables: variables.collect(),
+            ..everything()?
         })
     }
 
@@ -256,6 +258,16 @@ impl Select {
         let path = self.path.as_deref().unwrap_or(Path::new("."));
         Project::open(path, self.build_dir.as_deref(), sdists, selection).map_err(Error::into_input)
     }
+}
+
+/// The selection with no flag.
+pub fn everything() -> Result<Selection> {
+    // Windows' names have no case, so there each is listed in capitals too: `Path` is found as `PATH`.
+    let variables = std::env::vars_os().flat_map(|(name, value)| {
+        let names = cfg!(windows).then(|| name.to_ascii_uppercase()).into_iter().chain([name]);
+        names.map(move |name| (name.to_string_lossy().into(), value.to_string_lossy().into()))
+    });
+    Ok(Selection { cache_dir: cache_dir()?, variables: variables.collect(), ..Selection::default() })
 }
 
 pub fn cache_dir() -> Result<PathBuf> {

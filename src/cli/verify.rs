@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
 
-use super::arguments::cache_dir;
+use super::arguments::everything;
 use super::print_data;
 use super::terminal::{Terminal, Verbosity};
 use crate::error::{Error, Result, counted};
@@ -45,7 +45,7 @@ pub struct Expected {
 
 impl Expected {
     pub fn verify(&self, wheels: &[PathBuf], for_pypi: bool, observer: &dyn Observer) -> Result<Verdict> {
-        let open = |path| Matrix::open(path, &cache_dir()?).map_err(Error::into_input);
+        let open = |path| Matrix::open(path, &everything()?).map_err(Error::into_input);
         let matrix = self.recipe.as_deref().map(open).transpose()?;
         let checks = Checks {
             pypi: for_pypi.then_some(self.size_limit),

@@ -49,19 +49,9 @@ pub struct Job {
 }
 
 impl Matrix {
-    pub fn open(path: &Path, cache_dir: &Path) -> Result<Self> {
-        let variables = std::env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let selection = Selection {
-            cache_dir: cache_dir.to_owned(),
-            variables: variables.collect(),
-            ..Selection::default()
-        };
+    pub fn open(path: &Path, selection: &Selection) -> Result<Self> {
         let sdists = tempfile::tempdir()?;
-        Self::new(
-            &Project::open(path, None, sdists.path(), &selection).map_err(Error::into_input)?,
-            &selection,
-        )
+        Self::new(&Project::open(path, None, sdists.path(), selection)?, selection)
     }
 
     pub fn new(project: &Project, selection: &Selection) -> Result<Self> {

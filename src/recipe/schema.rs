@@ -54,7 +54,7 @@ layered!(Recipe {
     python: Vec<String>,
     /// The platforms of a release, such as linux_x86_64 and win_amd64.
     platforms: Vec<String>,
-    // For a platform, the CI runner that builds it.
+    /// For a platform, the CI runner that builds it.
     runners: Map<Text>,
     /// Folders of Python installations, searched first.
     python_search: Vec<Text>,
@@ -73,7 +73,7 @@ layered!(Flavour {
     optional: bool,
     /// The platforms that this flavour is for.
     platforms: Vec<String>,
-    // For a platform, the CI runner that builds it.
+    /// For a platform, the CI runner that builds it.
     runners: Map<Text>,
     /// Settings of this flavour for one operating system.
     os: Systems,

@@ -15,10 +15,9 @@ use super::name;
 use super::packer::{Item, Packer};
 use super::sbom;
 use super::stream::Blob;
-use crate::contents::{Contents, DATA, DIST_INFO, Entry, Source};
+use crate::contents::{Contents, DATA, DATA_FOLDERS, DIST_INFO, Entry, Source};
 use crate::error::{Error, Result};
 
-const DATA_FOLDERS: [&str; 5] = ["data", "headers", "platlib", "purelib", "scripts"];
 const ORIGIN: &str = "the wheel's own metadata";
 
 /// What a wheel says of itself.

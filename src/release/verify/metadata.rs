@@ -6,10 +6,10 @@ use pep440_rs::{Version, VersionSpecifiers};
 use pep508_rs::Requirement;
 
 use super::Report;
+use crate::contents::DATA_FOLDERS;
 use crate::release::finding;
 use crate::release::wheel::Wheel;
 
-const DATA_FOLDERS: [&str; 5] = ["data", "headers", "platlib", "purelib", "scripts"];
 /// More patch releases than any Python has had.
 const PATCHES: u64 = 50;
 

@@ -24,8 +24,8 @@ use serde::{Deserialize, Serialize};
 
 use self::depend::Dependency;
 use self::graph::{Graph, Node};
-use self::search::Search;
 pub(crate) use self::linux::tag::{Tag, too_new};
+use self::search::Search;
 pub(crate) use self::settings::External;
 pub use self::settings::Settings;
 use self::system::System;

@@ -134,9 +134,11 @@ fn an_optional_library_comes_and_goes_with_its_macro() {
     - {library: sample/core, sources: [core/core.c], link: [extra]}
     - {library: sample/more/extra, sources: [extra.c], optional: on}";
     let code = "int extra(void);\nint value(void) {\n#ifdef WITH_EXTRA\nreturn extra();\n#endif\nreturn 0; }";
-    let project = plain(build, code);
+    let mut project = plain(build, code);
     project.write("extra.c", "int extra(void) { return 7; }");
     assert_eq!(ask(&project.build("--python 3.11"), "core.value()"), "7");
+    // The flag beats the variable.
+    project.set("WHLFACTORY_WITH", "extra");
     let run = project.build("--python 3.12 --resume --without extra");
     assert_eq!((ask(&run, "core.value()").as_str(), payload(&run.wheels()[0]).len()), ("0", 2));
     project.run("plan --with extar").exits(2).says("its optional targets are: extra");
