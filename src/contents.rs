@@ -22,7 +22,7 @@ pub enum Source {
 pub struct Entry {
     pub source: Source,
     pub executable: bool,
-    /// Who put it there, for messages: `CMake's install`, `stage rule 2`.
+    /// Who put it there, for messages: `a Python package`, `stage rule 2`.
     pub origin: String,
 }
 

@@ -16,13 +16,22 @@ pub const TREE_MARKER: &str = ".whlfactory-tree";
 
 /// Writes to a temporary name, then renames.
 pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    fill_whole(path, bytes.as_ref())
+}
+
+/// The same for a copy, which gets a new file's mode.
+pub fn copy_whole(from: &Path, to: &Path) -> Result<()> {
+    fill_whole(to, fs_err::File::open(from)?.into_parts().0)
+}
+
+fn fill_whole(path: &Path, mut from: impl io::Read) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs_err::create_dir_all(folder)?;
     let temporary = tempfile::Builder::new()
         .prefix(".whlfactory-")
         .make_in(folder, |name| File::create_new(name))?
         .into_temp_path();
-    fs_err::write(&temporary, bytes)?;
+    io::copy(&mut from, &mut fs_err::File::create(&*temporary)?)?;
     rename(&temporary, path)
 }
 
@@ -148,6 +157,11 @@ pub fn real(path: impl AsRef<Path>) -> io::Result<PathBuf> {
         verbatim if verbatim.to_string_lossy().starts_with(r"\\?\") => std::path::absolute(path),
         plain => Ok(plain.to_owned()),
     }
+}
+
+/// The last part of a path, as text.
+pub fn name_of(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// A path with forward slashes, as wheels, globs and CMake want it. Windows takes it too.

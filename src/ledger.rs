@@ -103,8 +103,10 @@ impl Inputs {
     }
 
     /// What was written during a build may have come too late for it, so it counts as changed.
-    pub fn distrust_since(&mut self, start: std::time::SystemTime) {
-        for seen in self.files.values_mut().filter(|seen| seen.stamp.modified_time() > start) {
+    pub fn distrust_since(&mut self, start: std::time::SystemTime, among: impl Fn(&Path) -> bool) {
+        for (_, seen) in
+            self.files.iter_mut().filter(|(path, seen)| seen.stamp.modified_time() > start && among(path))
+        {
             (seen.digest, seen.stamp.modified) = (None, 0);
         }
     }

@@ -24,6 +24,7 @@ pub mod contents;
 pub mod error;
 pub mod event;
 mod files;
+mod html;
 pub mod jobs;
 mod ledger;
 pub mod platform;

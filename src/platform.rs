@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 
 const UNIVERSAL: &str = "universal2";
-const OTHER_LINUX: [&str; 6] = ["i686", "arm", "ppc64le", "s390x", "riscv64", "loongarch64"];
+const OTHER_LINUX: [&str; 6] = ["i686", "armv7l", "ppc64le", "s390x", "riscv64", "loongarch64"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -33,6 +33,7 @@ impl Platform {
         };
         let arch = match std::env::consts::ARCH {
             "x86" => "i686",
+            "arm" => "armv7l",
             "powerpc64" if cfg!(target_endian = "little") => "ppc64le",
             arch => arch,
         };

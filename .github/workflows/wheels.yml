@@ -71,7 +71,8 @@ jobs:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     runs-on: ${{ matrix.runner }}
-    continue-on-error: ${{ matrix.optional }}
+    # A release that is published must be whole.
+    continue-on-error: ${{ matrix.optional && !inputs.publish }}
     permissions:
       contents: read
     steps:
@@ -153,6 +154,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           path: project
+          submodules: recursive
           persist-credentials: false
       - uses: actions/checkout@v5
         with:

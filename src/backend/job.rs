@@ -61,4 +61,19 @@ impl Job<'_> {
     pub fn step<T>(&self, step: Step, work: impl FnOnce() -> Result<T>) -> Result<T> {
         event::step(self.log.observer, self.cell, step, work)
     }
+
+    /// Tries again after a failed step, up to `retries` times.
+    pub fn retrying(&self, retries: u32, mut attempt: impl FnMut() -> Result<()>) -> Result<()> {
+        for retry in 1..=retries {
+            match attempt() {
+                Err(error) if error.kind == crate::error::Kind::Step => {
+                    self.log
+                        .observer
+                        .note(&format!("{}; trying again ({retry} of {retries})", error.message));
+                }
+                other => return other,
+            }
+        }
+        attempt()
+    }
 }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use job::{BuildTools, Job};
 use serde::{Deserialize, Serialize};
-pub use strays::is_litter;
+pub use strays::{is_litter, is_tools_own};
 pub use tree::{Claim, Tree};
 
 use crate::error::Result;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::Tree;
 use crate::error::Result;
 use crate::files::{self, children};
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Seen};
 use crate::stamp::{Stamp, file_digest};
 
 /// Whether a file or folder is what tools leave among the sources.
@@ -18,26 +18,33 @@ pub fn is_litter(path: &Path) -> bool {
         || path.is_dir() && marks.iter().any(|mark| path.join(mark).exists())
 }
 
+/// The same, or a CMake build: what holds no sources of the project's.
+pub fn is_tools_own(path: &Path) -> bool {
+    is_litter(path) || path.join("CMakeCache.txt").exists()
+}
+
 impl Tree {
     /// Removes the tree's copies of sources that have gone or changed. `file(COPY)` would leave them to be installed.
     pub fn drop_stale_copies(&self, sources: &Ledger) -> Result<()> {
         let before: Ledger = files::load(&self.state("sources")).unwrap_or_default();
-        let mut stale: BTreeMap<_, Vec<&String>> = BTreeMap::new();
+        let mut stale: BTreeMap<_, Vec<&Seen>> = BTreeMap::new();
         for (path, seen) in before
             .iter()
             .filter(|(path, seen)| sources.get(*path).is_none_or(|now| now.digest != seen.digest))
         {
-            stale.entry(path.file_name()).or_default().extend(&seen.digest);
+            stale.entry(path.file_name()).or_default().push(seen);
         }
         // What FetchContent has downloaded would not come back.
         let walk = walkdir::WalkDir::new(self.build())
             .into_iter()
             .filter_entry(|it| !stale.is_empty() && it.file_name() != "_deps");
         for file in walk.flatten().filter(|entry| entry.file_type().is_file()) {
-            let digests = stale.get(&Some(file.file_name()));
-            if digests.is_some_and(|digests| {
-                file_digest(file.path()).is_ok_and(|digest| digests.contains(&&digest))
-            }) {
+            // A large file has no digest.
+            let is_copy = |old: &&Seen| {
+                Stamp::of(file.path()).is_some_and(|stamp| stamp.size == old.stamp.size)
+                    && (old.digest.is_none() || old.digest == file_digest(file.path()).ok())
+            };
+            if stale.get(&Some(file.file_name())).is_some_and(|olds| olds.iter().any(is_copy)) {
                 files::remove_file(file.path())?;
             }
         }

@@ -74,6 +74,14 @@ pub fn exports(path: &Path, symbol_prefixes: &[&str]) -> Result<Vec<String>> {
     Ok(exports)
 }
 
+/// The extension modules that a binary can initialise.
+pub fn modules(path: &Path) -> Result<Vec<String>> {
+    const INITIALISERS: [&str; 2] = ["PyInit_", "PyModExport_"];
+    let name =
+        |symbol: &String| INITIALISERS.iter().find_map(|it| symbol.strip_prefix(it)).map(str::to_owned);
+    Ok(exports(path, &INITIALISERS)?.iter().filter_map(name).collect())
+}
+
 fn parse(path: &Path, os: Option<Os>, prefixes: &[&str]) -> Result<Vec<Parsed>> {
     use FileKind::*;
     let data = &ReadCache::new(fs_err::File::open(path)?);

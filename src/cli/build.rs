@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::factory::{self, CellReport, Manner, Report, Selection, Status, Tested};
 use crate::files::{resolve, write_whole};
+use crate::recipe::is_sdist;
 
 const HEADINGS: [&str; 6] = ["wheel", ">size", ">compiled", ">reused", ">time", "result"];
 
@@ -17,7 +18,7 @@ const HEADINGS: [&str; 6] = ["wheel", ">size", ">compiled", ">reused", ">time", 
 pub fn run(BuildArguments { mut select, mut how }: BuildArguments) -> Vec<Error> {
     // In `--timings recipes/demo` the word is the project.
     let is_project = |path: &mut PathBuf| {
-        path.is_dir() || path.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "gz")
+        path.is_dir() || is_sdist(path) || path.extension().is_some_and(|it| it == "yaml" || it == "yml")
     };
     select.path = select.path.or_else(|| how.timings.as_mut()?.take_if(is_project));
     let terminal = Terminal::new(match (how.quiet, how.verbose) {
@@ -57,7 +58,7 @@ fn build(select: &Select, how: &How, terminal: &Terminal) -> Result<Report> {
         how.timings.as_ref().map(|path| output_file(path.as_ref().unwrap_or(&default))).transpose()?;
     let own_files = how.report.as_deref().map(output_file).transpose()?.into_iter().chain(timings.clone());
     let manner = Manner {
-        out_dir: resolve(&how.out_dir)?,
+        out_dir: output_folder(&how.out_dir)?,
         sdk: how.sdk.as_deref().map(output_folder).transpose()?.map(|folder| (folder, how.sdk_format)),
         jobs: jobs(how, &selection)?,
         resume: how.resume,

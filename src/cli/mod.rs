@@ -18,6 +18,7 @@ mod verify;
 
 use std::io::Write;
 use std::process::ExitCode;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arguments::{Arguments, Command};
@@ -26,6 +27,7 @@ use clap::Parser;
 use crate::error::{Error, Kind};
 
 static SIGNALLED: AtomicBool = AtomicBool::new(false);
+static UNPRINTED: OnceLock<String> = OnceLock::new();
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
@@ -34,7 +36,7 @@ pub fn main() -> ExitCode {
         crate::process::interrupt();
     });
     handler.expect("this is the only signal handler");
-    let failures: Vec<Error> = match arguments.command {
+    let mut failures: Vec<Error> = match arguments.command {
         None => build::run(arguments.build),
         Some(Command::Plan(arguments)) => Vec::from_iter(plan::run(&arguments).err()),
         Some(Command::Doctor(arguments)) => Vec::from_iter(doctor::run(&arguments).err()),
@@ -49,6 +51,9 @@ pub fn main() -> ExitCode {
         Some(Command::Schema) => Vec::from_iter(schema::run().err()),
         Some(Command::Cache(arguments)) => Vec::from_iter(cache::run(&arguments).err()),
     };
+    failures.extend(
+        UNPRINTED.get().map(|cause| Error::step(format!("cannot write to standard output: {cause}"))),
+    );
     failures.iter().for_each(terminal::show_error);
     ExitCode::from(match failures.first().map(|failure| failure.kind) {
         None => 0,
@@ -62,5 +67,9 @@ pub fn main() -> ExitCode {
 
 /// Prints to standard output. A reader that has left, such as `head`, is no failure.
 fn print_data(text: &str) {
-    let _ = writeln!(std::io::stdout(), "{text}");
+    if let Err(error) = writeln!(std::io::stdout(), "{text}")
+        && error.kind() != std::io::ErrorKind::BrokenPipe
+    {
+        UNPRINTED.get_or_init(|| error.to_string());
+    }
 }

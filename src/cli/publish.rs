@@ -10,8 +10,8 @@ use super::terminal::{Terminal, Verbosity};
 use super::verify::Expected;
 use crate::error::{Error, Result, counted};
 use crate::event::Observer;
-use crate::files::children;
-use crate::release::{Destination, Publisher, finding, name_of, wheels_in};
+use crate::files::{children, name_of};
+use crate::release::{Destination, Publisher, finding, wheels_in};
 
 // The variables are twine's to read: clap would show their values in --help.
 #[derive(Args)]
@@ -40,8 +40,10 @@ pub fn run(arguments: PublishArguments) -> Result<Vec<Error>> {
     let terminal = Terminal::new(Verbosity::Normal);
     let wheels = wheels_in(&dir)?;
     // twine would take it for no address, and upload to PyPI.
-    if [&repository_url, &repository].into_iter().flatten().any(String::is_empty) {
-        return Err(Error::input("the repository is empty").hint("name one, or leave the flag out for PyPI"));
+    let named = repository_url.clone().or(repository.clone());
+    if named.or_else(|| std::env::var("TWINE_REPOSITORY_URL").ok()).is_some_and(|it| it.is_empty()) {
+        return Err(Error::input("the repository is empty")
+            .hint("name one; for PyPI, leave out the flag and unset TWINE_REPOSITORY_URL"));
     }
     let sdists =
         children(&dir).into_iter().map(|file| name_of(&file)).filter(|name| name.ends_with(".tar.gz"));

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use crate::event::Step;
 use crate::factory::Report;
+use crate::html::escape;
 
 const SLOWEST: usize = 20;
 const PAGE: &str = include_str!("timeline.html");
@@ -110,8 +111,4 @@ fn slowest_rows(report: &Report, source: &Path) -> String {
         )
     });
     rows.collect()
-}
-
-fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

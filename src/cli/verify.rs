@@ -11,7 +11,8 @@ use super::terminal::{Terminal, Verbosity};
 use crate::error::{Error, Result, counted};
 use crate::event::Observer;
 use crate::factory::Matrix;
-use crate::release::{Checks, Verdict, finding, name_of, verify, wheels_in};
+use crate::files::name_of;
+use crate::release::{Checks, Verdict, finding, verify, wheels_in};
 
 #[derive(Args)]
 pub struct VerifyArguments {
@@ -54,11 +55,14 @@ impl Expected {
         };
         let mut verdict = verify(wheels, &checks, observer)?;
         let names = Vec::from_iter(wheels.iter().map(|wheel| name_of(wheel)));
-        verdict.findings.extend(finding(
-            "the wheels of some cells are missing",
-            matrix.iter().flat_map(|matrix| matrix.missing(&names)),
-            "build them and gather them in this folder, or take them out of the recipe",
-        ));
+        let coverage = matrix.map(|matrix| matrix.coverage(&names)).unwrap_or_default();
+        let build = "build them and gather them in this folder, or take them out of the recipe";
+        verdict.findings.extend(finding("the wheels of some cells are missing", coverage.missing, build));
+        let warnings = [
+            finding("some optional flavours have no wheels", coverage.left_out, build),
+            finding("some cells have several wheels", coverage.doubled, "move those of earlier builds away"),
+        ];
+        warnings.iter().flatten().for_each(|warning| observer.warn(warning));
         Ok(verdict)
     }
 }

@@ -1,6 +1,6 @@
 //! What this machine has, and what a recipe lacks on it.
 
-use super::plan::find_gpu;
+use super::plan::{find_gpu, selected};
 use super::{Plan, Project, Selection};
 use crate::error::{Error, Result};
 use crate::platform::Platform;
@@ -51,11 +51,11 @@ pub fn diagnose(project: Option<&Project>, selection: &Selection) -> Result<Diag
 impl Diagnosis {
     /// Plans each flavour alone, so that one's trouble does not hide another's.
     fn examine(&mut self, project: &Project, selection: &Selection, finder: &Finder) -> Vec<Error> {
-        let mut named = project.file.recipe.named_flavours();
-        named.retain(|(name, flavour)| {
-            (selection.flavours.is_empty() || selection.flavours.contains(name))
-                && !(selection.cpu_only && flavour.gpu.get().is_some())
-        });
+        let flavours = project.file.recipe.named_flavours();
+        // An error comes again from the plan below.
+        let named =
+            selection.target().and_then(|target| selected(project, flavours, selection, Some(&target)));
+        let named = named.unwrap_or_default();
         for (name, flavour) in &named {
             let toolkit = find_gpu(project, selection, name, flavour, &Platform::host()).ok().flatten();
             self.toolkits.extend(toolkit.filter(|toolkit| !self.toolkits.contains(toolkit)));

@@ -103,10 +103,7 @@ fn deliver(file: &Path, out_dir: &Path) -> Result<PathBuf> {
     let destination = out_dir.join(file.file_name().expect("a file has a name"));
     match fs_err::rename(file, &destination) {
         Err(error) if error.kind() == std::io::ErrorKind::CrossesDevices => {
-            let copy =
-                tempfile::Builder::new().prefix(".whlfactory-").suffix(".part").tempfile_in(out_dir)?;
-            fs_err::copy(file, copy.path())?;
-            fs_err::rename(copy.path(), &destination)?;
+            crate::files::copy_whole(file, &destination)?
         }
         // On Windows the old file may be in use for a moment.
         Err(_) => crate::files::rename(file, &destination)?,

@@ -1,4 +1,4 @@
-//! A whole release as the recipe describes it: what each machine is to build. No tool is needed or asked.
+//! A whole release as the recipe describes it: what each machine is to build. None of their tools is needed.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -83,6 +83,7 @@ impl Matrix {
                     Ok(_) => {
                         let job = Job::new(
                             project,
+                            selection,
                             platform,
                             (!flavours.is_empty()).then_some(&name),
                             &flavour,
@@ -110,6 +111,7 @@ impl Matrix {
 impl Job {
     fn new(
         project: &Project,
+        selection: &Selection,
         target: &Platform,
         name: Option<&String>,
         flavour: &recipe::Flavour,
@@ -118,6 +120,8 @@ impl Job {
         let (recipe, platform) = (&project.file.recipe, target.name());
         let layer = recipe.layer_for(flavour, target.os);
         let placeholders = project.placeholders.with("flavour", name.map_or(plan::UNNAMED, String::as_str));
+        let variables = plan::with_defaults(selection, &layer, &placeholders);
+        let placeholders = placeholders.with_variables(&variables);
         let written =
             flavour.runners.entries().chain(recipe.runners.entries()).find(|(key, _)| *key == platform);
         let usual = RUNNERS.iter().find(|(key, _)| *key == platform).map(|(_, runner)| runner.to_string());
@@ -142,7 +146,9 @@ impl Job {
                 .or(project.name().map(str::to_owned)),
             label: plan::label(name.map(String::as_str), &layer, &placeholders, toolkit)?,
             target: target.clone(),
-            external: placeholders.fill_all(layer.runtime.or_default().external.items())?,
+            external: placeholders
+                .with("python.version", "*")
+                .fill_all(layer.runtime.or_default().external.items())?,
             platform,
         })
     }

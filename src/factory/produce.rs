@@ -231,7 +231,7 @@ impl<'a> Run<'a> {
             None if !cell.purelib && built.linked.iter().any(|file| is_library(&file)) => {
                 return Err(Error::step("the wheel would hold none of the libraries that were built")
                     .detail(first_few(built.linked.iter().filter(is_library).map(|file| file.display())))
-                    .hint("install() them in CMakeLists.txt, or add a `stage` rule"));
+                    .hint("add a `stage` rule, or in CMake install() them"));
             }
             Some(_) if cell.purelib => {
                 return Err(Error::step("a wheel for any platform would hold native code")

@@ -122,9 +122,6 @@ impl Start<'_> {
         let Self { project, selection, manner, .. } = self;
         let unwritable =
             |error: Error| error.into_input().hint("choose other folders with --out-dir and --build-dir");
-        if manner.out_dir.ancestors().find(|folder| folder.exists()).is_some_and(|folder| !folder.is_dir()) {
-            return Err(unwritable(Error::input(format!("{} cannot be a folder", manner.out_dir.display()))));
-        }
         let kept =
             [&manner.out_dir, &project.source].into_iter().chain(manner.sdk.iter().map(|(folder, _)| folder));
         if let Some(flavour) =
@@ -233,8 +230,9 @@ impl Start<'_> {
             &log,
         )?;
         let environment = Slot::new(&tree.slot()).switch_to(&cell.interpreter, &prepared)?;
-        for command in &cell.prepare {
-            self.journal.note(&format!("preparing: {}", command.join(" ")));
+        for (command, written) in cell.prepare.iter().zip(self.project.file.recipe.prepare.items()) {
+            // As written, since a variable may hold a secret.
+            self.journal.note(&format!("preparing: {written}"));
             let process = Process::new(&command[0]).args(&command[1..]).current_dir(&self.project.source);
             process.envs(workplace.variables(cell, Some(&environment), build_tools)).run(&log).map_err(
                 |error| {

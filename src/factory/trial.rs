@@ -43,12 +43,12 @@ impl Run<'_> {
         let mut tested_on = Vec::new();
         for trial in &cell.trials {
             let python = trial.interpreter.name();
-            match self
-                .journal
-                .step(&cell.id, Step::Test, || run(trial, wheel, modules, emulator.as_ref(), self.uv, log))
-            {
+            let mut is_imported = false;
+            let attempt = || run(trial, wheel, modules, emulator.as_ref(), self.uv, log, &mut is_imported);
+            match self.journal.step(&cell.id, Step::Test, attempt) {
                 Ok(()) => tested_on.push(python),
-                Err(error) if runtime.wants_driver(&error) => {
+                // Code that only probes for the driver may say so, and fail a test for another reason.
+                Err(error) if runtime.wants_driver(&error) && (!is_imported || runtime.links_driver()) => {
                     excuse("this machine has no GPU driver");
                     break;
                 }
@@ -70,6 +70,7 @@ fn run(
     emulator: Option<&Emulator>,
     uv: &Uv,
     log: &Log,
+    is_imported: &mut bool,
 ) -> Result<()> {
     let Trial { interpreter, environment: root, requires, command } = trial;
     let empty = tempfile::Builder::new().prefix("whlfactory-test-").tempdir()?;
@@ -87,6 +88,7 @@ fn run(
             program.map(|program| environment.process(program)).transpose()?
         }
     };
+    *is_imported = true;
     if let Some(process) = process {
         let command = process.args(command.iter().flatten().skip(1)).current_dir(empty.path());
         command.run(log).map_err(|error| {

@@ -4,7 +4,9 @@
 
 mod cause;
 mod needless;
+mod policy;
 mod stale;
 
-pub use needless::{History, Past, Policy, Switch, is_unity, uses_python};
+pub use needless::{History, Past, Switch, uses_python};
+pub use policy::{Policy, enforce, is_kernel};
 pub use stale::{OnePython, check_rebuilt};

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use globset::GlobSet;
 use serde::{Deserialize, Serialize};
 
 use super::cause::Cause;
+use super::policy::{Policy, enforce, is_kernel};
 use crate::error::{Error, Result, counted, first_few};
 use crate::ninja::{EdgeId, Graph, Kind};
 use crate::recipe::Level;
@@ -23,30 +23,6 @@ pub struct Past {
     pub uses_python: bool,
     /// A file that it read and that has changed since.
     pub changed: Option<PathBuf>,
-}
-
-pub struct Policy {
-    /// Matches absolute paths.
-    pub core: GlobSet,
-    pub on_core: Level,
-    pub on_other: Level,
-}
-
-impl Policy {
-    /// A compile's source. For a unity build's, that is a core file among those it includes, if there is one.
-    pub fn source_of<'g>(&self, graph: &'g Graph, edge: EdgeId) -> &'g Path {
-        let source = graph.source(edge);
-        let included =
-            graph.edges[edge].headers.iter().filter(|_| is_unity(source)).map(|file| graph.path(*file));
-        let mut units = included.filter(|path| {
-            path.extension().is_some_and(|suffix| suffix.as_encoded_bytes().starts_with(b"c"))
-        });
-        units.find(|path| self.core.is_match(path)).unwrap_or(source)
-    }
-}
-
-pub fn is_unity(source: &Path) -> bool {
-    source.parent().is_some_and(|folder| folder.ends_with("Unity"))
 }
 
 pub struct Switch<'a> {
@@ -84,13 +60,11 @@ impl Switch<'_> {
         let (mut core, mut other, mut unexplained) = (Vec::new(), Vec::new(), Vec::new());
         for repeat in self.repeats(edges) {
             let declared = self.policy.core.is_match(&repeat.past.source);
-            let kernel =
-                repeat.past.source.extension().is_some_and(|suffix| suffix == "cu" || suffix == "hip");
             match repeat.cause {
                 _ if repeat.past.uses_python && !declared => {}
                 Cause::Unknown => unexplained.push(repeat),
                 Cause::HiddenHeaders if !declared => other.push(repeat),
-                _ if declared || kernel => core.push(repeat),
+                _ if declared || is_kernel(&repeat.past.source) => core.push(repeat),
                 _ => other.push(repeat),
             }
         }
@@ -101,11 +75,7 @@ impl Switch<'_> {
             (unexplained, Level::Warn, "file"),
         ];
         for (repeats, level, noun) in groups.iter().filter(|(repeats, ..)| !repeats.is_empty()) {
-            match level {
-                Level::Error => return Err(self.finding(repeats, verb, noun)),
-                Level::Warn => warnings.push(self.finding(repeats, verb, noun)),
-                Level::Ignore => {}
-            }
+            warnings.extend(enforce(*level, self.finding(repeats, verb, noun))?);
         }
         Ok(warnings)
     }
@@ -192,6 +162,8 @@ pub fn uses_python(graph: &Graph, include: &Path) -> Vec<bool> {
 
 #[cfg(test)]
 mod tests {
+    use globset::GlobSet;
+
     use globset::Glob;
 
     use super::*;

@@ -36,7 +36,10 @@ struct Scope {
 impl Manifest {
     /// The graph of the tree at `folder`, with the headers that its dependency log knows.
     pub fn read(folder: &Path) -> Result<Self> {
-        let mut manifest = Self::parse(folder, fs_err::read_to_string(folder.join("build.ninja"))?)?;
+        let text = String::from_utf8(fs_err::read(folder.join("build.ninja"))?).map_err(|_| {
+            Error::input("build.ninja is not UTF-8").hint("save the project's CMake files as UTF-8")
+        })?;
+        let mut manifest = Self::parse(folder, text)?;
         manifest.graph.read_headers()?;
         Ok(manifest)
     }

@@ -152,8 +152,7 @@ impl Interpreter {
     pub fn check_buildable(&self) -> Result<()> {
         let subject = format!("Python {} at {}", self.name(), self.executable.display());
         let host = Platform::host().arch;
-        // Rust calls every 32-bit Arm `arm`.
-        if self.stand_in.is_none() && !self.arch.starts_with(&host) {
+        if self.stand_in.is_none() && self.arch != host {
             return Err(Error::input(format!("{subject} is for {}, and this machine is {host}", self.arch))
                 .hint(format!("use an interpreter built for {host}")));
         }

@@ -85,8 +85,12 @@ pub struct Map<T>(pub Vec<(String, Key<T>)>);
 impl<T: Merge> Merge for Map<T> {
     fn merge(&mut self, over: &Self) {
         for (name, value) in &over.0 {
-            match self.0.iter_mut().find(|(known, _)| known == name) {
-                Some((_, inherited)) => inherited.merge(value),
+            // A define may have a type after its name.
+            match self.0.iter_mut().find(|(known, _)| known.split(':').next() == name.split(':').next()) {
+                Some((known, inherited)) => {
+                    known.clone_from(name);
+                    inherited.merge(value);
+                }
                 None => self.0.push((name.clone(), value.clone())),
             }
         }

@@ -94,7 +94,7 @@ section!(Build {
     forward_env: Vec<Forward>,
     /// Build requirements, besides build-system.requires.
     requires: Vec<Text>,
-    /// How many more times to run Ninja after a failure.
+    /// How many more times to run Ninja or cargo after a failure.
     retries: u32,
     /// ccache, sccache or another compiler launcher.
     launcher: Text,

@@ -151,6 +151,17 @@ impl Placeholders {
             return Err(Error::input(format!("`{text}` has the shell's `{operator}`, and no shell runs it"))
                 .hint("list the commands one by one, or write sh -c '...'"));
         }
+        let starts_command = |at: usize| {
+            let next = text.0[at + 1..].split(char::is_whitespace).next().unwrap_or_default();
+            let is_name = next.starts_with(char::is_alphabetic) && !next.contains(['/', '=']);
+            (is_name || next == "${python}")
+                && !text.0[..at].ends_with('\\')
+                && shlex::split(&text.0[..at]).is_some_and(|before| !before.is_empty())
+        };
+        if text.0.match_indices('\n').any(|(at, _)| starts_command(at)) {
+            return Err(Error::input(format!("`{text}` looks like several commands, and no shell runs it"))
+                .hint("write sh -c '...'; if it is one command, indent its later lines"));
+        }
         words.into_iter().map(|word| self.fill(&Text(word))).collect()
     }
 
@@ -197,6 +208,14 @@ mod tests {
     fn a_value_stays_one_word_and_is_not_filled_again() {
         let words = placeholders().command(&text("run ${env.ODD} '${source}/a b' $${x} $1 '>'")).unwrap();
         assert_eq!(words, ["run", "a 'b' ${source} $(c)", "/my [1] source/a b", "${x}", "$1", ">"]);
+    }
+
+    #[test]
+    fn a_command_may_go_on_over_lines_but_two_are_refused() {
+        for one in ["\na\n  b\n", "a\n-b", "a \\\nb", "a 'b\nc'", "a\n${source}/b"] {
+            assert_eq!(placeholders().command(&text(one)).unwrap().len(), 2, "{one}");
+        }
+        assert!(placeholders().command(&text("a -c 1\nb\n")).unwrap_err().message.contains("several"));
     }
 
     #[test]

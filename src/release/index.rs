@@ -7,14 +7,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::file_name::FileName;
 use super::wheel::Wheel;
 use super::{about, name_of};
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::files::{lock, rename, write_if_changed, write_whole};
+use crate::files::{copy_whole, lock, write_if_changed};
+use crate::html::escape;
 use crate::process::check_interrupt;
 use crate::stamp::{digest, file_digest};
+use crate::wheel::FileName;
 
 const JSON: &str = "index.json";
 const HTML: &str = "index.html";
@@ -222,24 +223,10 @@ fn write_page(
     write_if_changed(&folder.join(HTML), html)
 }
 
-fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
-
 /// The wheel, and its PEP 658 metadata beside it.
 fn copy_in(wheel: &Path, place: &Path) -> Result<()> {
     check_interrupt()?;
     let metadata = place.with_added_extension("metadata");
-    if !metadata.exists() {
-        write_whole(&metadata, Wheel::open(wheel)?.metadata_file)?;
-    }
-    if !place.exists() {
-        // Not a copy of its mode too: a web server must be able to read it.
-        let mut copy = tempfile::Builder::new()
-            .prefix(".whlfactory-")
-            .make_in(place.with_file_name(""), |name| std::fs::File::create_new(name))?;
-        std::io::copy(&mut fs_err::File::open(wheel)?, copy.as_file_mut())?;
-        rename(&copy.into_temp_path(), place)?;
-    }
-    Ok(())
+    write_if_changed(&metadata, Wheel::open(wheel)?.metadata_file)?;
+    if place.exists() { Ok(()) } else { copy_whole(wheel, place) }
 }

@@ -1,7 +1,6 @@
 //! What happens to finished wheels, whoever built them: they are verified, indexed and published.
 
 mod archive;
-mod file_name;
 mod index;
 mod publish;
 mod verify;
@@ -14,7 +13,7 @@ pub use publish::{Destination, Publisher};
 pub use verify::{Checks, Verdict, verify};
 
 use crate::error::{Error, Result};
-use crate::files::children;
+use crate::files::{children, name_of};
 
 /// How many items a finding lists.
 const SHOWN: usize = 10;
@@ -29,10 +28,6 @@ pub fn wheels_in(path: &Path) -> Result<Vec<PathBuf>> {
             .hint("name the folder that holds the .whl files, such as dist"));
     }
     Ok(files)
-}
-
-pub fn name_of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// One finding for all the items that have the same fault, if any has.

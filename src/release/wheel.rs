@@ -10,9 +10,9 @@ use bytesize::MIB;
 use sha2::{Digest, Sha256, Sha384, Sha512};
 
 use super::archive::{Archive, Member};
-use super::file_name::FileName;
 use super::{finding, name_of};
 use crate::error::{Error, Result};
+use crate::wheel::FileName;
 use crate::wheel::Metadata;
 
 /// Of the members that are read into memory.

@@ -89,9 +89,8 @@ pub fn gather(job: &Job) -> Result<Contents> {
     let mut contents = staging.contents;
     modules::check_replaced(&contents, &staging.strangers, job.interpreter.os)?;
     if contents.is_empty() {
-        return Err(Error::step("the wheel would be empty").hint(
-            "install() the targets in CMakeLists.txt, or name the files in `wheel.packages` or `stage`",
-        ));
+        return Err(Error::step("the wheel would be empty")
+            .hint("name the files in `wheel.packages` or `stage`, or in CMake install() the targets"));
     }
     neutralise_shebangs(&mut contents)?;
     Ok(contents)
@@ -113,8 +112,10 @@ impl Staging<'_> {
                 let compiled =
                     name.ends_with(".pyc") || name.ends_with(".pyo") || name.contains(".dist-info/");
                 if !compiled && self.wants(&name, &file) {
-                    self.contents
-                        .insert(&in_wheel(&format!("{folder}/{name}")), entry(&file, "CMake's install")?)?;
+                    self.contents.insert(
+                        &in_wheel(&format!("{folder}/{name}")),
+                        entry(&file, "the build's install")?,
+                    )?;
                 }
             }
         }
@@ -143,6 +144,7 @@ impl Staging<'_> {
     /// The same for a file whose kind was asked for.
     fn allows(&mut self, path: &str, file: &Path) -> bool {
         if self.exclude.matches(Path::new(path), false)
+            || runtime::is_copy_or_mark(file)
             || self.job.made_by_others.iter().any(|other| other == file)
         {
             return false;

@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use crate::binary::{self, Library};
 use crate::contents::Contents;
 use crate::error::{Error, Result, first_few};
+use crate::files::name_of;
 use crate::platform::Os;
 use crate::python::versioned_suffix;
-
-const INITIALISERS: [&str; 2] = ["PyInit_", "PyModExport_"];
 
 /// What a test should import: the extension modules, or the top-level packages of a wheel that has none.
 pub fn importable(contents: &Contents, os: Os) -> Vec<String> {
@@ -31,10 +30,9 @@ fn is_module(path: &str, name: &str, file: &Path, os: Os) -> bool {
     if !path.ends_with(extension(os)) || Library::read_for(file, os).unwrap_or_default().is_empty() {
         return false;
     }
-    let symbols = binary::exports(file, &INITIALISERS).unwrap_or_default();
-    let own = name.rsplit('.').next();
-    let is_own = |symbol: &String| INITIALISERS.iter().any(|start| symbol.strip_prefix(start) == own);
-    symbols.iter().any(|symbol| is_own(symbol) || versioned_suffix(Path::new(path)).is_some())
+    let is_own = |module: &String| name.rsplit('.').next() == Some(module);
+    let modules = binary::modules(file).unwrap_or_default();
+    modules.iter().any(|module| is_own(module) || versioned_suffix(Path::new(path)).is_some())
 }
 
 fn extension(os: Os) -> &'static str {
@@ -59,9 +57,15 @@ pub(super) fn is_superseded(file: &Path, linked: &[PathBuf], installed: &Path) -
     let mut namesakes = linked
         .iter()
         .filter(|built| built.file_prefix() == file.file_prefix() && built.extension() == file.extension());
+    // An install rule may give a plain `m.so` its suffix.
+    let is_renamed = |built: &PathBuf| {
+        file.starts_with(installed)
+            && built.file_stem() == built.file_prefix()
+            && !file.with_file_name(name_of(built)).exists()
+    };
     is_tagged
         && namesakes.clone().next().is_some()
-        && namesakes.all(|built| built.file_name() != file.file_name())
+        && namesakes.all(|built| built.file_name() != file.file_name() && !is_renamed(built))
 }
 
 /// Refuses a wheel that lost a module for another interpreter and has none of its own in that place.
@@ -73,7 +77,7 @@ pub(super) fn check_replaced(contents: &Contents, strangers: &[String], os: Os) 
         Some(stranger) => Err(Error::guard(format!(
             "the build made {stranger}, which is for another Python, and no module for this one"
         ))
-        .hint("have the step that makes it depend on ${Python_EXECUTABLE}")),
+        .hint("have the step that makes it depend on the interpreter: in CMake, on ${Python_EXECUTABLE}")),
         None => Ok(()),
     }
 }
@@ -90,7 +94,7 @@ pub fn check_portable(contents: &Contents, tag: &str) -> Result<()> {
     }
     Err(Error::step(format!("a {tag} wheel would hold modules that only one interpreter can import"))
         .detail(first_few(tied))
-        .hint("build them with USE_SABI ${SKBUILD_SABI_VERSION}, or remove `wheel.py-api`"))
+        .hint("remove `wheel.py-api`, or build for the stable ABI: in CMake, with USE_SABI ${SKBUILD_SABI_VERSION}"))
 }
 
 #[cfg(test)]
@@ -104,6 +108,7 @@ mod tests {
             ("src/m.cp312-win_amd64.pyd", "m.pyd", true),
             ("src/m.pyd", "m.cp312-win_amd64.pyd", true),
             ("installed/m.pyd", "m.cp312-win_amd64.pyd", false),
+            ("installed/m.cpython-312-darwin.so", "m.so", false),
             ("src/other.pyd", "m.cp312-win_amd64.pyd", false),
             ("src/m.abi3.so", "m.cpython-312-darwin.so", true),
         ] {

@@ -152,14 +152,32 @@ pub fn discover(source: &Path, names: &[String]) -> BTreeMap<String, PathBuf> {
         let mut spellings =
             vec![name.replace('.', "_"), name.replace('.', "/"), name.replace('.', "_").to_lowercase()];
         spellings.extend(is_declared.then(|| format!("{name}.py")));
-        let usual = ["src", "python", ""].map(|base| source.join(base));
-        let bases = usual.into_iter().chain(if is_declared { children(source) } else { Vec::new() });
-        let mut places = bases
-            .flat_map(|base| Vec::from_iter(spellings.iter().map(|name| (name.clone(), base.join(name)))));
-        places.find(|(name, path)| match name.ends_with(".py") {
+        let is_there = |(name, path): &(String, PathBuf)| match name.ends_with(".py") {
             true => path.is_file(),
             false => ["__init__.py", "__init__.pyi"].iter().any(|init| path.join(init).is_file()),
+        };
+        let under =
+            |base: PathBuf| spellings.iter().map(|name| (name.clone(), base.join(name))).find(is_there);
+        ["src", "python", ""].into_iter().find_map(|base| under(source.join(base))).or_else(|| {
+            // Of two, one may be an example or an old build.
+            let mut others = children(source).into_iter().filter(|_| is_declared).filter_map(under);
+            others.next().filter(|_| others.next().is_none())
         })
     };
     names.iter().enumerate().filter_map(find).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_declared_package_is_not_guessed_among_two_folders() {
+        let source = tempfile::tempdir().unwrap();
+        let found = |file: &str| {
+            crate::files::write_whole(&source.path().join(file), "").unwrap();
+            discover(source.path(), &["project".into(), "demo".into()]).len()
+        };
+        assert_eq!([found("lib/demo/__init__.py"), found("examples/demo.py")], [1, 0]);
+    }
 }

@@ -13,6 +13,7 @@ use super::{Job, entry};
 use crate::binary::{self, Library};
 use crate::contents::{Contents, DATA, DIST_INFO, Entry};
 use crate::error::{Error, Result};
+use crate::files::name_of;
 use crate::platform::Os;
 use crate::stamp::file_digest;
 
@@ -121,7 +122,7 @@ impl<'a> Sdk<'a> {
     ) -> Result<BTreeMap<String, PathBuf>> {
         let (mut libraries, mut modules) = (BTreeMap::<String, PathBuf>::new(), HashSet::new());
         for (place, file) in files {
-            let mut name = base_name(place);
+            let mut name = name_of(place);
             let Some(parts) = LIBRARY.captures(&name) else { continue };
             if shared_suffix(&name).is_some() {
                 let Ok(Some(library)) = Library::read(file) else { continue };
@@ -129,7 +130,7 @@ impl<'a> Sdk<'a> {
                     modules.insert(parts[1].to_owned());
                     continue;
                 }
-                name = library.soname.map_or(name, |soname| base_name(Path::new(&soname)));
+                name = library.soname.map_or(name, |soname| name_of(Path::new(&soname)));
             } else if !is_archive(file) {
                 continue;
             }
@@ -155,8 +156,8 @@ impl<'a> Sdk<'a> {
 fn needs_python(file: &Path, library: &Library) -> Result<bool> {
     static SYMBOL: LazyLock<Regex> = LazyLock::new(|| Regex::new("^_*Py[A-Z_]").expect("a valid pattern"));
     Ok(library.imports.iter().any(|import| !import.weak && SYMBOL.is_match(&import.name))
-        || library.needed.iter().any(|name| name.starts_with("python3"))
-        || !binary::exports(file, &["PyInit_", "PyModExport_"])?.is_empty())
+        || library.needed.iter().any(|name| super::runtime::system::is_python(name))
+        || !binary::modules(file)?.is_empty())
 }
 
 /// Data files end in `.lib` too.
@@ -164,10 +165,6 @@ fn is_archive(file: &Path) -> bool {
     let mut start = [0; 8];
     std::fs::File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok()
         && start == object::archive::MAGIC
-}
-
-fn base_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn shared_suffix(name: &str) -> Option<&str> {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde_json::{Value, json};
 
 use super::build_info::{self, BuildInfo};
 use crate::contents::check_path;
@@ -39,15 +40,30 @@ pub fn find(name: &str) -> Result<&'static str> {
     })
 }
 
-/// A template is valid Python, and each `"${name}"` in it becomes a string literal.
 pub fn render(template: &str, values: &Values) -> String {
-    if let Some(info) = values.build_info.as_ref().filter(|_| template == build_info::TEMPLATE) {
-        return info.render();
+    match values.build_info.as_ref().filter(|_| template == build_info::TEMPLATE) {
+        Some(info) => fill(template, &json!(info)),
+        None => fill(template, &json!({"__version__": values.version, "flavour": values.flavour})),
     }
-    let literal = |text: &str| serde_json::Value::from(text).to_string();
-    template
-        .replace("\"${version}\"", &literal(&values.version))
-        .replace("\"${flavour}\"", &literal(&values.flavour))
+}
+
+/// A template is valid Python. This gives new values to its annotated constants.
+pub fn fill(template: &str, values: &Value) -> String {
+    let filled = |line: &str| {
+        let (declaration, _) = line.split_once(" = ")?;
+        Some(format!("{declaration} = {}", literal(values.get(declaration.split_once(':')?.0)?)))
+    };
+    template.lines().map(|line| filled(line).unwrap_or_else(|| line.to_owned()) + "\n").collect()
+}
+
+/// JSON's strings, and its lists and maps of them, are Python's too.
+fn literal(value: &Value) -> String {
+    match value {
+        Value::Null => "None".to_owned(),
+        Value::Bool(true) => "True".to_owned(),
+        Value::Bool(false) => "False".to_owned(),
+        other => other.to_string(),
+    }
 }
 
 /// Fills in a template of Python's `string.Template`.

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::process::check_interrupt;
 
 /// The first and last second that ZIP can express: the years 1980 to 2107.
-const TIMES: (i64, i64) = (315_532_800, 4_354_819_199);
+pub(super) const TIMES: (i64, i64) = (315_532_800, 4_354_819_199);
 
 /// It has a temporary name until it is finished, and is deleted if it never is.
 pub(super) struct Archive<'a> {

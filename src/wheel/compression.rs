@@ -35,7 +35,7 @@ impl Compression {
         }
     }
 
-    fn level(self) -> Option<u32> {
+    pub(super) fn level(self) -> Option<u32> {
         match self {
             Self::Fast => Some(2),
             Self::Default => Some(6),

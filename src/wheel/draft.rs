@@ -175,6 +175,13 @@ fn final_path(path: &str, stem: &str) -> Result<String> {
             Err(Error::step(format!("{top} would be a second dist-info folder, which installers refuse"))
                 .hint("leave it out with `wheel.exclude`"))
         }
+        _ if top.ends_with(".data")
+            && !rest.is_empty()
+            && !(top == format!("{stem}.data") && is_data_folder) =>
+        {
+            Err(Error::step(format!("pip would take {top} for the wheel's data folder, and refuse {path}"))
+                .hint("rename the folder, or move it into a package"))
+        }
         _ => Ok(path.to_owned()),
     }
 }

@@ -10,6 +10,7 @@ use sevenz_rust2::encoder_options::Lzma2Options;
 use sevenz_rust2::{ArchiveEntry, ArchiveWriter, NtTime};
 
 use super::archive::Archive;
+use super::archive::TIMES;
 use super::compression::{CHUNK, Compression};
 use super::input::Input;
 use super::metadata::Metadata;
@@ -19,9 +20,6 @@ use crate::contents::{Contents, DIST_INFO, Entry, Source};
 use crate::error::{Error, Result};
 use crate::process::check_interrupt;
 use crate::recipe::SdkFormat;
-
-/// 1980 to 2107, as in a ZIP file.
-const TIMES: (i64, i64) = (315_532_800, 4_354_819_199);
 
 impl Metadata {
     /// `NAME-VERSION`, as file names spell it.
@@ -45,12 +43,9 @@ impl Packer<'_> {
     pub fn write_archive(&self, contents: &Contents, format: SdkFormat, destination: &Path) -> Result<()> {
         let time = self.epoch.unwrap_or(TIMES.0).clamp(TIMES.0, TIMES.1) as u64;
         let level = match self.shop.compression {
-            Compression::None => 0,
-            Compression::Fast => 2,
-            Compression::Default => 6,
             // LZMA's higher levels take over half a gigabyte of memory.
             Compression::Best if format == SdkFormat::SevenZip => 7,
-            Compression::Best => 9,
+            compression => compression.level().unwrap_or(0),
         };
         let output = || Ok::<_, Error>(BufWriter::new(fs_err::File::create(destination)?));
         let written = match format {

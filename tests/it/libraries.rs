@@ -308,3 +308,35 @@ fn libraries_are_copied_beside_native_programs() {
     fs::remove_dir_all(bench.root.join("opt")).unwrap();
     assert_eq!(run.output().unwrap(), "52 x");
 }
+
+#[test]
+fn a_declared_library_opens_by_name_although_an_earlier_one_links_it() {
+    let mut bench = Bench::new();
+    bench.shared("opt/libleaf.so.1", LEAF, "");
+    bench.shared("opt/libcore.so.2", CORE, "@/opt/libleaf.so.1");
+    let call = r#"((int (*)(void))dlsym(dlopen("libleaf.so.1", RTLD_NOW), "leaf"))()"#;
+    bench.module("demo", "#include <dlfcn.h>", call, "");
+    bench.settings.bundle = words("libcore.so.2 libleaf.so.1");
+    bench.settings.search = vec![bench.root.join("opt")];
+    bench.install(&bench.repair().unwrap().0);
+    assert_eq!(bench.answer("demo.native").0, 40);
+}
+
+#[test]
+fn a_file_that_has_replaced_a_copy_is_left_alone() {
+    let bench = chain();
+    let (outcome, folder) = (bench.repair().unwrap().1, bench.root.join("tests"));
+    runtime::copy_beside(&outcome, &folder).unwrap();
+    let own = bench.write("tests/libleaf.so.1", "mine");
+    runtime::copy_beside(&outcome, &folder).unwrap();
+    assert_eq!(fs::read(own).unwrap(), b"mine");
+}
+
+#[test]
+fn a_module_for_another_machine_is_refused_beside_a_library_for_this_one() {
+    let bench = chain();
+    let code = "void PyInit_m(void) {}";
+    let module = bench.compile("aarch64-linux-gnu-gcc", "build/m.so", code, "-shared");
+    bench.stage("demo/m.cpython-312-x86_64-linux-gnu.so", &module);
+    assert_says(bench.repair().unwrap_err(), &["cannot be loaded", "aarch64"]);
+}

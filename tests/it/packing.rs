@@ -185,6 +185,7 @@ fn what_installers_would_refuse_is_refused() {
         ("${dist-info}/record", "differ only in case"),
         ("${dist-info}/entry_points.txt", "two sources"),
         ("${data}/lib/a", "no place"),
+        ("model.data/weights", "data folder"),
         ("other-1.dist-info/METADATA", "second dist-info"),
     ] {
         let mut contents = Contents::default();

@@ -95,13 +95,4 @@ impl Crates {
         };
         files.iter().filter(|file| of.folder.is_some() && owner(file) == of.folder.as_ref()).collect()
     }
-
-    /// A mistyped pattern would switch the guard off in silence.
-    pub fn warn_of_idle_patterns(&self, job: &Job, files: &BTreeSet<PathBuf>) {
-        let core = &job.policy.core;
-        if !core.is_empty() && !files.iter().any(|file| core.is_match(file)) {
-            let warning = Error::input("`guard.core` matches no source that is compiled");
-            job.log.observer.warn(&warning.hint("its patterns start at the recipe's folder, as in core/**"));
-        }
-    }
 }

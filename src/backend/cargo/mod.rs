@@ -21,13 +21,13 @@ use units::Units;
 use watch::{Checks, Watch, is_archive};
 
 use super::{Built, Job, Summary};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::event::Step;
 use crate::files;
+use crate::guard::enforce;
 use crate::jobs::Slots;
 use crate::ledger::{Change, Inputs};
 use crate::platform::Os;
-use crate::recipe::Level;
 
 #[derive(Debug, Serialize)]
 pub struct Options {
@@ -88,11 +88,8 @@ impl State {
                             "cause: a variable such as RUSTFLAGS or CFLAGS differs between the interpreters",
                         )
                         .hint("give it one value in `build.env`");
-                match if job.policy.core.is_empty() { job.policy.on_other } else { job.policy.on_core } {
-                    Level::Error => return Err(finding),
-                    Level::Warn => job.log.observer.warn(&finding),
-                    Level::Ignore => {}
-                }
+                let level = if job.policy.core.is_empty() { job.policy.on_other } else { job.policy.on_core };
+                enforce(level, finding)?.inspect(|warning| job.log.observer.warn(warning));
             }
             Some(_) => {
                 job.log.observer.note("Rust or its settings have changed, so every crate is built again")
@@ -150,7 +147,8 @@ pub fn build(options: &Options, job: &Job, slots: &mut Slots) -> Result<Built> {
 
         options.binding.iter().try_for_each(|binding| binding.check_built(job, &heard.scripts))?;
         if !job.is_later {
-            state.crates.warn_of_idle_patterns(job, &state.units.files());
+            let idle = job.policy.idle_patterns(state.units.files().iter().map(PathBuf::as_path));
+            idle.inspect(|warning| job.log.observer.warn(warning));
         }
         let (library, companions) = heard.library(&options.manifest)?;
         let module = options.placing.install(job, &library)?;
@@ -179,15 +177,9 @@ pub fn build(options: &Options, job: &Job, slots: &mut Slots) -> Result<Built> {
 }
 
 fn compile(options: &Options, job: &Job, watch: &mut Watch, slots: &mut Slots) -> Result<()> {
-    let retries = options.retries;
-    for retry in 1..=retries {
-        match watch.run(command::build(options, job)?, slots) {
-            Err(error) if error.kind == Kind::Step => {
-                job.log.observer.note(&format!("{}; trying again ({retry} of {retries})", error.message));
-                watch.checks.stale = false;
-            }
-            other => return other,
-        }
-    }
-    watch.run(command::build(options, job)?, slots)
+    job.retrying(options.retries, || {
+        let outcome = watch.run(command::build(options, job)?, slots);
+        watch.checks.stale &= outcome.is_ok();
+        outcome
+    })
 }

@@ -75,7 +75,7 @@ impl Units {
             for folder in &listed {
                 [&mut inputs, &mut all].into_iter().for_each(|inputs| inputs.add_listing(folder));
             }
-            inputs.distrust_since(start);
+            inputs.distrust_since(start, |_| true);
             all.add_variables(variables);
             if !inputs.files.is_empty() {
                 self.0.insert(path, Unit { outputs, inputs });
@@ -93,7 +93,7 @@ impl Units {
         }
         all.add_file(&options.workspace.join("Cargo.toml"), Reading::Small);
         all.add_file(&options.workspace.join("Cargo.lock"), Reading::Small);
-        all.distrust_since(start);
+        all.distrust_since(start, |_| true);
         all
     }
 }

@@ -10,9 +10,9 @@ use super::crates::{Crate, Crates, split_name};
 use crate::backend::{Job, Ran};
 use crate::error::{Error, Kind, Result};
 use crate::event::{Event, Observer, Step};
+use crate::guard::{enforce, is_kernel};
 use crate::jobs::Slots;
 use crate::process::{Log, Process};
-use crate::recipe::Level;
 
 /// How many lines of a failure an error shows.
 const FAILURE_LINES: usize = 60;
@@ -153,8 +153,7 @@ impl<'a> Watch<'a> {
     fn judge(&mut self, name: &str, known: &Crate) -> Result<()> {
         let (policy, files) = (self.job.policy, self.crates.own_files(known, self.read));
         let is_declared = files.iter().any(|file| policy.core.is_match(file));
-        let has_kernel =
-            files.iter().any(|file| file.extension().is_some_and(|it| it == "cu" || it == "hip"));
+        let has_kernel = files.iter().any(|file| is_kernel(file));
         if known.follows_python && !is_declared {
             return Ok(());
         }
@@ -176,12 +175,10 @@ impl<'a> Watch<'a> {
         let python = self.job.interpreter.name();
         let finding = Error::guard(format!("switching to Python {python} recompiles the {noun} {name}"));
         let finding = finding.detail(format!("cause: {cause}")).hint(hint);
-        match level {
-            Level::Error => return Err(finding),
-            Level::Warn if !(follows_another && self.has_warned) => self.job.log.observer.warn(&finding),
-            Level::Warn | Level::Ignore => {}
+        if let Some(warning) = enforce(level, finding)?.filter(|_| !(follows_another && self.has_warned)) {
+            self.job.log.observer.warn(&warning);
+            self.has_warned = true;
         }
-        self.has_warned |= level == Level::Warn;
         Ok(())
     }
 }

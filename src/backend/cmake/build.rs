@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::runner::Runner;
 use super::state::{Purpose, State};
 use super::{Job, cache, configure, install, unseen};
 use crate::backend::{Built, Compiler, Summary};
-use crate::error::{Error, Result, first_few};
-use crate::guard::{History, OnePython, Past, Switch, check_rebuilt, is_unity, uses_python};
+use crate::error::{Error, Result};
+use crate::guard::{History, OnePython, Past, Switch, check_rebuilt, uses_python};
 use crate::jobs::Slots;
 use crate::ledger::Inputs;
 use crate::ninja::{EdgeId, Graph, Kind};
@@ -27,8 +28,8 @@ pub struct Build<'a> {
     needed: Vec<EdgeId>,
     /// Whether the interpreter is all that the user has changed, so that the guard can lay blame.
     is_switch: bool,
-    /// Whether anything but the interpreter may have changed since the last build.
-    after_edits: bool,
+    edits: unseen::Edits,
+    started: SystemTime,
     /// The commands that a dry run listed and the guard let pass.
     foreseen: HashSet<EdgeId>,
     /// The compiles that read a file which has changed.
@@ -56,10 +57,11 @@ impl<'a> Build<'a> {
         let needed = needed_edges(job, graph)?;
         state.leftovers.sweep(job, graph, &needed)?;
         let same_files = same_project && state.sources == job.sources;
-        let after_edits = !job.is_later || !same_files;
         // Between two runs, a file that no graph names may have changed what CMake and the generators make.
         let is_unchanged = if job.is_later { same_project } else { same_files };
         let is_switch = is_unchanged && state.built_for.as_ref() != Some(&Purpose::of(job));
+        let edits =
+            unseen::Edits { possible: !job.is_later || !same_files, certain: !same_files && !is_switch };
         let (summary, lists) =
             (Summary { compilers, options, ..Summary::default() }, unseen::lists_read(job, graph, &needed));
         Ok(Self {
@@ -71,7 +73,8 @@ impl<'a> Build<'a> {
             earlier: History::new(),
             needed,
             is_switch,
-            after_edits,
+            edits,
+            started: SystemTime::now(),
             foreseen: HashSet::new(),
             outdated: HashSet::new(),
         })
@@ -99,11 +102,13 @@ impl<'a> Build<'a> {
         let graph = &self.runner.manifest.graph;
         let needed: Vec<_> = self.needed.iter().map(|edge| &graph.edges[*edge]).collect();
         if needed.iter().all(|edge| self.runner.log.run(&edge.name).is_none()) {
-            self.warn_of_idle_patterns();
+            let compiles = self.needed.iter().filter(|edge| graph.is_compile(**edge));
+            let idle = self.job.policy.idle_patterns(compiles.map(|edge| graph.source(*edge)));
+            idle.inspect(|warning| self.job.log.observer.warn(warning));
             self.review()?;
             return self.approve(&self.needed.clone());
         }
-        unseen::forget_unseen(self.job, graph, &needed, self.after_edits, &mut self.runner.log)?;
+        unseen::forget_unseen(self.job, graph, &needed, self.edits, &mut self.runner.log)?;
 
         let mut settled = HashSet::new();
         loop {
@@ -174,6 +179,10 @@ impl<'a> Build<'a> {
         inputs
             .files
             .extend(self.state.ledger.into_iter().filter(|(path, _)| !path.starts_with(&self.job.tree.root)));
+        // The project's own files are compared as a whole.
+        inputs.distrust_since(self.started, |path| {
+            !self.job.owns(path) && graph.find(path).is_none_or(|file| graph.producer(file).is_none())
+        });
         unseen::add_outside_inputs(self.job, graph, &self.needed, &mut inputs);
         Ok(Built {
             linked,
@@ -264,22 +273,6 @@ impl<'a> Build<'a> {
             |library: &Path| own_folders.iter().chain([&tree.root]).any(|own| real(library).starts_with(own));
         OnePython { interpreter, has_foreign_headers: &has_foreign_headers, is_own_library: &is_own_library }
             .check(self.graph(), &self.needed)
-    }
-
-    /// A mistyped pattern would switch the guard off in silence.
-    fn warn_of_idle_patterns(&self) {
-        let (graph, core) = (self.graph(), &self.job.policy.core);
-        let mut sources =
-            self.needed.iter().filter(|edge| graph.is_compile(**edge)).map(|edge| graph.source(*edge));
-        if !core.is_empty() && !sources.clone().any(|source| core.is_match(source) || is_unity(source)) {
-            let compiled = first_few(sources.by_ref().map(Path::display));
-            let warning = Error::input("`guard.core` matches no source that is compiled")
-                .detail(format!("there are {compiled}"));
-            self.job
-                .log
-                .observer
-                .warn(&warning.hint("its patterns start at the recipe's folder, as in core/**"));
-        }
     }
 }
 

@@ -23,8 +23,8 @@ pub fn configure(job: &Job, keep_compilers: bool) -> Result<()> {
     let mut defines = job.options.defines.clone();
     offer_layout(&mut defines, job);
     offer_project(&mut defines, job);
-    offer_python(&mut defines, job)?;
     offer_toolkit(&mut defines, job);
+    offer_python(&mut defines, job)?;
     let cmake =
         job.process(job.cmake).args(["-G", "Ninja", "--no-warn-unused-cli", "-S"]).arg(&job.options.lists);
     let cmake = cmake.arg("-B").arg(&build).args(defines.arguments()).current_dir(job.source);
@@ -67,7 +67,7 @@ fn offer_python(defines: &mut Defines, job: &Job) -> Result<()> {
     let slot = Slot::new(&job.tree.slot());
     let hints = job.environment.cmake_hints()?;
     let site = job.options.search_site.then_some(&slot.site);
-    add_folders(defines, "CMAKE_PREFIX_PATH", job.gpu.prefixes.iter().chain(&hints.prefixes).chain(site));
+    add_folders(defines, "CMAKE_PREFIX_PATH", hints.prefixes.iter().chain(site));
     add_folders(defines, "CMAKE_MODULE_PATH", &hints.modules);
     for (package, folder) in &hints.roots {
         add_folders(defines, &format!("{package}_ROOT"), [folder]);
@@ -103,7 +103,8 @@ fn offer_python(defines: &mut Defines, job: &Job) -> Result<()> {
     Ok(())
 }
 
-fn offer_toolkit(defines: &mut Defines, job: &Job) {
+pub fn offer_toolkit(defines: &mut Defines, job: &crate::backend::Job) {
+    add_folders(defines, "CMAKE_PREFIX_PATH", &job.gpu.prefixes);
     job.gpu.defines.iter().for_each(|(key, value)| defines.offer(key, value));
     // CMake reads these variables only when the flags are not defined.
     for language in ["CUDA", "HIP"] {

@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use build::Build;
 pub use cache::compilers;
+pub use configure::offer_toolkit;
 pub use defines::{Defines, Origin};
 pub use scripts::{script, variables_read};
 use serde::Serialize;

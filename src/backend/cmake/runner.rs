@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::Job;
 use crate::backend::Ran;
-use crate::error::{Kind, Result};
+use crate::error::Result;
 use crate::event::{Event, Step};
 use crate::jobs::Slots;
 use crate::ninja::{BuildLog, EdgeId, Manifest, STATUS_FORMAT, Status, parse_dry_run};
@@ -49,19 +49,8 @@ impl<'a> Runner<'a> {
 
     /// Builds the targets, trying again as often as the recipe allows.
     pub fn build(&mut self, targets: &[String], slots: &mut Slots) -> Result<()> {
-        let retries = self.job.options.retries;
-        for retry in 1..=retries {
-            match self.attempt(targets, slots) {
-                Err(error) if error.kind == Kind::Step => {
-                    self.job
-                        .log
-                        .observer
-                        .note(&format!("{}; trying again ({retry} of {retries})", error.message));
-                }
-                other => return other,
-            }
-        }
-        self.attempt(targets, slots)
+        let job = self.job;
+        job.retrying(job.options.retries, || self.attempt(targets, slots))
     }
 
     fn attempt(&mut self, targets: &[String], slots: &mut Slots) -> Result<()> {

@@ -19,13 +19,21 @@ static FETCHES: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"-(mkdir|download|(update|patch)(_disconnected)?)$").expect("a valid pattern")
 });
 
+#[derive(Clone, Copy)]
+pub struct Edits {
+    /// Whether anything but the interpreter may have changed since the last build.
+    pub possible: bool,
+    /// Whether the user has changed the project.
+    pub certain: bool,
+}
+
 /// Makes Ninja repeat the commands whose result may differ although their command line and inputs are the same:
-/// those that can reach the interpreter and, `after_edits`, all that can read a file which they do not declare.
+/// those that can reach the interpreter and, after edits, all that can read a file which they do not declare.
 pub fn forget_unseen(
     job: &Job,
     graph: &Graph,
     edges: &[&Edge],
-    after_edits: bool,
+    Edits { possible: after_edits, certain }: Edits,
     log: &mut BuildLog,
 ) -> Result<()> {
     let folders: BTreeSet<PathBuf> = edges.iter().flat_map(|edge| working_folders(edge)).collect();
@@ -37,7 +45,10 @@ pub fn forget_unseen(
         let writes_outside = edge.outputs.iter().any(|file| !graph.path(*file).starts_with(&job.tree.root));
         match edge.kind {
             _ if after_edits && writes_outside => true,
-            Kind::Compile => edge.hides_headers() && (names(job.tree.slot()) || runs_python()),
+            Kind::Compile => {
+                edge.hides_headers()
+                    && (certain && may_hide_own_headers(job, edge) || names(job.tree.slot()) || runs_python())
+            }
             Kind::Link | Kind::Generator if !FETCHES.is_match(&edge.name) => {
                 after_edits && !edge.joined_commands().is_empty() && !edge.name.ends_with("-configure")
                     || working_folders(edge).iter().any(|folder| sub_builds.contains(&folder))
@@ -52,6 +63,14 @@ pub fn forget_unseen(
     Ok(sub_builds.iter().try_for_each(|folder| fs_err::remove_file(folder.join("CMakeCache.txt")))?)
 }
 
+/// Of a compile that hides some. FindCUDA's and FindHIP's scripts tell CMake theirs.
+fn may_hide_own_headers(job: &Job, edge: &Edge) -> bool {
+    match edge.headers.is_empty() {
+        true => !edge.command.contains(" generated_file:STRING="),
+        false => edge.words().windows(2).any(|pair| pair[0] == "-isystem" && job.owns(pair[1].as_ref())),
+    }
+}
+
 /// Whether a folder of the tree is a CMake build of its own, whose cache holds an earlier interpreter.
 fn has_found_python(job: &Job, folder: &Path) -> bool {
     static FOUND: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
@@ -61,7 +80,7 @@ fn has_found_python(job: &Job, folder: &Path) -> bool {
     is_nested && std::fs::read(folder.join("CMakeCache.txt")).is_ok_and(|cache| FOUND.is_match(&cache))
 }
 
-/// Adds to each link the files that only its options name: linker scripts, and libraries given by `-L` and `-l`.
+/// Adds to each link the files that only its options name: linker scripts, archives, and libraries given by `-L` and `-l`.
 pub fn add_link_inputs(graph: &mut Graph) {
     static SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new("(?:--(?:version-script|dynamic-list|retain-symbols-file|script)[=,]|,-T,?)([^,]+)")
@@ -80,8 +99,17 @@ pub fn add_link_inputs(graph: &mut Graph) {
             names.chain(words.iter().filter(|word| word.ends_with(".lib") && !word.contains('/')).cloned());
         let folders = || valued("-L").chain(valued("-LIBPATH:")).chain(valued("/LIBPATH:"));
         let libraries = names.flat_map(|name| folders().map(move |folder| format!("{folder}/{name}")));
-        let files: Vec<String> =
-            scripts.chain(libraries).filter(|file| graph.folder.join(file).is_file()).collect();
+        let is_archive = |file: &&str| {
+            [".a", ".o"].iter().any(|end| file.ends_with(end))
+                && Path::new(file).is_absolute()
+                && graph.find(Path::new(file)).is_none_or(|file| graph.producer(file).is_none())
+        };
+        let archives = words.iter().flat_map(|word| word.split(',')).filter(is_archive).map(str::to_owned);
+        let files: Vec<String> = scripts
+            .chain(libraries)
+            .chain(archives)
+            .filter(|file| graph.folder.join(file).is_file())
+            .collect();
         let files: Vec<_> = files.iter().map(|file| graph.intern(file)).collect();
         graph.edges[id].inputs.extend(files);
     }

@@ -7,7 +7,7 @@ use globset::GlobBuilder;
 use serde::Serialize;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::backend::Tree;
+use crate::backend::is_tools_own;
 use crate::error::{Error, Result};
 use crate::toolchain::gpu::Vendor;
 
@@ -76,10 +76,7 @@ impl Pattern {
 
 /// Editors' hidden files, and the folders in which tools keep C files of their own.
 fn is_passed_over(entry: &DirEntry) -> bool {
-    let path = entry.path();
-    let is_tools =
-        || Tree::is_tree(path) || ["pyvenv.cfg", "CMakeCache.txt"].iter().any(|it| path.join(it).exists());
-    entry.file_name().as_encoded_bytes().starts_with(b".") || entry.file_type().is_dir() && is_tools()
+    entry.file_name().as_encoded_bytes().starts_with(b".") || is_tools_own(entry.path())
 }
 
 /// The files that a flavour with this toolkit compiles. `looked_in` hears of each folder where one could appear.

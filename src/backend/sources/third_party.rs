@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::git;
 use crate::backend::cmake::{self, Defines, script, variables_read};
-use crate::backend::{Job, Tree};
+use crate::backend::{Job, is_litter};
 use crate::error::{Error, Result};
 use crate::event::Step;
 use crate::jobs::Slots;
@@ -57,9 +57,7 @@ impl ThirdParty {
     pub fn obtain(&self, job: &Job, slots: &mut Slots, inputs: &mut Inputs) -> Result<Installed> {
         let mut defines = self.defines.clone();
         if self.gpu {
-            job.gpu.defines.iter().for_each(|(key, value)| defines.offer(key, value));
-            let prefixes = Vec::from_iter(job.gpu.prefixes.iter().map(files::slashed));
-            defines.offer("CMAKE_PREFIX_PATH", prefixes.join(";"));
+            cmake::offer_toolkit(&mut defines, job);
         } else {
             defines.take(|name| name.starts_with("CMAKE_CUDA_") || name.starts_with("CMAKE_HIP_"));
         }
@@ -191,9 +189,7 @@ impl ThirdParty {
 /// Taken before the build, so that an edit made during it is seen by the next run.
 fn snapshot(folder: &Path, job: &Job) -> Inputs {
     let mut inputs = Inputs::default();
-    inputs.add_all_under(folder, |path| {
-        !(path.ends_with(".git") || path == job.cache_dir || Tree::is_tree(path))
-    });
+    inputs.add_all_under(folder, |path| path == folder || !(is_litter(path) || path == job.cache_dir));
     // By content, or a fresh clone would look changed.
     let paths = std::mem::take(&mut inputs.files).into_keys();
     inputs.files.extend(paths.filter_map(|path| Some((path.clone(), Seen::of(&path, Reading::Always)?))));
@@ -207,6 +203,7 @@ fn add_toolchain(build: &Path, lists: &Path, arguments: &[String], inputs: &mut 
         arguments.iter().map(|it| PathBuf::from(it.split_once('=').map_or(&**it, |(_, value)| value)));
     compilers
         .chain(values)
+        .chain(std::env::var_os("CMAKE_TOOLCHAIN_FILE").map(PathBuf::from))
         .filter(|path| path.is_absolute())
         .for_each(|it| inputs.add_file(&it, Reading::Always));
     let files = walkdir::WalkDir::new(lists).into_iter().flatten().map(walkdir::DirEntry::into_path);

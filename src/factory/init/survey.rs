@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
+use crate::backend::is_tools_own;
 use crate::error::Result;
-use crate::files::{TREE_MARKER, resolve};
+use crate::files::resolve;
 use crate::recipe::Pyproject;
 
 /// Folders whose files are not the product.
@@ -36,13 +37,13 @@ impl Survey {
     pub fn of(folder: &Path) -> Result<Self> {
         let folder = resolve(folder)?;
         let mut walk = ignore::WalkBuilder::new(&folder);
-        walk.require_git(false).parents(false).sort_by_file_name(Ord::cmp).filter_entry(|entry| {
-            let marks = ["pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", "CMakeCache.txt", TREE_MARKER];
-            !marks.iter().any(|mark| entry.path().join(mark).exists())
-        });
+        walk.require_git(false)
+            .parents(false)
+            .sort_by_file_name(Ord::cmp)
+            .filter_entry(|entry| !is_tools_own(entry.path()));
         let name = |entry: ignore::DirEntry| {
             let path = entry.path().strip_prefix(&folder).ok().filter(|_| entry.path().is_file())?;
-            Some(path.to_str()?.replace(std::path::MAIN_SEPARATOR, "/"))
+            Some(crate::files::slashed(path.to_str()?))
         };
         let files = walk.build().flatten().filter_map(name).collect();
         let mut survey = Self { pyproject: Pyproject::load(&folder)?, folder, files, packages: Vec::new() };

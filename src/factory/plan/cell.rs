@@ -195,6 +195,7 @@ impl<'a> Inputs<'a> {
             self.backend() == Backend::Cargo && name.is_ok_and(|name| name.as_ref() == "maturin")
         };
         Requirements::sort(
+            self.interpreter,
             self.project
                 .pyproject
                 .build_system

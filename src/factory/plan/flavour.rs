@@ -161,13 +161,8 @@ pub fn find_gpu(
         return Err(Error::input(problem).hint(NO_GPU));
     }
     let placeholders = project.placeholders.with("flavour", name);
-    let mut variables: BTreeMap<String, String> = selection.variables.clone();
-    // A default that needs an interpreter cannot name a toolkit; the cell fills it in.
-    for (name, text) in project.file.recipe.layer_for(flavour, platform.os).build.or_default().env.entries() {
-        if let Ok(value) = placeholders.fill(text) {
-            variables.entry(name.to_owned()).or_insert(value);
-        }
-    }
+    let variables =
+        with_defaults(selection, &project.file.recipe.layer_for(flavour, platform.os), &placeholders);
     let (vendor, flag) = match gpu.toolkit.get() {
         Some(GpuToolkit::Hip) => (Vendor::Hip, None),
         Some(GpuToolkit::Cuda) | None => (Vendor::Cuda, selection.cuda_path.clone()),
@@ -176,6 +171,21 @@ pub fn find_gpu(
         || gpu.path.get().map(|path| placeholders.clone().with_variables(&variables).path(path)).transpose();
     let chosen = if flag.is_some() { flag } else { written()? };
     Toolkit::find(vendor, chosen.as_deref(), &variables).map(Some)
+}
+
+/// The environment, with those defaults of `build.env` that need no interpreter.
+pub fn with_defaults(
+    selection: &Selection,
+    layer: &recipe::Layer,
+    placeholders: &recipe::Placeholders,
+) -> BTreeMap<String, String> {
+    let mut variables = selection.variables.clone();
+    for (name, text) in layer.build.or_default().env.entries() {
+        if let Ok(value) = placeholders.fill(text) {
+            variables.entry(name.to_owned()).or_insert(value);
+        }
+    }
+    variables
 }
 
 /// Why a flavour that is selected and not optional has no toolkit on this machine, if there is such a one.

@@ -52,13 +52,7 @@ pub fn layout(inputs: &Inputs) -> Result<Layout> {
 pub fn sdk(inputs: &Inputs) -> Result<Layout> {
     let Inputs { project, flavour, placeholders, .. } = inputs;
     let written = flavour.layer.sdk.or_default();
-    let header = |from: &Text| {
-        let take = match placeholders.glob(from)? {
-            Some((folder, pattern)) => Take::Glob { folder, pattern },
-            None => Take::Path(placeholders.path(from)?),
-        };
-        Rule::new(take, "include/", format!("`sdk.headers` ({from})"))
-    };
+    let header = |from: &Text| Rule::new(take(inputs, from)?, "include/", format!("`sdk.headers` ({from})"));
     let rules: Result<_> = written.headers.items().iter().map(header).collect();
     let layout = Layout {
         packages: Some(BTreeMap::new()),
@@ -71,12 +65,16 @@ pub fn sdk(inputs: &Inputs) -> Result<Layout> {
     Ok(layout)
 }
 
+fn take(Inputs { placeholders, .. }: &Inputs, from: &Text) -> Result<Take> {
+    Ok(match placeholders.glob(from)? {
+        Some((folder, pattern)) => Take::Glob { folder, pattern },
+        None => Take::Path(placeholders.path(from)?),
+    })
+}
+
 fn rule(inputs: &Inputs, written: &StageRule, name: String) -> Result<Rule> {
     let take = match (&written.from, &written.template) {
-        (Some(from), None) => match inputs.placeholders.glob(from)? {
-            Some((folder, pattern)) => Take::Glob { folder, pattern },
-            None => Take::Path(inputs.placeholders.path(from)?),
-        },
+        (Some(from), None) => take(inputs, from)?,
         (None, Some(template)) => Take::Template(template.clone()),
         _ => return Err(Error::input(format!("{name} needs either `from` or `template`"))),
     };

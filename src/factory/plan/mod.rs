@@ -15,7 +15,9 @@ mod visual_studio;
 use std::collections::HashMap;
 
 pub use cell::{Cell, Trial};
-pub use flavour::{Flavour, Gpu, UNNAMED, check_has_gpus, find_gpu, label, missing_toolkit, selected};
+pub use flavour::{
+    Flavour, Gpu, UNNAMED, check_has_gpus, find_gpu, label, missing_toolkit, selected, with_defaults,
+};
 pub use interpreters::{outside_requires_python, requested};
 pub use project::Project;
 

@@ -1,10 +1,11 @@
 //! Sorts a cell's build requirements into what to install and what whlfactory stands in for.
 
 use pep440_rs::{Operator, VersionSpecifier, VersionSpecifiers};
-use pep508_rs::{Requirement, VersionOrUrl};
+use pep508_rs::{MarkerEnvironment, Requirement, VersionOrUrl};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::python::Interpreter;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Requirements {
@@ -16,7 +17,11 @@ pub struct Requirements {
 }
 
 impl Requirements {
-    pub fn sort(all: impl IntoIterator<Item = String>) -> Result<Self> {
+    pub fn sort(interpreter: &Interpreter, all: impl IntoIterator<Item = String>) -> Result<Self> {
+        let markers: MarkerEnvironment = serde_json::from_value(serde_json::json!(interpreter.markers))
+            .map_err(|error| {
+                Error::input(format!("cannot read the markers of Python {}: {error}", interpreter.name()))
+            })?;
         let mut sorted = Self::default();
         for text in all {
             let requirement: Requirement = text.parse().map_err(|error: pep508_rs::Pep508Error| {
@@ -28,6 +33,7 @@ impl Requirements {
                 _ => Vec::new(),
             };
             match requirement.name.as_ref() {
+                "cmake" | "ninja" | "scikit-build-core" if !requirement.marker.evaluate(&markers, &[]) => {}
                 "cmake" => sorted.cmake.extend(versions),
                 "ninja" => sorted.ninja.extend(versions),
                 "scikit-build-core" => {

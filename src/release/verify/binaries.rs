@@ -10,10 +10,10 @@ use crate::binary::{self, Library};
 use crate::contents::DATA;
 use crate::platform::Os;
 use crate::python::versioned_suffix;
-use crate::release::file_name::interpreter;
 use crate::release::finding;
 use crate::release::wheel::{Inspector, Wheel};
 use crate::stage::runtime::{External, name};
+use crate::wheel::interpreter_in;
 
 const MAGIC: [(&[u8], Os); 4] = [
     (b"\x7fELF", Os::Linux),
@@ -150,13 +150,12 @@ impl Binary {
 
 /// The one interpreter that would import a file of this name.
 fn tied_to(path: &str) -> Option<String> {
-    interpreter(&versioned_suffix(Path::new(path)).filter(|suffix| path.ends_with(suffix))?[1..])
+    interpreter_in(&versioned_suffix(Path::new(path)).filter(|suffix| path.ends_with(suffix))?[1..])
 }
 
 fn has_initialiser(path: &str, file: &Path) -> bool {
     let Some(module) = name::base(path).strip_suffix(".so") else { return false };
-    let own = ["PyInit_", "PyModExport_"].map(|start| format!("{start}{module}"));
-    binary::exports(file, &[&own[0], &own[1]]).is_ok_and(|found| found.iter().any(|it| own.contains(it)))
+    binary::modules(file).is_ok_and(|found| found.iter().any(|it| it == module))
 }
 
 /// Binaries for other machines are data, unless they are this system's modules or there are no others.

@@ -12,13 +12,13 @@ use std::path::{Path, PathBuf};
 use bytesize::ByteSize;
 
 use self::binaries::Binaries;
-use super::file_name::FileName;
 use super::wheel::Wheel;
 use super::{about, finding, name_of};
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::process::check_interrupt;
 use crate::stage::runtime::External;
+use crate::wheel::FileName;
 
 #[derive(Default)]
 pub struct Checks {

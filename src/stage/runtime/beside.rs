@@ -2,23 +2,40 @@
 
 use std::path::{Path, PathBuf};
 
-use super::name;
+use super::{Outcome, name};
 use crate::error::Result;
 use crate::process::check_interrupt;
+use crate::stamp::Stamp;
 
-/// A folder of empty files, one for each copy beside it.
+/// A folder with a file for each copy beside it. That holds the copy's size and time, once it is whole.
 const MARKS: &str = ".whlfactory-copies";
 
 fn mark(file: &Path) -> PathBuf {
     file.with_file_name(MARKS).join(name::of(file))
 }
 
+fn sign(file: &Path) -> String {
+    Stamp::of(file).map_or(String::new(), |stamp| format!("{} {}", stamp.size, stamp.modified))
+}
+
 pub fn is_copy(file: &Path) -> bool {
-    mark(file).exists()
+    std::fs::read_to_string(mark(file)).is_ok_and(|text| text.is_empty() || text == sign(file))
+}
+
+pub fn is_copy_or_mark(file: &Path) -> bool {
+    is_copy(file) || file.parent().is_some_and(|folder| folder.ends_with(MARKS))
+}
+
+/// Copies the bundled libraries, unpatched and under their own names, for programs that run from `folder`.
+pub fn copy_beside(outcome: &Outcome, folder: &Path) -> Result<()> {
+    for bundled in &outcome.bundled {
+        bundled.names.iter().try_for_each(|name| copy(&bundled.source, &folder.join(name)))?;
+    }
+    Ok(())
 }
 
 /// Leaves alone a copy that is current, and any file that it did not make, such as the source itself.
-pub fn copy(source: &Path, target: &Path) -> Result<()> {
+fn copy(source: &Path, target: &Path) -> Result<()> {
     let original = fs_err::metadata(source)?;
     let modified = original.modified()?;
     if let Ok(old) = fs_err::symlink_metadata(target)
@@ -37,5 +54,6 @@ pub fn copy(source: &Path, target: &Path) -> Result<()> {
     #[cfg(unix)]
     file.set_permissions(original.permissions())?;
     drop(file);
-    Ok(fs_err::rename(&copy, target)?)
+    crate::files::rename(&copy, target)?;
+    Ok(fs_err::write(mark(target), sign(target))?)
 }

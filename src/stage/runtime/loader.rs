@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use serde_json::json;
 
 use super::depend::Dependency;
 use super::place::Folder;
@@ -11,6 +11,7 @@ use crate::binary;
 use crate::contents::{Contents, DATA, Entry, Source};
 use crate::error::Result;
 use crate::platform::Os;
+use crate::stage::templates::fill;
 
 const LOADER: &str = include_str!("../../../staging-templates/loader.py");
 const WINDOWS_LOADER: &str = include_str!("../../../staging-templates/loader_windows.py");
@@ -45,7 +46,7 @@ impl Home {
         }
         let file_name = name::base(path);
         let module = file_name.split('.').next().unwrap_or(file_name);
-        let is_module = binary::exports(file, &["PyInit_"])?.contains(&format!("PyInit_{module}"));
+        let is_module = binary::modules(file)?.iter().any(|it| it == module);
         let package = format!("{}{module}", &path[..path.len() - file_name.len()]);
         Ok((is_module && module != "__init__").then_some(Self::StandIn(package)))
     }
@@ -80,7 +81,7 @@ impl Loader<'_> {
             contents.insert(&format!("{package}/__init__.pyi"), stub)?;
         }
         let init = format!("{package}/__init__.py");
-        let stand_in = fill(STAND_IN, &[("EXTENSION", literal(&file_name))]);
+        let stand_in = fill(STAND_IN, &json!({"EXTENSION": file_name}));
         contents.insert(&init, Entry::bytes(format!("{}\n{stand_in}", self.render(&init)), ORIGIN))
     }
 
@@ -92,19 +93,16 @@ impl Loader<'_> {
             let folder = Folder::of(target);
             Some([Folder::of(path).steps_to(&folder)?, vec![name::base(target)]].concat().join("/"))
         };
-        let list = |paths: &[&str]| literal(&Vec::from_iter(paths.iter().filter_map(relative)));
-        let values = [
-            ("DEPENDED", literal(&depended)),
-            ("BUNDLED", list(&self.preloads)),
-            ("LINKED", list(&self.linked)),
-        ];
+        let list = |paths: &[&str]| Vec::from_iter(paths.iter().filter_map(relative));
+        let values =
+            json!({"DEPENDED": depended, "BUNDLED": list(&self.preloads), "LINKED": list(&self.linked)});
         fill(if self.os == Os::Windows { WINDOWS_LOADER } else { LOADER }, &values)
     }
 }
 
 /// Puts a script in place of a program that moved to `path` in site-packages.
 pub fn add_launcher(contents: &mut Contents, path: &str) -> Result<()> {
-    let script = format!("#!python\n{}", fill(LAUNCHER, &[("PROGRAM", literal(&path))]));
+    let script = format!("#!python\n{}", fill(LAUNCHER, &json!({"PROGRAM": path})));
     let entry = Entry { executable: true, ..Entry::bytes(script, ORIGIN) };
     contents.insert(&format!("{DATA}/scripts/{}", name::base(path)), entry)
 }
@@ -128,21 +126,4 @@ fn read(entry: &Entry) -> Result<Vec<u8>> {
         Source::File(path) => Ok(fs_err::read(path)?),
         Source::Bytes(bytes) => Ok(bytes.clone()),
     }
-}
-
-/// JSON's strings and lists are Python's too.
-fn literal(value: &impl Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("strings and lists serialize")
-}
-
-/// Gives new values to a template's annotated constants.
-fn fill(template: &str, values: &[(&str, String)]) -> String {
-    let line = |line: &str| {
-        let value = values.iter().find(|(constant, _)| line.starts_with(&format!("{constant}: ")));
-        match value.zip(line.split_once(" = ")) {
-            Some(((_, value), (declaration, _))) => format!("{declaration} = {value}\n"),
-            None => format!("{line}\n"),
-        }
-    };
-    template.lines().map(line).collect()
 }

@@ -14,6 +14,7 @@ mod prologue;
 mod provenance;
 mod search;
 mod settings;
+mod survey;
 pub(crate) mod system;
 mod windows;
 
@@ -22,12 +23,15 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+pub use self::beside::copy_beside;
+pub(super) use self::beside::is_copy_or_mark;
 use self::depend::Dependency;
 use self::graph::{Graph, Node};
 pub(crate) use self::linux::tag::{Tag, too_new};
 use self::search::Search;
 pub(crate) use self::settings::External;
 pub use self::settings::Settings;
+pub use self::survey::{Known, survey};
 use self::system::System;
 use crate::binary::Library;
 use crate::contents::{Contents, Entry};
@@ -147,6 +151,10 @@ impl Outcome {
         Ok(())
     }
 
+    pub fn links_driver(&self) -> bool {
+        self.outside.iter().any(|library| family::is_driver(library))
+    }
+
     /// Whether an import failed only because this machine has no GPU driver.
     pub fn wants_driver(&self, failure: &Error) -> bool {
         let glibc_or_musl =
@@ -157,37 +165,6 @@ impl Outcome {
         (missing.peek().is_some() && missing.all(family::is_driver))
             || windows::wants_driver(&self.driver_dlls, &text)
     }
-}
-
-/// What one entry of `runtime.bundle` brings. Two entries may bring the same file.
-#[derive(Debug)]
-pub struct Known {
-    pub name: String,
-    /// With their sizes.
-    pub files: Result<Vec<(PathBuf, u64)>>,
-}
-
-/// Finds the declared libraries, with no build and without writing anything.
-pub fn survey(settings: &Settings, platform: &Platform) -> Vec<Known> {
-    let search = || Search::new(settings, platform, &[], &[]);
-    let is_native_linux = platform.os == Os::Linux && *platform == Platform::host();
-    // No interpreter is at hand to ask, and a system with musl has no glibc beside it.
-    let musl = is_native_linux && search().named("libc.so.6", &[]).is_err();
-    let files = |entry: &str| -> Result<Vec<(PathBuf, u64)>> {
-        let files: Vec<PathBuf> = if platform.os == Os::Macos {
-            let found = search().declared(entry)?.map_err(|miss| miss.of_declared(entry))?;
-            found.into_iter().map(|found| found.file).collect()
-        } else {
-            let system = System { musl, awaits_compiler: !is_native_linux, ..System::of(platform) };
-            let mut graph = Graph::new(settings, search(), system)?;
-            graph.declare(entry)?;
-            graph.nodes.into_iter().map(|node| node.source).collect()
-        };
-        files.into_iter().map(|file| Ok((file.clone(), fs_err::metadata(file)?.len()))).collect()
-    };
-    let known =
-        |entry: &String| Known { name: entry.clone(), files: files(entry).map_err(Error::into_input) };
-    settings.bundle.iter().map(known).collect()
 }
 
 /// Adds the libraries that the wheel's binaries need, and whatever it takes for them to be found.
@@ -215,13 +192,5 @@ fn writable_copy(source: &Path, copy: &Path) -> Result<()> {
     fs_err::copy(source, copy)?;
     #[cfg(unix)]
     fs_err::set_permissions(copy, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
-    Ok(())
-}
-
-/// Copies the bundled libraries, unpatched and under their own names, for programs that run from `folder`.
-pub fn copy_beside(outcome: &Outcome, folder: &Path) -> Result<()> {
-    for bundled in &outcome.bundled {
-        bundled.names.iter().try_for_each(|name| beside::copy(&bundled.source, &folder.join(name)))?;
-    }
     Ok(())
 }

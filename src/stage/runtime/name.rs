@@ -1,6 +1,6 @@
 //! The parts of a library's file name, such as `libcudnn_ops.so.9.1.0` or `cudnn_ops64_9.dll`.
 
-use std::path::Path;
+pub use crate::files::name_of as of;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -17,10 +17,6 @@ pub fn base(path: &str) -> &str {
 
 pub fn is_path(text: &str) -> bool {
     base(text) != text
-}
-
-pub fn of(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// Whether it is the name of something that Windows loads, and so has no case.

@@ -48,6 +48,7 @@ pub struct Search {
     pub compiler_folders: Vec<PathBuf>,
     /// All of them, in order.
     pub folders: Vec<PathBuf>,
+    pub cuda_minor: Option<u32>,
 }
 
 impl Search {
@@ -57,8 +58,8 @@ impl Search {
         let mut folders = built_folders.clone();
         folders.extend(declared.flat_map(|prefix| library_folders(prefix, platform)));
         folders.extend(compilers.iter().cloned().chain(system_folders(platform)));
-        let (platform, cuda) = (platform.clone(), settings.cuda.map(|(major, _)| major));
-        Self { platform, cuda, built_folders, compiler_folders: compilers.to_vec(), folders }
+        let (platform, (cuda, cuda_minor)) = (platform.clone(), settings.cuda.unzip());
+        Self { platform, cuda, cuda_minor, built_folders, compiler_folders: compilers.to_vec(), folders }
     }
 
     pub fn is_built(&self, library: &str) -> bool {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Environment, arch_name, folder_name, programs};
+use super::{Environment, arch_name, name_of, programs};
 use crate::error::{Error, Result};
 use crate::platform::Platform;
 use crate::toolchain::gpu::expand;
@@ -24,7 +24,7 @@ pub fn environment(
         Error::input(format!("{} holds no Windows SDK", sdk.display()))
             .hint("set `build.msvc.sdk` to a folder such as Windows Kits/10")
     })?;
-    let (kits, version) = (headers.ancestors().nth(2).unwrap_or(sdk), folder_name(&headers));
+    let (kits, version) = (headers.ancestors().nth(2).unwrap_or(sdk), name_of(&headers));
     let (host, arch) = (Platform::host(), arch_name(target));
     let of_sdk = |kind: &str| kits.join(kind).join(&version);
 
@@ -45,7 +45,7 @@ pub fn environment(
         list("LIB", &[&[tools.join("lib").join(arch)], &lib[..]].concat()),
         one("VCINSTALLDIR", compilers),
         one("VCTOOLSINSTALLDIR", tools),
-        ("VCTOOLSVERSION".to_owned(), folder_name(tools)),
+        ("VCTOOLSVERSION".to_owned(), name_of(tools)),
         ("VSCMD_ARG_TGT_ARCH".to_owned(), arch.to_owned()),
     ]
     .into_iter()

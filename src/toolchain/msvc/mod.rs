@@ -10,6 +10,7 @@ use std::sync::Mutex;
 
 use super::gpu::expand;
 use crate::error::{Error, Result};
+use crate::files::name_of;
 use crate::platform::Platform;
 use crate::process::Process;
 
@@ -151,7 +152,7 @@ fn installed(target: &Platform, variables: &Environment) -> Vec<(PathBuf, String
     for studio in vswhere.args(question).output().unwrap_or_default().lines().map(PathBuf::from) {
         let toolsets = expand(&studio, &["VC/Tools/MSVC/14*"]).into_iter();
         let usable = toolsets.filter(|tools| programs(tools, target).join("cl.exe").is_file());
-        found.extend(usable.map(|tools| (studio.clone(), folder_name(&tools))));
+        found.extend(usable.map(|tools| (studio.clone(), name_of(&tools))));
     }
     found
 }
@@ -160,8 +161,4 @@ fn not_installed(wanted: &str, installed: &[(PathBuf, String)]) -> Error {
     Error::input(format!("no Visual Studio has the toolset {wanted}"))
         .details(installed.iter().map(|(studio, version)| format!("{} has {version}", studio.display())))
         .hint("add it in the Visual Studio Installer, under Individual components")
-}
-
-fn folder_name(folder: &Path) -> String {
-    folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

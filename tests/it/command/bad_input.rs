@@ -76,3 +76,13 @@ fn a_folder_that_is_no_project_is_explained() {
         .exits(2)
         .says("pyproject.toml:2:");
 }
+
+#[test]
+fn an_sdist_after_timings_is_the_project_and_a_full_output_is_a_failure() {
+    let project = Project::sample("");
+    project.write("a.tgz", "mine").run("--python 3.11 --timings a.tgz").exits(2);
+    assert_eq!(project.read("a.tgz"), "mine");
+    let output =
+        project.command("schema").stdout(std::fs::File::create("/dev/full").unwrap()).output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+}

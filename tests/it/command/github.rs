@@ -112,3 +112,17 @@ fn verify_names_the_cells_that_a_release_lacks() {
         run.stderr
     );
 }
+
+#[test]
+fn another_platforms_flavour_and_an_interpreters_placeholder_are_no_lack() {
+    let project = Project::sample(
+        "
+python: [3.11]
+platforms: [linux_x86_64, win_amd64]
+build: {env: {MAJOR: '2'}}
+runtime: {external: ['libfoo-${python.version}.so.${env.MAJOR}']}
+flavours: {cpu: , other: {platforms: [win_amd64]}}",
+    );
+    assert!(project.build("plan --format github").stdout.contains("win_amd64-other"));
+    assert!(!project.build("doctor").stdout.contains("no flavour"));
+}

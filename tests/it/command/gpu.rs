@@ -140,6 +140,13 @@ fn a_wheel_that_only_lacks_the_driver_is_not_tested_and_no_failure() {
 }
 
 #[test]
+fn a_failed_test_that_only_mentions_the_driver_is_a_failure() {
+    let project = Project::sample("test: {command: 'sh ${source}/probe.sh'}");
+    project.write("probe.sh", "echo 'libcuda.so.1: cannot open shared object file'; exit 1");
+    project.run("--python 3.11").exits(1).says("failed its test");
+}
+
+#[test]
 fn plan_and_doctor_show_declared_libraries_and_a_missing_one_stops_the_build() {
     let mut project = Project::copy_of("recipes/inference");
     project.set("NVIDIA_WHEELS", tool("nv"));

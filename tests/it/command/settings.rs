@@ -194,3 +194,23 @@ fn a_recipe_alone_describes_a_project_as_people_save_it() {
         ["sample-1.10-cp310-cp310"]
     );
 }
+
+#[test]
+fn a_defines_type_is_no_part_of_its_name_and_a_tools_marker_counts() {
+    let project = Project::sample(
+        r#"
+build:
+  define: {'A:BOOL': ON}
+  requires: ["cmake<3; python_version<'3.8'", "cmake>=3.18; python_version>='3.8'"]
+flavours: {bare: {build: {define: {A: null}}}}"#,
+    );
+    let run = project.cmake("if(DEFINED A)\nmessage(FATAL_ERROR inherited)\nendif()").build(QUICK);
+    assert_eq!(run.column("status"), ["built"]);
+}
+
+#[test]
+fn a_variable_in_a_prepare_command_is_not_shown() {
+    let mut project = Project::sample("prepare: ['true ${env.TOKEN}']");
+    let run = project.set("TOKEN", "hunter2").build(QUICK).says("preparing: true ${env.TOKEN}");
+    assert!(!run.stderr.contains("hunter2"));
+}

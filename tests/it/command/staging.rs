@@ -148,3 +148,30 @@ fn libraries_copied_beside_test_programs_change_no_later_wheel() {
     assert!(payload(&incremental.wheels()[1]).iter().any(|name| name.starts_with("sample.libs/libgomp-")));
     assert_eq!(incremental.column("sha256")[1], project.build("--python 3.11").column("sha256")[0]);
 }
+
+#[test]
+fn libraries_copied_into_a_package_are_not_its_own() {
+    let project = Project::sample("runtime: {copy-to: [src/sample]}");
+    project.append(
+        "core/first.c",
+        "int omp_get_max_threads(void);\nint n(void) { return omp_get_max_threads(); }",
+    );
+    let run =
+        project.cmake("target_link_libraries(core PRIVATE gomp)").build("--python 3.11,3.12 -j 1 --no-test");
+    assert!(project.root.join("src/sample/libgomp.so.1").exists());
+    assert_eq!(payload(&run.wheels()[0]).len(), payload(&run.wheels()[1]).len());
+}
+
+#[test]
+fn an_install_rule_may_give_a_module_its_suffix() {
+    let project = Project::sample("");
+    project.replace("CMakeLists.txt", "WITH_SOABI", "").replace(
+        "CMakeLists.txt",
+        "core _native DEST",
+        "core DEST",
+    );
+    project
+        .cmake("install(FILES $<TARGET_FILE:_native> DESTINATION sample RENAME _native.${Python_SOABI}.so)");
+    let wheels = project.build("--python 3.11,3.12").wheels();
+    assert!(payload(&wheels[1]).contains(&"sample/_native.cpython-312-x86_64-linux-gnu.so".to_owned()));
+}

@@ -220,3 +220,66 @@ fn flavours_that_link_into_the_source_folder_keep_their_own_binaries() {
         );
     }
 }
+
+#[test]
+fn resuming_sees_a_hidden_header_an_archive_in_an_option_and_a_large_copy() {
+    let project = Project::sample("");
+    let archive = |value: u32| {
+        project.write("vendor/ext.c", &format!("int ext = {value};"));
+        let shell = Process::new("sh").args(["-c", "cc -c ext.c && ar rcD libext.a ext.o"]);
+        shell.current_dir(project.root.join("vendor")).output().unwrap();
+    };
+    archive(1);
+    project.write("k.c", "#include \"k.h\"\nint k = K;").write("k.h", "#define K 1");
+    project.write("data/model.bin", &"x".repeat(5 << 20)).write("data/a.txt", "").cmake(
+        "add_custom_command(OUTPUT k.o COMMAND cc -c ${CMAKE_SOURCE_DIR}/k.c -o k.o DEPENDS k.c VERBATIM)
+         target_sources(_native PRIVATE k.o)
+         target_link_options(core PRIVATE -Wl,--whole-archive,${CMAKE_SOURCE_DIR}/vendor/libext.a,--no-whole-archive)
+         file(COPY data DESTINATION .)
+         install(DIRECTORY ${CMAKE_BINARY_DIR}/data DESTINATION sample)",
+    );
+    project.build(RESUME);
+    archive(2);
+    fs_err::remove_file(project.root.join("data/model.bin")).unwrap();
+    let resumed = project.write("k.h", "#define K 2").build(RESUME);
+    assert_eq!(resumed.column("compiled"), [1]);
+    assert_eq!(resumed.column("sha256"), project.build("--python 3.11 --no-test").column("sha256"));
+}
+
+#[test]
+fn an_outside_file_that_changes_during_the_build_is_read_again() {
+    let project = Project::sample("");
+    project.write("../shared.txt", "old").cmake(
+        "set(shared ${CMAKE_SOURCE_DIR}/../shared.txt)
+         add_custom_command(OUTPUT copy.txt COMMAND cp ${shared} copy.txt COMMAND sed -i s/old/new/ ${shared} DEPENDS ${shared} VERBATIM)
+         add_custom_target(copy ALL DEPENDS copy.txt)
+         install(FILES ${CMAKE_BINARY_DIR}/copy.txt DESTINATION sample)",
+    );
+    assert_eq!(member(&project.build(RESUME).wheels()[0], "copy.txt"), "old");
+    assert_eq!(member(&project.build(RESUME).wheels()[0], "copy.txt"), "new");
+}
+
+#[test]
+fn a_library_that_was_just_built_beats_an_installed_one() {
+    let project = Project::sample("");
+    project.write("../prefix/old.c", "int first(void) { return 0; }\nint second(void) { return 0; }");
+    let compile = Process::new("cc").args(["-shared", "-fPIC", "old.c", "-o", "libcore.so"]);
+    compile.current_dir(project.root.join("../prefix")).output().unwrap();
+    project.replace("CMakeLists.txt", "$ORIGIN", "${CMAKE_SOURCE_DIR}/../prefix");
+    let run = project.replace("CMakeLists.txt", "TARGETS core", "TARGETS").build("--python 3.11");
+    assert_eq!(evaluate(&run.wheels()[0], "3.11", "import sample; print(sample.answer)"), "42");
+}
+
+#[test]
+fn a_link_in_the_tree_does_not_put_the_users_files_at_risk() {
+    let project = Project::sample("");
+    project.write("notes/mine.txt", "mine").write("stamp.in", "${Python_VERSION}").cmake(
+        "file(CREATE_LINK ${CMAKE_SOURCE_DIR}/notes ${CMAKE_BINARY_DIR}/notes SYMBOLIC)
+         configure_file(stamp.in notes/stamp.txt)
+         install(DIRECTORY ${CMAKE_BINARY_DIR}/notes/ DESTINATION sample)",
+    );
+    let tomorrow = std::time::SystemTime::now() + std::time::Duration::from_secs(86_400);
+    std::fs::File::open(project.root.join("notes/mine.txt")).unwrap().set_modified(tomorrow).unwrap();
+    project.build(TWO);
+    assert_eq!(project.read("notes/mine.txt"), "mine");
+}

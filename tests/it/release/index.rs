@@ -120,3 +120,11 @@ fn the_json_is_the_state_and_what_users_put_there_is_kept() {
     project.write("home/index.html", "mine").run("index . -o home").exits(2).says("in its way");
     assert_eq!(project.read("home/index.html"), "mine");
 }
+
+#[test]
+fn metadata_that_an_interrupted_run_left_is_replaced() {
+    let project = Project::empty();
+    let left = "site/demo/demo-1.0-py3-none-any.whl.metadata";
+    indexed(project.write(left, "of another build"), &["demo-1.0"]);
+    assert!(project.read(left).contains("Name: demo"));
+}

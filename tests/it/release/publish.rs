@@ -148,3 +148,12 @@ fn pypi_is_known_by_twines_own_constants() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/src/release/publish");
     Process::new(judge("python")).args(["-B", "-c", checks]).current_dir(folder).output().unwrap();
 }
+
+#[test]
+fn an_empty_address_does_not_mean_pypi() {
+    let mut project = Project::empty();
+    // No wheel at all, so that nothing could be sent anyway.
+    project.write("dist/a-1-py3-none-any.whl", "");
+    project.run("publish dist --repository-url ''").exits(2).says("is empty");
+    project.set("TWINE_REPOSITORY_URL", "").run("publish dist").exits(2).says("is empty");
+}

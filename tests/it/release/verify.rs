@@ -162,3 +162,17 @@ fn our_own_wheels_pass_and_a_recipe_tells_what_is_missing() {
     patched(["--set-rpath", "/opt/build/lib"]);
     project.run("verify patched").exits(1).says("build machine").says("searches /opt/build/lib");
 }
+
+#[test]
+fn a_wheel_counts_for_one_flavour_and_gaps_and_doubles_are_told() {
+    let project = Project::sample("python: [3.12]\nflavours: {mkl: , cpu-mkl: , extra: {optional: true}}");
+    let dist = project.write("dist/notes.txt", "").root.join("dist");
+    let forge = |label: &str, tag: &str| {
+        Forged::new(&format!("sample-1.0+{label}"), &format!("{tag}-linux_x86_64")).write(&dist)
+    };
+    forge("cpu.mkl", "cp312-none");
+    project.run("verify dist --recipe .").exits(1).says("linux_x86_64-mkl for Python 3.12");
+    forge("mkl", "cp312-cp312");
+    forge("mkl", "cp39-abi3");
+    project.build("verify dist --recipe .").says("several wheels").says("linux_x86_64-extra");
+}

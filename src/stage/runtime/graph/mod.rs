@@ -250,7 +250,11 @@ impl<'a> Graph<'a> {
         if self.system.os == Os::Windows && system::is_compiler_runtime(file_name) {
             near.extend(self.search.compiler_folders.clone());
         }
-        near.extend(self.near(node));
+        // An install path may lead to an older copy of a library that was just built.
+        let built = &self.search.built_folders;
+        let is_built = |folder: &PathBuf| crate::files::real(folder).is_ok_and(|it| built.contains(&it));
+        let (in_tree, elsewhere) = self.near(node).into_iter().partition(is_built);
+        near.extend([in_tree, built.clone(), elsewhere].concat());
         self.search.named(file_name, &near)
     }
 

@@ -18,18 +18,29 @@ impl Graph<'_> {
                 let fallback = family.fallback.as_deref().and_then(Family::named);
                 fallback.and_then(|other| self.newest(other.main(), &self.family_folders()).ok()).ok_or(miss)
             }),
-            None if self.nodes.iter().any(|node| node.is_called(entry)) => return Ok(()),
-            None => self.search.declared(entry)?,
+            None => match self.nodes.iter().position(|node| node.is_called(entry)) {
+                Some(known) => {
+                    self.open_unless_linked(known);
+                    return Ok(());
+                }
+                None => self.search.declared(entry)?,
+            },
         };
         for found in found.map_err(|miss| miss.of_declared(entry))? {
             if !self.external.has(&found.name) {
                 let count = self.nodes.len();
                 let node = self.take(found, None, true);
-                self.nodes[node].opened |= node == count;
+                self.open_unless_linked(node);
                 self.has_unlinked |= node == count;
             }
         }
         self.complete()
+    }
+
+    /// A declared library keeps its name, unless it came as a dependency of the wheel's own binaries.
+    fn open_unless_linked(&mut self, node: usize) {
+        let is_unlinked = self.chain(node).all(|index| self.nodes[index].staged.is_none());
+        self.nodes[node].opened |= is_unlinked;
     }
 
     /// Where the families that are already known came from.

@@ -39,17 +39,20 @@ fn add_binaries(graph: &mut Graph, contents: &Contents, job: &Job) -> Result<()>
             && !tag::is_system_library(needed, job.musl)
             && tag::is_system_library(needed, !job.musl)
     };
-    let mut foreign_module = None;
+    let mut foreign_modules = Vec::new();
     for (path, file, mut libraries) in job.binaries(contents)? {
         let library = libraries.remove(0);
         if library.architecture == job.platform.arch && !library.needed.iter().any(is_other_libc) {
             graph.add_staged(path, file, library)?;
-        } else if !binary::exports(file, &["PyInit_"])?.is_empty() {
-            foreign_module = Some((path, library.architecture));
+        } else if !binary::modules(file)?.is_empty() {
+            foreign_modules.push((path, library.architecture));
         }
     }
-    match foreign_module {
-        Some((path, arch)) if graph.nodes.is_empty() => {
+    let is_misnamed = |path: &str, arch: &str| {
+        arch != job.platform.arch && path.contains(&format!("-{}-linux-", job.platform.arch))
+    };
+    match foreign_modules.iter().find(|(path, arch)| graph.nodes.is_empty() || is_misnamed(path, arch)) {
+        Some((path, arch)) => {
             Err(Error::step(format!("{path} cannot be loaded by this Python on {}", job.platform.name()))
                 .detail(format!("it is built for {arch}, or for another C library"))
                 .hint("check the compiler that `CC`, `CXX` or the toolchain file names"))

@@ -97,7 +97,7 @@ fn read(contents: &Contents, job: &Job, search: &Search) -> Result<Vec<Slice>> {
     let mut slices = Vec::new();
     for (path, file, mut libraries) in job.binaries(contents)? {
         libraries.retain(|library| search.is_for_target(library) && library.minimum_os.is_some());
-        if path.ends_with(".so") && !binary::exports(file, &["PyInit_", "PyModExport_"])?.is_empty() {
+        if path.ends_with(".so") && !binary::modules(file)?.is_empty() {
             check(path, &Vec::from_iter(&libraries))?;
         }
         slices.extend(libraries.into_iter().map(|library| Slice {

@@ -27,7 +27,7 @@ impl FileName {
             return Err(invalid());
         }
         let tag = [python, abi, platform].join("-");
-        let normal = crate::wheel::file_name(name, version, build.first().copied(), &tag)
+        let normal = super::name::file_name(name, version, build.first().copied(), &tag)
             .map_err(|error| invalid().detail(error.message))?;
         let each = |set: &str| set.split('.').map(str::to_owned).collect();
         Ok(Self {
@@ -55,12 +55,12 @@ impl FileName {
     /// The interpreters that it is tied to, as `cp313t` or `pypy39`. None, if later ones install it too.
     pub fn interpreters(&self) -> Vec<String> {
         let tags = if self.abis == ["none"] { &self.pythons } else { &self.abis };
-        tags.iter().filter_map(|tag| interpreter(tag)).collect()
+        tags.iter().filter_map(|tag| interpreter_in(tag)).collect()
     }
 }
 
 /// One spelling for the interpreter in a tag or in a module's suffix.
-pub fn interpreter(text: &str) -> Option<String> {
+pub fn interpreter_in(text: &str) -> Option<String> {
     let spellings = [("cpython-3", "cp3"), ("cp3", "cp3"), ("pypy3", "pypy3"), ("pp3", "pypy3")];
     let (rest, start) = spellings.iter().find_map(|(old, new)| Some((text.strip_prefix(old)?, new)))?;
     // Windows' suffixes leave out the flags of 3.7 and before.
@@ -97,7 +97,7 @@ mod tests {
             let name = FileName::parse(&format!("a-1-{tag}-any.whl")).unwrap();
             assert_eq!(
                 name.interpreters(),
-                Vec::from_iter(suffix.map(|it| interpreter(it).unwrap())),
+                Vec::from_iter(suffix.map(|it| interpreter_in(it).unwrap())),
                 "{tag}"
             );
         }
