@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::builder::BoolishValueParser;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 
 use crate::error::{Error, Result};
 use crate::factory::{Project, Selection};
@@ -69,7 +69,7 @@ pub struct Select {
     #[arg(long, alias = "flavor", value_name = "LIST", value_delimiter = ',', env = "WHLFACTORY_FLAVOUR")]
     flavour: Vec<String>,
     /// The platform to build for, such as win_amd64 or linux_aarch64 [default: this machine's]
-    #[arg(long, value_name = "NAME", env = "WHLFACTORY_PLATFORM")]
+    #[arg(long, value_name = "NAME", value_hint = ValueHint::Other, env = "WHLFACTORY_PLATFORM")]
     platform: Option<String>,
     /// A CMake define
     #[arg(short = 'D', long = "define", value_name = "KEY=VALUE")]
@@ -133,8 +133,8 @@ pub struct How {
     /// Also write each flavour's archive for C++ users to this folder
     #[arg(long, value_name = "DIR", env = "WHLFACTORY_SDK")]
     pub sdk: Option<PathBuf>,
-    /// zip, tar.gz or 7z
-    #[arg(long, value_name = "FORMAT", env = "WHLFACTORY_SDK_FORMAT")]
+    /// The archive's format [default: zip]
+    #[arg(long, value_name = "FORMAT", value_parser = one_of::<SdkFormat>(&["zip", "tar.gz", "7z"]), env = "WHLFACTORY_SDK_FORMAT")]
     pub sdk_format: Option<SdkFormat>,
     /// Jobs at once [default: MAX_JOBS, CMAKE_BUILD_PARALLEL_LEVEL, or the usable cores]
     #[arg(short, long, value_name = "N", env = "WHLFACTORY_JOBS")]
@@ -151,8 +151,9 @@ pub struct How {
     /// Do not run the recipe's `prepare` commands
     #[arg(long, env = "WHLFACTORY_NO_PREPARE", value_parser = BoolishValueParser::new())]
     pub no_prepare: bool,
-    /// fast, default, best or none
+    /// How hard to compress
     #[arg(long, value_name = "LEVEL", default_value = "default", env = "WHLFACTORY_COMPRESSION")]
+    #[arg(value_parser = one_of::<Compression>(&["fast", "default", "best", "none"]))]
     pub compression: Compression,
     /// The most that the cache of compressed files keeps, such as 500MB
     #[arg(long, value_name = "SIZE", default_value = "10GB", env = "WHLFACTORY_CACHE_LIMIT")]
@@ -258,6 +259,14 @@ impl Select {
         let path = self.path.as_deref().unwrap_or(Path::new("."));
         Project::open(path, self.build_dir.as_deref(), sdists, selection).map_err(Error::into_input)
     }
+}
+
+/// Shows the names in the help and in completions.
+fn one_of<T>(names: &'static [&str]) -> impl TypedValueParser<Value = T>
+where
+    T: std::str::FromStr<Err: std::fmt::Debug> + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names).map(|name| name.parse().expect("it is one of the type's names"))
 }
 
 /// The selection with no flag.

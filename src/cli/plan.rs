@@ -32,6 +32,9 @@ struct Row {
     archs: Vec<String>,
     /// The size of each file that `runtime.bundle` brings.
     libraries: BTreeMap<PathBuf, u64>,
+    /// Whether only the recipe was asked.
+    #[serde(skip)]
+    is_outline: bool,
 }
 
 pub fn run(arguments: &PlanArguments) -> Result<()> {
@@ -47,13 +50,13 @@ pub fn run(arguments: &PlanArguments) -> Result<()> {
     let (platform, rows) = if matches!(arguments.format, Format::Github) {
         return github::matrix(&matrix()?).map(|json| print_data(&json));
     } else if is_elsewhere {
-        (selection.platform.clone().unwrap_or(here), matrix()?.jobs.iter().flat_map(outline).collect())
+        (selection.platform.clone().unwrap_or(here), outline(&matrix()?, |_| true))
     } else if let Some(lack) =
         is_release.then(|| missing_toolkit(&project, &selection)).transpose()?.flatten()
     {
         // The machine that plans a release need not be one that builds it.
         terminal.warn(&lack);
-        (here.clone(), matrix()?.jobs.iter().filter(|job| job.platform == here).flat_map(outline).collect())
+        (here.clone(), outline(&matrix()?, |job| job.platform == here))
     } else {
         let plan = Plan::new(&project, &selection, &project.finder(&selection)?, &terminal)?;
         if arguments.select.offline {
@@ -79,17 +82,26 @@ pub fn run(arguments: &PlanArguments) -> Result<()> {
     Ok(())
 }
 
-/// A job's cells, as far as the recipe tells.
-fn outline(job: &Job) -> Vec<Row> {
-    let named: Vec<String> = job.python.iter().map(ToString::to_string).collect();
-    let row = |python| Row {
-        flavour: job.flavour.clone(),
-        python,
-        name: job.distribution.clone(),
-        label: job.label.as_ref().map(|label| label.replace('*', "?")),
-        ..Row::default()
+/// Some jobs' cells, as far as the recipe tells.
+fn outline(matrix: &Matrix, wanted: impl Fn(&&Job) -> bool) -> Vec<Row> {
+    let rows = |job: &Job| {
+        let label = job.label.as_ref().map(|label| label.replace('*', "?"));
+        let row = |python| Row {
+            flavour: job.flavour.clone(),
+            python,
+            name: job.distribution.clone(),
+            version: matrix.version.as_ref().map(|version| {
+                let joint = if version.is_local() { '.' } else { '+' };
+                label.iter().fold(version.to_string(), |version, label| format!("{version}{joint}{label}"))
+            }),
+            label: label.clone(),
+            is_outline: true,
+            ..Row::default()
+        };
+        let named = Vec::from_iter(job.python.iter().map(|python| row(python.to_string())));
+        if named.is_empty() { vec![row("?".to_owned())] } else { named }
     };
-    if named.is_empty() { vec![row("?".to_owned())] } else { named.into_iter().map(row).collect() }
+    matrix.jobs.iter().filter(wanted).flat_map(rows).collect()
 }
 
 fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Observer) -> Result<Vec<Row>> {
@@ -114,6 +126,7 @@ fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Obs
         toolkit: flavour.gpu.as_ref().map(|gpu| gpu.toolkit.root.clone()),
         archs: flavour.gpu.iter().flat_map(|gpu| &gpu.archs).map(ToString::to_string).collect(),
         libraries,
+        is_outline: false,
     };
     let found = flavour.cells.iter().map(|cell| Row {
         python: cell.interpreter.name(),
@@ -145,6 +158,10 @@ fn columns(row: &Row) -> [String; 6] {
         format!("{}-{version}-{}", unknown(&row.name), unknown(&row.tag)),
         or_dash(row.archs.join(",")),
         or_dash(if bytes > 0 { table::size(bytes) } else { String::new() }),
-        row.interpreter.as_ref().map_or("to be fetched".to_owned(), |path| path.display().to_string()),
+        row.interpreter
+            .as_ref()
+            .map_or(if row.is_outline { "?" } else { "to be fetched" }.to_owned(), |path| {
+                path.display().to_string()
+            }),
     ]
 }

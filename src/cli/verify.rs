@@ -55,14 +55,16 @@ impl Expected {
         };
         let mut verdict = verify(wheels, &checks, observer)?;
         let names = Vec::from_iter(wheels.iter().map(|wheel| name_of(wheel)));
-        let coverage = matrix.map(|matrix| matrix.coverage(&names)).unwrap_or_default();
+        let Some(matrix) = matrix else { return Ok(verdict) };
+        let coverage = matrix.coverage(&names);
         let build = "build them and gather them in this folder, or take them out of the recipe";
         verdict.findings.extend(finding("the wheels of some cells are missing", coverage.missing, build));
-        let warnings = [
-            finding("some optional flavours have no wheels", coverage.left_out, build),
-            finding("some cells have several wheels", coverage.doubled, "move those of earlier builds away"),
-        ];
-        warnings.iter().flatten().for_each(|warning| observer.warn(warning));
+        verdict.findings.extend(matrix.version.and_then(|version| {
+            let fault = format!("the project's version is {version}, and these wheels have another");
+            finding(&fault, coverage.other_versions, "build the release again, into an empty folder")
+        }));
+        finding("some optional flavours have no wheels", coverage.left_out, build)
+            .inspect(|warning| observer.warn(warning));
         Ok(verdict)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use pep440_rs::Version;
 use regex::Regex;
 
 use super::matrix::{Job, Matrix};
@@ -14,8 +15,8 @@ pub struct Coverage {
     pub missing: Vec<String>,
     /// The optional jobs that have no wheel at all.
     pub left_out: Vec<String>,
-    /// The cells that several wheels are for.
-    pub doubled: Vec<String>,
+    /// The wheels of another version than the project's, if that is written down.
+    pub other_versions: Vec<String>,
 }
 
 impl Matrix {
@@ -24,7 +25,12 @@ impl Matrix {
         let wheels = Vec::from_iter(file_names.iter().flat_map(|name| FileName::parse(name)));
         let seen = BTreeSet::from_iter(wheels.iter().flat_map(FileName::interpreters));
         let seen = Vec::from_iter(seen.iter().filter_map(|tag| request(tag)));
-        let mut coverage = Coverage::default();
+        let is_other = |wheel: &&FileName| {
+            let public = |version: &Version| version.clone().without_local();
+            self.version.as_ref().is_some_and(|version| public(version) != public(&wheel.version))
+        };
+        let other_versions = wheels.iter().filter(is_other).map(|wheel| wheel.text.clone()).collect();
+        let mut coverage = Coverage { other_versions, ..Coverage::default() };
         for job in &self.jobs {
             let own = Vec::from_iter(wheels.iter().filter(|wheel| self.comes_from(wheel, job)));
             let wanted = if job.python.is_empty() { &seen } else { &job.python };
@@ -33,16 +39,8 @@ impl Matrix {
                     .push(job.name.clone());
                 continue;
             }
-            for python in wanted {
-                let cell = format!("{} for Python {python}", job.name);
-                match &Vec::from_iter(own.iter().filter(|it| serves(it, python)).map(|it| &*it.text))[..] {
-                    [] => coverage.missing.push(cell),
-                    several @ [_, _, ..] if python.version().is_some() => {
-                        coverage.doubled.push(format!("{cell}: {}", several.join(", ")));
-                    }
-                    _ => {}
-                }
-            }
+            let unserved = wanted.iter().filter(|python| !own.iter().any(|wheel| serves(wheel, python)));
+            coverage.missing.extend(unserved.map(|python| format!("{} for Python {python}", job.name)));
         }
         coverage
     }
@@ -80,13 +78,6 @@ fn request(interpreter: &str) -> Option<Request> {
 
 fn serves(wheel: &FileName, python: &Request) -> bool {
     let Request::Release(release) = python else { return true };
-    let is_from = |prefix: &str| {
-        let mut floors = wheel.pythons.iter().filter_map(|tag| tag.strip_prefix(prefix));
-        floors.any(|minor| minor.parse().unwrap_or(0) <= release.minor)
-    };
-    let has_abi = |abi: &str| wheel.abis.iter().any(|it| it == abi);
-    let has_stable_abi = release.implementation == Implementation::CPython && !release.free_threaded;
-    has_abi("none") && is_from("py3")
-        || has_abi("abi3") && has_stable_abi && is_from("cp3")
-        || wheel.interpreters().iter().filter_map(|tag| request(tag)).any(|own| own.covers(python))
+    let name = if release.implementation == Implementation::CPython { "cp" } else { "pypy" };
+    wheel.serves(&format!("{name}3{}{}", release.minor, if release.free_threaded { "t" } else { "" }))
 }

@@ -66,7 +66,7 @@ impl Diagnosis {
         if selections.is_empty() {
             selections.push(selection.clone());
         }
-        let mut lacks = Vec::new();
+        let mut lacks = Vec::from_iter(project.check_platforms().err());
         for selection in &selections {
             let found = Plan::new(project, selection, finder, &())
                 .map_or_else(|error| vec![error], |plan| self.survey(&plan));

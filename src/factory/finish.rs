@@ -6,13 +6,13 @@ use super::produce::{Origin, Staged};
 use super::report::{Tested, Wheel};
 use super::resume::Record;
 use super::run::{Run, Task};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::{Event, Observer, Step};
-
+use crate::files::{children, name_of};
 use crate::ledger::{Reading, Seen};
 use crate::process::check_interrupt;
 use crate::stamp::file_digest;
-use crate::wheel::{self, Identity};
+use crate::wheel::{self, FileName, Identity};
 
 /// A whole wheel in the cell's scratch folder, not yet tested.
 pub struct Packed {
@@ -69,6 +69,7 @@ impl Run<'_> {
         };
 
         let path = deliver(&packed, &self.manner.out_dir)?;
+        rivals_warning(&path).inspect(|warning| self.journal.warn(warning));
         let sdk = sdk
             .zip(self.manner.sdk.as_ref())
             .map(|(file, (folder, _))| deliver(&file, folder))
@@ -94,6 +95,18 @@ impl Run<'_> {
         record.save(workplace.flavour, cell)?;
         Ok(record)
     }
+}
+
+/// An edit can change a wheel's tag, and then its last build is not replaced.
+fn rivals_warning(wheel: &Path) -> Option<Error> {
+    let own = FileName::parse(&name_of(wheel)).ok()?;
+    let others = children(wheel.parent()?).into_iter().flat_map(|path| FileName::parse(&name_of(&path)));
+    let rivals = Vec::from_iter(others.filter(|other| other.rivals(&own)).map(|other| other.text));
+    (!rivals.is_empty()).then(|| {
+        Error::input(format!("installers may prefer an older wheel in the output folder to {}", own.text))
+            .details(rivals)
+            .hint("delete it, unless it is meant for other systems")
+    })
 }
 
 /// The file appears in the folder whole or not at all.

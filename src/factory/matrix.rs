@@ -24,6 +24,8 @@ const RUNNERS: [(&str, &str); 7] = [
 
 pub struct Matrix {
     pub jobs: Vec<Job>,
+    /// `None` if only the project's backend knows.
+    pub version: Option<pep440_rs::Version>,
 }
 
 /// One flavour on one platform, whose interpreters share its core.
@@ -56,21 +58,12 @@ impl Matrix {
 
     pub fn new(project: &Project, selection: &Selection) -> Result<Self> {
         let recipe = &project.file.recipe;
-        let named = |name: &String| Platform::named(name).map_err(|error| project.file.point_at(error, name));
+        project.check_platforms()?;
         let flavours = recipe.named_flavours();
-        for (name, _) in
-            flavours.iter().flat_map(|(_, flavour)| flavour.runners.entries()).chain(recipe.runners.entries())
-        {
-            named(&name.to_owned())?;
-        }
-        flavours
-            .iter()
-            .flat_map(|(_, flavour)| flavour.platforms.items())
-            .try_for_each(|name| named(name).map(drop))?;
         let platforms: Vec<Platform> = match (&selection.platform, recipe.platforms.items()) {
             (Some(name), _) => vec![Platform::named(name)?],
             (None, []) => vec![selection.target()?],
-            (None, listed) => listed.iter().map(named).collect::<Result<_>>()?,
+            (None, listed) => listed.iter().map(|name| Platform::named(name)).collect::<Result<_>>()?,
         };
         let python = plan::requested(project, selection)?;
         let (mut jobs, mut refusal) = (Vec::<Job>::new(), None);
@@ -96,10 +89,11 @@ impl Matrix {
                 }
             }
         }
+        let version = project.table.as_ref().and_then(|table| table.get("version")?.as_str()?.parse().ok());
         let nothing = || {
             Error::input("no chosen flavour is for these platforms").hint("check the flavours' `platforms`")
         };
-        refusal.or_else(|| jobs.is_empty().then(nothing)).map_or(Ok(Self { jobs }), Err)
+        refusal.or_else(|| jobs.is_empty().then(nothing)).map_or(Ok(Self { jobs, version }), Err)
     }
 
     /// Every entry of `runtime.external`.

@@ -149,7 +149,7 @@ impl Placeholders {
             ["&&", "||", "|", ";", ">", ">>", "<", "2>&1"].into_iter().filter(is_word).find(unquoted)
         {
             return Err(Error::input(format!("`{text}` has the shell's `{operator}`, and no shell runs it"))
-                .hint("list the commands one by one, or write sh -c '...'"));
+                .hint("write sh -c '...', or run a script"));
         }
         let starts_command = |at: usize| {
             let next = text.0[at + 1..].split(char::is_whitespace).next().unwrap_or_default();

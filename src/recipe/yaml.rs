@@ -40,6 +40,11 @@ fn explain(error: &serde_yaml::Error, text: &str, path: &Path) -> Error {
         error.to_string().replace("unknown field", "unknown key").replace("duplicate field", "duplicate key");
     let Some(at) = error.location() else { return Error::input(format!("{}: {message}", path.display())) };
     let message = message.replacen(&format!(" at line {} column {}", at.line(), at.column()), "", 1);
+    // It would show 3.10 as 3.1.
+    let message = match message.split_once("floating point `").zip(message.split_once("`, expected")) {
+        Some(((start, _), (_, end))) => format!("{start}a number, expected{end}"),
+        None => message,
+    };
     let line = text.lines().nth(at.line().saturating_sub(1)).unwrap_or_default();
     let hint = match () {
         () if message.contains("`<<`") => {

@@ -20,9 +20,8 @@ const SHOWN: usize = 10;
 
 /// The wheels directly in a folder, in order of name. A wheel stands for itself.
 pub fn wheels_in(path: &Path) -> Result<Vec<PathBuf>> {
-    let is_folder = fs_err::metadata(path).map_err(|error| Error::from(error).into_input())?.is_dir();
-    let mut files = if is_folder { children(path) } else { vec![path.to_owned()] };
-    files.retain(|file| file.extension().is_some_and(|extension| extension == "whl"));
+    let mut files = if path.is_dir() { children(path) } else { vec![path.to_owned()] };
+    files.retain(|file| file.exists() && file.extension().is_some_and(|extension| extension == "whl"));
     if files.is_empty() {
         return Err(Error::input(format!("there is no wheel in {}", path.display()))
             .hint("name the folder that holds the .whl files, such as dist"));

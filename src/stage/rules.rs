@@ -103,7 +103,9 @@ impl Rule {
             false => staging.wants(&self.place(name, is_folder), file),
         });
         if files.is_empty() {
-            return Err(self.matched_nothing());
+            let made = staging.job.linked.iter().map(|file| file.display());
+            let made = (made.len() > 0).then(|| format!("the build made {}", first_few(made)));
+            return Err(self.matched_nothing().details(made));
         }
         if files.len() > 1 && self.renames() && !is_folder {
             return Err(Error::step(format!(

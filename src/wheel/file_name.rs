@@ -1,6 +1,9 @@
 //! What a wheel's file name says.
 
+use std::sync::LazyLock;
+
 use pep440_rs::Version;
+use regex::Regex;
 
 use crate::error::{Error, Result};
 
@@ -57,6 +60,37 @@ impl FileName {
         let tags = if self.abis == ["none"] { &self.pythons } else { &self.abis };
         tags.iter().filter_map(|tag| interpreter_in(tag)).collect()
     }
+
+    /// Whether it is for this interpreter, spelled as `interpreters` does.
+    pub fn serves(&self, interpreter: &str) -> bool {
+        let minor = interpreter.split_once('3').map_or("", |(_, minor)| minor);
+        let is_from = |prefix: &str| {
+            let mut floors = self.pythons.iter().filter_map(|tag| tag.strip_prefix(prefix));
+            floors.any(|floor| floor.parse().unwrap_or(0) <= minor.trim_end_matches('t').parse().unwrap_or(0))
+        };
+        let has_abi = |abi: &str| self.abis.iter().any(|it| it == abi);
+        has_abi("none") && is_from("py3")
+            || has_abi("abi3") && is_from("cp3") && interpreter.starts_with("cp") && !minor.ends_with('t')
+            || self.interpreters().iter().any(|own| own == interpreter)
+    }
+
+    /// Whether an installer could take either of the two files.
+    pub fn rivals(&self, other: &Self) -> bool {
+        let takes_from = |one: &Self, other: &Self| other.interpreters().iter().any(|it| one.serves(it));
+        let are_untied = self.interpreters().is_empty() && other.interpreters().is_empty();
+        self.text != other.text
+            && (&self.project, &self.version, self.system())
+                == (&other.project, &other.version, other.system())
+            && (are_untied || takes_from(self, other) || takes_from(other, self))
+    }
+
+    /// Its platform, whatever the age of glibc, musl or macOS.
+    fn system(&self) -> String {
+        static AGE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"^(?:many)?(linux|musllinux|macosx)(?:\d+|_\d+_\d+)?_").expect("a valid pattern")
+        });
+        AGE.replace(&self.platforms[0], "$1 ").into_owned()
+    }
 }
 
 /// One spelling for the interpreter in a tag or in a module's suffix.
@@ -81,6 +115,24 @@ mod tests {
         for text in ["a-1-py3-none.whl", "a-b-py3-none-any.whl", "a- 1-py3-none-any.whl", "a-1-2-3-a-b-c.whl"]
         {
             assert!(FileName::parse(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn rivals_share_an_interpreter_and_a_system() {
+        let name = |tag: &str| FileName::parse(&format!("a-1-{tag}.whl")).unwrap();
+        for (other, expected) in [
+            ("cp312-cp312-manylinux2014_x86_64", true),
+            ("cp312-cp312-linux_x86_64", true),
+            ("cp39-abi3-manylinux_2_28_x86_64", true),
+            ("py3-none-manylinux_2_28_x86_64", true),
+            ("cp313-abi3-manylinux_2_28_x86_64", false),
+            ("cp312-cp312-manylinux_2_28_x86_64", false),
+            ("cp312-cp312-musllinux_1_2_x86_64", false),
+            ("cp312-cp312-manylinux_2_28_aarch64", false),
+            ("cp313-cp313t-manylinux_2_28_x86_64", false),
+        ] {
+            assert_eq!(name("cp312-cp312-manylinux_2_28_x86_64").rivals(&name(other)), expected, "{other}");
         }
     }
 

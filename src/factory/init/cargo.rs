@@ -25,7 +25,12 @@ pub fn findings(survey: &Survey) -> Result<Findings> {
         cpu: Some(String::new()),
         ..Findings::default()
     };
-    if !survey.pyproject.is_maturin() {
+    let is_program = survey.has("src/main.rs") && !survey.has("src/lib.rs") && !manifest.contains_key("lib");
+    let mut cargo = Vec::new();
+    if let Some(name) = text("package", "name").filter(|_| is_program && !survey.pyproject.is_maturin()) {
+        let named = manifest.get("bin").and_then(|programs| programs.get(0)?.get("name")?.as_str());
+        cargo.push(format!("  bin: {}", scalar(named.unwrap_or(&name))));
+    } else if !survey.pyproject.is_maturin() {
         let mut code = survey.product().filter(|path| path.ends_with(".rs")).map(|path| survey.text(path));
         let module = code.find_map(|code| Some(found(MODULE, &code).first()?.to_string()));
         let library = module.or(text("lib", "name")).or(text("package", "name")).ok_or_else(|| {
@@ -39,9 +44,10 @@ pub fn findings(survey: &Survey) -> Result<Findings> {
     let (for_gpu, others): (Vec<&str>, Vec<&str>) =
         defaults.filter_map(Value::as_str).partition(|feature| toolkit_of(feature).is_some());
     if !for_gpu.is_empty() {
-        findings.build.push("cargo: {default-features: false}  # a GPU's is among them".to_owned());
+        cargo.push("  default-features: false  # a GPU's is among them".to_owned());
         findings.build.extend((!others.is_empty()).then(|| format!("features: {}", list(others))));
     }
+    findings.build.extend((!cargo.is_empty()).then(|| "cargo:".to_owned()).into_iter().chain(cargo));
     for feature in features.into_iter().flat_map(Table::keys) {
         let toolkit = toolkit_of(feature).filter(|it| findings.gpus.iter().all(|(known, _)| known != it));
         findings.gpus.extend(toolkit.map(|toolkit| (toolkit, format!("{{features: {}}}", list([feature])))));

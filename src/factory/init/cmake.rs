@@ -5,6 +5,7 @@ use super::{Findings, list, toolkit_of};
 
 const MODULE: &str = r"(?i)\b(?:(?:pybind11|nanobind)_add_module|python3?_add_library)\s*\(\s*(\w+)";
 const LIBRARY: &str = r"(?i)\badd_library\s*\(\s*([\w-]+)\s+SHARED\b";
+const VALUE: &str = r#"\s+"?((?:\$\{\w+_DIR\})?[\w./-]*)["\s)]"#;
 
 pub fn findings(survey: &Survey) -> Findings {
     let is_script = |path: &&str| path.ends_with("CMakeLists.txt") || path.ends_with(".cmake");
@@ -57,13 +58,22 @@ pub fn findings(survey: &Survey) -> Findings {
 
 /// A rule for each module, or for each shared library if there is none. What they link is bundled anyway.
 fn stage(survey: &Survey, project: Option<&str>) -> Vec<String> {
+    let top = code(survey, "CMakeLists.txt");
     let rules = |pattern: &str, rule: &dyn Fn(&str) -> (String, String)| {
         let mut rules = Vec::new();
         for path in survey.product() {
             let Some(folder) = path.strip_suffix("CMakeLists.txt") else { continue };
             let code = code(survey, path).replace("${PROJECT_NAME}", project.unwrap_or("${PROJECT_NAME}"));
-            for (file, to) in found(pattern, &code).into_iter().map(rule) {
-                let from = serde_json::Value::from(format!("${{build}}/{}{file}", globset::escape(folder)));
+            for target in found(pattern, &code) {
+                let (file, to) = rule(
+                    property(&code, target, "(?:LIBRARY_)?OUTPUT_NAME")
+                        .filter(|it| !it.is_empty())
+                        .unwrap_or(target),
+                );
+                let place = output_folder(&code, target, folder)
+                    .or_else(|| output_folder(&top, target, ""))
+                    .unwrap_or(format!("${{build}}/{}", globset::escape(folder)));
+                let from = serde_json::Value::from(format!("{place}{file}"));
                 rules.push(format!("- {{from: {from}, to: {}}}", super::scalar(&to)));
             }
         }
@@ -79,6 +89,25 @@ fn stage(survey: &Survey, project: Option<&str>) -> Vec<String> {
     rules(LIBRARY, &|name| {
         (format!("{{lib{name},{name}}}.{{so,dll,dylib}}"), in_package(survey.package().or(project)))
     })
+}
+
+/// A target's property, if it is given as plain text after at most one variable.
+fn property<'a>(code: &'a str, target: &str, name: &str) -> Option<&'a str> {
+    let set = format!(r"(?i:set_target_properties)\s*\(\s*{}\s[^)]*?\b{name}", regex::escape(target));
+    found(&format!("{set}{VALUE}"), code).pop()
+}
+
+/// Where the script in `folder` has a target written, as a recipe spells it.
+fn output_folder(code: &str, target: &str, folder: &str) -> Option<String> {
+    let for_all = || found(&format!(r"\bCMAKE_LIBRARY_OUTPUT_DIRECTORY{VALUE}"), code).pop();
+    let (variable, rest) =
+        property(code, target, "LIBRARY_OUTPUT_DIRECTORY").or_else(for_all)?.split_once('}')?;
+    let root = if variable.contains("BINARY") { "${build}" } else { "${source}" };
+    let folder = if variable.contains("CURRENT") { globset::escape(folder) } else { String::new() };
+    let parts = [root, &folder, rest].map(|part| part.trim_matches('/'));
+    variable
+        .ends_with("_DIR")
+        .then(|| parts.iter().filter(|it| !it.is_empty()).map(|it| format!("{it}/")).collect())
 }
 
 /// A script without its comments.

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use self::survey::Survey;
 use crate::error::{Error, Result};
+use crate::event::Observer;
 use crate::recipe::FILE_NAME;
 
 /// What a backend's files say. The lists hold lines of YAML.
@@ -29,7 +30,7 @@ struct Findings {
 }
 
 /// Returns the recipe's path.
-pub fn init(folder: &Path) -> Result<PathBuf> {
+pub fn init(folder: &Path, observer: &dyn Observer) -> Result<PathBuf> {
     if !folder.is_dir() {
         return Err(
             Error::input(format!("{} is not a folder", folder.display())).hint("name a project's folder")
@@ -50,7 +51,7 @@ pub fn init(folder: &Path) -> Result<PathBuf> {
             cmake::findings(&survey)
         }
         () if survey.has("Cargo.toml") => cargo::findings(&survey)?,
-        () => sources::findings(&survey)?,
+        () => sources::findings(&survey, observer)?,
     };
     fs_err::File::create_new(&path)?.write_all(recipe(&survey, findings).as_bytes())?;
     Ok(path)
@@ -120,7 +121,10 @@ fn test(survey: &Survey) -> Vec<String> {
     }
     // pytest would put the project's folder first on sys.path, and so hide the installed package.
     let mode = if survey.has(&format!("{folder}__init__.py")) { " --import-mode=append" } else { "" };
-    vec![format!("requires: {}", list(requires)), format!("command: pytest{mode} ${{source}}/{folder}")]
+    vec![
+        format!("requires: {}", list(requires)),
+        format!("command: pytest{mode} --rootdir=${{source}} ${{source}}/{folder}"),
+    ]
 }
 
 /// Text as a YAML value that holds no placeholder.

@@ -5,14 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::survey::{Survey, found};
 use super::{Findings, list, scalar, toolkit_of};
 use crate::error::{Error, Result};
+use crate::event::Observer;
 
 const MODULE: &str = r"(?m)(?:PyMODINIT_FUNC\s+PyInit_|^\s*PYBIND11_MODULE\s*\(\s*)(\w+)";
 const PROGRAM: &str = r"(?m)^\s*int\s+(main)\s*\(";
+const SETTING: &str =
+    r"\b(define_macros|undef_macros|libraries|library_dirs|extra_(?:compile_args|link_args|objects))\b";
 /// A function whose body starts at the top level.
 const FUNCTION: &str = r"(?m)^[^\s#/][^;(){}]*\b(\w+)\s*\([^;{}]*\)\s*\{";
 const CONDITION: &str = r"(?m)^\s*#\s*if(?:n?def\s+|[\s!]+(?:defined[\s(]*)?)(\w+)";
 
-pub fn findings(survey: &Survey) -> Result<Findings> {
+pub fn findings(survey: &Survey, observer: &dyn Observer) -> Result<Findings> {
     let with_suffix =
         |suffixes: &'static [&str]| survey.product().filter(|path| suffixes.contains(&suffix(path)));
     let mut sources: BTreeMap<&str, String> =
@@ -34,6 +37,16 @@ pub fn findings(survey: &Survey) -> Result<Findings> {
     let include = BTreeSet::from_iter(headers);
 
     let mut build = vec!["backend: sources".to_owned()];
+    let setup = survey.text("setup.py");
+    let settings = Vec::from_iter(BTreeSet::from_iter(found(SETTING, &setup))).join(", ");
+    if !settings.is_empty() {
+        let (lack, cure) = (
+            format!("setup.py has compile settings that this recipe lacks: {settings}"),
+            "copy them to each target's `define`, `flags` and `link`",
+        );
+        build.push(format!("# {lack}; {cure}."));
+        observer.warn(&Error::input(lack).hint(cure));
+    }
     let uses = |name: &&str| sources.values().any(|text| text.contains(&format!("{name}/")));
     let requires = Vec::from_iter(["pybind11", "numpy"].into_iter().filter(uses));
     build.extend((!requires.is_empty()).then(|| format!("requires: {}", list(requires))));

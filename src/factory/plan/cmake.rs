@@ -24,8 +24,9 @@ pub fn options(inputs: &Inputs, tag: &Tag, minimum_version: Option<&str>) -> Res
     let Inputs { project, settings, .. } = inputs;
     let lists = normalize(&project.source.join(&settings.cmake.source_dir));
     if !lists.join("CMakeLists.txt").is_file() && project.file.recipe.prepare.items().is_empty() {
-        return Err(Error::input(format!("there is no CMakeLists.txt in {}", lists.display()))
-            .hint("run whlfactory in a CMake project's folder, or name that folder"));
+        return Err(Error::input(format!("there is no CMakeLists.txt in {}", lists.display())).hint(
+            "name the project's folder; for a crate or plain sources, `whlfactory init` writes a recipe",
+        ));
     }
     options_for(lists, inputs, tag, minimum_version)
 }
@@ -200,7 +201,8 @@ pub fn require_tools(inputs: &Inputs, options: &Options, requirements: &mut Requ
         interpreter.free_threaded.then(|| "3.30.3".to_owned()),
         flavour.gpu.as_ref().map(|gpu| gpu.toolkit.minimum_cmake().to_owned()),
         settings.cmake.minimum_version.clone(),
-        minimum_required(&options.lists),
+        // Not of the lists that an earlier run generated.
+        minimum_required(&options.lists).filter(|_| !options.lists.starts_with(&flavour.tree.root)),
     ];
     let written = settings.cmake.version.clone().filter(|text| text != "CMakeLists.txt");
     for text in floors.into_iter().flatten().map(|floor| format!(">={floor}")).chain(written) {

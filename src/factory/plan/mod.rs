@@ -50,6 +50,7 @@ impl Plan {
             Some(name) if selection.platform.is_none() => Platform::host().target(Some(name), None)?,
             _ => selection.target()?,
         };
+        project.check_platforms().unwrap_or_else(|error| observer.warn(&error));
         let mut flavours = flavour::choose(project, selection, &platform, observer)?;
         let choice = interpreters::choose(project, selection, &platform, finder)?;
         for flavour in &mut flavours {

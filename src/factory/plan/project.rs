@@ -8,6 +8,7 @@ use toml::{Table, Value};
 use crate::error::{Error, Result};
 use crate::factory::Selection;
 use crate::files::{real, resolve};
+use crate::platform::Platform;
 use crate::python::Finder;
 use crate::recipe::{self, Placeholders, Pyproject, RecipeFile};
 
@@ -77,6 +78,18 @@ impl Project {
         text.parse().map_err(|_| {
             Error::input(format!("`requires-python` is {text:?}")).hint("write a specifier such as \">=3.9\"")
         })
+    }
+
+    /// Refuses a name in `platforms` or `runners` that is no platform's.
+    pub fn check_platforms(&self) -> Result<()> {
+        let (recipe, flavours) = (&self.file.recipe, self.file.recipe.named_flavours());
+        let lists = flavours.iter().map(|(_, it)| (&it.platforms, &it.runners));
+        for (platforms, runners) in lists.chain([(&recipe.platforms, &recipe.runners)]) {
+            for name in platforms.items().iter().map(String::as_str).chain(runners.entries().map(|it| it.0)) {
+                Platform::named(name).map_err(|error| self.file.point_at(error, name))?;
+            }
+        }
+        Ok(())
     }
 
     pub fn finder(&self, selection: &Selection) -> Result<Finder> {

@@ -86,7 +86,7 @@ impl Package {
     pub fn cdylib(&self) -> Result<String> {
         self.library("cdylib").ok_or_else(|| {
             Error::input(format!("the crate {} has no cdylib", self.name)).hint(format!(
-                "write crate-type = [\"cdylib\"] under [lib] in {}",
+                "write crate-type = [\"cdylib\"] under [lib] in {}, or name a program in `build.cargo.bin`",
                 self.manifest_path.display()
             ))
         })

@@ -58,7 +58,13 @@ pub fn verify(wheels: &[PathBuf], checks: &Checks, observer: &dyn Observer) -> R
         verdict.sound.extend(report.findings.is_empty().then(|| path.clone()));
         verdict.findings.extend(report.findings.into_iter().map(|finding| about(path, finding)));
     }
-    verdict.findings.extend(mixed_versions(wheels, checks.is_one_release));
+    let names = Vec::from_iter(wheels.iter().flat_map(|path| FileName::parse(&name_of(path))));
+    verdict.findings.extend(mixed_versions(&names, checks.is_one_release));
+    match rivals(&names) {
+        // A recipe gives one wheel for each cell. Other releases have two on purpose, for old and new systems.
+        Some(warning) if !checks.is_one_release => observer.warn(&warning),
+        finding => verdict.findings.extend(finding),
+    }
     Ok(verdict)
 }
 
@@ -76,12 +82,27 @@ fn examine(path: &Path, checks: &Checks, external: &External, report: &mut Repor
     Ok(())
 }
 
+fn rivals(names: &[FileName]) -> Option<Error> {
+    let pairs = names.iter().enumerate().flat_map(|(at, one)| {
+        names[at..]
+            .iter()
+            .filter(|other| one.rivals(other))
+            .map(|other| format!("{} and {}", one.text, other.text))
+    });
+    finding("installers could take either of two wheels", pairs, "move the one from an earlier build away")
+}
+
 /// Flavours differ in their local labels, so those do not count.
-fn mixed_versions(wheels: &[PathBuf], is_one_release: bool) -> Vec<Error> {
+fn mixed_versions(names: &[FileName], is_one_release: bool) -> Vec<Error> {
     let mut releases = BTreeMap::<String, BTreeMap<_, BTreeSet<String>>>::new();
-    for name in wheels.iter().filter_map(|path| FileName::parse(&name_of(path)).ok()) {
-        let owner = if is_one_release { "the release".to_owned() } else { name.project };
-        releases.entry(owner).or_default().entry(name.version.without_local()).or_default().insert(name.text);
+    for name in names {
+        let owner = if is_one_release { "the release".to_owned() } else { name.project.clone() };
+        releases
+            .entry(owner)
+            .or_default()
+            .entry(name.version.clone().without_local())
+            .or_default()
+            .insert(name.text.clone());
     }
     let mixed = releases.iter().filter(|(_, versions)| versions.len() > 1);
     Vec::from_iter(mixed.filter_map(|(owner, versions)| {

@@ -126,3 +126,13 @@ flavours: {cpu: , other: {platforms: [win_amd64]}}",
     assert!(project.build("plan --format github").stdout.contains("win_amd64-other"));
     assert!(!project.build("doctor").stdout.contains("no flavour"));
 }
+
+#[test]
+fn a_mistyped_platform_is_told_on_any_machine_and_an_outline_has_the_version() {
+    let project = Project::sample("platforms: [win64]");
+    project.build("plan --python 3.11").says("`win64` is not a platform");
+    assert!(project.build("doctor").stdout.contains("`win64` is not a platform"));
+    let table =
+        project.write("whlfactory.yaml", "flavours: {cpu: }").build("plan --platform win_arm64").stdout;
+    assert!(table.contains("sample-1.0+cpu-?") && !table.contains("fetched"), "{table}");
+}

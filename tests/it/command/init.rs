@@ -156,3 +156,37 @@ flavours: {a: null, b: {gpu: {archs: [75, 8.0]}, test: null, optional: true}}";
         assert!(refusal.contains(culprit), "{refusal}");
     }
 }
+
+#[test]
+fn a_modules_output_name_and_folder_are_followed() {
+    for (variable, property) in [
+        ("set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)", ""),
+        ("", "LIBRARY_OUTPUT_DIRECTORY \"${CMAKE_CURRENT_SOURCE_DIR}/out\""),
+    ] {
+        let project = sample_without(&["pyproject.toml"]);
+        let lists =
+            project.read("CMakeLists.txt").replace("_native", "binding").replace("install(", "# install(");
+        project.write("CMakeLists.txt", &lists.replace("file(GLOB", &format!("{variable}\nfile(GLOB")));
+        project.replace(
+            "CMakeLists.txt",
+            "INSTALL_RPATH \"$ORIGIN\"",
+            &format!("OUTPUT_NAME _native {property}"),
+        );
+        assert_eq!(answer(&init_and_build(&project), 0), "42");
+    }
+}
+
+#[test]
+fn a_program_crate_gets_a_script_and_setup_pys_settings_a_warning() {
+    let project = Project::empty();
+    project.write("Cargo.toml", "[package]\nname = 'tool'\nversion = '1.0.0'\nedition = '2021'");
+    let run = init_and_build(project.write("src/main.rs", "fn main() {}"));
+    assert!(super::harness::members(&run.wheels()[0]).contains_key("tool-1.0.0.data/scripts/tool"));
+
+    let project = sample_without(&["CMakeLists.txt"]);
+    project
+        .write("setup.py", "Extension('a', [], define_macros=[('A', '1')])")
+        .build("init")
+        .says("define_macros");
+    assert!(project.read("whlfactory.yaml").contains("define_macros"));
+}

@@ -177,7 +177,7 @@ runtime: {{depend: [cudart]}}\nflavours: {{cuda: {{gpu: {{path: '{}'}}}}}}\nsdk:
 fn there_is_no_archive_of_a_failed_wheel_or_of_no_library() {
     let project = Project::sample("test: {command: 'false'}");
     project.run("--python 3.11 --sdk CMakeLists.txt").exits(2).says("cannot be a folder");
-    project.run("--python 3.11 --sdk sdk --sdk-format rar").exits(2).says("zip, tar.gz or 7z");
+    project.run("--python 3.11 --sdk sdk --sdk-format rar").exits(2).says("zip, tar.gz, 7z");
     project.run("--python 3.11 --sdk sdk").exits(1).says("failed its test");
     project.write("whlfactory.yaml", "sdk: {headers: [nowhere]}");
     project.run("--python 3.11 --sdk sdk --resume").exits(2).says("`sdk.headers` (nowhere) matches nothing");

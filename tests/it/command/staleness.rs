@@ -272,14 +272,25 @@ fn a_library_that_was_just_built_beats_an_installed_one() {
 
 #[test]
 fn a_link_in_the_tree_does_not_put_the_users_files_at_risk() {
-    let project = Project::sample("");
+    let project = Project::sample("stage: [{from: '${build}/notes', to: sample/notes/}]");
     project.write("notes/mine.txt", "mine").write("stamp.in", "${Python_VERSION}").cmake(
         "file(CREATE_LINK ${CMAKE_SOURCE_DIR}/notes ${CMAKE_BINARY_DIR}/notes SYMBOLIC)
-         configure_file(stamp.in notes/stamp.txt)
-         install(DIRECTORY ${CMAKE_BINARY_DIR}/notes/ DESTINATION sample)",
+         configure_file(stamp.in notes/stamp.txt)",
     );
     let tomorrow = std::time::SystemTime::now() + std::time::Duration::from_secs(86_400);
     std::fs::File::open(project.root.join("notes/mine.txt")).unwrap().set_modified(tomorrow).unwrap();
     project.build(TWO);
     assert_eq!(project.read("notes/mine.txt"), "mine");
+}
+
+#[test]
+fn an_earlier_wheel_with_another_tag_is_pointed_out() {
+    let project = Project::sample("");
+    let plain = project.read("core/first.c");
+    project
+        .append("core/first.c", "#include <sys/random.h>\nint noise(char *b) { return getrandom(b, 1, 0); }");
+    let old = project.build(RESUME).has_no_warning().wheels().remove(0);
+    project.write("core/first.c", &plain).build(RESUME).says("may prefer an older wheel");
+    assert!(old.exists());
+    project.build("verify dist").says("either of two wheels");
 }

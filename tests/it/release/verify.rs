@@ -173,6 +173,8 @@ fn a_wheel_counts_for_one_flavour_and_gaps_and_doubles_are_told() {
     forge("cpu.mkl", "cp312-none");
     project.run("verify dist --recipe .").exits(1).says("linux_x86_64-mkl for Python 3.12");
     forge("mkl", "cp312-cp312");
+    project.build("verify dist --recipe .").says("linux_x86_64-extra");
     forge("mkl", "cp39-abi3");
-    project.build("verify dist --recipe .").says("several wheels").says("linux_x86_64-extra");
+    project.append("whlfactory.yaml", "project: {version: '1.1'}");
+    project.run("verify dist --recipe .").exits(1).says("either of two wheels").says("version is 1.1");
 }

@@ -137,6 +137,7 @@ fn an_optional_library_comes_and_goes_with_its_macro() {
     let mut project = plain(build, code);
     project.write("extra.c", "int extra(void) { return 7; }");
     assert_eq!(ask(&project.build("--python 3.11"), "core.value()"), "7");
+    assert_eq!(project.build("--python 3.11 --resume").column("status"), ["skipped"]);
     // The flag beats the variable.
     project.set("WHLFACTORY_WITH", "extra");
     let run = project.build("--python 3.12 --resume --without extra");
