@@ -55,7 +55,8 @@ fn cargo_installs_it_from_git_and_from_its_package() {
     tar::Archive::new(flate2::read::GzDecoder::new(package)).unpack(folder.path()).unwrap();
     let unpacked = folder.path().join(name);
     succeed(
-        cargo(&["install", "--debug", "--path"])
+        cargo(&["install", "--debug"])
+            .arg("--path")
             .arg(&unpacked)
             .arg("--root")
             .arg(folder.path().join("package")),
