@@ -94,6 +94,11 @@ impl Platform {
         *self == Self::host() || self.arch == UNIVERSAL
     }
 
+    /// As folders of Visual Studio and of other Windows kits spell it.
+    pub fn windows_architecture(&self) -> &'static str {
+        if self.arch == "aarch64" { "arm64" } else { "x64" }
+    }
+
     /// As Apple's tools spell them.
     pub fn apple_architectures(&self) -> &'static [&'static str] {
         match self.arch.as_str() {

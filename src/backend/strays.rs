@@ -1,5 +1,6 @@
 //! Files that builds carry between a project's folder and its trees, and that would outlive their time.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -11,7 +12,7 @@ use crate::stamp::{Stamp, file_digest};
 
 /// Whether a file or folder is what tools leave among the sources.
 pub fn is_litter(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = files::name_of(path);
     let marks = ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta", files::TREE_MARKER];
     [".git", "__pycache__"].contains(&&*name)
         || [".whl", ".sdk.zip", ".sdk.tar.gz", ".sdk.7z"].iter().any(|end| name.ends_with(end))
@@ -39,12 +40,13 @@ impl Tree {
             .into_iter()
             .filter_entry(|it| !stale.is_empty() && it.file_name() != "_deps");
         for file in walk.flatten().filter(|entry| entry.file_type().is_file()) {
+            let Some(namesakes) = stale.get(&Some(file.file_name())) else { continue };
+            let size = Stamp::of(file.path()).map(|stamp| stamp.size);
+            let digest = LazyCell::new(|| file_digest(file.path()).ok());
             // A large file has no digest.
-            let is_copy = |old: &&Seen| {
-                Stamp::of(file.path()).is_some_and(|stamp| stamp.size == old.stamp.size)
-                    && (old.digest.is_none() || old.digest == file_digest(file.path()).ok())
-            };
-            if stale.get(&Some(file.file_name())).is_some_and(|olds| olds.iter().any(is_copy)) {
+            let is_copy =
+                |old: &&Seen| size == Some(old.stamp.size) && (old.digest.is_none() || old.digest == *digest);
+            if namesakes.iter().any(is_copy) {
                 files::remove_file(file.path())?;
             }
         }

@@ -9,7 +9,7 @@ use super::{github, table};
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::factory::{self, CellReport, Manner, Report, Selection, Status, Tested};
-use crate::files::{resolve, write_whole};
+use crate::files::{name_of, resolve, write_whole};
 use crate::recipe::is_sdist;
 
 const HEADINGS: [&str; 6] = ["wheel", ">size", ">compiled", ">reused", ">time", "result"];
@@ -135,7 +135,7 @@ fn closing_table(report: &Report) -> (Vec<[String; 6]>, String) {
             (_, Tested::Passed) => format!("tested on {}", wheel.tested_on.join(", ")),
             (_, Tested::No) => "not tested".to_owned(),
         };
-        let name = wheel.path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let name = name_of(&wheel.path);
         [
             name,
             table::size(wheel.size),

@@ -162,9 +162,7 @@ pub fn uses_python(graph: &Graph, include: &Path) -> Vec<bool> {
 
 #[cfg(test)]
 mod tests {
-    use globset::GlobSet;
-
-    use globset::Glob;
+    use globset::{Glob, GlobSet};
 
     use super::*;
     use crate::ninja::Edge;

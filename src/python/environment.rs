@@ -7,7 +7,7 @@ use url::Url;
 
 use super::Interpreter;
 use crate::error::{Result, first_few};
-use crate::files::{children, remove_folder, write_if_changed};
+use crate::files::{children, name_of, remove_folder, write_if_changed};
 use crate::process::{Log, Process};
 use crate::uv::Uv;
 
@@ -132,7 +132,7 @@ fn local_wheel(requirement: &str) -> Option<(&Path, &str)> {
 /// `name[extras] @ file://...`: the one spelling in which uv gives no meaning to a folder's `#` or `;`.
 pub(super) fn direct_reference(wheel: &Path, extras: &str) -> Result<String> {
     let url = Url::from_file_path(std::path::absolute(wheel)?).expect("the path is absolute");
-    let file = wheel.file_name().unwrap_or_default().to_string_lossy();
+    let file = name_of(wheel);
     let name = file.split('-').next().unwrap_or_default();
     Ok(format!("{name}{extras} @ {}", url.as_str().replace(';', "%3B")))
 }

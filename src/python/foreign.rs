@@ -8,7 +8,7 @@ use pep440_rs::Version;
 use regex::Regex;
 
 use super::{Implementation, Interpreter};
-use crate::files::children;
+use crate::files::{children, name_of};
 use crate::platform::{Os, Platform};
 
 /// What differs between the systems' layouts.
@@ -75,7 +75,7 @@ fn linux(prefix: &Path, platform: &Platform, stdlib: &Path) -> Option<Layout> {
     let series =
         stdlib.file_name()?.to_str().filter(|name| name.starts_with("python3.") && !stdlib.is_symlink())?;
     let is_config = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = name_of(path);
         name.starts_with("_sysconfigdata_")
             && name.ends_with(".py")
             && name.contains(&format!("{}-linux", platform.arch))

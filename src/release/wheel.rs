@@ -12,8 +12,7 @@ use sha2::{Digest, Sha256, Sha384, Sha512};
 use super::archive::{Archive, Member};
 use super::{finding, name_of};
 use crate::error::{Error, Result};
-use crate::wheel::FileName;
-use crate::wheel::Metadata;
+use crate::wheel::{FileName, Metadata};
 
 /// Of the members that are read into memory.
 const LARGEST_RECORD: u64 = 64 * MIB;

@@ -9,6 +9,7 @@ use super::packages::{Filter, files_under};
 use super::{Staging, entry, templates};
 use crate::contents::{DATA, Entry, check_path};
 use crate::error::{Error, Result, first_few};
+use crate::files::name_of;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Rule {
@@ -81,11 +82,7 @@ impl Rule {
                     .insert(&self.place(&templates::file_name(name), false), Entry::bytes(text, &self.name));
             }
             Take::Path(path) if path.is_file() => {
-                return self.add(
-                    staging,
-                    &self.place(&path.file_name().unwrap_or_default().to_string_lossy(), false),
-                    path,
-                );
+                return self.add(staging, &self.place(&name_of(path), false), path);
             }
             Take::Path(path) => (Filter::new(staging.job)?.files_of_named(path)?, true),
             // A name in brackets is more likely a name than a pattern.

@@ -66,7 +66,7 @@ pub fn runtime_folders<'a>(
     compilers: impl Iterator<Item = &'a Path>,
     redistributables: Option<&Path>,
 ) -> Vec<PathBuf> {
-    let arch = if platform.arch == "aarch64" { "arm64" } else { "x64" };
+    let arch = platform.windows_architecture();
     let mut folders = redistributables.map(|root| children(&root.join(arch))).unwrap_or_default();
     for compiler in compilers {
         let said = Process::new(compiler).arg("-print-search-dirs").env("LC_ALL", "C").output();

@@ -9,8 +9,7 @@ use flate2::write::GzEncoder;
 use sevenz_rust2::encoder_options::Lzma2Options;
 use sevenz_rust2::{ArchiveEntry, ArchiveWriter, NtTime};
 
-use super::archive::Archive;
-use super::archive::TIMES;
+use super::archive::{Archive, TIMES};
 use super::compression::{CHUNK, Compression};
 use super::input::Input;
 use super::metadata::Metadata;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::Options;
 use crate::backend::Job;
 use crate::error::Result;
-use crate::files::{children, empty_folder};
+use crate::files::{children, empty_folder, name_of};
 use crate::platform::Os;
 use crate::process::Process;
 
@@ -19,7 +19,7 @@ fn programs(job: &Job) -> PathBuf {
 pub fn offer_programs(job: &Job) -> Result<()> {
     empty_folder(&programs(job))?;
     for program in children(&job.environment.bin).into_iter().filter(|path| path.is_file()) {
-        let name = program.file_name().unwrap_or_default().to_string_lossy();
+        let name = name_of(&program);
         if !["python", "pypy", "activate"].iter().any(|start| name.starts_with(start)) {
             fs_err::copy(&program, programs(job).join(&*name))?;
         }

@@ -9,6 +9,7 @@ use super::state::{Purpose, State};
 use super::{Job, cache, configure, install, unseen};
 use crate::backend::{Built, Compiler, Summary};
 use crate::error::{Error, Result};
+use crate::files::name_of;
 use crate::guard::{History, OnePython, Past, Switch, check_rebuilt, uses_python};
 use crate::jobs::Slots;
 use crate::ledger::Inputs;
@@ -87,7 +88,7 @@ impl<'a> Build<'a> {
     /// Whether the build might make something at or under `path`.
     pub fn may_write(&self, path: &Path) -> bool {
         let graph = self.graph();
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let name = name_of(path);
         self.needed.iter().map(|edge| &graph.edges[*edge]).any(|edge| {
             edge.kind == Kind::Generator
                 || edge.joined_commands().contains(&*name)

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Job;
 use crate::error::Result;
-use crate::files::{children, normalize, remove_file, remove_folder, rename};
+use crate::files::{children, name_of, normalize, real, remove_file, remove_folder, rename, resolve};
 use crate::ninja::{EdgeId, Graph, Kind};
 use crate::stamp::{Stamp, digest};
 
@@ -115,14 +115,9 @@ fn candidates(job: &Job) -> Vec<PathBuf> {
     let is_cmakes =
         |name: &str| ["CMakeCache.txt", "cmake_install.cmake"].contains(&name) || name.contains(".ninja");
     // A link in the tree may lead to the user's own files.
-    let root = crate::files::resolve(&job.tree.root).unwrap_or_else(|_| job.tree.root.clone());
-    let is_inside =
-        |path: &Path| crate::files::real(path.with_file_name("")).is_ok_and(|it| it.starts_with(&root));
-    files.retain(|path| {
-        is_inside(path)
-            && !is_fetched(path)
-            && !is_cmakes(&path.file_name().unwrap_or_default().to_string_lossy())
-    });
+    let root = resolve(&job.tree.root).unwrap_or_else(|_| job.tree.root.clone());
+    let is_inside = |path: &Path| real(path.with_file_name("")).is_ok_and(|it| it.starts_with(&root));
+    files.retain(|path| !is_cmakes(&name_of(path)) && !is_fetched(path) && is_inside(path));
     files
 }
 

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::backend::is_tools_own;
 use crate::error::Result;
-use crate::files::resolve;
+use crate::files::{name_of, resolve};
 use crate::recipe::Pyproject;
 
 /// Folders whose files are not the product.
@@ -89,7 +89,7 @@ impl Survey {
 
     /// The first package's, else the folder's, as a distribution may be called.
     pub fn default_name(&self) -> String {
-        let folder = self.folder.file_name().unwrap_or_default().to_string_lossy();
+        let folder = name_of(&self.folder);
         let words = self.package().unwrap_or(&folder).split(|c: char| !c.is_ascii_alphanumeric());
         let name = Vec::from_iter(words.filter(|word| !word.is_empty())).join("_");
         if name.is_empty() { "project".to_owned() } else { name }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::cell::Inputs;
 use crate::contents::check_path;
 use crate::error::{Error, Result};
-use crate::files::normalize;
+use crate::files::{name_of, normalize};
 use crate::recipe::scikit_build::{Location, Packages};
 use crate::recipe::{Backend, StageRule, Text};
 use crate::stage::{self, Layout, Rule, Take, runtime};
@@ -83,8 +83,7 @@ fn rule(inputs: &Inputs, written: &StageRule, name: String) -> Result<Rule> {
 
 fn packages(inputs: &Inputs) -> Result<Option<BTreeMap<String, PathBuf>>> {
     let Inputs { project, settings, placeholders, .. } = inputs;
-    let by_name =
-        |folder: PathBuf| (folder.file_name().unwrap_or_default().to_string_lossy().into_owned(), folder);
+    let by_name = |folder: PathBuf| (name_of(&folder), folder);
     let in_source = |folder: &PathBuf| normalize(&project.source.join(folder));
     let folders: Vec<(String, PathBuf)> =
         match (inputs.flavour.layer.wheel.or_default().packages.get(), &settings.wheel.packages) {

@@ -40,7 +40,7 @@ pub fn expand(pattern: &Path) -> Vec<PathBuf> {
 
 pub fn library_folders(prefix: &Path, platform: &Platform) -> Vec<PathBuf> {
     let (below, arch, site): (&[&str], &str, _) = match platform.os {
-        Os::Windows => (&WINDOWS, if platform.arch == "aarch64" { "arm64" } else { "x64" }, "Lib"),
+        Os::Windows => (&WINDOWS, platform.windows_architecture(), "Lib"),
         _ => {
             let below =
                 &["lib64", "lib", "lib/{}-linux-gnu", "targets/*/lib", "nvvm/lib64", "extras/CUPTI/lib64"];

@@ -1,9 +1,10 @@
 //! The parts of a library's file name, such as `libcudnn_ops.so.9.1.0` or `cudnn_ops64_9.dll`.
 
-pub use crate::files::name_of as of;
 use std::sync::LazyLock;
 
 use regex::Regex;
+
+pub use crate::files::name_of as of;
 
 /// A DLL's name in lower case: `nvinfer`, `nvinfer_10`, `nvrtc64_120_0`, or a glob that ends in `*`.
 static DLL: LazyLock<Regex> = LazyLock::new(|| {

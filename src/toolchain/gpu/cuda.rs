@@ -9,7 +9,7 @@ use super::configuration::{Configuration, Options, cmake_list, text};
 use super::search::{Kind, expand, library, numbers, prefix_of, real_folders};
 use super::{Arch, Code, Environment, Toolkit, Vendor, variable};
 use crate::error::{Error, Result};
-use crate::files::real;
+use crate::files::{name_of, real};
 use crate::process::Process;
 
 pub const KIND: Kind = Kind {
@@ -157,7 +157,7 @@ fn link_libraries(folders: &[PathBuf], links: &Path) -> Result<String> {
     // The last that is linked wins: the first folder's, and there the highest version.
     let mut wanted = std::collections::BTreeMap::new();
     for file in folders.iter().flat_map(|folder| expand(folder, &["lib*"])).rev() {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let name = name_of(&file);
         if let Some((stem, _)) = name.split_once(".so.") {
             // The versioned name too, since CMake makes this folder the search path of what it builds.
             wanted.insert(links.join(&*name), file.clone());

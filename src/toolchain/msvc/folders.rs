@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Environment, arch_name, name_of, programs};
+use super::{Environment, name_of, programs};
 use crate::error::{Error, Result};
 use crate::platform::Platform;
 use crate::toolchain::gpu::expand;
@@ -25,11 +25,12 @@ pub fn environment(
             .hint("set `build.msvc.sdk` to a folder such as Windows Kits/10")
     })?;
     let (kits, version) = (headers.ancestors().nth(2).unwrap_or(sdk), name_of(&headers));
-    let (host, arch) = (Platform::host(), arch_name(target));
+    let (host, arch) = (Platform::host(), target.windows_architecture());
     let of_sdk = |kind: &str| kits.join(kind).join(&version);
 
     // A cross compiler loads DLLs of the native one's.
-    let path = [programs(tools, target), programs(tools, &host), of_sdk("bin").join(arch_name(&host))];
+    let path =
+        [programs(tools, target), programs(tools, &host), of_sdk("bin").join(host.windows_architecture())];
     let include = ["ucrt", "um", "shared", "winrt", "cppwinrt"].map(|part| headers.join(part));
     let lib = ["ucrt", "um"].map(|part| of_sdk("Lib").join(part).join(arch));
     let list = |name: &str, folders: &[PathBuf]| {

@@ -121,7 +121,7 @@ impl Msvc {
             _ if value("INCLUDE").is_none() || which::which_in("cl", value("PATH"), ".").is_err() => {
                 "has no cl.exe on PATH, or no INCLUDE".to_owned()
             }
-            Some(arch) if arch != arch_name(target) => {
+            Some(arch) if arch != target.windows_architecture() => {
                 format!("is for {arch}, and the wheel for {}", target.name())
             }
             _ => return Ok(()),
@@ -131,14 +131,12 @@ impl Msvc {
     }
 }
 
-/// As the folders of a toolset spell it.
-fn arch_name(platform: &Platform) -> &'static str {
-    if platform.arch == "aarch64" { "arm64" } else { "x64" }
-}
-
 /// The folder of a toolset's programs that run here and build for `target`.
 fn programs(tools: &Path, target: &Platform) -> PathBuf {
-    tools.join("bin").join(format!("Host{}", arch_name(&Platform::host()))).join(arch_name(target))
+    tools
+        .join("bin")
+        .join(format!("Host{}", Platform::host().windows_architecture()))
+        .join(target.windows_architecture())
 }
 
 /// Each installation's toolsets for `target`, the newest first.
