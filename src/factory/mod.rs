@@ -1,6 +1,7 @@
 //! Turns what the user asks for into cells, and cells into wheels.
 
 mod coverage;
+mod deliver;
 mod doctor;
 mod finish;
 mod identity;
