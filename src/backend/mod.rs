@@ -64,9 +64,19 @@ pub struct Built {
     pub library_folders: Vec<PathBuf>,
     /// The commands that ran.
     pub commands: Vec<Ran>,
+    /// Every compile and link that the result comes from, whether it ran for this cell or an earlier one.
+    pub command_lines: Vec<CommandLine>,
     pub summary: Summary,
     /// The files outside the tree, and the variables, that the result depends on.
     pub inputs: Inputs,
+}
+
+#[derive(Clone, Debug)]
+pub struct CommandLine {
+    /// A compile's source, or a link's output.
+    pub file: PathBuf,
+    pub is_link: bool,
+    pub words: Vec<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -1,5 +1,6 @@
 //! Turns what the user asks for into cells, and cells into wheels.
 
+mod audit;
 mod coverage;
 mod deliver;
 mod doctor;

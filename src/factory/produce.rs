@@ -108,6 +108,7 @@ impl<'a> Run<'a> {
             let modules = stage::importable(&contents, self.platform.os);
             let staged = contents.clone();
             let runtime = self.add_libraries(task, &mut contents, metadata.name(), &built, &scratch)?;
+            self.audit(task, &contents, &metadata, &built, &runtime)?;
             let mut sdk = self.stage_sdk(task, &job, (&staged, &contents), &metadata, &built, &runtime)?;
             let bundled = runtime.bundled.iter().chain(sdk.iter().flat_map(|sdk| &sdk.bundled));
             (staged.iter().filter_map(|(_, entry)| entry.path()))

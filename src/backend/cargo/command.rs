@@ -86,3 +86,12 @@ pub fn build(options: &Options, job: &Job) -> Result<Process> {
     }
     Ok(cargo.arg("--").args(flags))
 }
+
+/// The options that the crates and their build scripts were compiled with.
+pub fn lines(
+    _options: &Options,
+    _job: &Job,
+    _heard: &super::watch::Heard,
+) -> Vec<crate::backend::CommandLine> {
+    Vec::new()
+}

@@ -172,7 +172,8 @@ pub fn build(options: &Options, job: &Job, slots: &mut Slots) -> Result<Built> {
             options: [("features".to_owned(), features), ("profile".to_owned(), options.profile.clone())]
                 .into(),
         };
-        Ok(Built { linked, library_folders, commands: heard.commands, summary, inputs })
+        let command_lines = command::lines(options, job, &heard);
+        Ok(Built { linked, library_folders, commands: heard.commands, command_lines, summary, inputs })
     })
 }
 

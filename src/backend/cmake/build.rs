@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use super::runner::Runner;
 use super::state::{Purpose, State};
 use super::{Job, cache, configure, install, unseen};
-use crate::backend::{Built, Compiler, Summary};
+use crate::backend::{Built, CommandLine, Compiler, Summary};
 use crate::error::{Error, Result};
 use crate::files::name_of;
 use crate::guard::{History, OnePython, Past, Switch, check_rebuilt, uses_python};
@@ -176,6 +176,13 @@ impl<'a> Build<'a> {
             links().flat_map(|edge| &edge.outputs).map(|file| graph.path(*file).to_owned()).collect();
         let libraries = links().flat_map(|edge| &edge.inputs).map(|file| graph.path(*file));
         let library_folders = dll_folders(libraries);
+        let command_lines = (of_kind(Kind::Compile).chain(of_kind(Kind::Link)))
+            .map(|edge| {
+                let is_link = !graph.is_compile(edge);
+                let file = if is_link { graph.output(edge) } else { graph.source(edge) };
+                CommandLine { file: file.to_owned(), is_link, words: graph.edges[edge].words() }
+            })
+            .collect();
         let mut inputs = self.lists;
         inputs
             .files
@@ -189,6 +196,7 @@ impl<'a> Build<'a> {
             linked,
             library_folders,
             inputs,
+            command_lines,
             commands: self.runner.ran.into_values().collect(),
             summary: Summary { compiled, reused, ..self.summary },
         })
