@@ -1,22 +1,18 @@
-//! The integration tests, in one program so that they link once. `tests/run` installs their tools.
+//! The integration tests, in one program so that they link once. Their folders are those of `src`.
+//!
+//! A module whose name ends in `needs_GROUP` holds tests that need that group of tools; see docs/development.md.
 
-mod command;
-mod fetching;
-mod interpreters;
-mod interpreters_environments;
-mod libraries;
-mod libraries_bench;
-mod libraries_loader;
-mod libraries_macos;
-mod libraries_nvidia;
-mod libraries_tags;
-mod libraries_windows;
-mod metadata;
-mod packing;
-mod packing_cache;
-mod packing_kit;
+mod backend;
+mod bundle;
+mod cli;
+mod fingerprint;
+mod guard;
+mod harness;
+mod plan;
+mod project;
+mod python;
 mod release;
-mod toolkits;
-mod toolkits_layouts;
-mod tools;
-mod wine;
+mod run;
+mod stage;
+mod toolchain;
+mod wheel;

@@ -2,9 +2,8 @@
 
 use whlfactory::process::Process;
 
-use super::kit::Forged;
-use crate::interpreters::{scratch, write};
-use crate::tools::judge;
+use crate::harness::forged::Forged;
+use crate::harness::{judge, scratch, write};
 
 const MODULE: &str = "demo/_native.cpython-312-x86_64-linux-gnu.so";
 
@@ -21,38 +20,6 @@ fn linux(patch: &str) -> Forged {
         run(Process::new(judge("patchelf")).args(change.split(' ')).arg("a.so"));
     }
     wheel.with(MODULE, read())
-}
-
-#[test]
-fn tags_promise_no_more_than_the_binaries_keep() {
-    for (name, platform, tag, finding) in [
-        ("pyzmq", "manylinux", "cp312-abi3-manylinux2010_x86_64", "needs GLIBC_2.14"),
-        ("pyzmq", "manylinux", "cp312-abi3-manylinux_2_28_aarch64", "is for Linux on x86_64"),
-        ("pyzmq", "manylinux", "cp312-abi3-musllinux_1_2_x86_64", "with libc.so.6"),
-        ("pyzmq", "manylinux", "cp312-abi3-win_amd64", "lacks the code"),
-        ("pyzmq", "manylinux", "py3-none-any", "it has native code"),
-        ("pyyaml", "aarch64", "cp311-cp311-manylinux_2_28_aarch64", "is for cp312"),
-        ("pyyaml", "aarch64", "cp312-cp312t-manylinux_2_28_aarch64", "is for cp312"),
-        ("pyyaml", "aarch64", "cp312-abi3-manylinux_2_28_aarch64", "is for cp312"),
-        ("psutil", "win", "cp37-abi3-win32", "is for Windows on x86_64"),
-        ("pillow", "win", "cp311-cp311-win_amd64", "linked to python312.dll"),
-        ("pillow", "macosx", "cp312-cp312-macosx_11_0_universal2", "is for Macos on aarch64"),
-        ("numpy", "macosx", "cp312-cp312-macosx_12_0_arm64", "needs macOS 14.0"),
-    ] {
-        Forged::popular(name, platform).tagged(tag).verify("").exits(1).says(finding);
-    }
-}
-
-#[test]
-fn a_bundled_library_that_is_gone_is_missed() {
-    for (name, platform, library) in [
-        ("pyzmq", "manylinux", "libsodium"),
-        ("numpy", "win", "libscipy_openblas"),
-        ("pillow", "macosx", "libjpeg"),
-    ] {
-        let wheel = Forged::popular(name, platform).without(library);
-        wheel.verify("").exits(1).says("libraries are missing").says(library);
-    }
 }
 
 #[test]
@@ -98,5 +65,41 @@ fn what_is_left_out_on_purpose_is_no_finding() {
     ] {
         let wheel = linux(&format!("--add-needed {library}")).field(&format!("Requires-Dist: {requirement}"));
         wheel.verify(flags).exits(code).has_no_warning();
+    }
+}
+
+mod needs_popular {
+    use super::*;
+
+    #[test]
+    fn tags_promise_no_more_than_the_binaries_keep() {
+        for (name, platform, tag, finding) in [
+            ("pyzmq", "manylinux", "cp312-abi3-manylinux2010_x86_64", "needs GLIBC_2.14"),
+            ("pyzmq", "manylinux", "cp312-abi3-manylinux_2_28_aarch64", "is for Linux on x86_64"),
+            ("pyzmq", "manylinux", "cp312-abi3-musllinux_1_2_x86_64", "with libc.so.6"),
+            ("pyzmq", "manylinux", "cp312-abi3-win_amd64", "lacks the code"),
+            ("pyzmq", "manylinux", "py3-none-any", "it has native code"),
+            ("pyyaml", "aarch64", "cp311-cp311-manylinux_2_28_aarch64", "is for cp312"),
+            ("pyyaml", "aarch64", "cp312-cp312t-manylinux_2_28_aarch64", "is for cp312"),
+            ("pyyaml", "aarch64", "cp312-abi3-manylinux_2_28_aarch64", "is for cp312"),
+            ("psutil", "win", "cp37-abi3-win32", "is for Windows on x86_64"),
+            ("pillow", "win", "cp311-cp311-win_amd64", "linked to python312.dll"),
+            ("pillow", "macosx", "cp312-cp312-macosx_11_0_universal2", "is for Macos on aarch64"),
+            ("numpy", "macosx", "cp312-cp312-macosx_12_0_arm64", "needs macOS 14.0"),
+        ] {
+            Forged::popular(name, platform).tagged(tag).verify("").exits(1).says(finding);
+        }
+    }
+
+    #[test]
+    fn a_bundled_library_that_is_gone_is_missed() {
+        for (name, platform, library) in [
+            ("pyzmq", "manylinux", "libsodium"),
+            ("numpy", "win", "libscipy_openblas"),
+            ("pillow", "macosx", "libjpeg"),
+        ] {
+            let wheel = Forged::popular(name, platform).without(library);
+            wheel.verify("").exits(1).says("libraries are missing").says(library);
+        }
     }
 }

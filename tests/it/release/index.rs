@@ -6,10 +6,8 @@ use std::process::Command;
 
 use whlfactory::process::Process;
 
-use super::kit::{Forged, Site};
-use crate::command::harness::Project;
-use crate::interpreters::scratch;
-use crate::tools::judge;
+use crate::harness::forged::{Forged, Site};
+use crate::harness::{Project, judge, scratch};
 
 fn indexed(project: &Project, stems: &[&str]) {
     let folder = scratch();

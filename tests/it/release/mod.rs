@@ -2,6 +2,5 @@
 
 mod binaries;
 mod index;
-mod kit;
 mod publish;
 mod verify;

@@ -4,9 +4,8 @@ use std::net::TcpListener;
 
 use whlfactory::process::Process;
 
-use super::kit::{Forged, Site};
-use crate::command::harness::{Project, Run};
-use crate::tools::judge;
+use crate::harness::forged::{Forged, Site};
+use crate::harness::{Project, Run, judge};
 
 const PASSWORD: &str = "right-s3cret";
 const IMMORTAL: &str = "pypiserver 99 --disable-fallback";

@@ -2,9 +2,8 @@
 
 use whlfactory::process::Process;
 
-use super::kit::Forged;
-use crate::command::harness::{Project, Run};
-use crate::tools::{judge, tool};
+use crate::harness::forged::Forged;
+use crate::harness::{Project, Run, judge, tool};
 
 fn demo() -> Forged {
     Forged::pure("demo-1.0")
@@ -19,16 +18,6 @@ fn after(python: &str, flags: &str) -> Run {
     let script = Process::new(judge("python")).arg("-c").arg(format!("{prelude}{python}"));
     script.arg(demo().write(&project.root)).output().unwrap();
     project.run(&format!("verify . {flags}"))
-}
-
-#[test]
-fn popular_wheels_raise_no_false_alarm() {
-    let run = Project::empty().build(&format!("verify '{}'", tool("popular").display()));
-    assert_eq!(run.wheels().len(), 24);
-    // numba, scipy, torchvision and cryptography have these flaws, and work all the same.
-    let warnings = ["needs libtbb.so.12", "searches /opt/_internal", "needs libc10.so", "needs macOS 10.13"];
-    let run = warnings.into_iter().fold(run, Run::says);
-    assert_eq!(run.stderr.matches("warning:").count(), 5, "{}", run.stderr);
 }
 
 #[test]
@@ -177,4 +166,19 @@ fn a_wheel_counts_for_one_flavour_and_gaps_and_doubles_are_told() {
     forge("mkl", "cp39-abi3");
     project.append("whlfactory.yaml", "project: {version: '1.1'}");
     project.run("verify dist --recipe .").exits(1).says("either of two wheels").says("version is 1.1");
+}
+
+mod needs_popular {
+    use super::*;
+
+    #[test]
+    fn popular_wheels_raise_no_false_alarm() {
+        let run = Project::empty().build(&format!("verify '{}'", tool("popular").display()));
+        assert_eq!(run.wheels().len(), 24);
+        // numba, scipy, torchvision and cryptography have these flaws, and work all the same.
+        let warnings =
+            ["needs libtbb.so.12", "searches /opt/_internal", "needs libc10.so", "needs macOS 10.13"];
+        let run = warnings.into_iter().fold(run, Run::says);
+        assert_eq!(run.stderr.matches("warning:").count(), 5, "{}", run.stderr);
+    }
 }

@@ -1,0 +1,223 @@
+//! A cdylib with no PyO3: its wheel, what `--resume` notices, the flags, and bad input.
+
+use std::time::{Duration, SystemTime};
+
+use super::manifest;
+use crate::harness::{Project, Run, evaluate, payload, tool};
+
+const SCRIPT: &str = r#"fn main() {
+    println!("cargo:rerun-if-changed=../declared.txt\ncargo:rerun-if-env-changed=DIGIT");
+    let read = |name| std::fs::read_to_string(name).unwrap();
+    let digit = std::env::var("DIGIT").unwrap_or("0".into());
+    println!("cargo:rustc-env=MADE={}{}{digit}", read("../declared.txt"), read("forgotten.h"));
+}"#;
+
+const LIBRARY: &str = r#"#[no_mangle]
+pub extern "C" fn answer() -> i32 {
+    let (late, flag) = (option_env!("LATE").unwrap_or("0"), cfg!(flag) as i32);
+    format!("{}{}{late}{flag}", engine::OWN, engine::MADE).parse().unwrap()
+}"#;
+
+/// Each digit of its `answer` comes from another place. The crate `engine` is outside the project.
+fn library() -> Project {
+    let project = Project::empty();
+    let rest = "[lib]\ncrate-type = ['cdylib']\n[dependencies]\nengine.path = '../engine'\n\
+        [features]\ndefault = ['blue']\nblue = []\nred = []\ndark = ['red']\ndim = []";
+    project
+        .write("whlfactory.yaml", "build:\n  backend: cargo\n  module: sample.core")
+        .write("Cargo.toml", &manifest("sample", rest))
+        .write("src/lib.rs", LIBRARY)
+        .write("sample/__init__.py", "")
+        .write("../declared.txt", "0")
+        .write("../engine/Cargo.toml", &manifest("engine", ""))
+        .write("../engine/build.rs", SCRIPT)
+        .write("../engine/forgotten.h", "0")
+        .write("../engine/src/lib.rs", "pub const OWN: i32 = 1; pub const MADE: &str = env!(\"MADE\");");
+    project
+}
+
+fn edit_with_old_time(project: &Project, name: &str, old: &str, new: &str) {
+    let file = std::fs::File::open(project.replace(name, old, new).root.join(name)).unwrap();
+    file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+}
+
+fn answer(run: &Run) -> String {
+    let code = "import ctypes, sample; print(ctypes.CDLL(sample.__path__[0] + '/core.so').answer())";
+    evaluate(&run.wheels()[0], "3.11", code)
+}
+
+#[test]
+fn one_wheel_serves_every_interpreter_and_resume_misses_no_change() {
+    let mut project = library();
+    let run = project.build("--python 3.11,3.12").has_no_warning();
+    assert_eq!(run.names(), ["sample-1.0.0-py3-none"]);
+    assert_eq!(payload(&run.wheels()[0]), ["sample/__init__.py", "sample/core.so"]);
+    assert_eq!(answer(&run), "100000");
+
+    let resume = |project: &Project| project.build("--python 3.11 --resume --no-test --offline");
+    assert_eq!(
+        (resume(&project).column("reused"), resume(&project).column("status")),
+        (vec![2.into()], vec!["skipped".into()])
+    );
+    let after_edit = |name: &str, old: &str, new: &str| {
+        edit_with_old_time(&project, name, old, new);
+        resume(&project)
+    };
+    assert_eq!(answer(&after_edit("../engine/src/lib.rs", "= 1", "= 2")), "200000");
+    assert_eq!(answer(&after_edit("../declared.txt", "0", "3")), "230000");
+    assert_eq!(answer(&after_edit("../engine/forgotten.h", "0", "4")), "234000");
+    let run = after_edit("src/lib.rs", "unwrap_or(\"0\")", "unwrap_or(\"1\")");
+    assert_eq!((answer(&run), run.column("compiled")), ("234010".to_owned(), vec![1.into()]));
+    assert_eq!(answer(&resume(project.set("DIGIT", "5"))), "234510");
+    assert_eq!(answer(&resume(project.set("LATE", "6"))), "234560");
+    assert_eq!(
+        answer(&resume(project.write("../.cargo/config.toml", "build.rustflags = ['--cfg=flag']"))),
+        "234561"
+    );
+    assert_eq!(answer(&resume(project.set("RUSTFLAGS", "--cfg=other"))), "234560");
+
+    // The same path, and another compiler behind it.
+    let rustc = project.home.path().join("rustc");
+    project.write(
+        "../rustc",
+        "#!/bin/sh\nrustc \"$@\" && if [ \"$*\" = '--version --verbose' ]; then cat \"$0.id\"; fi",
+    );
+    std::fs::set_permissions(&rustc, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    project.set("RUSTC", &rustc).write("../rustc.id", "old");
+    resume(&project);
+    assert_eq!(resume(project.write("../rustc.id", "new")).column("compiled"), [2]);
+}
+
+#[test]
+fn what_a_killed_build_compiled_is_not_trusted() {
+    let project = library();
+    let wait = "fn main() { std::fs::write(\"../reached\", \"\").unwrap(); \
+        while std::path::Path::new(\"../hold\").exists() { std::thread::sleep(std::time::Duration::from_millis(20)) } }";
+    project
+        .write("../hold", "")
+        .write("build.rs", wait)
+        .append("Cargo.toml", "[build-dependencies]\nengine.path = '../engine'");
+    let mut run = project.command("--python 3.11 --mode debug --quiet").spawn().unwrap();
+    while !project.root.join("../reached").exists() && run.try_wait().unwrap().is_none() {
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    run.kill().unwrap();
+    assert_eq!(run.wait().unwrap().code(), None);
+    fs_err::remove_file(project.root.join("../hold")).unwrap();
+    edit_with_old_time(&project, "../engine/src/lib.rs", "= 1", "= 2");
+    assert_eq!(answer(&project.build("--python 3.11 --mode debug --resume")), "200000");
+}
+
+#[test]
+fn bad_input_stops_the_plan_which_writes_nothing() {
+    let refused = |file: &str, text: &str, flags: &str, message: &str| {
+        let project = library();
+        project.append(file, text).run(&format!("{flags} --python 3.11")).exits(2).says(message);
+        assert!(!project.root.join("build").exists());
+    };
+    for (keys, message) in [
+        ("features: [green]", "no feature `green`"),
+        ("features: [dark]\n  cargo: {exclusive: [[red, blue]]}", "`red` and `blue` exclude each other"),
+        ("features: [dim]\n  cargo: {requires: {dim: [red | dark]}}", "`dim` requires `red | dark`"),
+        ("cargo: {exclusive: [[red, bleu]]}", "no feature `bleu`"),
+        ("cargo: {manifest: ../engine/Cargo.toml}", "engine has no cdylib"),
+        ("cargo: {manifest: absent/Cargo.toml}", "there is no "),
+        ("define: {A: B}", "`build.define` has no meaning"),
+        ("launcher: ccache", "`ccache` cannot run rustc"),
+    ] {
+        refused("whlfactory.yaml", &format!("  {keys}"), "plan", message);
+    }
+    refused("Cargo.toml", "[[", "plan", "cargo cannot read");
+    refused("Cargo.toml", "", "-D A=B", "`-D` has no meaning");
+
+    let mut project = library();
+    project.append(
+        "whlfactory.yaml",
+        "  features: [dark]\n  cargo: {default-features: false, exclusive: [[red, blue]]}",
+    );
+    project.build("plan --python 3.11");
+    assert_eq!(fs_err::read_dir(&project.root).unwrap().count(), 4);
+    project.set("PATH", "/nonexistent").run("plan --python 3.11").exits(2).says("cargo is not on PATH");
+}
+
+#[test]
+fn a_program_becomes_a_script_and_follows_edits() {
+    let project = Project::empty();
+    let recipe = "build: {backend: cargo, mode: debug, cargo: {bin: my-tool}}\ntest: {command: my-tool}";
+    project.write("Cargo.toml", &manifest("my-tool", "")).write("src/main.rs", "fn main() {}");
+    project.write("whlfactory.yaml", &recipe.replace("bin: my", "bin: no"));
+    project.run("--python 3.12").exits(2).says("has no program `no-tool`");
+    let run = project.write("whlfactory.yaml", recipe).build("--python 3.11,3.12");
+    assert_eq!(run.names(), ["my_tool-1.0.0-py3-none"]);
+    assert_eq!(crate::harness::payload(&run.wheels()[0]), ["my_tool-1.0.0.data/scripts/my-tool"]);
+    project.write("src/main.rs", "fn main() { std::process::exit(7) }");
+    project.run("--python 3.11,3.12 --resume").exits(1).says("exit status: 7");
+}
+
+#[test]
+fn a_library_that_a_script_finds_is_bundled_and_a_new_source_is_seen() {
+    let project = Project::empty();
+    let outside = project.home.path().join("outside");
+    crate::harness::write(&outside.join("far.c"), "int far(void) { return 1; }");
+    let mut cc = std::process::Command::new("cc");
+    assert!(
+        cc.args(["-shared", "-fPIC", "far.c", "-o", "libfar.so"])
+            .current_dir(&outside)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let script = format!(
+        r#"fn main() {{
+            println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-link-search={}\ncargo:rustc-link-lib=far");
+            println!("cargo:rustc-env=COUNT={{}}", std::fs::read_dir("kernels").unwrap().count());
+        }}"#,
+        outside.display()
+    );
+    let library = r#"extern "C" { fn far() -> i32; }
+        #[no_mangle] pub unsafe extern "C" fn count() -> i32 { far() * env!("COUNT").parse::<i32>().unwrap() }"#;
+    project
+        .write("Cargo.toml", &manifest("sample", "[lib]\ncrate-type = ['cdylib']"))
+        .write("whlfactory.yaml", "build: {backend: cargo, module: sample.core, mode: debug}")
+        .write("sample/__init__.py", "import ctypes; core = ctypes.CDLL(__path__[0] + '/core.so')")
+        .write("build.rs", &script)
+        .write("src/lib.rs", library);
+    for (source, count) in [("kernels/a.cu", "1"), ("kernels/b.cu", "2")] {
+        let run = project.write(source, "").build("--python 3.12 --resume");
+        assert_eq!(evaluate(&run.wheels()[0], "3.12", "import sample; print(sample.core.count())"), count);
+    }
+}
+
+mod needs_launchers {
+    use super::*;
+
+    #[test]
+    fn flags_reach_cargo_and_a_failure_shows_the_compilers_words() {
+        let mut project = library();
+        let sockets = tempfile::tempdir().unwrap();
+        project
+            .prefer(&tool("launchers/bin"))
+            .set("SCCACHE_DIR", sockets.path())
+            .set("SCCACHE_IDLE_TIMEOUT", "5");
+        project.set("SCCACHE_SERVER_UDS", sockets.path().join("socket"));
+        let commands = |project: &Project, flags: &str| {
+            project.build(&format!("--python 3.11 --no-test {flags}"));
+            project.read("build/whlfactory/default/logs/3.11.log")
+        };
+        let log = commands(&project, "--mode relwithdebinfo -j 1 --offline --launcher sccache");
+        for text in ["--jobs 1", "--offline", "bin/sccache ", "opt-level=3", "debuginfo=2"] {
+            assert!(log.contains(text), "{text} is not in {log}");
+        }
+        assert!(
+            !log.contains("strip=symbols")
+                && !log.contains("\"reason\"")
+                && commands(&project, "").contains("strip=symbols")
+        );
+        assert!(!commands(&project, "--mode debug").contains("opt-level=3"));
+        project
+            .append("src/lib.rs", "const WRONG: i32 = \"text\";")
+            .run("--python 3.11")
+            .exits(1)
+            .says("mismatched types");
+    }
+}

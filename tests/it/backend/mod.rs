@@ -1,0 +1,4 @@
+//! The ways of building besides a project's own CMake, which most other tests use.
+
+mod cargo;
+mod sources;

@@ -1,0 +1,6 @@
+//! The commands around a build, and the files for GitHub Actions.
+
+mod github;
+mod init;
+mod installing;
+mod workflows;

@@ -1,0 +1,152 @@
+//! The files in `.github`: actionlint reads them, and their shell steps take a project from a plan to an index.
+//!
+//! GitHub's runner is imitated as far as these files need: inputs, the matrix, outputs and artifacts.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_yaml::Value;
+
+use crate::harness::{CHECKED, Project, Server, tool};
+
+/// The values of expressions, by their text.
+type Context = BTreeMap<String, String>;
+
+fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn read(name: &str) -> Value {
+    serde_yaml::from_str(&fs_err::read_to_string(repository().join(".github").join(name)).unwrap()).unwrap()
+}
+
+fn fill(value: &Value, context: &Context) -> String {
+    let text = value.as_str().map_or_else(|| value.as_bool().unwrap().to_string(), str::to_owned);
+    let text =
+        context.iter().fold(text, |text, (name, value)| text.replace(&format!("${{{{ {name} }}}}"), value));
+    assert!(!text.contains("${{"), "{text}");
+    text
+}
+
+fn entries(map: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    map.as_mapping().into_iter().flatten().map(|(name, value)| (name.as_str().unwrap(), value))
+}
+
+fn with_defaults(inputs: &Value, given: impl IntoIterator<Item = (String, String)>) -> Context {
+    let defaults = entries(inputs)
+        .filter_map(|(name, input)| Some((name.to_owned(), fill(input.get("default")?, &Context::new()))));
+    defaults.chain(given).map(|(name, value)| (format!("inputs.{name}"), value)).collect()
+}
+
+/// Every job shares one workspace, so what one builds in `dist` the next has gathered.
+fn run_steps(project: &Project, steps: &Value, context: &Context) {
+    for step in steps.as_sequence().unwrap() {
+        let condition = step["if"].as_str().map(|text| text.strip_suffix(" != ''").unwrap());
+        if condition.is_some_and(|name| context[name].is_empty()) {
+            continue;
+        }
+        if step["uses"].as_str().is_some_and(|action| action.ends_with("/actions/whlfactory")) {
+            let action = read("actions/whlfactory/action.yml");
+            let given = entries(&step["with"]).map(|(name, value)| (name.to_owned(), fill(value, context)));
+            run_steps(project, &action["runs"]["steps"], &with_defaults(&action["inputs"], given));
+        }
+        let Some(script) = step["run"].as_str() else { continue };
+        assert!(!script.contains("${{"), "an expression in a script is code, not text: {script}");
+        let mut bash = Command::new("bash");
+        bash.args(["-eo", "pipefail", "-c", script]).current_dir(project.home.path());
+        bash.envs(project.command("").get_envs().filter_map(|(name, value)| Some((name, value?))));
+        bash.envs(context.iter().filter_map(|(name, value)| Some((name.strip_prefix("env.")?, value))));
+        let output = bash
+            .envs(entries(&step["env"]).map(|(name, value)| (name, fill(value, context))))
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+#[test]
+fn the_reusable_workflows_steps_plan_build_verify_and_publish() {
+    let mut project = Project::sample(&format!("{CHECKED}python: [3.11, 3.12]\nflavours: {{one: , two: }}"));
+    let home = project.home.path().to_owned();
+    let (output, packages) = (home.join("output"), home.join("packages"));
+    project
+        .prefer(PathBuf::from(env!("CARGO_BIN_EXE_whlfactory")).parent().unwrap())
+        .set("GITHUB_OUTPUT", &output);
+    project
+        .set("TWINE_USERNAME", "anyone")
+        .set("TWINE_PASSWORD", "anything")
+        .write("set up.sh", "echo \"$1 $2\" >>prepared");
+    fs_err::create_dir(&packages).unwrap();
+    let index = Server::start(|port| {
+        let mut server = Command::new(tool("pypiserver/bin/pypi-server"));
+        server
+            .args([
+                "run",
+                "-i",
+                "127.0.0.1",
+                "-p",
+                &port.to_string(),
+                "-a",
+                ".",
+                "-P",
+                ".",
+                "--disable-fallback",
+            ])
+            .arg(&packages);
+        server
+    });
+
+    let workflow = read("workflows/wheels.yml");
+    let given =
+        [("set-up", "set up.sh".to_owned()), ("repository-url", format!("http://127.0.0.1:{}/", index.port))];
+    let mut context = with_defaults(
+        &workflow["on"]["workflow_call"]["inputs"],
+        given.map(|(name, value)| (name.to_owned(), value)),
+    );
+    context.insert("env.PROJECT".to_owned(), fill(&workflow["env"]["PROJECT"], &context));
+    let run = |job: &str, context: &Context| run_steps(&project, &workflow["jobs"][job]["steps"], context);
+    run("plan", &context);
+    let matrix: Value =
+        serde_yaml::from_str(fs_err::read_to_string(&output).unwrap().strip_prefix("matrix=").unwrap())
+            .unwrap();
+    for job in matrix["include"].as_sequence().unwrap() {
+        let values = entries(job).map(|(name, value)| (format!("matrix.{name}"), fill(value, &context)));
+        run("build", &context.clone().into_iter().chain(values).collect());
+    }
+    run("verify", &context);
+    run("publish", &context);
+    assert_eq!(
+        fs_err::read_to_string(home.join("prepared")).unwrap(),
+        "linux_x86_64 one\nlinux_x86_64 two\n"
+    );
+    assert_eq!(fs_err::read_to_string(&output).unwrap().matches(".whl\n").count(), 4);
+    assert_eq!(fs_err::read_dir(&packages).unwrap().count(), 4);
+}
+
+mod needs_actionlint {
+    use super::*;
+
+    #[test]
+    fn actionlint_and_shellcheck_find_nothing() {
+        let workflows =
+            ["ci.yml", "wheels.yml"].map(|name| repository().join(".github/workflows").join(name));
+        let shellcheck = tool("actionlint/bin/shellcheck");
+        let mut actionlint = Command::new(tool("actionlint/bin/actionlint"));
+        let output = actionlint
+            .arg("-shellcheck")
+            .arg(&shellcheck)
+            .args(workflows)
+            .current_dir(repository())
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+
+        let script = tempfile::NamedTempFile::new().unwrap();
+        for step in read("actions/whlfactory/action.yml")["runs"]["steps"].as_sequence().unwrap() {
+            fs_err::write(script.path(), step["run"].as_str().unwrap()).unwrap();
+            let output = Command::new(&shellcheck).arg("--shell=bash").arg(script.path()).output().unwrap();
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+        }
+    }
+}

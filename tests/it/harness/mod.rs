@@ -1,0 +1,17 @@
+//! What the tests share.
+
+pub mod bundling;
+mod files;
+pub mod forged;
+mod interpreters;
+pub mod packing;
+mod project;
+mod server;
+mod tools;
+pub mod wine;
+
+pub use files::{scratch, script, write};
+pub use interpreters::{NO_CACHE, log, python, request, uv, wheel};
+pub use project::{CHECKED, Project, Run, evaluate, member, members, payload};
+pub use server::Server;
+pub use tools::{judge, tool};

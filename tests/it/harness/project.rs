@@ -1,0 +1,243 @@
+//! A copy of a project in a folder of its own, and the command run in it.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::Value;
+use whlfactory::python::Environment;
+
+use super::files::{scratch, write};
+use super::interpreters::{log, python, uv};
+use super::tools::tool;
+
+/// Has the wheel's own test check that the module was compiled from the right headers.
+pub const CHECKED: &str = "
+guard: {core: [core/**]}
+test: {command: 'python -c \"import sample, sys; assert sample.minor == sys.version_info[1]\"'}
+";
+
+pub struct Project {
+    /// Its path has a space and an accent.
+    pub root: PathBuf,
+    pub home: tempfile::TempDir,
+    variables: BTreeMap<String, String>,
+}
+
+pub struct Run {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+    pub report: Value,
+}
+
+impl Project {
+    pub fn copy_of(folder: &str) -> Self {
+        let project = Self::empty();
+        let original = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
+        for entry in
+            walkdir::WalkDir::new(&original).into_iter().filter_entry(|entry| entry.file_name() != "build")
+        {
+            let entry = entry.unwrap();
+            let copy = project.root.join(entry.path().strip_prefix(&original).unwrap());
+            if entry.file_type().is_dir() {
+                fs_err::create_dir_all(copy)
+            } else {
+                fs_err::copy(entry.path(), copy).map(drop)
+            }
+            .unwrap();
+        }
+        project
+    }
+
+    pub fn empty() -> Self {
+        let home = scratch();
+        let root = home.path().canonicalize().unwrap().join("project");
+        fs_err::create_dir(&root).unwrap();
+        Self { root, home, variables: BTreeMap::new() }
+    }
+
+    /// `tests/sample`, with this recipe.
+    pub fn sample(recipe: &str) -> Self {
+        let project = Self::copy_of("tests/sample");
+        project.write("whlfactory.yaml", recipe);
+        project
+    }
+
+    pub fn write(&self, name: &str, text: &str) -> &Self {
+        write(&self.root.join(name), text);
+        self
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs_err::read_to_string(self.root.join(name)).unwrap()
+    }
+
+    pub fn append(&self, name: &str, text: &str) -> &Self {
+        self.write(name, &format!("{}\n{text}\n", self.read(name)))
+    }
+
+    pub fn replace(&self, name: &str, old: &str, new: &str) -> &Self {
+        assert!(self.read(name).contains(old), "{name} lacks {old}");
+        self.write(name, &self.read(name).replace(old, new))
+    }
+
+    pub fn cmake(&self, text: &str) -> &Self {
+        self.append("CMakeLists.txt", text)
+    }
+
+    pub fn set(&mut self, name: &str, value: impl AsRef<Path>) -> &mut Self {
+        self.variables.insert(name.to_owned(), value.as_ref().to_str().unwrap().to_owned());
+        self
+    }
+
+    /// Puts a folder first on PATH.
+    pub fn prefer(&mut self, folder: &Path) -> &mut Self {
+        let path = format!(
+            "{}:{}",
+            folder.display(),
+            self.variables.get("PATH").cloned().unwrap_or_else(search_path)
+        );
+        self.set("PATH", path)
+    }
+
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_whlfactory"));
+        command.args(shlex::split(arguments).unwrap()).current_dir(&self.root).env("PATH", search_path());
+        for name in [
+            "CUDA_HOME",
+            "CUDA_PATH",
+            "CUDAARCHS",
+            "CMAKE_ARGS",
+            "MAX_JOBS",
+            "CC",
+            "CXX",
+            "SOURCE_DATE_EPOCH",
+            "GITHUB_ACTIONS",
+            "GITHUB_STEP_SUMMARY",
+        ] {
+            command.env_remove(name);
+        }
+        command
+            .env("WHLFACTORY_CACHE_DIR", self.home.path().join("cache"))
+            .env("WHLFACTORY_REPORT", self.report_path());
+        command.envs(&self.variables);
+        command
+    }
+
+    pub fn run(&self, arguments: &str) -> Run {
+        let _ = fs_err::remove_file(self.report_path());
+        let output = self.command(arguments).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let report = fs_err::read(self.report_path())
+            .map_or(Value::Null, |json| serde_json::from_slice(&json).unwrap());
+        Run { code: output.status.code().unwrap(), stdout, stderr, report }
+    }
+
+    #[track_caller]
+    pub fn build(&self, arguments: &str) -> Run {
+        self.run(arguments).exits(0)
+    }
+
+    /// The names in the output folder.
+    pub fn dist(&self) -> Vec<String> {
+        let entries = std::fs::read_dir(self.root.join("dist")).into_iter().flatten();
+        let mut names: Vec<String> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    pub fn objects(&self) -> usize {
+        let files = walkdir::WalkDir::new(&self.root).into_iter().flatten();
+        files.filter(|file| file.file_name().to_string_lossy().ends_with(".c.o")).count()
+    }
+
+    fn report_path(&self) -> PathBuf {
+        self.home.path().join("report.json")
+    }
+}
+
+fn search_path() -> String {
+    let pythons = std::fs::read_dir(tool("pythons")).unwrap().map(|entry| entry.unwrap().path().join("bin"));
+    let inherited = std::env::var_os("PATH").unwrap();
+    let folders = [tool("judges/bin")].into_iter().chain(std::env::split_paths(&inherited)).chain(pythons);
+    std::env::join_paths(folders).unwrap().into_string().unwrap()
+}
+
+impl Run {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, code, "{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "{text:?} is not in:\n{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn has_no_warning(self) -> Self {
+        assert!(!self.stderr.contains("warning:"), "{}", self.stderr);
+        self
+    }
+
+    pub fn wheels(&self) -> Vec<PathBuf> {
+        self.stdout.lines().map(PathBuf::from).collect()
+    }
+
+    /// The wheels' file names, less their platform.
+    pub fn names(&self) -> Vec<String> {
+        let name = |wheel: &PathBuf| {
+            wheel.file_name().unwrap().to_str().unwrap().rsplit_once('-').unwrap().0.to_owned()
+        };
+        self.wheels().iter().map(name).collect()
+    }
+
+    /// One field of each cell of the report.
+    pub fn column(&self, field: &str) -> Vec<Value> {
+        self.report["cells"].as_array().unwrap().iter().map(|cell| cell[field].clone()).collect()
+    }
+}
+
+pub fn members(wheel: &Path) -> BTreeMap<String, Vec<u8>> {
+    let mut archive = zip::ZipArchive::new(fs_err::File::open(wheel).unwrap()).unwrap();
+    let member = |at| {
+        let mut file = archive.by_index(at).unwrap();
+        let mut bytes = Vec::new();
+        file.read_to_end(&mut bytes).unwrap();
+        (String::from_utf8(file.name_raw().to_vec()).unwrap(), bytes)
+    };
+    let count = zip::ZipArchive::new(fs_err::File::open(wheel).unwrap()).unwrap().len();
+    (0..count).map(member).collect()
+}
+
+/// The paths in a wheel, less its dist-info.
+pub fn payload(wheel: &Path) -> Vec<String> {
+    members(wheel).into_keys().filter(|name| !name.contains(".dist-info/")).collect()
+}
+
+/// The text of the one member whose path ends so.
+pub fn member(wheel: &Path, end: &str) -> String {
+    let found = members(wheel).into_iter().find(|(name, _)| name.ends_with(end));
+    String::from_utf8(found.unwrap_or_else(|| panic!("no {end} in {}", wheel.display())).1).unwrap()
+}
+
+/// What `code` prints where the wheel is installed.
+pub fn evaluate(wheel: &Path, version: &str, code: &str) -> String {
+    let folder = scratch();
+    let wheel = wheel.to_str().unwrap().to_owned();
+    let environment =
+        Environment::create(&uv(), &python(version), &folder.path().join("env"), &[wheel], &log()).unwrap();
+    environment
+        .process(&environment.python)
+        .args(["-c", code])
+        .current_dir(folder.path())
+        .output()
+        .unwrap()
+        .trim()
+        .to_owned()
+}

@@ -1,0 +1,4 @@
+//! What the plan makes of flags, variables and recipes, and what it refuses.
+
+mod bad_input;
+mod settings;

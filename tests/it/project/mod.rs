@@ -1,0 +1,4 @@
+//! Projects that were written for other build backends.
+
+mod real_needs_sdists;
+mod scikit_build;

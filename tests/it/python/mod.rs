@@ -1,0 +1,4 @@
+//! Interpreters and their environments.
+
+mod environments;
+mod finding;

@@ -1,0 +1,5 @@
+//! Packing and metadata.
+
+mod cache;
+mod metadata;
+mod packing;
