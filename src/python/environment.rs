@@ -71,6 +71,10 @@ impl Environment {
                 None => requirement.clone(),
             });
         }
+        // Each call of uv starts the interpreter, which costs more than installing a small wheel.
+        if requirements.iter().all(|it| local_wheel(it).is_some()) && self.has_no_dependencies() {
+            return Ok(());
+        }
         uv.install(&self.python).arg("--").args(arguments).run(log).map_err(|error| {
             let error = error.context(format!("cannot install {}", first_few(requirements)));
             if uv.is_offline() {
@@ -79,6 +83,17 @@ impl Environment {
                 error
             }
         })
+    }
+
+    /// Whether something is installed, and none of it names a dependency.
+    fn has_no_dependencies(&self) -> bool {
+        let mut infos = children(&self.site);
+        infos.retain(|folder| name_of(folder).ends_with(".dist-info"));
+        let names_none = |info: &PathBuf| {
+            std::fs::read_to_string(info.join("METADATA"))
+                .is_ok_and(|text| !text.to_ascii_lowercase().contains("requires-dist"))
+        };
+        !infos.is_empty() && infos.iter().all(names_none)
     }
 
     /// Without its dependencies, and past uv's cache, which would keep every wheel ever tested.
