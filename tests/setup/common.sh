@@ -1,17 +1,38 @@
-# Sourced by the set-up scripts. Tools live outside the checkout, so that a new clone finds them warm.
+# Sourced by the set-up scripts, each of which installs the group of tools that it is named after.
+# Tools live outside the checkout, so that a new clone finds them warm.
 set -euo pipefail
 TOOLS=${WHLFACTORY_TEST_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/whlfactory-tests}
+SETUP=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 mkdir -p "$TOOLS"
+
+# group NAME...: installs those groups.
+group() {
+    local name
+    for name; do "$SETUP/$name.sh"; done
+}
 
 # once NAME COMMAND...: fills $TOOLS/NAME by running COMMAND, unless that same command has filled it before.
 once() {
     local name=$1
     shift
+    # The harness refuses a tool that is not in this list.
+    echo "$name" >>"${WHLFACTORY_TEST_ALLOWED:-/dev/null}"
     if [ -e "$TOOLS/$name" ] && [ "$(cat "$TOOLS/$name.done" 2>/dev/null)" = "$*" ]; then return; fi
     echo "installing $name in $TOOLS" >&2
     rm -rf "${TOOLS:?}/$name" "$TOOLS/$name.done"
+    mkdir -p "$(dirname "$TOOLS/$name")"
     "$@"
     echo "$*" >"$TOOLS/$name.done"
+}
+
+make_venv() {
+    python3 -m venv "$TOOLS/$1"
+    "$TOOLS/$1/bin/pip" install --quiet --only-binary=:all: "${@:2}"
+}
+
+# venv NAME REQUIREMENT...: an environment of packages from PyPI.
+venv() {
+    once "$1" make_venv "$@"
 }
 
 # conda NAME SPEC...: an environment of conda-forge packages.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# NVIDIA's wheels for Windows, a linker that makes delay imports and ARM64 code, and the judge of Windows wheels.
+# NVIDIA's wheels for Windows, and the judge of Windows wheels.
 . "$(dirname "$0")/common.sh"
 
 install_for_windows() {
@@ -7,13 +7,7 @@ install_for_windows() {
         --target "$TOOLS/$1" "${@:2}"
 }
 
-install_delvewheel() {
-    python3 -m venv "$TOOLS/delvewheel"
-    "$TOOLS/delvewheel/bin/pip" install --quiet delvewheel
-}
-
-debian clang-15 lld-15 llvm-15
-once delvewheel install_delvewheel
+venv delvewheel delvewheel
 once dlls11 install_for_windows dlls11 nvidia-cuda-runtime-cu11
 once dlls13 install_for_windows dlls13 'nvidia-cuda-runtime==13.*'
 once dlls12 install_for_windows dlls12 nvidia-cuda-runtime-cu12 nvidia-cublas-cu12 nvidia-curand-cu12 \

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use whlfactory::process::Process;
 
-use crate::harness::{Project, Run, evaluate, tool};
+use crate::harness::{Project, Run, evaluate, judge, tool};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const KERNEL: &str =
     "__global__ void fill(int* out) { *out = 1; }\nextern \"C\" int on_device() { return 5; }\n";
 
 fn validate(recipes: &[PathBuf]) -> whlfactory::error::Result<String> {
-    let validator = Process::new(tool("schemas/bin/check-jsonschema")).arg("--schemafile");
+    let validator = Process::new(judge("check-jsonschema")).arg("--schemafile");
     validator.arg(Path::new(ROOT).join("docs/recipe.schema.json")).args(recipes).output()
 }
 

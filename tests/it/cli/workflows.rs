@@ -8,7 +8,8 @@ use std::process::Command;
 
 use serde_yaml::Value;
 
-use crate::harness::{CHECKED, Project, Server, tool};
+use crate::harness::forged::Site;
+use crate::harness::{CHECKED, Project, tool};
 
 /// The values of expressions, by their text.
 type Context = BTreeMap<String, String>;
@@ -74,32 +75,13 @@ fn the_reusable_workflows_steps_plan_build_verify_and_publish() {
         .prefer(PathBuf::from(env!("CARGO_BIN_EXE_whlfactory")).parent().unwrap())
         .set("GITHUB_OUTPUT", &output);
     project
-        .set("TWINE_USERNAME", "anyone")
-        .set("TWINE_PASSWORD", "anything")
+        .set("TWINE_USERNAME", "maria")
+        .set("TWINE_PASSWORD", "right-s3cret")
         .write("set up.sh", "echo \"$1 $2\" >>prepared");
-    fs_err::create_dir(&packages).unwrap();
-    let index = Server::start(|port| {
-        let mut server = Command::new(tool("pypiserver/bin/pypi-server"));
-        server
-            .args([
-                "run",
-                "-i",
-                "127.0.0.1",
-                "-p",
-                &port.to_string(),
-                "-a",
-                ".",
-                "-P",
-                ".",
-                "--disable-fallback",
-            ])
-            .arg(&packages);
-        server
-    });
+    let index = Site::start(&packages, "pypiserver 99 --disable-fallback");
 
     let workflow = read("workflows/wheels.yml");
-    let given =
-        [("set-up", "set up.sh".to_owned()), ("repository-url", format!("http://127.0.0.1:{}/", index.port))];
+    let given = [("set-up", "set up.sh".to_owned()), ("repository-url", index.url.clone())];
     let mut context = with_defaults(
         &workflow["on"]["workflow_call"]["inputs"],
         given.map(|(name, value)| (name.to_owned(), value)),

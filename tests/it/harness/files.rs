@@ -1,8 +1,9 @@
-//! Temporary folders, files and shell scripts.
+//! Temporary folders, files, shell scripts and named pipes.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use rustix::fs::{CWD, Mode, mkfifoat};
 use whlfactory::process::Process;
 
 /// Its path has a space and an accent.
@@ -22,4 +23,11 @@ pub fn script(path: &Path, body: &str) {
     fs_err::create_dir_all(path.parent().unwrap()).unwrap();
     Process::new("cp").arg(draft.path()).arg(path).output().unwrap();
     fs_err::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
+}
+
+/// Makes a named pipe, on which one command can wait for another. While the result lives, a writer does not wait
+/// for a reader, and what it wrote is kept.
+pub fn named_pipe(path: &Path) -> fs_err::File {
+    mkfifoat(CWD, path, Mode::RWXU).unwrap();
+    fs_err::OpenOptions::new().read(true).write(true).open(path).unwrap()
 }

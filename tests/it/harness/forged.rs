@@ -117,7 +117,7 @@ pub struct Site {
 impl Site {
     pub fn start(folder: &Path, arguments: &str) -> Self {
         fs_err::create_dir_all(folder).unwrap();
-        let server = Server::start(|port| {
+        let server = Server::start("ready", |port| {
             let mut python = Command::new(tool("pypiserver/bin/python"));
             python.args(["-I", "-c", include_str!("server.py")]).args(arguments.split_whitespace());
             python.env("PORT", port.to_string()).current_dir(folder);

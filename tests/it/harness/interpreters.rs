@@ -1,6 +1,7 @@
 //! Real interpreters, uv, and small wheels to install.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use whlfactory::process::{Log, Process};
 use whlfactory::python::{Finder, Interpreter, Request};
@@ -8,12 +9,15 @@ use whlfactory::uv::Uv;
 use whlfactory::variables::Variables;
 
 use super::files::{scratch, write};
-use super::tools::{judge, tool};
+use super::tools::{check_python, judge, tool};
 
 pub const NO_CACHE: &str = "/no/such/cache";
 
+/// All tests share one finder, which probes each interpreter once.
 pub fn python(name: &str) -> Interpreter {
-    Finder::new(&[tool("pythons")], Path::new(NO_CACHE)).find(&request(name)).unwrap().expect(name)
+    static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(&[tool("pythons")], Path::new(NO_CACHE)));
+    check_python(name);
+    FINDER.find(&request(name)).unwrap().expect(name)
 }
 
 pub fn request(text: &str) -> Request {

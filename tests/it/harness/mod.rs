@@ -10,7 +10,7 @@ mod server;
 mod tools;
 pub mod wine;
 
-pub use files::{scratch, script, write};
+pub use files::{named_pipe, scratch, script, write};
 pub use interpreters::{NO_CACHE, log, python, request, uv, wheel};
 pub use project::{CHECKED, Project, Run, evaluate, member, members, payload};
 pub use server::Server;

@@ -10,7 +10,7 @@ use whlfactory::python::Environment;
 
 use super::files::{scratch, write};
 use super::interpreters::{log, python, uv};
-use super::tools::tool;
+use super::tools::{check_python, tool};
 
 /// Has the wheel's own test check that the module was compiled from the right headers.
 pub const CHECKED: &str = "
@@ -132,6 +132,10 @@ impl Project {
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         let report = fs_err::read(self.report_path())
             .map_or(Value::Null, |json| serde_json::from_slice(&json).unwrap());
+        let cells = report["cells"].as_array().into_iter().flatten();
+        for cell in cells.filter(|cell| cell["status"] == "built") {
+            check_python(cell["python"].as_str().unwrap());
+        }
         Run { code: output.status.code().unwrap(), stdout, stderr, report }
     }
 

@@ -48,4 +48,5 @@ else:
     passwords.save()
     config = Config.from_args(["run", "-P", "../passwords", *sys.argv[3:], "."])
     server = make_server("127.0.0.1", port, mortal(pypiserver.app_from_config(config), int(sys.argv[2])))
+print("ready", flush=True)
 server.serve_forever()

@@ -1,24 +1,41 @@
 //! A server on loopback that ends with its test.
 
-use std::net::{TcpListener, TcpStream};
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{Receiver, channel};
 
+/// A running server.
 pub struct Server {
     child: Child,
+    lines: Receiver<String>,
     pub port: u16,
 }
 
 impl Server {
-    pub fn start(command: impl FnOnce(u16) -> Command) -> Self {
+    /// Gives `command` a free port, and waits until the server has printed `ready`.
+    pub fn start(ready: &str, command: impl FnOnce(u16) -> Command) -> Self {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let ((reader, writer), (sender, lines)) = (std::io::pipe().unwrap(), channel());
         let child =
-            command(port).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        let mut server = Self { child, port };
-        while TcpStream::connect(("127.0.0.1", port)).is_err() {
-            assert_eq!(server.child.try_wait().unwrap(), None, "the server has stopped");
-            std::thread::sleep(std::time::Duration::from_millis(50));
+            command(port).stdin(Stdio::null()).stdout(writer.try_clone().unwrap()).stderr(writer).spawn();
+        std::thread::spawn(move || {
+            for line in BufReader::new(reader).split(b'\n').map_while(Result::ok) {
+                let _ = sender.send(String::from_utf8_lossy(&line).into_owned());
+            }
+        });
+        let server = Self { child: child.unwrap(), lines, port };
+        let mut said = String::new();
+        while !said.contains(ready) {
+            said += &server.lines.recv().unwrap_or_else(|_| panic!("the server has stopped:\n{said}"));
+            said += "\n";
         }
         server
+    }
+
+    /// The lines that it has printed since it was ready.
+    pub fn log(&self) -> Vec<String> {
+        self.lines.try_iter().collect()
     }
 }
 

@@ -1,19 +1,29 @@
-//! Runs Windows programs under Wine, in the prefix that `tests/setup/emulators.sh` made.
+//! Runs Windows programs under Wine, in the prefix that `tests/setup/wine.sh` made.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
 
 use super::tools::tool;
 
-/// Wine's services keep the streams of the client that starts them, so this one has none. They stop by themselves.
+/// A Windows program that waits for the end of the tests, so that Wine boots only once.
+static KEEPER: OnceLock<Child> = OnceLock::new();
+
 pub fn prefix() -> PathBuf {
     let prefix = tool("wine");
-    for words in [&["wineserver", "--persistent=60"][..], &["wine", "cmd", "/c", "exit"]] {
-        let mut start = Command::new(words[0]);
-        start.args(&words[1..]).env("WINEPREFIX", &prefix).env("WINEDEBUG", "-all");
-        start.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap();
-    }
+    let silent = |words: &[&str]| {
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]).env("WINEPREFIX", &prefix).env("WINEDEBUG", "-all");
+        // Wine's services keep the streams of the program that starts them.
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+    };
+    KEEPER.get_or_init(|| {
+        silent(&["wineserver", "--persistent=60"]).status().unwrap();
+        silent(&["wine", "cmd", "/c", "exit"]).status().unwrap();
+        silent(&["wine", "cmd"]).stdin(Stdio::piped()).spawn().unwrap()
+    });
     prefix
 }
 

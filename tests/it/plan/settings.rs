@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{CHECKED, Project, evaluate, member, script, tool};
+use crate::harness::{CHECKED, Project, evaluate, member, named_pipe, script, tool};
 
 const QUICK: &str = "--python 3.11 --no-test";
 
@@ -128,23 +128,22 @@ fn jobs_come_from_the_flag_then_the_variables() {
 
 #[test]
 fn with_one_job_nothing_overlaps() {
-    let mut project = Project::sample("test: {command: 'sh \"${source}/alone.sh\" true'}");
+    let mut project =
+        Project::sample("test: {command: 'sh \"${source}/alone.sh\" python -c \"import sample\"'}");
     let lock = project.home.path().join("lock");
-    project
-        .set("LOCK", lock)
-        .write("alone.sh", "mkdir \"$LOCK\" || exit 1\nsleep 0.2\n\"$@\" && rmdir \"$LOCK\"");
+    project.set("LOCK", lock).write("alone.sh", "mkdir \"$LOCK\" || exit 1\n\"$@\" && rmdir \"$LOCK\"");
     project.cmake("set_target_properties(core _native PROPERTIES C_COMPILER_LAUNCHER \"sh;${CMAKE_SOURCE_DIR}/alone.sh\")");
     assert_eq!(project.build("--python 3.10,3.11,3.12 -j 1").wheels().len(), 3);
 }
 
 #[test]
 fn the_last_wheel_is_tested_while_the_next_is_built() {
-    let mut project = Project::sample("test: {command: 'sh \"${source}/wait.sh\"'}");
-    let mark = project.home.path().join("mark");
-    project
-        .set("MARK", mark)
-        .write("wait.sh", "for i in $(seq 600); do test -e \"$MARK-12\" && exit; sleep 0.1; done; exit 1");
-    project.cmake("add_custom_command(TARGET _native POST_BUILD COMMAND ${CMAKE_COMMAND} -E touch $ENV{MARK}-${Python_VERSION_MINOR} VERBATIM)");
+    let mut project = Project::sample("test: {command: 'timeout 300 head -c1 \"${source}/../pipe\"'}");
+    let pipe = project.home.path().join("pipe");
+    let _pipe = named_pipe(&pipe);
+    // Each wheel's test waits for one of the two bytes that the second build writes.
+    project.set("PIPE", pipe).write("linked.sh", "test $1 = 11 || printf xx >\"$PIPE\"");
+    project.cmake("add_custom_command(TARGET _native POST_BUILD COMMAND sh ${CMAKE_SOURCE_DIR}/linked.sh ${Python_VERSION_MINOR} VERBATIM)");
     assert_eq!(project.build("--python 3.11,3.12 -j 3").column("test"), ["passed", "passed"]);
 }
 

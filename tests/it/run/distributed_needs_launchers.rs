@@ -22,15 +22,10 @@ fn distccd_compiles_each_file_and_the_guards_verdicts_stay() {
     // The daemon gives up root.
     let shared = tempfile::tempdir().unwrap();
     fs_err::set_permissions(shared.path(), std::fs::Permissions::from_mode(0o777)).unwrap();
-    let log = shared.path().join("log");
-    let server = Server::start(|port| {
+    let server = Server::start("listening on", |port| {
         let mut distccd = Command::new("distccd");
         distccd.args(["--daemon", "--no-detach", "--listen=127.0.0.1", "--allow=127.0.0.1", "--jobs=2"]);
-        distccd.args([
-            "--log-level=info",
-            &format!("--port={port}"),
-            &format!("--log-file={}", log.display()),
-        ]);
+        distccd.args(["--log-level=info", &format!("--port={port}"), "--log-stderr"]);
         distccd.env("TMPDIR", shared.path()).env("DISTCC_CMDLIST", shared.path().join("allowed"));
         fs_err::write(shared.path().join("allowed"), "/usr/bin/cc\n").unwrap();
         distccd
@@ -42,7 +37,7 @@ fn distccd_compiles_each_file_and_the_guards_verdicts_stay() {
         .set("DISTCC_FALLBACK", "0");
     let run = project.build(&format!("{BOTH} --launcher distcc")).has_no_warning();
     assert_eq!(run.column("compiled"), [3, 1]);
-    let served = fs_err::read_to_string(&log).unwrap();
+    let served = server.log().join("\n");
     let count = |name: &str| {
         served.lines().filter(|line| line.contains("COMPILE_OK") && line.ends_with(name)).count()
     };
@@ -54,7 +49,7 @@ fn distccd_compiles_each_file_and_the_guards_verdicts_stay() {
 fn an_empty_tree_gets_its_core_from_sccache_and_redis() {
     let mut project = Project::sample(CHECKED);
     let home = project.home.path().to_owned();
-    let redis = Server::start(|port| {
+    let redis = Server::start("Ready to accept connections", |port| {
         let mut redis = Command::new(tool("redis/bin/redis-server"));
         redis.args(["--bind", "127.0.0.1", "--save", "", "--port", &port.to_string()]).current_dir(&home);
         redis
@@ -63,11 +58,12 @@ fn an_empty_tree_gets_its_core_from_sccache_and_redis() {
     let mut hashes = Vec::new();
     // Each is another machine: a new sccache with nothing on its disk, and no tree.
     for machine in ["first", "second"] {
-        let sccache = Server::start(|port| {
+        let sccache = Server::start("server started", |port| {
             let mut sccache = Command::new(tool("launchers/bin/sccache"));
             sccache
                 .env("SCCACHE_START_SERVER", "1")
                 .env("SCCACHE_NO_DAEMON", "1")
+                .env("SCCACHE_LOG", "info")
                 .env("SCCACHE_DIR", home.join(machine));
             sccache.env("SCCACHE_REDIS_ENDPOINT", format!("redis://127.0.0.1:{}", redis.port));
             sccache.env("SCCACHE_SERVER_PORT", port.to_string());

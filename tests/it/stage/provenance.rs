@@ -80,11 +80,10 @@ fn bundled_libraries_are_listed_in_valid_cyclonedx_with_their_hashes_as_shipped(
     let judge = "import sys
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
-print(JsonStrictValidator(SchemaVersion.V1_6).validate_str(sys.argv[1]))";
-    let verdict =
-        |list: &str| Process::new(tool("schemas/bin/python")).args(["-c", judge, list]).output().unwrap();
-    assert_eq!(verdict(&lists[0]).trim(), "None");
-    assert_ne!(verdict(&lists[0].replace("SHA-256", "SHA-257")).trim(), "None");
+for text in sys.argv[1:]: print(JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None)";
+    let spoilt = lists[0].replace("SHA-256", "SHA-257");
+    let verdicts = Process::new(tool("cyclonedx/bin/python")).args(["-c", judge, &lists[0], &spoilt]);
+    assert_eq!(verdicts.output().unwrap(), "True\nFalse\n");
 }
 
 mod needs_cuda {

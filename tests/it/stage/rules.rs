@@ -1,6 +1,6 @@
 //! What goes into a wheel, and what stays out.
 
-use crate::harness::{Project, evaluate, member, payload};
+use crate::harness::{Project, evaluate, member, named_pipe, payload};
 
 const QUICK: &str = "--python 3.11 --no-test";
 const MODULE: &str = "sample/_native.cpython-311-x86_64-linux-gnu.so";
@@ -68,8 +68,13 @@ fn only_this_cells_outputs_are_staged() {
 
 #[test]
 fn a_cells_files_are_safe_from_the_next_build() {
-    let project =
-        Project::sample("stage: [{from: '${build}/which.txt', to: sample/}]\ntest: {command: sleep 1}");
+    let project = Project::sample(
+        "stage: [{from: '${build}/which.txt', to: sample/}]\ntest: {command: 'timeout 300 head -c1 \"${source}/../pipe\"'}",
+    );
+    // No wheel is done until the last cell has overwritten both files, and has written a byte for each test.
+    let _pipe = named_pipe(&project.home.path().join("pipe"));
+    project.write("linked.sh", "test $1 != 12 || printf xxx >\"$(dirname \"$0\")/../pipe\"");
+    project.cmake("add_custom_command(TARGET _native POST_BUILD COMMAND sh ${CMAKE_SOURCE_DIR}/linked.sh ${Python_VERSION_MINOR} VERBATIM)");
     project.cmake("file(WRITE ${CMAKE_BINARY_DIR}/which.txt ${Python_VERSION_MINOR})\nfile(WRITE ${CMAKE_SOURCE_DIR}/src/sample/here.txt ${Python_VERSION_MINOR})");
     for (wheel, minor) in
         project.build("--python 3.10,3.11,3.12 -j 4").wheels().iter().zip(["10", "11", "12"])

@@ -1,8 +1,11 @@
 //! Builds with MinGW, and how they stop.
 
-use std::path::Path;
+use std::io::{ErrorKind, Read};
+use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
 use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::Host;
 use crate::harness::wine::windows_path;
@@ -51,40 +54,37 @@ fn two_pythons_share_the_core_and_a_resume_sees_edits() {
     assert_eq!(member(&wheels[1], "notes.txt"), "later");
 }
 
-/// Whether some process has `word` on its command line.
-fn is_running(word: &str) -> bool {
-    let lines =
-        std::fs::read_dir("/proc").unwrap().flatten().flat_map(|it| std::fs::read(it.path().join("cmdline")));
-    lines.into_iter().any(|line| String::from_utf8_lossy(&line).contains(word))
-}
-
-fn wait_until(what: &str, holds: impl Fn() -> bool) {
-    let mut tries = (0..6000).inspect(|_| std::thread::sleep(Duration::from_millis(100)));
-    assert!(tries.any(|_| holds()), "{what} never happened");
-}
-
 #[test]
 fn ctrl_c_and_a_kill_stop_what_ninja_started() {
     let host = Host::with_mingw("");
-    let word = host.project.home.path().file_name().unwrap().to_str().unwrap().replace("whl é ", "sleeper-");
-    host.project.write("sleep.py", "import time\nopen('asleep', 'w').close()\ntime.sleep(900)\n").write(
-        "CMakeLists.txt",
-        &format!(
-            "cmake_minimum_required(VERSION 3.18)\nproject(sleeper NONE)\n\
-             add_custom_target(sleep ALL COMMAND ${{Python_EXECUTABLE}} sleep.py {word} WORKING_DIRECTORY ${{CMAKE_SOURCE_DIR}})"
-        ),
+    // Ninja's command holds a connection to this test for as long as it lives.
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    let hold = format!(
+        "import socket\nheld = socket.create_connection(('127.0.0.1', {}))\nheld.send(b'x')\nheld.recv(1)",
+        address.port()
     );
-    let asleep: &Path = &host.project.root.join("asleep");
+    host.project.write("hold.py", &hold).write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.18)\nproject(holder NONE)\n\
+         add_custom_target(hold ALL COMMAND ${Python_EXECUTABLE} hold.py WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})",
+    );
     // Wine turns SIGINT into Ctrl-C.
-    for (signal, code) in [("-INT", Some(130)), ("-KILL", None)] {
+    for (signal, code) in [(Signal::INT, Some(130)), (Signal::KILL, None)] {
         let mut run =
             host.command("--python 3.12").stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        wait_until("the build", || asleep.exists());
-        assert!(is_running(&word));
-        assert!(Command::new("kill").args([signal, &run.id().to_string()]).status().unwrap().success());
-        assert_eq!(run.wait().unwrap().code(), code);
-        wait_until("the end of Ninja's command", || !is_running(&word));
-        fs_err::remove_file(asleep).unwrap();
+        let pid = Pid::from_child(&run);
+        // The run's end makes a connection too, so that the wait below ends if the command never starts.
+        let ended = std::thread::spawn(move || (run.wait().unwrap(), drop(TcpStream::connect(address))).0);
+        let mut held = listener.accept().unwrap().0;
+        held.read_exact(&mut [0]).expect("the run ended before Ninja's command started");
+        kill_process(pid, signal).unwrap();
+        assert_eq!(ended.join().unwrap().code(), code);
+        listener.accept().unwrap();
+
+        held.set_read_timeout(Some(Duration::from_secs(600))).unwrap();
+        let end = held.read(&mut [0]).map_err(|error| error.kind());
+        assert!(matches!(end, Ok(0) | Err(ErrorKind::ConnectionReset)), "Ninja's command still runs");
     }
 }
 
@@ -97,7 +97,7 @@ fn a_file_in_use_is_named_with_the_cure() {
     python.args(["-c", hold]).current_dir(&host.project.root).env("LC_ALL", "C.UTF-8");
     let mut holder =
         python.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    std::io::Read::read_exact(holder.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+    holder.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     let run = host.run("--python 3.12");
     holder.wait().unwrap();
     run.exits(1).says("held.pyd").says("close the program that has it open");

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# NVIDIA's runtime wheels, a compiler that targets glibc 2.28, and one that targets musl.
+# NVIDIA's runtime wheels for Linux.
 . "$(dirname "$0")/common.sh"
 
 install_nvidia() {
@@ -8,5 +8,3 @@ install_nvidia() {
 
 once nv install_nvidia nvidia-cuda-runtime-cu12 nvidia-cublas-cu12 nvidia-curand-cu12 'nvidia-cudnn-cu12==9.*' \
     nvidia-cuda-nvrtc-cu12 tensorrt-lean-cu12-libs
-conda gxx228 gxx_linux-64=13 sysroot_linux-64=2.28
-debian musl-tools

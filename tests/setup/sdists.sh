@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Real sdists, the compiler caches, and the oldest CMake and Ninja that whlfactory accepts.
+# Real sdists that are written for scikit-build-core.
 . "$(dirname "$0")/common.sh"
 
 download_sdists() {
@@ -7,11 +7,5 @@ download_sdists() {
         --no-binary spglib,soxr,iminuit,awkward-cpp "$@"
 }
 
-install_old() {
-    python3 -m venv "$TOOLS/old"
-    "$TOOLS/old/bin/pip" install --quiet --only-binary=:all: "$@"
-}
-
+group cxx
 once sdists download_sdists spglib==2.6.0 soxr==1.2.0 iminuit==2.33.0 awkward-cpp==59
-once old install_old 'cmake==3.18.*' 'ninja==1.10.*' uv
-conda launchers ccache sccache

@@ -1,11 +1,6 @@
 #!/usr/bin/env bash
-# An index to publish to, and popular wheels in which `verify` must find nothing.
+# Popular wheels in which `verify` must find nothing.
 . "$(dirname "$0")/common.sh"
-
-install_server() {
-    python3 -m venv "$TOOLS/pypiserver"
-    "$TOOLS/pypiserver/bin/pip" install --quiet --only-binary=:all: "$@"
-}
 
 # download_wheels "PLATFORM,... REQUIREMENT..."...
 download_wheels() {
@@ -19,7 +14,6 @@ download_wheels() {
 }
 
 linux=manylinux_2_28_x86_64,manylinux_2_27_x86_64,manylinux2014_x86_64
-once pypiserver install_server 'pypiserver[passlib]==2.4.2'
 once popular download_wheels \
     "$linux numpy==2.3.3 scipy==1.16.2 pillow==11.3.0 cryptography==46.0.1 pyzmq==27.1.0 lxml==6.0.2" \
     "$linux numba==0.62.1 torchvision==0.23.0 nvidia-cuda-runtime-cu12==12.9.79 patchelf==0.17.2.4" \

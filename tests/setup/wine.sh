@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
-# Cross compilers, Wine and qemu, and the Pythons that run under them.
+# Compilers for Windows, Wine, and the Pythons that run under it.
 . "$(dirname "$0")/common.sh"
 
-debian g++-mingw-w64-x86-64-posix wine64 wine g++-aarch64-linux-gnu qemu-user
+debian g++-mingw-w64-x86-64-posix wine64 wine
+# GNU ld makes neither delay imports nor ARM64 code.
+debian clang-15 lld-15 llvm-15
 
 make_prefix() {
     export WINEPREFIX=$TOOLS/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree=;mshtml=;winemenubuilder.exe='
@@ -31,9 +33,7 @@ install_arm64_python() {
 }
 
 once wine make_prefix
-mkdir -p "$TOOLS/windows" "$TOOLS/aarch64"
 for version in 3.7 3.9 3.12; do
     once "windows/$version" install_windows_python "$version" "python=$version" pip
 done
 once windows/arm64 install_arm64_python 'python=3.14.*=*_cp314'
-conda aarch64/3.12 --platform linux-aarch64 python=3.12

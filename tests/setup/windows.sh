@@ -6,7 +6,7 @@ sources=$(realpath "$(dirname "$0")/../windows")
 host=$TOOLS/windows-host
 mingw=x86_64-w64-mingw32
 mkdir -p "$host"
-debian clang-15 lld-15 llvm-15
+group wine
 
 rust=$(rustc --version | cut -d' ' -f2)
 conda windows-host/rust --no-deps "rust-std-x86_64-pc-windows-msvc=$rust"

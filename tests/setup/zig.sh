@@ -2,11 +2,6 @@
 # A compiler that makes Mach-O files, and delocate with LLVM's versions of the tools that it calls.
 . "$(dirname "$0")/common.sh"
 
-install_macos() {
-    python3 -m venv "$TOOLS/macos"
-    "$TOOLS/macos/bin/pip" install --quiet --only-binary=:all: "$@"
-}
-
 # Nothing here can sign a file, so codesign does nothing. LLVM's otool lacks -m, which concerns only archives.
 make_apple_tools() {
     mkdir "$TOOLS/apple"
@@ -23,5 +18,5 @@ END
 }
 
 debian llvm-15
-once macos install_macos delocate ziglang
+venv macos delocate ziglang
 once apple make_apple_tools

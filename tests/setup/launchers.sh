@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# The compiler caches, and the servers behind distributed and shared compiling.
+. "$(dirname "$0")/common.sh"
+
+conda launchers ccache sccache
+conda redis redis-server
+debian distcc

@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# maturin, which judges the wheels of the cargo backend, and real projects that are written for it.
+# cargo fetches PyO3's crates by itself.
+. "$(dirname "$0")/common.sh"
+
+download_crates() {
+    PATH="$TOOLS/maturin/bin:$PATH" pip download --quiet --no-deps --no-build-isolation --no-binary :all: \
+        --dest "$TOOLS/crates" "$@"
+}
+
+venv maturin 'maturin>=1.12,<2'
+once crates download_crates rpds-py==0.27.1 jiter==0.10.0
