@@ -24,9 +24,12 @@ pub mod contents;
 pub mod error;
 pub mod event;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod html;
 pub mod jobs;
 mod ledger;
+mod limits;
 pub mod platform;
 pub mod process;
 pub mod stamp;

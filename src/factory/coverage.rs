@@ -62,7 +62,7 @@ impl Job {
             None => wheel.label().is_none() || self.flavour.is_none(),
             Some(label) => {
                 let pattern = format!(r"(^|\.){}$", regex::escape(&words(label)).replace(r"\*", r"[\d.]*"));
-                wheel.label().is_some_and(|own| Regex::new(&pattern).expect("it is escaped").is_match(&own))
+                wheel.label().is_some_and(|own| Regex::new(&pattern).is_ok_and(|it| it.is_match(&own)))
             }
         };
         has_label

@@ -4,6 +4,7 @@ use super::plan::{find_gpu, selected};
 use super::{Plan, Project, Selection};
 use crate::error::{Error, Result};
 use crate::platform::Platform;
+use crate::process::check_interrupt;
 use crate::python::{Finder, Interpreter};
 use crate::stage::runtime::{self, Known};
 use crate::toolchain::gpu::{Toolkit, Vendor};
@@ -45,6 +46,7 @@ pub fn diagnose(project: Option<&Project>, selection: &Selection) -> Result<Diag
         lacks: None,
     };
     diagnosis.lacks = project.map(|project| diagnosis.examine(project, selection, &finder));
+    check_interrupt()?;
     Ok(diagnosis)
 }
 
@@ -67,7 +69,7 @@ impl Diagnosis {
             selections.push(selection.clone());
         }
         let mut lacks = Vec::from_iter(project.check_platforms().err());
-        for selection in &selections {
+        for selection in selections.iter().take_while(|_| check_interrupt().is_ok()) {
             let found = Plan::new(project, selection, finder, &())
                 .map_or_else(|error| vec![error], |plan| self.survey(&plan));
             for lack in found {

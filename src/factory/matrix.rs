@@ -8,7 +8,9 @@ use serde::Serialize;
 use super::Selection;
 use super::plan::{self, Project};
 use crate::error::{Error, Result};
+use crate::limits::CELLS;
 use crate::platform::Platform;
+use crate::process::check_interrupt;
 use crate::python::Request;
 use crate::recipe::{self, GpuToolkit};
 
@@ -69,6 +71,8 @@ impl Matrix {
         let (mut jobs, mut refusal) = (Vec::<Job>::new(), None);
         for platform in &platforms {
             for (name, flavour) in plan::selected(project, flavours.clone(), selection, None)? {
+                check_interrupt()?;
+                CELLS.check("the matrix", jobs.len())?;
                 if flavour.platforms.get().is_some_and(|listed| !listed.contains(&platform.name())) {
                     continue;
                 }

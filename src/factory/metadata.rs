@@ -6,6 +6,7 @@ use std::path::Path;
 use super::{Cell, Flavour, Project};
 use crate::contents::Contents;
 use crate::error::{Error, Result};
+use crate::limits::TEXT_FILE;
 use crate::process::Log;
 use crate::python::{BuildSystem, Interpreter, prepare_metadata};
 use crate::stage::Layout;
@@ -69,7 +70,7 @@ impl Description {
     }
 
     pub fn digest(&self) -> String {
-        crate::stamp::digest(serde_json::json!(self).to_string())
+        crate::stamp::digest(serde_json::to_vec(self).expect("it is plain data"))
     }
 
     pub fn ask_backend(
@@ -80,16 +81,15 @@ impl Description {
         variables: &[(OsString, OsString)],
         log: &Log,
     ) -> Result<Self> {
+        let setup = TEXT_FILE.read_lossy(&project.source.join("setup.py"))?.replace(' ', "");
         let written = &project.pyproject.build_system;
         let (requires, backend_path) = (written.requires.clone(), written.backend_path.clone());
         let system = BuildSystem { requires, backend: written.build_backend.clone(), backend_path };
         let dist_info = prepare_metadata(uv, interpreter, &system, &project.source, scratch, variables, log)?;
         let mut description = Self::of(Metadata::from_dist_info(&dist_info, &project.source)?);
         // setuptools says which packages it would ship.
-        let top_level = std::fs::read_to_string(dist_info.join("top_level.txt")).unwrap_or_default();
+        let top_level = TEXT_FILE.read_lossy(&dist_info.join("top_level.txt"))?;
         description.package_names.extend(top_level.split_whitespace().map(str::to_owned));
-        let setup =
-            std::fs::read_to_string(project.source.join("setup.py")).unwrap_or_default().replace(' ', "");
         let unread =
             ["scripts=", "data_files=", "cmake_args="].into_iter().find(|keyword| setup.contains(keyword));
         if let Some(keyword) = unread.filter(|_| project.file.recipe.stage.get().is_none()) {

@@ -4,6 +4,7 @@
 
 use super::graph::{FileId, Graph};
 use crate::error::{Error, Result};
+use crate::limits::NINJA_FILE;
 
 /// The signature and version 4, which Ninja has written since 1.10.
 const HEADER: &[u8] = b"# ninjadeps\n\x04\0\0\0";
@@ -16,7 +17,7 @@ impl Graph {
         if !path.exists() {
             return Ok(());
         }
-        let bytes = fs_err::read(&path)?;
+        let bytes = NINJA_FILE.read(&path)?;
         self.parse_headers(&bytes).ok_or_else(|| {
             Error::guard(format!("cannot read Ninja's dependency log, {}", path.display()))
                 .hint("run without --resume; if that fails too, use a Ninja from 1.10 to 1.13")
@@ -96,5 +97,21 @@ mod tests {
     fn another_version_is_not_taken_for_an_empty_log() {
         assert!(Graph::default().parse_headers(b"# ninjadeps\n\x05\0\0\0").is_none());
         assert!(Graph::default().parse_headers(&[HEADER, b"\x10\0\0\0half"].concat()).is_some());
+    }
+
+    #[test]
+    fn fuzz_every_header_is_a_file_of_the_graph() {
+        let records: &[u8] = b"\x08\0\0\0a.o\0sum.\x08\0\0\0a.h\0sum.\x10\0\0\x80\0\0\0\0time....\x01\0\0\0";
+        let words: [&[u8]; 5] = [b"\0\0\0\0", b"\xff\xff\xff\xff", b"\x0c\0\0\x80", b"\x04\0\0\0", b"../"];
+        crate::fuzz::mutate_bytes(&[records], &words, |bytes| {
+            let mut graph = Graph::new(std::path::Path::new("/tree"));
+            let outputs = vec![graph.intern("a.o")];
+            graph.add(Edge { outputs, ..Edge::default() });
+            let is_read = graph.parse_headers(&[HEADER, bytes].concat()).is_some();
+            assert!(graph.edges[0].headers.iter().all(|file| *file < graph.file_count()));
+            // What a kill leaves is read.
+            assert!(is_read || !records.starts_with(bytes));
+            assert!(bytes != records || graph.edges[0].headers == [graph.find("a.h").unwrap()]);
+        });
     }
 }

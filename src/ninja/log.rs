@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::Result;
+use crate::limits::NINJA_FILE;
 
 /// When a command ran, counted from the start of the Ninja that ran it.
 #[derive(Clone, Copy, Debug)]
@@ -23,15 +24,20 @@ pub struct BuildLog {
 impl BuildLog {
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(".ninja_log");
-        let text = if path.exists() { fs_err::read_to_string(&path)? } else { String::new() };
+        // A kill may have cut a character in two.
+        Ok(Self::parse(&NINJA_FILE.read_lossy(&path)?, path))
+    }
+
+    fn parse(text: &str, path: PathBuf) -> Self {
         let lines =
             text.lines().filter_map(|line| Some((line.split('\t').nth(3)?.to_owned(), line.to_owned())));
-        Ok(Self { path, header: text.lines().next().unwrap_or_default().to_owned(), lines: lines.collect() })
+        Self { path, header: text.lines().next().unwrap_or_default().to_owned(), lines: lines.collect() }
     }
 
     pub fn run(&self, output: &str) -> Option<Run> {
-        let mut times =
-            self.lines.get(output)?.split('\t').map(|time| time.parse().map(Duration::from_millis));
+        // Ninja counts in 32 bits. A damaged, larger number could overflow a clock.
+        let milliseconds = |time: &str| time.parse::<u32>().map(|time| Duration::from_millis(time.into()));
+        let mut times = self.lines.get(output)?.split('\t').map(milliseconds);
         let (start, end) = (times.next()?.ok()?, times.next()?.ok()?);
         Some(Run { start, took: end.saturating_sub(start) })
     }
@@ -48,5 +54,23 @@ impl BuildLog {
             crate::files::write_whole(&self.path, lines.flat_map(|line| [line, "\n"]).collect::<String>())?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_a_run_is_one_that_the_log_states() {
+        let sample = "# ninja log v7\n5\t20\t17\ta.o\tbeef\n30\t45\t18\té.o\tf00d\n50\t70\t19\ta.o\tbeef\n";
+        crate::fuzz::mutate(&[sample], &["\t", "\n", "\r", "-", "99999999999999999", "\0"], |text| {
+            let log = BuildLog::parse(text, PathBuf::new());
+            if let Some(run) = log.run("a.o") {
+                assert!(text.contains(&format!("{}\t", run.start.as_millis())));
+                assert!((run.start + run.took).as_millis() <= u32::MAX.into());
+            }
+            assert!(log.run_since(&log, "a.o").is_none());
+        });
     }
 }

@@ -6,6 +6,7 @@ mod graph;
 mod log;
 mod manifest;
 mod status;
+mod syntax;
 
 pub use graph::{Edge, EdgeId, FileId, Graph, Kind};
 pub use log::BuildLog;

@@ -65,4 +65,17 @@ mod tests {
             assert!(parse_dry_run(output, &graph).is_err(), "{output:?}");
         }
     }
+
+    #[test]
+    fn fuzz_a_dry_run_that_is_believed_lists_real_edges_to_its_total() {
+        let mut graph = Graph::default();
+        (0..3).for_each(|_| _ = graph.add(Edge::default()));
+        let words = ["[", "] ", " of ", "\n", "\r", "1", "99999999999999999999", "é"];
+        crate::fuzz::mutate(&["[1 of 3] 2\n[2 of 3] 0\n[3 of 3] 1\n"], &words, |output| {
+            if let Ok(edges) = parse_dry_run(output, &graph) {
+                assert!(edges.iter().all(|edge| *edge < 3));
+                assert_eq!(Status::parse(output.lines().last().unwrap()).unwrap().total, edges.len() as u64);
+            }
+        });
+    }
 }

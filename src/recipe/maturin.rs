@@ -10,6 +10,7 @@ use super::cargo::{Cargo, Package};
 use super::{Backend, Placeholders, Pyproject, Recipe};
 use crate::error::{Error, Result};
 use crate::files::normalize;
+use crate::limits::check_glob;
 
 /// Keys that do nothing to the wheel of a plain `maturin build`.
 const IDLE: [&str; 6] = [
@@ -77,6 +78,8 @@ impl Settings {
                     "write features as plain names, and stage what a build script makes with a `stage` rule",
                 )
         })?;
+        let globs = [settings.include.for_wheels(), settings.exclude.for_wheels()].concat();
+        globs.iter().try_for_each(|glob| check_glob(glob))?;
         let bindings = settings.bindings.iter().filter(|name| !name.starts_with("pyo3")).map(|_| "bindings");
         let mut refused = bindings.chain(settings.others.keys().map(String::as_str));
         let Some(key) = refused.find(|key| !IDLE.contains(key)) else { return Ok(settings) };

@@ -1,5 +1,7 @@
 //! How a recipe's layers combine: maps merge, lists append, and `null` drops what was inherited.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Deserializer, Serialize};
 
 pub trait Merge: Clone {
@@ -84,9 +86,13 @@ pub struct Map<T>(pub Vec<(String, Key<T>)>);
 
 impl<T: Merge> Merge for Map<T> {
     fn merge(&mut self, over: &Self) {
+        // A define may have a type after its name.
+        let untyped = |name: &str| name.split(':').next().unwrap_or(name).to_owned();
+        let mut places: HashMap<String, usize> =
+            self.0.iter().enumerate().rev().map(|(at, (name, _))| (untyped(name), at)).collect();
         for (name, value) in &over.0 {
-            // A define may have a type after its name.
-            match self.0.iter_mut().find(|(known, _)| known.split(':').next() == name.split(':').next()) {
+            let at = *places.entry(untyped(name)).or_insert(self.0.len());
+            match self.0.get_mut(at) {
                 Some((known, inherited)) => {
                     known.clone_from(name);
                     inherited.merge(value);

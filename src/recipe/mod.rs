@@ -1,6 +1,7 @@
 //! Reads a project's `whlfactory.yaml` and `pyproject.toml` into plain types.
 
 pub mod cargo;
+mod expansion;
 mod json_schema;
 pub mod maturin;
 mod merge;
@@ -18,14 +19,14 @@ use std::path::{Path, PathBuf};
 
 pub use pyproject::Pyproject;
 pub use schema::{Backend, Flavour, Forward, Gpu, GpuToolkit, Layer, Level, Mode, Recipe, StageRule};
-pub use sdist::{is_sdist, unpack_sdist};
+pub use sdist::{Unpacked, is_sdist};
 pub use sdk::SdkFormat;
 pub use text::{Placeholders, Text};
 
 use crate::error::{Error, Result};
+use crate::limits::SETTINGS_FILE;
 
 pub const FILE_NAME: &str = "whlfactory.yaml";
-const SIZE_LIMIT: u64 = 1 << 20;
 
 /// A recipe and where it came from. A project that has none gets an empty one.
 #[derive(Debug)]
@@ -50,7 +51,11 @@ impl RecipeFile {
             return Err(Error::input(format!("{} is not a recipe or an sdist", path.display()))
                 .hint("name a project's folder, a .yaml file or a .tar.gz file"));
         }
-        let text = if path.exists() { read_text(&path)? } else { String::new() };
+        let text = if path.exists() {
+            SETTINGS_FILE.read_text(&path).map_err(Error::into_input)?
+        } else {
+            String::new()
+        };
         Ok(Self { recipe: yaml::parse(&text, &path)?, folder, path, text })
     }
 
@@ -72,16 +77,6 @@ fn recipe_in(folder: &Path) -> Result<PathBuf> {
             .hint(format!("rename it to {FILE_NAME}, or name it on the command line")));
     }
     Ok(recipe)
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    if fs_err::metadata(path)?.len() > SIZE_LIMIT {
-        return Err(Error::input(format!("{} is over the limit of 1 MiB", path.display()))
-            .hint("check that it is the right file"));
-    }
-    let text = fs_err::read_to_string(path)
-        .map_err(|error| Error::input(error.to_string()).hint("save it as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
 /// A place in a file, its line, and a mark under the column. Both count from 1.

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
+use crate::limits::{SETTINGS_FILE, check_requirement, check_toml};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
@@ -29,17 +30,21 @@ impl Pyproject {
         if !path.exists() {
             return Ok(Self::default());
         }
-        let text = super::read_text(&path)?;
-        toml::from_str(&text).map_err(|error| {
+        let text = SETTINGS_FILE.read_text(&path).map_err(Error::into_input)?;
+        check_toml(path.display(), &text)?;
+        let pyproject: Self = toml::from_str(&text).map_err(|error| {
             let before = &text[..error.span().map_or(0, |span| span.start)];
             let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
-            Error::input(format!("pyproject.toml: {}", error.message())).detail(super::excerpt(
-                &path,
-                &text,
-                before.matches('\n').count() + 1,
-                column,
-            ))
-        })
+            Error::input(format!("pyproject.toml: {}", error.message()))
+                .detail(super::excerpt(&path, &text, before.matches('\n').count() + 1, column))
+                .hint(if error.message().contains("recurs") {
+                    "write it with less nesting"
+                } else {
+                    "correct that line"
+                })
+        })?;
+        pyproject.build_system.requires.iter().try_for_each(|text| check_requirement(text))?;
+        Ok(pyproject)
     }
 
     pub fn is_maturin(&self) -> bool {

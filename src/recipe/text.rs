@@ -3,11 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::files::{normalize, slashed};
+use crate::limits::{COMMAND_LINES, FILLED_TEXT, VALUE, check_glob};
 use crate::variables::{HOME, lookup};
 
 const NAMES: [&str; 5] = ["source", "build", "flavour", "python", "python.version"];
@@ -28,10 +31,13 @@ pub struct Placeholders {
     folder: PathBuf,
     values: BTreeMap<String, String>,
     variables: BTreeMap<String, String>,
+    /// The bytes that it and its copies have filled in, which the plan holds in memory.
+    filled: Arc<AtomicUsize>,
 }
 
 impl Text {
     pub fn parse(text: &str) -> Result<Self, String> {
+        VALUE.check_text("the value", text).map_err(|error| error.message)?;
         if text.contains(|c: char| c.is_control() && c != '\n') {
             return Err(format!("{text:?} has a control character"));
         }
@@ -82,7 +88,12 @@ fn parts(mut rest: &str) -> impl Iterator<Item = Result<Part<'_>, String>> {
 
 impl Placeholders {
     pub fn new(folder: &Path, variables: &BTreeMap<String, String>) -> Self {
-        Self { folder: folder.to_owned(), values: BTreeMap::new(), variables: variables.clone() }
+        Self {
+            folder: folder.to_owned(),
+            values: BTreeMap::new(),
+            variables: variables.clone(),
+            filled: Arc::default(),
+        }
     }
 
     pub fn with(&self, name: &str, value: impl AsRef<Path>) -> Self {
@@ -92,7 +103,11 @@ impl Placeholders {
     }
 
     pub fn with_variables(mut self, variables: &BTreeMap<String, String>) -> Self {
-        self.variables.extend(variables.clone());
+        for (name, value) in variables {
+            if self.variables.get(name) != Some(value) {
+                self.variables.insert(name.clone(), value.clone());
+            }
+        }
         self
     }
 
@@ -116,22 +131,25 @@ impl Placeholders {
     /// A glob, split into the folder that it starts in and the pattern from there. Only what the recipe itself spells
     /// out is a wildcard. `None` if there is none.
     pub fn glob(&self, text: &Text) -> Result<Option<(PathBuf, String)>> {
-        let mut plain = 0;
+        // Offsets in the text: of the next part, and after the last slash outside a placeholder.
+        let (mut offset, mut start) = (0, 0);
         for part in text.parts() {
             match part {
-                Part::Placeholder(name) => plain += name.len() + "${}".len(),
-                Part::Literal("${") => plain += "$${".len(),
-                Part::Literal(literal) => match literal.find(['*', '?', '[', '{']) {
-                    None => plain += literal.len(),
-                    Some(at) => {
-                        let start =
-                            text.0[..plain + at].rfind(std::path::is_separator).map_or(0, |slash| slash + 1);
+                Part::Placeholder(name) => offset += name.len() + "${}".len(),
+                Part::Literal("${") => offset += "$${".len(),
+                Part::Literal(literal) => {
+                    let wildcard = literal.find(['*', '?', '[', '{']);
+                    let plain = &literal[..wildcard.unwrap_or(literal.len())];
+                    start = plain.rfind(std::path::is_separator).map_or(start, |slash| offset + slash + 1);
+                    offset += literal.len();
+                    if wildcard.is_some() {
                         let [folder, pattern] =
                             [&text.0[..start], &text.0[start..]].map(|half| Text(half.to_owned()));
                         let pattern = slashed(self.fill_with(&pattern, globset::escape)?);
+                        check_glob(&pattern)?;
                         return Ok(Some((self.path(&folder)?, pattern)));
                     }
-                },
+                }
             }
         }
         Ok(None)
@@ -139,6 +157,7 @@ impl Placeholders {
 
     /// A command's words. It is split first, so a value with spaces or quotes stays one word.
     pub fn command(&self, text: &Text) -> Result<Vec<String>> {
+        COMMAND_LINES.check("a command", text.0.lines().count())?;
         let words = shlex::split(&text.0).filter(|words| !words.is_empty());
         let words = words.ok_or_else(|| {
             Error::input(format!("cannot split `{text}` into words")).hint("close its quotes")
@@ -162,7 +181,11 @@ impl Placeholders {
             return Err(Error::input(format!("`{text}` looks like several commands, and no shell runs it"))
                 .hint("write sh -c '...'; if it is one command, indent its later lines"));
         }
-        words.into_iter().map(|word| self.fill(&Text(word))).collect()
+        // Splitting may have cut a placeholder in two, or joined one from quoted pieces.
+        let broken = |problem| {
+            Error::input(problem).hint("write each placeholder whole, with no space or quote in it")
+        };
+        words.iter().map(|word| self.fill(&Text::parse(word).map_err(broken)?)).collect()
     }
 
     fn absolute(&self, path: &str) -> PathBuf {
@@ -179,14 +202,19 @@ impl Placeholders {
             None => Error::input(format!("`{text}`: ${{{name}}} has no value in this key"))
                 .hint("write the value out"),
         };
-        let filled = text.parts().map(|part| match part {
-            Part::Literal(literal) => Ok(literal.to_owned()),
-            Part::Placeholder(name) => {
-                let variable = name.strip_prefix("env.").and_then(|name| lookup(&self.variables, name));
-                variable.or(self.values.get(name)).map(|value| escape(value)).ok_or_else(|| missing(name))
+        let mut filled = String::new();
+        for part in text.parts() {
+            match part {
+                Part::Literal(literal) => filled += literal,
+                Part::Placeholder(name) => {
+                    let variable = name.strip_prefix("env.").and_then(|name| lookup(&self.variables, name));
+                    filled += &escape(variable.or(self.values.get(name)).ok_or_else(|| missing(name))?);
+                }
             }
-        });
-        filled.collect()
+            VALUE.check_text("with its placeholders filled, the value", &filled)?;
+        }
+        let total = self.filled.fetch_add(filled.len() + size_of::<String>(), Ordering::Relaxed);
+        FILLED_TEXT.check("the recipe's text, filled in for every cell,", total).map(|()| filled)
     }
 }
 
@@ -237,5 +265,40 @@ mod tests {
         assert_eq!(glob("${source}/lib/a*/b"), Some(("/my [1] source/lib".into(), "a*/b".into())));
         assert_eq!(glob("../*.h"), Some(("/".into(), "*.h".into())));
         assert_eq!(placeholders().path(&text("~/x")).unwrap(), Path::new("/home/a/x"));
+    }
+
+    #[test]
+    fn text_that_grows_by_placeholders_stops_at_a_limit() {
+        let long = placeholders().with("build", "x".repeat(100_000));
+        assert!(long.fill(&text("${build}${build}")).unwrap_err().message.ends_with("limit of 128 KiB"));
+        let refusal = (0..3000).find_map(|_| long.clone().fill(&text("${build}")).err());
+        assert!(refusal.unwrap().message.ends_with("limit of 256 MiB"));
+    }
+
+    #[test]
+    fn a_placeholder_that_splitting_breaks_is_refused() {
+        for command in ["a ${env.A B}", "a '$'{b"] {
+            assert!(placeholders().command(&text(command)).unwrap_err().message.contains("no closing brace"));
+        }
+    }
+
+    #[test]
+    fn fuzz_no_text_is_lost() {
+        let samples =
+            ["run ${env.ODD} '${source}/a b' $${x} $1\n  -c", "${source}/é/$${a}/${env.HOME}*.[ch]"];
+        let words = ["$", "${", "$${", "}", "${source}", "${env.", "/", "*", "'", "\"", "\\", "\n", "é", " "];
+        crate::fuzz::mutate(&samples, &words, |written| {
+            let Ok(text) = Text::parse(written) else { return };
+            let spelled = text.parts().map(|part| match part {
+                Part::Literal(literal) => literal.replace("${", "$${"),
+                Part::Placeholder(name) => format!("${{{name}}}"),
+            });
+            assert_eq!(String::from_iter(spelled), written);
+            let placeholders = placeholders();
+            if let Ok(Some(_)) = placeholders.glob(&text) {
+                placeholders.fill(&text).unwrap();
+            }
+            assert_ne!(placeholders.command(&text), Ok(Vec::new()));
+        });
     }
 }

@@ -9,10 +9,12 @@ use std::path::Path;
 
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
 
+use super::expansion::Expansion;
 use super::merge::Map;
 use super::schema::{Forward, Project, Recipe};
 use super::text::Text;
 use crate::error::{Error, Result};
+use crate::limits::{FLAVOURS, PLATFORMS, PYTHONS, check_glob};
 
 const FORMAT: u32 = 1;
 
@@ -20,6 +22,11 @@ pub fn parse(text: &str, path: &Path) -> Result<Recipe> {
     #[derive(serde::Deserialize)]
     struct Versioned {
         format: Option<u32>,
+    }
+    let mut expansion = Expansion::of(text);
+    if let Err(error) = (&mut expansion).deserialize(serde_yaml::Deserializer::from_str(text)) {
+        let in_file = |refusal: Error| refusal.detail(format!("--> {}", path.display()));
+        return Err(expansion.refusal.map_or_else(|| explain(&error, text, path), in_file));
     }
     // A newer recipe's unknown keys would hide the real cause.
     if let Ok(Versioned { format: Some(format) }) = serde_yaml::from_str(text)
@@ -32,13 +39,20 @@ pub fn parse(text: &str, path: &Path) -> Result<Recipe> {
         .hint("upgrade whlfactory"));
     }
     let recipe: Option<Recipe> = serde_yaml::from_str(text).map_err(|error| explain(&error, text, path))?;
-    Ok(recipe.unwrap_or_default())
+    let recipe = recipe.unwrap_or_default();
+    FLAVOURS.check("the recipe's `flavours`", recipe.flavours.get().map_or(0, |map| map.0.len()))?;
+    PYTHONS.check("the recipe's `python`", recipe.python.items().len())?;
+    PLATFORMS.check("the recipe's `platforms`", recipe.platforms.items().len())?;
+    Ok(recipe)
 }
 
 fn explain(error: &serde_yaml::Error, text: &str, path: &Path) -> Error {
     let message =
         error.to_string().replace("unknown field", "unknown key").replace("duplicate field", "duplicate key");
-    let Some(at) = error.location() else { return Error::input(format!("{}: {message}", path.display())) };
+    let Some(at) = error.location() else {
+        return Error::input(format!("{}: {message}", path.display()))
+            .hint("write one YAML document, with few aliases and no control characters");
+    };
     let message = message.replacen(&format!(" at line {} column {}", at.line(), at.column()), "", 1);
     // It would show 3.10 as 3.1.
     let message = match message.split_once("floating point `").zip(message.split_once("`, expected")) {
@@ -50,6 +64,7 @@ fn explain(error: &serde_yaml::Error, text: &str, path: &Path) -> Error {
         () if message.contains("`<<`") => {
             "merge keys are not applied: put shared keys at the top level, which flavours inherit"
         }
+        () if message.contains("over the limit") => "put long text in a file, and name the file",
         () if message.contains("expected a sequence") => "write a list, such as [a, b]",
         () if line.starts_with('\t') => "indent with spaces, not tabs",
         () if line.contains('\\') => "put backslashes in single quotes, or use forward slashes",
@@ -165,6 +180,7 @@ impl<'de> Visitor<'de> for Entries<Forward> {
     }
 
     fn visit_str<E: de::Error>(self, pattern: &str) -> Result<Forward, E> {
+        check_glob(pattern).map_err(|error| E::custom(error.message))?;
         Ok(Forward::Pattern(pattern.to_owned()))
     }
 
@@ -255,5 +271,41 @@ flavours:
         assert!(recipe("# nothing yet\n").python.get().is_none());
         let error = parse("new-key: 1\nformat: 2", Path::new("r.yaml")).unwrap_err().to_string();
         assert!(error.contains("format 2") && error.contains("upgrade"), "{error}");
+    }
+
+    #[test]
+    fn aliases_work_until_they_pass_a_limit() {
+        assert_eq!(recipe("python: &a [3.9]\nplatforms: *a").platforms.items(), ["3.9"]);
+        let repeated = |value: String| format!("python: [&a {value}{}]", ", *a".repeat(50));
+        let tenfold = (1..6).map(|at| format!("a{at}: &a{at} [{}]\n", format!("*a{},", at - 1).repeat(10)));
+        for (text, limit) in [
+            (repeated("x".repeat(100_000)), "4 MiB"),
+            (repeated(format!("1.{}", "0".repeat(100_000))), "4 MiB"),
+            (format!("a0: &a0 [{}]\n{}", "x,".repeat(100), String::from_iter(tenfold)), "50000 values"),
+            ("project: &a {urls: *a}".to_owned(), "100 levels"),
+            (format!("project: {}", "[".repeat(1000)), "100 levels"),
+        ] {
+            let error = parse(&text, Path::new("r.yaml")).unwrap_err().message;
+            assert!(error.ends_with(&format!("over the limit of {limit}")), "{error}");
+        }
+    }
+
+    #[test]
+    fn fuzz_a_recipe_is_read_or_refused_with_a_cure() {
+        let samples = [
+            "format: 1\npython: &p [3.9, '3.10']\nproject: {name: a, urls: {b: c}}\nplatforms: *p\nprepare:\n- >\n  a\n",
+            "build: {define: {A: '${source}'}, forward-env: [A*, {define: B, from: [C]}]}\nflavours:\n  a:\n  \
+             b: {build: {define: {A:BOOL: ~}}, os: {linux: {stage: [{from: \"é\\n\"}]}}}\n",
+        ];
+        let words = [
+            "&a ", "*a", "[", "{", "}", ": ", "\n", "\r", "\t", "!x ", "!!int ", "? ", "---\n", "é", "'",
+            "<<",
+        ];
+        crate::fuzz::mutate(&samples, &words, |text| match parse(text, Path::new("r.yaml")) {
+            Ok(recipe) => {
+                recipe.named_flavours().iter().for_each(|(_, it)| drop(recipe.layer_for(it, Os::Linux)))
+            }
+            Err(error) => assert!(error.kind == crate::error::Kind::Input && error.hint.is_some(), "{error}"),
+        });
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use bytesize::{ByteSize, GIB, MIB};
+use bytesize::{ByteSize, MIB};
 use zip::read::Config;
 use zip::result::ZipError;
 use zip::unstable::read::ZipIterable;
@@ -12,14 +12,8 @@ use zip::{CompressionMethod, ZipArchive};
 
 use crate::contents::check_path;
 use crate::error::{Error, Result};
+use crate::limits::{FILES, Limit, MEMBER_NAME, NESTING, WHEEL_CONTENTS, ZIP_DIRECTORY};
 use crate::process::check_interrupt;
-
-const MOST_MEMBERS: usize = 250_000;
-const LARGEST_DIRECTORY: u64 = 64 * MIB;
-const LARGEST_CONTENTS: u64 = 32 * GIB;
-/// Contents above this size may be at most so many times the archive.
-const LARGEST_RATIO: (u64, u64) = (GIB, 100);
-const LONGEST_NAME: usize = 1024;
 
 const REPACK: &str = "build the wheel again, or copy it again from where it was built";
 
@@ -59,12 +53,8 @@ impl Archive {
         let mut file = reader()?;
         (0..archive.zip.len()).try_for_each(|index| archive.list(index, &mut file))?;
         let (packed, unpacked) = (archive.size, archive.unpacked_size);
-        if unpacked > LARGEST_CONTENTS
-            || unpacked > LARGEST_RATIO.0.max(packed.saturating_mul(LARGEST_RATIO.1))
-        {
-            let sizes = format!("{} would unpack to {}", ByteSize(packed), ByteSize(unpacked));
-            return Err(too_large(sizes));
-        }
+        let sizes = format!("{} would unpack to {}, which", ByteSize(packed), ByteSize(unpacked));
+        WHEEL_CONTENTS.for_archive_of(packed).check(sizes, unpacked).map_err(too_large)?;
         archive.zip.validate_header_consistency().map_err(damaged)?;
         // The last record is 22 bytes and a comment.
         file.seek(SeekFrom::End(-22 - archive.zip.comment().len() as i64))?;
@@ -100,12 +90,10 @@ impl Archive {
         self.zip.index_for_name(name).is_some()
     }
 
-    pub fn whole(&mut self, name: &str, largest: u64) -> Result<Vec<u8>> {
+    pub fn whole(&mut self, name: &str, limit: Limit) -> Result<Vec<u8>> {
         let member = self.members.iter().find(|member| member.name == name).cloned();
         let member = member.ok_or_else(|| Error::step(format!("{name} is missing")).hint(REPACK))?;
-        if member.size > largest {
-            return Err(too_large(format!("{name} is {}", ByteSize(member.size))));
-        }
+        limit.check(format!("{name} is {}, which", ByteSize(member.size)), member.size).map_err(too_large)?;
         let mut whole = Vec::new();
         self.stream(&member, |chunk| {
             whole.extend_from_slice(chunk);
@@ -135,19 +123,16 @@ impl Archive {
 /// Walks the list of members without keeping it, since `ZipArchive` loads one of any size and hides duplicates.
 fn check_directory(reader: Reader) -> Result<()> {
     let mut directory = ZipIterable::try_new(reader, Config::default()).map_err(damaged)?;
-    if directory.len() > MOST_MEMBERS {
-        return Err(too_large(format!("it has {} members", directory.len())));
-    }
+    FILES.check(format!("it has {} members, which", directory.len()), directory.len()).map_err(too_large)?;
     let (mut names, mut start) = (HashSet::new(), None);
     for entry in directory.files().map_err(damaged)? {
         let entry = entry.map_err(damaged)?;
         let position = entry.central_header_start();
-        if position - *start.get_or_insert(position) > LARGEST_DIRECTORY {
-            return Err(too_large(format!("its list of members is over {}", ByteSize(LARGEST_DIRECTORY))));
-        }
-        if entry.name_raw().len() > LONGEST_NAME {
-            return Err(too_large(format!("a member's name is over {LONGEST_NAME} bytes")));
-        }
+        let depth = entry.name_raw().split(|byte| *byte == b'/').count();
+        (ZIP_DIRECTORY.check("its list of members", position - *start.get_or_insert(position)))
+            .and_then(|()| MEMBER_NAME.check("a member's name", entry.name_raw().len()))
+            .and_then(|()| NESTING.check("a member's path", depth))
+            .map_err(too_large)?;
         if !names.insert(entry.name_raw().to_vec()) {
             let name = String::from_utf8_lossy(entry.name_raw());
             return Err(Error::step(format!("it has a duplicate member, {name}")).hint(REPACK));
@@ -182,8 +167,8 @@ fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::step("the archive is truncated or damaged").detail(cause.to_string()).hint(REPACK)
 }
 
-fn too_large(size: String) -> Error {
+fn too_large(refusal: Error) -> Error {
     Error::step("the archive is too large to check")
-        .detail(size)
+        .detail(refusal.message)
         .hint("leave out what is not needed with `wheel.exclude`, or split the distribution")
 }

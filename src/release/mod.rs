@@ -14,9 +14,11 @@ pub use verify::{Checks, Verdict, verify};
 
 use crate::error::{Error, Result};
 use crate::files::{children, name_of};
+use crate::limits::file_size;
 
 /// How many items a finding lists.
 const SHOWN: usize = 10;
+const LONGEST_LINE: usize = 4096;
 
 /// The wheels directly in a folder, in order of name. A wheel stands for itself.
 pub fn wheels_in(path: &Path) -> Result<Vec<PathBuf>> {
@@ -26,6 +28,7 @@ pub fn wheels_in(path: &Path) -> Result<Vec<PathBuf>> {
         return Err(Error::input(format!("there is no wheel in {}", path.display()))
             .hint("name the folder that holds the .whl files, such as dist"));
     }
+    files.iter().filter(|file| !file.is_dir()).try_for_each(|file| file_size(file).map(drop))?;
     Ok(files)
 }
 
@@ -37,10 +40,11 @@ pub fn finding(fault: &str, items: impl IntoIterator<Item = String>, cure: &str)
     (!shown.is_empty()).then(|| Error::step(fault).details(shown).hint(cure))
 }
 
-/// Names the wheel that an error is about. What was quoted from it must not steer the terminal.
+/// Names the wheel that an error is about. What was quoted from it must not steer or flood the terminal.
 fn about(path: &Path, mut error: Error) -> Error {
     error.message = format!("{}: {}", name_of(path), error.message);
     for text in error.details.iter_mut().chain([&mut error.message]) {
+        text.truncate(text.floor_char_boundary(LONGEST_LINE));
         *text = text.replace(char::is_control, "?");
     }
     error

@@ -6,17 +6,13 @@ use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use bytesize::MIB;
 use sha2::{Digest, Sha256, Sha384, Sha512};
 
 use super::archive::{Archive, Member};
 use super::{finding, name_of};
 use crate::error::{Error, Result};
-use crate::wheel::{FileName, Metadata};
-
-/// Of the members that are read into memory.
-const LARGEST_RECORD: u64 = 64 * MIB;
-const LARGEST_METADATA: u64 = 8 * MIB;
+use crate::limits::{LARGE_FILE, WHEEL_TEXT};
+use crate::wheel::{FileName, Metadata, entry_points};
 
 const REBUILD: &str = "build the wheel again; to change one, use `wheel unpack` and `wheel pack`";
 
@@ -27,6 +23,8 @@ pub struct Wheel {
     pub dist_info: String,
     pub metadata: Metadata,
     pub metadata_file: Vec<u8>,
+    /// Empty if it has no such file.
+    pub entry_points: String,
 }
 
 /// Gets a copy on disk of the members that it asks for.
@@ -59,7 +57,7 @@ impl Wheel {
                     .hint(REBUILD));
             }
         };
-        let metadata_file = archive.whole(&format!("{dist_info}/METADATA"), LARGEST_METADATA)?;
+        let metadata_file = archive.whole(&format!("{dist_info}/METADATA"), WHEEL_TEXT)?;
         let invalid = |cause: String| Error::step("METADATA is not valid").detail(cause).hint(REBUILD);
         let text = str::from_utf8(&metadata_file).map_err(|error| invalid(error.to_string()))?;
         let metadata =
@@ -68,12 +66,17 @@ impl Wheel {
             let stated = format!("{} {}", metadata.name(), metadata.version());
             return Err(Error::step(format!("METADATA has another name or version: {stated}")).hint(REBUILD));
         }
-        Ok(Self { name, archive, dist_info, metadata, metadata_file })
+        let mut wheel =
+            Self { name, archive, dist_info, metadata, metadata_file, entry_points: String::new() };
+        if wheel.archive.has(&format!("{}/{}", wheel.dist_info, entry_points::FILE)) {
+            wheel.entry_points = wheel.own_text(entry_points::FILE)?;
+        }
+        Ok(wheel)
     }
 
     pub fn own_text(&mut self, file: &str) -> Result<String> {
-        let largest = if file == "RECORD" { LARGEST_RECORD } else { LARGEST_METADATA };
-        let bytes = self.archive.whole(&format!("{}/{file}", self.dist_info), largest)?;
+        let limit = if file == "RECORD" { LARGE_FILE } else { WHEEL_TEXT };
+        let bytes = self.archive.whole(&format!("{}/{file}", self.dist_info), limit)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 

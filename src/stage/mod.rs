@@ -23,6 +23,7 @@ pub use templates::{Values, generate_before_build};
 
 use crate::contents::{Contents, DATA, DIST_INFO, Entry};
 use crate::error::{Error, Result};
+use crate::limits::LARGE_FILE;
 use crate::platform::Os;
 use crate::python::Interpreter;
 use crate::recipe::scikit_build::{Generate, Location, Sdist};
@@ -206,7 +207,7 @@ fn neutralise_shebangs(contents: &mut Contents) -> Result<()> {
         let mut start = Vec::new();
         fs_err::File::open(file)?.take(4096).read_to_end(&mut start)?;
         if SHEBANG.is_match(&start) {
-            let script = SHEBANG.replace(&fs_err::read(file)?, b"#!python$1\n").into_owned();
+            let script = SHEBANG.replace(&LARGE_FILE.read(file)?, b"#!python$1\n").into_owned();
             contents.replace(&path, Entry { executable: true, ..Entry::bytes(script, &entry.origin) })?;
         }
     }

@@ -8,6 +8,8 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use super::Job;
 use crate::error::{Error, Result};
 use crate::files::{children, slashed};
+use crate::limits::{TEXT_FILE, check_glob};
+use crate::process::check_interrupt;
 use crate::recipe::scikit_build::Inclusion;
 
 const LITTER: [&str; 8] =
@@ -23,16 +25,20 @@ impl Patterns {
         };
         let mut builder = GitignoreBuilder::new(".");
         for line in lines {
+            check_glob(line.as_ref())?;
             builder.add_line(None, line.as_ref()).map_err(invalid)?;
         }
         builder.build().map(Self).map_err(invalid)
     }
 
-    /// A line that git would not understand matches nothing.
+    /// A line that git would not understand matches nothing, and so does a file that cannot be read.
     fn of_folder(folder: &Path) -> Self {
         let mut builder = GitignoreBuilder::new(".");
         for name in [".git/info/exclude", ".gitignore"] {
-            builder.add(folder.join(name));
+            let text = TEXT_FILE.read_lossy(&folder.join(name)).unwrap_or_default();
+            for line in text.lines().filter(|line| check_glob(line).is_ok()) {
+                _ = builder.add_line(None, line);
+            }
         }
         Self(builder.build().unwrap_or_else(|_| Gitignore::empty()))
     }
@@ -117,6 +123,7 @@ pub fn files_under(
     let mut files = Vec::new();
     let mut walk = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
     while let Some(entry) = walk.next().filter(|_| folder.exists()) {
+        check_interrupt()?;
         let entry = match entry {
             Err(error)
                 if error.loop_ancestor().is_some() || error.path().is_some_and(|path| !keep(path, false)) =>

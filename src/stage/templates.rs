@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::build_info::{self, BuildInfo};
 use crate::contents::check_path;
 use crate::error::{Error, Result};
+use crate::limits::TEXT_FILE;
 use crate::recipe::scikit_build::{Generate, Location};
 
 const TEMPLATES: [(&str, &str); 3] = [
@@ -73,10 +74,14 @@ pub fn generated(generate: &Generate, source: &Path, values: &Values) -> Result<
     let wrong =
         |problem: &str| Error::input(format!("tool.scikit-build.generate for {} {problem}", generate.path));
     let template = match (&generate.template_path, &generate.template) {
-        (Some(path), _) => fs_err::read_to_string(source.join(path))?.replace("\r\n", "\n"),
+        (Some(path), _) => String::from_utf8(TEXT_FILE.read(&source.join(path))?)
+            .map_err(|_| wrong("has a template that is not UTF-8").hint("save it as UTF-8"))?
+            .replace("\r\n", "\n"),
         (None, Some(template)) => template.clone(),
         (None, None) => return Err(wrong("needs `template` or `template-path`")),
     };
+    let longest = values.name.len().max(values.version.len());
+    TEXT_FILE.check(&generate.path, template.matches('$').count().saturating_mul(longest))?;
     let mut unknown = None;
     let text = FIELD.replace_all(&template, |found: &regex::Captures| match found.extract::<1>().1[0] {
         "$" => "$",

@@ -8,12 +8,15 @@ use spdx::identifiers::{EXCEPTIONS, LICENSES};
 use spdx::{Expression, ParseMode};
 
 use crate::error::{Error, Result};
+use crate::limits::{EXPRESSION, FILES, TEXT_FILE, check_glob};
+use crate::process::check_interrupt;
 
 /// What scikit-build-core ships when a project names no licence files.
 pub(super) const DEFAULT_GLOBS: [&str; 4] = ["LICEN[CS]E*", "COPYING*", "NOTICE*", "AUTHORS*"];
 
 /// An SPDX expression, with each word in its registered case.
 pub(super) fn expression(text: &str) -> Result<String> {
+    EXPRESSION.check_text("the licence expression", text)?;
     let spaced = text.replace('(', " ( ").replace(')', " ) ");
     let words: Vec<String> = spaced.split_whitespace().map(registered_case).collect();
     let expression = words.join(" ").replace("( ", "(").replace(" )", ")");
@@ -39,40 +42,43 @@ fn registered_case(word: &str) -> String {
 
 /// The files that a glob matches, relative to `root`. Only the folders that it names are read.
 pub(super) fn matching(root: &Path, glob: &str) -> Result<BTreeSet<PathBuf>> {
-    let parts: Vec<&str> = glob.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-    let mut found = BTreeSet::new();
-    descend(root, Path::new(""), &parts, &mut found)?;
-    Ok(found)
-}
-
-fn descend(root: &Path, at: &Path, parts: &[&str], found: &mut BTreeSet<PathBuf>) -> Result<()> {
-    let path = root.join(at);
-    let Some((part, rest)) = parts.split_first() else {
-        found.extend(path.is_file().then(|| at.to_owned()));
-        return Ok(());
-    };
-    if !path.is_dir() {
-        return Ok(());
-    }
-    if !part.contains(['*', '?', '[']) {
-        return descend(root, &at.join(part), rest, found);
-    }
-    let matcher = Glob::new(part).map_err(|error| Error::input(error.to_string()))?.compile_matcher();
-    if *part == "**" {
-        descend(root, at, if rest.is_empty() { &["*"] } else { rest }, found)?;
-    }
-    for child in fs_err::read_dir(&path)? {
-        let child = child?;
-        if *part != "**" && matcher.is_match(child.file_name()) {
-            descend(root, &at.join(child.file_name()), rest, found)?;
-        } else if *part == "**" && child.file_type()?.is_dir() && !ignores_itself(&child.path()) {
-            descend(root, &at.join(child.file_name()), parts, found)?;
+    check_glob(glob)?;
+    let mut parts: Vec<&str> = glob.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
+    parts.dedup_by(|one, other| *one == "**" && *other == "**");
+    parts.extend((parts.last() == Some(&"**")).then_some("*"));
+    let (mut reached, mut steps) = (BTreeSet::from([PathBuf::new()]), 0);
+    for part in parts {
+        let mut folders = Vec::from_iter(reached.into_iter().filter(|at| root.join(at).is_dir()));
+        if !part.contains(['*', '?', '[']) {
+            reached = folders.iter().map(|at| at.join(part)).collect();
+            continue;
+        }
+        let matcher = Glob::new(part).map_err(|error| Error::input(error.to_string()))?.compile_matcher();
+        reached = BTreeSet::new();
+        while let Some(at) = folders.pop() {
+            check_interrupt()?;
+            if part == "**" && !reached.insert(at.clone()) {
+                continue;
+            }
+            for child in fs_err::read_dir(root.join(&at))? {
+                let child = child?;
+                if part != "**" && matcher.is_match(child.file_name()) {
+                    reached.insert(at.join(child.file_name()));
+                } else if part == "**" && child.file_type()?.is_dir() && !ignores_itself(&child.path()) {
+                    folders.push(at.join(child.file_name()));
+                } else {
+                    continue;
+                }
+                steps += 1;
+                FILES.check(format_args!("what {glob:?} leads through"), steps)?;
+            }
         }
     }
-    Ok(())
+    reached.retain(|file| root.join(file).is_file());
+    Ok(reached)
 }
 
 /// Build trees and virtual environments do, and the licences in them are other projects'.
 fn ignores_itself(folder: &Path) -> bool {
-    fs_err::read_to_string(folder.join(".gitignore")).is_ok_and(|text| text.lines().any(|line| line == "*"))
+    TEXT_FILE.read_text(&folder.join(".gitignore")).is_ok_and(|text| text.lines().any(|line| line == "*"))
 }

@@ -7,9 +7,10 @@ use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{name, requirement};
+use super::{entry_points, name, requirement};
 use crate::contents::check_path;
 use crate::error::{Error, Result};
+use crate::limits::{DIST_INFO, EXPRESSION, METADATA_FIELDS, TEXT_FILE, check_requirement};
 
 /// Self-contained: it reads nothing once made. Its name and version are valid.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,10 +31,12 @@ impl Metadata {
                 let file = file?;
                 let path = crate::files::slashed(file.path().strip_prefix(folder).unwrap_or(file.path()));
                 if file.file_type().is_file() && !matches!(&*path, "METADATA" | "WHEEL" | "RECORD") {
-                    metadata.files.insert(path, fs_err::read(file.path())?);
+                    metadata.add_file(path, file.path())?;
                 }
             }
             metadata.complete_licenses(root)?;
+            let entry_points = metadata.files.get(entry_points::FILE);
+            entry_points.map_or(Ok(()), |bytes| entry_points::check(&String::from_utf8_lossy(bytes)))?;
             Ok(metadata)
         };
         read().map_err(|error: Error| error.context("the backend's metadata cannot be used").into_input())
@@ -111,6 +114,12 @@ impl Metadata {
         Ok(())
     }
 
+    /// Reads `file` into this place in the dist-info folder.
+    pub(super) fn add_file(&mut self, place: String, file: &Path) -> Result<()> {
+        self.files.insert(place, TEXT_FILE.read(file)?);
+        DIST_INFO.check("the dist-info folder", self.files.values().map(Vec::len).sum::<usize>())
+    }
+
     pub fn all(&self, wanted: &str) -> impl Iterator<Item = &str> {
         let fields = self.fields.iter().filter(move |(field, _)| field.eq_ignore_ascii_case(wanted));
         fields.map(|(_, value)| value.trim())
@@ -130,6 +139,7 @@ impl Metadata {
         let (head, description) = text.split_once("\n\n").unwrap_or((text, ""));
         let mut metadata = Self { description: description.to_owned(), ..Self::default() };
         for line in head.lines() {
+            METADATA_FIELDS.check("METADATA", metadata.fields.len())?;
             match (metadata.fields.last_mut(), line.split_once(':')) {
                 (Some((_, value)), _) if line.starts_with([' ', '\t']) => *value += &format!("\n{line}"),
                 (_, Some((field, value))) => {
@@ -139,6 +149,8 @@ impl Metadata {
             }
         }
         name::stem(metadata.name(), &metadata.version())?;
+        metadata.all("Requires-Dist").try_for_each(check_requirement)?;
+        metadata.all("Requires-Python").try_for_each(|text| EXPRESSION.check_text("the specifier", text))?;
         Ok(metadata)
     }
 
@@ -153,7 +165,7 @@ impl Metadata {
                 continue;
             }
             check_path(&place)?;
-            self.files.insert(place, fs_err::read(root.join(&named))?);
+            self.add_file(place, &root.join(&named))?;
         }
         Ok(())
     }
@@ -169,7 +181,7 @@ pub(super) fn one_line(value: &str) -> Result<&str> {
 
 /// A UTF-8 file, with Unix line ends and no byte-order mark.
 pub(super) fn read_text(path: &Path) -> Result<String> {
-    Ok(unix_lines(fs_err::read_to_string(path)?.trim_start_matches('\u{feff}')))
+    Ok(unix_lines(&TEXT_FILE.read_text(path)?))
 }
 
 pub(super) fn unix_lines(text: &str) -> String {

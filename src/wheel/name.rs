@@ -4,6 +4,11 @@ use pep440_rs::Version;
 use pep508_rs::PackageName;
 
 use crate::error::{Error, Result};
+use crate::limits::{EXPRESSION, TAG};
+
+const PYTHON_KEYWORDS: &str = "False None True and as assert async await break class continue def del elif \
+    else except finally for from global if import in is lambda nonlocal not or pass raise return try while \
+    with yield";
 
 /// A wheel's file name, with its name and version normalised.
 pub fn file_name(name: &str, version: &str, build_tag: Option<&str>, tag: &str) -> Result<String> {
@@ -28,6 +33,7 @@ pub(super) fn stem(name: &str, version: &str) -> Result<String> {
 
 /// The form in which the names of distributions and of extras are compared.
 pub(super) fn normalise(name: &str) -> Result<String> {
+    EXPRESSION.check_text("the name", name)?;
     match name.parse::<PackageName>() {
         Ok(normal) if !name.is_empty() => Ok(normal.to_string()),
         _ => Err(Error::input(format!("{name:?} is not a valid name"))
@@ -36,6 +42,7 @@ pub(super) fn normalise(name: &str) -> Result<String> {
 }
 
 pub(super) fn parse_version(version: &str) -> Result<Version> {
+    EXPRESSION.check_text("the version", version)?;
     version.parse().map_err(|error| {
         Error::input(format!("{version:?} is not a valid version"))
             .detail(format!("{error}"))
@@ -45,6 +52,7 @@ pub(super) fn parse_version(version: &str) -> Result<Version> {
 
 /// Each single tag in a set such as `py2.py3-none-any`.
 pub(super) fn expand_tag(tag: &str) -> Result<Vec<String>> {
+    TAG.check_text("the tag", tag)?;
     let parts: Vec<&str> = tag.split('-').collect();
     if parts.len() != 3 || !tag.split(['-', '.']).all(is_word) {
         return Err(Error::input(format!("{tag:?} is not a wheel tag"))
@@ -57,6 +65,13 @@ pub(super) fn expand_tag(tag: &str) -> Result<Vec<String>> {
         }
     }
     Ok(tags)
+}
+
+/// Whether Python code can have this word as a name.
+pub(super) fn is_identifier(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && word.chars().all(|c| c.is_alphanumeric() || c == '_')
+        && !PYTHON_KEYWORDS.split(' ').any(|keyword| keyword == word)
 }
 
 fn is_word(word: &str) -> bool {

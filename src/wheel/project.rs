@@ -8,17 +8,15 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-use super::metadata::{Metadata, one_line, read_text, unix_lines};
-use super::{licenses, name, requirement};
+use super::metadata::{Metadata, read_text, unix_lines};
+use super::{entry_points, licenses, name, requirement};
 use crate::contents::check_path;
 use crate::error::{Error, Result, first_few};
+use crate::limits::EXPRESSION;
 
 const KEYS: &str = "name version description keywords authors maintainers license license-files classifiers \
     urls requires-python dependencies optional-dependencies readme import-names import-namespaces \
     entry-points scripts gui-scripts dynamic";
-const PYTHON_KEYWORDS: &str = "False None True and as assert async await break class continue def del elif \
-    else except finally for from global if import in is lambda nonlocal not or pass raise return try while \
-    with yield";
 /// The longest label of a URL that the specification allows.
 const LABEL_LIMIT: usize = 32;
 
@@ -100,7 +98,7 @@ impl Metadata {
         // The older ways of naming a licence may reach outside the project.
         let name =
             if check_path(&path).is_ok() { &path } else { path.rsplit('/').next().unwrap_or_default() };
-        self.files.insert(format!("licenses/{name}"), fs_err::read(root.join(file))?);
+        self.add_file(format!("licenses/{name}"), &root.join(file))?;
         if declare { self.push("License-File", name) } else { Ok(()) }
     }
 }
@@ -217,6 +215,7 @@ impl Reader<'_> {
             texts.iter().try_for_each(|text| out.push("Requires-Dist", &requirement::spell(text, extra)?))
         };
         self.key("requires-python", |out, text: String| {
+            EXPRESSION.check_text("the specifier", &text)?;
             let specifiers = requirement::sorted_list(&text);
             specifiers.parse::<VersionSpecifiers>().map_err(|error| Error::input(error.to_string()))?;
             out.push_unless_empty("Requires-Python", &specifiers)
@@ -278,20 +277,9 @@ impl Reader<'_> {
     }
 
     fn entry_points(&mut self) -> Result<()> {
-        let mut text = String::new();
-        self.key("entry-points", |_, groups: Table| {
-            groups.into_iter().try_for_each(|(group, entries)| {
-                if matches!(&*group, "console_scripts" | "gui_scripts") {
-                    return Err(Error::input(format!("the group {group} is reserved"))
-                        .hint("use `project.scripts` or `project.gui-scripts`"));
-                }
-                append_group(&mut text, &group, typed(entries)?)
-            })
-        })?;
-        self.key("scripts", |_, entries| append_group(&mut text, "console_scripts", entries))?;
-        self.key("gui-scripts", |_, entries| append_group(&mut text, "gui_scripts", entries))?;
+        let text = entry_points::from_project(self.project)?;
         if !text.is_empty() {
-            self.metadata.files.insert("entry_points.txt".to_owned(), text.into_bytes());
+            self.metadata.files.insert(entry_points::FILE.to_owned(), text.into_bytes());
         }
         Ok(())
     }
@@ -328,39 +316,9 @@ fn content_type(file: &str) -> Option<&'static str> {
 /// The module in `name` or `name; private`.
 fn imported_module(entry: &str) -> Result<&str> {
     let (module, option) = entry.split_once(';').unwrap_or((entry, "private"));
-    let is_identifier = |word: &str| {
-        word.starts_with(|c: char| c.is_alphabetic() || c == '_')
-            && word.chars().all(|c| c.is_alphanumeric() || c == '_')
-            && !PYTHON_KEYWORDS.split(' ').any(|keyword| keyword == word)
-    };
-    if option.trim() != "private" || !module.trim_end().split('.').all(is_identifier) {
+    if option.trim() != "private" || !module.trim_end().split('.').all(name::is_identifier) {
         return Err(Error::input(format!("{entry:?} is not an import name"))
             .hint("write `package.module`, with `; private` after it or nothing"));
     }
     Ok(module.trim_end())
-}
-
-/// Adds a section to `entry_points.txt`.
-fn append_group(text: &mut String, group: &str, entries: Table) -> Result<()> {
-    let is_word =
-        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
-    if !group.split('.').all(is_word) {
-        return Err(Error::input(format!("{group:?} is not a group name")).hint("write words joined by dots"));
-    }
-    if entries.is_empty() {
-        return Ok(());
-    }
-    *text += &format!("[{group}]\n");
-    for (name, target) in entries {
-        let target: String = typed(target)?;
-        // Installers refuse a script that names no function.
-        let lacks_function = matches!(group, "console_scripts" | "gui_scripts") && !target.contains(':');
-        if name.trim().is_empty() || name.starts_with('[') || name.contains('=') || lacks_function {
-            return Err(Error::input(format!("{name:?} = {target:?} is not an entry point"))
-                .hint("write it like `tool = \"package.module:function\"`"));
-        }
-        *text += &format!("{} = {}\n", one_line(&name)?, one_line(&target)?);
-    }
-    text.push('\n');
-    Ok(())
 }

@@ -1,18 +1,18 @@
 //! Requirements in the spelling of Python's `packaging`.
 //!
-//! pep508_rs only validates them: it would print an equivalent marker, not the user's.
+//! pep508_rs would print an equivalent marker, not the user's.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use pep508_rs::{Requirement, VerbatimUrl};
 use regex::Regex;
 
+use super::marker::{Requirement, split_marker};
 use super::name;
 use crate::error::{Error, Result};
 
 static PARTS: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?s)^([\w.-]+)\s*(?:\[(.*?)\])?\s*(?:@\s*(\S+)\s*|([^;]*))(?:;(.*))?$";
+    let pattern = r"(?s)^([\w.-]+)\s*(?:\[(.*?)\])?\s*(?:@\s*(\S+)\s*|([^;@]*))$";
     Regex::new(pattern).expect("the pattern is valid")
 });
 static MARKER_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -25,8 +25,9 @@ pub(super) fn spell(text: &str, extra: Option<&str>) -> Result<String> {
         Error::input(format!("{text:?} is not a valid requirement"))
             .hint("write it like `numpy>=1.26; python_version >= '3.9'`")
     };
-    text.parse::<Requirement<VerbatimUrl>>().map_err(|error| invalid().detail(error.message.to_string()))?;
-    let parts = PARTS.captures(text.trim()).ok_or_else(invalid)?;
+    Requirement::parse(text)?;
+    let (unmarked, marker) = split_marker(text);
+    let parts = PARTS.captures(unmarked.trim()).ok_or_else(invalid)?;
     let part = |index| parts.get(index).map_or("", |part| part.as_str());
     let mut spelt = part(1).to_owned();
     if !part(2).trim().is_empty() {
@@ -38,7 +39,8 @@ pub(super) fn spell(text: &str, extra: Option<&str>) -> Result<String> {
         spelt += &format!(" @ {}", part(3));
         separator = " ; ";
     }
-    let mut marker = terms(&mut MARKER_TOKEN.find_iter(part(5)).map(|token| token.as_str()));
+    let mut marker =
+        terms(&mut MARKER_TOKEN.find_iter(marker.unwrap_or_default()).map(|token| token.as_str()));
     if let Some(extra) = extra {
         if marker.iter().any(|term| term == "or") {
             marker = vec![format!("({})", marker.join(" "))];
@@ -119,5 +121,19 @@ mod tests {
     fn a_url_keeps_its_semicolons() {
         let spelt = spell("a[c, b]@https://example.org/a;b.zip ; os.name not  in 'x;y'", None);
         assert_eq!(spelt.unwrap(), r#"a[b,c] @ https://example.org/a;b.zip ; os_name not in "x;y""#);
+    }
+
+    #[test]
+    fn fuzz_a_spelling_is_a_requirement_and_is_spelt_the_same_again() {
+        let samples = [
+            "a[c, b] >=1, <2; os.name=='nt' or (python_version >= '3.9' and 'a\"' not  in sys_platform)",
+            "a@https://example.org/a;b.zip ; ((extra == 'A_b'))",
+        ];
+        let words = ["(", ")", " and ", " or ", "'", "\"", ";", " ", "é", "@", "[", ",", " or os_name=='nt'"];
+        crate::fuzz::mutate(&samples, &words, |text| {
+            if let Ok(spelt) = spell(text, Some("x")) {
+                assert_eq!(spell(&spelt, None), Ok(spelt));
+            }
+        });
     }
 }

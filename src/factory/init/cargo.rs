@@ -5,6 +5,7 @@ use toml::{Table, Value};
 use super::survey::{Survey, found};
 use super::{Findings, list, scalar, toolkit_of};
 use crate::error::{Error, Result};
+use crate::limits::check_toml;
 
 /// A module's name: the one that its attributes give, else that of its item.
 const MODULE: &str = concat!(
@@ -16,7 +17,9 @@ pub fn findings(survey: &Survey) -> Result<Findings> {
     let maturin = survey.pyproject.maturin();
     let usual = if survey.has("Cargo.toml") { "Cargo.toml" } else { "rust/Cargo.toml" };
     let path = maturin.get("manifest-path").and_then(Value::as_str).unwrap_or(usual);
-    let manifest: Table = (survey.text(path).parse())
+    let manifest = survey.text(path);
+    check_toml(path, &manifest)?;
+    let manifest: Table = (manifest.parse())
         .map_err(|error: toml::de::Error| Error::input(format!("{path}: {}", error.message())))?;
     let text = |table: &str, key: &str| Some(manifest.get(table)?.get(key)?.as_str()?.to_owned());
     let mut findings = Findings {

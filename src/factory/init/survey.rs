@@ -7,6 +7,7 @@ use regex::Regex;
 use crate::backend::is_tools_own;
 use crate::error::Result;
 use crate::files::{name_of, resolve};
+use crate::limits::TEXT_FILE;
 use crate::recipe::Pyproject;
 
 /// Folders whose files are not the product.
@@ -36,6 +37,10 @@ pub struct Survey {
 impl Survey {
     pub fn of(folder: &Path) -> Result<Self> {
         let folder = resolve(folder)?;
+        // `text` would take these for empty.
+        for name in ["CMakeLists.txt", "Cargo.toml", "setup.py", ".gitignore"] {
+            TEXT_FILE.read_lossy(&folder.join(name))?;
+        }
         let mut walk = ignore::WalkBuilder::new(&folder);
         walk.require_git(false)
             .parents(false)
@@ -67,10 +72,9 @@ impl Survey {
         self.folder.join(path).is_file()
     }
 
-    /// Empty if it cannot be read.
+    /// Empty if it cannot be read, or is over the limit.
     pub fn text(&self, path: &str) -> String {
-        let bytes = std::fs::read(self.folder.join(path)).unwrap_or_default();
-        String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
+        TEXT_FILE.read_lossy(&self.folder.join(path)).unwrap_or_default()
     }
 
     pub fn is_scikit_build(&self) -> bool {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use globset::Glob;
-use regex::bytes::Regex;
+use regex::Regex;
 
 use super::cell::Inputs;
 use super::requirements::{Requirements, specifiers};
@@ -13,6 +13,7 @@ use super::tag::Tag;
 use crate::backend::cmake::{Defines, Options, Origin};
 use crate::error::{Error, Result};
 use crate::files::{normalize, slashed};
+use crate::limits::TEXT_FILE;
 use crate::process::windows_words;
 use crate::python::Implementation;
 use crate::recipe::{Forward, Mode};
@@ -202,7 +203,7 @@ pub fn require_tools(inputs: &Inputs, options: &Options, requirements: &mut Requ
         flavour.gpu.as_ref().map(|gpu| gpu.toolkit.minimum_cmake().to_owned()),
         settings.cmake.minimum_version.clone(),
         // Not of the lists that an earlier run generated.
-        minimum_required(&options.lists).filter(|_| !options.lists.starts_with(&flavour.tree.root)),
+        minimum_required(&options.lists)?.filter(|_| !options.lists.starts_with(&flavour.tree.root)),
     ];
     let written = settings.cmake.version.clone().filter(|text| text != "CMakeLists.txt");
     for text in floors.into_iter().flatten().map(|floor| format!(">={floor}")).chain(written) {
@@ -218,11 +219,11 @@ pub fn require_tools(inputs: &Inputs, options: &Options, requirements: &mut Requ
     Ok(())
 }
 
-fn minimum_required(lists: &Path) -> Option<String> {
+fn minimum_required(lists: &Path) -> Result<Option<String>> {
     static CALL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?im)^\x{feff}?\s*cmake_minimum_required\s*\(\s*VERSION\s+"?(\d+(?:\.\d+)*)"#)
+        Regex::new(r#"(?im)^\s*cmake_minimum_required\s*\(\s*VERSION\s+"?(\d+(?:\.\d+)*)"#)
             .expect("a valid pattern")
     });
-    let text = std::fs::read(lists.join("CMakeLists.txt")).ok()?;
-    Some(String::from_utf8_lossy(&CALL.captures(&text)?[1]).into_owned())
+    let text = TEXT_FILE.read_lossy(&lists.join("CMakeLists.txt"))?;
+    Ok(CALL.captures(&text).map(|call| call[1].to_owned()))
 }

@@ -7,6 +7,7 @@ use super::cell::Inputs;
 use crate::contents::check_path;
 use crate::error::{Error, Result};
 use crate::files::{name_of, normalize};
+use crate::limits::check_glob;
 use crate::recipe::scikit_build::{Location, Packages};
 use crate::recipe::{Backend, StageRule, Text};
 use crate::stage::{self, Layout, Rule, Take, runtime};
@@ -171,6 +172,10 @@ pub fn runtime(inputs: &Inputs) -> Result<runtime::Settings> {
             .map(|text| placeholders.fill(text))
             .transpose()?,
     };
+    [&settings.bundle, &settings.depend, &settings.external]
+        .into_iter()
+        .flatten()
+        .try_for_each(|entry| check_glob(entry))?;
     let checked = settings
         .check(&flavour.platform)
         .and_then(|()| settings.demanded_tag(&flavour.platform, inputs.interpreter.musl));

@@ -24,7 +24,9 @@ pub use project::Project;
 use super::Selection;
 use crate::error::{Error, Result, first_few};
 use crate::event::Observer;
+use crate::limits::{CELLS, VARIABLES, check_requirement};
 use crate::platform::Platform;
+use crate::process::check_interrupt;
 use crate::python::{Finder, Request};
 use crate::wheel::{self, Metadata};
 
@@ -53,11 +55,20 @@ impl Plan {
         project.check_platforms().unwrap_or_else(|error| observer.warn(&error));
         let mut flavours = flavour::choose(project, selection, &platform, observer)?;
         let choice = interpreters::choose(project, selection, &platform, finder)?;
+        CELLS.check("the matrix", flavours.len() * (choice.found.len() + choice.missing.len()))?;
         for flavour in &mut flavours {
-            let cells =
-                choice.found.iter().map(|interpreter| Cell::new(project, selection, flavour, interpreter));
+            VARIABLES.check("`build.env`", flavour.layer.build.or_default().env.entries().count())?;
+            let cells = choice.found.iter().map(|interpreter| {
+                check_interrupt()?;
+                let cell = Cell::new(project, selection, flavour, interpreter)?;
+                let mut for_tests = cell.trials.iter().flat_map(|trial| &trial.requires);
+                for_tests.try_for_each(|text| check_requirement(text))?;
+                Ok(cell)
+            });
             flavour.cells = cell::share_wheels(cells.collect::<Result<_>>()?)?;
         }
+        // These are known now, even where the rest of the metadata must wait for a backend or for `prepare`.
+        project.table.as_ref().map(wheel::entry_points::from_project).transpose()?;
         let metadata = match super::metadata::written(
             project,
             flavours.first().and_then(|flavour| flavour.cells.first()),

@@ -8,9 +8,10 @@ use toml::{Table, Value};
 use crate::error::{Error, Result};
 use crate::factory::Selection;
 use crate::files::{real, resolve};
+use crate::limits::EXPRESSION;
 use crate::platform::Platform;
 use crate::python::Finder;
-use crate::recipe::{self, Placeholders, Pyproject, RecipeFile};
+use crate::recipe::{self, Placeholders, Pyproject, RecipeFile, Unpacked};
 
 pub struct Project {
     pub file: RecipeFile,
@@ -24,13 +25,15 @@ pub struct Project {
     pub owns_build_root: bool,
     /// `${source}` and the environment.
     pub placeholders: Placeholders,
+    /// Keeps other runs out of an sdist's folder.
+    _unpacked: Option<Unpacked>,
 }
 
 impl Project {
     /// `path` is a folder, a recipe or an sdist, which is unpacked under `sdists`.
     pub fn open(path: &Path, build_dir: Option<&Path>, sdists: &Path, selection: &Selection) -> Result<Self> {
-        let unpacked = recipe::is_sdist(path).then(|| recipe::unpack_sdist(path, sdists)).transpose()?;
-        let file = RecipeFile::load(unpacked.as_ref().map_or(path, |(_, source)| source))?;
+        let unpacked = recipe::is_sdist(path).then(|| Unpacked::open(path, sdists, || ())).transpose()?;
+        let file = RecipeFile::load(unpacked.as_ref().map_or(path, |unpacked| &unpacked.source))?;
         let placeholders = Placeholders::new(&file.folder, &selection.variables);
         let source =
             file.recipe.source.get().map_or(Ok(file.folder.clone()), |text| placeholders.path(text))?;
@@ -38,9 +41,9 @@ impl Project {
             let error = Error::input(format!("the project's folder, {}, does not exist", source.display()));
             file.point_at(error.hint("`source` starts at the recipe's folder"), "source:")
         })?;
-        let build_root = match (build_dir, unpacked) {
+        let build_root = match (build_dir, &unpacked) {
             (Some(folder), _) => resolve(folder)?,
-            (None, Some((home, _))) => resolve(&home.join("build"))?,
+            (None, Some(unpacked)) => resolve(&unpacked.home.join("build"))?,
             (None, None) => resolve(&source.join("build/whlfactory"))?,
         };
         [&source, &build_root].into_iter().try_for_each(|folder| check_usable(folder))?;
@@ -58,6 +61,7 @@ impl Project {
             build_root,
             owns_build_root: build_dir.is_none(),
             placeholders,
+            _unpacked: unpacked,
         })
     }
 
@@ -75,6 +79,7 @@ impl Project {
     pub fn requires_python(&self) -> Result<VersionSpecifiers> {
         let text =
             self.table.as_ref().and_then(|table| table.get("requires-python")?.as_str()).unwrap_or_default();
+        EXPRESSION.check_text("`requires-python`", text)?;
         text.parse().map_err(|_| {
             Error::input(format!("`requires-python` is {text:?}")).hint("write a specifier such as \">=3.9\"")
         })

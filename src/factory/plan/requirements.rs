@@ -1,11 +1,13 @@
 //! Sorts a cell's build requirements into what to install and what whlfactory stands in for.
 
 use pep440_rs::{Operator, VersionSpecifier, VersionSpecifiers};
-use pep508_rs::{MarkerEnvironment, Requirement, VersionOrUrl};
+use pep508_rs::{MarkerEnvironment, VersionOrUrl};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::limits::EXPRESSION;
 use crate::python::Interpreter;
+use crate::wheel::Requirement;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Requirements {
@@ -24,16 +26,13 @@ impl Requirements {
             })?;
         let mut sorted = Self::default();
         for text in all {
-            let requirement: Requirement = text.parse().map_err(|error: pep508_rs::Pep508Error| {
-                Error::input(format!("{text:?} is not a requirement: {}", error.message))
-                    .hint("write one such as pybind11>=2.12")
-            })?;
-            let versions = match requirement.version_or_url {
+            let requirement = Requirement::parse(&text)?;
+            let versions = match &requirement.unmarked.version_or_url {
                 Some(VersionOrUrl::VersionSpecifier(versions)) => versions.to_vec(),
                 _ => Vec::new(),
             };
-            match requirement.name.as_ref() {
-                "cmake" | "ninja" | "scikit-build-core" if !requirement.marker.evaluate(&markers, &[]) => {}
+            match requirement.unmarked.name.as_ref() {
+                "cmake" | "ninja" | "scikit-build-core" if !requirement.applies_to(&markers) => {}
                 "cmake" => sorted.cmake.extend(versions),
                 "ninja" => sorted.ninja.extend(versions),
                 "scikit-build-core" => {
@@ -58,6 +57,7 @@ impl Requirements {
 }
 
 pub fn specifiers(text: &str, key: &str) -> Result<Vec<VersionSpecifier>> {
+    EXPRESSION.check_text(&format!("`{key}`"), text)?;
     let parsed = text.parse::<VersionSpecifiers>();
     Ok(parsed
         .map_err(|_| {

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
+use crate::limits::{TEXT_FILE, check_toml};
 use crate::process::Process;
 
 /// Its fields are complete: what it inherits from its workspace is filled in.
@@ -104,8 +105,7 @@ impl Package {
 
     /// Whether `[lib]` has a `name`. cargo does not tell it from the default.
     pub fn names_library(&self) -> bool {
-        let manifest =
-            std::fs::read_to_string(&self.manifest_path).unwrap_or_default().parse::<toml::Table>();
+        let manifest = TEXT_FILE.read_text(&self.manifest_path).unwrap_or_default().parse::<toml::Table>();
         manifest.is_ok_and(|manifest| manifest.get("lib").is_some_and(|lib| lib.get("name").is_some()))
     }
 
@@ -175,6 +175,8 @@ impl Workspace {
             return Err(Error::input(format!("there is no {}", manifest.display()))
                 .hint("name the crate's Cargo.toml in `build.cargo.manifest`"));
         }
+        // cargo reads a file of any size and depth.
+        check_toml(manifest.display(), &TEXT_FILE.read_text(manifest)?)?;
         let cargo = which::which("cargo").map_err(|_| {
             Error::input("cargo is not on PATH").hint("install Rust, with rustup or your system's packages")
         })?;

@@ -7,6 +7,8 @@ use regex::Regex;
 use toml::{Table, Value};
 
 use crate::error::{Error, Result};
+use crate::limits::{EXPRESSION, OVERRIDES};
+use crate::process::check_interrupt;
 
 /// What an override's conditions ask about.
 pub struct Facts<'a> {
@@ -22,9 +24,11 @@ pub struct Facts<'a> {
 pub fn apply(table: &Table, facts: &Facts) -> Result<Table> {
     let mut table = table.clone();
     let overrides = table.remove("overrides").map(Value::try_into::<Vec<Table>>).transpose();
-    for mut changes in
-        overrides.map_err(|_| invalid("write each as [[tool.scikit-build.overrides]]"))?.unwrap_or_default()
-    {
+    let overrides =
+        overrides.map_err(|_| invalid("write each as [[tool.scikit-build.overrides]]"))?.unwrap_or_default();
+    OVERRIDES.check("tool.scikit-build", overrides.len())?;
+    for mut changes in overrides {
+        check_interrupt()?;
         let Some(Value::Table(conditions)) = changes.remove("if") else {
             return Err(invalid("each needs an `if` table"));
         };
@@ -118,6 +122,7 @@ impl Facts<'_> {
 }
 
 fn admits(specifiers: &Value, version: Option<Version>) -> Result<bool> {
+    EXPRESSION.check_text("the specifier", specifiers.as_str().unwrap_or_default())?;
     let parsed = specifiers.as_str().and_then(|text| text.parse::<VersionSpecifiers>().ok());
     let parsed = parsed
         .ok_or_else(|| invalid(&format!("{specifiers} is not a version specifier such as \">=3.12\"")))?;
@@ -125,9 +130,10 @@ fn admits(specifiers: &Value, version: Option<Version>) -> Result<bool> {
 }
 
 fn matches(pattern: &Value, text: &str) -> Result<bool> {
+    EXPRESSION.check_text("the regular expression", pattern.as_str().unwrap_or_default())?;
     let regex = pattern.as_str().and_then(|pattern| Regex::new(pattern).ok());
     Ok(regex
-        .ok_or_else(|| invalid(&format!("{pattern} is not a regular expression without look-around")))?
+        .ok_or_else(|| invalid(&format!("{pattern} is not a small regular expression without look-around")))?
         .is_match(text))
 }
 

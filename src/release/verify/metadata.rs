@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use pep440_rs::{Version, VersionSpecifiers};
-use pep508_rs::Requirement;
 
 use super::Report;
 use crate::contents::DATA_FOLDERS;
 use crate::release::finding;
 use crate::release::wheel::Wheel;
+use crate::wheel::{Requirement, entry_points};
 
 /// More patch releases than any Python has had.
 const PATCHES: u64 = 50;
@@ -16,6 +16,8 @@ const PATCHES: u64 = 50;
 pub fn check(wheel: &Wheel, wheel_file: &str, report: &mut Report) {
     let cure = "correct the project's metadata, and build again";
     report.findings.extend(finding("its metadata is not valid", invalid_fields(wheel, wheel_file), cure));
+    let fault = entry_points::check(&wheel.entry_points).err().map(|error| error.message);
+    report.doubts.extend(finding("its entry points are not valid", fault, cure));
     let cure = "give them other places, or leave them out with `wheel.exclude`";
     report.findings.extend(finding("installers cannot place some files", misplaced(wheel), cure));
 
@@ -44,8 +46,8 @@ pub fn values<'a>(text: &'a str, wanted: &'a str) -> impl Iterator<Item = &'a st
     fields.filter(|(field, _)| field.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.trim())
 }
 
-pub fn requirements(wheel: &Wheel) -> impl Iterator<Item = Requirement> {
-    wheel.metadata.all("Requires-Dist").filter_map(|text| text.parse().ok())
+pub fn requirements(wheel: &Wheel) -> impl Iterator<Item = pep508_rs::Requirement> {
+    wheel.metadata.all("Requires-Dist").filter_map(|text| Some(Requirement::parse(text).ok()?.unmarked))
 }
 
 fn invalid_fields(wheel: &Wheel, wheel_file: &str) -> Vec<String> {
@@ -58,7 +60,7 @@ fn invalid_fields(wheel: &Wheel, wheel_file: &str) -> Vec<String> {
             faults.push(format!("{field} is {}", value.unwrap_or("missing")));
         }
     }
-    let invalid = wheel.metadata.all("Requires-Dist").filter(|text| text.parse::<Requirement>().is_err());
+    let invalid = wheel.metadata.all("Requires-Dist").filter(|text| Requirement::parse(text).is_err());
     faults.extend(invalid.map(|text| format!("Requires-Dist: {text} is not a requirement")));
     let Some(text) = wheel.metadata.requires_python() else { return faults };
     let Ok(allowed) = text.trim_end_matches(',').parse::<VersionSpecifiers>() else {

@@ -259,4 +259,17 @@ mod tests {
             assert_eq!(resolve(&list(request), &list(supported)).unwrap_err().to_string(), request);
         }
     }
+
+    #[test]
+    fn fuzz_a_list_means_the_same_in_our_spelling() {
+        let samples = ["75;8.0+PTX, sm_90a compute_100f 120-real", "gfx90a:xnack+ gfx10-3-generic all-major"];
+        crate::fuzz::mutate(
+            &samples,
+            &["0", "9", ".", "a", "+ptx", "-virtual", ":xnack-", " ", "٣"],
+            |text| match Arch::parse_list(text) {
+                Ok(archs) => assert_eq!(list(&spelled(&archs)), archs),
+                Err(error) => assert!(error.kind == Kind::Input && error.hint.is_some()),
+            },
+        );
+    }
 }

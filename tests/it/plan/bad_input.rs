@@ -36,7 +36,7 @@ fn each_mistake_is_named_before_a_tree_is_made() {
             "--python 3.11",
             "NO_SUCH_VARIABLE, which is not set",
         ),
-        ("build: {requires: ['six >']}", "--python 3.11", "is not a requirement"),
+        ("build: {requires: ['six >']}", "--python 3.11", "is not a valid requirement"),
         ("stage: [{from: core, to: ../out/}]", "--python 3.11", "not a place inside the wheel"),
         ("stage: [{from: core, to: /etc/}]", "--python 3.11", "not a place inside the wheel"),
         ("stage: [{template: nope}]", "--python 3.11", "there is no template `nope`"),

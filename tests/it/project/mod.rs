@@ -2,3 +2,4 @@
 
 mod real_needs_sdists;
 mod scikit_build;
+mod sdist;

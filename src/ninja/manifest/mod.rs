@@ -1,5 +1,6 @@
 //! Reads the `build.ninja` that CMake wrote, and writes the copy that Ninja is given.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
@@ -9,7 +10,13 @@ use std::time::Duration;
 
 use super::command::{as_posix, quoted_for_windows};
 use super::graph::{Edge, EdgeId, Graph, Kind};
+use super::syntax::{binding, expand, logical_lines, unescaped, words};
 use crate::error::{Error, Result};
+use crate::limits::{NINJA_FILE, NINJA_INCLUDES};
+use crate::process::check_interrupt;
+
+/// The bytes that the variables of even the smallest manifest may stand for.
+const LEAST_EXPANSION: usize = 16 << 20;
 
 type Bindings = HashMap<String, String>;
 
@@ -31,12 +38,17 @@ struct Scope {
     variables: Bindings,
     /// Their bindings are not expanded until an edge uses them.
     rules: HashMap<String, Bindings>,
+    /// How many files have been included, and how many bytes read in all.
+    includes: usize,
+    read: usize,
+    /// The bytes that variables have stood for.
+    expanded: Cell<usize>,
 }
 
 impl Manifest {
     /// The graph of the tree at `folder`, with the headers that its dependency log knows.
     pub fn read(folder: &Path) -> Result<Self> {
-        let text = String::from_utf8(fs_err::read(folder.join("build.ninja"))?).map_err(|_| {
+        let text = String::from_utf8(NINJA_FILE.read(&folder.join("build.ninja"))?).map_err(|_| {
             Error::input("build.ninja is not UTF-8").hint("save the project's CMake files as UTF-8")
         })?;
         let mut manifest = Self::parse(folder, text)?;
@@ -93,9 +105,12 @@ impl Manifest {
 
 impl Scope {
     fn parse(&mut self, text: &str, graph: &mut Graph) -> Result<Vec<Statement>> {
+        self.read += text.len();
+        NINJA_FILE.check("build.ninja, with what it includes,", self.read)?;
         let mut statements = Vec::new();
         let mut lines = logical_lines(text).peekable();
         while let Some(first) = lines.next() {
+            check_interrupt()?;
             let line = &text[first.clone()];
             if line.trim().is_empty() || line.trim_start().starts_with('#') {
                 continue;
@@ -124,8 +139,10 @@ impl Scope {
                     self.rules.insert(rest.trim().to_owned(), bindings.collect());
                 }
                 "include" | "subninja" => {
+                    self.includes += 1;
+                    NINJA_INCLUDES.check("build.ninja", self.includes)?;
                     // The rules hold a phrase of MSVC's, in any code page.
-                    let bytes = fs_err::read(graph.folder.join(self.expand(rest.trim())))?;
+                    let bytes = NINJA_FILE.read(&graph.folder.join(self.expand(rest.trim())))?;
                     self.parse(&String::from_utf8_lossy(&bytes), graph)?;
                 }
                 "pool" | "default" => {}
@@ -134,12 +151,28 @@ impl Scope {
                     self.variables.insert(name.to_owned(), self.expand(value));
                 }
             }
+            if self.is_overgrown() {
+                return Err(Error::step("the variables of build.ninja expand to over 100 times its size")
+                    .hint("look for a flag or a command that repeats a `$variable` of Ninja's"));
+            }
         }
         Ok(statements)
     }
 
+    /// Variables that each repeat the one before would otherwise fill any memory.
+    fn is_overgrown(&self) -> bool {
+        self.expanded.get() > self.read.saturating_mul(100).max(LEAST_EXPANSION)
+    }
+
+    /// A variable's value, or nothing once there has been too much. An empty one takes time too.
+    fn counted(&self, value: impl FnOnce() -> String) -> String {
+        let value = if self.is_overgrown() { String::new() } else { value() };
+        self.expanded.update(|bytes| bytes + value.len() + size_of::<String>());
+        value
+    }
+
     fn expand(&self, text: &str) -> String {
-        expand(text, &|name| self.variables.get(name).cloned().unwrap_or_default())
+        expand(text, &|name| self.counted(|| self.variables.get(name).cloned().unwrap_or_default()))
     }
 
     fn edge(&self, outputs: &str, rest: &str, bindings: &[(&str, &str)], graph: &mut Graph) -> Option<Edge> {
@@ -196,11 +229,11 @@ impl Scope {
 
     fn lookup(&self, name: &str, own: &Bindings, rule: &Bindings, depth: usize) -> String {
         // Ninja refuses rule variables that refer to each other in a circle; we need only not follow one.
-        match (own.get(name), rule.get(name).filter(|_| depth < 8)) {
+        self.counted(|| match (own.get(name), rule.get(name).filter(|_| depth < 8)) {
             (Some(value), _) => value.clone(),
             (None, Some(text)) => expand(text, &|inner| self.lookup(inner, own, rule, depth + 1)),
             (None, None) => self.variables.get(name).cloned().unwrap_or_default(),
-        }
+        })
     }
 }
 
@@ -231,139 +264,5 @@ fn quoted(paths: &[String]) -> String {
     shlex::try_join(paths.iter().map(String::as_str)).unwrap_or_default()
 }
 
-/// Where `wanted` stands in `text` with no `$` before it.
-fn unescaped(text: &str, wanted: u8) -> impl Iterator<Item = usize> {
-    let mut escaped = false;
-    text.bytes().enumerate().filter_map(move |(at, byte)| {
-        let found = !escaped && byte == wanted;
-        escaped = byte == b'$' && !escaped || byte == b'\r' && escaped;
-        found.then_some(at)
-    })
-}
-
-/// Lines with their line ends, joined where a `$` continues them.
-fn logical_lines(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let mut start = 0;
-    std::iter::from_fn(move || {
-        let rest = text.get(start..).filter(|rest| !rest.is_empty())?;
-        let end = if rest.starts_with('#') { rest.find('\n') } else { unescaped(rest, b'\n').next() };
-        let line = start..end.map_or(text.len(), |end| start + end + 1);
-        start = line.end;
-        Some(line)
-    })
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    let text = text.trim_end_matches(['\r', '\n']);
-    let mut start = 0;
-    let pieces = unescaped(text, b' ')
-        .chain([text.len()])
-        .map(move |end| &text[std::mem::replace(&mut start, end + 1)..end]);
-    pieces.filter(|word| !word.is_empty() && word.trim_end() != "$")
-}
-
-fn binding(line: &str) -> Option<(&str, &str)> {
-    let (name, value) = line.split_once('=').filter(|(name, _)| !name.contains('#'))?;
-    Some((name.trim(), value.trim_start_matches(' ').trim_end_matches(['\r', '\n'])))
-}
-
-fn expand(mut text: &str, lookup: &dyn Fn(&str) -> String) -> String {
-    let mut value = String::with_capacity(text.len());
-    while let Some((before, after)) = text.split_once('$') {
-        value.push_str(before);
-        text = match after.chars().next() {
-            Some(literal @ ('$' | ' ' | ':')) => {
-                value.push(literal);
-                &after[1..]
-            }
-            Some('\r' | '\n') => after.trim_start(),
-            Some('{') => {
-                let (name, rest) = after[1..].split_once('}').unwrap_or((&after[1..], ""));
-                value.push_str(&lookup(name));
-                rest
-            }
-            _ => {
-                let end = after.find(|c: char| !c.is_ascii_alphanumeric() && !"_-".contains(c));
-                let (name, rest) = after.split_at(end.unwrap_or(after.len()));
-                value.push_str(&lookup(name));
-                rest
-            }
-        };
-    }
-    value + text
-}
-
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    const TEXT: &str = "\
-# A comment that ends in $
-work = /my$ tree/
-rule CXX_COMPILER__core_Release
-  command = c++ $FLAGS -o $out -c $in
-rule CUSTOM_COMMAND
-  command = $COMMAND
-rule RERUN_CMAKE
-  command = cmake .
-build a.o: CXX_COMPILER__core_Release /src/é$ a$:b.cpp | ../x.h || gen.h
-  FLAGS = -DPRICE=$$5 $
-     -O2
-
-build gen.h | ${work}gen.h: CUSTOM_COMMAND
-  COMMAND = python gen.py
-build k.o: CUSTOM_COMMAND /src/k.h /src/k.cu
-  COMMAND = cmake -P nvcc.cmake
-build build.ninja: RERUN_CMAKE | /src/CMakeLists.txt
-  pool = console
-build all: phony a.o k.o
-default all
-";
-
-    #[test]
-    fn reads_edges_as_ninja_does() {
-        let graph = Manifest::parse(Path::new("/my tree"), TEXT.to_owned()).unwrap().graph;
-        let kinds: Vec<Kind> = graph.edges.iter().map(|edge| edge.kind).collect();
-        assert_eq!(kinds, [Kind::Compile, Kind::Generator, Kind::Compile, Kind::Regenerate, Kind::Phony]);
-        assert_eq!(graph.edges[0].words(), ["c++", "-DPRICE=$5", "-O2", "-o", "a.o", "-c", "/src/é a:b.cpp"]);
-        assert_eq!(graph.path(graph.edges[0].inputs[1]), Path::new("/x.h"));
-        assert_eq!(graph.edges[1].outputs[0], graph.edges[1].outputs[1]);
-        assert_eq!(graph.source(2), Path::new("/src/k.cu"));
-        assert_eq!(graph.needed_for(&[graph.find("all").unwrap()]), [0, 1, 2]);
-    }
-
-    #[test]
-    fn the_copy_numbers_edges_and_never_regenerates() {
-        let copy = Manifest::parse(Path::new("/my tree"), TEXT.to_owned())
-            .unwrap()
-            .copy(&HashSet::from([1]), |_| None);
-        assert!(
-            copy.contains(
-                "     -O2\n  description = 0\n\nbuild gen.h: phony\nbuild ${work}gen.h: phony\nbuild k.o"
-            ),
-            "{copy}"
-        );
-        assert!(copy.contains("build build.ninja: phony\nbuild all"), "{copy}");
-    }
-
-    #[test]
-    fn the_copy_puts_the_slowest_compile_first() {
-        let manifest = Manifest::parse(Path::new("/my tree"), TEXT.to_owned()).unwrap();
-        let copy = manifest.copy(&HashSet::new(), |edge| Some(Duration::from_secs(edge as u64)));
-        let names: Vec<String> = Manifest::parse(Path::new("/my tree"), copy)
-            .unwrap()
-            .graph
-            .edges
-            .into_iter()
-            .map(|edge| edge.name)
-            .collect();
-        assert_eq!(names, ["k.o", "gen.h", "a.o", "build.ninja", "all"]);
-    }
-
-    #[test]
-    fn a_line_that_is_not_understood_is_an_error() {
-        for text in ["build a.o\n", "build a.o: unknown_rule a.c\n", "nonsense\n"] {
-            assert!(Manifest::parse(Path::new("/tree"), text.to_owned()).is_err(), "{text}");
-        }
-    }
-}
+mod tests;

@@ -1,0 +1,109 @@
+//! Unpacks a source distribution, and nothing outside its folder.
+
+use std::cell::Cell;
+use std::io::{self, Read};
+use std::path::{Component, Path, PathBuf};
+
+use flate2::read::MultiGzDecoder;
+use tar::{Entry, EntryType};
+
+use crate::error::{Error, Result};
+use crate::files::{normalize, real};
+use crate::limits::{FILES, MEMBER_NAME, NESTING, SDIST_CONTENTS, TAR_HEADER};
+use crate::process::check_interrupt;
+
+/// The tar file inside, which may be read only as far as it has been allowed: tar loads a header of any size.
+struct Rationed<'a> {
+    tar: MultiGzDecoder<fs_err::File>,
+    allowed: &'a Cell<u64>,
+}
+
+impl Read for Rationed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let stop = |error: Error| io::Error::other(error.message);
+        check_interrupt().map_err(stop)?;
+        let count = self.tar.read(buffer)?;
+        let left = self.allowed.get().checked_sub(count as u64);
+        self.allowed.set(left.ok_or_else(|| stop(TAR_HEADER.refusal("what stands between two files")))?);
+        Ok(count)
+    }
+}
+
+/// Reads the whole archive within the limits, and shows `visit` each member.
+fn read(sdist: &Path, mut visit: impl FnMut(Entry<Rationed>) -> Result<()>) -> Result<()> {
+    let contents = SDIST_CONTENTS.for_archive_of(fs_err::metadata(sdist)?.len());
+    let allowed = Cell::new(TAR_HEADER.most);
+    let tar = MultiGzDecoder::new(fs_err::File::open(sdist)?);
+    let mut archive = tar::Archive::new(Rationed { tar, allowed: &allowed });
+    let mut size: u64 = 0;
+    for (earlier, entry) in archive.entries()?.enumerate() {
+        let entry = entry?;
+        let unread = allowed.replace(entry.size().saturating_add(TAR_HEADER.most));
+        // Headers count too, or a small file of long ones would take minutes.
+        size = size.saturating_add(entry.size()).saturating_add(TAR_HEADER.most.saturating_sub(unread));
+        contents.check("what it unpacks to", size)?;
+        FILES.check("its list of members", earlier + 1)?;
+        MEMBER_NAME.check("a member's name", entry.path_bytes().len())?;
+        NESTING.check("a member's path", entry.path()?.components().count())?;
+        visit(entry)?;
+    }
+    // The checksum is at the very end.
+    allowed.set(contents.most);
+    io::copy(&mut archive.into_inner(), &mut io::sink())?;
+    Ok(())
+}
+
+/// Returns the project's folder, which is in `folder`.
+pub fn unpack(sdist: &Path, folder: &Path) -> Result<PathBuf> {
+    // Reading is far quicker than writing, so an archive that is over a limit is refused first.
+    read(sdist, |_| Ok(()))?;
+    let (mut links, mut copies) = (Vec::new(), Vec::new());
+    read(sdist, |mut entry| {
+        let name = entry.path()?.into_owned();
+        if !name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+            return Err(Error::input(format!("{} would be written outside its folder", name.display())));
+        }
+        if entry.header().entry_type() == EntryType::Symlink {
+            // There a link takes a privilege.
+            if cfg!(windows) {
+                copies.push((folder.join(&name), entry.link_name()?.unwrap_or_default().into_owned()));
+                return Ok(());
+            }
+            links.push(folder.join(&name));
+        }
+        // This refuses to write through a link that leads out of `folder`.
+        entry.unpack_in(folder)?;
+        Ok(())
+    })?;
+
+    let tops: Vec<PathBuf> =
+        fs_err::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
+    let project = match &tops[..] {
+        [top] if top.is_dir() => top.clone(),
+        _ => return Err(Error::input("an sdist holds exactly one folder")),
+    };
+    let leads_out = |link: &Path| {
+        let name = link.strip_prefix(folder).unwrap_or(link);
+        Error::input(format!("{} is a link to a place outside its folder", name.display()))
+    };
+    for link in links.iter().filter(|link| link.is_symlink()) {
+        let parent = real(link.parent().unwrap_or(folder))?;
+        let spelled = normalize(&parent.join(fs_err::read_link(link)?));
+        if !real(link).unwrap_or(spelled).starts_with(&project) {
+            return Err(leads_out(link));
+        }
+    }
+    for (link, target) in copies {
+        let target = normalize(&link.with_file_name(target));
+        if !target.starts_with(&project) || !link.starts_with(&project) {
+            return Err(leads_out(&link));
+        }
+        let files: Vec<_> = walkdir::WalkDir::new(&target).into_iter().flatten().collect();
+        for file in files.iter().filter(|file| file.file_type().is_file()) {
+            let copy = normalize(&link.join(file.path().strip_prefix(&target).unwrap_or(Path::new(""))));
+            fs_err::create_dir_all(copy.parent().unwrap_or(folder))?;
+            fs_err::copy(file.path(), copy)?;
+        }
+    }
+    Ok(project)
+}

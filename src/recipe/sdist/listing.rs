@@ -1,0 +1,128 @@
+//! What an sdist's folder should hold, and the removal of all else.
+
+use std::collections::BTreeMap;
+use std::fs::Metadata;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::files;
+use crate::process::check_interrupt;
+use crate::stamp::{Stamp, file_digest};
+
+/// By the path from the folder, escaped, since a name need not be UTF-8.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Listing(BTreeMap<String, Member>);
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+enum Member {
+    Folder,
+    /// Its target, escaped.
+    Link(String),
+    File {
+        size: u64,
+        mode: u32,
+        digest: String,
+        /// Of the copy, when it was last seen to have these bytes.
+        stamp: Option<Stamp>,
+    },
+}
+
+impl Listing {
+    pub fn of(folder: &Path) -> Result<Self> {
+        let mut members = BTreeMap::new();
+        for entry in walkdir::WalkDir::new(folder) {
+            check_interrupt()?;
+            let entry = entry?;
+            let (path, found) = (entry.path(), fs_err::symlink_metadata(entry.path())?);
+            let member = match () {
+                () if found.is_dir() => Member::Folder,
+                () if found.is_symlink() => Member::Link(escaped(&fs_err::read_link(path)?)),
+                () => Member::File {
+                    size: found.len(),
+                    mode: mode(&found),
+                    digest: file_digest(path)?,
+                    stamp: None,
+                },
+            };
+            members.insert(key(folder, path), member);
+        }
+        Ok(Self(members))
+    }
+
+    /// Removes what is not as listed, and tells whether all that is listed is still there. It follows no link.
+    pub fn remove_wrong(&mut self, folder: &Path) -> Result<bool> {
+        let mut right = 0;
+        let mut pending = Vec::from_iter(folder.symlink_metadata().is_ok().then(|| folder.to_owned()));
+        let mut wrong_folders = Vec::new();
+        while let Some(path) = pending.pop() {
+            check_interrupt()?;
+            let found = fs_err::symlink_metadata(&path)?;
+            let is_right = self.0.get_mut(&key(folder, &path)).is_some_and(|member| member.is(&path, &found));
+            right += usize::from(is_right);
+            if found.is_dir() {
+                open_to_owner(&path, &found)?;
+                for child in fs_err::read_dir(&path)? {
+                    pending.push(child?.path());
+                }
+                wrong_folders.extend((!is_right).then_some(path));
+            } else if !is_right {
+                files::remove_file(&path)?;
+            }
+        }
+        wrong_folders.iter().try_for_each(|folder| files::remove_folder(folder))?;
+        Ok(right == self.0.len())
+    }
+}
+
+impl Member {
+    fn is(&mut self, path: &Path, found: &Metadata) -> bool {
+        match self {
+            Self::Folder => found.is_dir(),
+            Self::Link(target) => std::fs::read_link(path).is_ok_and(|now| escaped(&now) == *target),
+            Self::File { size, mode: listed, digest, stamp } => {
+                if !found.is_file() || found.len() != *size || mode(found) != *listed {
+                    return false;
+                }
+                let now = Stamp::of(path).filter(is_settled);
+                let is_same =
+                    now.is_some() && now == *stamp || file_digest(path).is_ok_and(|it| it == *digest);
+                *stamp = now.filter(|_| is_same);
+                is_same
+            }
+        }
+    }
+}
+
+/// A write in the same tick of the file system's clock as the last one leaves the stamp as it is.
+fn is_settled(stamp: &Stamp) -> bool {
+    let tick = Duration::from_millis(if stamp.changed % 1_000_000_000 == 0 { 2100 } else { 50 });
+    let changed = SystemTime::UNIX_EPOCH + Duration::from_nanos(stamp.changed.max(0) as u64);
+    changed.elapsed().is_ok_and(|age| age > tick)
+}
+
+fn key(folder: &Path, path: &Path) -> String {
+    escaped(path.strip_prefix(folder).unwrap_or(path))
+}
+
+fn escaped(path: &Path) -> String {
+    path.as_os_str().as_encoded_bytes().escape_ascii().to_string()
+}
+
+fn mode(found: &Metadata) -> u32 {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::mode(found) & 0o7777;
+    #[cfg(windows)]
+    found.permissions().readonly().into()
+}
+
+/// A build may have left a folder that cannot be listed or emptied.
+fn open_to_owner(_folder: &Path, _found: &Metadata) -> Result<()> {
+    #[cfg(unix)]
+    if mode(_found) & 0o700 != 0o700 {
+        fs_err::set_permissions(_folder, std::os::unix::fs::PermissionsExt::from_mode(mode(_found) | 0o700))?;
+    }
+    Ok(())
+}
