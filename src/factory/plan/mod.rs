@@ -6,6 +6,7 @@ mod cmake;
 mod flavour;
 mod interpreters;
 mod layout;
+mod paths;
 mod project;
 mod requirements;
 mod sources;
@@ -67,6 +68,7 @@ impl Plan {
             });
             flavour.cells = cell::share_wheels(cells.collect::<Result<_>>()?)?;
         }
+        paths::check(project, &mut flavours, &selection.cache_dir, observer)?;
         // These are known now, even where the rest of the metadata must wait for a backend or for `prepare`.
         project.table.as_ref().map(wheel::entry_points::from_project).transpose()?;
         let metadata = match super::metadata::written(

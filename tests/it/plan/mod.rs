@@ -2,4 +2,5 @@
 
 mod bad_input;
 mod limits;
+mod paths;
 mod settings;
