@@ -41,7 +41,7 @@ impl Run<'_> {
         (staged, shipped): (&Contents, &Contents),
         metadata: &Metadata,
         built: &Built,
-        runtime: &runtime::Outcome,
+        _runtime: &runtime::Outcome,
     ) -> Result<Option<Draft>> {
         let Task { workplace, cell, .. } = task;
         let Some((_, format)) = self.manner.sdk_of(workplace.flavour, cell) else { return Ok(None) };
@@ -49,15 +49,10 @@ impl Run<'_> {
         let job = stage::Job { layout: &cell.sdk, installed: &scratch.join("nothing"), ..*job };
         let mut sdk = Sdk::new(&job)?;
 
-        // A C++ user has no pip to fetch libraries, and may link the others by their own names.
+        // A C++ user has no pip to fetch libraries.
         let settings = runtime::Settings { depend: Vec::new(), ..cell.runtime.clone() };
-        let keep_names = Vec::from_iter(runtime.bundled.iter().map(|library| library.source.clone()));
-        let bundling = Bundling {
-            settings: &settings,
-            distribution: DISTRIBUTION,
-            keep_names: &keep_names,
-            scratch: &scratch,
-        };
+        let bundling =
+            Bundling { settings: &settings, distribution: DISTRIBUTION, keep_names: &[], scratch: &scratch };
         let runtime::Outcome { bundled, .. } = sdk.add_libraries(staged, |libraries| {
             let outcome = self.make_self_contained(task, libraries, built, bundling);
             outcome.map_err(|error| error.context("cannot complete the SDK archive's libraries"))

@@ -18,7 +18,7 @@ use crate::platform::Os;
 use crate::stamp::file_digest;
 
 /// The libraries pass for a wheel of this distribution, in the folder where it would bundle what they need.
-pub const DISTRIBUTION: &str = "sdk";
+pub const DISTRIBUTION: &str = super::runtime::SDK;
 const ORIGIN: &str = "the SDK's libraries";
 
 /// A library's file name: its stem, and the suffix of a shared one.

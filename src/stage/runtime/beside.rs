@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Outcome, name};
+use super::graph::two_libraries;
+use super::sections::is_same_build;
+use super::{Bundled, Outcome, name};
 use crate::error::Result;
 use crate::process::check_interrupt;
 use crate::stamp::Stamp;
@@ -28,7 +30,18 @@ pub fn is_copy_or_mark(file: &Path) -> bool {
 
 /// Copies the bundled libraries, unpatched and under their own names, for programs that run from `folder`.
 pub fn copy_beside(outcome: &Outcome, folder: &Path) -> Result<()> {
-    for bundled in &outcome.bundled {
+    for (index, bundled) in outcome.bundled.iter().enumerate() {
+        let is_rival = |other: &&Bundled| {
+            other.names[0] == bundled.names[0] && !is_same_build(&other.source, &bundled.source)
+        };
+        if let Some(other) = outcome.bundled[..index].iter().find(is_rival) {
+            let files = [other, bundled].map(|it| it.source.display().to_string());
+            return Err(two_libraries(
+                &bundled.names[0],
+                files,
+                "`runtime.copy-to` has room for one in each folder",
+            ));
+        }
         bundled.names.iter().try_for_each(|name| copy(&bundled.source, &folder.join(name)))?;
     }
     Ok(())

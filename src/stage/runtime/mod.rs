@@ -13,6 +13,7 @@ pub(crate) mod place;
 mod prologue;
 mod provenance;
 mod search;
+mod sections;
 mod settings;
 mod survey;
 pub(crate) mod system;
@@ -39,6 +40,8 @@ use crate::error::{Error, Result};
 use crate::platform::{Os, Platform};
 use crate::process::{Log, Process, check_interrupt};
 
+/// The distribution that an SDK's libraries pass for. No real one can have this name.
+pub const SDK: &str = "+sdk";
 const ORIGIN: &str = "runtime libraries";
 
 pub struct Job<'a> {
@@ -77,6 +80,11 @@ impl<'a> Job<'a> {
 
     fn graph(&self) -> Result<Graph<'a>> {
         Graph::new(self.settings, self.search(), self.system())
+    }
+
+    /// A C++ user links libraries by their own names.
+    fn is_sdk(&self) -> bool {
+        self.distribution == SDK
     }
 
     /// The distribution's name as the wheel's file name spells it.

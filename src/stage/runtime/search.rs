@@ -1,5 +1,6 @@
 //! Finds a library on this machine, passing over any that must not ship.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
@@ -7,6 +8,7 @@ use globset::GlobMatcher;
 
 use super::family::{self, Family};
 use super::folders::{expand, library_folders, search_folders, system_folders};
+use super::sections::is_same_build;
 use super::settings::{self, Settings};
 use super::{beside, name, provenance, system};
 use crate::binary::Library;
@@ -49,6 +51,8 @@ pub struct Search {
     /// All of them, in order.
     pub folders: Vec<PathBuf>,
     pub cuda_minor: Option<u32>,
+    /// The binaries in `built_folders`.
+    built: OnceCell<Vec<(PathBuf, Library)>>,
 }
 
 impl Search {
@@ -59,17 +63,41 @@ impl Search {
         folders.extend(declared.flat_map(|prefix| library_folders(prefix, platform)));
         folders.extend(compilers.iter().cloned().chain(system_folders(platform)));
         let (platform, (cuda, cuda_minor)) = (platform.clone(), settings.cuda.unzip());
-        Self { platform, cuda, cuda_minor, built_folders, compiler_folders: compilers.to_vec(), folders }
+        let (compiler_folders, built) = (compilers.to_vec(), OnceCell::new());
+        Self { platform, cuda, cuda_minor, built_folders, compiler_folders, folders, built }
     }
 
     pub fn is_built(&self, library: &str) -> bool {
         self.built_folders.iter().any(|folder| file_in(folder, library).exists())
     }
 
-    /// A staged binary's search paths as they were in the build tree: CMake's install removes them.
-    pub fn before_install(&self, file: &Path) -> Vec<PathBuf> {
-        let twins = self.built_folders.iter().map(|folder| folder.join(name::of(file)));
-        twins.filter_map(|twin| Some(search_folders(&twin, &self.read(&twin).ok()??))).flatten().collect()
+    /// A staged binary as the build made it, before CMake's install removed its search paths and perhaps renamed it.
+    pub fn before_install(&self, file: &Path) -> Option<&(PathBuf, Library)> {
+        let namesakes =
+            Vec::from_iter(self.built().iter().filter(|(twin, _)| twin.file_name() == file.file_name()));
+        if let [only] = namesakes[..] {
+            return Some(only);
+        }
+        let (library, real) = (self.read(file).ok()??, crate::files::real(file).ok()?);
+        let is_twin = |(twin, built): &&(PathBuf, Library)| {
+            built.imports == library.imports && is_same_build(twin, file)
+        };
+        let itself = self.built().iter().find(|(twin, _)| *twin == real);
+        let mut others = namesakes.iter().copied().chain(self.built());
+        itself.or_else(|| others.find(is_twin)).or(namesakes.first().copied())
+    }
+
+    /// The folders that the search paths of the build's binaries lead to.
+    pub fn built_paths(&self) -> Vec<PathBuf> {
+        self.built().iter().flat_map(|(file, library)| search_folders(file, library)).collect()
+    }
+
+    fn built(&self) -> &[(PathBuf, Library)] {
+        self.built.get_or_init(|| {
+            let files =
+                self.built_folders.iter().flat_map(|folder| children(folder)).filter(|file| file.is_file());
+            files.filter_map(|file| Some((file.clone(), self.read(&file).ok()??))).collect()
+        })
     }
 
     /// Of a file with several architectures, one that is wanted.
@@ -214,7 +242,7 @@ impl Search {
 }
 
 /// A DLL is found whatever its case, also on a disk that minds it.
-fn file_in(folder: &Path, library: &str) -> PathBuf {
+pub fn file_in(folder: &Path, library: &str) -> PathBuf {
     let candidates = if name::is_dll(library) { children(folder) } else { Vec::new() };
     let found = candidates.into_iter().find(|file| name::same(library, &name::of(file)));
     found.unwrap_or_else(|| folder.join(library))

@@ -19,6 +19,8 @@ pub fn make_self_contained(contents: &mut Contents, job: &Job) -> Result<Outcome
     let is_alone = |index: &usize| graph.nodes[*index].staged.is_some() && !in_python.contains(index);
     let alone: Vec<usize> = (0..graph.nodes.len()).filter(is_alone).collect();
     add_what_python_would_bring(&mut graph, &alone)?;
+    let file_names = Vec::from_iter(graph.nodes.iter().map(|node| node.names[0].clone()));
+    graph.check_namesakes(&file_names)?.iter().for_each(|warning| job.log.observer.warn(warning));
 
     let mut outcome = Outcome::new(&graph, &dependencies, job.platform.name());
     let libs = format!("{}.libs", job.package());

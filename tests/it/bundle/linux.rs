@@ -10,7 +10,7 @@ use whlfactory::platform::Platform;
 use whlfactory::process::Process;
 use whlfactory::stage::runtime;
 
-use crate::harness::bundling::{Bench, assert_says, library, paths, source, words};
+use crate::harness::bundling::{Bench, SITE, assert_says, library, paths, source, words};
 use crate::harness::judge;
 
 const MODULE: &str = "demo/native.abi3.so";
@@ -62,7 +62,7 @@ fn a_binary_is_described() {
 }
 
 #[test]
-fn own_libraries_keep_their_names_and_others_are_hashed() {
+fn bundled_libraries_get_hashed_names() {
     let bench = chain();
     let before = fs::read(bench.root.join("build/libcore.so.2")).unwrap();
     let (contents, outcome) = bench.repair().unwrap();
@@ -70,7 +70,9 @@ fn own_libraries_keep_their_names_and_others_are_hashed() {
 
     let digest = whlfactory::stamp::file_digest(&bench.root.join("opt/libleaf.so.1")).unwrap();
     let leaf = format!("libleaf-{}.so.1", &digest[..8]);
-    assert_eq!(paths(&contents), [MODULE, "my_demo.libs/libcore.so.2", &format!("my_demo.libs/{leaf}")]);
+    let core = &outcome.bundled[0].path;
+    assert!(core.starts_with("my_demo.libs/libcore-") && core.ends_with(".so.2"), "{core}");
+    assert_eq!(paths(&contents), [MODULE, core, &format!("my_demo.libs/{leaf}")]);
     assert_eq!(library(&contents, &outcome.bundled[1].path).soname, Some(leaf));
     assert_eq!(library(&contents, MODULE).search_paths, ["$ORIGIN/../torch/lib", "$ORIGIN/../my_demo.libs"]);
     for (path, bytes) in bytes(&contents) {
@@ -214,6 +216,31 @@ fn a_script_that_needs_libraries_gets_a_launcher() {
     let launcher = bench.root.join("env/bin/it's \"a\" tööl");
     assert!(fs::read(&launcher).unwrap().starts_with(b"#!python\n"));
     assert_eq!(bench.interpreter(&judge("python")).arg(launcher).arg("a b").output().unwrap(), "42 a b");
+}
+
+#[test]
+fn a_launched_program_inherits_nothing_that_python_changed() {
+    let bench = chain();
+    let code = r#"
+        #include <signal.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        int main(void) {
+            int ignored[] = {SIGPIPE, SIGXFSZ, SIGHUP};
+            for (int at = 0; at < 3; at++) printf("%d ", signal(ignored[at], SIG_DFL) == SIG_IGN);
+            printf("%s", getenv("LC_CTYPE") ? getenv("LC_CTYPE") : "unset");
+        }"#;
+    bench.stage(
+        &format!("{DATA}/scripts/tool"),
+        &bench.compile("gcc", "build/tool", code, "@/build/libcore.so.2"),
+    );
+    bench.install(&bench.repair().unwrap().0);
+    let launch = || {
+        let python = Process::new("nohup").arg(judge("python")).arg(bench.root.join("env/bin/tool"));
+        python.env("PYTHONPATH", bench.root.join(SITE)).env_remove("LC_ALL").env_remove("LANG")
+    };
+    assert_eq!(launch().env_remove("LC_CTYPE").output().unwrap(), "0 0 1 unset");
+    assert_eq!(launch().env("LC_CTYPE", "C").output().unwrap(), "0 0 1 C");
 }
 
 #[test]

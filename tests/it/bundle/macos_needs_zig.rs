@@ -172,3 +172,15 @@ fn declared_libraries_ship_and_python_and_gpu_libraries_are_refused() {
     bench.settings.bundle = words("cudart");
     assert_eq!(bench.repair().unwrap_err().kind, Kind::Input);
 }
+
+#[test]
+fn two_different_libraries_of_one_name_are_refused() {
+    let (bench, target) = (Bench::for_target(Os::Macos, "aarch64"), "aarch64-macos.11.0");
+    for (package, value) in [("a", "1"), ("b", "2")] {
+        dylib(&bench, &format!("opt/{package}/libcore.dylib"), target, &CORE.replace('7', value), "");
+        let flags = format!("%/opt/{package}/libcore.dylib -Wl,-rpath,%/opt/{package}");
+        let module = dylib(&bench, &format!("build/{package}.so"), target, CALLER, &flags);
+        bench.stage(&MODULE.replace("demo", package), &module);
+    }
+    assert_says(bench.repair().unwrap_err(), &["two different", "a/libcore.dylib", "b/libcore.dylib"]);
+}

@@ -66,7 +66,7 @@ mod needs_cxx {
         let error = demand("manylinux_2_28").unwrap_err();
         assert_says(
             &error,
-            &["manylinux_2_28_x86_64", "my_demo.libs/libcore.so needs GLIBCXX_3.4.26", "filesystem"],
+            &["manylinux_2_28_x86_64", "my_demo.libs/libcore-", ".so needs GLIBCXX_3.4.26", "filesystem"],
         );
         assert!(!error.to_string().contains("native.abi3.so"), "{error}");
         assert_eq!(demand("manylinux_2_41_x86_64").unwrap(), "manylinux_2_41_x86_64");

@@ -1,15 +1,20 @@
 //! The wheel's binaries and every library that they link or open, each with where it comes from.
 
+mod namesakes;
 mod opened;
+mod resolve;
 
+use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
+pub use self::namesakes::two_libraries;
 use super::depend::{Depended, Dependency};
 use super::family::{self, Family};
-use super::folders::{search_folders, sibling_wheels};
+use super::folders::sibling_wheels;
 use super::place::Folder;
 use super::search::{Found, Miss, Search};
+use super::sections::is_same_build;
 use super::settings::{External, Settings};
 use super::system::{self, System};
 use super::{name, provenance};
@@ -33,6 +38,8 @@ pub struct Node {
     pub verbatim: bool,
     /// Code opens it by name at run time.
     pub opened: bool,
+    /// `runtime.bundle` names it.
+    pub declared: bool,
     /// Its `needed` entries that ship in the wheel.
     pub links: Vec<(String, usize)>,
     pub opens: Vec<usize>,
@@ -40,11 +47,17 @@ pub struct Node {
     pub depends: Vec<&'static Family>,
     /// The node that first needed it.
     pub needer: Option<usize>,
+    paths: OnceCell<resolve::Paths>,
 }
 
 impl Node {
     pub fn is_called(&self, library: &str) -> bool {
         self.names.iter().any(|name| name::same(name, library))
+    }
+
+    /// A staged library may have been renamed, and is still asked for by its SONAME.
+    fn answers(&self, library: &str) -> bool {
+        self.is_called(library) || (self.staged.is_some() && self.library.soname.as_deref() == Some(library))
     }
 
     /// What it links or opens in the wheel.
@@ -66,6 +79,7 @@ pub struct Graph<'a> {
     /// Something is declared that nothing links, so any of the wheel's binaries may open it.
     pub has_unlinked: bool,
     pub system: System<'a>,
+    warnings: Vec<Error>,
     settings: &'a Settings,
     external: External,
     tasks: VecDeque<Task>,
@@ -80,6 +94,7 @@ impl<'a> Graph<'a> {
             depended: Depended::new(settings, &external),
             search,
             has_unlinked: false,
+            warnings: Vec::new(),
             settings,
             external,
             system,
@@ -139,13 +154,25 @@ impl<'a> Graph<'a> {
         index
     }
 
-    /// The node for a file that was found, which is new unless the file or its name is known.
+    /// The node for a file that is opened by name. The wheel's own file of that name comes first.
     fn take(&mut self, found: Found, needer: Option<usize>, with_parts: bool) -> usize {
-        let Found { name, file, library } = found;
-        // Nothing is patched on Windows, so there a file ships once for each of its names.
-        let is_known =
-            |node: &Node| node.is_called(&name) || (node.source == file && self.system.os != Os::Windows);
-        if let Some(index) = self.nodes.iter().position(is_known) {
+        let staged = self.nodes.iter().position(|node| node.staged.is_some() && node.is_called(&found.name));
+        staged.unwrap_or_else(|| self.take_file(&found.name.clone(), found, needer, with_parts))
+    }
+
+    /// The node for a file that is asked for by `name`. It is new unless the file is known, or there can be no second.
+    fn take_file(&mut self, name: &str, found: Found, needer: Option<usize>, with_parts: bool) -> usize {
+        let (name, Found { file, library, .. }) = (name.to_owned(), found);
+        let is_known = |index: &usize| {
+            let node = &self.nodes[*index];
+            // Nothing is patched on Windows, so there a file ships once for each of its names.
+            let is_same = match self.system.os {
+                Os::Windows => node.is_called(&name) && is_same_build(&node.source, &file),
+                _ => node.source == file,
+            };
+            is_same || (node.is_called(&name) && self.is_one_of_a_kind(*index))
+        };
+        if let Some(index) = (0..self.nodes.len()).find(is_known) {
             let names = &mut self.nodes[index].names;
             names.extend(Some(name).filter(|name| !names.contains(name)));
             return index;
@@ -168,7 +195,7 @@ impl<'a> Graph<'a> {
             self.system.check_python(needed, &self.label(node))?;
             None
         } else if let Some(held) = self.held(node, file_name) {
-            Some(held)
+            Some(self.provider(node, needed, Some(held))?)
         } else if self.is_system(file_name) {
             None
         } else if self.depended.has(file_name) && self.search.family(file_name).is_some() {
@@ -183,8 +210,7 @@ impl<'a> Graph<'a> {
 
     /// Links a node to a library from this machine, whoever else may provide it.
     pub fn bundle(&mut self, node: usize, needed: &str) -> Result<()> {
-        let found = self.find(node, needed).map_err(|miss| self.missing(name::base(needed), node, miss))?;
-        let target = self.take(found, Some(node), true);
+        let target = self.provider(node, needed, None)?;
         self.nodes[node].links.push((needed.to_owned(), target));
         Ok(())
     }
@@ -216,35 +242,33 @@ impl<'a> Graph<'a> {
 
     /// The node that answers to a name: best by its file name, and where the needer already looks.
     fn held(&self, needer: usize, library: &str) -> Option<usize> {
-        let needer = &self.nodes[needer];
-        let by_soname =
-            |node: &Node| node.staged.is_some() && node.library.soname.as_deref() == Some(library);
-        let rank = |node: &Node| {
-            let folders =
-                needer.staged.as_deref().map(Folder::of).zip(node.staged.as_deref().map(Folder::of));
-            let reached =
-                folders.as_ref().is_some_and(|(from, to)| from.reaches(to, &needer.library.search_paths));
-            let distance = folders.as_ref().and_then(|(from, to)| Some(from.steps_to(to)?.len()));
-            (!name::same(&node.names[0], library), !reached, distance.unwrap_or(usize::MAX))
+        let folder = |index: usize| self.nodes[index].staged.as_deref().map(Folder::of);
+        let rank = |index: &usize| {
+            let distance =
+                folder(needer).zip(folder(*index)).and_then(|(from, to)| Some(from.steps_to(&to)?.len()));
+            let is_renamed = !name::same(&self.nodes[*index].names[0], library);
+            (is_renamed, !self.is_reached(needer, *index), distance.unwrap_or(usize::MAX))
         };
-        let answers = |node: &Node| node.is_called(library) || by_soname(node);
-        (0..self.nodes.len())
-            .filter(|&index| answers(&self.nodes[index]))
-            .min_by_key(|&index| rank(&self.nodes[index]))
+        (0..self.nodes.len()).filter(|index| self.nodes[*index].answers(library)).min_by_key(rank)
     }
 
+    /// The files of this name or SONAME that `runtime.bundle` gives by their paths.
+    fn declared(&self, library: &str) -> Vec<Found> {
+        let paths = self.settings.bundle.iter().filter(|entry| name::is_path(entry));
+        let found = paths.filter_map(|entry| self.search.at(entry).ok()?.ok()).flatten();
+        found
+            .filter(|it| name::same(&it.name, library) || it.library.soname.as_deref() == Some(library))
+            .collect()
+    }
+
+    /// Looks in every place where a library may be, when the loader's own rules have not settled it.
     fn find(&self, node: usize, needed: &str) -> Result<Found, Miss> {
         let file_name = name::base(needed);
         // A library without a SONAME is linked by its path.
         let mut near =
             Vec::from_iter(Path::new(needed).parent().filter(|path| path.is_absolute()).map(Path::to_owned));
-        let declared = self.settings.bundle.iter().filter(|entry| name::is_path(entry));
-        let declared = declared.filter_map(|entry| self.search.at(entry).ok()?.ok()).flatten();
-        let answers = |found: &Found| {
-            name::same(&found.name, file_name) || found.library.soname.as_deref() == Some(file_name)
-        };
-        if let Some(found) = { declared }.find(answers) {
-            return Ok(Found { name: file_name.to_owned(), ..found });
+        if let Some(found) = self.declared(file_name).into_iter().next() {
+            return Ok(found);
         }
         // Other software's copies of a compiler's libraries may be older than the code that was just compiled.
         if self.system.os == Os::Windows && system::is_compiler_runtime(file_name) {
@@ -261,11 +285,10 @@ impl<'a> Graph<'a> {
     /// The folders where a node, and those that led to it, found their libraries when they were built.
     fn near(&self, node: usize) -> Vec<PathBuf> {
         let mut folders = Vec::new();
-        for node in self.chain(node).map(|index| &self.nodes[index]) {
-            folders.extend(search_folders(&node.source, &node.library));
-            if node.staged.is_some() {
-                folders.extend(self.search.before_install(&node.source));
-            } else {
+        for index in self.chain(node) {
+            let node = &self.nodes[index];
+            folders.extend(self.paths(index).all.iter().cloned());
+            if node.staged.is_none() {
                 folders.extend(node.source.parent().map(Path::to_owned));
                 folders.extend(node.source.parent().into_iter().flat_map(sibling_wheels));
             }

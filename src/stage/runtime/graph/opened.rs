@@ -41,6 +41,7 @@ impl Graph<'_> {
     fn open_unless_linked(&mut self, node: usize) {
         let is_unlinked = self.chain(node).all(|index| self.nodes[index].staged.is_none());
         self.nodes[node].opened |= is_unlinked;
+        self.nodes[node].declared = true;
     }
 
     /// Where the families that are already known came from.

@@ -1,15 +1,15 @@
 //! Gives every library its place in the wheel, and works out what must change for each to find the others.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
 
 use super::patch::Patch;
 use crate::contents::DATA;
 use crate::error::{Error, Result};
 use crate::stage::runtime::depend::Dependency;
-use crate::stage::runtime::graph::{Graph, Node};
+use crate::stage::runtime::graph::{Graph, Node, two_libraries};
 use crate::stage::runtime::name;
 use crate::stage::runtime::place::{Folder, after_origin};
-use crate::stamp::file_digest;
+use crate::stage::runtime::sections::is_same_build;
 
 pub struct Layout<'a> {
     graph: &'a Graph<'a>,
@@ -26,8 +26,8 @@ impl<'a> Layout<'a> {
         graph: &'a Graph,
         dependencies: &'a [Dependency],
         package: &str,
-        own_folders: &[PathBuf],
-    ) -> Result<Self> {
+        file_names: &[String],
+    ) -> Self {
         let nodes = &graph.nodes;
         let folder = |node: &Node| node.staged.as_deref().map(Folder::of);
         let links_to =
@@ -40,9 +40,8 @@ impl<'a> Layout<'a> {
         let in_prefix = nodes.iter().any(is_stuck_in_prefix);
         let libs =
             if in_prefix { format!("{DATA}/data/lib/{package}.libs") } else { format!("{package}.libs") };
-        let own_folders: Vec<PathBuf> = own_folders.iter().flat_map(crate::files::real).collect();
         let mut paths = Vec::new();
-        for (index, node) in nodes.iter().enumerate() {
+        for (node, file_name) in nodes.iter().zip(file_names) {
             let needs_site = !node.depends.is_empty()
                 || links_to(node, &|target| folder(target).map_or(!in_prefix, |folder| folder.is_in_site()));
             paths.push(match &node.staged {
@@ -50,10 +49,24 @@ impl<'a> Layout<'a> {
                     format!("{package}.scripts/{}", name::base(path))
                 }
                 Some(path) => path.clone(),
-                None => format!("{libs}/{}", bundled_name(nodes, index, &own_folders)?),
+                None => format!("{libs}/{file_name}"),
             });
         }
-        Ok(Self { graph, dependencies, libs, paths })
+        Self { graph, dependencies, libs, paths }
+    }
+
+    /// Whether an earlier node is another copy of this library, and ships in its place.
+    pub fn is_duplicate(&self, index: usize) -> Result<bool> {
+        let Some(first) = self.paths[..index].iter().position(|path| *path == self.paths[index]) else {
+            return Ok(false);
+        };
+        let [one, other] = [first, index].map(|index| &self.graph.nodes[index]);
+        let linked = |node: &Node| BTreeSet::from_iter(node.targets().map(|target| &self.paths[target]));
+        if is_same_build(&one.source, &other.source) && linked(one) == linked(other) {
+            return Ok(true);
+        }
+        let files = [first, index].map(|index| self.graph.with_needer(index));
+        Err(two_libraries(&other.names[0], files, &format!("both would be {}", self.paths[index])))
     }
 
     /// What must change in a node, if anything may and must.
@@ -117,19 +130,4 @@ impl<'a> Layout<'a> {
         }
         self.graph.in_load_order(lost).into_iter().map(|index| &*self.paths[index]).collect()
     }
-}
-
-/// A hash in the name keeps two wheels' copies of a library apart, but everyone who asks must be told of it.
-fn bundled_name(nodes: &[Node], index: usize, own_folders: &[PathBuf]) -> Result<String> {
-    let node = &nodes[index];
-    let keeps_name = node.family.is_some()
-        || node.verbatim
-        || node.opened
-        || own_folders.iter().any(|folder| node.source.starts_with(folder))
-        || nodes.iter().any(|needer| needer.verbatim && needer.targets().any(|target| target == index));
-    if keeps_name {
-        return Ok(node.names[0].clone());
-    }
-    let (stem, suffix) = name::split(&node.names[0]);
-    Ok(format!("{stem}-{}{suffix}", &file_digest(&node.source)?[..8]))
 }

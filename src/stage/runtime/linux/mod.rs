@@ -1,6 +1,7 @@
 //! Linux: libraries are bundled and found through patched search paths, and the tag follows from symbol versions.
 
 mod layout;
+mod naming;
 mod patch;
 pub mod tag;
 
@@ -20,7 +21,9 @@ pub fn make_self_contained(contents: &mut Contents, job: &Job) -> Result<Outcome
     add_binaries(&mut graph, contents, job)?;
     let dependencies = graph.finish()?;
 
-    let layout = Layout::new(&graph, &dependencies, &job.package(), job.own_folders)?;
+    let file_names = naming::file_names(&graph, contents, job)?;
+    graph.check_namesakes(&file_names)?.iter().for_each(|warning| job.log.observer.warn(warning));
+    let layout = Layout::new(&graph, &dependencies, &job.package(), &file_names);
     let binaries: Vec<_> =
         layout.paths.iter().zip(&graph.nodes).map(|(path, it)| (&**path, &it.library)).collect();
     let tag = tag::choose(&binaries, demanded, arch, job.musl, job.log.observer)?;
@@ -70,6 +73,9 @@ fn place_binaries(
 ) -> Result<()> {
     let mut patchelf = None;
     for (index, (node, path)) in graph.nodes.iter().zip(&layout.paths).enumerate() {
+        if layout.is_duplicate(index)? {
+            continue;
+        }
         let mut entry = match node.staged.as_deref().and_then(|staged| contents.remove(staged)) {
             Some(entry) => entry,
             None => library_entry(&node.source)?,

@@ -32,7 +32,8 @@ pub fn run(
     }
     let as_built = slices.iter().flat_map(|slice| {
         let beside = Vec::from_iter(slice.file.parent().map(PathBuf::from));
-        [search_folders(&slice.file, &slice.library), search.before_install(&slice.file), beside].concat()
+        let in_tree = search.before_install(&slice.file).map(|(file, library)| search_folders(file, library));
+        [search_folders(&slice.file, &slice.library), in_tree.unwrap_or_default(), beside].concat()
     });
     let request = serde_json::json!({
         "tree": tree,

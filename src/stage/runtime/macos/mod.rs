@@ -1,6 +1,7 @@
 //! macOS: every reference must lead into the wheel or the system, and delocate bundles what does not.
 
 mod delocate;
+mod namesakes;
 mod tag;
 
 use std::path::PathBuf;
@@ -8,6 +9,7 @@ use std::path::PathBuf;
 use super::family::Family;
 use super::place::Folder;
 use super::search::{Found, Search};
+use super::sections::is_same_build;
 use super::settings::{External, Settings};
 use super::{Bundled, Job, Outcome, library_entry, name, system};
 use crate::binary::{self, Library};
@@ -47,6 +49,10 @@ pub fn make_self_contained(contents: &mut Contents, job: &Job) -> Result<Outcome
             continue;
         }
         for Found { name, file, .. } in search.declared(entry)?.map_err(|miss| miss.of_declared(entry))? {
+            let earlier = contents.get(&format!("{libs}/{name}")).and_then(|entry| entry.path());
+            if let Some(earlier) = earlier.filter(|earlier| !is_same_build(earlier, &file)) {
+                return Err(namesakes::refusal(&name, [earlier, &file]));
+            }
             if !external.has(&name) && !contents.iter().any(|(path, _)| name::base(path) == name) {
                 contents.insert(&format!("{libs}/{name}"), library_entry(&file)?)?;
                 record(format!("{libs}/{name}"), file);
@@ -57,6 +63,8 @@ pub fn make_self_contained(contents: &mut Contents, job: &Job) -> Result<Outcome
     let mut slices = read(contents, job, &search)?;
     let mut broken = unresolved(&slices, job, &external)?;
     if !broken.is_empty() {
+        let staged = Vec::from_iter(slices.iter().map(|slice| (&*slice.path, &*slice.file, &slice.library)));
+        namesakes::check(&staged, &search, &job.system(), &external)?;
         let failed = |error: Error| {
             let hint = "add their folders to `runtime.search`, or name them in `runtime.external`";
             let error = error.context("cannot bundle the libraries that lie outside the wheel");

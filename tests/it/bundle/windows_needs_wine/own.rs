@@ -237,3 +237,26 @@ fn nothing_of_windows_ships_and_a_debug_runtime_is_warned_of() {
     assert!(bench.is_unchanged(&bench.repair().unwrap().0));
     assert_says(bench.warnings.0.lock().unwrap(), &["Visual Studio", "ucrtbased.dll"]);
 }
+
+#[test]
+fn two_different_dlls_of_one_name_are_refused() {
+    let mut bench = bench();
+    for (folder, value) in [("a", 1), ("b", 2)] {
+        dll(&bench, &format!("opt/{folder}/pick.dll"), &format!("int pick(void) {{ return {value}; }}"), "");
+        let code = format!("int pick(void); int {folder}(void) {{ return pick(); }}");
+        dll(&bench, &format!("opt/{folder}/{folder}.dll"), &code, &format!("@/opt/{folder}/pick.dll"));
+    }
+    let folders = ["opt/a", "opt/b"].map(|folder| bench.root.join(folder));
+    bench.settings.search = folders.to_vec();
+    module(&bench, "demo", "int a(void), b(void);", "a() + b()", "@/opt/a/a.dll @/opt/b/b.dll");
+    assert_says(bench.repair().unwrap_err(), &["two different", "a/pick.dll", "b/pick.dll"]);
+    bench.settings.bundle = vec![folders[0].join("pick.dll").display().to_string()];
+    assert_eq!(bench.repair().unwrap().1.bundled.len(), 3);
+
+    // Two modules that import it themselves.
+    bench.settings = Default::default();
+    bench.compiler_folders.extend(folders);
+    let first = module(&bench, "demo", "int pick(void);", "pick()", "@/opt/a/pick.dll");
+    bench.stage("other/native.pyd", &first);
+    assert_says(bench.repair().unwrap_err(), &["two different", "a/pick.dll", "b/pick.dll"]);
+}
