@@ -4,6 +4,9 @@ use std::fmt;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// The cure for a full disk.
+pub const FREE_SPACE: &str = "free some space on that disk and run again";
+
 /// Who is at fault. The command line turns it into an exit code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -93,7 +96,7 @@ impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
         let step = Self::step(error.to_string());
         match error.kind() {
-            std::io::ErrorKind::StorageFull => step.hint("free some space on that disk and run again"),
+            std::io::ErrorKind::StorageFull | std::io::ErrorKind::QuotaExceeded => step.hint(FREE_SPACE),
             _ => step,
         }
     }

@@ -83,7 +83,8 @@ pub fn step<T>(
     crate::process::check_interrupt()?;
     observer.event(Event::Started { cell, step });
     let start = Instant::now();
-    let outcome = work();
+    // After an interrupt no program starts, which the work may have taken for a missing tool.
+    let outcome = work().map_err(|error| crate::process::check_interrupt().err().unwrap_or(error));
     observer.event(Event::Finished { cell, step, took: start.elapsed(), ok: outcome.is_ok() });
     outcome
 }

@@ -1,7 +1,7 @@
 //! File operations that std lacks: whole writes, state files, locks, and paths that are the same on every host.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Component, MAIN_SEPARATOR, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -14,25 +14,69 @@ use crate::process::check_interrupt;
 /// Marks a folder as a build tree of ours, and is its lock.
 pub const TREE_MARKER: &str = ".whlfactory-tree";
 
+/// How the name of a file starts and ends while it is written. Its writer holds a lock on it.
+const PARTIAL: (&str, &str) = (".whlfactory-", ".partial");
+
 /// Writes to a temporary name, then renames.
 pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
-    fill_whole(path, bytes.as_ref())
+    fill_whole(path, |file| Ok(file.write_all(bytes.as_ref())?))
 }
 
 /// The same for a copy, which gets a new file's mode.
 pub fn copy_whole(from: &Path, to: &Path) -> Result<()> {
-    fill_whole(to, fs_err::File::open(from)?.into_parts().0)
+    let from = fs_err::File::open(from)?.into_parts().0;
+    fill_whole(to, |file| {
+        while io::copy(&mut (&from).take(32 << 20), file)? > 0 {
+            check_interrupt()?;
+        }
+        Ok(())
+    })
 }
 
-fn fill_whole(path: &Path, mut from: impl io::Read) -> Result<()> {
+fn fill_whole(path: &Path, fill: impl FnOnce(&mut fs_err::File) -> Result<()>) -> Result<()> {
     let folder = path.parent().unwrap_or(Path::new("."));
     fs_err::create_dir_all(folder)?;
-    let temporary = tempfile::Builder::new()
-        .prefix(".whlfactory-")
-        .make_in(folder, |name| File::create_new(name))?
-        .into_temp_path();
-    io::copy(&mut from, &mut fs_err::File::create(&*temporary)?)?;
-    rename(&temporary, path)
+    let (locked, partial) = new_partial(folder)?.into_parts();
+    fill(&mut fs_err::File::from_parts(locked.try_clone()?, path))?;
+    // Windows will not rename a file that is open.
+    let _locked = cfg!(unix).then_some(locked);
+    rename(&partial, path)
+}
+
+fn new_partial(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
+    loop {
+        let partial = (tempfile::Builder::new().prefix(PARTIAL.0).suffix(PARTIAL.1))
+            .make_in(folder, |name| fs_err::File::create_new(name).map(|file| file.into_parts().0))?;
+        // Until it is locked, another run may take it for a dead one. Where locks fail, no run removes any.
+        if partial.as_file().lock().is_err() || partial.path().exists() {
+            return Ok(partial);
+        }
+    }
+}
+
+/// Removes the unfinished files that killed runs left in a folder. Those of a live run are locked, and stay.
+pub fn remove_dead_partials(folder: &Path) {
+    let is_partial = |path: &PathBuf| {
+        let name = name_of(path);
+        name.starts_with(PARTIAL.0) && name.ends_with(PARTIAL.1) && path.is_file()
+    };
+    for path in children(folder).into_iter().filter(is_partial) {
+        if let Ok(file) = File::options().write(true).open(&path)
+            && file.try_lock().is_ok()
+        {
+            // Another user's file may not be ours to remove, and is in nobody's way.
+            let _ = std::fs::remove_file(path);
+        }
+    }
+}
+
+/// Tries to make a file in a folder, or where the folder would be made. Modes do not tell: root may meet a read-only disk.
+pub fn check_writable(folder: &Path) -> Result<()> {
+    let existing = folder.ancestors().find(|folder| folder.exists()).unwrap_or(Path::new("."));
+    let failed = |error: io::Error| {
+        Error::input(format!("cannot write in {}", folder.display())).detail(error.kind().to_string())
+    };
+    tempfile::tempfile_in(existing).map(drop).map_err(failed)
 }
 
 /// Leaves a file that already has these bytes alone, so that nothing is rebuilt for its time.
@@ -147,6 +191,21 @@ pub fn resolve(path: &Path) -> Result<PathBuf> {
     let resolved =
         path.ancestors().find_map(|known| Some(real(known).ok()?.join(path.strip_prefix(known).ok()?)));
     Ok(normalize(&resolved.unwrap_or(path)))
+}
+
+/// A path, and then each place that it leads to as a link. It gives up in a loop, as the kernel does.
+pub fn links_from(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let target = |link: &PathBuf| Some(link.parent()?.join(std::fs::read_link(link).ok()?));
+    std::iter::successors(Some(path.components().collect()), target).take(40)
+}
+
+/// Like `resolve`, but also through a link whose target is yet to be made.
+pub fn follow(path: &Path) -> Result<PathBuf> {
+    let end = links_from(path).last().expect("the path itself comes first");
+    if end.is_symlink() {
+        return Err(Error::input(format!("{} is a loop of links", path.display())).hint("name another place"));
+    }
+    resolve(&end)
 }
 
 /// `canonicalize`, in a spelling that other programs can use. On Windows that has no `\\?\`, so a network drive

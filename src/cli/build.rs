@@ -4,12 +4,13 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use super::arguments::{BuildArguments, How, Select};
+use super::outputs::{self, Content, OutputFile};
 use super::terminal::{Terminal, Verbosity, shown};
-use super::{github, table};
-use crate::error::{Error, Result};
+use super::{disks, github, signals, table};
+use crate::error::{Error, Kind, Result};
 use crate::event::Observer;
 use crate::factory::{self, CellReport, Manner, Report, Selection, Status, Tested};
-use crate::files::{name_of, resolve, write_whole};
+use crate::files::{check_writable, children, name_of};
 use crate::recipe::is_sdist;
 
 const HEADINGS: [&str; 6] = ["wheel", ">size", ">compiled", ">reused", ">time", "result"];
@@ -26,11 +27,16 @@ pub fn run(BuildArguments { mut select, mut how }: BuildArguments) -> Vec<Error>
         (_, true) => Verbosity::Verbose,
         _ => Verbosity::Normal,
     });
-    let mut report = build(&select, &how, &terminal).unwrap_or_else(|error| {
-        let mut report = Report::new(0);
-        report.fail(error);
-        report
-    });
+    let report_file =
+        match how.report.as_deref().map(|path| OutputFile::check(Content::Report, path)).transpose() {
+            Ok(file) => file,
+            Err(error) => return vec![error],
+        };
+    let mut report = build(&select, &how, report_file.as_ref(), &terminal).unwrap_or_else(refused);
+    // After a signal no program starts, which the plan may have taken for a missing tool.
+    if signals::was_received() && report.cells.is_empty() {
+        report = refused(Error::interrupted());
+    }
     for archive in report.cells.iter().filter_map(|cell| cell.wheel.as_ref()?.sdk.as_ref()) {
         terminal.note(&format!("SDK archive: {}", shown(archive)));
     }
@@ -42,24 +48,41 @@ pub fn run(BuildArguments { mut select, mut how }: BuildArguments) -> Vec<Error>
         terminal.note(&format!("\n{}\n{closing}", table::render(HEADINGS, rows.clone())));
         github::summarise(HEADINGS, &rows, &closing).unwrap_or_else(|error| terminal.warn(&error));
     }
-    if let Some(path) = how.report.filter(|path| !path.is_dir()) {
+    if let Some(file) = report_file {
         let json = serde_json::to_string_pretty(&report).expect("a report is plain data") + "\n";
-        report.failures.extend(resolve(&path).and_then(|path| write_whole(&path, json)).err());
+        report.failures.extend(file.write(&json).err());
     }
     report.failures
 }
 
-fn build(select: &Select, how: &How, terminal: &Terminal) -> Result<Report> {
+fn refused(error: Error) -> Report {
+    let mut report = Report::new(0);
+    report.fail(error);
+    report
+}
+
+fn build(
+    select: &Select,
+    how: &How,
+    report_file: Option<&OutputFile>,
+    terminal: &Terminal,
+) -> Result<Report> {
     let selection = select.selection()?;
     let project = select.project(&selection, &selection.cache_dir.join("sdists-v1"))?;
     super::terminal::set_source(&project.source);
     let default = project.build_root.join("timings.html");
-    let timings =
-        how.timings.as_ref().map(|path| output_file(path.as_ref().unwrap_or(&default))).transpose()?;
-    let own_files = how.report.as_deref().map(output_file).transpose()?.into_iter().chain(timings.clone());
+    let timings = how.timings.as_ref().map(|path| path.as_ref().unwrap_or(&default));
+    let timings = timings.map(|path| OutputFile::check(Content::Timeline, path)).transpose()?;
+    let own_files = report_file.into_iter().chain(&timings).map(|file| file.path.clone());
+    let folder = |path: &Path, flag: &str| output_folder(path, flag, how.resume, terminal);
     let manner = Manner {
-        out_dir: output_folder(&how.out_dir)?,
-        sdk: how.sdk.as_deref().map(output_folder).transpose()?.map(|folder| (folder, how.sdk_format)),
+        out_dir: folder(&how.out_dir, "--out-dir")?,
+        sdk: how
+            .sdk
+            .as_deref()
+            .map(|path| folder(path, "--sdk"))
+            .transpose()?
+            .map(|folder| (folder, how.sdk_format)),
         jobs: jobs(how, &selection)?,
         resume: how.resume,
         keep_going: how.keep_going,
@@ -72,35 +95,34 @@ fn build(select: &Select, how: &How, terminal: &Terminal) -> Result<Report> {
         checksums: how.report.is_some(),
         own_files: own_files.collect(),
     };
+    report_file.into_iter().chain(&timings).try_for_each(|file| file.check_apart(&manner))?;
     if how.sdk_format.is_some() && how.sdk.is_none() {
         terminal.warn(&Error::input("--sdk-format does nothing without --sdk").hint("add --sdk DIR"));
     }
     let mut report = factory::build(&project, &selection, &manner, terminal);
-    if let Some(path) = timings.filter(|_| !report.cells.is_empty()) {
-        match write_whole(&path, super::timeline::page(&report, &project.source)) {
-            Ok(()) => terminal.note(&format!("timeline: {}", shown(&path))),
+    // A tool that fails for want of space may be reported as missing, which is a fault of the input.
+    if report.failures.iter().any(|failure| matches!(failure.kind, Kind::Step | Kind::Input)) {
+        let written = [&*project.build_root, &selection.cache_dir, &std::env::temp_dir()];
+        disks::full(&written).into_iter().for_each(|error| report.fail(error));
+    }
+    if let Some(file) = timings.filter(|_| !report.cells.is_empty()) {
+        match file.write(&super::timeline::page(&report, &project.source)) {
+            Ok(()) => terminal.note(&format!("timeline: {}", shown(&file.path))),
             Err(error) => report.fail(error),
         }
     }
     Ok(report)
 }
 
-fn output_file(path: &Path) -> Result<PathBuf> {
-    let path = resolve(path)?;
-    if path.is_dir() || path.ancestors().skip(1).any(Path::is_file) {
-        return Err(
-            Error::input(format!("{} cannot be a file", path.display())).hint("name a file in a folder")
-        );
+fn output_folder(path: &Path, flag: &str, resume: bool, terminal: &Terminal) -> Result<PathBuf> {
+    let folder = outputs::folder(path)?;
+    let is_output = |file: &PathBuf| [".whl", ".sdk."].iter().any(|part| name_of(file).contains(part));
+    match check_writable(&folder).map_err(|error| error.hint(format!("name another folder with {flag}"))) {
+        // The run may find that it has nothing to write.
+        Err(error) if resume && children(&folder).iter().any(is_output) => terminal.warn(&error),
+        outcome => outcome?,
     }
-    Ok(path)
-}
-
-fn output_folder(path: &Path) -> Result<PathBuf> {
-    let path = resolve(path)?;
-    if path.ancestors().any(Path::is_file) {
-        return Err(Error::input(format!("{} cannot be a folder", path.display())).hint("name another"));
-    }
-    Ok(path)
+    Ok(folder)
 }
 
 fn jobs(how: &How, selection: &Selection) -> Result<usize> {

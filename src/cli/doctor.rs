@@ -17,6 +17,8 @@ pub fn run(select: &Select) -> Result<()> {
     let project = in_project.then(|| select.project(&selection, sdists.path())).transpose()?;
     let Diagnosis { tools, interpreters, toolkits, msvc, libraries, lacks } =
         diagnose(project.as_ref(), &selection)?;
+    // An interrupted search has not found all there is.
+    crate::process::check_interrupt()?;
 
     let place = |path: &Path| path.display().to_string();
     section(

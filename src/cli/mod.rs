@@ -4,13 +4,16 @@ mod arguments;
 mod build;
 mod cache;
 mod completions;
+mod disks;
 mod doctor;
 mod github;
 mod index;
 mod init;
+mod outputs;
 mod plan;
 mod publish;
 mod schema;
+mod signals;
 mod table;
 mod terminal;
 mod timeline;
@@ -19,23 +22,18 @@ mod verify;
 use std::io::Write;
 use std::process::ExitCode;
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use arguments::{Arguments, Command};
 use clap::Parser;
 
 use crate::error::{Error, Kind};
 
-static SIGNALLED: AtomicBool = AtomicBool::new(false);
 static UNPRINTED: OnceLock<String> = OnceLock::new();
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    let handler = ctrlc::set_handler(|| {
-        SIGNALLED.store(true, Ordering::SeqCst);
-        crate::process::interrupt();
-    });
-    handler.expect("this is the only signal handler");
+    signals::listen();
+    let is_build = arguments.command.is_none();
     let mut failures: Vec<Error> = match arguments.command {
         None => build::run(arguments.build),
         Some(Command::Plan(arguments)) => Vec::from_iter(plan::run(&arguments).err()),
@@ -51,17 +49,21 @@ pub fn main() -> ExitCode {
         Some(Command::Schema) => Vec::from_iter(schema::run().err()),
         Some(Command::Cache(arguments)) => Vec::from_iter(cache::run(&arguments).err()),
     };
+    // What follows a signal is no finding. A build sorts its own failures, since some may have come before.
+    if signals::was_received() && !is_build && !failures.is_empty() {
+        failures = vec![Error::interrupted()];
+    }
     failures.extend(
         UNPRINTED.get().map(|cause| Error::step(format!("cannot write to standard output: {cause}"))),
     );
     failures.iter().for_each(terminal::show_error);
     ExitCode::from(match failures.first().map(|failure| failure.kind) {
         None => 0,
-        Some(_) if SIGNALLED.load(Ordering::SeqCst) => 130,
+        Some(_) if signals::was_received() => signals::INTERRUPTED,
         Some(Kind::Step) => 1,
         Some(Kind::Input) => 2,
         Some(Kind::Guard) => 3,
-        Some(Kind::Interrupted) => 130,
+        Some(Kind::Interrupted) => signals::INTERRUPTED,
     })
 }
 

@@ -65,7 +65,7 @@ pub fn run(arguments: &PlanArguments) -> Result<()> {
         let rows = plan.flavours.iter().map(|flavour| rows_of(&project, &plan, flavour, &terminal));
         (plan.platform.name(), rows.collect::<Result<Vec<_>>>()?.concat())
     };
-    print_data(&match arguments.format {
+    let text = match arguments.format {
         Format::Table => table::render(
             ["flavour", "python", "wheel", "architectures", ">libraries", "interpreter"],
             rows.iter().map(columns),
@@ -78,7 +78,10 @@ pub fn run(arguments: &PlanArguments) -> Result<()> {
                 serde_json::json!({"format": FORMAT, "platform": platform, "cells": rows, "jobs": jobs})
             )
         }
-    });
+    };
+    // An interrupted search has not found all there is.
+    crate::process::check_interrupt()?;
+    print_data(&text);
     Ok(())
 }
 

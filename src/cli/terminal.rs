@@ -112,6 +112,8 @@ impl Observer for Terminal {
     fn event(&self, event: Event<'_>) {
         match event {
             Event::Note(note) => self.say(note),
+            // After a signal no program starts, so whatever was looked for seems to be missing.
+            Event::Warning(_) if super::signals::was_received() => {}
             Event::Warning(warning) => self.above_bars(|| {
                 print_message(&format!("{} {warning}", style("warning:").for_stderr().yellow().bold()));
                 annotate("warning", warning);

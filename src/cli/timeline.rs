@@ -7,6 +7,8 @@ use crate::factory::Report;
 use crate::html::escape;
 
 const SLOWEST: usize = 20;
+/// By this, an earlier page is told from a file of the user's.
+pub const TITLE: &str = "<title>whlfactory timings</title>";
 const PAGE: &str = include_str!("timeline.html");
 
 pub fn page(report: &Report, source: &Path) -> String {

@@ -24,6 +24,10 @@ pub fn deliver(file: &Path, out_dir: &Path) -> Result<PathBuf> {
     check_interrupt()?;
     fs_err::create_dir_all(out_dir)?;
     let destination = out_dir.join(file.file_name().expect("a file has a name"));
+    if destination.exists() && !destination.is_file() {
+        return Err(Error::step(format!("{} is not an ordinary file", destination.display()))
+            .hint("move it away, or choose another output folder"));
+    }
     match fs_err::rename(file, &destination) {
         Err(error) if error.kind() == std::io::ErrorKind::CrossesDevices => {
             crate::files::copy_whole(file, &destination)?

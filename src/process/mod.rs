@@ -3,6 +3,8 @@
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod group;
+#[cfg(target_os = "linux")]
+mod keeper;
 mod words;
 
 use std::collections::VecDeque;
@@ -18,7 +20,7 @@ use std::time::{Duration, Instant};
 use group::Group;
 pub use words::windows_words;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, FREE_SPACE, Result};
 use crate::event::{Event, Observer};
 
 /// How many of a failed program's last lines its error shows.
@@ -123,8 +125,9 @@ impl Process {
         let (child, _registered) = self.spawn(Stdio::piped(), Stdio::piped())?;
         let Output { status, stdout, stderr } = child.wait_with_output()?;
         let said = String::from_utf8_lossy(if stderr.trim_ascii().is_empty() { &stdout } else { &stderr });
-        let said: Vec<&str> = said.lines().collect();
-        verdict(&name, status, said[said.len().saturating_sub(TAIL)..].iter().map(|line| line.to_string()))?;
+        let mut tail = Tail::default();
+        said.lines().filter(|_| !status.success()).for_each(|line| tail.push(line.to_owned()));
+        verdict(&name, status, tail)?;
         Ok(stdout)
     }
 
@@ -147,7 +150,7 @@ impl Process {
         let (reader, writer) = io::pipe()?;
         let name = self.name();
         let (mut child, registered) = self.spawn(writer.try_clone()?.into(), writer.into())?;
-        let mut tail = VecDeque::new();
+        let mut tail = Tail::default();
         let (send, lines) = std::sync::mpsc::channel();
         std::thread::spawn(move || {
             BufReader::new(reader).split(b'\n').map_while(io::Result::ok).try_for_each(|line| send.send(line))
@@ -173,10 +176,7 @@ impl Process {
                 child.wait()?;
                 return Err(error);
             }
-            tail.push_back(line);
-            if tail.len() > TAIL {
-                tail.pop_front();
-            }
+            tail.push(line);
         }
         verdict(&name, child.wait()?, tail)
     }
@@ -216,11 +216,30 @@ impl Drop for Registered {
     }
 }
 
-fn verdict(name: &str, status: ExitStatus, tail: impl IntoIterator<Item = String>) -> Result<()> {
+/// What a failed program's error shows of its output.
+#[derive(Default)]
+struct Tail {
+    lines: VecDeque<String>,
+    /// The line that says so may be far from the end.
+    disk_is_full: bool,
+}
+
+impl Tail {
+    fn push(&mut self, line: String) {
+        let signs = ["No space left on device", "Disk quota exceeded", "not enough space on the disk"];
+        self.disk_is_full |= signs.iter().any(|sign| line.contains(sign));
+        self.lines.push_back(line);
+        if self.lines.len() > TAIL {
+            self.lines.pop_front();
+        }
+    }
+}
+
+fn verdict(name: &str, status: ExitStatus, tail: Tail) -> Result<()> {
     check_interrupt()?;
     if status.success() {
-        Ok(())
-    } else {
-        Err(Error::step(format!("{name} failed ({status})")).details(tail))
+        return Ok(());
     }
+    let error = Error::step(format!("{name} failed ({status})")).details(tail.lines);
+    Err(if tail.disk_is_full { error.detail("a disk is full").hint(FREE_SPACE) } else { error })
 }

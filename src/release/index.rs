@@ -11,7 +11,7 @@ use super::wheel::Wheel;
 use super::{about, name_of};
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::files::{copy_whole, lock, write_if_changed};
+use crate::files::{self, copy_whole, follow, lock, remove_dead_partials};
 use crate::html::escape;
 use crate::process::check_interrupt;
 use crate::stamp::{digest, file_digest};
@@ -66,11 +66,16 @@ struct Index {
 
 /// Adds the wheels to the site, or none of them if one is refused. Gives their places in it.
 pub fn index(wheels: &[PathBuf], site: &Path, observer: &dyn Observer) -> Result<Vec<PathBuf>> {
-    fs_err::create_dir_all(site).map_err(|error| Error::from(error).into_input())?;
+    files::check_writable(site).map_err(|error| error.hint("name another folder with -o"))?;
+    fs_err::create_dir_all(follow(site)?).map_err(|error| Error::from(error).into_input())?;
     let _lock = lock(&site.join(LOCK), || observer.note("waiting for another run on this site"))?;
     let mut indexes = BTreeMap::from([(None, Index::read(site)?)]);
+    // The deepest folders are those of a label's projects.
+    let entries = walkdir::WalkDir::new(site).max_depth(2).follow_links(true).into_iter().flatten();
+    entries.filter(|entry| entry.file_type().is_dir()).for_each(|folder| remove_dead_partials(folder.path()));
     let mut places = Vec::new();
     for path in wheels {
+        check_interrupt()?;
         let name = FileName::parse(&name_of(path)).map_err(|error| about(path, error))?;
         let label = name.label();
         if let Some(folder) = label.as_ref().filter(|_| !indexes.contains_key(&label)) {
@@ -228,5 +233,14 @@ fn copy_in(wheel: &Path, place: &Path) -> Result<()> {
     check_interrupt()?;
     let metadata = place.with_added_extension("metadata");
     write_if_changed(&metadata, Wheel::open(wheel)?.metadata_file)?;
-    if place.exists() { Ok(()) } else { copy_whole(wheel, place) }
+    if place.exists() { Ok(()) } else { copy_whole(wheel, &follow(place)?) }
+}
+
+/// A site's file may be a link, which stays one.
+fn write_if_changed(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
+    if path.exists() && !path.is_file() {
+        return Err(Error::input(format!("{} is not an ordinary file", path.display()))
+            .hint("move it away, or name another folder with -o"));
+    }
+    files::write_if_changed(&follow(path)?, bytes)
 }

@@ -10,6 +10,7 @@ use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::factory::Selection;
 use crate::platform::{Os, Platform};
+use crate::process::check_interrupt;
 use crate::recipe::{self, GpuToolkit, Layer, Placeholders, Text};
 use crate::toolchain::Cross;
 use crate::toolchain::gpu::{Arch, Toolkit, Vendor};
@@ -62,12 +63,14 @@ pub fn choose(
         let tree = Tree { root: project.build_root.join(format!("{name}{suffix}")) };
         tree.check_ours()?;
         let placeholders = project.placeholders.with("flavour", &name).with("build", tree.build());
-        let gpu = match find_gpu(project, selection, &name, &written, platform) {
+        let found = find_gpu(project, selection, &name, &written, platform);
+        check_interrupt()?;
+        let gpu = match found {
             Ok(None) => None,
             Ok(Some(toolkit)) => Some(gpu(project, selection, &written.gpu.or_default(), toolkit)?),
             Err(error) if written.optional.or_default() && !selection.flavours.contains(&name) => {
-                let error = error.context(format!("skipping the optional flavour {name}"));
-                observer.warn(&Error { details: error.details[..1].to_vec(), hint: None, ..error });
+                let skipping = Error::input(format!("skipping the optional flavour {name}"));
+                observer.warn(&skipping.detail(error.message));
                 continue;
             }
             Err(error) => return Err(error.context(format!("cannot build the flavour {name}"))),
@@ -193,7 +196,9 @@ pub fn missing_toolkit(project: &Project, selection: &Selection) -> Result<Optio
     let platform = selection.target()?;
     let flavours = selected(project, project.file.recipe.named_flavours(), selection, Some(&platform))?;
     let mut required = flavours.iter().filter(|(_, flavour)| !flavour.optional.or_default());
-    Ok(required.find_map(|(name, flavour)| find_gpu(project, selection, name, flavour, &platform).err()))
+    let lack =
+        required.find_map(|(name, flavour)| find_gpu(project, selection, name, flavour, &platform).err());
+    check_interrupt().map(|()| lack)
 }
 
 pub fn check_has_gpus(platform: &Platform) -> Result<()> {

@@ -3,4 +3,5 @@
 mod github;
 mod init;
 mod installing;
+mod outputs;
 mod workflows;

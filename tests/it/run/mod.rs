@@ -5,3 +5,4 @@ mod gpu;
 mod matrix;
 mod needs_windows;
 mod safety;
+mod signals;

@@ -1,63 +1,9 @@
-//! Interruptions, rivals and hostile archives lose nothing and leave nothing broken.
+//! Rival runs, full disks and hostile archives lose nothing and leave nothing broken.
 
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
-use std::time::Duration;
-
-use rustix::process::{Pid, Signal, kill_process};
+use std::process::{Command, Stdio};
 
 use crate::harness::{CHECKED, Project};
-
-fn wait_until(what: &str, holds: impl Fn() -> bool) {
-    assert!(
-        (0..1200).any(|_| holds() || {
-            std::thread::sleep(Duration::from_millis(50));
-            false
-        }),
-        "never happened: {what}"
-    );
-}
-
-fn is_running(pid: &str) -> bool {
-    std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
-}
-
-/// Starts a run whose second cell hangs in its compiler, and returns that compiler's process id too.
-fn start_hanging(project: &mut Project) -> (Child, String) {
-    let mark = project.home.path().join("mark");
-    project.set("MARK", &mark).write("hang.sh", "if grep -q 'PY_MINOR_VERSION *12' ../slot/include/patchlevel.h && ! test -e \"$MARK\"; then echo $$ >\"$MARK\"; exec sleep 120; fi\nexec \"$@\"");
-    project.cmake(
-        "set_target_properties(_native PROPERTIES C_COMPILER_LAUNCHER \"sh;${CMAKE_SOURCE_DIR}/hang.sh\")",
-    );
-    let child = project
-        .command("--python 3.11,3.12 -j 3")
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let pid = || std::fs::read_to_string(&mark).unwrap_or_default().trim().to_owned();
-    wait_until("the compiler started and the first wheel was done", || {
-        !pid().is_empty() && !project.dist().is_empty()
-    });
-    (child, pid())
-}
-
-#[test]
-fn a_signal_leaves_no_compiler_and_no_partial_wheel_and_the_run_can_go_on() {
-    for (signal, code) in [(Signal::INT, Some(130)), (Signal::TERM, Some(130)), (Signal::KILL, None)] {
-        let mut project = Project::sample(CHECKED);
-        let (mut child, compiler) = start_hanging(&mut project);
-        kill_process(Pid::from_child(&child), signal).unwrap();
-        assert_eq!(child.wait().unwrap().code(), code);
-        if code.is_some() {
-            assert!(!is_running(&compiler));
-        }
-        wait_until("the compiler ended", || !is_running(&compiler));
-        assert_eq!(project.dist().len(), 1);
-        let run = project.build("--python 3.11,3.12 --resume").has_no_warning();
-        assert_eq!(run.column("compiled"), [0, 1]);
-    }
-}
 
 #[test]
 fn two_runs_take_turns_with_one_tree() {
@@ -137,16 +83,16 @@ fn an_sdist_cannot_write_or_point_outside_its_folder() {
 mod needs_mount {
     use super::*;
 
-    #[test]
-    fn a_full_disk_leaves_nothing_in_the_output_folder() {
-        let project = Project::sample("");
-        project.write("src/sample/data.txt", &"x".repeat(300_000)).write("dist/.keep", "");
+    /// Runs with a tmpfs on `folder`. Standard output ends with what that folder then holds.
+    fn run_mounted(project: &Project, folder: &str, options: &str) -> (Option<i32>, String, String) {
+        fs_err::create_dir_all(project.root.join(folder)).unwrap();
         let inner = project.command("--python 3.11 --no-test --compression none");
-        let script =
-            "mount -t tmpfs -o size=64k tmpfs dist || exit 99; \"$@\"; code=$?; ls -A dist; exit $code";
+        let script = format!(
+            "mount -t tmpfs -o {options} tmpfs {folder} || exit 99; \"$@\"; code=$?; ls -A {folder}; exit $code"
+        );
         let mut outer = Command::new("unshare");
         outer
-            .args(["--map-root-user", "--mount", "sh", "-c", script, "sh"])
+            .args(["--map-root-user", "--mount", "sh", "-c", &script, "sh"])
             .arg(inner.get_program())
             .args(inner.get_args());
         let output = outer
@@ -154,8 +100,32 @@ mod needs_mount {
             .current_dir(&project.root)
             .output()
             .unwrap();
-        let stderr = String::from_utf8_lossy(&output.stderr);
-        assert!(output.status.code() == Some(1) && stderr.contains("free some space"), "{stderr}");
-        assert_eq!(output.stdout, b"");
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        (output.status.code(), stdout, stderr)
+    }
+
+    #[test]
+    fn a_full_disk_leaves_nothing_in_the_output_folder() {
+        let project = Project::sample("");
+        project.write("src/sample/data.txt", &"x".repeat(300_000));
+        let (code, stdout, stderr) = run_mounted(&project, "dist", "size=64k");
+        assert!(code == Some(1) && stderr.contains("free some space"), "{stderr}");
+        assert_eq!(stdout, "");
+    }
+
+    #[test]
+    fn a_read_only_output_folder_is_refused_before_the_build() {
+        let project = Project::sample("");
+        let (code, _, stderr) = run_mounted(&project, "dist", "ro");
+        assert!(code == Some(2) && stderr.contains("read-only") && project.objects() == 0, "{stderr}");
+    }
+
+    #[test]
+    fn a_disk_that_is_full_when_cmake_checks_the_compiler_is_named() {
+        let project = Project::sample("");
+        let fill = "execute_process(COMMAND cat /dev/zero OUTPUT_FILE ${CMAKE_BINARY_DIR}/filler ERROR_QUIET)\nproject(";
+        project.replace("CMakeLists.txt", "project(", fill);
+        let (code, _, stderr) = run_mounted(&project, "build", "size=32m");
+        assert!(code == Some(1) && stderr.contains("build/whlfactory is full"), "{stderr}");
     }
 }
