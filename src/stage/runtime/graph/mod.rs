@@ -157,12 +157,12 @@ impl<'a> Graph<'a> {
     /// The node for a file that is opened by name. The wheel's own file of that name comes first.
     fn take(&mut self, found: Found, needer: Option<usize>, with_parts: bool) -> usize {
         let staged = self.nodes.iter().position(|node| node.staged.is_some() && node.is_called(&found.name));
-        staged.unwrap_or_else(|| self.take_file(&found.name.clone(), found, needer, with_parts))
+        staged.unwrap_or_else(|| self.take_file(found, needer, with_parts))
     }
 
-    /// The node for a file that is asked for by `name`. It is new unless the file is known, or there can be no second.
-    fn take_file(&mut self, name: &str, found: Found, needer: Option<usize>, with_parts: bool) -> usize {
-        let (name, Found { file, library, .. }) = (name.to_owned(), found);
+    /// The node for a file that was found. It is new unless the file is known, or there can be no second.
+    fn take_file(&mut self, found: Found, needer: Option<usize>, with_parts: bool) -> usize {
+        let Found { name, file, library } = found;
         let is_known = |index: &usize| {
             let node = &self.nodes[*index];
             // Nothing is patched on Windows, so there a file ships once for each of its names.
@@ -268,7 +268,7 @@ impl<'a> Graph<'a> {
         let mut near =
             Vec::from_iter(Path::new(needed).parent().filter(|path| path.is_absolute()).map(Path::to_owned));
         if let Some(found) = self.declared(file_name).into_iter().next() {
-            return Ok(found);
+            return Ok(Found { name: file_name.to_owned(), ..found });
         }
         // Other software's copies of a compiler's libraries may be older than the code that was just compiled.
         if self.system.os == Os::Windows && system::is_compiler_runtime(file_name) {

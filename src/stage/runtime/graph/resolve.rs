@@ -61,11 +61,11 @@ impl Graph<'_> {
                 };
                 match held.into_iter().chain(0..self.nodes.len()).find(is_copy) {
                     Some(copy) => return Ok(copy),
-                    None => self.take_file(library, found, Some(node), true),
+                    None => self.take_file(found, Some(node), true),
                 }
             }
             (None, None, None) => match (self.find(node, needed), held) {
-                (Ok(found), _) => self.take_file(library, found, Some(node), true),
+                (Ok(found), _) => self.take_file(found, Some(node), true),
                 (Err(_), Some(held)) => held,
                 (Err(miss), None) => return Err(self.missing(library, node, miss)),
             },

@@ -9,6 +9,7 @@ use regex::escape;
 use crate::contents::{Contents, Source};
 use crate::error::{Error, Result};
 use crate::process::check_interrupt;
+use crate::stage::runtime::family::Family;
 use crate::stage::runtime::graph::Graph;
 use crate::stage::runtime::sections::{constants_matching, is_same_build};
 use crate::stage::runtime::{Job, name};
@@ -49,7 +50,7 @@ fn renamed(graph: &Graph, contents: &Contents, job: &Job) -> Result<Vec<usize>> 
         let node = &nodes[index];
         job.is_sdk()
             || node.staged.is_some()
-            || node.family.is_some()
+            || Family::of(&node.names[0]).is_some()
             || node.verbatim
             || node.opened
             || (node.declared && is_own(index))
