@@ -39,11 +39,12 @@ const REQUIREMENT: Limit = Limit::new(16 * KIB, BYTES, "write it with a shorter 
 
 pub const RECIPE_VALUES: Limit = Limit::new(50_000, "values", "use fewer aliases, and globs for long lists");
 pub const RECIPE_TEXT: Limit = Limit::new(4 * MIB, BYTES, "use fewer aliases of long values");
+pub const RECIPE_COPIES: Limit = Limit::new(128 * MIB, BYTES, SPLIT);
 /// Linux passes no longer argument or variable to a program.
 pub const VALUE: Limit = Limit::new(128 * KIB, BYTES, "put long text in a file, and name the file");
 pub const FILLED_TEXT: Limit = Limit::new(256 * MIB, BYTES, "use fewer long values, or fewer cells");
 pub const COMMAND_LINES: Limit = Limit::new(1000, "lines", "put it in a script, and run that");
-pub const VARIABLES: Limit = Limit::new(256, "variables", "set some in the environment instead");
+pub const VARIABLES: Limit = Limit::new(256, "variables", "set fewer, or match several with one pattern");
 pub const FLAVOURS: Limit = Limit::new(256, "flavours", SPLIT);
 pub const PYTHONS: Limit = Limit::new(100, "interpreters", "name each one once");
 pub const PLATFORMS: Limit = Limit::new(100, "platforms", "name each one once");

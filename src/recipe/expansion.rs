@@ -8,6 +8,7 @@ use serde::de::{
 
 use crate::error::Error;
 use crate::limits::{NESTING, RECIPE_TEXT, RECIPE_VALUES};
+use crate::process::check_interrupt;
 
 /// What has been read so far. Reading fails at the first limit that is passed.
 #[derive(Default)]
@@ -21,10 +22,31 @@ pub struct Expansion {
 }
 
 impl Expansion {
-    pub fn of(text: &str) -> Self {
+    /// The error is a limit's refusal if `refusal` is set, and otherwise a fault of syntax.
+    pub fn measure(&mut self, text: &str) -> serde_yaml::Result<()> {
+        // serde_yaml scans all of a text first, in time that grows with the square of its brackets' depth.
+        // Reading longer and longer starts of it finds deep nesting early.
+        const BRACKETS_PER_STEP: usize = 2000;
+        let ends = text.match_indices(['[', '{']).skip(BRACKETS_PER_STEP).step_by(BRACKETS_PER_STEP);
+        for (end, _) in ends {
+            let outcome = self.read(&text[..end]);
+            if self.refusal.is_some() || check_interrupt().is_err() {
+                return outcome;
+            }
+        }
+        self.read(text)
+    }
+
+    /// About the memory that one copy of the recipe takes.
+    pub fn size(&self) -> usize {
+        self.bytes + self.values * size_of::<String>()
+    }
+
+    fn read(&mut self, text: &str) -> serde_yaml::Result<()> {
         let words = text.split(|c: char| c.is_whitespace() || ",[]{}".contains(c));
         let numbers = words.filter(|word| !word.starts_with(char::is_alphabetic));
-        Self { longest_word: numbers.map(str::len).max().unwrap_or(0), ..Self::default() }
+        *self = Self { longest_word: numbers.map(str::len).max().unwrap_or(0), ..Self::default() };
+        self.deserialize(serde_yaml::Deserializer::from_str(text))
     }
 
     fn add<E: de::Error>(&mut self, bytes: usize) -> Result<(), E> {

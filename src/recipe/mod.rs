@@ -24,7 +24,7 @@ pub use sdk::SdkFormat;
 pub use text::{Placeholders, Text};
 
 use crate::error::{Error, Result};
-use crate::limits::SETTINGS_FILE;
+use crate::limits::{RECIPE_COPIES, SETTINGS_FILE};
 
 pub const FILE_NAME: &str = "whlfactory.yaml";
 
@@ -36,6 +36,8 @@ pub struct RecipeFile {
     pub folder: PathBuf,
     path: PathBuf,
     text: String,
+    /// About the memory that the recipe takes.
+    size: usize,
 }
 
 impl RecipeFile {
@@ -56,7 +58,14 @@ impl RecipeFile {
         } else {
             String::new()
         };
-        Ok(Self { recipe: yaml::parse(&text, &path)?, folder, path, text })
+        let (recipe, size) = yaml::parse(&text, &path)?;
+        let file = Self { recipe, folder, path, text, size };
+        file.check_copies(file.recipe.flavours.get().map_or(1, |map| map.0.len())).map(|()| file)
+    }
+
+    /// Each flavour and each cell holds a copy of its settings.
+    pub fn check_copies(&self, copies: usize) -> Result<()> {
+        RECIPE_COPIES.check(format_args!("the recipe, for {copies} flavours or cells,"), self.size * copies)
     }
 
     /// Adds to `error` the recipe's line that holds `value`, if there is one.

@@ -15,16 +15,20 @@ use super::schema::{Forward, Project, Recipe};
 use super::text::Text;
 use crate::error::{Error, Result};
 use crate::limits::{FLAVOURS, PLATFORMS, PYTHONS, check_glob};
+use crate::process::check_interrupt;
 
 const FORMAT: u32 = 1;
 
-pub fn parse(text: &str, path: &Path) -> Result<Recipe> {
+/// The recipe, and about the memory that it takes.
+pub fn parse(text: &str, path: &Path) -> Result<(Recipe, usize)> {
     #[derive(serde::Deserialize)]
     struct Versioned {
         format: Option<u32>,
     }
-    let mut expansion = Expansion::of(text);
-    if let Err(error) = (&mut expansion).deserialize(serde_yaml::Deserializer::from_str(text)) {
+    let mut expansion = Expansion::default();
+    let measured = expansion.measure(text);
+    check_interrupt()?;
+    if let Err(error) = measured {
         let in_file = |refusal: Error| refusal.detail(format!("--> {}", path.display()));
         return Err(expansion.refusal.map_or_else(|| explain(&error, text, path), in_file));
     }
@@ -43,7 +47,7 @@ pub fn parse(text: &str, path: &Path) -> Result<Recipe> {
     FLAVOURS.check("the recipe's `flavours`", recipe.flavours.get().map_or(0, |map| map.0.len()))?;
     PYTHONS.check("the recipe's `python`", recipe.python.items().len())?;
     PLATFORMS.check("the recipe's `platforms`", recipe.platforms.items().len())?;
-    Ok(recipe)
+    Ok((recipe, expansion.size()))
 }
 
 fn explain(error: &serde_yaml::Error, text: &str, path: &Path) -> Error {
@@ -208,7 +212,7 @@ mod tests {
     use crate::platform::Os;
 
     fn recipe(text: &str) -> Recipe {
-        parse(text, Path::new("r.yaml")).unwrap()
+        parse(text, Path::new("r.yaml")).unwrap().0
     }
 
     #[test]
@@ -283,7 +287,7 @@ flavours:
             (repeated(format!("1.{}", "0".repeat(100_000))), "4 MiB"),
             (format!("a0: &a0 [{}]\n{}", "x,".repeat(100), String::from_iter(tenfold)), "50000 values"),
             ("project: &a {urls: *a}".to_owned(), "100 levels"),
-            (format!("project: {}", "[".repeat(1000)), "100 levels"),
+            (format!("project: {}", "[']',".repeat(200_000)), "100 levels"),
         ] {
             let error = parse(&text, Path::new("r.yaml")).unwrap_err().message;
             assert!(error.ends_with(&format!("over the limit of {limit}")), "{error}");
@@ -302,7 +306,7 @@ flavours:
             "<<",
         ];
         crate::fuzz::mutate(&samples, &words, |text| match parse(text, Path::new("r.yaml")) {
-            Ok(recipe) => {
+            Ok((recipe, _)) => {
                 recipe.named_flavours().iter().for_each(|(_, it)| drop(recipe.layer_for(it, Os::Linux)))
             }
             Err(error) => assert!(error.kind == crate::error::Kind::Input && error.hint.is_some(), "{error}"),

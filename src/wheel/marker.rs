@@ -80,6 +80,10 @@ fn tokens(marker: &str) -> Result<Vec<Token>, String> {
         if operands != usize::from(joint != "(") {
             return Err("its marker needs one comparison on each side of `and` and `or`".to_owned());
         }
+        // pep508_rs adds one to a version's numbers.
+        if comparison.contains(&u64::MAX.to_string()) {
+            return Err("its marker has a number that is too large".to_owned());
+        }
         if !comparison.is_empty() {
             let tree =
                 comparison.parse().map_err(|error: pep508_rs::Pep508Error| error.message.to_string())?;
@@ -157,7 +161,11 @@ mod tests {
         let linux = linux();
         crate::fuzz::mutate(&samples, &words, |text| {
             let ours = Requirement::parse(text);
-            if !text.is_ascii() || ours.as_ref().is_err_and(|it| it.details[0].starts_with("a name ends")) {
+            if !text.is_ascii()
+                || ours.as_ref().is_err_and(|it| {
+                    ["a name ends", "too large"].iter().any(|text| it.details[0].contains(text))
+                })
+            {
                 return;
             }
             let mut is_doubted = false;

@@ -56,9 +56,12 @@ impl Plan {
         project.check_platforms().unwrap_or_else(|error| observer.warn(&error));
         let mut flavours = flavour::choose(project, selection, &platform, observer)?;
         let choice = interpreters::choose(project, selection, &platform, finder)?;
-        CELLS.check("the matrix", flavours.len() * (choice.found.len() + choice.missing.len()))?;
+        let count = flavours.len() * (choice.found.len() + choice.missing.len());
+        CELLS.check("the matrix", count).and_then(|()| project.file.check_copies(count))?;
         for flavour in &mut flavours {
-            VARIABLES.check("`build.env`", flavour.layer.build.or_default().env.entries().count())?;
+            let build = flavour.layer.build.or_default();
+            VARIABLES.check("`build.env`", build.env.entries().count())?;
+            VARIABLES.check("`build.forward-env`", build.forward_env.items().len())?;
             let cells = choice.found.iter().map(|interpreter| {
                 check_interrupt()?;
                 let cell = Cell::new(project, selection, flavour, interpreter)?;

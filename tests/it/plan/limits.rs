@@ -34,6 +34,14 @@ fn a_recipe_over_a_limit_is_refused() {
     for (recipe, limit) in [
         (format!("build:\n  requires: [&a {}{}]", "x".repeat(400_000), ", *a".repeat(10_000)), "4 MiB"),
         (format!("flavours:\n{}", numbered(5000, |at| format!("  f{at}:\n"))), "256 flavours"),
+        (
+            format!(
+                "prepare: [{}]\nflavours:\n{}",
+                "a,".repeat(40_000),
+                numbered(200, |at| format!("  f{at}:\n"))
+            ),
+            "128 MiB",
+        ),
         (format!("python: [{}]", "3.11,".repeat(101)), "100 interpreters"),
         (format!("build: {{env: {{V0: x, {doubling}}}}}"), "128 KiB"),
         (format!("build: {{env: {{{}}}}}", numbered(257, |at| format!("V{at}: x, "))), "256 variables"),

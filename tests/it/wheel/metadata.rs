@@ -153,6 +153,9 @@ fn what_setuptools_prepares_is_kept_and_its_licences_are_found() {
     assert_eq!(read().unwrap(), metadata);
     fs_err::remove_file(yard.path("LICENSE")).unwrap();
     assert!(read().unwrap_err().to_string().contains("LICENSE"));
+    yard.file("LICENSE", "Ours");
+    fs_err::write(dist_info.join("entry_points.txt"), "[console_scripts]\nold = old:main()\n").unwrap();
+    assert!(read().unwrap_err().to_string().contains("is not an entry point"));
 }
 
 #[test]
