@@ -8,6 +8,8 @@ pub mod cli;
 mod factory;
 mod release;
 
+mod audit;
+
 mod backend;
 pub mod stage;
 pub mod wheel;

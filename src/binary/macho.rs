@@ -1,9 +1,9 @@
 //! The reader of macOS's format, thin and fat. Only 64-bit code counts: no supported Python loads any other.
 
 use object::read::macho::{FatArch, LoadCommandVariant, MachHeader, MachOFatFile, MachOFile64};
-use object::{BigEndian, Endianness, FileKind, Object, ReadRef, macho};
+use object::{BigEndian, Endianness, FileKind, Object, ObjectSymbol, ReadRef, macho};
 
-use super::{Data, Failure, Library, Parsed, is_wanted, text};
+use super::{Data, Failure, Import, Library, Parsed, is_wanted, text};
 
 /// A Java class starts as a fat file does, with its version in place of the number of architectures.
 const FIRST_JAVA_VERSION: u32 = 45;
@@ -61,11 +61,15 @@ fn parse<'a>(data: impl ReadRef<'a>, prefixes: &[&str]) -> Result<Option<Parsed>
 
     let mut exports = Vec::new();
     if !prefixes.is_empty() {
-        for export in MachOFile64::<Endianness, _>::parse(data)?.exports()? {
-            let export = export?;
-            // C's names have an underscore in front.
-            let name = export.name().into_name().and_then(|name| name.strip_prefix(b"_"));
-            exports.extend(name.filter(|name| is_wanted(name, prefixes)).map(text));
+        // C's names have an underscore in front.
+        let wanted = |name: &[u8]| name.strip_prefix(b"_").filter(|name| is_wanted(name, prefixes)).map(text);
+        let file = MachOFile64::<Endianness, _>::parse(data)?;
+        for export in file.exports()? {
+            exports.extend(export?.name().into_name().and_then(wanted));
+        }
+        for symbol in file.symbols().filter(ObjectSymbol::is_undefined) {
+            let import = |name| Import { name, version: None, weak: symbol.is_weak() };
+            library.imports.extend(wanted(symbol.name_bytes()?).map(import));
         }
     }
     Ok(Some((library, exports)))

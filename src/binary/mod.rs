@@ -3,11 +3,15 @@
 mod elf;
 mod macho;
 mod pe;
+mod runtime;
+mod x86;
 
 use std::path::Path;
 
 use object::{FileKind, ReadCache};
 
+pub use self::runtime::Runtime;
+pub use self::x86::Instructions;
 use crate::error::{Error, Result};
 use crate::platform::Os;
 
@@ -36,7 +40,7 @@ pub struct Library {
     pub search_paths: Vec<String>,
     /// ELF only: the symbol versions that it needs, such as `GLIBC_2.28`, each with the library that must define it.
     pub versions: Vec<Version>,
-    /// ELF only.
+    /// For PE and Mach-O, only `symbols` gives any.
     pub imports: Vec<Import>,
 }
 
@@ -72,6 +76,11 @@ pub fn exports(path: &Path, symbol_prefixes: &[&str]) -> Result<Vec<String>> {
     exports.sort();
     exports.dedup();
     Ok(exports)
+}
+
+/// Like `Library::read_for`, with the exports and imports that start with one of the prefixes. ELF gives all imports.
+pub fn symbols(path: &Path, os: Os, prefixes: &[&str]) -> Result<Vec<(Library, Vec<String>)>> {
+    parse(path, Some(os), prefixes)
 }
 
 /// The extension modules that a binary can initialise.

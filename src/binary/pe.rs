@@ -1,9 +1,9 @@
 //! The reader of Windows' format. It reads entry by entry, since a section of NVIDIA's may be 500 MB.
 
-use object::read::pe::{ExportTable, ExportTarget, ImageNtHeaders, SectionTable};
+use object::read::pe::{ExportTable, ExportTarget, ImageNtHeaders, ImageThunkData, SectionTable};
 use object::{FileKind, LittleEndian as LE, Pod, ReadRef, pe};
 
-use super::{Data, Failure, Library, Parsed, is_wanted, text};
+use super::{Data, Failure, Import, Library, Parsed, is_wanted, text};
 
 const OUTSIDE: &str = "a table lies outside the file";
 
@@ -19,7 +19,12 @@ fn parse<Pe: ImageNtHeaders>(data: Data, prefixes: &[&str]) -> Result<Parsed, Fa
     let (headers, directories) = Pe::parse(data, &mut offset)?;
     let reader = Reader { data, sections: headers.sections(data, offset)? };
     let imports = directories.get(pe::IMAGE_DIRECTORY_ENTRY_IMPORT);
-    let mut needed = reader.names(imports, |it: &pe::ImageImportDescriptor| it.name.get(LE))?;
+    let mut imports = reader.descriptors(imports, |it: &pe::ImageImportDescriptor| {
+        // Some linkers write only the second list.
+        let lists = [it.original_first_thunk.get(LE), it.first_thunk.get(LE)];
+        (it.name.get(LE), if lists[0] == 0 { lists[1] } else { lists[0] })
+    })?;
+    let mut needed = Vec::from_iter(imports.iter().map(|(dll, _)| dll.clone()));
 
     let mut exports = Vec::new();
     if let Some(directory) = directories.get(pe::IMAGE_DIRECTORY_ENTRY_EXPORT) {
@@ -38,7 +43,15 @@ fn parse<Pe: ImageNtHeaders>(data: Data, prefixes: &[&str]) -> Result<Parsed, Fa
     }
 
     let delayed = directories.get(pe::IMAGE_DIRECTORY_ENTRY_DELAY_IMPORT);
-    let mut delayed = reader.names(delayed, |it: &pe::ImageDelayloadDescriptor| it.dll_name_rva.get(LE))?;
+    let delayed_imports = reader.descriptors(delayed, |it: &pe::ImageDelayloadDescriptor| {
+        (it.dll_name_rva.get(LE), it.import_name_table_rva.get(LE))
+    })?;
+    let mut delayed = Vec::from_iter(delayed_imports.iter().map(|(dll, _)| dll.clone()));
+    imports.extend(delayed_imports);
+    let mut symbols = Vec::new();
+    for (_, list) in imports.iter().filter(|_| !prefixes.is_empty()) {
+        symbols.extend(reader.symbols::<Pe>(*list, prefixes)?);
+    }
     delayed.retain(|dll| !needed.contains(dll));
     needed.extend(delayed.clone());
     let header = headers.file_header();
@@ -49,7 +62,10 @@ fn parse<Pe: ImageNtHeaders>(data: Data, prefixes: &[&str]) -> Result<Parsed, Fa
         machine => format!("machine {}", machine.0),
     };
     let is_program = !header.characteristics.get(LE).contains(pe::IMAGE_FILE_DLL);
-    Ok((Library { architecture, is_program, needed, delayed, ..Library::default() }, exports))
+    Ok((
+        Library { architecture, is_program, needed, delayed, imports: symbols, ..Library::default() },
+        exports,
+    ))
 }
 
 struct Reader<'a> {
@@ -58,21 +74,40 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// The DLLs in a table of descriptors, which ends at the first with no name.
-    fn names<Descriptor: Pod>(
+    /// Each DLL in a table of descriptors, with the address of its list of symbols. The table ends at a name of 0.
+    fn descriptors<Descriptor: Pod>(
         &self,
         table: Option<&pe::ImageDataDirectory>,
-        name: fn(&Descriptor) -> u32,
-    ) -> Result<Vec<String>, Failure> {
+        name_and_list: fn(&Descriptor) -> (u32, u32),
+    ) -> Result<Vec<(String, u32)>, Failure> {
         let Some(table) = table else { return Ok(Vec::new()) };
-        let (mut names, mut offset) = (Vec::new(), self.range(table.virtual_address.get(LE))?.start);
+        let (mut dlls, mut offset) = (Vec::new(), self.range(table.virtual_address.get(LE))?.start);
         loop {
-            let address = name(self.data.read(&mut offset).map_err(|()| OUTSIDE)?);
-            if address == 0 {
-                return Ok(names);
+            match name_and_list(self.data.read(&mut offset).map_err(|()| OUTSIDE)?) {
+                (0, _) => return Ok(dlls),
+                (name, list) => dlls.push((text(self.string(name)?), list)),
             }
-            names.push(text(self.data.read_bytes_at_until(self.range(address)?, 0).map_err(|()| OUTSIDE)?));
         }
+    }
+
+    /// The wanted ones of the symbols that are taken by name from one DLL.
+    fn symbols<Pe: ImageNtHeaders>(&self, list: u32, prefixes: &[&str]) -> Result<Vec<Import>, Failure> {
+        let (mut symbols, mut offset) = (Vec::new(), self.range(list)?.start);
+        loop {
+            let entry: &Pe::ImageThunkData = self.data.read(&mut offset).map_err(|()| OUTSIDE)?;
+            if entry.raw() == 0 {
+                return Ok(symbols);
+            }
+            if !entry.is_ordinal() {
+                // A hint of two bytes comes before the name.
+                let name = Some(self.string(entry.address() + 2)?).filter(|name| is_wanted(name, prefixes));
+                symbols.extend(name.map(|name| Import { name: text(name), version: None, weak: false }));
+            }
+        }
+    }
+
+    fn string(&self, address: u32) -> Result<&[u8], Failure> {
+        Ok(self.data.read_bytes_at_until(self.range(address)?, 0).map_err(|()| OUTSIDE)?)
     }
 
     /// The part of the file from an address to the end of its section.

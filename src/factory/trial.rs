@@ -1,14 +1,16 @@
 //! Tests a wheel as its users will meet it: installed in a fresh environment, away from the sources.
 
+use std::io::Read;
 use std::path::Path;
 
 use super::plan::Trial;
 use super::run::{Run, Task};
+use crate::audit::{Report, entry_points};
 use crate::backend::Built;
 use crate::error::{Error, Result};
 use crate::event::{Observer, Step};
 use crate::process::Log;
-use crate::python::{Emulated, Emulator, Environment, import_modules};
+use crate::python::{Emulated, Emulator, Environment, Installed, import_modules, load_entry_points};
 use crate::stage::runtime;
 use crate::uv::Uv;
 
@@ -40,11 +42,23 @@ impl Run<'_> {
                 return Ok(Vec::new());
             }
         };
+        // The entries that are not valid were refused in the plan, or are not for loading.
+        let entries =
+            entry_points::parse(&dist_info_text(wheel, "entry_points.txt")?, &mut Report::default());
+        let has_extras = dist_info_text(wheel, "METADATA")?.contains("\nProvides-Extra:");
+        let load = |environment: &dyn Installed, folder: &Path| {
+            import_modules(environment, modules, folder, log)?;
+            let warning = load_entry_points(environment, &entries, has_extras, log)?;
+            warning
+                .filter(|warning| !runtime.wants_driver(warning))
+                .inspect(|warning| self.journal.warn(warning));
+            Ok(())
+        };
         let mut tested_on = Vec::new();
         for trial in &cell.trials {
             let python = trial.interpreter.name();
             let mut is_imported = false;
-            let attempt = || run(trial, wheel, modules, emulator.as_ref(), self.uv, log, &mut is_imported);
+            let attempt = || run(trial, wheel, &load, emulator.as_ref(), self.uv, log, &mut is_imported);
             match self.journal.step(&cell.id, Step::Test, attempt) {
                 Ok(()) => tested_on.push(python),
                 // Code that only probes for the driver may say so, and fail a test for another reason.
@@ -66,7 +80,7 @@ impl Run<'_> {
 fn run(
     trial: &Trial,
     wheel: &Path,
-    modules: &[String],
+    load: &dyn Fn(&dyn Installed, &Path) -> Result<()>,
     emulator: Option<&Emulator>,
     uv: &Uv,
     log: &Log,
@@ -75,16 +89,17 @@ fn run(
     let Trial { interpreter, environment: root, requires, command } = trial;
     let empty = tempfile::Builder::new().prefix("whlfactory-test-").tempdir()?;
     let program = command.iter().flatten().next();
+    let load = |environment: &dyn Installed| load(environment, empty.path());
     let process = match emulator {
         None => {
             let requirements = [&[wheel.to_string_lossy().into_owned()], &requires[..]].concat();
             let environment = Environment::create(uv, interpreter, root, &requirements, log)?;
-            import_modules(&environment, modules, empty.path(), log)?;
+            load(&environment)?;
             program.map(|program| environment.process(program))
         }
         Some(emulator) => {
             let environment = Emulated::create(emulator, uv, interpreter, root, wheel, requires, log)?;
-            environment.import_modules(modules, empty.path(), log)?;
+            load(&environment)?;
             program.map(|program| environment.process(program)).transpose()?
         }
     };
@@ -102,4 +117,17 @@ fn run(
     }
     // It holds a second copy of every bundled library.
     crate::files::remove_folder(root)
+}
+
+/// Empty if the wheel has no such file.
+fn dist_info_text(wheel: &Path, file: &str) -> Result<String> {
+    let damaged = |error| Error::step(format!("cannot read {}: {error}", wheel.display()));
+    let mut archive =
+        zip::ZipArchive::new(std::io::BufReader::new(fs_err::File::open(wheel)?)).map_err(damaged)?;
+    let stem = Vec::from_iter(crate::files::name_of(wheel).split('-').take(2)).join("-");
+    let mut text = Vec::new();
+    if let Some(index) = archive.index_for_name(&format!("{stem}.dist-info/{file}")) {
+        archive.by_index(index).map_err(damaged)?.read_to_end(&mut text)?;
+    }
+    Ok(String::from_utf8_lossy(&text).into_owned())
 }

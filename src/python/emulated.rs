@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::{Environment, Interpreter, environment};
+use super::{Environment, Installed, Interpreter, environment};
 use crate::error::{Error, Result, first_few};
 use crate::files::{children, empty_folder};
 use crate::platform::{Os, Platform};
@@ -164,14 +164,6 @@ impl<'a> Emulated<'a> {
         }
     }
 
-    pub fn import_modules(&self, modules: &[String], folder: &Path, log: &Log) -> Result<()> {
-        let script = |name: &str, text: &str| {
-            fs_err::write(self.root.join(name), text)?;
-            Ok(self.python().args(["-I", "-B"]).arg(self.root.join(name)))
-        };
-        super::imports::import_with(script, modules, folder, log)
-    }
-
     fn python(&self) -> Process {
         self.run(&self.root.join(if self.interpreter.os == Os::Windows {
             "Scripts/python.exe"
@@ -195,5 +187,12 @@ impl<'a> Emulated<'a> {
             Os::Windows => self.root.join("Lib/site-packages"),
             _ => self.root.join(format!("lib/python{}/site-packages", self.interpreter.name())),
         }
+    }
+}
+
+impl Installed for Emulated<'_> {
+    fn script(&self, name: &str, text: &str) -> Result<Process> {
+        fs_err::write(self.root.join(name), text)?;
+        Ok(self.python().args(["-I", "-B"]).arg(self.root.join(name)))
     }
 }

@@ -1,28 +1,86 @@
-//! The first test of an installed wheel: its modules load.
+//! The first tests of an installed wheel: its modules and its entry points load.
 
 use std::path::Path;
 
+use serde::Serialize;
+
 use super::Environment;
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 use crate::process::{Log, Process};
 
-pub fn import_modules(environment: &Environment, modules: &[String], folder: &Path, log: &Log) -> Result<()> {
-    import_with(|name, text| environment.script(name, text), modules, folder, log)
+/// Sets the script's verdicts apart from what the wheel's code prints.
+const MARK: &str = "broken entry point ";
+
+/// An environment in which a wheel is installed.
+pub trait Installed {
+    /// Runs a script of ours there, isolated.
+    fn script(&self, name: &str, text: &str) -> Result<Process>;
+}
+
+impl Installed for Environment {
+    fn script(&self, name: &str, text: &str) -> Result<Process> {
+        Environment::script(self, name, text)
+    }
+}
+
+/// One entry of `entry_points.txt`.
+#[derive(Debug, Serialize)]
+pub struct EntryPoint {
+    /// As it is written, after its group.
+    pub line: String,
+    pub module: String,
+    /// Empty if the module itself is meant.
+    pub object: String,
+    pub is_script: bool,
+    pub needs_extras: bool,
 }
 
 /// Each gets a process of its own, so that none leans on a library that another loaded.
-pub(super) fn import_with(
-    script: impl Fn(&str, &str) -> Result<Process>,
+pub fn import_modules(
+    environment: &dyn Installed,
     modules: &[String],
     folder: &Path,
     log: &Log,
 ) -> Result<()> {
     for module in modules {
-        let import = script("imports.py", include_str!("imports.py"))?.arg(module);
+        let import = environment.script("imports.py", include_str!("imports.py"))?.arg(module);
         import
             .current_dir(folder)
             .run(log)
             .map_err(|error| error.context(format!("cannot import {module}")))?;
     }
     Ok(())
+}
+
+/// Gives a warning if some do not load. They share a process, since a wheel may have hundreds.
+pub fn load_entry_points(
+    environment: &dyn Installed,
+    entries: &[EntryPoint],
+    has_extras: bool,
+    log: &Log,
+) -> Result<Option<Error>> {
+    if entries.is_empty() {
+        return Ok(None);
+    }
+    let folder = tempfile::Builder::new().prefix("whlfactory-test-").tempdir()?;
+    crate::files::save(&folder.path().join("entries.json"), &entries)?;
+    let script = environment.script("entry_points.py", include_str!("entry_points.py"))?;
+    let mut faults = Vec::new();
+    let outcome = script.args(["entries.json", MARK, &has_extras.to_string()]).current_dir(&folder).watch(
+        log,
+        |line| {
+            let verdict = line.strip_prefix(MARK).and_then(|rest| rest.split_once(' '));
+            faults.extend(verdict.and_then(|(index, cause)| {
+                Some(format!("{}: {cause}", entries.get(index.parse::<usize>().ok()?)?.line))
+            }));
+        },
+    );
+    match outcome {
+        Err(error) if error.kind == Kind::Interrupted => return Err(error),
+        Err(error) => faults.push(error.to_string()),
+        Ok(()) => {}
+    }
+    let cure = "correct the entry, ship its package with `wheel.packages`, or require what it imports";
+    Ok((!faults.is_empty())
+        .then(|| Error::step("some entry points cannot be loaded").details(faults).hint(cure)))
 }

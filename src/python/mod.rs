@@ -24,7 +24,7 @@ pub use emulated::{Emulated, Emulator};
 pub use environment::Environment;
 pub use finder::Finder;
 pub use hints::CMakeHints;
-pub use imports::import_modules;
+pub use imports::{EntryPoint, Installed, import_modules, load_entry_points};
 pub use interpreter::{Implementation, Interpreter};
 pub use metadata::{BuildSystem, prepare_metadata};
 pub use request::Request;

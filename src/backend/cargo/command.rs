@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use super::Options;
-use crate::backend::Job;
+use super::watch::Heard;
+use crate::backend::{CommandLine, Job};
 use crate::error::Result;
-use crate::files::{children, empty_folder, name_of};
+use crate::files::{self, children, empty_folder, name_of};
 use crate::platform::Os;
 use crate::process::Process;
 
@@ -87,11 +88,26 @@ pub fn build(options: &Options, job: &Job) -> Result<Process> {
     Ok(cargo.arg("--").args(flags))
 }
 
-/// The options that the crates and their build scripts were compiled with.
-pub fn lines(
-    _options: &Options,
-    _job: &Job,
-    _heard: &super::watch::Heard,
-) -> Vec<crate::backend::CommandLine> {
-    Vec::new()
+/// rustc's command for the project's crate, which has the options that cargo gives every crate, from any of its sources.
+pub fn lines(options: &Options, job: &Job, heard: &Heard) -> Vec<CommandLine> {
+    // cargo prints no command for a fresh crate, and no crate is fresh once those options have changed.
+    let kept = job.tree.state("rustc-command");
+    let command = heard.last_command.clone().or_else(|| files::load(&kept)).unwrap_or_default();
+    // Without the file, a resumed run lacks only a warning that this run gives.
+    _ = files::save(&kept, &command);
+    let rustc = (options.manifest.clone(), command);
+    // cc-rs prints each variable that it reads, such as `CFLAGS = Some(-O3)`, wherever that was set.
+    let scripts = heard.scripts.iter().filter_map(|script| {
+        let places = ["output", "run/stdout"].map(|name| script.out_dir.with_file_name(name));
+        let text = places.iter().find_map(|place| std::fs::read_to_string(place).ok())?;
+        let settings =
+            text.lines().filter_map(|line| line.split_once(" = Some(").filter(|it| it.0.contains("FLAGS")));
+        let flags = Vec::from_iter(settings.map(|(_, value)| value.trim_end_matches(')'))).join(" ");
+        Some((PathBuf::from(script.package()), flags))
+    });
+    let line = |(file, text): (PathBuf, String)| {
+        let words = text.split_whitespace().map(|word| word.trim_matches(['`', '"', '\'']).to_owned());
+        CommandLine { file, is_link: false, words: words.collect() }
+    };
+    [rustc].into_iter().chain(scripts).map(line).collect()
 }

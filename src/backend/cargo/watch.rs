@@ -57,6 +57,8 @@ pub struct Heard {
     /// When each crate that was not fresh began to compile.
     pub started: BTreeMap<String, Instant>,
     pub commands: Vec<Ran>,
+    /// The last command that ran. The project's own crate waits for all others, so it is that crate's.
+    pub last_command: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -136,7 +138,7 @@ impl<'a> Watch<'a> {
                     return if self.checks.needless { self.judge(name, known) } else { Ok(()) };
                 }
             }
-            ("Running", _) => {}
+            ("Running", _) => self.heard.last_command = Some(line.to_owned()),
             _ => {
                 let is_chatter = status.starts_with("cargo:") || line.trim_start().starts_with("cargo:");
                 let is_evidence = !is_chatter && !line.contains("--crate-name") || line.contains(":error=");

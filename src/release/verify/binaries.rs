@@ -1,12 +1,14 @@
 //! A wheel's binaries, against the platforms and interpreters that its tags promise.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::Deref;
 use std::path::Path;
 
 use super::Report;
 use super::links::Links;
 use super::target::Target;
-use crate::binary::{self, Library};
+use crate::audit::{self, Promise};
+use crate::binary;
 use crate::contents::DATA;
 use crate::platform::Os;
 use crate::python::versioned_suffix;
@@ -24,10 +26,16 @@ const MAGIC: [(&[u8], Os); 4] = [
 
 /// The code for one architecture in a member.
 pub struct Binary {
-    pub path: String,
-    pub os: Os,
-    pub library: Library,
+    code: audit::Binary,
     pub is_module: bool,
+}
+
+impl Deref for Binary {
+    type Target = audit::Binary;
+
+    fn deref(&self) -> &audit::Binary {
+        &self.code
+    }
 }
 
 pub struct Binaries {
@@ -48,8 +56,10 @@ impl Inspector for Binaries {
     }
 
     fn inspect(&mut self, path: &str, copy: Option<&Path>) {
-        let libraries =
-            self.format.zip(copy).and_then(|(os, copy)| Some((os, Library::read_for(copy, os).ok()?)));
+        let libraries = self
+            .format
+            .zip(copy)
+            .and_then(|(os, copy)| Some((os, audit::Binary::read(path, copy, os).ok()?)));
         let is_named_as_module =
             tied_to(path).is_some() || path.ends_with(".abi3.so") || path.ends_with(".pyd");
         let Some(((os, libraries), copy)) = libraries.filter(|(_, all)| !all.is_empty()).zip(copy) else {
@@ -57,16 +67,16 @@ impl Inspector for Binaries {
             return self.unreadable.extend(is_named_as_module.then(|| path.to_owned()));
         };
         let is_module = is_named_as_module || has_initialiser(path, copy);
-        for mut library in libraries {
+        for mut code in libraries {
+            let library = &mut code.library;
             // A library of the wheel's own defines whichever versions it likes.
             library.versions.retain(|version| !self.file_names.contains(&version.library));
-            for target in self.targets.iter().filter(|target| target.runs(os, &library)) {
-                let lacks = target.lacks(&library).into_iter().map(|what| format!("{path} needs {what}"));
+            for target in self.targets.iter().filter(|target| target.runs(os, library)) {
+                let lacks = target.lacks(library).into_iter().map(|what| format!("{path} needs {what}"));
                 let is_slight = library.minimum_os.is_some_and(|(major, _)| major == 10);
                 self.too_new.entry((target.tag.clone(), is_slight)).or_default().extend(lacks);
             }
-            library.imports = Vec::new();
-            self.all.push(Binary { path: path.to_owned(), os, library, is_module });
+            self.all.push(Binary { code, is_module });
         }
     }
 }
@@ -83,7 +93,7 @@ impl Binaries {
         Self { targets, file_names, format: None, all, unreadable, too_new }
     }
 
-    pub fn check(&self, wheel: &Wheel, external: &External, report: &mut Report) {
+    pub fn check(&self, wheel: &Wheel, external: &External, is_ours: bool, report: &mut Report) {
         let cure = "build them again, or leave them out with `wheel.exclude`";
         report.findings.extend(finding(
             "some modules are damaged, or are no binaries",
@@ -113,6 +123,13 @@ impl Binaries {
             report.findings.extend(finding(&fault, misbuilt(target, &native, &foreign), cure));
             strangers.extend(for_other_interpreters(wheel, &native));
             links.follow(target, &native);
+            let promise = Promise::of(&wheel.name, wheel.metadata.requires_python());
+            audit::check_binaries(
+                &Vec::from_iter(native.iter().map(|it| &it.code)),
+                &promise,
+                is_ours,
+                &mut report.audit,
+            );
         }
         let fault = format!("its tag says {}-{}", wheel.name.pythons.join("."), wheel.name.abis.join("."));
         report.findings.extend(finding(

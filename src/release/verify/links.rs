@@ -80,7 +80,7 @@ impl<'a> Links<'a> {
             binary.library.needed.iter().for_each(|needed| *needers.entry(key(needed)).or_default() += 1);
         }
         for binary in native {
-            let Binary { path, library, .. } = binary;
+            let (path, library) = (&binary.path, &binary.library);
             let folders =
                 Vec::from_iter(library.search_paths.iter().filter(|folder| folder.starts_with('/')));
             if target.os == Os::Linux && Family::of(path).is_none() {

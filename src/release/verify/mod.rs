@@ -9,11 +9,12 @@ mod target;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use bytesize::ByteSize;
+use bytesize::{ByteSize, MIB};
 
 use self::binaries::Binaries;
 use super::wheel::Wheel;
 use super::{about, finding, name_of};
+use crate::audit::{self, entry_points, paths};
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::process::check_interrupt;
@@ -44,6 +45,8 @@ struct Report {
     /// What whlfactory never leaves in a wheel, though working wheels of other tools have it.
     doubts: Vec<Error>,
     warnings: Vec<Error>,
+    /// What a build would have said too.
+    audit: audit::Report,
 }
 
 pub fn verify(wheels: &[PathBuf], checks: &Checks, observer: &dyn Observer) -> Result<Verdict> {
@@ -76,9 +79,29 @@ fn examine(path: &Path, checks: &Checks, external: &External, report: &mut Repor
     report.findings.extend(checks.pypi.into_iter().flat_map(|limit| pypi::refusals(&wheel, limit)));
     let mut binaries = Binaries::new(&wheel);
     report.findings.extend(wheel.read_all(&mut binaries)?);
-    binaries.check(&wheel, external, report);
     let is_ours = metadata::values(&wheel_file, "Generator").any(|tool| tool.starts_with("whlfactory "));
+    binaries.check(&wheel, external, is_ours, report);
+    check_text(&mut wheel, &mut report.audit)?;
+    report.findings.extend(report.audit.errors());
+    report.warnings.extend(report.audit.warnings());
     if is_ours { &mut report.findings } else { &mut report.warnings }.append(&mut report.doubts);
+    Ok(())
+}
+
+/// The entry points, and the files that tell other tools where things are.
+fn check_text(wheel: &mut Wheel, report: &mut audit::Report) -> Result<()> {
+    if wheel.archive.has(&format!("{}/entry_points.txt", wheel.dist_info)) {
+        let text = wheel.own_text("entry_points.txt")?;
+        let files = wheel.archive.members.iter().map(|member| member.name.as_str());
+        entry_points::check(&text, files, wheel.metadata.get("Requires-Dist").is_some(), report);
+    }
+    let members = wheel.archive.members.iter().filter(|it| it.size < MIB && paths::holds_locations(&it.name));
+    for member in Vec::from_iter(members.cloned()) {
+        wheel.archive.stream(&member, |text| {
+            paths::check_locations(&member.name, text, report);
+            Ok(())
+        })?;
+    }
     Ok(())
 }
 

@@ -1,0 +1,145 @@
+//! Compilers' options that tie code to the machine that builds it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::portability::FLOATS;
+use super::report::{Fault, Report};
+
+const NATIVE: Fault = Fault {
+    message: "the code is compiled for this machine's own processor or GPU (`native`), and may crash on others",
+    cure: "remove the option, or name the oldest processor to support, such as -march=x86-64-v2; \
+        many projects have a CMake option for this, which `build.define` can set",
+};
+
+/// What compilers read by themselves, or build scripts pass on to them.
+const VARIABLES: &str = "CFLAGS CXXFLAGS CPPFLAGS FFLAGS FCFLAGS CUDAFLAGS HIPFLAGS NVCCFLAGS NVCC_PREPEND_FLAGS \
+    NVCC_APPEND_FLAGS HIPCC_COMPILE_FLAGS_APPEND CCC_OVERRIDE_OPTIONS CL _CL_";
+
+/// Of response files.
+const DEEPEST: u32 = 8;
+const LARGEST: u64 = 16 << 20;
+
+/// An option that chooses the processor, in GCC's, Clang's, rustc's, NVIDIA's, AMD's or Intel's spelling. It may stand
+/// inside another, as in `-Xcompiler=-O3,-march=native`.
+static TARGET: LazyLock<Regex> = LazyLock::new(|| {
+    let processor = "--?march|--?mcpu|-target-cpu|(?:-C ?|--codegen[= ])target[-_]cpu|-tp";
+    let gpu = "-arch|--gpu-architecture|--offload-arch|--amdgpu-target|--cuda-gpu-arch";
+    let option =
+        format!(r"(?:(?<last>{processor})|{gpu})[= ](?<value>[\w-]+)|(?<host>(?:-x|[-/]Qx)(?i:host))\b");
+    Regex::new(&format!(r#"(?:^|[\s,;:="'`+])(?<option>{option})"#)).expect("a valid pattern")
+});
+
+/// Reports `place` if the text has such an option, and no later one overrides it.
+pub fn check_text(text: &str, place: &str, report: &mut Report) {
+    // Nearly all of a large project's thousands of commands end here.
+    if !["native", "host", "Host", "HOST"].iter().any(|word| text.contains(word)) {
+        return;
+    }
+    let mut chosen = BTreeMap::new();
+    for found in TARGET.captures_iter(text) {
+        let option = found.name("option").map_or("", |it| it.as_str());
+        let is_native = found.name("value").is_none_or(|it| ["native", "host"].contains(&it.as_str()));
+        // A compiler takes one processor, and any number of GPUs.
+        let kind =
+            found.name("last").map_or(option, |name| name.as_str().trim_start_matches(['-', 'C', ' ']));
+        chosen.insert(kind, is_native.then_some(option));
+    }
+    chosen.into_values().flatten().for_each(|option| report.warn(NATIVE, format!("{option} for {place}")));
+}
+
+/// The words of a compile or a link that runs in `folder`.
+pub fn check_command(words: &[String], folder: &Path, place: &str, report: &mut Report) {
+    let mut words = expand(words, folder, DEEPEST);
+    // A macro may quote the options of some other build.
+    words.retain(|word| !word.starts_with("-D"));
+    check_text(&words.join(" "), place, report);
+}
+
+/// For MinGW, whose constructors cannot be told from the binary as those of an ELF file can.
+pub fn check_library_link(words: &[String], folder: &Path, place: &str, report: &mut Report) {
+    let words = expand(words, folder, DEEPEST);
+    let is_undone = words.iter().any(|word| word == "-mno-daz-ftz");
+    let options = ["-ffast-math", "-Ofast", "-funsafe-math-optimizations", "-mdaz-ftz", "-mpc32", "-mpc64"];
+    for option in words.iter().filter(|word| !is_undone && options.contains(&word.as_str())) {
+        report.warn(FLOATS, format!("{place} was linked with {option}"));
+    }
+}
+
+/// Also in cc-rs' spellings, such as `TARGET_CFLAGS` and `CFLAGS_x86_64_unknown_linux_gnu`.
+pub fn is_read_by_compilers(variable: &str) -> bool {
+    let bare = variable.trim_start_matches("TARGET_").trim_start_matches("HOST_");
+    let is_for_target = |rest: &str| rest.starts_with('_') && rest.contains(char::is_lowercase);
+    let mut rests = VARIABLES.split_whitespace().filter_map(|known| bare.strip_prefix(known));
+    rests.any(|rest| rest.is_empty() || is_for_target(rest))
+}
+
+/// With the words of each response file in its place.
+fn expand(words: &[String], folder: &Path, depth: u32) -> Vec<String> {
+    let mut expanded = Vec::new();
+    for (index, word) in words.iter().enumerate() {
+        let follows_option =
+            index > 0 && ["--options-file", "-optf", "--config"].contains(&&*words[index - 1]);
+        let named = ["@", "--options-file=", "--config="].iter().find_map(|start| word.strip_prefix(start));
+        let file =
+            named.or(follows_option.then_some(word)).filter(|_| depth > 0).map(|name| folder.join(name));
+        let is_small = |file: &&Path| file.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST);
+        match file.as_deref().filter(is_small).and_then(|file| std::fs::read_to_string(file).ok()) {
+            Some(text) => {
+                expanded.extend(expand(&shlex::split(&text).unwrap_or_default(), folder, depth - 1))
+            }
+            None => expanded.push(word.clone()),
+        }
+    }
+    expanded
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn found(command: &str) -> String {
+        let mut report = Report::default();
+        check_command(&shlex::split(command).unwrap(), Path::new(""), "a.c", &mut report);
+        Vec::from_iter(report.warnings().flat_map(|warning| warning.details)).join("; ")
+    }
+
+    #[test]
+    fn each_compilers_spelling_is_known() {
+        for (command, option) in [
+            ("gcc -O2 -march=native -c a.c", "-march=native"),
+            ("gcc -march=x86-64 -march=native", "-march=native"),
+            ("gfortran -mcpu=native+sve", "-mcpu=native"),
+            ("icx -xHost", "-xHost"),
+            ("icx-cl /QxHOST", "/QxHOST"),
+            ("clang-cl /clang:-march=native", "-march=native"),
+            ("nvcc -Xcompiler=-O3,-march=native", "-march=native"),
+            ("nvcc -Xcompiler '-fPIC -march=native'", "-march=native"),
+            ("nvcc -arch native -arch=sm_80", "-arch native"),
+            ("nvcc --gpu-architecture=native", "--gpu-architecture=native"),
+            ("hipcc -Xarch_host -march=native", "-march=native"),
+            ("hipcc --offload-arch=native --offload-arch=gfx90a", "--offload-arch=native"),
+            ("nvc++ -tp=host", "-tp=host"),
+            ("rustc -C target-cpu=native", "-C target-cpu=native"),
+            ("rustc -Ctarget-cpu=native", "-Ctarget-cpu=native"),
+        ] {
+            assert_eq!(found(command), format!("{option} for a.c"));
+        }
+    }
+
+    #[test]
+    fn other_options_raise_no_alarm() {
+        for command in [
+            "gcc -mtune=native -mavx2 -march=haswell",
+            "gcc -march=native -march=x86-64-v2",
+            "gcc '-DBUILT_WITH=\"-O2 -march=native\"' -I/src/x-march=native native.c",
+            "rustc -Ctarget-cpu=native -C target-cpu=x86-64 -L native=/lib",
+            "clang -arch arm64 -xhostile",
+        ] {
+            assert_eq!(found(command), "", "{command}");
+        }
+    }
+}

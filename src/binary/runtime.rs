@@ -1,0 +1,121 @@
+//! What an ELF file asks of the processor and does to the process that loads it.
+
+use std::collections::BTreeSet;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+use std::sync::LazyLock;
+
+use object::read::elf::{Dyn, FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable};
+use object::{Endianness, FileKind, ReadCache, ReadRef, elf};
+use regex::bytes::Regex;
+
+use super::{Data, Failure, Instructions};
+use crate::error::{Error, Result};
+
+/// How much of a table or of the debug strings is read. Constructors and compilers' options come early in them.
+const MOST_READ: u64 = 1 << 20;
+
+/// The constructors that GCC links for these options, in x86-64 and aarch64 code.
+static CONSTRUCTORS: LazyLock<[(Regex, &str); 2]> = LazyLock::new(|| {
+    let fast_math =
+        r"\x0f\xae\x5c\x24.{1,12}\x40\x80\x00\x00.{0,8}\x0f\xae\x54\x24|\x00\x20\xa0\x52\x00\x44\x1b\xd5";
+    let precision = r"\xd9\x7c\x24.{1,20}\xd9\x6c\x24";
+    [(fast_math, "-ffast-math or -Ofast"), (precision, "-mpc32, -mpc64 or -mpc80")].map(|(code, options)| {
+        (Regex::new(&format!("(?s-u)^.{{0,8}}(?:{code})")).expect("a valid pattern"), options)
+    })
+});
+
+/// GCC records `-march=native` as the processor's name and a list of its features, which starts with MMX.
+static NATIVE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u) -m(?:arch|cpu)=native| -march=[\w-]+ -mmmx -m").expect("a valid pattern")
+});
+
+/// All is false or empty for a file that is not ELF.
+#[derive(Clone, Debug, Default)]
+pub struct Runtime {
+    pub is_program: bool,
+    pub has_executable_stack: bool,
+    /// The link options whose constructors change how the whole process calculates.
+    pub float_options: Vec<&'static str>,
+    /// Whether its debug information says that it was compiled for the builder's own processor.
+    pub records_native: bool,
+    /// x86-64 only.
+    pub instructions: Instructions,
+}
+
+impl Runtime {
+    /// Without `with_code`, only the headers are read.
+    pub fn read(path: &Path, with_code: bool) -> Result<Self> {
+        let data = &ReadCache::new(fs_err::File::open(path)?);
+        let code = with_code.then(|| fs_err::File::open(path)).transpose()?;
+        match FileKind::parse(data) {
+            Ok(FileKind::Elf32) => parse::<elf::FileHeader32<Endianness>>(data, code),
+            Ok(FileKind::Elf64) => parse::<elf::FileHeader64<Endianness>>(data, code),
+            _ => Ok(Self::default()),
+        }
+        .map_err(|error| Error::step(format!("cannot read {} as ELF: {error}", path.display())))
+    }
+}
+
+fn parse<Elf: FileHeader<Endian = Endianness>>(
+    data: Data,
+    code: Option<fs_err::File>,
+) -> Result<Runtime, Failure> {
+    let header = Elf::parse(data)?;
+    let endian = header.endian()?;
+    let (segments, machine) = (header.program_headers(endian, data)?, header.e_machine(endian));
+    let segment = |kind| segments.iter().find(|segment| segment.p_type(endian) == kind);
+    let entries = segment(elf::PT_DYNAMIC).map(|it| it.dynamic(endian, data)).transpose()?.flatten();
+    // The loader tells a debugger of the libraries through this entry, which only programs have.
+    let is_program = entries.is_none_or(|entries| entries.iter().any(|it| it.d_tag(endian) == elf::DT_DEBUG));
+    let has_executable_stack = match segment(elf::PT_GNU_STACK) {
+        Some(stack) => stack.p_flags(endian).contains(elf::PF_X),
+        None => [elf::EM_X86_64, elf::EM_386, elf::EM_ARM, elf::EM_S390].contains(&machine),
+    };
+    let mut runtime = Runtime { is_program, has_executable_stack, ..Runtime::default() };
+    let Some(mut code) = code else { return Ok(runtime) };
+
+    let sections = header.sections(endian, data)?;
+    let range = |name: &str| sections.section_by_name(endian, name.as_bytes())?.1.file_range(endian);
+    let start = |name| range(name).and_then(|(at, size)| data.read_bytes_at(at, size.min(MOST_READ)).ok());
+    runtime.records_native =
+        [".GCC.command.line", ".debug_str"].into_iter().filter_map(start).any(|text| NATIVE.is_match(text));
+    for address in constructors(&sections, endian, data) {
+        let code = segments.iter().filter(|it| it.p_type(endian) == elf::PT_LOAD).find_map(|segment| {
+            let (offset, size) = segment.file_range(endian);
+            let inside =
+                address.checked_sub(segment.p_vaddr(endian).into()).filter(|inside| *inside < size)?;
+            data.read_bytes_at(offset.checked_add(inside)?, (size - inside).min(48)).ok()
+        });
+        let known = CONSTRUCTORS.iter().filter(|(pattern, _)| pattern.is_match(code.unwrap_or_default()));
+        runtime.float_options.extend(known.map(|(_, options)| options));
+    }
+    if let Some((offset, size)) = range(".text").filter(|_| machine == elf::EM_X86_64) {
+        code.seek(SeekFrom::Start(offset))?;
+        runtime.instructions = Instructions::count(code.take(size))?;
+    }
+    Ok(runtime)
+}
+
+/// Their addresses. Some linkers write them in the list itself, and others only in its relocations.
+fn constructors<'a, Elf: FileHeader<Endian = Endianness>>(
+    sections: &SectionTable<'a, Elf, Data<'a>>,
+    endian: Endianness,
+    data: Data<'a>,
+) -> BTreeSet<u64> {
+    let of_kind = |kind| sections.iter().filter(move |section| section.sh_type(endian) == kind);
+    let start = |section: &Elf::SectionHeader| {
+        let (offset, size) = section.file_range(endian).unwrap_or_default();
+        data.read_bytes_at(offset, size.min(MOST_READ)).unwrap_or_default()
+    };
+    let Some(list) = of_kind(elf::SHT_INIT_ARRAY).next() else { return BTreeSet::new() };
+    let written = start(list).as_chunks().0.iter().map(|address| u64::from_le_bytes(*address));
+    let first: u64 = list.sh_addr(endian).into();
+    let places = first..first.saturating_add(list.sh_size(endian).into());
+    let relocations = of_kind(elf::SHT_RELA).take(1).map(start).flat_map(|bytes| {
+        let count = bytes.len() / size_of::<Elf::Rela>();
+        bytes.read_slice_at::<Elf::Rela>(0, count).unwrap_or_default()
+    });
+    let relocated = relocations.filter(|it| places.contains(&it.r_offset(endian).into()));
+    written.chain(relocated.map(|it| it.r_addend(endian).into().cast_unsigned())).collect()
+}
