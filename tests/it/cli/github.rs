@@ -65,39 +65,6 @@ fn a_wrong_release_is_refused() {
 }
 
 #[test]
-fn logs_are_folded_errors_annotated_and_the_table_summarised() {
-    let mut project = Project::sample(CHECKED);
-    let home = project.root.parent().unwrap().to_owned();
-    project
-        .set("GITHUB_ACTIONS", "true")
-        .set("GITHUB_WORKSPACE", &home)
-        .set("GITHUB_STEP_SUMMARY", home.join("summary"));
-    let run = project.cmake("message(\"::error::only text\")").build("--python 3.11");
-    assert_eq!(run.wheels().len(), 1);
-    let (_, folded) = run.stderr.split_once("::group::the log of 3.11\n::stop-commands::").unwrap();
-    let (token, log) = folded.split_once('\n').unwrap();
-    assert!(log.split_once(&format!("::{token}::\n::endgroup::")).unwrap().0.contains("::error::only text"));
-    let summary = fs_err::read_to_string(home.join("summary")).unwrap();
-    assert!(
-        summary.contains("| wheel | size |")
-            && summary.contains(" | 3 | 0 | ")
-            && summary.contains("1 of 1 wheel"),
-        "{summary}"
-    );
-
-    project.cmake("target_compile_definitions(core PRIVATE TAG=${Python_VERSION_MINOR})");
-    project
-        .run("--python 3.11,3.12 --no-test")
-        .exits(3)
-        .says("\n::error title=switching to Python 3.12 would recompile");
-    project.write("core/first.c", "\n#error 100% wrong");
-    let run = project.run("--python 3.11").exits(1).says("\n::error file=project/core/first.c,line=2,title=");
-    run.says("::#error 100%25 wrong\n");
-    project.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.18)\nproject(a NONE)\nno_such()");
-    project.run("--python 3.11").exits(1).says("\n::error file=project/CMakeLists.txt,line=3,");
-}
-
-#[test]
 fn verify_names_the_cells_that_a_release_lacks() {
     let project = Project::sample(
         "python: [3.11, 3.12]\nplatforms: [linux_x86_64, win_amd64]\nflavours: {cpu: , other: {platforms: [linux_x86_64]}}",
@@ -135,4 +102,44 @@ fn a_mistyped_platform_is_told_on_any_machine_and_an_outline_has_the_version() {
     let table =
         project.write("whlfactory.yaml", "flavours: {cpu: }").build("plan --platform win_arm64").stdout;
     assert!(table.contains("sample-1.0+cpu-?") && !table.contains("fetched"), "{table}");
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn logs_are_folded_errors_annotated_and_the_table_summarised() {
+        let mut project = Project::sample(CHECKED);
+        let home = project.root.parent().unwrap().to_owned();
+        project
+            .set("GITHUB_ACTIONS", "true")
+            .set("GITHUB_WORKSPACE", &home)
+            .set("GITHUB_STEP_SUMMARY", home.join("summary"));
+        let run = project.cmake("message(\"::error::only text\")").build("--python 3.11");
+        assert_eq!(run.wheels().len(), 1);
+        let (_, folded) = run.stderr.split_once("::group::the log of 3.11\n::stop-commands::").unwrap();
+        let (token, log) = folded.split_once('\n').unwrap();
+        assert!(
+            log.split_once(&format!("::{token}::\n::endgroup::")).unwrap().0.contains("::error::only text")
+        );
+        let summary = fs_err::read_to_string(home.join("summary")).unwrap();
+        assert!(
+            summary.contains("| wheel | size |")
+                && summary.contains(" | 3 | 0 | ")
+                && summary.contains("1 of 1 wheel"),
+            "{summary}"
+        );
+
+        project.cmake("target_compile_definitions(core PRIVATE TAG=${Python_VERSION_MINOR})");
+        project
+            .run("--python 3.11,3.12 --no-test")
+            .exits(3)
+            .says("\n::error title=switching to Python 3.12 would recompile");
+        project.write("core/first.c", "\n#error 100% wrong");
+        let run =
+            project.run("--python 3.11").exits(1).says("\n::error file=project/core/first.c,line=2,title=");
+        run.says("::#error 100%25 wrong\n");
+        project.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.18)\nproject(a NONE)\nno_such()");
+        project.run("--python 3.11").exits(1).says("\n::error file=project/CMakeLists.txt,line=3,");
+    }
 }

@@ -33,88 +33,6 @@ fn answer(run: &Run, at: usize) -> String {
     evaluate(&run.wheels()[at], "3.12", "import sample; print(sample.answer)")
 }
 
-#[test]
-fn a_cmake_project_with_no_metadata_and_no_install_builds() {
-    let project = sample_without(&["pyproject.toml"]);
-    project.replace("CMakeLists.txt", "install(TARGETS core _native DESTINATION sample)", "");
-    project.replace("CMakeLists.txt", "project(sample", "project(Other-Name VERSION 1.10");
-    let run = init_and_build(&project);
-    assert_eq!([&run.names()[0], &answer(&run, 0)], ["other_name-1.10-cp312-cp312", "42"]);
-
-    let project = sample_without(&["pyproject.toml"]);
-    project.write("CMakeLists.txt", "project(sample C)\nadd_library(${PROJECT_NAME} SHARED core/first.c)");
-    let load = "import ctypes\nanswer = ctypes.CDLL(__path__[0] + '/libsample.so').first()";
-    let run = init_and_build(project.write("src/sample/__init__.py", load));
-    assert_eq!([&run.names()[0], &answer(&run, 0)], ["sample-0.1.0-py3-none", "40"]);
-}
-
-#[test]
-fn the_shipped_schema_is_current_and_agrees_with_the_parser() {
-    let project = Project::empty();
-    let shipped = fs_err::read_to_string(Path::new(ROOT).join("docs/recipe.schema.json")).unwrap();
-    assert!(
-        project.build("schema").stdout == shipped,
-        "run: cargo run -q -- schema > docs/recipe.schema.json"
-    );
-
-    let examples = walkdir::WalkDir::new(Path::new(ROOT).join("recipes")).max_depth(2).into_iter().flatten();
-    let mut recipes = Vec::from_iter(examples.map(walkdir::DirEntry::into_path));
-    recipes.retain(|path| path.extension().is_some_and(|suffix| suffix == "yaml"));
-    assert!(recipes.len() >= 2);
-    let loose = "python: [3.10]\nproject: {name: a, version: 1}\nos: {linux: null}\nwheel: {label: false}
-build: {mode: Debug, define: {A: 1, B: true, C: null}, forward-env: [A*, {define: B, from: [C]}]}
-flavours: {a: null, b: {gpu: {archs: [75, 8.0]}, test: null, optional: true}}";
-    for (name, text) in [("empty.yaml", ""), ("loose.yaml", loose)] {
-        recipes.push(project.write(name, text).root.join(name));
-        assert!(!project.run(&format!("plan {name}")).stderr.contains(&format!("{name}:")));
-    }
-    validate(&recipes).unwrap();
-    for (text, culprit) in [
-        ("biuld: {}", "biuld"),
-        ("flavours: {a: {os: {linux: {sdk: {header: []}}}}}", "header"),
-        ("build: {mode: fast}", "fast"),
-        ("stage: [{form: a}]", "form"),
-    ] {
-        project.write("whlfactory.yaml", text).run("plan").exits(2).says(culprit);
-        let refusal = validate(&[project.root.join("whlfactory.yaml")]).unwrap_err().to_string();
-        assert!(refusal.contains(culprit), "{refusal}");
-    }
-}
-
-#[test]
-fn a_modules_output_name_and_folder_are_followed() {
-    for (variable, property) in [
-        ("set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)", ""),
-        ("", "LIBRARY_OUTPUT_DIRECTORY \"${CMAKE_CURRENT_SOURCE_DIR}/out\""),
-    ] {
-        let project = sample_without(&["pyproject.toml"]);
-        let lists =
-            project.read("CMakeLists.txt").replace("_native", "binding").replace("install(", "# install(");
-        project.write("CMakeLists.txt", &lists.replace("file(GLOB", &format!("{variable}\nfile(GLOB")));
-        project.replace(
-            "CMakeLists.txt",
-            "INSTALL_RPATH \"$ORIGIN\"",
-            &format!("OUTPUT_NAME _native {property}"),
-        );
-        assert_eq!(answer(&init_and_build(&project), 0), "42");
-    }
-}
-
-#[test]
-fn a_program_crate_gets_a_script_and_setup_pys_settings_a_warning() {
-    let project = Project::empty();
-    project.write("Cargo.toml", "[package]\nname = 'tool'\nversion = '1.0.0'\nedition = '2021'");
-    let run = init_and_build(project.write("src/main.rs", "fn main() {}"));
-    assert!(crate::harness::members(&run.wheels()[0]).contains_key("tool-1.0.0.data/scripts/tool"));
-
-    let project = sample_without(&["CMakeLists.txt"]);
-    project
-        .write("setup.py", "Extension('a', [], define_macros=[('A', '1')])")
-        .build("init")
-        .says("define_macros");
-    assert!(project.read("whlfactory.yaml").contains("define_macros"));
-}
-
 mod needs_cuda {
     use super::*;
 
@@ -205,5 +123,95 @@ mod needs_cuda_and_pyo3 {
             project.write("python/sample/__init__.py", "from .native import __name__ as answer"),
         );
         assert_eq!([&run.names()[0], &answer(&run, 0)], ["fast_sum-0.3.0-cp312-cp312", "sample.native"]);
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn a_cmake_project_with_no_metadata_and_no_install_builds() {
+        let project = sample_without(&["pyproject.toml"]);
+        project.replace("CMakeLists.txt", "install(TARGETS core _native DESTINATION sample)", "");
+        project.replace("CMakeLists.txt", "project(sample", "project(Other-Name VERSION 1.10");
+        let run = init_and_build(&project);
+        assert_eq!([&run.names()[0], &answer(&run, 0)], ["other_name-1.10-cp312-cp312", "42"]);
+
+        let project = sample_without(&["pyproject.toml"]);
+        project
+            .write("CMakeLists.txt", "project(sample C)\nadd_library(${PROJECT_NAME} SHARED core/first.c)");
+        let load = "import ctypes\nanswer = ctypes.CDLL(__path__[0] + '/libsample.so').first()";
+        let run = init_and_build(project.write("src/sample/__init__.py", load));
+        assert_eq!([&run.names()[0], &answer(&run, 0)], ["sample-0.1.0-py3-none", "40"]);
+    }
+
+    #[test]
+    fn the_shipped_schema_is_current_and_agrees_with_the_parser() {
+        let project = Project::empty();
+        let shipped = fs_err::read_to_string(Path::new(ROOT).join("docs/recipe.schema.json")).unwrap();
+        assert!(
+            project.build("schema").stdout == shipped,
+            "run: cargo run -q -- schema > docs/recipe.schema.json"
+        );
+
+        let examples =
+            walkdir::WalkDir::new(Path::new(ROOT).join("recipes")).max_depth(2).into_iter().flatten();
+        let mut recipes = Vec::from_iter(examples.map(walkdir::DirEntry::into_path));
+        recipes.retain(|path| path.extension().is_some_and(|suffix| suffix == "yaml"));
+        assert!(recipes.len() >= 2);
+        let loose = "python: [3.10]\nproject: {name: a, version: 1}\nos: {linux: null}\nwheel: {label: false}
+build: {mode: Debug, define: {A: 1, B: true, C: null}, forward-env: [A*, {define: B, from: [C]}]}
+flavours: {a: null, b: {gpu: {archs: [75, 8.0]}, test: null, optional: true}}";
+        for (name, text) in [("empty.yaml", ""), ("loose.yaml", loose)] {
+            recipes.push(project.write(name, text).root.join(name));
+            assert!(!project.run(&format!("plan {name}")).stderr.contains(&format!("{name}:")));
+        }
+        validate(&recipes).unwrap();
+        for (text, culprit) in [
+            ("biuld: {}", "biuld"),
+            ("flavours: {a: {os: {linux: {sdk: {header: []}}}}}", "header"),
+            ("build: {mode: fast}", "fast"),
+            ("stage: [{form: a}]", "form"),
+        ] {
+            project.write("whlfactory.yaml", text).run("plan").exits(2).says(culprit);
+            let refusal = validate(&[project.root.join("whlfactory.yaml")]).unwrap_err().to_string();
+            assert!(refusal.contains(culprit), "{refusal}");
+        }
+    }
+
+    #[test]
+    fn a_modules_output_name_and_folder_are_followed() {
+        for (variable, property) in [
+            ("set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib)", ""),
+            ("", "LIBRARY_OUTPUT_DIRECTORY \"${CMAKE_CURRENT_SOURCE_DIR}/out\""),
+        ] {
+            let project = sample_without(&["pyproject.toml"]);
+            let lists = project
+                .read("CMakeLists.txt")
+                .replace("_native", "binding")
+                .replace("install(", "# install(");
+            project.write("CMakeLists.txt", &lists.replace("file(GLOB", &format!("{variable}\nfile(GLOB")));
+            project.replace(
+                "CMakeLists.txt",
+                "INSTALL_RPATH \"$ORIGIN\"",
+                &format!("OUTPUT_NAME _native {property}"),
+            );
+            assert_eq!(answer(&init_and_build(&project), 0), "42");
+        }
+    }
+
+    #[test]
+    fn a_program_crate_gets_a_script_and_setup_pys_settings_a_warning() {
+        let project = Project::empty();
+        project.write("Cargo.toml", "[package]\nname = 'tool'\nversion = '1.0.0'\nedition = '2021'");
+        let run = init_and_build(project.write("src/main.rs", "fn main() {}"));
+        assert!(crate::harness::members(&run.wheels()[0]).contains_key("tool-1.0.0.data/scripts/tool"));
+
+        let project = sample_without(&["CMakeLists.txt"]);
+        project
+            .write("setup.py", "Extension('a', [], define_macros=[('A', '1')])")
+            .build("init")
+            .says("define_macros");
+        assert!(project.read("whlfactory.yaml").contains("define_macros"));
     }
 }

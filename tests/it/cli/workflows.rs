@@ -66,46 +66,6 @@ fn run_steps(project: &Project, steps: &Value, context: &Context) {
     }
 }
 
-#[test]
-fn the_reusable_workflows_steps_plan_build_verify_and_publish() {
-    let mut project = Project::sample(&format!("{CHECKED}python: [3.11, 3.12]\nflavours: {{one: , two: }}"));
-    let home = project.home.path().to_owned();
-    let (output, packages) = (home.join("output"), home.join("packages"));
-    project
-        .prefer(PathBuf::from(env!("CARGO_BIN_EXE_whlfactory")).parent().unwrap())
-        .set("GITHUB_OUTPUT", &output);
-    project
-        .set("TWINE_USERNAME", "maria")
-        .set("TWINE_PASSWORD", "right-s3cret")
-        .write("set up.sh", "echo \"$1 $2\" >>prepared");
-    let index = Site::start(&packages, "pypiserver 99 --disable-fallback");
-
-    let workflow = read("workflows/wheels.yml");
-    let given = [("set-up", "set up.sh".to_owned()), ("repository-url", index.url.clone())];
-    let mut context = with_defaults(
-        &workflow["on"]["workflow_call"]["inputs"],
-        given.map(|(name, value)| (name.to_owned(), value)),
-    );
-    context.insert("env.PROJECT".to_owned(), fill(&workflow["env"]["PROJECT"], &context));
-    let run = |job: &str, context: &Context| run_steps(&project, &workflow["jobs"][job]["steps"], context);
-    run("plan", &context);
-    let matrix: Value =
-        serde_yaml::from_str(fs_err::read_to_string(&output).unwrap().strip_prefix("matrix=").unwrap())
-            .unwrap();
-    for job in matrix["include"].as_sequence().unwrap() {
-        let values = entries(job).map(|(name, value)| (format!("matrix.{name}"), fill(value, &context)));
-        run("build", &context.clone().into_iter().chain(values).collect());
-    }
-    run("verify", &context);
-    run("publish", &context);
-    assert_eq!(
-        fs_err::read_to_string(home.join("prepared")).unwrap(),
-        "linux_x86_64 one\nlinux_x86_64 two\n"
-    );
-    assert_eq!(fs_err::read_to_string(&output).unwrap().matches(".whl\n").count(), 4);
-    assert_eq!(fs_err::read_dir(&packages).unwrap().count(), 4);
-}
-
 mod needs_actionlint {
     use super::*;
 
@@ -130,5 +90,51 @@ mod needs_actionlint {
             let output = Command::new(&shellcheck).arg("--shell=bash").arg(script.path()).output().unwrap();
             assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
         }
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn the_reusable_workflows_steps_plan_build_verify_and_publish() {
+        let mut project =
+            Project::sample(&format!("{CHECKED}python: [3.11, 3.12]\nflavours: {{one: , two: }}"));
+        let home = project.home.path().to_owned();
+        let (output, packages) = (home.join("output"), home.join("packages"));
+        project
+            .prefer(PathBuf::from(env!("CARGO_BIN_EXE_whlfactory")).parent().unwrap())
+            .set("GITHUB_OUTPUT", &output);
+        project
+            .set("TWINE_USERNAME", "maria")
+            .set("TWINE_PASSWORD", "right-s3cret")
+            .write("set up.sh", "echo \"$1 $2\" >>prepared");
+        let index = Site::start(&packages, "pypiserver 99 --disable-fallback");
+
+        let workflow = read("workflows/wheels.yml");
+        let given = [("set-up", "set up.sh".to_owned()), ("repository-url", index.url.clone())];
+        let mut context = with_defaults(
+            &workflow["on"]["workflow_call"]["inputs"],
+            given.map(|(name, value)| (name.to_owned(), value)),
+        );
+        context.insert("env.PROJECT".to_owned(), fill(&workflow["env"]["PROJECT"], &context));
+        let run =
+            |job: &str, context: &Context| run_steps(&project, &workflow["jobs"][job]["steps"], context);
+        run("plan", &context);
+        let matrix: Value =
+            serde_yaml::from_str(fs_err::read_to_string(&output).unwrap().strip_prefix("matrix=").unwrap())
+                .unwrap();
+        for job in matrix["include"].as_sequence().unwrap() {
+            let values = entries(job).map(|(name, value)| (format!("matrix.{name}"), fill(value, &context)));
+            run("build", &context.clone().into_iter().chain(values).collect());
+        }
+        run("verify", &context);
+        run("publish", &context);
+        assert_eq!(
+            fs_err::read_to_string(home.join("prepared")).unwrap(),
+            "linux_x86_64 one\nlinux_x86_64 two\n"
+        );
+        assert_eq!(fs_err::read_to_string(&output).unwrap().matches(".whl\n").count(), 4);
+        assert_eq!(fs_err::read_dir(&packages).unwrap().count(), 4);
     }
 }

@@ -7,102 +7,11 @@ use crate::harness::{CHECKED, Project, evaluate, member, named_pipe, script, too
 const QUICK: &str = "--python 3.11 --no-test";
 
 #[test]
-fn a_flag_beats_a_variable_beats_the_recipe_beats_pyproject() {
-    let mut project = Project::sample(
-        "
-build:
-  mode: relwithdebinfo
-  define: {B: recipe, C: recipe, D: recipe, USE_E: recipe, WHO: '${flavour} ${python.version} ${env.GIVEN} ${env.DEFAULTED}'}
-  env: {GIVEN: default, DEFAULTED: default}
-  forward-env: ['USE_*', {define: RENAMED, from: [MAIN, ALIAS]}, {define: ALIASED, from: [UNSET, ALIAS]}]
-os: {linux: {build: {define: {SYSTEM: linux}}}, windows: {build: {define: {SYSTEM: windows}}}}
-",
-    );
-    project.append("pyproject.toml", "[tool.scikit-build]\ncmake.define = {A = 'pyproject', B = 'pyproject'}\ncmake.build-type = 'MinSizeRel'");
-    for (name, value) in [
-        ("CMAKE_ARGS", "-DC=variable -DD=variable"),
-        ("USE_E", "variable"),
-        ("GIVEN", "given"),
-        ("MAIN", "main"),
-        ("ALIAS", "alias"),
-    ] {
-        project.set(name, value);
-    }
-    let options = project.build(&format!("{QUICK} -D D=flag")).column("options").remove(0);
-    let names = ["A", "B", "C", "D", "USE_E", "RENAMED", "ALIASED", "WHO", "SYSTEM", "CMAKE_BUILD_TYPE"];
-    let expected = [
-        "pyproject",
-        "recipe",
-        "variable",
-        "flag",
-        "variable",
-        "main",
-        "alias",
-        "default 3.11 given default",
-        "linux",
-        "RelWithDebInfo",
-    ];
-    assert_eq!(names.map(|name| options[name].as_str().unwrap()), expected);
-
-    project.set("WHLFACTORY_MODE", "debug").set("WHLFACTORY_PYTHON", "3.12");
-    let run = project.build("--no-test");
-    assert_eq!(
-        (run.column("python"), &run.column("options")[0]["CMAKE_BUILD_TYPE"]),
-        (vec![json!("3.12")], &json!("Debug"))
-    );
-    assert_eq!(
-        project.build(&format!("{QUICK} --mode release")).column("options")[0]["CMAKE_BUILD_TYPE"],
-        "Release"
-    );
-}
-
-#[test]
 fn a_defines_text_reaches_cmake_as_text() {
     let mut project = Project::sample("build: {define: {ODD: '${env.ODD}'}}");
     let odd = "'a;b \"c\" ${d} $(e) \\f ]===] é '";
     project.set("ODD", odd).cmake("file(WRITE ${SKBUILD_PLATLIB_DIR}/odd.txt \"${ODD}\")");
     assert_eq!(member(&project.build(QUICK).wheels()[0], "odd.txt"), odd);
-}
-
-#[test]
-fn each_flavour_has_its_own_tree_label_and_name() {
-    let project = Project::sample(
-        "
-flavours:
-  cpu:
-  cpu-wide: {build: {define: {CMAKE_C_FLAGS: -DEXTRA=100}}}
-  pypi: {wheel: {name: Sample.Other, label: null}}
-  elsewhere: {platforms: [win_amd64]}
-  cuda: {gpu: {toolkit: cuda, path: /no/toolkit/here}}
-stage: [{template: version, to: sample/_version.py}]
-",
-    );
-    let run = project.build("--python 3.11 --cpu-only");
-    assert_eq!(
-        run.names(),
-        ["sample-1.0+cpu-cp311-cp311", "sample-1.0+cpu.wide-cp311-cp311", "sample_other-1.0-cp311-cp311"]
-    );
-    let code = "import sample, sample._version as v; print(sample.answer, v.__version__, v.flavour)";
-    assert_eq!(evaluate(&run.wheels()[1], "3.11", code), "142 1.0+cpu.wide cpu-wide");
-}
-
-#[test]
-fn prepare_runs_once_in_the_build_environment_unless_skipped() {
-    let mut project = Project::sample("prepare: [python prepare.py 'two words']\nbuild: {requires: [six]}");
-    project.write(
-        "prepare.py",
-        "import six, sys\nopen('ran.txt', 'a').write('%d %s;' % (sys.version_info[1], sys.argv[1]))",
-    );
-    project.build("--python 3.10,3.11 --no-test");
-    project.build(&format!("{QUICK} --no-prepare"));
-    project.set("WHLFACTORY_NO_PREPARE", "1").build(QUICK);
-    assert_eq!(project.read("ran.txt"), "10 two words;");
-    project
-        .set("WHLFACTORY_NO_PREPARE", "0")
-        .write("prepare.py", "raise SystemExit('no luck')")
-        .run(QUICK)
-        .exits(1)
-        .says("no luck");
 }
 
 #[test]
@@ -124,16 +33,6 @@ fn jobs_come_from_the_flag_then_the_variables() {
         assert_eq!(project.build(&format!("{QUICK} {flag}")).report["jobs"], jobs);
         assert!(project.read("build/whlfactory/default/logs/3.11.log").contains(&format!(" -j {jobs} ")));
     }
-}
-
-#[test]
-fn with_one_job_nothing_overlaps() {
-    let mut project =
-        Project::sample("test: {command: 'sh \"${source}/alone.sh\" python -c \"import sample\"'}");
-    let lock = project.home.path().join("lock");
-    project.set("LOCK", lock).write("alone.sh", "mkdir \"$LOCK\" || exit 1\n\"$@\" && rmdir \"$LOCK\"");
-    project.cmake("set_target_properties(core _native PROPERTIES C_COMPILER_LAUNCHER \"sh;${CMAKE_SOURCE_DIR}/alone.sh\")");
-    assert_eq!(project.build("--python 3.10,3.11,3.12 -j 1").wheels().len(), 3);
 }
 
 #[test]
@@ -213,5 +112,111 @@ mod needs_launchers {
                     >= 4
             );
         }
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn a_flag_beats_a_variable_beats_the_recipe_beats_pyproject() {
+        let mut project = Project::sample(
+        "
+build:
+  mode: relwithdebinfo
+  define: {B: recipe, C: recipe, D: recipe, USE_E: recipe, WHO: '${flavour} ${python.version} ${env.GIVEN} ${env.DEFAULTED}'}
+  env: {GIVEN: default, DEFAULTED: default}
+  forward-env: ['USE_*', {define: RENAMED, from: [MAIN, ALIAS]}, {define: ALIASED, from: [UNSET, ALIAS]}]
+os: {linux: {build: {define: {SYSTEM: linux}}}, windows: {build: {define: {SYSTEM: windows}}}}
+",
+    );
+        project.append("pyproject.toml", "[tool.scikit-build]\ncmake.define = {A = 'pyproject', B = 'pyproject'}\ncmake.build-type = 'MinSizeRel'");
+        for (name, value) in [
+            ("CMAKE_ARGS", "-DC=variable -DD=variable"),
+            ("USE_E", "variable"),
+            ("GIVEN", "given"),
+            ("MAIN", "main"),
+            ("ALIAS", "alias"),
+        ] {
+            project.set(name, value);
+        }
+        let options = project.build(&format!("{QUICK} -D D=flag")).column("options").remove(0);
+        let names = ["A", "B", "C", "D", "USE_E", "RENAMED", "ALIASED", "WHO", "SYSTEM", "CMAKE_BUILD_TYPE"];
+        let expected = [
+            "pyproject",
+            "recipe",
+            "variable",
+            "flag",
+            "variable",
+            "main",
+            "alias",
+            "default 3.11 given default",
+            "linux",
+            "RelWithDebInfo",
+        ];
+        assert_eq!(names.map(|name| options[name].as_str().unwrap()), expected);
+
+        project.set("WHLFACTORY_MODE", "debug").set("WHLFACTORY_PYTHON", "3.12");
+        let run = project.build("--no-test");
+        assert_eq!(
+            (run.column("python"), &run.column("options")[0]["CMAKE_BUILD_TYPE"]),
+            (vec![json!("3.12")], &json!("Debug"))
+        );
+        assert_eq!(
+            project.build(&format!("{QUICK} --mode release")).column("options")[0]["CMAKE_BUILD_TYPE"],
+            "Release"
+        );
+    }
+
+    #[test]
+    fn each_flavour_has_its_own_tree_label_and_name() {
+        let project = Project::sample(
+            "
+flavours:
+  cpu:
+  cpu-wide: {build: {define: {CMAKE_C_FLAGS: -DEXTRA=100}}}
+  pypi: {wheel: {name: Sample.Other, label: null}}
+  elsewhere: {platforms: [win_amd64]}
+  cuda: {gpu: {toolkit: cuda, path: /no/toolkit/here}}
+stage: [{template: version, to: sample/_version.py}]
+",
+        );
+        let run = project.build("--python 3.11 --cpu-only");
+        assert_eq!(
+            run.names(),
+            ["sample-1.0+cpu-cp311-cp311", "sample-1.0+cpu.wide-cp311-cp311", "sample_other-1.0-cp311-cp311"]
+        );
+        let code = "import sample, sample._version as v; print(sample.answer, v.__version__, v.flavour)";
+        assert_eq!(evaluate(&run.wheels()[1], "3.11", code), "142 1.0+cpu.wide cpu-wide");
+    }
+
+    #[test]
+    fn prepare_runs_once_in_the_build_environment_unless_skipped() {
+        let mut project =
+            Project::sample("prepare: [python prepare.py 'two words']\nbuild: {requires: [six]}");
+        project.write(
+            "prepare.py",
+            "import six, sys\nopen('ran.txt', 'a').write('%d %s;' % (sys.version_info[1], sys.argv[1]))",
+        );
+        project.build("--python 3.10,3.11 --no-test");
+        project.build(&format!("{QUICK} --no-prepare"));
+        project.set("WHLFACTORY_NO_PREPARE", "1").build(QUICK);
+        assert_eq!(project.read("ran.txt"), "10 two words;");
+        project
+            .set("WHLFACTORY_NO_PREPARE", "0")
+            .write("prepare.py", "raise SystemExit('no luck')")
+            .run(QUICK)
+            .exits(1)
+            .says("no luck");
+    }
+
+    #[test]
+    fn with_one_job_nothing_overlaps() {
+        let mut project =
+            Project::sample("test: {command: 'sh \"${source}/alone.sh\" python -c \"import sample\"'}");
+        let lock = project.home.path().join("lock");
+        project.set("LOCK", lock).write("alone.sh", "mkdir \"$LOCK\" || exit 1\n\"$@\" && rmdir \"$LOCK\"");
+        project.cmake("set_target_properties(core _native PROPERTIES C_COMPILER_LAUNCHER \"sh;${CMAKE_SOURCE_DIR}/alone.sh\")");
+        assert_eq!(project.build("--python 3.10,3.11,3.12 -j 1").wheels().len(), 3);
     }
 }

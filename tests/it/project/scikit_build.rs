@@ -72,80 +72,6 @@ cmake.define.OVERRIDDEN = "yes"
 "#;
 
 #[test]
-fn a_project_that_uses_many_keys_gives_scikit_build_cores_wheel() {
-    let project = Project::copy_of("tests/sample");
-    for name in [
-        "README.md",
-        "LICENSE",
-        "elsewhere/__init__.py",
-        "src/sample/notes.md",
-        "src/sample/private/a.py",
-        "src/sample/ignored.py",
-    ] {
-        project.write(name, "# Sample\n");
-    }
-    project.write("pyproject.toml", RICH).write(".gitignore", "ignored.py").write("script", "#!/usr/bin/python3 -u\nprint()\n").cmake(
-        r#"add_executable(unwanted core/first.c)
-        foreach(name SKBUILD SKBUILD_PROJECT_NAME SKBUILD_PROJECT_VERSION SKBUILD_PROJECT_VERSION_FULL SKBUILD_STATE SKBUILD_SOABI
-                SKBUILD_SABI_COMPONENT SKBUILD_SABI_VERSION CMAKE_BUILD_TYPE FROM_ARGS SWITCH LIST FROM_ENV OVERRIDDEN)
-          file(APPEND ${SKBUILD_PLATLIB_DIR}/sample/seen.txt "${name}=${${name}}\n")
-        endforeach()
-        install(FILES core/core.h DESTINATION ${SKBUILD_HEADERS_DIR} COMPONENT extras)
-        install(FILES core/core.h DESTINATION ${SKBUILD_DATA_DIR}/share)
-        install(FILES core/core.h DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
-        install(FILES core/core.h DESTINATION ${SKBUILD_NULL_DIR})
-        install(FILES core/core.h DESTINATION sample RENAME installed.tmp)
-        install(FILES core/core.h DESTINATION sample COMPONENT unwanted)
-        install(PROGRAMS script DESTINATION ${SKBUILD_SCRIPTS_DIR})"#,
-    );
-    let run = project.build("--python 3.11,3.12");
-    assert_eq!(run.names()[1], "sample-1.2.3rc1-7-cp312-cp312");
-    assert!(member(&run.wheels()[0], "seen.txt").ends_with("OVERRIDDEN=\n"));
-    assert_same_wheel(
-        &run.wheels()[1],
-        &peer_build(&project.root, "3.12", "--wheel", &project.home.path().join("peer")),
-    );
-}
-
-#[test]
-fn an_sdist_with_a_dynamic_version_asks_its_backend_once() {
-    let project = Project::copy_of("tests/sample");
-    let provider = "[tool.scikit-build.metadata.version]\nprovider = 'scikit_build_core.metadata.regex'\ninput = 'src/sample/__init__.py'";
-    project
-        .replace("pyproject.toml", "version = \"1.0\"", "dynamic = ['version']")
-        .append("pyproject.toml", provider);
-    project.append("src/sample/__init__.py", "__version__ = '2.5'");
-    let sdist = peer_build(&project.root, "3.12", "--sdist", &project.home.path().join("sdist"));
-    let elsewhere = Project::empty();
-    let arguments = format!("'{}' --python 3.11,3.12 --resume", sdist.display());
-    let run = elsewhere.build(&arguments);
-    assert_eq!(run.names(), ["sample-2.5-cp311-cp311", "sample-2.5-cp312-cp312"]);
-    assert_eq!(run.stderr.matches("asking the project's backend").count(), 1);
-    assert!(!elsewhere.root.join("build").exists() && !elsewhere.build(&arguments).stderr.contains("asking"));
-}
-
-#[test]
-fn a_setup_py_gives_the_metadata_and_the_packages() {
-    let project = Project::copy_of("tests/sample");
-    fs_err::remove_file(project.root.join("pyproject.toml")).unwrap();
-    let call = "name='other-name', version='0.' + '3', packages=['sample'], py_modules=['lone'], package_dir={'': 'lib'}, python_requires='>=3.10'";
-    fs_err::rename(project.root.join("src"), project.root.join("lib")).unwrap();
-    project
-        .write("lib/lone.py", "")
-        .write("setup.py", &format!("import setuptools\nsetuptools.setup({call})"));
-    project.run("--python 3.9,3.11").exits(2).says("3.9 is outside the project's requires-python");
-    let run = project.build("--python 3.11");
-    assert_eq!(run.names(), ["other_name-0.3-cp311-cp311"]);
-    assert_eq!(evaluate(&run.wheels()[0], "3.11", "import lone, sample; print(sample.answer)"), "42");
-    fs_err::rename(project.root.join("lib"), project.root.join("core/deep")).unwrap();
-    project
-        .replace("setup.py", "'lib'", "'core/deep'")
-        .run("--python 3.11")
-        .exits(1)
-        .says("`wheel.packages`");
-}
-
-#[test]
 fn a_project_that_needs_no_cmake_gives_one_pure_wheel() {
     let project = Project::copy_of("tests/sample");
     project
@@ -169,4 +95,84 @@ fn a_recipe_that_names_cmake_is_not_taken_for_a_maturin_project() {
     project.replace("pyproject.toml", "scikit_build_core.build", "maturin");
     project.append("pyproject.toml", "[tool.maturin]\nbindings = 'cffi'");
     assert_eq!(project.build("--python 3.12").wheels().len(), 1);
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn a_project_that_uses_many_keys_gives_scikit_build_cores_wheel() {
+        let project = Project::copy_of("tests/sample");
+        for name in [
+            "README.md",
+            "LICENSE",
+            "elsewhere/__init__.py",
+            "src/sample/notes.md",
+            "src/sample/private/a.py",
+            "src/sample/ignored.py",
+        ] {
+            project.write(name, "# Sample\n");
+        }
+        project.write("pyproject.toml", RICH).write(".gitignore", "ignored.py").write("script", "#!/usr/bin/python3 -u\nprint()\n").cmake(
+        r#"add_executable(unwanted core/first.c)
+        foreach(name SKBUILD SKBUILD_PROJECT_NAME SKBUILD_PROJECT_VERSION SKBUILD_PROJECT_VERSION_FULL SKBUILD_STATE SKBUILD_SOABI
+                SKBUILD_SABI_COMPONENT SKBUILD_SABI_VERSION CMAKE_BUILD_TYPE FROM_ARGS SWITCH LIST FROM_ENV OVERRIDDEN)
+          file(APPEND ${SKBUILD_PLATLIB_DIR}/sample/seen.txt "${name}=${${name}}\n")
+        endforeach()
+        install(FILES core/core.h DESTINATION ${SKBUILD_HEADERS_DIR} COMPONENT extras)
+        install(FILES core/core.h DESTINATION ${SKBUILD_DATA_DIR}/share)
+        install(FILES core/core.h DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
+        install(FILES core/core.h DESTINATION ${SKBUILD_NULL_DIR})
+        install(FILES core/core.h DESTINATION sample RENAME installed.tmp)
+        install(FILES core/core.h DESTINATION sample COMPONENT unwanted)
+        install(PROGRAMS script DESTINATION ${SKBUILD_SCRIPTS_DIR})"#,
+    );
+        let run = project.build("--python 3.11,3.12");
+        assert_eq!(run.names()[1], "sample-1.2.3rc1-7-cp312-cp312");
+        assert!(member(&run.wheels()[0], "seen.txt").ends_with("OVERRIDDEN=\n"));
+        assert_same_wheel(
+            &run.wheels()[1],
+            &peer_build(&project.root, "3.12", "--wheel", &project.home.path().join("peer")),
+        );
+    }
+
+    #[test]
+    fn an_sdist_with_a_dynamic_version_asks_its_backend_once() {
+        let project = Project::copy_of("tests/sample");
+        let provider = "[tool.scikit-build.metadata.version]\nprovider = 'scikit_build_core.metadata.regex'\ninput = 'src/sample/__init__.py'";
+        project
+            .replace("pyproject.toml", "version = \"1.0\"", "dynamic = ['version']")
+            .append("pyproject.toml", provider);
+        project.append("src/sample/__init__.py", "__version__ = '2.5'");
+        let sdist = peer_build(&project.root, "3.12", "--sdist", &project.home.path().join("sdist"));
+        let elsewhere = Project::empty();
+        let arguments = format!("'{}' --python 3.11,3.12 --resume", sdist.display());
+        let run = elsewhere.build(&arguments);
+        assert_eq!(run.names(), ["sample-2.5-cp311-cp311", "sample-2.5-cp312-cp312"]);
+        assert_eq!(run.stderr.matches("asking the project's backend").count(), 1);
+        assert!(
+            !elsewhere.root.join("build").exists() && !elsewhere.build(&arguments).stderr.contains("asking")
+        );
+    }
+
+    #[test]
+    fn a_setup_py_gives_the_metadata_and_the_packages() {
+        let project = Project::copy_of("tests/sample");
+        fs_err::remove_file(project.root.join("pyproject.toml")).unwrap();
+        let call = "name='other-name', version='0.' + '3', packages=['sample'], py_modules=['lone'], package_dir={'': 'lib'}, python_requires='>=3.10'";
+        fs_err::rename(project.root.join("src"), project.root.join("lib")).unwrap();
+        project
+            .write("lib/lone.py", "")
+            .write("setup.py", &format!("import setuptools\nsetuptools.setup({call})"));
+        project.run("--python 3.9,3.11").exits(2).says("3.9 is outside the project's requires-python");
+        let run = project.build("--python 3.11");
+        assert_eq!(run.names(), ["other_name-0.3-cp311-cp311"]);
+        assert_eq!(evaluate(&run.wheels()[0], "3.11", "import lone, sample; print(sample.answer)"), "42");
+        fs_err::rename(project.root.join("lib"), project.root.join("core/deep")).unwrap();
+        project
+            .replace("setup.py", "'lib'", "'core/deep'")
+            .run("--python 3.11")
+            .exits(1)
+            .says("`wheel.packages`");
+    }
 }

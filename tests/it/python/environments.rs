@@ -77,16 +77,6 @@ fn scikit_build_core_gives_a_dynamic_version_without_configuring() {
 }
 
 #[test]
-fn a_setup_script_answers_with_old_and_new_setuptools() {
-    let setup = "from setuptools import setup, Extension\nfrom about import VERSION\n\
-        setup(name='demo', version=VERSION, py_modules=[], ext_modules=[Extension('n', ['n.c'])])";
-    let files = [("setup.py", setup), ("about.py", "VERSION = '2.5'"), ("n.c", "#error compiled")];
-    for name in ["3.6", "3.13"] {
-        assert!(metadata(name, &BuildSystem::default(), &files).unwrap().contains("Version: 2.5"));
-    }
-}
-
-#[test]
 fn a_backend_in_the_tree_gets_its_requirements_and_must_have_the_hook() {
     let system =
         BuildSystem { backend: Some("own".into()), backend_path: vec!["tools".into()], requires: vec![] };
@@ -222,5 +212,19 @@ mod needs_debian {
                 .contains("#define SIZEOF_VOID_P")
         );
         assert!(debian.library.is_some());
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn a_setup_script_answers_with_old_and_new_setuptools() {
+        let setup = "from setuptools import setup, Extension\nfrom about import VERSION\n\
+        setup(name='demo', version=VERSION, py_modules=[], ext_modules=[Extension('n', ['n.c'])])";
+        let files = [("setup.py", setup), ("about.py", "VERSION = '2.5'"), ("n.c", "#error compiled")];
+        for name in ["3.6", "3.13"] {
+            assert!(metadata(name, &BuildSystem::default(), &files).unwrap().contains("Version: 2.5"));
+        }
     }
 }

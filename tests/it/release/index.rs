@@ -47,38 +47,6 @@ fn snapshot(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 }
 
 #[test]
-fn pip_and_uv_pick_the_flavour_of_the_index_that_they_are_given() {
-    let project = Project::empty();
-    indexed(&project, &["my_demo-1.0", "my_demo-1.0+cpu", "my_demo-1.0+cu129"]);
-    indexed(&project, &["my_demo-1.1+cpu", "my_demo-1.1+cu129", "other-1.0+cpu"]);
-    Forged::pure("my_demo-2.0+cpu").field("Requires-Python: >=4").write(&project.root.join("future"));
-    project.build("index future -o site");
-    for page in ["index.html", "index.json"] {
-        let server = Site::start(&project.root.join("site"), &format!("static {page}"));
-        for installer in ["pip", "uv"] {
-            fs_err::write(project.root.join("requests.log"), "").unwrap();
-            for (label, requirement, version) in [
-                ("", "My.Demo", "1.0"),
-                ("cpu", "my-demo", "1.1+cpu"),
-                ("cu129", "my-demo==1.0", "1.0+cu129"),
-            ] {
-                assert_eq!(installed(installer, &format!("{}{label}", server.url), requirement), version);
-            }
-            let asked = project.read("requests.log");
-            assert!(asked.contains(".whl.metadata") && !asked.contains("2.0"), "{asked}");
-        }
-    }
-    for (label, count) in [("", 1), ("cpu", 4), ("cu129", 2)] {
-        let check = Process::new("sha256sum").args(["--check", "SHA256SUMS"]);
-        assert_eq!(
-            check.current_dir(project.root.join("site").join(label)).output().unwrap().lines().count(),
-            count
-        );
-    }
-    assert!(project.read("site/my-demo/index.html").contains("data-requires-python=\"&gt;=3.6,&lt;4\""));
-}
-
-#[test]
 fn a_refused_run_or_a_repeated_one_changes_nothing() {
     let project = Project::empty();
     indexed(&project, &["demo-1.0+cpu"]);
@@ -125,4 +93,40 @@ fn metadata_that_an_interrupted_run_left_is_replaced() {
     let left = "site/demo/demo-1.0-py3-none-any.whl.metadata";
     indexed(project.write(left, "of another build"), &["demo-1.0"]);
     assert!(project.read(left).contains("Name: demo"));
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn pip_and_uv_pick_the_flavour_of_the_index_that_they_are_given() {
+        let project = Project::empty();
+        indexed(&project, &["my_demo-1.0", "my_demo-1.0+cpu", "my_demo-1.0+cu129"]);
+        indexed(&project, &["my_demo-1.1+cpu", "my_demo-1.1+cu129", "other-1.0+cpu"]);
+        Forged::pure("my_demo-2.0+cpu").field("Requires-Python: >=4").write(&project.root.join("future"));
+        project.build("index future -o site");
+        for page in ["index.html", "index.json"] {
+            let server = Site::start(&project.root.join("site"), &format!("static {page}"));
+            for installer in ["pip", "uv"] {
+                fs_err::write(project.root.join("requests.log"), "").unwrap();
+                for (label, requirement, version) in [
+                    ("", "My.Demo", "1.0"),
+                    ("cpu", "my-demo", "1.1+cpu"),
+                    ("cu129", "my-demo==1.0", "1.0+cu129"),
+                ] {
+                    assert_eq!(installed(installer, &format!("{}{label}", server.url), requirement), version);
+                }
+                let asked = project.read("requests.log");
+                assert!(asked.contains(".whl.metadata") && !asked.contains("2.0"), "{asked}");
+            }
+        }
+        for (label, count) in [("", 1), ("cpu", 4), ("cu129", 2)] {
+            let check = Process::new("sha256sum").args(["--check", "SHA256SUMS"]);
+            assert_eq!(
+                check.current_dir(project.root.join("site").join(label)).output().unwrap().lines().count(),
+                count
+            );
+        }
+        assert!(project.read("site/my-demo/index.html").contains("data-requires-python=\"&gt;=3.6,&lt;4\""));
+    }
 }

@@ -45,96 +45,6 @@ fn publish(project: &Project, url: &str, flags: &str) -> Run {
     discreet(project.run(&format!("publish dist --repository-url '{url}' {flags}")))
 }
 
-#[test]
-fn after_the_server_dies_only_the_rest_is_sent() {
-    let project = with_password(PASSWORD);
-    let server = serve(&project, "pypiserver 1 --disable-fallback");
-    assert_eq!(publish(&project, &server.url, "--dry-run").exits(0).wheels().len(), 3);
-    assert_eq!(held(&project), 0);
-    let first =
-        publish(&project, &server.url, "").exits(1).says("1 of 3 wheels").says("run the same command");
-    assert_eq!((first.wheels().len(), held(&project)), (1, 1));
-    publish(&project, &server.url, "").exits(1).says("the connection to the index failed");
-
-    let server = serve(&project, "pypiserver 2 --disable-fallback -a update,list");
-    let second = publish(&project, &server.url, "").exits(0).says("is already there");
-    assert!(second.wheels().len() == 2 && !second.wheels().contains(&first.wheels()[0]));
-    assert_eq!(held(&project), 3);
-    assert!(publish(&project, &server.url, "").exits(0).says("sent 0 wheels").stdout.is_empty());
-}
-
-#[test]
-fn nothing_is_sent_unless_all_can_be() {
-    let project = with_password(PASSWORD);
-    let wheel = Forged::pure("demo-1.0+cu129").write(&project.root.join("packages"));
-    for hashes in ["sha256", "md5", "off"] {
-        let server = serve(&project, &format!("{IMMORTAL} --hash-algo {hashes}"));
-        Forged::pure("demo-1.0+cu129").write(&project.root.join("dist"));
-        assert_eq!(publish(&project, &server.url, "--dry-run").exits(0).wheels().len(), 2);
-        Forged::copy_of(&wheel).with("more", "").write(&project.root.join("dist"));
-        publish(&project, &server.url, "").exits(1).says("with other bytes").says("demo-1.0+cu129");
-    }
-    let server = serve(&project, IMMORTAL);
-    Forged::pure("demo-1.0+cu129").field("Surprise: 1").write(&project.root.join("dist"));
-    publish(&project, &server.url, "").exits(1).says("twine refuses").says("surprise");
-    Forged::pure("demo-1.0+cu129").recorded().with("late", "").write_as_it_is(&project.root.join("dist"));
-    publish(&project, &server.url, "").exits(1).says("nothing was sent").says("not in RECORD");
-    assert_eq!(held(&project), 1);
-}
-
-#[test]
-fn credentials_that_are_wrong_or_missing_are_explained_and_never_shown() {
-    let project = release();
-    let server = serve(&project, IMMORTAL);
-    let login = |password: &str| server.url.replace("//", &format!("//maria:{password}@"));
-    publish(&project, &server.url, "").exits(2).says("no credentials").says("TWINE_PASSWORD");
-    publish(&with_password("wrong-s3cret"), &server.url, "").exits(1).says("403").says("TWINE_PASSWORD");
-    publish(&project, &login("wrong-s3cret"), "").exits(1).says("403");
-    publish(&project, &login(PASSWORD).replace("http://", ""), "").exits(2).says("must start with");
-    // twine leaves the password of this file's address in its messages.
-    let settings = format!(
-        "[distutils]\nindex-servers = own\n[own]\nusername = maria\nrepository = {}",
-        login("s3cret")
-    );
-    project.write(".pypirc", &format!("{settings}\npassword = wrong-s3cret"));
-    discreet(project.run("publish dist --repository own")).exits(1).says("403").says(&server.url);
-    assert_eq!(held(&project), 0);
-    project.replace(".pypirc", "wrong-s3cret", PASSWORD);
-    discreet(project.build("publish dist --repository own"));
-    assert_eq!(held(&project), 3);
-}
-
-#[test]
-fn the_listing_is_read_where_it_is_and_never_from_a_fallback() {
-    let project = with_password(PASSWORD);
-    let fallback = TcpListener::bind("127.0.0.1:0").unwrap();
-    fallback.set_nonblocking(true).unwrap();
-    let server =
-        serve(&project, &format!("pypiserver 3 --fallback-url http://{}/", fallback.local_addr().unwrap()));
-    assert_eq!(publish(&project, &server.url, "--dry-run").exits(0).wheels().len(), 3);
-    assert!(fallback.accept().is_err());
-
-    project.build("index dist -o site");
-    let listing = Site::start(&project.root.join("site"), "static index.html");
-    let run = publish(&project, &server.url, &format!("--index-url {}cpu", listing.url)).exits(0);
-    assert_eq!(run.names(), ["demo-1.0+cu129-py3-none", "demo-1.0-py3-none"]);
-}
-
-#[test]
-fn twine_is_fetched_if_absent() {
-    let mut project = with_password(PASSWORD);
-    let (server, bin) = (serve(&project, IMMORTAL), project.root.join("bin"));
-    fs_err::create_dir(&bin).unwrap();
-    for program in ["uv", "python3"] {
-        std::os::unix::fs::symlink(judge(program).canonicalize().unwrap(), bin.join(program)).unwrap();
-    }
-    // pip's settings tell where twine comes from.
-    project.set("PATH", bin).set("HOME", dirs::home_dir().unwrap());
-    publish(&project, &server.url, "").exits(0).says("fetching twine");
-    assert_eq!(held(&project), 3);
-    assert!(!publish(&project, &server.url, "").exits(0).stderr.contains("fetching"));
-}
-
 /// Calls two functions of text; nothing is contacted.
 #[test]
 fn pypi_is_known_by_twines_own_constants() {
@@ -155,4 +65,100 @@ fn an_empty_address_does_not_mean_pypi() {
     project.write("dist/a-1-py3-none-any.whl", "");
     project.run("publish dist --repository-url ''").exits(2).says("is empty");
     project.set("TWINE_REPOSITORY_URL", "").run("publish dist").exits(2).says("is empty");
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn after_the_server_dies_only_the_rest_is_sent() {
+        let project = with_password(PASSWORD);
+        let server = serve(&project, "pypiserver 1 --disable-fallback");
+        assert_eq!(publish(&project, &server.url, "--dry-run").exits(0).wheels().len(), 3);
+        assert_eq!(held(&project), 0);
+        let first =
+            publish(&project, &server.url, "").exits(1).says("1 of 3 wheels").says("run the same command");
+        assert_eq!((first.wheels().len(), held(&project)), (1, 1));
+        publish(&project, &server.url, "").exits(1).says("the connection to the index failed");
+
+        let server = serve(&project, "pypiserver 2 --disable-fallback -a update,list");
+        let second = publish(&project, &server.url, "").exits(0).says("is already there");
+        assert!(second.wheels().len() == 2 && !second.wheels().contains(&first.wheels()[0]));
+        assert_eq!(held(&project), 3);
+        assert!(publish(&project, &server.url, "").exits(0).says("sent 0 wheels").stdout.is_empty());
+    }
+
+    #[test]
+    fn nothing_is_sent_unless_all_can_be() {
+        let project = with_password(PASSWORD);
+        let wheel = Forged::pure("demo-1.0+cu129").write(&project.root.join("packages"));
+        for hashes in ["sha256", "md5", "off"] {
+            let server = serve(&project, &format!("{IMMORTAL} --hash-algo {hashes}"));
+            Forged::pure("demo-1.0+cu129").write(&project.root.join("dist"));
+            assert_eq!(publish(&project, &server.url, "--dry-run").exits(0).wheels().len(), 2);
+            Forged::copy_of(&wheel).with("more", "").write(&project.root.join("dist"));
+            publish(&project, &server.url, "").exits(1).says("with other bytes").says("demo-1.0+cu129");
+        }
+        let server = serve(&project, IMMORTAL);
+        Forged::pure("demo-1.0+cu129").field("Surprise: 1").write(&project.root.join("dist"));
+        publish(&project, &server.url, "").exits(1).says("twine refuses").says("surprise");
+        Forged::pure("demo-1.0+cu129").recorded().with("late", "").write_as_it_is(&project.root.join("dist"));
+        publish(&project, &server.url, "").exits(1).says("nothing was sent").says("not in RECORD");
+        assert_eq!(held(&project), 1);
+    }
+
+    #[test]
+    fn credentials_that_are_wrong_or_missing_are_explained_and_never_shown() {
+        let project = release();
+        let server = serve(&project, IMMORTAL);
+        let login = |password: &str| server.url.replace("//", &format!("//maria:{password}@"));
+        publish(&project, &server.url, "").exits(2).says("no credentials").says("TWINE_PASSWORD");
+        publish(&with_password("wrong-s3cret"), &server.url, "").exits(1).says("403").says("TWINE_PASSWORD");
+        publish(&project, &login("wrong-s3cret"), "").exits(1).says("403");
+        publish(&project, &login(PASSWORD).replace("http://", ""), "").exits(2).says("must start with");
+        // twine leaves the password of this file's address in its messages.
+        let settings = format!(
+            "[distutils]\nindex-servers = own\n[own]\nusername = maria\nrepository = {}",
+            login("s3cret")
+        );
+        project.write(".pypirc", &format!("{settings}\npassword = wrong-s3cret"));
+        discreet(project.run("publish dist --repository own")).exits(1).says("403").says(&server.url);
+        assert_eq!(held(&project), 0);
+        project.replace(".pypirc", "wrong-s3cret", PASSWORD);
+        discreet(project.build("publish dist --repository own"));
+        assert_eq!(held(&project), 3);
+    }
+
+    #[test]
+    fn the_listing_is_read_where_it_is_and_never_from_a_fallback() {
+        let project = with_password(PASSWORD);
+        let fallback = TcpListener::bind("127.0.0.1:0").unwrap();
+        fallback.set_nonblocking(true).unwrap();
+        let server = serve(
+            &project,
+            &format!("pypiserver 3 --fallback-url http://{}/", fallback.local_addr().unwrap()),
+        );
+        assert_eq!(publish(&project, &server.url, "--dry-run").exits(0).wheels().len(), 3);
+        assert!(fallback.accept().is_err());
+
+        project.build("index dist -o site");
+        let listing = Site::start(&project.root.join("site"), "static index.html");
+        let run = publish(&project, &server.url, &format!("--index-url {}cpu", listing.url)).exits(0);
+        assert_eq!(run.names(), ["demo-1.0+cu129-py3-none", "demo-1.0-py3-none"]);
+    }
+
+    #[test]
+    fn twine_is_fetched_if_absent() {
+        let mut project = with_password(PASSWORD);
+        let (server, bin) = (serve(&project, IMMORTAL), project.root.join("bin"));
+        fs_err::create_dir(&bin).unwrap();
+        for program in ["uv", "python3"] {
+            std::os::unix::fs::symlink(judge(program).canonicalize().unwrap(), bin.join(program)).unwrap();
+        }
+        // pip's settings tell where twine comes from.
+        project.set("PATH", bin).set("HOME", dirs::home_dir().unwrap());
+        publish(&project, &server.url, "").exits(0).says("fetching twine");
+        assert_eq!(held(&project), 3);
+        assert!(!publish(&project, &server.url, "").exits(0).stderr.contains("fetching"));
+    }
 }

@@ -100,21 +100,6 @@ fn with_no_list_it_takes_the_installed_versions_that_the_project_allows() {
 }
 
 #[test]
-fn missing_tools_are_fetched_unless_offline() {
-    let mut project = Project::sample(CHECKED);
-    let bare = project.home.path().join("bare");
-    fs_err::create_dir(&bare).unwrap();
-    for name in ["cc", "as", "ld", "ar", "strip", "sh", "uname"] {
-        std::os::unix::fs::symlink(which::which(name).unwrap(), bare.join(name)).unwrap();
-    }
-    std::os::unix::fs::symlink(python("3.11").executable, bare.join("python3")).unwrap();
-    project.set("PATH", &bare);
-    project.run("--python 3.11 --offline").exits(2).says("--offline");
-    project.build("--python 3.11").says("fetching uv").says("fetching cmake").says("fetching ninja");
-    project.build("--python 3.11 --offline");
-}
-
-#[test]
 fn the_timeline_shows_steps_and_slow_compiles_as_text() {
     let project = Project::sample("");
     project
@@ -218,5 +203,24 @@ mod needs_conda {
         assert_eq!(run.column("tested_on")[0], json!(["3.10", "3.12"]));
         assert_eq!(evaluate(&run.wheels()[0], "3.13", "import sample; print(sample.minor)"), "10");
         assert!(!payload(&run.wheels()[1]).iter().any(|name| name.contains("abi3")));
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn missing_tools_are_fetched_unless_offline() {
+        let mut project = Project::sample(CHECKED);
+        let bare = project.home.path().join("bare");
+        fs_err::create_dir(&bare).unwrap();
+        for name in ["cc", "as", "ld", "ar", "strip", "sh", "uname"] {
+            std::os::unix::fs::symlink(which::which(name).unwrap(), bare.join(name)).unwrap();
+        }
+        std::os::unix::fs::symlink(python("3.11").executable, bare.join("python3")).unwrap();
+        project.set("PATH", &bare);
+        project.run("--python 3.11 --offline").exits(2).says("--offline");
+        project.build("--python 3.11").says("fetching uv").says("fetching cmake").says("fetching ninja");
+        project.build("--python 3.11 --offline");
     }
 }

@@ -74,31 +74,6 @@ fn private_index(variables: Variables, wheel: &Path, hash: &str, password: &str)
 }
 
 #[test]
-fn a_machine_with_only_an_old_python_fetches_every_tool_once() {
-    let (folder, heard) = (scratch(), Heard::default());
-    let (bin, cache) = (folder.path().join("bin"), folder.path().join("cache"));
-    let variables = bare_machine(&bin);
-    script(&bin.join("cmake"), "echo cmake version 2.8.12");
-    script(&bin.join("ninja"), "exit 127");
-    let tools = |offline| Tools::new(&cache, offline, &heard).with_variables(variables.clone());
-
-    let refusal = tools(true).cmake(&wanted(">=3.15")).unwrap_err();
-    assert!(refusal.kind == Kind::Input && refusal.message.contains("is version 2.8.12"), "{refusal}");
-    assert!(tools(false).installed()[0].1.is_none() && !cache.exists());
-
-    for tools in [tools(false), tools(true)] {
-        for tool in [tools.cmake(&wanted(">=3.15, <99")), tools.ninja(&wanted("")), tools.patchelf()] {
-            let path = tool.unwrap().path;
-            assert!(path.starts_with(&cache) && fs_err::read(path).unwrap().starts_with(b"\x7fELF"));
-        }
-        assert!(tools.uv().unwrap().process().arg("--version").output().unwrap().starts_with("uv "));
-    }
-    assert_eq!(heard.notes.lock().unwrap().len(), 4);
-    let impossible = tools(false).ninja(&wanted(">=999")).unwrap_err();
-    assert!(impossible.kind == Kind::Input && impossible.message.contains("ninja>=999"), "{impossible}");
-}
-
-#[test]
 fn the_newer_cmake_is_taken_from_behind_its_shim_and_wrapper() {
     let folder = scratch();
     let (bin, pyenv) = (folder.path().join("bin"), folder.path().join("pyenv"));
@@ -217,5 +192,34 @@ mod needs_conda {
                 "{failure}"
             );
         }
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn a_machine_with_only_an_old_python_fetches_every_tool_once() {
+        let (folder, heard) = (scratch(), Heard::default());
+        let (bin, cache) = (folder.path().join("bin"), folder.path().join("cache"));
+        let variables = bare_machine(&bin);
+        script(&bin.join("cmake"), "echo cmake version 2.8.12");
+        script(&bin.join("ninja"), "exit 127");
+        let tools = |offline| Tools::new(&cache, offline, &heard).with_variables(variables.clone());
+
+        let refusal = tools(true).cmake(&wanted(">=3.15")).unwrap_err();
+        assert!(refusal.kind == Kind::Input && refusal.message.contains("is version 2.8.12"), "{refusal}");
+        assert!(tools(false).installed()[0].1.is_none() && !cache.exists());
+
+        for tools in [tools(false), tools(true)] {
+            for tool in [tools.cmake(&wanted(">=3.15, <99")), tools.ninja(&wanted("")), tools.patchelf()] {
+                let path = tool.unwrap().path;
+                assert!(path.starts_with(&cache) && fs_err::read(path).unwrap().starts_with(b"\x7fELF"));
+            }
+            assert!(tools.uv().unwrap().process().arg("--version").output().unwrap().starts_with("uv "));
+        }
+        assert_eq!(heard.notes.lock().unwrap().len(), 4);
+        let impossible = tools(false).ninja(&wanted(">=999")).unwrap_err();
+        assert!(impossible.kind == Kind::Input && impossible.message.contains("ninja>=999"), "{impossible}");
     }
 }

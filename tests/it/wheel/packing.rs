@@ -195,17 +195,6 @@ fn what_installers_would_refuse_is_refused() {
     }
 }
 
-#[test]
-fn more_members_than_plain_zip_can_count() {
-    let (yard, jobs) = (Yard::new(), Jobs::new(2));
-    let mut contents = Contents::default();
-    for index in 0..66_000 {
-        contents.insert(&format!("pkg/{index}"), Entry::bytes(format!("{}", index % 500), "test")).unwrap();
-    }
-    let wheel = yard.write(yard.packer(0, &jobs).draft(contents)).unwrap();
-    assert_eq!(python(LISTING, &wheel).lines().count(), 66_004);
-}
-
 /// Packs a file of 4 GiB and a byte, and a small one after it.
 fn past_four_gibibytes(compression: Compression) -> u64 {
     let (yard, jobs) = (Yard::new(), Jobs::new(2));
@@ -232,4 +221,21 @@ fn a_member_larger_than_four_gibibytes() {
 #[ignore = "heavy: tests/run --heavy"]
 fn a_member_that_starts_past_four_gibibytes() {
     assert!(past_four_gibibytes(Compression::None) > 4 << 30);
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn more_members_than_plain_zip_can_count() {
+        let (yard, jobs) = (Yard::new(), Jobs::new(2));
+        let mut contents = Contents::default();
+        for index in 0..66_000 {
+            contents
+                .insert(&format!("pkg/{index}"), Entry::bytes(format!("{}", index % 500), "test"))
+                .unwrap();
+        }
+        let wheel = yard.write(yard.packer(0, &jobs).draft(contents)).unwrap();
+        assert_eq!(python(LISTING, &wheel).lines().count(), 66_004);
+    }
 }
