@@ -26,11 +26,11 @@ pub mod contents;
 pub mod error;
 pub mod event;
 mod files;
+mod fingerprint;
 #[cfg(test)]
 mod fuzz;
 mod html;
 pub mod jobs;
-mod ledger;
 mod limits;
 pub mod platform;
 pub mod process;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::{Compiler, Tree};
 use crate::error::Result;
 use crate::event::{self, Step};
+use crate::fingerprint::Changes;
 use crate::guard::Policy;
 use crate::platform::Platform;
 use crate::process::Log;
@@ -32,6 +33,10 @@ pub struct Job<'a> {
     pub intent: &'a str,
     /// A digest of the project's folder.
     pub sources: &'a str,
+    /// What has changed since the tree last caught up.
+    pub changes: &'a Changes,
+    /// The environment that whlfactory was started in.
+    pub inherited: &'a BTreeMap<String, String>,
     /// Whether an earlier cell of this run has used the tree.
     pub is_later: bool,
     /// Where stage rules look for files.

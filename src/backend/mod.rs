@@ -13,12 +13,11 @@ use std::time::{Duration, Instant};
 
 pub use job::{BuildTools, Job};
 use serde::{Deserialize, Serialize};
-pub use strays::{is_litter, is_tools_own};
 pub use tree::{Claim, Tree};
 
 use crate::error::Result;
+use crate::fingerprint::Inputs;
 use crate::jobs::Slots;
-use crate::ledger::Inputs;
 
 /// What one cell asks of its backend.
 #[derive(Debug, Serialize)]
@@ -46,6 +45,14 @@ impl Options {
         }
     }
 
+    /// Removes what a resumed run must make again. Call it before anything of the run writes to the tree.
+    pub fn clear(&self, tree: &Tree) -> Result<()> {
+        match self {
+            Self::Cmake(_) | Self::Sources(_) => cmake::clear(tree),
+            Self::Cargo(_) => Ok(()),
+        }
+    }
+
     /// Leaves the cell's files in `job.installed`.
     pub fn build(&self, job: &Job, slots: &mut Slots) -> Result<Built> {
         match self {
@@ -67,7 +74,7 @@ pub struct Built {
     /// Every compile and link that the result comes from, whether it ran for this cell or an earlier one.
     pub command_lines: Vec<CommandLine>,
     pub summary: Summary,
-    /// The files outside the tree, and the variables, that the result depends on.
+    /// The files outside the tree that the result depends on.
     pub inputs: Inputs,
 }
 

@@ -1,5 +1,6 @@
 //! One flavour's build tree: where things are in it, and that it is ours alone.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -55,13 +56,27 @@ impl Tree {
         self.root.join("logs").join(format!("{name}.log"))
     }
 
+    /// Where the tree keeps its records.
+    pub fn states(&self) -> PathBuf {
+        self.root.join("state")
+    }
+
     pub fn state(&self, name: &str) -> PathBuf {
-        self.root.join("state").join(format!("{name}.json"))
+        self.states().join(format!("{name}.json"))
     }
 
     /// Lists what its builds have linked outside it. That outlives a clean, and so does the list.
     pub(super) fn linked_outside(&self) -> PathBuf {
         self.root.join(OUTSIDE)
+    }
+
+    /// Removes all that builds have written, but for these files and folders.
+    pub fn clear_except(&self, kept: &BTreeSet<PathBuf>) -> Result<()> {
+        let ours = [TREE_MARKER, ".gitignore", OUTSIDE, "state", "logs", "slot", "toolkit", "cells"];
+        remove_all_but(
+            &self.root,
+            &kept.iter().cloned().chain(ours.map(|name| self.root.join(name))).collect(),
+        )
     }
 
     /// Refuses a folder that holds someone else's files.
@@ -94,16 +109,23 @@ impl Claim {
     pub fn clean(&self) -> Result<()> {
         // The state goes first: a tree without it is never resumed.
         files::empty_folder(&self.root.join("state"))?;
-        for entry in fs_err::read_dir(&self.root)? {
-            let entry = entry?;
-            match entry.file_type()?.is_dir() {
-                true => files::remove_folder(&entry.path())?,
-                false
-                    if [TREE_MARKER, ".gitignore", OUTSIDE].iter().any(|kept| entry.file_name() == *kept) => {
-                }
-                false => files::remove_file(&entry.path())?,
-            }
-        }
-        Ok(())
+        let kept = [TREE_MARKER, ".gitignore", OUTSIDE, "state"];
+        remove_all_but(&self.root, &kept.map(|name| self.root.join(name)).into())
     }
+}
+
+/// A link is removed, and never followed.
+fn remove_all_but(folder: &Path, kept: &BTreeSet<PathBuf>) -> Result<()> {
+    for entry in fs_err::read_dir(folder)? {
+        let entry = entry?;
+        let path = entry.path();
+        let first_kept = kept.range(path.clone()..).next().filter(|kept| kept.starts_with(&path));
+        match (entry.file_type()?.is_dir(), first_kept) {
+            (_, Some(kept)) if *kept == path => {}
+            (true, Some(_)) => remove_all_but(&path, kept)?,
+            (true, None) => files::remove_folder(&path)?,
+            (false, _) => files::remove_file(&path)?,
+        }
+    }
+    Ok(())
 }

@@ -6,6 +6,7 @@ use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 
 use crate::error::{Error, Result};
+use crate::event::Observer;
 use crate::factory::{Project, Selection};
 use crate::recipe::{Mode, SdkFormat};
 use crate::toolchain::gpu::Arch;
@@ -255,9 +256,9 @@ impl Select {
     }
 
     /// An sdist is unpacked under `sdists`.
-    pub fn project(&self, selection: &Selection, sdists: &Path) -> Result<Project> {
+    pub fn project(&self, selection: &Selection, sdists: &Path, observer: &dyn Observer) -> Result<Project> {
         let path = self.path.as_deref().unwrap_or(Path::new("."));
-        Project::open(path, self.build_dir.as_deref(), sdists, selection).map_err(Error::into_input)
+        Project::open(path, self.build_dir.as_deref(), sdists, selection, observer).map_err(Error::into_input)
     }
 }
 

@@ -68,7 +68,7 @@ fn build(
     terminal: &Terminal,
 ) -> Result<Report> {
     let selection = select.selection()?;
-    let project = select.project(&selection, &selection.cache_dir.join("sdists-v1"))?;
+    let project = select.project(&selection, &selection.cache_dir.join("sdists-v1"), terminal)?;
     super::terminal::set_source(&project.source);
     let default = project.build_root.join("timings.html");
     let timings = how.timings.as_ref().map(|path| path.as_ref().unwrap_or(&default));

@@ -14,7 +14,7 @@ pub fn run(select: &Select) -> Result<()> {
         || ["whlfactory.yaml", "CMakeLists.txt", "pyproject.toml"]
             .iter()
             .any(|name| Path::new(name).exists());
-    let project = in_project.then(|| select.project(&selection, sdists.path())).transpose()?;
+    let project = in_project.then(|| select.project(&selection, sdists.path(), &())).transpose()?;
     let Diagnosis { tools, interpreters, toolkits, msvc, libraries, lacks } =
         diagnose(project.as_ref(), &selection)?;
     // An interrupted search has not found all there is.

@@ -41,7 +41,7 @@ pub fn run(arguments: &PlanArguments) -> Result<()> {
     let terminal = Terminal::new(Verbosity::Normal);
     let selection = arguments.select.selection()?;
     let sdists = tempfile::tempdir()?;
-    let project = arguments.select.project(&selection, sdists.path())?;
+    let project = arguments.select.project(&selection, sdists.path(), &terminal)?;
     let matrix = || Matrix::new(&project, &selection);
     let here = Platform::host().name();
     let is_elsewhere = selection.platform.as_ref().is_some_and(|platform| *platform != here);

@@ -19,14 +19,7 @@ use crate::stage::runtime::{self, system};
 use crate::wheel::{FileName, Metadata};
 
 impl Run<'_> {
-    pub fn audit(
-        &self,
-        task: &Task,
-        contents: &Contents,
-        metadata: &Metadata,
-        built: &Built,
-        _runtime: &runtime::Outcome,
-    ) -> Result<()> {
+    pub fn audit(&self, task: &Task, contents: &Contents, metadata: &Metadata, built: &Built) -> Result<()> {
         let (cell, tree) = (task.cell, &task.workplace.flavour.tree);
         let name = FileName::parse(&format!("any-0-{}-any.whl", cell.tag.text))?;
         let promise = Promise::of(&name, metadata.requires_python());

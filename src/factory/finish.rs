@@ -9,7 +9,7 @@ use super::resume::Record;
 use super::run::{Run, Task};
 use crate::error::Result;
 use crate::event::{Event, Observer, Step};
-use crate::ledger::{Reading, Seen};
+use crate::fingerprint::{Reading, Seen};
 use crate::stamp::file_digest;
 use crate::wheel::{self, Identity};
 
@@ -80,7 +80,6 @@ impl Run<'_> {
             Wheel { size: fs_err::metadata(&path)?.len(), path, sha256, test, tested_on, bundled, sdk };
         let mut inputs = built.inputs;
         inputs.add_file(&wheel.path, Reading::Small);
-        inputs.add_variables(self.script_variables.iter().cloned());
         let record = Record {
             settings: task.settings.clone(),
             sources,

@@ -13,10 +13,14 @@ use crate::process::Process;
 use crate::stamp::{Stamp, digest};
 
 /// Of the trees. One of another version is built again.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// These change what a compiler does without showing on its command line.
-pub const COMPILER_VARIABLES: [&str; 21] = [
+const COMPILER_VARIABLES: [&str; 25] = [
+    "SDKROOT",
+    "DEVELOPER_DIR",
+    "MACOSX_DEPLOYMENT_TARGET",
+    "OBJC_INCLUDE_PATH",
     "CC",
     "CXX",
     "FC",

@@ -1,11 +1,13 @@
 //! Times a run's steps, and keeps them and its warnings for the report.
 
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use crate::backend::Ran;
 use crate::error::Result;
 use crate::event::{Event, Observer, Step};
+use crate::fingerprint::Reason;
 
 #[derive(Clone, Debug)]
 pub struct Span {
@@ -31,6 +33,8 @@ pub struct Timeline {
     pub steps: Vec<Span>,
     pub commands: Vec<Command>,
     pub warnings: Vec<String>,
+    /// Why a resumed run builds each cell, by its id.
+    pub reasons: BTreeMap<String, String>,
 }
 
 pub struct Journal<'a> {
@@ -57,6 +61,11 @@ impl<'a> Journal<'a> {
             took,
         };
         self.write().commands.extend(commands.into_iter().map(command));
+    }
+
+    pub fn add_reason(&self, cell: &str, reason: &Reason) {
+        self.note(&format!("{cell}: to be built, because {reason}"));
+        self.write().reasons.insert(cell.to_owned(), reason.to_string());
     }
 
     pub fn timeline(&self) -> Timeline {

@@ -55,7 +55,7 @@ pub struct Job {
 impl Matrix {
     pub fn open(path: &Path, selection: &Selection) -> Result<Self> {
         let sdists = tempfile::tempdir()?;
-        Self::new(&Project::open(path, None, sdists.path(), selection)?, selection)
+        Self::new(&Project::open(path, None, sdists.path(), selection, &())?, selection)
     }
 
     pub fn new(project: &Project, selection: &Selection) -> Result<Self> {

@@ -17,7 +17,6 @@ mod report;
 mod resume;
 mod run;
 mod sdk;
-mod sources;
 mod start;
 mod trial;
 mod workplace;

@@ -12,9 +12,8 @@ use crate::contents::Contents;
 use crate::error::{Error, Result, first_few};
 use crate::event::Step;
 use crate::files::empty_folder;
+use crate::fingerprint::{Baseline, Changes, Reading, Reason, now};
 use crate::jobs::Slots;
-
-use crate::ledger::Reading;
 use crate::python::{BuildEnvironment, Environment, Slot};
 use crate::stage::{self, Values, runtime};
 use crate::wheel::{Draft, Metadata};
@@ -42,8 +41,6 @@ pub struct Origin {
 pub struct Bundling<'a> {
     pub settings: &'a runtime::Settings,
     pub distribution: &'a str,
-    /// The libraries that keep their names, besides the project's own.
-    pub keep_names: &'a [PathBuf],
     pub scratch: &'a Path,
 }
 
@@ -51,7 +48,7 @@ pub struct Bundling<'a> {
 struct Moment<'a> {
     values: &'a Values,
     sources: &'a str,
-    is_later: bool,
+    changes: &'a Changes,
 }
 
 impl<'a> Run<'a> {
@@ -64,7 +61,7 @@ impl<'a> Run<'a> {
         let Task { workplace, cell, .. } = task;
         let (flavour, tree) = (workplace.flavour, &workplace.flavour.tree);
         let metadata = flavour.metadata(&self.description.metadata)?;
-        let mut values = Values {
+        let values = Values {
             name: self.description.metadata.name().to_owned(),
             version: metadata.version(),
             plain_version: self.description.metadata.version(),
@@ -74,18 +71,31 @@ impl<'a> Run<'a> {
         let scratch = tree.scratch(&cell.interpreter.name());
         empty_folder(&scratch)?;
         stage::generate_before_build(&cell.layout.generate, &self.project.source, &tree.build(), &values)?;
-        let is_later = workplace.enter();
-        let sources = {
-            let mut sources = self.sources.lock().expect("the digests are whole");
-            let digest = sources.digest()?;
-            if !is_later {
-                tree.drop_stale_copies(&sources.known)?;
-            }
-            digest
-        };
-        let moment = Moment { values: &values, sources: &sources, is_later };
-        let mut built = self.build(task, prepared, moment, &scratch.join("installed"), slots)?;
+        let (states, source) = (tree.states(), &self.project.source);
+        let scan = || self.scanner.lock().expect("the scanner is whole").scan();
+        let (baseline, changes) = Baseline::begin(&states, source, scan()?, &cell.environment)?;
+        let sources = baseline.project.digest.clone();
+        let moment = Moment { values: &values, sources: &sources, changes: &changes };
+        let built = self.build(task, prepared, moment, &scratch.join("installed"), slots);
+        let staged = built.and_then(|built| self.stage(task, built, values, metadata, sources));
+        let edited = scan().and_then(|after| baseline.end(&states, source, &cell.interpreter.name(), after));
+        let mut staged = staged?;
+        let doubt = &mut staged.origin.built.inputs.doubt;
+        *doubt = edited?.map(Reason::EditedDuringBuild).or(doubt.take());
+        Ok(staged)
+    }
 
+    fn stage(
+        &'a self,
+        task: &Task,
+        mut built: Built,
+        mut values: Values,
+        metadata: Metadata,
+        sources: String,
+    ) -> Result<Staged<'a>> {
+        let Task { workplace, cell, .. } = task;
+        let (tree, started) = (&workplace.flavour.tree, now());
+        let scratch = tree.scratch(&cell.interpreter.name());
         self.journal.step(&cell.id, Step::Stage, || {
             let trees = [self.project.build_root.clone(), tree.root.clone()];
             let revision = self.add_build_info(task, &built, &mut values)?;
@@ -108,8 +118,8 @@ impl<'a> Run<'a> {
             let modules = stage::importable(&contents, self.platform.os);
             let staged = contents.clone();
             let runtime = self.add_libraries(task, &mut contents, metadata.name(), &built, &scratch)?;
-            self.audit(task, &contents, &metadata, &built, &runtime)?;
-            let mut sdk = self.stage_sdk(task, &job, (&staged, &contents), &metadata, &built, &runtime)?;
+            self.audit(task, &contents, &metadata, &built)?;
+            let mut sdk = self.stage_sdk(task, &job, (&staged, &contents), &metadata, &built)?;
             let bundled = runtime.bundled.iter().chain(sdk.iter().flat_map(|sdk| &sdk.bundled));
             (staged.iter().filter_map(|(_, entry)| entry.path()))
                 .chain(bundled.map(|library| &*library.source))
@@ -119,6 +129,14 @@ impl<'a> Run<'a> {
                 |path: &Path| path.starts_with(&tree.root) || path.starts_with(&self.project.source);
             (cell.layout.folders().chain(sdk.iter().flat_map(|_| cell.sdk.folders())))
                 .for_each(|folder| built.inputs.add_all_under(folder, |path| !is_shared(path)));
+
+            let commands = cell.prepare.iter().chain(cell.trials.iter().flat_map(|trial| &trial.command));
+            let named =
+                commands.flatten().map(|word| crate::files::normalize(&self.project.source.join(word)));
+            named
+                .filter(|it| !is_shared(it) && it.is_file())
+                .for_each(|it| built.inputs.add_file(&it, Reading::Never));
+            built.inputs.distrust_since(started, |path| !is_shared(path));
 
             let mut draft = self.packer.draft(contents);
             runtime.bundled.iter().for_each(|library| draft.list_bundled(&library.names[0], &library.path));
@@ -133,12 +151,12 @@ impl<'a> Run<'a> {
         &self,
         task: &Task,
         prepared: &BuildEnvironment,
-        Moment { values, sources, is_later }: Moment,
+        Moment { values, sources, changes }: Moment,
         installed: &Path,
         slots: &mut Slots,
     ) -> Result<Built> {
         let Task { workplace, cell, log, .. } = task;
-        let Some(options) = &cell.backend else { return Ok(Built::default()) };
+        let Some(options) = &cell.backend else { return changes.mark_caught_up().map(|()| Built::default()) };
         let tree = &workplace.flavour.tree;
         let environment = Slot::new(&tree.slot()).switch_to(&cell.interpreter, prepared)?;
         let job = Job {
@@ -148,7 +166,9 @@ impl<'a> Run<'a> {
             installed,
             intent: &cell.intent,
             sources,
-            is_later,
+            changes,
+            inherited: &self.selection.variables,
+            is_later: workplace.enter(),
             staged: &Vec::from_iter(cell.layout.folders().map(PathBuf::from)),
             name: &values.name,
             version: &values.version,
@@ -181,7 +201,7 @@ impl<'a> Run<'a> {
         task: &Task,
         contents: &mut Contents,
         built: &Built,
-        Bundling { settings, distribution, keep_names, scratch }: Bundling,
+        Bundling { settings, distribution, scratch }: Bundling,
     ) -> Result<runtime::Outcome> {
         let Task { workplace, cell, log, .. } = task;
         let built_folders: BTreeSet<PathBuf> =
@@ -196,7 +216,7 @@ impl<'a> Run<'a> {
                 platform: self.platform,
                 musl: cell.interpreter.musl,
                 distribution,
-                own_folders: &[&own_folders, keep_names].concat(),
+                own_folders: &own_folders,
                 built_folders: &Vec::from_iter(built_folders),
                 compiler_folders: &workplace.compiler_folders(cell, built),
                 python_library: cell.interpreter.dll_name(cell.tag.is_shared).as_deref(),
@@ -222,7 +242,7 @@ impl<'a> Run<'a> {
         scratch: &Path,
     ) -> Result<runtime::Outcome> {
         let cell = task.cell;
-        let bundling = Bundling { settings: &cell.runtime, distribution, keep_names: &[], scratch };
+        let bundling = Bundling { settings: &cell.runtime, distribution, scratch };
         let outcome = self.make_self_contained(task, contents, built, bundling)?;
         let is_library = |file: &&PathBuf| {
             file.extension()

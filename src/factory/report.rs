@@ -36,6 +36,8 @@ pub struct CellReport {
     python: String,
     interpreter: PathBuf,
     pub status: Status,
+    /// Why `--resume` did not skip it.
+    reason: Option<String>,
     #[serde(flatten)]
     pub wheel: Option<Wheel>,
     #[serde(flatten)]
@@ -140,6 +142,7 @@ impl Report {
             python: cell.interpreter.name(),
             interpreter: cell.interpreter.executable.clone(),
             status,
+            reason: None,
             wheel,
             build,
             seconds: 0.0,
@@ -152,6 +155,7 @@ impl Report {
     pub fn close(&mut self, timeline: Timeline, took: std::time::Duration) {
         let rounded = |seconds: f64| (seconds * 1000.0).round() / 1000.0;
         for cell in &mut self.cells {
+            cell.reason = timeline.reasons.get(&cell.id).cloned();
             for span in timeline.steps.iter().filter(|span| span.cell == cell.id) {
                 let seconds = cell.steps.entry(span.step).or_default();
                 *seconds = rounded(*seconds + span.took.as_secs_f64());

@@ -1,24 +1,35 @@
-//! Remembers all that a wheel was made from, so that `--resume` can tell whether it is still right.
+//! Remembers all that a wheel was made from, so that `--resume` can tell whether it is still right, or why not.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::provenance::Revision;
 use super::report::Wheel;
+use super::workplace::Workplace;
 use super::{Cell, Flavour, Manner, Plan};
 use crate::backend::Summary;
 use crate::error::Result;
 use crate::files;
-use crate::ledger::{Change, Inputs, Seen};
+use crate::fingerprint::{Baseline, Change, Inputs, Reason, Seen, Snapshot, Variables};
 use crate::recipe::SdkFormat;
 use crate::stamp::{Stamp, digest};
 
+/// All that decides a cell's wheel and is no file of the project's.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Settings {
+    variables: Variables,
+    /// Digests, each under the name by which a user knows that part.
+    parts: Vec<(String, String)>,
+}
+
+/// One delivered wheel, and what it was made from.
 #[derive(Serialize, Deserialize)]
 pub struct Record {
-    /// Of the cell's settings, the toolchain and the interpreters.
-    pub settings: String,
-    /// Of the project's folder, before the cell was configured.
+    pub settings: Settings,
+    /// The digest of the project's folder, before the cell was configured.
     pub sources: String,
     pub metadata: String,
     /// What the build read and the wheel took, and the wheel itself.
@@ -30,6 +41,37 @@ pub struct Record {
     pub summary: Summary,
 }
 
+impl Settings {
+    pub fn of(plan: &Plan, manner: &Manner, flavour: &Flavour, cell: &Cell) -> Self {
+        let headers =
+            walkdir::WalkDir::new(&cell.interpreter.include).sort_by_file_name().into_iter().flatten();
+        let headers =
+            headers.map(walkdir::DirEntry::into_path).chain([cell.interpreter.config_header.clone()]);
+        let files = headers.chain(cell.trials.iter().map(|trial| trial.interpreter.executable.clone()));
+        let options =
+            (&manner.out_dir, manner.test, manner.prepare, format!("{:?}", manner.compression), manner.epoch);
+        let parts = [
+            ("whlfactory", json!(std::env::current_exe().ok().and_then(|path| Stamp::of(&path)))),
+            (
+                "the interpreter",
+                json!((&cell.interpreter, Vec::from_iter(files.map(|path| Stamp::of(&path))))),
+            ),
+            ("the metadata", json!(plan.metadata)),
+            ("an option", json!(options)),
+            ("a setting", json!((flavour, cell))),
+        ];
+        let parts = parts.map(|(name, value)| (name.to_owned(), digest(value.to_string())));
+        Self { variables: cell.environment.clone(), parts: parts.into() }
+    }
+
+    fn first_change(&self, now: &Self) -> Option<Reason> {
+        let before = BTreeMap::from_iter(self.parts.iter().map(|(name, value)| (name, value)));
+        let part = now.parts.iter().find(|(name, value)| before.get(name) != Some(&value));
+        let variable = self.variables.first_difference(&now.variables).map(Reason::Variable);
+        variable.or(part.map(|(name, _)| Reason::Setting(name.clone())))
+    }
+}
+
 impl Record {
     fn path(flavour: &Flavour, cell: &Cell) -> PathBuf {
         flavour.tree.state(&format!("wheel-{}", cell.interpreter.name()))
@@ -37,23 +79,38 @@ impl Record {
 
     /// The cell's record, if nothing in it but perhaps the metadata is out of date.
     pub fn current(
-        flavour: &Flavour,
+        workplace: &Workplace,
         cell: &Cell,
-        settings: &str,
-        sources: &str,
+        settings: &Settings,
+        project: &Snapshot,
         manner: &Manner,
-    ) -> Option<Self> {
-        let mut record = files::load(&Self::path(flavour, cell)).filter(|record: &Self| {
-            record.settings == settings && record.sources == sources && record.inputs.are_current()
-        })?;
-        let has_sdk = match manner.sdk_of(flavour, cell) {
-            Some((folder, format)) => record.has_sdk(folder, format),
-            None => {
-                record.wheel.sdk = None;
-                true
+    ) -> Result<Self, Reason> {
+        let flavour = workplace.flavour;
+        let absence = if workplace.has_new_toolchain { Reason::NewCompiler } else { Reason::NeverBuilt };
+        let mut record: Self = files::load(&Self::path(flavour, cell)).ok_or(absence)?;
+        if record.sources != project.digest {
+            // Only the tree's latest snapshot is kept, and another cell may have left it.
+            let latest =
+                Baseline::load(&flavour.tree.states()).and_then(|it| it.project.first_change(project));
+            let known = latest.or_else(|| record.inputs.first_change());
+            return Err(known.unwrap_or(Reason::Setting("the project".to_owned())));
+        }
+        record
+            .settings
+            .first_change(settings)
+            .or_else(|| record.inputs.first_change())
+            .map_or(Ok(()), Err)?;
+        match manner.sdk_of(flavour, cell) {
+            Some((folder, format)) if !record.has_sdk(folder, format) => {
+                return Err(Reason::Setting("the SDK archive".to_owned()));
             }
-        };
-        (has_sdk && record.revision.as_ref().is_none_or(Revision::is_current)).then_some(record)
+            Some(_) => {}
+            None => record.wheel.sdk = None,
+        }
+        match record.revision.as_ref().is_none_or(Revision::is_current) {
+            true => Ok(record),
+            false => Err(Reason::Setting("git's commit".to_owned())),
+        }
     }
 
     fn has_sdk(&self, folder: &Path, format: SdkFormat) -> bool {
@@ -67,19 +124,4 @@ impl Record {
     pub fn save(&self, flavour: &Flavour, cell: &Cell) -> Result<()> {
         files::save(&Self::path(flavour, cell), self)
     }
-}
-
-/// A digest of what all cells of a run depend on.
-pub fn run_settings(plan: &Plan, manner: &Manner) -> String {
-    let program = std::env::current_exe().ok().and_then(|path| Stamp::of(&path));
-    let manner = (&manner.out_dir, manner.test, manner.prepare, manner.compression, manner.epoch);
-    digest(format!("{program:?} {manner:?} {:?}", plan.metadata))
-}
-
-pub fn cell_settings(run: &str, toolchain: &str, flavour: &Flavour, cell: &Cell) -> String {
-    let headers = walkdir::WalkDir::new(&cell.interpreter.include).sort_by_file_name().into_iter().flatten();
-    let headers = headers.map(walkdir::DirEntry::into_path).chain([cell.interpreter.config_header.clone()]);
-    let files = headers.chain(cell.trials.iter().map(|trial| trial.interpreter.executable.clone()));
-    let stamps: Vec<Option<Stamp>> = files.map(|path| Stamp::of(&path)).collect();
-    digest(serde_json::json!([run, toolchain, flavour, cell, stamps]).to_string())
 }

@@ -1,6 +1,5 @@
 //! The one loop over the cells, and the work that overlaps it.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,13 +10,13 @@ use super::finish::Packed;
 use super::journal::Journal;
 use super::metadata::Description;
 use super::report::Outcome;
-use super::resume::Record;
-use super::sources::Sources;
+use super::resume::{Record, Settings};
 use super::workplace::Workplace;
 use super::{Cell, Manner, Project, Selection};
 use crate::backend::BuildTools;
 use crate::error::{Kind, Result};
 use crate::event::{Event, Observer, Step};
+use crate::fingerprint::Scanner;
 use crate::jobs::Jobs;
 use crate::platform::Platform;
 use crate::process::{self, Log};
@@ -36,14 +35,12 @@ pub struct Run<'a> {
     pub manner: &'a Manner,
     pub platform: &'a Platform,
     pub description: Description,
-    /// The variables that the `prepare` commands and `setup.py` read.
-    pub script_variables: BTreeSet<String>,
     pub tools: &'a Tools<'a>,
     pub build_tools: Option<&'a BuildTools>,
     pub uv: &'a Uv,
     pub jobs: &'a Jobs,
     pub packer: Packer<'a>,
-    pub sources: Mutex<Sources>,
+    pub scanner: Mutex<Scanner>,
     pub journal: &'a Journal<'a>,
 }
 
@@ -51,8 +48,7 @@ pub struct Run<'a> {
 pub struct Task<'a> {
     pub workplace: &'a Workplace<'a>,
     pub cell: &'a Cell,
-    /// The digest of its settings.
-    pub settings: String,
+    pub settings: Settings,
     pub log: Log<'a>,
 }
 

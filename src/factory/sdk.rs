@@ -41,7 +41,6 @@ impl Run<'_> {
         (staged, shipped): (&Contents, &Contents),
         metadata: &Metadata,
         built: &Built,
-        _runtime: &runtime::Outcome,
     ) -> Result<Option<Draft>> {
         let Task { workplace, cell, .. } = task;
         let Some((_, format)) = self.manner.sdk_of(workplace.flavour, cell) else { return Ok(None) };
@@ -51,8 +50,7 @@ impl Run<'_> {
 
         // A C++ user has no pip to fetch libraries.
         let settings = runtime::Settings { depend: Vec::new(), ..cell.runtime.clone() };
-        let bundling =
-            Bundling { settings: &settings, distribution: DISTRIBUTION, keep_names: &[], scratch: &scratch };
+        let bundling = Bundling { settings: &settings, distribution: DISTRIBUTION, scratch: &scratch };
         let runtime::Outcome { bundled, .. } = sdk.add_libraries(staged, |libraries| {
             let outcome = self.make_self_contained(task, libraries, built, bundling);
             outcome.map_err(|error| error.context("cannot complete the SDK archive's libraries"))

@@ -7,15 +7,14 @@ use std::sync::Mutex;
 use super::journal::Journal;
 use super::metadata::{self, Description};
 use super::report::Outcome;
-use super::resume::{Record, cell_settings, run_settings};
+use super::resume::{Record, Settings};
 use super::run::{Run, Task, Turn};
-use super::sources::Sources;
 use super::workplace::Workplace;
 use super::{Cell, Manner, Plan, Project, Report, Selection};
-use crate::backend::cmake::{script, variables_read};
 use crate::backend::{BuildTools, Options};
 use crate::error::{Error, Result};
 use crate::event::{Event, Observer};
+use crate::fingerprint::{Prepared, Reason, Scanner, Snapshot};
 use crate::jobs::Jobs;
 use crate::process::{Log, Process};
 use crate::python::{BuildEnvironment, Implementation, Slot};
@@ -46,18 +45,17 @@ struct Start<'a> {
     journal: &'a Journal<'a>,
 }
 
-/// A cell, its place, and the digest of its settings.
-type Candidate<'a> = (&'a Workplace<'a>, &'a Cell, String);
+/// A cell, its place, and its settings.
+type Candidate<'a> = (&'a Workplace<'a>, &'a Cell, Settings);
 
 impl Start<'_> {
     fn build(&self, report: &mut Report) -> Result<()> {
         let plan = self.plan()?;
         let build_tools = self.build_tools(&plan)?;
         let workplaces = self.open_trees(&plan, build_tools.as_ref())?;
-        let shared = run_settings(&plan, self.manner);
         let mut cells: Vec<Candidate> = Vec::new();
         for workplace in &workplaces {
-            let settings = |cell| cell_settings(&shared, &workplace.toolchain, workplace.flavour, cell);
+            let settings = |cell| Settings::of(&plan, self.manner, workplace.flavour, cell);
             cells.extend(workplace.flavour.cells.iter().map(|cell| (workplace, cell, settings(cell))));
         }
         let left_out = self.manner.own_files.iter().chain([
@@ -65,19 +63,21 @@ impl Start<'_> {
             &self.project.build_root,
             &self.selection.cache_dir,
         ]);
-        let mut sources = Sources::new(
-            &self.project.source,
-            left_out.cloned().collect(),
-            plan.flavours[0].tree.state("digests"),
-        );
+        let renamed = plan.flavours.iter().filter_map(|flavour| flavour.wheel_name.as_deref());
+        let distributions = self.project.name().map_or(Vec::new(), |name| renamed.chain([name]).collect());
+        let (source, memory) = (&self.project.source, plan.flavours[0].tree.state("digests"));
+        let mut scanner = Scanner::new(source, left_out.cloned().collect(), &distributions, memory);
 
-        let outcomes = match self.records(&cells, &mut sources)?.into_iter().collect::<Option<Vec<Record>>>()
-        {
-            Some(records) => {
+        let project = scanner.scan()?;
+        let is_prepared = Prepared::load(&plan.flavours[0].tree.states()).is_current(&project);
+        let records =
+            if is_prepared { self.records(&cells, &project)? } else { vec![Err(Reason::NeverBuilt)] };
+        let outcomes = match records.into_iter().collect::<Result<Vec<Record>, _>>() {
+            Ok(records) => {
                 records.iter().for_each(|record| self.journal.event(Event::Wheel(&record.wheel.path)));
                 records.into_iter().map(|record| Outcome::Skipped(record.wheel, record.summary)).collect()
             }
-            None => self.work(&plan, &mut cells, sources, build_tools.as_ref())?,
+            Err(_) => self.work(&plan, &mut cells, scanner, project, build_tools.as_ref())?,
         };
         let outcomes = outcomes.into_iter().chain(std::iter::repeat_with(|| Outcome::NotBuilt));
         for ((workplace, cell, _), outcome) in cells.iter().zip(outcomes) {
@@ -147,14 +147,13 @@ impl Start<'_> {
         Ok(workplaces.into_values().collect())
     }
 
-    /// For each cell, the record of a wheel that is still right.
-    fn records(&self, cells: &[Candidate], sources: &mut Sources) -> Result<Vec<Option<Record>>> {
-        let sources = if self.manner.resume { sources.digest()? } else { String::new() };
+    /// For each cell, the record of a wheel that is still right, or why there is none.
+    fn records(&self, cells: &[Candidate], project: &Snapshot) -> Result<Vec<Result<Record, Reason>>> {
         let mut records = Vec::new();
         for (workplace, cell, settings) in cells {
-            let mut record = Record::current(workplace.flavour, cell, settings, &sources, self.manner);
+            let mut record = Record::current(workplace, cell, settings, project, self.manner);
             if let Some(record) =
-                record.as_mut().filter(|record| self.manner.checksums && record.wheel.sha256.is_none())
+                record.as_mut().ok().filter(|record| self.manner.checksums && record.wheel.sha256.is_none())
             {
                 record.wheel.sha256 = Some(file_digest(&record.wheel.path)?);
                 record.save(workplace.flavour, cell)?;
@@ -168,20 +167,40 @@ impl Start<'_> {
         &self,
         plan: &Plan,
         cells: &mut Vec<Candidate>,
-        mut sources: Sources,
+        mut scanner: Scanner,
+        mut snapshot: Snapshot,
         build_tools: Option<&BuildTools>,
     ) -> Result<Vec<Outcome>> {
         let Self { project, selection, manner, tools, journal } = *self;
         let uv = tools.uv()?;
-        self.prepare(&cells[0], build_tools)?;
+        let prepares = manner.prepare && !cells[0].1.prepare.is_empty();
+        if prepares {
+            self.prepare(&cells[0], build_tools)?;
+        }
         let description = self.describe(cells, build_tools)?;
+        let before = snapshot.clone();
+        if prepares || project.is_dynamic() {
+            before.restore_times(&scanner.scan()?);
+            snapshot = scanner.scan()?;
+        }
+        let mut prepared = Prepared::load(&plan.flavours[0].tree.states());
+        prepared.learn(&before, &snapshot);
+        plan.flavours.iter().try_for_each(|flavour| prepared.save(&flavour.tree.states()))?;
         self.honour_requires_python(plan, &description, cells)?;
 
         let (mut turns, mut libraries, mut surveyed) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
-        for ((workplace, cell, settings), record) in cells.iter().zip(self.records(cells, &mut sources)?) {
-            turns.push(match record.filter(|record| record.metadata == description.digest()) {
-                Some(record) => Turn::Skip(Box::new(record)),
-                None => {
+        for ((workplace, cell, settings), record) in cells.iter().zip(self.records(cells, &snapshot)?) {
+            let is_described = |record: Record| match record.metadata == description.digest() {
+                true => Ok(record),
+                false => Err(Reason::Setting("the metadata".to_owned())),
+            };
+            turns.push(match record.and_then(is_described) {
+                Ok(record) => Turn::Skip(Box::new(record)),
+                Err(reason) => {
+                    if manner.resume {
+                        journal.add_reason(&cell.id, &reason.relative_to(&project.source));
+                    }
+                    workplace.clear()?;
                     // A flavour's cells seldom differ in this.
                     if surveyed.insert(format!("{:?}", cell.runtime)) {
                         libraries.extend(declared_libraries(plan, workplace, cell)?);
@@ -191,34 +210,29 @@ impl Start<'_> {
                 }
             });
         }
-        let words = cells[0].1.prepare.iter().flatten().map(String::as_str).chain(["setup.py"]);
-        let script_variables = variables_read(words.filter_map(|word| script(&project.source.join(word))));
         let jobs = Jobs::new(manner.jobs);
         let packer =
             Packer::new(&selection.cache_dir, manner.cache_limit, manner.compression, manner.epoch, &jobs)?;
-        let (platform, sources) = (&plan.platform, Mutex::new(sources));
+        let (platform, scanner) = (&plan.platform, Mutex::new(scanner));
         let run = Run {
             project,
             selection,
             manner,
             platform,
             description,
-            script_variables,
             tools,
             build_tools,
             uv: &uv,
             jobs: &jobs,
             packer,
-            sources,
+            scanner,
             journal,
         };
         Ok(run.take_turns(&turns, &Vec::from_iter(libraries)))
     }
 
     fn prepare(&self, (workplace, cell, _): &Candidate, build_tools: Option<&BuildTools>) -> Result<()> {
-        if cell.prepare.is_empty() || !self.manner.prepare {
-            return Ok(());
-        }
+        workplace.clear()?;
         let tree = &workplace.flavour.tree;
         let log = Log::create(&tree.log("prepare"), self.journal)?;
         let folder = tree.environment(&cell.interpreter.name());

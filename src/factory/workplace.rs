@@ -17,8 +17,9 @@ use crate::toolchain::gpu::{self, Configuration};
 pub struct Workplace<'a> {
     pub flavour: &'a Flavour,
     pub gpu: Configuration,
-    /// A digest of the toolchain.
-    pub toolchain: String,
+    /// Whether the tree was to be resumed, and was built with other compilers or tools.
+    pub has_new_toolchain: bool,
+    is_cleared: AtomicBool,
     is_used: AtomicBool,
     _claim: Claim,
 }
@@ -37,8 +38,12 @@ impl<'a> Workplace<'a> {
         variables.extend(flavour.cells.first().map(|cell| cell.variables.clone()).unwrap_or_default());
         let toolchain = toolchain_digest(project, flavour, tools, &variables);
         let known = Identity::load(&flavour.tree).filter(|_| resume);
-        if !known.as_ref().is_some_and(|known| known.holds(&toolchain)) {
-            if known.is_some() {
+        let is_resumed = known.as_ref().is_some_and(|known| known.holds(&toolchain));
+        // A compiler that was interrupted has not answered, and must not pass for a new one.
+        crate::process::check_interrupt()?;
+        let has_new_toolchain = known.is_some() && !is_resumed;
+        if !is_resumed {
+            if has_new_toolchain {
                 let root = flavour.tree.root.display();
                 observer.note(&format!("the toolchain has changed, so {root} is built again"));
             }
@@ -51,7 +56,18 @@ impl<'a> Workplace<'a> {
             gpu.toolkit.configuration(&options, &flavour.tree.root.join("toolkit"), &variables)
         };
         let gpu = flavour.gpu.as_ref().map(configure).transpose()?.unwrap_or_default();
-        Ok(Self { flavour, gpu, toolchain, is_used: AtomicBool::new(false), _claim: claim })
+        let (is_cleared, is_used) = (AtomicBool::new(!is_resumed), AtomicBool::new(false));
+        Ok(Self { flavour, gpu, has_new_toolchain, is_cleared, is_used, _claim: claim })
+    }
+
+    /// Removes from a resumed tree what this run must make again. Call it before anything writes there.
+    pub fn clear(&self) -> Result<()> {
+        match self.flavour.cells.iter().find_map(|cell| cell.backend.as_ref()) {
+            Some(backend) if !self.is_cleared.swap(true, Ordering::SeqCst) => {
+                backend.clear(&self.flavour.tree)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whether an earlier cell of this run has used the tree. Call it once for each cell.

@@ -7,6 +7,7 @@ mod needless;
 mod policy;
 mod stale;
 
+pub use cause::INCLUDE_OPTIONS;
 pub use needless::{History, Past, Switch, uses_python};
 pub use policy::{Policy, enforce, is_kernel};
-pub use stale::{OnePython, check_rebuilt};
+pub use stale::{OnePython, check_rebuilt, include_folders};

@@ -112,7 +112,8 @@ impl OnePython<'_> {
     }
 }
 
-fn include_folders(words: &[String]) -> impl Iterator<Item = &str> {
+/// The folders that a command's options add to the search for headers.
+pub fn include_folders(words: &[String]) -> impl Iterator<Item = &str> {
     words.iter().enumerate().filter_map(|(at, word)| {
         let joined = INCLUDE_OPTIONS.iter().find_map(|option| word.strip_prefix(option))?;
         if joined.is_empty() {

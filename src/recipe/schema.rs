@@ -248,17 +248,6 @@ impl Serialize for Project {
     }
 }
 
-impl Forward {
-    pub fn matches(&self, variable: &str) -> bool {
-        match self {
-            Self::Pattern(pattern) => {
-                globset::Glob::new(pattern).is_ok_and(|glob| glob.compile_matcher().is_match(variable))
-            }
-            Self::Renamed { from, .. } => from.iter().any(|name| name == variable),
-        }
-    }
-}
-
 impl Mode {
     pub fn build_type(self) -> &'static str {
         match self {

@@ -194,7 +194,7 @@ fn read_page<Page: DeserializeOwned>(folder: &Path) -> Result<Option<Page>> {
             Ok(None)
         };
     }
-    let text = fs_err::read_to_string(folder.join(JSON))?;
+    let text = crate::limits::LARGE_FILE.read_text(&folder.join(JSON))?;
     let page: Value =
         serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|it| unusable(folder, it))?;
     match page["meta"]["api-version"].as_str() {

@@ -10,7 +10,6 @@ mod watch;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 pub use binding::Binding;
 use crates::Crates;
@@ -24,10 +23,11 @@ use super::{Built, Job, Summary};
 use crate::error::{Error, Result};
 use crate::event::Step;
 use crate::files;
+use crate::fingerprint::{Change, Inputs, now};
 use crate::guard::enforce;
 use crate::jobs::Slots;
-use crate::ledger::{Change, Inputs};
 use crate::platform::Os;
+use crate::process::check_interrupt;
 
 #[derive(Debug, Serialize)]
 pub struct Options {
@@ -64,8 +64,8 @@ struct State {
     success: Option<Success>,
     /// Whether another has started since.
     is_unsettled: bool,
-    /// Whether cargo may have compiled what `units` lacks.
-    is_running: bool,
+    /// When cargo started, if it may have compiled what `units` lacks.
+    running_since: Option<i64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -108,7 +108,7 @@ impl State {
     fn is_switch(&self, job: &Job) -> bool {
         self.success.as_ref().is_some_and(|Success { intent, sources, python, inputs }| {
             intent == job.intent
-                && (job.is_later || sources == job.sources)
+                && (job.is_later || sources == job.sources && job.changes.is_empty())
                 && *python != job.interpreter.name()
                 && inputs.files.iter().all(|(path, seen)| seen.change(path) == Change::None)
                 && inputs.are_current()
@@ -121,6 +121,7 @@ pub fn build(options: &Options, job: &Job, slots: &mut Slots) -> Result<Built> {
     let (mut state, is_switch) = job.step(Step::Configure, || {
         let mut state = State::load(options, job)?;
         let is_switch = state.is_switch(job);
+        state.units.discard_outdated(options, job, state.running_since)?;
         command::offer_programs(job)?;
         if !is_switch {
             state.success = None;
@@ -128,20 +129,19 @@ pub fn build(options: &Options, job: &Job, slots: &mut Slots) -> Result<Built> {
         }
         // A build script may write anywhere.
         (job.configured)(&compilers, &|_: &Path| true)?;
-        state.units.discard_outdated(options, job, state.is_running)?;
         Ok((state, is_switch))
     })?;
 
     job.step(Step::Build, || {
         let checks = Checks { needless: is_switch, stale: is_switch && !state.is_unsettled };
-        (state.is_unsettled, state.is_running) = (true, true);
+        let (start, read) = (now(), state.units.files());
+        (state.is_unsettled, state.running_since) = (true, Some(start));
         state.save(job)?;
-        let (start, read) = (SystemTime::now(), state.units.files());
         let mut watch = Watch::new(job, &state.crates, &read, checks);
         let outcome = compile(options, job, &mut watch, slots);
         let heard = watch.heard;
         let inputs = state.units.learn(options, job, &heard, start);
-        state.is_running = false;
+        state.running_since = check_interrupt().err().map(|_| start);
         state.save(job)?;
         outcome?;
 

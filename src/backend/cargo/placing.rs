@@ -6,9 +6,10 @@ use globset::GlobBuilder;
 use ignore::gitignore::GitignoreBuilder;
 use serde::Serialize;
 
-use crate::backend::{Job, is_litter};
+use crate::backend::Job;
 use crate::error::{Error, Result};
 use crate::files::write_whole;
+use crate::fingerprint::is_litter;
 
 #[derive(Debug, Serialize)]
 pub struct Placing {

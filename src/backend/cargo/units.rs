@@ -2,17 +2,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::Options;
 use super::watch::{Heard, Script};
-use crate::backend::{Job, is_litter};
+use crate::backend::Job;
+
 use crate::error::Result;
-use crate::files::normalize;
-use crate::ledger::{Inputs, Reading};
+use crate::files::{name_of, normalize, remove_file, remove_folder};
+use crate::fingerprint::{Changes, Difference, Inputs, Reading, is_litter};
+use crate::stamp::Stamp;
 
 /// Build scripts often declare a source and forget its headers.
 const NATIVE: [&str; 12] = ["c", "cc", "cpp", "cxx", "cu", "hip", "h", "hh", "hpp", "cuh", "inc", "S"];
@@ -26,6 +27,8 @@ struct Unit {
     /// cargo makes the unit again when these are gone.
     outputs: Vec<PathBuf>,
     inputs: Inputs,
+    /// If it is the run of a build script: the script's source.
+    script: Option<PathBuf>,
 }
 
 #[derive(Default)]
@@ -36,7 +39,7 @@ struct Record {
     read: Vec<PathBuf>,
     /// Folders in which a new file counts.
     listed: BTreeSet<PathBuf>,
-    variables: Vec<String>,
+    script: Option<PathBuf>,
 }
 
 impl Units {
@@ -44,25 +47,40 @@ impl Units {
         self.0.values().flat_map(|unit| unit.inputs.files.keys()).cloned().collect()
     }
 
-    /// Removes what was made from a file that has changed, and after a kill what was made from unknown ones.
-    pub fn discard_outdated(&mut self, options: &Options, job: &Job, was_killed: bool) -> Result<()> {
-        let mut unknown = if was_killed { compiles(options, job) } else { Vec::new() };
-        unknown.retain(|it| {
-            !self.0.contains_key(&it.path) && it.read.iter().any(|it| can_change(it, options, job))
-        });
-        let outdated =
-            self.0.extract_if(.., |_, unit| !unit.inputs.are_current()).map(|(_, unit)| unit.outputs);
-        let outputs = outdated.chain(unknown.into_iter().map(|record| record.outputs)).flatten();
-        let ours = outputs.filter(|file| file.starts_with(&job.tree.root) && file.is_file());
-        Ok(Vec::from_iter(ours).iter().try_for_each(fs_err::remove_file)?)
+    /// Removes what was made from a file that has changed. `killed_at` is the start of a build that never ended, and
+    /// that made things from unknown files.
+    ///
+    /// A build script or a macro may read anything. So a run's first build also removes each of the project's own
+    /// units that the changes may have reached.
+    pub fn discard_outdated(&mut self, options: &Options, job: &Job, killed_at: Option<i64>) -> Result<()> {
+        let mut outputs = Vec::new();
+        if let Some(start) = killed_at {
+            let is_own = |it: &Record| it.read.iter().any(|it| can_change(it, options, job));
+            let unknown =
+                compiles(options, job).into_iter().filter(|it| !self.0.contains_key(&it.path) && is_own(it));
+            outputs.extend(unknown.flat_map(|record| record.outputs));
+            let folders =
+                WalkDir::new(job.tree.build()).into_iter().flatten().filter(|it| it.file_name() == "out");
+            let has_run =
+                |folder: &Path| folder.parent().and_then(Stamp::of).is_some_and(|it| it.changed > start);
+            outputs.extend(folders.filter(|it| has_run(it.path())).flat_map(|it| script_outputs(it.path())));
+        }
+        let listed = self.files();
+        let is_outdated = |_: &PathBuf, unit: &mut Unit| {
+            !unit.inputs.are_current() || !job.is_later && unit.may_have_read(job.changes, &listed)
+        };
+        outputs.extend(self.0.extract_if(.., is_outdated).flat_map(|(_, unit)| unit.outputs));
+        let remove = |path: &PathBuf| if path.is_dir() { remove_folder(path) } else { remove_file(path) };
+        outputs.iter().filter(|path| path.starts_with(&job.tree.root)).try_for_each(remove)?;
+        if job.is_later { Ok(()) } else { job.changes.mark_caught_up() }
     }
 
     /// Notes what the build that began at `start` has read, and returns all of it.
-    pub fn learn(&mut self, options: &Options, job: &Job, heard: &Heard, start: SystemTime) -> Inputs {
+    pub fn learn(&mut self, options: &Options, job: &Job, heard: &Heard, start: i64) -> Inputs {
         let mut all = Inputs::default();
         let scripts =
             heard.scripts.iter().filter_map(|script| Record::of_script(script, heard, options, job));
-        for Record { path, outputs, read, listed, variables } in
+        for Record { path, outputs, read, listed, script } in
             compiles(options, job).into_iter().chain(scripts)
         {
             let mut inputs = Inputs::default();
@@ -76,9 +94,8 @@ impl Units {
                 [&mut inputs, &mut all].into_iter().for_each(|inputs| inputs.add_listing(folder));
             }
             inputs.distrust_since(start, |_| true);
-            all.add_variables(variables);
             if !inputs.files.is_empty() {
-                self.0.insert(path, Unit { outputs, inputs });
+                self.0.insert(path, Unit { outputs, inputs, script });
             }
         }
         let manifests = heard.artifacts.iter().map(|artifact| &artifact.manifest_path);
@@ -98,6 +115,28 @@ impl Units {
     }
 }
 
+impl Unit {
+    /// `listed` are the files that any unit is known to read.
+    fn may_have_read(&self, changes: &Changes, listed: &BTreeSet<PathBuf>) -> bool {
+        let script =
+            self.script.as_ref().and_then(|source| std::fs::read_to_string(source).ok()).unwrap_or_default();
+        let reaches = |(path, difference): (&PathBuf, &Difference)| {
+            let name = name_of(path);
+            let is_for_cargo = name.ends_with(".rs") || name == "Cargo.toml" || name == "Cargo.lock";
+            let is_understood = is_for_cargo || listed.contains(path) && *difference != Difference::Removed;
+            self.inputs.files.contains_key(path)
+                || script.contains(&name)
+                || !is_understood && !changes.is_not_for_compilers(path)
+        };
+        changes.are_unknown || changes.has_new_variables || changes.files.iter().any(reaches)
+    }
+}
+
+/// A build script's own folder, and its words to cargo. The last is their place in cargo's newer layout.
+fn script_outputs(out_dir: &Path) -> [PathBuf; 3] {
+    [out_dir.to_owned(), out_dir.with_file_name("output"), out_dir.with_file_name("run/stdout")]
+}
+
 impl Record {
     /// From one of rustc's dependency files, which unlike others start with their own name.
     fn of_compile(path: &Path, workspace: &Path) -> Option<Self> {
@@ -105,22 +144,20 @@ impl Record {
         let rules = Vec::from_iter(text.lines().filter_map(|line| line.split_once(": ")));
         let (_, sources) = rules.iter().find(|(output, _)| Path::new(output) == path)?;
         let sources = sources.replace("\\ ", "\0");
-        let variables = text.lines().filter_map(|line| line.strip_prefix("# env-dep:")?.split('=').next());
         Some(Self {
             path: path.to_owned(),
             outputs: rules.iter().map(|(output, _)| output.into()).collect(),
             read: sources.split(' ').map(|source| workspace.join(source.replace('\0', " "))).collect(),
             listed: BTreeSet::new(),
-            variables: variables.map(str::to_owned).collect(),
+            script: None,
         })
     }
 
     fn of_script(script: &Script, heard: &Heard, options: &Options, job: &Job) -> Option<Self> {
         let artifact = heard.artifacts.iter().find(|artifact| artifact.package_id == script.package_id)?;
         let folder = artifact.manifest_path.parent()?;
-        // The second is the place in cargo's newer layout.
-        let places = ["output", "run/stdout"].map(|name| script.out_dir.with_file_name(name));
-        let path = places.into_iter().find(|path| path.is_file())?;
+        let outputs = script_outputs(&script.out_dir);
+        let path = outputs.iter().find(|path| path.is_file())?.clone();
         let text = String::from_utf8_lossy(&std::fs::read(&path).ok()?).into_owned();
         let declared = |key: &'static str| {
             let directives = text.lines().filter_map(|line| line.trim().strip_prefix("cargo:"));
@@ -142,11 +179,11 @@ impl Record {
         let listed = with_sources.filter(|parent| *parent != folder).map(PathBuf::from).collect();
         let read = declared("rerun-if-changed=").map(|path| folder.join(path)).chain(undeclared);
         Some(Self {
-            outputs: vec![path.clone()],
+            outputs: outputs.into(),
             path,
             read: read.chain(script.libraries()).map(|path| normalize(&path)).collect(),
             listed,
-            variables: declared("rerun-if-env-changed=").map(str::to_owned).collect(),
+            script: Some(folder.join("build.rs")),
         })
     }
 }

@@ -2,21 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
+use super::reach::Sources;
 use super::runner::Runner;
-use super::state::{Purpose, State};
-use super::{Job, cache, configure, install, unseen};
+use super::search::{SearchPath, who_looked_for};
+use super::state::{Missing, Purpose, State};
+use super::{Job, cache, configure, install, interpreter, named, nested, resume, rules};
 use crate::backend::{Built, CommandLine, Compiler, Summary};
 use crate::error::{Error, Result};
-use crate::files::name_of;
+use crate::files::{name_of, remove_file};
+use crate::fingerprint::{Difference, Inputs, Reading, Reason, now};
 use crate::guard::{History, OnePython, Past, Switch, check_rebuilt, uses_python};
 use crate::jobs::Slots;
-use crate::ledger::Inputs;
-use crate::ninja::{EdgeId, Graph, Kind};
+use crate::ninja::{BuildLog, Edge, EdgeId, Graph, Kind};
 use crate::python::Slot;
 use crate::stamp::digest;
 
+/// A configured tree on its way to being built.
 pub struct Build<'a> {
     job: &'a Job<'a>,
     state: State,
@@ -29,8 +31,9 @@ pub struct Build<'a> {
     needed: Vec<EdgeId>,
     /// Whether the interpreter is all that the user has changed, so that the guard can lay blame.
     is_switch: bool,
-    edits: unseen::Edits,
-    started: SystemTime,
+    sources: Sources<'a>,
+    search: SearchPath,
+    started: i64,
     /// The commands that a dry run listed and the guard let pass.
     foreseen: HashSet<EdgeId>,
     /// The compiles that read a file which has changed.
@@ -39,43 +42,60 @@ pub struct Build<'a> {
 
 impl<'a> Build<'a> {
     pub fn configure(job: &'a Job<'a>) -> Result<Self> {
-        let mut state = State::load(job);
+        let (mut state, folder, started) = (State::load(job.tree), job.tree.build(), now());
         let same_project = state.note_edits(job);
+        if !state.is_caught_up {
+            let built_at = state.built_at.or(state.nested.is_whole(&BuildLog::read(&folder)?).then(now));
+            let is_compiled = |path: &Path| state.ledger.contains_key(path);
+            if !(same_project
+                && built_at.is_some_and(|at| state.nested.outlasts(job.changes, is_compiled, at)))
+            {
+                state.nested.remove()?;
+            }
+        }
+        let same_project =
+            same_project && state.built_for.as_ref().is_some_and(|it| it.version == job.version);
         let defines = Some(digest(job.options.defines.arguments().join("\n")));
         let keep_compilers = state.configured_with.take() == defines && same_project;
-        state.save(job)?;
-        state.leftovers.configure_afresh(job, || configure::configure(job, keep_compilers))?;
-        state.save(job)?;
+        state.save(job.tree)?;
+        let outcome =
+            state.leftovers.configure(job, &state.nested, || configure::configure(job, keep_compilers));
+        state.save(job.tree)?;
+        outcome?;
 
-        let folder = job.tree.build();
         let (compilers, options) =
             (cache::compilers(&folder)?, cache::options(&folder, &job.options.build_type)?);
         if compilers.values().all(|compiler| !compiler.path.starts_with(&job.tree.root)) {
             state.configured_with = defines;
         }
-        let runner = Runner::new(job)?;
-        let graph = &runner.manifest.graph;
+        let mut runner = Runner::new(job)?;
+        let graph = &mut runner.manifest.graph;
         let needed = needed_edges(job, graph)?;
+        let mut sources = Sources::new(job);
+        named::add_to_graph(graph, &needed, &state.ledger, &mut sources);
         state.leftovers.sweep(job, graph, &needed)?;
-        let same_files = same_project && state.sources == job.sources;
+        state.objects.extend(resume::objects(graph, &needed));
+        let found = nested::Nested::find(job, graph, &needed);
+        if !state.is_caught_up {
+            let compilers = Vec::from_iter(compilers.values());
+            resume::forget_unproved(job, &state, graph, &compilers, &mut sources, &mut runner.log)?;
+        }
+        state.nested = found;
         // Between two runs, a file that no graph names may have changed what CMake and the generators make.
-        let is_unchanged = if job.is_later { same_project } else { same_files };
-        let is_switch = is_unchanged && state.built_for.as_ref() != Some(&Purpose::of(job));
-        let edits =
-            unseen::Edits { possible: !job.is_later || !same_files, certain: !same_files && !is_switch };
-        let (summary, lists) =
-            (Summary { compilers, options, ..Summary::default() }, unseen::lists_read(job, graph, &needed));
+        let is_unchanged =
+            same_project && (job.is_later || state.sources == job.sources && job.changes.is_empty());
         Ok(Self {
             job,
+            is_switch: is_unchanged && state.built_for.as_ref() != Some(&Purpose::of(job)),
             state,
+            summary: Summary { compilers, options, ..Summary::default() },
+            lists: lists_read(job, graph),
+            search: SearchPath::of(job, graph, &needed),
             runner,
-            summary,
-            lists,
             earlier: History::new(),
             needed,
-            is_switch,
-            edits,
-            started: SystemTime::now(),
+            sources,
+            started,
             foreseen: HashSet::new(),
             outdated: HashSet::new(),
         })
@@ -106,53 +126,36 @@ impl<'a> Build<'a> {
             let compiles = self.needed.iter().filter(|edge| graph.is_compile(**edge));
             let idle = self.job.policy.idle_patterns(compiles.map(|edge| graph.source(*edge)));
             idle.inspect(|warning| self.job.log.observer.warn(warning));
-            self.review()?;
+            self.review(Missing::Changed)?;
+            self.review_search(Missing::Changed)?;
             return self.approve(&self.needed.clone());
         }
-        unseen::forget_unseen(self.job, graph, &needed, self.edits, &mut self.runner.log)?;
+        interpreter::forget_its_users(self.job, graph, &needed, &mut self.runner.log)?;
 
-        let mut settled = HashSet::new();
-        loop {
-            self.review()?;
-            let planned = self.runner.dry_run(&all_targets(self.job))?;
-            let (generators, groundwork) = next_generators(self.graph(), &self.needed, &planned, &settled);
-            if generators.is_empty() {
-                let covered = planned.iter().chain(self.runner.ran.keys()).copied().collect();
-                check_rebuilt(self.graph(), &self.outdated, &covered)?;
-                self.judge(&planned)?;
-                return self.approve(&planned);
-            }
-            self.judge(&groundwork)?;
-            let targets: Vec<String> =
-                generators.iter().map(|edge| self.graph().edges[*edge].name.clone()).collect();
-            self.run(&targets, slots)?;
-            settled.extend(generators);
-            self.runner.settle(&settled)?;
+        let mut planned = self.settle_generators(slots)?;
+        if self.review(Missing::Changed)?.len() + self.review_search(Missing::Changed)? > 0 {
+            planned = self.runner.dry_run(&all_targets(self.job))?;
         }
+        let covered = planned.iter().chain(self.runner.ran.keys()).copied().collect();
+        check_rebuilt(self.graph(), &self.outdated, &covered)?;
+        self.judge(&planned)?;
+        self.approve(&planned)
     }
 
     pub fn build(&mut self, slots: &mut Slots) -> Result<()> {
-        let (job, mut passes) = (self.job, 0);
-        let outcome = loop {
-            let outcome = self.run(&job.options.targets, slots);
-            let outdated = self.review()?;
-            passes += 1;
-            if outcome.is_err() || outdated.is_empty() || passes == 2 {
-                break outcome;
-            }
-            job.log.observer.note("files changed during the build; compiling what read them again");
-            self.foreseen.extend(outdated);
-        };
-        let outcome = outcome.and_then(|()| match job.options.install_targets.as_slice() {
+        let job = self.job;
+        let outcome = self.build_targets(slots).and_then(|()| match job.options.install_targets.as_slice() {
             [] => Ok(()),
             targets => self.runner.build(targets, slots),
         });
+        self.state.objects = resume::objects(self.graph(), &self.needed);
+        self.state.headers = self.search.headers(self.graph());
         let ran: Vec<EdgeId> = self.runner.ran.keys().copied().collect();
         self.remember(&ran);
         if outcome.is_ok() {
             self.state.edited.clear();
         }
-        self.state.save(self.job)?;
+        self.state.save(self.job.tree)?;
         outcome?;
 
         self.check_one_python()?;
@@ -187,11 +190,19 @@ impl<'a> Build<'a> {
         inputs
             .files
             .extend(self.state.ledger.into_iter().filter(|(path, _)| !path.starts_with(&self.job.tree.root)));
+        // What a glob would pick up, and what CMake installs, from beyond the project's folder.
+        let sources = of_kind(Kind::Compile).map(|edge| graph.source(edge)).filter(|it| !self.job.owns(it));
+        sources.filter_map(Path::parent).for_each(|folder| inputs.add_listing(folder));
+        for path in rules::installed_paths(self.job) {
+            inputs.add_all_under(&path, |path| !self.job.owns(path));
+        }
+        named::add_outside_files(self.job, graph, &self.needed, &mut inputs);
+        self.search.add_to(&mut inputs);
         // The project's own files are compared as a whole.
         inputs.distrust_since(self.started, |path| {
             !self.job.owns(path) && graph.find(path).is_none_or(|file| graph.producer(file).is_none())
         });
-        unseen::add_outside_inputs(self.job, graph, &self.needed, &mut inputs);
+        inputs.doubt = self.state.doubted.first().cloned().map(Reason::EditedDuringBuild);
         Ok(Built {
             linked,
             library_folders,
@@ -206,19 +217,113 @@ impl<'a> Build<'a> {
         &self.runner.manifest.graph
     }
 
+    /// Runs the generators that compiles wait for. Returns the commands that are left to run.
+    fn settle_generators(&mut self, slots: &mut Slots) -> Result<Vec<EdgeId>> {
+        let mut settled = HashSet::new();
+        loop {
+            self.review(Missing::Awaited)?;
+            self.review_search(Missing::Awaited)?;
+            let planned = self.runner.dry_run(&all_targets(self.job))?;
+            let (generators, groundwork) = next_generators(self.graph(), &self.needed, &planned, &settled);
+            if generators.is_empty() {
+                return Ok(planned);
+            }
+            self.judge(&groundwork)?;
+            let targets: Vec<String> =
+                generators.iter().map(|edge| self.graph().edges[*edge].name.clone()).collect();
+            self.run(&targets, slots)?;
+            settled.extend(generators);
+            self.runner.settle(&settled)?;
+            // A generated source or response file may name more.
+            named::add_to_graph(
+                &mut self.runner.manifest.graph,
+                &self.needed,
+                &self.state.ledger,
+                &mut self.sources,
+            );
+        }
+    }
+
+    /// Builds a second time if the first has read or left anything that is out of date.
+    fn build_targets(&mut self, slots: &mut Slots) -> Result<()> {
+        let job = self.job;
+        for is_first in [true, false] {
+            let outcome = self.run(&job.options.targets, slots);
+            // The headers are known now, and one may have the assembler include a file.
+            named::add_to_graph(
+                &mut self.runner.manifest.graph,
+                &self.needed,
+                &self.state.ledger,
+                &mut self.sources,
+            );
+            let outdated = self.review(Missing::Changed)?;
+            outcome?;
+            let survivors =
+                if is_first { self.state.leftovers.survivors(job, &self.state.nested) } else { break };
+            if !survivors.is_empty() {
+                let Runner { manifest, log, .. } = &mut self.runner;
+                let may_write = |edge: &&Edge| {
+                    matches!(edge.kind, Kind::Link | Kind::Generator) && !self.state.nested.keeps_done(edge)
+                };
+                log.forget(manifest.graph.edges.iter().filter(may_write).map(|edge| edge.name.as_str()))?;
+                survivors.iter().try_for_each(|file| remove_file(file))?;
+                self.runner.settle(&HashSet::new())?;
+                self.settle_generators(slots)?;
+            } else if outdated.is_empty() {
+                break;
+            } else {
+                job.log.observer.note("files changed during the build; compiling what read them again");
+            }
+            self.foreseen.extend(outdated);
+        }
+        Ok(())
+    }
+
     fn run(&mut self, targets: &[String], slots: &mut Slots) -> Result<()> {
-        self.state.is_building = true;
-        self.state.save(self.job)?;
+        (self.state.building_since, self.state.built_at) = (Some(now()), None);
+        self.state.save(self.job.tree)?;
         self.runner.build(targets, slots)
     }
 
     /// Returns the compiles that it found outdated.
-    fn review(&mut self) -> Result<Vec<EdgeId>> {
+    fn review(&mut self, missing: Missing) -> Result<Vec<EdgeId>> {
         let Runner { manifest, log, .. } = &mut self.runner;
-        let mut outdated = self.state.review(self.job, &manifest.graph, &self.needed, log)?;
+        let mut outdated = self.state.review(self.job, &manifest.graph, &self.needed, missing, log)?;
         outdated.retain(|edge| manifest.graph.is_compile(*edge));
         self.outdated.extend(&outdated);
         Ok(outdated)
+    }
+
+    /// Makes Ninja repeat the compiles that may have looked for a header which has come or gone, and counts them.
+    fn review_search(&mut self, missing: Missing) -> Result<usize> {
+        let (Runner { manifest, log, .. }, state) = (&mut self.runner, &mut self.state);
+        let graph = &manifest.graph;
+        let mut headers = self.search.headers(graph);
+        if missing == Missing::Awaited {
+            headers
+                .extend(state.headers.iter().filter(|path| path.starts_with(&self.job.tree.root)).cloned());
+        }
+        let own =
+            self.job.changes.files.iter().filter(|(_, it)| !state.is_caught_up && **it != Difference::Edited);
+        let files =
+            Vec::from_iter(headers.symmetric_difference(&state.headers).chain(own.map(|it| it.0)).cloned());
+        let is_built = |edge: &EdgeId| graph.is_compile(*edge) && log.run(&graph.edges[*edge].name).is_some();
+        let found =
+            who_looked_for(&files, graph, &Vec::from_iter(self.needed.iter().copied().filter(is_built)));
+        log.forget(found.iter().map(|(edge, _)| graph.edges[*edge].name.as_str()))?;
+        for (edge, file) in &found {
+            self.outdated.insert(*edge);
+            state
+                .history
+                .get_mut(graph.output(*edge))
+                .into_iter()
+                .for_each(|past| past.changed = Some(file.clone()));
+        }
+        state.headers = headers;
+        if !std::mem::replace(&mut state.is_caught_up, true) {
+            self.job.changes.mark_caught_up()?;
+        }
+        Ok(found.len())
     }
 
     fn switch<'s>(&'s self, python: &'s str) -> Switch<'s> {
@@ -254,7 +359,7 @@ impl<'a> Build<'a> {
         self.state.built_for = Some(Purpose::of(self.job));
         self.state.lists = self.lists.clone();
         self.state.sources = self.job.sources.to_owned();
-        self.state.save(self.job)
+        self.state.save(self.job.tree)
     }
 
     fn remember(&mut self, edges: &[EdgeId]) {
@@ -283,6 +388,16 @@ impl<'a> Build<'a> {
         OnePython { interpreter, has_foreign_headers: &has_foreign_headers, is_own_library: &is_own_library }
             .check(self.graph(), &self.needed)
     }
+}
+
+/// The files from outside the tree that CMake read.
+fn lists_read(job: &Job, graph: &Graph) -> Inputs {
+    let mut lists = Inputs::default();
+    let read = graph.edges.iter().filter(|edge| edge.kind == Kind::Regenerate).flat_map(Edge::reads);
+    for path in read.map(|file| graph.path(file)).filter(|path| !path.starts_with(&job.tree.root)) {
+        lists.add_file(path, if job.owns(path) { Reading::Small } else { Reading::Never });
+    }
+    lists
 }
 
 /// A DLL leaves no trace of its place in what links to it, but it is beside its import library or in `../bin`.

@@ -1,152 +1,205 @@
-//! Removes from the tree what an earlier cell made for itself, so that no later wheel can take it.
+//! Keeps what an earlier cell of the run made for itself out of the next cell's wheel.
+//!
+//! Nothing says which command wrote an undeclared file. Where one may be a leftover, it is deleted together with the
+//! record of all that could have written it. So it comes back if this cell makes it too.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::Job;
+use super::named::small_file;
+use super::nested::Nested;
+use super::rules::{binary_folders, installed_paths};
 use crate::error::Result;
-use crate::files::{children, name_of, normalize, real, remove_file, remove_folder, rename, resolve};
+use crate::files::{name_of, remove_file, remove_folder, rename};
+use crate::fingerprint::now;
 use crate::ninja::{EdgeId, Graph, Kind};
 use crate::stamp::{Stamp, digest};
 
-const READ_LIMIT: u64 = 1 << 20;
-
+/// What the cells so far have written in the tree.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Leftovers {
-    /// What the commands write, and whether it is linked.
+    /// What the commands declare that they write, and whether it is linked.
     outputs: BTreeMap<PathBuf, bool>,
-    /// What the last configure wrote that could ship, or that speaks of its interpreter.
+    /// All that configuring has written.
     configured: BTreeSet<PathBuf>,
+    /// Those of them that could ship, or that speak of the interpreter.
+    suspects: BTreeSet<PathBuf>,
+    /// The minor versions of the interpreters before this one.
+    earlier: BTreeSet<u32>,
+    /// When the first cell and the latest began to configure.
+    first_start: Option<i64>,
+    start: i64,
 }
 
 impl Leftovers {
-    /// Runs `configure` without the files that the last one wrote. It then asks again what it asks only
-    /// `if(NOT EXISTS ...)`, and a file that it no longer writes is gone.
-    ///
-    /// A project may also fill a folder once and never again. Such a folder gets its files back.
-    pub fn configure_afresh(&mut self, job: &Job, configure: impl Fn() -> Result<()>) -> Result<()> {
-        let aside = job.tree.root.join("aside");
-        let kept = |path: &Path| aside.join(digest(path.as_os_str().as_encoded_bytes()));
-        let put_back = |path: &PathBuf| {
-            if path.exists() || !kept(path).exists() { Ok(()) } else { rename(&kept(path), path) }
-        };
-        fs_err::create_dir_all(&aside)?;
-        fs_err::write(aside.join("now"), "")?;
-        let started = Stamp::of(&aside.join("now")).map_or(0, |stamp| stamp.modified);
-        self.configured
-            .iter()
-            .filter(|path| path.is_file())
-            .try_for_each(|path| rename(path, &kept(path)))?;
-
-        let mut outcome = configure();
-        let is_new =
-            |path: &PathBuf| Stamp::of(path).is_some_and(|stamp| stamp.modified >= started) && path.is_file();
-        let folders: BTreeSet<&Path> = self.configured.iter().filter_map(|path| path.parent()).collect();
-        let live: BTreeSet<&Path> = folders
-            .into_iter()
-            .filter(|folder| outcome.is_ok() && children(folder).iter().any(is_new))
-            .collect();
-        self.configured
-            .iter()
-            .filter(|path| path.parent().is_none_or(|folder| !live.contains(folder)))
-            .try_for_each(put_back)?;
-        if outcome.is_err() && !self.configured.is_empty() {
-            outcome = configure();
-        }
-        outcome?;
-        self.configured = candidates(job).into_iter().filter(is_new).collect();
-        remove_folder(&aside)
+    /// Call when the tree has been cleared of all but its objects.
+    pub fn reset(&mut self) {
+        *self = Self { outputs: std::mem::take(&mut self.outputs), ..Self::default() };
     }
 
-    /// Removes the outputs that this cell does not make.
+    /// Runs `configure` without the suspects, so that it asks again what it asks only `if(NOT EXISTS ...)`. A folder
+    /// that it leaves alone was filled once and for all, such as with a download, and gets its files back.
+    pub fn configure(
+        &mut self,
+        job: &Job,
+        nested: &Nested,
+        configure: impl Fn() -> Result<()>,
+    ) -> Result<()> {
+        let aside = job.tree.root.join("aside");
+        let kept = |path: &Path| aside.join(digest(path.as_os_str().as_encoded_bytes()));
+        fs_err::create_dir_all(&aside)?;
+        self.suspects.retain(|path| path.is_file());
+        self.suspects.iter().try_for_each(|path| rename(path, &kept(path)))?;
+        self.start = now();
+        self.first_start.get_or_insert(self.start);
+
+        let mut outcome = configure();
+        let mut written = self.written(job, nested);
+        let missing = Vec::from_iter(self.suspects.iter().filter(|path| !path.exists()));
+        let live = HashSet::from_iter(written.iter().filter_map(|path| path.parent()));
+        if missing.iter().any(|path| outcome.is_err() || self.may_be_left_over(job, path, &live)) {
+            self.configured.iter().chain(&written).try_for_each(|path| remove_file(path))?;
+            remove_empty_folders(&job.tree.build(), nested);
+            outcome = configure();
+            written = self.written(job, nested);
+        } else {
+            missing.into_iter().try_for_each(|path| rename(&kept(path), path))?;
+        }
+        let (shipped, binary) = (shipped_files(job, nested), binary_folders(job));
+        let names = names_of(job.interpreter.minor);
+        let names_python = |path: &Path| {
+            let text = format!(
+                "{} {}",
+                name_of(path),
+                String::from_utf8_lossy(&small_file(path).unwrap_or_default())
+            );
+            names.iter().any(|name| text.contains(name))
+        };
+        let is_suspect = |path: &&PathBuf| {
+            shipped.contains(*path)
+                || path.parent().is_some_and(|it| binary.contains(it)) && names_python(path)
+        };
+        self.suspects.extend(written.iter().filter(is_suspect).cloned());
+        self.configured.extend(written);
+        remove_folder(&aside)?;
+        outcome
+    }
+
+    /// Removes the declared outputs that this cell does not make.
     pub fn sweep(&mut self, job: &Job, graph: &Graph, needed: &[EdgeId]) -> Result<()> {
         let outputs = needed.iter().map(|edge| &graph.edges[*edge]).flat_map(|edge| {
             edge.outputs.iter().map(|file| (graph.path(*file).to_owned(), edge.kind == Kind::Link))
         });
-        let before = std::mem::replace(&mut self.outputs, outputs.collect());
+        let mut dead = std::mem::replace(&mut self.outputs, outputs.collect());
         let is_source = |path: &Path| graph.find(path).is_some_and(|file| graph.producer(file).is_none());
-        let dead = before.iter().filter(|(path, _)| !self.outputs.contains_key(*path) && !is_source(path));
-        let mut doomed: Vec<PathBuf> = dead.clone().map(|(path, _)| path.clone()).collect();
-        // POST_BUILD commands leave copies of a module that the graph knows nothing of.
-        let mut names: HashSet<_> =
-            dead.filter(|(_, linked)| **linked).filter_map(|(path, _)| path.file_name()).collect();
+        dead.retain(|path, _| !self.outputs.contains_key(path) && !is_source(path) && !self.is_new(path));
+        // POST_BUILD commands leave copies of a module, which the graph knows nothing of.
+        let mut names =
+            HashSet::<_>::from_iter(dead.iter().filter(|it| *it.1).filter_map(|it| it.0.file_name()));
         self.outputs.keys().filter_map(|path| path.file_name()).for_each(|name| _ = names.remove(name));
-        if !names.is_empty() {
-            let files = walkdir::WalkDir::new(job.tree.build()).into_iter().flatten();
-            doomed.extend(
-                files.filter(|file| names.contains(file.file_name())).map(walkdir::DirEntry::into_path),
+        let has_copies = !names.is_empty() && self.first_start != Some(self.start);
+        let files = WalkDir::new(job.tree.build()).into_iter().take_while(|_| has_copies).flatten();
+        let copies = files.filter(|file| names.contains(file.file_name())).map(walkdir::DirEntry::into_path);
+        let doomed = Vec::from_iter(dead.keys().cloned().chain(copies.filter(|path| !self.is_new(path))));
+        let is_ours =
+            |path: &&PathBuf| path.starts_with(&job.tree.root) && (path.is_symlink() || path.is_file());
+        doomed.iter().filter(is_ours).try_for_each(|path| remove_file(path))
+    }
+
+    /// Call after the build. The undeclared files that could ship, that an earlier cell's commands wrote, and that
+    /// this cell's have passed over while they wrote beside them.
+    pub fn survivors(&mut self, job: &Job, nested: &Nested) -> Vec<PathBuf> {
+        let first_start = self.first_start.unwrap_or_default();
+        let mut survivors = Vec::new();
+        if first_start != self.start {
+            // Compilers write these, and no command that we could repeat.
+            let is_of_compile =
+                |path: &Path| ["mod", "smod", "pdb"].iter().any(|it| path.extension() == Some(it.as_ref()));
+            let mut files = shipped_files(job, nested);
+            files.retain(|it| {
+                !self.outputs.contains_key(it) && !self.configured.contains(it) && !is_of_compile(it)
+            });
+            let live = HashSet::from_iter(
+                files.iter().filter(|path| self.is_new(path)).filter_map(|it| it.parent()),
+            );
+            let is_built = |path: &&PathBuf| changed(path) > first_start && !self.is_new(path);
+            survivors.extend(
+                files.iter().filter(is_built).filter(|it| self.may_be_left_over(job, it, &live)).cloned(),
             );
         }
-        doomed.iter().filter(|path| path.starts_with(&job.tree.root)).try_for_each(|path| remove(path))
+        self.earlier.insert(job.interpreter.minor);
+        survivors
+    }
+
+    /// `live` are the folders that this cell has written to.
+    fn may_be_left_over(&self, job: &Job, path: &Path, live: &HashSet<&Path>) -> bool {
+        let name = path.strip_prefix(&job.tree.root).unwrap_or(path).to_string_lossy();
+        let mut others =
+            self.earlier.iter().filter(|minor| **minor != job.interpreter.minor).flat_map(|it| names_of(*it));
+        path.parent().is_some_and(|folder| live.contains(folder)) || others.any(|other| name.contains(&other))
+    }
+
+    fn is_new(&self, path: &Path) -> bool {
+        changed(path) > self.start
+    }
+
+    fn written(&self, job: &Job, nested: &Nested) -> BTreeSet<PathBuf> {
+        own_files(&job.tree.build(), usize::MAX, nested).filter(|path| self.is_new(path)).collect()
     }
 }
 
-/// The tree's files that an install or stage rule takes by folder, and those that name the interpreter.
-fn candidates(job: &Job) -> Vec<PathBuf> {
-    let minor = job.interpreter.minor;
-    let names =
-        ["3.", "cp3", "cpython-3", "(3, ", "python3", "Python3"].map(|start| format!("{start}{minor}"));
-    let names_python = |path: &PathBuf| {
-        let is_small = Stamp::of(path).is_some_and(|stamp| stamp.size <= READ_LIMIT);
-        let bytes = if is_small { std::fs::read(path).unwrap_or_default() } else { Vec::new() };
-        let text = format!("{:?} {}", path.file_name(), String::from_utf8_lossy(&bytes));
-        names.iter().any(|name| text.contains(name))
-    };
-    let binary = binary_folders(job);
-    let generated = binary.iter().filter(|folder| !folder.join("CMakeLists.txt").exists());
-    let mut files: Vec<PathBuf> =
-        generated.flat_map(|folder| children(folder)).filter(names_python).collect();
-    for folder in
-        installed_paths(job).iter().chain(job.staged).filter(|path| path.starts_with(job.tree.build()))
-    {
-        let walk =
-            walkdir::WalkDir::new(folder).max_depth(if binary.contains(folder) { 1 } else { usize::MAX });
-        files.extend(walk.into_iter().flatten().map(walkdir::DirEntry::into_path));
-    }
-    let is_fetched = |path: &Path| {
-        path.ancestors()
-            .take_while(|it| *it != job.tree.root)
-            .any(|it| it.ends_with("_deps") || it.join(".git").exists())
-    };
-    let is_cmakes =
-        |name: &str| ["CMakeCache.txt", "cmake_install.cmake"].contains(&name) || name.contains(".ninja");
+/// A configure may take a folder for the sign that it has done its work.
+fn remove_empty_folders(build: &Path, nested: &Nested) {
+    let walk = WalkDir::new(build).min_depth(1).into_iter();
+    let folders = walk.filter_entry(|it| it.file_type().is_dir() && !is_fetched(it.path(), nested)).flatten();
+    // One that is not empty refuses.
+    Vec::from_iter(folders).iter().rev().for_each(|folder| drop(std::fs::remove_dir(folder.path())));
+}
+
+fn changed(path: &Path) -> i64 {
+    Stamp::of(path).map_or(0, |stamp| stamp.changed)
+}
+
+fn names_of(minor: u32) -> [String; 7] {
+    ["3.", "cp3", "py3", "cpython-3", "(3, ", "python3", "Python3"].map(|start| format!("{start}{minor}"))
+}
+
+/// The tree's files that an install or stage rule could take.
+fn shipped_files(job: &Job, nested: &Nested) -> BTreeSet<PathBuf> {
+    let (build, binary) = (job.tree.build(), binary_folders(job));
     // A link in the tree may lead to the user's own files.
-    let root = resolve(&job.tree.root).unwrap_or_else(|_| job.tree.root.clone());
-    let is_inside = |path: &Path| real(path.with_file_name("")).is_ok_and(|it| it.starts_with(&root));
-    files.retain(|path| !is_cmakes(&name_of(path)) && !is_fetched(path) && is_inside(path));
-    files
+    let is_inside = |path: &PathBuf| {
+        let mut folders = path.ancestors().take_while(|it| *it != build);
+        path.starts_with(&build) && folders.all(|it| !it.is_symlink() && !is_fetched(it, nested))
+    };
+    let starts = installed_paths(job).into_iter().chain(job.staged.iter().cloned()).filter(is_inside);
+    starts
+        .flat_map(|it| {
+            Vec::from_iter(own_files(&it, if binary.contains(&it) { 1 } else { usize::MAX }, nested))
+        })
+        .collect()
 }
 
-/// The files and folders that CMake's install rules take.
-pub fn installed_paths(job: &Job) -> Vec<PathBuf> {
-    static RULE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?s)file\(INSTALL .*? FILES((?:\s+"[^"]*")+)"#).expect("a valid pattern")
-    });
-    let mut paths = Vec::new();
-    for folder in binary_folders(job) {
-        let rules = std::fs::read_to_string(folder.join("cmake_install.cmake")).unwrap_or_default();
-        for rule in RULE.captures_iter(&rules) {
-            paths.extend(rule[1].split('"').skip(1).step_by(2).map(|path| normalize(Path::new(path))));
-        }
-    }
-    paths
+/// The files under `folder` that are neither CMake's own nor fetched. Links are passed over.
+fn own_files(folder: &Path, depth: usize, nested: &Nested) -> impl Iterator<Item = PathBuf> {
+    let is_cmakes = |name: &str| {
+        ["CMakeFiles", "CMakeCache.txt", "cmake_install.cmake"].contains(&name)
+            || name.contains(".ninja")
+            || name.starts_with("install_manifest")
+    };
+    let is_own = move |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_str();
+        name.is_some_and(|name| !is_cmakes(name))
+            && !(entry.file_type().is_dir() && is_fetched(entry.path(), nested))
+    };
+    let entries = WalkDir::new(folder).max_depth(depth).into_iter().filter_entry(is_own).flatten();
+    entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
 }
 
-/// The tree's folder for each `CMakeLists.txt`.
-fn binary_folders(job: &Job) -> BTreeSet<PathBuf> {
-    let targets = std::fs::read_to_string(job.tree.build().join("CMakeFiles/TargetDirectories.txt"))
-        .unwrap_or_default();
-    let folders = targets.lines().filter_map(|target| Some(Path::new(target).parent()?.parent()?.to_owned()));
-    folders.filter(|folder| folder.starts_with(&job.tree.root)).collect()
-}
-
-fn remove(path: &Path) -> Result<()> {
-    if path.is_symlink() || path.is_file() {
-        remove_file(path)?;
-    }
-    Ok(())
+fn is_fetched(folder: &Path, nested: &Nested) -> bool {
+    folder.ends_with("_deps") || nested.folders.contains(folder) || folder.join(".git").exists()
 }

@@ -5,12 +5,17 @@ mod cache;
 mod configure;
 mod defines;
 mod install;
+mod interpreter;
 mod leftovers;
+mod named;
+mod nested;
+mod reach;
+mod resume;
+mod rules;
 mod runner;
-mod scripts;
+mod search;
 mod state;
 mod target;
-mod unseen;
 
 use std::path::{Path, PathBuf};
 
@@ -18,7 +23,7 @@ use build::Build;
 pub use cache::compilers;
 pub use configure::offer_toolkit;
 pub use defines::{Defines, Origin};
-pub use scripts::{script, variables_read};
+pub use resume::clear;
 use serde::Serialize;
 
 use super::{BuildTools, Built};

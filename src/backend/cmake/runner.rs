@@ -28,8 +28,7 @@ pub struct Runner<'a> {
 impl<'a> Runner<'a> {
     pub fn new(job: &'a Job<'a>) -> Result<Self> {
         let folder = job.tree.build();
-        let (mut manifest, log) = (Manifest::read(&folder)?, BuildLog::read(&folder)?);
-        super::unseen::add_link_inputs(&mut manifest.graph);
+        let (manifest, log) = (Manifest::read(&folder)?, BuildLog::read(&folder)?);
         let last_times = manifest.graph.edges.iter().map(|edge| Some(log.run(&edge.name)?.took)).collect();
         let runner = Self { job, manifest, log, last_times, ran: BTreeMap::new() };
         runner.settle(&HashSet::new())?;

@@ -11,22 +11,26 @@ use serde::{Deserialize, Serialize};
 
 use super::Job;
 use super::leftovers::Leftovers;
+use super::nested::Nested;
+use crate::backend::Tree;
 use crate::error::Result;
 use crate::files;
+use crate::fingerprint::{Change, Inputs, Ledger, Reading, Seen, now};
 use crate::guard::History;
-use crate::ledger::{Change, Inputs, Ledger, Reading, Seen};
 use crate::ninja::{BuildLog, EdgeId, FileId, Graph, Kind};
+use crate::process::check_interrupt;
 use crate::python::Slot;
 use crate::stamp::Stamp;
 
 /// How much later than its log says a compile may really have started, in nanoseconds.
 const START_SLACK: i64 = 250_000_000;
 
+/// The CMake backend's record of one tree.
 #[derive(Default, Serialize, Deserialize)]
 pub struct State {
     /// Whom and what the objects were last built for.
     pub built_for: Option<Purpose>,
-    /// The CMake files and the variables that were read for that.
+    /// The CMake files that were read for that.
     pub lists: Inputs,
     /// The digest of the project's folder at that time.
     pub sources: String,
@@ -37,15 +41,36 @@ pub struct State {
     pub edited: BTreeSet<PathBuf>,
     /// The files that the commands read.
     pub ledger: Ledger,
-    /// Whether commands may have run since the last review.
-    pub is_building: bool,
+    /// Files that were written while compiles were reading them. The next run takes them as changed.
+    pub doubted: BTreeSet<PathBuf>,
+    /// The headers that the compiles could have found beyond the project's folder.
+    pub headers: BTreeSet<PathBuf>,
+    /// When Ninja started, if commands may have run since the last review.
+    pub building_since: Option<i64>,
+    /// When Ninja last ended, unless it was stopped.
+    pub built_at: Option<i64>,
+    /// Whether this run has dropped all that earlier runs left and that is not proved unchanged.
+    pub is_caught_up: bool,
+    /// Where the compiles' results are.
+    pub objects: BTreeSet<PathBuf>,
+    pub nested: Nested,
     pub leftovers: Leftovers,
 }
 
+/// Whom and what a build was for.
 #[derive(PartialEq, Eq, Serialize, Deserialize)]
 pub struct Purpose {
     pub interpreter: PathBuf,
     pub intent: String,
+    pub version: String,
+}
+
+/// What a review makes of a file that is missing from the tree.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Missing {
+    /// A generator may yet write it again with the same bytes.
+    Awaited,
+    Changed,
 }
 
 /// What a review found out about a file.
@@ -53,6 +78,8 @@ pub struct Purpose {
 enum Finding {
     Unchanged,
     Changed,
+    /// Outside the tree, with the same bytes as before. In between it may have held others.
+    Rewritten,
     /// Not in the ledger. Unless the build writes it, it may have been edited while a compile was reading it.
     New {
         changed: i64,
@@ -64,18 +91,28 @@ impl Purpose {
     pub fn of(job: &Job) -> Self {
         Self {
             interpreter: job.interpreter.executable.clone(),
-            intent: format!("{} {}", job.intent, job.version),
+            intent: job.intent.to_owned(),
+            version: job.version.to_owned(),
         }
     }
 }
 
 impl State {
-    pub fn load(job: &Job) -> Self {
-        files::load(&job.tree.state("cmake")).unwrap_or_default()
+    pub fn load(tree: &Tree) -> Self {
+        files::load(&tree.state("cmake")).unwrap_or_default()
     }
 
-    pub fn save(&self, job: &Job) -> Result<()> {
-        files::save(&job.tree.state("cmake"), self)
+    pub fn save(&self, tree: &Tree) -> Result<()> {
+        files::save(&tree.state("cmake"), self)
+    }
+
+    /// Call when a resumed run is about to clear the tree.
+    pub fn begin_run(&mut self) {
+        for path in std::mem::take(&mut self.doubted) {
+            self.ledger.get_mut(&path).into_iter().for_each(Seen::distrust);
+        }
+        (self.is_caught_up, self.configured_with) = (false, None);
+        self.leftovers.reset();
     }
 
     /// Call before configuring: what has changed outside the tree by then is the user's doing.
@@ -85,8 +122,7 @@ impl State {
         self.edited.extend(
             outside.filter(|(path, seen)| Stamp::of(path) != Some(seen.stamp)).map(|(path, _)| path.clone()),
         );
-        self.built_for.as_ref().is_some_and(|last| last.intent == Purpose::of(job).intent)
-            && self.lists.are_current()
+        self.built_for.as_ref().is_some_and(|last| last.intent == job.intent) && self.lists.are_current()
     }
 
     /// Makes Ninja repeat each command that read a file whose bytes have changed, and returns those commands.
@@ -96,6 +132,7 @@ impl State {
         job: &Job,
         graph: &Graph,
         needed: &[EdgeId],
+        missing: Missing,
         log: &mut BuildLog,
     ) -> Result<Vec<EdgeId>> {
         let mut findings: Vec<Option<Finding>> = vec![None; graph.file_count()];
@@ -108,8 +145,8 @@ impl State {
             let made = LazyCell::new(|| Stamp::of(graph.output(*id)));
             let mut cause = None;
             for file in edge.reads() {
-                let finding =
-                    *findings[file].get_or_insert_with(|| self.examine(job, graph, file, &mut ledger));
+                let finding = *findings[file]
+                    .get_or_insert_with(|| self.examine(job, graph, file, missing, &mut ledger));
                 let is_cause = match (finding, run) {
                     (Finding::Changed, Some(_)) => true,
                     (Finding::New { changed, by_hand }, Some(run)) => {
@@ -120,6 +157,15 @@ impl State {
                     _ => false,
                 };
                 cause = cause.or(is_cause.then_some(file));
+                if let (Finding::Rewritten | Finding::New { by_hand: true, .. }, Some(start)) =
+                    (finding, self.building_since)
+                    && edge.kind == Kind::Compile
+                    && !is_cause
+                    && made.is_some_and(|made| made.changed > start)
+                    && ledger.get(graph.path(file)).is_some_and(|seen| seen.stamp.changed > start)
+                {
+                    self.doubted.insert(graph.path(file).to_owned());
+                }
             }
             if let Some(file) = cause {
                 outdated.push(*id);
@@ -133,29 +179,49 @@ impl State {
         }
         log.forget(outdated.iter().map(|edge| graph.edges[*edge].name.as_str()))?;
         self.ledger = ledger;
-        self.is_building = false;
-        self.save(job)?;
+        if self.building_since.take().is_some() && check_interrupt().is_ok() {
+            self.built_at = Some(now());
+        }
+        self.save(job.tree)?;
         Ok(outdated)
     }
 
     /// Compares a file with the old ledger, and enters it in the new one.
-    fn examine(&self, job: &Job, graph: &Graph, file: FileId, ledger: &mut Ledger) -> Finding {
+    fn examine(
+        &mut self,
+        job: &Job,
+        graph: &Graph,
+        file: FileId,
+        missing: Missing,
+        ledger: &mut Ledger,
+    ) -> Finding {
         if matches!(graph.made_by(file), Kind::Compile | Kind::Link | Kind::Scan) {
             return Finding::Unchanged;
         }
         let path = graph.path(file);
-        let known = self.ledger.get(path);
-        let unchanged = known.and_then(|seen| match seen.change(path) {
+        let (known, is_in_tree) = (self.ledger.get(path), path.starts_with(&job.tree.root));
+        let by_hand = !is_in_tree && graph.producer(file).is_none();
+        let change = known.map(|seen| seen.change(path));
+        let is_missing = is_in_tree && change == Some(Change::Content) && !path.exists();
+        let unchanged = known.zip(change).and_then(|(seen, change)| match change {
             Change::None => Some(seen.clone()),
             Change::Touched if !self.edited.contains(path) => restore_time(path, seen),
             // A chmod. After a kill, the file could have been something else while it was compiled.
-            Change::Touched if !self.is_building => {
+            Change::Touched if self.building_since.is_none() => {
                 Seen::of(path, Reading::Small).filter(|now| now.stamp.modified == seen.stamp.modified)
             }
+            Change::Content if is_missing && missing == Missing::Awaited => Some(seen.clone()),
             Change::Touched | Change::Content => None,
         });
-        let finding = if unchanged.is_some() { Finding::Unchanged } else { Finding::Changed };
-        let by_hand = !path.starts_with(&job.tree.root) && graph.producer(file).is_none();
+        if is_missing && unchanged.is_none() && !job.is_later {
+            // We have cleared it away, so the interpreter is not to blame.
+            self.edited.insert(path.to_owned());
+        }
+        let finding = match unchanged {
+            Some(_) if by_hand && change == Some(Change::Touched) => Finding::Rewritten,
+            Some(_) => Finding::Unchanged,
+            None => Finding::Changed,
+        };
         let reading = match by_hand {
             // The slot's files keep their time unless their bytes change.
             _ if !job.owns(path) || path.starts_with(job.tree.slot()) => Reading::Never,

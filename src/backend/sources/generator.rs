@@ -3,15 +3,14 @@
 //! They write to an empty folder, which is then mirrored. So a file keeps its time unless its bytes change, and
 //! one that is no longer written is gone.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::backend::cmake::{script, variables_read};
 use crate::backend::{Job, Tree};
 use crate::error::{Error, Result};
 use crate::files::empty_folder;
-use crate::ledger::Inputs;
+use crate::fingerprint::{Inputs, Reading, Reason};
 use crate::process::Process;
 use crate::python::mirror::{files, mirror};
 use crate::stamp::{digest, file_digest};
@@ -33,14 +32,20 @@ pub fn run(generators: &[Generator], job: &Job, inputs: &mut Inputs) -> Result<S
     let folder = job.tree.root.join("generating");
     empty_folder(&folder)?;
     for Generator { command, inputs: declared } in generators {
-        inputs.is_incomplete |= declared.is_none();
+        if declared.is_none() {
+            inputs.doubt =
+                Some(Reason::Unwatched("a `generate` command does not list its `inputs`".to_owned()));
+        }
         for path in declared.iter().flatten() {
             if !path.exists() {
                 return Err(Error::input(format!("the generator's input {} does not exist", path.display())));
             }
             inputs.add_all_under(path, |_| true);
         }
-        inputs.add_variables(variables_read(command.iter().filter_map(|word| script(word.as_ref()))));
+        let named = command.iter().map(Path::new).filter(|path| path.is_absolute() && path.is_file());
+        named
+            .filter(|path| !path.starts_with(&job.tree.root))
+            .for_each(|it| inputs.add_file(it, Reading::Small));
         let process = Process::new(&command[0]).args(&command[1..]).envs(job.variables.iter().cloned());
         let outcome = process.current_dir(&folder).run(job.log);
         outcome.map_err(|error| error.context("a `generate` command failed").hint(PLACE))?;

@@ -38,8 +38,8 @@ pub fn resolve(url: &str, revision: &str, store: &Path, job: &Job) -> Result<Str
     Ok(hash.to_owned())
 }
 
-/// The folder that holds the files of `hash`, with its submodules.
-pub fn check_out(url: &str, hash: &str, store: &Path, job: &Job) -> Result<PathBuf> {
+/// The folder that holds the files of `hash`, with its submodules, and a lock on it: a build may write there.
+pub fn check_out(url: &str, hash: &str, store: &Path, job: &Job) -> Result<(PathBuf, std::fs::File)> {
     let home = store.join(format!("git-{}", &hash[..16]));
     let folder = home.join("source");
     let fetch = || {
@@ -60,7 +60,21 @@ pub fn check_out(url: &str, hash: &str, store: &Path, job: &Job) -> Result<PathB
             .iter()
             .try_for_each(|words| git(&folder).env("GIT_DEFAULT_HASH", format).args(*words).run(job.log))
     };
-    store::obtain(&home, || Ok(folder.clone()), fetch)
+    // Without its index, git compares every file by content.
+    let restore = || {
+        files::remove_file(&folder.join(".git/index"))?;
+        let commands = [
+            &format!("reset --quiet --hard {hash}"),
+            "clean --quiet -ffdx",
+            "submodule update --quiet --init --recursive --force --no-fetch",
+            "submodule foreach --quiet --recursive git clean --quiet -ffdx",
+        ];
+        commands
+            .iter()
+            .try_for_each(|words| git(&folder).arg("--git-dir=.git").args(words.split(' ')).run(job.log))
+    };
+    let lock = store::lock_beside(&home, "building")?;
+    store::obtain(&home, restore, fetch).map(|()| (folder, lock))
 }
 
 /// In a git hook, these variables lead to the user's own repository.

@@ -18,8 +18,8 @@ use super::{Built, Job, cmake};
 use crate::error::Result;
 use crate::event::Step;
 use crate::files::write_if_changed;
+use crate::fingerprint::Inputs;
 use crate::jobs::Slots;
-use crate::ledger::Inputs;
 use crate::toolchain::gpu::Toolkit;
 
 #[derive(Debug, Serialize)]

@@ -7,8 +7,8 @@ use globset::GlobBuilder;
 use serde::Serialize;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::backend::is_tools_own;
 use crate::error::{Error, Result};
+use crate::fingerprint::is_tools_own;
 use crate::toolchain::gpu::Vendor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -8,19 +8,25 @@ use std::sync::Mutex;
 use serde::Serialize;
 
 use super::git;
-use crate::backend::cmake::{self, Defines, script, variables_read};
-use crate::backend::{Job, is_litter};
+use crate::backend::Job;
+use crate::backend::cmake::{self, Defines};
+
 use crate::error::{Error, Result};
 use crate::event::Step;
+use crate::fingerprint::{Inputs, Reading, Reason, Seen, Variables, is_litter, now};
 use crate::jobs::Slots;
-use crate::ledger::{Inputs, Reading, Seen};
+use crate::ninja::{Edge, Kind, Manifest};
 use crate::process::Process;
-use crate::stamp::digest;
+use crate::stamp::{Stamp, digest};
 use crate::{files, store};
 
 /// By settings and source. A run looks at each only once, so that all of its wheels have the same build of it.
 static OBTAINED: Mutex<BTreeMap<String, (Installed, Inputs)>> = Mutex::new(BTreeMap::new());
 
+/// These differ in each CI job, so with them no build could serve the next job. A third party's build never sees them.
+const OF_THE_CI_JOB: &str = "GITHUB_* RUNNER_* ACTIONS_* CI_* BUILDKITE_* CIRCLE_* BUILD_ID BUILD_NUMBER BUILD_TAG BUILD_URL HOSTNAME";
+
+/// Another CMake project that the recipe's targets link.
 #[derive(Debug, Serialize)]
 pub struct ThirdParty {
     pub name: String,
@@ -28,8 +34,8 @@ pub struct ThirdParty {
     pub source_dir: String,
     pub build_type: &'static str,
     pub defines: Defines,
-    /// A digest of the user's variables that can steer a build.
-    pub environment: String,
+    /// The variables by which the recipe names its repository and revision.
+    pub locating_variables: Vec<String>,
     pub package: Option<String>,
     pub gpu: bool,
 }
@@ -93,11 +99,14 @@ impl ThirdParty {
         });
         added.retain(|name, _| !of_python.contains(name));
         let arguments = Vec::from_iter(arguments.iter().filter(|it| !it.contains("_COMPILER_LAUNCHER")));
-        let Self { source_dir, environment, .. } = self;
-        digest(format!(
-            "{source_dir:?} {arguments:?} {environment} {added:?} {compilers:?} {:?}",
-            job.platform
-        ))
+        let added = Vec::from_iter(
+            added.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy())),
+        );
+        digest(serde_json::json!((&self.source_dir, arguments, added, compilers, job.platform)).to_string())
+    }
+
+    fn is_hidden(&self, variable: &str) -> bool {
+        Variables::matches(OF_THE_CI_JOB, variable) || self.locating_variables.iter().any(|it| it == variable)
     }
 
     fn find_or_build(
@@ -113,31 +122,45 @@ impl ThirdParty {
             Source::Folder(folder) => files::slashed(folder),
         };
         let home = store.join(format!("{}-{}", self.name, &digest(format!("{settings} {origin}"))[..16]));
-        let installed = Installed { prefix: home.join("prefix"), record: home.join("inputs.json") };
+        let at = |home: &Path| Installed { prefix: home.join("prefix"), record: home.join("inputs.json") };
+        let counted =
+            job.inherited.iter().filter(|(name, _)| !self.is_hidden(name) && *name != "SOURCE_DATE_EPOCH");
+        let variables = Variables::new(counted);
         let is_new = std::cell::Cell::new(false);
-        let read = || {
-            let record = files::load::<Inputs>(&installed.record);
+        let read = |home: &Path| {
+            let record = files::load::<(Variables, Inputs)>(&at(home).record);
             // A project that writes to its own folder has outdated its record already.
-            record
-                .filter(|it| is_new.get() || it.are_current())
-                .ok_or_else(|| Error::step("it is out of date"))
+            let record =
+                record.filter(|(then, inputs)| is_new.get() || *then == variables && inputs.are_current());
+            record.map(|(_, inputs)| (at(home), inputs)).ok_or_else(|| Error::step("it is out of date"))
         };
-        let build = || {
-            let (folder, mut inputs) = match &self.source {
-                Source::Git { url, .. } => (git::check_out(url, &origin, &store, job)?, Inputs::default()),
-                Source::Folder(folder) => (folder.clone(), snapshot(folder, job)),
+        let build = |home: &Path| {
+            let (folder, mut inputs, _checkout) = match &self.source {
+                Source::Git { url, .. } => {
+                    let (folder, lock) = git::check_out(url, &origin, &store, job)?;
+                    (folder, Inputs::default(), Some(lock))
+                }
+                Source::Folder(folder) => (folder.clone(), snapshot(folder, job), None),
             };
             job.log.observer.note(&format!("building the third party {} in {}", self.name, home.display()));
-            let (lists, build) = (folder.join(&self.source_dir), home.join("build"));
+            let (lists, build, installed) = (folder.join(&self.source_dir), home.join("build"), at(home));
+            let started = now();
             job.step(Step::Build, || self.install(&lists, &build, &installed.prefix, arguments, job, slots))?;
-            add_toolchain(&build, &folder, arguments, &mut inputs)?;
+            // An edit that was undone has left a new stamp.
+            let is_edited = |(path, seen): &(&PathBuf, &mut Seen)| Stamp::of(path) != Some(seen.stamp);
+            inputs.files.iter_mut().filter(is_edited).for_each(|(_, seen)| seen.distrust());
+            add_toolchain(&build, arguments, &mut inputs)?;
+            add_headers(&build, &[home, &folder], &mut inputs)?;
+            inputs.distrust_since(started, |path| !path.starts_with(&store));
+            inputs.add_all_under(&installed.prefix, |_| true);
             files::remove_folder(&build)?;
             is_new.set(true);
-            files::save(&installed.record, &inputs)
+            files::save(&installed.record, &(&variables, inputs))
         };
-        let mut inputs = store::obtain(&home, read, build)?;
-        inputs.is_incomplete =
-            matches!(&self.source, Source::Git { revision, .. } if !git::is_commit(revision));
+        let (installed, mut inputs) = store::obtain_any(&home, read, build)?;
+        if matches!(&self.source, Source::Git { revision, .. } if !git::is_commit(revision)) {
+            inputs.doubt = Some(Reason::Unwatched(format!("the revision of {} may have moved", self.name)));
+        }
         Ok((installed, inputs))
     }
 
@@ -163,7 +186,9 @@ impl ThirdParty {
     ) -> Result<()> {
         let tools = job.tools.expect("a cell with CMake's options has its tools");
         let cmake = || {
-            let cmake = Process::new(&tools.cmake.path).envs(self.variables(job));
+            let hidden = job.inherited.keys().filter(|name| self.is_hidden(name));
+            let cmake =
+                hidden.fold(Process::new(&tools.cmake.path), Process::env_remove).envs(self.variables(job));
             cmake.env_remove("DESTDIR").env_remove("CMAKE_INSTALL_MODE")
         };
         let places =
@@ -196,21 +221,27 @@ fn snapshot(folder: &Path, job: &Job) -> Inputs {
     inputs
 }
 
-/// Adds the compilers that CMake chose, the files that defines name, and the variables that its lists read.
-fn add_toolchain(build: &Path, lists: &Path, arguments: &[String], inputs: &mut Inputs) -> Result<()> {
+/// Adds the compilers that CMake chose, and the files that defines name.
+fn add_toolchain(build: &Path, arguments: &[String], inputs: &mut Inputs) -> Result<()> {
     let compilers = cmake::compilers(build)?.into_values().map(|compiler| compiler.path);
     let values =
         arguments.iter().map(|it| PathBuf::from(it.split_once('=').map_or(&**it, |(_, value)| value)));
     compilers
         .chain(values)
         .chain(std::env::var_os("CMAKE_TOOLCHAIN_FILE").map(PathBuf::from))
-        .filter(|path| path.is_absolute())
+        .filter(|path| path.is_absolute() && path.is_file())
         .for_each(|it| inputs.add_file(&it, Reading::Always));
-    let files = walkdir::WalkDir::new(lists).into_iter().flatten().map(walkdir::DirEntry::into_path);
-    let files =
-        files.filter(|it| it.ends_with("CMakeLists.txt") || it.extension().is_some_and(|it| it == "cmake"));
-    inputs.add_variables(
-        variables_read(files.filter_map(|it| script(&it))).into_iter().filter(|it| it != "PATH"),
-    );
+    Ok(())
+}
+
+/// Adds the files that Ninja knows the build to have read, other than those in `known` folders.
+fn add_headers(build: &Path, known: &[&Path], inputs: &mut Inputs) -> Result<()> {
+    let graph = Manifest::read(build)?.graph;
+    let compiles = graph.edges.iter().filter(|edge| edge.kind == Kind::Compile);
+    for path in compiles.flat_map(Edge::reads).map(|file| graph.path(file)) {
+        if !known.iter().any(|folder| path.starts_with(folder)) {
+            inputs.add_file(path, Reading::Small);
+        }
+    }
     Ok(())
 }

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-use crate::backend::is_tools_own;
 use crate::error::Result;
 use crate::files::{name_of, resolve};
+use crate::fingerprint::is_tools_own;
 use crate::limits::TEXT_FILE;
 use crate::recipe::Pyproject;
 

@@ -12,6 +12,7 @@ use super::{Flavour, Project, cargo, cmake, layout, sources, visual_studio};
 use crate::backend::Options;
 use crate::error::{Error, Result};
 use crate::factory::Selection;
+use crate::fingerprint::Variables;
 use crate::guard::Policy;
 use crate::python::{BuildEnvironment, Environment, Interpreter};
 use crate::recipe::scikit_build::{Facts, Settings};
@@ -37,6 +38,8 @@ pub struct Cell {
     pub backend: Option<Options>,
     /// Differs whenever the user asks for another build, and is the same for all of a flavour's cells.
     pub intent: String,
+    /// The same for the environment alone.
+    pub environment: Variables,
     pub guard: Guard,
     pub layout: Layout,
     /// The headers that the recipe adds to the SDK archive, and what it leaves out.
@@ -191,7 +194,7 @@ impl<'a> Inputs<'a> {
             .map(|text| text.replace("{root:uri}", &uri).replace("{root}", &root));
         let written = self.placeholders.fill_all(self.flavour.layer.build.or_default().requires.items())?;
         let is_replaced = |text: &&String| {
-            let name = text.parse::<pep508_rs::Requirement>().map(|requirement| requirement.name);
+            let name = crate::wheel::Requirement::parse(text).map(|requirement| requirement.unmarked.name);
             self.backend() == Backend::Cargo && name.is_ok_and(|name| name.as_ref() == "maturin")
         };
         Requirements::sort(
@@ -239,47 +242,28 @@ impl<'a> Inputs<'a> {
         })
     }
 
-    /// The settings as written, and the variables that they can reach.
+    /// The inherited variables, and as written those that the project adds.
+    fn environment(&self) -> Variables {
+        let written = self.flavour.layer.build.or_default().env;
+        let written = written.entries().map(|(name, text)| (name.to_owned(), text.to_string()));
+        let table = self
+            .project
+            .pyproject
+            .scikit_build()
+            .get("env")
+            .map(|it| ("tool.scikit-build.env".to_owned(), it.to_string()));
+        Variables::new(written.chain(table).chain(self.selection.variables.clone()))
+    }
+
+    /// The settings as written, and the environment.
     fn intent(&self) -> String {
         let Self { project, selection, flavour, .. } = self;
-        let build = &flavour.layer.build;
-        let written = format!(
-            "{build:?} {:?} {}",
-            flavour.layer.wheel.or_default().py_api,
-            project.pyproject.scikit_build()
-        );
-        let words: Vec<&str> = written.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
-        let forwards =
-            |name: &str| build.or_default().forward_env.items().iter().any(|rule| rule.matches(name));
-        let reached = |name: &String| words.contains(&name.as_str()) || steers_builds(name) || forwards(name);
-        let variables: Vec<_> = selection.variables.iter().filter(|(name, _)| reached(name)).collect();
+        let written = (&flavour.layer.build, flavour.layer.wheel.or_default().py_api, &flavour.gpu);
+        let pyproject = (project.pyproject.scikit_build(), &project.pyproject.build_system);
         let flags =
             (&selection.defines, selection.mode, &selection.launcher, &selection.with, &selection.without);
-        digest(format!(
-            "{written} {variables:?} {flags:?} {:?} {:?}",
-            flavour.gpu, project.pyproject.build_system
-        ))
+        digest(format!("{written:?} {pyproject:?} {flags:?} {:?}", self.environment()))
     }
-}
-
-/// Whether CMake, uv or a backend may read this variable although no file of the project names it.
-pub(super) fn steers_builds(name: &str) -> bool {
-    let starts = |starts: &[&str]| starts.iter().any(|start| name.starts_with(start));
-    let is_bookkeeping =
-        starts(&["WHLFACTORY_", "GITHUB_", "XDG_", "CMAKE_BUILD_PARALLEL_LEVEL", "MAKEFLAGS"]);
-    let is_place_or_flags = ["_ROOT", "_DIR", "PATH", "FLAGS"].iter().any(|end| name.ends_with(end));
-    !is_bookkeeping
-        && (is_place_or_flags
-            || starts(&[
-                "CMAKE_",
-                "PIP_",
-                "UV_",
-                "SETUPTOOLS_",
-                "SKBUILD_",
-                "PKG_CONFIG",
-                "MACOSX_",
-                "SDKROOT",
-            ]))
 }
 
 fn with_python(placeholders: &Placeholders, interpreter: &Interpreter, python: PathBuf) -> Placeholders {
@@ -329,6 +313,7 @@ impl Cell {
             prepare: project.file.recipe.prepare.items().iter().map(command).collect::<Result<_>>()?,
             backend,
             intent: inputs.intent(),
+            environment: inputs.environment(),
             guard: inputs.guard()?,
             layout: layout::layout(&inputs)?,
             sdk: layout::sdk(&inputs)?,

@@ -9,10 +9,10 @@ use pep440_rs::{Version, VersionSpecifier};
 use regex::Regex;
 
 use super::{Flavour, Project};
-use crate::backend::is_tools_own;
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::files::{name_of, slashed};
+use crate::fingerprint::is_tools_own;
 use crate::limits::TEXT_FILE;
 use crate::toolchain::Tools;
 

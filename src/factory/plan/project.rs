@@ -6,6 +6,7 @@ use pep440_rs::VersionSpecifiers;
 use toml::{Table, Value};
 
 use crate::error::{Error, Result};
+use crate::event::Observer;
 use crate::factory::Selection;
 use crate::files::{real, resolve};
 use crate::limits::EXPRESSION;
@@ -31,8 +32,15 @@ pub struct Project {
 
 impl Project {
     /// `path` is a folder, a recipe or an sdist, which is unpacked under `sdists`.
-    pub fn open(path: &Path, build_dir: Option<&Path>, sdists: &Path, selection: &Selection) -> Result<Self> {
-        let unpacked = recipe::is_sdist(path).then(|| Unpacked::open(path, sdists, || ())).transpose()?;
+    pub fn open(
+        path: &Path,
+        build_dir: Option<&Path>,
+        sdists: &Path,
+        selection: &Selection,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let on_wait = || observer.note("waiting for another run to finish with this sdist");
+        let unpacked = recipe::is_sdist(path).then(|| Unpacked::open(path, sdists, on_wait)).transpose()?;
         let file = RecipeFile::load(unpacked.as_ref().map_or(path, |unpacked| &unpacked.source))?;
         let placeholders = Placeholders::new(&file.folder, &selection.variables);
         let source =

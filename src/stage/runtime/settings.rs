@@ -110,6 +110,7 @@ fn contradiction(entry: &str, one: &str, other: &str) -> Error {
 }
 
 pub fn glob(pattern: &str, any_case: bool) -> Result<GlobMatcher> {
+    crate::limits::check_glob(pattern)?;
     let glob = GlobBuilder::new(pattern).literal_separator(true).case_insensitive(any_case).build();
     Ok(glob.map_err(|error| Error::input(format!("`runtime`: {error}")))?.compile_matcher())
 }

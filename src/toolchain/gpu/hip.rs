@@ -114,7 +114,8 @@ pub fn configuration(toolkit: &Toolkit, options: &Options, variables: &Environme
     configuration.set(&["HIP_PLATFORM"], "amd");
     configuration.set(&["HIPCXX"], &compiler);
     if options.fast_math {
-        configuration.add_flag("HIPFLAGS", "-ffast-math", variables);
+        // On the link, a bare -ffast-math would change the arithmetic of the whole process.
+        configuration.add_flag("HIPFLAGS", "-Xarch_device -ffast-math", variables);
     }
     if let Some(clang) = own_clang(&toolkit.root) {
         configuration.offer_host_compilers(&clang.with_file_name("clang"), &clang, variables);

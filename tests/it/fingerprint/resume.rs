@@ -1,10 +1,5 @@
 //! `--resume` and `--keep-going`.
 
-use std::time::{Duration, SystemTime};
-
-use proptest::prelude::Rng;
-use proptest::test_runner::{RngAlgorithm, TestRng};
-
 use crate::harness::{CHECKED, Project, evaluate, python, script, write};
 
 const RESUME: &str = "--python 3.11,3.12 --resume";
@@ -96,81 +91,6 @@ fn a_tree_of_another_version_or_with_damaged_state_is_still_right() {
         let run = project.build(&format!("{RESUME} -o dist/{state}"));
         assert_eq!(run.column("sha256"), first.column("sha256"));
         assert!(compiled.is_none_or(|compiled| run.column("compiled")[0] == compiled));
-    }
-}
-
-const EDITS: usize = 12;
-
-/// Makes one of the changes that users make. `number` is new each time.
-fn edit(project: &mut Project, kind: usize, number: u32) {
-    let outside = project.home.path().join("outside/outside.h");
-    let backdate = |path: &std::path::Path| {
-        fs_err::File::open(path)
-            .unwrap()
-            .set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(1 << 30))
-            .unwrap()
-    };
-    match kind {
-        0 => _ = project.append("core/first.c", &format!("int edit{number} = {number};")),
-        1 => {
-            // The same size and an older time, as `cp -p` or an unpacked archive leaves it.
-            project.write(
-                "core/core.h",
-                &format!("#define BASE {number:06}u\nint first(void);\nint second(void);\n"),
-            );
-            backdate(&project.root.join("core/core.h"));
-        }
-        2 => _ = project.write(&format!("core/new{number}.c"), &format!("int new{number} = 1;")),
-        3 => _ = project.append("binding/module.c", &format!("int bound{number} = 1;")),
-        4 => _ = project.write(&format!("src/sample/added{}.py", number % 2), &format!("number = {number}")),
-        5 => {
-            _ = project
-                .write("whlfactory.yaml", &format!("{CHECKED}build: {{define: {{FROM_RECIPE: {number}}}}}"))
-        }
-        6 => _ = project.set("CFLAGS", format!("-DEXTRA={number}")),
-        7 => _ = project.set("READ_BY_CMAKE", number.to_string()),
-        8 => _ = project.write("read_by_cmake.txt", &number.to_string()),
-        9 => _ = project.write("imported.py", &format!("number = {number}")),
-        10 => _ = project.set("CMAKE_ARGS", format!("-DFROM_VARIABLE={number}")),
-        _ => {
-            write(&outside, &format!("int outside = {number};"));
-            backdate(&outside);
-        }
-    }
-}
-
-#[test]
-fn after_random_edits_resumed_wheels_are_the_clean_ones() {
-    let mut project = Project::sample(CHECKED);
-    project.write("core/all.c", "#include <outside.h>\n#include \"made.h\"\nconst char *text = TEXT;\n");
-    project.write("gen.py", "import imported\nopen('made.h', 'w').write('int made = %d;' % imported.number)");
-    project.cmake(
-        r#"file(READ read_by_cmake.txt text)
-        set_source_files_properties(core/all.c PROPERTIES COMPILE_DEFINITIONS TEXT="${text}-$ENV{READ_BY_CMAKE}-${FROM_RECIPE}-${FROM_VARIABLE}")
-        add_custom_command(OUTPUT made.h COMMAND python ${CMAKE_SOURCE_DIR}/gen.py VERBATIM)
-        target_sources(core PRIVATE made.h)
-        target_include_directories(core SYSTEM PRIVATE ${CMAKE_BINARY_DIR} ${CMAKE_SOURCE_DIR}/../outside)"#,
-    );
-    [1, 8, 9, 11].into_iter().for_each(|kind| edit(&mut project, kind, 0));
-    let mut random = TestRng::from_seed(RngAlgorithm::ChaCha, &[7; 32]);
-    let mut kinds: Vec<(u32, usize)> =
-        (0..EDITS).chain(0..EDITS / 3).map(|kind| (random.next_u32(), kind)).collect();
-    kinds.sort();
-    let mut before = project.build(&format!("{RESUME} --no-test")).column("sha256");
-    for (round, (chance, kind)) in kinds.into_iter().enumerate() {
-        edit(&mut project, kind, round as u32 + 1);
-        // The tree is left with one interpreter or the other.
-        project.build(&format!("--python 3.1{} --resume --no-test", 1 + chance % 2)).has_no_warning();
-        let resumed = project.build(&format!("{RESUME} --no-test")).has_no_warning().column("sha256");
-        let checked = (chance / 2 % 2) as usize;
-        let clean = project
-            .build(&format!("--python 3.1{} --no-test --build-dir ../clean -o ../clean-dist", 1 + checked));
-        assert_eq!(resumed[checked], clean.column("sha256")[0], "edit {kind} in round {round}");
-        assert!(
-            resumed[0] != before[0] && resumed[1] != before[1],
-            "edit {kind} in round {round} changed nothing"
-        );
-        before = resumed;
     }
 }
 

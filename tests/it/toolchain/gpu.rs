@@ -162,7 +162,7 @@ mod needs_hip {
         let built: Vec<_> =
             objects.split_whitespace().filter_map(|word| word.split("amdhsa--").nth(1)).collect();
         assert_eq!(built, ["gfx906", "gfx90a"]);
-        assert!(tree.kernel_command().contains("-DUSERS_OWN -ffast-math"));
+        assert!(tree.kernel_command().contains("-DUSERS_OWN -Xarch_device -ffast-math"));
         tree.assert_survives_a_new_cache();
         let info = tree.test(&toolkit);
         let (major, minor) = toolkit.version;

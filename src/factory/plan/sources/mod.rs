@@ -5,14 +5,12 @@ mod targets;
 use std::path::Component::{CurDir, Normal};
 use std::path::PathBuf;
 
-use super::cell::{Inputs, steers_builds};
+use super::cell::Inputs;
 use super::tag::Tag;
 use crate::backend::cmake::{Defines, Origin};
 use crate::backend::sources::{Generator, Options, Source, ThirdParty};
 use crate::error::{Error, Result};
-use crate::factory::identity::COMPILER_VARIABLES;
 use crate::recipe::{Mode, Text, targets as written};
-use crate::stamp::digest;
 
 /// What `wheel.py-api` is when the recipe does not say.
 pub fn py_api(inputs: &Inputs) -> Result<String> {
@@ -112,18 +110,17 @@ fn third_party(
         }
         defines.set(key, &placeholders.fill(text)?, Origin::Ours("a third party's `define`"))?;
     }
-    let is_idle = |name: &str| {
-        ["PATH", "SOURCE_DATE_EPOCH"].contains(&name) || ["PIP_", "UV_"].iter().any(|it| name.starts_with(it))
-    };
-    let steers = |name: &str| (steers_builds(name) || COMPILER_VARIABLES.contains(&name)) && !is_idle(name);
-    let variables = Vec::from_iter(inputs.variables.iter().filter(|(name, _)| steers(name)));
+    let places = [&written.git, &written.revision].into_iter().filter_map(|it| it.get());
+    let places = String::from_iter(places.map(ToString::to_string));
+    let locating =
+        inputs.variables.keys().filter(|name| places.contains(&format!("${{env.{name}}}"))).cloned();
     Ok(ThirdParty {
         name: name.to_owned(),
         source,
         source_dir,
         build_type: written.mode.get().copied().unwrap_or(Mode::Release).build_type(),
         defines,
-        environment: digest(format!("{variables:?}")),
+        locating_variables: locating.collect(),
         package: fill(written.package.get())?,
         gpu: written.gpu.or_default() && inputs.flavour.gpu.is_some(),
     })

@@ -82,7 +82,7 @@ fn named_in_code(
     for (_, entry) in contents.iter().filter(|(path, _)| path.ends_with(".py")) {
         check_interrupt()?;
         let found = match &entry.source {
-            Source::File(file) => patterns.matches(&fs_err::read(file)?),
+            Source::File(file) => patterns.matches(&crate::limits::LARGE_FILE.read(file).unwrap_or_default()),
             Source::Bytes(bytes) => patterns.matches(bytes),
         };
         named.extend(found.into_iter().map(|at| candidates[at]));

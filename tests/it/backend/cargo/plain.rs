@@ -221,3 +221,30 @@ mod needs_launchers {
             .says("mismatched types");
     }
 }
+
+#[test]
+fn a_build_script_follows_what_it_does_not_declare_and_starts_in_an_empty_folder() {
+    let script = r#"fn main() {
+        println!("cargo:rerun-if-changed=build.rs");
+        let out = std::path::PathBuf::from(std::env::var("OUT_DIR").unwrap());
+        for file in std::fs::read_dir("defs").unwrap() { std::fs::write(out.join(file.unwrap().file_name()), "").unwrap(); }
+        let extra = std::env::var("EXTRA").map_or(0, |text| text.len());
+        println!("cargo:rustc-env=COUNT={}", std::fs::read_dir(out).unwrap().count() + extra);
+    }"#;
+    let mut project = Project::empty();
+    project
+        .write("Cargo.toml", &manifest("sample", "[lib]\ncrate-type = ['cdylib']"))
+        .write("whlfactory.yaml", "build: {backend: cargo, module: sample.core, mode: debug}")
+        .write(
+            "src/lib.rs",
+            r#"#[no_mangle] pub extern "C" fn answer() -> i32 { env!("COUNT").parse().unwrap() }"#,
+        )
+        .write("build.rs", script);
+    project.write("sample/__init__.py", "").write("defs/a.def", "").write("defs/b.def", "");
+    let resume = |project: &Project| project.build("--python 3.11 --resume --no-test");
+    assert_eq!(answer(&resume(&project)), "2");
+    assert_eq!(resume(project.write("README.md", "")).column("compiled"), [0]);
+    fs_err::remove_file(project.root.join("defs/b.def")).unwrap();
+    assert_eq!(answer(&resume(&project)), "1");
+    assert_eq!(answer(&resume(project.set("EXTRA", "xx"))), "3");
+}

@@ -37,7 +37,10 @@ mod needs_hip {
     #[ignore = "heavy: tests/run --heavy"]
     fn the_other_flavours() {
         let project = example();
-        let run = project.build("--python 3.12 --flavour cpu,cuda,hip --mode debug").has_no_warning();
+        let run = project.build("--python 3.12 --flavour cpu,cuda,hip --mode debug");
+        // Debian's HIP libraries ask for one.
+        let mut warnings = run.stderr.lines().filter(|line| line.starts_with("warning:"));
+        assert!(warnings.all(|line| line.contains("executable stack")), "{}", run.stderr);
         let built = Vec::from_iter(run.wheels().iter().map(|wheel| evaluate(wheel, "3.12", BUILT_AS)));
         assert_eq!(built, ["cpu double", "cuda double", "hip double"]);
     }

@@ -97,3 +97,21 @@ fn a_revision_is_fetched_only_when_needed_and_then_serves_offline() {
     assert_eq!(outcome(project.set("REVISION", first).build(resume)), (0, 10));
     assert_eq!(project.build(resume).column("status"), ["skipped"]);
 }
+
+#[test]
+fn its_build_follows_any_variable_and_is_mended_when_the_cache_is_damaged() {
+    let mut project = with_tiny("path: ../tiny");
+    project.replace(
+        "../tiny/sub/CMakeLists.txt",
+        "SCALE=${SCALE}",
+        "SCALE=${SCALE}$ENV{${PROJECT_NAME}_DIGIT}",
+    );
+    assert_eq!(outcome(project.build("--python 3.11 --no-test")), (1, 10));
+    assert_eq!(outcome(project.set("GITHUB_RUN_ID", "2").build("--python 3.11 --no-test")), (0, 10));
+    assert_eq!(outcome(project.set("tiny_DIGIT", "2").build("--python 3.11 --no-test")), (1, 120));
+    let files = walkdir::WalkDir::new(project.home.path().join("cache/third-party")).into_iter().flatten();
+    files
+        .filter(|it| it.file_name() == "libtiny.a")
+        .for_each(|it| fs_err::write(it.path(), "!<arch>\n").unwrap());
+    assert_eq!(outcome(project.build("--python 3.11 --no-test")), (1, 120));
+}

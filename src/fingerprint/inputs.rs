@@ -1,0 +1,184 @@
+//! Remembers single files and folders, so as to tell later which have changed, whatever their times say.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
+
+use super::{Reason, is_c_family, is_litter};
+use crate::stamp::{Stamp, digest, file_digest};
+
+const SMALL: u64 = 4 << 20;
+const SECOND: i64 = 1_000_000_000;
+
+pub type Ledger = BTreeMap<PathBuf, Seen>;
+
+/// A file at one moment.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seen {
+    pub stamp: Stamp,
+    pub digest: Option<String>,
+}
+
+/// What has happened to a file since it was seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    None,
+    /// Written again with the same bytes.
+    Touched,
+    Content,
+}
+
+/// Which files are read, so that a later rewrite can be told from a change. The others go by their stamp.
+#[derive(Clone, Copy)]
+pub enum Reading {
+    Never,
+    /// Large files are libraries and data.
+    Small,
+    Always,
+}
+
+/// The time, as stamps give it.
+pub fn now() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as i64
+}
+
+impl Seen {
+    /// `None` unless it is a file.
+    pub fn of(path: &Path, reading: Reading) -> Option<Self> {
+        let stamp = Stamp::of(path).filter(|_| path.is_file())?;
+        // File times advance in ticks, and a second write within one tick would leave the same stamp.
+        let tick = if stamp.changed % SECOND == 0 { SECOND } else { SECOND / 100 };
+        if let age @ 0.. = now() - stamp.changed {
+            std::thread::sleep(Duration::from_nanos((tick - age).max(0) as u64));
+        }
+        let digest = match reading {
+            Reading::Never => None,
+            Reading::Small if stamp.size > SMALL => None,
+            Reading::Small | Reading::Always => file_digest(path).ok(),
+        };
+        Some(Self { stamp, digest })
+    }
+
+    pub fn change(&self, path: &Path) -> Change {
+        match Stamp::of(path) {
+            Some(now) if now == self.stamp => Change::None,
+            Some(now)
+                if now.size == self.stamp.size
+                    && self.digest.is_some()
+                    && self.digest == file_digest(path).ok() =>
+            {
+                Change::Touched
+            }
+            _ => Change::Content,
+        }
+    }
+
+    /// From now on the file counts as changed, whatever it holds.
+    pub fn distrust(&mut self) {
+        (self.digest, self.stamp.changed) = (None, 0);
+    }
+}
+
+/// The files and folders that some result was made from.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Inputs {
+    pub files: Ledger,
+    /// Files that were looked for in vain.
+    absent: BTreeSet<PathBuf>,
+    /// A digest of the names in each folder.
+    listings: BTreeMap<PathBuf, String>,
+    /// A digest of the names of the headers under each folder.
+    include_folders: BTreeMap<PathBuf, String>,
+    /// Why the result cannot be trusted even if all of these are unchanged.
+    pub doubt: Option<Reason>,
+}
+
+impl Inputs {
+    pub fn add_file(&mut self, path: &Path, reading: Reading) {
+        if !self.files.contains_key(path) {
+            match Seen::of(path, reading) {
+                Some(seen) => _ = self.files.insert(path.to_owned(), seen),
+                None => _ = self.absent.insert(path.to_owned()),
+            }
+        }
+    }
+
+    pub fn add_listing(&mut self, folder: &Path) {
+        self.listings.entry(folder.to_owned()).or_insert_with(|| names(crate::files::children(folder)));
+    }
+
+    /// `headers` are what `headers_under` found there before the build.
+    pub fn add_include_folder(&mut self, folder: &Path, headers: &[PathBuf]) {
+        self.include_folders.insert(folder.to_owned(), names(headers));
+    }
+
+    /// A file, or the files and listings of a folder, as far as `wanted` leads. It need not exist.
+    pub fn add_all_under(&mut self, path: &Path, wanted: impl Fn(&Path) -> bool) {
+        if wanted(path) && !path.exists() {
+            self.add_listing(path);
+            self.add_file(path, Reading::Never);
+        }
+        let walk = WalkDir::new(path).follow_links(true).into_iter();
+        for entry in walk.filter_entry(|entry| wanted(entry.path())).flatten() {
+            match entry.file_type().is_dir() {
+                true => self.add_listing(entry.path()),
+                false => self.add_file(entry.path(), Reading::Never),
+            }
+        }
+    }
+
+    /// What was written after `start` may have come too late for the build, so it counts as changed.
+    pub fn distrust_since(&mut self, start: i64, among: impl Fn(&Path) -> bool) {
+        let late = self.files.iter_mut().filter(|(path, seen)| seen.stamp.changed > start && among(path));
+        late.for_each(|(_, seen)| seen.distrust());
+        let has_changed = |folder: &&PathBuf| Stamp::of(folder).is_some_and(|stamp| stamp.changed > start);
+        let late = self.listings.iter_mut().filter(|(folder, _)| has_changed(folder) && among(folder));
+        late.for_each(|(_, names)| names.clear());
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        self.files.extend(other.files);
+        self.absent.extend(other.absent);
+        self.listings.extend(other.listings);
+        self.include_folders.extend(other.include_folders);
+        self.doubt = self.doubt.take().or(other.doubt);
+    }
+
+    pub fn are_current(&self) -> bool {
+        self.first_change().is_none()
+    }
+
+    pub fn first_change(&self) -> Option<Reason> {
+        let file = || {
+            let (path, _) = self.files.iter().find(|(path, seen)| seen.change(path) == Change::Content)?;
+            Some(if path.exists() { Reason::Edited(path.clone()) } else { Reason::Removed(path.clone()) })
+        };
+        let added = || self.absent.iter().find(|path| path.is_file()).cloned().map(Reason::Added);
+        let folder = |folders: &BTreeMap<PathBuf, String>, list: fn(&Path) -> Vec<PathBuf>| {
+            let (folder, _) = folders.iter().find(|(folder, before)| names(list(folder)) != **before)?;
+            Some(Reason::Edited(folder.clone()))
+        };
+        (self.doubt.clone().or_else(file).or_else(added))
+            .or_else(|| folder(&self.listings, crate::files::children))
+            .or_else(|| folder(&self.include_folders, headers_under))
+    }
+}
+
+/// The files under an include folder that are named as headers are. Such a folder may hold much else, even the
+/// project and its wheels.
+pub fn headers_under(folder: &Path) -> Vec<PathBuf> {
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    let is_searched = |path: &Path| !is_litter(path) && !path.ends_with("CMakeFiles");
+    let entries =
+        walk.filter_entry(|it| it.depth() == 0 || !it.file_type().is_dir() || is_searched(it.path()));
+    let files =
+        entries.flatten().filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path);
+    files.filter(|file| file.extension().is_none() || is_c_family(file)).collect()
+}
+
+fn names(paths: impl AsRef<[PathBuf]>) -> String {
+    digest(Vec::from_iter(paths.as_ref().iter().map(|path| path.as_os_str().as_encoded_bytes())).join(&0))
+}

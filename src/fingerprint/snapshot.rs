@@ -1,0 +1,199 @@
+//! Everything in a project's folder at one moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
+
+use super::{Difference, Reading, Reason, Seen};
+use crate::error::Result;
+use crate::files::{self, name_of};
+use crate::process::{Process, check_interrupt};
+use crate::stamp::Stamp;
+
+/// The project's files and folders, and its commit.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// The same for two snapshots of the same content.
+    pub digest: String,
+    files: BTreeMap<PathBuf, File>,
+    folders: BTreeMap<PathBuf, Folder>,
+    /// Versions are often made from git's commit, tags and branch.
+    commit: String,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct File {
+    seen: Seen,
+    is_executable: bool,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Folder {
+    /// Shows that a file has come and gone.
+    stamp: Stamp,
+    /// The inodes of what is in it and is no part of the project. Their coming explains a new stamp.
+    others: BTreeSet<u64>,
+}
+
+/// Takes snapshots of one project, and reads a file again only when its stamp is new.
+pub struct Scanner {
+    root: PathBuf,
+    left_out: Vec<PathBuf>,
+    /// How the file names of the project's wheels start. Empty if that is not known.
+    distributions: Vec<String>,
+    /// Where `last` is kept between runs.
+    memory: PathBuf,
+    last: Snapshot,
+}
+
+impl File {
+    fn content(&self) -> String {
+        let Stamp { size, inode, modified, changed } = self.seen.stamp;
+        let bytes =
+            self.seen.digest.clone().unwrap_or_else(|| format!("{size} {inode} {modified} {changed}"));
+        format!("{bytes} {}", self.is_executable)
+    }
+}
+
+impl Scanner {
+    pub fn new(root: &Path, left_out: Vec<PathBuf>, distributions: &[&str], memory: PathBuf) -> Self {
+        let distributions =
+            distributions.iter().map(|name| name.to_lowercase().replace(['-', '.'], "_") + "-");
+        let last = files::load(&memory).unwrap_or_default();
+        Self { root: root.to_owned(), left_out, distributions: distributions.collect(), memory, last }
+    }
+
+    pub fn scan(&mut self) -> Result<Snapshot> {
+        let mut now = Snapshot { commit: self.commit(), ..Snapshot::default() };
+        let mut walk = WalkDir::new(&self.root).follow_links(true).into_iter();
+        while let Some(entry) = walk.next() {
+            check_interrupt()?;
+            // What cannot be read cannot be built from either.
+            let Some((stamp, entry)) = entry.ok().and_then(|it| Some((Stamp::of(it.path())?, it))) else {
+                continue;
+            };
+            let (path, key) = (entry.path(), PathBuf::from(&*entry.path().to_string_lossy()));
+            let is_source = entry.depth() == 0 || self.is_source(path);
+            // The folders above our outputs come with them.
+            if !is_source || entry.depth() > 0 && self.left_out.iter().any(|ours| ours.starts_with(path)) {
+                let parent = key.parent().and_then(|parent| now.folders.get_mut(parent));
+                parent.into_iter().for_each(|folder| _ = folder.others.insert(stamp.inode));
+                if !is_source && entry.file_type().is_dir() {
+                    walk.skip_current_dir();
+                }
+            } else if entry.file_type().is_dir() {
+                now.folders.insert(key, Folder { stamp, others: BTreeSet::new() });
+            } else {
+                let read = || {
+                    let is_executable = files::is_executable(&path.metadata().ok()?);
+                    Some(File { seen: Seen::of(path, Reading::Small)?, is_executable })
+                };
+                let known = self.last.files.get(&key).filter(|file| file.seen.stamp == stamp).cloned();
+                now.files.extend(known.or_else(read).map(|file| (key, file)));
+            }
+        }
+        now.digest = now.digest();
+        if now.files != self.last.files {
+            files::save(&self.memory, &now)?;
+            self.last = now.clone();
+        }
+        Ok(now)
+    }
+
+    fn commit(&self) -> String {
+        if !self.root.ancestors().any(|folder| folder.join(".git").exists()) {
+            return String::new();
+        }
+        let ask =
+            |question: &str| Process::new("git").args(question.split(' ')).current_dir(&self.root).output();
+        let answers = ["describe --tags --long --always", "rev-parse --symbolic-full-name HEAD"].map(ask);
+        answers.into_iter().flatten().collect()
+    }
+
+    /// Another project's wheel may be among what this one is made of.
+    fn is_source(&self, path: &Path) -> bool {
+        let name = name_of(path).to_lowercase();
+        let is_foreign_wheel = name.ends_with(".whl")
+            && !self.distributions.is_empty()
+            && !self.distributions.iter().any(|own| name.starts_with(own));
+        !self.left_out.iter().any(|other| other == path) && (is_foreign_wheel || !is_litter(path))
+    }
+}
+
+impl Snapshot {
+    fn digest(&self) -> String {
+        let mut hasher = Sha256::new_with_prefix(&self.commit);
+        let folders = self.folders.keys().map(|path| (path, String::new()));
+        for (path, content) in self.files.iter().map(|(path, file)| (path, file.content())).chain(folders) {
+            hasher.update(format!("{}\0{content}\0", path.display()));
+        }
+        hex::encode(hasher.finalize())
+    }
+
+    /// The files that have other content in `later`, or that only one of the two has.
+    pub fn differences<'a>(&'a self, later: &'a Self) -> impl Iterator<Item = (&'a PathBuf, Difference)> {
+        let changed = self.files.iter().filter_map(|(path, file)| match later.files.get(path) {
+            None => Some((path, Difference::Removed)),
+            Some(now) => {
+                (now != file && now.content() != file.content()).then_some((path, Difference::Edited))
+            }
+        });
+        let added = later.files.keys().filter(|path| !self.files.contains_key(*path));
+        changed.chain(added.map(|path| (path, Difference::Added)))
+    }
+
+    /// The files and folders of both that have been written to in between, whatever they hold now.
+    pub fn written_to<'a>(&'a self, later: &'a Self) -> impl Iterator<Item = &'a PathBuf> {
+        let files =
+            self.files.iter().filter(|(path, file)| later.files.get(*path).is_some_and(|now| now != *file));
+        let folders = self.folders.iter().filter(|(path, folder)| {
+            later
+                .folders
+                .get(*path)
+                .is_some_and(|now| now.stamp != folder.stamp && now.others == folder.others)
+        });
+        files.map(|(path, _)| path).chain(folders.map(|(path, _)| path))
+    }
+
+    /// Gives the files that `later` has with the same bytes their old times back, so that no tool takes them for new.
+    pub fn restore_times(&self, later: &Self) {
+        for (path, file) in &self.files {
+            if later.files.get(path).is_some_and(|now| now != file && now.content() == file.content()) {
+                // Where this fails, more is compiled.
+                let _ = files::set_modified(path, file.seen.stamp.modified_time());
+            }
+        }
+    }
+
+    pub fn first_change(&self, later: &Self) -> Option<Reason> {
+        let only = |these: &Self, those: &Self| {
+            these.folders.keys().find(|it| !those.folders.contains_key(*it)).cloned()
+        };
+        let file = self.differences(later).next().map(|(path, difference)| match difference {
+            Difference::Edited => Reason::Edited(path.clone()),
+            Difference::Added => Reason::Added(path.clone()),
+            Difference::Removed => Reason::Removed(path.clone()),
+        });
+        (file
+            .or_else(|| only(later, self).map(Reason::Added))
+            .or_else(|| only(self, later).map(Reason::Removed)))
+        .or_else(|| (self.commit != later.commit).then(|| Reason::Setting("git's commit".to_owned())))
+    }
+}
+
+/// Whether a file or folder is what tools leave among the sources.
+pub fn is_litter(path: &Path) -> bool {
+    let name = name_of(path);
+    let marks = ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta", files::TREE_MARKER];
+    [".git", "__pycache__"].contains(&&*name)
+        || [".whl", ".sdk.zip", ".sdk.tar.gz", ".sdk.7z"].iter().any(|end| name.ends_with(end))
+        || path.is_dir() && marks.iter().any(|mark| path.join(mark).exists())
+}
+
+/// The same, or a CMake build: what holds no sources of the project's.
+pub fn is_tools_own(path: &Path) -> bool {
+    is_litter(path) || path.join("CMakeCache.txt").exists()
+}
