@@ -21,7 +21,7 @@ once() {
     echo "installing $name in $TOOLS" >&2
     rm -rf "${TOOLS:?}/$name" "$TOOLS/$name.done"
     mkdir -p "$(dirname "$TOOLS/$name")"
-    "$@"
+    ("$@")
     echo "$*" >"$TOOLS/$name.done"
 }
 

@@ -20,7 +20,6 @@ done
 
 # A quick run has these first on PATH, so that it fails here as it would on a machine without the programs.
 make_refusals() {
-    local name
     mkdir "$TOOLS/refusals"
     for name; do
         printf '#!/bin/sh\necho "a quick test may not run %s" >&2\nexit 127\n' "$name" >"$TOOLS/refusals/$name"
