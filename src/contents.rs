@@ -28,7 +28,7 @@ pub struct Entry {
 
 impl Entry {
     pub fn file(path: &Path, origin: &str) -> Result<Self> {
-        let executable = crate::files::is_executable(&fs_err::metadata(path)?);
+        let executable = crate::system::files::is_executable(&fs_err::metadata(path)?);
         Ok(Self { source: Source::File(path.to_owned()), executable, origin: origin.to_owned() })
     }
 

@@ -80,11 +80,11 @@ pub fn step<T>(
     step: Step,
     work: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    crate::process::check_interrupt()?;
+    crate::system::process::check_interrupt()?;
     observer.event(Event::Started { cell, step });
     let start = Instant::now();
     // After an interrupt no program starts, which the work may have taken for a missing tool.
-    let outcome = work().map_err(|error| crate::process::check_interrupt().err().unwrap_or(error));
+    let outcome = work().map_err(|error| crate::system::process::check_interrupt().err().unwrap_or(error));
     observer.event(Event::Finished { cell, step, took: start.elapsed(), ok: outcome.is_ok() });
     outcome
 }

@@ -1,17 +1,19 @@
 //! Builds a native project's whole matrix of Python wheels, compiling its core once.
 //!
-//! This library serves the `whlfactory` command and its tests; it is not a stable interface.
-//! A module imports only from the groups below its own.
+//! This library serves the `whlfactory` command and its tests. `ARCHITECTURE.md` is its map.
 
 pub mod cli;
 
 mod factory;
 mod release;
 
+mod backend;
+
 mod audit;
 
-mod backend;
 pub mod stage;
+
+pub mod bundle;
 pub mod wheel;
 
 mod guard;
@@ -22,19 +24,17 @@ pub mod python;
 mod recipe;
 pub mod toolchain;
 
+mod fingerprint;
+mod tree;
+pub mod uv;
+
 pub mod contents;
 pub mod error;
 pub mod event;
-mod files;
-mod fingerprint;
 #[cfg(test)]
 mod fuzz;
 mod html;
-pub mod jobs;
-mod limits;
 pub mod platform;
-pub mod process;
-pub mod stamp;
-mod store;
-pub mod uv;
-pub mod variables;
+mod system;
+
+pub use system::{jobs, process, stamp, variables};

@@ -4,10 +4,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
 use crate::binary::{self, Library, Runtime};
+use crate::bundle::family::Family;
+use crate::bundle::name;
 use crate::error::Result;
 use crate::platform::Os;
-use crate::stage::runtime::family::Family;
-use crate::stage::runtime::name;
 
 /// How the names start that abi3audit takes for Python's.
 const PYTHON: [&str; 2] = ["Py", "_Py"];

@@ -11,10 +11,10 @@ use regex::Regex;
 
 use super::binary::{Binary, is_pythons};
 use super::report::{Fault, Report};
+use crate::bundle::family::Family;
+use crate::bundle::name;
 use crate::error::first_few;
 use crate::platform::Os;
-use crate::stage::runtime::family::Family;
-use crate::stage::runtime::name;
 
 const UNLINKED: Fault = Fault {
     message: "no linked library provides some symbols, so the wheel loads only where Python happens to have them",

@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 
 use super::report::{Fault, Report};
 use crate::error::{Error, Result};
-use crate::process::check_interrupt;
+use crate::system::process::check_interrupt;
 
 const BUILD_PATH: Fault = Fault {
     message: "some files name a folder of the build machine, which users do not have",

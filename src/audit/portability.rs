@@ -8,7 +8,7 @@ use super::binary::Binary;
 use super::links::is_opaque;
 use super::report::{Fault, Report};
 use crate::binary::Instructions;
-use crate::stage::runtime::{name, system};
+use crate::bundle::{name, system};
 
 pub(super) const FLOATS: Fault = Fault {
     message: "importing the wheel changes floating-point results in the whole process",

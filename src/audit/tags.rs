@@ -8,10 +8,10 @@ use pep440_rs::{Version, VersionSpecifiers};
 use super::binary::{Binary, is_named_as_pythons, is_pythons};
 use super::report::{Fault, Report};
 use super::stable_abi;
+use crate::bundle::name;
 use crate::error::first_few;
 use crate::platform::Os;
 use crate::python::versioned_suffix;
-use crate::stage::runtime::name;
 use crate::wheel::FileName;
 
 pub(super) const USE_STABLE_ABI: &str = "define Py_LIMITED_API as the tag's version (in CMake, with USE_SABI \

@@ -10,8 +10,8 @@ use crate::event::{self, Step};
 use crate::fingerprint::Changes;
 use crate::guard::Policy;
 use crate::platform::Platform;
-use crate::process::Log;
 use crate::python::{Environment, Interpreter};
+use crate::system::process::Log;
 use crate::toolchain::gpu::Configuration;
 use crate::toolchain::{Cross, Tool};
 

@@ -4,20 +4,18 @@ pub mod cargo;
 pub mod cmake;
 mod job;
 pub mod sources;
-mod strays;
-mod tree;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+pub use crate::tree::{Claim, Tree};
 pub use job::{BuildTools, Job};
 use serde::{Deserialize, Serialize};
-pub use tree::{Claim, Tree};
 
 use crate::error::Result;
 use crate::fingerprint::Inputs;
-use crate::jobs::Slots;
+use crate::system::jobs::Permits;
 
 /// What one cell asks of its backend.
 #[derive(Debug, Serialize)]
@@ -54,11 +52,11 @@ impl Options {
     }
 
     /// Leaves the cell's files in `job.installed`.
-    pub fn build(&self, job: &Job, slots: &mut Slots) -> Result<Built> {
+    pub fn build(&self, job: &Job, permits: &mut Permits) -> Result<Built> {
         match self {
-            Self::Cmake(options) => cmake::build(options, job, slots),
-            Self::Sources(options) => sources::build(options, job, slots),
-            Self::Cargo(options) => cargo::build(options, job, slots),
+            Self::Cmake(options) => cmake::build(options, job, permits),
+            Self::Sources(options) => sources::build(options, job, permits),
+            Self::Cargo(options) => cargo::build(options, job, permits),
         }
     }
 }

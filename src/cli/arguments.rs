@@ -8,9 +8,10 @@ use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::factory::{Project, Selection};
-use crate::recipe::{Mode, SdkFormat};
+use crate::recipe::Mode;
 use crate::toolchain::gpu::Arch;
 use crate::wheel::Compression;
+use crate::wheel::SdkFormat;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -284,7 +285,7 @@ pub fn cache_dir() -> Result<PathBuf> {
     let chosen =
         std::env::var_os("WHLFACTORY_CACHE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
     let folder = chosen.or_else(|| Some(dirs::cache_dir()?.join("whlfactory")));
-    crate::files::resolve(
+    crate::system::files::resolve(
         &folder
             .ok_or_else(|| Error::input("this user has no cache folder").hint("set WHLFACTORY_CACHE_DIR"))?,
     )

@@ -10,8 +10,8 @@ use super::{disks, github, signals, table};
 use crate::error::{Error, Kind, Result};
 use crate::event::Observer;
 use crate::factory::{self, CellReport, Manner, Report, Selection, Status, Tested};
-use crate::files::{check_writable, children, name_of};
 use crate::recipe::is_sdist;
+use crate::system::files::{check_writable, children, name_of};
 
 const HEADINGS: [&str; 6] = ["wheel", ">size", ">compiled", ">reused", ">time", "result"];
 

@@ -18,7 +18,7 @@ pub fn run(select: &Select) -> Result<()> {
     let Diagnosis { tools, interpreters, toolkits, msvc, libraries, lacks } =
         diagnose(project.as_ref(), &selection)?;
     // An interrupted search has not found all there is.
-    crate::process::check_interrupt()?;
+    crate::system::process::check_interrupt()?;
 
     let place = |path: &Path| path.display().to_string();
     section(

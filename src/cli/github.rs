@@ -54,7 +54,8 @@ pub fn fold_logs(report: &Report) {
     for cell in report.cells.iter().filter(|cell| cell.seconds > 0.0) {
         let Ok(log) = std::fs::File::open(&cell.log) else { continue };
         // What tools print must not pass for commands.
-        let token = crate::stamp::digest(format!("{:?}", (std::time::SystemTime::now(), std::process::id())));
+        let token =
+            crate::system::stamp::digest(format!("{:?}", (std::time::SystemTime::now(), std::process::id())));
         print_message(&format!(
             "::group::{}\n::stop-commands::{token}",
             escape(&format!("the log of {}", cell.id))
@@ -73,7 +74,7 @@ pub fn annotate(level: &str, error: &Error, source: &Path) {
     let places = lines.filter_map(|line| PLACES.iter().find_map(|pattern| pattern.captures(line)));
     let mut annotations: Vec<String> = Vec::new();
     for place in places.take(MOST_ANNOTATIONS) {
-        let file = crate::files::normalize(&source.join(&place["file"]));
+        let file = crate::system::files::normalize(&source.join(&place["file"]));
         let file = file.strip_prefix(&workspace).unwrap_or(&file).to_string_lossy().replace('\\', "/");
         let text = place.name("text").map_or(whole.as_str(), |text| text.as_str());
         annotations.push(format!(

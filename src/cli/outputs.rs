@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 
 use crate::error::{Error, Result};
 use crate::factory::Manner;
-use crate::files::{check_writable, follow, links_from, remove_dead_partials, write_whole};
+use crate::system::files::{check_writable, follow, links_from, remove_dead_partials, write_whole};
 
 /// What a file is to hold.
 #[derive(Clone, Copy)]

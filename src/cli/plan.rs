@@ -8,11 +8,11 @@ use serde::Serialize;
 use super::arguments::{Format, PlanArguments};
 use super::terminal::{Terminal, Verbosity};
 use super::{github, print_data, table};
+use crate::bundle;
 use crate::error::Result;
 use crate::event::Observer;
 use crate::factory::{Flavour, Job, Matrix, Plan, Project, missing_toolkit};
 use crate::platform::Platform;
-use crate::stage::runtime;
 
 const FORMAT: u32 = 1;
 
@@ -80,7 +80,7 @@ pub fn run(arguments: &PlanArguments) -> Result<()> {
         }
     };
     // An interrupted search has not found all there is.
-    crate::process::check_interrupt()?;
+    crate::system::process::check_interrupt()?;
     print_data(&text);
     Ok(())
 }
@@ -110,8 +110,7 @@ fn outline(matrix: &Matrix, wanted: impl Fn(&&Job) -> bool) -> Vec<Row> {
 fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Observer) -> Result<Vec<Row>> {
     let metadata = plan.metadata.as_ref().map(|metadata| flavour.metadata(metadata)).transpose()?;
     let mut libraries = BTreeMap::new();
-    for known in flavour.cells.iter().take(1).flat_map(|cell| runtime::survey(&cell.runtime, &plan.platform))
-    {
+    for known in flavour.cells.iter().take(1).flat_map(|cell| bundle::survey(&cell.runtime, &plan.platform)) {
         match known.files {
             Ok(files) => libraries.extend(files),
             Err(error) => observer.warn(&error),

@@ -10,8 +10,8 @@ use super::terminal::{Terminal, Verbosity};
 use super::verify::Expected;
 use crate::error::{Error, Result, counted};
 use crate::event::Observer;
-use crate::files::{children, name_of};
 use crate::release::{Destination, Publisher, finding, wheels_in};
+use crate::system::files::{children, name_of};
 
 // The variables are twine's to read: clap would show their values in --help.
 #[derive(Args)]

@@ -27,7 +27,7 @@ fn stop() {
             std::process::exit(INTERRUPTED.into());
         });
     }
-    crate::process::interrupt();
+    crate::system::process::interrupt();
 }
 
 /// A signal that was ignored at the start, as under `nohup`, stays ignored here and in every program that runs.

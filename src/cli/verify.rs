@@ -11,8 +11,8 @@ use super::terminal::{Terminal, Verbosity};
 use crate::error::{Error, Result, counted};
 use crate::event::Observer;
 use crate::factory::Matrix;
-use crate::files::name_of;
 use crate::release::{Checks, Verdict, finding, verify, wheels_in};
+use crate::system::files::name_of;
 
 #[derive(Args)]
 pub struct VerifyArguments {

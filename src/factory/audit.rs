@@ -8,14 +8,14 @@ use walkdir::WalkDir;
 use super::run::{Run, Task};
 use crate::audit::{self, Binary, Promise, Report, limited_api, options, paths};
 use crate::backend::{Built, CommandLine};
+use crate::bundle::{self, system};
 use crate::contents::{Contents, Source};
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::files::{name_of, slashed};
 use crate::ninja::{Graph, Kind, Manifest};
 use crate::platform::Os;
-use crate::process::check_interrupt;
-use crate::stage::runtime::{self, system};
+use crate::system::files::{name_of, slashed};
+use crate::system::process::check_interrupt;
 use crate::wheel::{FileName, Metadata};
 
 impl Run<'_> {
@@ -130,7 +130,7 @@ impl Run<'_> {
 
 /// Without those that only make programs which stay behind, such as benchmarks and generators.
 fn shipped_lines<'a>(lines: &'a [CommandLine], contents: &Contents) -> Vec<&'a CommandLine> {
-    let names: HashSet<&str> = contents.iter().map(|(path, _)| runtime::name::base(path)).collect();
+    let names: HashSet<&str> = contents.iter().map(|(path, _)| bundle::name::base(path)).collect();
     let stays =
         |line: &CommandLine| line.is_link && is_program(&line.file) && !names.contains(&*name_of(&line.file));
     let words_of_links = |staying: bool| -> HashSet<&String> {

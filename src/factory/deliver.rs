@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::files::{children, name_of};
-use crate::process::check_interrupt;
+use crate::system::files::{children, name_of};
+use crate::system::process::check_interrupt;
 use crate::wheel::FileName;
 
 /// An edit can change a wheel's tag, and then its last build is not replaced.
@@ -30,10 +30,10 @@ pub fn deliver(file: &Path, out_dir: &Path) -> Result<PathBuf> {
     }
     match fs_err::rename(file, &destination) {
         Err(error) if error.kind() == std::io::ErrorKind::CrossesDevices => {
-            crate::files::copy_whole(file, &destination)?
+            crate::system::files::copy_whole(file, &destination)?
         }
         // On Windows the old file may be in use for a moment.
-        Err(_) => crate::files::rename(file, &destination)?,
+        Err(_) => crate::system::files::rename(file, &destination)?,
         Ok(()) => {}
     }
     Ok(destination)

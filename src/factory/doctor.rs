@@ -2,11 +2,11 @@
 
 use super::plan::{find_gpu, selected};
 use super::{Plan, Project, Selection};
+use crate::bundle::{self, Known};
 use crate::error::{Error, Result};
 use crate::platform::Platform;
-use crate::process::check_interrupt;
 use crate::python::{Finder, Interpreter};
-use crate::stage::runtime::{self, Known};
+use crate::system::process::check_interrupt;
 use crate::toolchain::gpu::{Toolkit, Vendor};
 use crate::toolchain::msvc::{Msvc, Request};
 use crate::toolchain::{Tool, Tools};
@@ -88,7 +88,7 @@ impl Diagnosis {
         };
         let mut lacks: Vec<Error> = plan.missing.iter().map(missing).collect();
         for (flavour, cell) in plan.cells().take(1) {
-            for known in runtime::survey(&cell.runtime, &plan.platform) {
+            for known in bundle::survey(&cell.runtime, &plan.platform) {
                 match known.files {
                     Ok(_) => self.libraries.push((flavour.name.clone(), known)),
                     Err(error) => lacks

@@ -10,7 +10,7 @@ use super::run::{Run, Task};
 use crate::error::Result;
 use crate::event::{Event, Observer, Step};
 use crate::fingerprint::{Reading, Seen};
-use crate::stamp::file_digest;
+use crate::system::stamp::file_digest;
 use crate::wheel::{self, Identity};
 
 /// A whole wheel in the cell's scratch folder, not yet tested.
@@ -26,7 +26,7 @@ impl Run<'_> {
         let Task { workplace, cell, .. } = task;
         let Staged { draft, sdk, mut metadata, origin } = staged;
         let runtime = &origin.runtime;
-        let _slot = self.jobs.take();
+        let _permit = self.jobs.take();
         runtime.requirements.iter().try_for_each(|requirement| metadata.add_requirement(requirement))?;
         let platform = runtime
             .platform_tag
@@ -73,7 +73,7 @@ impl Run<'_> {
             .zip(self.manner.sdk.as_ref())
             .map(|(file, (folder, _))| deliver(&file, folder))
             .transpose()?;
-        crate::files::remove_folder(&workplace.flavour.tree.scratch(&cell.interpreter.name()))?;
+        crate::system::files::remove_folder(&workplace.flavour.tree.scratch(&cell.interpreter.name()))?;
         let test = if tested_on.len() == cell.trials.len() { Tested::Passed } else { Tested::No };
         let bundled = runtime.bundled.into_iter().map(|library| library.path).collect();
         let wheel =

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{Flavour, Project};
 use crate::backend::{BuildTools, Compiler, Tree};
 use crate::error::Result;
-use crate::files;
-use crate::process::Process;
-use crate::stamp::{Stamp, digest};
+use crate::system::files;
+use crate::system::process::Process;
+use crate::system::stamp::{Stamp, digest};
 
 /// Of the trees. One of another version is built again.
 const VERSION: u32 = 3;

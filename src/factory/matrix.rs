@@ -8,11 +8,11 @@ use serde::Serialize;
 use super::Selection;
 use super::plan::{self, Project};
 use crate::error::{Error, Result};
-use crate::limits::CELLS;
 use crate::platform::Platform;
-use crate::process::check_interrupt;
 use crate::python::Request;
 use crate::recipe::{self, GpuToolkit};
+use crate::system::limits::CELLS;
+use crate::system::process::check_interrupt;
 
 const RUNNERS: [(&str, &str); 7] = [
     ("linux_x86_64", "ubuntu-24.04"),

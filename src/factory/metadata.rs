@@ -6,10 +6,10 @@ use std::path::Path;
 use super::{Cell, Flavour, Project};
 use crate::contents::Contents;
 use crate::error::{Error, Result};
-use crate::limits::TEXT_FILE;
-use crate::process::Log;
 use crate::python::{BuildSystem, Interpreter, prepare_metadata};
 use crate::stage::Layout;
+use crate::system::limits::TEXT_FILE;
+use crate::system::process::Log;
 use crate::uv::Uv;
 use crate::wheel::Metadata;
 
@@ -70,7 +70,7 @@ impl Description {
     }
 
     pub fn digest(&self) -> String {
-        crate::stamp::digest(serde_json::to_vec(self).expect("it is plain data"))
+        crate::system::stamp::digest(serde_json::to_vec(self).expect("it is plain data"))
     }
 
     pub fn ask_backend(

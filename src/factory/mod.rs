@@ -35,9 +35,10 @@ pub use start::build;
 use crate::error::Result;
 use crate::platform::Platform;
 use crate::python::Request;
-use crate::recipe::{Mode, SdkFormat};
+use crate::recipe::Mode;
 use crate::toolchain::gpu::Arch;
 use crate::wheel::Compression;
+use crate::wheel::SdkFormat;
 
 /// Which wheels the user wants, and of what.
 #[derive(Clone, Debug, Default)]

@@ -8,14 +8,15 @@ use super::provenance::Revision;
 use super::run::{Run, Task};
 use super::sdk;
 use crate::backend::{Built, Job};
+use crate::bundle;
 use crate::contents::Contents;
 use crate::error::{Error, Result, first_few};
 use crate::event::Step;
-use crate::files::empty_folder;
 use crate::fingerprint::{Baseline, Changes, Reading, Reason, now};
-use crate::jobs::Slots;
 use crate::python::{BuildEnvironment, Environment, Slot};
-use crate::stage::{self, Values, runtime};
+use crate::stage::{self, Values};
+use crate::system::files::empty_folder;
+use crate::system::jobs::Permits;
 use crate::wheel::{Draft, Metadata};
 
 /// A cell that has left the tree. The next build cannot touch its files.
@@ -29,7 +30,7 @@ pub struct Staged<'a> {
 /// What a wheel was made of.
 pub struct Origin {
     pub modules: Vec<String>,
-    pub runtime: runtime::Outcome,
+    pub runtime: bundle::Outcome,
     pub built: Built,
     /// The digest of the sources that it was built from.
     pub sources: String,
@@ -39,7 +40,7 @@ pub struct Origin {
 
 /// How some contents get the libraries that they need.
 pub struct Bundling<'a> {
-    pub settings: &'a runtime::Settings,
+    pub settings: &'a bundle::Settings,
     pub distribution: &'a str,
     pub scratch: &'a Path,
 }
@@ -56,7 +57,7 @@ impl<'a> Run<'a> {
         &'a self,
         task: &Task,
         prepared: &BuildEnvironment,
-        slots: &mut Slots,
+        permits: &mut Permits,
     ) -> Result<Staged<'a>> {
         let Task { workplace, cell, .. } = task;
         let (flavour, tree) = (workplace.flavour, &workplace.flavour.tree);
@@ -76,7 +77,7 @@ impl<'a> Run<'a> {
         let (baseline, changes) = Baseline::begin(&states, source, scan()?, &cell.environment)?;
         let sources = baseline.project.digest.clone();
         let moment = Moment { values: &values, sources: &sources, changes: &changes };
-        let built = self.build(task, prepared, moment, &scratch.join("installed"), slots);
+        let built = self.build(task, prepared, moment, &scratch.join("installed"), permits);
         let staged = built.and_then(|built| self.stage(task, built, values, metadata, sources));
         let edited = scan().and_then(|after| baseline.end(&states, source, &cell.interpreter.name(), after));
         let mut staged = staged?;
@@ -99,7 +100,7 @@ impl<'a> Run<'a> {
         self.journal.step(&cell.id, Step::Stage, || {
             let trees = [self.project.build_root.clone(), tree.root.clone()];
             let revision = self.add_build_info(task, &built, &mut values)?;
-            let job = stage::Job {
+            let job = stage::StageInputs {
                 layout: &cell.layout,
                 source: &self.project.source,
                 trees: &trees[usize::from(!self.project.owns_build_root)..],
@@ -131,8 +132,9 @@ impl<'a> Run<'a> {
                 .for_each(|folder| built.inputs.add_all_under(folder, |path| !is_shared(path)));
 
             let commands = cell.prepare.iter().chain(cell.trials.iter().flat_map(|trial| &trial.command));
-            let named =
-                commands.flatten().map(|word| crate::files::normalize(&self.project.source.join(word)));
+            let named = commands
+                .flatten()
+                .map(|word| crate::system::files::normalize(&self.project.source.join(word)));
             named
                 .filter(|it| !is_shared(it) && it.is_file())
                 .for_each(|it| built.inputs.add_file(&it, Reading::Never));
@@ -153,7 +155,7 @@ impl<'a> Run<'a> {
         prepared: &BuildEnvironment,
         Moment { values, sources, changes }: Moment,
         installed: &Path,
-        slots: &mut Slots,
+        permits: &mut Permits,
     ) -> Result<Built> {
         let Task { workplace, cell, log, .. } = task;
         let Some(options) = &cell.backend else { return changes.mark_caught_up().map(|()| Built::default()) };
@@ -191,7 +193,7 @@ impl<'a> Run<'a> {
             },
             log,
         };
-        let mut built = options.build(&job, slots)?;
+        let mut built = options.build(&job, permits)?;
         self.journal.add_commands(&cell.id, std::mem::take(&mut built.commands));
         Ok(built)
     }
@@ -202,16 +204,16 @@ impl<'a> Run<'a> {
         contents: &mut Contents,
         built: &Built,
         Bundling { settings, distribution, scratch }: Bundling,
-    ) -> Result<runtime::Outcome> {
+    ) -> Result<bundle::Outcome> {
         let Task { workplace, cell, log, .. } = task;
         let built_folders: BTreeSet<PathBuf> =
             built.linked.iter().filter_map(|file| file.parent().map(PathBuf::from)).collect();
         let patched = scratch.join("patched");
         empty_folder(&patched)?;
         let own_folders = [self.project.source.clone(), workplace.flavour.tree.root.clone()];
-        runtime::make_self_contained(
+        bundle::make_self_contained(
             contents,
-            &runtime::Job {
+            &bundle::BundleInputs {
                 settings,
                 platform: self.platform,
                 musl: cell.interpreter.musl,
@@ -240,7 +242,7 @@ impl<'a> Run<'a> {
         distribution: &str,
         built: &Built,
         scratch: &Path,
-    ) -> Result<runtime::Outcome> {
+    ) -> Result<bundle::Outcome> {
         let cell = task.cell;
         let bundling = Bundling { settings: &cell.runtime, distribution, scratch };
         let outcome = self.make_self_contained(task, contents, built, bundling)?;
@@ -260,7 +262,7 @@ impl<'a> Run<'a> {
             }
             _ => {}
         }
-        cell.copy_to.iter().try_for_each(|folder| runtime::copy_beside(&outcome, folder))?;
+        cell.copy_to.iter().try_for_each(|folder| bundle::copy_beside(&outcome, folder))?;
         Ok(outcome)
     }
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::run::{Run, Task};
 use crate::backend::Built;
 use crate::error::{Error, Result};
-use crate::process::{Process, check_interrupt};
 use crate::stage::{BuildInfo, Values};
+use crate::system::process::{Process, check_interrupt};
 
 /// The last second of the year 9999.
 const LATEST: i64 = 253_402_300_799;

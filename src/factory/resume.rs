@@ -12,15 +12,15 @@ use super::workplace::Workplace;
 use super::{Cell, Flavour, Manner, Plan};
 use crate::backend::Summary;
 use crate::error::Result;
-use crate::files;
-use crate::fingerprint::{Baseline, Change, Inputs, Reason, Seen, Snapshot, Variables};
-use crate::recipe::SdkFormat;
-use crate::stamp::{Stamp, digest};
+use crate::fingerprint::{Baseline, Change, Inputs, Reason, Seen, Snapshot, VariableDigests};
+use crate::system::files;
+use crate::system::stamp::{Stamp, digest};
+use crate::wheel::SdkFormat;
 
 /// All that decides a cell's wheel and is no file of the project's.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Settings {
-    variables: Variables,
+    variables: VariableDigests,
     /// Digests, each under the name by which a user knows that part.
     parts: Vec<(String, String)>,
 }

@@ -17,10 +17,10 @@ use crate::backend::BuildTools;
 use crate::error::{Kind, Result};
 use crate::event::{Event, Observer, Step};
 use crate::fingerprint::Scanner;
-use crate::jobs::Jobs;
 use crate::platform::Platform;
-use crate::process::{self, Log};
 use crate::python::BuildEnvironment;
+use crate::system::jobs::Jobs;
+use crate::system::process::{self, Log};
 use crate::toolchain::Tools;
 use crate::uv::Uv;
 use crate::wheel::Packer;
@@ -91,7 +91,7 @@ impl<'a> Run<'a> {
 
     fn prepare_environment(&self, task: &Task) -> Result<BuildEnvironment> {
         let Task { workplace, cell, log, .. } = task;
-        let _slot = self.jobs.take();
+        let _permit = self.jobs.take();
         let folder = workplace.flavour.tree.environment(&cell.interpreter.name());
         self.journal.step(&cell.id, Step::Environment, || {
             BuildEnvironment::prepare(self.uv, &cell.interpreter, &folder, &cell.requirements.packages, log)

@@ -7,18 +7,19 @@ use super::produce::Bundling;
 use super::run::{Run, Task};
 use super::{Cell, Flavour, Manner};
 use crate::backend::Built;
+use crate::bundle;
 use crate::contents::{Contents, Entry, Source};
 use crate::error::Result;
-use crate::process::check_interrupt;
-use crate::recipe::SdkFormat;
 use crate::stage::sdk::{DISTRIBUTION, Sdk};
-use crate::stage::{self, runtime};
+use crate::stage::{self};
+use crate::system::process::check_interrupt;
 use crate::wheel::Metadata;
+use crate::wheel::SdkFormat;
 
 /// An archive to write.
 pub struct Draft {
     contents: Contents,
-    pub bundled: Vec<runtime::Bundled>,
+    pub bundled: Vec<bundle::Bundled>,
     format: SdkFormat,
     /// In the cell's scratch folder.
     file: PathBuf,
@@ -37,7 +38,7 @@ impl Run<'_> {
     pub fn stage_sdk(
         &self,
         task: &Task,
-        job: &stage::Job,
+        job: &stage::StageInputs,
         (staged, shipped): (&Contents, &Contents),
         metadata: &Metadata,
         built: &Built,
@@ -45,13 +46,13 @@ impl Run<'_> {
         let Task { workplace, cell, .. } = task;
         let Some((_, format)) = self.manner.sdk_of(workplace.flavour, cell) else { return Ok(None) };
         let scratch = workplace.flavour.tree.scratch(&cell.interpreter.name()).join("sdk");
-        let job = stage::Job { layout: &cell.sdk, installed: &scratch.join("nothing"), ..*job };
+        let job = stage::StageInputs { layout: &cell.sdk, installed: &scratch.join("nothing"), ..*job };
         let mut sdk = Sdk::new(&job)?;
 
         // A C++ user has no pip to fetch libraries.
-        let settings = runtime::Settings { depend: Vec::new(), ..cell.runtime.clone() };
+        let settings = bundle::Settings { depend: Vec::new(), ..cell.runtime.clone() };
         let bundling = Bundling { settings: &settings, distribution: DISTRIBUTION, scratch: &scratch };
-        let runtime::Outcome { bundled, .. } = sdk.add_libraries(staged, |libraries| {
+        let bundle::Outcome { bundled, .. } = sdk.add_libraries(staged, |libraries| {
             let outcome = self.make_self_contained(task, libraries, built, bundling);
             outcome.map_err(|error| error.context("cannot complete the SDK archive's libraries"))
         })?;

@@ -12,14 +12,14 @@ use super::run::{Run, Task, Turn};
 use super::workplace::Workplace;
 use super::{Cell, Manner, Plan, Project, Report, Selection};
 use crate::backend::{BuildTools, Options};
+use crate::bundle;
 use crate::error::{Error, Result};
 use crate::event::{Event, Observer};
 use crate::fingerprint::{Prepared, Reason, Scanner, Snapshot};
-use crate::jobs::Jobs;
-use crate::process::{Log, Process};
 use crate::python::{BuildEnvironment, Implementation, Slot};
-use crate::stage::runtime;
-use crate::stamp::file_digest;
+use crate::system::jobs::Jobs;
+use crate::system::process::{Log, Process};
+use crate::system::stamp::file_digest;
 use crate::toolchain::Tools;
 use crate::wheel::Packer;
 
@@ -316,7 +316,7 @@ impl Start<'_> {
 fn declared_libraries(plan: &Plan, workplace: &Workplace, cell: &Cell) -> Result<Vec<PathBuf>> {
     let tree = &workplace.flavour.tree.root;
     let mut libraries = Vec::new();
-    for known in runtime::survey(&cell.runtime, &plan.platform) {
+    for known in bundle::survey(&cell.runtime, &plan.platform) {
         let searches_tree = cell.runtime.search.iter().any(|folder| folder.starts_with(tree));
         let may_be_built = searches_tree
             || [".so", ".dll", ".dylib"].iter().any(|suffix| known.name.to_lowercase().contains(suffix))

@@ -7,11 +7,11 @@ use super::plan::Trial;
 use super::run::{Run, Task};
 use crate::audit::{Report, entry_points};
 use crate::backend::Built;
+use crate::bundle;
 use crate::error::{Error, Result};
 use crate::event::{Observer, Step};
-use crate::process::Log;
 use crate::python::{Emulated, Emulator, Environment, Installed, import_modules, load_entry_points};
-use crate::stage::runtime;
+use crate::system::process::Log;
 use crate::uv::Uv;
 
 impl Run<'_> {
@@ -21,12 +21,12 @@ impl Run<'_> {
         task: &Task,
         wheel: &Path,
         modules: &[String],
-        runtime: &runtime::Outcome,
+        runtime: &bundle::Outcome,
         built: &Built,
     ) -> Result<Vec<String>> {
         let Task { workplace, cell, log, .. } = task;
         let excuse = |reason: &str| self.journal.note(&format!("{}: not tested, because {reason}", cell.id));
-        let _slot = self.jobs.take();
+        let _permit = self.jobs.take();
         let find = || {
             Emulator::find(
                 self.platform,
@@ -116,7 +116,7 @@ fn run(
         })?;
     }
     // It holds a second copy of every bundled library.
-    crate::files::remove_folder(root)
+    crate::system::files::remove_folder(root)
 }
 
 /// Empty if the wheel has no such file.
@@ -124,7 +124,7 @@ fn dist_info_text(wheel: &Path, file: &str) -> Result<String> {
     let damaged = |error| Error::step(format!("cannot read {}: {error}", wheel.display()));
     let mut archive =
         zip::ZipArchive::new(std::io::BufReader::new(fs_err::File::open(wheel)?)).map_err(damaged)?;
-    let stem = Vec::from_iter(crate::files::name_of(wheel).split('-').take(2)).join("-");
+    let stem = Vec::from_iter(crate::system::files::name_of(wheel).split('-').take(2)).join("-");
     let mut text = Vec::new();
     if let Some(index) = archive.index_for_name(&format!("{stem}.dist-info/{file}")) {
         archive.by_index(index).map_err(damaged)?.read_to_end(&mut text)?;

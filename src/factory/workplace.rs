@@ -40,7 +40,7 @@ impl<'a> Workplace<'a> {
         let known = Identity::load(&flavour.tree).filter(|_| resume);
         let is_resumed = known.as_ref().is_some_and(|known| known.holds(&toolchain));
         // A compiler that was interrupted has not answered, and must not pass for a new one.
-        crate::process::check_interrupt()?;
+        crate::system::process::check_interrupt()?;
         let has_new_toolchain = known.is_some() && !is_resumed;
         if !is_resumed {
             if has_new_toolchain {

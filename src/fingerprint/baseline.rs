@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Changes, Difference, Snapshot, Variables};
+use super::{Changes, Difference, Snapshot, VariableDigests};
 use crate::error::Result;
-use crate::files;
+use crate::system::files;
 
 const BASELINE: &str = "baseline.json";
 const CHANGES: &str = "changes.json";
@@ -17,7 +17,7 @@ const PREPARED: &str = "prepared.json";
 #[derive(Serialize, Deserialize)]
 pub struct Baseline {
     pub project: Snapshot,
-    variables: Variables,
+    variables: VariableDigests,
     /// The build has not been seen to end, so it may have read any later version of a file.
     is_building: bool,
 }
@@ -37,7 +37,7 @@ impl Baseline {
         state: &Path,
         root: &Path,
         project: Snapshot,
-        variables: &Variables,
+        variables: &VariableDigests,
     ) -> Result<(Self, Changes)> {
         let mut changes = Changes::load(state.join(CHANGES), root);
         match Self::load(state) {

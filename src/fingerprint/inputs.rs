@@ -7,8 +7,8 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{Reason, is_c_family, is_litter};
-use crate::stamp::{Stamp, digest, file_digest};
+use super::{Reason, is_c_family, is_tool_output};
+use crate::system::stamp::{Stamp, digest, file_digest};
 
 const SMALL: u64 = 4 << 20;
 const SECOND: i64 = 1_000_000_000;
@@ -107,7 +107,9 @@ impl Inputs {
     }
 
     pub fn add_listing(&mut self, folder: &Path) {
-        self.listings.entry(folder.to_owned()).or_insert_with(|| names(crate::files::children(folder)));
+        self.listings
+            .entry(folder.to_owned())
+            .or_insert_with(|| names(crate::system::files::children(folder)));
     }
 
     /// `headers` are what `headers_under` found there before the build.
@@ -162,7 +164,7 @@ impl Inputs {
             Some(Reason::Edited(folder.clone()))
         };
         (self.doubt.clone().or_else(file).or_else(added))
-            .or_else(|| folder(&self.listings, crate::files::children))
+            .or_else(|| folder(&self.listings, crate::system::files::children))
             .or_else(|| folder(&self.include_folders, headers_under))
     }
 }
@@ -171,7 +173,7 @@ impl Inputs {
 /// project and its wheels.
 pub fn headers_under(folder: &Path) -> Vec<PathBuf> {
     let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    let is_searched = |path: &Path| !is_litter(path) && !path.ends_with("CMakeFiles");
+    let is_searched = |path: &Path| !is_tool_output(path) && !path.ends_with("CMakeFiles");
     let entries =
         walk.filter_entry(|it| it.depth() == 0 || !it.file_type().is_dir() || is_searched(it.path()));
     let files =

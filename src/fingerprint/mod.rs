@@ -9,7 +9,7 @@
 //! | input | how | type |
 //! |---|---|---|
 //! | every file and folder of the project, and git's commit | by content, or by stamp above 4 MiB | [`Snapshot`] |
-//! | every environment variable, but those of the terminal and the login | by a digest of its value | [`Variables`] |
+//! | every environment variable, but those of the terminal and the login | by a digest of its value | [`VariableDigests`] |
 //! | files elsewhere that a command names or reports, or that the wheel took | by stamp or content | [`Inputs`] |
 //! | folders elsewhere that are searched for sources, headers and libraries | by the names in them | [`Inputs`] |
 //!
@@ -42,8 +42,8 @@ pub use baseline::{Baseline, Prepared};
 pub use changes::{Changes, Difference, is_c_family};
 pub use inputs::{Change, Inputs, Ledger, Reading, Seen, headers_under, now};
 use serde::{Deserialize, Serialize};
-pub use snapshot::{Scanner, Snapshot, is_litter, is_tools_own};
-pub use variables::Variables;
+pub use snapshot::{Scanner, Snapshot, is_tool_folder, is_tool_output};
+pub use variables::VariableDigests;
 
 /// Why a result must be made again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,7 +70,7 @@ impl Reason {
             && path != folder
             && let Ok(relative) = path.strip_prefix(folder)
         {
-            *path = crate::files::slashed(relative).into();
+            *path = crate::system::files::slashed(relative).into();
         }
         self
     }

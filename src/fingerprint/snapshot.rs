@@ -9,9 +9,9 @@ use walkdir::WalkDir;
 
 use super::{Difference, Reading, Reason, Seen};
 use crate::error::Result;
-use crate::files::{self, name_of};
-use crate::process::{Process, check_interrupt};
-use crate::stamp::Stamp;
+use crate::system::files::{self, name_of};
+use crate::system::process::{Process, check_interrupt};
+use crate::system::stamp::Stamp;
 
 /// The project's files and folders, and its commit.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -119,7 +119,7 @@ impl Scanner {
         let is_foreign_wheel = name.ends_with(".whl")
             && !self.distributions.is_empty()
             && !self.distributions.iter().any(|own| name.starts_with(own));
-        !self.left_out.iter().any(|other| other == path) && (is_foreign_wheel || !is_litter(path))
+        !self.left_out.iter().any(|other| other == path) && (is_foreign_wheel || !is_tool_output(path))
     }
 }
 
@@ -185,7 +185,7 @@ impl Snapshot {
 }
 
 /// Whether a file or folder is what tools leave among the sources.
-pub fn is_litter(path: &Path) -> bool {
+pub fn is_tool_output(path: &Path) -> bool {
     let name = name_of(path);
     let marks = ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta", files::TREE_MARKER];
     [".git", "__pycache__"].contains(&&*name)
@@ -194,6 +194,6 @@ pub fn is_litter(path: &Path) -> bool {
 }
 
 /// The same, or a CMake build: what holds no sources of the project's.
-pub fn is_tools_own(path: &Path) -> bool {
-    is_litter(path) || path.join("CMakeCache.txt").exists()
+pub fn is_tool_folder(path: &Path) -> bool {
+    is_tool_output(path) || path.join("CMakeCache.txt").exists()
 }

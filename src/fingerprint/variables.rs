@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::stamp::digest;
+use crate::system::stamp::digest;
 
 /// These differ between two terminals or two logins, or set the number of jobs. A `*` stands for any ending.
 /// Our own variables count through the options that they stand for.
@@ -15,9 +15,9 @@ const IGNORED: &str = "_ PWD OLDPWD SHLVL PS1 PROMPT* COLUMNS LINES TERM TERM_* 
 
 /// A digest of each variable's value, since a value may be a secret.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Variables(BTreeMap<String, String>);
+pub struct VariableDigests(BTreeMap<String, String>);
 
-impl Variables {
+impl VariableDigests {
     pub fn new(variables: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> Self {
         let counted = variables.into_iter().filter(|(name, _)| !Self::matches(IGNORED, name.as_ref()));
         Self(counted.map(|(name, value)| (name.as_ref().to_owned(), digest(value.as_ref()))).collect())

@@ -137,7 +137,7 @@ impl Switch<'_> {
     }
 
     fn shown(&self, path: &Path) -> String {
-        crate::files::slashed(path.strip_prefix(self.root).unwrap_or(path))
+        crate::system::files::slashed(path.strip_prefix(self.root).unwrap_or(path))
     }
 }
 

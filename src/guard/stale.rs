@@ -8,10 +8,10 @@ use regex::Regex;
 
 use super::cause::INCLUDE_OPTIONS;
 use crate::error::{Error, Result, counted, first_few};
-use crate::files::normalize;
 use crate::ninja::{EdgeId, Graph, Kind};
 use crate::platform::Os;
 use crate::python::Interpreter;
+use crate::system::files::normalize;
 
 /// Refuses unless every compile that read a changed file is among `rebuilt`.
 pub fn check_rebuilt(graph: &Graph, outdated: &HashSet<EdgeId>, rebuilt: &HashSet<EdgeId>) -> Result<()> {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::process::windows_words;
+use crate::system::process::windows_words;
 
 /// `cmd.exe /C "cd /D "C:\a b" && x.exe"` becomes `cd 'C:/a b' && x.exe`.
 pub fn as_posix(command: &str) -> String {

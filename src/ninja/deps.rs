@@ -4,7 +4,7 @@
 
 use super::graph::{FileId, Graph};
 use crate::error::{Error, Result};
-use crate::limits::NINJA_FILE;
+use crate::system::limits::NINJA_FILE;
 
 /// The signature and version 4, which Ninja has written since 1.10.
 const HEADER: &[u8] = b"# ninjadeps\n\x04\0\0\0";

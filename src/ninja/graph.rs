@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use crate::files::{normalize, real};
+use crate::system::files::{normalize, real};
 
 pub type FileId = usize;
 pub type EdgeId = usize;

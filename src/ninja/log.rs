@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::Result;
-use crate::limits::NINJA_FILE;
+use crate::system::limits::NINJA_FILE;
 
 /// When a command ran, counted from the start of the Ninja that ran it.
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +51,10 @@ impl BuildLog {
     pub fn forget<'a>(&mut self, outputs: impl IntoIterator<Item = &'a str>) -> Result<()> {
         if outputs.into_iter().filter_map(|output| self.lines.remove(output)).count() > 0 {
             let lines = std::iter::once(&self.header).chain(self.lines.values());
-            crate::files::write_whole(&self.path, lines.flat_map(|line| [line, "\n"]).collect::<String>())?;
+            crate::system::files::write_whole(
+                &self.path,
+                lines.flat_map(|line| [line, "\n"]).collect::<String>(),
+            )?;
         }
         Ok(())
     }

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::Interpreter;
 use crate::error::Result;
-use crate::files::{children, remove_folder};
 use crate::platform::Os;
-use crate::process::{Log, Process};
+use crate::system::files::{children, remove_folder};
+use crate::system::process::{Log, Process};
 use crate::uv::Uv;
 
 /// NumPy's headers hold the sizes of the platform's C types, and its static libraries its code.

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::{Environment, Installed, Interpreter, environment};
 use crate::error::{Error, Result, first_few};
-use crate::files::{children, empty_folder};
 use crate::platform::{Os, Platform};
-use crate::process::{Log, Process};
-use crate::store;
+use crate::system::files::{children, empty_folder};
+use crate::system::process::{Log, Process};
+use crate::system::store;
 use crate::uv::Uv;
 
 const SUPPORT: &str = "_whlfactory_emulated";

@@ -7,8 +7,8 @@ use url::Url;
 
 use super::Interpreter;
 use crate::error::{Result, first_few};
-use crate::files::{children, name_of, remove_folder, write_if_changed};
-use crate::process::{Log, Process};
+use crate::system::files::{children, name_of, remove_folder, write_if_changed};
+use crate::system::process::{Log, Process};
 use crate::uv::Uv;
 
 const BIN: &str = if cfg!(windows) { "Scripts" } else { "bin" };

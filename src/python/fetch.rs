@@ -5,11 +5,11 @@ use std::path::Path;
 use super::Implementation;
 use super::request::Release;
 use crate::error::Result;
-use crate::files::remove_folder;
 use crate::platform::{Os, Platform};
-use crate::process::{Log, Process};
+use crate::system::files::remove_folder;
+use crate::system::process::{Log, Process};
+use crate::system::variables::Variables;
 use crate::uv::Uv;
-use crate::variables::Variables;
 
 /// `foreign` is the platform, unless it is this machine's.
 pub fn install(
@@ -25,7 +25,7 @@ pub fn install(
     let micromamba = variables.programs("micromamba").into_iter().next().or(hooked);
     let (installer, process) = match micromamba.zip(conda_packages(release)) {
         Some((micromamba, packages)) => {
-            let create = Process::new(micromamba).envs(variables.iter());
+            let create = Process::new(micromamba).envs(variables.changed());
             let create = create.args(["create", "--yes", "--override-channels", "--channel=conda-forge"]);
             let create =
                 create.args(foreign.map(|platform| format!("--platform={}", conda_platform(platform))));

@@ -8,10 +8,10 @@ use super::places::{self, Candidate};
 use super::request::Release;
 use super::{Interpreter, Request, fetch};
 use crate::error::{Error, Result};
-use crate::process::{Log, check_interrupt};
-use crate::store;
+use crate::system::process::{Log, check_interrupt};
+use crate::system::store;
+use crate::system::variables::Variables;
 use crate::uv::Uv;
-use crate::variables::Variables;
 
 pub struct Finder {
     pub(super) search: Vec<PathBuf>,

@@ -8,8 +8,8 @@ use pep440_rs::Version;
 use regex::Regex;
 
 use super::{Implementation, Interpreter};
-use crate::files::{children, name_of};
 use crate::platform::{Os, Platform};
+use crate::system::files::{children, name_of};
 
 /// What differs between the systems' layouts.
 struct Layout {

@@ -40,7 +40,8 @@ impl Environment {
 
     /// Most environments have no such entry point, and need not be started to say so.
     fn mentions_cmake(&self) -> bool {
-        let lists = crate::files::children(&self.site).into_iter().map(|info| info.join("entry_points.txt"));
+        let lists =
+            crate::system::files::children(&self.site).into_iter().map(|info| info.join("entry_points.txt"));
         lists.flat_map(std::fs::read_to_string).any(|list| list.contains("[cmake."))
     }
 }

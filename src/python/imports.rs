@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Environment;
 use crate::error::{Error, Kind, Result};
-use crate::process::{Log, Process};
+use crate::system::process::{Log, Process};
 
 /// Sets the script's verdicts apart from what the wheel's code prints.
 const MARK: &str = "broken entry point ";
@@ -63,7 +63,7 @@ pub fn load_entry_points(
         return Ok(None);
     }
     let folder = tempfile::Builder::new().prefix("whlfactory-test-").tempdir()?;
-    crate::files::save(&folder.path().join("entries.json"), &entries)?;
+    crate::system::files::save(&folder.path().join("entries.json"), &entries)?;
     let script = environment.script("entry_points.py", include_str!("entry_points.py"))?;
     let mut faults = Vec::new();
     let outcome = script.args(["entries.json", MARK, &has_extras.to_string()]).current_dir(&folder).watch(

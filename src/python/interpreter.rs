@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::request::Release;
 use crate::error::{Error, Result};
 use crate::platform::{Os, Platform};
-use crate::process::Process;
+use crate::system::process::Process;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

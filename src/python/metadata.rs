@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Environment, Interpreter};
 use crate::error::{Error, Result};
-use crate::files::remove_folder;
-use crate::process::Log;
+use crate::system::files::remove_folder;
+use crate::system::process::Log;
 use crate::uv::Uv;
 
 const LEGACY_BACKEND: &str = "setuptools.build_meta:__legacy__";

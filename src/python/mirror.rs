@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use crate::error::Result;
-use crate::files::{remove_file, rename};
-use crate::process::check_interrupt;
+use crate::system::files::{remove_file, rename};
+use crate::system::process::check_interrupt;
 
 /// Sources, by their path in the copy.
 pub type Files = BTreeMap<PathBuf, PathBuf>;

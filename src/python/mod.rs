@@ -18,6 +18,7 @@ mod request;
 mod slot;
 mod suffix;
 mod target;
+pub(crate) mod template;
 mod windows_header;
 
 pub use emulated::{Emulated, Emulator};

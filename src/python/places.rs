@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::request::Release;
-use crate::files::{children, real};
-use crate::stamp::Stamp;
-use crate::store::whole_folders;
-use crate::variables::{Variables, is_shim};
+use crate::system::files::{children, real};
+use crate::system::stamp::Stamp;
+use crate::system::store::whole_folders;
+use crate::system::variables::{Variables, is_shim};
 
 pub struct Candidate {
     pub executable: PathBuf,

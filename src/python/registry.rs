@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use windows_registry::{CURRENT_USER, Key, LOCAL_MACHINE};
 
-use crate::process::Process;
-use crate::variables::Variables;
+use crate::system::process::Process;
+use crate::system::variables::Variables;
 
 /// The folders of their executables, the user's before the machine's.
 pub fn folders(variables: &Variables) -> Vec<PathBuf> {
@@ -16,7 +16,7 @@ pub fn folders(variables: &Variables) -> Vec<PathBuf> {
         executable.or_else(|| place.get_string("").ok().map(PathBuf::from))
     });
     // Its lines are a tag, perhaps a star, and a path.
-    let listing = Process::new("py").envs(variables.iter()).arg("-0p").output().unwrap_or_default();
+    let listing = Process::new("py").envs(variables.changed()).arg("-0p").output().unwrap_or_default();
     let listed = listing.lines().filter_map(|line| folder_of(line.get(line.find(r":\")?.checked_sub(1)?..)?));
     registered.chain(listed).collect()
 }

@@ -9,8 +9,8 @@ use super::mirror::{files, mirror};
 use super::windows_header::config_header;
 use super::{Environment, Interpreter, disguise};
 use crate::error::Result;
-use crate::files::real;
-use crate::process::Log;
+use crate::system::files::real;
+use crate::system::process::Log;
 use crate::uv::Uv;
 
 const VENV: &str = "venv";
@@ -85,7 +85,7 @@ impl Slot {
 #[cfg(unix)]
 fn set_aside(site: &Path, folder: &Path) -> Result<PathBuf> {
     let packages = folder.join("packages");
-    crate::files::remove_folder(&packages)?;
+    crate::system::files::remove_folder(&packages)?;
     fs_err::rename(site, &packages)?;
     let resolve = "import os, sys; sys.path[:] = dict.fromkeys(map(os.path.realpath, sys.path))\n";
     fs_err::write(packages.join(REDIRECTION), resolve)?;
@@ -94,7 +94,7 @@ fn set_aside(site: &Path, folder: &Path) -> Result<PathBuf> {
 
 #[cfg(unix)]
 fn redirect(site: &Path, slot: &Path) -> Result<()> {
-    crate::files::remove_folder(site)?;
+    crate::system::files::remove_folder(site)?;
     Ok(fs_err::os::unix::fs::symlink(slot, site)?)
 }
 

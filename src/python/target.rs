@@ -6,8 +6,8 @@ use super::request::Release;
 use super::{Finder, Implementation, Interpreter, Request, fetch, foreign, places};
 use crate::error::{Error, Result};
 use crate::platform::Platform;
-use crate::process::Log;
-use crate::store;
+use crate::system::process::Log;
+use crate::system::store;
 use crate::uv::Uv;
 
 impl Finder {

@@ -7,8 +7,8 @@ use serde::de::{
 };
 
 use crate::error::Error;
-use crate::limits::{NESTING, RECIPE_TEXT, RECIPE_VALUES};
-use crate::process::check_interrupt;
+use crate::system::limits::{NESTING, RECIPE_TEXT, RECIPE_VALUES};
+use crate::system::process::check_interrupt;
 
 /// What has been read so far. Reading fails at the first limit that is passed.
 #[derive(Default)]

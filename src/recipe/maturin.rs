@@ -9,8 +9,8 @@ use toml::{Table, Value, toml};
 use super::cargo::{Cargo, Package};
 use super::{Backend, Placeholders, Pyproject, Recipe};
 use crate::error::{Error, Result};
-use crate::files::normalize;
-use crate::limits::check_glob;
+use crate::system::files::normalize;
+use crate::system::limits::check_glob;
 
 /// Keys that do nothing to the wheel of a plain `maturin build`.
 const IDLE: [&str; 6] = [

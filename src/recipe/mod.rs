@@ -20,11 +20,10 @@ use std::path::{Path, PathBuf};
 pub use pyproject::Pyproject;
 pub use schema::{Backend, Flavour, Forward, Gpu, GpuToolkit, Layer, Level, Mode, Recipe, StageRule};
 pub use sdist::{Unpacked, is_sdist};
-pub use sdk::SdkFormat;
 pub use text::{Placeholders, Text};
 
 use crate::error::{Error, Result};
-use crate::limits::{RECIPE_COPIES, SETTINGS_FILE};
+use crate::system::limits::{RECIPE_COPIES, SETTINGS_FILE};
 
 pub const FILE_NAME: &str = "whlfactory.yaml";
 
@@ -43,7 +42,7 @@ pub struct RecipeFile {
 impl RecipeFile {
     /// `path` is a project's folder or a recipe.
     pub fn load(path: &Path) -> Result<Self> {
-        let path = crate::files::real(path).map_err(|_| {
+        let path = crate::system::files::real(path).map_err(|_| {
             Error::input(format!("{} does not exist", path.display()))
                 .hint("name a project's folder, a recipe or an sdist; a subcommand comes first, and a list has commas")
         })?;

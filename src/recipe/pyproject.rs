@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
-use crate::limits::{SETTINGS_FILE, check_requirement, check_toml};
+use crate::system::limits::{SETTINGS_FILE, check_requirement, check_toml};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]

@@ -9,9 +9,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::files::{normalize, slashed};
-use crate::limits::{COMMAND_LINES, FILLED_TEXT, VALUE, check_glob};
-use crate::variables::{HOME, lookup};
+use crate::system::files::{normalize, slashed};
+use crate::system::limits::{COMMAND_LINES, FILLED_TEXT, VALUE, check_glob};
+use crate::system::variables::{HOME, lookup};
 
 const NAMES: [&str; 5] = ["source", "build", "flavour", "python", "python.version"];
 

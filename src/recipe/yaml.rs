@@ -14,8 +14,8 @@ use super::merge::Map;
 use super::schema::{Forward, Project, Recipe};
 use super::text::Text;
 use crate::error::{Error, Result};
-use crate::limits::{FLAVOURS, PLATFORMS, PYTHONS, check_glob};
-use crate::process::check_interrupt;
+use crate::system::limits::{FLAVOURS, PLATFORMS, PYTHONS, check_glob};
+use crate::system::process::check_interrupt;
 
 const FORMAT: u32 = 1;
 

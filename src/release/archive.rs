@@ -12,8 +12,8 @@ use zip::{CompressionMethod, ZipArchive};
 
 use crate::contents::check_path;
 use crate::error::{Error, Result};
-use crate::limits::{FILES, Limit, MEMBER_NAME, NESTING, WHEEL_CONTENTS, ZIP_DIRECTORY};
-use crate::process::check_interrupt;
+use crate::system::limits::{FILES, Limit, MEMBER_NAME, NESTING, WHEEL_CONTENTS, ZIP_DIRECTORY};
+use crate::system::process::check_interrupt;
 
 const REPACK: &str = "build the wheel again, or copy it again from where it was built";
 

@@ -11,10 +11,10 @@ use super::wheel::Wheel;
 use super::{about, name_of};
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::files::{self, copy_whole, follow, lock, remove_dead_partials};
 use crate::html::escape;
-use crate::process::check_interrupt;
-use crate::stamp::{digest, file_digest};
+use crate::system::files::{self, copy_whole, follow, lock, remove_dead_partials};
+use crate::system::process::check_interrupt;
+use crate::system::stamp::{digest, file_digest};
 use crate::wheel::FileName;
 
 const JSON: &str = "index.json";
@@ -194,7 +194,7 @@ fn read_page<Page: DeserializeOwned>(folder: &Path) -> Result<Option<Page>> {
             Ok(None)
         };
     }
-    let text = crate::limits::LARGE_FILE.read_text(&folder.join(JSON))?;
+    let text = crate::system::limits::LARGE_FILE.read_text(&folder.join(JSON))?;
     let page: Value =
         serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|it| unusable(folder, it))?;
     match page["meta"]["api-version"].as_str() {

@@ -13,8 +13,8 @@ pub use publish::{Destination, Publisher};
 pub use verify::{Checks, Verdict, verify};
 
 use crate::error::{Error, Result};
-use crate::files::{children, name_of};
-use crate::limits::file_size;
+use crate::system::files::{children, name_of};
+use crate::system::limits::file_size;
 
 /// How many items a finding lists.
 const SHOWN: usize = 10;

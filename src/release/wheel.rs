@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256, Sha384, Sha512};
 use super::archive::{Archive, Member};
 use super::{finding, name_of};
 use crate::error::{Error, Result};
-use crate::limits::{LARGE_FILE, WHEEL_TEXT};
+use crate::system::limits::{LARGE_FILE, WHEEL_TEXT};
 use crate::wheel::{FileName, Metadata, entry_points};
 
 const REBUILD: &str = "build the wheel again; to change one, use `wheel unpack` and `wheel pack`";

@@ -4,8 +4,8 @@ mod build_info;
 mod modules;
 mod packages;
 mod rules;
-pub mod runtime;
 pub mod sdk;
+mod settings;
 mod templates;
 
 use std::collections::BTreeMap;
@@ -19,27 +19,34 @@ use packages::{Filter, Patterns};
 use regex::bytes::Regex;
 pub use rules::{Rule, Take};
 use serde::Serialize;
+pub use settings::{FileFilter, Generate, Location};
 pub use templates::{Values, generate_before_build};
 
+use crate::bundle;
+#[doc(hidden)]
+pub use crate::bundle as runtime;
 use crate::contents::{Contents, DATA, DIST_INFO, Entry};
 use crate::error::{Error, Result};
-use crate::limits::LARGE_FILE;
 use crate::platform::Os;
 use crate::python::Interpreter;
-use crate::recipe::scikit_build::{Generate, Location, Sdist};
+use crate::system::limits::LARGE_FILE;
 
 /// What the project and its recipe say of the wheel's files.
 #[derive(Clone, Debug, Serialize)]
 pub struct Layout {
     /// From a place in the wheel to a folder or file. `None`: look for a package named like the project.
     pub packages: Option<BTreeMap<String, PathBuf>>,
-    pub sdist: Sdist,
+    pub sdist: FileFilter,
     pub exclude: Vec<String>,
     pub generate: Vec<Generate>,
     pub rules: Vec<Rule>,
 }
 
-pub struct Job<'a> {
+#[doc(hidden)]
+pub use StageInputs as Job;
+
+/// All that one cell's contents are chosen from.
+pub struct StageInputs<'a> {
     pub layout: &'a Layout,
     pub source: &'a Path,
     /// The folders that hold build trees, which no package takes in.
@@ -73,22 +80,22 @@ impl Layout {
     }
 }
 
-pub fn gather(job: &Job) -> Result<Contents> {
+pub fn gather(inputs: &StageInputs) -> Result<Contents> {
     let mut staging = Staging {
-        job,
-        exclude: Patterns::new(&job.layout.exclude)?,
+        inputs,
+        exclude: Patterns::new(&inputs.layout.exclude)?,
         contents: Contents::default(),
         strangers: Vec::new(),
     };
     staging.add_installed()?;
-    for generate in job.layout.generate.iter().filter(|generate| generate.location == Location::Install) {
-        let text = templates::generated(generate, job.source, job.values)?;
+    for generate in inputs.layout.generate.iter().filter(|generate| generate.location == Location::Install) {
+        let text = templates::generated(generate, inputs.source, inputs.values)?;
         staging.offer(&generate.path, Entry::bytes(text, "tool.scikit-build.generate"))?;
     }
     staging.add_packages()?;
-    job.layout.rules.iter().try_for_each(|rule| rule.apply(&mut staging))?;
+    inputs.layout.rules.iter().try_for_each(|rule| rule.apply(&mut staging))?;
     let mut contents = staging.contents;
-    modules::check_replaced(&contents, &staging.strangers, job.interpreter.os)?;
+    modules::check_replaced(&contents, &staging.strangers, inputs.interpreter.os)?;
     if contents.is_empty() {
         return Err(Error::step("the wheel would be empty")
             .hint("name the files in `wheel.packages` or `stage`, or in CMake install() the targets"));
@@ -98,7 +105,7 @@ pub fn gather(job: &Job) -> Result<Contents> {
 }
 
 struct Staging<'a> {
-    job: &'a Job<'a>,
+    inputs: &'a StageInputs<'a>,
     exclude: Patterns,
     contents: Contents,
     /// The places of the built modules that were left out as another cell's.
@@ -108,7 +115,7 @@ struct Staging<'a> {
 impl Staging<'_> {
     fn add_installed(&mut self) -> Result<()> {
         for folder in ["platlib", "data", "headers", "scripts", "metadata"] {
-            let root = self.job.installed.join(folder);
+            let root = self.inputs.installed.join(folder);
             for (name, file) in packages::files_under(&root, |_, _| true)? {
                 let compiled =
                     name.ends_with(".pyc") || name.ends_with(".pyo") || name.contains(".dist-info/");
@@ -124,10 +131,10 @@ impl Staging<'_> {
     }
 
     fn add_packages(&mut self) -> Result<()> {
-        let Job { layout, source, package_names, .. } = self.job;
+        let StageInputs { layout, source, package_names, .. } = self.inputs;
         let packages = layout.packages.clone().unwrap_or_else(|| packages::discover(source, package_names));
         for (package, folder) in &packages {
-            for (name, file) in Filter::new(self.job)?.files(folder)? {
+            for (name, file) in Filter::new(self.inputs)?.files(folder)? {
                 let path = if name.is_empty() { package.clone() } else { format!("{package}/{name}") };
                 if !self.exclude.matches(Path::new(&name), false) && self.wants(&path, &file) {
                     self.offer(path.trim_start_matches("./"), entry(&file, "a Python package")?)?;
@@ -139,20 +146,20 @@ impl Staging<'_> {
 
     /// Whether a file that nobody named one by one belongs in this cell's wheel.
     fn wants(&mut self, path: &str, file: &Path) -> bool {
-        !(self.job.interpreter.os == Os::Windows && is_linker_litter(file)) && self.allows(path, file)
+        !(self.inputs.interpreter.os == Os::Windows && is_linker_litter(file)) && self.allows(path, file)
     }
 
     /// The same for a file whose kind was asked for.
     fn allows(&mut self, path: &str, file: &Path) -> bool {
         if self.exclude.matches(Path::new(path), false)
-            || runtime::is_copy_or_mark(file)
-            || self.job.made_by_others.iter().any(|other| other == file)
+            || bundle::is_copy_or_mark(file)
+            || self.inputs.made_by_others.iter().any(|other| other == file)
         {
             return false;
         }
-        let is_stranger = self.job.interpreter.is_foreign_module(file)
-            || modules::is_superseded(file, self.job.linked, self.job.installed);
-        if is_stranger && self.job.trees.iter().any(|tree| file.starts_with(tree)) {
+        let is_stranger = self.inputs.interpreter.is_foreign_module(file)
+            || modules::is_superseded(file, self.inputs.linked, self.inputs.installed);
+        if is_stranger && self.inputs.trees.iter().any(|tree| file.starts_with(tree)) {
             self.strangers.push(path.to_owned());
         }
         !is_stranger
@@ -180,7 +187,7 @@ fn is_linker_litter(file: &Path) -> bool {
 /// A link stands for the file that it leads to.
 fn entry(file: &Path, origin: &str) -> Result<Entry> {
     if file.is_symlink() {
-        Entry::file(&crate::files::real(file)?, origin)
+        Entry::file(&crate::system::files::real(file)?, origin)
     } else {
         Entry::file(file, origin)
     }

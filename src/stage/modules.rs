@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use crate::binary::{self, Library};
 use crate::contents::Contents;
 use crate::error::{Error, Result, first_few};
-use crate::files::name_of;
 use crate::platform::Os;
 use crate::python::versioned_suffix;
+use crate::system::files::name_of;
 
 /// What a test should import: the extension modules, or the top-level packages of a wheel that has none.
 pub fn importable(contents: &Contents, os: Os) -> Vec<String> {

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::Job;
+use super::StageInputs;
+use super::settings::Inclusion;
 use crate::error::{Error, Result};
-use crate::files::{children, slashed};
-use crate::limits::{TEXT_FILE, check_glob};
-use crate::process::check_interrupt;
-use crate::recipe::scikit_build::Inclusion;
+use crate::system::files::{children, slashed};
+use crate::system::limits::{TEXT_FILE, check_glob};
+use crate::system::process::check_interrupt;
 
 const LITTER: [&str; 8] =
     [".git", ".tox/", ".nox/", "*.egg-info/", "__pycache__/", "__pypackages__/", "*.py[co]", "*.dist-info/"];
@@ -50,7 +50,7 @@ impl Patterns {
 
 /// Chooses among a project's files as an sdist does.
 pub struct Filter<'a> {
-    job: &'a Job<'a>,
+    inputs: &'a StageInputs<'a>,
     include: Patterns,
     exclude: Patterns,
     litter: Patterns,
@@ -58,25 +58,25 @@ pub struct Filter<'a> {
 }
 
 impl<'a> Filter<'a> {
-    pub fn new(job: &'a Job<'a>) -> Result<Self> {
-        let sdist = &job.layout.sdist;
+    pub fn new(inputs: &'a StageInputs<'a>) -> Result<Self> {
+        let sdist = &inputs.layout.sdist;
         let (include, exclude) = (Patterns::new(&sdist.include)?, Patterns::new(&sdist.exclude)?);
-        Ok(Self { job, include, exclude, litter: Patterns::new(&LITTER)?, ignored: HashMap::new() })
+        Ok(Self { inputs, include, exclude, litter: Patterns::new(&LITTER)?, ignored: HashMap::new() })
     }
 
     /// The chosen files under `folder`, with their paths from there.
     pub fn files(mut self, folder: &Path) -> Result<Vec<(String, PathBuf)>> {
         // `sdist.include` can reach into a folder that is left out.
-        let must_enter = !self.job.layout.sdist.include.is_empty();
+        let must_enter = !self.inputs.layout.sdist.include.is_empty();
         files_under(folder, |path, is_folder| match is_folder {
-            true if self.job.trees.iter().any(|tree| tree == path) => false,
+            true if self.inputs.trees.iter().any(|tree| tree == path) => false,
             _ => is_folder && must_enter || self.keeps(path, is_folder),
         })
     }
 
     /// Like `files`, but a folder that is itself left out was named on purpose, and loses only its litter.
     pub fn files_of_named(mut self, folder: &Path) -> Result<Vec<(String, PathBuf)>> {
-        if !self.job.trees.iter().any(|tree| folder.starts_with(tree)) && self.keeps(folder, true) {
+        if !self.inputs.trees.iter().any(|tree| folder.starts_with(tree)) && self.keeps(folder, true) {
             return self.files(folder);
         }
         files_under(folder, |path, is_folder| {
@@ -85,13 +85,13 @@ impl<'a> Filter<'a> {
     }
 
     fn keeps(&mut self, path: &Path, is_folder: bool) -> bool {
-        let source = self.job.source;
+        let source = self.inputs.source;
         let Ok(relative) = path.strip_prefix(source) else {
             return !self.litter.matches(Path::new(path.file_name().unwrap_or_default()), is_folder);
         };
         let (included, excluded) =
             (self.include.matches(relative, is_folder), self.exclude.matches(relative, is_folder));
-        match self.job.layout.sdist.inclusion_mode {
+        match self.inputs.layout.sdist.inclusion_mode {
             Inclusion::Explicit => included && !excluded,
             _ if included => !path.extension().is_some_and(|suffix| suffix == "pyc" || suffix == "pyo"),
             _ if excluded || self.litter.matches(relative, is_folder) => false,
@@ -101,7 +101,7 @@ impl<'a> Filter<'a> {
     }
 
     fn is_ignored(&mut self, path: &Path, is_folder: bool) -> bool {
-        for folder in path.ancestors().skip(1).take_while(|folder| folder.starts_with(self.job.source)) {
+        for folder in path.ancestors().skip(1).take_while(|folder| folder.starts_with(self.inputs.source)) {
             let patterns =
                 self.ignored.entry(folder.to_owned()).or_insert_with(|| Patterns::of_folder(folder));
             // As in git, the nearest file that has an opinion decides.
@@ -182,7 +182,7 @@ mod tests {
     fn a_declared_package_is_not_guessed_among_two_folders() {
         let source = tempfile::tempdir().unwrap();
         let found = |file: &str| {
-            crate::files::write_whole(&source.path().join(file), "").unwrap();
+            crate::system::files::write_whole(&source.path().join(file), "").unwrap();
             discover(source.path(), &["project".into(), "demo".into()]).len()
         };
         assert_eq!([found("lib/demo/__init__.py"), found("examples/demo.py")], [1, 0]);

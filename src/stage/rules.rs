@@ -9,7 +9,7 @@ use super::packages::{Filter, files_under};
 use super::{Staging, entry, templates};
 use crate::contents::{DATA, Entry, check_path};
 use crate::error::{Error, Result, first_few};
-use crate::files::name_of;
+use crate::system::files::name_of;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Rule {
@@ -76,7 +76,7 @@ impl Rule {
     pub(super) fn apply(&self, staging: &mut Staging) -> Result<()> {
         let (mut files, is_folder) = match &self.take {
             Take::Template(name) => {
-                let text = templates::render(templates::find(name)?, staging.job.values);
+                let text = templates::render(templates::find(name)?, staging.inputs.values);
                 return staging
                     .contents
                     .insert(&self.place(&templates::file_name(name), false), Entry::bytes(text, &self.name));
@@ -84,7 +84,7 @@ impl Rule {
             Take::Path(path) if path.is_file() => {
                 return self.add(staging, &self.place(&name_of(path), false), path);
             }
-            Take::Path(path) => (Filter::new(staging.job)?.files_of_named(path)?, true),
+            Take::Path(path) => (Filter::new(staging.inputs)?.files_of_named(path)?, true),
             // A name in brackets is more likely a name than a pattern.
             Take::Glob { folder, pattern } if folder.join(pattern).is_file() => {
                 (vec![(pattern.clone(), folder.join(pattern))], false)
@@ -100,7 +100,7 @@ impl Rule {
             false => staging.wants(&self.place(name, is_folder), file),
         });
         if files.is_empty() {
-            let made = staging.job.linked.iter().map(|file| file.display());
+            let made = staging.inputs.linked.iter().map(|file| file.display());
             let made = (made.len() > 0).then(|| format!("the build made {}", first_few(made)));
             return Err(self.matched_nothing().details(made));
         }
@@ -161,7 +161,7 @@ fn glob(folder: &Path, pattern: &str) -> Result<Vec<(String, PathBuf)>> {
         let relative = path.strip_prefix(folder).unwrap_or(path);
         let matched = relative.ancestors().any(|part| part != Path::new("") && matcher.is_match(part));
         let worth_entering =
-            relative.components().count() < depth && !path.join(crate::files::TREE_MARKER).exists();
+            relative.components().count() < depth && !path.join(crate::system::files::TREE_MARKER).exists();
         !path.ends_with("__pycache__") && !path.ends_with(".git") && (matched || is_folder && worth_entering)
     })
 }

@@ -8,17 +8,17 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::packages::Patterns;
-use super::runtime::Outcome;
-use super::{Job, entry};
+use super::{StageInputs, entry};
 use crate::binary::{self, Library};
+use crate::bundle::Outcome;
 use crate::contents::{Contents, DATA, DIST_INFO, Entry};
 use crate::error::{Error, Result};
-use crate::files::name_of;
 use crate::platform::Os;
-use crate::stamp::file_digest;
+use crate::system::files::name_of;
+use crate::system::stamp::file_digest;
 
 /// The libraries pass for a wheel of this distribution, in the folder where it would bundle what they need.
-pub const DISTRIBUTION: &str = super::runtime::SDK;
+pub const DISTRIBUTION: &str = crate::bundle::SDK;
 const ORIGIN: &str = "the SDK's libraries";
 
 /// A library's file name: its stem, and the suffix of a shared one.
@@ -28,15 +28,15 @@ static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub struct Sdk<'a> {
-    job: &'a Job<'a>,
+    inputs: &'a StageInputs<'a>,
     exclude: Patterns,
     contents: Contents,
 }
 
 impl<'a> Sdk<'a> {
-    /// `job` is the wheel's, with the SDK's layout.
-    pub fn new(job: &'a Job<'a>) -> Result<Self> {
-        Ok(Self { job, exclude: Patterns::new(&job.layout.exclude)?, contents: Contents::default() })
+    /// `inputs` is the wheel's, with the SDK's layout.
+    pub fn new(inputs: &'a StageInputs<'a>) -> Result<Self> {
+        Ok(Self { inputs, exclude: Patterns::new(&inputs.layout.exclude)?, contents: Contents::default() })
     }
 
     /// `staged` is the wheel before any library was added to it or patched. `complete` adds what these need.
@@ -50,7 +50,7 @@ impl<'a> Sdk<'a> {
         // The wheel's copy of a library has been stripped, and is what its test runs.
         let taken =
             Vec::from_iter(own.keys().flat_map(|name| [Some(name.clone()), linker_name(name)]).flatten());
-        let in_tree = self.libraries(self.job.linked.iter().map(|file| (&**file, &**file)))?;
+        let in_tree = self.libraries(self.inputs.linked.iter().map(|file| (&**file, &**file)))?;
         own.extend(in_tree.into_iter().filter(|(name, _)| !taken.contains(name)));
         if own.is_empty() {
             return Err(Error::step("the SDK archive would hold no library")
@@ -59,7 +59,7 @@ impl<'a> Sdk<'a> {
         }
         let bundle = format!(
             "{DISTRIBUTION}.{}/",
-            if self.job.interpreter.os == Os::Macos { "dylibs" } else { "libs" }
+            if self.inputs.interpreter.os == Os::Macos { "dylibs" } else { "libs" }
         );
         let mut libraries = Contents::default();
         for (name, file) in &own {
@@ -80,8 +80,8 @@ impl<'a> Sdk<'a> {
 
     /// The recipe's, and then the wheel's.
     pub fn add_headers(&mut self, wheel: &Contents) -> Result<()> {
-        if !self.job.layout.rules.is_empty() {
-            super::gather(self.job)?.iter().try_for_each(|(path, entry)| self.offer(path, entry))?;
+        if !self.inputs.layout.rules.is_empty() {
+            super::gather(self.inputs)?.iter().try_for_each(|(path, entry)| self.offer(path, entry))?;
         }
         for (path, entry) in wheel.iter().filter(|(path, _)| !path.ends_with(".py")) {
             let rooted = format!("/{path}");
@@ -156,7 +156,7 @@ impl<'a> Sdk<'a> {
 fn needs_python(file: &Path, library: &Library) -> Result<bool> {
     static SYMBOL: LazyLock<Regex> = LazyLock::new(|| Regex::new("^_*Py[A-Z_]").expect("a valid pattern"));
     Ok(library.imports.iter().any(|import| !import.weak && SYMBOL.is_match(&import.name))
-        || library.needed.iter().any(|name| super::runtime::system::is_python(name))
+        || library.needed.iter().any(|name| crate::bundle::system::is_python(name))
         || !binary::modules(file)?.is_empty())
 }
 

@@ -4,13 +4,14 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::build_info::{self, BuildInfo};
+use super::settings::{Generate, Location};
 use crate::contents::check_path;
 use crate::error::{Error, Result};
-use crate::limits::TEXT_FILE;
-use crate::recipe::scikit_build::{Generate, Location};
+use crate::python::template::fill;
+use crate::system::limits::TEXT_FILE;
 
 const TEMPLATES: [(&str, &str); 3] = [
     ("build_info.py", build_info::TEMPLATE),
@@ -45,25 +46,6 @@ pub fn render(template: &str, values: &Values) -> String {
     match values.build_info.as_ref().filter(|_| template == build_info::TEMPLATE) {
         Some(info) => fill(template, &json!(info)),
         None => fill(template, &json!({"__version__": values.version, "flavour": values.flavour})),
-    }
-}
-
-/// A template is valid Python. This gives new values to its annotated constants.
-pub fn fill(template: &str, values: &Value) -> String {
-    let filled = |line: &str| {
-        let (declaration, _) = line.split_once(" = ")?;
-        Some(format!("{declaration} = {}", literal(values.get(declaration.split_once(':')?.0)?)))
-    };
-    template.lines().map(|line| filled(line).unwrap_or_else(|| line.to_owned()) + "\n").collect()
-}
-
-/// JSON's strings, and its lists and maps of them, are Python's too.
-fn literal(value: &Value) -> String {
-    match value {
-        Value::Null => "None".to_owned(),
-        Value::Bool(true) => "True".to_owned(),
-        Value::Bool(false) => "False".to_owned(),
-        other => other.to_string(),
     }
 }
 
@@ -109,8 +91,8 @@ pub fn generate_before_build(all: &[Generate], source: &Path, build: &Path, valu
         let text = generated(generate, source, values)?;
         match generate.location {
             Location::Install => {}
-            Location::Build => crate::files::write_if_changed(&build.join(&generate.path), text)?,
-            Location::Source => crate::files::write_if_changed(&source.join(&generate.path), text)?,
+            Location::Build => crate::system::files::write_if_changed(&build.join(&generate.path), text)?,
+            Location::Source => crate::system::files::write_if_changed(&source.join(&generate.path), text)?,
         }
     }
     Ok(())

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::files::{children, normalize};
 use crate::platform::{Os, Platform};
-use crate::process::Process;
+use crate::system::files::{children, normalize};
+use crate::system::process::Process;
 
 /// The compilers for a platform other than this machine's. A toolchain file may name them instead.
 #[derive(Clone, Debug, Serialize)]

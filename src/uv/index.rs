@@ -7,7 +7,7 @@ use serde::Serialize;
 use url::Url;
 
 use crate::platform::{Os, Platform};
-use crate::variables::Variables;
+use crate::system::variables::Variables;
 
 /// It has no `Debug`, since addresses may hold passwords.
 #[derive(Serialize)]

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 pub use index::Index;
 
-use crate::process::Process;
-use crate::variables::Variables;
+use crate::system::process::Process;
+use crate::system::variables::Variables;
 
 /// Variables that would send uv to another environment or project, or change what ours hold.
 const MISLEADING: [&str; 14] = [
@@ -50,7 +50,7 @@ impl Uv {
 
     pub fn process(&self) -> Process {
         let uv =
-            Process::new(&self.path).envs(self.variables.iter()).args(self.offline.then_some("--offline"));
+            Process::new(&self.path).envs(self.variables.changed()).args(self.offline.then_some("--offline"));
         MISLEADING.iter().fold(uv, Process::env_remove).env("NO_COLOR", "1")
     }
 

@@ -12,7 +12,7 @@ use super::compression::Compression;
 use super::packer::Packer;
 use super::stream::Blob;
 use crate::error::{Error, Result};
-use crate::process::check_interrupt;
+use crate::system::process::check_interrupt;
 
 /// The first and last second that ZIP can express: the years 1980 to 2107.
 pub(super) const TIMES: (i64, i64) = (315_532_800, 4_354_819_199);
@@ -152,7 +152,7 @@ impl Seek for Output {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::jobs::Jobs;
+    use crate::system::jobs::Jobs;
     use crate::wheel::input::Input;
 
     #[test]

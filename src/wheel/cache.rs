@@ -13,8 +13,8 @@ use serde::Serialize;
 use tempfile::TempDir;
 
 use crate::error::Result;
-use crate::files;
-use crate::process::check_interrupt;
+use crate::system::files;
+use crate::system::process::check_interrupt;
 
 const FOLDER: &str = "compressed-v1";
 /// Small enough to stay in the processor's cache between a read and a write.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crate::error::{Error, Result};
-use crate::stamp::Stamp;
+use crate::system::stamp::Stamp;
 
 /// A file in one state, whatever its path: its device and its stamp.
 pub(super) type FileState = (u64, Stamp);

@@ -8,8 +8,8 @@ use spdx::identifiers::{EXCEPTIONS, LICENSES};
 use spdx::{Expression, ParseMode};
 
 use crate::error::{Error, Result};
-use crate::limits::{EXPRESSION, FILES, TEXT_FILE, check_glob};
-use crate::process::check_interrupt;
+use crate::system::limits::{EXPRESSION, FILES, TEXT_FILE, check_glob};
+use crate::system::process::check_interrupt;
 
 /// What scikit-build-core ships when a project names no licence files.
 pub(super) const DEFAULT_GLOBS: [&str; 4] = ["LICEN[CS]E*", "COPYING*", "NOTICE*", "AUTHORS*"];

@@ -9,7 +9,7 @@ use pep508_rs::{MarkerEnvironment, MarkerTree, VerbatimUrl};
 use regex::Regex;
 
 use crate::error::{Error, Result};
-use crate::limits::{NESTING, check_requirement};
+use crate::system::limits::{NESTING, check_requirement};
 
 /// A valid requirement.
 pub struct Requirement {

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use super::{entry_points, name, requirement};
 use crate::contents::check_path;
 use crate::error::{Error, Result};
-use crate::limits::{DIST_INFO, EXPRESSION, METADATA_FIELDS, TEXT_FILE, check_requirement};
+use crate::system::limits::{DIST_INFO, EXPRESSION, METADATA_FIELDS, TEXT_FILE, check_requirement};
 
 /// Self-contained: it reads nothing once made. Its name and version are valid.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,7 +29,8 @@ impl Metadata {
             let mut metadata = Self::parse(&read_text(&folder.join("METADATA"))?)?;
             for file in WalkDir::new(folder).follow_links(true) {
                 let file = file?;
-                let path = crate::files::slashed(file.path().strip_prefix(folder).unwrap_or(file.path()));
+                let path =
+                    crate::system::files::slashed(file.path().strip_prefix(folder).unwrap_or(file.path()));
                 if file.file_type().is_file() && !matches!(&*path, "METADATA" | "WHEEL" | "RECORD") {
                     metadata.add_file(path, file.path())?;
                 }

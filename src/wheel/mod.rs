@@ -16,6 +16,7 @@ mod project;
 mod requirement;
 mod sbom;
 mod sdk;
+mod sdk_format;
 mod stream;
 
 pub use cache::{CacheUsage, cache_usage, clean_cache};
@@ -26,3 +27,4 @@ pub use marker::Requirement;
 pub use metadata::Metadata;
 pub use name::file_name;
 pub use packer::Packer;
+pub use sdk_format::SdkFormat;

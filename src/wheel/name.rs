@@ -4,7 +4,7 @@ use pep440_rs::Version;
 use pep508_rs::PackageName;
 
 use crate::error::{Error, Result};
-use crate::limits::{EXPRESSION, TAG};
+use crate::system::limits::{EXPRESSION, TAG};
 
 const PYTHON_KEYWORDS: &str = "False None True and as assert async await break class continue def del elif \
     else except finally for from global if import in is lambda nonlocal not or pass raise return try while \

@@ -14,8 +14,8 @@ use super::compression::{CHUNK, Compression};
 use super::input::{FileState, Input};
 use super::stream::{Blob, Digest, Step, Stream, Workshop};
 use crate::error::{Error, Result};
-use crate::jobs::{Jobs, Slots};
-use crate::process::check_interrupt;
+use crate::system::jobs::{Jobs, Permits};
+use crate::system::process::check_interrupt;
 
 /// A borrowed slot is given back after the step that ends this long after it was taken.
 const TURN: Duration = Duration::from_millis(10);
@@ -183,7 +183,7 @@ impl Batch<'_> {
 struct Turn<'a> {
     jobs: &'a Jobs,
     has_slot: bool,
-    borrowed: Option<(Slots<'a>, Instant)>,
+    borrowed: Option<(Permits<'a>, Instant)>,
 }
 
 impl Turn<'_> {

@@ -12,7 +12,7 @@ use super::metadata::{Metadata, read_text, unix_lines};
 use super::{entry_points, licenses, name, requirement};
 use crate::contents::check_path;
 use crate::error::{Error, Result, first_few};
-use crate::limits::EXPRESSION;
+use crate::system::limits::EXPRESSION;
 
 const KEYS: &str = "name version description keywords authors maintainers license license-files classifiers \
     urls requires-python dependencies optional-dependencies readme import-names import-namespaces \
@@ -94,7 +94,7 @@ impl Metadata {
 
     /// Ships a licence file, and names it in a field if `declare`.
     fn add_license(&mut self, root: &Path, file: &Path, declare: bool) -> Result<()> {
-        let path = crate::files::slashed(file);
+        let path = crate::system::files::slashed(file);
         // The older ways of naming a licence may reach outside the project.
         let name =
             if check_path(&path).is_ok() { &path } else { path.rsplit('/').next().unwrap_or_default() };

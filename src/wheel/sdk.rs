@@ -9,6 +9,7 @@ use flate2::write::GzEncoder;
 use sevenz_rust2::encoder_options::Lzma2Options;
 use sevenz_rust2::{ArchiveEntry, ArchiveWriter, NtTime};
 
+use super::SdkFormat;
 use super::archive::{Archive, TIMES};
 use super::compression::{CHUNK, Compression};
 use super::input::Input;
@@ -17,8 +18,7 @@ use super::name;
 use super::packer::Packer;
 use crate::contents::{Contents, DIST_INFO, Entry, Source};
 use crate::error::{Error, Result};
-use crate::process::check_interrupt;
-use crate::recipe::SdkFormat;
+use crate::system::process::check_interrupt;
 
 impl Metadata {
     /// `NAME-VERSION`, as file names spell it.

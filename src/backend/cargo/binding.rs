@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::watch::Script;
 use crate::backend::Job;
 use crate::error::{Error, Result};
-use crate::files::write_if_changed;
 use crate::platform::Os;
 use crate::python::Implementation;
-use crate::stamp::digest;
+use crate::system::files::write_if_changed;
+use crate::system::stamp::digest;
 
 #[derive(Debug, Serialize)]
 pub struct Binding {

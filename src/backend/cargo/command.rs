@@ -6,9 +6,9 @@ use super::Options;
 use super::watch::Heard;
 use crate::backend::{CommandLine, Job};
 use crate::error::Result;
-use crate::files::{self, children, empty_folder, name_of};
 use crate::platform::Os;
-use crate::process::Process;
+use crate::system::files::{self, children, empty_folder, name_of};
+use crate::system::process::Process;
 
 /// Build scripts watch PATH, so it must be the same for every interpreter. This folder is on it in place of the
 /// build environment.

@@ -22,12 +22,12 @@ use watch::{Checks, Watch, is_archive};
 use super::{Built, Job, Summary};
 use crate::error::{Error, Result};
 use crate::event::Step;
-use crate::files;
 use crate::fingerprint::{Change, Inputs, now};
 use crate::guard::enforce;
-use crate::jobs::Slots;
 use crate::platform::Os;
-use crate::process::check_interrupt;
+use crate::system::files;
+use crate::system::jobs::Permits;
+use crate::system::process::check_interrupt;
 
 #[derive(Debug, Serialize)]
 pub struct Options {
@@ -116,7 +116,7 @@ impl State {
     }
 }
 
-pub fn build(options: &Options, job: &Job, slots: &mut Slots) -> Result<Built> {
+pub fn build(options: &Options, job: &Job, permits: &mut Permits) -> Result<Built> {
     let compilers = BTreeMap::from([("Rust".to_owned(), options.rust.compiler.clone())]);
     let (mut state, is_switch) = job.step(Step::Configure, || {
         let mut state = State::load(options, job)?;
@@ -138,7 +138,7 @@ pub fn build(options: &Options, job: &Job, slots: &mut Slots) -> Result<Built> {
         (state.is_unsettled, state.running_since) = (true, Some(start));
         state.save(job)?;
         let mut watch = Watch::new(job, &state.crates, &read, checks);
-        let outcome = compile(options, job, &mut watch, slots);
+        let outcome = compile(options, job, &mut watch, permits);
         let heard = watch.heard;
         let inputs = state.units.learn(options, job, &heard, start);
         state.running_since = check_interrupt().err().map(|_| start);
@@ -177,9 +177,9 @@ pub fn build(options: &Options, job: &Job, slots: &mut Slots) -> Result<Built> {
     })
 }
 
-fn compile(options: &Options, job: &Job, watch: &mut Watch, slots: &mut Slots) -> Result<()> {
+fn compile(options: &Options, job: &Job, watch: &mut Watch, permits: &mut Permits) -> Result<()> {
     job.retrying(options.retries, || {
-        let outcome = watch.run(command::build(options, job)?, slots);
+        let outcome = watch.run(command::build(options, job)?, permits);
         watch.checks.stale &= outcome.is_ok();
         outcome
     })

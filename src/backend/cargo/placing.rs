@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use crate::backend::Job;
 use crate::error::{Error, Result};
-use crate::files::write_whole;
-use crate::fingerprint::is_litter;
+use crate::fingerprint::is_tool_output;
+use crate::system::files::write_whole;
 
 #[derive(Debug, Serialize)]
 pub struct Placing {
@@ -76,7 +76,7 @@ impl Placing {
             let matcher = glob.map_err(|error| invalid(&error))?.compile_matcher();
             let matches = |root: &Path| {
                 let walk = walkdir::WalkDir::new(root).follow_links(true).into_iter();
-                let paths = walk.filter_entry(|it| it.depth() == 0 || !is_litter(it.path())).flatten();
+                let paths = walk.filter_entry(|it| it.depth() == 0 || !is_tool_output(it.path())).flatten();
                 let is_match = |file: &PathBuf| file.strip_prefix(root).is_ok_and(|it| matcher.is_match(it));
                 Vec::from_iter(
                     paths.map(walkdir::DirEntry::into_path).filter(is_match).filter(|it| it.is_file()),

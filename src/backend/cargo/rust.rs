@@ -9,8 +9,8 @@ use serde::Serialize;
 use crate::backend::Compiler;
 use crate::error::{Error, Result};
 use crate::platform::{Os, Platform};
-use crate::process::Process;
-use crate::stamp::digest;
+use crate::system::process::Process;
+use crate::system::stamp::digest;
 use crate::toolchain::Cross;
 
 /// How the names start of the variables that change what cargo, PyO3 or a C compiler under them makes.

@@ -11,9 +11,9 @@ use super::watch::{Heard, Script};
 use crate::backend::Job;
 
 use crate::error::Result;
-use crate::files::{name_of, normalize, remove_file, remove_folder};
-use crate::fingerprint::{Changes, Difference, Inputs, Reading, is_litter};
-use crate::stamp::Stamp;
+use crate::fingerprint::{Changes, Difference, Inputs, Reading, is_tool_output};
+use crate::system::files::{name_of, normalize, remove_file, remove_folder};
+use crate::system::stamp::Stamp;
 
 /// Build scripts often declare a source and forget its headers.
 const NATIVE: [&str; 12] = ["c", "cc", "cpp", "cxx", "cu", "hip", "h", "hh", "hpp", "cuh", "inc", "S"];
@@ -87,7 +87,7 @@ impl Units {
             for path in read.iter().filter(|path| can_change(path, options, job)) {
                 for inputs in [&mut inputs, &mut all] {
                     inputs.add_file(path, Reading::Small);
-                    inputs.add_all_under(path, |path| !is_litter(path));
+                    inputs.add_all_under(path, |path| !is_tool_output(path));
                 }
             }
             for folder in &listed {
@@ -165,7 +165,8 @@ impl Record {
         };
         // As for cargo, a script that declares nothing depends on its whole crate.
         let declares = declared("rerun-if-").next().is_some();
-        let is_own = |path: &Path| !is_litter(path) && (path == folder || !path.join("Cargo.toml").exists());
+        let is_own =
+            |path: &Path| !is_tool_output(path) && (path == folder || !path.join("Cargo.toml").exists());
         let walk = WalkDir::new(folder).into_iter();
         let walk = walk
             .filter_entry(|it| can_change(folder, options, job) && (it.depth() == 0 || is_own(it.path())));

@@ -11,8 +11,8 @@ use crate::backend::{Job, Ran};
 use crate::error::{Error, Kind, Result};
 use crate::event::{Event, Observer, Step};
 use crate::guard::{enforce, is_kernel};
-use crate::jobs::Slots;
-use crate::process::{Log, Process};
+use crate::system::jobs::Permits;
+use crate::system::process::{Log, Process};
 
 /// How many lines of a failure an error shows.
 const FAILURE_LINES: usize = 60;
@@ -88,16 +88,16 @@ impl<'a> Watch<'a> {
         Self { job, crates, read, checks, heard, reached, causes, has_warned: false, failure }
     }
 
-    pub fn run(&mut self, cargo: Process, slots: &mut Slots) -> Result<()> {
+    pub fn run(&mut self, cargo: Process, permits: &mut Permits) -> Result<()> {
         let (log, jobs) = (WithoutMessages(self.job.log), self.job.jobs);
-        slots.resize(jobs);
+        permits.resize(jobs);
         let outcome = cargo.supervise(&Log::without_file(&log), |line| {
             self.hear(line)?;
             // The last crate leaves room for packing the wheel before.
-            slots.resize(if self.reached.len() < self.crates.count() { jobs } else { 1 });
+            permits.resize(if self.reached.len() < self.crates.count() { jobs } else { 1 });
             Ok(())
         });
-        slots.resize(1);
+        permits.resize(1);
         outcome.map_err(|mut error| {
             if error.kind != Kind::Step {
                 return error;

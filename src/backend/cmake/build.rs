@@ -10,13 +10,13 @@ use super::state::{Missing, Purpose, State};
 use super::{Job, cache, configure, install, interpreter, named, nested, resume, rules};
 use crate::backend::{Built, CommandLine, Compiler, Summary};
 use crate::error::{Error, Result};
-use crate::files::{name_of, remove_file};
 use crate::fingerprint::{Difference, Inputs, Reading, Reason, now};
 use crate::guard::{History, OnePython, Past, Switch, check_rebuilt, uses_python};
-use crate::jobs::Slots;
 use crate::ninja::{BuildLog, Edge, EdgeId, Graph, Kind};
 use crate::python::Slot;
-use crate::stamp::digest;
+use crate::system::files::{name_of, remove_file};
+use crate::system::jobs::Permits;
+use crate::system::stamp::digest;
 
 /// A configured tree on its way to being built.
 pub struct Build<'a> {
@@ -118,7 +118,7 @@ impl<'a> Build<'a> {
 
     /// Gives the verdict on what the build will compile. Generators run first: Ninja takes their output as
     /// changed until it has been made again, and most make the same bytes for every interpreter.
-    pub fn guard(&mut self, slots: &mut Slots) -> Result<()> {
+    pub fn guard(&mut self, permits: &mut Permits) -> Result<()> {
         self.check_one_python()?;
         let graph = &self.runner.manifest.graph;
         let needed: Vec<_> = self.needed.iter().map(|edge| &graph.edges[*edge]).collect();
@@ -132,7 +132,7 @@ impl<'a> Build<'a> {
         }
         interpreter::forget_its_users(self.job, graph, &needed, &mut self.runner.log)?;
 
-        let mut planned = self.settle_generators(slots)?;
+        let mut planned = self.settle_generators(permits)?;
         if self.review(Missing::Changed)?.len() + self.review_search(Missing::Changed)? > 0 {
             planned = self.runner.dry_run(&all_targets(self.job))?;
         }
@@ -142,12 +142,13 @@ impl<'a> Build<'a> {
         self.approve(&planned)
     }
 
-    pub fn build(&mut self, slots: &mut Slots) -> Result<()> {
+    pub fn build(&mut self, permits: &mut Permits) -> Result<()> {
         let job = self.job;
-        let outcome = self.build_targets(slots).and_then(|()| match job.options.install_targets.as_slice() {
-            [] => Ok(()),
-            targets => self.runner.build(targets, slots),
-        });
+        let outcome =
+            self.build_targets(permits).and_then(|()| match job.options.install_targets.as_slice() {
+                [] => Ok(()),
+                targets => self.runner.build(targets, permits),
+            });
         self.state.objects = resume::objects(self.graph(), &self.needed);
         self.state.headers = self.search.headers(self.graph());
         let ran: Vec<EdgeId> = self.runner.ran.keys().copied().collect();
@@ -218,7 +219,7 @@ impl<'a> Build<'a> {
     }
 
     /// Runs the generators that compiles wait for. Returns the commands that are left to run.
-    fn settle_generators(&mut self, slots: &mut Slots) -> Result<Vec<EdgeId>> {
+    fn settle_generators(&mut self, permits: &mut Permits) -> Result<Vec<EdgeId>> {
         let mut settled = HashSet::new();
         loop {
             self.review(Missing::Awaited)?;
@@ -231,7 +232,7 @@ impl<'a> Build<'a> {
             self.judge(&groundwork)?;
             let targets: Vec<String> =
                 generators.iter().map(|edge| self.graph().edges[*edge].name.clone()).collect();
-            self.run(&targets, slots)?;
+            self.run(&targets, permits)?;
             settled.extend(generators);
             self.runner.settle(&settled)?;
             // A generated source or response file may name more.
@@ -245,10 +246,10 @@ impl<'a> Build<'a> {
     }
 
     /// Builds a second time if the first has read or left anything that is out of date.
-    fn build_targets(&mut self, slots: &mut Slots) -> Result<()> {
+    fn build_targets(&mut self, permits: &mut Permits) -> Result<()> {
         let job = self.job;
         for is_first in [true, false] {
-            let outcome = self.run(&job.options.targets, slots);
+            let outcome = self.run(&job.options.targets, permits);
             // The headers are known now, and one may have the assembler include a file.
             named::add_to_graph(
                 &mut self.runner.manifest.graph,
@@ -268,7 +269,7 @@ impl<'a> Build<'a> {
                 log.forget(manifest.graph.edges.iter().filter(may_write).map(|edge| edge.name.as_str()))?;
                 survivors.iter().try_for_each(|file| remove_file(file))?;
                 self.runner.settle(&HashSet::new())?;
-                self.settle_generators(slots)?;
+                self.settle_generators(permits)?;
             } else if outdated.is_empty() {
                 break;
             } else {
@@ -279,10 +280,10 @@ impl<'a> Build<'a> {
         Ok(())
     }
 
-    fn run(&mut self, targets: &[String], slots: &mut Slots) -> Result<()> {
+    fn run(&mut self, targets: &[String], permits: &mut Permits) -> Result<()> {
         (self.state.building_since, self.state.built_at) = (Some(now()), None);
         self.state.save(self.job.tree)?;
-        self.runner.build(targets, slots)
+        self.runner.build(targets, permits)
     }
 
     /// Returns the compiles that it found outdated.
@@ -376,7 +377,7 @@ impl<'a> Build<'a> {
 
     fn check_one_python(&self) -> Result<()> {
         let (interpreter, tree) = (self.job.interpreter, self.job.tree);
-        let real = |path: &Path| crate::files::real(path).unwrap_or_else(|_| path.to_owned());
+        let real = |path: &Path| crate::system::files::real(path).unwrap_or_else(|_| path.to_owned());
         let own_headers = [real(&interpreter.include), real(&Slot::new(&tree.slot()).include)];
         let has_foreign_headers = |folder: &Path| {
             ["Python.h", "patchlevel.h"].iter().all(|name| folder.join(name).exists())

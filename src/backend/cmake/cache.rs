@@ -31,7 +31,7 @@ pub fn reset(build: &Path, keep_compilers: bool) -> Result<()> {
     if !keep_compilers || cache.contains("\nCMAKE_TOOLCHAIN_FILE:") {
         return Ok(fs_err::remove_file(path)?);
     }
-    crate::files::write_whole(
+    crate::system::files::write_whole(
         &path,
         String::from_iter(cache.split_inclusive('\n').filter(|line| OF_THE_COMPILERS.is_match(line))),
     )

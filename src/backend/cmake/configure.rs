@@ -6,10 +6,10 @@ use pep440_rs::Version;
 
 use super::{Defines, Job, cache, target};
 use crate::error::Result;
-use crate::files::{empty_folder, slashed};
 use crate::platform::Os;
 use crate::python::Slot;
 use crate::recipe::scikit_build;
+use crate::system::files::{empty_folder, slashed};
 
 const WHEEL_FOLDERS: [&str; 6] = ["platlib", "data", "headers", "scripts", "metadata", "null"];
 

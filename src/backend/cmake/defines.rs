@@ -140,7 +140,7 @@ impl Defines {
     /// One of whlfactory's own, which a user's define of that name beats.
     pub fn offer(&mut self, key: &str, value: impl AsRef<std::path::Path>) {
         let (name, kind) = key.split_at(key.find(':').unwrap_or(key.len()));
-        let value = crate::files::slashed(value);
+        let value = crate::system::files::slashed(value);
         self.entries.entry(name.to_owned()).or_insert((kind.to_owned(), value));
     }
 

@@ -30,5 +30,5 @@ pub fn install(job: &Job, destination: &Path) -> Result<()> {
             job.log.observer.warn(&warning.hint("give install() a relative DESTINATION"));
         }
     }
-    crate::files::rename(&root, destination)
+    crate::system::files::rename(&root, destination)
 }

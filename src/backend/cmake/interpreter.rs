@@ -11,8 +11,8 @@ use super::Job;
 use super::named::{files_in, script, working_folders};
 use super::nested::is_fetch_step;
 use crate::error::Result;
-use crate::files::slashed;
 use crate::ninja::{BuildLog, Edge, Graph, Kind};
+use crate::system::files::slashed;
 
 static RUNS_PYTHON: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?-u)(\b(python|pypy)[0-9.]*t?(\.exe)?|\.py)([\s"');]|$)"#).expect("a valid pattern")

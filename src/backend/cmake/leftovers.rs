@@ -14,10 +14,10 @@ use super::named::small_file;
 use super::nested::Nested;
 use super::rules::{binary_folders, installed_paths};
 use crate::error::Result;
-use crate::files::{name_of, remove_file, remove_folder, rename};
 use crate::fingerprint::now;
 use crate::ninja::{EdgeId, Graph, Kind};
-use crate::stamp::{Stamp, digest};
+use crate::system::files::{name_of, remove_file, remove_folder, rename};
+use crate::system::stamp::{Stamp, digest};
 
 /// What the cells so far have written in the tree.
 #[derive(Default, Serialize, Deserialize)]

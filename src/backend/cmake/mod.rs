@@ -29,8 +29,8 @@ use serde::Serialize;
 use super::{BuildTools, Built};
 use crate::error::Result;
 use crate::event::Step;
-use crate::jobs::Slots;
-use crate::process::Process;
+use crate::system::jobs::Permits;
+use crate::system::process::Process;
 use crate::toolchain::Tool;
 
 /// What the project and the user ask of CMake for one cell.
@@ -54,16 +54,16 @@ pub struct Options {
     pub strip: bool,
 }
 
-pub fn build(options: &Options, shared: &super::Job, slots: &mut Slots) -> Result<Built> {
+pub fn build(options: &Options, shared: &super::Job, permits: &mut Permits) -> Result<Built> {
     let BuildTools { cmake, ninja } = shared.tools.expect("a cell with CMake's options has its tools");
     let job = Job { shared, options, cmake, ninja };
     let mut build = job.step(Step::Configure, || Build::configure(&job))?;
     (job.configured)(build.compilers(), &|path| {
         path.starts_with(job.tree.install()) || build.may_write(path)
     })?;
-    job.step(Step::Guard, || build.guard(slots))?;
+    job.step(Step::Guard, || build.guard(permits))?;
     job.step(Step::Build, || {
-        build.build(slots)?;
+        build.build(permits)?;
         build.install(job.installed)
     })
 }

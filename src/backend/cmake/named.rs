@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::Job;
 use super::reach::Sources;
-use crate::files::normalize;
 use crate::fingerprint::{Inputs, Ledger, Reading};
 use crate::guard::INCLUDE_OPTIONS;
 use crate::ninja::{Edge, EdgeId, Graph, Kind};
+use crate::system::files::normalize;
 
 const LARGEST_TEXT: u64 = 1 << 20;
 const DEEPEST_RESPONSE_FILE: usize = 16;

@@ -14,10 +14,10 @@ use super::Job;
 use super::named::{small_file, working_folders};
 use super::rules::binary_folders;
 use crate::error::Result;
-use crate::files::{children, name_of, normalize, remove_folder, slashed};
 use crate::fingerprint::{Changes, Difference, is_c_family};
 use crate::ninja::{BuildLog, Edge, EdgeId, Graph};
-use crate::stamp::Stamp;
+use crate::system::files::{children, name_of, normalize, remove_folder, slashed};
+use crate::system::stamp::Stamp;
 
 /// The builds and downloads inside one tree.
 #[derive(Default, Serialize, Deserialize)]

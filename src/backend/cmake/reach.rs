@@ -12,10 +12,10 @@ use regex::bytes::Regex;
 use super::Job;
 use super::named::{expanded_words, files_in, possible_paths, script};
 use crate::backend::Compiler;
-use crate::files::name_of;
 use crate::fingerprint::{Changes, is_c_family};
 use crate::guard::include_folders;
 use crate::ninja::{Edge, FileId, Graph, Kind};
+use crate::system::files::name_of;
 
 /// These pass a compile on unchanged.
 const LAUNCHERS: [&str; 3] = ["ccache", "sccache", "distcc"];
@@ -96,7 +96,7 @@ impl<'a> Sources<'a> {
             || include_folders(words).chain(words.iter().filter_map(|it| it.strip_prefix("-Wa,-I")));
         let places =
             |name: &str| Vec::from_iter(folders().chain(["."]).map(|folder| Path::new(folder).join(name)));
-        names.flat_map(places).map(crate::files::slashed).collect()
+        names.flat_map(places).map(crate::system::files::slashed).collect()
     }
 
     /// Whether a compile may have read something that has changed and that it does not list.

@@ -12,8 +12,8 @@ use super::reach::Sources;
 use super::state::State;
 use crate::backend::{Compiler, Tree};
 use crate::error::Result;
-use crate::files::normalize;
 use crate::ninja::{BuildLog, Edge, EdgeId, Graph, Kind};
+use crate::system::files::normalize;
 
 /// Call before anything of a resumed run writes to the tree.
 pub fn clear(tree: &Tree) -> Result<()> {

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Job;
-use crate::files::normalize;
+use crate::system::files::normalize;
 
 /// The files and folders that CMake's install rules take.
 pub fn installed_paths(job: &Job) -> Vec<PathBuf> {

@@ -7,9 +7,9 @@ use super::Job;
 use crate::backend::Ran;
 use crate::error::Result;
 use crate::event::{Event, Step};
-use crate::jobs::Slots;
 use crate::ninja::{BuildLog, EdgeId, Manifest, STATUS_FORMAT, Status, parse_dry_run};
-use crate::process::Process;
+use crate::system::jobs::Permits;
+use crate::system::process::Process;
 
 const MANIFEST: &str = "whlfactory.ninja";
 /// How many lines of a failed command's output an error shows.
@@ -47,26 +47,26 @@ impl<'a> Runner<'a> {
     }
 
     /// Builds the targets, trying again as often as the recipe allows.
-    pub fn build(&mut self, targets: &[String], slots: &mut Slots) -> Result<()> {
+    pub fn build(&mut self, targets: &[String], permits: &mut Permits) -> Result<()> {
         let job = self.job;
-        job.retrying(job.options.retries, || self.attempt(targets, slots))
+        job.retrying(job.options.retries, || self.attempt(targets, permits))
     }
 
-    fn attempt(&mut self, targets: &[String], slots: &mut Slots) -> Result<()> {
+    fn attempt(&mut self, targets: &[String], permits: &mut Permits) -> Result<()> {
         let job = self.job;
         let ninja = self.ninja().args(["-v", "-j", &job.jobs.to_string()]).args(&job.options.ninja_arguments);
         let mut failure = Failure::default();
         let start = Instant::now();
-        slots.resize(job.jobs);
+        permits.resize(job.jobs);
         let outcome = ninja.arg("--").args(targets).watch(job.log, |line| match Status::parse(line) {
             Some(Status { done, total, .. }) => {
                 failure.listening = false;
-                slots.resize((total.saturating_sub(done) as usize).clamp(1, job.jobs));
+                permits.resize((total.saturating_sub(done) as usize).clamp(1, job.jobs));
                 job.log.observer.event(Event::Progress { cell: job.cell, step: Step::Build, done, total });
             }
             None => failure.hear(line),
         });
-        slots.resize(1);
+        permits.resize(1);
         self.note_what_ran(start)?;
         outcome.map_err(|mut error| {
             if !failure.lines.is_empty() {

@@ -9,10 +9,10 @@ use regex::bytes::Regex;
 
 use super::Job;
 use super::named::expanded_words;
-use crate::files::normalize;
 use crate::fingerprint::{Inputs, headers_under};
 use crate::guard::include_folders;
 use crate::ninja::{EdgeId, FileId, Graph, Kind};
+use crate::system::files::normalize;
 
 /// The folders that the compiles search, beyond the project's own. Those have a snapshot.
 pub struct SearchPath {

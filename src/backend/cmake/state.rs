@@ -14,13 +14,13 @@ use super::leftovers::Leftovers;
 use super::nested::Nested;
 use crate::backend::Tree;
 use crate::error::Result;
-use crate::files;
 use crate::fingerprint::{Change, Inputs, Ledger, Reading, Seen, now};
 use crate::guard::History;
 use crate::ninja::{BuildLog, EdgeId, FileId, Graph, Kind};
-use crate::process::check_interrupt;
 use crate::python::Slot;
-use crate::stamp::Stamp;
+use crate::system::files;
+use crate::system::process::check_interrupt;
+use crate::system::stamp::Stamp;
 
 /// How much later than its log says a compile may really have started, in nanoseconds.
 const START_SLACK: i64 = 250_000_000;

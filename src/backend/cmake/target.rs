@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::{Defines, Job};
 use crate::error::Result;
-use crate::files::write_if_changed;
 use crate::platform::{Os, Platform};
+use crate::system::files::write_if_changed;
 use crate::toolchain::Cross;
 
 impl Defines {

@@ -9,11 +9,11 @@ use serde::Serialize;
 
 use crate::backend::{Job, Tree};
 use crate::error::{Error, Result};
-use crate::files::empty_folder;
 use crate::fingerprint::{Inputs, Reading, Reason};
-use crate::process::Process;
 use crate::python::mirror::{files, mirror};
-use crate::stamp::{digest, file_digest};
+use crate::system::files::empty_folder;
+use crate::system::process::Process;
+use crate::system::stamp::{digest, file_digest};
 
 #[derive(Debug, Serialize)]
 pub struct Generator {

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use crate::backend::Job;
 use crate::error::{Error, Result};
-use crate::process::Process;
-use crate::stamp::digest;
-use crate::{files, store};
+use crate::system::process::Process;
+use crate::system::stamp::digest;
+use crate::system::{files, store};
 
 pub fn is_commit(revision: &str) -> bool {
     matches!(revision.len(), 40 | 64) && revision.chars().all(|c| c.is_ascii_hexdigit())

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use super::third_party::Installed;
 use super::{Language, Link, Options, Place, Resolved, ThirdParty, generator};
 use crate::backend::Job;
-use crate::files::{children, slashed};
 use crate::python::Slot;
+use crate::system::files::{children, slashed};
 use crate::toolchain::gpu::Vendor;
 
 struct Lists<'a> {

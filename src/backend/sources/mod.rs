@@ -17,9 +17,9 @@ pub use third_party::{Source, ThirdParty};
 use super::{Built, Job, cmake};
 use crate::error::Result;
 use crate::event::Step;
-use crate::files::write_if_changed;
 use crate::fingerprint::Inputs;
-use crate::jobs::Slots;
+use crate::system::files::write_if_changed;
+use crate::system::jobs::Permits;
 use crate::toolchain::gpu::Toolkit;
 
 #[derive(Debug, Serialize)]
@@ -72,7 +72,7 @@ struct Resolved<'a> {
     files: BTreeMap<PathBuf, Language>,
 }
 
-pub fn build(options: &Options, job: &Job, slots: &mut Slots) -> Result<Built> {
+pub fn build(options: &Options, job: &Job, permits: &mut Permits) -> Result<Built> {
     let mut inputs = Inputs::default();
     let generated = match options.generators.as_slice() {
         [] => String::new(),
@@ -82,7 +82,7 @@ pub fn build(options: &Options, job: &Job, slots: &mut Slots) -> Result<Built> {
     let mut installed = Vec::new();
     for party in &options.third_parties {
         if targets.iter().any(|it| it.target.third_parties.contains(&party.name)) {
-            installed.push((party, party.obtain(job, slots, &mut inputs)?));
+            installed.push((party, party.obtain(job, permits, &mut inputs)?));
         }
     }
     let text = lists::render(options, &targets, &installed, job);
@@ -90,8 +90,8 @@ pub fn build(options: &Options, job: &Job, slots: &mut Slots) -> Result<Built> {
 
     // What these are between two runs may follow from a change outside the project, which the guard must not
     // blame on the interpreter.
-    let sources = format!("{} {generated} {}", job.sources, crate::stamp::digest(&text));
-    let mut built = cmake::build(&options.cmake, &Job { sources: &sources, ..*job }, slots)?;
+    let sources = format!("{} {generated} {}", job.sources, crate::system::stamp::digest(&text));
+    let mut built = cmake::build(&options.cmake, &Job { sources: &sources, ..*job }, permits)?;
     built.inputs.merge(inputs);
     built.library_folders.extend(installed.iter().flat_map(|(_, it)| it.library_folders()));
     Ok(built)

@@ -8,7 +8,7 @@ use serde::Serialize;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{Error, Result};
-use crate::fingerprint::is_tools_own;
+use crate::fingerprint::is_tool_folder;
 use crate::toolchain::gpu::Vendor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -76,7 +76,7 @@ impl Pattern {
 
 /// Editors' hidden files, and the folders in which tools keep C files of their own.
 fn is_passed_over(entry: &DirEntry) -> bool {
-    entry.file_name().as_encoded_bytes().starts_with(b".") || is_tools_own(entry.path())
+    entry.file_name().as_encoded_bytes().starts_with(b".") || is_tool_folder(entry.path())
 }
 
 /// The files that a flavour with this toolkit compiles. `looked_in` hears of each folder where one could appear.

@@ -13,12 +13,12 @@ use crate::backend::cmake::{self, Defines};
 
 use crate::error::{Error, Result};
 use crate::event::Step;
-use crate::fingerprint::{Inputs, Reading, Reason, Seen, Variables, is_litter, now};
-use crate::jobs::Slots;
+use crate::fingerprint::{Inputs, Reading, Reason, Seen, VariableDigests, is_tool_output, now};
 use crate::ninja::{Edge, Kind, Manifest};
-use crate::process::Process;
-use crate::stamp::{Stamp, digest};
-use crate::{files, store};
+use crate::system::jobs::Permits;
+use crate::system::process::Process;
+use crate::system::stamp::{Stamp, digest};
+use crate::system::{files, store};
 
 /// By settings and source. A run looks at each only once, so that all of its wheels have the same build of it.
 static OBTAINED: Mutex<BTreeMap<String, (Installed, Inputs)>> = Mutex::new(BTreeMap::new());
@@ -60,7 +60,7 @@ impl Installed {
 }
 
 impl ThirdParty {
-    pub fn obtain(&self, job: &Job, slots: &mut Slots, inputs: &mut Inputs) -> Result<Installed> {
+    pub fn obtain(&self, job: &Job, permits: &mut Permits, inputs: &mut Inputs) -> Result<Installed> {
         let mut defines = self.defines.clone();
         if self.gpu {
             cmake::offer_toolkit(&mut defines, job);
@@ -77,7 +77,7 @@ impl ThirdParty {
         let mut obtained = OBTAINED.lock().expect("the map is whole");
         let key = format!("{settings} {:?}", self.source);
         if !obtained.contains_key(&key) {
-            let found = self.find_or_build(&settings, &arguments, job, slots);
+            let found = self.find_or_build(&settings, &arguments, job, permits);
             let found =
                 found.map_err(|error| error.context(format!("cannot build the third party {}", self.name)));
             obtained.insert(key.clone(), found?);
@@ -106,7 +106,8 @@ impl ThirdParty {
     }
 
     fn is_hidden(&self, variable: &str) -> bool {
-        Variables::matches(OF_THE_CI_JOB, variable) || self.locating_variables.iter().any(|it| it == variable)
+        VariableDigests::matches(OF_THE_CI_JOB, variable)
+            || self.locating_variables.iter().any(|it| it == variable)
     }
 
     fn find_or_build(
@@ -114,7 +115,7 @@ impl ThirdParty {
         settings: &str,
         arguments: &[String],
         job: &Job,
-        slots: &mut Slots,
+        permits: &mut Permits,
     ) -> Result<(Installed, Inputs)> {
         let store = job.cache_dir.join("third-party");
         let origin = match &self.source {
@@ -125,10 +126,10 @@ impl ThirdParty {
         let at = |home: &Path| Installed { prefix: home.join("prefix"), record: home.join("inputs.json") };
         let counted =
             job.inherited.iter().filter(|(name, _)| !self.is_hidden(name) && *name != "SOURCE_DATE_EPOCH");
-        let variables = Variables::new(counted);
+        let variables = VariableDigests::new(counted);
         let is_new = std::cell::Cell::new(false);
         let read = |home: &Path| {
-            let record = files::load::<(Variables, Inputs)>(&at(home).record);
+            let record = files::load::<(VariableDigests, Inputs)>(&at(home).record);
             // A project that writes to its own folder has outdated its record already.
             let record =
                 record.filter(|(then, inputs)| is_new.get() || *then == variables && inputs.are_current());
@@ -145,7 +146,9 @@ impl ThirdParty {
             job.log.observer.note(&format!("building the third party {} in {}", self.name, home.display()));
             let (lists, build, installed) = (folder.join(&self.source_dir), home.join("build"), at(home));
             let started = now();
-            job.step(Step::Build, || self.install(&lists, &build, &installed.prefix, arguments, job, slots))?;
+            job.step(Step::Build, || {
+                self.install(&lists, &build, &installed.prefix, arguments, job, permits)
+            })?;
             // An edit that was undone has left a new stamp.
             let is_edited = |(path, seen): &(&PathBuf, &mut Seen)| Stamp::of(path) != Some(seen.stamp);
             inputs.files.iter_mut().filter(is_edited).for_each(|(_, seen)| seen.distrust());
@@ -182,7 +185,7 @@ impl ThirdParty {
         prefix: &Path,
         arguments: &[String],
         job: &Job,
-        slots: &mut Slots,
+        permits: &mut Permits,
     ) -> Result<()> {
         let tools = job.tools.expect("a cell with CMake's options has its tools");
         let cmake = || {
@@ -197,10 +200,10 @@ impl ThirdParty {
             cmake().args(["-G", "Ninja", "--no-warn-unused-cli", "-S"]).arg(lists).arg("-B").arg(build);
         let places = places.map(|(key, path)| format!("-D{key}={}", files::slashed(path)));
         configure.args(arguments).args(places).run(job.log)?;
-        slots.resize(job.jobs);
+        permits.resize(job.jobs);
         let outcome =
             cmake().arg("--build").arg(build).args(["--parallel", &job.jobs.to_string()]).run(job.log);
-        slots.resize(1);
+        permits.resize(1);
         outcome?;
         cmake().arg("--install").arg(build).run(job.log)?;
         match prefix.is_dir() {
@@ -214,7 +217,7 @@ impl ThirdParty {
 /// Taken before the build, so that an edit made during it is seen by the next run.
 fn snapshot(folder: &Path, job: &Job) -> Inputs {
     let mut inputs = Inputs::default();
-    inputs.add_all_under(folder, |path| path == folder || !(is_litter(path) || path == job.cache_dir));
+    inputs.add_all_under(folder, |path| path == folder || !(is_tool_output(path) || path == job.cache_dir));
     // By content, or a fresh clone would look changed.
     let paths = std::mem::take(&mut inputs.files).into_keys();
     inputs.files.extend(paths.filter_map(|path| Some((path.clone(), Seen::of(&path, Reading::Always)?))));

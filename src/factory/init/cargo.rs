@@ -5,7 +5,7 @@ use toml::{Table, Value};
 use super::survey::{Survey, found};
 use super::{Findings, list, scalar, toolkit_of};
 use crate::error::{Error, Result};
-use crate::limits::check_toml;
+use crate::system::limits::check_toml;
 
 /// A module's name: the one that its attributes give, else that of its item.
 const MODULE: &str = concat!(

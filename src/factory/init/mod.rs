@@ -53,7 +53,7 @@ pub fn init(folder: &Path, observer: &dyn Observer) -> Result<PathBuf> {
         () if survey.has("Cargo.toml") => cargo::findings(&survey)?,
         () => sources::findings(&survey, observer)?,
     };
-    crate::process::check_interrupt()?;
+    crate::system::process::check_interrupt()?;
     fs_err::File::create_new(&path)?.write_all(recipe(&survey, findings).as_bytes())?;
     Ok(path)
 }

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 use crate::error::Result;
-use crate::files::{name_of, resolve};
-use crate::fingerprint::is_tools_own;
-use crate::limits::TEXT_FILE;
+use crate::fingerprint::is_tool_folder;
 use crate::recipe::Pyproject;
+use crate::system::files::{name_of, resolve};
+use crate::system::limits::TEXT_FILE;
 
 /// Folders whose files are not the product.
 const ASIDE: [&str; 11] = [
@@ -45,10 +45,10 @@ impl Survey {
         walk.require_git(false)
             .parents(false)
             .sort_by_file_name(Ord::cmp)
-            .filter_entry(|entry| !is_tools_own(entry.path()));
+            .filter_entry(|entry| !is_tool_folder(entry.path()));
         let name = |entry: ignore::DirEntry| {
             let path = entry.path().strip_prefix(&folder).ok().filter(|_| entry.path().is_file())?;
-            Some(crate::files::slashed(path.to_str()?))
+            Some(crate::system::files::slashed(path.to_str()?))
         };
         let files = walk.build().flatten().filter_map(name).collect();
         let mut survey = Self { pyproject: Pyproject::load(&folder)?, folder, files, packages: Vec::new() };

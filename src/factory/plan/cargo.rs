@@ -9,14 +9,14 @@ use super::cell::Inputs;
 use super::tag::Tag;
 use crate::backend::cargo::{Binding, Options, Placing, Rust};
 use crate::error::{Error, Result};
-use crate::files::normalize;
 use crate::platform::Os;
 use crate::python::Implementation;
 use crate::recipe::Mode;
 use crate::recipe::cargo::{GpuFact, Package};
 use crate::recipe::maturin::Settings;
 use crate::stage::{Layout, Rule, Take};
-use crate::stamp::digest;
+use crate::system::files::normalize;
+use crate::system::stamp::digest;
 use crate::toolchain::gpu::{Arch, Code, Vendor};
 
 /// The crate, as one flavour has it.

@@ -10,17 +10,18 @@ use super::requirements::Requirements;
 use super::tag::Tag;
 use super::{Flavour, Project, cargo, cmake, layout, sources, visual_studio};
 use crate::backend::Options;
+use crate::bundle;
 use crate::error::{Error, Result};
 use crate::factory::Selection;
-use crate::fingerprint::Variables;
+use crate::fingerprint::VariableDigests;
 use crate::guard::Policy;
 use crate::python::{BuildEnvironment, Environment, Interpreter};
 use crate::recipe::scikit_build::{Facts, Settings};
 use crate::recipe::{Backend, Level, Placeholders};
-use crate::stage::{Layout, runtime};
-use crate::stamp::digest;
+use crate::stage::Layout;
+use crate::system::stamp::digest;
+use crate::system::variables::lookup;
 use crate::toolchain::Tools;
-use crate::variables::lookup;
 
 #[derive(Serialize)]
 pub struct Cell {
@@ -39,12 +40,12 @@ pub struct Cell {
     /// Differs whenever the user asks for another build, and is the same for all of a flavour's cells.
     pub intent: String,
     /// The same for the environment alone.
-    pub environment: Variables,
+    pub environment: VariableDigests,
     pub guard: Guard,
     pub layout: Layout,
     /// The headers that the recipe adds to the SDK archive, and what it leaves out.
     pub sdk: Layout,
-    pub runtime: runtime::Settings,
+    pub runtime: bundle::Settings,
     pub copy_to: Vec<PathBuf>,
     pub license_files: Option<Vec<String>>,
     pub minimum_version: Option<String>,
@@ -217,7 +218,7 @@ impl<'a> Inputs<'a> {
         for text in written.core.items() {
             let (folder, pattern) =
                 self.placeholders.glob(text)?.unwrap_or((self.placeholders.path(text)?, String::new()));
-            let glob = format!("{}/{pattern}", globset::escape(&crate::files::slashed(&folder)));
+            let glob = format!("{}/{pattern}", globset::escape(&crate::system::files::slashed(&folder)));
             // A folder stands for all that is in it.
             core.extend(["", "/**"].map(|inside| format!("{}{inside}", glob.trim_end_matches('/'))));
         }
@@ -243,7 +244,7 @@ impl<'a> Inputs<'a> {
     }
 
     /// The inherited variables, and as written those that the project adds.
-    fn environment(&self) -> Variables {
+    fn environment(&self) -> VariableDigests {
         let written = self.flavour.layer.build.or_default().env;
         let written = written.entries().map(|(name, text)| (name.to_owned(), text.to_string()));
         let table = self
@@ -252,7 +253,7 @@ impl<'a> Inputs<'a> {
             .scikit_build()
             .get("env")
             .map(|it| ("tool.scikit-build.env".to_owned(), it.to_string()));
-        Variables::new(written.chain(table).chain(self.selection.variables.clone()))
+        VariableDigests::new(written.chain(table).chain(self.selection.variables.clone()))
     }
 
     /// The settings as written, and the environment.

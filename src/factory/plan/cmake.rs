@@ -12,12 +12,12 @@ use super::requirements::{Requirements, specifiers};
 use super::tag::Tag;
 use crate::backend::cmake::{Defines, Options, Origin};
 use crate::error::{Error, Result};
-use crate::files::{normalize, slashed};
-use crate::limits::TEXT_FILE;
-use crate::process::windows_words;
 use crate::python::Implementation;
 use crate::recipe::{Forward, Mode};
-use crate::variables::lookup;
+use crate::system::files::{normalize, slashed};
+use crate::system::limits::TEXT_FILE;
+use crate::system::process::windows_words;
+use crate::system::variables::lookup;
 
 const LAUNCHED: [&str; 4] = ["C", "CXX", "CUDA", "HIP"];
 

@@ -10,8 +10,8 @@ use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::factory::Selection;
 use crate::platform::{Os, Platform};
-use crate::process::check_interrupt;
 use crate::recipe::{self, GpuToolkit, Layer, Placeholders, Text};
+use crate::system::process::check_interrupt;
 use crate::toolchain::Cross;
 use crate::toolchain::gpu::{Arch, Toolkit, Vendor};
 

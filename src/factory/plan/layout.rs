@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use super::cell::Inputs;
+use crate::bundle;
 use crate::contents::check_path;
 use crate::error::{Error, Result};
-use crate::files::{name_of, normalize};
-use crate::limits::check_glob;
-use crate::recipe::scikit_build::{Location, Packages};
+use crate::recipe::scikit_build::Packages;
 use crate::recipe::{Backend, StageRule, Text};
-use crate::stage::{self, Layout, Rule, Take, runtime};
+use crate::stage::Location;
+use crate::stage::{self, Layout, Rule, Take};
+use crate::system::files::{name_of, normalize};
+use crate::system::limits::check_glob;
 
 pub fn layout(inputs: &Inputs) -> Result<Layout> {
     let Inputs { project, flavour, settings, placeholders, .. } = inputs;
@@ -139,7 +141,7 @@ pub fn installed_place(text: &str, key: &str) -> Result<String> {
     Ok(place)
 }
 
-pub fn runtime(inputs: &Inputs) -> Result<runtime::Settings> {
+pub fn runtime(inputs: &Inputs) -> Result<bundle::Settings> {
     let Inputs { flavour, placeholders, .. } = inputs;
     let written = flavour.layer.runtime.or_default();
     let mut bundle = Vec::new();
@@ -147,13 +149,13 @@ pub fn runtime(inputs: &Inputs) -> Result<runtime::Settings> {
         let entry = placeholders.fill(text)?;
         let beside_recipe = placeholders.path(text)?;
         bundle.push(if entry.contains(std::path::is_separator) || beside_recipe.is_file() {
-            crate::files::slashed(beside_recipe)
+            crate::system::files::slashed(beside_recipe)
         } else {
             entry
         });
     }
     let toolkit = flavour.gpu.as_ref().map(|gpu| &gpu.toolkit);
-    let settings = runtime::Settings {
+    let settings = bundle::Settings {
         bundle,
         depend: placeholders.fill_all(written.depend.items())?,
         external: placeholders.fill_all(written.external.items())?,

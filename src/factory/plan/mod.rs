@@ -25,10 +25,10 @@ pub use project::Project;
 use super::Selection;
 use crate::error::{Error, Result, first_few};
 use crate::event::Observer;
-use crate::limits::{CELLS, VARIABLES, check_requirement};
 use crate::platform::Platform;
-use crate::process::check_interrupt;
 use crate::python::{Finder, Request};
+use crate::system::limits::{CELLS, VARIABLES, check_requirement};
+use crate::system::process::check_interrupt;
 use crate::wheel::{self, Metadata};
 
 pub struct Plan {

@@ -11,9 +11,9 @@ use regex::Regex;
 use super::{Flavour, Project};
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::files::{name_of, slashed};
-use crate::fingerprint::is_tools_own;
-use crate::limits::TEXT_FILE;
+use crate::fingerprint::is_tool_folder;
+use crate::system::files::{name_of, slashed};
+use crate::system::limits::TEXT_FILE;
 use crate::toolchain::Tools;
 
 /// Ninja ends a header's path at these in a compiler's dependency file, and then finds the object out of date for ever.
@@ -122,7 +122,7 @@ fn globbing_file(source: &Path) -> Option<String> {
     static GLOB: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?im)^\s*file\s*\(\s*GLOB").expect("a valid pattern"));
     let walk = walkdir::WalkDir::new(source).sort_by_file_name().into_iter();
-    let entries = walk.filter_entry(|entry| entry.depth() == 0 || !is_tools_own(entry.path())).flatten();
+    let entries = walk.filter_entry(|entry| entry.depth() == 0 || !is_tool_folder(entry.path())).flatten();
     let is_cmake = |name: String| name == "CMakeLists.txt" || name.ends_with(".cmake");
     let mut files = entries.map(walkdir::DirEntry::into_path).filter(|path| is_cmake(name_of(path)));
     let file = files.find(|path| TEXT_FILE.read_lossy(path).is_ok_and(|text| GLOB.is_match(&text)))?;

@@ -8,11 +8,11 @@ use toml::{Table, Value};
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::factory::Selection;
-use crate::files::{real, resolve};
-use crate::limits::EXPRESSION;
 use crate::platform::Platform;
 use crate::python::Finder;
 use crate::recipe::{self, Placeholders, Pyproject, RecipeFile, Unpacked};
+use crate::system::files::{real, resolve};
+use crate::system::limits::EXPRESSION;
 
 pub struct Project {
     pub file: RecipeFile,

@@ -5,8 +5,8 @@ use pep508_rs::{MarkerEnvironment, VersionOrUrl};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
-use crate::limits::EXPRESSION;
 use crate::python::Interpreter;
+use crate::system::limits::EXPRESSION;
 use crate::wheel::Requirement;
 
 #[derive(Debug, Default, Serialize)]

@@ -12,8 +12,8 @@ use super::command::{as_posix, quoted_for_windows};
 use super::graph::{Edge, EdgeId, Graph, Kind};
 use super::syntax::{binding, expand, logical_lines, unescaped, words};
 use crate::error::{Error, Result};
-use crate::limits::{NINJA_FILE, NINJA_INCLUDES};
-use crate::process::check_interrupt;
+use crate::system::limits::{NINJA_FILE, NINJA_INCLUDES};
+use crate::system::process::check_interrupt;
 
 /// The bytes that the variables of even the smallest manifest may stand for.
 const LEAST_EXPANSION: usize = 16 << 20;

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
-use crate::limits::{TEXT_FILE, check_toml};
-use crate::process::Process;
+use crate::system::limits::{TEXT_FILE, check_toml};
+use crate::system::process::Process;
 
 /// Its fields are complete: what it inherits from its workspace is filled in.
 #[derive(Deserialize)]

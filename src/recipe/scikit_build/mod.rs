@@ -9,6 +9,7 @@ pub use overrides::Facts;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
+use crate::stage::{FileFilter, Generate};
 
 /// The release whose behaviour we follow.
 pub const VERSION: &str = "1.2.1";
@@ -42,7 +43,7 @@ pub struct Settings {
     pub minimum_version: Option<String>,
     pub cmake: CMake,
     pub ninja: Ninja,
-    pub sdist: Sdist,
+    pub sdist: FileFilter,
     pub wheel: Wheel,
     pub build: Build,
     pub install: Install,
@@ -72,26 +73,6 @@ pub struct CMake {
 pub struct Ninja {
     pub version: Option<String>,
     pub minimum_version: Option<String>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default, rename_all = "kebab-case")]
-pub struct Sdist {
-    pub include: Vec<String>,
-    pub exclude: Vec<String>,
-    pub inclusion_mode: Inclusion,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Inclusion {
-    #[default]
-    #[serde(alias = "classic")]
-    Default,
-    /// `.gitignore` is not read.
-    Manual,
-    /// Only what `include` names.
-    Explicit,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
@@ -129,25 +110,6 @@ pub struct Install {
     pub components: Vec<String>,
     pub targets: Vec<String>,
     pub strip: Option<bool>,
-}
-
-#[derive(Clone, Debug, Deserialize, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct Generate {
-    pub path: String,
-    pub template: Option<String>,
-    pub template_path: Option<PathBuf>,
-    #[serde(default)]
-    pub location: Location,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Location {
-    #[default]
-    Install,
-    Build,
-    Source,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]

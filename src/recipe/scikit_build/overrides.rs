@@ -7,8 +7,8 @@ use regex::Regex;
 use toml::{Table, Value};
 
 use crate::error::{Error, Result};
-use crate::limits::{EXPRESSION, OVERRIDES};
-use crate::process::check_interrupt;
+use crate::system::limits::{EXPRESSION, OVERRIDES};
+use crate::system::process::check_interrupt;
 
 /// What an override's conditions ask about.
 pub struct Facts<'a> {

@@ -8,9 +8,9 @@ use flate2::read::MultiGzDecoder;
 use tar::{Entry, EntryType};
 
 use crate::error::{Error, Result};
-use crate::files::{normalize, real};
-use crate::limits::{FILES, MEMBER_NAME, NESTING, SDIST_CONTENTS, TAR_HEADER};
-use crate::process::check_interrupt;
+use crate::system::files::{normalize, real};
+use crate::system::limits::{FILES, MEMBER_NAME, NESTING, SDIST_CONTENTS, TAR_HEADER};
+use crate::system::process::check_interrupt;
 
 /// The tar file inside, which may be read only as far as it has been allowed: tar loads a header of any size.
 struct Rationed<'a> {

@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::files;
-use crate::process::check_interrupt;
-use crate::stamp::{Stamp, file_digest};
+use crate::system::files;
+use crate::system::process::check_interrupt;
+use crate::system::stamp::{Stamp, file_digest};
 
 /// By the path from the folder, escaped, since a name need not be UTF-8.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

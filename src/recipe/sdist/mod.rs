@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use self::listing::Listing;
 use crate::error::Result;
-use crate::files;
-use crate::stamp::file_digest;
+use crate::system::files;
+use crate::system::stamp::file_digest;
 
 pub fn is_sdist(path: &Path) -> bool {
     path.is_file() && [".tar.gz", ".tgz"].iter().any(|suffix| path.to_string_lossy().ends_with(suffix))

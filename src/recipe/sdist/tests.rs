@@ -7,7 +7,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use tar::{EntryType, Header};
 
 use super::*;
-use crate::stamp::Stamp;
+use crate::system::stamp::Stamp;
 
 fn header(kind: EntryType, mode: u32, size: u64) -> Header {
     let mut header = Header::new_gnu();

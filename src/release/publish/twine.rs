@@ -8,11 +8,11 @@ use serde::Deserialize;
 use super::Destination;
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::process::{Log, Process};
 use crate::python::{Environment, Finder};
-use crate::store;
+use crate::system::process::{Log, Process};
+use crate::system::store;
+use crate::system::variables::Variables;
 use crate::toolchain::Tools;
-use crate::variables::Variables;
 
 /// The first with trusted publishing.
 const OLDEST: &str = "6.1";
@@ -88,7 +88,7 @@ fn pythons_of(script: &Path) -> Vec<PathBuf> {
     let _ = std::fs::File::open(script).and_then(|file| file.take(1024).read_to_end(&mut start));
     let start = String::from_utf8_lossy(&start);
     let named = start.lines().next().and_then(|line| line.strip_prefix("#!")).map(str::trim);
-    let real = crate::files::real(script).unwrap_or_else(|_| script.to_owned());
+    let real = crate::system::files::real(script).unwrap_or_else(|_| script.to_owned());
     let near = ["python", "python.exe", "../python.exe"].map(|name| real.with_file_name(name));
     let named = named.map(PathBuf::from).filter(|path| super::name_of(path).starts_with("py"));
     named.into_iter().chain(near).filter(|path| path.is_file()).collect()

@@ -9,12 +9,12 @@ use super::links::Links;
 use super::target::Target;
 use crate::audit::{self, Promise};
 use crate::binary;
+use crate::bundle::{External, name};
 use crate::contents::DATA;
 use crate::platform::Os;
 use crate::python::versioned_suffix;
 use crate::release::finding;
 use crate::release::wheel::{Inspector, Wheel};
-use crate::stage::runtime::{External, name};
 use crate::wheel::interpreter_in;
 
 const MAGIC: [(&[u8], Os); 4] = [

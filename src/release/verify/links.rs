@@ -9,13 +9,13 @@ use super::Report;
 use super::binaries::Binary;
 use super::metadata::requirements;
 use super::target::Target;
+use crate::bundle::family::{self, Family};
+use crate::bundle::place::Folder;
+use crate::bundle::{External, name, system};
 use crate::error::Error;
 use crate::platform::Os;
 use crate::release::finding;
 use crate::release::wheel::Wheel;
-use crate::stage::runtime::family::{self, Family};
-use crate::stage::runtime::place::Folder;
-use crate::stage::runtime::{External, name, system};
 
 /// How bundlers rename their copies. No system and no other wheel has a library of such a name.
 static HASHED: LazyLock<Regex> =

@@ -15,10 +15,10 @@ use self::binaries::Binaries;
 use super::wheel::Wheel;
 use super::{about, finding, name_of};
 use crate::audit::{self, entry_points, paths};
+use crate::bundle::External;
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::process::check_interrupt;
-use crate::stage::runtime::External;
+use crate::system::process::check_interrupt;
 use crate::wheel::FileName;
 
 #[derive(Default)]

@@ -5,9 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::binary::Library;
+use crate::bundle::Tag;
+use crate::bundle::system::System;
 use crate::platform::Os;
-use crate::stage::runtime::Tag;
-use crate::stage::runtime::system::System;
 
 static UNIX: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(linux|manylinux\d*|musllinux|macosx)(?:_(\d{1,3})_(\d{1,3}))?_(.+)$")
@@ -77,7 +77,7 @@ impl Target {
     pub fn lacks(&self, library: &Library) -> Vec<String> {
         let Some(oldest) = self.oldest else { return Vec::new() };
         if self.musl == Some(false) {
-            return crate::stage::runtime::too_new(library, oldest.1, &self.arch);
+            return crate::bundle::too_new(library, oldest.1, &self.arch);
         }
         // Tags have no minor version from macOS 11 on, which is also the first for arm64.
         let promised = match oldest {

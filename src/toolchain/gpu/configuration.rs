@@ -78,5 +78,5 @@ pub(super) fn cmake_list(archs: impl Iterator<Item = Arch>) -> String {
 }
 
 pub(super) fn text(path: &Path) -> String {
-    crate::files::slashed(path)
+    crate::system::files::slashed(path)
 }

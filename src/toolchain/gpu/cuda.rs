@@ -9,8 +9,8 @@ use super::configuration::{Configuration, Options, cmake_list, text};
 use super::search::{Kind, expand, library, numbers, prefix_of, real_folders};
 use super::{Arch, Code, Environment, Toolkit, Vendor, variable};
 use crate::error::{Error, Result};
-use crate::files::{name_of, real};
-use crate::process::Process;
+use crate::system::files::{name_of, real};
+use crate::system::process::Process;
 
 pub const KIND: Kind = Kind {
     vendor: Vendor::Cuda,

@@ -7,8 +7,8 @@ use super::configuration::{Configuration, Options, cmake_list, text};
 use super::search::{Kind, expand, library, numbers, prefix_of, real_folders};
 use super::{Arch, Environment, Toolkit, Vendor};
 use crate::error::{Error, Result};
-use crate::files::real;
-use crate::process::Process;
+use crate::system::files::real;
+use crate::system::process::Process;
 
 pub const KIND: Kind = Kind {
     vendor: Vendor::Hip,

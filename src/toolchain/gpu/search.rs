@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Environment, Toolkit, Vendor, variable};
 use crate::error::{Error, Result};
-use crate::files::real;
+use crate::system::files::real;
 
 /// How to find one vendor's toolkit.
 pub struct Kind {
@@ -64,7 +64,7 @@ impl Kind {
                 Err(error) => unusable.push(format!("passed over {}: {error}", program.display())),
             }
         }
-        crate::process::check_interrupt()?;
+        crate::system::process::check_interrupt()?;
         let looked = active.into_iter().chain(self.usual.iter().map(|pattern| system.join(pattern)));
         let looked: Vec<String> = looked.map(|place| place.display().to_string()).collect();
         Err(Error::input(format!("no {} toolkit was found", self.vendor))

@@ -10,9 +10,9 @@ use std::sync::Mutex;
 
 use super::gpu::expand;
 use crate::error::{Error, Result};
-use crate::files::name_of;
 use crate::platform::Platform;
-use crate::process::Process;
+use crate::system::files::name_of;
+use crate::system::process::Process;
 
 /// Variables, by their names in capitals.
 type Environment = BTreeMap<String, String>;

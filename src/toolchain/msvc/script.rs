@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Environment;
 use crate::error::{Error, Result};
 use crate::platform::Platform;
-use crate::process::Process;
+use crate::system::process::Process;
 
 /// The path travels in a variable, since cmd reads this file in the console's code page. `/u` is for UTF-16.
 const CALLER: &str = "\

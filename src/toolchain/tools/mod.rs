@@ -12,10 +12,10 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::process::{Log, Process, check_interrupt};
+use crate::system::process::{Log, Process, check_interrupt};
+use crate::system::variables::Variables;
+use crate::system::{stamp, store};
 use crate::uv::{Index, Uv};
-use crate::variables::Variables;
-use crate::{stamp, store};
 
 /// The first uv whose `python install` has `--no-bin`.
 const UV: &str = ">=0.8";
@@ -156,7 +156,7 @@ impl<'a> Tools<'a> {
     fn bootstrap(&self, python: &Path) -> Process {
         let index = serde_json::to_string(&Index::read(&self.variables)).expect("it is plain text");
         let script = Process::new(python).args(["-I", "-B", "-c", include_str!("bootstrap.py")]);
-        script.envs(self.variables.iter()).env("WHLFACTORY_BOOTSTRAP_INDEX", index)
+        script.envs(self.variables.changed()).env("WHLFACTORY_BOOTSTRAP_INDEX", index)
     }
 
     /// The command that unpacks a wheel into the folder given as its last argument.

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::Tool;
 use crate::error::{Error, Result};
-use crate::files::children;
-use crate::process::Process;
-use crate::variables::{Variables, is_shim};
+use crate::system::files::children;
+use crate::system::process::Process;
+use crate::system::variables::{Variables, is_shim};
 
 pub fn examine(path: &Path, name: &str, variables: &Variables) -> Result<Tool> {
     let path = behind_shim(path, variables)?;
@@ -32,7 +32,7 @@ fn behind_shim(path: &Path, variables: &Variables) -> Result<PathBuf> {
     let (Some(root), Some(name)) = (root, path.file_name()) else { return Ok(path.to_owned()) };
     let pyenv = which::which(root.join("bin/pyenv")).ok().or_else(|| variables.programs("pyenv").pop());
     let Some(pyenv) = pyenv else { return Ok(path.to_owned()) };
-    let which = Process::new(pyenv).envs(variables.iter()).env("PYENV_ROOT", root).arg("which").arg(name);
+    let which = Process::new(pyenv).envs(variables.changed()).env("PYENV_ROOT", root).arg("which").arg(name);
     Ok(which.output()?.trim_end().into())
 }
 

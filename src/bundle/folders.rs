@@ -1,0 +1,106 @@
+//! The folders of this machine in which libraries may lie.
+
+use std::path::{Path, PathBuf};
+
+use super::place::after_origin;
+use super::{name, settings};
+use crate::binary::Library;
+use crate::platform::{Os, Platform};
+use crate::system::files::children;
+
+/// Those of CUDA's toolkit, cuDNN's installer, TensorRT, conda and OpenCV.
+const WINDOWS: [&str; 13] = [
+    "bin",
+    "bin/{}",
+    "bin/x86_64",
+    "bin/1?.*",
+    "bin/1?.*/{}",
+    "lib",
+    "lib/{}",
+    "Library/bin",
+    "Library/bin/{}",
+    "nvvm/bin",
+    "nvvm/bin/{}",
+    "extras/CUPTI/lib64",
+    "{}/vc*/bin",
+];
+
+/// The existing paths that a pattern with globs stands for.
+pub fn expand(pattern: &Path) -> Vec<PathBuf> {
+    match pattern.parent() {
+        _ if pattern.exists() => vec![pattern.to_owned()],
+        Some(parent) => {
+            let Ok(glob) = settings::glob(&name::of(pattern), false) else { return Vec::new() };
+            let children = expand(parent).into_iter().flat_map(|folder| children(&folder));
+            children.filter(|child| glob.is_match(name::of(child))).collect()
+        }
+        None => Vec::new(),
+    }
+}
+
+pub fn library_folders(prefix: &Path, platform: &Platform) -> Vec<PathBuf> {
+    let (below, arch, site): (&[&str], &str, _) = match platform.os {
+        Os::Windows => (&WINDOWS, platform.windows_architecture(), "Lib"),
+        _ => {
+            let below =
+                &["lib64", "lib", "lib/{}-linux-gnu", "targets/*/lib", "nvvm/lib64", "extras/CUPTI/lib64"];
+            (below, &platform.arch, "lib/python*")
+        }
+    };
+    let mut folders = vec![prefix.to_owned()];
+    folders.extend(below.iter().flat_map(|folder| expand(&prefix.join(folder.replace("{}", arch)))));
+    let sites = [prefix.to_owned()].into_iter().chain(expand(&prefix.join(site).join("site-packages")));
+    folders.extend(sites.flat_map(|site| wheel_folders(&site)));
+    folders.extend(sibling_wheels(prefix));
+    folders
+}
+
+fn wheel_folders(site: &Path) -> Vec<PathBuf> {
+    let folders = ["nvidia/*/lib", "nvidia/*/bin", "nvidia/*/bin/*64", "tensorrt*_libs"];
+    folders.iter().flat_map(|folder| expand(&site.join(folder))).collect()
+}
+
+/// For a folder inside one of NVIDIA's wheels, the library folders of the wheels installed with it.
+pub fn sibling_wheels(folder: &Path) -> Vec<PathBuf> {
+    let site = folder.ancestors().take(4).find(|folder| folder.ends_with("nvidia")).and_then(Path::parent);
+    site.map(wheel_folders).unwrap_or_default()
+}
+
+/// Where the linker and the loader look by themselves. This machine's libraries are not another platform's.
+pub fn system_folders(platform: &Platform) -> Vec<PathBuf> {
+    let mut folders = match platform.os {
+        Os::Linux if *platform == Platform::host() => linux_folders(&platform.arch),
+        Os::Windows if Platform::host().os == Os::Windows => {
+            std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect()
+        }
+        _ => Vec::new(),
+    };
+    folders.retain(|folder| folder.is_absolute() && folder.is_dir());
+    folders
+}
+
+fn linux_folders(arch: &str) -> Vec<PathBuf> {
+    let variables = ["LD_LIBRARY_PATH", "LIBRARY_PATH"].into_iter().filter_map(std::env::var_os);
+    let mut folders: Vec<PathBuf> =
+        variables.flat_map(|list| Vec::from_iter(std::env::split_paths(&list))).collect();
+    for file in ["/etc/ld.so.conf".into()].into_iter().chain(expand(Path::new("/etc/ld.so.conf.d/*.conf"))) {
+        let text = std::fs::read_to_string(file).unwrap_or_default();
+        folders.extend(text.lines().filter_map(|line| line.split_whitespace().next()).map(PathBuf::from));
+    }
+    folders.extend(
+        [format!("/usr/lib/{arch}-linux-gnu"), format!("/usr/{arch}-linux-gnu/lib")].map(PathBuf::from),
+    );
+    folders.extend(
+        ["/lib64", "/usr/lib64", "/lib", "/usr/local/lib64", "/usr/local/lib", "/usr/lib"].map(PathBuf::from),
+    );
+    folders
+}
+
+/// A binary's search paths, as folders of this machine.
+pub fn search_folders(file: &Path, library: &Library) -> Vec<PathBuf> {
+    let folder = |path: &String| match after_origin(path) {
+        Some(rest) => crate::system::files::real(file.with_file_name(rest.trim_start_matches('/'))).ok(),
+        None => Some(PathBuf::from(path)).filter(|path| path.is_absolute()),
+    };
+    library.search_paths.iter().filter_map(folder).collect()
+}

@@ -1,0 +1,100 @@
+//! The names of bundled libraries. A hash in a name keeps apart the copies of two wheels, or two files in one wheel.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use regex::bytes::RegexSet;
+use regex::escape;
+
+use crate::bundle::family::Family;
+use crate::bundle::graph::Graph;
+use crate::bundle::sections::{constants_matching, is_same_build};
+use crate::bundle::{BundleInputs, name};
+use crate::contents::{Contents, Source};
+use crate::error::{Error, Result};
+use crate::system::process::check_interrupt;
+use crate::system::stamp::{digest, file_digest};
+
+/// Each node's file name in the wheel.
+pub fn file_names(graph: &Graph, contents: &Contents, inputs: &BundleInputs) -> Result<Vec<String>> {
+    let nodes = &graph.nodes;
+    let renamed = renamed(graph, contents, inputs)?;
+    let mut digests = BTreeMap::new();
+    for &index in &renamed {
+        check_interrupt()?;
+        // Two copies of one build, of which one may be stripped, get one name.
+        let node = &nodes[index];
+        let mut copies = renamed.iter().map(|other| &nodes[*other]).filter(|it| it.names[0] == node.names[0]);
+        let first = copies.find(|other| is_same_build(&other.source, &node.source)).unwrap_or(node);
+        digests.insert(index, file_digest(&first.source)?);
+    }
+    let file_name = |index: usize| {
+        let Some(own) = digests.get(&index) else { return nodes[index].names[0].clone() };
+        // A patched copy names what it links, so one file that links two others is two libraries.
+        let identity =
+            |part: usize| digests.get(&part).or(nodes[part].staged.as_ref()).unwrap_or(&nodes[part].names[0]);
+        let parts = Vec::from_iter(graph.in_load_order([index]).into_iter().map(|part| &**identity(part)));
+        let hash = if parts.len() == 1 { own.clone() } else { digest(parts.join("\n")) };
+        let (stem, suffix) = name::split(&nodes[index].names[0]);
+        format!("{stem}-{}{suffix}", &hash[..8])
+    };
+    Ok((0..nodes.len()).map(file_name).collect())
+}
+
+/// The libraries whose every user can be told of a new name.
+fn renamed(graph: &Graph, contents: &Contents, inputs: &BundleInputs) -> Result<Vec<usize>> {
+    let nodes = &graph.nodes;
+    let own_folders: Vec<PathBuf> = inputs.own_folders.iter().flat_map(crate::system::files::real).collect();
+    let is_own = |index: usize| own_folders.iter().any(|folder| nodes[index].source.starts_with(folder));
+    let keeps_name = |index: usize| {
+        let node = &nodes[index];
+        inputs.is_sdk()
+            || node.staged.is_some()
+            || Family::of(&node.names[0]).is_some()
+            || node.verbatim
+            || node.opened
+            || (node.declared && is_own(index))
+            || nodes.iter().any(|needer| needer.verbatim && needer.targets().any(|target| target == index))
+    };
+    let candidates = Vec::from_iter((0..nodes.len()).filter(|index| !keeps_name(*index)));
+    let pattern = |index: &usize| {
+        let globs = nodes[*index].names.iter().map(|it| format!(r"{}\.so\.?\*", escape(name::split(it).0)));
+        // Code that knows the folder may put a name together.
+        let folder = is_own(*index).then(|| escape(&format!("{}.libs", inputs.package())));
+        Vec::from_iter(nodes[*index].names.iter().map(|it| escape(it)).chain(globs).chain(folder)).join("|")
+    };
+    let named = named_in_code(graph, contents, &candidates, candidates.iter().map(pattern))?;
+    Ok(candidates.into_iter().filter(|index| !named.contains(index)).collect())
+}
+
+/// The candidates whose pattern is in a Python file or among a binary's constants, as it is for `ctypes` or `dlopen`.
+fn named_in_code(
+    graph: &Graph,
+    contents: &Contents,
+    candidates: &[usize],
+    patterns: impl Iterator<Item = String>,
+) -> Result<BTreeSet<usize>> {
+    let mut named = BTreeSet::new();
+    if candidates.is_empty() {
+        return Ok(named);
+    }
+    let patterns = RegexSet::new(patterns).map_err(|error| Error::step(error.to_string()))?;
+    for (_, entry) in contents.iter().filter(|(path, _)| path.ends_with(".py")) {
+        check_interrupt()?;
+        let found = match &entry.source {
+            Source::File(file) => {
+                patterns.matches(&crate::system::limits::LARGE_FILE.read(file).unwrap_or_default())
+            }
+            Source::Bytes(bytes) => patterns.matches(bytes),
+        };
+        named.extend(found.into_iter().map(|at| candidates[at]));
+    }
+    // What NVIDIA's libraries open is in the families' table.
+    for node in graph.nodes.iter().filter(|node| !node.verbatim) {
+        check_interrupt()?;
+        let found = constants_matching(&node.source, &patterns).into_iter().map(|at| candidates[at]);
+        // Libraries put their own names in messages.
+        named.extend(found.filter(|index| !node.is_called(&graph.nodes[*index].names[0])));
+    }
+    Ok(named)
+}

@@ -1,0 +1,100 @@
+//! What the surroundings of one of NVIDIA's libraries say about it: its CUDA version, release and licence.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use walkdir::WalkDir;
+
+use super::family::{self, Family};
+use super::name;
+use crate::binary::Library;
+use crate::system::files::children;
+
+/// As in `nvidia_cudnn_cu12-9.1.dist-info`, `cu13`, `cuda-12.4` and `cudnn-9.1_cuda12-archive`.
+static CUDA_IN_NAME: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?:^|[-_.])cu(?:da-?)?(1\d)(?:$|[-_.])").expect("the pattern is valid"));
+
+/// The `.dist-info` folder of the installed wheel that has this file.
+fn dist_info(file: &Path) -> Option<PathBuf> {
+    // The deepest is site-packages/nvidia/cu13/bin/x86_64/FILE.
+    file.ancestors().skip(2).take(4).find_map(|site| {
+        let row = format!("{},", file.strip_prefix(site).ok()?.display()).replace('\\', "/");
+        children(site).into_iter().find(|folder| {
+            let name = name::of(folder);
+            (name.starts_with("nvidia_") || name.starts_with("tensorrt"))
+                && std::fs::read_to_string(folder.join("RECORD"))
+                    .is_ok_and(|record| record.lines().any(|line| line.starts_with(&row)))
+        })
+    })
+}
+
+/// Whether it lies in one of NVIDIA's wheels or in a CUDA toolkit, whatever its name.
+pub fn is_nvidias(file: &Path) -> bool {
+    let folders: Vec<String> = file.ancestors().skip(1).take(3).map(name::of).collect();
+    matches!(&folders[..], [lib, target, targets] if lib == "lib" && target.ends_with("-linux") && targets == "targets")
+        || dist_info(file).is_some()
+}
+
+/// The folder that holds the file's `lib`, `lib64`, `targets/*/lib`, or on Windows `bin/x64` and the like.
+fn prefix(file: &Path) -> &Path {
+    let inner: &[&str] = match name::is_dll(&name::of(file)) {
+        true => &["lib", "lib64", "bin", "x64", "x86_64", "arm64", "Library"],
+        false => &["lib", "lib64", "targets"],
+    };
+    let is_inner = |folder: &Path| {
+        inner.contains(&name::of(folder).as_str())
+            || folder.parent().is_some_and(|parent| parent.ends_with("targets"))
+    };
+    file.ancestors().skip(1).find(|folder| !is_inner(folder)).unwrap_or(file)
+}
+
+/// The CUDA major version that a library was built for, where anything tells.
+pub fn cuda_major(file: &Path, library: &Library) -> Option<u32> {
+    let family = Family::of(&name::of(file)).filter(|family| !family.patchable)?;
+    let in_name = |path: &Path| CUDA_IN_NAME.captures(&name::of(path))?[1].parse().ok();
+    let conda =
+        |record: &PathBuf| name::numbers(name::of(record).strip_prefix("cuda-version-")?).first().copied();
+    let toolkit = || {
+        let beside = children(file.parent().filter(|_| !family.majors.is_empty())?);
+        let runtimes =
+            beside.iter().map(|path| name::of(path)).filter(|name| name::stem(name) == "libcudart");
+        let majors: Vec<u32> = runtimes.filter_map(|name| name::major(&name)).collect();
+        majors.first().copied().filter(|first| majors.iter().all(|major| major == first))
+    };
+    // cuDNN's installer for Windows has a folder for each CUDA version: bin/12.9.
+    let installer = || {
+        let folder = Some(prefix(file)).filter(|it| it.parent().is_some_and(|bin| bin.ends_with("bin")))?;
+        name::numbers(&name::of(folder)).first().copied()
+    };
+    let own_name = library.soname.clone().or(Some(name::of(file)).filter(|name| name::is_dll(name)));
+    (own_name.iter().chain(&library.needed).find_map(|name| family::cuda_major(name)))
+        .or_else(|| in_name(&dist_info(file)?))
+        .or_else(|| children(&prefix(file).join("conda-meta")).iter().find_map(conda))
+        .or_else(toolkit)
+        .or_else(installer)
+        .or_else(|| in_name(prefix(file)))
+}
+
+/// The version of the wheel that the file came in, else the one in its name.
+pub fn release(file: &Path) -> Vec<u32> {
+    let of_wheel =
+        dist_info(file).and_then(|folder| Some(name::numbers(name::of(&folder).split_once('-')?.1)));
+    of_wheel.unwrap_or_else(|| name::version(&name::of(file)))
+}
+
+pub fn licence(file: &Path) -> Option<PathBuf> {
+    let candidates = match dist_info(file) {
+        Some(folder) => WalkDir::new(folder)
+            .sort_by_file_name()
+            .into_iter()
+            .flatten()
+            .map(|entry| entry.into_path())
+            .collect(),
+        None => children(prefix(file)),
+    };
+    candidates.into_iter().find(|path| {
+        let name = name::of(path).to_lowercase();
+        (name.starts_with("license") || name.starts_with("eula")) && path.is_file()
+    })
+}

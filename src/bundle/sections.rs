@@ -1,0 +1,68 @@
+//! What only a binary's sections tell: which build it is, which names it holds as text, and whom its paths serve.
+
+use std::path::Path;
+
+use object::read::elf::{Dyn, ElfFile, FileHeader};
+use object::{File, Object, ObjectSection, ReadCache, ReadRef, SectionKind, elf};
+use regex::bytes::RegexSet;
+
+use crate::system::stamp::file_digest;
+
+/// `None` for a file that is not one binary.
+fn read<T>(file: &Path, look: impl FnOnce(&File<&ReadCache<std::fs::File>>) -> Option<T>) -> Option<T> {
+    look(&File::parse(&ReadCache::new(std::fs::File::open(file).ok()?)).ok()?)
+}
+
+/// Whether two files are one library, although either may have been stripped or given other search paths.
+pub fn is_same_build(one: &Path, other: &Path) -> bool {
+    let compare = || {
+        read(one, |one| {
+            read(other, |other| match (one.build_id().ok()?, other.build_id().ok()?) {
+                (Some(one), Some(other)) => Some(one == other),
+                _ => Some(code(one)? == code(other)?),
+            })
+        })
+    };
+    one == other || compare().unwrap_or_else(|| file_digest(one).ok() == file_digest(other).ok())
+}
+
+/// The code, constants and variables. patchelf may move them, and rewrites the tables that hold addresses.
+fn code<'a>(file: &File<'a, impl ReadRef<'a>>) -> Option<Vec<(Vec<u8>, &'a [u8])>> {
+    use SectionKind::{Data, ReadOnlyData, ReadOnlyString, Text};
+    let mut code = Vec::new();
+    for section in
+        file.sections().filter(|it| matches!(it.kind(), Text | Data | ReadOnlyData | ReadOnlyString))
+    {
+        let name = section.name_bytes().ok()?;
+        // MinGW's debug sections pass for constants. `strip` drops them, and may add a link to them.
+        if ![&b".got"[..], b".debug", b".gnu_debug"].iter().any(|start| name.starts_with(start)) {
+            code.push((name.to_vec(), section.data().ok()?));
+        }
+    }
+    code.sort();
+    Some(code)
+}
+
+/// The patterns that match in an ELF file's constants. The names that it links are not among those.
+pub fn constants_matching(file: &Path, patterns: &RegexSet) -> Vec<usize> {
+    let found = read(file, |file| {
+        let holds_text = |name: &str| name.starts_with(".rodata") || name.starts_with(".data");
+        let sections = file.sections().filter(|section| section.name().is_ok_and(holds_text));
+        Some(sections.flat_map(|section| section.data()).flat_map(|bytes| patterns.matches(bytes)).collect())
+    });
+    found.unwrap_or_default()
+}
+
+/// Whether its search paths are a `DT_RUNPATH`. That serves only the file itself, and keeps it from inheriting any.
+pub fn has_runpath(file: &Path) -> bool {
+    fn has<'a>(file: &ElfFile<'a, impl FileHeader, impl ReadRef<'a>>) -> Option<bool> {
+        let (entries, _) = file.elf_section_table().dynamic(file.endian(), file.data()).ok()??;
+        Some(entries.iter().any(|entry| entry.d_tag(file.endian()) == elf::DT_RUNPATH))
+    }
+    let found = read(file, |file| match file {
+        File::Elf32(file) => has(file),
+        File::Elf64(file) => has(file),
+        _ => None,
+    });
+    found.unwrap_or_default()
+}

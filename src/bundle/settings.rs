@@ -1,0 +1,200 @@
+//! The recipe's `runtime` section, and what can be refused in it before anything compiles.
+
+use std::path::PathBuf;
+
+use globset::{GlobBuilder, GlobMatcher};
+use serde::Serialize;
+
+use super::family::{self, Family};
+use super::linux::tag::Tag;
+use super::{macos, name};
+use crate::error::{Error, Result};
+use crate::platform::{Os, Platform};
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Settings {
+    /// Families, libraries' file names, or absolute paths. Names and paths may be globs.
+    pub bundle: Vec<String>,
+    /// Families to take from NVIDIA's wheels.
+    pub depend: Vec<String>,
+    /// Families, names or globs that the user's system provides.
+    pub external: Vec<String>,
+    /// Prefixes, library folders, or a site-packages with NVIDIA's wheels.
+    pub search: Vec<PathBuf>,
+    pub toolkit_folders: Vec<PathBuf>,
+    /// The toolkit's version. Without it, the major version is inferred from the libraries.
+    pub cuda: Option<(u32, u32)>,
+    /// `MACOSX_DEPLOYMENT_TARGET`.
+    pub deployment_target: Option<String>,
+    /// The recipe's `wheel.platform-tag`.
+    pub platform_tag: Option<String>,
+}
+
+impl Settings {
+    pub fn check(&self, platform: &Platform) -> Result<()> {
+        self.platform_tag.as_deref().map(Tag::parse).transpose()?;
+        if platform.os == Os::Macos {
+            macos::check(self)?;
+        }
+        let has_wheel = |family: &&Family| {
+            family.wheel.as_ref().is_some_and(|wheel| platform.os == Os::Linux || !wheel.linux_only)
+        };
+        let external = External::new(&self.external)?;
+        for entry in &self.depend {
+            let Some(family) = Family::named(entry).filter(has_wheel) else {
+                let known = Family::all().iter().filter(has_wheel);
+                return Err(Error::input(format!("`runtime.depend`: no wheel is known for {entry:?}"))
+                    .hint(format!("choose from {}", names(known))));
+            };
+            if external.has_family(family) {
+                return Err(contradiction(entry, "depend", "external"));
+            }
+        }
+        self.bundle.iter().try_for_each(|entry| self.check_bundled(entry, &external))
+    }
+
+    fn check_bundled(&self, entry: &str, external: &External) -> Result<()> {
+        let (named, file) = (Family::named(entry), name::base(entry));
+        let is_library = entry.contains(".so") || entry.ends_with(".dylib") || name::is_dll(entry);
+        if named.is_none() && !name::is_path(entry) && !is_library {
+            return Err(Error::input(format!("`runtime.bundle`: {entry:?} is not a known family")).hint(
+                format!(
+                    "write a file name such as libfoo.so.1 or foo.dll, a path, or one of {}",
+                    names(Family::all().iter())
+                ),
+            ));
+        }
+        glob(entry, false)?;
+        if family::is_driver(file) {
+            return Err(Error::input(format!("`runtime.bundle`: {file} is part of the GPU driver"))
+                .hint("remove it: it must match the kernel of the machine that runs the wheel"));
+        }
+        if named.map_or_else(|| external.has(file), |family| external.has_family(family)) {
+            return Err(contradiction(entry, "bundle", "external"));
+        }
+        match named.or(Family::of(file)) {
+            Some(family) if self.depend.iter().any(|other| Family::named(other) == Some(family)) => {
+                Err(contradiction(entry, "bundle", "depend"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The whole tag that `platform_tag` demands for this target, which it must suit. It concerns only Linux.
+    pub fn demanded_tag(&self, platform: &Platform, musl: bool) -> Result<Option<String>> {
+        Ok(self.demand(platform, musl)?.map(|tag| tag.name(&platform.arch)))
+    }
+
+    pub(super) fn demand(&self, platform: &Platform, musl: bool) -> Result<Option<Tag>> {
+        let text = self.platform_tag.as_deref().filter(|_| platform.os == Os::Linux);
+        text.map(|text| Tag::parse_for(text, &platform.arch, musl)).transpose()
+    }
+
+    /// Whether `bundle` has this very file name.
+    pub(super) fn names(&self, library: &str) -> bool {
+        self.bundle.iter().any(|entry| name::same(name::base(entry), library))
+    }
+
+    pub(super) fn bundles(&self, family: &Family) -> bool {
+        self.bundle.iter().any(|entry| Family::named(entry).or(Family::of(entry)) == Some(family))
+    }
+}
+
+fn names<'a>(families: impl Iterator<Item = &'a Family>) -> String {
+    families.map(|family| family.name.as_str()).collect::<Vec<_>>().join(", ")
+}
+
+fn contradiction(entry: &str, one: &str, other: &str) -> Error {
+    Error::input(format!("{entry} is in both `runtime.{one}` and `runtime.{other}`"))
+        .hint("keep one; a flavour drops an inherited list with `null`")
+}
+
+pub fn glob(pattern: &str, any_case: bool) -> Result<GlobMatcher> {
+    crate::system::limits::check_glob(pattern)?;
+    let glob = GlobBuilder::new(pattern).literal_separator(true).case_insensitive(any_case).build();
+    Ok(glob.map_err(|error| Error::input(format!("`runtime`: {error}")))?.compile_matcher())
+}
+
+/// What `runtime.external` leaves to the user's system.
+pub struct External {
+    families: Vec<&'static Family>,
+    globs: Vec<GlobMatcher>,
+    dll_globs: Vec<GlobMatcher>,
+}
+
+impl External {
+    pub fn new(entries: &[String]) -> Result<Self> {
+        if let Some(path) = entries.iter().find(|entry| name::is_path(entry)) {
+            return Err(Error::input(format!("`runtime.external`: {path} is a path"))
+                .hint(format!("write the name that the loader asks for, such as {}", name::base(path))));
+        }
+        Ok(Self {
+            families: entries.iter().filter_map(|entry| Family::named(entry)).collect(),
+            globs: entries.iter().map(|entry| glob(entry, false)).collect::<Result<_>>()?,
+            dll_globs: entries.iter().map(|entry| glob(entry, true)).collect::<Result<_>>()?,
+        })
+    }
+
+    /// `libfoo` and `libfoo.so` stand for every version on every system, and `foo` for that of a DLL.
+    pub fn has(&self, library: &str) -> bool {
+        let stem = name::stem(library);
+        let (mut spellings, mut globs) = (vec![library.to_owned(), format!("{stem}.so")], &self.globs);
+        if let Some((bare, _)) = library.rsplit_once('.').filter(|_| name::is_dll(library)) {
+            spellings.extend([bare, stem.trim_start_matches("lib")].map(str::to_owned));
+            globs = &self.dll_globs;
+        }
+        spellings.push(stem);
+        Family::of(library).is_some_and(|family| self.families.contains(&family))
+            || globs.iter().any(|glob| spellings.iter().any(|spelling| glob.is_match(spelling)))
+    }
+
+    pub fn has_family(&self, family: &Family) -> bool {
+        self.has(family.main())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Kind;
+
+    fn settings(bundle: &str, depend: &str, external: &str) -> Settings {
+        let list = |words: &str| words.split_whitespace().map(str::to_owned).collect();
+        Settings {
+            bundle: list(bundle),
+            depend: list(depend),
+            external: list(external),
+            ..Settings::default()
+        }
+    }
+
+    #[test]
+    fn mistakes_are_refused_as_input() {
+        for (settings, problem) in [
+            (settings("cudn", "", ""), "not a known family"),
+            (settings("", "hip", ""), "no wheel is known"),
+            (settings("cudnn", "cuDNN", ""), "`runtime.bundle` and `runtime.depend`"),
+            (settings("libcudart.so.12", "cudart", ""), "`runtime.bundle` and `runtime.depend`"),
+            (settings("cudnn", "", "libcudnn*"), "`runtime.bundle` and `runtime.external`"),
+            (settings("/opt/libfoo.so.1", "", "libfoo.so"), "`runtime.bundle` and `runtime.external`"),
+            (settings("", "cublas", "cublas"), "`runtime.depend` and `runtime.external`"),
+            (settings("libcuda.so.1", "", ""), "GPU driver"),
+            (settings("nvcuda.dll", "", ""), "GPU driver"),
+            (settings("Torch_cpu.DLL", "", "libtorch*"), "`runtime.bundle` and `runtime.external`"),
+            (settings("c10.dll", "", "C10"), "`runtime.bundle` and `runtime.external`"),
+            (settings("", "", "lib[a"), "lib[a"),
+            (settings("", "", "/opt/libfoo.so"), "is a path"),
+            (Settings { platform_tag: Some("manylinux".into()), ..Settings::default() }, "manylinux_2_28"),
+        ] {
+            let error = settings.check(&Platform::host()).unwrap_err();
+            assert!(error.kind == Kind::Input && error.to_string().contains(problem), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_part_of_a_bundled_family_may_be_left_out() {
+        settings("cudnn libfoo.so.1 /opt/lib/*.so", "cudart", "libcudnn_adv*")
+            .check(&Platform::host())
+            .unwrap();
+    }
+}

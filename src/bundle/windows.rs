@@ -1,0 +1,165 @@
+//! Windows: DLLs ship unchanged, and a loader tells the process where they are.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::graph::{Graph, Node};
+use super::loader::{Home, Loader};
+use super::place::Folder;
+use super::{BundleInputs, Outcome, family, library_entry, name, system};
+use crate::contents::Contents;
+use crate::error::{Error, Result, first_few};
+use crate::platform::Os;
+
+pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Result<Outcome> {
+    let mut graph = inputs.graph()?;
+    add_binaries(&mut graph, contents, inputs)?;
+    let dependencies = graph.finish()?;
+    let in_python = loaded_by_python(&graph, contents)?;
+    let is_alone = |index: &usize| graph.nodes[*index].staged.is_some() && !in_python.contains(index);
+    let alone: Vec<usize> = (0..graph.nodes.len()).filter(is_alone).collect();
+    add_what_python_would_bring(&mut graph, &alone)?;
+    let file_names = Vec::from_iter(graph.nodes.iter().map(|node| node.names[0].clone()));
+    graph.check_namesakes(&file_names)?.iter().for_each(|warning| inputs.log.observer.warn(warning));
+
+    let mut outcome = Outcome::new(&graph, &dependencies, inputs.platform.name());
+    let libs = format!("{}.libs", inputs.package());
+    let in_site = |node: &Node| match &node.staged {
+        Some(path) if Folder::of(path).is_in_site() => path.clone(),
+        _ => format!("{libs}/{}", node.names[0]),
+    };
+    let paths: Vec<String> = graph.nodes.iter().map(in_site).collect();
+    let mut copies: BTreeSet<_> = in_python.iter().map(|index| (paths[*index].clone(), *index)).collect();
+    // With no loader, Windows looks only in a binary's own folder.
+    for &root in &alone {
+        let path = graph.nodes[root].staged.as_deref().expect("it is staged");
+        let folder = &path[..path.len() - name::base(path).len()];
+        for index in reached(&graph, [root]) {
+            copies.insert((format!("{folder}{}", graph.nodes[index].names[0]), index));
+        }
+    }
+    for (path, index) in copies {
+        let node = &graph.nodes[index];
+        if contents.get(&path).is_none() {
+            contents.insert(&path, library_entry(&node.source)?)?;
+            if node.staged.is_none() {
+                outcome.record(contents, node, &path, &libs)?;
+            }
+        }
+    }
+
+    let [preloads, linked] = lost(&graph, &in_python, &paths, inputs)
+        .map(|indices| indices.into_iter().map(|index| &*paths[index]).collect());
+    let staged = Vec::from_iter(in_python.iter().filter_map(|index| graph.nodes[*index].staged.as_deref()));
+    Loader { os: Os::Windows, dependencies: &dependencies, preloads, linked }.add(contents, &staged)?;
+
+    for library in graph.nodes.iter().map(|node| &node.library) {
+        let is_needed = |dll: &&String| family::is_driver(dll) && !library.delayed.contains(dll);
+        outcome.driver_dlls.extend(library.needed.iter().filter(is_needed).cloned());
+    }
+    let debug = BTreeSet::from_iter(outcome.outside.iter().filter(|dll| system::is_debug_runtime(dll)));
+    if !debug.is_empty() {
+        let warning = Error::step("this wheel works only where Visual Studio is installed");
+        inputs
+            .log
+            .observer
+            .warn(&warning.detail(format!("it needs the debug runtime: {}", first_few(debug))));
+    }
+    Ok(outcome)
+}
+
+/// Binaries for another machine are data, unless they are modules.
+fn add_binaries(graph: &mut Graph, contents: &Contents, inputs: &BundleInputs) -> Result<()> {
+    let mut binaries = inputs.binaries(contents)?;
+    for (path, _) in contents.iter().filter(|(path, _)| path.ends_with(".pyd")) {
+        let found = binaries.iter().find(|(binary, ..)| *binary == path).map(|it| &*it.2[0].architecture);
+        if found != Some(&inputs.platform.arch) {
+            return Err(Error::step(format!(
+                "{path} cannot be loaded by Python on {}",
+                inputs.platform.name()
+            ))
+            .detail(format!("it is built for {}", found.unwrap_or("another system")))
+            .hint("check the compiler and its target, or leave the file out with `wheel.exclude`"));
+        }
+    }
+    binaries.retain(|(.., libraries)| libraries[0].architecture == inputs.platform.arch);
+    binaries.into_iter().try_for_each(|(path, file, mut all)| graph.add_staged(path, file, all.remove(0)))
+}
+
+/// The binaries that an import comes before, those that the recipe declares, and all that these need.
+fn loaded_by_python(graph: &Graph, contents: &Contents) -> Result<BTreeSet<usize>> {
+    let mut roots = Vec::new();
+    for (index, node) in graph.nodes.iter().enumerate() {
+        let is_root = match &node.staged {
+            Some(path) => !node.library.is_program && Home::of(contents, path)?.is_some(),
+            None => node.needer.is_none(),
+        };
+        roots.extend(is_root.then_some(index));
+    }
+    Ok(reached(graph, roots))
+}
+
+/// A program has no Python to load the C runtime for it.
+fn add_what_python_would_bring(graph: &mut Graph, alone: &[usize]) -> Result<()> {
+    let programs = alone.iter().copied().filter(|index| graph.nodes[*index].library.is_program);
+    for index in reached(graph, programs) {
+        for needed in graph.nodes[index].library.needed.clone() {
+            let is_linked = graph.nodes[index].links.iter().any(|(name, _)| *name == needed);
+            if graph.system.ships_with_python(&needed) && !is_linked && !graph.outside.contains(&needed) {
+                graph.bundle(index, &needed)?;
+            }
+        }
+    }
+    graph.complete()
+}
+
+/// These nodes, and all that they link or open.
+fn reached(graph: &Graph, roots: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
+    let (mut seen, mut waiting) = (BTreeSet::new(), Vec::from_iter(roots));
+    while let Some(index) = waiting.pop() {
+        if seen.insert(index) {
+            waiting.extend(graph.nodes[index].targets());
+        }
+    }
+    seen
+}
+
+/// The DLLs that Windows would not find: those to load at once, and those whose folder it must be told.
+///
+/// The project's own DLLs wait until they are needed, since some may be for another processor. The others are loaded
+/// by their paths, so that a namesake in Python's folder is not taken.
+fn lost(
+    graph: &Graph,
+    in_python: &BTreeSet<usize>,
+    paths: &[String],
+    inputs: &BundleInputs,
+) -> [Vec<usize>; 2] {
+    let (mut at_once, mut later) = (Vec::new(), Vec::new());
+    for &index in in_python {
+        let node = &graph.nodes[index];
+        // What is opened by name or delayed is looked for on PATH, and not beside whoever asks.
+        if node.opened || inputs.settings.names(&node.names[0]) {
+            at_once.push(index);
+        }
+        // Before 3.8, ctypes does not have Windows look beside the DLL that it loads.
+        let looks_beside = inputs.python_minor >= 8 || paths[index].ends_with(".pyd");
+        for (needed, target) in &node.links {
+            let is_delayed = node.library.delayed.contains(needed);
+            if is_delayed || !looks_beside || Folder::of(&paths[index]) != Folder::of(&paths[*target]) {
+                let may_wait = !is_delayed && graph.is_own_code(&graph.nodes[*target]);
+                if may_wait { &mut later } else { &mut at_once }.push(*target);
+            }
+        }
+    }
+    let (at_once, later) = (graph.in_load_order(at_once), graph.in_load_order(later));
+    let later = later.into_iter().filter(|index| !at_once.contains(index)).collect();
+    [at_once, later].map(|order: Vec<usize>| order.into_iter().filter(|it| in_python.contains(it)).collect())
+}
+
+/// Windows does not say which DLL it missed, but nothing that imports an absent one can have loaded.
+pub fn wants_driver(driver_dlls: &[String], failure: &str) -> bool {
+    let system = std::env::var_os("SystemRoot").map(|root| Path::new(&root).join("System32"));
+    let is_absent = |dll: &String| system.as_ref().is_none_or(|system| !system.join(dll).exists());
+    let signs = ["module could not be found", "Module not found", "Could not find module", "[WinError 126]"];
+    driver_dlls.iter().any(is_absent) && signs.iter().any(|sign| failure.contains(sign))
+}

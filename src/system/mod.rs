@@ -1,0 +1,9 @@
+//! The machine that whlfactory runs on: processes, files, variables, the job budget and cancellation.
+
+pub(crate) mod files;
+pub mod jobs;
+pub(crate) mod limits;
+pub mod process;
+pub mod stamp;
+pub(crate) mod store;
+pub mod variables;

@@ -1,0 +1,108 @@
+//! Environment variables as a value. This is the one form in which they travel through a run.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+/// The variable that names the user's home folder.
+pub const HOME: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
+
+/// A whole environment. Windows' names have no case, so there each is listed in capitals too.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Variables(BTreeMap<String, String>);
+
+impl Variables {
+    pub fn current() -> Self {
+        std::env::vars_os().collect()
+    }
+
+    pub fn with(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.extend([(name, value)]);
+        self
+    }
+
+    pub fn get(&self, name: &str) -> Option<&String> {
+        lookup(&self.0, name)
+    }
+
+    /// An empty variable counts as unset.
+    pub fn text(&self, name: &str) -> Option<String> {
+        self.get(name).filter(|value| !value.is_empty()).cloned()
+    }
+
+    pub fn path(&self, name: &str) -> Option<PathBuf> {
+        self.text(name).map(PathBuf::from)
+    }
+
+    /// The folders of a list such as `PATH`.
+    pub fn folders(&self, name: &str) -> Vec<PathBuf> {
+        let list = self.path(name);
+        list.iter()
+            .flat_map(std::env::split_paths)
+            .filter_map(|path| std::path::absolute(path).ok())
+            .collect()
+    }
+
+    pub fn in_home(&self, relative: &str) -> Option<PathBuf> {
+        Some(self.path(HOME)?.join(relative))
+    }
+
+    /// The folder that a variable names, or else its default in the home folder.
+    pub fn folder_or(&self, name: &str, in_home: &str) -> Option<PathBuf> {
+        self.path(name).or_else(|| self.in_home(in_home))
+    }
+
+    /// Every program of that name on `PATH`, in order.
+    pub fn programs(&self, name: &str) -> Vec<PathBuf> {
+        self.folders("PATH").iter().filter_map(|folder| which::which(folder.join(name)).ok()).collect()
+    }
+
+    /// What to set for a child process. It inherits the rest, so a value that is not UTF-8 reaches it unharmed.
+    pub fn changed(&self) -> Vec<(OsString, OsString)> {
+        let is_inherited =
+            |name, value: &str| std::env::var_os(name).is_some_and(|it| it.to_string_lossy() == value);
+        let changed = self.0.iter().filter(|(name, value)| !is_inherited(*name, value));
+        changed.map(|(name, value)| (name.into(), value.into())).collect()
+    }
+}
+
+impl std::ops::Deref for Variables {
+    type Target = BTreeMap<String, String>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<Name: Into<OsString>, Value: Into<OsString>> Extend<(Name, Value)> for Variables {
+    fn extend<I: IntoIterator<Item = (Name, Value)>>(&mut self, pairs: I) {
+        for (name, value) in pairs {
+            let [name, value] = [name.into(), value.into()].map(|it| it.to_string_lossy().into_owned());
+            if cfg!(windows) {
+                self.0.retain(|known, _| !known.eq_ignore_ascii_case(&name));
+                self.0.insert(name.to_ascii_uppercase(), value.clone());
+            }
+            self.0.insert(name, value);
+        }
+    }
+}
+
+impl<Name: Into<OsString>, Value: Into<OsString>> FromIterator<(Name, Value)> for Variables {
+    fn from_iter<I: IntoIterator<Item = (Name, Value)>>(pairs: I) -> Self {
+        let mut variables = Self::default();
+        variables.extend(pairs);
+        variables
+    }
+}
+
+/// A variable by a name that a user has written.
+pub fn lookup<'a>(variables: &'a BTreeMap<String, String>, name: &str) -> Option<&'a String> {
+    variables.get(name).or_else(|| variables.get(&name.to_ascii_uppercase()).filter(|_| cfg!(windows)))
+}
+
+/// Whether a program is a version manager's stand-in: slow, and working only for the selected version.
+pub fn is_shim(program: &Path) -> bool {
+    program.parent().is_some_and(|folder| folder.ends_with("shims"))
+}

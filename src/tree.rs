@@ -1,0 +1,148 @@
+//! One flavour's build tree: where things are in it, and that it is ours alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::system::files::{self, TREE_MARKER, children};
+use crate::system::stamp::Stamp;
+
+const OUTSIDE: &str = "linked-outside.json";
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Tree {
+    pub root: PathBuf,
+}
+
+/// Keeps other runs out of a tree while it lives.
+#[derive(Debug)]
+pub struct Claim {
+    root: PathBuf,
+    _lock: std::fs::File,
+}
+
+impl Tree {
+    pub fn is_tree(folder: &Path) -> bool {
+        folder.join(TREE_MARKER).exists()
+    }
+
+    /// CMake's binary folder: `${build}`.
+    pub fn build(&self) -> PathBuf {
+        self.root.join("cmake")
+    }
+
+    /// The current interpreter's headers and build requirements.
+    pub fn slot(&self) -> PathBuf {
+        self.root.join("slot")
+    }
+
+    /// Where CMake installs. It is the same for every cell, since command lines may name it.
+    pub fn install(&self) -> PathBuf {
+        self.root.join("install")
+    }
+
+    pub fn environment(&self, python: &str) -> PathBuf {
+        self.root.join("environments").join(python)
+    }
+
+    /// A cell's own files, which no other cell's build touches.
+    pub fn scratch(&self, python: &str) -> PathBuf {
+        self.root.join("cells").join(python)
+    }
+
+    pub fn log(&self, name: &str) -> PathBuf {
+        self.root.join("logs").join(format!("{name}.log"))
+    }
+
+    /// Where the tree keeps its records.
+    pub fn states(&self) -> PathBuf {
+        self.root.join("state")
+    }
+
+    pub fn state(&self, name: &str) -> PathBuf {
+        self.states().join(format!("{name}.json"))
+    }
+
+    /// Lists what its builds have linked outside it. That outlives a clean, and so does the list.
+    fn linked_outside(&self) -> PathBuf {
+        self.root.join(OUTSIDE)
+    }
+
+    /// Notes what this cell has linked outside the tree, and returns what only other cells, of any flavour, have.
+    pub fn made_by_other_cells(&self, linked: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let listed =
+            |tree: &Tree| files::load::<BTreeMap<PathBuf, Stamp>>(&tree.linked_outside()).unwrap_or_default();
+        let outside = linked.iter().filter(|path| !path.starts_with(&self.root));
+        let mut own = listed(self);
+        own.extend(outside.filter_map(|path| Some((path.clone(), Stamp::of(path)?))));
+        files::save(&self.linked_outside(), &own)?;
+        let trees = children(self.root.parent().unwrap_or(&self.root)).into_iter().map(|root| Tree { root });
+        let all = trees.flat_map(|tree| listed(&tree));
+        Ok(all
+            .filter(|(path, stamp)| !linked.contains(path) && Stamp::of(path) == Some(*stamp))
+            .map(|(path, _)| path)
+            .collect())
+    }
+
+    /// Removes all that builds have written, but for these files and folders.
+    pub fn clear_except(&self, kept: &BTreeSet<PathBuf>) -> Result<()> {
+        let ours = [TREE_MARKER, ".gitignore", OUTSIDE, "state", "logs", "slot", "toolkit", "cells"];
+        remove_all_but(
+            &self.root,
+            &kept.iter().cloned().chain(ours.map(|name| self.root.join(name))).collect(),
+        )
+    }
+
+    /// Refuses a folder that holds someone else's files.
+    pub fn check_ours(&self) -> Result<()> {
+        let occupied = self.root.is_file()
+            || std::fs::read_dir(&self.root).is_ok_and(|mut entries| entries.next().is_some());
+        if occupied && !Self::is_tree(&self.root) {
+            return Err(Error::input(format!(
+                "{} is not a build tree of whlfactory's, and is not empty",
+                self.root.display()
+            ))
+            .hint("move it away, or choose another place with --build-dir"));
+        }
+        Ok(())
+    }
+
+    /// Waits for any other run to leave the tree.
+    pub fn claim(&self, observer: &dyn Observer) -> Result<Claim> {
+        self.check_ours()?;
+        fs_err::create_dir_all(&self.root)?;
+        let lock = files::lock(&self.root.join(TREE_MARKER), || {
+            observer.note(&format!("waiting for another run to finish with {}", self.root.display()));
+        })?;
+        files::write_if_changed(&self.root.join(".gitignore"), "*\n")?;
+        Ok(Claim { root: self.root.clone(), _lock: lock })
+    }
+}
+
+impl Claim {
+    pub fn clean(&self) -> Result<()> {
+        // The state goes first: a tree without it is never resumed.
+        files::empty_folder(&self.root.join("state"))?;
+        let kept = [TREE_MARKER, ".gitignore", OUTSIDE, "state"];
+        remove_all_but(&self.root, &kept.map(|name| self.root.join(name)).into())
+    }
+}
+
+/// A link is removed, and never followed.
+fn remove_all_but(folder: &Path, kept: &BTreeSet<PathBuf>) -> Result<()> {
+    for entry in fs_err::read_dir(folder)? {
+        let entry = entry?;
+        let path = entry.path();
+        let first_kept = kept.range(path.clone()..).next().filter(|kept| kept.starts_with(&path));
+        match (entry.file_type()?.is_dir(), first_kept) {
+            (_, Some(kept)) if *kept == path => {}
+            (true, Some(_)) => remove_all_but(&path, kept)?,
+            (true, None) => files::remove_folder(&path)?,
+            (false, _) => files::remove_file(&path)?,
+        }
+    }
+    Ok(())
+}
