@@ -12,12 +12,14 @@ pub const DATA_FOLDERS: [&str; 5] = ["data", "headers", "platlib", "purelib", "s
 /// Stands for `NAME-VERSION.dist-info` at the start of a path.
 pub const DIST_INFO: &str = "${dist-info}";
 
+/// Where a file's bytes come from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Source {
     File(PathBuf),
     Bytes(Vec<u8>),
 }
 
+/// One file of a wheel.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub source: Source,
@@ -51,7 +53,7 @@ impl Entry {
     }
 }
 
-/// Every path in it is relative, stays inside the wheel, and can be unpacked beside the others on any system.
+/// The files of a wheel, by path. Every path is relative, stays inside the wheel, and can be unpacked beside the others.
 #[derive(Clone, Debug, Default)]
 pub struct Contents {
     entries: BTreeMap<String, Entry>,
@@ -66,7 +68,7 @@ impl Contents {
         if self.entries.get(path).is_some_and(|known| known.source == entry.source) {
             return Ok(());
         }
-        if let Some(taken) = self.rival(path) {
+        if let Some(taken) = self.conflicting_path(path) {
             let problem = match taken {
                 _ if taken == path => format!("two sources for {path} in the wheel"),
                 _ if taken.len() == path.len() => format!("{taken} and {path} differ only in case"),
@@ -108,7 +110,7 @@ impl Contents {
     }
 
     /// A path that could not be unpacked beside `path`.
-    fn rival(&self, path: &str) -> Option<&str> {
+    fn conflicting_path(&self, path: &str) -> Option<&str> {
         let folded = path.to_lowercase();
         let same_or_parent = std::iter::once(folded.as_str())
             .chain(folded.match_indices('/').map(|(end, _)| &folded[..end]))

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+/// A result that fails with whlfactory's error, unless another is named.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// The cure for a full disk.
@@ -19,6 +20,7 @@ pub enum Kind {
     Interrupted,
 }
 
+/// A failure or a warning: its message, lines of evidence, and a hint at the cure.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     pub kind: Kind,

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 
 use crate::error::{Error, Result};
+use crate::system::cancel::check_interrupt;
 
+/// One step of a cell's work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Step {
@@ -33,6 +35,7 @@ impl Step {
     }
 }
 
+/// One thing that has happened in a run.
 #[derive(Debug)]
 pub enum Event<'a> {
     /// Something the user should know of, such as a download.
@@ -61,6 +64,7 @@ pub enum Event<'a> {
     Wheel(&'a Path),
 }
 
+/// Receives the events of a run, from any thread.
 pub trait Observer: Sync {
     fn event(&self, event: Event<'_>);
 
@@ -80,16 +84,16 @@ pub fn step<T>(
     step: Step,
     work: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    crate::system::process::check_interrupt()?;
+    check_interrupt()?;
     observer.event(Event::Started { cell, step });
     let start = Instant::now();
     // After an interrupt no program starts, which the work may have taken for a missing tool.
-    let outcome = work().map_err(|error| crate::system::process::check_interrupt().err().unwrap_or(error));
+    let outcome = work().map_err(|error| check_interrupt().err().unwrap_or(error));
     observer.event(Event::Finished { cell, step, took: start.elapsed(), ok: outcome.is_ok() });
     outcome
 }
 
-/// Hears nothing.
+/// Ignores every event.
 impl Observer for () {
     fn event(&self, _: Event<'_>) {}
 }

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 const UNIVERSAL: &str = "universal2";
 const OTHER_LINUX: [&str; 6] = ["i686", "armv7l", "ppc64le", "s390x", "riscv64", "loongarch64"];
 
+/// An operating system that wheels are built for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Os {
@@ -17,6 +18,7 @@ pub enum Os {
     Macos,
 }
 
+/// An operating system and a processor architecture.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Platform {
     pub os: Os,
@@ -85,7 +87,7 @@ impl Platform {
         })
     }
 
-    /// Whether it needs compilers and Pythons of its own on this machine. A Mac's serve all its architectures.
+    /// Whether it needs compilers and Pythons of its own on this machine. Those of a Mac serve both architectures.
     pub fn is_foreign(&self) -> bool {
         self.os != Os::Macos && *self != Self::host()
     }
@@ -108,6 +110,7 @@ impl Platform {
         }
     }
 
+    /// The platforms that a machine of this platform can build for, itself first.
     fn reachable(&self) -> Vec<Self> {
         let (systems, archs): (&[Os], &[&str]) = match self.os {
             Os::Linux => (&[Os::Linux, Os::Windows], &["x86_64", "aarch64"]),

@@ -22,7 +22,7 @@ pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
     fill_whole(path, |file| Ok(file.write_all(bytes.as_ref())?))
 }
 
-/// The same for a copy, which gets a new file's mode.
+/// Copies to a temporary name, then renames. The copy has the default mode, not the source's.
 pub fn copy_whole(from: &Path, to: &Path) -> Result<()> {
     let from = fs_err::File::open(from)?.into_parts().0;
     fill_whole(to, |file| {
@@ -94,6 +94,13 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&std::fs::read(path).ok()?).ok()
 }
 
+/// The first KiB of a file, as text: enough to tell what a script runs. Empty if it cannot be read.
+pub fn start_of(path: &Path) -> String {
+    let mut start = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(1024).read_to_end(&mut start));
+    String::from_utf8_lossy(&start).into_owned()
+}
+
 /// What is in a folder, in order of name. One that cannot be read holds nothing.
 pub fn children(folder: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
@@ -104,16 +111,16 @@ pub fn children(folder: &Path) -> Vec<PathBuf> {
 
 /// Removes a folder of ours, if it is there.
 pub fn remove_folder(folder: &Path) -> Result<()> {
-    patiently(|| unless_absent(fs_err::remove_dir_all(folder)))
+    retry_while_in_use(|| unless_absent(fs_err::remove_dir_all(folder)))
 }
 
 /// Removes a file of ours, if it is there.
 pub fn remove_file(path: &Path) -> Result<()> {
-    patiently(|| unless_absent(fs_err::remove_file(path)))
+    retry_while_in_use(|| unless_absent(fs_err::remove_file(path)))
 }
 
 pub fn rename(from: &Path, to: &Path) -> Result<()> {
-    patiently(|| fs_err::rename(from, to))
+    retry_while_in_use(|| fs_err::rename(from, to))
 }
 
 fn unless_absent(outcome: io::Result<()>) -> io::Result<()> {
@@ -121,7 +128,7 @@ fn unless_absent(outcome: io::Result<()>) -> io::Result<()> {
 }
 
 /// Windows will not move or remove a file that is in use, and virus scanners use each new one for a moment.
-fn patiently(attempt: impl Fn() -> io::Result<()>) -> Result<()> {
+fn retry_while_in_use(attempt: impl Fn() -> io::Result<()>) -> Result<()> {
     const SHARING_VIOLATION: i32 = 32;
     let in_use = io::Error::from_raw_os_error(SHARING_VIOLATION).kind();
     let signs = [in_use, ErrorKind::PermissionDenied, ErrorKind::DirectoryNotEmpty];
@@ -158,7 +165,7 @@ pub fn set_modified(path: &Path, time: SystemTime) -> io::Result<()> {
     File::options().read(true).write(cfg!(windows)).open(path)?.set_modified(time)
 }
 
-/// Windows keeps no such mark.
+/// Always false on Windows, which has no executable bit.
 pub fn is_executable(_metadata: &std::fs::Metadata) -> bool {
     #[cfg(unix)]
     return std::os::unix::fs::MetadataExt::mode(_metadata) & 0o100 != 0;

@@ -58,7 +58,7 @@ pub const DIST_INFO: Limit = Limit::new(64 * MIB, BYTES, "name fewer files in `l
 pub const WHEEL_TEXT: Limit = Limit::new(8 * MIB, BYTES, SHORTEN);
 /// No file system takes a longer name.
 pub const TAG: Limit = Limit::new(255, BYTES, SHORTEN);
-/// In an archive, or on a glob's way.
+/// The members of an archive, or the files that a glob walks through.
 pub const FILES: Limit = Limit::new(250_000, "files", LEAVE_OUT);
 pub const MEMBER_NAME: Limit = Limit::new(KIB, BYTES, SHORTEN);
 pub const ZIP_DIRECTORY: Limit = Limit::new(64 * MIB, BYTES, LEAVE_OUT);

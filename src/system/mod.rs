@@ -1,5 +1,6 @@
 //! The machine that whlfactory runs on: processes, files, variables, the job budget and cancellation.
 
+pub(crate) mod cancel;
 pub(crate) mod files;
 pub mod jobs;
 pub(crate) mod limits;

@@ -7,7 +7,8 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-/// Differs after any write. The change time is in it because `cp -p` and `tar` put the modification time back.
+/// A file's size, inode and times, which differ after any write. The change time is among them because `cp -p` and
+/// `tar` put the modification time back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stamp {
     pub size: u64,

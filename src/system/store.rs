@@ -42,7 +42,7 @@ pub fn obtain<T>(
     hold(folder).map(|()| found)
 }
 
-/// The same for a folder that is often out of date. Where another run still uses the old one, it takes a folder
+/// Like `obtain`, for a folder that is often out of date. Where another run still uses the old one, it takes a folder
 /// beside it. To wait could mean to wait for hours, or for a run that waits for us.
 pub fn obtain_any<T>(
     first: &Path,
@@ -75,6 +75,7 @@ fn in_use() -> MutexGuard<'static, BTreeMap<PathBuf, File>> {
     IN_USE.lock().expect("the map is whole")
 }
 
+/// The file that each run locks while it uses `folder`.
 fn users(folder: &Path) -> Result<File> {
     let mut options = fs_err::OpenOptions::new();
     options.create(true).truncate(false).read(true).write(true);

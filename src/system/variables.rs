@@ -9,13 +9,18 @@ use serde::Serialize;
 /// The variable that names the user's home folder.
 pub const HOME: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
 
-/// A whole environment. Windows' names have no case, so there each is listed in capitals too.
+/// A whole environment. On Windows names ignore case, so each is also listed in capitals.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Variables(BTreeMap<String, String>);
 
 impl Variables {
     pub fn current() -> Self {
         std::env::vars_os().collect()
+    }
+
+    /// For the public functions that take a plain map.
+    pub(crate) fn from_map(map: &BTreeMap<String, String>) -> Self {
+        Self(map.clone())
     }
 
     pub fn with(mut self, name: &str, value: impl Into<OsString>) -> Self {
@@ -30,6 +35,11 @@ impl Variables {
     /// An empty variable counts as unset.
     pub fn text(&self, name: &str) -> Option<String> {
         self.get(name).filter(|value| !value.is_empty()).cloned()
+    }
+
+    /// The value, unless it is empty or only spaces.
+    pub(crate) fn non_blank(&self, name: &str) -> Option<&str> {
+        self.get(name).map(String::as_str).filter(|value| !value.trim().is_empty())
     }
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {
@@ -97,12 +107,12 @@ impl<Name: Into<OsString>, Value: Into<OsString>> FromIterator<(Name, Value)> fo
     }
 }
 
-/// A variable by a name that a user has written.
+/// Looks a variable up. On Windows, the case of `name` does not matter.
 pub fn lookup<'a>(variables: &'a BTreeMap<String, String>, name: &str) -> Option<&'a String> {
     variables.get(name).or_else(|| variables.get(&name.to_ascii_uppercase()).filter(|_| cfg!(windows)))
 }
 
-/// Whether a program is a version manager's stand-in: slow, and working only for the selected version.
+/// Whether a program is a version manager's shim: slow, and working only for the selected version.
 pub fn is_shim(program: &Path) -> bool {
     program.parent().is_some_and(|folder| folder.ends_with("shims"))
 }

@@ -9,6 +9,7 @@ use rustix::process::Pid;
 #[cfg(target_os = "linux")]
 use super::keeper;
 
+/// The process that was spawned, through which its descendants are stopped.
 pub struct Group(Pid);
 
 impl Group {

@@ -21,6 +21,7 @@ unsafe extern "system" {
     fn NtResumeProcess(process: RawHandle) -> i32;
 }
 
+/// The job object that holds a program and its descendants.
 pub struct Group {
     job: OwnedHandle,
     _console: Arc<Utf8Console>,
@@ -35,7 +36,7 @@ impl Group {
         // If we are killed, ninja must not go on writing to a tree that the next run has locked.
         group.limit(JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)?;
         // It starts nothing before it is in the job, and leaves Ctrl-C to us.
-        let mut child = (found(command).creation_flags(CREATE_SUSPENDED | CREATE_NEW_PROCESS_GROUP))
+        let mut child = (with_full_path(command).creation_flags(CREATE_SUSPENDED | CREATE_NEW_PROCESS_GROUP))
             .stdin(Stdio::null())
             .stdout(stdout)
             .stderr(stderr)
@@ -76,7 +77,7 @@ impl Drop for Group {
 }
 
 /// The command with its program as a shell would find it: by PATHEXT, on the PATH that it is to get.
-fn found(command: Command) -> Command {
+fn with_full_path(command: Command) -> Command {
     let own = command.get_envs().find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
     let path = own.map_or_else(|| std::env::var_os("PATH"), |(_, path)| path.map(Into::into));
     let folder = command.get_current_dir().map(Into::into).or_else(|| std::env::current_dir().ok());
@@ -97,7 +98,7 @@ fn found(command: Command) -> Command {
     found
 }
 
-/// Holds the console's own code page, and keeps it at UTF-8 meanwhile. cl lists a file's headers in the console's
+/// Keeps the console at UTF-8, and restores its former code page on drop. cl lists a file's headers in the console's
 /// code page, and Ninja reads that list as UTF-8.
 struct Utf8Console(u32);
 

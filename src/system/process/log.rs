@@ -1,0 +1,35 @@
+//! The log of the programs that a step runs.
+
+use std::io::Write;
+use std::path::Path;
+
+use crate::error::Result;
+use crate::event::{Event, Observer};
+
+/// Where programs' output goes: to a file, if there is one, and to the observer.
+pub struct Log<'a> {
+    file: Option<fs_err::File>,
+    pub observer: &'a dyn Observer,
+}
+
+impl<'a> Log<'a> {
+    pub fn create(path: &Path, observer: &'a dyn Observer) -> Result<Self> {
+        Ok(Self { file: Some(fs_err::File::create(path)?), observer })
+    }
+
+    pub fn without_file(observer: &'a dyn Observer) -> Self {
+        Self { file: None, observer }
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.file.as_ref().map(fs_err::File::path)
+    }
+
+    pub fn line(&self, line: &str) {
+        if let Some(mut file) = self.file.as_ref() {
+            // A full disk is reported by the step that needs the space.
+            let _ = file.write_all(format!("{line}\n").as_bytes());
+        }
+        self.observer.event(Event::Output(line));
+    }
+}
