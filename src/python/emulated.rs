@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use super::cross_environment::install_into;
 use super::{Environment, Installed, Interpreter, environment};
 use crate::error::{Error, Result, first_few};
 use crate::platform::{Os, Platform};
@@ -13,11 +14,13 @@ use crate::uv::Uv;
 
 const SUPPORT: &str = "_whlfactory_emulated";
 
+/// Wine or qemu, with the variables that it needs.
 pub struct Emulator {
     program: PathBuf,
     variables: Vec<(&'static str, OsString)>,
 }
 
+/// A virtual environment whose Python runs under an emulator.
 pub struct Emulated<'a> {
     emulator: &'a Emulator,
     interpreter: &'a Interpreter,
@@ -33,23 +36,18 @@ impl Emulator {
         log: &Log,
     ) -> Result<Result<Self, String>> {
         let host = Platform::host();
-        let on_path = |names: [String; 2]| {
-            names
-                .iter()
-                .find_map(|name| which::which(name).ok())
-                .ok_or(format!("{} is not on PATH", names[0]))
+        let on_path = |names: [&str; 2]| {
+            let found = names.iter().find_map(|name| which::which(name).ok());
+            found.ok_or(format!("{} is not on PATH", names[0]))
         };
+        let qemu = format!("qemu-{}", platform.arch);
         Ok(match (host.os, platform.os) {
-            (Os::Linux, Os::Windows) if host.arch == platform.arch => {
-                match on_path(["wine".into(), "wine64".into()]) {
-                    Ok(wine) => Ok(Self::wine(wine, cache_dir, log)?),
-                    Err(lack) => Err(lack),
-                }
-            }
-            (Os::Linux, Os::Linux) => {
-                on_path(["", "-static"].map(|kind| format!("qemu-{}{kind}", platform.arch)))
-                    .and_then(|qemu| Self::qemu(qemu, platform, compiler_folders))
-            }
+            (Os::Linux, Os::Windows) if host.arch == platform.arch => match on_path(["wine", "wine64"]) {
+                Ok(wine) => Ok(Self::wine(wine, cache_dir, log)?),
+                Err(lack) => Err(lack),
+            },
+            (Os::Linux, Os::Linux) => on_path([&qemu, &format!("{qemu}-static")])
+                .and_then(|qemu| Self::qemu(qemu, platform, compiler_folders)),
             _ => Err(format!("this machine cannot run programs for {}", platform.name())),
         })
     }
@@ -61,7 +59,7 @@ impl Emulator {
             ("WINEDEBUG", "-all,err+module"),
             // These would ask to download .NET and a browser, and add to the desktop's menus.
             ("WINEDLLOVERRIDES", "mscoree=;mshtml=;winemenubuilder.exe="),
-            // Wine reads file names in the locale's encoding, and Python writes pipes in Windows'.
+            // Wine reads file names in the locale's encoding, and Python would write to pipes in the Windows code page.
             ("LC_ALL", "C.UTF-8"),
             ("PYTHONIOENCODING", "utf-8"),
         ];
@@ -75,9 +73,8 @@ impl Emulator {
                 wine.process().args(["winecfg", "-v", "win10"]).env_remove("DISPLAY").run(log)
             };
             store::obtain(&prefix, || Ok(()), fill).map_err(|error| {
-                error
-                    .context("cannot set up Wine")
-                    .hint("check that it runs 64-bit programs, or pass --no-test")
+                let cure = "check that it runs 64-bit programs, or pass --no-test";
+                error.context("cannot set up Wine").hint(cure)
             })?;
         }
         Ok(wine)
@@ -120,29 +117,19 @@ impl<'a> Emulated<'a> {
         fs_err::write(&support, include_str!("emulated.py"))?;
         let venv = environment.run(&interpreter.executable).args(["-I", "-B"]).arg(&support).arg(root);
         venv.run(log).map_err(|error| {
-            (error.context(format!(
-                "{} cannot run {}",
-                emulator.program.display(),
-                interpreter.executable.display()
-            )))
-            .hint("pass --no-test, and test the wheel on its own platform")
+            let (emulator, python) = (emulator.program.display(), interpreter.executable.display());
+            (error.context(format!("{emulator} cannot run {python}")))
+                .hint("pass --no-test, and test the wheel on its own platform")
         })?;
         fs_err::rename(&support, site.join(format!("{SUPPORT}.py")))?;
         fs_err::write(site.join("whlfactory-emulated.pth"), format!("import {SUPPORT}\n"))?;
 
-        // uv's cache would keep every wheel ever tested, so the wheel goes past it, and then its dependencies.
+        // uv's cache would keep every wheel ever tested, so the wheel is installed first, without the cache.
         let wheel = environment::direct_reference(wheel, "")?;
-        let alone = interpreter.install_into(uv, &site).args([
-            "--no-deps",
-            "--no-cache",
-            "--link-mode=hardlink",
-            &wheel,
-        ]);
+        let install = || install_into(interpreter, uv, &site);
+        let alone = install().args(["--no-deps", "--no-cache", "--link-mode=hardlink", &wheel]);
         let all = [&[wheel], requirements].concat();
-        let installs = [alone.env("TMPDIR", root), interpreter.install_into(uv, &site).arg("--").args(&all)];
-        installs
-            .into_iter()
-            .try_for_each(|install| install.run(log))
+        (alone.env("TMPDIR", root).run(log).and_then(|()| install().arg("--").args(&all).run(log)))
             .map_err(|error| error.context(format!("cannot install {}", first_few(&all))))?;
         Ok(environment)
     }
@@ -165,21 +152,15 @@ impl<'a> Emulated<'a> {
     }
 
     fn python(&self) -> Process {
-        self.run(&self.root.join(if self.interpreter.os == Os::Windows {
-            "Scripts/python.exe"
-        } else {
-            "bin/python"
-        }))
+        let python = if self.interpreter.os == Os::Windows { "Scripts/python.exe" } else { "bin/python" };
+        self.run(&self.root.join(python))
     }
 
     fn run(&self, program: &Path) -> Process {
         // conda's Python keeps the libraries of its own modules there.
         let own_libraries = format!("Z:{}", self.interpreter.prefix.join("Library/bin").display());
-        self.emulator
-            .process()
-            .env("WINEPATH", own_libraries)
-            .env("PYTHONDONTWRITEBYTECODE", "1")
-            .arg(program)
+        let process = self.emulator.process().env("WINEPATH", own_libraries);
+        process.env("PYTHONDONTWRITEBYTECODE", "1").arg(program)
     }
 
     fn site(&self) -> PathBuf {

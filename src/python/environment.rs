@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use super::Interpreter;
+use super::{Installed, Interpreter};
 use crate::error::{Result, first_few};
 use crate::system::files::{children, name_of, remove_folder, write_if_changed};
+use crate::system::limits::TEXT_FILE;
 use crate::system::process::{Log, Process};
 use crate::uv::Uv;
 
 const BIN: &str = if cfg!(windows) { "Scripts" } else { "bin" };
 
+/// A virtual environment that uv has made.
 #[derive(Clone, Debug)]
 pub struct Environment {
     pub python: PathBuf,
@@ -30,7 +32,7 @@ impl Environment {
         folder.join(BIN).join("python").with_extension(std::env::consts::EXE_EXTENSION)
     }
 
-    /// Replaces `folder`.
+    /// Makes a new environment in place of `folder`.
     pub fn create(
         uv: &Uv,
         interpreter: &Interpreter,
@@ -90,22 +92,21 @@ impl Environment {
         let mut infos = children(&self.site);
         infos.retain(|folder| name_of(folder).ends_with(".dist-info"));
         let names_none = |info: &PathBuf| {
-            std::fs::read_to_string(info.join("METADATA"))
+            TEXT_FILE
+                .read_text(&info.join("METADATA"))
                 .is_ok_and(|text| !text.to_ascii_lowercase().contains("requires-dist"))
         };
         !infos.is_empty() && infos.iter().all(names_none)
     }
 
-    /// Without its dependencies, and past uv's cache, which would keep every wheel ever tested.
+    /// Installs a wheel without its dependencies. It bypasses uv's cache, which would keep every wheel ever tested.
     pub fn install_wheel_alone(&self, uv: &Uv, wheel: &Path, log: &Log) -> Result<()> {
         let install =
             uv.install(&self.python).args(["--no-deps", "--reinstall", "--no-cache", "--link-mode=hardlink"]);
         // uv unpacks in the temporary folder: on the same disk, the files are written only once.
-        (install
-            .env(if cfg!(windows) { "TMP" } else { "TMPDIR" }, &self.root)
-            .arg(direct_reference(wheel, "")?)
-            .run(log))
-        .map_err(|error| error.context(format!("cannot install {}", wheel.display())))
+        let install = install.env(if cfg!(windows) { "TMP" } else { "TMPDIR" }, &self.root);
+        (install.arg(direct_reference(wheel, "")?).run(log))
+            .map_err(|error| error.context(format!("cannot install {}", wheel.display())))
     }
 
     /// Runs `program` as if the environment were activated.
@@ -115,7 +116,7 @@ impl Environment {
 
     pub fn variables(&self) -> Vec<(OsString, OsString)> {
         let mut variables = vec![
-            ("PATH".into(), self.first_on(std::env::var_os("PATH").as_deref())),
+            ("PATH".into(), self.prepend_bin(std::env::var_os("PATH").as_deref())),
             ("VIRTUAL_ENV".into(), self.root.clone().into()),
             ("PYTHONDONTWRITEBYTECODE".into(), "1".into()),
         ];
@@ -126,13 +127,15 @@ impl Environment {
     }
 
     /// A value for PATH: `bin`, then `path`.
-    pub(super) fn first_on(&self, path: Option<&OsStr>) -> OsString {
+    pub(super) fn prepend_bin(&self, path: Option<&OsStr>) -> OsString {
         let folders: Vec<&OsStr> = [self.bin.as_os_str()].into_iter().chain(path).collect();
         folders.join(OsStr::new(if cfg!(windows) { ";" } else { ":" }))
     }
+}
 
-    /// Runs a script of ours, isolated. It goes in a file so that logs and tracebacks can name it.
-    pub(super) fn script(&self, name: &str, text: &str) -> Result<Process> {
+impl Installed for Environment {
+    /// The script goes in a file so that logs and tracebacks can name it.
+    fn script(&self, name: &str, text: &str) -> Result<Process> {
         let path = self.root.join(name);
         write_if_changed(&path, text)?;
         Ok(self.process(&self.python).args(["-I", "-B", "-X", "faulthandler"]).arg(path))

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Implementation;
-use super::request::Release;
+use super::release::Release;
 use crate::error::Result;
 use crate::platform::{Os, Platform};
 use crate::system::files::remove_folder;
@@ -40,7 +40,7 @@ pub fn install(
     log.observer
         .note(&format!("fetching Python {release}{target} with {installer} into {}", folder.display()));
     process.arg(folder).run(log)?;
-    // On Linux, micromamba puts pip in a `lib` beside Windows' `Lib`, and Wine could take either for the other.
+    // On Linux, micromamba puts pip in a `lib` beside the target's `Lib`, and Wine could take either for the other.
     if foreign.is_some_and(|platform| platform.os != Platform::host().os) {
         remove_folder(&folder.join("lib"))?;
     }

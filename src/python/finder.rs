@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
 use super::places::{self, Candidate};
-use super::request::Release;
+use super::probe::probe;
+use super::release::Release;
 use super::{Interpreter, Request, fetch};
 use crate::error::{Error, Result};
 use crate::system::process::{Log, check_interrupt};
@@ -13,6 +14,7 @@ use crate::system::store;
 use crate::system::variables::Variables;
 use crate::uv::Uv;
 
+/// Finds interpreters on this machine, or fetches them into the cache. It probes each at most once.
 pub struct Finder {
     pub(super) search: Vec<PathBuf>,
     pub(super) store: PathBuf,
@@ -36,7 +38,7 @@ impl Finder {
         Self { variables, ..self }
     }
 
-    /// The first that can be built for, or else the first of all, whose `check_buildable` says what it lacks.
+    /// The first match that can be built for, or else the first match, whose `check_buildable` says what it lacks.
     pub fn find(&self, request: &Request) -> Result<Option<Interpreter>> {
         match request {
             Request::Release(release) => {
@@ -78,7 +80,7 @@ impl Finder {
         };
         let folder = self.store.join(release.to_string());
         let read = || {
-            let found = choose(&places::candidates(&places::within(&folder)), release, Interpreter::probe);
+            let found = choose(&places::candidates(&places::within(&folder)), release, probe);
             let found =
                 found.ok_or_else(|| Error::step("what was installed does not run, or is another version"))?;
             found.check_buildable().map(|()| found)
@@ -104,7 +106,7 @@ impl Finder {
 
     fn probe(&self, executable: &Path) -> Result<Interpreter> {
         let mut probed = self.probed.lock().expect("a map is whole");
-        probed.entry(executable.to_owned()).or_insert_with(|| Interpreter::probe(executable)).clone()
+        probed.entry(executable.to_owned()).or_insert_with(|| probe(executable)).clone()
     }
 }
 

@@ -11,7 +11,7 @@ use super::{Implementation, Interpreter};
 use crate::platform::{Os, Platform};
 use crate::system::files::{children, name_of};
 
-/// What differs between the systems' layouts.
+/// The paths and names that Windows and Linux installations keep in different places.
 struct Layout {
     executable: PathBuf,
     include: PathBuf,
@@ -66,7 +66,7 @@ fn windows(prefix: &Path, platform: &Platform, flags: &str) -> Option<Layout> {
         library,
         stable_library: Some(prefix.join(format!("libs/python3{flags}.lib"))),
         ext_suffix: format!(".cp3{minor}{flags}-{}.pyd", platform.name()),
-        // Tags carry pymalloc's `m` until 3.8, although Windows' file names do not.
+        // Tags carry pymalloc's `m` until 3.8, although file names on Windows do not.
         abi_flags: if minor < 8 { "m" } else { flags }.to_owned(),
     })
 }

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::Environment;
+use super::{Environment, Installed};
 use crate::error::Result;
 
+/// The folders that installed packages want CMake to search.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CMakeHints {
     pub numpy_include: Option<PathBuf>,

@@ -4,23 +4,16 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::Environment;
 use crate::error::{Error, Kind, Result};
 use crate::system::process::{Log, Process};
 
-/// Sets the script's verdicts apart from what the wheel's code prints.
+/// Starts each line that the script reports, to tell it from what the wheel's code prints.
 const MARK: &str = "broken entry point ";
 
 /// An environment in which a wheel is installed.
 pub trait Installed {
     /// Runs a script of ours there, isolated.
     fn script(&self, name: &str, text: &str) -> Result<Process>;
-}
-
-impl Installed for Environment {
-    fn script(&self, name: &str, text: &str) -> Result<Process> {
-        Environment::script(self, name, text)
-    }
 }
 
 /// One entry of `entry_points.txt`.
@@ -35,7 +28,7 @@ pub struct EntryPoint {
     pub needs_extras: bool,
 }
 
-/// Each gets a process of its own, so that none leans on a library that another loaded.
+/// Each module gets a process of its own, so that none depends on a library that another loaded.
 pub fn import_modules(
     environment: &dyn Installed,
     modules: &[String],
@@ -43,11 +36,8 @@ pub fn import_modules(
     log: &Log,
 ) -> Result<()> {
     for module in modules {
-        let import = environment.script("imports.py", include_str!("imports.py"))?.arg(module);
-        import
-            .current_dir(folder)
-            .run(log)
-            .map_err(|error| error.context(format!("cannot import {module}")))?;
+        let import = environment.script("imports.py", include_str!("imports.py"))?.current_dir(folder);
+        import.arg(module).run(log).map_err(|error| error.context(format!("cannot import {module}")))?;
     }
     Ok(())
 }
@@ -66,15 +56,13 @@ pub fn load_entry_points(
     crate::system::files::save(&folder.path().join("entries.json"), &entries)?;
     let script = environment.script("entry_points.py", include_str!("entry_points.py"))?;
     let mut faults = Vec::new();
-    let outcome = script.args(["entries.json", MARK, &has_extras.to_string()]).current_dir(&folder).watch(
-        log,
-        |line| {
-            let verdict = line.strip_prefix(MARK).and_then(|rest| rest.split_once(' '));
-            faults.extend(verdict.and_then(|(index, cause)| {
-                Some(format!("{}: {cause}", entries.get(index.parse::<usize>().ok()?)?.line))
-            }));
-        },
-    );
+    let script = script.args(["entries.json", MARK, &has_extras.to_string()]).current_dir(&folder);
+    let outcome = script.watch(log, |line| {
+        let verdict = line.strip_prefix(MARK).and_then(|rest| rest.split_once(' '));
+        faults.extend(verdict.and_then(|(index, cause)| {
+            Some(format!("{}: {cause}", entries.get(index.parse::<usize>().ok()?)?.line))
+        }));
+    });
     match outcome {
         Err(error) if error.kind == Kind::Interrupted => return Err(error),
         Err(error) => faults.push(error.to_string()),

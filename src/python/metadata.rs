@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::{Environment, Interpreter};
+use super::{Environment, Installed, Interpreter};
 use crate::error::{Error, Result};
 use crate::system::files::remove_folder;
 use crate::system::process::Log;
@@ -39,7 +39,7 @@ pub fn prepare_metadata(
     fs_err::create_dir(&answers)?;
 
     let path = variables.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
-    let path = environment.first_on(path.or_else(|| std::env::var_os("PATH")).as_deref());
+    let path = environment.prepend_bin(path.or_else(|| std::env::var_os("PATH")).as_deref());
     let ask = |question: &str| -> Result<String> {
         let hook = environment.script("hooks.py", include_str!("hooks.py"))?.current_dir(source);
         let hook = hook.envs(variables.iter().cloned()).env("PATH", &path);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use fs_err::File;
 use walkdir::WalkDir;
 
 use crate::error::Result;
@@ -39,10 +40,7 @@ pub fn mirror(files: &Files, folder: &Path) -> Result<()> {
         if !is_same(source, &copy)? {
             fs_err::create_dir_all(copy.parent().unwrap_or(folder))?;
             // On Windows and macOS, `fs::copy` would keep the old time.
-            std::io::copy(
-                fs_err::File::open(source)?.file_mut(),
-                fs_err::File::create(&partial)?.file_mut(),
-            )?;
+            std::io::copy(File::open(source)?.file_mut(), File::create(&partial)?.file_mut())?;
             copy_mode(&fs_err::metadata(source)?, &partial)?;
             rename(&partial, &copy)?;
         }
@@ -76,7 +74,7 @@ fn is_same(source: &Path, copy: &Path) -> Result<bool> {
     Ok(true)
 }
 
-/// Windows has only the read-only mark, which would hinder the next switch.
+/// Windows has only a read-only flag, which would stop the next call from replacing the file.
 fn copy_mode(source: &std::fs::Metadata, copy: &Path) -> std::io::Result<()> {
     if cfg!(windows) { Ok(()) } else { fs_err::set_permissions(copy, source.permissions()) }
 }
@@ -84,7 +82,7 @@ fn copy_mode(source: &std::fs::Metadata, copy: &Path) -> std::io::Result<()> {
 /// For files of one size. A requirement's library may be a gigabyte, so they are read in pieces.
 fn has_same_bytes(a: &Path, b: &Path) -> std::io::Result<bool> {
     use std::io::{BufRead, BufReader, Read};
-    let (mut a, mut b) = (BufReader::with_capacity(1 << 16, fs_err::File::open(a)?), fs_err::File::open(b)?);
+    let (mut a, mut b) = (BufReader::with_capacity(1 << 16, File::open(a)?), File::open(b)?);
     let mut other = Vec::new();
     loop {
         let piece = a.fill_buf()?;

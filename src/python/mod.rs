@@ -1,6 +1,7 @@
 //! Finds, probes and fetches interpreters, and makes their environments.
 
-mod disguise;
+mod cross_environment;
+mod cross_finder;
 mod emulated;
 mod environment;
 mod fetch;
@@ -12,12 +13,12 @@ mod interpreter;
 mod metadata;
 pub mod mirror;
 mod places;
+mod probe;
 #[cfg(windows)]
 mod registry;
+mod release;
 mod request;
 mod slot;
-mod suffix;
-mod target;
 pub(crate) mod template;
 mod windows_header;
 
@@ -26,8 +27,8 @@ pub use environment::Environment;
 pub use finder::Finder;
 pub use hints::CMakeHints;
 pub use imports::{EntryPoint, Installed, import_modules, load_entry_points};
-pub use interpreter::{Implementation, Interpreter};
+pub use interpreter::{Interpreter, versioned_suffix};
 pub use metadata::{BuildSystem, prepare_metadata};
+pub use release::Implementation;
 pub use request::Request;
 pub use slot::{BuildEnvironment, Slot};
-pub use suffix::versioned_suffix;

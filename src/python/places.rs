@@ -3,15 +3,16 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::request::Release;
+use super::release::Release;
 use crate::system::files::{children, real};
 use crate::system::stamp::Stamp;
 use crate::system::store::whole_folders;
 use crate::system::variables::{Variables, is_shim};
 
+/// A file that is named like an interpreter, and has not been run yet.
 pub struct Candidate {
     pub executable: PathBuf,
-    /// What its name claims. That is enough to rule it out, and never to accept it.
+    /// The release that its name suggests. That is enough to rule it out, and never to accept it.
     pub claim: Option<Release>,
 }
 
@@ -39,20 +40,17 @@ pub fn folders(search: &[PathBuf], store: &Path, variables: &Variables) -> Vec<P
         data("mise/installs/python"),
         variables.path("UV_PYTHON_INSTALL_DIR").or_else(|| data("uv/python")),
     ];
-    let prefixes = (managers.iter().flatten().flat_map(|folder| installations(folder)))
-        // micromamba lists those of every cache of ours, even one that a kill left unfinished.
-        .chain(
-            conda_environments(variables)
-                .into_iter()
-                .filter(|prefix| prefix.parent().and_then(Path::file_name) != store.file_name()),
-        )
-        .chain(installations(Path::new("/opt/python")));
+    let mut conda = conda_environments(variables);
+    // micromamba lists those of every cache of ours, even one that a kill left unfinished.
+    conda.retain(|prefix| prefix.parent().and_then(Path::file_name) != store.file_name());
+    let managed = managers.iter().flatten().flat_map(|folder| installations(folder));
+    let prefixes = managed.chain(conda).chain(installations(Path::new("/opt/python")));
     folders.extend(prefixes.map(programs_of));
     folders.extend(whole_folders(store).iter().flat_map(|folder| within(folder)));
     folders
 }
 
-/// For a folder of executables, an installation, or a folder of installations.
+/// Where executables may be in `folder`: a folder of executables, an installation, or a folder of installations.
 pub fn within(folder: &Path) -> Vec<PathBuf> {
     let inner = installations(folder).into_iter().map(programs_of);
     [folder.to_owned(), folder.join("bin")].into_iter().chain(inner).collect()
@@ -62,7 +60,7 @@ fn programs_of(prefix: PathBuf) -> PathBuf {
     if cfg!(windows) { prefix } else { prefix.join("bin") }
 }
 
-/// The newest first, by the numbers in their names.
+/// The installations in `folder`, the newest first, by the numbers in their names.
 pub fn installations(folder: &Path) -> Vec<PathBuf> {
     let mut prefixes = children(folder);
     prefixes.retain(|prefix| !name(prefix).starts_with('.'));
@@ -75,15 +73,11 @@ pub fn installations(folder: &Path) -> Vec<PathBuf> {
 
 fn conda_environments(variables: &Variables) -> Vec<PathBuf> {
     let usual = [".conda", "miniforge3", "miniconda3", "anaconda3", "micromamba", ".local/share/mamba"];
-    let roots = (["CONDA_PREFIX", "MAMBA_ROOT_PREFIX"].iter().filter_map(|name| variables.path(name)))
+    let named = |names: [&'static str; 2]| names.into_iter().filter_map(|name| variables.path(name));
+    let roots = named(["CONDA_PREFIX", "MAMBA_ROOT_PREFIX"])
         .chain(usual.iter().filter_map(|root| variables.in_home(root)))
         .chain(["/opt/conda".into()])
-        .chain(
-            ["LOCALAPPDATA", "PROGRAMDATA"]
-                .iter()
-                .filter_map(|name| variables.path(name))
-                .flat_map(|folder| usual.map(|root| folder.join(root))),
-        );
+        .chain(named(["LOCALAPPDATA", "PROGRAMDATA"]).flat_map(|folder| usual.map(|root| folder.join(root))));
     let mut prefixes: Vec<PathBuf> =
         roots.flat_map(|root| [vec![root.clone()], children(&root.join("envs"))].concat()).collect();
     let list =

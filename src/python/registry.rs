@@ -1,4 +1,4 @@
-//! The installations that Windows' registry (PEP 514) and its `py` launcher know.
+//! The installations that the Windows registry (PEP 514) and the `py` launcher know.
 
 use std::path::{Path, PathBuf};
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::mirror::{files, mirror};
 use super::windows_header::config_header;
-use super::{Environment, Interpreter, disguise};
+use super::{Environment, Interpreter, cross_environment};
 use crate::error::Result;
 use crate::system::files::real;
 use crate::system::process::Log;
@@ -18,13 +18,14 @@ const VENV: &str = "venv";
 /// Its name sorts after every other `.pth` file's.
 const REDIRECTION: &str = "~whlfactory.pth";
 
+/// The two folders in a build tree that hold the current interpreter's headers and build requirements.
 #[derive(Clone, Debug)]
 pub struct Slot {
     pub include: PathBuf,
     pub site: PathBuf,
 }
 
-/// One interpreter's build requirements, waiting for their turn in a slot.
+/// One interpreter's build requirements, installed and ready to be copied into a slot.
 #[derive(Debug)]
 pub struct BuildEnvironment {
     environment: Environment,
@@ -48,7 +49,7 @@ impl BuildEnvironment {
         let environment = Environment::create(uv, interpreter, &folder.join(VENV), requirements, log)?;
         let packages = set_aside(&environment.site, &std::path::absolute(folder)?)?;
         if interpreter.stand_in.is_some() {
-            disguise::apply(uv, interpreter, &packages, log)?;
+            cross_environment::apply(uv, interpreter, &packages, log)?;
         }
         Ok(Self { environment, packages })
     }

@@ -1,4 +1,4 @@
-//! What Windows' `pyconfig.h` leaves to the command line. In the header, it keeps commands the same for all cells.
+//! Adds to `pyconfig.h` the macros that Windows builds usually pass as flags, so that commands are the same for all cells.
 
 use std::path::{Path, PathBuf};
 

@@ -1,4 +1,4 @@
-//! Makes a cross build's environment, which runs this machine's Python, answer for the target.
+//! Makes a cross build's environment, which runs this machine's Python, describe the target to build tools.
 
 use std::path::Path;
 
@@ -13,9 +13,10 @@ use crate::uv::Uv;
 const NUMPY_PARTS: [&str; 5] =
     ["numpy/_core/include", "numpy/_core/lib", "numpy/core/include", "numpy/core/lib", "numpy/random/lib"];
 
+/// Gives `packages` the target's module suffix, and the target's NumPy headers and libraries.
 pub fn apply(uv: &Uv, interpreter: &Interpreter, packages: &Path, log: &Log) -> Result<()> {
     let literal = |text: &str| serde_json::Value::from(text).to_string();
-    let module = include_str!("disguise.py")
+    let module = include_str!("cross_environment.py")
         .replace("\"${suffix}\"", &literal(&interpreter.ext_suffix))
         .replace("\"${soabi}\"", &literal(&interpreter.soabi));
     fs_err::write(packages.join("_whlfactory_target.py"), module)?;
@@ -27,7 +28,7 @@ pub fn apply(uv: &Uv, interpreter: &Interpreter, packages: &Path, log: &Log) -> 
     let Some(version) = children(packages).iter().find_map(|info| version(info)) else { return Ok(()) };
     let theirs = packages.with_file_name("target-numpy");
     remove_folder(&theirs)?;
-    let install = interpreter.install_into(uv, &theirs).args(["--no-deps", &format!("numpy=={version}")]);
+    let install = install_into(interpreter, uv, &theirs).args(["--no-deps", &format!("numpy=={version}")]);
     install.run(log).map_err(|error| error.context(format!("cannot fetch the target's NumPy {version}")))?;
     for part in NUMPY_PARTS.into_iter().filter(|part| theirs.join(part).is_dir()) {
         remove_folder(&packages.join(part))?;
@@ -36,17 +37,16 @@ pub fn apply(uv: &Uv, interpreter: &Interpreter, packages: &Path, log: &Log) -> 
     remove_folder(&theirs)
 }
 
-impl Interpreter {
-    /// The command that unpacks into `site` the wheels that another platform's interpreter would choose.
-    pub(super) fn install_into(&self, uv: &Uv, site: &Path) -> Process {
-        let system = match self.os {
-            Os::Windows => "pc-windows-msvc",
-            _ if self.musl => "unknown-linux-musl",
-            // The newest that every uv of ours knows, so that no wheel is refused for its glibc.
-            _ => "manylinux_2_40",
-        };
-        let install =
-            uv.install(&self.runnable().executable).arg(format!("--python-platform={}-{system}", self.arch));
-        install.arg("--target").arg(site)
-    }
+/// The command that unpacks into `site` the wheels that another platform's interpreter would choose.
+pub fn install_into(interpreter: &Interpreter, uv: &Uv, site: &Path) -> Process {
+    let system = match interpreter.os {
+        Os::Windows => "pc-windows-msvc",
+        _ if interpreter.musl => "unknown-linux-musl",
+        // The newest that every uv of ours knows, so that no wheel is refused for its glibc.
+        _ => "manylinux_2_40",
+    };
+    let install = uv
+        .install(&interpreter.runnable().executable)
+        .arg(format!("--python-platform={}-{system}", interpreter.arch));
+    install.arg("--target").arg(site)
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::request::Release;
+use super::release::Release;
 use super::{Finder, Implementation, Interpreter, Request, fetch, foreign, places};
 use crate::error::{Error, Result};
 use crate::platform::Platform;
@@ -11,7 +11,7 @@ use crate::system::store;
 use crate::uv::Uv;
 
 impl Finder {
-    /// `None` if it is yet to be fetched, or its stand-in is.
+    /// `None` if the interpreter or its stand-in has yet to be fetched.
     pub fn find_for(&self, request: &Request, platform: &Platform) -> Result<Option<Interpreter>> {
         if !platform.is_foreign() {
             return self.find(request);
@@ -65,9 +65,7 @@ impl Finder {
         };
         let fill = || fetch::install(release, Some(platform), &folder, &self.variables, uv, log);
         store::obtain(&folder, read, fill).map_err(|error| {
-            let error = error.context(format!("cannot fetch Python {release} for {}", platform.name()));
-            error
-                .into_input()
+            (error.context(format!("cannot fetch Python {release} for {}", platform.name())).into_input())
                 .hint("unpack it in a folder of the recipe's `python-search`, or give --python its path")
         })
     }
@@ -87,12 +85,9 @@ impl Finder {
                     path.ancestors().skip(1).take(2).flat_map(|prefix| foreign::read(prefix, platform));
                 let named = Request::Path(path.clone());
                 found.find(|found| named.admits(found)).map(Some).ok_or_else(|| {
-                    Error::input(format!(
-                        "{} is not a CPython for {} with its headers",
-                        path.display(),
-                        platform.name()
-                    ))
-                    .hint("name its python.exe or bin/python3.X, or a version, which is then fetched")
+                    let (path, platform) = (path.display(), platform.name());
+                    Error::input(format!("{path} is not a CPython for {platform} with its headers"))
+                        .hint("name its python.exe or bin/python3.X, or a version, which is then fetched")
                 })
             }
         }
@@ -103,7 +98,7 @@ impl Finder {
         self.search.iter().chain(&fetched).flat_map(|folder| under(folder, platform)).collect()
     }
 
-    /// It has the name of this machine's store, by which conda's list of environments is cleared of both.
+    /// Its last part is the same as the native store's, so that `places` leaves both out of conda's environments.
     fn foreign_store(&self, platform: &Platform) -> PathBuf {
         self.store.with_file_name(platform.name()).join(self.store.file_name().unwrap_or_default())
     }
