@@ -5,6 +5,7 @@ pub mod msvc;
 
 mod cross;
 mod tools;
+mod versioned;
 
 pub use cross::{Cross, runtime_folders};
 pub use tools::{Tool, Tools};

@@ -9,7 +9,7 @@ use url::Url;
 use crate::platform::{Os, Platform};
 use crate::system::variables::Variables;
 
-/// It has no `Debug`, since addresses may hold passwords.
+/// The package index settings. It has no `Debug`, since addresses may hold passwords.
 #[derive(Serialize)]
 pub struct Index {
     url: Option<String>,
@@ -79,7 +79,7 @@ impl Index {
                 variables = variables.with(name, value);
             }
         }
-        // This one is every program's, so pip's setting is the more particular.
+        // Every program reads this variable, so pip's own setting overrides it.
         self.cert.iter().fold(variables, |variables, cert| variables.with("SSL_CERT_FILE", cert))
     }
 }
@@ -102,9 +102,7 @@ fn may_exist(link: &str) -> bool {
 type Settings = HashMap<(String, String), String>;
 
 fn read_files(variables: &Variables) -> Settings {
-    let texts = files(variables, Platform::host().os)
-        .into_iter()
-        .filter_map(|file| std::fs::read_to_string(file).ok());
+    let texts = files(variables, Platform::host().os).into_iter().flat_map(std::fs::read_to_string);
     let mut settings: Settings = texts.flat_map(|text| parse(&text)).collect();
     settings.retain(|_, value| !value.is_empty());
     settings
@@ -201,9 +199,8 @@ mod tests {
     fn windows_has_its_own_files() {
         let folders =
             [("PROGRAMDATA", "/all"), ("HOME", "/me"), ("APPDATA", "/app"), ("VIRTUAL_ENV", "/env")];
-        let variables = folders.iter().fold(Variables::default(), |all, (name, value)| all.with(name, value));
         let expected = ["/all/pip/pip.ini", "/me/pip/pip.ini", "/app/pip/pip.ini", "/env/pip.ini"];
-        assert_eq!(files(&variables, Os::Windows), expected.map(PathBuf::from));
+        assert_eq!(files(&Variables::from_iter(folders), Os::Windows), expected.map(PathBuf::from));
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! The one gate to uv, which is made to look for packages where the user's pip does.
+//! Every call of uv starts here, so that it looks for packages where the user's pip does.
 
 mod index;
 
@@ -28,6 +28,7 @@ const MISLEADING: [&str; 14] = [
     "VIRTUAL_ENV",
 ];
 
+/// The uv program, with the user's index settings.
 #[derive(Clone)]
 pub struct Uv {
     path: PathBuf,

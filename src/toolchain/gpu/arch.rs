@@ -2,9 +2,8 @@
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use serde::{Serialize, Serializer};
 
 use super::Vendor;
@@ -25,6 +24,7 @@ pub enum Code {
     Both,
 }
 
+/// A GPU architecture to compile for, or a group of them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Arch {
     /// `variant` is the letter of `90a` or `100f`.
@@ -68,10 +68,7 @@ impl FromStr for Arch {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        static AMD: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^gfx([0-9]{2,3}[0-9a-f]|[0-9]+(-[0-9])?-generic)(:(sramecc|xnack)[+-])*$")
-                .expect("a valid pattern")
-        });
+        let amd = regex!(r"^gfx([0-9]{2,3}[0-9a-f]|[0-9]+(-[0-9])?-generic)(:(sramecc|xnack)[+-])*$");
         let lower = text.trim().to_ascii_lowercase();
         match lower.as_str() {
             "all" => Ok(Self::All),
@@ -80,7 +77,7 @@ impl FromStr for Arch {
                 Err(Error::input("the architecture `native` would tie the wheel to this machine's GPU")
                     .hint("name the architecture, such as 86 or gfx90a"))
             }
-            name if AMD.is_match(name) => Ok(Self::Amd(lower)),
+            name if amd.is_match(name) => Ok(Self::Amd(lower)),
             name => nvidia(name).ok_or_else(|| {
                 Error::input(format!("`{text}` is not a GPU architecture"))
                     .hint("write one such as 75, 7.5, sm_75, 90a, 8.0+PTX, 75-real or gfx90a")
@@ -89,13 +86,10 @@ impl FromStr for Arch {
     }
 }
 
-/// Each spelling means what it does at home: CMake's `75` includes PTX, and PyTorch's `7.5` does not.
+/// Each spelling keeps the meaning that it has in its own tool: CMake's `75` includes PTX, and PyTorch's `7.5` does not.
 fn nvidia(text: &str) -> Option<Arch> {
-    static PARTS: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^(sm_|compute_|)([1-9][0-9]?)(\.?)([0-9])([af]?)(\+ptx|-real|-virtual|)$")
-            .expect("a valid pattern")
-    });
-    let (_, [prefix, major, dot, minor, variant, suffix]) = PARTS.captures(text)?.extract();
+    let parts = regex!(r"^(sm_|compute_|)([1-9][0-9]?)(\.?)([0-9])([af]?)(\+ptx|-real|-virtual|)$");
+    let (_, [prefix, major, dot, minor, variant, suffix]) = parts.captures(text)?.extract();
     let code = match (prefix, dot, suffix) {
         ("" | "sm_", _, "+ptx") | ("", "", "") => Code::Both,
         ("compute_", _, "") | ("", _, "-virtual") => Code::Virtual,

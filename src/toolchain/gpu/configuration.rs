@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Arch, Environment, Toolkit, Vendor, cuda, hip, variable};
-use crate::error::Result;
+use super::Arch;
+use crate::system::files::slashed;
+use crate::system::variables::Variables;
 
+/// How device code is compiled.
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
     /// As `Toolkit::architectures` returned them.
@@ -15,6 +17,7 @@ pub struct Options<'a> {
     pub fast_math: bool,
 }
 
+/// The settings that make CMake use one toolkit.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Configuration {
     /// CMake cache entries.
@@ -23,21 +26,6 @@ pub struct Configuration {
     pub variables: BTreeMap<String, String>,
     /// Additions to `CMAKE_PREFIX_PATH`.
     pub prefixes: Vec<PathBuf>,
-}
-
-impl Toolkit {
-    /// `scratch` is a lasting folder for links that the toolkit lacks. A second call leaves it untouched.
-    pub fn configuration(
-        &self,
-        options: &Options,
-        scratch: &Path,
-        variables: &Environment,
-    ) -> Result<Configuration> {
-        match self.vendor {
-            Vendor::Cuda => cuda::configuration(self, options, scratch, variables),
-            Vendor::Hip => hip::configuration(self, options, variables),
-        }
-    }
 }
 
 impl Configuration {
@@ -50,8 +38,8 @@ impl Configuration {
     }
 
     /// Puts `flag` after the user's own flags in the variable `name`.
-    pub(super) fn add_flag(&mut self, name: &str, flag: &str, variables: &Environment) {
-        let flags = variable(variables, name).map_or(flag.to_owned(), |own| format!("{own} {flag}"));
+    pub(super) fn add_flag(&mut self, name: &str, flag: &str, variables: &Variables) {
+        let flags = variables.non_blank(name).map_or(flag.to_owned(), |own| format!("{own} {flag}"));
         self.set(&[name], &flags);
     }
 
@@ -63,11 +51,11 @@ impl Configuration {
     }
 
     /// Uses the toolkit's own compilers, if it has them and the user has chosen none.
-    pub(super) fn offer_host_compilers(&mut self, c: &Path, cxx: &Path, variables: &Environment) {
-        if variable(variables, "CXX").is_none() && cxx.is_file() {
-            self.set(&["CXX"], &text(cxx));
-            if variable(variables, "CC").is_none() && c.is_file() {
-                self.set(&["CC"], &text(c));
+    pub(super) fn offer_host_compilers(&mut self, c: &Path, cxx: &Path, variables: &Variables) {
+        if variables.non_blank("CXX").is_none() && cxx.is_file() {
+            self.set(&["CXX"], &slashed(cxx));
+            if variables.non_blank("CC").is_none() && c.is_file() {
+                self.set(&["CC"], &slashed(c));
             }
         }
     }
@@ -75,8 +63,4 @@ impl Configuration {
 
 pub(super) fn cmake_list(archs: impl Iterator<Item = Arch>) -> String {
     archs.map(|arch| arch.to_string()).collect::<Vec<_>>().join(";")
-}
-
-pub(super) fn text(path: &Path) -> String {
-    crate::system::files::slashed(path)
 }

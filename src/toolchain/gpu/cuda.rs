@@ -3,16 +3,18 @@
 use std::env::consts::ARCH;
 use std::path::{Path, PathBuf};
 
-use regex::Regex;
+use regex::regex;
 
-use super::configuration::{Configuration, Options, cmake_list, text};
-use super::search::{Kind, expand, library, numbers, prefix_of, real_folders};
-use super::{Arch, Code, Environment, Toolkit, Vendor, variable};
+use super::configuration::{Configuration, Options, cmake_list};
+use super::search::{Locator, library, prefix_of, real_folders};
+use super::{Arch, Code, Toolkit, Vendor};
 use crate::error::{Error, Result};
-use crate::system::files::{name_of, real};
+use crate::system::files::{name_of, real, slashed};
 use crate::system::process::Process;
+use crate::system::variables::Variables;
+use crate::toolchain::versioned::{expand, numbers};
 
-pub const KIND: Kind = Kind {
+pub const LOCATOR: Locator = Locator {
     vendor: Vendor::Cuda,
     program: if cfg!(windows) { "nvcc.exe" } else { "nvcc" },
     variables: &["CUDA_HOME", "CUDA_PATH", "CUDACXX"],
@@ -48,7 +50,7 @@ fn inspect(nvcc: &Path) -> Result<Toolkit> {
 /// nvcc looks for `nvcc.profile` beside the name that it was called by, so a link from elsewhere fails.
 fn beside_its_profile(nvcc: &Path) -> Result<PathBuf> {
     match nvcc.parent().filter(|bin| bin.join("nvcc.profile").exists()) {
-        Some(bin) => Ok(real(bin)?.join(KIND.program)),
+        Some(bin) => Ok(real(bin)?.join(LOCATOR.program)),
         None => Ok(real(nvcc)?),
     }
 }
@@ -57,10 +59,8 @@ fn library_folders(root: &Path) -> Vec<PathBuf> {
     // CUDA 13 moved the DLLs down from `bin`: to `x64`, and in its wheels to `x86_64`.
     if cfg!(windows) {
         let cudnn = is_from_wheels(root).then_some("../cudnn/bin");
-        return real_folders(
-            root,
-            &Vec::from_iter(["bin/x64", "bin/x86_64", "bin"].into_iter().chain(cudnn)),
-        );
+        let patterns = Vec::from_iter(["bin/x64", "bin/x86_64", "bin"].into_iter().chain(cudnn));
+        return real_folders(root, &patterns);
     }
     let (target, multiarch) = (format!("targets/{ARCH}-linux/lib"), format!("lib/{ARCH}-linux-gnu"));
     let mut patterns = vec![target.as_str()];
@@ -82,8 +82,8 @@ fn is_from_wheels(root: &Path) -> bool {
 /// From the help text, because `--list-gpu-code` leaves out `90a` and `100f`.
 pub fn supported(toolkit: &Toolkit) -> Result<Vec<Arch>> {
     let help = Process::new(&toolkit.compiler).arg("--help").output()?;
-    // Its prose has examples that are no longer allowed.
-    let lists = Regex::new(r"Allowed values for this option:[^.]*").expect("a valid pattern");
+    // Only the lists count: the prose around them names architectures that nvcc refuses.
+    let lists = regex!(r"Allowed values for this option:[^.]*");
     let names = lists.find_iter(&help).flat_map(|list| list.as_str().split('\''));
     let mut names: Vec<&str> = names.filter_map(|word| word.strip_prefix("sm_")).collect();
     names.sort_by_cached_key(|name| (numbers(name), *name));
@@ -99,18 +99,18 @@ pub fn configuration(
     toolkit: &Toolkit,
     options: &Options,
     scratch: &Path,
-    variables: &Environment,
+    variables: &Variables,
 ) -> Result<Configuration> {
     let quick = |arch: &Arch| if options.quick { arch.with_code(Code::Virtual) } else { arch.clone() };
     let archs = cmake_list(options.archs.iter().map(quick));
-    let (root, compiler) = (text(&toolkit.root), text(&toolkit.compiler));
+    let (root, compiler) = (slashed(&toolkit.root), slashed(&toolkit.compiler));
     let mut configuration = Configuration::default();
     configuration.define(&["CMAKE_CUDA_COMPILER"], &compiler);
     configuration.define(&["CMAKE_CUDA_ARCHITECTURES"], &archs);
     configuration.define(&["CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR"], &root);
     // FindCUDAToolkit would try the system's folders before the toolkit's.
     if let Some(cudart) = library(&toolkit.library_folders, "cudart") {
-        configuration.define(&["CUDA_CUDART", "CUDA_cudart_LIBRARY"], &text(&cudart));
+        configuration.define(&["CUDA_CUDART", "CUDA_cudart_LIBRARY"], &slashed(&cudart));
     }
     // Sub-builds get no cache entries, and must not meet another flavour's toolkit.
     configuration.set(&["CUDA_HOME", "CUDA_PATH"], &root);
@@ -122,7 +122,7 @@ pub fn configuration(
     choose_host_compiler(&mut configuration, &toolkit.root, variables);
     if is_from_wheels(&toolkit.root) && cfg!(unix) {
         let links = link_libraries(&toolkit.library_folders, &scratch.join("lib"))?;
-        let search = [Some(links.as_str()), variable(variables, "LIBRARY_PATH")];
+        let search = [Some(links.as_str()), variables.non_blank("LIBRARY_PATH")];
         configuration.set(&["LIBRARY_PATH"], &search.into_iter().flatten().collect::<Vec<_>>().join(":"));
         configuration.prefixes.push(scratch.to_owned());
         let parts = toolkit.library_folders.iter().filter_map(|folder| folder.parent());
@@ -134,20 +134,19 @@ pub fn configuration(
 }
 
 /// Left alone, nvcc takes the `gcc` on PATH, whose C++ library may not be the one that links the result.
-fn choose_host_compiler(configuration: &mut Configuration, root: &Path, variables: &Environment) {
+fn choose_host_compiler(configuration: &mut Configuration, root: &Path, variables: &Variables) {
     let conda = |name: &str| root.join(format!("bin/{ARCH}-conda-linux-gnu-{name}"));
     configuration.offer_host_compilers(&conda("gcc"), &conda("g++"), variables);
-    if ["CUDAHOSTCXX", "NVCC_CCBIN"].iter().any(|name| variable(variables, name).is_some()) {
+    if ["CUDAHOSTCXX", "NVCC_CCBIN"].iter().any(|name| variables.non_blank(name).is_some()) {
         return;
     }
-    let Some(command) = variable(&configuration.variables, "CXX").or(variable(variables, "CXX")) else {
-        return;
-    };
+    let offered = configuration.variables.get("CXX").map(String::as_str);
+    let Some(command) = offered.or(variables.non_blank("CXX")) else { return };
     // The compiler may follow a launcher and precede flags: `ccache g++ -m64`.
     let words = command.split_whitespace().take_while(|word| !word.starts_with('-'));
-    let find = |name: &str| which::which_in(name, variable(variables, "PATH"), "/").ok();
+    let find = |name: &str| which::which_in(name, variables.non_blank("PATH"), "/").ok();
     if let Some(host) = find(command).or_else(|| words.last().and_then(find)) {
-        configuration.define(&["CMAKE_CUDA_HOST_COMPILER"], &text(&host));
+        configuration.define(&["CMAKE_CUDA_HOST_COMPILER"], &slashed(&host));
     }
 }
 
@@ -176,5 +175,5 @@ fn link_libraries(folders: &[PathBuf], links: &Path) -> Result<String> {
         #[cfg(windows)]
         fs_err::os::windows::fs::symlink_file(file, link)?;
     }
-    Ok(text(links))
+    Ok(slashed(links))
 }

@@ -3,14 +3,16 @@
 use std::env::consts::ARCH;
 use std::path::{Path, PathBuf};
 
-use super::configuration::{Configuration, Options, cmake_list, text};
-use super::search::{Kind, expand, library, numbers, prefix_of, real_folders};
-use super::{Arch, Environment, Toolkit, Vendor};
+use super::configuration::{Configuration, Options, cmake_list};
+use super::search::{Locator, library, prefix_of, real_folders};
+use super::{Arch, Toolkit, Vendor};
 use crate::error::{Error, Result};
-use crate::system::files::real;
+use crate::system::files::{real, slashed};
 use crate::system::process::Process;
+use crate::system::variables::Variables;
+use crate::toolchain::versioned::{expand, numbers};
 
-pub const KIND: Kind = Kind {
+pub const LOCATOR: Locator = Locator {
     vendor: Vendor::Hip,
     program: "hipcc",
     variables: &["ROCM_PATH", "HIP_PATH"],
@@ -26,11 +28,9 @@ fn inspect(hipcc: &Path) -> Result<Toolkit> {
     let root = prefix.parent().filter(|_| prefix.ends_with("hip")).unwrap_or(prefix).to_owned();
     let library_folders = real_folders(&root, &[&format!("lib/{ARCH}-linux-gnu"), "lib", "lib64", "hip/lib"]);
     let Some(version) = version(&root).filter(|_| library(&library_folders, "amdhip64").is_some()) else {
-        return Err(Error::input(format!(
-            "{} has hipcc but lacks HIP's headers or libamdhip64",
-            root.display()
-        ))
-        .detail("they are in ROCm's hip-dev, and in Debian's libamdhip64-dev"));
+        let root = root.display();
+        return Err(Error::input(format!("{root} has hipcc but lacks HIP's headers or libamdhip64"))
+            .detail("they are in ROCm's hip-dev, and in Debian's libamdhip64-dev"));
     };
     let compiler = own_clang(&root).map_or_else(|| clang_behind(&hipcc), Ok)?;
     Ok(Toolkit { vendor: Vendor::Hip, root, compiler, version, library_folders })
@@ -92,10 +92,10 @@ pub fn supported(toolkit: &Toolkit) -> Result<Vec<Arch>> {
     Ok(names.iter().map(|name| Arch::Amd(format!("gfx{name}"))).collect())
 }
 
-pub fn configuration(toolkit: &Toolkit, options: &Options, variables: &Environment) -> Result<Configuration> {
+pub fn configuration(toolkit: &Toolkit, options: &Options, variables: &Variables) -> Result<Configuration> {
     let count = if options.quick { 1 } else { options.archs.len() };
     let archs = cmake_list(options.archs.iter().take(count).cloned());
-    let (root, compiler) = (text(&toolkit.root), text(&toolkit.compiler));
+    let (root, compiler) = (slashed(&toolkit.root), slashed(&toolkit.compiler));
     let under_hip = toolkit.root.join("hip");
     let is_flat = toolkit.root.join("include/hip").is_dir();
     let hip = if is_flat { &toolkit.root } else { &under_hip };
@@ -109,8 +109,8 @@ pub fn configuration(toolkit: &Toolkit, options: &Options, variables: &Environme
     configuration.define(&["CMAKE_POLICY_VERSION_MINIMUM"], "3.5");
     // Clang reads these itself, so they hold even where a project replaces CMAKE_HIP_FLAGS.
     configuration.set(&["ROCM_PATH"], &root);
-    configuration.set(&["HIP_PATH"], &text(hip));
-    configuration.set(&["HIP_DEVICE_LIB_PATH"], &text(&device_libraries(toolkit)?));
+    configuration.set(&["HIP_PATH"], &slashed(hip));
+    configuration.set(&["HIP_DEVICE_LIB_PATH"], &slashed(&device_libraries(toolkit)?));
     configuration.set(&["HIP_PLATFORM"], "amd");
     configuration.set(&["HIPCXX"], &compiler);
     if options.fast_math {

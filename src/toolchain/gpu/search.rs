@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Environment, Toolkit, Vendor, variable};
+use super::{Toolkit, Vendor};
 use crate::error::{Error, Result};
 use crate::system::files::real;
+use crate::system::variables::Variables;
+use crate::toolchain::versioned::expand;
 
 /// How to find one vendor's toolkit.
-pub struct Kind {
+pub struct Locator {
     pub vendor: Vendor,
     /// The program that marks a toolkit.
     pub program: &'static str,
@@ -19,30 +21,28 @@ pub struct Kind {
     pub usual: &'static [&'static str],
     /// Reads the toolkit that the program belongs to.
     pub inspect: fn(&Path) -> Result<Toolkit>,
-    /// How a user names one.
+    /// The flags and variables that choose a toolkit, for the hint.
     pub naming: &'static str,
 }
 
-impl Kind {
-    pub fn find(&self, chosen: Option<&Path>, variables: &Environment) -> Result<Toolkit> {
+impl Locator {
+    pub fn find(&self, chosen: Option<&Path>, variables: &Variables) -> Result<Toolkit> {
         let by_variable = self.variables.iter().find_map(|name| {
-            variable(variables, name).map(|value| (Path::new(value), format!(", which {name} names")))
+            variables.non_blank(name).map(|value| (Path::new(value), format!(", which {name} names")))
         });
+        let drive = variables.non_blank("SYSTEMDRIVE").unwrap_or_default();
         let found = match chosen.map(|place| (place, String::new())).or(by_variable) {
             Some((place, origin)) => self.named(place, variables).map_err(|error| {
                 error.context(format!("no {} toolkit in {}{origin}", self.vendor, place.display()))
             }),
-            None => self.search(
-                Path::new(&format!("{}/", variable(variables, "SYSTEMDRIVE").unwrap_or_default())),
-                variables,
-            ),
+            None => self.search(Path::new(&format!("{drive}/")), variables),
         };
         let hint = format!("name a toolkit with {}, or leave GPU flavours out with --cpu-only", self.naming);
         found.map_err(|error| error.into_input().hint(hint))
     }
 
     /// A named place is never passed over: another toolkit would give another wheel.
-    fn named(&self, place: &Path, variables: &Environment) -> Result<Toolkit> {
+    fn named(&self, place: &Path, variables: &Variables) -> Result<Toolkit> {
         let bare = place.with_extension(std::env::consts::EXE_EXTENSION) == Path::new(self.program);
         let program = if bare { self.on_path(variables).next() } else { self.program_in(place) };
         let Some(program) = program else {
@@ -53,8 +53,8 @@ impl Kind {
         (self.inspect)(&program)
     }
 
-    fn search(&self, system: &Path, variables: &Environment) -> Result<Toolkit> {
-        let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().filter_map(|name| variable(variables, name));
+    fn search(&self, system: &Path, variables: &Variables) -> Result<Toolkit> {
+        let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().filter_map(|name| variables.non_blank(name));
         let active: Vec<PathBuf> = active.map(PathBuf::from).collect();
         let places = active.iter().cloned().chain(expand(system, self.usual));
         let mut unusable = Vec::new();
@@ -73,8 +73,8 @@ impl Kind {
             .details(unusable))
     }
 
-    fn on_path(&self, variables: &Environment) -> impl Iterator<Item = PathBuf> {
-        let folders = std::env::split_paths(variable(variables, "PATH").unwrap_or_default());
+    fn on_path(&self, variables: &Variables) -> impl Iterator<Item = PathBuf> {
+        let folders = std::env::split_paths(variables.non_blank("PATH").unwrap_or_default());
         // ccache poses as a compiler through a link of that name.
         let genuine = |path: &PathBuf| real(path).is_ok_and(|target| target.ends_with(self.program));
         folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join(self.program)).filter(genuine)
@@ -85,31 +85,6 @@ impl Kind {
         let below = expand(&place, self.layouts).into_iter().map(|folder| folder.join(self.program));
         [place.clone()].into_iter().chain(below).chain([place.join(self.program)]).find(|path| path.is_file())
     }
-}
-
-/// The paths below `base` that exist and fit the patterns, in the patterns' order.
-///
-/// A part of a pattern may end in `*`. Its matches come highest version first.
-pub fn expand(base: &Path, patterns: &[impl AsRef<str>]) -> Vec<PathBuf> {
-    let step = |paths: Vec<PathBuf>, part: &str| match part.strip_suffix('*') {
-        Some(start) => paths.iter().flat_map(|folder| starting_with(folder, start)).collect(),
-        None => paths.iter().map(|folder| folder.join(part)).collect::<Vec<_>>(),
-    };
-    let paths = patterns.iter().flat_map(|pattern| pattern.as_ref().split('/').fold(vec![base.into()], step));
-    paths.filter(|path| path.exists()).collect()
-}
-
-fn starting_with(folder: &Path, start: &str) -> Vec<PathBuf> {
-    let entries = fs_err::read_dir(folder).into_iter().flatten().flatten();
-    let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-    let mut names: Vec<String> = names.filter(|name| name.starts_with(start)).collect();
-    names.sort_by_cached_key(|name| (numbers(name), name.clone()));
-    names.iter().rev().map(|name| folder.join(name)).collect()
-}
-
-/// The numbers in a text, in order.
-pub fn numbers(text: &str) -> Vec<u32> {
-    text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
 }
 
 /// The folders that fit the patterns, with links resolved, once each.
@@ -139,7 +114,7 @@ mod tests {
     use super::*;
 
     /// Any `bin/cc` that is not empty counts as a toolkit.
-    const KIND: Kind = Kind {
+    const LOCATOR: Locator = Locator {
         vendor: Vendor::Cuda,
         program: "cc",
         variables: &["CC_HOME"],
@@ -167,7 +142,7 @@ mod tests {
     #[test]
     fn the_usual_folders_give_the_default_then_the_newest() {
         let system = tempfile::tempdir().unwrap();
-        let found = || KIND.search(system.path(), &Environment::new()).unwrap().root;
+        let found = || LOCATOR.search(system.path(), &Variables::default()).unwrap().root;
         install(system.path(), "opt/cc-9.2", "x");
         install(system.path(), "opt/cc-12.9", "x");
         let newest = install(system.path(), "opt/cc-12.10", "x");
@@ -180,7 +155,7 @@ mod tests {
     fn a_failed_search_says_where_it_looked_and_what_it_passed_over() {
         let system = tempfile::tempdir().unwrap();
         install(system.path(), "opt/cc-1", "");
-        let error = KIND.search(system.path(), &Environment::new()).unwrap_err().to_string();
+        let error = LOCATOR.search(system.path(), &Variables::default()).unwrap_err().to_string();
         for part in ["not set: CC_HOME", "on PATH", "opt/cc-*", "opt/cc-1/bin/cc: it is empty"] {
             assert!(error.contains(part), "{error}");
         }

@@ -6,12 +6,14 @@ use regex::Regex;
 
 use super::Msvc;
 use crate::error::{Error, Result};
-use crate::toolchain::gpu::{Toolkit, numbers};
+use crate::toolchain::gpu::Toolkit;
+use crate::toolchain::versioned::numbers;
 
 impl Msvc {
     /// `flags` are all that nvcc will be given: either check can be switched off.
     pub fn check_cuda(&self, toolkit: &Toolkit, flags: &str) -> Result<()> {
-        let [14, toolset, ..] = numbers(&self.version)[..] else { return Ok(()) };
+        let version = &self.version;
+        let [14, toolset, ..] = numbers(version)[..] else { return Ok(()) };
         let range = r"#if _MSC_VER < (19\d\d|1[678]00) \|\| _MSC_VER (>=?) (19\d\d)";
         if let Some([oldest, comparison, limit]) =
             find(&toolkit.root.join("include/crt/host_config.h"), range)
@@ -22,8 +24,7 @@ impl Msvc {
             let newest = if comparison == ">" { limit } else { limit.saturating_sub(1) };
             if !(oldest..=newest).contains(&toolset) {
                 return Err(Error::input(format!(
-                    "{toolkit} does not accept Visual Studio's toolset {}",
-                    self.version
+                    "{toolkit} does not accept Visual Studio's toolset {version}"
                 ))
                 .detail(format!("it accepts 14.{oldest} to 14.{newest}"))
                 .hint("install one of those and choose it with --vcvars-ver, or use another CUDA"));
@@ -34,12 +35,9 @@ impl Msvc {
             && toolkit.version < (numbers(&major)[0], numbers(&minor)[0])
             && !flags.contains("_ALLOW_COMPILER_AND_STL_VERSION_MISMATCH")
         {
-            return Err(Error::input(format!(
-                "Visual Studio's toolset {} does not accept {toolkit}",
-                self.version
-            ))
-            .detail(format!("its C++ library needs CUDA {major}.{minor} or later"))
-            .hint("install an older toolset and choose it with --vcvars-ver, or use a newer CUDA"));
+            return Err(Error::input(format!("Visual Studio's toolset {version} does not accept {toolkit}"))
+                .detail(format!("its C++ library needs CUDA {major}.{minor} or later"))
+                .hint("install an older toolset and choose it with --vcvars-ver, or use a newer CUDA"));
         }
         Ok(())
     }

@@ -1,19 +1,22 @@
 //! The environment of a toolset and a Windows SDK that are named by their folders, and need no installer.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::{Environment, name_of, programs};
+use super::toolset::programs;
 use crate::error::{Error, Result};
 use crate::platform::Platform;
-use crate::toolchain::gpu::expand;
+use crate::system::files::name_of;
+use crate::system::variables::Variables;
+use crate::toolchain::versioned::expand;
 
 /// `sdk` is `Windows Kits/10` for its newest version, or one version's folder in its `Include`.
 pub fn environment(
     tools: &Path,
     sdk: &Path,
     target: &Platform,
-    variables: &Environment,
-) -> Result<Environment> {
+    variables: &Variables,
+) -> Result<BTreeMap<String, String>> {
     let compiler = programs(tools, target).join("cl.exe");
     if !compiler.is_file() {
         return Err(Error::input(format!("there is no {}", compiler.display()))
@@ -28,7 +31,7 @@ pub fn environment(
     let (host, arch) = (Platform::host(), target.windows_architecture());
     let of_sdk = |kind: &str| kits.join(kind).join(&version);
 
-    // A cross compiler loads DLLs of the native one's.
+    // A cross compiler loads some of the native compiler's DLLs.
     let path =
         [programs(tools, target), programs(tools, &host), of_sdk("bin").join(host.windows_architecture())];
     let include = ["ucrt", "um", "shared", "winrt", "cppwinrt"].map(|part| headers.join(part));
@@ -39,8 +42,7 @@ pub fn environment(
     };
     let one = |name: &str, value: &Path| (name.to_owned(), value.display().to_string());
     let compilers = tools.ancestors().nth(3).unwrap_or(tools);
-    let redistributables = expand(compilers, &["Redist/MSVC/14*"]).into_iter().next();
-    Ok([
+    let mut changes = BTreeMap::from([
         list("PATH", &path),
         list("INCLUDE", &[&[tools.join("include")], &include[..]].concat()),
         list("LIB", &[&[tools.join("lib").join(arch)], &lib[..]].concat()),
@@ -48,8 +50,7 @@ pub fn environment(
         one("VCTOOLSINSTALLDIR", tools),
         ("VCTOOLSVERSION".to_owned(), name_of(tools)),
         ("VSCMD_ARG_TGT_ARCH".to_owned(), arch.to_owned()),
-    ]
-    .into_iter()
-    .chain(redistributables.map(|folder| one("VCTOOLSREDISTDIR", &folder)))
-    .collect())
+    ]);
+    changes.extend(expand(compilers, &["Redist/MSVC/14*"]).first().map(|it| one("VCTOOLSREDISTDIR", it)));
+    Ok(changes)
 }

@@ -1,11 +1,12 @@
 //! Takes the environment that one of Visual Studio's scripts sets up.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::Environment;
 use crate::error::{Error, Result};
 use crate::platform::Platform;
 use crate::system::process::Process;
+use crate::system::variables::Variables;
 
 /// The path travels in a variable, since cmd reads this file in the console's code page. `/u` is for UTF-16.
 const CALLER: &str = "\
@@ -15,7 +16,7 @@ const CALLER: &str = "\
 ";
 
 /// What an earlier script has left, and a later one would take for a choice.
-const STICKY: [&str; 8] = [
+const LEFT_BY_SCRIPTS: [&str; 8] = [
     "VSCMD_VER",
     "VSINSTALLDIR",
     "VCINSTALLDIR",
@@ -26,13 +27,13 @@ const STICKY: [&str; 8] = [
     "VSCMD_ARG_TGT_ARCH",
 ];
 
-/// The variables that it adds or changes.
+/// The variables that `script` adds or changes, with their names in capitals.
 pub fn environment(
     script: &Path,
     version: Option<&str>,
     target: &Platform,
-    variables: &Environment,
-) -> Result<Environment> {
+    variables: &Variables,
+) -> Result<BTreeMap<String, String>> {
     if !script.is_file() {
         return Err(Error::input(format!("{} does not exist", script.display()))
             .hint(r"name VC\Auxiliary\Build\vcvarsall.bat in Visual Studio's folder"));
@@ -49,7 +50,7 @@ pub fn environment(
     let folder = tempfile::tempdir()?;
     let caller = folder.path().join("vcvars.bat");
     fs_err::write(&caller, CALLER)?;
-    let call = STICKY.iter().fold(Process::new(caller).envs(variables), Process::env_remove);
+    let call = LEFT_BY_SCRIPTS.iter().fold(Process::new(caller).envs(variables.iter()), Process::env_remove);
     let call = call.env("WHLFACTORY_SCRIPT", script).env("WHLFACTORY_SCRIPT_ARGUMENTS", arguments.join(" "));
     let listing = call.env("VSCMD_SKIP_SENDTELEMETRY", "1").output_bytes().map_err(|error| {
         let error =
@@ -61,8 +62,8 @@ pub fn environment(
     let listing = String::from_utf16_lossy(&units);
     let pairs = listing.lines().filter_map(|line| line.split_once('='));
     let pairs = pairs.map(|(name, value)| (name.to_ascii_uppercase(), value.to_owned()));
-    let is_news = |(name, value): &(String, String)| {
+    let is_changed = |(name, value): &(String, String)| {
         !name.is_empty() && !name.starts_with("WHLFACTORY_") && variables.get(name) != Some(value)
     };
-    Ok(pairs.filter(is_news).collect())
+    Ok(pairs.filter(is_changed).collect())
 }

@@ -7,8 +7,8 @@ use std::env::consts::EXE_EXTENSION;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use pep440_rs::{Version, VersionSpecifiers};
-use serde::Serialize;
+use pep440_rs::VersionSpecifiers;
+pub use program::Tool;
 
 use crate::error::{Error, Result};
 use crate::event::Observer;
@@ -21,14 +21,10 @@ use crate::uv::{Index, Uv};
 const UV: &str = ">=0.8";
 const PATCHELF: &str = ">=0.14";
 
-#[derive(Clone, Debug, Serialize)]
-pub struct Tool {
-    pub path: PathBuf,
-    pub version: Version,
-}
-
+/// The outcome of one search, which other threads wait for.
 type Answer = Arc<OnceLock<Result<Tool>>>;
 
+/// Finds or fetches each tool when it is first needed.
 pub struct Tools<'a> {
     store: PathBuf,
     offline: bool,
@@ -96,7 +92,7 @@ impl<'a> Tools<'a> {
         answer.get_or_init(find_or_fetch).clone()
     }
 
-    /// The tool on PATH or in the cache, or else what is wrong with PATH's.
+    /// The tool on PATH or in the cache, or else what is wrong with the one on PATH.
     fn find(&self, name: &str, wanted: &VersionSpecifiers) -> Result<Tool, String> {
         let mut lack = None;
         let mut suitable = |path: PathBuf| {
@@ -168,7 +164,7 @@ impl<'a> Tools<'a> {
     }
 }
 
-/// Of equals, the last.
+/// Among equal versions, the last one wins.
 fn newest(tools: impl Iterator<Item = Tool>) -> Option<Tool> {
     tools.max_by(|a, b| a.version.cmp(&b.version))
 }

@@ -1,13 +1,21 @@
 //! Looks behind a program's name: which binary really runs, and which version it is.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::Tool;
+use pep440_rs::Version;
+use serde::Serialize;
+
 use crate::error::{Error, Result};
-use crate::system::files::children;
+use crate::system::files::{children, start_of};
 use crate::system::process::Process;
 use crate::system::variables::{Variables, is_shim};
+
+/// A program that runs, and its version.
+#[derive(Clone, Debug, Serialize)]
+pub struct Tool {
+    pub path: PathBuf,
+    pub version: Version,
+}
 
 pub fn examine(path: &Path, name: &str, variables: &Variables) -> Result<Tool> {
     let path = behind_shim(path, variables)?;
@@ -42,9 +50,7 @@ fn behind_wrapper(path: &Path, name: &str) -> Option<PathBuf> {
         let site = scripts.with_file_name("Lib").join("site-packages");
         return Some(in_package(&site, name)).filter(|binary| binary.is_file());
     }
-    let mut start = Vec::new();
-    std::fs::File::open(path).ok()?.take(1024).read_to_end(&mut start).ok()?;
-    if !String::from_utf8_lossy(&start).contains(&format!("from {name} import")) {
+    if !start_of(path).contains(&format!("from {name} import")) {
         return None;
     }
     let script = path.canonicalize().ok()?;
