@@ -2,19 +2,16 @@
 //!
 //! Commands are only read here, never run, so all that reads them needs to know one spelling.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 use crate::system::process::windows_words;
 
 /// `cmd.exe /C "cd /D "C:\a b" && x.exe"` becomes `cd 'C:/a b' && x.exe`.
 pub fn as_posix(command: &str) -> String {
-    static SHELL: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(?i)^(\S*cmd(\.exe)?"? /C ")+"#).expect("a valid pattern"));
+    let shell = regex!(r#"(?i)^(\S*cmd(\.exe)?"? /C ")+"#);
     // The shell's closing quotes stay at the end of a part, where they change no word.
     let part = |text: &str| {
-        let mut words = windows_words(&SHELL.replace(text, ""));
+        let mut words = windows_words(&shell.replace(text, ""));
         match &Vec::from_iter(words.iter().map(String::as_str))[..] {
             ["cd", "."] => return ":".to_owned(),
             ["cd", "/D", ..] => _ = words.remove(1),
@@ -57,7 +54,7 @@ build gen.h | c$:/My$ Tree/gen.h: CUSTOM_COMMAND
 "#;
 
     fn graph() -> Graph {
-        Manifest::parse_into(Graph::of_windows("C:/my tree"), TEXT.replace('\n', "\r\n")).unwrap().graph
+        Manifest::parse(Graph::of_windows("C:/my tree"), TEXT.replace('\n', "\r\n")).unwrap().graph
     }
 
     #[test]

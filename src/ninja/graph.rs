@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 
 use crate::system::files::{normalize, real};
 
+/// A file's index in its graph.
 pub type FileId = usize;
+/// An edge's index in `Graph::edges`.
 pub type EdgeId = usize;
 
+/// What an edge's command does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Kind {
     #[default]
@@ -22,6 +25,7 @@ pub enum Kind {
     Regenerate,
 }
 
+/// One build statement: a command, with the files that it reads and writes.
 #[derive(Clone, Debug, Default)]
 pub struct Edge {
     pub kind: Kind,
@@ -63,6 +67,7 @@ impl Edge {
     }
 }
 
+/// The edges and files of one build tree.
 #[derive(Debug, Default)]
 pub struct Graph {
     pub folder: PathBuf,
@@ -106,7 +111,7 @@ impl Graph {
         })
     }
 
-    /// A compiler reports a header in the case that the `#include` had. This takes the disk's.
+    /// A compiler reports a header in the letter case of the `#include`. This keeps the case that it has on disk.
     pub(super) fn intern_header(&mut self, name: &str) -> FileId {
         let (known, file) = (self.paths.len(), self.intern(name));
         let path = &mut self.paths[file];

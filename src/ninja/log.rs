@@ -5,15 +5,17 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::error::Result;
+use crate::system::files::write_whole;
 use crate::system::limits::NINJA_FILE;
 
 /// When a command ran, counted from the start of the Ninja that ran it.
 #[derive(Clone, Copy, Debug)]
-pub struct Run {
+pub struct Timing {
     pub start: Duration,
     pub took: Duration,
 }
 
+/// The last successful run of each command in a tree.
 pub struct BuildLog {
     path: PathBuf,
     header: String,
@@ -34,16 +36,16 @@ impl BuildLog {
         Self { path, header: text.lines().next().unwrap_or_default().to_owned(), lines: lines.collect() }
     }
 
-    pub fn run(&self, output: &str) -> Option<Run> {
+    pub fn run(&self, output: &str) -> Option<Timing> {
         // Ninja counts in 32 bits. A damaged, larger number could overflow a clock.
         let milliseconds = |time: &str| time.parse::<u32>().map(|time| Duration::from_millis(time.into()));
         let mut times = self.lines.get(output)?.split('\t').map(milliseconds);
         let (start, end) = (times.next()?.ok()?, times.next()?.ok()?);
-        Some(Run { start, took: end.saturating_sub(start) })
+        Some(Timing { start, took: end.saturating_sub(start) })
     }
 
     /// The run that made `output`, if it came after `earlier` was read.
-    pub fn run_since(&self, earlier: &Self, output: &str) -> Option<Run> {
+    pub fn run_since(&self, earlier: &Self, output: &str) -> Option<Timing> {
         self.run(output).filter(|_| self.lines.get(output) != earlier.lines.get(output))
     }
 
@@ -51,10 +53,7 @@ impl BuildLog {
     pub fn forget<'a>(&mut self, outputs: impl IntoIterator<Item = &'a str>) -> Result<()> {
         if outputs.into_iter().filter_map(|output| self.lines.remove(output)).count() > 0 {
             let lines = std::iter::once(&self.header).chain(self.lines.values());
-            crate::system::files::write_whole(
-                &self.path,
-                lines.flat_map(|line| [line, "\n"]).collect::<String>(),
-            )?;
+            write_whole(&self.path, lines.flat_map(|line| [line, "\n"]).collect::<String>())?;
         }
         Ok(())
     }

@@ -5,6 +5,7 @@ mod deps;
 mod graph;
 mod log;
 mod manifest;
+mod parser;
 mod status;
 mod syntax;
 

@@ -6,6 +6,7 @@ use crate::error::{Error, Result};
 /// The value of `NINJA_STATUS` that `Status` reads.
 pub const STATUS_FORMAT: &str = "[%f of %t] ";
 
+/// The line that Ninja prints for each command.
 pub struct Status<'a> {
     pub done: u64,
     pub total: u64,

@@ -25,9 +25,13 @@ build all: phony a.o k.o
 default all
 ";
 
+fn parse(text: &str) -> Result<Manifest> {
+    Manifest::parse(Graph::new(Path::new("/my tree")), text.to_owned())
+}
+
 #[test]
 fn reads_edges_as_ninja_does() {
-    let graph = Manifest::parse(Path::new("/my tree"), TEXT.to_owned()).unwrap().graph;
+    let graph = parse(TEXT).unwrap().graph;
     let kinds: Vec<Kind> = graph.edges.iter().map(|edge| edge.kind).collect();
     assert_eq!(kinds, [Kind::Compile, Kind::Generator, Kind::Compile, Kind::Regenerate, Kind::Phony]);
     assert_eq!(graph.edges[0].words(), ["c++", "-DPRICE=$5", "-O2", "-o", "a.o", "-c", "/src/é a:b.cpp"]);
@@ -39,8 +43,7 @@ fn reads_edges_as_ninja_does() {
 
 #[test]
 fn the_copy_numbers_edges_and_never_regenerates() {
-    let copy =
-        Manifest::parse(Path::new("/my tree"), TEXT.to_owned()).unwrap().copy(&HashSet::from([1]), |_| None);
+    let copy = parse(TEXT).unwrap().copy(&HashSet::from([1]), |_| None);
     assert!(
         copy.contains(
             "     -O2\n  description = 0\n\nbuild gen.h: phony\nbuild ${work}gen.h: phony\nbuild k.o"
@@ -52,22 +55,16 @@ fn the_copy_numbers_edges_and_never_regenerates() {
 
 #[test]
 fn the_copy_puts_the_slowest_compile_first() {
-    let manifest = Manifest::parse(Path::new("/my tree"), TEXT.to_owned()).unwrap();
+    let manifest = parse(TEXT).unwrap();
     let copy = manifest.copy(&HashSet::new(), |edge| Some(Duration::from_secs(edge as u64)));
-    let names: Vec<String> = Manifest::parse(Path::new("/my tree"), copy)
-        .unwrap()
-        .graph
-        .edges
-        .into_iter()
-        .map(|edge| edge.name)
-        .collect();
+    let names: Vec<String> = parse(&copy).unwrap().graph.edges.into_iter().map(|edge| edge.name).collect();
     assert_eq!(names, ["k.o", "gen.h", "a.o", "build.ninja", "all"]);
 }
 
 #[test]
 fn a_line_that_is_not_understood_is_an_error() {
     for text in ["build a.o\n", "build a.o: unknown_rule a.c\n", "nonsense\n"] {
-        assert!(Manifest::parse(Path::new("/tree"), text.to_owned()).is_err(), "{text}");
+        assert!(parse(text).is_err(), "{text}");
     }
 }
 
@@ -90,7 +87,7 @@ fn fuzz_a_manifest_that_is_read_can_be_walked_and_copied() {
         ["$", "$\n", "${", "$:", ":", " ", "|", "||", "\n", "\r\n", "\n  ", "#", "=", "é", "build ", "\""];
     crate::fuzz::mutate(&[TEXT], &words, |text| {
         for graph in [Graph::new(Path::new("/no tree")), Graph::of_windows("C:/no tree")] {
-            let Ok(manifest) = Manifest::parse_into(graph, text.to_owned()) else { continue };
+            let Ok(manifest) = Manifest::parse(graph, text.to_owned()) else { continue };
             let graph = &manifest.graph;
             let copy = manifest.copy(&HashSet::new(), |_| None);
             for id in graph.needed_for(&Vec::from_iter(0..graph.file_count())) {
