@@ -7,7 +7,7 @@ use tempfile::NamedTempFile;
 use zip::result::{ZipError, ZipResult};
 use zip::{DateTime, ZipWriter};
 
-use super::cache::{BUFFER, Cache};
+use super::cache::BUFFER;
 use super::compression::Compression;
 use super::packer::Packer;
 use super::stream::Blob;
@@ -17,17 +17,16 @@ use crate::system::process::check_interrupt;
 /// The first and last second that ZIP can express: the years 1980 to 2107.
 pub(super) const TIMES: (i64, i64) = (315_532_800, 4_354_819_199);
 
-/// It has a temporary name until it is finished, and is deleted if it never is.
+/// A ZIP file that is being written. It has a temporary name until it is finished, and is deleted if it never is.
 pub(super) struct Archive<'a> {
     zip: ZipWriter<Output>,
     destination: &'a Path,
-    cache: &'a Cache,
     deflated: bool,
     time: DateTime,
 }
 
 impl<'a> Archive<'a> {
-    pub fn create(destination: &'a Path, packer: &'a Packer) -> Result<Self> {
+    pub fn create(destination: &'a Path, packer: &Packer) -> Result<Self> {
         // Made as any file is, and not for this user alone.
         let file = (tempfile::Builder::new().prefix(".whlfactory-"))
             .make_in(destination.parent().unwrap_or(destination), |name| std::fs::File::create_new(name))
@@ -35,8 +34,7 @@ impl<'a> Archive<'a> {
         Ok(Self {
             zip: ZipWriter::new(Output::new(file)),
             destination,
-            cache: &packer.shop.cache,
-            deflated: packer.shop.compression != Compression::None,
+            deflated: packer.shared.compression != Compression::None,
             time: zip_time(packer.epoch.unwrap_or(TIMES.0)),
         })
     }
@@ -58,7 +56,7 @@ impl<'a> Archive<'a> {
     fn copy(&mut self, path: &str, executable: bool, blob: &Blob) -> ZipResult<()> {
         let header = local_header(path, self.deflated, blob);
         let capacity = blob.extent.length.clamp(1, BUFFER as u64) as usize;
-        let mut framed = header.chain(BufReader::with_capacity(capacity, self.cache.read(&blob.extent)?));
+        let mut framed = header.chain(BufReader::with_capacity(capacity, blob.extent.read()?));
         let member = zip::read::read_zipfile_from_stream(&mut framed)?.ok_or(ZipError::FileNotFound)?;
         self.zip.raw_copy_file_touch(member, self.time, Some(if executable { 0o755 } else { 0o644 }))
     }

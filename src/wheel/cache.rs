@@ -3,7 +3,7 @@
 //! An entry is the compressed bytes, then a CRC-32 of its name and those bytes. A run uses entries only through
 //! hard links in a folder of its own, so any entry may be deleted at any time.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
@@ -17,9 +17,12 @@ use crate::system::files;
 use crate::system::process::check_interrupt;
 
 const FOLDER: &str = "compressed-v1";
+/// The file in its folder that a run keeps locked. Older versions that share the cache look for this name.
+const ALIVE: &str = "spool";
 /// Small enough to stay in the processor's cache between a read and a write.
 pub(super) const BUFFER: usize = 1 << 18;
 
+/// How much the cache of compressed files holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct CacheUsage {
     pub entries: usize,
@@ -44,27 +47,38 @@ pub fn clean_cache(cache_dir: &Path) -> Result<CacheUsage> {
 /// Compressed bytes in this run's folder.
 #[derive(Clone, Debug)]
 pub(super) struct Extent {
-    /// The file that starts with them, or their offset in the spool.
-    place: Place,
+    file: PathBuf,
+    start: u64,
     pub length: u64,
     /// The CRC-32 before and after them.
     checks: (u32, u32),
 }
 
-#[derive(Clone, Debug)]
-enum Place {
-    File(PathBuf),
-    Spool(u64),
+impl Extent {
+    pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
+        OpenOptions::new().create(true).append(true).open(&self.file)?.write_all(bytes)?;
+        self.length += bytes.len() as u64;
+        self.checks.1 = continue_crc(self.checks.1, bytes);
+        Ok(())
+    }
+
+    /// Reads the bytes back, and fails at their end if they are not what was written.
+    pub fn read(&self) -> io::Result<impl Read> {
+        let mut file = File::open(&self.file)?;
+        file.seek(SeekFrom::Start(self.start))?;
+        Ok(Checked { file, left: self.length, checks: self.checks })
+    }
 }
 
-/// One run's hold on the cache.
+/// The cache, as one run has it open.
 pub(super) struct Cache {
     folder: PathBuf,
     limit: u64,
-    /// Small files' compressed bytes, end to end. Its lock tells other runs that this one lives.
-    spool: File,
-    spooled: Mutex<u64>,
-    /// Last, since Windows removes it only when the spool is closed.
+    /// Small files' compressed bytes, end to end.
+    small: Mutex<File>,
+    /// Its lock tells other runs that this one is alive.
+    _alive: std::fs::File,
+    /// Last, since Windows removes it only when its files are closed.
     run: TempDir,
 }
 
@@ -74,20 +88,17 @@ impl Cache {
         fs_err::create_dir_all(folder.join("entries"))?;
         let _no_sweeps = sweep(&folder)?;
         let run = tempfile::Builder::new().prefix("run-").tempdir_in(&folder)?;
-        let spool =
-            OpenOptions::new().read(true).write(true).create_new(true).open(run.path().join("spool"))?;
-        spool.file().lock()?;
-        Ok(Self { folder, limit, run, spool, spooled: Mutex::new(0) })
+        let _alive = files::lock(&run.path().join(ALIVE), || ())?;
+        let small = Mutex::new(File::create_new(run.path().join("small"))?);
+        Ok(Self { folder, limit, small, _alive, run })
     }
 
     /// Keeps bytes for this run only.
     pub fn spool(&self, bytes: &[u8]) -> Result<Extent> {
-        let length = bytes.len() as u64;
-        let mut end = self.spooled.lock().unwrap_or_else(PoisonError::into_inner);
-        write_at(&self.spool, bytes, *end)?;
-        let place = Place::Spool(*end);
-        *end += length;
-        Ok(Extent { place, length, checks: (0, crc32fast::hash(bytes)) })
+        let mut small = self.small.lock().unwrap_or_else(PoisonError::into_inner);
+        let (file, start) = (small.path().to_owned(), small.stream_position()?);
+        small.write_all(bytes)?;
+        Ok(Extent { file, start, length: bytes.len() as u64, checks: (0, crc32fast::hash(bytes)) })
     }
 
     /// The entry of this name, if there is one and it is whole.
@@ -106,13 +117,12 @@ impl Cache {
     }
 
     fn check(&self, name: &str) -> io::Result<Extent> {
-        let file = File::open(self.run.path().join(name))?;
-        let mut recorded = [0; 4];
-        let mut extent = self.begin(name);
-        extent.length = file.metadata()?.len().saturating_sub(4);
-        read_at(&file, &mut recorded, extent.length)?;
+        let (mut extent, mut recorded) = (self.begin(name), [0; 4]);
+        let mut file = File::open(&extent.file)?;
+        extent.length = file.seek(SeekFrom::End(-4))?;
+        file.read_exact(&mut recorded)?;
         extent.checks.1 = u32::from_le_bytes(recorded);
-        io::copy(&mut io::BufReader::with_capacity(BUFFER, self.read(&extent)?), &mut io::sink())?;
+        io::copy(&mut io::BufReader::with_capacity(BUFFER, extent.read()?), &mut io::sink())?;
         // The time only orders evictions.
         let _ = files::set_modified(file.path(), SystemTime::now());
         Ok(extent)
@@ -121,35 +131,19 @@ impl Cache {
     /// An entry with no bytes yet.
     pub fn begin(&self, name: &str) -> Extent {
         let check = crc32fast::hash(name.as_bytes());
-        Extent { place: Place::File(self.run.path().join(name)), length: 0, checks: (check, check) }
-    }
-
-    pub fn append(&self, name: &str, extent: &mut Extent, bytes: &[u8]) -> Result<()> {
-        self.appender(name)?.write_all(bytes)?;
-        extent.length += bytes.len() as u64;
-        extent.checks.1 = continue_crc(extent.checks.1, bytes);
-        Ok(())
+        Extent { file: self.run.path().join(name), start: 0, length: 0, checks: (check, check) }
     }
 
     /// Offers a finished entry to later runs.
     pub fn publish(&self, name: &str, extent: &Extent) -> Result<()> {
-        self.appender(name)?.write_all(&extent.checks.1.to_le_bytes())?;
+        OpenOptions::new().append(true).open(&extent.file)?.write_all(&extent.checks.1.to_le_bytes())?;
         if extent.length + 4 <= self.limit {
             let link = self.run.path().join(format!("{name}.new"));
             // This run has what it needs, whether or not they get it.
-            let _ = fs_err::hard_link(self.run.path().join(name), &link)
-                .and_then(|()| fs_err::rename(&link, self.entry(name)));
+            let _ =
+                fs_err::hard_link(&extent.file, &link).and_then(|()| fs_err::rename(&link, self.entry(name)));
         }
         Ok(())
-    }
-
-    /// Reads the bytes back, and fails at their end if they are not what was written.
-    pub fn read<'a>(&'a self, extent: &'a Extent) -> io::Result<impl Read + 'a> {
-        let (file, start) = match &extent.place {
-            Place::File(path) => (File::open(path)?, 0),
-            Place::Spool(offset) => (self.spool.try_clone()?, *offset),
-        };
-        Ok(Checked { file, at: start, end: start + extent.length, checks: extent.checks })
     }
 
     /// Deletes the entries used longest ago, until the rest fit the limit.
@@ -169,10 +163,6 @@ impl Cache {
     fn entry(&self, name: &str) -> PathBuf {
         self.folder.join("entries").join(name)
     }
-
-    fn appender(&self, name: &str) -> io::Result<File> {
-        OpenOptions::new().create(true).append(true).open(self.run.path().join(name))
-    }
 }
 
 impl Drop for Cache {
@@ -182,22 +172,22 @@ impl Drop for Cache {
     }
 }
 
+/// Reads an extent, and checks its CRC-32 at the end.
 struct Checked {
     file: File,
-    at: u64,
-    end: u64,
-    /// So far, and as it must end.
+    left: u64,
+    /// The CRC-32 so far, and the one expected at the end.
     checks: (u32, u32),
 }
 
 impl Read for Checked {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         check_interrupt().map_err(|error| io::Error::other(error.message))?;
-        let count = (self.end - self.at).min(buffer.len() as u64) as usize;
-        read_at(&self.file, &mut buffer[..count], self.at)?;
-        self.at += count as u64;
+        let count = self.left.min(buffer.len() as u64) as usize;
+        self.file.read_exact(&mut buffer[..count])?;
+        self.left -= count as u64;
         self.checks.0 = continue_crc(self.checks.0, &buffer[..count]);
-        if self.at == self.end && self.checks.0 != self.checks.1 {
+        if self.left == 0 && self.checks.0 != self.checks.1 {
             let path = self.file.path().display();
             return Err(io::Error::other(format!("{path} was damaged during this run; run again")));
         }
@@ -230,36 +220,12 @@ fn list(folder: &Path) -> Result<Vec<Listed>> {
     Ok(listed.collect())
 }
 
-/// Threads share the spool, so each read and write names its place.
-#[cfg(unix)]
-fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-    fs_err::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
-}
-
-#[cfg(unix)]
-fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
-    fs_err::os::unix::fs::FileExt::write_all_at(file, bytes, offset)
-}
-
-/// Windows moves less than it was asked to only at a file's end.
-#[cfg(windows)]
-fn read_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
-    let count = fs_err::os::windows::fs::FileExt::seek_read(file, buffer, offset)?;
-    if count == buffer.len() { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
-}
-
-#[cfg(windows)]
-fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
-    let count = fs_err::os::windows::fs::FileExt::seek_write(file, bytes, offset)?;
-    if count == bytes.len() { Ok(()) } else { Err(io::ErrorKind::WriteZero.into()) }
-}
-
 /// Deletes the folders of runs that were killed. No other sweep starts until the returned lock is dropped.
 fn sweep(folder: &Path) -> Result<std::fs::File> {
     let lock = files::lock(&folder.join("lock"), || ())?;
     for run in fs_err::read_dir(folder)?.flatten() {
-        let lives = || match OpenOptions::new().write(true).open(run.path().join("spool")) {
-            Ok(spool) => spool.file().try_lock().is_err(),
+        let lives = || match OpenOptions::new().write(true).open(run.path().join(ALIVE)) {
+            Ok(alive) => alive.file().try_lock().is_err(),
             Err(error) => error.kind() != io::ErrorKind::NotFound,
         };
         if run.file_name().to_string_lossy().starts_with("run-") && !lives() {

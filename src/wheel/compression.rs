@@ -15,6 +15,7 @@ pub(super) const HISTORY: u64 = 1 << 15;
 /// Part of every cache key, since another version may write other bytes.
 const COMPRESSOR: (&str, &str) = ("zlib-rs", "0.6.10");
 
+/// How hard a wheel's files are compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Compression {
@@ -26,15 +27,6 @@ pub enum Compression {
 }
 
 impl Compression {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Fast => "fast",
-            Self::Default => "default",
-            Self::Best => "best",
-            Self::None => "none",
-        }
-    }
-
     pub(super) fn level(self) -> Option<u32> {
         match self {
             Self::Fast => Some(2),
@@ -75,14 +67,21 @@ impl FromStr for Compression {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        ([Self::Fast, Self::Default, Self::Best, Self::None].into_iter().find(|level| level.name() == text))
-            .ok_or_else(|| format!("{text:?} is not one of fast, default, best and none"))
+        ([Self::Fast, Self::Default, Self::Best, Self::None]
+            .into_iter()
+            .find(|level| level.to_string() == text))
+        .ok_or_else(|| format!("{text:?} is not one of fast, default, best and none"))
     }
 }
 
 impl fmt::Display for Compression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
+        f.write_str(match self {
+            Self::Fast => "fast",
+            Self::Default => "default",
+            Self::Best => "best",
+            Self::None => "none",
+        })
     }
 }
 

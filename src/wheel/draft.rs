@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -20,7 +19,7 @@ use crate::error::{Error, Result};
 
 const ORIGIN: &str = "the wheel's own metadata";
 
-/// What a wheel says of itself.
+/// A wheel's metadata and tags.
 #[derive(Clone, Copy, Debug)]
 pub struct Identity<'a> {
     pub metadata: &'a Metadata,
@@ -29,11 +28,12 @@ pub struct Identity<'a> {
     pub purelib: bool,
 }
 
+/// The contents of a wheel that has yet to be written.
 pub struct Draft<'a> {
     packer: &'a Packer<'a>,
     contents: Contents,
     files: HashMap<PathBuf, Result<Item>>,
-    /// The own name and the place of each bundled library.
+    /// The original name of each bundled library, and its path in the wheel.
     bundled: Vec<(String, String)>,
 }
 
@@ -47,10 +47,10 @@ impl Packer<'_> {
 }
 
 impl Draft<'_> {
-    /// Compresses these source files now, so that they may be overwritten or deleted. The caller holds a slot.
+    /// Compresses these source files now, so that they may be overwritten or deleted. The caller holds a permit.
     pub fn secure(&mut self, at_risk: impl Fn(&Path) -> bool) -> Result<()> {
         let items = self.files.keys().filter(|path| at_risk(path)).map(|path| self.file(path));
-        self.compress(items.collect::<Result<_>>()?, &|_| {})
+        self.packer.compress_all(items.collect::<Result<_>>()?)
     }
 
     /// Has the wheel list this file of its contents as a library that it bundles.
@@ -58,7 +58,7 @@ impl Draft<'_> {
         self.bundled.push((name.to_owned(), path.to_owned()));
     }
 
-    /// Writes the wheel, or nothing. `progress` hears bytes done and in all. The caller holds a slot.
+    /// Writes the wheel, or nothing. `progress` gets the bytes done and the total. The caller holds a permit.
     pub fn write(
         self,
         identity: &Identity,
@@ -67,7 +67,7 @@ impl Draft<'_> {
     ) -> Result<()> {
         let metadata = identity.metadata;
         name::file_name(metadata.name(), &metadata.version(), identity.build_tag, identity.tag)?;
-        let stem = name::stem(metadata.name(), &metadata.version())?;
+        let stem = metadata.stem()?;
         let (dist_info, record_path) = (format!("{stem}.dist-info/"), format!("{stem}.dist-info/RECORD"));
         let placed = self.place(identity, &stem)?;
         let mut entries: Vec<_> = placed.iter().filter(|(path, _)| *path != record_path).collect();
@@ -82,8 +82,9 @@ impl Draft<'_> {
         let mut items: Vec<&Item> = (entries.iter())
             .map(|(path, entry)| entry.path().map_or_else(|| Ok(&generated[path]), |file| self.file(file)))
             .collect::<Result<_>>()?;
-        let meter = Meter::new(&items, progress);
-        self.compress(items.clone(), &|bytes| meter.add(bytes * Meter::COMPRESSING))?;
+        let meter = Progress::new(&items, progress);
+        let advance = |bytes| meter.add(bytes * Progress::COMPRESSING);
+        self.packer.compress(items.clone(), true, &false.into(), &advance)?;
 
         // The list of libraries takes the hashes that RECORD needs anyway.
         let sbom;
@@ -93,38 +94,34 @@ impl Draft<'_> {
             let mut libraries = Vec::new();
             for (name, path) in &self.bundled {
                 let path = final_path(path, &stem)?;
-                let sha256 = blob(items[place(&path)]).digest.sha256;
+                let sha256 = items[place(&path)].blob().digest.sha256;
                 libraries.push(sbom::Component { name, path, sha256 });
             }
             sbom = self.packer.item(Input::Bytes(sbom::document(metadata, &libraries)?));
-            self.compress(vec![&sbom], &|_| {})?;
+            self.packer.compress_all(vec![&sbom])?;
             items[place(&format!("{dist_info}{}", sbom::FILE))] = &sbom;
         }
 
         let mut archive = Archive::create(destination, self.packer)?;
         let mut record = String::new();
         for ((path, entry), item) in entries.iter().zip(items) {
-            archive.add(path, entry.executable, blob(item))?;
-            record += &record_line(path, Some(blob(item)));
+            archive.add(path, entry.executable, item.blob())?;
+            record += &record_line(path, Some(item.blob()));
             meter.add(item.input.size());
         }
         record += &record_line(&record_path, None);
         let record = self.packer.item(Input::Bytes(record.into_bytes()));
-        self.compress(vec![&record], &|_| {})?;
-        archive.add(&record_path, false, blob(&record))?;
+        self.packer.compress_all(vec![&record])?;
+        archive.add(&record_path, false, record.blob())?;
         archive.finish()?;
         meter.finish();
         // The wheel is whole, and the end of the run trims again.
-        let _ = self.packer.shop.cache.trim();
+        let _ = self.packer.shared.cache.trim();
         Ok(())
     }
 
     fn file(&self, path: &Path) -> Result<&Item> {
         self.files[path].as_ref().map_err(Error::clone)
-    }
-
-    fn compress(&self, items: Vec<&Item>, advance: &(dyn Fn(u64) + Sync)) -> Result<()> {
-        self.packer.compress(items, true, &AtomicBool::new(false), advance)
     }
 
     /// Every member under its final path. RECORD and the list of libraries are there, empty, to keep their places.
@@ -156,10 +153,6 @@ impl Draft<'_> {
         }
         Ok(placed)
     }
-}
-
-fn blob(item: &Item) -> &Blob {
-    item.blob.get().expect("it has been compressed")
 }
 
 /// Fills in the two special folders, and refuses what installers would.
@@ -209,14 +202,14 @@ fn record_line(path: &str, blob: Option<&Blob>) -> String {
 }
 
 /// Turns compressing and copying into one rising count of bytes, reported a thousand times at most.
-struct Meter<'a> {
+struct Progress<'a> {
     total: u64,
     /// The work done, in bytes copied, and the count last reported.
     counts: Mutex<(u64, u64)>,
     report: Box<dyn Fn(u64, u64) + Sync + 'a>,
 }
 
-impl<'a> Meter<'a> {
+impl<'a> Progress<'a> {
     /// Compressing a byte counts as copying this many.
     const COMPRESSING: u64 = 9;
 

@@ -2,8 +2,8 @@
 
 use toml::Table;
 
-use super::metadata::one_line;
 use super::name::{is_identifier, normalise};
+use super::text::one_line;
 use crate::error::{Error, Result};
 
 pub const FILE: &str = "entry_points.txt";

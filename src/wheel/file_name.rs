@@ -1,12 +1,11 @@
 //! What a wheel's file name says.
 
-use std::sync::LazyLock;
-
 use pep440_rs::Version;
-use regex::Regex;
+use regex::regex;
 
 use crate::error::{Error, Result};
 
+/// A wheel's file name, taken apart.
 pub struct FileName {
     pub text: String,
     /// With the name and the version normalised.
@@ -86,10 +85,8 @@ impl FileName {
 
     /// Its platform, whatever the age of glibc, musl or macOS.
     fn system(&self) -> String {
-        static AGE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^(?:many)?(linux|musllinux|macosx)(?:\d+|_\d+_\d+)?_").expect("a valid pattern")
-        });
-        AGE.replace(&self.platforms[0], "$1 ").into_owned()
+        let age = regex!(r"^(?:many)?(linux|musllinux|macosx)(?:\d+|_\d+_\d+)?_");
+        age.replace(&self.platforms[0], "$1 ").into_owned()
     }
 }
 
@@ -97,7 +94,7 @@ impl FileName {
 pub fn interpreter_in(text: &str) -> Option<String> {
     let spellings = [("cpython-3", "cp3"), ("cp3", "cp3"), ("pypy3", "pypy3"), ("pp3", "pypy3")];
     let (rest, start) = spellings.iter().find_map(|(old, new)| Some((text.strip_prefix(old)?, new)))?;
-    // Windows' suffixes leave out the flags of 3.7 and before.
+    // On Windows, suffixes leave out the ABI flags of 3.7 and before.
     let minor = rest.split(['-', '_', '.']).next()?.trim_end_matches(['d', 'm']);
     (!minor.is_empty()).then(|| format!("{start}{minor}"))
 }

@@ -1,24 +1,32 @@
-//! The bytes of one member, read piece by piece and held to what they were when first seen.
+//! The bytes of one member, read piece by piece. A file that changes meanwhile is an error.
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use crate::contents::{Entry, Source};
 use crate::error::{Error, Result};
 use crate::system::stamp::Stamp;
 
 /// A file in one state, whatever its path: its device and its stamp.
 pub(super) type FileState = (u64, Stamp);
 
+/// The source of one member of an archive.
 pub(super) enum Input {
     File { path: PathBuf, state: FileState },
     Bytes(Vec<u8>),
 }
 
 impl Input {
+    pub fn of(entry: &Entry) -> Result<Self> {
+        match &entry.source {
+            Source::File(path) => Self::file(path),
+            Source::Bytes(bytes) => Ok(Self::Bytes(bytes.clone())),
+        }
+    }
+
     pub fn file(path: &Path) -> Result<Self> {
-        let metadata = fs_err::metadata(path)?;
-        if !metadata.is_file() {
+        if !fs_err::metadata(path)?.is_file() {
             return Err(Error::step(format!("{} is not a regular file", path.display()))
                 .hint("leave it out with `wheel.exclude`"));
         }

@@ -7,12 +7,13 @@ use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{entry_points, name, requirement};
-use crate::contents::check_path;
+use super::text::{one_line, read_text};
+use super::{entry_points, name, spelling};
+use crate::contents::{self, Contents, Entry, check_path};
 use crate::error::{Error, Result};
 use crate::system::limits::{DIST_INFO, EXPRESSION, METADATA_FIELDS, TEXT_FILE, check_requirement};
 
-/// Self-contained: it reads nothing once made. Its name and version are valid.
+/// A distribution's metadata, held in memory. Its name and version are valid.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Metadata {
     /// In order, each value as it is written, indented continuation lines included.
@@ -63,7 +64,7 @@ impl Metadata {
         name::normalise(new)?;
         let old = name::normalise(self.name())?;
         for (field, value) in &mut self.fields {
-            let (required, rest) = requirement::split_name(value);
+            let (required, rest) = value.split_at(value.find(name::ends_name).unwrap_or(value.len()));
             if field.eq_ignore_ascii_case("Requires-Dist") && name::normalise(required).as_ref() == Ok(&old) {
                 *value = format!("{new}{rest}");
             }
@@ -81,7 +82,7 @@ impl Metadata {
     }
 
     pub fn add_requirement(&mut self, text: &str) -> Result<()> {
-        let spelt = requirement::spell(text, None)?;
+        let spelt = spelling::spell(text, None)?;
         if self.all("Requires-Dist").any(|known| known == spelt) {
             return Ok(());
         }
@@ -101,6 +102,22 @@ impl Metadata {
             self.set("Name", &name::normalise(self.name())?);
         }
         Ok(())
+    }
+
+    /// `NAME-VERSION`, as file names spell it.
+    pub fn stem(&self) -> Result<String> {
+        name::stem(self.name(), &self.version())
+    }
+
+    /// A dist-info folder for a package that no installer has placed.
+    pub fn dist_info(&self) -> Result<Contents> {
+        let mut contents = Contents::default();
+        let files = self.files.iter().map(|(name, bytes)| (name.as_str(), bytes.clone()));
+        for (name, bytes) in files.chain([("METADATA", self.text().into_bytes())]) {
+            contents
+                .insert(&format!("{}/{name}", contents::DIST_INFO), Entry::bytes(bytes, "the metadata"))?;
+        }
+        Ok(contents)
     }
 
     /// The `METADATA` file.
@@ -149,7 +166,7 @@ impl Metadata {
                 _ => return Err(Error::input(format!("METADATA has a line that is no field: {line:?}"))),
             }
         }
-        name::stem(metadata.name(), &metadata.version())?;
+        metadata.stem()?;
         metadata.all("Requires-Dist").try_for_each(check_requirement)?;
         metadata.all("Requires-Python").try_for_each(|text| EXPRESSION.check_text("the specifier", text))?;
         Ok(metadata)
@@ -170,23 +187,6 @@ impl Metadata {
         }
         Ok(())
     }
-}
-
-/// A line break would end the field, and what follows would be read as another.
-pub(super) fn one_line(value: &str) -> Result<&str> {
-    if value.contains(['\n', '\r']) {
-        return Err(Error::input(format!("{value:?} has a line break")).hint("write it on one line"));
-    }
-    Ok(value)
-}
-
-/// A UTF-8 file, with Unix line ends and no byte-order mark.
-pub(super) fn read_text(path: &Path) -> Result<String> {
-    Ok(unix_lines(&TEXT_FILE.read_text(path)?))
-}
-
-pub(super) fn unix_lines(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 #[cfg(test)]

@@ -74,6 +74,11 @@ pub(super) fn is_identifier(word: &str) -> bool {
         && !PYTHON_KEYWORDS.split(' ').any(|keyword| keyword == word)
 }
 
+/// Whether this character cannot be part of a distribution's name.
+pub(super) fn ends_name(c: char) -> bool {
+    !c.is_ascii_alphanumeric() && !"-_.".contains(c)
+}
+
 fn is_word(word: &str) -> bool {
     !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

@@ -12,41 +12,48 @@ use sha2::{Digest as _, Sha256};
 use super::cache::{Cache, continue_crc};
 use super::compression::{CHUNK, Compression};
 use super::input::{FileState, Input};
-use super::stream::{Blob, Digest, Step, Stream, Workshop};
-use crate::error::{Error, Result};
+use super::stream::{Blob, Digest, Shared, Step, Stream};
+use crate::error::Result;
 use crate::system::jobs::{Jobs, Permits};
 use crate::system::process::check_interrupt;
 
-/// A borrowed slot is given back after the step that ends this long after it was taken.
+/// A borrowed permit is given back after the step that ends this long after it was taken.
 const TURN: Duration = Duration::from_millis(10);
-/// How long a thread sleeps when it has no slot, or nothing to do with it.
+/// How long a thread sleeps when it has no permit, or nothing to do with it.
 const PAUSE: Duration = Duration::from_millis(2);
 /// Bounds memory: each thread holds a few chunks.
 const MOST_THREADS: usize = 32;
 
+/// Compresses files for all of a run's archives, each distinct content once.
 pub struct Packer<'a> {
     jobs: &'a Jobs,
-    pub(super) shop: Workshop,
+    pub(super) shared: Shared,
     pub(super) epoch: Option<i64>,
-    readings: Mutex<HashMap<FileState, Arc<Reading>>>,
+    hashings: Mutex<HashMap<FileState, Arc<Hashing>>>,
     streams: Mutex<HashMap<Digest, Arc<Stream>>>,
 }
 
 /// The hashing of one input, which finds the stream of its content.
 #[derive(Default)]
-struct Reading {
+struct Hashing {
     /// The hashes so far, and how many bytes they cover.
     hashes: Mutex<(Sha256, u32, u64)>,
     stream: OnceLock<Arc<Stream>>,
 }
 
-/// One input on its way to a blob.
+/// One input, with its compressed bytes once they are ready.
 pub(super) struct Item {
     pub input: Input,
-    reading: Arc<Reading>,
+    hashing: Arc<Hashing>,
     pub blob: OnceLock<Blob>,
     /// How many of its bytes have been reported as compressed.
     reported: AtomicU64,
+}
+
+impl Item {
+    pub fn blob(&self) -> &Blob {
+        self.blob.get().expect("it has been compressed")
+    }
 }
 
 impl<'a> Packer<'a> {
@@ -63,11 +70,11 @@ impl<'a> Packer<'a> {
             error.hint("set WHLFACTORY_CACHE_DIR to a folder that you can write to, on a disk with room")
         })?;
         let window = 2 * jobs.limit().min(MOST_THREADS) as u64;
-        let shop = Workshop { cache, compression, window };
-        Ok(Self { jobs, shop, epoch, readings: Mutex::default(), streams: Mutex::default() })
+        let shared = Shared { cache, compression, window };
+        Ok(Self { jobs, shared, epoch, hashings: Mutex::default(), streams: Mutex::default() })
     }
 
-    /// Compresses files ahead of need, until they are done or `stop` is set. The caller holds no slot.
+    /// Compresses files ahead of need, until they are done or `stop` is set. The caller holds no permit.
     pub fn warm(&self, files: &[PathBuf], stop: &AtomicBool) -> Result<()> {
         let items: Vec<Item> =
             files.iter().map(|path| Ok(self.item(Input::file(path)?))).collect::<Result<_>>()?;
@@ -75,18 +82,23 @@ impl<'a> Packer<'a> {
     }
 
     pub(super) fn item(&self, input: Input) -> Item {
-        let reading = match input.settled_state() {
-            Some(state) => self.readings.lock().expect("the map is whole").entry(state).or_default().clone(),
+        let hashing = match input.settled_state() {
+            Some(state) => self.hashings.lock().expect("the map is whole").entry(state).or_default().clone(),
             None => Arc::default(),
         };
-        Item { input, reading, blob: OnceLock::new(), reported: AtomicU64::new(0) }
+        Item { input, hashing, blob: OnceLock::new(), reported: AtomicU64::new(0) }
     }
 
-    /// Gives each item its blob, unless stopped. `advance` hears of each further stretch of bytes done.
+    /// Gives each item its blob. The caller holds a permit.
+    pub(super) fn compress_all(&self, items: Vec<&Item>) -> Result<()> {
+        self.compress(items, true, &false.into(), &|_| {})
+    }
+
+    /// Gives each item its blob, unless stopped. `advance` gets the number of bytes done since its last call.
     pub(super) fn compress(
         &self,
         mut items: Vec<&Item>,
-        has_slot: bool,
+        has_permit: bool,
         stop: &AtomicBool,
         advance: &(dyn Fn(u64) + Sync),
     ) -> Result<()> {
@@ -101,16 +113,16 @@ impl<'a> Packer<'a> {
             for _ in 1..threads {
                 scope.spawn(|| batch.work(false));
             }
-            batch.work(has_slot);
+            batch.work(has_permit);
         });
         batch.end.into_inner().unwrap_or(Ok(()))
     }
 
     fn step(&self, item: &Item) -> Result<Step> {
-        if let Some(stream) = item.reading.stream.get() {
-            return stream.step(&item.input, &self.shop);
+        if let Some(stream) = item.hashing.stream.get() {
+            return stream.step(&item.input, &self.shared);
         }
-        let Ok(mut hashes) = item.reading.hashes.try_lock() else { return Ok(Step::Busy) };
+        let Ok(mut hashes) = item.hashing.hashes.try_lock() else { return Ok(Step::Busy) };
         let (sha256, crc, size) = &mut *hashes;
         let piece = item.input.read(*size, item.input.size().min(*size + CHUNK))?;
         sha256.update(&piece);
@@ -120,7 +132,7 @@ impl<'a> Packer<'a> {
             let digest = Digest { sha256: sha256.clone().finalize().into(), crc: *crc, size: *size };
             let mut streams = self.streams.lock().expect("the map is whole");
             let stream = streams.entry(digest).or_insert_with(|| Arc::new(Stream::new(digest)));
-            item.reading.stream.get_or_init(|| stream.clone());
+            item.hashing.stream.get_or_init(|| stream.clone());
         }
         Ok(Step::Advanced(0))
     }
@@ -139,15 +151,15 @@ struct Batch<'a> {
 
 impl Batch<'_> {
     /// First takes items that no thread has, then helps with each that is unfinished.
-    fn work(&self, has_slot: bool) {
-        let mut turn = Turn { jobs: self.packer.jobs, has_slot, borrowed: None };
+    fn work(&self, has_permit: bool) {
+        let mut turn = Turn { jobs: self.packer.jobs, has_permit, borrowed: None };
         let mut all = || {
             while let Some(item) = self.items.get(self.next.fetch_add(1, Relaxed)) {
                 self.drive(item, &mut turn, false)?;
             }
             self.items.iter().try_for_each(|item| self.drive(item, &mut turn, true))
         };
-        let outcome: Result<(), Error> = all();
+        let outcome: Result<()> = all();
         self.end.get_or_init(|| outcome);
     }
 
@@ -179,19 +191,19 @@ impl Batch<'_> {
     }
 }
 
-/// A thread's right to work: its caller's slot, or one borrowed for a moment.
+/// A thread's right to work: its caller's permit, or one borrowed for a moment.
 struct Turn<'a> {
     jobs: &'a Jobs,
-    has_slot: bool,
+    has_permit: bool,
     borrowed: Option<(Permits<'a>, Instant)>,
 }
 
 impl Turn<'_> {
     fn may_work(&mut self) -> bool {
         self.borrowed.take_if(|(_, since)| since.elapsed() >= TURN);
-        if !self.has_slot && self.borrowed.is_none() {
-            self.borrowed = self.jobs.try_take().map(|slot| (slot, Instant::now()));
+        if !self.has_permit && self.borrowed.is_none() {
+            self.borrowed = self.jobs.try_take().map(|permit| (permit, Instant::now()));
         }
-        self.has_slot || self.borrowed.is_some()
+        self.has_permit || self.borrowed.is_some()
     }
 }

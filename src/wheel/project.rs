@@ -8,8 +8,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
-use super::metadata::{Metadata, read_text, unix_lines};
-use super::{entry_points, licenses, name, requirement};
+use super::metadata::Metadata;
+use super::text::{read_text, unix_lines};
+use super::{entry_points, licenses, name, spelling};
 use crate::contents::check_path;
 use crate::error::{Error, Result, first_few};
 use crate::system::limits::EXPRESSION;
@@ -103,6 +104,7 @@ impl Metadata {
     }
 }
 
+/// Turns the keys of `[project]` into metadata, one at a time.
 struct Reader<'a> {
     project: &'a Table,
     root: &'a Path,
@@ -212,11 +214,11 @@ impl Reader<'_> {
 
     fn requirements(&mut self) -> Result<()> {
         let push_all = |out: &mut Metadata, texts: Vec<String>, extra: Option<&str>| {
-            texts.iter().try_for_each(|text| out.push("Requires-Dist", &requirement::spell(text, extra)?))
+            texts.iter().try_for_each(|text| out.push("Requires-Dist", &spelling::spell(text, extra)?))
         };
         self.key("requires-python", |out, text: String| {
             EXPRESSION.check_text("the specifier", &text)?;
-            let specifiers = requirement::sorted_list(&text);
+            let specifiers = spelling::sorted_list(&text);
             specifiers.parse::<VersionSpecifiers>().map_err(|error| Error::input(error.to_string()))?;
             out.push_unless_empty("Requires-Python", &specifiers)
         })?;

@@ -1,139 +1,194 @@
-//! Requirements in the spelling of Python's `packaging`.
+//! Parses a requirement, and evaluates its marker.
 //!
-//! pep508_rs would print an equivalent marker, not the user's.
+//! pep508_rs sees one comparison at a time. Of a whole marker it builds a decision diagram, which can double in size
+//! with each `or`.
 
-use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use pep508_rs::{MarkerEnvironment, MarkerTree, VerbatimUrl};
+use regex::regex;
 
-use regex::Regex;
-
-use super::marker::{Requirement, split_marker};
-use super::name;
+use super::name::ends_name;
 use crate::error::{Error, Result};
+use crate::system::limits::{NESTING, check_requirement};
 
-static PARTS: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?s)^([\w.-]+)\s*(?:\[(.*?)\])?\s*(?:@\s*(\S+)\s*|([^;@]*))$";
-    Regex::new(pattern).expect("the pattern is valid")
-});
-static MARKER_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"'[^']*'|"[^"]*"|[()]|[<>=!~]+|not\s+in|[\w.]+"#).expect("the pattern is valid")
-});
+/// A valid requirement.
+pub struct Requirement {
+    /// Its name, extras, and versions or URL.
+    pub unmarked: pep508_rs::Requirement<VerbatimUrl>,
+    marker: Vec<Token>,
+}
 
-/// The value of a `Requires-Dist` field, limited to `extra` if there is one.
-pub(super) fn spell(text: &str, extra: Option<&str>) -> Result<String> {
-    let invalid = || {
-        Error::input(format!("{text:?} is not a valid requirement"))
-            .hint("write it like `numpy>=1.26; python_version >= '3.9'`")
-    };
-    Requirement::parse(text)?;
-    let (unmarked, marker) = split_marker(text);
-    let parts = PARTS.captures(unmarked.trim()).ok_or_else(invalid)?;
-    let part = |index| parts.get(index).map_or("", |part| part.as_str());
-    let mut spelt = part(1).to_owned();
-    if !part(2).trim().is_empty() {
-        spelt += &format!("[{}]", sorted_list(part(2)));
-    }
-    spelt += &sorted_list(part(4));
-    let mut separator = "; ";
-    if !part(3).is_empty() {
-        spelt += &format!(" @ {}", part(3));
-        separator = " ; ";
-    }
-    let mut marker =
-        terms(&mut MARKER_TOKEN.find_iter(marker.unwrap_or_default()).map(|token| token.as_str()));
-    if let Some(extra) = extra {
-        if marker.iter().any(|term| term == "or") {
-            marker = vec![format!("({})", marker.join(" "))];
+enum Token {
+    Open,
+    Close,
+    And,
+    Or,
+    Comparison(MarkerTree),
+}
+
+impl Requirement {
+    pub fn parse(text: &str) -> Result<Self> {
+        check_requirement(text)?;
+        let invalid = |cause: String| invalid_requirement(text).detail(cause);
+        // pep508_rs panics on some text that is not ASCII. That is valid where `$` is: in quotes and in URLs.
+        let ascii = text.replace(|c: char| !c.is_ascii() && c.is_whitespace(), " ");
+        let ascii = ascii.replace(|c: char| !c.is_ascii(), "$");
+        let (unmarked, marker) = split_marker(&ascii);
+        // It also panics on a name or an extra that ends in punctuation.
+        let names = &unmarked[..unmarked.find(['<', '>', '=', '!', '~', '@', '(']).unwrap_or(unmarked.len())];
+        if names.split(ends_name).any(|it| it.ends_with(['-', '_', '.'])) {
+            return Err(invalid("a name ends in a letter or a digit".to_owned()));
         }
-        if !marker.is_empty() {
-            marker.push("and".to_owned());
-        }
-        marker.push(format!("extra == \"{extra}\""));
+        let unmarked = unmarked.parse();
+        Ok(Self {
+            unmarked: unmarked.map_err(|error: pep508_rs::Pep508Error| invalid(error.message.to_string()))?,
+            marker: marker.map_or(Ok(Vec::new()), tokens).map_err(invalid)?,
+        })
     }
-    Ok(if marker.is_empty() { spelt } else { format!("{spelt}{separator}{}", marker.join(" ")) })
+
+    pub fn applies_to(&self, environment: &MarkerEnvironment) -> bool {
+        holds(&mut self.marker.iter(), environment)
+    }
 }
 
-/// Extras or version specifiers: sorted, once each, with no spaces or brackets.
-pub(super) fn sorted_list(list: &str) -> String {
-    let bare = list.replace(|c: char| c.is_whitespace() || "()".contains(c), "");
-    let items: BTreeSet<&str> = bare.split(',').filter(|item| !item.is_empty()).collect();
-    Vec::from_iter(items).join(",")
+pub(super) fn invalid_requirement(text: &str) -> Error {
+    Error::input(format!("{text:?} is not a valid requirement"))
+        .hint("write it like `numpy>=1.26; python_version >= '3.9'`")
 }
 
-/// The distribution's name, and all that follows it.
-pub(super) fn split_name(requirement: &str) -> (&str, &str) {
-    let end = requirement.find(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c));
-    requirement.split_at(end.unwrap_or(requirement.len()))
+/// What comes before the marker, and the marker. A URL may hold semicolons, so a space comes before its marker's.
+pub(super) fn split_marker(text: &str) -> (&str, Option<&str>) {
+    let has_url = text.split(';').next().is_some_and(|start| start.contains('@'));
+    let mut semicolons = text.match_indices(';').map(|(at, _)| at);
+    let end = semicolons.find(|at| !has_url || text[..*at].ends_with(char::is_whitespace));
+    end.map_or((text, None), |end| (&text[..end], Some(&text[end + 1..])))
 }
 
-/// The comparisons, groups, `and`s and `or`s of a valid marker, up to its closing bracket.
-fn terms<'a>(tokens: &mut impl Iterator<Item = &'a str>) -> Vec<String> {
-    let mut found = Vec::new();
-    let mut last_group = Vec::new();
+/// Splits a marker, and refuses it unless operands and operators alternate and brackets pair up.
+fn tokens(marker: &str) -> Result<Vec<Token>, String> {
+    let pattern = regex!(r#"'[^']*'|"[^"]*"|[()]|(?-u:\b(?:and|or)\b)"#);
+    let joints = pattern.find_iter(marker).filter(|found| !found.as_str().starts_with(['\'', '"']));
+    let (mut tokens, mut start, mut depth) = (Vec::new(), 0, 0);
+    for (at, joint) in joints.map(|found| (found.start(), found.as_str())).chain([(marker.len(), "")]) {
+        let comparison = marker[std::mem::replace(&mut start, at + joint.len())..at].trim();
+        let follows_group = matches!(tokens.last(), Some(Token::Close));
+        let operands = usize::from(follows_group) + usize::from(!comparison.is_empty());
+        if operands != usize::from(joint != "(") {
+            return Err("its marker needs one comparison on each side of `and` and `or`".to_owned());
+        }
+        // pep508_rs adds one to a version's numbers.
+        if comparison.contains(&u64::MAX.to_string()) {
+            return Err("its marker has a number that is too large".to_owned());
+        }
+        if !comparison.is_empty() {
+            let tree =
+                comparison.parse().map_err(|error: pep508_rs::Pep508Error| error.message.to_string())?;
+            tokens.push(Token::Comparison(tree));
+        }
+        depth += i64::from(joint == "(") - i64::from(joint == ")");
+        if depth < 0 || joint.is_empty() && depth > 0 {
+            return Err("its marker's brackets do not pair up".to_owned());
+        }
+        // Brackets in quotes can hide some levels from `check_requirement`.
+        NESTING.check("its marker", depth).map_err(|error| error.message)?;
+        tokens.extend(match joint {
+            "(" => Some(Token::Open),
+            ")" => Some(Token::Close),
+            "and" => Some(Token::And),
+            "or" => Some(Token::Or),
+            _ => None,
+        });
+    }
+    Ok(tokens)
+}
+
+/// The value of the tokens up to the closing bracket.
+fn holds<'a>(tokens: &mut impl Iterator<Item = &'a Token>, environment: &MarkerEnvironment) -> bool {
+    let (mut any_earlier, mut all_of_this) = (false, true);
     while let Some(token) = tokens.next() {
         match token {
-            ")" => break,
-            "and" | "or" => found.push(token.to_owned()),
-            "(" => {
-                last_group = terms(tokens);
-                let group = last_group.join(" ");
-                found.push(if last_group.len() == 1 { group } else { format!("({group})") });
-            }
-            left => {
-                let words: Vec<&str> = std::iter::once(left).chain(tokens.take(2)).collect();
-                let is_extra = words.contains(&"extra");
-                found.push(Vec::from_iter(words.iter().map(|word| spell_word(word, is_extra))).join(" "));
-            }
+            Token::Close => break,
+            Token::Open => all_of_this &= holds(tokens, environment),
+            Token::Comparison(tree) => all_of_this &= tree.evaluate(environment, &[]),
+            Token::Or => any_earlier |= std::mem::replace(&mut all_of_this, true),
+            Token::And => {}
         }
     }
-    // Brackets around everything say nothing.
-    if found.len() == 1 && !last_group.is_empty() { last_group } else { found }
-}
-
-fn spell_word(word: &str, is_extra: bool) -> String {
-    if word.starts_with(['"', '\'']) {
-        let text = &word[1..word.len() - 1];
-        let text = name::normalise(text).ok().filter(|_| is_extra).unwrap_or_else(|| text.to_owned());
-        return if text.contains('"') { format!("'{text}'") } else { format!("\"{text}\"") };
-    }
-    match word {
-        "python_implementation" => "platform_python_implementation".to_owned(),
-        _ if word.starts_with("not") => "not in".to_owned(),
-        _ => word.replace('.', "_"),
-    }
+    any_earlier || all_of_this
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn linux() -> MarkerEnvironment {
+        let markers = serde_json::json!({
+            "implementation_name": "cpython", "implementation_version": "3.11.1", "os_name": "posix",
+            "platform_machine": "x86_64", "platform_python_implementation": "CPython", "platform_release": "6",
+            "platform_system": "Linux", "platform_version": "1", "python_full_version": "3.11.1",
+            "python_version": "3.11", "sys_platform": "linux",
+        });
+        serde_json::from_value(markers).unwrap()
+    }
+
     #[test]
-    fn alternatives_are_bracketed_before_the_extra_is_added() {
-        for marker in ["os_name=='posix' or os_name=='nt'", "((os_name=='posix') or os_name=='nt')"] {
-            assert_eq!(
-                spell(&format!("a;{marker}"), Some("x")).unwrap(),
-                r#"a; (os_name == "posix" or os_name == "nt") and extra == "x""#
-            );
+    fn fuzz_what_pep508_rs_takes_has_the_same_meaning_here() {
+        let samples = [
+            "a[b,c]>=1,<2; os_name == 'nt' or python_version >= '3.9' and sys_platform != \"or (\"",
+            "a @ https://example.org/a;b.zip ; (os_name=='nt' or os_name=='posix') and ('x' in os_name)",
+            "a (>=1); ((os_name == 'nt') and os_name not in 'a') or ((sys_platform == 'linux'))",
+        ];
+        let words = [
+            "(",
+            ")",
+            " and ",
+            " or ",
+            "'",
+            ";",
+            " ",
+            "é",
+            "-",
+            "~=",
+            ".*",
+            "18446744073709551615",
+            " or os_name=='nt'",
+            " and os_name!='nt'",
+        ];
+        let linux = linux();
+        crate::fuzz::mutate(&samples, &words, |text| {
+            let ours = Requirement::parse(text);
+            if !text.is_ascii()
+                || ours.as_ref().is_err_and(|it| {
+                    ["a name ends", "too large"].iter().any(|text| it.details[0].contains(text))
+                })
+            {
+                return;
+            }
+            let mut is_doubted = false;
+            let mut doubt = |_, _| is_doubted = true;
+            let theirs = pep508_rs::Requirement::<VerbatimUrl>::parse_reporter(text, "/", &mut doubt);
+            match (theirs, ours) {
+                (Ok(theirs), Ok(ours)) if !is_doubted => {
+                    assert_eq!(ours.applies_to(&linux), theirs.marker.evaluate(&linux, &[]))
+                }
+                (Ok(_), Err(error)) => assert!(text.parse::<pep508_rs::Requirement>().is_err(), "{error}"),
+                _ => {}
+            }
+        });
+    }
+
+    #[test]
+    fn a_marker_out_of_order_is_refused() {
+        for marker in ["", "()", "(C", "C)", "C and", "or C", "C (C)", "(C) C", "(C)(C)", "C and or C", "C C"]
+        {
+            assert!(Requirement::parse(&format!("a; {}", marker.replace('C', "os_name=='a'"))).is_err());
         }
     }
 
     #[test]
-    fn a_url_keeps_its_semicolons() {
-        let spelt = spell("a[c, b]@https://example.org/a;b.zip ; os.name not  in 'x;y'", None);
-        assert_eq!(spelt.unwrap(), r#"a[b,c] @ https://example.org/a;b.zip ; os_name not in "x;y""#);
-    }
-
-    #[test]
-    fn fuzz_a_spelling_is_a_requirement_and_is_spelt_the_same_again() {
-        let samples = [
-            "a[c, b] >=1, <2; os.name=='nt' or (python_version >= '3.9' and 'a\"' not  in sys_platform)",
-            "a@https://example.org/a;b.zip ; ((extra == 'A_b'))",
-        ];
-        let words = ["(", ")", " and ", " or ", "'", "\"", ";", " ", "é", "@", "[", ",", " or os_name=='nt'"];
-        crate::fuzz::mutate(&samples, &words, |text| {
-            if let Ok(spelt) = spell(text, Some("x")) {
-                assert_eq!(spell(&spelt, None), Ok(spelt));
-            }
-        });
+    fn a_marker_whose_decision_diagram_would_not_fit_in_memory_is_evaluated() {
+        let pairs = (0..200).map(|at| format!("('{at}' in os_name and '{at}' in sys_platform)"));
+        let text = format!("a; {}", Vec::from_iter(pairs).join(" or "));
+        assert!(!Requirement::parse(&text).unwrap().applies_to(&linux()));
+        assert!(Requirement::parse(&(text + " or os_name == 'posix'")).unwrap().applies_to(&linux()));
     }
 }

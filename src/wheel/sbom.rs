@@ -8,6 +8,7 @@ use crate::error::Result;
 
 pub(super) const FILE: &str = "sboms/whlfactory.cdx.json";
 
+/// One bundled library.
 pub(super) struct Component<'a> {
     /// The library's own name, which the file may have lost.
     pub name: &'a str,

@@ -3,45 +3,54 @@
 use std::collections::HashMap;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::Path;
-use std::sync::atomic::AtomicBool;
+use std::str::FromStr;
 
 use flate2::write::GzEncoder;
 use sevenz_rust2::encoder_options::Lzma2Options;
 use sevenz_rust2::{ArchiveEntry, ArchiveWriter, NtTime};
 
-use super::SdkFormat;
 use super::archive::{Archive, TIMES};
 use super::compression::{CHUNK, Compression};
 use super::input::Input;
-use super::metadata::Metadata;
-use super::name;
 use super::packer::Packer;
-use crate::contents::{Contents, DIST_INFO, Entry, Source};
+use crate::contents::{Contents, Entry};
 use crate::error::{Error, Result};
 use crate::system::process::check_interrupt;
 
-impl Metadata {
-    /// `NAME-VERSION`, as file names spell it.
-    pub fn stem(&self) -> Result<String> {
-        name::stem(self.name(), &self.version())
-    }
+/// The value of `--sdk-format`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SdkFormat {
+    Zip,
+    TarGz,
+    SevenZip,
+}
 
-    /// A dist-info folder for a package that no installer has placed.
-    pub fn dist_info(&self) -> Result<Contents> {
-        let mut contents = Contents::default();
-        let files = self.files.iter().map(|(name, bytes)| (name.as_str(), bytes.clone()));
-        for (name, bytes) in files.chain([("METADATA", self.text().into_bytes())]) {
-            contents.insert(&format!("{DIST_INFO}/{name}"), Entry::bytes(bytes, "the metadata"))?;
+impl SdkFormat {
+    /// How an archive's name ends.
+    pub fn suffix(self) -> &'static str {
+        match self {
+            Self::Zip => ".sdk.zip",
+            Self::TarGz => ".sdk.tar.gz",
+            Self::SevenZip => ".sdk.7z",
         }
-        Ok(contents)
+    }
+}
+
+impl FromStr for SdkFormat {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let mut all = [Self::Zip, Self::TarGz, Self::SevenZip].into_iter();
+        all.find(|format| format.suffix().strip_prefix(".sdk.") == Some(text))
+            .ok_or("write zip, tar.gz or 7z")
     }
 }
 
 impl Packer<'_> {
-    /// A failure may leave a part of the file. The caller holds a slot.
+    /// A failure may leave a part of the file. The caller holds a permit.
     pub fn write_archive(&self, contents: &Contents, format: SdkFormat, destination: &Path) -> Result<()> {
         let time = self.epoch.unwrap_or(TIMES.0).clamp(TIMES.0, TIMES.1) as u64;
-        let level = match self.shop.compression {
+        let level = match self.shared.compression {
             // LZMA's higher levels take over half a gigabyte of memory.
             Compression::Best if format == SdkFormat::SevenZip => 7,
             compression => compression.level().unwrap_or(0),
@@ -56,14 +65,14 @@ impl Packer<'_> {
         written.map_err(|error| error.context(format!("cannot write {}", destination.display())))
     }
 
-    /// What the wheels hold too is not compressed again.
+    /// Files that are also in a wheel are not compressed again.
     fn write_zip(&self, contents: &Contents, destination: &Path) -> Result<()> {
         let items: Vec<_> =
-            contents.iter().map(|(_, entry)| Ok(self.item(input(entry)?))).collect::<Result<_>>()?;
-        self.compress(items.iter().collect(), true, &AtomicBool::new(false), &|_| {})?;
+            contents.iter().map(|(_, entry)| Ok(self.item(Input::of(entry)?))).collect::<Result<_>>()?;
+        self.compress_all(items.iter().collect())?;
         let mut archive = Archive::create(destination, self)?;
         for ((path, entry), item) in contents.iter().zip(&items) {
-            archive.add(path, entry.executable, item.blob.get().expect("it has been compressed"))?;
+            archive.add(path, entry.executable, item.blob())?;
         }
         archive.finish()
     }
@@ -85,7 +94,7 @@ fn write_tar(contents: &Contents, output: impl Write, level: u32, time: u64) -> 
                 archive.append_link(&mut header, path, first)?;
             }
             _ => {
-                let input = input(entry)?;
+                let input = Input::of(entry)?;
                 header.set_entry_type(tar::EntryType::Regular);
                 header.set_size(input.size());
                 archive.append_data(&mut header, path, reader(input))?;
@@ -105,7 +114,7 @@ fn write_7z(contents: &Contents, output: impl Write + io::Seek, level: u32, time
     };
     let mut archive = ArchiveWriter::new(output).map_err(failed)?;
     for (path, entry) in contents.iter() {
-        let input = input(entry)?;
+        let input = Input::of(entry)?;
         let mut options = Lzma2Options::from_level(level);
         // Setting up a whole dictionary takes longer than compressing a header does. The size must be a
         // power of two: the archive would record another as smaller than it is.
@@ -127,13 +136,6 @@ fn write_7z(contents: &Contents, output: impl Write + io::Seek, level: u32, time
 
 fn mode(entry: &Entry) -> u32 {
     if entry.executable { 0o755 } else { 0o644 }
-}
-
-fn input(entry: &Entry) -> Result<Input> {
-    match &entry.source {
-        Source::File(path) => Input::file(path),
-        Source::Bytes(bytes) => Ok(Input::Bytes(bytes.clone())),
-    }
 }
 
 /// Fails if the file changes meanwhile, or the run is interrupted.

@@ -28,6 +28,7 @@ pub(super) struct Blob {
     pub extent: Extent,
 }
 
+/// What one attempt to advance a stream came to.
 pub(super) enum Step {
     /// Work was done, and this many of the content's bytes are compressed.
     Advanced(u64),
@@ -36,6 +37,7 @@ pub(super) enum Step {
     Done(Blob),
 }
 
+/// The compression of one content, shared by every file that has it.
 pub(super) struct Stream {
     digest: Digest,
     state: Mutex<State>,
@@ -46,14 +48,14 @@ enum State {
     /// A thread is looking in the cache, or compressing a small file whole.
     Claimed,
     Chunks(Box<Chunks>),
-    Over(Result<Extent>),
+    Finished(Result<Extent>),
 }
 
 struct Chunks {
     /// How many have been handed out, and how many of those are in `extent`.
     claimed: u64,
     written: u64,
-    /// Of the chunks handed out.
+    /// The CRC-32 of the chunks handed out.
     crc: u32,
     /// Compressed, and waiting for an earlier one.
     early: BTreeMap<u64, Vec<u8>>,
@@ -61,7 +63,7 @@ struct Chunks {
 }
 
 /// What all streams of a run share.
-pub(super) struct Workshop {
+pub(super) struct Shared {
     pub cache: Cache,
     pub compression: Compression,
     /// How many chunks of one file may be in memory.
@@ -74,23 +76,26 @@ impl Stream {
     }
 
     /// Each caller brings its own `input` with this content, so one that changes fails only its own wheel.
-    pub fn step(&self, input: &Input, shop: &Workshop) -> Result<Step> {
+    pub fn step(&self, input: &Input, shared: &Shared) -> Result<Step> {
         let mut state = self.state();
         match &mut *state {
-            State::Over(outcome) => Ok(Step::Done(Blob { digest: self.digest, extent: outcome.clone()? })),
+            State::Finished(outcome) => {
+                Ok(Step::Done(Blob { digest: self.digest, extent: outcome.clone()? }))
+            }
             State::Claimed => Ok(Step::Busy),
             State::New => {
                 *state = State::Claimed;
                 drop(state);
-                let started = self.start(input, shop);
+                let started = self.start(input, shared);
                 let mut state = self.state();
+                // If this input has failed, another thread may try with its own.
                 *state = State::New;
                 *state = started?;
                 Ok(Step::Advanced(0))
             }
             State::Chunks(chunks) => {
                 let index = chunks.claimed;
-                if index == self.chunk_count() || index - chunks.written >= shop.window {
+                if index == self.chunk_count() || index - chunks.written >= shared.window {
                     return Ok(Step::Busy);
                 }
                 let (start, end) = (index * CHUNK, self.digest.size.min((index + 1) * CHUNK));
@@ -99,49 +104,43 @@ impl Stream {
                 chunks.crc = continue_crc(chunks.crc, chunk);
                 chunks.claimed += 1;
                 drop(state);
-                self.deliver(
-                    index,
-                    shop.compression.chunk(history, chunk, end == self.digest.size),
-                    input,
-                    shop,
-                );
+                let compressed = shared.compression.chunk(history, chunk, end == self.digest.size);
+                self.store_chunk(index, compressed, input, shared);
                 Ok(Step::Advanced(end))
             }
         }
     }
 
-    fn start(&self, input: &Input, shop: &Workshop) -> Result<State> {
+    fn start(&self, input: &Input, shared: &Shared) -> Result<State> {
         if self.digest.size <= SMALL {
             let bytes = input.read(0, self.digest.size)?;
             if crc32fast::hash(&bytes) != self.digest.crc {
                 return Err(input.changed());
             }
-            return Ok(State::Over(Ok(shop.cache.spool(&shop.compression.chunk(&[], &bytes, true)?)?)));
+            return Ok(State::Finished(Ok(shared.cache.spool(&shared.compression.chunk(
+                &[],
+                &bytes,
+                true,
+            )?)?)));
         }
-        let name = self.name(shop);
-        Ok(match shop.cache.fetch(&name)? {
-            Some(extent) => State::Over(Ok(extent)),
+        let name = self.name(shared);
+        Ok(match shared.cache.fetch(&name)? {
+            Some(extent) => State::Finished(Ok(extent)),
             None => {
-                let extent = shop.cache.begin(&name);
-                State::Chunks(Box::new(Chunks {
-                    claimed: 0,
-                    written: 0,
-                    crc: 0,
-                    early: BTreeMap::new(),
-                    extent,
-                }))
+                let extent = shared.cache.begin(&name);
+                let chunks = Chunks { claimed: 0, written: 0, crc: 0, early: BTreeMap::new(), extent };
+                State::Chunks(Box::new(chunks))
             }
         })
     }
 
-    fn deliver(&self, index: u64, compressed: Result<Vec<u8>>, input: &Input, shop: &Workshop) {
+    fn store_chunk(&self, index: u64, compressed: Result<Vec<u8>>, input: &Input, shared: &Shared) {
         let mut state = self.state();
         let State::Chunks(chunks) = &mut *state else { return };
-        let name = self.name(shop);
         let write = || {
             chunks.early.insert(index, compressed?);
             while let Some(bytes) = chunks.early.remove(&chunks.written) {
-                shop.cache.append(&name, &mut chunks.extent, &bytes)?;
+                chunks.extent.append(&bytes)?;
                 chunks.written += 1;
             }
             if chunks.written < self.chunk_count() {
@@ -151,18 +150,18 @@ impl Stream {
             if chunks.crc != self.digest.crc {
                 return Err(input.changed());
             }
-            if shop.compression != Compression::None {
-                shop.cache.publish(&name, &chunks.extent)?;
+            if shared.compression != Compression::None {
+                shared.cache.publish(&self.name(shared), &chunks.extent)?;
             }
             Ok(Some(chunks.extent.clone()))
         };
         if let Some(outcome) = write().transpose() {
-            *state = State::Over(outcome);
+            *state = State::Finished(outcome);
         }
     }
 
-    fn name(&self, shop: &Workshop) -> String {
-        format!("{}-{}", hex::encode(self.digest.sha256), shop.compression.key())
+    fn name(&self, shared: &Shared) -> String {
+        format!("{}-{}", hex::encode(self.digest.sha256), shared.compression.key())
     }
 
     fn chunk_count(&self) -> u64 {
