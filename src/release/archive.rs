@@ -1,4 +1,4 @@
-//! A stranger's ZIP file, read within limits.
+//! Reads a ZIP file that anyone may have made, within limits.
 
 use std::collections::HashSet;
 use std::io::{BufReader, Read, Seek, SeekFrom};
@@ -19,6 +19,7 @@ const REPACK: &str = "build the wheel again, or copy it again from where it was 
 
 type Reader = BufReader<fs_err::File>;
 
+/// An open ZIP file whose list of members has been checked.
 pub struct Archive {
     zip: ZipArchive<Reader>,
     /// Without the entries for folders.
@@ -30,6 +31,7 @@ pub struct Archive {
     pub has_comments: bool,
 }
 
+/// One file in an archive.
 #[derive(Clone)]
 pub struct Member {
     index: usize,
@@ -74,10 +76,8 @@ impl Archive {
                 .hint("pack the wheel with deflate, which every installer and index takes"));
         }
         if has_local_offset(file, entry.header_start()).map_err(damaged)? {
-            return Err(Error::step(format!(
-                "the local header of {name} has a ZIP64 offset, which uv refuses"
-            ))
-            .hint("pack the wheel again with `wheel unpack` and `wheel pack`"));
+            let fault = format!("the local header of {name} has a ZIP64 offset, which uv refuses");
+            return Err(Error::step(fault).hint("pack the wheel again with `wheel unpack` and `wheel pack`"));
         }
         self.has_descriptors |= entry.flags().is_using_data_descriptor();
         self.has_comments |= !entry.comment_raw().is_empty();

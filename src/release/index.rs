@@ -7,12 +7,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
+use super::finding::about;
 use super::wheel::Wheel;
-use super::{about, name_of};
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::html::escape;
-use crate::system::files::{self, copy_whole, follow, lock, remove_dead_partials};
+use crate::system::files::{self, copy_whole, follow, lock, name_of, remove_dead_partials};
 use crate::system::process::check_interrupt;
 use crate::system::stamp::{digest, file_digest};
 use crate::wheel::FileName;
@@ -23,6 +23,7 @@ const SUMS: &str = "SHA256SUMS";
 const LOCK: &str = ".whlfactory-lock";
 const API_VERSION: &str = "1.1";
 
+/// The page that lists the projects.
 #[derive(Default, Serialize, Deserialize)]
 struct Root {
     projects: Vec<Named>,
@@ -35,6 +36,7 @@ struct Named {
     name: String,
 }
 
+/// The page that lists one project's files.
 #[derive(Default, Serialize, Deserialize)]
 struct Project {
     files: Vec<File>,
@@ -85,10 +87,8 @@ pub fn index(wheels: &[PathBuf], site: &Path, observer: &dyn Observer) -> Result
         places.push(index.add(path, &name).map_err(|error| about(path, error))?);
     }
     if let Some(label) = indexes.keys().flatten().find(|label| indexes[&None].projects.contains_key(*label)) {
-        return Err(Error::input(format!(
-            "{label} is both a project and a label, which need the same folder"
-        ))
-        .hint("change `wheel.label`, or use another site"));
+        let fault = format!("{label} is both a project and a label, which need the same folder");
+        return Err(Error::input(fault).hint("change `wheel.label`, or use another site"));
     }
     // A page never names a file that is not there yet.
     for (wheel, place) in wheels.iter().zip(&places) {
@@ -116,9 +116,9 @@ impl Index {
             self.projects.insert(name.project.clone(), read_page(&folder)?.unwrap_or_default());
         }
         let files = &mut self.projects.get_mut(&name.project).expect("it was read").files;
-        let is_namesake =
+        let has_same_name =
             |file: &&File| FileName::parse(&file.filename).is_ok_and(|it| it.normal == name.normal);
-        let listed = files.iter().find(is_namesake);
+        let listed = files.iter().find(has_same_name);
         let place = folder.join(listed.map_or(&name.text, |file| &file.filename));
         let sha256 = file_digest(path)?;
         if listed.is_some_and(|file| file.hashes.sha256 != sha256)
@@ -130,7 +130,7 @@ impl Index {
         }
         if listed.is_none() {
             let mut wheel = Wheel::open(path)?;
-            wheel.read_all(&mut ())?.pop().map_or(Ok(()), Err)?;
+            wheel.read_all(|_| None::<()>, |_, _| ())?.map_or(Ok(()), Err)?;
             let mut rest = Map::new();
             rest.insert("size".into(), json!(wheel.archive.size));
             rest.insert("core-metadata".into(), json!({"sha256": digest(&wheel.metadata_file)}));
@@ -187,22 +187,17 @@ impl File {
 /// `None` for a folder that has no page yet. A page that cannot be read is never taken for an empty one.
 fn read_page<Page: DeserializeOwned>(folder: &Path) -> Result<Option<Page>> {
     if !folder.join(JSON).exists() {
-        let in_the_way = folder.is_file() || [HTML, SUMS].iter().any(|file| folder.join(file).exists());
-        return if in_the_way {
-            Err(unusable(folder, "it is missing, and other files are in its way"))
-        } else {
-            Ok(None)
-        };
+        if folder.is_file() || [HTML, SUMS].iter().any(|file| folder.join(file).exists()) {
+            return Err(unusable(folder, "it is missing, and other files are in its way"));
+        }
+        return Ok(None);
     }
     let text = crate::system::limits::LARGE_FILE.read_text(&folder.join(JSON))?;
-    let page: Value =
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|it| unusable(folder, it))?;
-    match page["meta"]["api-version"].as_str() {
-        Some("1.0" | API_VERSION) => {
-            serde_json::from_value(page).map(Some).map_err(|it| unusable(folder, it))
-        }
-        _ => Err(unusable(folder, format!("its api-version is not {API_VERSION}"))),
+    let page: Value = serde_json::from_str(&text).map_err(|it| unusable(folder, it))?;
+    if !matches!(page["meta"]["api-version"].as_str(), Some("1.0" | API_VERSION)) {
+        return Err(unusable(folder, format!("its api-version is not {API_VERSION}")));
     }
+    serde_json::from_value(page).map(Some).map_err(|it| unusable(folder, it))
 }
 
 fn unusable(folder: &Path, cause: impl std::fmt::Display) -> Error {

@@ -2,20 +2,23 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256, Sha384, Sha512};
+use tempfile::NamedTempFile;
 
 use super::archive::{Archive, Member};
-use super::{finding, name_of};
+use super::finding::{SHOWN, finding};
 use crate::error::{Error, Result};
-use crate::system::limits::{LARGE_FILE, WHEEL_TEXT};
+use crate::system::files::{children, name_of};
+use crate::system::limits::{LARGE_FILE, WHEEL_TEXT, file_size};
 use crate::wheel::{FileName, Metadata, entry_points};
 
 const REBUILD: &str = "build the wheel again; to change one, use `wheel unpack` and `wheel pack`";
 
+/// An open wheel whose name and metadata agree.
 pub struct Wheel {
     pub name: FileName,
     pub archive: Archive,
@@ -27,20 +30,8 @@ pub struct Wheel {
     pub entry_points: String,
 }
 
-/// Gets a copy on disk of the members that it asks for.
-pub trait Inspector {
-    fn wants(&mut self, start: &[u8]) -> bool;
-    fn inspect(&mut self, name: &str, copy: Option<&Path>);
-}
-
-/// Wants nothing.
-impl Inspector for () {
-    fn wants(&mut self, _: &[u8]) -> bool {
-        false
-    }
-
-    fn inspect(&mut self, _: &str, _: Option<&Path>) {}
-}
+/// Tells from a member's first bytes whether it is of a kind that the caller wants to look into.
+type Recognise<Kind> = fn(&[u8]) -> Option<Kind>;
 
 impl Wheel {
     pub fn open(path: &Path) -> Result<Self> {
@@ -53,7 +44,7 @@ impl Wheel {
             [stem] if is_own(stem) => format!("{stem}.dist-info"),
             ref stems => {
                 return Err(Error::step("it needs one dist-info folder, with its own name and version")
-                    .details(stems.iter().take(super::SHOWN).map(|stem| format!("it has {stem}.dist-info")))
+                    .details(stems.iter().take(SHOWN).map(|stem| format!("it has {stem}.dist-info")))
                     .hint(REBUILD));
             }
         };
@@ -74,14 +65,19 @@ impl Wheel {
         Ok(wheel)
     }
 
+    /// A file of the dist-info folder.
     pub fn own_text(&mut self, file: &str) -> Result<String> {
         let limit = if file == "RECORD" { LARGE_FILE } else { WHEEL_TEXT };
         let bytes = self.archive.whole(&format!("{}/{file}", self.dist_info), limit)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// Reads every member once, and tells where RECORD is wrong.
-    pub fn read_all(&mut self, inspector: &mut dyn Inspector) -> Result<Vec<Error>> {
+    /// Reads every member once, and tells where RECORD is wrong. `inspect` gets each name, and a copy if it is recognised.
+    pub fn read_all<Kind>(
+        &mut self,
+        recognise: Recognise<Kind>,
+        mut inspect: impl FnMut(&str, Option<(Kind, NamedTempFile)>),
+    ) -> Result<Option<Error>> {
         let record = self.own_text("RECORD")?;
         let mut faults = Vec::new();
         let mut rows = HashMap::new();
@@ -90,7 +86,7 @@ impl Wheel {
                 // Some tools list folders.
                 Some((path, ..)) if path.ends_with('/') => {}
                 Some((path, hash, size)) if self.archive.has(&path) => drop(rows.insert(path, (hash, size))),
-                _ if faults.len() > super::SHOWN => {}
+                _ if faults.len() > SHOWN => {}
                 Some((path, ..)) => faults.push(format!("{path} is in RECORD, and not in the archive")),
                 None => faults.push(format!("{line:?} is not a path, a hash and a size")),
             }
@@ -100,11 +96,12 @@ impl Wheel {
         for member in self.archive.members.clone() {
             let row = rows.get(&member.name);
             let (algorithm, stated) = row.and_then(|(hash, _)| hash.split_once('=')).unwrap_or_default();
-            let hash = match algorithm {
-                "sha384" => self.read::<Sha384>(&member, inspector),
-                "sha512" => self.read::<Sha512>(&member, inspector),
-                _ => self.read::<Sha256>(&member, inspector),
+            let (hash, copy) = match algorithm {
+                "sha384" => self.read::<Sha384, _>(&member, recognise),
+                "sha512" => self.read::<Sha512, _>(&member, recognise),
+                _ => self.read::<Sha256, _>(&member, recognise),
             }?;
+            inspect(&member.name, copy);
             let fault = match row {
                 _ if unhashed.contains(&member.name) => continue,
                 None => "is not in RECORD",
@@ -117,22 +114,39 @@ impl Wheel {
             };
             faults.push(format!("{} {fault}", member.name));
         }
-        Ok(Vec::from_iter(finding("RECORD does not match the contents", faults, REBUILD)))
+        Ok(finding("RECORD does not match the contents", faults, REBUILD))
     }
 
-    /// The hash, as RECORD spells it.
-    fn read<Hash: Digest>(&mut self, member: &Member, inspector: &mut dyn Inspector) -> Result<String> {
+    /// Returns the hash as RECORD spells it, and a copy on disk if `recognise` knows the member.
+    fn read<Hash: Digest, Kind>(
+        &mut self,
+        member: &Member,
+        recognise: Recognise<Kind>,
+    ) -> Result<(String, Option<(Kind, NamedTempFile)>)> {
         let (mut hash, mut copy, mut is_first) = (Hash::new(), None, true);
         self.archive.stream(member, |chunk| {
-            if std::mem::take(&mut is_first) && inspector.wants(chunk) {
-                copy = Some(tempfile::NamedTempFile::new()?);
+            if std::mem::take(&mut is_first)
+                && let Some(kind) = recognise(chunk)
+            {
+                copy = Some((kind, NamedTempFile::new()?));
             }
             hash.update(chunk);
-            Ok(copy.iter_mut().try_for_each(|file| file.write_all(chunk))?)
+            Ok(copy.iter_mut().try_for_each(|(_, file)| file.write_all(chunk))?)
         })?;
-        inspector.inspect(&member.name, copy.as_ref().map(|file| file.path()));
-        Ok(URL_SAFE_NO_PAD.encode(hash.finalize()))
+        Ok((URL_SAFE_NO_PAD.encode(hash.finalize()), copy))
     }
+}
+
+/// The wheels directly in a folder, in order of name. A wheel stands for itself.
+pub fn wheels_in(path: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = if path.is_dir() { children(path) } else { vec![path.to_owned()] };
+    files.retain(|file| file.exists() && file.extension().is_some_and(|extension| extension == "whl"));
+    if files.is_empty() {
+        return Err(Error::input(format!("there is no wheel in {}", path.display()))
+            .hint("name the folder that holds the .whl files, such as dist"));
+    }
+    files.iter().filter(|file| !file.is_dir()).try_for_each(|file| file_size(file).map(drop))?;
+    Ok(files)
 }
 
 /// A line of RECORD, in which only the path can hold a comma.

@@ -4,18 +4,14 @@ mod twine;
 
 use std::path::{Path, PathBuf};
 
+pub use self::twine::Destination;
 use self::twine::{Answer, Twine};
-use super::{finding, name_of};
+use super::finding;
 use crate::error::{Error, Result, counted};
 use crate::event::Observer;
+use crate::system::files::name_of;
 
-/// As the user gave it. It has no `Debug`, since the addresses may hold passwords.
-pub struct Destination {
-    pub repository: Option<String>,
-    pub repository_url: Option<String>,
-    pub index_url: Option<String>,
-}
-
+/// Compares wheels with one index, and uploads them to it.
 pub struct Publisher<'a> {
     twine: Twine,
     observer: &'a dyn Observer,
@@ -55,7 +51,7 @@ impl<'a> Publisher<'a> {
         finding(&fault, different, cure).map_or(Ok(lacking), Err)
     }
 
-    /// Stops at the first failure. `sent` hears of each wheel that the index took.
+    /// Stops at the first failure. `sent` is called for each wheel that the index took.
     pub fn upload(&self, wheels: &[PathBuf], mut sent: impl FnMut(&Path)) -> Result<()> {
         let mut count = 0;
         let outcome = self.twine.ask("upload", wheels, |answer| match answer {

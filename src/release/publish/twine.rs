@@ -1,24 +1,30 @@
 //! Finds or fetches twine, and runs `drive_twine.py` with the Python that has it.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::Destination;
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::python::{Environment, Finder};
+use crate::system::files::{name_of, real, start_of};
 use crate::system::process::{Log, Process};
 use crate::system::store;
 use crate::system::variables::Variables;
 use crate::toolchain::Tools;
 
-/// The first with trusted publishing.
+/// The first version of twine with trusted publishing.
 const OLDEST: &str = "6.1";
 const VERSION: &str = "import twine; print(twine.__version__)";
 /// The Pythons to install it with, in order. The first is fetched if there is none.
 const PYTHONS: [&str; 6] = ["3.13", "3.12", "3.14", "3.11", "3.10", "3.9"];
+
+/// The index to upload to, as the user gave it. It has no `Debug`, since the addresses may hold passwords.
+pub struct Destination {
+    pub repository: Option<String>,
+    pub repository_url: Option<String>,
+    pub index_url: Option<String>,
+}
 
 /// A line from the script. Numbers are places in the list of wheels.
 #[derive(Deserialize)]
@@ -33,6 +39,7 @@ pub enum Answer {
     Failure { message: String, hint: String, is_input: bool },
 }
 
+/// A Python that has twine, and the index that it talks to.
 pub struct Twine {
     python: PathBuf,
     destination: Destination,
@@ -51,7 +58,7 @@ impl Twine {
     }
 
     /// Nothing is logged, and addresses travel in variables, so that no password is shown.
-    pub fn ask(&self, task: &str, wheels: &[PathBuf], mut hear: impl FnMut(Answer)) -> Result<()> {
+    pub fn ask(&self, task: &str, wheels: &[PathBuf], mut on_answer: impl FnMut(Answer)) -> Result<()> {
         // From a file, so that Python imports nothing from the current folder.
         let folder = tempfile::tempdir()?;
         let script = folder.path().join("drive_twine.py");
@@ -75,7 +82,7 @@ impl Twine {
                 failure =
                     Some(if is_input { Error::input(message) } else { Error::step(message) }.hint(hint));
             }
-            Ok(answer) => hear(answer),
+            Ok(answer) => on_answer(answer),
             Err(_) => {}
         });
         failure.map_or(outcome, Err)
@@ -84,13 +91,11 @@ impl Twine {
 
 /// Where the Python of an installed script may be: on its first line, or in its environment.
 fn pythons_of(script: &Path) -> Vec<PathBuf> {
-    let mut start = Vec::new();
-    let _ = std::fs::File::open(script).and_then(|file| file.take(1024).read_to_end(&mut start));
-    let start = String::from_utf8_lossy(&start);
+    let start = start_of(script);
     let named = start.lines().next().and_then(|line| line.strip_prefix("#!")).map(str::trim);
-    let real = crate::system::files::real(script).unwrap_or_else(|_| script.to_owned());
+    let real = real(script).unwrap_or_else(|_| script.to_owned());
     let near = ["python", "python.exe", "../python.exe"].map(|name| real.with_file_name(name));
-    let named = named.map(PathBuf::from).filter(|path| super::name_of(path).starts_with("py"));
+    let named = named.map(PathBuf::from).filter(|path| name_of(path).starts_with("py"));
     named.into_iter().chain(near).filter(|path| path.is_file()).collect()
 }
 

@@ -1,20 +1,20 @@
 //! A wheel's binaries, against the platforms and interpreters that its tags promise.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::ops::Deref;
 use std::path::Path;
 
-use super::Report;
+use tempfile::NamedTempFile;
+
+use super::binary::Binary;
 use super::links::Links;
+use super::report::{Findings, Report};
 use super::target::Target;
 use crate::audit::{self, Promise};
 use crate::binary;
 use crate::bundle::{External, name};
-use crate::contents::DATA;
 use crate::platform::Os;
 use crate::python::versioned_suffix;
-use crate::release::finding;
-use crate::release::wheel::{Inspector, Wheel};
+use crate::release::wheel::Wheel;
 use crate::wheel::interpreter_in;
 
 const MAGIC: [(&[u8], Os); 4] = [
@@ -24,61 +24,19 @@ const MAGIC: [(&[u8], Os); 4] = [
     (b"\xca\xfe\xba", Os::Macos),
 ];
 
-/// The code for one architecture in a member.
-pub struct Binary {
-    code: audit::Binary,
-    pub is_module: bool,
-}
-
-impl Deref for Binary {
-    type Target = audit::Binary;
-
-    fn deref(&self) -> &audit::Binary {
-        &self.code
-    }
-}
-
+/// The binaries that have been read from one wheel.
 pub struct Binaries {
     targets: Vec<Target>,
     file_names: HashSet<String>,
-    /// The format of the member that is being read.
-    format: Option<Os>,
     all: Vec<Binary>,
     unreadable: Vec<String>,
     /// By the tag that promises too much, and by whether that matters only on macOS 10.
     too_new: BTreeMap<(String, bool), BTreeSet<String>>,
 }
 
-impl Inspector for Binaries {
-    fn wants(&mut self, start: &[u8]) -> bool {
-        self.format = MAGIC.iter().find(|(magic, _)| start.starts_with(magic)).map(|(_, os)| *os);
-        self.format.is_some()
-    }
-
-    fn inspect(&mut self, path: &str, copy: Option<&Path>) {
-        let libraries = self
-            .format
-            .zip(copy)
-            .and_then(|(os, copy)| Some((os, audit::Binary::read(path, copy, os).ok()?)));
-        let is_named_as_module =
-            tied_to(path).is_some() || path.ends_with(".abi3.so") || path.ends_with(".pyd");
-        let Some(((os, libraries), copy)) = libraries.filter(|(_, all)| !all.is_empty()).zip(copy) else {
-            // Anything else may be a sample for tests, or a linker script.
-            return self.unreadable.extend(is_named_as_module.then(|| path.to_owned()));
-        };
-        let is_module = is_named_as_module || has_initialiser(path, copy);
-        for mut code in libraries {
-            let library = &mut code.library;
-            // A library of the wheel's own defines whichever versions it likes.
-            library.versions.retain(|version| !self.file_names.contains(&version.library));
-            for target in self.targets.iter().filter(|target| target.runs(os, library)) {
-                let lacks = target.lacks(library).into_iter().map(|what| format!("{path} needs {what}"));
-                let is_slight = library.minimum_os.is_some_and(|(major, _)| major == 10);
-                self.too_new.entry((target.tag.clone(), is_slight)).or_default().extend(lacks);
-            }
-            self.all.push(Binary { code, is_module });
-        }
-    }
+/// The system whose binary format starts with these bytes.
+pub fn format_of(start: &[u8]) -> Option<Os> {
+    MAGIC.iter().find(|(magic, _)| start.starts_with(magic)).map(|(_, os)| *os)
 }
 
 impl Binaries {
@@ -90,53 +48,63 @@ impl Binaries {
         targets.dedup_by_key(|it| (it.os, it.arch.clone(), it.musl));
         let file_names = wheel.archive.members.iter().map(|it| name::base(&it.name).to_owned()).collect();
         let (all, unreadable, too_new) = Default::default();
-        Self { targets, file_names, format: None, all, unreadable, too_new }
+        Self { targets, file_names, all, unreadable, too_new }
+    }
+
+    /// Takes in one member of the wheel. Those that `format_of` knows come with a copy on disk.
+    pub fn add(&mut self, path: &str, copy: Option<(Os, NamedTempFile)>) {
+        let libraries = copy.as_ref().and_then(|(os, copy)| audit::Binary::read(path, copy.path(), *os).ok());
+        let is_named_as_module =
+            tied_to(path).is_some() || path.ends_with(".abi3.so") || path.ends_with(".pyd");
+        let Some((libraries, (os, copy))) = libraries.filter(|all| !all.is_empty()).zip(copy) else {
+            // Anything else may be a sample for tests, or a linker script.
+            return self.unreadable.extend(is_named_as_module.then(|| path.to_owned()));
+        };
+        let is_module = is_named_as_module || has_initialiser(path, copy.path());
+        for mut code in libraries {
+            let library = &mut code.library;
+            // A library of the wheel's own defines whichever versions it likes.
+            library.versions.retain(|version| !self.file_names.contains(&version.library));
+            for target in self.targets.iter().filter(|target| target.runs(os, library)) {
+                let lacks = target.lacks(library).into_iter().map(|what| format!("{path} needs {what}"));
+                let is_macos_10 = library.minimum_os.is_some_and(|(major, _)| major == 10);
+                self.too_new.entry((target.tag.clone(), is_macos_10)).or_default().extend(lacks);
+            }
+            self.all.push(Binary { code, is_module });
+        }
     }
 
     pub fn check(&self, wheel: &Wheel, external: &External, is_ours: bool, report: &mut Report) {
         let cure = "build them again, or leave them out with `wheel.exclude`";
-        report.findings.extend(finding(
-            "some modules are damaged, or are no binaries",
-            self.unreadable.clone(),
-            cure,
-        ));
+        report.errors.add("some modules are damaged, or are no binaries", self.unreadable.clone(), cure);
         if wheel.name.platforms.iter().any(|tag| tag == "any") {
             let cure = "give it the tag of the platform that it was built for";
-            report.findings.extend(finding(
-                "its tag says `any`, but it has native code",
-                self.for_one_system(),
-                cure,
-            ));
+            report.errors.add("its tag says `any`, but it has native code", self.for_one_system(), cure);
         }
-        for ((tag, is_slight), needs) in &self.too_new {
+        for ((tag, is_macos_10), needs) in &self.too_new {
             let cure = "build on or for an older system, or give the wheel the tag that it earns";
-            let list = if *is_slight { &mut report.doubts } else { &mut report.findings };
-            list.extend(finding(&format!("it needs more than {tag} promises"), needs.clone(), cure));
+            let list = if *is_macos_10 { &mut report.errors_if_ours } else { &mut report.errors };
+            list.add(&format!("it needs more than {tag} promises"), needs.clone(), cure);
         }
-        let mut strangers = BTreeSet::new();
+        let promise = Promise::of(&wheel.name, wheel.metadata.requires_python());
+        let mut mismatched = BTreeSet::new();
         let mut links = Links::new(wheel, external);
         for target in &self.targets {
             let (native, foreign): (Vec<&Binary>, Vec<&Binary>) =
                 self.all.iter().partition(|binary| target.runs(binary.os, &binary.library));
             let fault = format!("its tag says {}, but it lacks the code for that", target.tag);
             let cure = "build it with that platform's compiler, or give it the tag that it earns";
-            report.findings.extend(finding(&fault, misbuilt(target, &native, &foreign), cure));
-            strangers.extend(for_other_interpreters(wheel, &native));
+            report.errors.add(&fault, misbuilt(target, &native, &foreign), cure);
+            mismatched.extend(for_other_interpreters(wheel, &native));
             links.follow(target, &native);
-            let promise = Promise::of(&wheel.name, wheel.metadata.requires_python());
-            audit::check_binaries(
-                &Vec::from_iter(native.iter().map(|it| &it.code)),
-                &promise,
-                is_ours,
-                &mut report.audit,
-            );
+            let code = Vec::from_iter(native.iter().map(|it| &it.code));
+            audit::check_binaries(&code, &promise, is_ours, &mut report.audit);
         }
-        let fault = format!("its tag says {}-{}", wheel.name.pythons.join("."), wheel.name.abis.join("."));
-        report.findings.extend(finding(
-            &format!("{fault}, but it has a module for another interpreter, or for only one"),
-            strangers,
-            "build in a clean tree, and use the stable ABI in a wheel for several interpreters",
-        ));
+        let tag = format!("{}-{}", wheel.name.pythons.join("."), wheel.name.abis.join("."));
+        let fault =
+            format!("its tag says {tag}, but it has a module for another interpreter, or for only one");
+        let cure = "build in a clean tree, and use the stable ABI in a wheel for several interpreters";
+        report.errors.add(&fault, mismatched, cure);
         links.report(report);
     }
 
@@ -146,22 +114,6 @@ impl Binaries {
         let systems = BTreeSet::from_iter(loaded().filter(|it| !it.library.is_program).map(|it| it.os as u8));
         let tied = loaded().filter(|it| systems.len() == 1 && (it.is_module || it.os != Os::Windows));
         tied.map(Binary::describe).collect()
-    }
-}
-
-impl Binary {
-    /// With its `.data` folder spelt as in `Contents`.
-    pub fn place(&self) -> String {
-        match self.path.split_once('/') {
-            Some((top, rest)) if top.ends_with(".data") => format!("{DATA}/{rest}"),
-            _ => self.path.clone(),
-        }
-    }
-
-    fn describe(&self) -> String {
-        let libc = self.library.needed.iter().find(|needed| needed.starts_with("libc."));
-        let libc = libc.map(|libc| format!(" with {libc}")).unwrap_or_default();
-        format!("{} is for {:?} on {}{libc}", self.path, self.os, self.library.architecture)
     }
 }
 
@@ -194,6 +146,6 @@ fn for_other_interpreters(wheel: &Wheel, native: &[&Binary]) -> Vec<String> {
         builds.entry(module).or_default().push((path, interpreter));
     }
     let checked = builds.into_values().filter(|builds| !own.is_empty() || builds.len() == 1).flatten();
-    let strangers = checked.filter(|(_, interpreter)| !own.contains(interpreter));
-    strangers.map(|(path, interpreter)| format!("{path} is for {interpreter}")).collect()
+    let mismatched = checked.filter(|(_, interpreter)| !own.contains(interpreter));
+    mismatched.map(|(path, interpreter)| format!("{path} is for {interpreter}")).collect()
 }

@@ -1,25 +1,19 @@
 //! Whether a user's machine will have, and find, each library that a wheel's binaries link.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
-use super::Report;
-use super::binaries::Binary;
+use super::binary::Binary;
 use super::metadata::requirements;
+use super::report::{Findings, Report};
 use super::target::Target;
 use crate::bundle::family::{self, Family};
 use crate::bundle::place::Folder;
 use crate::bundle::{External, name, system};
 use crate::error::Error;
 use crate::platform::Os;
-use crate::release::finding;
 use crate::release::wheel::Wheel;
-
-/// How bundlers rename their copies. No system and no other wheel has a library of such a name.
-static HASHED: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"-[0-9a-f]{8,}\.").expect("the pattern is valid"));
 
 /// A library is for an optional part if fewer than one binary in so many links it.
 const OPTIONAL_SHARE: usize = 8;
@@ -28,18 +22,26 @@ const BUNDLE: &str = "bundle them (`runtime.bundle`), or require NVIDIA's wheels
     if users provide them, give --external, or the --recipe that has them in `runtime.external`";
 const RELATIVE: &str = "link them through a search path that starts at $ORIGIN or @loader_path";
 
+/// Follows the links of one wheel's binaries, and collects what is wrong with them.
 pub struct Links<'a> {
     external: &'a External,
     required: BTreeSet<String>,
     /// The DLL that its modules must take Python from, unless that is the stable ABI's.
     python_library: Option<String>,
+    faults: Faults,
+}
+
+/// One line for each library or search path that is at fault. `Links::report` words each kind.
+#[derive(Default)]
+struct Faults {
     missing: BTreeSet<String>,
     optional: BTreeSet<String>,
     unverified: BTreeSet<String>,
     absolute: BTreeSet<String>,
-    leftovers: BTreeSet<String>,
+    build_paths: BTreeSet<String>,
     unreached: BTreeSet<String>,
-    python: Vec<Error>,
+    /// The first wrong link to Python's own library.
+    python: Option<Error>,
 }
 
 impl<'a> Links<'a> {
@@ -52,18 +54,11 @@ impl<'a> Links<'a> {
         };
         let free_threaded =
             wheel.name.abis.iter().any(|abi| abi == "abi3t").then(|| "python3t.dll".to_owned());
-        let (missing, optional, unverified, absolute, leftovers, unreached, python) = Default::default();
         Self {
             external,
             required: required.filter(|name| *name != wheel.name.project).collect(),
             python_library: wheel.name.interpreters().first().map(dll).or(free_threaded),
-            missing,
-            optional,
-            unverified,
-            absolute,
-            leftovers,
-            unreached,
-            python,
+            faults: Faults::default(),
         }
     }
 
@@ -73,11 +68,11 @@ impl<'a> Links<'a> {
             Os::Windows => name::base(library).to_lowercase(),
             _ => name::base(library).to_owned(),
         };
-        let (mut held, mut needers) = (HashMap::<_, Vec<&Binary>>::new(), HashMap::<_, usize>::new());
+        let (mut held, mut users) = (HashMap::<_, Vec<&Binary>>::new(), HashMap::<_, usize>::new());
         for binary in native {
             let names = binary.library.soname.iter().chain([&binary.path]);
             names.for_each(|name| held.entry(key(name)).or_default().push(binary));
-            binary.library.needed.iter().for_each(|needed| *needers.entry(key(needed)).or_default() += 1);
+            binary.library.needed.iter().for_each(|needed| *users.entry(key(needed)).or_default() += 1);
         }
         for binary in native {
             let (path, library) = (&binary.path, &binary.library);
@@ -87,11 +82,12 @@ impl<'a> Links<'a> {
                 for folder in &folders {
                     // There, anyone on a user's machine could plant a library.
                     let is_open = binary.is_module && folder.starts_with("/tmp/");
-                    let list = if is_open { &mut self.absolute } else { &mut self.leftovers };
+                    let list = if is_open { &mut self.faults.absolute } else { &mut self.faults.build_paths };
                     list.insert(format!("{path} searches {folder}"));
                 }
             }
-            let borrows = library.needed.iter().any(|needed| self.is_named_after_requirement(needed));
+            let uses_requirement =
+                library.needed.iter().any(|needed| self.is_named_after_requirement(needed));
             for needed in library.needed.iter().filter(|needed| !target.provides(needed)) {
                 let (file, mut line) = (name::base(needed), format!("{path} needs {needed}"));
                 let list = match held.get(&key(needed)) {
@@ -99,67 +95,57 @@ impl<'a> Links<'a> {
                     None if system::is_python(needed) => {
                         let refusal =
                             target.system(self.python_library.as_deref()).check_python(needed, path);
-                        self.python.extend(refusal.err());
+                        self.faults.python = self.faults.python.take().or(refusal.err());
                         continue;
                     }
-                    _ if needed.starts_with('/') => &mut self.absolute,
+                    _ if needed.starts_with('/') => &mut self.faults.absolute,
                     // Whatever loads a library may bring its libraries too, and Windows is told at run time.
                     Some(_) if !binary.is_module || target.os == Os::Windows => continue,
                     Some(copies) if copies.iter().any(|copy| reaches(binary, needed, copy)) => continue,
                     Some(_) if !folders.is_empty() => {
                         line += &format!(", and searches {}", folders[0]);
-                        &mut self.absolute
+                        &mut self.faults.absolute
                     }
                     Some(_) if Family::of(file).is_some() => continue,
-                    Some(_) if !HASHED.is_match(file) => &mut self.unreached,
+                    Some(_) if !has_hash(file) => &mut self.faults.unreached,
                     Some(_) => {
                         line += ", and has no search path to it";
-                        &mut self.missing
+                        &mut self.faults.missing
                     }
-                    None if HASHED.is_match(file) || system::is_debug_runtime(file) => &mut self.missing,
-                    None if needed.starts_with("@loader_path/") && !borrows => &mut self.missing,
+                    None if has_hash(file) || system::is_debug_runtime(file) => &mut self.faults.missing,
+                    None if needed.starts_with("@loader_path/") && !uses_requirement => {
+                        &mut self.faults.missing
+                    }
                     None if self.is_in_nvidias_wheel(file) || self.is_named_after_requirement(file) => {
                         continue;
                     }
                     None if needed.starts_with("@rpath/libswift") => continue,
-                    None if borrows => &mut self.unverified,
+                    None if uses_requirement => &mut self.faults.unverified,
                     None if library.delayed.contains(needed)
                         || (system::is_compiler_runtime(file) && !file.starts_with("lib"))
-                        || needers[&key(needed)] * OPTIONAL_SHARE < native.len() =>
+                        || users[&key(needed)] * OPTIONAL_SHARE < native.len() =>
                     {
-                        &mut self.optional
+                        &mut self.faults.optional
                     }
-                    None => &mut self.missing,
+                    None => &mut self.faults.missing,
                 };
                 list.insert(line);
             }
         }
     }
 
-    pub fn report(mut self, report: &mut Report) {
-        self.python.truncate(1);
-        report.findings.extend(self.python);
-        report.findings.extend(finding("some libraries are missing", self.missing, BUNDLE));
-        report.findings.extend(finding(
-            "some libraries are sought on the build machine",
-            self.absolute,
-            RELATIVE,
-        ));
-        report.doubts.extend(finding(
-            "parts of it load only where users have some libraries",
-            self.optional,
-            BUNDLE,
-        ));
-        report.doubts.extend(finding(
-            "modules have no search path to its libraries",
-            self.unreached,
-            RELATIVE,
-        ));
+    pub fn report(self, report: &mut Report) {
+        let Faults { missing, optional, unverified, absolute, build_paths, unreached, python } = self.faults;
+        report.errors.extend(python);
+        report.errors.add("some libraries are missing", missing, BUNDLE);
+        report.errors.add("some libraries are sought on the build machine", absolute, RELATIVE);
+        report.errors_if_ours.add("parts of it load only where users have some libraries", optional, BUNDLE);
+        report.errors_if_ours.add("modules have no search path to its libraries", unreached, RELATIVE);
         let cure = "remove them with `patchelf --remove-rpath`, or build with none";
-        report.doubts.extend(finding("some search paths point at the build machine", self.leftovers, cure));
+        report.errors_if_ours.add("some search paths point at the build machine", build_paths, cure);
         let cure = "if so, give --external, or the --recipe that has them in `runtime.external`";
         let fault = "some libraries are missing, unless a required distribution has them";
-        report.warnings.extend(finding(fault, self.unverified, cure));
+        report.warnings.add(fault, unverified, cure);
     }
 
     /// One of the required wheels is that of the library's family, or has to bring it along.
@@ -188,6 +174,11 @@ impl<'a> Links<'a> {
             && !system::is_python(library)
             && words.any(|word| word.len() >= 3 && file.trim_start_matches("lib").starts_with(word))
     }
+}
+
+/// Bundlers put a hash in the names of their copies. No system and no other wheel has a library of such a name.
+fn has_hash(file: &str) -> bool {
+    regex!(r"-[0-9a-f]{8,}\.").is_match(file)
 }
 
 /// Whether the loader, asked for `needed` by `binary`, looks in the folder of `copy`.

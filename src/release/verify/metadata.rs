@@ -4,9 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 use pep440_rs::{Version, VersionSpecifiers};
 
-use super::Report;
+use super::report::{Findings, Report};
 use crate::contents::DATA_FOLDERS;
-use crate::release::finding;
 use crate::release::wheel::Wheel;
 use crate::wheel::{Requirement, entry_points};
 
@@ -15,11 +14,11 @@ const PATCHES: u64 = 50;
 
 pub fn check(wheel: &Wheel, wheel_file: &str, report: &mut Report) {
     let cure = "correct the project's metadata, and build again";
-    report.findings.extend(finding("its metadata is not valid", invalid_fields(wheel, wheel_file), cure));
+    report.errors.add("its metadata is not valid", invalid_fields(wheel, wheel_file), cure);
     let fault = entry_points::check(&wheel.entry_points).err().map(|error| error.message);
-    report.doubts.extend(finding("its entry points are not valid", fault, cure));
+    report.errors_if_ours.add("its entry points are not valid", fault, cure);
     let cure = "give them other places, or leave them out with `wheel.exclude`";
-    report.findings.extend(finding("installers cannot place some files", misplaced(wheel), cure));
+    report.errors.add("installers cannot place some files", misplaced(wheel), cure);
 
     let tags: Vec<&str> = values(wheel_file, "Tag").collect();
     let stated = |part: usize| {
@@ -35,8 +34,8 @@ pub fn check(wheel: &Wheel, wheel_file: &str, report: &mut Report) {
             (0..3).any(|part| stated(part).is_disjoint(&named[part]) && !stated(part).contains("any"));
         let stated = [format!("WHEEL has: {}", tags.join(", "))];
         let cure = "change tags with `wheel tags`, and never by renaming the file";
-        let list = if clashes { &mut report.findings } else { &mut report.doubts };
-        list.extend(finding("the tags in its name are not those in WHEEL", stated, cure));
+        let list = if clashes { &mut report.errors } else { &mut report.errors_if_ours };
+        list.add("the tags in its name are not those in WHEEL", stated, cure);
     }
 }
 

@@ -1,19 +1,13 @@
 //! The machines that a platform tag promises.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 use crate::binary::Library;
 use crate::bundle::Tag;
 use crate::bundle::system::System;
 use crate::platform::Os;
 
-static UNIX: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(linux|manylinux\d*|musllinux|macosx)(?:_(\d{1,3})_(\d{1,3}))?_(.+)$")
-        .expect("the pattern is valid")
-});
-
+/// One kind of machine that a wheel claims to run on.
 #[derive(Debug, PartialEq)]
 pub struct Target {
     pub tag: String,
@@ -31,7 +25,8 @@ impl Target {
     pub fn all_of(tag: &str) -> Vec<Self> {
         let target =
             |os, arch: &str, musl, oldest| Self { tag: tag.into(), os, arch: arch.into(), musl, oldest };
-        let Some(parts) = UNIX.captures(tag) else {
+        let unix = regex!(r"^(linux|manylinux\d*|musllinux|macosx)(?:_(\d{1,3})_(\d{1,3}))?_(.+)$");
+        let Some(parts) = unix.captures(tag) else {
             let windows = [("win32", "i686"), ("win_amd64", "x86_64"), ("win_arm64", "aarch64")];
             let known = windows.into_iter().filter(|(name, _)| *name == tag);
             return known.map(|(_, arch)| target(Os::Windows, arch, None, None)).collect();
