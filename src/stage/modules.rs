@@ -54,7 +54,7 @@ pub(super) fn is_superseded(file: &Path, linked: &[PathBuf], installed: &Path) -
     let name = file.to_string_lossy();
     let is_stable = name.ends_with(".abi3.so") || (name.ends_with(".pyd") && !file.starts_with(installed));
     let is_tagged = is_stable || versioned_suffix(file).is_some();
-    let mut namesakes = linked
+    let mut same_modules = linked
         .iter()
         .filter(|built| built.file_prefix() == file.file_prefix() && built.extension() == file.extension());
     // An install rule may give a plain `m.so` its suffix.
@@ -64,18 +64,18 @@ pub(super) fn is_superseded(file: &Path, linked: &[PathBuf], installed: &Path) -
             && !file.with_file_name(name_of(built)).exists()
     };
     is_tagged
-        && namesakes.clone().next().is_some()
-        && namesakes.all(|built| built.file_name() != file.file_name() && !is_renamed(built))
+        && same_modules.clone().next().is_some()
+        && same_modules.all(|built| built.file_name() != file.file_name() && !is_renamed(built))
 }
 
-/// Refuses a wheel that lost a module for another interpreter and has none of its own in that place.
-pub(super) fn check_replaced(contents: &Contents, strangers: &[String], os: Os) -> Result<()> {
-    let is_replaced = |stranger: &&String| {
-        contents.iter().any(|(path, _)| path.ends_with(extension(os)) && dotted(path) == dotted(stranger))
+/// Refuses a wheel that has no module of its own where an earlier cell's leftover was left out.
+pub(super) fn check_replaced(contents: &Contents, leftovers: &[String], os: Os) -> Result<()> {
+    let is_replaced = |leftover: &&String| {
+        contents.iter().any(|(path, _)| path.ends_with(extension(os)) && dotted(path) == dotted(leftover))
     };
-    match strangers.iter().find(|stranger| !is_replaced(stranger)) {
-        Some(stranger) => Err(Error::guard(format!(
-            "the build made {stranger}, which is for another Python, and no module for this one"
+    match leftovers.iter().find(|leftover| !is_replaced(leftover)) {
+        Some(leftover) => Err(Error::guard(format!(
+            "the build made {leftover}, which is for another Python, and no module for this one"
         ))
         .hint("have the step that makes it depend on the interpreter: in CMake, on ${Python_EXECUTABLE}")),
         None => Ok(()),
@@ -84,11 +84,8 @@ pub(super) fn check_replaced(contents: &Contents, strangers: &[String], os: Os) 
 
 /// Refuses a module that only one interpreter can import, in a wheel whose tag promises more.
 pub fn check_portable(contents: &Contents, tag: &str) -> Result<()> {
-    let tied: Vec<&str> = contents
-        .iter()
-        .map(|(path, _)| path)
-        .filter(|path| versioned_suffix(Path::new(path)).is_some())
-        .collect();
+    let paths = contents.iter().map(|(path, _)| path);
+    let tied = Vec::from_iter(paths.filter(|path| versioned_suffix(Path::new(path)).is_some()));
     if tied.is_empty() {
         return Ok(());
     }
@@ -123,11 +120,11 @@ mod tests {
     #[test]
     fn a_pyd_replaces_another_pythons_and_ties_a_wheel() {
         let mut contents = Contents::default();
-        let strangers = ["a/m.cp39-win_amd64.pyd".to_owned()];
+        let leftovers = ["a/m.cp39-win_amd64.pyd".to_owned()];
         contents.insert("a/m.dll", Entry::bytes("", "")).unwrap();
-        assert!(check_replaced(&contents, &strangers, Os::Windows).is_err());
+        assert!(check_replaced(&contents, &leftovers, Os::Windows).is_err());
         contents.insert("a/m.cp312-win_amd64.pyd", Entry::bytes("", "")).unwrap();
-        check_replaced(&contents, &strangers, Os::Windows).unwrap();
+        check_replaced(&contents, &leftovers, Os::Windows).unwrap();
         assert!(check_portable(&contents, "cp39-abi3").is_err());
     }
 }

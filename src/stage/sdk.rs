@@ -1,14 +1,14 @@
 //! Decides the contents of an SDK archive: `lib`, `include` and `python`.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 
-use super::packages::Patterns;
-use super::{StageInputs, entry};
+use super::filter::Patterns;
+use super::gather::{entry, first_bytes, gather};
+use super::inputs::StageInputs;
 use crate::binary::{self, Library};
 use crate::bundle::Outcome;
 use crate::contents::{Contents, DATA, DIST_INFO, Entry};
@@ -17,7 +17,7 @@ use crate::platform::Os;
 use crate::system::files::name_of;
 use crate::system::stamp::file_digest;
 
-/// The libraries pass for a wheel of this distribution, in the folder where it would bundle what they need.
+/// The SDK's libraries are bundled as if they were a wheel of this distribution.
 pub const DISTRIBUTION: &str = crate::bundle::SDK;
 const ORIGIN: &str = "the SDK's libraries";
 
@@ -27,6 +27,7 @@ static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
+/// The contents of an SDK archive, while they are gathered.
 pub struct Sdk<'a> {
     inputs: &'a StageInputs<'a>,
     exclude: Patterns,
@@ -57,10 +58,8 @@ impl<'a> Sdk<'a> {
                 .detail("the build made only extension modules, programs, or what `sdk.exclude` names")
                 .hint("move the code for C++ users into a shared or a static library, or leave out --sdk"));
         }
-        let bundle = format!(
-            "{DISTRIBUTION}.{}/",
-            if self.inputs.interpreter.os == Os::Macos { "dylibs" } else { "libs" }
-        );
+        let suffix = if self.inputs.interpreter.os == Os::Macos { "dylibs" } else { "libs" };
+        let bundle = format!("{DISTRIBUTION}.{suffix}/");
         let mut libraries = Contents::default();
         for (name, file) in &own {
             let executable = shared_suffix(name).is_some();
@@ -78,10 +77,10 @@ impl<'a> Sdk<'a> {
         Ok(outcome)
     }
 
-    /// The recipe's, and then the wheel's.
+    /// Adds the headers that the recipe names, and then those in the wheel.
     pub fn add_headers(&mut self, wheel: &Contents) -> Result<()> {
         if !self.inputs.layout.rules.is_empty() {
-            super::gather(self.inputs)?.iter().try_for_each(|(path, entry)| self.offer(path, entry))?;
+            gather(self.inputs)?.iter().try_for_each(|(path, entry)| self.offer(path, entry))?;
         }
         for (path, entry) in wheel.iter().filter(|(path, _)| !path.ends_with(".py")) {
             let rooted = format!("/{path}");
@@ -93,7 +92,7 @@ impl<'a> Sdk<'a> {
         Ok(())
     }
 
-    /// What the wheel installs in site-packages, where `dist_info` names its metadata's folder.
+    /// Adds what the wheel installs in site-packages. `dist_info` names its metadata's folder.
     pub fn add_package(&mut self, wheel: &Contents, dist_info: &str) -> Result<()> {
         for (path, entry) in wheel.iter() {
             let in_site = match Vec::from_iter(path.split('/'))[..] {
@@ -131,7 +130,8 @@ impl<'a> Sdk<'a> {
                     continue;
                 }
                 name = library.soname.map_or(name, |soname| name_of(Path::new(&soname)));
-            } else if !is_archive(file) {
+            } else if !first_bytes(file, 8).is_ok_and(|start| start == object::archive::MAGIC) {
+                // Data files end in `.lib` too.
                 continue;
             }
             if self.exclude.matches(&Path::new("lib").join(&name), false) {
@@ -154,17 +154,10 @@ impl<'a> Sdk<'a> {
 }
 
 fn needs_python(file: &Path, library: &Library) -> Result<bool> {
-    static SYMBOL: LazyLock<Regex> = LazyLock::new(|| Regex::new("^_*Py[A-Z_]").expect("a valid pattern"));
-    Ok(library.imports.iter().any(|import| !import.weak && SYMBOL.is_match(&import.name))
+    let python_api = regex!("^_*Py[A-Z_]");
+    Ok(library.imports.iter().any(|import| !import.weak && python_api.is_match(&import.name))
         || library.needed.iter().any(|name| crate::bundle::system::is_python(name))
         || !binary::modules(file)?.is_empty())
-}
-
-/// Data files end in `.lib` too.
-fn is_archive(file: &Path) -> bool {
-    let mut start = [0; 8];
-    std::fs::File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == object::archive::MAGIC
 }
 
 fn shared_suffix(name: &str) -> Option<&str> {

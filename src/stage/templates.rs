@@ -1,24 +1,21 @@
-//! Files that are written from a template: ours in `staging-templates`, and scikit-build-core's `generate`.
+//! The Python files that a `stage` rule can ask for by name, from `staging-templates`.
 
-use std::path::Path;
-use std::sync::LazyLock;
+use std::collections::BTreeMap;
 
-use regex::Regex;
+use serde::Serialize;
 use serde_json::json;
 
-use super::build_info::{self, BuildInfo};
-use super::settings::{Generate, Location};
-use crate::contents::check_path;
 use crate::error::{Error, Result};
 use crate::python::template::fill;
-use crate::system::limits::TEXT_FILE;
 
+pub const BUILD_INFO: &str = include_str!("../../staging-templates/build-info.py");
 const TEMPLATES: [(&str, &str); 3] = [
-    ("build_info.py", build_info::TEMPLATE),
+    ("build_info.py", BUILD_INFO),
     ("paths.py", include_str!("../../staging-templates/paths.py")),
     ("version.py", include_str!("../../staging-templates/version.py")),
 ];
 
+/// What templates are filled with.
 #[derive(Clone, Debug)]
 pub struct Values {
     pub name: String,
@@ -28,6 +25,20 @@ pub struct Values {
     pub flavour: String,
     /// Known after the build, if the cell stages it.
     pub build_info: Option<BuildInfo>,
+}
+
+/// The constants of the `build-info` template. None may hold a path, or the time of the build.
+#[derive(Clone, Debug, Serialize)]
+pub struct BuildInfo {
+    pub version: String,
+    pub flavour: String,
+    pub mode: String,
+    pub commit: Option<String>,
+    pub dirty: bool,
+    pub time: Option<String>,
+    pub compilers: BTreeMap<String, String>,
+    pub toolkit: Option<String>,
+    pub architectures: Vec<String>,
 }
 
 pub fn file_name(template: &str) -> String {
@@ -43,57 +54,8 @@ pub fn find(name: &str) -> Result<&'static str> {
 }
 
 pub fn render(template: &str, values: &Values) -> String {
-    match values.build_info.as_ref().filter(|_| template == build_info::TEMPLATE) {
+    match values.build_info.as_ref().filter(|_| template == BUILD_INFO) {
         Some(info) => fill(template, &json!(info)),
         None => fill(template, &json!({"__version__": values.version, "flavour": values.flavour})),
     }
-}
-
-/// Fills in a template of Python's `string.Template`.
-pub fn generated(generate: &Generate, source: &Path, values: &Values) -> Result<String> {
-    static FIELD: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$(?:(\$)|(\w+)|\{(\w+)\})").expect("a valid pattern"));
-    let wrong =
-        |problem: &str| Error::input(format!("tool.scikit-build.generate for {} {problem}", generate.path));
-    let template = match (&generate.template_path, &generate.template) {
-        (Some(path), _) => String::from_utf8(TEXT_FILE.read(&source.join(path))?)
-            .map_err(|_| wrong("has a template that is not UTF-8").hint("save it as UTF-8"))?
-            .replace("\r\n", "\n"),
-        (None, Some(template)) => template.clone(),
-        (None, None) => return Err(wrong("needs `template` or `template-path`")),
-    };
-    let longest = values.name.len().max(values.version.len());
-    TEXT_FILE.check(&generate.path, template.matches('$').count().saturating_mul(longest))?;
-    let mut unknown = None;
-    let text = FIELD.replace_all(&template, |found: &regex::Captures| match found.extract::<1>().1[0] {
-        "$" => "$",
-        "name" => &values.name,
-        // The flavours share the source folder.
-        "version" if generate.location == Location::Source => &values.plain_version,
-        "version" => &values.version,
-        other => {
-            unknown = Some(other.to_owned());
-            ""
-        }
-    });
-    match unknown {
-        Some(field) => {
-            Err(wrong(&format!("uses ${{{field}}}")).hint("whlfactory supports ${name} and ${version}"))
-        }
-        None => Ok(text.into_owned()),
-    }
-}
-
-/// Writes the generated files that belong in the source or the build folder, and checks the rest.
-pub fn generate_before_build(all: &[Generate], source: &Path, build: &Path, values: &Values) -> Result<()> {
-    for generate in all {
-        check_path(&generate.path).map_err(Error::into_input)?;
-        let text = generated(generate, source, values)?;
-        match generate.location {
-            Location::Install => {}
-            Location::Build => crate::system::files::write_if_changed(&build.join(&generate.path), text)?,
-            Location::Source => crate::system::files::write_if_changed(&source.join(&generate.path), text)?,
-        }
-    }
-    Ok(())
 }
