@@ -3,13 +3,13 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 
-use crate::binary::{self, Library, Runtime};
+use crate::binary::{self, Code, Library};
 use crate::bundle::family::Family;
 use crate::bundle::name;
 use crate::error::Result;
 use crate::platform::Os;
 
-/// How the names start that abi3audit takes for Python's.
+/// abi3audit takes every symbol that starts with one of these for Python's.
 const PYTHON: [&str; 2] = ["Py", "_Py"];
 const INITIALISERS: [&str; 3] = ["PyInit_", "PyInitU_", "PyModExport"];
 
@@ -19,10 +19,10 @@ pub struct Binary {
     pub path: String,
     pub os: Os,
     pub library: Library,
-    pub(super) runtime: Runtime,
+    pub(super) code: Code,
     /// Whether Python can import it.
     pub(super) has_initialiser: bool,
-    /// Its other exports that are named as Python's are.
+    /// Its other exports that start with `Py` or `_Py`.
     pub(super) python_exports: Vec<String>,
     /// Sorted hashes, since a library may export 100,000 long names.
     exports: Vec<u64>,
@@ -37,14 +37,15 @@ impl Binary {
             let mut hashes = Vec::from_iter(exports.iter().map(|symbol| hash(symbol)));
             hashes.sort_unstable();
             let (initialisers, python_exports): (Vec<_>, _) = (exports.into_iter())
-                .filter(|symbol| is_named_as_pythons(symbol))
+                .filter(|symbol| has_python_prefix(symbol))
                 .partition(|symbol| INITIALISERS.iter().any(|start| symbol.starts_with(start)));
             binaries.push(Self {
                 path: path.to_owned(),
                 os,
                 library,
                 // NVIDIA's libraries are huge, and nobody can build them again.
-                runtime: Runtime::read(file, Family::of(name::base(path)).is_none())?,
+                code: Family::of(name::base(path))
+                    .map_or_else(|| Code::read(file), |_| Ok(Code::default()))?,
                 has_initialiser: !initialisers.is_empty(),
                 python_exports,
                 exports: hashes,
@@ -55,7 +56,7 @@ impl Binary {
 
     /// A program has a process of its own, so it cannot harm Python's.
     pub(super) fn is_program(&self) -> bool {
-        self.library.is_program || self.runtime.is_program
+        self.library.is_program || self.code.is_program
     }
 
     pub(super) fn exports(&self, symbol: &str) -> bool {
@@ -63,12 +64,12 @@ impl Binary {
     }
 }
 
-pub(super) fn is_named_as_pythons(symbol: &str) -> bool {
+pub(super) fn has_python_prefix(symbol: &str) -> bool {
     PYTHON.iter().any(|start| symbol.starts_with(start))
 }
 
-/// Unlike `Pyramid_new`.
-pub(super) fn is_pythons(symbol: &str) -> bool {
+/// Whether it is named as Python's C API is, which `Pyramid_new` is not.
+pub(super) fn is_python_api(symbol: &str) -> bool {
     let rest = symbol.trim_start_matches('_').strip_prefix("Py");
     rest.is_some_and(|rest| rest.starts_with(|next: char| next == '_' || next.is_ascii_uppercase()))
 }

@@ -31,13 +31,8 @@ pub fn parse(text: &str, report: &mut Report) -> Vec<EntryPoint> {
                 let (reference, extras) = target.split_once('[').unwrap_or((target, ""));
                 let (module, object) = reference.split_once(':').unwrap_or((reference, ""));
                 let [module, object] = [module, object].map(|name| name.trim().to_owned());
-                entries.push(EntryPoint {
-                    line: text,
-                    module,
-                    object,
-                    is_script,
-                    needs_extras: !extras.is_empty(),
-                });
+                let needs_extras = !extras.is_empty();
+                entries.push(EntryPoint { line: text, module, object, is_script, needs_extras });
             }
             None if is_script => report.fail(INVALID, text),
             // Some hosts keep other text than an object's name in their group.

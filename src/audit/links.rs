@@ -7,9 +7,9 @@
 use std::collections::{BTreeSet, HashMap};
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 
-use super::binary::{Binary, is_pythons};
+use super::binary::{Binary, is_python_api};
 use super::report::{Fault, Report};
 use crate::bundle::family::Family;
 use crate::bundle::name;
@@ -21,13 +21,7 @@ const UNLINKED: Fault = Fault {
     cure: "link the library that defines them, such as `m` for mathematics, with target_link_libraries or -l",
 };
 
-/// The system's libraries whose symbols all have versions.
-static VERSIONED: LazyLock<Regex> = LazyLock::new(|| {
-    let names = r"c|m|mvec|dl|rt|pthread|util|anl|nsl|resolv|gcc_s|stdc\+\+|atomic";
-    Regex::new(&format!(r"^(?:lib(?:{names})\.so\.\d|ld-linux|ld64\.)")).expect("a valid pattern")
-});
-
-/// Libraries that are never bundled and have symbols with no version, and how the names of those start.
+/// Libraries that are never bundled, each with the prefixes of its unversioned symbols.
 const PREFIXES: [(&str, &[&str]); 5] = [
     (
         "libz.so.1",
@@ -62,7 +56,7 @@ pub fn check(binaries: &[&Binary], is_strict: bool, report: &mut Report) {
     for (index, binary) in binaries.iter().enumerate().filter(|(_, it)| it.os == Os::Linux) {
         let imports = binary.library.imports.iter().filter(|it| !it.weak && it.version.is_none());
         let mut symbols =
-            BTreeSet::from_iter(imports.map(|it| it.name.as_str()).filter(|it| !is_pythons(it)));
+            BTreeSet::from_iter(imports.map(|it| it.name.as_str()).filter(|it| !is_python_api(it)));
         symbols.retain(|symbol| is_strict || !IN_EVERY_PYTHON.is_match(symbol));
         if symbols.is_empty() || Family::of(name::base(&binary.path)).is_some() {
             continue;
@@ -92,10 +86,14 @@ pub(super) fn is_opaque(needed: &str, binary: &Binary, binaries: &[&Binary]) -> 
         && !binaries.iter().flat_map(|other| names(other)).any(|name| name == name::base(needed))
 }
 
-/// How the symbols with no version start that `binary` may take from a library outside the wheel, if that is known.
+/// The prefixes of the unversioned symbols that `binary` may take from a library outside the wheel, if they are known.
 fn prefixes(needed: &str, binary: &Binary) -> Option<&'static [&'static str]> {
     let has_versions = || binary.library.versions.iter().any(|version| version.library == needed);
-    if VERSIONED.is_match(needed) || Family::of(needed).is_some() && has_versions() {
+    // The system's libraries whose symbols all have versions.
+    let versioned = regex!(
+        r"^(lib(c|m|mvec|dl|rt|pthread|util|anl|nsl|resolv|gcc_s|stdc\+\+|atomic)\.so\.\d|ld-linux|ld64\.)"
+    );
+    if versioned.is_match(needed) || Family::of(needed).is_some() && has_versions() {
         return Some(&[]);
     }
     PREFIXES.iter().find(|(library, _)| *library == needed).map(|(_, starts)| *starts)

@@ -8,6 +8,7 @@ use regex::Regex;
 
 use super::portability::FLOATS;
 use super::report::{Fault, Report};
+use crate::system::limits::TEXT_FILE;
 
 const NATIVE: Fault = Fault {
     message: "the code is compiled for this machine's own processor or GPU (`native`), and may crash on others",
@@ -19,9 +20,8 @@ const NATIVE: Fault = Fault {
 const VARIABLES: &str = "CFLAGS CXXFLAGS CPPFLAGS FFLAGS FCFLAGS CUDAFLAGS HIPFLAGS NVCCFLAGS NVCC_PREPEND_FLAGS \
     NVCC_APPEND_FLAGS HIPCC_COMPILE_FLAGS_APPEND CCC_OVERRIDE_OPTIONS CL _CL_";
 
-/// Of response files.
+/// How deep response files are followed, since one may name itself.
 const DEEPEST: u32 = 8;
-const LARGEST: u64 = 16 << 20;
 
 /// An option that chooses the processor, in GCC's, Clang's, rustc's, NVIDIA's, AMD's or Intel's spelling. It may stand
 /// inside another, as in `-Xcompiler=-O3,-march=native`.
@@ -51,7 +51,7 @@ pub fn check_text(text: &str, place: &str, report: &mut Report) {
     chosen.into_values().flatten().for_each(|option| report.warn(NATIVE, format!("{option} for {place}")));
 }
 
-/// The words of a compile or a link that runs in `folder`.
+/// Checks the words of a compile or a link that runs in `folder`.
 pub fn check_command(words: &[String], folder: &Path, place: &str, report: &mut Report) {
     let mut words = expand(words, folder, DEEPEST);
     // A macro may quote the options of some other build.
@@ -59,7 +59,7 @@ pub fn check_command(words: &[String], folder: &Path, place: &str, report: &mut 
     check_text(&words.join(" "), place, report);
 }
 
-/// For MinGW, whose constructors cannot be told from the binary as those of an ELF file can.
+/// Looks for floating-point options in a DLL's link. An ELF file shows them itself, and a DLL does not.
 pub fn check_library_link(words: &[String], folder: &Path, place: &str, report: &mut Report) {
     let words = expand(words, folder, DEEPEST);
     let is_undone = words.iter().any(|word| word == "-mno-daz-ftz");
@@ -69,7 +69,7 @@ pub fn check_library_link(words: &[String], folder: &Path, place: &str, report: 
     }
 }
 
-/// Also in cc-rs' spellings, such as `TARGET_CFLAGS` and `CFLAGS_x86_64_unknown_linux_gnu`.
+/// Whether it holds compilers' options, as do cc-rs' `TARGET_CFLAGS` and `CFLAGS_x86_64_unknown_linux_gnu`.
 pub fn is_read_by_compilers(variable: &str) -> bool {
     let bare = variable.trim_start_matches("TARGET_").trim_start_matches("HOST_");
     let is_for_target = |rest: &str| rest.starts_with('_') && rest.contains(char::is_lowercase);
@@ -77,20 +77,16 @@ pub fn is_read_by_compilers(variable: &str) -> bool {
     rests.any(|rest| rest.is_empty() || is_for_target(rest))
 }
 
-/// With the words of each response file in its place.
+/// The words, with each response file replaced by its own.
 fn expand(words: &[String], folder: &Path, depth: u32) -> Vec<String> {
     let mut expanded = Vec::new();
     for (index, word) in words.iter().enumerate() {
         let follows_option =
             index > 0 && ["--options-file", "-optf", "--config"].contains(&&*words[index - 1]);
         let named = ["@", "--options-file=", "--config="].iter().find_map(|start| word.strip_prefix(start));
-        let file =
-            named.or(follows_option.then_some(word)).filter(|_| depth > 0).map(|name| folder.join(name));
-        let is_small = |file: &&Path| file.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST);
-        match file.as_deref().filter(is_small).and_then(|file| std::fs::read_to_string(file).ok()) {
-            Some(text) => {
-                expanded.extend(expand(&shlex::split(&text).unwrap_or_default(), folder, depth - 1))
-            }
+        let file = named.or(follows_option.then_some(word)).filter(|_| depth > 0);
+        match file.and_then(|name| shlex::split(&TEXT_FILE.read_text(&folder.join(name)).ok()?)) {
+            Some(inner) => expanded.extend(expand(&inner, folder, depth - 1)),
             None => expanded.push(word.clone()),
         }
     }

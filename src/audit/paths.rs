@@ -30,7 +30,7 @@ static LOCATION: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
-/// Finds the folders of this build.
+/// A search of text files for the folders of this build.
 pub struct Search(Regex);
 
 impl Search {
@@ -76,15 +76,16 @@ pub fn holds_locations(path: &str) -> bool {
     [".pc", ".la", ".cmake"].iter().any(|suffix| path.ends_with(suffix)) || path.contains(".data/scripts/")
 }
 
-/// For when the build's folders are not known: any location but the system's is taken for one.
+/// Where the build's folders are not known, any location outside the system's folders counts as one of them.
 pub fn check_locations(path: &str, text: &[u8], report: &mut Report) {
     let mut locations =
         LOCATION.captures_iter(text).map(|found| String::from_utf8_lossy(&found[1]).into_owned());
-    let is_systems = |location: &str| {
+    let is_in_system = |location: &str| {
         let top = location.split('/').nth(1).unwrap_or_default();
         ["usr", "bin", "sbin", "lib", "lib64", "etc", "System", "Library"].contains(&top)
     };
-    if let Some(location) = locations.find(|location| !is_systems(location)).filter(|_| !text.contains(&0)) {
+    if let Some(location) = locations.find(|location| !is_in_system(location)).filter(|_| !text.contains(&0))
+    {
         report.warn(BUILD_PATH, format!("{path} has {location}"));
     }
 }

@@ -1,8 +1,6 @@
 //! ELF files that need more than their platform tag says, or that change the process which loads them.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 use super::binary::Binary;
 use super::links::is_opaque;
@@ -23,46 +21,43 @@ const PROCESSOR: Fault = Fault {
     cure: "compile it without -march=native, -mavx2 and the like, or choose the fast code at run time",
 };
 
-/// A file of such a name is one of several builds, of which the package chooses one.
-static VARIANT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)avx|fma|haswell|skylake|icelake|zen\d|x86.64.v[34]").expect("a valid pattern")
-});
-
 /// Other ways than `cpuid` to learn what the processor has.
 const PROBES: [&str; 4] =
     ["__cpu_model", "__cpu_indicator_init", "__x86_get_cpu_features", "__x86_get_cpu_feature_leaf"];
 
 pub fn check(binaries: &[&Binary], report: &mut Report) {
-    // A compiler's own libraries ask only for themselves.
-    let anyone_asks =
+    // A compiler's runtime library checks the processor only for its own code.
+    let any_checks =
         binaries.iter().filter(|it| !system::is_compiler_runtime(name::base(&it.path))).any(|it| {
-            asks_processor(it) || it.library.needed.iter().any(|needed| is_opaque(needed, it, binaries))
+            checks_processor(it) || it.library.needed.iter().any(|needed| is_opaque(needed, it, binaries))
         });
+    // A file of such a name is one of several builds, of which the package chooses one.
+    let variant = regex!(r"(?i)avx|fma|haswell|skylake|icelake|zen\d|x86.64.v[34]");
     for binary in binaries {
-        let Binary { path, runtime, library, .. } = binary;
+        let Binary { path, code, library, .. } = binary;
         if !binary.is_program() {
             let has_musl = library.needed.iter().any(|needed| needed.starts_with("libc.musl"));
-            if runtime.has_executable_stack && !has_musl {
+            if library.has_executable_stack && !has_musl {
                 report.warn(STACK, path.clone());
             }
-            for options in &runtime.float_options {
+            for options in &code.float_options {
                 report.warn(FLOATS, format!("{path} was linked with {options}"));
             }
         }
-        let Instructions { sse, avx, avx512, invalid, .. } = runtime.instructions;
+        let Instructions { sse, avx, avx512, invalid, .. } = code.instructions;
         // Data between functions reads as AVX now and then, and as no instruction far more often.
-        let has_avx = avx > invalid && !asks_processor(binary) && !VARIANT.is_match(path);
+        let has_avx = avx > invalid && !checks_processor(binary) && !variant.is_match(path);
         // Nothing can stand between an import and a module that is all AVX.
-        if has_avx && (!anyone_asks || binary.has_initialiser && avx > sse) {
+        if has_avx && (!any_checks || binary.has_initialiser && avx > sse) {
             let set = if avx512 > invalid { "AVX-512" } else { "AVX" };
             report.warn(PROCESSOR, format!("{path} has {set} instructions"));
-        } else if runtime.records_native {
+        } else if code.records_native {
             report.warn(PROCESSOR, format!("{path} was compiled with -march=native"));
         }
     }
 }
 
-fn asks_processor(binary: &Binary) -> bool {
-    binary.runtime.instructions.may_ask_processor
+fn checks_processor(binary: &Binary) -> bool {
+    binary.code.instructions.may_ask_processor
         || binary.library.imports.iter().any(|import| PROBES.contains(&import.name.as_str()))
 }

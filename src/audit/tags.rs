@@ -5,7 +5,7 @@ use std::path::Path;
 
 use pep440_rs::{Version, VersionSpecifiers};
 
-use super::binary::{Binary, is_named_as_pythons, is_pythons};
+use super::binary::{Binary, has_python_prefix, is_python_api};
 use super::report::{Fault, Report};
 use super::stable_abi;
 use crate::bundle::name;
@@ -25,7 +25,7 @@ const TOO_NEW: Fault = Fault {
     message: "the code needs a later stable ABI than its abi3 tag says",
     cure: "raise the tag's version (`wheel.py-api`), or define Py_LIMITED_API as that version",
 };
-const NAMESAKE: Fault = Fault {
+const LOOKALIKE: Fault = Fault {
     message: "abi3audit will take some symbols for Python's, and find them outside the stable ABI",
     cure: "hide them with -fvisibility=hidden, or give them names that do not start with Py",
 };
@@ -91,12 +91,12 @@ pub fn check(binaries: &[&Binary], promise: &Promise, report: &mut Report) {
         matches!(promise, Promise::Cpython { .. } | Promise::PyPy)
             || versioned_suffix(Path::new(&binary.path)).is_none()
     }) {
-        let imports = binary.library.imports.iter().filter(|import| is_named_as_pythons(&import.name));
+        let imports = binary.library.imports.iter().filter(|import| has_python_prefix(&import.name));
         let (needed, others): (Vec<_>, Vec<_>) =
-            imports.partition(|it| !it.weak && is_pythons(&it.name) && !own.contains(&it.name));
+            imports.partition(|it| !it.weak && is_python_api(&it.name) && !own.contains(&it.name));
         let needed = BTreeSet::from_iter(needed.iter().map(|import| import.name.as_str()));
         // A package may hold one build for each interpreter, in folders of which it chooses one.
-        let has_twin = || {
+        let has_other_build = || {
             libraries()
                 .any(|other| other.path != binary.path && name::base(&other.path) == name::base(&binary.path))
         };
@@ -106,31 +106,23 @@ pub fn check(binaries: &[&Binary], promise: &Promise, report: &mut Report) {
         let unstable = among(&|symbol| stable_abi::added(symbol).is_none());
         match *promise {
             Promise::StableAbi { tagged, oldest } => {
+                let optional = Vec::from_iter(others.iter().map(|import| import.name.as_str()));
                 if !unstable.is_empty() {
                     report.fail(UNSTABLE, uses(&unstable));
                 }
-                let optional = others.iter().map(|import| import.name.as_str());
-                let newer = |symbols: &mut dyn Iterator<Item = &str>, minor| {
-                    let added = symbols.filter_map(|symbol| Some((stable_abi::added(symbol)?, symbol)));
-                    let added = BTreeSet::from_iter(added.filter(|(added, _)| *added > minor));
-                    let named = added.iter().rev().map(|(added, symbol)| format!("{symbol} (3.{added})"));
-                    (!added.is_empty()).then(|| format!("{} uses {}", binary.path, first_few(named)))
-                };
-                if let Some(evidence) = newer(&mut needed.iter().copied(), oldest) {
-                    report.fail(TOO_NEW, evidence);
-                } else if let Some(evidence) =
-                    newer(&mut needed.iter().copied().chain(optional.clone()), tagged)
-                {
-                    report.warn(TOO_NEW, evidence);
+                if let Some(symbols) = added_after(oldest, &needed) {
+                    report.fail(TOO_NEW, uses(&[&symbols]));
+                } else if let Some(symbols) = added_after(tagged, needed.iter().chain(&optional)) {
+                    report.warn(TOO_NEW, uses(&[&symbols]));
                 }
-                check_namesakes(binary, optional, report);
+                check_lookalikes(binary, optional, report);
             }
             Promise::AnyPython if needed.is_empty() => {}
-            Promise::AnyPython if binary.has_initialiser && !unstable.is_empty() && !has_twin() => {
+            Promise::AnyPython if binary.has_initialiser && !unstable.is_empty() && !has_other_build() => {
                 report.fail(NO_ABI, uses(&unstable));
             }
             Promise::AnyPython => report.warn(NO_ABI, uses(&among(&|_| true))),
-            Promise::Cpython { .. } | Promise::PyPy if binary.has_initialiser && !has_twin() => {
+            Promise::Cpython { .. } | Promise::PyPy if binary.has_initialiser && !has_other_build() => {
                 let is_for_pypy = |symbol: &str| symbol.contains("PyPy");
                 let foreign = match *promise {
                     Promise::PyPy if needed.iter().any(|symbol| is_for_pypy(symbol)) => Vec::new(),
@@ -153,12 +145,19 @@ pub fn check(binaries: &[&Binary], promise: &Promise, report: &mut Report) {
     }
 }
 
+/// The first few of the symbols that joined the stable ABI after 3.`minor`, newest first.
+fn added_after<'a>(minor: u32, symbols: impl IntoIterator<Item = &'a &'a str>) -> Option<String> {
+    let added = symbols.into_iter().filter_map(|symbol| Some((stable_abi::added(symbol)?, symbol)));
+    let added = BTreeSet::from_iter(added.filter(|(added, _)| *added > minor));
+    let named = added.iter().rev().map(|(added, symbol)| format!("{symbol} (3.{added})"));
+    (!added.is_empty()).then(|| first_few(named))
+}
+
 /// abi3audit goes by names alone, so it also refuses symbols that do no harm. It reads only `.so` and `.pyd` files.
-fn check_namesakes<'a>(binary: &'a Binary, imports: impl Iterator<Item = &'a str>, report: &mut Report) {
+fn check_lookalikes<'a>(binary: &'a Binary, imports: Vec<&'a str>, report: &mut Report) {
     let exports = binary.python_exports.iter().map(String::as_str).filter(|_| binary.os == Os::Linux);
-    let symbols =
-        BTreeSet::from_iter(imports.chain(exports).filter(|symbol| stable_abi::added(symbol).is_none()));
+    let symbols = BTreeSet::from_iter(exports.chain(imports).filter(|it| stable_abi::added(it).is_none()));
     if !symbols.is_empty() && [".so", ".pyd"].iter().any(|suffix| binary.path.ends_with(suffix)) {
-        report.warn(NAMESAKE, format!("{} has {}", binary.path, first_few(symbols)));
+        report.warn(LOOKALIKE, format!("{} has {}", binary.path, first_few(symbols)));
     }
 }

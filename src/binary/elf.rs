@@ -1,44 +1,47 @@
 //! The ELF reader.
 
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
-use object::{Endianness, FileKind, ReadRef, elf};
+use object::{Endianness, elf};
 
-use super::{Data, Failure, Import, Library, Parsed, Version, is_wanted, text};
+use super::format::{Data, Failure, Parsed, is_wanted, text};
+use super::library::{Import, Library, Version};
 
-pub fn read(data: Data, kind: FileKind, prefixes: &[&str]) -> Result<Vec<Parsed>, Failure> {
-    Ok(Vec::from_iter(match kind {
-        FileKind::Elf32 => parse::<elf::FileHeader32<Endianness>, _>(data, prefixes)?,
-        _ => parse::<elf::FileHeader64<Endianness>, _>(data, prefixes)?,
-    }))
-}
-
-fn parse<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>>(
-    data: R,
+pub fn read<Elf: FileHeader<Endian = Endianness>>(
+    data: Data,
     prefixes: &[&str],
-) -> Result<Option<Parsed>, Failure> {
+) -> Result<Vec<Parsed>, Failure> {
     let header = Elf::parse(data)?;
     let endian = header.endian()?;
     if ![elf::ET_DYN, elf::ET_EXEC].contains(&header.e_type(endian)) {
-        return Ok(None);
+        return Ok(Vec::new());
     }
     let reader = Reader { data, endian, sections: header.sections(endian, data)? };
-    if reader.sections.is_empty() {
-        for segment in header.program_headers(endian, data)? {
-            let entries = segment.dynamic(endian, data)?.unwrap_or_default();
-            if entries.iter().any(|entry| entry.d_tag(endian) == elf::DT_NEEDED) {
-                return Err("its section table was removed".into());
-            }
-        }
+    let segments = header.program_headers(endian, data)?;
+    let segment = |kind| segments.iter().find(|segment| segment.p_type(endian) == kind);
+    if let Some(dynamic) = segment(elf::PT_DYNAMIC).filter(|_| reader.sections.is_empty())
+        && dynamic
+            .dynamic(endian, data)?
+            .unwrap_or_default()
+            .iter()
+            .any(|it| it.d_tag(endian) == elf::DT_NEEDED)
+    {
+        return Err("its section table was removed".into());
     }
     let mut library = Library {
         architecture: architecture(header, endian),
+        has_executable_stack: match segment(elf::PT_GNU_STACK) {
+            Some(stack) => stack.p_flags(endian).contains(elf::PF_X),
+            None => {
+                [elf::EM_X86_64, elf::EM_386, elf::EM_ARM, elf::EM_S390].contains(&header.e_machine(endian))
+            }
+        },
         instruction_level: reader.instruction_level()?,
         versions: reader.versions()?,
         ..Library::default()
     };
     reader.dynamic(&mut library)?;
     let exports = reader.symbols(&mut library, prefixes)?;
-    Ok(Some((library, exports)))
+    Ok(vec![(library, exports)])
 }
 
 fn architecture<Elf: FileHeader<Endian = Endianness>>(header: &Elf, endian: Endianness) -> String {
@@ -57,13 +60,13 @@ fn architecture<Elf: FileHeader<Endian = Endianness>>(header: &Elf, endian: Endi
     name.to_owned()
 }
 
-struct Reader<'a, Elf: FileHeader, R: ReadRef<'a>> {
-    data: R,
+struct Reader<'a, Elf: FileHeader> {
+    data: Data<'a>,
     endian: Endianness,
-    sections: SectionTable<'a, Elf, R>,
+    sections: SectionTable<'a, Elf, Data<'a>>,
 }
 
-impl<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>> Reader<'a, Elf, R> {
+impl<Elf: FileHeader<Endian = Endianness>> Reader<'_, Elf> {
     fn dynamic(&self, library: &mut Library) -> Result<(), Failure> {
         let Some((entries, link)) = self.sections.dynamic(self.endian, self.data)? else { return Ok(()) };
         let strings = self.sections.strings(self.endian, self.data, link)?;
@@ -79,6 +82,7 @@ impl<'a, Elf: FileHeader<Endian = Endianness>, R: ReadRef<'a>> Reader<'a, Elf, R
                 _ => {}
             }
         }
+        library.has_runpath = runpath.is_some();
         // The loader ignores DT_RPATH beside DT_RUNPATH.
         if let Some(paths) = runpath.or(rpath).filter(|paths| !paths.is_empty()) {
             library.search_paths = paths.split(':').map(str::to_owned).collect();

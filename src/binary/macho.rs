@@ -3,7 +3,8 @@
 use object::read::macho::{FatArch, LoadCommandVariant, MachHeader, MachOFatFile, MachOFile64};
 use object::{BigEndian, Endianness, FileKind, Object, ObjectSymbol, ReadRef, macho};
 
-use super::{Data, Failure, Import, Library, Parsed, is_wanted, text};
+use super::format::{Data, Failure, Parsed, is_wanted, text};
+use super::library::{Import, Library};
 
 /// A Java class starts as a fat file does, with its version in place of the number of architectures.
 const FIRST_JAVA_VERSION: u32 = 45;

@@ -1,20 +1,14 @@
 //! The reader of Windows' format. It reads entry by entry, since a section of NVIDIA's may be 500 MB.
 
 use object::read::pe::{ExportTable, ExportTarget, ImageNtHeaders, ImageThunkData, SectionTable};
-use object::{FileKind, LittleEndian as LE, Pod, ReadRef, pe};
+use object::{LittleEndian as LE, Pod, ReadRef, pe};
 
-use super::{Data, Failure, Import, Library, Parsed, is_wanted, text};
+use super::format::{Data, Failure, Parsed, is_wanted, text};
+use super::library::{Import, Library};
 
 const OUTSIDE: &str = "a table lies outside the file";
 
-pub fn read(data: Data, kind: FileKind, prefixes: &[&str]) -> Result<Vec<Parsed>, Failure> {
-    Ok(vec![match kind {
-        FileKind::Pe32 => parse::<pe::ImageNtHeaders32>(data, prefixes)?,
-        _ => parse::<pe::ImageNtHeaders64>(data, prefixes)?,
-    }])
-}
-
-fn parse<Pe: ImageNtHeaders>(data: Data, prefixes: &[&str]) -> Result<Parsed, Failure> {
+pub fn read<Pe: ImageNtHeaders>(data: Data, prefixes: &[&str]) -> Result<Vec<Parsed>, Failure> {
     let mut offset = pe::ImageDosHeader::parse(data)?.nt_headers_offset().into();
     let (headers, directories) = Pe::parse(data, &mut offset)?;
     let reader = Reader { data, sections: headers.sections(data, offset)? };
@@ -62,10 +56,9 @@ fn parse<Pe: ImageNtHeaders>(data: Data, prefixes: &[&str]) -> Result<Parsed, Fa
         machine => format!("machine {}", machine.0),
     };
     let is_program = !header.characteristics.get(LE).contains(pe::IMAGE_FILE_DLL);
-    Ok((
-        Library { architecture, is_program, needed, delayed, imports: symbols, ..Library::default() },
-        exports,
-    ))
+    let library =
+        Library { architecture, is_program, needed, delayed, imports: symbols, ..Library::default() };
+    Ok(vec![(library, exports)])
 }
 
 struct Reader<'a> {

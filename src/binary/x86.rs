@@ -148,7 +148,7 @@ impl Instructions {
     }
 }
 
-/// Of the ModRM byte, with the index byte and the displacement that it calls for.
+/// The length of the ModRM byte, with the index byte and the displacement that it calls for.
 fn operand_length(modrm: u8, next: u8) -> usize {
     let has_index = modrm & 7 == 4;
     let base = if has_index { next & 7 } else { modrm & 7 };

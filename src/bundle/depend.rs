@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use super::external::External;
 use super::family::{Family, Wheel};
 use super::search::Search;
-use super::settings::{External, Settings};
+use super::settings::Settings;
 use super::{name, provenance};
 use crate::error::{Error, Result};
 use crate::platform::Os;
@@ -13,6 +14,7 @@ use crate::platform::Os;
 /// The first CUDA version that NVIDIA has published wheels for.
 const FIRST_CUDA: u32 = 11;
 
+/// The families that are taken from NVIDIA's wheels, and which of their libraries the binaries ask for.
 pub struct Depended {
     /// Those that the recipe names or that they use, in the table's order.
     wanted: Vec<&'static Family>,
@@ -42,10 +44,7 @@ impl Depended {
         // A family uses only those before it, so one pass backwards finds them all.
         for family in Family::all().iter().rev() {
             if wanted.contains(&family) {
-                let linked =
-                    family.wheel.iter().flat_map(|wheel| &wheel.links).map(|name| Family::named(name));
-                let opened = family.opens.iter().map(|stem| Family::of(stem));
-                wanted.extend(linked.chain(opened).flatten().filter(is_free));
+                wanted.extend(family.uses().flatten().filter(is_free));
             }
         }
         let wheel_name = |family: &'static Family| family.wheel.as_ref().map(|wheel| &wheel.name);
@@ -134,12 +133,7 @@ impl Depended {
         libraries.extend(asked.iter().map(|(library, _)| library.to_string()));
         libraries.extend(asked.is_empty().then(|| any_version(family.main())));
         let requirement = format!("{}{bounds}", wheel.distribution(cuda));
-        Some(Dependency {
-            family,
-            requirement,
-            folder: wheel.folder(cuda, &search.platform),
-            libraries,
-            unlinked: asked.is_empty(),
-        })
+        let folder = wheel.folder(cuda, &search.platform);
+        Some(Dependency { family, requirement, folder, libraries, unlinked: asked.is_empty() })
     }
 }

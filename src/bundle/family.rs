@@ -22,7 +22,7 @@ struct Table {
     family: Vec<Family>,
 }
 
-/// The fields are explained in `families.toml`.
+/// Libraries that are released together, such as cuDNN's. The fields are explained in `families.toml`.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Family {
@@ -39,6 +39,7 @@ pub struct Family {
     pub wheel: Option<Wheel>,
 }
 
+/// The wheel in which NVIDIA publishes a family.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Wheel {
@@ -65,8 +66,15 @@ impl Family {
         Self::all().iter().find(|family| family.libraries.iter().any(|stem| name::has_stem(file, stem)))
     }
 
+    /// The stem of its main library.
     pub fn main(&self) -> &str {
         &self.libraries[0]
+    }
+
+    /// The families that it links or opens. `None` stands for a mistake in the table.
+    pub fn uses(&self) -> impl Iterator<Item = Option<&'static Self>> {
+        let linked = self.wheel.iter().flat_map(|wheel| &wheel.links).map(|name| Self::named(name));
+        linked.chain(self.opens.iter().map(|stem| Self::of(stem)))
     }
 
     /// A glob for the DLL of one of its stems.
@@ -169,8 +177,7 @@ mod tests {
     #[test]
     fn a_family_comes_after_those_that_it_uses() {
         for (index, family) in Family::all().iter().enumerate() {
-            let linked = family.wheel.iter().flat_map(|wheel| &wheel.links).map(|name| Family::named(name));
-            for used in linked.chain(family.opens.iter().map(|stem| Family::of(stem))) {
+            for used in family.uses() {
                 assert!(Family::all()[..=index].contains(used.unwrap()), "{}", family.name);
             }
             assert!(family.libraries.iter().all(|stem| Family::of(stem) == Some(family)), "{}", family.name);

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use super::name;
 use super::place::after_origin;
-use super::{name, settings};
 use crate::binary::Library;
 use crate::platform::{Os, Platform};
-use crate::system::files::children;
+use crate::system::files::{children, real};
 
-/// Those of CUDA's toolkit, cuDNN's installer, TensorRT, conda and OpenCV.
+/// The library folders of CUDA's toolkit, cuDNN's installer, TensorRT, conda and OpenCV.
 const WINDOWS: [&str; 13] = [
     "bin",
     "bin/{}",
@@ -30,7 +30,7 @@ pub fn expand(pattern: &Path) -> Vec<PathBuf> {
     match pattern.parent() {
         _ if pattern.exists() => vec![pattern.to_owned()],
         Some(parent) => {
-            let Ok(glob) = settings::glob(&name::of(pattern), false) else { return Vec::new() };
+            let Ok(glob) = name::glob(&name::of(pattern), false) else { return Vec::new() };
             let children = expand(parent).into_iter().flat_map(|folder| children(&folder));
             children.filter(|child| glob.is_match(name::of(child))).collect()
         }
@@ -38,6 +38,7 @@ pub fn expand(pattern: &Path) -> Vec<PathBuf> {
     }
 }
 
+/// An entry of `runtime.search`, and the folders in or beside it that usually hold libraries.
 pub fn library_folders(prefix: &Path, platform: &Platform) -> Vec<PathBuf> {
     let (below, arch, site): (&[&str], &str, _) = match platform.os {
         Os::Windows => (&WINDOWS, platform.windows_architecture(), "Lib"),
@@ -87,19 +88,16 @@ fn linux_folders(arch: &str) -> Vec<PathBuf> {
         let text = std::fs::read_to_string(file).unwrap_or_default();
         folders.extend(text.lines().filter_map(|line| line.split_whitespace().next()).map(PathBuf::from));
     }
-    folders.extend(
-        [format!("/usr/lib/{arch}-linux-gnu"), format!("/usr/{arch}-linux-gnu/lib")].map(PathBuf::from),
-    );
-    folders.extend(
-        ["/lib64", "/usr/lib64", "/lib", "/usr/local/lib64", "/usr/local/lib", "/usr/lib"].map(PathBuf::from),
-    );
+    let multiarch = [format!("/usr/lib/{arch}-linux-gnu"), format!("/usr/{arch}-linux-gnu/lib")];
+    let usual = ["/lib64", "/usr/lib64", "/lib", "/usr/local/lib64", "/usr/local/lib", "/usr/lib"];
+    folders.extend(multiarch.iter().map(String::as_str).chain(usual).map(PathBuf::from));
     folders
 }
 
 /// A binary's search paths, as folders of this machine.
 pub fn search_folders(file: &Path, library: &Library) -> Vec<PathBuf> {
     let folder = |path: &String| match after_origin(path) {
-        Some(rest) => crate::system::files::real(file.with_file_name(rest.trim_start_matches('/'))).ok(),
+        Some(rest) => real(file.with_file_name(rest.trim_start_matches('/'))).ok(),
         None => Some(PathBuf::from(path)).filter(|path| path.is_absolute()),
     };
     library.search_paths.iter().filter_map(folder).collect()

@@ -20,10 +20,11 @@ const LAUNCHER: &str = include_str!("../../staging-templates/launcher.py");
 const MODULE: &str = "_whlfactory_loader";
 const ORIGIN: &str = "the library loader";
 
+/// The Python module that loads libraries before a wheel's native code is imported.
 pub struct Loader<'a> {
     pub os: Os,
     pub dependencies: &'a [Dependency],
-    /// Paths in the wheel.
+    /// The paths in the wheel of the libraries to load, in order.
     pub preloads: Vec<&'a str>,
     /// Paths of DLLs for which it is enough that Windows knows their folder.
     pub linked: Vec<&'a str>,
@@ -32,7 +33,7 @@ pub struct Loader<'a> {
 /// Where the loader of a binary goes.
 pub enum Home {
     Package(String),
-    /// For a module outside any package: Python prefers a package of the same name, which then gives way.
+    /// For a module outside any package: a package of the same name, which Python prefers, and which loads the module.
     StandIn(String),
 }
 
@@ -47,7 +48,7 @@ impl Home {
         let file_name = name::base(path);
         let module = file_name.split('.').next().unwrap_or(file_name);
         let is_module = binary::modules(file)?.iter().any(|it| it == module);
-        let package = format!("{}{module}", &path[..path.len() - file_name.len()]);
+        let package = name::sibling(path, module);
         Ok((is_module && module != "__init__").then_some(Self::StandIn(package)))
     }
 }

@@ -2,8 +2,10 @@
 
 use std::sync::LazyLock;
 
+use globset::{GlobBuilder, GlobMatcher};
 use regex::Regex;
 
+use crate::error::{Error, Result};
 pub use crate::system::files::name_of as of;
 
 /// A DLL's name in lower case: `nvinfer`, `nvinfer_10`, `nvrtc64_120_0`, or a glob that ends in `*`.
@@ -26,6 +28,7 @@ pub fn is_dll(name: &str) -> bool {
     ["dll", "pyd", "drv", "cpl", "exe"].iter().any(|known| known.eq_ignore_ascii_case(extension))
 }
 
+/// Whether two file names are equal. A DLL's case does not count.
 pub fn same(one: &str, other: &str) -> bool {
     one == other || (is_dll(one) && one.to_lowercase() == other.to_lowercase())
 }
@@ -70,7 +73,7 @@ pub fn numbers(version: &str) -> Vec<u32> {
     version.split('.').map_while(|number| number.parse().ok()).collect()
 }
 
-/// For the tables' patterns, which hold at most one `*`.
+/// Whether a name matches a pattern of the tables, which holds at most one `*`.
 pub fn matches(pattern: &str, name: &str) -> bool {
     match pattern.split_once('*') {
         Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
@@ -82,6 +85,18 @@ pub fn matches(pattern: &str, name: &str) -> bool {
 pub fn matches_any(patterns: &[String], name: &str) -> bool {
     let name = if is_dll(name) { name.to_lowercase() } else { name.to_owned() };
     patterns.iter().any(|pattern| matches(pattern, &name))
+}
+
+/// The path of another file in the same folder of a wheel.
+pub fn sibling(path: &str, file_name: &str) -> String {
+    format!("{}{file_name}", &path[..path.len() - base(path).len()])
+}
+
+/// A glob of the recipe's `runtime` section.
+pub fn glob(pattern: &str, any_case: bool) -> Result<GlobMatcher> {
+    crate::system::limits::check_glob(pattern)?;
+    let glob = GlobBuilder::new(pattern).literal_separator(true).case_insensitive(any_case).build();
+    Ok(glob.map_err(|error| Error::input(format!("`runtime`: {error}")))?.compile_matcher())
 }
 
 #[cfg(test)]

@@ -1,19 +1,14 @@
 //! What the surroundings of one of NVIDIA's libraries say about it: its CUDA version, release and licence.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use walkdir::WalkDir;
 
 use super::family::{self, Family};
 use super::name;
 use crate::binary::Library;
 use crate::system::files::children;
-
-/// As in `nvidia_cudnn_cu12-9.1.dist-info`, `cu13`, `cuda-12.4` and `cudnn-9.1_cuda12-archive`.
-static CUDA_IN_NAME: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?:^|[-_.])cu(?:da-?)?(1\d)(?:$|[-_.])").expect("the pattern is valid"));
 
 /// The `.dist-info` folder of the installed wheel that has this file.
 fn dist_info(file: &Path) -> Option<PathBuf> {
@@ -52,7 +47,9 @@ fn prefix(file: &Path) -> &Path {
 /// The CUDA major version that a library was built for, where anything tells.
 pub fn cuda_major(file: &Path, library: &Library) -> Option<u32> {
     let family = Family::of(&name::of(file)).filter(|family| !family.patchable)?;
-    let in_name = |path: &Path| CUDA_IN_NAME.captures(&name::of(path))?[1].parse().ok();
+    // As in `nvidia_cudnn_cu12-9.1.dist-info`, `cu13`, `cuda-12.4` and `cudnn-9.1_cuda12-archive`.
+    let cuda_in_name = regex!(r"(?:^|[-_.])cu(?:da-?)?(1\d)(?:$|[-_.])");
+    let in_name = |path: &Path| cuda_in_name.captures(&name::of(path))?[1].parse().ok();
     let conda =
         |record: &PathBuf| name::numbers(name::of(record).strip_prefix("cuda-version-")?).first().copied();
     let toolkit = || {
@@ -83,14 +80,13 @@ pub fn release(file: &Path) -> Vec<u32> {
     of_wheel.unwrap_or_else(|| name::version(&name::of(file)))
 }
 
+/// The licence in the library's wheel, or else at the top of its installation.
 pub fn licence(file: &Path) -> Option<PathBuf> {
     let candidates = match dist_info(file) {
-        Some(folder) => WalkDir::new(folder)
-            .sort_by_file_name()
-            .into_iter()
-            .flatten()
-            .map(|entry| entry.into_path())
-            .collect(),
+        Some(folder) => {
+            let entries = WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
+            entries.map(|entry| entry.into_path()).collect()
+        }
         None => children(prefix(file)),
     };
     candidates.into_iter().find(|path| {

@@ -4,18 +4,16 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use globset::GlobMatcher;
-
 use super::family::{self, Family};
 use super::folders::{expand, library_folders, search_folders, system_folders};
-use super::sections::is_same_build;
-use super::settings::{self, Settings};
+use super::settings::Settings;
 use super::{beside, name, provenance, system};
-use crate::binary::Library;
+use crate::binary::{Library, is_same_build};
 use crate::error::{Error, Result};
 use crate::platform::{Os, Platform};
-use crate::system::files::children;
+use crate::system::files::{children, real};
 
+/// A library on this machine that may ship.
 pub struct Found {
     /// What the loader asks for.
     pub name: String,
@@ -43,12 +41,14 @@ impl Miss {
     }
 }
 
+/// The folders in which libraries are looked for, and the platform and CUDA version that they must suit.
 pub struct Search {
     pub platform: Platform,
+    /// The CUDA major version: the toolkit's, or that of the first library which tells.
     pub cuda: Option<u32>,
     pub built_folders: Vec<PathBuf>,
     pub compiler_folders: Vec<PathBuf>,
-    /// All of them, in order.
+    /// Every folder that is searched, in order.
     pub folders: Vec<PathBuf>,
     pub cuda_minor: Option<u32>,
     /// The binaries in `built_folders`.
@@ -57,7 +57,7 @@ pub struct Search {
 
 impl Search {
     pub fn new(settings: &Settings, platform: &Platform, built: &[PathBuf], compilers: &[PathBuf]) -> Self {
-        let built_folders: Vec<PathBuf> = built.iter().flat_map(crate::system::files::real).collect();
+        let built_folders: Vec<PathBuf> = built.iter().flat_map(real).collect();
         let declared = settings.search.iter().chain(&settings.toolkit_folders);
         let mut folders = built_folders.clone();
         folders.extend(declared.flat_map(|prefix| library_folders(prefix, platform)));
@@ -67,24 +67,33 @@ impl Search {
         Self { platform, cuda, cuda_minor, built_folders, compiler_folders, folders, built }
     }
 
+    /// Whether a file, with its links resolved, lies where the build writes binaries.
+    pub fn is_in_built_folder(&self, file: &Path) -> bool {
+        self.built_folders.iter().any(|folder| file.parent() == Some(folder))
+    }
+
+    pub fn is_built_folder(&self, folder: &Path) -> bool {
+        real(folder).is_ok_and(|folder| self.built_folders.contains(&folder))
+    }
+
+    /// Whether the build makes a library of this name.
     pub fn is_built(&self, library: &str) -> bool {
         self.built_folders.iter().any(|folder| file_in(folder, library).exists())
     }
 
     /// A staged binary as the build made it, before CMake's install removed its search paths and perhaps renamed it.
     pub fn before_install(&self, file: &Path) -> Option<&(PathBuf, Library)> {
-        let namesakes =
-            Vec::from_iter(self.built().iter().filter(|(twin, _)| twin.file_name() == file.file_name()));
-        if let [only] = namesakes[..] {
+        let built = self.built();
+        let same_name = Vec::from_iter(built.iter().filter(|(it, _)| it.file_name() == file.file_name()));
+        if let [only] = same_name[..] {
             return Some(only);
         }
-        let (library, real) = (self.read(file).ok()??, crate::system::files::real(file).ok()?);
-        let is_twin = |(twin, built): &&(PathBuf, Library)| {
-            built.imports == library.imports && is_same_build(twin, file)
-        };
-        let itself = self.built().iter().find(|(twin, _)| *twin == real);
-        let mut others = namesakes.iter().copied().chain(self.built());
-        itself.or_else(|| others.find(is_twin)).or(namesakes.first().copied())
+        let (library, resolved) = (self.read(file).ok()??, real(file).ok()?);
+        let is_original =
+            |it: &&(PathBuf, Library)| it.1.imports == library.imports && is_same_build(&it.0, file);
+        let itself = built.iter().find(|(it, _)| *it == resolved);
+        let mut others = same_name.iter().copied().chain(built);
+        itself.or_else(|| others.find(is_original)).or(same_name.first().copied())
     }
 
     /// The folders that the search paths of the build's binaries lead to.
@@ -100,7 +109,7 @@ impl Search {
         })
     }
 
-    /// Of a file with several architectures, one that is wanted.
+    /// Of a file with several architectures, it gives the target's.
     fn read(&self, file: &Path) -> Result<Option<Library>> {
         let all = Library::read_for(file, self.platform.os)?;
         Ok(all.into_iter().min_by_key(|library| !self.is_for_target(library)))
@@ -133,32 +142,23 @@ impl Search {
         self.first(near, |folder, miss| self.in_folder(folder, wanted, miss))
     }
 
-    /// The acceptable libraries for a name or a path in `runtime.bundle`.
-    pub fn declared(&self, entry: &str) -> Result<Result<Vec<Found>, Miss>> {
-        if name::is_path(entry) {
-            return self.at(entry);
+    /// The acceptable libraries for a name or a path in `runtime.bundle`. Either may hold globs.
+    pub fn declared(&self, entry: &str) -> Result<Vec<Found>> {
+        let glob = || name::glob(name::base(entry), self.platform.os == Os::Windows);
+        if !name::is_path(entry) {
+            let glob = glob()?;
+            return self.matching(&|name| glob.is_match(name), &[]).map_err(|miss| miss.of_declared(entry));
         }
-        let glob = self.glob(entry)?;
-        Ok(self.matching(&|name| glob.is_match(name), &[]))
-    }
-
-    fn glob(&self, pattern: &str) -> Result<GlobMatcher> {
-        settings::glob(pattern, self.platform.os == Os::Windows)
-    }
-
-    /// The acceptable libraries at a path that may hold globs.
-    pub fn at(&self, pattern: &str) -> Result<Result<Vec<Found>, Miss>> {
-        let mut miss = Miss::default();
-        let path = Path::new(pattern);
+        let (path, mut miss) = (Path::new(entry), Miss::default());
         let mut found = Vec::from_iter(self.accept(path, &mut miss));
         if !path.exists() {
-            let glob = self.glob(name::base(pattern))?;
+            let glob = glob()?;
             for folder in path.parent().into_iter().flat_map(expand) {
                 found.extend(self.in_folder(&folder, &|name| glob.is_match(name), &mut miss));
                 miss.folders.push(folder);
             }
         }
-        Ok(if found.is_empty() { Err(miss) } else { Ok(found) })
+        if found.is_empty() { Err(miss.of_declared(entry)) } else { Ok(found) }
     }
 
     fn first(
@@ -168,7 +168,7 @@ impl Search {
     ) -> Result<Vec<Found>, Miss> {
         let (mut miss, mut seen) = (Miss::default(), HashSet::new());
         for folder in near.iter().chain(&self.folders) {
-            if seen.insert(crate::system::files::real(folder).unwrap_or_else(|_| folder.clone())) {
+            if seen.insert(real(folder).unwrap_or_else(|_| folder.clone())) {
                 let found = look(folder, &mut miss);
                 if !found.is_empty() {
                     return Ok(found);
@@ -192,7 +192,7 @@ impl Search {
                         && name::stem(&old.name) == name::stem(&new.name))
             };
             match found.iter_mut().find(is_same) {
-                // Without a link for its SONAME, as with TensorRT's decoys, it is opened by its longest name.
+                // Without a link for its SONAME, as with some of TensorRT's, it is opened by its longest name.
                 Some(old) if Some(&old.name) != old.library.soname.as_ref() => *old = new,
                 Some(_) => {}
                 None => found.push(new),
@@ -202,9 +202,9 @@ impl Search {
         found
     }
 
+    /// The library at `path`, if it may ship. Otherwise `miss` is told why not.
     pub fn accept(&self, path: &Path, miss: &mut Miss) -> Option<Found> {
-        let file =
-            crate::system::files::real(path).ok().filter(|file| file.is_file() && !beside::is_copy(file))?;
+        let file = real(path).ok().filter(|file| file.is_file() && !beside::is_copy(file))?;
         let objection = match self.read(&file) {
             Ok(Some(library)) => match self.objection(path, &file, &library) {
                 None => return Some(Found { name: name::of(path), file, library }),
@@ -226,8 +226,7 @@ impl Search {
         if family::is_driver(&own_name) {
             return Some("it is part of the GPU driver".to_owned());
         }
-        let is_built = self.built_folders.iter().any(|folder| file.parent() == Some(folder));
-        if !is_built && (is_stub(path) || is_stub(file)) {
+        if !self.is_in_built_folder(file) && (is_stub(path) || is_stub(file)) {
             return Some("it is in a folder of stubs or driver files".to_owned());
         }
         let folder = name::of(file.parent()?);

@@ -2,15 +2,16 @@
 
 use std::path::PathBuf;
 
-use globset::{GlobBuilder, GlobMatcher};
 use serde::Serialize;
 
+use super::external::External;
 use super::family::{self, Family};
 use super::linux::tag::Tag;
-use super::{macos, name};
+use super::name;
 use crate::error::{Error, Result};
 use crate::platform::{Os, Platform};
 
+/// What the recipe says of one cell's libraries and platform tag.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Settings {
     /// Families, libraries' file names, or absolute paths. Names and paths may be globs.
@@ -21,6 +22,7 @@ pub struct Settings {
     pub external: Vec<String>,
     /// Prefixes, library folders, or a site-packages with NVIDIA's wheels.
     pub search: Vec<PathBuf>,
+    /// The GPU toolkit's folders, which are searched after those.
     pub toolkit_folders: Vec<PathBuf>,
     /// The toolkit's version. Without it, the major version is inferred from the libraries.
     pub cuda: Option<(u32, u32)>,
@@ -34,7 +36,7 @@ impl Settings {
     pub fn check(&self, platform: &Platform) -> Result<()> {
         self.platform_tag.as_deref().map(Tag::parse).transpose()?;
         if platform.os == Os::Macos {
-            macos::check(self)?;
+            self.check_for_macos()?;
         }
         let has_wheel = |family: &&Family| {
             family.wheel.as_ref().is_some_and(|wheel| platform.os == Os::Linux || !wheel.linux_only)
@@ -53,18 +55,35 @@ impl Settings {
         self.bundle.iter().try_for_each(|entry| self.check_bundled(entry, &external))
     }
 
+    fn check_for_macos(&self) -> Result<()> {
+        self.oldest_macos()?;
+        match self.bundle.iter().chain(&self.depend).find(|entry| Family::named(entry).is_some()) {
+            Some(family) => Err(Error::input(format!("`runtime`: there is no {family} for macOS"))
+                .hint("move it under `os: {linux: ...}` and `os: {windows: ...}`, or into a GPU flavour")),
+            None => Ok(()),
+        }
+    }
+
+    /// `deployment_target`, as numbers.
+    pub(super) fn oldest_macos(&self) -> Result<Option<(u32, u32)>> {
+        let Some(text) = &self.deployment_target else { return Ok(None) };
+        let numbers = name::numbers(text);
+        if numbers.len() == text.split('.').count() && numbers[0] >= 10 {
+            return Ok(Some((numbers[0], numbers.get(1).copied().unwrap_or(0))));
+        }
+        let problem = format!("MACOSX_DEPLOYMENT_TARGET is {text:?}, which is not a version of macOS");
+        Err(Error::input(problem).hint("write one such as 10.15 or 11.0"))
+    }
+
     fn check_bundled(&self, entry: &str, external: &External) -> Result<()> {
         let (named, file) = (Family::named(entry), name::base(entry));
         let is_library = entry.contains(".so") || entry.ends_with(".dylib") || name::is_dll(entry);
         if named.is_none() && !name::is_path(entry) && !is_library {
-            return Err(Error::input(format!("`runtime.bundle`: {entry:?} is not a known family")).hint(
-                format!(
-                    "write a file name such as libfoo.so.1 or foo.dll, a path, or one of {}",
-                    names(Family::all().iter())
-                ),
-            ));
+            let known = names(Family::all().iter());
+            let hint = format!("write a file name such as libfoo.so.1 or foo.dll, a path, or one of {known}");
+            return Err(Error::input(format!("`runtime.bundle`: {entry:?} is not a known family")).hint(hint));
         }
-        glob(entry, false)?;
+        name::glob(entry, false)?;
         if family::is_driver(file) {
             return Err(Error::input(format!("`runtime.bundle`: {file} is part of the GPU driver"))
                 .hint("remove it: it must match the kernel of the machine that runs the wheel"));
@@ -107,50 +126,6 @@ fn names<'a>(families: impl Iterator<Item = &'a Family>) -> String {
 fn contradiction(entry: &str, one: &str, other: &str) -> Error {
     Error::input(format!("{entry} is in both `runtime.{one}` and `runtime.{other}`"))
         .hint("keep one; a flavour drops an inherited list with `null`")
-}
-
-pub fn glob(pattern: &str, any_case: bool) -> Result<GlobMatcher> {
-    crate::system::limits::check_glob(pattern)?;
-    let glob = GlobBuilder::new(pattern).literal_separator(true).case_insensitive(any_case).build();
-    Ok(glob.map_err(|error| Error::input(format!("`runtime`: {error}")))?.compile_matcher())
-}
-
-/// What `runtime.external` leaves to the user's system.
-pub struct External {
-    families: Vec<&'static Family>,
-    globs: Vec<GlobMatcher>,
-    dll_globs: Vec<GlobMatcher>,
-}
-
-impl External {
-    pub fn new(entries: &[String]) -> Result<Self> {
-        if let Some(path) = entries.iter().find(|entry| name::is_path(entry)) {
-            return Err(Error::input(format!("`runtime.external`: {path} is a path"))
-                .hint(format!("write the name that the loader asks for, such as {}", name::base(path))));
-        }
-        Ok(Self {
-            families: entries.iter().filter_map(|entry| Family::named(entry)).collect(),
-            globs: entries.iter().map(|entry| glob(entry, false)).collect::<Result<_>>()?,
-            dll_globs: entries.iter().map(|entry| glob(entry, true)).collect::<Result<_>>()?,
-        })
-    }
-
-    /// `libfoo` and `libfoo.so` stand for every version on every system, and `foo` for that of a DLL.
-    pub fn has(&self, library: &str) -> bool {
-        let stem = name::stem(library);
-        let (mut spellings, mut globs) = (vec![library.to_owned(), format!("{stem}.so")], &self.globs);
-        if let Some((bare, _)) = library.rsplit_once('.').filter(|_| name::is_dll(library)) {
-            spellings.extend([bare, stem.trim_start_matches("lib")].map(str::to_owned));
-            globs = &self.dll_globs;
-        }
-        spellings.push(stem);
-        Family::of(library).is_some_and(|family| self.families.contains(&family))
-            || globs.iter().any(|glob| spellings.iter().any(|spelling| glob.is_match(spelling)))
-    }
-
-    pub fn has_family(&self, family: &Family) -> bool {
-        self.has(family.main())
-    }
 }
 
 #[cfg(test)]

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use super::Settings;
-use super::graph::Graph;
+use super::graph::{self, Graph};
 use super::search::Search;
+use super::settings::Settings;
 use super::system::System;
 use crate::error::{Error, Result};
 use crate::platform::{Os, Platform};
@@ -17,6 +17,7 @@ pub struct Known {
     pub files: Result<Vec<(PathBuf, u64)>>,
 }
 
+/// Looks for each entry of `runtime.bundle`, and for all that it needs.
 pub fn survey(settings: &Settings, platform: &Platform) -> Vec<Known> {
     let search = || Search::new(settings, platform, &[], &[]);
     let is_native_linux = platform.os == Os::Linux && *platform == Platform::host();
@@ -24,12 +25,11 @@ pub fn survey(settings: &Settings, platform: &Platform) -> Vec<Known> {
     let musl = is_native_linux && search().named("libc.so.6", &[]).is_err();
     let files = |entry: &str| -> Result<Vec<(PathBuf, u64)>> {
         let files: Vec<PathBuf> = if platform.os == Os::Macos {
-            let found = search().declared(entry)?.map_err(|miss| miss.of_declared(entry))?;
-            found.into_iter().map(|found| found.file).collect()
+            search().declared(entry)?.into_iter().map(|found| found.file).collect()
         } else {
             let system = System { musl, awaits_compiler: !is_native_linux, ..System::of(platform) };
             let mut graph = Graph::new(settings, search(), system)?;
-            graph.declare(entry)?;
+            graph::declare(&mut graph, entry)?;
             graph.nodes.into_iter().map(|node| node.source).collect()
         };
         files.into_iter().map(|file| Ok((file.clone(), fs_err::metadata(file)?.len()))).collect()

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use serde::Deserialize;
 
 use super::linux::tag;
@@ -13,12 +13,6 @@ use crate::platform::{Os, Platform};
 static TABLE: LazyLock<Table> =
     LazyLock::new(|| toml::from_str(include_str!("system.toml")).expect("the table is valid"));
 
-static PYTHON: LazyLock<Regex> = LazyLock::new(|| {
-    let dll = r"(?i:(?:python\d+t?(?:_d)?|libpypy[\d.]*-c)\.dll$)";
-    Regex::new(&format!(r"(?:^|/)(?:libpython[23][^/]*$|Python[3T]?\.framework/|{dll})"))
-        .expect("the pattern is valid")
-});
-
 /// The fields are explained in `system.toml`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
@@ -28,6 +22,7 @@ struct Table {
     windows: String,
 }
 
+/// The system and the Python that a wheel will be installed on.
 pub struct System<'a> {
     pub os: Os,
     pub musl: bool,
@@ -46,12 +41,17 @@ impl System<'_> {
         (self.awaits_compiler && is_compiler_runtime(library))
             || match self.os {
                 Os::Linux => tag::is_system_library(library, self.musl),
-                Os::Windows => is_windows_own(library) || self.ships_with_python(library),
+                Os::Windows => is_part_of_windows(library) || self.ships_with_python(library),
                 Os::Macos => library.starts_with("/usr/lib/") || library.starts_with("/System/"),
             }
     }
 
-    /// Early releases of 3.8 lack the second.
+    /// Whether a library comes with the system or with a compiler.
+    pub fn is_runtime(&self, library: &str) -> bool {
+        self.provides(library) || is_compiler_runtime(library)
+    }
+
+    /// Whether Python for Windows comes with this DLL. Early releases of 3.8 lack `vcruntime140_1.dll`.
     pub fn ships_with_python(&self, library: &str) -> bool {
         name::same(library, "vcruntime140.dll")
             || (self.python_minor >= 9 && name::same(library, "vcruntime140_1.dll"))
@@ -82,8 +82,10 @@ impl System<'_> {
     }
 }
 
+/// Whether a library is the Python interpreter itself.
 pub fn is_python(library: &str) -> bool {
-    PYTHON.is_match(library)
+    regex!(r"(?:^|/)(?:libpython[23][^/]*$|Python[3T]?\.framework/)").is_match(library)
+        || regex!(r"(?i)(?:^|/)(?:python\d+t?(?:_d)?|libpypy[\d.]*-c)\.dll$").is_match(library)
 }
 
 pub fn is_compiler_runtime(library: &str) -> bool {
@@ -94,13 +96,13 @@ pub fn is_debug_runtime(library: &str) -> bool {
     name::matches_any(&TABLE.debug_runtimes, library)
 }
 
-fn is_windows_own(library: &str) -> bool {
+fn is_part_of_windows(library: &str) -> bool {
     let library = library.to_lowercase();
     let bare = library.strip_suffix(".dll").unwrap_or(&library);
     TABLE.windows.split_whitespace().any(|pattern| name::matches(pattern, bare))
 }
 
-/// Those that a wheel for this platform must have code for.
+/// The architectures that a wheel for this platform must have code for.
 pub fn architectures(platform: &Platform) -> Vec<&str> {
     match platform.arch.as_str() {
         "universal2" => vec!["x86_64", "aarch64"],

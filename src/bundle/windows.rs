@@ -1,12 +1,13 @@
 //! Windows: DLLs ship unchanged, and a loader tells the process where they are.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
-use super::graph::{Graph, Node};
+use super::graph::{self, Graph, Node};
+use super::inputs::BundleInputs;
 use super::loader::{Home, Loader};
+use super::outcome::{Outcome, library_entry};
 use super::place::Folder;
-use super::{BundleInputs, Outcome, family, library_entry, name, system};
+use super::{family, name, system};
 use crate::contents::Contents;
 use crate::error::{Error, Result, first_few};
 use crate::platform::Os;
@@ -14,13 +15,13 @@ use crate::platform::Os;
 pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Result<Outcome> {
     let mut graph = inputs.graph()?;
     add_binaries(&mut graph, contents, inputs)?;
-    let dependencies = graph.finish()?;
+    let dependencies = graph::finish(&mut graph)?;
     let in_python = loaded_by_python(&graph, contents)?;
     let is_alone = |index: &usize| graph.nodes[*index].staged.is_some() && !in_python.contains(index);
     let alone: Vec<usize> = (0..graph.nodes.len()).filter(is_alone).collect();
-    add_what_python_would_bring(&mut graph, &alone)?;
+    add_c_runtime(&mut graph, &alone)?;
     let file_names = Vec::from_iter(graph.nodes.iter().map(|node| node.names[0].clone()));
-    graph.check_namesakes(&file_names)?.iter().for_each(|warning| inputs.log.observer.warn(warning));
+    graph::check_conflicts(&graph, &file_names)?.into_iter().for_each(|warning| inputs.warn(warning));
 
     let mut outcome = Outcome::new(&graph, &dependencies, inputs.platform.name());
     let libs = format!("{}.libs", inputs.package());
@@ -33,9 +34,8 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
     // With no loader, Windows looks only in a binary's own folder.
     for &root in &alone {
         let path = graph.nodes[root].staged.as_deref().expect("it is staged");
-        let folder = &path[..path.len() - name::base(path).len()];
         for index in reached(&graph, [root]) {
-            copies.insert((format!("{folder}{}", graph.nodes[index].names[0]), index));
+            copies.insert((name::sibling(path, &graph.nodes[index].names[0]), index));
         }
     }
     for (path, index) in copies {
@@ -48,7 +48,7 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
         }
     }
 
-    let [preloads, linked] = lost(&graph, &in_python, &paths, inputs)
+    let [preloads, linked] = not_found(&graph, &in_python, &paths)
         .map(|indices| indices.into_iter().map(|index| &*paths[index]).collect());
     let staged = Vec::from_iter(in_python.iter().filter_map(|index| graph.nodes[*index].staged.as_deref()));
     Loader { os: Os::Windows, dependencies: &dependencies, preloads, linked }.add(contents, &staged)?;
@@ -60,10 +60,7 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
     let debug = BTreeSet::from_iter(outcome.outside.iter().filter(|dll| system::is_debug_runtime(dll)));
     if !debug.is_empty() {
         let warning = Error::step("this wheel works only where Visual Studio is installed");
-        inputs
-            .log
-            .observer
-            .warn(&warning.detail(format!("it needs the debug runtime: {}", first_few(debug))));
+        inputs.warn(warning.detail(format!("it needs the debug runtime: {}", first_few(debug))));
     }
     Ok(outcome)
 }
@@ -74,19 +71,17 @@ fn add_binaries(graph: &mut Graph, contents: &Contents, inputs: &BundleInputs) -
     for (path, _) in contents.iter().filter(|(path, _)| path.ends_with(".pyd")) {
         let found = binaries.iter().find(|(binary, ..)| *binary == path).map(|it| &*it.2[0].architecture);
         if found != Some(&inputs.platform.arch) {
-            return Err(Error::step(format!(
-                "{path} cannot be loaded by Python on {}",
-                inputs.platform.name()
-            ))
-            .detail(format!("it is built for {}", found.unwrap_or("another system")))
-            .hint("check the compiler and its target, or leave the file out with `wheel.exclude`"));
+            let platform = inputs.platform.name();
+            return Err(Error::step(format!("{path} cannot be loaded by Python on {platform}"))
+                .detail(format!("it is built for {}", found.unwrap_or("another system")))
+                .hint("check the compiler and its target, or leave the file out with `wheel.exclude`"));
         }
     }
     binaries.retain(|(.., libraries)| libraries[0].architecture == inputs.platform.arch);
     binaries.into_iter().try_for_each(|(path, file, mut all)| graph.add_staged(path, file, all.remove(0)))
 }
 
-/// The binaries that an import comes before, those that the recipe declares, and all that these need.
+/// The binaries that are used only after an import, those that the recipe declares, and all that these need.
 fn loaded_by_python(graph: &Graph, contents: &Contents) -> Result<BTreeSet<usize>> {
     let mut roots = Vec::new();
     for (index, node) in graph.nodes.iter().enumerate() {
@@ -100,17 +95,17 @@ fn loaded_by_python(graph: &Graph, contents: &Contents) -> Result<BTreeSet<usize
 }
 
 /// A program has no Python to load the C runtime for it.
-fn add_what_python_would_bring(graph: &mut Graph, alone: &[usize]) -> Result<()> {
+fn add_c_runtime(graph: &mut Graph, alone: &[usize]) -> Result<()> {
     let programs = alone.iter().copied().filter(|index| graph.nodes[*index].library.is_program);
     for index in reached(graph, programs) {
         for needed in graph.nodes[index].library.needed.clone() {
             let is_linked = graph.nodes[index].links.iter().any(|(name, _)| *name == needed);
             if graph.system.ships_with_python(&needed) && !is_linked && !graph.outside.contains(&needed) {
-                graph.bundle(index, &needed)?;
+                graph::bundle(graph, index, &needed, None)?;
             }
         }
     }
-    graph.complete()
+    graph::complete(graph)
 }
 
 /// These nodes, and all that they link or open.
@@ -127,22 +122,17 @@ fn reached(graph: &Graph, roots: impl IntoIterator<Item = usize>) -> BTreeSet<us
 /// The DLLs that Windows would not find: those to load at once, and those whose folder it must be told.
 ///
 /// The project's own DLLs wait until they are needed, since some may be for another processor. The others are loaded
-/// by their paths, so that a namesake in Python's folder is not taken.
-fn lost(
-    graph: &Graph,
-    in_python: &BTreeSet<usize>,
-    paths: &[String],
-    inputs: &BundleInputs,
-) -> [Vec<usize>; 2] {
+/// by their paths, so that a DLL of the same name in Python's folder is not taken.
+fn not_found(graph: &Graph, in_python: &BTreeSet<usize>, paths: &[String]) -> [Vec<usize>; 2] {
     let (mut at_once, mut later) = (Vec::new(), Vec::new());
     for &index in in_python {
         let node = &graph.nodes[index];
         // What is opened by name or delayed is looked for on PATH, and not beside whoever asks.
-        if node.opened || inputs.settings.names(&node.names[0]) {
+        if node.opened || graph.settings.names(&node.names[0]) {
             at_once.push(index);
         }
         // Before 3.8, ctypes does not have Windows look beside the DLL that it loads.
-        let looks_beside = inputs.python_minor >= 8 || paths[index].ends_with(".pyd");
+        let looks_beside = graph.system.python_minor >= 8 || paths[index].ends_with(".pyd");
         for (needed, target) in &node.links {
             let is_delayed = node.library.delayed.contains(needed);
             if is_delayed || !looks_beside || Folder::of(&paths[index]) != Folder::of(&paths[*target]) {
@@ -154,12 +144,4 @@ fn lost(
     let (at_once, later) = (graph.in_load_order(at_once), graph.in_load_order(later));
     let later = later.into_iter().filter(|index| !at_once.contains(index)).collect();
     [at_once, later].map(|order: Vec<usize>| order.into_iter().filter(|it| in_python.contains(it)).collect())
-}
-
-/// Windows does not say which DLL it missed, but nothing that imports an absent one can have loaded.
-pub fn wants_driver(driver_dlls: &[String], failure: &str) -> bool {
-    let system = std::env::var_os("SystemRoot").map(|root| Path::new(&root).join("System32"));
-    let is_absent = |dll: &String| system.as_ref().is_none_or(|system| !system.join(dll).exists());
-    let signs = ["module could not be found", "Module not found", "Could not find module", "[WinError 126]"];
-    driver_dlls.iter().any(is_absent) && signs.iter().any(|sign| failure.contains(sign))
 }

@@ -2,154 +2,130 @@
 
 use std::path::PathBuf;
 
-use super::Graph;
-use crate::bundle::family::{self, Family};
+use super::link::add_depended;
+use super::model::Graph;
+use crate::bundle::family::Family;
+use crate::bundle::name;
 use crate::bundle::search::{Found, Miss};
-use crate::bundle::{name, provenance};
 use crate::error::{Error, Result};
 use crate::platform::Os;
 
-impl Graph<'_> {
-    /// Adds an entry of `runtime.bundle`, and all that it needs.
-    pub fn declare(&mut self, entry: &str) -> Result<()> {
-        let found = match Family::named(entry) {
-            Some(family) if self.with_stem(family.main()).is_some() => return Ok(()),
-            Some(family) => self.newest(family.main(), &self.family_folders()).or_else(|miss| {
-                let fallback = family.fallback.as_deref().and_then(Family::named);
-                fallback.and_then(|other| self.newest(other.main(), &self.family_folders()).ok()).ok_or(miss)
-            }),
-            None => match self.nodes.iter().position(|node| node.is_called(entry)) {
-                Some(known) => {
-                    self.open_unless_linked(known);
-                    return Ok(());
-                }
-                None => self.search.declared(entry)?,
-            },
-        };
-        for found in found.map_err(|miss| miss.of_declared(entry))? {
-            if !self.external.has(&found.name) {
-                let count = self.nodes.len();
-                let node = self.take(found, None, true);
-                self.open_unless_linked(node);
-                self.has_unlinked |= node == count;
-            }
+/// Adds the libraries of an entry of `runtime.bundle`.
+pub fn declare(graph: &mut Graph, entry: &str) -> Result<()> {
+    let found = match Family::named(entry) {
+        Some(family) if with_stem(graph, family.main()).is_some() => return Ok(()),
+        Some(family) => {
+            // The search starts where the families that are already known came from.
+            let members = (0..graph.nodes.len()).filter(|&index| graph.nodes[index].family.is_some());
+            let near = Vec::from_iter(members.flat_map(|index| graph.near(index)));
+            let main = |family: &Family| newest(graph, family.main(), &near);
+            let fallback = || main(Family::named(family.fallback.as_deref()?)?).ok();
+            vec![main(family).or_else(|miss| fallback().ok_or_else(|| miss.of_declared(entry)))?]
         }
-        self.complete()
-    }
-
-    /// A declared library keeps its name, unless it came as a dependency of the wheel's own binaries.
-    fn open_unless_linked(&mut self, node: usize) {
-        let is_unlinked = self.chain(node).all(|index| self.nodes[index].staged.is_none());
-        self.nodes[node].opened |= is_unlinked;
-        self.nodes[node].declared = true;
-    }
-
-    /// Where the families that are already known came from.
-    fn family_folders(&self) -> Vec<PathBuf> {
-        let members = (0..self.nodes.len()).filter(|&index| self.nodes[index].family.is_some());
-        members.flat_map(|index| self.near(index)).collect()
-    }
-
-    fn with_stem(&self, stem: &str) -> Option<usize> {
-        self.nodes.iter().position(|node| name::has_stem(&node.names[0], stem))
-    }
-
-    fn newest(&self, stem: &str, near: &[PathBuf]) -> Result<Vec<Found>, Miss> {
-        let mut found = self.search.matching(&|name| name::has_stem(name, stem) && name != stem, near)?;
-        Ok(found.split_off(found.len() - 1))
-    }
-
-    /// Parts come only from their member's own folder: those of another release would not fit.
-    pub(super) fn add_parts(&mut self, node: usize, family: &'static Family) -> Result<()> {
-        let member = &self.nodes[node];
-        let own_name = member.library.soname.clone().unwrap_or_else(|| member.names[0].clone());
-        let major = name::major(&own_name);
-        let original = member.staged.as_ref().and_then(|_| self.search.named(&own_name, &[]).ok());
-        let original = original.filter(|found| found.library == member.library).map(|found| found.file);
-        let home = original.unwrap_or_else(|| member.source.clone()).with_file_name("");
-        let is_part = |file: &str| {
-            family.parts.iter().any(|part| name::has_stem(file, part)) && name::major(file) == major
-        };
-        let mut miss = Miss::default();
-        for found in self.search.in_folder(&home, &is_part, &mut miss) {
-            if self.external.has(&found.name) {
-                self.outside.push(found.name);
-            } else {
-                self.take(found, Some(node), false);
+        None => match graph.nodes.iter().position(|node| node.is_called(entry)) {
+            Some(known) => {
+                open_unless_linked(graph, known);
+                return Ok(());
             }
+            None => graph.search.declared(entry)?,
+        },
+    };
+    for found in found {
+        if !graph.external.has(&found.name) {
+            let count = graph.nodes.len();
+            let node = graph.take(found, None, true);
+            open_unless_linked(graph, node);
+            graph.has_unlinked |= node == count;
         }
-        for part in 0..self.nodes.len() {
-            if part != node && self.nodes[part].names.iter().any(|name| is_part(name)) {
-                self.open(node, part);
-            }
-        }
-        for stem in family.required_parts(major) {
-            let part = self.file_name(stem, major);
-            if self.with_stem(stem).is_none() && !self.external.has(&part) {
-                let error = Error::step(format!("cannot find {part}, which {own_name} opens at run time"));
-                return Err(miss
-                    .explain(error.details(self.needers(node)))
-                    .detail(format!("looked in {}", home.display()))
-                    .hint(
-                        "install the whole library, or name the part in `runtime.external` to do without it",
-                    ));
-            }
-        }
-        let is_too_old = major.is_some_and(|major| major < family.opens_since);
-        family.opens.iter().filter(|_| !is_too_old).try_for_each(|stem| self.add_opened(node, stem))
     }
+    Ok(())
+}
 
-    fn add_opened(&mut self, node: usize, stem: &str) -> Result<()> {
-        let major =
-            Family::of(stem).zip(self.search.cuda).and_then(|(family, cuda)| family.majors.get(&cuda));
-        let library = self.file_name(stem, major.copied());
-        if let Some(target) = self.with_stem(stem) {
-            self.open(node, target);
-        } else if self.external.has(&library) {
-            self.outside.push(library);
-        } else if self.depended.has(&library) {
-            self.add_depended(node, &library)?;
+/// A declared library keeps its name, unless it came as a dependency of the wheel's own binaries.
+fn open_unless_linked(graph: &mut Graph, node: usize) {
+    let is_unlinked = graph.chain(node).all(|index| graph.nodes[index].staged.is_none());
+    graph.nodes[node].opened |= is_unlinked;
+    graph.nodes[node].declared = true;
+}
+
+fn with_stem(graph: &Graph, stem: &str) -> Option<usize> {
+    graph.nodes.iter().position(|node| name::has_stem(&node.names[0], stem))
+}
+
+fn newest(graph: &Graph, stem: &str, near: &[PathBuf]) -> Result<Found, Miss> {
+    let mut found = graph.search.matching(&|name| name::has_stem(name, stem) && name != stem, near)?;
+    Ok(found.remove(found.len() - 1))
+}
+
+/// Adds what a family's library opens. Parts come only from its own folder: another release's would not fit.
+pub fn add_parts(graph: &mut Graph, node: usize, family: &'static Family) -> Result<()> {
+    let member = &graph.nodes[node];
+    let own_name = member.library.soname.clone().unwrap_or_else(|| member.names[0].clone());
+    let major = name::major(&own_name);
+    let original = member.staged.as_ref().and_then(|_| graph.search.named(&own_name, &[]).ok());
+    let original = original.filter(|found| found.library == member.library).map(|found| found.file);
+    let home = original.unwrap_or_else(|| member.source.clone()).with_file_name("");
+    let is_part =
+        |file: &str| family.parts.iter().any(|part| name::has_stem(file, part)) && name::major(file) == major;
+    let mut miss = Miss::default();
+    for found in graph.search.in_folder(&home, &is_part, &mut miss) {
+        if graph.external.has(&found.name) {
+            graph.outside.push(found.name);
         } else {
-            for found in
-                self.newest(stem, &self.near(node)).map_err(|miss| self.missing(&library, node, miss))?
-            {
-                if self.external.has(&found.name) {
-                    self.outside.push(found.name);
-                } else {
-                    let target = self.take(found, Some(node), true);
-                    self.open(node, target);
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn open(&mut self, node: usize, target: usize) {
-        if node != target {
-            self.nodes[node].opens.push(target);
-            self.nodes[target].opened = true;
+            graph.take(found, Some(node), false);
         }
     }
-
-    pub(super) fn add_depended(&mut self, node: usize, library: &str) -> Result<()> {
-        if let Some(cuda) = self.search.cuda.filter(|cuda| family::is_for_other_cuda(library, *cuda)) {
-            return Err(Error::step(format!("{library} is not a library of CUDA {cuda}"))
-                .details(self.needers(node))
-                .hint("link everything against one toolkit"));
+    for part in 0..graph.nodes.len() {
+        if part != node && graph.nodes[part].names.iter().any(|name| is_part(name)) {
+            open(graph, node, part);
         }
-        let found = self.search.named(library, &self.near(node)).ok();
-        let built_for = found.as_ref().and_then(|found| provenance::cuda_major(&found.file, &found.library));
-        self.search.cuda = self.search.cuda.or(built_for);
-        self.nodes[node].depends.extend(Family::of(library));
-        self.depended.record(library, found.map(|found| found.file));
-        Ok(())
     }
-
-    /// What a library is called on the target.
-    fn file_name(&self, stem: &str, major: Option<u32>) -> String {
-        match Family::of(stem).filter(|_| self.system.os == Os::Windows) {
-            Some(family) => family.dll(stem, major),
-            None => major.map_or(format!("{stem}.so"), |major| format!("{stem}.so.{major}")),
+    for stem in family.required_parts(major) {
+        let part = file_name(graph, stem, major);
+        if with_stem(graph, stem).is_none() && !graph.external.has(&part) {
+            let error = Error::step(format!("cannot find {part}, which {own_name} opens at run time"));
+            let error = miss.explain(error.details(graph.needers(node)));
+            let hint = "install the whole library, or name the part in `runtime.external` to do without it";
+            return Err(error.detail(format!("looked in {}", home.display())).hint(hint));
         }
+    }
+    let is_too_old = major.is_some_and(|major| major < family.opens_since);
+    family.opens.iter().filter(|_| !is_too_old).try_for_each(|stem| add_opened(graph, node, stem))
+}
+
+fn add_opened(graph: &mut Graph, node: usize, stem: &str) -> Result<()> {
+    let major = Family::of(stem).zip(graph.search.cuda).and_then(|(family, cuda)| family.majors.get(&cuda));
+    let library = file_name(graph, stem, major.copied());
+    if let Some(target) = with_stem(graph, stem) {
+        open(graph, node, target);
+    } else if graph.external.has(&library) {
+        graph.outside.push(library);
+    } else if graph.depended.has(&library) {
+        add_depended(graph, node, &library)?;
+    } else {
+        let found =
+            newest(graph, stem, &graph.near(node)).map_err(|miss| graph.missing(&library, node, miss))?;
+        if graph.external.has(&found.name) {
+            graph.outside.push(found.name);
+        } else {
+            let target = graph.take(found, Some(node), true);
+            open(graph, node, target);
+        }
+    }
+    Ok(())
+}
+
+fn open(graph: &mut Graph, node: usize, target: usize) {
+    if node != target {
+        graph.nodes[node].opens.push(target);
+        graph.nodes[target].opened = true;
+    }
+}
+
+/// What a library is called on the target.
+fn file_name(graph: &Graph, stem: &str, major: Option<u32>) -> String {
+    match Family::of(stem).filter(|_| graph.system.os == Os::Windows) {
+        Some(family) => family.dll(stem, major),
+        None => major.map_or(format!("{stem}.so"), |major| format!("{stem}.so.{major}")),
     }
 }

@@ -3,16 +3,17 @@
 use std::collections::BTreeSet;
 
 use super::patch::Patch;
+use crate::binary::is_same_build;
 use crate::bundle::depend::Dependency;
 use crate::bundle::graph::{Graph, Node, two_libraries};
 use crate::bundle::name;
 use crate::bundle::place::{Folder, after_origin};
-use crate::bundle::sections::is_same_build;
 use crate::contents::DATA;
 use crate::error::{Error, Result};
 
+/// Where each node of a graph goes in the wheel.
 pub struct Layout<'a> {
-    graph: &'a Graph<'a>,
+    pub graph: &'a Graph<'a>,
     dependencies: &'a [Dependency],
     /// The folder of the bundled libraries.
     pub libs: String,
@@ -21,29 +22,23 @@ pub struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    /// `package` is the distribution's name as the wheel's file name spells it.
-    pub fn new(
-        graph: &'a Graph,
-        dependencies: &'a [Dependency],
-        package: &str,
-        file_names: &[String],
-    ) -> Self {
+    /// `package` is the distribution's name as the wheel's file name spells it. `names` has each node's file name.
+    pub fn new(graph: &'a Graph, dependencies: &'a [Dependency], package: &str, names: &[String]) -> Self {
         let nodes = &graph.nodes;
-        let folder = |node: &Node| node.staged.as_deref().map(Folder::of);
         let links_to =
             |node: &Node, test: &dyn Fn(&Node) -> bool| node.links.iter().any(|(_, to)| test(&nodes[*to]));
         // site-packages can reach the prefix, but nothing in the prefix can spell the way back.
         let is_stuck_in_prefix = |node: &Node| {
-            folder(node).is_some_and(|folder| !folder.is_in_site() && !folder.is_scripts())
+            node.folder().is_some_and(|folder| !folder.is_in_site() && !folder.is_scripts())
                 && links_to(node, &|target| target.staged.is_none())
         };
         let in_prefix = nodes.iter().any(is_stuck_in_prefix);
         let libs =
             if in_prefix { format!("{DATA}/data/lib/{package}.libs") } else { format!("{package}.libs") };
         let mut paths = Vec::new();
-        for (node, file_name) in nodes.iter().zip(file_names) {
+        for (node, file_name) in nodes.iter().zip(names) {
             let needs_site = !node.depends.is_empty()
-                || links_to(node, &|target| folder(target).map_or(!in_prefix, |folder| folder.is_in_site()));
+                || links_to(node, &|target| target.folder().map_or(!in_prefix, |folder| folder.is_in_site()));
             paths.push(match &node.staged {
                 Some(path) if needs_site && Folder::of(path).is_scripts() => {
                     format!("{package}.scripts/{}", name::base(path))
@@ -72,7 +67,7 @@ impl<'a> Layout<'a> {
     /// What must change in a node, if anything may and must.
     pub fn patch(&self, index: usize) -> Result<Option<Patch>> {
         let (node, path) = (&self.graph.nodes[index], &self.paths[index]);
-        if node.verbatim {
+        if node.unpatchable {
             return Ok(None);
         }
         let here = Folder::of(path);
@@ -119,15 +114,16 @@ impl<'a> Layout<'a> {
 
     /// The files that a library which cannot be patched would not find, each after those that it links.
     pub fn preloads(&self) -> Vec<&str> {
-        let mut lost = Vec::new();
-        for (node, path) in self.graph.nodes.iter().zip(&self.paths).filter(|(node, _)| node.verbatim) {
+        let mut not_found = Vec::new();
+        for (node, path) in self.graph.nodes.iter().zip(&self.paths).filter(|(node, _)| node.unpatchable) {
             let is_found = |target: usize| {
                 let target = &self.paths[target];
                 Folder::of(path).reaches(&Folder::of(target), &node.library.search_paths)
             };
             let renamed = node.links.iter().filter(|(needed, to)| needed != name::base(&self.paths[*to]));
-            lost.extend(node.targets().filter(|target| !is_found(*target)).chain(renamed.map(|(_, to)| *to)));
+            not_found
+                .extend(node.targets().filter(|target| !is_found(*target)).chain(renamed.map(|(_, to)| *to)));
         }
-        self.graph.in_load_order(lost).into_iter().map(|index| &*self.paths[index]).collect()
+        self.graph.in_load_order(not_found).into_iter().map(|index| &*self.paths[index]).collect()
     }
 }

@@ -6,12 +6,15 @@ use std::path::PathBuf;
 use regex::bytes::RegexSet;
 use regex::escape;
 
+use crate::binary::{constants_matching, is_same_build};
 use crate::bundle::family::Family;
 use crate::bundle::graph::Graph;
-use crate::bundle::sections::{constants_matching, is_same_build};
-use crate::bundle::{BundleInputs, name};
+use crate::bundle::inputs::{BundleInputs, SDK};
+use crate::bundle::name;
 use crate::contents::{Contents, Source};
 use crate::error::{Error, Result};
+use crate::system::files::real;
+use crate::system::limits::LARGE_FILE;
 use crate::system::process::check_interrupt;
 use crate::system::stamp::{digest, file_digest};
 
@@ -44,17 +47,18 @@ pub fn file_names(graph: &Graph, contents: &Contents, inputs: &BundleInputs) -> 
 /// The libraries whose every user can be told of a new name.
 fn renamed(graph: &Graph, contents: &Contents, inputs: &BundleInputs) -> Result<Vec<usize>> {
     let nodes = &graph.nodes;
-    let own_folders: Vec<PathBuf> = inputs.own_folders.iter().flat_map(crate::system::files::real).collect();
+    let own_folders: Vec<PathBuf> = inputs.own_folders.iter().flat_map(real).collect();
     let is_own = |index: usize| own_folders.iter().any(|folder| nodes[index].source.starts_with(folder));
     let keeps_name = |index: usize| {
         let node = &nodes[index];
-        inputs.is_sdk()
+        // A C++ user links the libraries of an SDK by their own names.
+        inputs.distribution == SDK
             || node.staged.is_some()
             || Family::of(&node.names[0]).is_some()
-            || node.verbatim
+            || node.unpatchable
             || node.opened
             || (node.declared && is_own(index))
-            || nodes.iter().any(|needer| needer.verbatim && needer.targets().any(|target| target == index))
+            || nodes.iter().any(|needer| needer.unpatchable && needer.targets().any(|target| target == index))
     };
     let candidates = Vec::from_iter((0..nodes.len()).filter(|index| !keeps_name(*index)));
     let pattern = |index: &usize| {
@@ -82,15 +86,13 @@ fn named_in_code(
     for (_, entry) in contents.iter().filter(|(path, _)| path.ends_with(".py")) {
         check_interrupt()?;
         let found = match &entry.source {
-            Source::File(file) => {
-                patterns.matches(&crate::system::limits::LARGE_FILE.read(file).unwrap_or_default())
-            }
+            Source::File(file) => patterns.matches(&LARGE_FILE.read(file).unwrap_or_default()),
             Source::Bytes(bytes) => patterns.matches(bytes),
         };
         named.extend(found.into_iter().map(|at| candidates[at]));
     }
     // What NVIDIA's libraries open is in the families' table.
-    for node in graph.nodes.iter().filter(|node| !node.verbatim) {
+    for node in graph.nodes.iter().filter(|node| !node.unpatchable) {
         check_interrupt()?;
         let found = constants_matching(&node.source, &patterns).into_iter().map(|at| candidates[at]);
         // Libraries put their own names in messages.

@@ -101,8 +101,8 @@ impl Tag {
 }
 
 /// The demanded tag if the binaries earn it, else the oldest that they do earn. Each comes with its path.
-pub fn choose(
-    binaries: &[(&str, &Library)],
+pub fn choose<'a>(
+    binaries: impl Iterator<Item = (&'a str, &'a Library)>,
     demanded: Option<Tag>,
     arch: &str,
     musl: bool,
@@ -115,8 +115,8 @@ pub fn choose(
         (_, None) => return Ok(Tag::Linux),
         (_, Some(levels)) => levels,
     };
-    let needs: Vec<(&str, Need)> = (binaries.iter())
-        .flat_map(|(path, library)| needs(library, levels).into_iter().map(|need| (*path, need)))
+    let needs: Vec<(&str, Need)> = binaries
+        .flat_map(|(path, library)| needs(library, levels).into_iter().map(move |need| (path, need)))
         .collect();
     let highest = needs.iter().map(|(_, need)| need.level).max().unwrap_or(0);
     let earned = levels.keys().find(|level| **level >= highest).map_or(Tag::Linux, |n| Tag::Manylinux(*n));

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use super::Slice;
+use super::slice::Slice;
 use crate::bundle::folders::search_folders;
+use crate::bundle::inputs::BundleInputs;
+use crate::bundle::name;
+use crate::bundle::outcome::library_entry;
 use crate::bundle::place::Folder;
 use crate::bundle::search::Search;
-use crate::bundle::{BundleInputs, library_entry, name, writable_copy};
 use crate::contents::{Contents, Entry, Source};
 use crate::error::{Error, Result};
 
@@ -25,8 +27,7 @@ pub fn run(
     let copy = |path: &str| folder(path).join(name::base(path));
     let files = BTreeMap::from_iter(slices.iter().map(|slice| (&slice.path, &slice.file)));
     for (path, file) in &files {
-        fs_err::create_dir_all(folder(path))?;
-        writable_copy(file, &copy(path))?;
+        inputs.writable_copy(file, &copy(path))?;
         let entry = contents.remove(path).expect("it was read from there");
         contents.insert(path, Entry { source: Source::File(copy(path)), ..entry })?;
     }

@@ -1,52 +1,28 @@
 //! The oldest macOS that a wheel's binaries run on, as pip spells it.
 
-use super::Slice;
-use crate::bundle::{BundleInputs, Settings, name};
+use super::slice::{Slice, apple_name};
+use crate::bundle::inputs::BundleInputs;
 use crate::error::{Error, Result};
 
 type Version = (u32, u32);
 
-/// The first for arm64, and the first from which pip knows only major versions.
+/// The first macOS for arm64, and the first from which pip knows only major versions.
 const BIG_SUR: Version = (11, 0);
-
-pub fn apple_name(arch: &str) -> &str {
-    if arch == "aarch64" { "arm64" } else { arch }
-}
-
-pub fn demanded(settings: &Settings) -> Result<Option<Version>> {
-    let Some(text) = &settings.deployment_target else { return Ok(None) };
-    let numbers = name::numbers(text);
-    match numbers[..] {
-        [major, ref rest @ ..] if major >= 10 && numbers.len() == text.split('.').count() => {
-            Ok(Some((major, rest.first().copied().unwrap_or(0))))
-        }
-        _ => Err(Error::input(format!(
-            "MACOSX_DEPLOYMENT_TARGET is {text:?}, which is not a version of macOS"
-        ))
-        .hint("write one such as 10.15 or 11.0")),
-    }
-}
 
 pub fn choose(slices: &[Slice], inputs: &BundleInputs) -> Result<String> {
     // Every Mac with arm64 has Big Sur or later, so such code that needs no more limits nothing.
     let limit = |slice: &Slice| {
-        slice
-            .library
-            .minimum_os
-            .filter(|version| slice.library.architecture != "aarch64" || *version > BIG_SUR)
+        let is_arm = slice.library.architecture == "aarch64";
+        slice.library.minimum_os.filter(|version| !is_arm || *version > BIG_SUR)
     };
     let above = |version: Version| {
         let newer = slices.iter().filter_map(|slice| Some((slice, limit(slice).filter(|it| *it > version)?)));
-        Vec::from_iter(newer.map(|(slice, (major, minor))| {
-            format!(
-                "{} ({}) needs macOS {major}.{minor}",
-                slice.path,
-                apple_name(&slice.library.architecture)
-            )
-        }))
+        Vec::from_iter(
+            newer.map(|(slice, (major, minor))| format!("{} needs macOS {major}.{minor}", slice.label())),
+        )
     };
     let needed = slices.iter().filter_map(limit).max();
-    let version = match demanded(inputs.settings)? {
+    let version = match inputs.settings.oldest_macos()? {
         Some(target @ (major, minor)) if needed > Some(target) => {
             return Err(Error::step(format!("the binaries do not run on macOS {major}.{minor}"))
                 .details(above(target))
@@ -65,7 +41,7 @@ pub fn choose(slices: &[Slice], inputs: &BundleInputs) -> Result<String> {
             "pip will install this wheel on any macOS {major}: tags have no minor version"
         ));
         let hint = format!("set MACOSX_DEPLOYMENT_TARGET to {major}.0");
-        inputs.log.observer.warn(&warning.details(above((major, minor))).hint(hint));
+        inputs.warn(warning.details(above((major, minor))).hint(hint));
     }
     Ok(format!("macosx_{major}_{minor}_{}", apple_name(&inputs.platform.arch)))
 }

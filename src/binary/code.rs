@@ -1,4 +1,4 @@
-//! What an ELF file asks of the processor and does to the process that loads it.
+//! What an ELF file's code asks of the processor, and does to the process that loads it.
 
 use std::collections::BTreeSet;
 use std::io::{Read, Seek, SeekFrom};
@@ -7,9 +7,10 @@ use std::sync::LazyLock;
 
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable};
 use object::{Endianness, FileKind, ReadCache, ReadRef, elf};
-use regex::bytes::Regex;
+use regex::bytes::{Regex, regex};
 
-use super::{Data, Failure, Instructions};
+use super::format::{Data, Failure};
+use super::x86::Instructions;
 use crate::error::{Error, Result};
 
 /// How much of a table or of the debug strings is read. Constructors and compilers' options come early in them.
@@ -25,61 +26,46 @@ static CONSTRUCTORS: LazyLock<[(Regex, &str); 2]> = LazyLock::new(|| {
     })
 });
 
-/// GCC records `-march=native` as the processor's name and a list of its features, which starts with MMX.
-static NATIVE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?-u) -m(?:arch|cpu)=native| -march=[\w-]+ -mmmx -m").expect("a valid pattern")
-});
-
-/// All is false or empty for a file that is not ELF.
+/// What the code in an ELF file shows of how it was compiled and linked. All is false or empty for any other file.
 #[derive(Clone, Debug, Default)]
-pub struct Runtime {
+pub struct Code {
     pub is_program: bool,
-    pub has_executable_stack: bool,
     /// The link options whose constructors change how the whole process calculates.
     pub float_options: Vec<&'static str>,
-    /// Whether its debug information says that it was compiled for the builder's own processor.
+    /// Whether its debug information says that it was compiled with `-march=native`.
     pub records_native: bool,
     /// x86-64 only.
     pub instructions: Instructions,
 }
 
-impl Runtime {
-    /// Without `with_code`, only the headers are read.
-    pub fn read(path: &Path, with_code: bool) -> Result<Self> {
+impl Code {
+    pub fn read(path: &Path) -> Result<Self> {
         let data = &ReadCache::new(fs_err::File::open(path)?);
-        let code = with_code.then(|| fs_err::File::open(path)).transpose()?;
         match FileKind::parse(data) {
-            Ok(FileKind::Elf32) => parse::<elf::FileHeader32<Endianness>>(data, code),
-            Ok(FileKind::Elf64) => parse::<elf::FileHeader64<Endianness>>(data, code),
+            Ok(FileKind::Elf32) => parse::<elf::FileHeader32<Endianness>>(data, path),
+            Ok(FileKind::Elf64) => parse::<elf::FileHeader64<Endianness>>(data, path),
             _ => Ok(Self::default()),
         }
         .map_err(|error| Error::step(format!("cannot read {} as ELF: {error}", path.display())))
     }
 }
 
-fn parse<Elf: FileHeader<Endian = Endianness>>(
-    data: Data,
-    code: Option<fs_err::File>,
-) -> Result<Runtime, Failure> {
+fn parse<Elf: FileHeader<Endian = Endianness>>(data: Data, path: &Path) -> Result<Code, Failure> {
     let header = Elf::parse(data)?;
     let endian = header.endian()?;
-    let (segments, machine) = (header.program_headers(endian, data)?, header.e_machine(endian));
-    let segment = |kind| segments.iter().find(|segment| segment.p_type(endian) == kind);
-    let entries = segment(elf::PT_DYNAMIC).map(|it| it.dynamic(endian, data)).transpose()?.flatten();
+    let segments = header.program_headers(endian, data)?;
+    let entries =
+        segments.iter().find_map(|segment| segment.dynamic(endian, data).transpose()).transpose()?;
     // The loader tells a debugger of the libraries through this entry, which only programs have.
     let is_program = entries.is_none_or(|entries| entries.iter().any(|it| it.d_tag(endian) == elf::DT_DEBUG));
-    let has_executable_stack = match segment(elf::PT_GNU_STACK) {
-        Some(stack) => stack.p_flags(endian).contains(elf::PF_X),
-        None => [elf::EM_X86_64, elf::EM_386, elf::EM_ARM, elf::EM_S390].contains(&machine),
-    };
-    let mut runtime = Runtime { is_program, has_executable_stack, ..Runtime::default() };
-    let Some(mut code) = code else { return Ok(runtime) };
-
     let sections = header.sections(endian, data)?;
     let range = |name: &str| sections.section_by_name(endian, name.as_bytes())?.1.file_range(endian);
     let start = |name| range(name).and_then(|(at, size)| data.read_bytes_at(at, size.min(MOST_READ)).ok());
-    runtime.records_native =
-        [".GCC.command.line", ".debug_str"].into_iter().filter_map(start).any(|text| NATIVE.is_match(text));
+    // GCC records `-march=native` as the processor's name and a list of its features, which starts with MMX.
+    let native = regex!(r"(?-u) -m(?:arch|cpu)=native| -march=[\w-]+ -mmmx -m");
+    let records_native =
+        [".GCC.command.line", ".debug_str"].into_iter().filter_map(start).any(|text| native.is_match(text));
+    let mut found = Code { is_program, records_native, ..Code::default() };
     for address in constructors(&sections, endian, data) {
         let code = segments.iter().filter(|it| it.p_type(endian) == elf::PT_LOAD).find_map(|segment| {
             let (offset, size) = segment.file_range(endian);
@@ -88,16 +74,18 @@ fn parse<Elf: FileHeader<Endian = Endianness>>(
             data.read_bytes_at(offset.checked_add(inside)?, (size - inside).min(48)).ok()
         });
         let known = CONSTRUCTORS.iter().filter(|(pattern, _)| pattern.is_match(code.unwrap_or_default()));
-        runtime.float_options.extend(known.map(|(_, options)| options));
+        found.float_options.extend(known.map(|(_, options)| options));
     }
-    if let Some((offset, size)) = range(".text").filter(|_| machine == elf::EM_X86_64) {
+    if let Some((offset, size)) = range(".text").filter(|_| header.e_machine(endian) == elf::EM_X86_64) {
+        // `data` would keep all that it reads in memory.
+        let mut code = fs_err::File::open(path)?;
         code.seek(SeekFrom::Start(offset))?;
-        runtime.instructions = Instructions::count(code.take(size))?;
+        found.instructions = Instructions::count(code.take(size))?;
     }
-    Ok(runtime)
+    Ok(found)
 }
 
-/// Their addresses. Some linkers write them in the list itself, and others only in its relocations.
+/// The constructors' addresses. Some linkers write them in the list itself, and others only in its relocations.
 fn constructors<'a, Elf: FileHeader<Endian = Endianness>>(
     sections: &SectionTable<'a, Elf, Data<'a>>,
     endian: Endianness,

@@ -1,9 +1,8 @@
-//! What only a binary's sections tell: which build it is, which names it holds as text, and whom its paths serve.
+//! What only a binary's sections tell: which build it is, and which names it holds as text.
 
 use std::path::Path;
 
-use object::read::elf::{Dyn, ElfFile, FileHeader};
-use object::{File, Object, ObjectSection, ReadCache, ReadRef, SectionKind, elf};
+use object::{File, Object, ObjectSection, ReadCache, ReadRef, SectionKind};
 use regex::bytes::RegexSet;
 
 use crate::system::stamp::file_digest;
@@ -49,20 +48,6 @@ pub fn constants_matching(file: &Path, patterns: &RegexSet) -> Vec<usize> {
         let holds_text = |name: &str| name.starts_with(".rodata") || name.starts_with(".data");
         let sections = file.sections().filter(|section| section.name().is_ok_and(holds_text));
         Some(sections.flat_map(|section| section.data()).flat_map(|bytes| patterns.matches(bytes)).collect())
-    });
-    found.unwrap_or_default()
-}
-
-/// Whether its search paths are a `DT_RUNPATH`. That serves only the file itself, and keeps it from inheriting any.
-pub fn has_runpath(file: &Path) -> bool {
-    fn has<'a>(file: &ElfFile<'a, impl FileHeader, impl ReadRef<'a>>) -> Option<bool> {
-        let (entries, _) = file.elf_section_table().dynamic(file.endian(), file.data()).ok()??;
-        Some(entries.iter().any(|entry| entry.d_tag(file.endian()) == elf::DT_RUNPATH))
-    }
-    let found = read(file, |file| match file {
-        File::Elf32(file) => has(file),
-        File::Elf64(file) => has(file),
-        _ => None,
     });
     found.unwrap_or_default()
 }

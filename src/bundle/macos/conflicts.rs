@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
 
-use crate::binary::Library;
+use super::slice::Slice;
+use crate::binary::is_same_build;
+use crate::bundle::external::External;
 use crate::bundle::folders::search_folders;
 use crate::bundle::graph::two_libraries;
 use crate::bundle::name;
 use crate::bundle::search::{Miss, Search};
-use crate::bundle::sections::is_same_build;
-use crate::bundle::settings::External;
 use crate::bundle::system::System;
 use crate::error::{Error, Result};
 
@@ -19,20 +19,13 @@ pub fn refusal(library: &str, files: [&Path; 2]) -> Error {
         .hint("give one another name, or link everything with one")
 }
 
-/// `staged` holds the path in the wheel, the file and the description of each binary.
-pub fn check(
-    staged: &[(&str, &Path, &Library)],
-    search: &Search,
-    system: &System,
-    external: &External,
-) -> Result<()> {
+pub fn check(staged: &[Slice], search: &Search, system: &System, external: &External) -> Result<()> {
     let mut known = BTreeMap::new();
     let mut waiting = VecDeque::new();
-    for &(path, file, library) in staged {
+    for Slice { path, file, library } in staged {
         known.insert(name::base(path).to_owned(), file.to_owned());
-        waiting.push_back(
-            search.before_install(file).cloned().unwrap_or_else(|| (file.to_owned(), library.clone())),
-        );
+        let as_built = search.before_install(file).cloned();
+        waiting.push_back(as_built.unwrap_or_else(|| (file.to_owned(), library.clone())));
     }
     while let Some((file, library)) = waiting.pop_front() {
         for needed in library.needed.iter().filter(|it| !system.provides(it) && !external.has(name::base(it)))
@@ -52,8 +45,8 @@ pub fn check(
                 continue;
             };
             // The install changes what the build made, so a built library and its staged copy may differ.
-            let is_built = search.built_folders.iter().any(|folder| found.file.parent() == Some(folder));
-            let is_installed = is_built && staged.iter().any(|(_, file, _)| file == first);
+            let is_installed =
+                search.is_in_built_folder(&found.file) && staged.iter().any(|it| it.file == *first);
             if !is_installed && !is_same_build(first, &found.file) {
                 return Err(refusal(&found.name, [first, &found.file]));
             }

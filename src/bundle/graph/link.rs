@@ -1,0 +1,138 @@
+//! Decides what serves each library that a binary links: the system, NVIDIA's wheels, or a node.
+
+use std::path::{Path, PathBuf};
+
+use super::model::Graph;
+use super::resolve::{Resolved, in_system, resolved, route};
+use crate::binary::is_same_build;
+use crate::bundle::family::{self, Family};
+use crate::bundle::search::{Found, Miss};
+use crate::bundle::{name, provenance, system};
+use crate::error::{Error, Result};
+use crate::platform::Os;
+
+/// Follows one of a node's `needed` entries.
+pub fn link(graph: &mut Graph, node: usize, needed: &str) -> Result<()> {
+    let file_name = name::base(needed);
+    let is_outside = family::is_driver(needed) || system::is_debug_runtime(file_name);
+    if is_outside || graph.external.has(file_name) {
+        graph.outside.push(file_name.to_owned());
+    } else if system::is_python(needed) {
+        graph.system.check_python(needed, &graph.label(node))?;
+    } else if let Some(held) = held(graph, node, file_name) {
+        bundle(graph, node, needed, Some(held))?;
+    } else if is_left_to_system(graph, file_name) {
+        // There is nothing to ship.
+    } else if graph.depended.has(file_name) && graph.search.family(file_name).is_some() {
+        add_depended(graph, node, file_name)?;
+    } else {
+        bundle(graph, node, needed, None)?;
+    }
+    Ok(())
+}
+
+/// Links a node to a library that ships in the wheel. `held` is the best node of that name so far.
+pub fn bundle(graph: &mut Graph, node: usize, needed: &str, held: Option<usize>) -> Result<()> {
+    let target = provider(graph, node, needed, held)?;
+    graph.nodes[node].links.push((needed.to_owned(), target));
+    Ok(())
+}
+
+/// The node that is to serve one of a node's `needed` entries.
+fn provider(graph: &mut Graph, node: usize, needed: &str, held: Option<usize>) -> Result<usize> {
+    let library = name::base(needed);
+    let route = route(graph, node);
+    let mut resolved = resolved(graph, &route, needed);
+    // A path in `runtime.bundle` settles the choice.
+    let declared = graph.declared(library);
+    resolved.take_if(|it| {
+        !declared.is_empty() && !declared.iter().any(|found| is_same_build(&found.file, &it.file))
+    });
+    let staged = held.filter(|held| graph.nodes[*held].staged.is_some());
+    let is_settled = |held: &usize| graph.is_singleton(*held) || graph.is_reached(node, *held);
+    let settled = held.filter(is_settled);
+    if resolved.is_none() && declared.is_empty() && staged.is_some() && settled.is_none() {
+        resolved = in_system(graph, &route, library);
+    }
+    let accept = |it: &Resolved| Some((graph.search.accept(&it.file, &mut Miss::default())?, it.is_certain));
+    let resolved = resolved.as_ref().and_then(accept);
+    let expected = resolved.as_ref().map(|(found, _)| found.file.clone());
+
+    let target = match (settled, resolved.filter(|(_, is_certain)| *is_certain), staged) {
+        (Some(held), ..) | (None, None, Some(held)) => held,
+        (None, Some((found, _)), _) => {
+            let is_copy = |index: &usize| {
+                let other = &graph.nodes[*index];
+                other.staged.is_some() && other.answers(library) && is_same_build(&other.source, &found.file)
+            };
+            match held.into_iter().chain(0..graph.nodes.len()).find(is_copy) {
+                Some(copy) => return Ok(copy),
+                None => graph.take_file(found, Some(node), true),
+            }
+        }
+        (None, None, None) => match (find(graph, node, needed), held) {
+            (Ok(found), _) => graph.take_file(found, Some(node), true),
+            (Err(_), Some(held)) => held,
+            (Err(miss), None) => return Err(graph.missing(library, node, miss)),
+        },
+    };
+    let differs = |expected: &PathBuf| !is_same_build(expected, &graph.nodes[target].source);
+    if let Some(expected) = expected.filter(|it| !graph.system.is_runtime(library) && differs(it)) {
+        let warning = Error::step(format!("{} gets another {library} than it finds here", graph.label(node)));
+        let files = [format!("it finds {}", expected.display()), format!("it gets {}", graph.label(target))];
+        let hint = "if it needs the first, give one of the two another name";
+        graph.warnings.push(warning.details(files).hint(hint));
+    }
+    Ok(target)
+}
+
+/// A library of the system still ships if the recipe bundles it, or if the project builds its own.
+fn is_left_to_system(graph: &Graph, library: &str) -> bool {
+    graph.system.provides(library) && !graph.settings.names(library) && !graph.search.is_built(library)
+}
+
+/// Notes that a node takes a library from NVIDIA's wheels.
+pub fn add_depended(graph: &mut Graph, node: usize, library: &str) -> Result<()> {
+    if let Some(cuda) = graph.search.cuda.filter(|cuda| family::is_for_other_cuda(library, *cuda)) {
+        return Err(Error::step(format!("{library} is not a library of CUDA {cuda}"))
+            .details(graph.needers(node))
+            .hint("link everything against one toolkit"));
+    }
+    let found = graph.search.named(library, &graph.near(node)).ok();
+    let built_for = found.as_ref().and_then(|found| provenance::cuda_major(&found.file, &found.library));
+    graph.search.cuda = graph.search.cuda.or(built_for);
+    graph.nodes[node].depends.extend(Family::of(library));
+    graph.depended.record(library, found.map(|found| found.file));
+    Ok(())
+}
+
+/// The node that answers to a name: best by its file name, and where the needer already looks.
+fn held(graph: &Graph, needer: usize, library: &str) -> Option<usize> {
+    let rank = |index: &usize| {
+        let folders = graph.nodes[needer].folder().zip(graph.nodes[*index].folder());
+        let distance = folders.and_then(|(from, to)| Some(from.steps_to(&to)?.len()));
+        let is_renamed = !name::same(&graph.nodes[*index].names[0], library);
+        (is_renamed, !graph.is_reached(needer, *index), distance.unwrap_or(usize::MAX))
+    };
+    (0..graph.nodes.len()).filter(|index| graph.nodes[*index].answers(library)).min_by_key(rank)
+}
+
+/// Looks in every place where a library may be, when the loader's own rules have not settled it.
+fn find(graph: &Graph, node: usize, needed: &str) -> Result<Found, Miss> {
+    let file_name = name::base(needed);
+    // A library without a SONAME is linked by its path.
+    let mut near =
+        Vec::from_iter(Path::new(needed).parent().filter(|path| path.is_absolute()).map(Path::to_owned));
+    if let Some(found) = graph.declared(file_name).into_iter().next() {
+        return Ok(Found { name: file_name.to_owned(), ..found });
+    }
+    // Other software's copies of a compiler's libraries may be older than the code that was just compiled.
+    if graph.system.os == Os::Windows && system::is_compiler_runtime(file_name) {
+        near.extend(graph.search.compiler_folders.clone());
+    }
+    // An install path may lead to an older copy of a library that was just built.
+    let is_built = |folder: &PathBuf| graph.search.is_built_folder(folder);
+    let (in_tree, elsewhere) = graph.near(node).into_iter().partition(is_built);
+    near.extend([in_tree, graph.search.built_folders.clone(), elsewhere].concat());
+    graph.search.named(file_name, &near)
+}
