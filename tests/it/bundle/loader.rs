@@ -9,13 +9,6 @@ use crate::harness::bundling::{Bench, assert_says, paths, source, words};
 use crate::harness::tool;
 
 /// The set-up installs it only where pyenv has none.
-fn oldest_python() -> PathBuf {
-    let pyenv =
-        std::env::var_os("PYENV_ROOT").map_or(dirs::home_dir().unwrap().join(".pyenv"), PathBuf::from);
-    let versions = std::fs::read_dir(pyenv.join("versions")).into_iter().flatten().flatten();
-    let found = versions.map(|version| version.path().join("bin/python3.6")).find(|python| python.exists());
-    found.unwrap_or_else(|| tool("pythons/3.6/bin/python"))
-}
 
 fn depending_on_cudart(package: &str, files: &[(&str, &[u8])]) -> (Bench, Contents) {
     let mut bench = Bench::new();
@@ -86,7 +79,7 @@ mod needs_nvidia_and_conda {
             let code = format!(
                 "import {module} as m; print(m.answer(), m.__name__, m.__file__[-14:], hasattr(m, '__path__'))"
             );
-            for python in [oldest_python(), tool("pythons/3.14/bin/python")] {
+            for python in [crate::harness::python("3.6").executable, tool("pythons/3.14/bin/python")] {
                 let output = bench.interpreter(&python).args(["-c", &code]).output().unwrap();
                 assert_eq!(output.trim(), format!("12 {module} native.abi3.so False"));
             }

@@ -30,27 +30,6 @@ fn agreed_tag(bench: &Bench) -> String {
     judged
 }
 
-#[test]
-fn tags_agree_with_auditwheel() {
-    let mut tags = Vec::new();
-    for (declarations, call, flags) in [
-        ("", "1", ""),
-        ("char a[9], b[9]; int n;", "(long)memcpy(a, b, n)", ""),
-        ("#include <sys/random.h>", "getrandom(0, 0, 0)", ""),
-        ("#include <dlfcn.h>", "(long)dlopen(0, 0)", ""),
-        ("int omp_get_num_procs(void);", "omp_get_num_procs()", "-fopenmp"),
-        ("", "1", "-l:libmvec.so.1"),
-        ("int uncompress2();", "uncompress2()", "-l:libz.so.1"),
-        ("", "1", "-Wl,-z,x86-64-v3"),
-    ] {
-        let bench = Bench::new();
-        bench.module("demo", declarations, call, flags);
-        tags.push(agreed_tag(&bench).replace("_x86_64", ""));
-    }
-    assert_eq!(tags[..4], ["manylinux_2_5", "manylinux_2_17", "manylinux_2_26", "manylinux_2_34"]);
-    assert_eq!(tags[5..], ["manylinux_2_24", "manylinux_2_34", "linux"]);
-}
-
 mod needs_cxx {
     use super::*;
 
@@ -147,5 +126,30 @@ mod needs_qemu {
         let (contents, outcome) = bench.repair().unwrap();
         assert_eq!(library(&contents, &outcome.bundled[1].path).architecture, "aarch64");
         assert_says(outcome.platform_tag.unwrap(), &["manylinux_2_", "_aarch64"]);
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn tags_agree_with_auditwheel() {
+        let mut tags = Vec::new();
+        for (declarations, call, flags) in [
+            ("", "1", ""),
+            ("char a[9], b[9]; int n;", "(long)memcpy(a, b, n)", ""),
+            ("#include <sys/random.h>", "getrandom(0, 0, 0)", ""),
+            ("#include <dlfcn.h>", "(long)dlopen(0, 0)", ""),
+            ("int omp_get_num_procs(void);", "omp_get_num_procs()", "-fopenmp"),
+            ("", "1", "-l:libmvec.so.1"),
+            ("int uncompress2();", "uncompress2()", "-l:libz.so.1"),
+            ("", "1", "-Wl,-z,x86-64-v3"),
+        ] {
+            let bench = Bench::new();
+            bench.module("demo", declarations, call, flags);
+            tags.push(agreed_tag(&bench).replace("_x86_64", ""));
+        }
+        assert_eq!(tags[..4], ["manylinux_2_5", "manylinux_2_17", "manylinux_2_26", "manylinux_2_34"]);
+        assert_eq!(tags[5..], ["manylinux_2_24", "manylinux_2_34", "linux"]);
     }
 }

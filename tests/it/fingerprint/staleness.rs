@@ -8,30 +8,6 @@ const TWO: &str = "--python 3.11,3.12";
 const RESUME: &str = "--python 3.11 --resume --no-test";
 
 #[test]
-fn an_external_project_follows_the_interpreter_and_its_own_sources() {
-    let project = Project::sample(CHECKED);
-    project.write(
-        "inner/CMakeLists.txt",
-        &project
-            .read("CMakeLists.txt")
-            .replace("core/", "../core/")
-            .replace("binding/", "../binding/")
-            .replace("PUBLIC core", "PUBLIC ../core"),
-    );
-    project.write("whlfactory.yaml", &CHECKED.replace("guard: {core: [core/**]}", "")).write(
-        "CMakeLists.txt",
-        "cmake_minimum_required(VERSION 3.18...4.0)\nproject(outer NONE)\ninclude(ExternalProject)
-        ExternalProject_Add(inner SOURCE_DIR ${CMAKE_SOURCE_DIR}/inner USES_TERMINAL_BUILD ON CMAKE_ARGS -DCMAKE_INSTALL_PREFIX=${CMAKE_BINARY_DIR}/out)
-        install(DIRECTORY ${CMAKE_BINARY_DIR}/out/ DESTINATION .)",
-    );
-    let modules =
-        payload(&project.build(TWO).wheels()[1]).into_iter().filter(|name| name.contains("_native"));
-    assert_eq!(Vec::from_iter(modules), ["sample/_native.cpython-312-x86_64-linux-gnu.so"]);
-    let run = project.replace("core/core.h", "40", "50").build("--python 3.12 --resume");
-    assert_eq!(evaluate(&run.wheels()[0], "3.12", "import sample; print(sample.answer)"), "52");
-}
-
-#[test]
 fn a_wheel_whose_only_module_is_another_pythons_is_refused() {
     let project = Project::sample("");
     project.cmake("install(TARGETS _native DESTINATION other)\ninstall(CODE \"file(TOUCH \\\"${SKBUILD_PLATLIB_DIR}/lost.cpython-38-x86_64-linux-gnu.so\\\")\")");
@@ -71,154 +47,10 @@ fn an_earlier_cells_module_in_the_source_folder_stays_out() {
 }
 
 #[test]
-fn resuming_sees_changes_beyond_the_projects_folder() {
-    let project =
-        Project::sample("stage: [{from: ../include, to: sample/include/}]\nproject: {readme: ../README.md}");
-    for name in ["../include/a.h", "../extra/a.c", "../data/a.txt", "../README.md"] {
-        project.write(name, "");
-    }
-    let archive = |value: u32| {
-        project.write("../ext/ext.c", &format!("int ext = {value};"));
-        Process::new("sh")
-            .args(["-c", "cc -c ext.c && ar rcD libext.a ext.o"])
-            .current_dir(project.root.join("../ext"))
-            .output()
-            .unwrap();
-    };
-    archive(1);
-    project.append("core/first.c", "extern int ext;\nint get(void) { return ext; }").cmake(
-        "file(GLOB extra ../extra/*.c)\ntarget_sources(core PRIVATE ${extra})\ninstall(DIRECTORY ../data/ DESTINATION sample)
-         target_link_directories(core PRIVATE ../ext)\ntarget_link_libraries(core PRIVATE ext)",
-    );
-    let mut hashes = project.build(RESUME).column("sha256");
-    assert_eq!(project.build(RESUME).column("status"), ["skipped"]);
-    for name in
-        ["../include/b.h", "../extra/b.c", "../data/a.txt", "../data/b.txt", "../README.md", "archive"]
-    {
-        if name == "archive" {
-            archive(2)
-        } else {
-            _ = project.write(name, "int changed;")
-        }
-        let hash = project.build(RESUME).column("sha256").remove(0);
-        assert!(!hashes.contains(&hash), "{name}");
-        hashes.push(hash);
-    }
-}
-
-#[test]
-fn resuming_repeats_commands_that_read_what_they_do_not_declare() {
-    let mut project = Project::sample("");
-    project
-        .write("gen.sh", "echo $TASTE >taste.txt")
-        .write("exports.map", "{ global: *; };")
-        .write("data/a.py", "a")
-        .write("data/b.py", "b");
-    project.cmake(
-        "add_custom_command(OUTPUT taste.txt COMMAND sh ${CMAKE_SOURCE_DIR}/gen.sh VERBATIM)
-         add_custom_target(taste ALL DEPENDS taste.txt)
-         target_link_options(core PRIVATE LINKER:--version-script=${CMAKE_SOURCE_DIR}/exports.map)
-         file(COPY data DESTINATION .)
-         install(DIRECTORY ${CMAKE_BINARY_DIR}/data DESTINATION sample)
-         install(FILES ${CMAKE_BINARY_DIR}/taste.txt DESTINATION sample)",
-    );
-    project.set("TASTE", "old").build(RESUME);
-    assert_eq!(member(&project.set("TASTE", "new").build(RESUME).wheels()[0], "taste.txt"), "new\n");
-    fs_err::remove_file(project.root.join("data/b.py")).unwrap();
-    let resumed = project.write("exports.map", "{ global: first; local: *; };").build(RESUME);
-    assert_eq!(resumed.column("compiled"), [0]);
-    assert_eq!(resumed.column("sha256"), project.build("--python 3.11 --no-test").column("sha256"));
-}
-
-#[test]
-fn an_edit_that_no_graph_names_is_not_blamed_on_the_switch() {
-    let project = Project::sample(CHECKED);
-    project
-        .write("NUMBER", "1")
-        .cmake("file(READ NUMBER number)\ntarget_compile_definitions(core PRIVATE EXTRA=${number})")
-        .build(TWO);
-    assert_eq!(
-        project.write("NUMBER", "2").build("--python 3.11,3.12 --resume").has_no_warning().column("compiled"),
-        [3, 1]
-    );
-}
-
-#[test]
-fn ordinary_cmake_raises_no_false_alarm() {
-    for addition in [
-        "add_custom_target(loud ALL COMMAND true USES_TERMINAL)\nforeach(name a b c)\npython_add_library(${name} MODULE core/../binding/module.c)\ntarget_link_libraries(${name} PRIVATE core)\nendforeach()",
-        "add_custom_target(version COMMAND sh -c \"echo >made.h\" BYPRODUCTS made.h VERBATIM)\nadd_dependencies(core version)",
-        "add_custom_command(OUTPUT made.h COMMAND python -c \"open('made.h', 'w').write(' ' * 5000000)\" VERBATIM)\ntarget_sources(core PRIVATE made.h)",
-    ] {
-        let project = Project::sample(CHECKED);
-        project
-            .write("toolchain.cmake", "string(APPEND CMAKE_C_FLAGS_INIT \" -Wall\")")
-            .append("core/first.c", "#if __has_include(\"made.h\")\n#include \"made.h\"\n#endif");
-        project.cmake(&format!("target_include_directories(core PRIVATE ${{CMAKE_BINARY_DIR}})\n{addition}"));
-        let run = project.build(&format!("{TWO} -D CMAKE_TOOLCHAIN_FILE=toolchain.cmake")).has_no_warning();
-        assert_eq!(run.column("reused")[1], 2, "{addition}");
-    }
-}
-
-#[test]
 fn a_server_that_a_command_leaves_running_does_not_hold_the_run() {
     let project = Project::sample("prepare: [sh -c 'sleep 300 & echo $! >server.pid']");
     project.build(RESUME);
     Process::new("sh").args(["-c", "kill $(cat server.pid)"]).current_dir(&project.root).output().unwrap();
-}
-
-#[test]
-fn a_file_that_only_an_earlier_configure_wrote_does_not_ship() {
-    let project = Project::sample("stage: [{from: '${build}/staged/*', to: sample/}]");
-    project.cmake(
-        "file(WRITE ${CMAKE_BINARY_DIR}/gen/info${Python_VERSION_MINOR}.txt x)
-         configure_file(pyproject.toml staged/one.txt COPYONLY)
-         if(NOT EXISTS ${CMAKE_BINARY_DIR}/gen/once)
-           file(WRITE ${CMAKE_BINARY_DIR}/gen/once/kept.txt x)
-         endif()
-         install(DIRECTORY ${CMAKE_BINARY_DIR}/gen/ DESTINATION sample)",
-    );
-    let texts = |arguments: &str| {
-        Vec::from_iter(
-            payload(project.build(arguments).wheels().last().unwrap())
-                .into_iter()
-                .filter(|name| name.ends_with(".txt")),
-        )
-    };
-    assert_eq!(texts(TWO), ["sample/info12.txt", "sample/once/kept.txt", "sample/one.txt"]);
-    project.replace("CMakeLists.txt", "one.txt", "two.txt");
-    assert_eq!(texts(RESUME), ["sample/info11.txt", "sample/once/kept.txt", "sample/two.txt"]);
-}
-
-#[test]
-fn flavours_that_link_into_the_source_folder_keep_their_own_binaries() {
-    let project =
-        Project::sample("flavours: {full: {build: {define: {FULL: ON, CMAKE_C_FLAGS: -DEXTRA=1}}}, lite: }");
-    project.replace(
-        "CMakeLists.txt",
-        "file(GLOB",
-        "set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_SOURCE_DIR}/src/sample)\nfile(GLOB",
-    );
-    project
-        .replace("CMakeLists.txt", "install(", "#")
-        .cmake("if(FULL)\nadd_library(extra SHARED core/first.c)\nendif()");
-    for arguments in ["--python 3.11", "--python 3.11 --resume", "--python 3.11 --resume -o dist/again"] {
-        let wheels = project.build(arguments).wheels();
-        assert_eq!(
-            Vec::from_iter(wheels.iter().map(|wheel| evaluate(
-                wheel,
-                "3.11",
-                "import sample; print(sample.answer)"
-            ))),
-            ["43", "42"]
-        );
-        assert_eq!(
-            Vec::from_iter(
-                wheels.iter().map(|wheel| payload(wheel).contains(&"sample/libextra.so".to_owned()))
-            ),
-            [true, false]
-        );
-    }
 }
 
 #[test]
@@ -293,4 +125,185 @@ fn an_earlier_wheel_with_another_tag_is_pointed_out() {
     project.write("core/first.c", &plain).build(RESUME).says("may prefer an older wheel");
     assert!(old.exists());
     project.build("verify dist").says("either of two wheels");
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn an_external_project_follows_the_interpreter_and_its_own_sources() {
+        let project = Project::sample(CHECKED);
+        project.write(
+            "inner/CMakeLists.txt",
+            &project
+                .read("CMakeLists.txt")
+                .replace("core/", "../core/")
+                .replace("binding/", "../binding/")
+                .replace("PUBLIC core", "PUBLIC ../core"),
+        );
+        project.write("whlfactory.yaml", &CHECKED.replace("guard: {core: [core/**]}", "")).write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.18...4.0)\nproject(outer NONE)\ninclude(ExternalProject)
+        ExternalProject_Add(inner SOURCE_DIR ${CMAKE_SOURCE_DIR}/inner USES_TERMINAL_BUILD ON CMAKE_ARGS -DCMAKE_INSTALL_PREFIX=${CMAKE_BINARY_DIR}/out)
+        install(DIRECTORY ${CMAKE_BINARY_DIR}/out/ DESTINATION .)",
+    );
+        let modules =
+            payload(&project.build(TWO).wheels()[1]).into_iter().filter(|name| name.contains("_native"));
+        assert_eq!(Vec::from_iter(modules), ["sample/_native.cpython-312-x86_64-linux-gnu.so"]);
+        let run = project.replace("core/core.h", "40", "50").build("--python 3.12 --resume");
+        assert_eq!(evaluate(&run.wheels()[0], "3.12", "import sample; print(sample.answer)"), "52");
+    }
+
+    #[test]
+    fn resuming_sees_changes_beyond_the_projects_folder() {
+        let project = Project::sample(
+            "stage: [{from: ../include, to: sample/include/}]\nproject: {readme: ../README.md}",
+        );
+        for name in ["../include/a.h", "../extra/a.c", "../data/a.txt", "../README.md"] {
+            project.write(name, "");
+        }
+        let archive = |value: u32| {
+            project.write("../ext/ext.c", &format!("int ext = {value};"));
+            Process::new("sh")
+                .args(["-c", "cc -c ext.c && ar rcD libext.a ext.o"])
+                .current_dir(project.root.join("../ext"))
+                .output()
+                .unwrap();
+        };
+        archive(1);
+        project.append("core/first.c", "extern int ext;\nint get(void) { return ext; }").cmake(
+        "file(GLOB extra ../extra/*.c)\ntarget_sources(core PRIVATE ${extra})\ninstall(DIRECTORY ../data/ DESTINATION sample)
+         target_link_directories(core PRIVATE ../ext)\ntarget_link_libraries(core PRIVATE ext)",
+    );
+        let mut hashes = project.build(RESUME).column("sha256");
+        assert_eq!(project.build(RESUME).column("status"), ["skipped"]);
+        for name in
+            ["../include/b.h", "../extra/b.c", "../data/a.txt", "../data/b.txt", "../README.md", "archive"]
+        {
+            if name == "archive" {
+                archive(2)
+            } else {
+                _ = project.write(name, "int changed;")
+            }
+            let hash = project.build(RESUME).column("sha256").remove(0);
+            assert!(!hashes.contains(&hash), "{name}");
+            hashes.push(hash);
+        }
+    }
+
+    #[test]
+    fn resuming_repeats_commands_that_read_what_they_do_not_declare() {
+        let mut project = Project::sample("");
+        project
+            .write("gen.sh", "echo $TASTE >taste.txt")
+            .write("exports.map", "{ global: *; };")
+            .write("data/a.py", "a")
+            .write("data/b.py", "b");
+        project.cmake(
+            "add_custom_command(OUTPUT taste.txt COMMAND sh ${CMAKE_SOURCE_DIR}/gen.sh VERBATIM)
+         add_custom_target(taste ALL DEPENDS taste.txt)
+         target_link_options(core PRIVATE LINKER:--version-script=${CMAKE_SOURCE_DIR}/exports.map)
+         file(COPY data DESTINATION .)
+         install(DIRECTORY ${CMAKE_BINARY_DIR}/data DESTINATION sample)
+         install(FILES ${CMAKE_BINARY_DIR}/taste.txt DESTINATION sample)",
+        );
+        project.set("TASTE", "old").build(RESUME);
+        assert_eq!(member(&project.set("TASTE", "new").build(RESUME).wheels()[0], "taste.txt"), "new\n");
+        fs_err::remove_file(project.root.join("data/b.py")).unwrap();
+        let resumed = project.write("exports.map", "{ global: first; local: *; };").build(RESUME);
+        assert_eq!(resumed.column("compiled"), [0]);
+        assert_eq!(resumed.column("sha256"), project.build("--python 3.11 --no-test").column("sha256"));
+    }
+
+    #[test]
+    fn an_edit_that_no_graph_names_is_not_blamed_on_the_switch() {
+        let project = Project::sample(CHECKED);
+        project
+            .write("NUMBER", "1")
+            .cmake("file(READ NUMBER number)\ntarget_compile_definitions(core PRIVATE EXTRA=${number})")
+            .build(TWO);
+        assert_eq!(
+            project
+                .write("NUMBER", "2")
+                .build("--python 3.11,3.12 --resume")
+                .has_no_warning()
+                .column("compiled"),
+            [3, 1]
+        );
+    }
+
+    #[test]
+    fn ordinary_cmake_raises_no_false_alarm() {
+        for addition in [
+            "add_custom_target(loud ALL COMMAND true USES_TERMINAL)\nforeach(name a b c)\npython_add_library(${name} MODULE core/../binding/module.c)\ntarget_link_libraries(${name} PRIVATE core)\nendforeach()",
+            "add_custom_target(version COMMAND sh -c \"echo >made.h\" BYPRODUCTS made.h VERBATIM)\nadd_dependencies(core version)",
+            "add_custom_command(OUTPUT made.h COMMAND python -c \"open('made.h', 'w').write(' ' * 5000000)\" VERBATIM)\ntarget_sources(core PRIVATE made.h)",
+        ] {
+            let project = Project::sample(CHECKED);
+            project
+                .write("toolchain.cmake", "string(APPEND CMAKE_C_FLAGS_INIT \" -Wall\")")
+                .append("core/first.c", "#if __has_include(\"made.h\")\n#include \"made.h\"\n#endif");
+            project.cmake(&format!(
+                "target_include_directories(core PRIVATE ${{CMAKE_BINARY_DIR}})\n{addition}"
+            ));
+            let run =
+                project.build(&format!("{TWO} -D CMAKE_TOOLCHAIN_FILE=toolchain.cmake")).has_no_warning();
+            assert_eq!(run.column("reused")[1], 2, "{addition}");
+        }
+    }
+
+    #[test]
+    fn a_file_that_only_an_earlier_configure_wrote_does_not_ship() {
+        let project = Project::sample("stage: [{from: '${build}/staged/*', to: sample/}]");
+        project.cmake(
+            "file(WRITE ${CMAKE_BINARY_DIR}/gen/info${Python_VERSION_MINOR}.txt x)
+         configure_file(pyproject.toml staged/one.txt COPYONLY)
+         if(NOT EXISTS ${CMAKE_BINARY_DIR}/gen/once)
+           file(WRITE ${CMAKE_BINARY_DIR}/gen/once/kept.txt x)
+         endif()
+         install(DIRECTORY ${CMAKE_BINARY_DIR}/gen/ DESTINATION sample)",
+        );
+        let texts = |arguments: &str| {
+            Vec::from_iter(
+                payload(project.build(arguments).wheels().last().unwrap())
+                    .into_iter()
+                    .filter(|name| name.ends_with(".txt")),
+            )
+        };
+        assert_eq!(texts(TWO), ["sample/info12.txt", "sample/once/kept.txt", "sample/one.txt"]);
+        project.replace("CMakeLists.txt", "one.txt", "two.txt");
+        assert_eq!(texts(RESUME), ["sample/info11.txt", "sample/once/kept.txt", "sample/two.txt"]);
+    }
+
+    #[test]
+    fn flavours_that_link_into_the_source_folder_keep_their_own_binaries() {
+        let project = Project::sample(
+            "flavours: {full: {build: {define: {FULL: ON, CMAKE_C_FLAGS: -DEXTRA=1}}}, lite: }",
+        );
+        project.replace(
+            "CMakeLists.txt",
+            "file(GLOB",
+            "set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_SOURCE_DIR}/src/sample)\nfile(GLOB",
+        );
+        project
+            .replace("CMakeLists.txt", "install(", "#")
+            .cmake("if(FULL)\nadd_library(extra SHARED core/first.c)\nendif()");
+        for arguments in ["--python 3.11", "--python 3.11 --resume", "--python 3.11 --resume -o dist/again"] {
+            let wheels = project.build(arguments).wheels();
+            assert_eq!(
+                Vec::from_iter(wheels.iter().map(|wheel| evaluate(
+                    wheel,
+                    "3.11",
+                    "import sample; print(sample.answer)"
+                ))),
+                ["43", "42"]
+            );
+            assert_eq!(
+                Vec::from_iter(
+                    wheels.iter().map(|wheel| payload(wheel).contains(&"sample/libextra.so".to_owned()))
+                ),
+                [true, false]
+            );
+        }
+    }
 }

@@ -47,14 +47,6 @@ fn a_flag_that_would_rebuild_the_core_stops_the_build_before_it_does() {
 }
 
 #[test]
-fn other_needless_rebuilds_warn_and_the_recipe_sets_the_level() {
-    let project = Project::sample("");
-    project.cmake(TAGGED).build(TWO).says("warning: switching to Python 3.9 would recompile 2 files");
-    project.write("whlfactory.yaml", "guard: {on-other: error}").run(TWO).exits(3);
-    project.write("whlfactory.yaml", "guard: {core: [core], on-core: ignore}").build(TWO).has_no_warning();
-}
-
-#[test]
 fn a_unity_build_is_guarded_too() {
     let project = Project::sample(CHECKED);
     project
@@ -70,70 +62,6 @@ fn a_target_named_after_the_interpreter_is_the_same_core_again() {
     let project = Project::sample(CHECKED);
     project.cmake("add_library(extra${Python_VERSION_MINOR} STATIC core/first.c)");
     project.run(TWO).exits(3).says("1 core file").says("their target's name or folder changed");
-}
-
-#[test]
-fn pythons_folder_on_the_cores_command_line_costs_nothing() {
-    let project = Project::sample(CHECKED);
-    project.cmake("target_link_libraries(core PRIVATE Python::Module)");
-    assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [3, 1]);
-    project.append("core/first.c", "#include <Python.h>");
-    project.run(TWO).exits(3).says("core/first.c").says("they include Python's headers");
-}
-
-#[test]
-fn a_generator_that_makes_the_same_bytes_leaves_the_core_alone() {
-    for generator in GENERATORS {
-        assert_eq!(
-            generating(generator, "7").build(TWO).has_no_warning().column("compiled"),
-            [3, 1],
-            "{generator}"
-        );
-    }
-}
-
-#[test]
-fn a_generator_whose_output_follows_the_interpreter_is_never_stale() {
-    for generator in GENERATORS {
-        let project = generating(generator, "sys.version_info[1]");
-        project.run(TWO).exits(3).says("core/second.c").says("made.h");
-        let run = project
-            .write("whlfactory.yaml", "")
-            .build("--python 3.8,3.9 --resume")
-            .says("warning: switching");
-        assert_eq!(
-            evaluate(&run.wheels()[1], "3.9", "import sample; print(sample.answer)"),
-            "51",
-            "{generator}"
-        );
-    }
-}
-
-#[test]
-fn a_generator_built_from_source_is_not_built_again() {
-    let tool = "add_executable(tool core/tool/main.c)
-        add_custom_command(OUTPUT made.h COMMAND tool COMMAND python ${CMAKE_SOURCE_DIR}/gen.py made.h DEPENDS tool VERBATIM)
-        target_sources(core PRIVATE made.h)";
-    let project = generating(tool, "7");
-    project.write("core/tool/main.c", "int main(void) { return 0; }");
-    assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [4, 1]);
-    project
-        .cmake("target_compile_definitions(tool PRIVATE V=${Python_VERSION_MINOR})")
-        .run(TWO)
-        .exits(3)
-        .says("core/tool/main.c");
-}
-
-#[test]
-fn headers_that_ninja_does_not_see_are_still_the_right_ones() {
-    for hiding in [
-        "target_compile_options(_native PRIVATE -MMD)",
-        "target_precompile_headers(_native PRIVATE <Python.h>)",
-    ] {
-        let run = Project::sample(CHECKED).cmake(hiding).build(TWO);
-        assert_eq!(run.column("test"), ["passed", "passed"]);
-        assert_eq!(run.column("reused")[1], 2);
-    }
 }
 
 #[test]
@@ -171,20 +99,6 @@ fn wrap_ninja(project: &mut Project, on_dry_run: &str) {
 }
 
 #[test]
-fn a_dry_run_that_cannot_be_read_or_believed_is_never_a_pass() {
-    for (answer, complaint) in [
-        ("true", "cannot read Ninja's dry run"),
-        ("echo '[0/1] Re-running CMake...'", "cannot read Ninja's dry run"),
-        ("echo 'ninja: no work to do.'", "would keep code compiled from headers that have changed"),
-    ] {
-        let mut project = Project::sample("");
-        wrap_ninja(&mut project, answer);
-        project.run(TWO).exits(3).says(complaint);
-        assert_eq!(project.dist().len(), 1);
-    }
-}
-
-#[test]
 fn what_ran_is_compared_with_what_was_predicted() {
     let mut project = Project::sample(CHECKED);
     project.cmake(TAGGED);
@@ -198,32 +112,10 @@ fn what_ran_is_compared_with_what_was_predicted() {
 }
 
 #[test]
-fn an_edit_in_the_middle_of_a_run_is_not_blamed_on_the_switch() {
-    let project = Project::sample(CHECKED);
-    project.write("edit.sh", "grep -q 41 core/core.h || sed -i s/40/41/ core/core.h");
-    project.cmake(
-        "install(CODE \"execute_process(COMMAND sh edit.sh WORKING_DIRECTORY \\\"${CMAKE_SOURCE_DIR}\\\")\")",
-    );
-    let run = project.build(TWO).has_no_warning();
-    assert_eq!(evaluate(&run.wheels()[1], "3.9", "import sample; print(sample.answer)"), "43");
-    assert_eq!(project.build("--python 3.8,3.9 --resume").column("status")[0], "built");
-}
-
-#[test]
 fn a_pattern_that_guards_nothing_is_pointed_out() {
     Project::sample("guard: {core: [kore/**]}")
         .build("--python 3.11 --no-test")
         .says("`guard.core` matches no source");
-}
-
-#[test]
-fn old_cmake_and_ninja_give_the_same_verdicts() {
-    let mut project = generating(GENERATORS[0], "7");
-    project.prefer(&tool("old/bin")).set("PATH", format!("{}:/usr/bin:/bin", tool("old/bin").display()));
-    let run = project.build("--python 3.8,3.9").has_no_warning();
-    assert_eq!(run.column("compiled"), [3, 1]);
-    assert!(run.column("options")[0]["CMAKE_MAKE_PROGRAM"].as_str().unwrap().contains("/old/"));
-    project.cmake(TAGGED).run(TWO).exits(3).says("-DPY_TAG=38 became -DPY_TAG=39");
 }
 
 mod needs_cxx {
@@ -258,5 +150,120 @@ mod needs_cxx {
                     .contains(&format!("slot/site/{requirement}"))
             );
         }
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn other_needless_rebuilds_warn_and_the_recipe_sets_the_level() {
+        let project = Project::sample("");
+        project.cmake(TAGGED).build(TWO).says("warning: switching to Python 3.9 would recompile 2 files");
+        project.write("whlfactory.yaml", "guard: {on-other: error}").run(TWO).exits(3);
+        project
+            .write("whlfactory.yaml", "guard: {core: [core], on-core: ignore}")
+            .build(TWO)
+            .has_no_warning();
+    }
+
+    #[test]
+    fn pythons_folder_on_the_cores_command_line_costs_nothing() {
+        let project = Project::sample(CHECKED);
+        project.cmake("target_link_libraries(core PRIVATE Python::Module)");
+        assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [3, 1]);
+        project.append("core/first.c", "#include <Python.h>");
+        project.run(TWO).exits(3).says("core/first.c").says("they include Python's headers");
+    }
+
+    #[test]
+    fn a_generator_that_makes_the_same_bytes_leaves_the_core_alone() {
+        for generator in GENERATORS {
+            assert_eq!(
+                generating(generator, "7").build(TWO).has_no_warning().column("compiled"),
+                [3, 1],
+                "{generator}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_generator_whose_output_follows_the_interpreter_is_never_stale() {
+        for generator in GENERATORS {
+            let project = generating(generator, "sys.version_info[1]");
+            project.run(TWO).exits(3).says("core/second.c").says("made.h");
+            let run = project
+                .write("whlfactory.yaml", "")
+                .build("--python 3.8,3.9 --resume")
+                .says("warning: switching");
+            assert_eq!(
+                evaluate(&run.wheels()[1], "3.9", "import sample; print(sample.answer)"),
+                "51",
+                "{generator}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_generator_built_from_source_is_not_built_again() {
+        let tool = "add_executable(tool core/tool/main.c)
+        add_custom_command(OUTPUT made.h COMMAND tool COMMAND python ${CMAKE_SOURCE_DIR}/gen.py made.h DEPENDS tool VERBATIM)
+        target_sources(core PRIVATE made.h)";
+        let project = generating(tool, "7");
+        project.write("core/tool/main.c", "int main(void) { return 0; }");
+        assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [4, 1]);
+        project
+            .cmake("target_compile_definitions(tool PRIVATE V=${Python_VERSION_MINOR})")
+            .run(TWO)
+            .exits(3)
+            .says("core/tool/main.c");
+    }
+
+    #[test]
+    fn headers_that_ninja_does_not_see_are_still_the_right_ones() {
+        for hiding in [
+            "target_compile_options(_native PRIVATE -MMD)",
+            "target_precompile_headers(_native PRIVATE <Python.h>)",
+        ] {
+            let run = Project::sample(CHECKED).cmake(hiding).build(TWO);
+            assert_eq!(run.column("test"), ["passed", "passed"]);
+            assert_eq!(run.column("reused")[1], 2);
+        }
+    }
+
+    #[test]
+    fn a_dry_run_that_cannot_be_read_or_believed_is_never_a_pass() {
+        for (answer, complaint) in [
+            ("true", "cannot read Ninja's dry run"),
+            ("echo '[0/1] Re-running CMake...'", "cannot read Ninja's dry run"),
+            ("echo 'ninja: no work to do.'", "would keep code compiled from headers that have changed"),
+        ] {
+            let mut project = Project::sample("");
+            wrap_ninja(&mut project, answer);
+            project.run(TWO).exits(3).says(complaint);
+            assert_eq!(project.dist().len(), 1);
+        }
+    }
+
+    #[test]
+    fn an_edit_in_the_middle_of_a_run_is_not_blamed_on_the_switch() {
+        let project = Project::sample(CHECKED);
+        project.write("edit.sh", "grep -q 41 core/core.h || sed -i s/40/41/ core/core.h");
+        project.cmake(
+        "install(CODE \"execute_process(COMMAND sh edit.sh WORKING_DIRECTORY \\\"${CMAKE_SOURCE_DIR}\\\")\")",
+    );
+        let run = project.build(TWO).has_no_warning();
+        assert_eq!(evaluate(&run.wheels()[1], "3.9", "import sample; print(sample.answer)"), "43");
+        assert_eq!(project.build("--python 3.8,3.9 --resume").column("status")[0], "built");
+    }
+
+    #[test]
+    fn old_cmake_and_ninja_give_the_same_verdicts() {
+        let mut project = generating(GENERATORS[0], "7");
+        project.prefer(&tool("old/bin")).set("PATH", format!("{}:/usr/bin:/bin", tool("old/bin").display()));
+        let run = project.build("--python 3.8,3.9").has_no_warning();
+        assert_eq!(run.column("compiled"), [3, 1]);
+        assert!(run.column("options")[0]["CMAKE_MAKE_PROGRAM"].as_str().unwrap().contains("/old/"));
+        project.cmake(TAGGED).run(TWO).exits(3).says("-DPY_TAG=38 became -DPY_TAG=39");
     }
 }

@@ -6,22 +6,6 @@ use std::process::{Command, Stdio};
 use crate::harness::{CHECKED, Project};
 
 #[test]
-fn two_runs_take_turns_with_one_tree() {
-    let project = Project::sample(CHECKED);
-    let runs = ["3.9,3.10", "3.11,3.12"].map(|versions| {
-        project
-            .command(&format!("--python {versions}"))
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap()
-    });
-    let outputs = runs.map(|run| run.wait_with_output().unwrap());
-    assert!(outputs.iter().all(|output| output.status.success()), "{outputs:?}");
-    assert_eq!(project.dist().len(), 4);
-}
-
-#[test]
 fn only_a_marked_tree_is_ever_cleaned() {
     let project = Project::sample("");
     project
@@ -127,5 +111,25 @@ mod needs_mount {
         project.replace("CMakeLists.txt", "project(", fill);
         let (code, _, stderr) = run_mounted(&project, "build", "size=32m");
         assert!(code == Some(1) && stderr.contains("build/whlfactory is full"), "{stderr}");
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn two_runs_take_turns_with_one_tree() {
+        let project = Project::sample(CHECKED);
+        let runs = ["3.9,3.10", "3.11,3.12"].map(|versions| {
+            project
+                .command(&format!("--python {versions}"))
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()
+                .unwrap()
+        });
+        let outputs = runs.map(|run| run.wait_with_output().unwrap());
+        assert!(outputs.iter().all(|output| output.status.success()), "{outputs:?}");
+        assert_eq!(project.dist().len(), 4);
     }
 }

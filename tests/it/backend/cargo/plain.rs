@@ -1,9 +1,10 @@
 //! A cdylib with no PyO3: its wheel, what `--resume` notices, the flags, and bad input.
 
-use std::time::{Duration, SystemTime};
+use std::io::Read;
+use std::time::SystemTime;
 
 use super::manifest;
-use crate::harness::{Project, Run, evaluate, payload, tool};
+use crate::harness::{Project, Run, evaluate, named_pipe, payload, tool};
 
 const SCRIPT: &str = r#"fn main() {
     println!("cargo:rerun-if-changed=../declared.txt\ncargo:rerun-if-env-changed=DIGIT");
@@ -47,63 +48,22 @@ fn answer(run: &Run) -> String {
 }
 
 #[test]
-fn one_wheel_serves_every_interpreter_and_resume_misses_no_change() {
-    let mut project = library();
-    let run = project.build("--python 3.11,3.12").has_no_warning();
-    assert_eq!(run.names(), ["sample-1.0.0-py3-none"]);
-    assert_eq!(payload(&run.wheels()[0]), ["sample/__init__.py", "sample/core.so"]);
-    assert_eq!(answer(&run), "100000");
-
-    let resume = |project: &Project| project.build("--python 3.11 --resume --no-test --offline");
-    assert_eq!(
-        (resume(&project).column("reused"), resume(&project).column("status")),
-        (vec![2.into()], vec!["skipped".into()])
-    );
-    let after_edit = |name: &str, old: &str, new: &str| {
-        edit_with_old_time(&project, name, old, new);
-        resume(&project)
-    };
-    assert_eq!(answer(&after_edit("../engine/src/lib.rs", "= 1", "= 2")), "200000");
-    assert_eq!(answer(&after_edit("../declared.txt", "0", "3")), "230000");
-    assert_eq!(answer(&after_edit("../engine/forgotten.h", "0", "4")), "234000");
-    let run = after_edit("src/lib.rs", "unwrap_or(\"0\")", "unwrap_or(\"1\")");
-    assert_eq!((answer(&run), run.column("compiled")), ("234010".to_owned(), vec![1.into()]));
-    assert_eq!(answer(&resume(project.set("DIGIT", "5"))), "234510");
-    assert_eq!(answer(&resume(project.set("LATE", "6"))), "234560");
-    assert_eq!(
-        answer(&resume(project.write("../.cargo/config.toml", "build.rustflags = ['--cfg=flag']"))),
-        "234561"
-    );
-    assert_eq!(answer(&resume(project.set("RUSTFLAGS", "--cfg=other"))), "234560");
-
-    // The same path, and another compiler behind it.
-    let rustc = project.home.path().join("rustc");
-    project.write(
-        "../rustc",
-        "#!/bin/sh\nrustc \"$@\" && if [ \"$*\" = '--version --verbose' ]; then cat \"$0.id\"; fi",
-    );
-    std::fs::set_permissions(&rustc, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
-    project.set("RUSTC", &rustc).write("../rustc.id", "old");
-    resume(&project);
-    assert_eq!(resume(project.write("../rustc.id", "new")).column("compiled"), [2]);
-}
-
-#[test]
 fn what_a_killed_build_compiled_is_not_trusted() {
     let project = library();
-    let wait = "fn main() { std::fs::write(\"../reached\", \"\").unwrap(); \
-        while std::path::Path::new(\"../hold\").exists() { std::thread::sleep(std::time::Duration::from_millis(20)) } }";
+    let wait = r#"fn main() {
+        if std::fs::remove_file("../hold").is_ok() { std::fs::write("../reached", "!").unwrap(); loop { std::thread::park() } }
+    }"#;
     project
         .write("../hold", "")
         .write("build.rs", wait)
         .append("Cargo.toml", "[build-dependencies]\nengine.path = '../engine'");
-    let mut run = project.command("--python 3.11 --mode debug --quiet").spawn().unwrap();
-    while !project.root.join("../reached").exists() && run.try_wait().unwrap().is_none() {
-        std::thread::sleep(Duration::from_millis(20));
-    }
+    let pipe = project.root.join("../reached");
+    let (writer, mut reached) = (named_pipe(&pipe).into_parts().0, std::fs::File::open(&pipe).unwrap());
+    // The pipe ends with the run, if that fails before it reaches the script.
+    let mut run = project.command("--python 3.11 --mode debug --quiet").stdin(writer).spawn().unwrap();
+    reached.read_exact(&mut [0]).unwrap();
     run.kill().unwrap();
     assert_eq!(run.wait().unwrap().code(), None);
-    fs_err::remove_file(project.root.join("../hold")).unwrap();
     edit_with_old_time(&project, "../engine/src/lib.rs", "= 1", "= 2");
     assert_eq!(answer(&project.build("--python 3.11 --mode debug --resume")), "200000");
 }
@@ -247,4 +207,50 @@ fn a_build_script_follows_what_it_does_not_declare_and_starts_in_an_empty_folder
     fs_err::remove_file(project.root.join("defs/b.def")).unwrap();
     assert_eq!(answer(&resume(&project)), "1");
     assert_eq!(answer(&resume(project.set("EXTRA", "xx"))), "3");
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn one_wheel_serves_every_interpreter_and_resume_misses_no_change() {
+        let mut project = library();
+        let run = project.build("--python 3.11,3.12").has_no_warning();
+        assert_eq!(run.names(), ["sample-1.0.0-py3-none"]);
+        assert_eq!(payload(&run.wheels()[0]), ["sample/__init__.py", "sample/core.so"]);
+        assert_eq!(answer(&run), "100000");
+
+        let resume = |project: &Project| project.build("--python 3.11 --resume --no-test --offline");
+        assert_eq!(
+            (resume(&project).column("reused"), resume(&project).column("status")),
+            (vec![2.into()], vec!["skipped".into()])
+        );
+        let after_edit = |name: &str, old: &str, new: &str| {
+            edit_with_old_time(&project, name, old, new);
+            resume(&project)
+        };
+        assert_eq!(answer(&after_edit("../engine/src/lib.rs", "= 1", "= 2")), "200000");
+        assert_eq!(answer(&after_edit("../declared.txt", "0", "3")), "230000");
+        assert_eq!(answer(&after_edit("../engine/forgotten.h", "0", "4")), "234000");
+        let run = after_edit("src/lib.rs", "unwrap_or(\"0\")", "unwrap_or(\"1\")");
+        assert_eq!((answer(&run), run.column("compiled")), ("234010".to_owned(), vec![1.into()]));
+        assert_eq!(answer(&resume(project.set("DIGIT", "5"))), "234510");
+        assert_eq!(answer(&resume(project.set("LATE", "6"))), "234560");
+        assert_eq!(
+            answer(&resume(project.write("../.cargo/config.toml", "build.rustflags = ['--cfg=flag']"))),
+            "234561"
+        );
+        assert_eq!(answer(&resume(project.set("RUSTFLAGS", "--cfg=other"))), "234560");
+
+        // The same path, and another compiler behind it.
+        let rustc = project.home.path().join("rustc");
+        project.write(
+            "../rustc",
+            "#!/bin/sh\nrustc \"$@\" && if [ \"$*\" = '--version --verbose' ]; then cat \"$0.id\"; fi",
+        );
+        std::fs::set_permissions(&rustc, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        project.set("RUSTC", &rustc).write("../rustc.id", "old");
+        resume(&project);
+        assert_eq!(resume(project.write("../rustc.id", "new")).column("compiled"), [2]);
+    }
 }

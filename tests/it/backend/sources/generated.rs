@@ -4,42 +4,6 @@ use super::{PLAIN, WITH_MODULE, ask, plain, sample};
 use crate::harness::write;
 
 #[test]
-fn a_generator_dirties_the_core_only_when_its_output_changes() {
-    let mut project =
-        sample(&format!("  generate: [{{command: 'python ${{source}}/gen.py'}}]\n{WITH_MODULE}"));
-    let number = project.home.path().join("number");
-    write(&number, "1");
-    project.write(
-        "gen.py",
-        &format!("open('extra.h', 'w').write('#define EXTRA ' + open({number:?}, 'rb').read().decode())"),
-    );
-    project.replace("core/second.c", "#ifndef", "#include \"extra.h\"\n#ifndef");
-    let resume = "--python 3.11,3.12 --resume --no-test";
-    assert_eq!(project.build(resume).has_no_warning().column("compiled"), [3, 1]);
-    // Nothing says what it reads, so it runs again.
-    assert_eq!(project.build(resume).has_no_warning().column("compiled"), [1, 1]);
-    write(&number, "2");
-    let run = project.build(resume).has_no_warning();
-    assert_eq!((run.column("compiled"), ask(&run, "answer")), (vec![2.into(), 1.into()], "44".to_owned()));
-
-    project.set("NUMBER", &number).replace(
-        "whlfactory.yaml",
-        "gen.py'",
-        "gen.py', inputs: ['${env.NUMBER}']",
-    );
-    project.build(resume);
-    assert_eq!(project.build(resume).column("status"), ["skipped", "skipped"]);
-    write(&number, "3");
-    assert_eq!(ask(&project.build(resume), "answer"), "45");
-
-    project
-        .write("gen.py", "import sys; open('extra.h', 'w').write('#define EXTRA %d' % sys.version_info[1])");
-    project.run(resume).exits(3).says("core/second.c").says("extra.h");
-    project.write("gen.py", "open('other.h', 'w')").run(resume).exits(1).says("extra.h");
-    project.write("gen.py", "").run(resume).exits(1).says("left no file");
-}
-
-#[test]
 fn globs_see_what_commands_wrote_and_what_appeared_outside_the_project() {
     let project = plain(PLAIN, "int a(void), b(void); int sum(void) { return a() + b(); }");
     project.replace("whlfactory.yaml", "'core/*.c'", "'**/*.c', '../more/*.c', '${build}/generated/*.c'");
@@ -54,4 +18,49 @@ fn globs_see_what_commands_wrote_and_what_appeared_outside_the_project() {
     assert_eq!(ask(&project.build("--python 3.11"), "core.sum(), core.c()"), "3 3");
     project.write("../more/d.c", "int d(void) { return 4; }");
     assert_eq!(ask(&project.build("--python 3.11 --resume"), "core.d()"), "4");
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn a_generator_dirties_the_core_only_when_its_output_changes() {
+        let mut project =
+            sample(&format!("  generate: [{{command: 'python ${{source}}/gen.py'}}]\n{WITH_MODULE}"));
+        let number = project.home.path().join("number");
+        write(&number, "1");
+        project.write(
+            "gen.py",
+            &format!("open('extra.h', 'w').write('#define EXTRA ' + open({number:?}, 'rb').read().decode())"),
+        );
+        project.replace("core/second.c", "#ifndef", "#include \"extra.h\"\n#ifndef");
+        let resume = "--python 3.11,3.12 --resume --no-test";
+        assert_eq!(project.build(resume).has_no_warning().column("compiled"), [3, 1]);
+        // Nothing says what it reads, so it runs again.
+        assert_eq!(project.build(resume).has_no_warning().column("compiled"), [1, 1]);
+        write(&number, "2");
+        let run = project.build(resume).has_no_warning();
+        assert_eq!(
+            (run.column("compiled"), ask(&run, "answer")),
+            (vec![2.into(), 1.into()], "44".to_owned())
+        );
+
+        project.set("NUMBER", &number).replace(
+            "whlfactory.yaml",
+            "gen.py'",
+            "gen.py', inputs: ['${env.NUMBER}']",
+        );
+        project.build(resume);
+        assert_eq!(project.build(resume).column("status"), ["skipped", "skipped"]);
+        write(&number, "3");
+        assert_eq!(ask(&project.build(resume), "answer"), "45");
+
+        project.write(
+            "gen.py",
+            "import sys; open('extra.h', 'w').write('#define EXTRA %d' % sys.version_info[1])",
+        );
+        project.run(resume).exits(3).says("core/second.c").says("extra.h");
+        project.write("gen.py", "open('other.h', 'w')").run(resume).exits(1).says("extra.h");
+        project.write("gen.py", "").run(resume).exits(1).says("left no file");
+    }
 }

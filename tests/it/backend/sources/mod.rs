@@ -34,30 +34,6 @@ fn ask(run: &Run, expression: &str) -> String {
     evaluate(&run.wheels()[0], "3.11", &format!("from sample import *; print({expression})"))
 }
 
-#[test]
-fn a_module_finds_the_headers_of_pybind11_and_numpy() {
-    let project = sample(&format!("  requires: [pybind11, numpy]\n{WITH_MODULE}"));
-    project.append(
-        "binding/module.c",
-        "#include <numpy/numpyconfig.h>\n#if !__has_include(<pybind11/pybind11.h>)\n#error\n#endif",
-    );
-    assert_eq!(project.build("--python 3.8,3.12").has_no_warning().column("compiled"), [3, 1]);
-}
-
-#[test]
-fn with_no_module_one_wheel_is_tested_everywhere_in_the_mode_asked_for() {
-    let code = "int mode(void) { return 0\n#ifdef DEBUG\n+1\n#endif\n#ifdef NDEBUG\n+2\n#endif\n#ifdef __FAST_MATH__\n+4\n#endif\n; }";
-    let project = plain(PLAIN, code);
-    let run = project.build("--python 3.8,3.12").has_no_warning();
-    assert!(project.dist()[0].contains("-py3-none-manylinux") && project.dist().len() == 1);
-    assert_eq!(run.column("tested_on"), [serde_json::json!(["3.8", "3.12"])]);
-    assert!(!project.read("build/whlfactory/default/cmake/build.ninja").contains("slot"));
-    assert_eq!(ask(&run, "core.mode()"), "2");
-    assert_eq!(ask(&project.build("--python 3.11 --mode debug --resume"), "core.mode()"), "1");
-    project.replace("whlfactory.yaml", "sources: [", "fast-math: true, sources: [");
-    assert_eq!(ask(&project.build("--python 3.11 --resume"), "core.mode(), float('1e-310') * 2"), "6 2e-310");
-}
-
 const ODD: &str = r#"a;b $<BOOL:1> ${x} $(y) $z `w` [ #1,2 > 'q' é @V@ & ;; \\"#;
 
 /// A target's `define` that makes `ODD` a string of C.
@@ -102,26 +78,6 @@ int all(void) { return (((((A * 10 + B) * 10 + C) * 10 + E) * 10 + F) * 10 + G) 
     let run = project.build("--python 3.11 -D C=3");
     assert_eq!((ask(&run, "core.all()"), odd_text(&run)), ("1235679".to_owned(), ODD.to_owned()));
     assert!(project.root.join("build/whlfactory/default/cmake/a map").exists());
-}
-
-#[test]
-fn an_optional_library_comes_and_goes_with_its_macro() {
-    let build = "  targets:
-    - {library: sample/core, sources: [core/core.c], link: [extra]}
-    - {library: sample/more/extra, sources: [extra.c], optional: on}";
-    let code = "int extra(void);\nint value(void) {\n#ifdef WITH_EXTRA\nreturn extra();\n#endif\nreturn 0; }";
-    let mut project = plain(build, code);
-    project.write("extra.c", "int extra(void) { return 7; }");
-    assert_eq!(ask(&project.build("--python 3.11"), "core.value()"), "7");
-    assert_eq!(project.build("--python 3.11 --resume").column("status"), ["skipped"]);
-    // The flag beats the variable.
-    project.set("WHLFACTORY_WITH", "extra");
-    let run = project.build("--python 3.12 --resume --without extra");
-    assert_eq!((ask(&run, "core.value()").as_str(), payload(&run.wheels()[0]).len()), ("0", 2));
-    project.run("plan --with extar").exits(2).says("its optional targets are: extra");
-    project.run("plan --with extra --without extra").exits(2).says("both");
-    project.replace("core/core.c", "#ifdef WITH_EXTRA", "#if 1");
-    project.run("--python 3.11 --resume --without extra").exits(1).says("undefined reference");
 }
 
 #[test]
@@ -186,5 +142,57 @@ mod needs_conda {
         let run = project.build("--python 3.9,3.12 --resume");
         assert!(run.names()[0].ends_with("cp39-abi3") && run.wheels().len() == 1);
         assert!(payload(&run.wheels()[0]).contains(&"sample/_native.abi3.so".to_owned()));
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn a_module_finds_the_headers_of_pybind11_and_numpy() {
+        let project = sample(&format!("  requires: [pybind11, numpy]\n{WITH_MODULE}"));
+        project.append(
+            "binding/module.c",
+            "#include <numpy/numpyconfig.h>\n#if !__has_include(<pybind11/pybind11.h>)\n#error\n#endif",
+        );
+        assert_eq!(project.build("--python 3.8,3.12").has_no_warning().column("compiled"), [3, 1]);
+    }
+
+    #[test]
+    fn with_no_module_one_wheel_is_tested_everywhere_in_the_mode_asked_for() {
+        let code = "int mode(void) { return 0\n#ifdef DEBUG\n+1\n#endif\n#ifdef NDEBUG\n+2\n#endif\n#ifdef __FAST_MATH__\n+4\n#endif\n; }";
+        let project = plain(PLAIN, code);
+        let run = project.build("--python 3.8,3.12").has_no_warning();
+        assert!(project.dist()[0].contains("-py3-none-manylinux") && project.dist().len() == 1);
+        assert_eq!(run.column("tested_on"), [serde_json::json!(["3.8", "3.12"])]);
+        assert!(!project.read("build/whlfactory/default/cmake/build.ninja").contains("slot"));
+        assert_eq!(ask(&run, "core.mode()"), "2");
+        assert_eq!(ask(&project.build("--python 3.11 --mode debug --resume"), "core.mode()"), "1");
+        project.replace("whlfactory.yaml", "sources: [", "fast-math: true, sources: [");
+        assert_eq!(
+            ask(&project.build("--python 3.11 --resume"), "core.mode(), float('1e-310') * 2"),
+            "6 2e-310"
+        );
+    }
+
+    #[test]
+    fn an_optional_library_comes_and_goes_with_its_macro() {
+        let build = "  targets:
+    - {library: sample/core, sources: [core/core.c], link: [extra]}
+    - {library: sample/more/extra, sources: [extra.c], optional: on}";
+        let code =
+            "int extra(void);\nint value(void) {\n#ifdef WITH_EXTRA\nreturn extra();\n#endif\nreturn 0; }";
+        let mut project = plain(build, code);
+        project.write("extra.c", "int extra(void) { return 7; }");
+        assert_eq!(ask(&project.build("--python 3.11"), "core.value()"), "7");
+        assert_eq!(project.build("--python 3.11 --resume").column("status"), ["skipped"]);
+        // The flag beats the variable.
+        project.set("WHLFACTORY_WITH", "extra");
+        let run = project.build("--python 3.12 --resume --without extra");
+        assert_eq!((ask(&run, "core.value()").as_str(), payload(&run.wheels()[0]).len()), ("0", 2));
+        project.run("plan --with extar").exits(2).says("its optional targets are: extra");
+        project.run("plan --with extra --without extra").exits(2).says("both");
+        project.replace("core/core.c", "#ifdef WITH_EXTRA", "#if 1");
+        project.run("--python 3.11 --resume --without extra").exits(1).says("undefined reference");
     }
 }
