@@ -4,8 +4,11 @@
 
 pub mod cli;
 
-mod factory;
+mod init;
 mod release;
+mod run;
+
+mod plan;
 
 mod backend;
 
@@ -20,8 +23,8 @@ mod guard;
 
 pub mod binary;
 mod ninja;
+mod project;
 pub mod python;
-mod recipe;
 pub mod toolchain;
 
 mod fingerprint;

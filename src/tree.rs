@@ -12,9 +12,12 @@ use crate::system::stamp::Stamp;
 
 const OUTSIDE: &str = "linked-outside.json";
 
+/// A build folder.
 #[derive(Clone, Debug, Serialize)]
 pub struct Tree {
     pub root: PathBuf,
+    /// The name of the folder in which the backend's tool works.
+    pub tool: &'static str,
 }
 
 /// Keeps other runs out of a tree while it lives.
@@ -29,9 +32,9 @@ impl Tree {
         folder.join(TREE_MARKER).exists()
     }
 
-    /// CMake's binary folder: `${build}`.
+    /// Where the backend's tool works: `${build}`.
     pub fn build(&self) -> PathBuf {
-        self.root.join("cmake")
+        self.root.join(self.tool)
     }
 
     /// The current interpreter's headers and build requirements.
@@ -51,6 +54,11 @@ impl Tree {
     /// A cell's own files, which no other cell's build touches.
     pub fn scratch(&self, python: &str) -> PathBuf {
         self.root.join("cells").join(python)
+    }
+
+    /// Where a cell's backend leaves `platlib`, `data`, `headers`, `scripts` and `metadata`.
+    pub fn installed(&self, python: &str) -> PathBuf {
+        self.scratch(python).join("installed")
     }
 
     pub fn log(&self, name: &str) -> PathBuf {
@@ -79,7 +87,8 @@ impl Tree {
         let mut own = listed(self);
         own.extend(outside.filter_map(|path| Some((path.clone(), Stamp::of(path)?))));
         files::save(&self.linked_outside(), &own)?;
-        let trees = children(self.root.parent().unwrap_or(&self.root)).into_iter().map(|root| Tree { root });
+        let trees =
+            children(self.root.parent().unwrap_or(&self.root)).into_iter().map(|root| Tree { root, ..*self });
         let all = trees.flat_map(|tree| listed(&tree));
         Ok(all
             .filter(|(path, stamp)| !linked.contains(path) && Stamp::of(path) == Some(*stamp))

@@ -3,15 +3,18 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use super::arguments::{BuildArguments, How, Select};
+use super::arguments::{BuildArguments, How};
 use super::outputs::{self, Content, OutputFile};
+use super::select::Select;
 use super::terminal::{Terminal, Verbosity, shown};
 use super::{disks, github, signals, table};
 use crate::error::{Error, Kind, Result};
 use crate::event::Observer;
-use crate::factory::{self, CellReport, Manner, Report, Selection, Status, Tested};
-use crate::recipe::is_sdist;
+use crate::plan::Selection;
+use crate::project::is_sdist;
+use crate::run::{self, CellReport, Report, RunOptions, Status, Tested};
 use crate::system::files::{check_writable, children, name_of};
+use crate::wheel::SdkFormat;
 
 const HEADINGS: [&str; 6] = ["wheel", ">size", ">compiled", ">reused", ">time", "result"];
 
@@ -75,14 +78,14 @@ fn build(
     let timings = timings.map(|path| OutputFile::check(Content::Timeline, path)).transpose()?;
     let own_files = report_file.into_iter().chain(&timings).map(|file| file.path.clone());
     let folder = |path: &Path, flag: &str| output_folder(path, flag, how.resume, terminal);
-    let manner = Manner {
+    let options = RunOptions {
         out_dir: folder(&how.out_dir, "--out-dir")?,
         sdk: how
             .sdk
             .as_deref()
             .map(|path| folder(path, "--sdk"))
             .transpose()?
-            .map(|folder| (folder, how.sdk_format)),
+            .map(|folder| (folder, how.sdk_format.unwrap_or(SdkFormat::Zip))),
         jobs: jobs(how, &selection)?,
         resume: how.resume,
         keep_going: how.keep_going,
@@ -95,11 +98,11 @@ fn build(
         checksums: how.report.is_some(),
         own_files: own_files.collect(),
     };
-    report_file.into_iter().chain(&timings).try_for_each(|file| file.check_apart(&manner))?;
+    report_file.into_iter().chain(&timings).try_for_each(|file| file.check_apart(&options))?;
     if how.sdk_format.is_some() && how.sdk.is_none() {
         terminal.warn(&Error::input("--sdk-format does nothing without --sdk").hint("add --sdk DIR"));
     }
-    let mut report = factory::build(&project, &selection, &manner, terminal);
+    let mut report = run::build(&project, &selection, &options, terminal);
     // A tool that fails for want of space may be reported as missing, which is a fault of the input.
     if report.failures.iter().any(|failure| matches!(failure.kind, Kind::Step | Kind::Input)) {
         let written = [&*project.build_root, &selection.cache_dir, &std::env::temp_dir()];

@@ -1,7 +1,9 @@
 //! `whlfactory cache`.
 
-use super::arguments::{CacheAction, CacheArguments, cache_dir};
-use super::{print_data, table};
+use super::arguments::{CacheAction, CacheArguments};
+use super::print::print_data;
+use super::select::cache_dir;
+use super::table;
 use crate::error::{Result, counted};
 use crate::wheel::{cache_usage, clean_cache};
 

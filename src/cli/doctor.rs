@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use super::arguments::Select;
-use super::{print_data, table};
+use super::print::print_data;
+use super::select::Select;
+use super::table;
 use crate::error::{Result, counted};
-use crate::factory::{Diagnosis, diagnose};
+use crate::plan::{Diagnosis, diagnose};
 
 pub fn run(select: &Select) -> Result<()> {
     let selection = select.selection()?;

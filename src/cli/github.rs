@@ -6,9 +6,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::terminal::print_message;
+use super::print::print_message;
 use crate::error::{Error, Result};
-use crate::factory::{Matrix, Report};
+use crate::plan::Release;
+use crate::run::Report;
 
 /// GitHub shows no more of one step's errors.
 const MOST_ANNOTATIONS: usize = 10;
@@ -24,7 +25,7 @@ static PLACES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
 });
 
-pub fn matrix(matrix: &Matrix) -> Result<String> {
+pub fn matrix(matrix: &Release) -> Result<String> {
     let mut include = Vec::new();
     for job in &matrix.jobs {
         let runner = job.runner.as_ref().ok_or_else(|| {

@@ -19,6 +19,6 @@ pub struct IndexArguments {
 
 pub fn run(arguments: &IndexArguments) -> Result<()> {
     let places = index(&wheels_in(&arguments.dir)?, &arguments.out_dir, &Terminal::new(Verbosity::Normal))?;
-    places.iter().for_each(|place| super::print_data(&place.to_string_lossy()));
+    places.iter().for_each(|place| super::print::print_data(&place.to_string_lossy()));
     Ok(())
 }

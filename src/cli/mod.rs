@@ -11,24 +11,22 @@ mod index;
 mod init;
 mod outputs;
 mod plan;
+mod print;
 mod publish;
 mod schema;
+mod select;
 mod signals;
 mod table;
 mod terminal;
 mod timeline;
 mod verify;
 
-use std::io::Write;
 use std::process::ExitCode;
-use std::sync::OnceLock;
 
 use arguments::{Arguments, Command};
 use clap::Parser;
 
 use crate::error::{Error, Kind};
-
-static UNPRINTED: OnceLock<String> = OnceLock::new();
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
@@ -53,9 +51,7 @@ pub fn main() -> ExitCode {
     if signals::was_received() && !is_build && !failures.is_empty() {
         failures = vec![Error::interrupted()];
     }
-    failures.extend(
-        UNPRINTED.get().map(|cause| Error::step(format!("cannot write to standard output: {cause}"))),
-    );
+    failures.extend(print::failure());
     failures.iter().for_each(terminal::show_error);
     ExitCode::from(match failures.first().map(|failure| failure.kind) {
         None => 0,
@@ -65,13 +61,4 @@ pub fn main() -> ExitCode {
         Some(Kind::Guard) => 3,
         Some(Kind::Interrupted) => signals::INTERRUPTED,
     })
-}
-
-/// Prints to standard output. A reader that has left, such as `head`, is no failure.
-fn print_data(text: &str) {
-    if let Err(error) = writeln!(std::io::stdout(), "{text}")
-        && error.kind() != std::io::ErrorKind::BrokenPipe
-    {
-        UNPRINTED.get_or_init(|| error.to_string());
-    }
 }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::error::{Error, Result};
-use crate::factory::Manner;
+use crate::run::RunOptions;
 use crate::system::files::{check_writable, follow, links_from, remove_dead_partials, write_whole};
 
 /// What a file is to hold.
@@ -55,9 +55,9 @@ impl OutputFile {
     }
 
     /// Refuses a file whose place the run needs for another output.
-    pub fn check_apart(&self, manner: &Manner) -> Result<()> {
-        let mut folders = manner.sdk.iter().map(|(folder, _)| folder).chain([&manner.out_dir]);
-        let is_named_twice = manner.own_files.iter().filter(|file| **file == self.path).count() > 1;
+    pub fn check_apart(&self, options: &RunOptions) -> Result<()> {
+        let mut folders = options.sdk.iter().map(|(folder, _)| folder).chain([&options.out_dir]);
+        let is_named_twice = options.own_files.iter().filter(|file| **file == self.path).count() > 1;
         if !self.is_stream && (is_named_twice || folders.any(|folder| folder.starts_with(&self.path))) {
             return Err(
                 Error::input(format!("two outputs would go to {}", self.path.display())).hint(self.cure())

@@ -6,13 +6,16 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::arguments::{Format, PlanArguments};
+use super::print::print_data;
 use super::terminal::{Terminal, Verbosity};
-use super::{github, print_data, table};
+use super::{github, table};
+use crate::backend::Flavour;
 use crate::bundle;
 use crate::error::Result;
 use crate::event::Observer;
-use crate::factory::{Flavour, Job, Matrix, Plan, Project, missing_toolkit};
+use crate::plan::{CiJob, Outline, Plan, Release, flavour_metadata, missing_toolkit};
 use crate::platform::Platform;
+use crate::project::Project;
 
 const FORMAT: u32 = 1;
 
@@ -42,7 +45,7 @@ pub fn run(arguments: &PlanArguments) -> Result<()> {
     let selection = arguments.select.selection()?;
     let sdists = tempfile::tempdir()?;
     let project = arguments.select.project(&selection, sdists.path(), &terminal)?;
-    let matrix = || Matrix::new(&project, &selection);
+    let matrix = || Release::new(&project, &selection);
     let here = Platform::host().name();
     let is_elsewhere = selection.platform.as_ref().is_some_and(|platform| *platform != here);
     let is_release =
@@ -58,12 +61,13 @@ pub fn run(arguments: &PlanArguments) -> Result<()> {
         terminal.warn(&lack);
         (here.clone(), outline(&matrix()?, |job| job.platform == here))
     } else {
-        let plan = Plan::new(&project, &selection, &project.finder(&selection)?, &terminal)?;
+        let outline = Outline::new(&project, &selection, &terminal)?;
         if arguments.select.offline {
-            plan.check_all_found()?;
+            outline.interpreters.check_all_found(&outline.platform)?;
         }
-        let rows = plan.flavours.iter().map(|flavour| rows_of(&project, &plan, flavour, &terminal));
-        (plan.platform.name(), rows.collect::<Result<Vec<_>>>()?.concat())
+        let plan = outline.into_plan(&project, &selection, &terminal)?;
+        let rows = plan.outline.flavours.iter().map(|flavour| rows_of(&project, &plan, flavour, &terminal));
+        (plan.outline.platform.name(), rows.collect::<Result<Vec<_>>>()?.concat())
     };
     let text = match arguments.format {
         Format::Table => table::render(
@@ -86,8 +90,8 @@ pub fn run(arguments: &PlanArguments) -> Result<()> {
 }
 
 /// Some jobs' cells, as far as the recipe tells.
-fn outline(matrix: &Matrix, wanted: impl Fn(&&Job) -> bool) -> Vec<Row> {
-    let rows = |job: &Job| {
+fn outline(matrix: &Release, wanted: impl Fn(&&CiJob) -> bool) -> Vec<Row> {
+    let rows = |job: &CiJob| {
         let label = job.label.as_ref().map(|label| label.replace('*', "?"));
         let row = |python| Row {
             flavour: job.flavour.clone(),
@@ -108,9 +112,13 @@ fn outline(matrix: &Matrix, wanted: impl Fn(&&Job) -> bool) -> Vec<Row> {
 }
 
 fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Observer) -> Result<Vec<Row>> {
-    let metadata = plan.metadata.as_ref().map(|metadata| flavour.metadata(metadata)).transpose()?;
+    let metadata = plan.metadata.as_ref().map(|metadata| flavour_metadata(flavour, metadata)).transpose()?;
     let mut libraries = BTreeMap::new();
-    for known in flavour.cells.iter().take(1).flat_map(|cell| bundle::survey(&cell.runtime, &plan.platform)) {
+    for known in plan
+        .cells_of(flavour)
+        .take(1)
+        .flat_map(|cell| bundle::survey(&cell.libraries.settings, &flavour.platform))
+    {
         match known.files {
             Ok(files) => libraries.extend(files),
             Err(error) => observer.warn(&error),
@@ -130,20 +138,26 @@ fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Obs
         libraries,
         is_outline: false,
     };
-    let found = flavour.cells.iter().map(|cell| Row {
+    let found = plan.cells_of(flavour).map(|cell| Row {
         python: cell.interpreter.name(),
         interpreter: Some(cell.interpreter.executable.clone()),
-        tag: Some(cell.tag.text.clone()),
+        tag: Some(cell.wheel.tag.text.clone()),
         tested_on: cell
-            .trials
+            .tests
             .iter()
-            .filter(|_| !cell.skip_test)
-            .map(|trial| trial.interpreter.name())
+            .filter(|test| !test.is_skipped)
+            .map(|test| test.interpreter.name())
             .collect(),
         ..common.clone()
     });
     Ok(found
-        .chain(plan.missing.iter().map(|request| Row { python: request.to_string(), ..common.clone() }))
+        .chain(
+            plan.outline
+                .interpreters
+                .missing
+                .iter()
+                .map(|request| Row { python: request.to_string(), ..common.clone() }),
+        )
         .collect())
 }
 

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::arguments::cache_dir;
-use super::print_data;
+use super::print::print_data;
+use super::select::cache_dir;
 use super::terminal::{Terminal, Verbosity};
 use super::verify::Expected;
 use crate::error::{Error, Result, counted};

@@ -1,9 +1,9 @@
 //! `whlfactory schema`.
 
 use crate::error::Result;
-use crate::recipe::Recipe;
+use crate::project::recipe::Recipe;
 
 pub fn run() -> Result<()> {
-    super::print_data(&Recipe::json_schema_text());
+    super::print::print_data(&Recipe::json_schema_text());
     Ok(())
 }

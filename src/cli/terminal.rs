@@ -1,7 +1,7 @@
 //! Shows a run's events: bars on a terminal, plain lines anywhere else.
 
 use std::collections::HashMap;
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -10,6 +10,7 @@ use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::github;
+use super::print::print_message;
 use crate::error::Error;
 use crate::event::{Event, Observer, Step};
 
@@ -123,7 +124,7 @@ impl Observer for Terminal {
             Event::Started { cell, step } => self.start(cell, step),
             Event::Progress { cell, step, done, total } => self.advance(cell, step, done, total),
             Event::Finished { cell, step, took, ok } => self.finish(cell, step, took, ok),
-            Event::Wheel(path) => self.above_bars(|| super::print_data(&path.to_string_lossy())),
+            Event::Wheel(path) => self.above_bars(|| super::print::print_data(&path.to_string_lossy())),
         }
     }
 }
@@ -132,11 +133,6 @@ fn bar_style(rest: &str) -> ProgressStyle {
     ProgressStyle::with_template(&format!("{{prefix:24}} {rest}"))
         .expect("a valid template")
         .progress_chars("=> ")
-}
-
-pub fn print_message(line: &str) {
-    // There is nowhere left to complain.
-    let _ = writeln!(std::io::stderr(), "{line}");
 }
 
 pub fn show_error(error: &Error) {

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use crate::event::Step;
-use crate::factory::Report;
 use crate::html::escape;
+use crate::run::Report;
 
 const SLOWEST: usize = 20;
 /// By this, an earlier page is told from a file of the user's.
@@ -85,7 +85,7 @@ fn busy_lane(report: &Report, busy: &[(f64, usize)]) -> String {
 fn cell_rows(report: &Report, busy: &[(f64, usize)]) -> String {
     let steps =
         [Step::Environment, Step::Configure, Step::Guard, Step::Build, Step::Stage, Step::Pack, Step::Test];
-    let row = |cell: &crate::factory::CellReport| {
+    let row = |cell: &crate::run::CellReport| {
         let span = |step| report.timeline.steps.iter().find(|span| span.cell == cell.id && span.step == step);
         let times = steps.map(|step| {
             cell.steps.get(&step).map_or("<td>".to_owned(), |seconds| format!("<td>{seconds:.2}"))

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
 
-use super::arguments::everything;
-use super::print_data;
+use super::print::print_data;
+use super::select::everything;
 use super::terminal::{Terminal, Verbosity};
 use crate::error::{Error, Result, counted};
 use crate::event::Observer;
-use crate::factory::Matrix;
-use crate::release::{Checks, Verdict, finding, verify, wheels_in};
+use crate::plan::Release;
+use crate::release::{Checks, Verdict, coverage, finding, verify, wheels_in};
 use crate::system::files::name_of;
 
 #[derive(Args)]
@@ -46,17 +46,17 @@ pub struct Expected {
 
 impl Expected {
     pub fn verify(&self, wheels: &[PathBuf], for_pypi: bool, observer: &dyn Observer) -> Result<Verdict> {
-        let open = |path| Matrix::open(path, &everything()?).map_err(Error::into_input);
+        let open = |path| Release::open(path, &everything()?).map_err(Error::into_input);
         let matrix = self.recipe.as_deref().map(open).transpose()?;
         let checks = Checks {
             pypi: for_pypi.then_some(self.size_limit),
-            external: matrix.iter().flat_map(Matrix::external).chain(self.external.clone()).collect(),
+            external: matrix.iter().flat_map(Release::external).chain(self.external.clone()).collect(),
             is_one_release: matrix.is_some(),
         };
         let mut verdict = verify(wheels, &checks, observer)?;
         let names = Vec::from_iter(wheels.iter().map(|wheel| name_of(wheel)));
         let Some(matrix) = matrix else { return Ok(verdict) };
-        let coverage = matrix.coverage(&names);
+        let coverage = coverage(&matrix, &names);
         let build = "build them and gather them in this folder, or take them out of the recipe";
         verdict.findings.extend(finding("the wheels of some cells are missing", coverage.missing, build));
         verdict.findings.extend(matrix.version.and_then(|version| {

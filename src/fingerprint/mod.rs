@@ -10,6 +10,8 @@
 //! |---|---|---|
 //! | every file and folder of the project, and git's commit | by content, or by stamp above 4 MiB | [`Snapshot`] |
 //! | every environment variable, but those of the terminal and the login | by a digest of its value | [`VariableDigests`] |
+//! | the compilers, binutils, CMake, Ninja and the variables that they read | by stamp and `--version` | [`Toolchain`] |
+//! | settings, flags and the interpreter | by a digest of their JSON | [`key`] |
 //! | files elsewhere that a command names or reports, or that the wheel took | by stamp or content | [`Inputs`] |
 //! | folders elsewhere that are searched for sources, headers and libraries | by the names in them | [`Inputs`] |
 //!
@@ -32,61 +34,21 @@
 mod baseline;
 mod changes;
 mod inputs;
+mod key;
+mod reason;
+mod revision;
 mod snapshot;
+mod tool_files;
+mod toolchain;
 mod variables;
-
-use std::fmt;
-use std::path::{Path, PathBuf};
 
 pub use baseline::{Baseline, Prepared};
 pub use changes::{Changes, Difference, is_c_family};
 pub use inputs::{Change, Inputs, Ledger, Reading, Seen, headers_under, now};
-use serde::{Deserialize, Serialize};
-pub use snapshot::{Scanner, Snapshot, is_tool_folder, is_tool_output};
+pub use key::key;
+pub use reason::Reason;
+pub use revision::Revision;
+pub use snapshot::{Scanner, Snapshot};
+pub use tool_files::{is_tool_folder, is_tool_output};
+pub use toolchain::Toolchain;
 pub use variables::VariableDigests;
-
-/// Why a result must be made again.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Reason {
-    NeverBuilt,
-    NewCompiler,
-    Variable(String),
-    /// A named part of the settings, such as `the metadata`.
-    Setting(String),
-    Edited(PathBuf),
-    Added(PathBuf),
-    Removed(PathBuf),
-    /// The build may have read either version.
-    EditedDuringBuild(PathBuf),
-    /// Something was read that cannot be watched, as this sentence says.
-    Unwatched(String),
-}
-
-impl Reason {
-    /// The same, with its path starting at `folder` if it is under it.
-    pub fn relative_to(mut self, folder: &Path) -> Self {
-        if let Self::Edited(path) | Self::Added(path) | Self::Removed(path) | Self::EditedDuringBuild(path) =
-            &mut self
-            && path != folder
-            && let Ok(relative) = path.strip_prefix(folder)
-        {
-            *path = crate::system::files::slashed(relative).into();
-        }
-        self
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NeverBuilt => write!(f, "it has no finished wheel"),
-            Self::NewCompiler => write!(f, "the tree has a new compiler or build tool"),
-            Self::Variable(name) | Self::Setting(name) => write!(f, "{name} changed"),
-            Self::Edited(path) => write!(f, "{} changed", path.display()),
-            Self::Added(path) => write!(f, "{} is new", path.display()),
-            Self::Removed(path) => write!(f, "{} is gone", path.display()),
-            Self::EditedDuringBuild(path) => write!(f, "{} changed during the last build", path.display()),
-            Self::Unwatched(sentence) => f.write_str(sentence),
-        }
-    }
-}

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use super::{Difference, Reading, Reason, Seen};
+use super::{Difference, Reading, Reason, Seen, is_tool_output};
 use crate::error::Result;
 use crate::system::files::{self, name_of};
 use crate::system::process::{Process, check_interrupt};
@@ -182,18 +182,4 @@ impl Snapshot {
             .or_else(|| only(self, later).map(Reason::Removed)))
         .or_else(|| (self.commit != later.commit).then(|| Reason::Setting("git's commit".to_owned())))
     }
-}
-
-/// Whether a file or folder is what tools leave among the sources.
-pub fn is_tool_output(path: &Path) -> bool {
-    let name = name_of(path);
-    let marks = ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta", files::TREE_MARKER];
-    [".git", "__pycache__"].contains(&&*name)
-        || [".whl", ".sdk.zip", ".sdk.tar.gz", ".sdk.7z"].iter().any(|end| name.ends_with(end))
-        || path.is_dir() && marks.iter().any(|mark| path.join(mark).exists())
-}
-
-/// The same, or a CMake build: what holds no sources of the project's.
-pub fn is_tool_folder(path: &Path) -> bool {
-    is_tool_output(path) || path.join("CMakeCache.txt").exists()
 }

@@ -8,6 +8,7 @@ use crate::error::first_few;
 pub const INCLUDE_OPTIONS: [&str; 8] =
     ["-I", "-isystem", "-idirafter", "-iquote", "/I", "-external:I", "/external:I", "-imsvc"];
 
+/// What makes a compile run again.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     Command {
@@ -19,6 +20,8 @@ pub enum Cause {
     File(String),
     /// The dependency log lacks some of its headers, which may be Python's.
     HiddenHeaders,
+    /// The build tool's own words, and the cure.
+    Reported(String, &'static str),
     /// Nothing that the switch did explains it.
     Unknown,
 }
@@ -48,6 +51,7 @@ impl Cause {
                 };
                 format!("their command line changed: {change}")
             }
+            Self::Reported(words, _) => words.clone(),
             Self::Renamed => "their target's name or folder changed".to_owned(),
             Self::File(path) => format!("a file that they include changed: {path}"),
             Self::HiddenHeaders => "Ninja is not told whether they include Python's headers".to_owned(),
@@ -68,6 +72,7 @@ impl Cause {
                 }
                 _ => "set this option on the extension module's target alone",
             },
+            Self::Reported(_, cure) => cure,
             Self::Renamed => "keep Python's version out of the target's name; OUTPUT_NAME can have it",
             Self::File(_) => {
                 "keep what changes in that file to the module's sources; if it is a time, set SOURCE_DATE_EPOCH"

@@ -1,13 +1,15 @@
-//! The verdict on a switch of interpreter: that the core stays built, and that nothing stale ships.
+//! The verdicts on a switch of interpreter: that the core stays built, and that nothing stale ships.
 //!
-//! It is a function of the graph, the dependency log and the dry run. It runs nothing and writes nothing.
+//! They are functions of records that any backend can give. The guard runs nothing and writes nothing.
 
 mod cause;
 mod needless;
 mod policy;
+mod record;
 mod stale;
 
-pub use cause::INCLUDE_OPTIONS;
-pub use needless::{History, Past, Switch, uses_python};
-pub use policy::{Policy, enforce, is_kernel};
-pub use stale::{OnePython, check_rebuilt, include_folders};
+pub use cause::{Cause, INCLUDE_OPTIONS};
+pub use needless::{Unit, judge};
+pub use policy::{Policy, enforce, is_unity};
+pub use record::{Command, Recompile, Role};
+pub use stale::{check_one_python, check_rebuilt, include_folders};

@@ -2,29 +2,30 @@
 
 use std::path::Path;
 
-use globset::GlobSet;
+use globset::{GlobBuilder, GlobSet};
+use serde::Serialize;
 
 use crate::error::{Error, Result, first_few};
-use crate::ninja::{EdgeId, Graph};
-use crate::recipe::Level;
+use crate::project::recipe::Level;
 
+/// The recipe's `guard`.
+#[derive(Serialize)]
 pub struct Policy {
+    patterns: Vec<String>,
     /// Matches absolute paths.
+    #[serde(skip)]
     pub core: GlobSet,
     pub on_core: Level,
     pub on_other: Level,
 }
 
 impl Policy {
-    /// A compile's source. For a unity build's, that is a core file among those it includes, if there is one.
-    pub fn source_of<'g>(&self, graph: &'g Graph, edge: EdgeId) -> &'g Path {
-        let source = graph.source(edge);
-        let included =
-            graph.edges[edge].headers.iter().filter(|_| is_unity(source)).map(|file| graph.path(*file));
-        let mut units = included.filter(|path| {
-            path.extension().is_some_and(|suffix| suffix.as_encoded_bytes().starts_with(b"c"))
-        });
-        units.find(|path| self.core.is_match(path)).unwrap_or(source)
+    pub fn new(patterns: Vec<String>, on_core: Level, on_other: Level) -> Result<Self> {
+        let glob = |it: &String| {
+            GlobBuilder::new(it).literal_separator(true).case_insensitive(cfg!(windows)).build()
+        };
+        let core = patterns.iter().map(glob).collect::<Result<Vec<_>, _>>().and_then(GlobSet::new);
+        Ok(Self { core: core.map_err(|error| Error::input(error.to_string()))?, patterns, on_core, on_other })
     }
 
     /// A mistyped pattern would switch the guard off in silence.
@@ -53,6 +54,7 @@ pub fn is_kernel(source: &Path) -> bool {
     source.extension().is_some_and(|suffix| suffix == "cu" || suffix == "hip")
 }
 
-fn is_unity(source: &Path) -> bool {
+/// Whether CMake has written a source to include several of the project's.
+pub fn is_unity(source: &Path) -> bool {
     source.parent().is_some_and(|folder| folder.ends_with("Unity"))
 }

@@ -7,15 +7,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::cause::INCLUDE_OPTIONS;
+use super::record::{Command, Role};
 use crate::error::{Error, Result, counted, first_few};
-use crate::ninja::{EdgeId, Graph, Kind};
 use crate::platform::Os;
-use crate::python::Interpreter;
-use crate::system::files::normalize;
+use crate::python::{Interpreter, Slot};
+use crate::system::files::{normalize, real};
+use crate::tree::Tree;
 
-/// Refuses unless every compile that read a changed file is among `rebuilt`.
-pub fn check_rebuilt(graph: &Graph, outdated: &HashSet<EdgeId>, rebuilt: &HashSet<EdgeId>) -> Result<()> {
-    let mut stale: Vec<&Path> = outdated.difference(rebuilt).map(|edge| graph.source(*edge)).collect();
+/// `stale` are the sources that read a changed file, and that the build tool does not compile again.
+pub fn check_rebuilt(mut stale: Vec<&Path>) -> Result<()> {
     if stale.is_empty() {
         return Ok(());
     }
@@ -27,15 +27,6 @@ pub fn check_rebuilt(graph: &Graph, outdated: &HashSet<EdgeId>, rebuilt: &HashSe
     .detail(first_few(stale.iter().map(|source| source.display())))
     .detail("cause: Ninja does not compile them again")
     .hint("build this interpreter alone, without --resume"))
-}
-
-/// The one Python that a cell may use.
-pub struct OnePython<'a> {
-    pub interpreter: &'a Interpreter,
-    /// Whether a folder holds the headers of a Python other than this one.
-    pub has_foreign_headers: &'a dyn Fn(&Path) -> bool,
-    /// Whether a library is part of this Python's installation.
-    pub is_own_library: &'a dyn Fn(&Path) -> bool,
 }
 
 static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
@@ -55,61 +46,57 @@ fn windows_library(word: &str) -> Option<regex::Captures<'_>> {
     WINDOWS_LIBRARY.captures(word).filter(|found| found[0].starts_with("-l") || found.get(4).is_some())
 }
 
-impl OnePython<'_> {
-    /// Checks what the commands name, and what the dependency log says that they read.
-    pub fn check(&self, graph: &Graph, edges: &[EdgeId]) -> Result<()> {
-        let mut seen_options = HashSet::new();
-        let mut seen_headers = vec![false; graph.file_count()];
-        for id in edges {
-            let edge = &graph.edges[*id];
-            let user = if edge.kind == Kind::Compile { graph.source(*id) } else { graph.output(*id) };
-            let words = edge.words();
-            let named = include_folders(&words).filter(|folder| seen_options.insert(folder.to_string()));
-            let named = named.map(|folder| normalize(&graph.folder.join(folder)));
-            let read = edge.headers.iter().filter(|file| !std::mem::replace(&mut seen_headers[**file], true));
-            let read = read.map(|file| graph.path(*file)).filter(|path| path.ends_with("patchlevel.h"));
-            let mut folders = named.chain(read.filter_map(Path::parent).map(PathBuf::from));
-            if let Some(folder) = folders.find(|folder| (self.has_foreign_headers)(folder)) {
-                return Err(self.refusal(user, "headers", &folder.display().to_string()));
-            }
-            if edge.kind == Kind::Link
-                && let Some(library) = words.iter().find(|word| self.is_foreign_library(word))
-            {
-                return Err(self.refusal(user, "library", library));
-            }
-            if edge.kind == Kind::Link && self.interpreter.is_foreign_module(user) {
-                let python = self.interpreter.name();
-                return Err(Error::guard(format!(
-                    "the build for Python {python} names a module for another Python"
-                ))
-                .detail(user.display().to_string())
-                .hint(format!(
-                    "take its suffix, {}, from FindPython's WITH_SOABI",
-                    self.interpreter.ext_suffix
-                )));
-            }
+/// Refuses a command that names or has read anything of another Python than the cell's.
+pub fn check_one_python(interpreter: &Interpreter, tree: &Tree, commands: &[Command]) -> Result<()> {
+    let (python, build, real) =
+        (interpreter.name(), tree.build(), |path: &Path| real(path).unwrap_or(path.to_owned()));
+    let own_headers = [real(&interpreter.include), real(&Slot::new(&tree.slot()).include)];
+    let is_foreign = |folder: &PathBuf| {
+        ["Python.h", "patchlevel.h"].iter().all(|name| folder.join(name).exists())
+            && !own_headers.contains(&real(folder))
+    };
+    let own_folders = ["lib", "lib64", "bin", "libs"].map(|name| real(&interpreter.prefix.join(name)));
+    let is_own =
+        |library: &Path| own_folders.iter().chain([&tree.root]).any(|own| real(library).starts_with(own));
+
+    let mut seen = HashSet::new();
+    for Command { file, role, words, headers } in commands {
+        let refusal = |what: &str, place: &str| {
+            Error::guard(format!("the build for Python {python} uses another Python's {what}"))
+                .detail(file.display().to_string())
+                .detail(format!("cause: its command uses {place}"))
+                .hint("take Python from find_package(Python) or Python_EXECUTABLE, not from a fixed path")
+        };
+        let read =
+            headers.iter().filter(|path| path.ends_with("patchlevel.h")).filter_map(|path| path.parent());
+        let folders = include_folders(words).map(Path::new).chain(read).filter(|folder| seen.insert(*folder));
+        if let Some(folder) = folders.map(|folder| normalize(&build.join(folder))).find(is_foreign) {
+            return Err(refusal("headers", &folder.display().to_string()));
         }
-        Ok(())
+        if *role != Role::Link {
+            continue;
+        }
+        if let Some(library) = words.iter().find(|word| is_foreign_library(interpreter, word, is_own)) {
+            return Err(refusal("library", library));
+        }
+        if interpreter.is_foreign_module(file) {
+            return Err(Error::guard(format!(
+                "the build for Python {python} names a module for another Python"
+            ))
+            .detail(file.display().to_string())
+            .hint(format!("take its suffix, {}, from FindPython's WITH_SOABI", interpreter.ext_suffix)));
+        }
     }
+    Ok(())
+}
 
-    fn is_foreign_library(&self, word: &str) -> bool {
-        let found =
-            if self.interpreter.os == Os::Windows { windows_library(word) } else { LIBRARY.captures(word) };
-        let Some(found) = found else { return false };
-        let other_version =
-            &found[2] != "3" && found[2].replace('.', "") != format!("3{}", self.interpreter.minor);
-        let other_threading = &found[2] != "3" && found[3].contains('t') != self.interpreter.free_threaded;
-        other_version
-            || other_threading
-            || Path::new(word).has_root() && !(self.is_own_library)(Path::new(word))
-    }
-
-    fn refusal(&self, user: &Path, what: &str, place: &str) -> Error {
-        Error::guard(format!("the build for Python {} uses another Python's {what}", self.interpreter.name()))
-            .detail(user.display().to_string())
-            .detail(format!("cause: its command uses {place}"))
-            .hint("take Python from find_package(Python) or Python_EXECUTABLE, not from a fixed path")
-    }
+/// `is_own` tells a file of this interpreter's installation.
+fn is_foreign_library(interpreter: &Interpreter, word: &str, is_own: impl Fn(&Path) -> bool) -> bool {
+    let found = if interpreter.os == Os::Windows { windows_library(word) } else { LIBRARY.captures(word) };
+    let Some(found) = found else { return false };
+    let other_version = &found[2] != "3" && found[2].replace('.', "") != format!("3{}", interpreter.minor);
+    let other_threading = &found[2] != "3" && found[3].contains('t') != interpreter.free_threaded;
+    other_version || other_threading || Path::new(word).has_root() && !is_own(Path::new(word))
 }
 
 /// The folders that a command's options add to the search for headers.
@@ -127,20 +114,12 @@ pub fn include_folders(words: &[String]) -> impl Iterator<Item = &str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ninja::Edge;
 
     #[test]
     fn a_user_of_changed_headers_must_be_rebuilt() {
-        let mut graph = Graph::new(Path::new("/p"));
-        let (outputs, inputs) = (vec![graph.intern("m.o")], vec![graph.intern("module.c")]);
-        let outdated =
-            HashSet::from([graph.add(Edge { kind: Kind::Compile, outputs, inputs, ..Edge::default() })]);
-        assert!(check_rebuilt(&graph, &outdated, &outdated).is_ok());
+        assert!(check_rebuilt(Vec::new()).is_ok());
         assert!(
-            check_rebuilt(&graph, &outdated, &HashSet::new())
-                .unwrap_err()
-                .to_string()
-                .contains("/p/module.c")
+            check_rebuilt(vec![Path::new("/p/module.c")]).unwrap_err().to_string().contains("/p/module.c")
         );
     }
 

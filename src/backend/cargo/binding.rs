@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use pyo3_build_config::{BuildFlags, InterpreterConfigBuilder, PythonImplementation, PythonVersion};
 use serde::Serialize;
 
-use super::watch::Script;
-use crate::backend::Job;
+use super::messages::Script;
+use crate::backend::CellBuild;
 use crate::error::{Error, Result};
 use crate::platform::Os;
 use crate::python::Implementation;
 use crate::system::files::write_if_changed;
 use crate::system::stamp::digest;
 
+/// A crate's use of PyO3.
 #[derive(Debug, Serialize)]
 pub struct Binding {
     /// The minor version whose stable ABI the module keeps to.
@@ -21,8 +22,8 @@ pub struct Binding {
 
 impl Binding {
     /// Writes the file for `PYO3_CONFIG_FILE`. Its name follows its text, so that a change never rests on file times.
-    pub(super) fn configure(&self, job: &Job) -> Result<PathBuf> {
-        let interpreter = job.interpreter;
+    pub(super) fn configure(&self, cell: &CellBuild) -> Result<PathBuf> {
+        let interpreter = cell.interpreter;
         let implementation = match interpreter.implementation {
             Implementation::CPython => PythonImplementation::CPython,
             Implementation::PyPy => PythonImplementation::PyPy,
@@ -37,11 +38,11 @@ impl Binding {
         let folder = interpreter.library.as_ref().and_then(|library| library.parent());
         let config = InterpreterConfigBuilder::new(implementation, version)
             .build_flags(BuildFlags(flags.collect()))
-            .executable(job.environment.python.display().to_string())
+            .executable(cell.environment.python.display().to_string())
             .lib_name(dll.map(|name| name.trim_end_matches(".dll").to_owned()))
             .lib_dir(folder.map(|folder| folder.display().to_string()))
             // Without this, older releases link to libpython unless their `extension-module` feature is on.
-            .suppress_build_script_link_lines(job.platform.os != Os::Windows);
+            .suppress_build_script_link_lines(cell.flavour.platform.os != Os::Windows);
         let mut written = Vec::new();
         (config.finalize().and_then(|config| config.to_writer(&mut written)))
             .map_err(|error| Error::step(format!("cannot configure PyO3: {error}")))?;
@@ -51,14 +52,14 @@ impl Binding {
         let lines = written.lines().filter(|line| !line.starts_with("target_abi="));
         let text = format!("{}\nabi3={}\n", Vec::from_iter(lines).join("\n"), self.stable_abi.is_some());
         let file =
-            job.tree.root.join("pyo3").join(format!("{}-{}.txt", interpreter.name(), &digest(&text)[..16]));
+            cell.tree.root.join("pyo3").join(format!("{}-{}.txt", interpreter.name(), &digest(&text)[..16]));
         write_if_changed(&file, text)?;
         Ok(file)
     }
 
     /// Refuses a module unless the `cfg`s that PyO3 was compiled with fit the wheel's tag.
-    pub(super) fn check_built(&self, job: &Job, scripts: &[Script]) -> Result<()> {
-        let interpreter = job.interpreter;
+    pub(super) fn check_built(&self, cell: &CellBuild, scripts: &[Script]) -> Result<()> {
+        let interpreter = cell.interpreter;
         let wanted = self.stable_abi.unwrap_or(interpreter.minor);
         let fits = |script: &&Script| {
             let has = |cfg: &str| script.cfgs.iter().any(|set| set == cfg);

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Options, command};
-use crate::backend::Job;
+use super::command;
+use super::options::Options;
+use crate::backend::CellBuild;
 use crate::error::{Error, Result};
 
 /// By name and version, as cargo prints them: `pyo3 v0.20.3`.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Crates(BTreeMap<String, Crate>);
 
+/// One of the crates of a build.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Crate {
     /// Of a path dependency.
@@ -31,9 +33,9 @@ pub fn split_name(text: &str) -> (&str, &str) {
 
 impl Crates {
     /// `cargo tree` applies features as a build does, which `cargo metadata` does not.
-    pub fn resolve(options: &Options, job: &Job) -> Result<Self> {
+    pub fn resolve(options: &Options, cell: &CellBuild) -> Result<Self> {
         let tree =
-            command::cargo("tree", options, job).args(["--edges", "normal,build", "--prefix", "depth"]);
+            command::cargo("tree", options, cell).args(["--edges", "normal,build", "--prefix", "depth"]);
         let said = tree.args(["--format", " {p}\t{f}\t"]).output();
         let crates =
             Self::parse(&said.map_err(|error| error.context("cargo cannot resolve the dependencies"))?);

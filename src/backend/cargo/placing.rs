@@ -6,11 +6,12 @@ use globset::GlobBuilder;
 use ignore::gitignore::GitignoreBuilder;
 use serde::Serialize;
 
-use crate::backend::Job;
+use crate::backend::CellBuild;
 use crate::error::{Error, Result};
 use crate::fingerprint::is_tool_output;
 use crate::system::files::write_whole;
 
+/// Where a crate's results go in the wheel.
 #[derive(Debug, Serialize)]
 pub struct Placing {
     /// The library's path in the wheel.
@@ -27,8 +28,8 @@ pub struct Placing {
 
 impl Placing {
     /// Returns the library's new place.
-    pub(super) fn install(&self, job: &Job, library: &Path) -> Result<PathBuf> {
-        let platlib = job.installed.join("platlib");
+    pub(super) fn install(&self, cell: &CellBuild, library: &Path) -> Result<PathBuf> {
+        let platlib = cell.installed().join("platlib");
         let copy = |file: &Path, place: &Path| -> Result<()> {
             let place = platlib.join(place);
             if !place.exists() {
@@ -38,22 +39,22 @@ impl Placing {
             Ok(())
         };
         let place = match self.program {
-            Some(_) => job.installed.join("scripts").join(library.file_name().unwrap_or_default()),
+            Some(_) => cell.installed().join("scripts").join(library.file_name().unwrap_or_default()),
             None => platlib.join(&self.library),
         };
         copy(library, &place)?;
         if let Some(name) = &self.package {
-            let (folder, stub) = (platlib.join(name), job.source.join(format!("{name}.pyi")));
+            let (folder, stub) = (platlib.join(name), cell.source.join(format!("{name}.pyi")));
             write_whole(&folder.join("__init__.py"), include_str!("package.py.in").replace("MODULE", name))?;
             if stub.is_file() {
                 copy(&stub, &folder.join("__init__.pyi"))?;
                 write_whole(&folder.join("py.typed"), "")?;
             }
         }
-        for file in self.included(job.source)? {
+        for file in self.included(cell.source)? {
             copy(
                 &file,
-                file.strip_prefix(&self.python_source).or(file.strip_prefix(job.source)).unwrap_or(&file),
+                file.strip_prefix(&self.python_source).or(file.strip_prefix(cell.source)).unwrap_or(&file),
             )?;
         }
         Ok(place)

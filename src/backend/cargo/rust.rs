@@ -8,15 +8,17 @@ use serde::Serialize;
 
 use crate::backend::Compiler;
 use crate::error::{Error, Result};
+use crate::fingerprint::key;
 use crate::platform::{Os, Platform};
 use crate::system::process::Process;
-use crate::system::stamp::digest;
+use crate::system::variables::Variables;
 use crate::toolchain::Cross;
 
 /// How the names start of the variables that change what cargo, PyO3 or a C compiler under them makes.
 const STEERING: &str = "RUSTC RUSTFLAGS CARGO_BUILD_RUST CARGO_BUILD_TARGET CARGO_ENCODED_ CARGO_PROFILE_ \
     CARGO_TARGET_ CARGO_UNSTABLE_ PYO3_ CFLAGS CXXFLAGS CUDAFLAGS HIPFLAGS MACOSX_DEPLOYMENT_TARGET";
 
+/// rustc, as this project gets it.
 #[derive(Debug, Serialize)]
 pub struct Rust {
     pub compiler: Compiler,
@@ -27,8 +29,6 @@ pub struct Rust {
     /// A digest of the compiler, the configuration files and the variables that steer them.
     pub setup: String,
 }
-
-type Variables = BTreeMap<String, String>;
 
 impl Rust {
     pub fn find(
@@ -66,7 +66,7 @@ impl Rust {
             |name: &str| name != "PYO3_PYTHON" && STEERING.split(' ').any(|start| name.starts_with(start));
         let steering = Vec::from_iter(variables.iter().filter(|(name, _)| steers(name)));
         let version = said.split_whitespace().nth(1).unwrap_or_default().to_owned();
-        let setup = digest(format!("{said} {target:?} {configs:?} {steering:?}"));
+        let setup = key(&(said, &target, configs, steering));
         Ok(Self { compiler: Compiler { path, id: "rustc".to_owned(), version }, target, home, setup })
     }
 }
@@ -91,7 +91,7 @@ fn ask(rustc: &Path, arguments: &[&str], source: &Path, variables: &Variables) -
         said.map_err(|error| error.context("Rust cannot be used").into_input())
     };
     let mut answers = ANSWERS.lock().expect("the answers are whole");
-    answers.entry(format!("{rustc:?} {arguments:?} {source:?} {toolchain:?}")).or_insert_with(put).clone()
+    answers.entry(key(&(rustc, arguments, source, toolchain))).or_insert_with(put).clone()
 }
 
 fn triple(platform: &Platform, cross: Option<&Cross>) -> Result<String> {

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::Options;
-use super::watch::{Heard, Script};
-use crate::backend::Job;
+use super::messages::{Heard, Script};
+use super::options::Options;
+use crate::backend::CellBuild;
 
 use crate::error::Result;
 use crate::fingerprint::{Changes, Difference, Inputs, Reading, is_tool_output};
@@ -52,39 +52,45 @@ impl Units {
     ///
     /// A build script or a macro may read anything. So a run's first build also removes each of the project's own
     /// units that the changes may have reached.
-    pub fn discard_outdated(&mut self, options: &Options, job: &Job, killed_at: Option<i64>) -> Result<()> {
+    pub fn discard_outdated(
+        &mut self,
+        options: &Options,
+        cell: &CellBuild,
+        killed_at: Option<i64>,
+    ) -> Result<()> {
         let mut outputs = Vec::new();
         if let Some(start) = killed_at {
-            let is_own = |it: &Record| it.read.iter().any(|it| can_change(it, options, job));
+            let is_own = |it: &Record| it.read.iter().any(|it| can_change(it, options, cell));
             let unknown =
-                compiles(options, job).into_iter().filter(|it| !self.0.contains_key(&it.path) && is_own(it));
+                compiles(options, cell).into_iter().filter(|it| !self.0.contains_key(&it.path) && is_own(it));
             outputs.extend(unknown.flat_map(|record| record.outputs));
             let folders =
-                WalkDir::new(job.tree.build()).into_iter().flatten().filter(|it| it.file_name() == "out");
+                WalkDir::new(cell.tree.build()).into_iter().flatten().filter(|it| it.file_name() == "out");
             let has_run =
                 |folder: &Path| folder.parent().and_then(Stamp::of).is_some_and(|it| it.changed > start);
             outputs.extend(folders.filter(|it| has_run(it.path())).flat_map(|it| script_outputs(it.path())));
         }
         let listed = self.files();
         let is_outdated = |_: &PathBuf, unit: &mut Unit| {
-            !unit.inputs.are_current() || !job.is_later && unit.may_have_read(job.changes, &listed)
+            !unit.inputs.are_current()
+                || !cell.history.is_later && unit.may_have_read(cell.history.changes, &listed)
         };
         outputs.extend(self.0.extract_if(.., is_outdated).flat_map(|(_, unit)| unit.outputs));
         let remove = |path: &PathBuf| if path.is_dir() { remove_folder(path) } else { remove_file(path) };
-        outputs.iter().filter(|path| path.starts_with(&job.tree.root)).try_for_each(remove)?;
-        if job.is_later { Ok(()) } else { job.changes.mark_caught_up() }
+        outputs.iter().filter(|path| path.starts_with(&cell.tree.root)).try_for_each(remove)?;
+        if cell.history.is_later { Ok(()) } else { cell.history.changes.mark_caught_up() }
     }
 
     /// Notes what the build that began at `start` has read, and returns all of it.
-    pub fn learn(&mut self, options: &Options, job: &Job, heard: &Heard, start: i64) -> Inputs {
+    pub fn learn(&mut self, options: &Options, cell: &CellBuild, heard: &Heard, start: i64) -> Inputs {
         let mut all = Inputs::default();
         let scripts =
-            heard.scripts.iter().filter_map(|script| Record::of_script(script, heard, options, job));
+            heard.scripts.iter().filter_map(|script| Record::of_script(script, heard, options, cell));
         for Record { path, outputs, read, listed, script } in
-            compiles(options, job).into_iter().chain(scripts)
+            compiles(options, cell).into_iter().chain(scripts)
         {
             let mut inputs = Inputs::default();
-            for path in read.iter().filter(|path| can_change(path, options, job)) {
+            for path in read.iter().filter(|path| can_change(path, options, cell)) {
                 for inputs in [&mut inputs, &mut all] {
                     inputs.add_file(path, Reading::Small);
                     inputs.add_all_under(path, |path| !is_tool_output(path));
@@ -99,12 +105,12 @@ impl Units {
             }
         }
         let manifests = heard.artifacts.iter().map(|artifact| &artifact.manifest_path);
-        for manifest in manifests.filter(|manifest| can_change(manifest, options, job)) {
+        for manifest in manifests.filter(|manifest| can_change(manifest, options, cell)) {
             // It may inherit from a workspace, and may gain a build script.
             manifest.ancestors().for_each(|above| all.add_file(&above.join("Cargo.toml"), Reading::Small));
             manifest
                 .parent()
-                .filter(|it| !job.source.starts_with(it))
+                .filter(|it| !cell.source.starts_with(it))
                 .into_iter()
                 .for_each(|it| all.add_listing(it));
         }
@@ -153,7 +159,7 @@ impl Record {
         })
     }
 
-    fn of_script(script: &Script, heard: &Heard, options: &Options, job: &Job) -> Option<Self> {
+    fn of_script(script: &Script, heard: &Heard, options: &Options, cell: &CellBuild) -> Option<Self> {
         let artifact = heard.artifacts.iter().find(|artifact| artifact.package_id == script.package_id)?;
         let folder = artifact.manifest_path.parent()?;
         let outputs = script_outputs(&script.out_dir);
@@ -169,7 +175,7 @@ impl Record {
             |path: &Path| !is_tool_output(path) && (path == folder || !path.join("Cargo.toml").exists());
         let walk = WalkDir::new(folder).into_iter();
         let walk = walk
-            .filter_entry(|it| can_change(folder, options, job) && (it.depth() == 0 || is_own(it.path())));
+            .filter_entry(|it| can_change(folder, options, cell) && (it.depth() == 0 || is_own(it.path())));
         let is_native =
             |file: &Path| file.extension().is_some_and(|suffix| NATIVE.iter().any(|it| suffix == *it));
         let files = walk.flatten().map(walkdir::DirEntry::into_path);
@@ -189,8 +195,8 @@ impl Record {
     }
 }
 
-fn compiles(options: &Options, job: &Job) -> Vec<Record> {
-    let files = WalkDir::new(job.tree.build()).into_iter().flatten().map(walkdir::DirEntry::into_path);
+fn compiles(options: &Options, cell: &CellBuild) -> Vec<Record> {
+    let files = WalkDir::new(cell.tree.build()).into_iter().flatten().map(walkdir::DirEntry::into_path);
     let records = files.filter(|file| file.extension().is_some_and(|suffix| suffix == "d"));
     let mut records =
         Vec::from_iter(records.filter_map(|file| Record::of_compile(&file, &options.workspace)));
@@ -199,7 +205,7 @@ fn compiles(options: &Options, job: &Job) -> Vec<Record> {
 }
 
 /// A downloaded crate never does, and cargo answers for what is in the tree.
-fn can_change(path: &Path, options: &Options, job: &Job) -> bool {
-    !path.starts_with(&job.tree.root)
-        && (path.starts_with(job.source) || !path.starts_with(&options.rust.home))
+fn can_change(path: &Path, options: &Options, cell: &CellBuild) -> bool {
+    !path.starts_with(&cell.tree.root)
+        && (path.starts_with(cell.source) || !path.starts_with(&options.rust.home))
 }

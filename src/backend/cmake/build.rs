@@ -1,26 +1,45 @@
 //! One cell's way through the tree: configure, guard, build, install.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::options::Options;
 use super::reach::Sources;
+use super::recompiles::{History, Past, Switch, source_of, uses_python};
 use super::runner::Runner;
 use super::search::{SearchPath, who_looked_for};
 use super::state::{Missing, Purpose, State};
-use super::{Job, cache, configure, install, interpreter, named, nested, resume, rules};
-use crate::backend::{Built, CommandLine, Compiler, Summary};
+use super::{CmakeBuild, cache, commands, configure, install, interpreter, named, nested, resume, rules};
+use crate::backend::interface::Builder;
+use crate::backend::{Built, CellBuild, Summary};
 use crate::error::{Error, Result};
+use crate::event::Step;
 use crate::fingerprint::{Difference, Inputs, Reading, Reason, now};
-use crate::guard::{History, OnePython, Past, Switch, check_rebuilt, uses_python};
+use crate::guard::{check_one_python, check_rebuilt};
 use crate::ninja::{BuildLog, Edge, EdgeId, Graph, Kind};
 use crate::python::Slot;
 use crate::system::files::{name_of, remove_file};
 use crate::system::jobs::Permits;
 use crate::system::stamp::digest;
+use crate::tree::Tree;
+
+impl Builder for Options {
+    fn clear(&self, tree: &Tree) -> Result<()> {
+        resume::clear(tree)
+    }
+
+    fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {
+        let cell = CmakeBuild::new(cell, self);
+        let mut build = cell.step(Step::Configure, || Build::configure(&cell))?;
+        cell.check_configured(&build.summary.compilers, |path| build.may_write(path))?;
+        cell.step(Step::Guard, || build.guard(permits))?;
+        cell.step(Step::Build, || build.build(permits).and_then(|()| build.install()))
+    }
+}
 
 /// A configured tree on its way to being built.
-pub struct Build<'a> {
-    job: &'a Job<'a>,
+struct Build<'a> {
+    cell: &'a CmakeBuild<'a>,
     state: State,
     runner: Runner<'a>,
     summary: Summary,
@@ -41,56 +60,57 @@ pub struct Build<'a> {
 }
 
 impl<'a> Build<'a> {
-    pub fn configure(job: &'a Job<'a>) -> Result<Self> {
-        let (mut state, folder, started) = (State::load(job.tree), job.tree.build(), now());
-        let same_project = state.note_edits(job);
+    fn configure(cell: &'a CmakeBuild<'a>) -> Result<Self> {
+        let (mut state, folder, started) = (State::load(cell.tree), cell.tree.build(), now());
+        let same_project = state.note_edits(cell);
         if !state.is_caught_up {
             let built_at = state.built_at.or(state.nested.is_whole(&BuildLog::read(&folder)?).then(now));
             let is_compiled = |path: &Path| state.ledger.contains_key(path);
             if !(same_project
-                && built_at.is_some_and(|at| state.nested.outlasts(job.changes, is_compiled, at)))
+                && built_at.is_some_and(|at| state.nested.outlasts(cell.history.changes, is_compiled, at)))
             {
                 state.nested.remove()?;
             }
         }
         let same_project =
-            same_project && state.built_for.as_ref().is_some_and(|it| it.version == job.version);
-        let defines = Some(digest(job.options.defines.arguments().join("\n")));
+            same_project && state.built_for.as_ref().is_some_and(|it| it.version == cell.values.version);
+        let defines = Some(digest(cell.options.defines.arguments().join("\n")));
         let keep_compilers = state.configured_with.take() == defines && same_project;
-        state.save(job.tree)?;
+        state.save(cell.tree)?;
         let outcome =
-            state.leftovers.configure(job, &state.nested, || configure::configure(job, keep_compilers));
-        state.save(job.tree)?;
+            state.leftovers.configure(cell, &state.nested, || configure::configure(cell, keep_compilers));
+        state.save(cell.tree)?;
         outcome?;
 
         let (compilers, options) =
-            (cache::compilers(&folder)?, cache::options(&folder, &job.options.build_type)?);
-        if compilers.values().all(|compiler| !compiler.path.starts_with(&job.tree.root)) {
+            (cache::compilers(&folder)?, cache::options(&folder, &cell.options.build_type)?);
+        if compilers.values().all(|compiler| !compiler.path.starts_with(&cell.tree.root)) {
             state.configured_with = defines;
         }
-        let mut runner = Runner::new(job)?;
+        let mut runner = Runner::new(cell)?;
         let graph = &mut runner.manifest.graph;
-        let needed = needed_edges(job, graph)?;
-        let mut sources = Sources::new(job);
+        let needed = needed_edges(cell, graph)?;
+        let mut sources = Sources::new(cell);
         named::add_to_graph(graph, &needed, &state.ledger, &mut sources);
-        state.leftovers.sweep(job, graph, &needed)?;
+        state.leftovers.sweep(cell, graph, &needed)?;
         state.objects.extend(resume::objects(graph, &needed));
-        let found = nested::Nested::find(job, graph, &needed);
+        let found = nested::Nested::find(cell, graph, &needed);
         if !state.is_caught_up {
             let compilers = Vec::from_iter(compilers.values());
-            resume::forget_unproved(job, &state, graph, &compilers, &mut sources, &mut runner.log)?;
+            resume::forget_unproved(cell, &state, graph, &compilers, &mut sources, &mut runner.log)?;
         }
         state.nested = found;
         // Between two runs, a file that no graph names may have changed what CMake and the generators make.
-        let is_unchanged =
-            same_project && (job.is_later || state.sources == job.sources && job.changes.is_empty());
+        let is_unchanged = same_project
+            && (cell.history.is_later
+                || state.sources == cell.history.sources && cell.history.changes.is_empty());
         Ok(Self {
-            job,
-            is_switch: is_unchanged && state.built_for.as_ref() != Some(&Purpose::of(job)),
+            cell,
+            is_switch: is_unchanged && state.built_for.as_ref() != Some(&Purpose::of(cell)),
             state,
             summary: Summary { compilers, options, ..Summary::default() },
-            lists: lists_read(job, graph),
-            search: SearchPath::of(job, graph, &needed),
+            lists: lists_read(cell, graph),
+            search: SearchPath::of(cell, graph, &needed),
             runner,
             earlier: History::new(),
             needed,
@@ -101,51 +121,51 @@ impl<'a> Build<'a> {
         })
     }
 
-    pub fn compilers(&self) -> &BTreeMap<String, Compiler> {
-        &self.summary.compilers
-    }
-
     /// Whether the build might make something at or under `path`.
-    pub fn may_write(&self, path: &Path) -> bool {
+    fn may_write(&self, path: &Path) -> bool {
         let graph = self.graph();
         let name = name_of(path);
-        self.needed.iter().map(|edge| &graph.edges[*edge]).any(|edge| {
-            edge.kind == Kind::Generator
-                || edge.joined_commands().contains(&*name)
-                || edge.outputs.iter().any(|file| graph.path(*file).starts_with(path))
-        })
+        path.starts_with(self.cell.tree.install())
+            || self.needed.iter().map(|edge| &graph.edges[*edge]).any(|edge| {
+                edge.kind == Kind::Generator
+                    || edge.joined_commands().contains(&*name)
+                    || edge.outputs.iter().any(|file| graph.path(*file).starts_with(path))
+            })
     }
 
     /// Gives the verdict on what the build will compile. Generators run first: Ninja takes their output as
     /// changed until it has been made again, and most make the same bytes for every interpreter.
-    pub fn guard(&mut self, permits: &mut Permits) -> Result<()> {
-        self.check_one_python()?;
+    fn guard(&mut self, permits: &mut Permits) -> Result<()> {
         let graph = &self.runner.manifest.graph;
+        check_one_python(
+            self.cell.interpreter,
+            self.cell.tree,
+            &commands::of_graph(self.cell, graph, &self.needed),
+        )?;
         let needed: Vec<_> = self.needed.iter().map(|edge| &graph.edges[*edge]).collect();
         if needed.iter().all(|edge| self.runner.log.run(&edge.name).is_none()) {
             let compiles = self.needed.iter().filter(|edge| graph.is_compile(**edge));
-            let idle = self.job.policy.idle_patterns(compiles.map(|edge| graph.source(*edge)));
-            idle.inspect(|warning| self.job.log.observer.warn(warning));
+            let idle = self.cell.policy.idle_patterns(compiles.map(|edge| graph.source(*edge)));
+            idle.inspect(|warning| self.cell.log.observer.warn(warning));
             self.review(Missing::Changed)?;
             self.review_search(Missing::Changed)?;
             return self.approve(&self.needed.clone());
         }
-        interpreter::forget_its_users(self.job, graph, &needed, &mut self.runner.log)?;
+        interpreter::forget_its_users(self.cell, graph, &needed, &mut self.runner.log)?;
 
         let mut planned = self.settle_generators(permits)?;
         if self.review(Missing::Changed)?.len() + self.review_search(Missing::Changed)? > 0 {
-            planned = self.runner.dry_run(&all_targets(self.job))?;
+            planned = self.runner.dry_run(&all_targets(self.cell))?;
         }
-        let covered = planned.iter().chain(self.runner.ran.keys()).copied().collect();
-        check_rebuilt(self.graph(), &self.outdated, &covered)?;
+        self.check_rebuilt(&planned)?;
         self.judge(&planned)?;
         self.approve(&planned)
     }
 
-    pub fn build(&mut self, permits: &mut Permits) -> Result<()> {
-        let job = self.job;
+    fn build(&mut self, permits: &mut Permits) -> Result<()> {
+        let cell = self.cell;
         let outcome =
-            self.build_targets(permits).and_then(|()| match job.options.install_targets.as_slice() {
+            self.build_targets(permits).and_then(|()| match cell.options.install_targets.as_slice() {
                 [] => Ok(()),
                 targets => self.runner.build(targets, permits),
             });
@@ -156,22 +176,25 @@ impl<'a> Build<'a> {
         if outcome.is_ok() {
             self.state.edited.clear();
         }
-        self.state.save(self.job.tree)?;
+        self.state.save(self.cell.tree)?;
         outcome?;
 
-        self.check_one_python()?;
-        check_rebuilt(self.graph(), &self.outdated, &ran.iter().copied().collect())?;
+        self.check_rebuilt(&[])?;
         let unforeseen: Vec<EdgeId> =
             ran.into_iter().filter(|edge| self.is_switch && !self.foreseen.contains(edge)).collect();
-        let warnings = Switch { history: &self.earlier, ..self.switch(&self.job.interpreter.name()) }
+        let warnings = Switch { history: &self.earlier, ..self.switch(&self.cell.interpreter.name()) }
             .judge_unforeseen(&unforeseen)?;
-        warnings.iter().for_each(|warning| self.job.log.observer.warn(warning));
+        warnings.iter().for_each(|warning| self.cell.log.observer.warn(warning));
         Ok(())
     }
 
-    pub fn install(self, destination: &Path) -> Result<Built> {
-        install::install(self.job, destination)?;
+    fn install(self) -> Result<Built> {
         let graph = &self.runner.manifest.graph;
+        // Only now is it known which headers the new compiles read.
+        let mut commands = commands::of_graph(self.cell, graph, &self.needed);
+        check_one_python(self.cell.interpreter, self.cell.tree, &commands)?;
+        commands.extend(commands::of_nested_builds(graph, &commands));
+        install::install(self.cell, &self.cell.installed())?;
         let of_kind = |kind| self.needed.iter().copied().filter(move |edge| graph.edges[*edge].kind == kind);
         let compiled = self.runner.ran.values().filter(|ran| ran.is_compile).count();
         let reused = of_kind(Kind::Compile).count().saturating_sub(compiled);
@@ -180,36 +203,30 @@ impl<'a> Build<'a> {
             links().flat_map(|edge| &edge.outputs).map(|file| graph.path(*file).to_owned()).collect();
         let libraries = links().flat_map(|edge| &edge.inputs).map(|file| graph.path(*file));
         let library_folders = dll_folders(libraries);
-        let command_lines = (of_kind(Kind::Compile).chain(of_kind(Kind::Link)))
-            .map(|edge| {
-                let is_link = !graph.is_compile(edge);
-                let file = if is_link { graph.output(edge) } else { graph.source(edge) };
-                CommandLine { file: file.to_owned(), is_link, words: graph.edges[edge].words() }
-            })
-            .collect();
         let mut inputs = self.lists;
-        inputs
-            .files
-            .extend(self.state.ledger.into_iter().filter(|(path, _)| !path.starts_with(&self.job.tree.root)));
+        inputs.files.extend(
+            self.state.ledger.into_iter().filter(|(path, _)| !path.starts_with(&self.cell.tree.root)),
+        );
         // What a glob would pick up, and what CMake installs, from beyond the project's folder.
-        let sources = of_kind(Kind::Compile).map(|edge| graph.source(edge)).filter(|it| !self.job.owns(it));
+        let sources = of_kind(Kind::Compile).map(|edge| graph.source(edge)).filter(|it| !self.cell.owns(it));
         sources.filter_map(Path::parent).for_each(|folder| inputs.add_listing(folder));
-        for path in rules::installed_paths(self.job) {
-            inputs.add_all_under(&path, |path| !self.job.owns(path));
+        for path in rules::installed_paths(self.cell) {
+            inputs.add_all_under(&path, |path| !self.cell.owns(path));
         }
-        named::add_outside_files(self.job, graph, &self.needed, &mut inputs);
+        named::add_outside_files(self.cell, graph, &self.needed, &mut inputs);
         self.search.add_to(&mut inputs);
         // The project's own files are compared as a whole.
         inputs.distrust_since(self.started, |path| {
-            !self.job.owns(path) && graph.find(path).is_none_or(|file| graph.producer(file).is_none())
+            !self.cell.owns(path) && graph.find(path).is_none_or(|file| graph.producer(file).is_none())
         });
         inputs.doubt = self.state.doubted.first().cloned().map(Reason::EditedDuringBuild);
         Ok(Built {
             linked,
             library_folders,
             inputs,
-            command_lines,
-            commands: self.runner.ran.into_values().collect(),
+            build_type: Some(self.cell.options.build_type.clone()),
+            commands,
+            ran: self.runner.ran.into_values().collect(),
             summary: Summary { compiled, reused, ..self.summary },
         })
     }
@@ -224,7 +241,7 @@ impl<'a> Build<'a> {
         loop {
             self.review(Missing::Awaited)?;
             self.review_search(Missing::Awaited)?;
-            let planned = self.runner.dry_run(&all_targets(self.job))?;
+            let planned = self.runner.dry_run(&all_targets(self.cell))?;
             let (generators, groundwork) = next_generators(self.graph(), &self.needed, &planned, &settled);
             if generators.is_empty() {
                 return Ok(planned);
@@ -247,9 +264,9 @@ impl<'a> Build<'a> {
 
     /// Builds a second time if the first has read or left anything that is out of date.
     fn build_targets(&mut self, permits: &mut Permits) -> Result<()> {
-        let job = self.job;
+        let cell = self.cell;
         for is_first in [true, false] {
-            let outcome = self.run(&job.options.targets, permits);
+            let outcome = self.run(&cell.options.targets, permits);
             // The headers are known now, and one may have the assembler include a file.
             named::add_to_graph(
                 &mut self.runner.manifest.graph,
@@ -260,7 +277,7 @@ impl<'a> Build<'a> {
             let outdated = self.review(Missing::Changed)?;
             outcome?;
             let survivors =
-                if is_first { self.state.leftovers.survivors(job, &self.state.nested) } else { break };
+                if is_first { self.state.leftovers.survivors(cell, &self.state.nested) } else { break };
             if !survivors.is_empty() {
                 let Runner { manifest, log, .. } = &mut self.runner;
                 let may_write = |edge: &&Edge| {
@@ -273,7 +290,7 @@ impl<'a> Build<'a> {
             } else if outdated.is_empty() {
                 break;
             } else {
-                job.log.observer.note("files changed during the build; compiling what read them again");
+                cell.log.observer.note("files changed during the build; compiling what read them again");
             }
             self.foreseen.extend(outdated);
         }
@@ -282,14 +299,14 @@ impl<'a> Build<'a> {
 
     fn run(&mut self, targets: &[String], permits: &mut Permits) -> Result<()> {
         (self.state.building_since, self.state.built_at) = (Some(now()), None);
-        self.state.save(self.job.tree)?;
+        self.state.save(self.cell.tree)?;
         self.runner.build(targets, permits)
     }
 
     /// Returns the compiles that it found outdated.
     fn review(&mut self, missing: Missing) -> Result<Vec<EdgeId>> {
         let Runner { manifest, log, .. } = &mut self.runner;
-        let mut outdated = self.state.review(self.job, &manifest.graph, &self.needed, missing, log)?;
+        let mut outdated = self.state.review(self.cell, &manifest.graph, &self.needed, missing, log)?;
         outdated.retain(|edge| manifest.graph.is_compile(*edge));
         self.outdated.extend(&outdated);
         Ok(outdated)
@@ -302,15 +319,24 @@ impl<'a> Build<'a> {
         let mut headers = self.search.headers(graph);
         if missing == Missing::Awaited {
             headers
-                .extend(state.headers.iter().filter(|path| path.starts_with(&self.job.tree.root)).cloned());
+                .extend(state.headers.iter().filter(|path| path.starts_with(&self.cell.tree.root)).cloned());
         }
-        let own =
-            self.job.changes.files.iter().filter(|(_, it)| !state.is_caught_up && **it != Difference::Edited);
+        let own = self
+            .cell
+            .history
+            .changes
+            .files
+            .iter()
+            .filter(|(_, it)| !state.is_caught_up && **it != Difference::Edited);
         let files =
             Vec::from_iter(headers.symmetric_difference(&state.headers).chain(own.map(|it| it.0)).cloned());
         let is_built = |edge: &EdgeId| graph.is_compile(*edge) && log.run(&graph.edges[*edge].name).is_some();
-        let found =
-            who_looked_for(&files, graph, &Vec::from_iter(self.needed.iter().copied().filter(is_built)));
+        let found = who_looked_for(
+            self.cell,
+            &files,
+            graph,
+            &Vec::from_iter(self.needed.iter().copied().filter(is_built)),
+        );
         log.forget(found.iter().map(|(edge, _)| graph.edges[*edge].name.as_str()))?;
         for (edge, file) in &found {
             self.outdated.insert(*edge);
@@ -322,7 +348,7 @@ impl<'a> Build<'a> {
         }
         state.headers = headers;
         if !std::mem::replace(&mut state.is_caught_up, true) {
-            self.job.changes.mark_caught_up()?;
+            self.cell.history.changes.mark_caught_up()?;
         }
         Ok(found.len())
     }
@@ -333,16 +359,16 @@ impl<'a> Build<'a> {
             graph: self.graph(),
             history,
             edited,
-            policy: self.job.policy,
+            policy: self.cell.policy,
             python,
-            root: self.job.source,
+            root: self.cell.source,
         }
     }
 
     fn judge(&mut self, planned: &[EdgeId]) -> Result<()> {
         if self.is_switch {
-            let warnings = self.switch(&self.job.interpreter.name()).judge(planned)?;
-            warnings.iter().for_each(|warning| self.job.log.observer.warn(warning));
+            let warnings = self.switch(&self.cell.interpreter.name()).judge(planned)?;
+            warnings.iter().for_each(|warning| self.cell.log.observer.warn(warning));
         }
         self.foreseen.extend(planned);
         Ok(())
@@ -357,46 +383,38 @@ impl<'a> Build<'a> {
             self.needed.iter().filter(|edge| !planned.contains(edge)).copied().collect();
         self.earlier = std::mem::take(&mut self.state.history);
         self.remember(&current);
-        self.state.built_for = Some(Purpose::of(self.job));
+        self.state.built_for = Some(Purpose::of(self.cell));
         self.state.lists = self.lists.clone();
-        self.state.sources = self.job.sources.to_owned();
-        self.state.save(self.job.tree)
+        self.state.sources = self.cell.history.sources.to_owned();
+        self.state.save(self.cell.tree)
     }
 
     fn remember(&mut self, edges: &[EdgeId]) {
         let graph = &self.runner.manifest.graph;
-        let uses_python = uses_python(graph, &Slot::new(&self.job.tree.slot()).include);
+        let uses_python = uses_python(graph, &Slot::new(&self.cell.tree.slot()).include);
         for id in edges.iter().copied().filter(|edge| graph.is_compile(*edge)) {
             let edge = &graph.edges[id];
             let Some(run) = self.runner.log.run(&edge.name) else { continue };
-            let (source, command) = (self.job.policy.source_of(graph, id).to_owned(), edge.command.clone());
+            let (source, command) = (source_of(self.cell.policy, graph, id).to_owned(), edge.command.clone());
             let past = Past { source, command, took: run.took, uses_python: uses_python[id], changed: None };
             self.state.history.insert(graph.output(id).to_owned(), past);
         }
     }
 
-    fn check_one_python(&self) -> Result<()> {
-        let (interpreter, tree) = (self.job.interpreter, self.job.tree);
-        let real = |path: &Path| crate::system::files::real(path).unwrap_or_else(|_| path.to_owned());
-        let own_headers = [real(&interpreter.include), real(&Slot::new(&tree.slot()).include)];
-        let has_foreign_headers = |folder: &Path| {
-            ["Python.h", "patchlevel.h"].iter().all(|name| folder.join(name).exists())
-                && !own_headers.contains(&real(folder))
-        };
-        let own_folders = ["lib", "lib64", "bin", "libs"].map(|name| real(&interpreter.prefix.join(name)));
-        let is_own_library =
-            |library: &Path| own_folders.iter().chain([&tree.root]).any(|own| real(library).starts_with(own));
-        OnePython { interpreter, has_foreign_headers: &has_foreign_headers, is_own_library: &is_own_library }
-            .check(self.graph(), &self.needed)
+    /// Refuses unless every compile that read a changed file has run or is `planned`.
+    fn check_rebuilt(&self, planned: &[EdgeId]) -> Result<()> {
+        let is_stale =
+            |edge: &&EdgeId| !self.runner.ran.contains_key(edge) && planned.binary_search(edge).is_err();
+        check_rebuilt(self.outdated.iter().filter(is_stale).map(|edge| self.graph().source(*edge)).collect())
     }
 }
 
 /// The files from outside the tree that CMake read.
-fn lists_read(job: &Job, graph: &Graph) -> Inputs {
+fn lists_read(cell: &CmakeBuild, graph: &Graph) -> Inputs {
     let mut lists = Inputs::default();
     let read = graph.edges.iter().filter(|edge| edge.kind == Kind::Regenerate).flat_map(Edge::reads);
-    for path in read.map(|file| graph.path(file)).filter(|path| !path.starts_with(&job.tree.root)) {
-        lists.add_file(path, if job.owns(path) { Reading::Small } else { Reading::Never });
+    for path in read.map(|file| graph.path(file)).filter(|path| !path.starts_with(&cell.tree.root)) {
+        lists.add_file(path, if cell.owns(path) { Reading::Small } else { Reading::Never });
     }
     lists
 }
@@ -411,19 +429,19 @@ fn dll_folders<'a>(linked_with: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> 
     folders.into_iter().flat_map(|folder| [folder.to_owned(), folder.with_file_name("bin")]).collect()
 }
 
-fn all_targets(job: &Job) -> Vec<String> {
-    let all = job.options.targets.is_empty().then(|| "all".to_owned());
-    all.iter().chain(&job.options.targets).chain(&job.options.install_targets).cloned().collect()
+fn all_targets(cell: &CmakeBuild) -> Vec<String> {
+    let all = cell.options.targets.is_empty().then(|| "all".to_owned());
+    all.iter().chain(&cell.options.targets).chain(&cell.options.install_targets).cloned().collect()
 }
 
-fn needed_edges(job: &Job, graph: &Graph) -> Result<Vec<EdgeId>> {
+fn needed_edges(cell: &CmakeBuild, graph: &Graph) -> Result<Vec<EdgeId>> {
     let find = |target: &String| {
         graph.find(target).ok_or_else(|| {
             Error::input(format!("CMake made no target `{target}`"))
                 .hint("check `build.targets` and `install.targets`")
         })
     };
-    Ok(graph.needed_for(&all_targets(job).iter().map(find).collect::<Result<Vec<_>>>()?))
+    Ok(graph.needed_for(&all_targets(cell).iter().map(find).collect::<Result<Vec<_>>>()?))
 }
 
 /// The planned generators that some compile waits for, and the planned commands that they need first. One whose

@@ -4,58 +4,58 @@ use std::path::PathBuf;
 
 use pep440_rs::Version;
 
-use super::{Defines, Job, cache, target};
+use super::{CmakeBuild, Defines, cache, scikit_build, target};
 use crate::error::Result;
 use crate::platform::Os;
 use crate::python::Slot;
-use crate::recipe::scikit_build;
 use crate::system::files::{empty_folder, slashed};
 
 const WHEEL_FOLDERS: [&str; 6] = ["platlib", "data", "headers", "scripts", "metadata", "null"];
 
 /// A kept cache would hold the last interpreter's answers, so it is dropped. `CMakeFiles` holds objects, and stays.
-pub fn configure(job: &Job, keep_compilers: bool) -> Result<()> {
-    let build = job.tree.build();
+pub fn configure(cell: &CmakeBuild, keep_compilers: bool) -> Result<()> {
+    let build = cell.tree.build();
     cache::reset(&build, keep_compilers)?;
-    empty_folder(&job.tree.install())?;
-    WHEEL_FOLDERS.iter().try_for_each(|name| fs_err::create_dir(job.tree.install().join(name)))?;
+    empty_folder(&cell.tree.install())?;
+    WHEEL_FOLDERS.iter().try_for_each(|name| fs_err::create_dir(cell.tree.install().join(name)))?;
 
-    let mut defines = job.options.defines.clone();
-    offer_layout(&mut defines, job);
-    offer_project(&mut defines, job);
-    offer_toolkit(&mut defines, job);
-    offer_python(&mut defines, job)?;
+    let mut defines = cell.options.defines.clone();
+    offer_layout(&mut defines, cell);
+    offer_project(&mut defines, cell);
+    offer_toolkit(&mut defines, cell);
+    offer_python(&mut defines, cell)?;
     let cmake =
-        job.process(job.cmake).args(["-G", "Ninja", "--no-warn-unused-cli", "-S"]).arg(&job.options.lists);
-    let cmake = cmake.arg("-B").arg(&build).args(defines.arguments()).current_dir(job.source);
-    cmake.run(job.log).map_err(|error| error.context(format!("CMake could not configure {}", job.cell)))
+        cell.process(cell.cmake).args(["-G", "Ninja", "--no-warn-unused-cli", "-S"]).arg(&cell.options.lists);
+    let cmake = cmake.arg("-B").arg(&build).args(defines.arguments()).current_dir(cell.source);
+    cmake.run(cell.log).map_err(|error| error.context(format!("CMake could not configure {}", cell.id)))
 }
 
-fn offer_layout(defines: &mut Defines, job: &Job) {
-    defines.offer("CMAKE_BUILD_TYPE:STRING", &job.options.build_type);
-    defines.offer("CMAKE_MAKE_PROGRAM:FILEPATH", &job.ninja.path);
-    defines.offer("CMAKE_INSTALL_PREFIX:PATH", job.tree.install().join(&job.options.install_dir));
+fn offer_layout(defines: &mut Defines, cell: &CmakeBuild) {
+    defines.offer("CMAKE_BUILD_TYPE:STRING", &cell.options.build_type);
+    defines.offer("CMAKE_MAKE_PROGRAM:FILEPATH", &cell.ninja.path);
+    defines.offer("CMAKE_INSTALL_PREFIX:PATH", cell.tree.install().join(&cell.options.install_dir));
     // Otherwise the tree's path leaves its length in each binary and its hash in the build id.
     defines.offer("CMAKE_BUILD_RPATH_USE_ORIGIN:BOOL", "ON");
     for name in WHEEL_FOLDERS {
-        defines.offer(&format!("SKBUILD_{}_DIR:PATH", name.to_uppercase()), job.tree.install().join(name));
+        defines.offer(&format!("SKBUILD_{}_DIR:PATH", name.to_uppercase()), cell.tree.install().join(name));
     }
-    defines.offer("SKBUILD_PURELIB_DIR:PATH", job.tree.install().join("platlib"));
+    defines.offer("SKBUILD_PURELIB_DIR:PATH", cell.tree.install().join("platlib"));
 }
 
-fn offer_project(defines: &mut Defines, job: &Job) {
-    let release = job.version.parse().map_or(Vec::new(), |version: Version| version.release().to_vec());
+fn offer_project(defines: &mut Defines, cell: &CmakeBuild) {
+    let release =
+        cell.values.version.parse().map_or(Vec::new(), |version: Version| version.release().to_vec());
     let release: Vec<String> = release.iter().take(4).map(u64::to_string).collect();
-    let stable = job.options.stable_abi;
-    let stable_soabi = if job.platform.os == Os::Windows { "" } else { "abi3" };
+    let stable = cell.options.stable_abi;
+    let stable_soabi = if cell.flavour.platform.os == Os::Windows { "" } else { "abi3" };
     for (name, value) in [
         ("", "2"),
         ("_CORE_VERSION", scikit_build::VERSION),
         ("_STATE", "wheel"),
-        ("_PROJECT_NAME", &job.name.replace(['-', '.'], "_")),
+        ("_PROJECT_NAME", &cell.values.name.replace(['-', '.'], "_")),
         ("_PROJECT_VERSION", &release.join(".")),
-        ("_PROJECT_VERSION_FULL", job.version),
-        ("_SOABI", if stable.is_some() { stable_soabi } else { &job.interpreter.soabi }),
+        ("_PROJECT_VERSION_FULL", &cell.values.version),
+        ("_SOABI", if stable.is_some() { stable_soabi } else { &cell.interpreter.soabi }),
         ("_SABI_COMPONENT", if stable.is_some() { "Development.SABIModule" } else { "" }),
         ("_SABI_VERSION", &stable.map_or(String::new(), |minor| format!("3.{minor}"))),
     ] {
@@ -63,39 +63,39 @@ fn offer_project(defines: &mut Defines, job: &Job) {
     }
 }
 
-fn offer_python(defines: &mut Defines, job: &Job) -> Result<()> {
-    let slot = Slot::new(&job.tree.slot());
-    let hints = job.environment.cmake_hints()?;
-    let site = job.options.search_site.then_some(&slot.site);
+fn offer_python(defines: &mut Defines, cell: &CmakeBuild) -> Result<()> {
+    let slot = Slot::new(&cell.tree.slot());
+    let hints = cell.environment.cmake_hints()?;
+    let site = cell.options.search_site.then_some(&slot.site);
     add_folders(defines, "CMAKE_PREFIX_PATH", hints.prefixes.iter().chain(site));
     add_folders(defines, "CMAKE_MODULE_PATH", &hints.modules);
     for (package, folder) in &hints.roots {
         add_folders(defines, &format!("{package}_ROOT"), [folder]);
         add_folders(defines, &format!("{}_ROOT", package.to_uppercase()), [folder]);
     }
-    if !job.options.python_hints {
+    if !cell.options.python_hints {
         return Ok(());
     }
-    let modules = target::offer_python(defines, job)?;
+    let modules = target::offer_python(defines, cell)?;
     add_folders(defines, "CMAKE_MODULE_PATH", &modules);
     for spelling in ["Python", "Python3", "PYTHON"] {
-        defines.offer(&format!("{spelling}_EXECUTABLE:FILEPATH"), &job.environment.python);
+        defines.offer(&format!("{spelling}_EXECUTABLE:FILEPATH"), &cell.environment.python);
         defines.offer(&format!("{spelling}_INCLUDE_DIR:PATH"), &slot.include);
     }
     for spelling in ["Python", "Python3"] {
-        defines.offer(&format!("{spelling}_ROOT_DIR:PATH"), &job.interpreter.prefix);
+        defines.offer(&format!("{spelling}_ROOT_DIR:PATH"), &cell.interpreter.prefix);
         if let Some(include) = &hints.numpy_include {
             defines.offer(&format!("{spelling}_NumPy_INCLUDE_DIR:PATH"), include);
         }
         // In a cross build CMake does not ask the interpreter, and would refuse it for its silence.
-        if job.interpreter.free_threaded && job.cross.is_none() {
+        if cell.interpreter.free_threaded && cell.flavour.cross.is_none() {
             defines.offer(&format!("{spelling}_FIND_ABI:STRING"), "ANY;ANY;ANY;ON");
         }
     }
     if let Some(include) = &hints.numpy_include {
         defines.offer("NUMPY_INCLUDE_DIR:PATH", include);
     }
-    if let Some(library) = &job.interpreter.library {
+    if let Some(library) = &cell.interpreter.library {
         defines.offer("PYTHON_LIBRARY:FILEPATH", library);
     }
     // pybind11's classic lookup would replace our include folder with the interpreter's own.
@@ -103,12 +103,12 @@ fn offer_python(defines: &mut Defines, job: &Job) -> Result<()> {
     Ok(())
 }
 
-pub fn offer_toolkit(defines: &mut Defines, job: &crate::backend::Job) {
-    add_folders(defines, "CMAKE_PREFIX_PATH", &job.gpu.prefixes);
-    job.gpu.defines.iter().for_each(|(key, value)| defines.offer(key, value));
+pub fn offer_toolkit(defines: &mut Defines, cell: &crate::backend::CellBuild) {
+    add_folders(defines, "CMAKE_PREFIX_PATH", &cell.gpu.prefixes);
+    cell.gpu.defines.iter().for_each(|(key, value)| defines.offer(key, value));
     // CMake reads these variables only when the flags are not defined.
     for language in ["CUDA", "HIP"] {
-        if let Some(flags) = job.gpu.variables.get(&format!("{language}FLAGS")) {
+        if let Some(flags) = cell.gpu.variables.get(&format!("{language}FLAGS")) {
             defines.append(&format!("CMAKE_{language}_FLAGS"), " ", flags);
         }
     }

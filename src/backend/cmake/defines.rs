@@ -9,6 +9,7 @@ use serde::Serialize;
 use crate::error::{Error, Result};
 use crate::platform::Os;
 
+/// What goes on CMake's command line.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Defines {
     /// By name: the `:TYPE`, if one was given, and the value.
@@ -22,7 +23,7 @@ pub struct Defines {
     /// For Windows, a Visual Studio generator and its settings are noted, and not passed on.
     is_for_windows: bool,
     /// Those, by the names of their cache entries.
-    pub generator: BTreeMap<String, String>,
+    generator: BTreeMap<String, String>,
 }
 
 /// Who gave a define.
@@ -78,8 +79,10 @@ impl Defines {
         self.entries.contains_key(name)
     }
 
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.entries.get(name).map(|(_, value)| value.as_str())
+    /// By name, with those of a Visual Studio generator.
+    pub fn values(&self) -> BTreeMap<String, String> {
+        let entries = self.entries.iter().map(|(name, (_, value))| (name.clone(), value.clone()));
+        entries.chain(self.generator.clone()).collect()
     }
 
     /// Refuses a name that whlfactory sets itself.

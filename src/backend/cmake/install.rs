@@ -2,32 +2,32 @@
 
 use std::path::Path;
 
-use super::Job;
+use super::CmakeBuild;
 use crate::error::{Error, Result, first_few};
 
 /// Leaves `platlib`, `data`, `headers`, `scripts` and `metadata` in `destination`.
-pub fn install(job: &Job, destination: &Path) -> Result<()> {
-    let (options, build, root) = (job.options, job.tree.build(), job.tree.install());
+pub fn install(cell: &CmakeBuild, destination: &Path) -> Result<()> {
+    let (options, build, root) = (cell.options, cell.tree.build(), cell.tree.install());
     let everything = (options.components.is_empty() && options.install_targets.is_empty()).then_some(None);
     for component in options.components.iter().map(Some).chain(everything) {
-        let cmake = job
-            .process(job.cmake)
+        let cmake = cell
+            .process(cell.cmake)
             .arg("--install")
             .arg(&build)
             .arg("--prefix")
             .arg(root.join(&options.install_dir));
-        let cmake = cmake.args(options.strip.then_some("--strip")).current_dir(job.source);
+        let cmake = cmake.args(options.strip.then_some("--strip")).current_dir(cell.source);
         let mut strays = Vec::new();
         let install =
-            cmake.args(component.iter().flat_map(|name| ["--component", name])).watch(job.log, |line| {
+            cmake.args(component.iter().flat_map(|name| ["--component", name])).watch(cell.log, |line| {
                 let file =
                     ["-- Installing: ", "-- Up-to-date: "].iter().find_map(|label| line.strip_prefix(label));
                 strays.extend(file.filter(|file| !Path::new(file).starts_with(&root)).map(str::to_owned));
             });
-        install.map_err(|error| error.context(format!("CMake could not install {}", job.cell)))?;
+        install.map_err(|error| error.context(format!("CMake could not install {}", cell.id)))?;
         if !strays.is_empty() {
             let warning = Error::step("CMake installed files outside the wheel").detail(first_few(strays));
-            job.log.observer.warn(&warning.hint("give install() a relative DESTINATION"));
+            cell.log.observer.warn(&warning.hint("give install() a relative DESTINATION"));
         }
     }
     crate::system::files::rename(&root, destination)

@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::Job;
-use super::named::{files_in, script, working_folders};
+use super::CmakeBuild;
 use super::nested::is_fetch_step;
+use super::words::{files_in, script, working_folders};
 use crate::error::Result;
 use crate::ninja::{BuildLog, Edge, Graph, Kind};
 use crate::system::files::slashed;
@@ -19,17 +19,17 @@ static RUNS_PYTHON: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// Makes Ninja repeat them.
-pub fn forget_its_users(job: &Job, graph: &Graph, edges: &[&Edge], log: &mut BuildLog) -> Result<()> {
+pub fn forget_its_users(cell: &CmakeBuild, graph: &Graph, edges: &[&Edge], log: &mut BuildLog) -> Result<()> {
     let folders: BTreeSet<PathBuf> = edges.iter().flat_map(|edge| working_folders(edge)).collect();
-    let sub_builds: Vec<&PathBuf> = folders.iter().filter(|folder| has_found_python(job, folder)).collect();
+    let sub_builds: Vec<&PathBuf> = folders.iter().filter(|folder| has_found_python(cell, folder)).collect();
     let must_run = |edge: &&&Edge| {
         let names = |folder: PathBuf| edge.words().iter().any(|word| word.contains(&slashed(&folder)));
-        let reaches_python = || names(job.tree.slot()) || may_run_python(edge, graph, &job.environment.bin);
+        let reaches_python = || names(cell.tree.slot()) || may_run_python(edge, graph, &cell.environment.bin);
         match edge.kind {
             Kind::Compile => edge.hides_headers() && reaches_python(),
             Kind::Link | Kind::Generator if !is_fetch_step(edge) => {
                 working_folders(edge).iter().any(|folder| sub_builds.contains(&folder))
-                    || names(job.tree.install())
+                    || names(cell.tree.install())
                     || reaches_python()
             }
             _ => false,
@@ -53,10 +53,10 @@ fn may_run_python(edge: &Edge, graph: &Graph, programs: &Path) -> bool {
 }
 
 /// Whether a folder of the tree is a CMake build of its own, whose cache holds an earlier interpreter.
-fn has_found_python(job: &Job, folder: &Path) -> bool {
+fn has_found_python(cell: &CmakeBuild, folder: &Path) -> bool {
     static FOUND: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?im)^_?python3?_\w+:\w+=(\w:)?[/\\]").expect("a valid pattern"));
-    let is_nested = folder.starts_with(&job.tree.root) && folder != job.tree.build();
+    let is_nested = folder.starts_with(&cell.tree.root) && folder != cell.tree.build();
     is_nested && std::fs::read(folder.join("CMakeCache.txt")).is_ok_and(|cache| FOUND.is_match(&cache))
 }
 

@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::Job;
-use super::named::small_file;
+use super::CmakeBuild;
 use super::nested::Nested;
 use super::rules::{binary_folders, installed_paths};
+use super::words::small_file;
 use crate::error::Result;
 use crate::fingerprint::now;
 use crate::ninja::{EdgeId, Graph, Kind};
@@ -45,11 +45,11 @@ impl Leftovers {
     /// that it leaves alone was filled once and for all, such as with a download, and gets its files back.
     pub fn configure(
         &mut self,
-        job: &Job,
+        cell: &CmakeBuild,
         nested: &Nested,
         configure: impl Fn() -> Result<()>,
     ) -> Result<()> {
-        let aside = job.tree.root.join("aside");
+        let aside = cell.tree.root.join("aside");
         let kept = |path: &Path| aside.join(digest(path.as_os_str().as_encoded_bytes()));
         fs_err::create_dir_all(&aside)?;
         self.suspects.retain(|path| path.is_file());
@@ -58,19 +58,19 @@ impl Leftovers {
         self.first_start.get_or_insert(self.start);
 
         let mut outcome = configure();
-        let mut written = self.written(job, nested);
+        let mut written = self.written(cell, nested);
         let missing = Vec::from_iter(self.suspects.iter().filter(|path| !path.exists()));
         let live = HashSet::from_iter(written.iter().filter_map(|path| path.parent()));
-        if missing.iter().any(|path| outcome.is_err() || self.may_be_left_over(job, path, &live)) {
+        if missing.iter().any(|path| outcome.is_err() || self.may_be_left_over(cell, path, &live)) {
             self.configured.iter().chain(&written).try_for_each(|path| remove_file(path))?;
-            remove_empty_folders(&job.tree.build(), nested);
+            remove_empty_folders(&cell.tree.build(), nested);
             outcome = configure();
-            written = self.written(job, nested);
+            written = self.written(cell, nested);
         } else {
             missing.into_iter().try_for_each(|path| rename(&kept(path), path))?;
         }
-        let (shipped, binary) = (shipped_files(job, nested), binary_folders(job));
-        let names = names_of(job.interpreter.minor);
+        let (shipped, binary) = (shipped_files(cell, nested), binary_folders(cell));
+        let names = names_of(cell.interpreter.minor);
         let names_python = |path: &Path| {
             let text = format!(
                 "{} {}",
@@ -90,7 +90,7 @@ impl Leftovers {
     }
 
     /// Removes the declared outputs that this cell does not make.
-    pub fn sweep(&mut self, job: &Job, graph: &Graph, needed: &[EdgeId]) -> Result<()> {
+    pub fn sweep(&mut self, cell: &CmakeBuild, graph: &Graph, needed: &[EdgeId]) -> Result<()> {
         let outputs = needed.iter().map(|edge| &graph.edges[*edge]).flat_map(|edge| {
             edge.outputs.iter().map(|file| (graph.path(*file).to_owned(), edge.kind == Kind::Link))
         });
@@ -102,24 +102,24 @@ impl Leftovers {
             HashSet::<_>::from_iter(dead.iter().filter(|it| *it.1).filter_map(|it| it.0.file_name()));
         self.outputs.keys().filter_map(|path| path.file_name()).for_each(|name| _ = names.remove(name));
         let has_copies = !names.is_empty() && self.first_start != Some(self.start);
-        let files = WalkDir::new(job.tree.build()).into_iter().take_while(|_| has_copies).flatten();
+        let files = WalkDir::new(cell.tree.build()).into_iter().take_while(|_| has_copies).flatten();
         let copies = files.filter(|file| names.contains(file.file_name())).map(walkdir::DirEntry::into_path);
         let doomed = Vec::from_iter(dead.keys().cloned().chain(copies.filter(|path| !self.is_new(path))));
         let is_ours =
-            |path: &&PathBuf| path.starts_with(&job.tree.root) && (path.is_symlink() || path.is_file());
+            |path: &&PathBuf| path.starts_with(&cell.tree.root) && (path.is_symlink() || path.is_file());
         doomed.iter().filter(is_ours).try_for_each(|path| remove_file(path))
     }
 
     /// Call after the build. The undeclared files that could ship, that an earlier cell's commands wrote, and that
     /// this cell's have passed over while they wrote beside them.
-    pub fn survivors(&mut self, job: &Job, nested: &Nested) -> Vec<PathBuf> {
+    pub fn survivors(&mut self, cell: &CmakeBuild, nested: &Nested) -> Vec<PathBuf> {
         let first_start = self.first_start.unwrap_or_default();
         let mut survivors = Vec::new();
         if first_start != self.start {
             // Compilers write these, and no command that we could repeat.
             let is_of_compile =
                 |path: &Path| ["mod", "smod", "pdb"].iter().any(|it| path.extension() == Some(it.as_ref()));
-            let mut files = shipped_files(job, nested);
+            let mut files = shipped_files(cell, nested);
             files.retain(|it| {
                 !self.outputs.contains_key(it) && !self.configured.contains(it) && !is_of_compile(it)
             });
@@ -128,18 +128,21 @@ impl Leftovers {
             );
             let is_built = |path: &&PathBuf| changed(path) > first_start && !self.is_new(path);
             survivors.extend(
-                files.iter().filter(is_built).filter(|it| self.may_be_left_over(job, it, &live)).cloned(),
+                files.iter().filter(is_built).filter(|it| self.may_be_left_over(cell, it, &live)).cloned(),
             );
         }
-        self.earlier.insert(job.interpreter.minor);
+        self.earlier.insert(cell.interpreter.minor);
         survivors
     }
 
     /// `live` are the folders that this cell has written to.
-    fn may_be_left_over(&self, job: &Job, path: &Path, live: &HashSet<&Path>) -> bool {
-        let name = path.strip_prefix(&job.tree.root).unwrap_or(path).to_string_lossy();
-        let mut others =
-            self.earlier.iter().filter(|minor| **minor != job.interpreter.minor).flat_map(|it| names_of(*it));
+    fn may_be_left_over(&self, cell: &CmakeBuild, path: &Path, live: &HashSet<&Path>) -> bool {
+        let name = path.strip_prefix(&cell.tree.root).unwrap_or(path).to_string_lossy();
+        let mut others = self
+            .earlier
+            .iter()
+            .filter(|minor| **minor != cell.interpreter.minor)
+            .flat_map(|it| names_of(*it));
         path.parent().is_some_and(|folder| live.contains(folder)) || others.any(|other| name.contains(&other))
     }
 
@@ -147,8 +150,8 @@ impl Leftovers {
         changed(path) > self.start
     }
 
-    fn written(&self, job: &Job, nested: &Nested) -> BTreeSet<PathBuf> {
-        own_files(&job.tree.build(), usize::MAX, nested).filter(|path| self.is_new(path)).collect()
+    fn written(&self, cell: &CmakeBuild, nested: &Nested) -> BTreeSet<PathBuf> {
+        own_files(&cell.tree.build(), usize::MAX, nested).filter(|path| self.is_new(path)).collect()
     }
 }
 
@@ -169,14 +172,17 @@ fn names_of(minor: u32) -> [String; 7] {
 }
 
 /// The tree's files that an install or stage rule could take.
-fn shipped_files(job: &Job, nested: &Nested) -> BTreeSet<PathBuf> {
-    let (build, binary) = (job.tree.build(), binary_folders(job));
+fn shipped_files(cell: &CmakeBuild, nested: &Nested) -> BTreeSet<PathBuf> {
+    let (build, binary) = (cell.tree.build(), binary_folders(cell));
     // A link in the tree may lead to the user's own files.
     let is_inside = |path: &PathBuf| {
         let mut folders = path.ancestors().take_while(|it| *it != build);
         path.starts_with(&build) && folders.all(|it| !it.is_symlink() && !is_fetched(it, nested))
     };
-    let starts = installed_paths(job).into_iter().chain(job.staged.iter().cloned()).filter(is_inside);
+    let starts = installed_paths(cell)
+        .into_iter()
+        .chain(cell.layouts.iter().flat_map(|it| it.folders()).map(PathBuf::from))
+        .filter(is_inside);
     starts
         .flat_map(|it| {
             Vec::from_iter(own_files(&it, if binary.contains(&it) { 1 } else { usize::MAX }, nested))

@@ -10,9 +10,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::Job;
-use super::named::{small_file, working_folders};
+use super::CmakeBuild;
 use super::rules::binary_folders;
+use super::words::{small_file, working_folders};
 use crate::error::Result;
 use crate::fingerprint::{Changes, Difference, is_c_family};
 use crate::ninja::{BuildLog, Edge, EdgeId, Graph};
@@ -42,8 +42,8 @@ pub fn is_fetch_step(edge: &Edge) -> bool {
 
 impl Nested {
     /// Call after configuring.
-    pub fn find(job: &Job, graph: &Graph, needed: &[EdgeId]) -> Self {
-        let (build, mut nested, mut scripts) = (job.tree.build(), Self::default(), Vec::new());
+    pub fn find(cell: &CmakeBuild, graph: &Graph, needed: &[EdgeId]) -> Self {
+        let (build, mut nested, mut scripts) = (cell.tree.build(), Self::default(), Vec::new());
         for first in needed.iter().filter(|edge| graph.edges[**edge].name.ends_with("-mkdir")) {
             if let [source, binary, _install, temporary, stamps, ..] =
                 &folders_made_by(&graph.edges[*first])[..]
@@ -57,7 +57,7 @@ impl Nested {
                 scripts.extend([temporary.clone(), stamps.clone()]);
                 for step in needed.iter().filter(|edge| graph.output(**edge).starts_with(stamps)) {
                     nested.steps.insert(graph.edges[*step].name.clone());
-                    nested.named.extend(paths_under(job.source, &graph.edges[*step].command));
+                    nested.named.extend(paths_under(cell.source, &graph.edges[*step].command));
                 }
             }
         }
@@ -74,11 +74,11 @@ impl Nested {
         }
         let scripts = scripts.iter().flat_map(|folder| children(folder));
         for text in scripts.filter_map(|file| small_file(&file)) {
-            nested.named.extend(paths_under(job.source, &String::from_utf8_lossy(&text)));
+            nested.named.extend(paths_under(cell.source, &String::from_utf8_lossy(&text)));
         }
-        nested.named.retain(|path| !path.starts_with(&job.tree.root) && !nested.in_place.contains(path));
+        nested.named.retain(|path| !path.starts_with(&cell.tree.root) && !nested.in_place.contains(path));
         // Their files could not be told from the project's own.
-        let shares = |folder: &PathBuf| binary_folders(job).iter().any(|own| own.starts_with(folder));
+        let shares = |folder: &PathBuf| binary_folders(cell).iter().any(|own| own.starts_with(folder));
         if nested.folders.iter().any(shares) { Self::default() } else { nested }
     }
 

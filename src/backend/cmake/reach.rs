@@ -9,8 +9,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::Job;
-use super::named::{expanded_words, files_in, possible_paths, script};
+use super::CmakeBuild;
+use super::words::{expanded_words, files_in, possible_paths, script};
 use crate::backend::Compiler;
 use crate::fingerprint::{Changes, is_c_family};
 use crate::guard::include_folders;
@@ -39,7 +39,7 @@ struct Assembly {
 
 /// Reads the project's sources and headers for their use of the assembler, each once.
 pub struct Sources<'a> {
-    job: &'a Job<'a>,
+    cell: &'a CmakeBuild<'a>,
     known: HashMap<FileId, Assembly>,
 }
 
@@ -62,17 +62,17 @@ impl Assembly {
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(job: &'a Job<'a>) -> Self {
-        Self { job, known: HashMap::new() }
+    pub fn new(cell: &'a CmakeBuild<'a>) -> Self {
+        Self { cell, known: HashMap::new() }
     }
 
     /// The system's and the build requirements' headers include files only at the project's bidding.
     fn assembly(&mut self, graph: &Graph, edge: &Edge) -> Vec<&Assembly> {
-        let (job, slot) = (self.job, self.job.tree.slot());
+        let (cell, slot) = (self.cell, self.cell.tree.slot());
         let files = || edge.inputs.iter().take(1).chain(&edge.headers).filter(|_| edge.kind == Kind::Compile);
         for (at, file) in files().enumerate() {
             let path = graph.path(*file);
-            let is_own = || at == 0 || job.owns(path) && !path.starts_with(&slot);
+            let is_own = || at == 0 || cell.owns(path) && !path.starts_with(&slot);
             if !self.known.contains_key(file) {
                 let assembly = if is_own() { Assembly::of(path) } else { Some(Assembly::default()) };
                 self.known.extend(assembly.map(|assembly| (*file, assembly)));
@@ -113,7 +113,7 @@ impl<'a> Sources<'a> {
         let uses_built_tool =
             named.iter().filter_map(|path| graph.find(path)).any(|file| graph.made_by(file) == Kind::Link);
         let lists_nothing =
-            edge.kind == Kind::Scan || hides_own_headers(self.job, edge, &words) || uses_built_tool;
+            edge.kind == Kind::Scan || hides_own_headers(self.cell, edge, &words) || uses_built_tool;
         let has_unknown_option =
             words.iter().any(|word| word.starts_with('-') && !KNOWN_OPTION.is_match(word.as_bytes()));
         let assembly = self.assembly(graph, edge);
@@ -161,8 +161,8 @@ fn is_wrapped(words: &[String], compilers: &[&Compiler]) -> bool {
 }
 
 /// FindCUDA's and FindHIP's scripts tell CMake their headers. `-MMD` leaves out those that `-isystem` reaches.
-fn hides_own_headers(job: &Job, edge: &Edge, words: &[String]) -> bool {
-    let is_own = |folder: &Path| job.owns(folder) && !folder.starts_with(job.tree.slot());
+fn hides_own_headers(cell: &CmakeBuild, edge: &Edge, words: &[String]) -> bool {
+    let is_own = |folder: &Path| cell.owns(folder) && !folder.starts_with(cell.tree.slot());
     match edge.headers.is_empty() {
         true => !edge.command.contains(" generated_file:STRING="),
         false => {

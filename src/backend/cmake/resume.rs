@@ -6,14 +6,15 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::Job;
-use super::named::small_file;
+use super::CmakeBuild;
 use super::reach::Sources;
 use super::state::State;
-use crate::backend::{Compiler, Tree};
+use super::words::small_file;
+use crate::backend::Compiler;
 use crate::error::Result;
 use crate::ninja::{BuildLog, Edge, EdgeId, Graph, Kind};
 use crate::system::files::normalize;
+use crate::tree::Tree;
 
 /// Call before anything of a resumed run writes to the tree.
 pub fn clear(tree: &Tree) -> Result<()> {
@@ -46,17 +47,17 @@ pub fn objects(graph: &Graph, needed: &[EdgeId]) -> BTreeSet<PathBuf> {
 
 /// Makes Ninja repeat every command but the compiles that the changes cannot have reached.
 pub fn forget_unproved(
-    job: &Job,
+    cell: &CmakeBuild,
     state: &State,
     graph: &Graph,
     compilers: &[&Compiler],
     sources: &mut Sources,
     log: &mut BuildLog,
 ) -> Result<()> {
-    let changes = job.changes;
+    let changes = cell.history.changes;
     // Another flavour's tree may have written the same file since.
     let writes_outside =
-        |edge: &Edge| edge.outputs.iter().any(|file| !graph.path(*file).starts_with(&job.tree.root));
+        |edge: &Edge| edge.outputs.iter().any(|file| !graph.path(*file).starts_with(&cell.tree.root));
     let is_unproved = |edge: &&Edge| match edge.kind {
         _ if log.run(&edge.name).is_none() => false,
         _ if changes.are_unknown || writes_outside(edge) => true,

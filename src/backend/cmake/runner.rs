@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
 
-use super::Job;
+use super::CmakeBuild;
 use crate::backend::Ran;
 use crate::error::Result;
 use crate::event::{Event, Step};
@@ -16,7 +16,7 @@ const MANIFEST: &str = "whlfactory.ninja";
 const FAILURE_LINES: usize = 50;
 
 pub struct Runner<'a> {
-    job: &'a Job<'a>,
+    cell: &'a CmakeBuild<'a>,
     pub manifest: Manifest,
     pub log: BuildLog,
     /// How long each edge took in an earlier cell.
@@ -26,11 +26,11 @@ pub struct Runner<'a> {
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(job: &'a Job<'a>) -> Result<Self> {
-        let folder = job.tree.build();
+    pub fn new(cell: &'a CmakeBuild<'a>) -> Result<Self> {
+        let folder = cell.tree.build();
         let (manifest, log) = (Manifest::read(&folder)?, BuildLog::read(&folder)?);
         let last_times = manifest.graph.edges.iter().map(|edge| Some(log.run(&edge.name)?.took)).collect();
-        let runner = Self { job, manifest, log, last_times, ran: BTreeMap::new() };
+        let runner = Self { cell, manifest, log, last_times, ran: BTreeMap::new() };
         runner.settle(&HashSet::new())?;
         Ok(runner)
     }
@@ -38,7 +38,7 @@ impl<'a> Runner<'a> {
     /// From now on Ninja takes these generators as done.
     pub fn settle(&self, generators: &HashSet<EdgeId>) -> Result<()> {
         let copy = self.manifest.copy(generators, |edge| self.last_times[edge]);
-        Ok(fs_err::write(self.job.tree.build().join(MANIFEST), copy)?)
+        Ok(fs_err::write(self.cell.tree.build().join(MANIFEST), copy)?)
     }
 
     pub fn dry_run(&self, targets: &[String]) -> Result<Vec<EdgeId>> {
@@ -48,21 +48,24 @@ impl<'a> Runner<'a> {
 
     /// Builds the targets, trying again as often as the recipe allows.
     pub fn build(&mut self, targets: &[String], permits: &mut Permits) -> Result<()> {
-        let job = self.job;
-        job.retrying(job.options.retries, || self.attempt(targets, permits))
+        let cell = self.cell;
+        cell.retrying(cell.options.retries, || self.attempt(targets, permits))
     }
 
     fn attempt(&mut self, targets: &[String], permits: &mut Permits) -> Result<()> {
-        let job = self.job;
-        let ninja = self.ninja().args(["-v", "-j", &job.jobs.to_string()]).args(&job.options.ninja_arguments);
+        let cell = self.cell;
+        let ninja = self
+            .ninja()
+            .args(["-v", "-j", &cell.services.jobs.to_string()])
+            .args(&cell.options.ninja_arguments);
         let mut failure = Failure::default();
         let start = Instant::now();
-        permits.resize(job.jobs);
-        let outcome = ninja.arg("--").args(targets).watch(job.log, |line| match Status::parse(line) {
+        permits.resize(cell.services.jobs);
+        let outcome = ninja.arg("--").args(targets).watch(cell.log, |line| match Status::parse(line) {
             Some(Status { done, total, .. }) => {
                 failure.listening = false;
-                permits.resize((total.saturating_sub(done) as usize).clamp(1, job.jobs));
-                job.log.observer.event(Event::Progress { cell: job.cell, step: Step::Build, done, total });
+                permits.resize((total.saturating_sub(done) as usize).clamp(1, cell.services.jobs));
+                cell.log.observer.event(Event::Progress { cell: cell.id, step: Step::Build, done, total });
             }
             None => failure.hear(line),
         });
@@ -72,7 +75,7 @@ impl<'a> Runner<'a> {
             if !failure.lines.is_empty() {
                 error.details = failure.lines;
             }
-            error.context(format!("the build of {} failed", job.cell))
+            error.context(format!("the build of {} failed", cell.id))
         })
     }
 
@@ -90,8 +93,8 @@ impl<'a> Runner<'a> {
     }
 
     fn ninja(&self) -> Process {
-        let ninja = self.job.process(self.job.ninja).env("NINJA_STATUS", STATUS_FORMAT);
-        ninja.current_dir(self.job.tree.build()).args(["-f", MANIFEST])
+        let ninja = self.cell.process(self.cell.ninja).env("NINJA_STATUS", STATUS_FORMAT);
+        ninja.current_dir(self.cell.tree.build()).args(["-f", MANIFEST])
     }
 }
 

@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::Job;
-use super::named::expanded_words;
+use super::CmakeBuild;
+use super::words::expanded_words;
 use crate::fingerprint::{Inputs, headers_under};
 use crate::guard::include_folders;
 use crate::ninja::{EdgeId, FileId, Graph, Kind};
@@ -22,31 +22,23 @@ pub struct SearchPath {
 }
 
 impl SearchPath {
-    pub fn of(job: &Job, graph: &Graph, needed: &[EdgeId]) -> Self {
+    pub fn of(cell: &CmakeBuild, graph: &Graph, needed: &[EdgeId]) -> Self {
         let (mut named, mut folders) = (HashSet::new(), BTreeSet::new());
         for id in needed.iter().filter(|edge| graph.is_compile(**edge)) {
             named.extend(include_folders(&expanded_words(&graph.edges[*id], graph)).map(str::to_owned));
             folders.extend(graph.source(*id).parent().map(PathBuf::from));
         }
         folders.extend(named.iter().map(|folder| normalize(&graph.folder.join(folder))));
-        let variables = job.variables.iter().cloned().chain(std::env::vars_os());
-        let lists = variables.filter(|(name, _)| {
-            ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"].iter().any(|it| name == it)
-        });
-        folders.extend(
-            lists
-                .flat_map(|(_, list)| Vec::from_iter(std::env::split_paths(&list)))
-                .filter(|it| it.is_absolute()),
-        );
+        folders.extend(inherited_folders(cell));
 
         let mut path = Self { outside: BTreeMap::new(), in_tree: BTreeSet::new() };
         // A folder sorts before those inside it.
         for folder in folders {
-            if folder.starts_with(job.tree.build()) {
+            if folder.starts_with(cell.tree.build()) {
                 if !folder.ancestors().any(|above| path.in_tree.contains(above)) {
                     path.in_tree.insert(folder);
                 }
-            } else if !job.owns(&folder) && !folder.ancestors().any(|above| path.outside.contains_key(above))
+            } else if !cell.owns(&folder) && !folder.ancestors().any(|above| path.outside.contains_key(above))
             {
                 path.outside.insert(folder.clone(), headers_under(&folder));
             }
@@ -69,7 +61,12 @@ impl SearchPath {
 }
 
 /// The compiles that may have looked for one of `files`, each with that file.
-pub fn who_looked_for(files: &[PathBuf], graph: &Graph, compiles: &[EdgeId]) -> Vec<(EdgeId, PathBuf)> {
+pub fn who_looked_for(
+    cell: &CmakeBuild,
+    files: &[PathBuf],
+    graph: &Graph,
+    compiles: &[EdgeId],
+) -> Vec<(EdgeId, PathBuf)> {
     // GCC takes a precompiled header in place of the header beside it.
     let is_precompiled = |file: &Path| file.extension().is_some_and(|suffix| suffix == "gch");
     let wanted = HashMap::<PathBuf, &PathBuf>::from_iter(
@@ -78,6 +75,7 @@ pub fn who_looked_for(files: &[PathBuf], graph: &Graph, compiles: &[EdgeId]) -> 
             .map(|file| (if is_precompiled(file) { file.with_extension("") } else { file.clone() }, file)),
     );
     let names = HashSet::<&OsStr>::from_iter(wanted.keys().filter_map(|file| file.file_name()));
+    let inherited = inherited_folders(cell);
     let mut spellings: HashMap<FileId, Vec<PathBuf>> = HashMap::new();
     let looked_for = |id: &EdgeId| {
         let edge = &graph.edges[*id];
@@ -92,10 +90,7 @@ pub fn who_looked_for(files: &[PathBuf], graph: &Graph, compiles: &[EdgeId]) -> 
         let words = expanded_words(edge, graph);
         let named = include_folders(&words).map(|folder| graph.folder.join(folder));
         let beside = BTreeSet::from_iter(edge.reads().filter_map(|file| graph.path(file).parent()));
-        let lists =
-            ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"].into_iter().filter_map(std::env::var_os);
-        let inherited = lists.flat_map(|list| Vec::from_iter(std::env::split_paths(&list)));
-        let mut folders = named.chain(beside.into_iter().map(PathBuf::from)).chain(inherited);
+        let mut folders = named.chain(beside.into_iter().map(PathBuf::from)).chain(inherited.iter().cloned());
         // What it has read is watched by its content.
         let is_unread =
             |file: &&&PathBuf| graph.find(file).is_none_or(|file| edge.reads().all(|read| read != file));
@@ -105,6 +100,13 @@ pub fn who_looked_for(files: &[PathBuf], graph: &Graph, compiles: &[EdgeId]) -> 
         folders.find_map(found).map(|file| (*id, (*file).clone()))
     };
     compiles.iter().filter(|_| !files.is_empty()).filter_map(looked_for).collect()
+}
+
+fn inherited_folders(cell: &CmakeBuild) -> Vec<PathBuf> {
+    ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"]
+        .iter()
+        .flat_map(|name| cell.variables.folders(name))
+        .collect()
 }
 
 /// How a compile that reads `file` may have asked for a file with one of these names: as it asked for this one, or

@@ -9,18 +9,18 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Job;
+use super::CmakeBuild;
 use super::leftovers::Leftovers;
 use super::nested::Nested;
-use crate::backend::Tree;
+use super::recompiles::History;
 use crate::error::Result;
 use crate::fingerprint::{Change, Inputs, Ledger, Reading, Seen, now};
-use crate::guard::History;
 use crate::ninja::{BuildLog, EdgeId, FileId, Graph, Kind};
 use crate::python::Slot;
 use crate::system::files;
 use crate::system::process::check_interrupt;
 use crate::system::stamp::Stamp;
+use crate::tree::Tree;
 
 /// How much later than its log says a compile may really have started, in nanoseconds.
 const START_SLACK: i64 = 250_000_000;
@@ -88,11 +88,11 @@ enum Finding {
 }
 
 impl Purpose {
-    pub fn of(job: &Job) -> Self {
+    pub fn of(cell: &CmakeBuild) -> Self {
         Self {
-            interpreter: job.interpreter.executable.clone(),
-            intent: job.intent.to_owned(),
-            version: job.version.to_owned(),
+            interpreter: cell.interpreter.executable.clone(),
+            intent: cell.history.intent.to_owned(),
+            version: cell.values.version.clone(),
         }
     }
 }
@@ -117,36 +117,37 @@ impl State {
 
     /// Call before configuring: what has changed outside the tree by then is the user's doing.
     /// Returns whether the settings and the CMake files are those of the last build.
-    pub fn note_edits(&mut self, job: &Job) -> bool {
-        let outside = self.ledger.iter().filter(|(path, _)| !path.starts_with(&job.tree.root));
+    pub fn note_edits(&mut self, cell: &CmakeBuild) -> bool {
+        let outside = self.ledger.iter().filter(|(path, _)| !path.starts_with(&cell.tree.root));
         self.edited.extend(
             outside.filter(|(path, seen)| Stamp::of(path) != Some(seen.stamp)).map(|(path, _)| path.clone()),
         );
-        self.built_for.as_ref().is_some_and(|last| last.intent == job.intent) && self.lists.are_current()
+        self.built_for.as_ref().is_some_and(|last| last.intent == cell.history.intent)
+            && self.lists.are_current()
     }
 
     /// Makes Ninja repeat each command that read a file whose bytes have changed, and returns those commands.
     /// A file that the build wrote again with the same bytes gets its old time back.
     pub fn review(
         &mut self,
-        job: &Job,
+        cell: &CmakeBuild,
         graph: &Graph,
         needed: &[EdgeId],
         missing: Missing,
         log: &mut BuildLog,
     ) -> Result<Vec<EdgeId>> {
-        let mut findings: Vec<Option<Finding>> = vec![None; graph.file_count()];
+        let mut draft: Vec<Option<Finding>> = vec![None; graph.file_count()];
         let mut ledger = Ledger::new();
         let mut outdated = Vec::new();
-        let python_headers = Slot::new(&job.tree.slot()).include;
+        let python_headers = Slot::new(&cell.tree.slot()).include;
         for id in needed {
             let edge = &graph.edges[*id];
             let run = log.run(&edge.name);
             let made = LazyCell::new(|| Stamp::of(graph.output(*id)));
             let mut cause = None;
             for file in edge.reads() {
-                let finding = *findings[file]
-                    .get_or_insert_with(|| self.examine(job, graph, file, missing, &mut ledger));
+                let finding =
+                    *draft[file].get_or_insert_with(|| self.examine(cell, graph, file, missing, &mut ledger));
                 let is_cause = match (finding, run) {
                     (Finding::Changed, Some(_)) => true,
                     (Finding::New { changed, by_hand }, Some(run)) => {
@@ -182,14 +183,14 @@ impl State {
         if self.building_since.take().is_some() && check_interrupt().is_ok() {
             self.built_at = Some(now());
         }
-        self.save(job.tree)?;
+        self.save(cell.tree)?;
         Ok(outdated)
     }
 
     /// Compares a file with the old ledger, and enters it in the new one.
     fn examine(
         &mut self,
-        job: &Job,
+        cell: &CmakeBuild,
         graph: &Graph,
         file: FileId,
         missing: Missing,
@@ -199,7 +200,7 @@ impl State {
             return Finding::Unchanged;
         }
         let path = graph.path(file);
-        let (known, is_in_tree) = (self.ledger.get(path), path.starts_with(&job.tree.root));
+        let (known, is_in_tree) = (self.ledger.get(path), path.starts_with(&cell.tree.root));
         let by_hand = !is_in_tree && graph.producer(file).is_none();
         let change = known.map(|seen| seen.change(path));
         let is_missing = is_in_tree && change == Some(Change::Content) && !path.exists();
@@ -213,7 +214,7 @@ impl State {
             Change::Content if is_missing && missing == Missing::Awaited => Some(seen.clone()),
             Change::Touched | Change::Content => None,
         });
-        if is_missing && unchanged.is_none() && !job.is_later {
+        if is_missing && unchanged.is_none() && !cell.history.is_later {
             // We have cleared it away, so the interpreter is not to blame.
             self.edited.insert(path.to_owned());
         }
@@ -224,7 +225,7 @@ impl State {
         };
         let reading = match by_hand {
             // The slot's files keep their time unless their bytes change.
-            _ if !job.owns(path) || path.starts_with(job.tree.slot()) => Reading::Never,
+            _ if !cell.owns(path) || path.starts_with(cell.tree.slot()) => Reading::Never,
             true => Reading::Small,
             false => Reading::Always,
         };

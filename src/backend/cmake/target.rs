@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Defines, Job};
+use super::{CmakeBuild, Defines};
 use crate::error::Result;
 use crate::platform::{Os, Platform};
 use crate::system::files::write_if_changed;
@@ -36,8 +36,8 @@ impl Defines {
 }
 
 /// Offers Python's libraries to Windows, and returns a folder of modules for a cross build's `CMAKE_MODULE_PATH`.
-pub fn offer_python(defines: &mut Defines, job: &Job) -> Result<Option<PathBuf>> {
-    let interpreter = job.interpreter;
+pub fn offer_python(defines: &mut Defines, cell: &CmakeBuild) -> Result<Option<PathBuf>> {
+    let interpreter = cell.interpreter;
     for spelling in ["Python", "Python3"].into_iter().filter(|_| interpreter.os == Os::Windows) {
         for (name, library) in
             [("LIBRARY", &interpreter.library), ("SABI_LIBRARY", &interpreter.stable_library)]
@@ -45,11 +45,11 @@ pub fn offer_python(defines: &mut Defines, job: &Job) -> Result<Option<PathBuf>>
             library.iter().for_each(|path| defines.offer(&format!("{spelling}_{name}:FILEPATH"), path));
         }
     }
-    if job.cross.is_none() {
+    if cell.flavour.cross.is_none() {
         return Ok(None);
     }
     defines.offer("WHLFACTORY_SOABI:INTERNAL", &interpreter.soabi);
-    let folder = job.tree.root.join("modules");
+    let folder = cell.tree.root.join("modules");
     for spelling in ["Python", "Python3"] {
         let module = include_str!("find_python.cmake").replace("@PYTHON@", spelling);
         write_if_changed(&folder.join(format!("Find{spelling}.cmake")), module)?;

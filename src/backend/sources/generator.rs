@@ -7,14 +7,16 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::backend::{Job, Tree};
+use crate::backend::CellBuild;
 use crate::error::{Error, Result};
-use crate::fingerprint::{Inputs, Reading, Reason};
+use crate::fingerprint::{Inputs, Reading, Reason, key};
 use crate::python::mirror::{files, mirror};
 use crate::system::files::empty_folder;
 use crate::system::process::Process;
-use crate::system::stamp::{digest, file_digest};
+use crate::system::stamp::file_digest;
+use crate::tree::Tree;
 
+/// An entry of `build.generate`.
 #[derive(Debug, Serialize)]
 pub struct Generator {
     pub command: Vec<String>,
@@ -27,9 +29,9 @@ pub fn output_folder(tree: &Tree) -> PathBuf {
 }
 
 /// Returns a digest of what they wrote.
-pub fn run(generators: &[Generator], job: &Job, inputs: &mut Inputs) -> Result<String> {
+pub fn run(generators: &[Generator], cell: &CellBuild, inputs: &mut Inputs) -> Result<String> {
     const PLACE: &str = "a generator writes to the empty folder in which it starts, and reads from ${source}";
-    let folder = job.tree.root.join("generating");
+    let folder = cell.tree.root.join("generating");
     empty_folder(&folder)?;
     for Generator { command, inputs: declared } in generators {
         if declared.is_none() {
@@ -44,17 +46,17 @@ pub fn run(generators: &[Generator], job: &Job, inputs: &mut Inputs) -> Result<S
         }
         let named = command.iter().map(Path::new).filter(|path| path.is_absolute() && path.is_file());
         named
-            .filter(|path| !path.starts_with(&job.tree.root))
+            .filter(|path| !path.starts_with(&cell.tree.root))
             .for_each(|it| inputs.add_file(it, Reading::Small));
-        let process = Process::new(&command[0]).args(&command[1..]).envs(job.variables.iter().cloned());
-        let outcome = process.current_dir(&folder).run(job.log);
+        let process = Process::new(&command[0]).args(&command[1..]).envs(cell.variables.changed());
+        let outcome = process.current_dir(&folder).run(cell.log);
         outcome.map_err(|error| error.context("a `generate` command failed").hint(PLACE))?;
     }
     let written = files(&folder)?;
     if written.is_empty() {
         return Err(Error::step("the `generate` commands left no file").hint(PLACE));
     }
-    mirror(&written, &output_folder(job.tree))?;
-    let digests = written.iter().map(|(name, file)| Ok(format!("{name:?} {}", file_digest(file)?)));
-    Ok(digest(digests.collect::<Result<String>>()?))
+    mirror(&written, &output_folder(cell.tree))?;
+    let digests = written.iter().map(|(name, file)| Ok((name.to_string_lossy(), file_digest(file)?)));
+    Ok(key(&digests.collect::<Result<Vec<_>>>()?))
 }

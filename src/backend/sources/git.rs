@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::backend::Job;
+use crate::backend::CellBuild;
 use crate::error::{Error, Result};
 use crate::system::process::Process;
 use crate::system::stamp::digest;
@@ -13,17 +13,17 @@ pub fn is_commit(revision: &str) -> bool {
 }
 
 /// The hash that a revision stands for now or, offline, when it was last asked for.
-pub fn resolve(url: &str, revision: &str, store: &Path, job: &Job) -> Result<String> {
+pub fn resolve(url: &str, revision: &str, store: &Path, cell: &CellBuild) -> Result<String> {
     if is_commit(revision) {
         return Ok(revision.to_lowercase());
     }
     let memory = store.join(format!("revision-{}.json", &digest(format!("{url} {revision}"))[..16]));
-    if job.offline {
+    if cell.services.offline {
         return files::load(&memory).ok_or_else(|| not_fetched(url, revision));
     }
     // An annotated tag's commit is listed under this name.
     let peeled = format!("{revision}^{{}}");
-    let listed = git(job.source).args(["ls-remote", "--", url, revision, &peeled]).output();
+    let listed = git(cell.source).args(["ls-remote", "--", url, revision, &peeled]).output();
     let listed = listed.map_err(|error| {
         error.into_input().hint("check the URL; with --offline, what was fetched before is used")
     })?;
@@ -39,14 +39,14 @@ pub fn resolve(url: &str, revision: &str, store: &Path, job: &Job) -> Result<Str
 }
 
 /// The folder that holds the files of `hash`, with its submodules, and a lock on it: a build may write there.
-pub fn check_out(url: &str, hash: &str, store: &Path, job: &Job) -> Result<(PathBuf, std::fs::File)> {
+pub fn check_out(url: &str, hash: &str, store: &Path, cell: &CellBuild) -> Result<(PathBuf, std::fs::File)> {
     let home = store.join(format!("git-{}", &hash[..16]));
     let folder = home.join("source");
     let fetch = || {
-        if job.offline {
+        if cell.services.offline {
             return Err(not_fetched(url, hash));
         }
-        job.log.observer.note(&format!("fetching {hash} with git"));
+        cell.log.observer.note(&format!("fetching {hash} with git"));
         fs_err::create_dir_all(&folder)?;
         let format = if hash.len() == 64 { "sha256" } else { "sha1" };
         let commands: [&[&str]; 5] = [
@@ -58,7 +58,7 @@ pub fn check_out(url: &str, hash: &str, store: &Path, job: &Job) -> Result<(Path
         ];
         commands
             .iter()
-            .try_for_each(|words| git(&folder).env("GIT_DEFAULT_HASH", format).args(*words).run(job.log))
+            .try_for_each(|words| git(&folder).env("GIT_DEFAULT_HASH", format).args(*words).run(cell.log))
     };
     // Without its index, git compares every file by content.
     let restore = || {
@@ -71,7 +71,7 @@ pub fn check_out(url: &str, hash: &str, store: &Path, job: &Job) -> Result<(Path
         ];
         commands
             .iter()
-            .try_for_each(|words| git(&folder).arg("--git-dir=.git").args(words.split(' ')).run(job.log))
+            .try_for_each(|words| git(&folder).arg("--git-dir=.git").args(words.split(' ')).run(cell.log))
     };
     let lock = store::lock_beside(&home, "building")?;
     store::obtain(&home, restore, fetch).map(|()| (folder, lock))

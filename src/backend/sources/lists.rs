@@ -3,9 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::third_party::Installed;
-use super::{Language, Link, Options, Place, Resolved, ThirdParty, generator};
-use crate::backend::Job;
+use super::generator;
+use super::options::{Link, Options, Place, Resolved};
+use super::pattern::Language;
+use super::third_party::{Installed, ThirdParty};
+use crate::backend::CellBuild;
 use crate::python::Slot;
 use crate::system::files::{children, slashed};
 use crate::toolchain::gpu::Vendor;
@@ -14,7 +16,7 @@ struct Lists<'a> {
     options: &'a Options,
     targets: &'a [Resolved<'a>],
     third_parties: &'a [(&'a ThirdParty, Installed)],
-    job: &'a Job<'a>,
+    cell: &'a CellBuild<'a>,
     lines: Vec<String>,
 }
 
@@ -22,9 +24,9 @@ pub fn render(
     options: &Options,
     targets: &[Resolved],
     third_parties: &[(&ThirdParty, Installed)],
-    job: &Job,
+    cell: &CellBuild,
 ) -> String {
-    let mut lists = Lists { options, targets, third_parties, job, lines: Vec::new() };
+    let mut lists = Lists { options, targets, third_parties, cell, lines: Vec::new() };
     lists.open();
     targets.iter().for_each(|target| lists.add_target(target));
     lists.lines.push(String::new());
@@ -67,12 +69,12 @@ impl Lists<'_> {
         self.lines.push(format!("\n{function}({} {} {})", id(place), quoted(folder), quoted(name)));
         files.keys().for_each(|file| self.add("target_sources", place, &path(file)));
 
-        let generated = self.options.generators.first().map(|_| generator::output_folder(self.job.tree));
+        let generated = self.options.generators.first().map(|_| generator::output_folder(self.cell.tree));
         for folder in generated.iter().chain(&target.include) {
             self.add("target_include_directories", place, &path(folder));
         }
         let of_others = self.needed_by(resolved).into_iter().map(|it| it.prefix.join("include"));
-        for folder in of_others.chain(if *is_module { requirements_headers(self.job) } else { Vec::new() }) {
+        for folder in of_others.chain(if *is_module { requirements_headers(self.cell) } else { Vec::new() }) {
             self.lines.push(format!(
                 "target_include_directories({} SYSTEM PRIVATE {})",
                 id(place),
@@ -185,12 +187,12 @@ impl Resolved<'_> {
 
 /// The `include` folder of each build requirement. NumPy 2 moved its own, and both places are named so that
 /// command lines stay the same.
-fn requirements_headers(job: &Job) -> Vec<PathBuf> {
+fn requirements_headers(cell: &CellBuild) -> Vec<PathBuf> {
     let folders = |package: PathBuf| match package.ends_with("numpy") {
         true => vec![package.join("_core/include"), package.join("core/include")],
         false => Vec::from_iter(Some(package.join("include")).filter(|folder| folder.is_dir())),
     };
-    children(&Slot::new(&job.tree.slot()).site).into_iter().flat_map(folders).collect()
+    children(&Slot::new(&cell.tree.slot()).site).into_iter().flat_map(folders).collect()
 }
 
 fn cmake_name(language: Language) -> String {

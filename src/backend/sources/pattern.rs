@@ -11,6 +11,7 @@ use crate::error::{Error, Result};
 use crate::fingerprint::is_tool_folder;
 use crate::toolchain::gpu::Vendor;
 
+/// What a source is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Language {
     C,

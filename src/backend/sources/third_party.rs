@@ -8,12 +8,12 @@ use std::sync::Mutex;
 use serde::Serialize;
 
 use super::git;
-use crate::backend::Job;
+use crate::backend::CellBuild;
 use crate::backend::cmake::{self, Defines};
 
 use crate::error::{Error, Result};
 use crate::event::Step;
-use crate::fingerprint::{Inputs, Reading, Reason, Seen, VariableDigests, is_tool_output, now};
+use crate::fingerprint::{Inputs, Reading, Reason, Seen, VariableDigests, is_tool_output, key, now};
 use crate::ninja::{Edge, Kind, Manifest};
 use crate::system::jobs::Permits;
 use crate::system::process::Process;
@@ -23,7 +23,7 @@ use crate::system::{files, store};
 /// By settings and source. A run looks at each only once, so that all of its wheels have the same build of it.
 static OBTAINED: Mutex<BTreeMap<String, (Installed, Inputs)>> = Mutex::new(BTreeMap::new());
 
-/// These differ in each CI job, so with them no build could serve the next job. A third party's build never sees them.
+/// These differ in each CI cell, so with them no build could serve the next cell. A third party's build never sees them.
 const OF_THE_CI_JOB: &str = "GITHUB_* RUNNER_* ACTIONS_* CI_* BUILDKITE_* CIRCLE_* BUILD_ID BUILD_NUMBER BUILD_TAG BUILD_URL HOSTNAME";
 
 /// Another CMake project that the recipe's targets link.
@@ -40,12 +40,14 @@ pub struct ThirdParty {
     pub gpu: bool,
 }
 
+/// Where its files come from.
 #[derive(Debug, Serialize)]
 pub enum Source {
     Folder(PathBuf),
     Git { url: String, revision: String },
 }
 
+/// A finished build in the cache.
 #[derive(Clone)]
 pub struct Installed {
     pub prefix: PathBuf,
@@ -60,10 +62,10 @@ impl Installed {
 }
 
 impl ThirdParty {
-    pub fn obtain(&self, job: &Job, permits: &mut Permits, inputs: &mut Inputs) -> Result<Installed> {
+    pub fn obtain(&self, cell: &CellBuild, permits: &mut Permits, inputs: &mut Inputs) -> Result<Installed> {
         let mut defines = self.defines.clone();
         if self.gpu {
-            cmake::offer_toolkit(&mut defines, job);
+            cmake::offer_toolkit(&mut defines, cell);
         } else {
             defines.take(|name| name.starts_with("CMAKE_CUDA_") || name.starts_with("CMAKE_HIP_"));
         }
@@ -73,11 +75,11 @@ impl ThirdParty {
         defines.offer("CMAKE_MSVC_RUNTIME_LIBRARY", "MultiThreadedDLL");
         defines.offer("CMAKE_POLICY_DEFAULT_CMP0091", "NEW");
         let arguments = defines.arguments();
-        let settings = self.settings(&arguments, job);
+        let settings = self.settings(&arguments, cell);
         let mut obtained = OBTAINED.lock().expect("the map is whole");
-        let key = format!("{settings} {:?}", self.source);
+        let key = key(&(&settings, &self.source));
         if !obtained.contains_key(&key) {
-            let found = self.find_or_build(&settings, &arguments, job, permits);
+            let found = self.find_or_build(&settings, &arguments, cell, permits);
             let found =
                 found.map_err(|error| error.context(format!("cannot build the third party {}", self.name)));
             obtained.insert(key.clone(), found?);
@@ -88,10 +90,10 @@ impl ThirdParty {
     }
 
     /// A digest of all that decides the result, but for the sources.
-    fn settings(&self, arguments: &[String], job: &Job) -> String {
+    fn settings(&self, arguments: &[String], cell: &CellBuild) -> String {
         let of_python: Vec<OsString> =
-            job.environment.variables().into_iter().map(|(name, _)| name).collect();
-        let mut added = self.variables(job);
+            cell.environment.variables().into_iter().map(|(name, _)| name).collect();
+        let mut added = self.variables(cell);
         let compilers = [("CC", "cc"), ("CXX", "c++")].map(|(name, usual)| {
             let chosen = added.get(&OsString::from(name)).cloned().or_else(|| std::env::var_os(name));
             let program = which::which(chosen.unwrap_or(usual.into())).ok()?;
@@ -102,7 +104,7 @@ impl ThirdParty {
         let added = Vec::from_iter(
             added.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy())),
         );
-        digest(serde_json::json!((&self.source_dir, arguments, added, compilers, job.platform)).to_string())
+        key(&(&self.source_dir, arguments, added, compilers, &cell.flavour.platform))
     }
 
     fn is_hidden(&self, variable: &str) -> bool {
@@ -114,18 +116,21 @@ impl ThirdParty {
         &self,
         settings: &str,
         arguments: &[String],
-        job: &Job,
+        cell: &CellBuild,
         permits: &mut Permits,
     ) -> Result<(Installed, Inputs)> {
-        let store = job.cache_dir.join("third-party");
+        let store = cell.services.cache_dir.join("third-party");
         let origin = match &self.source {
-            Source::Git { url, revision } => git::resolve(url, revision, &store, job)?,
+            Source::Git { url, revision } => git::resolve(url, revision, &store, cell)?,
             Source::Folder(folder) => files::slashed(folder),
         };
         let home = store.join(format!("{}-{}", self.name, &digest(format!("{settings} {origin}"))[..16]));
         let at = |home: &Path| Installed { prefix: home.join("prefix"), record: home.join("inputs.json") };
-        let counted =
-            job.inherited.iter().filter(|(name, _)| !self.is_hidden(name) && *name != "SOURCE_DATE_EPOCH");
+        let counted = cell
+            .services
+            .inherited
+            .iter()
+            .filter(|(name, _)| !self.is_hidden(name) && *name != "SOURCE_DATE_EPOCH");
         let variables = VariableDigests::new(counted);
         let is_new = std::cell::Cell::new(false);
         let read = |home: &Path| {
@@ -138,16 +143,16 @@ impl ThirdParty {
         let build = |home: &Path| {
             let (folder, mut inputs, _checkout) = match &self.source {
                 Source::Git { url, .. } => {
-                    let (folder, lock) = git::check_out(url, &origin, &store, job)?;
+                    let (folder, lock) = git::check_out(url, &origin, &store, cell)?;
                     (folder, Inputs::default(), Some(lock))
                 }
-                Source::Folder(folder) => (folder.clone(), snapshot(folder, job), None),
+                Source::Folder(folder) => (folder.clone(), snapshot(folder, cell), None),
             };
-            job.log.observer.note(&format!("building the third party {} in {}", self.name, home.display()));
+            cell.log.observer.note(&format!("building the third party {} in {}", self.name, home.display()));
             let (lists, build, installed) = (folder.join(&self.source_dir), home.join("build"), at(home));
             let started = now();
-            job.step(Step::Build, || {
-                self.install(&lists, &build, &installed.prefix, arguments, job, permits)
+            cell.step(Step::Build, || {
+                self.install(&lists, &build, &installed.prefix, arguments, cell, permits)
             })?;
             // An edit that was undone has left a new stamp.
             let is_edited = |(path, seen): &(&PathBuf, &mut Seen)| Stamp::of(path) != Some(seen.stamp);
@@ -168,12 +173,13 @@ impl ThirdParty {
     }
 
     /// Without the GPU toolkit's, flavours can share the build.
-    fn variables(&self, job: &Job) -> BTreeMap<OsString, OsString> {
+    fn variables(&self, cell: &CellBuild) -> BTreeMap<OsString, OsString> {
         let of_toolkit = |name: &OsString, value: &OsString| {
-            let set = name.to_str().and_then(|name| job.gpu.variables.get(name));
+            let set = name.to_str().and_then(|name| cell.gpu.variables.get(name));
             set.is_some_and(|set| value == set.as_str()) && name != "CC" && name != "CXX"
         };
-        let kept = job.variables.iter().filter(|(name, value)| self.gpu || !of_toolkit(name, value)).cloned();
+        let kept =
+            cell.variables.changed().into_iter().filter(|(name, value)| self.gpu || !of_toolkit(name, value));
         // The project's own date changes with each commit. This one is 1980, as in a ZIP file.
         kept.chain([("SOURCE_DATE_EPOCH".into(), "315532800".into())]).collect()
     }
@@ -184,14 +190,14 @@ impl ThirdParty {
         build: &Path,
         prefix: &Path,
         arguments: &[String],
-        job: &Job,
+        cell: &CellBuild,
         permits: &mut Permits,
     ) -> Result<()> {
-        let tools = job.tools.expect("a cell with CMake's options has its tools");
+        let tools = cell.services.tools.as_ref().expect("a cell with CMake's options has its tools");
         let cmake = || {
-            let hidden = job.inherited.keys().filter(|name| self.is_hidden(name));
+            let hidden = cell.services.inherited.keys().filter(|name| self.is_hidden(name));
             let cmake =
-                hidden.fold(Process::new(&tools.cmake.path), Process::env_remove).envs(self.variables(job));
+                hidden.fold(Process::new(&tools.cmake.path), Process::env_remove).envs(self.variables(cell));
             cmake.env_remove("DESTDIR").env_remove("CMAKE_INSTALL_MODE")
         };
         let places =
@@ -199,13 +205,16 @@ impl ThirdParty {
         let configure =
             cmake().args(["-G", "Ninja", "--no-warn-unused-cli", "-S"]).arg(lists).arg("-B").arg(build);
         let places = places.map(|(key, path)| format!("-D{key}={}", files::slashed(path)));
-        configure.args(arguments).args(places).run(job.log)?;
-        permits.resize(job.jobs);
-        let outcome =
-            cmake().arg("--build").arg(build).args(["--parallel", &job.jobs.to_string()]).run(job.log);
+        configure.args(arguments).args(places).run(cell.log)?;
+        permits.resize(cell.services.jobs);
+        let outcome = cmake()
+            .arg("--build")
+            .arg(build)
+            .args(["--parallel", &cell.services.jobs.to_string()])
+            .run(cell.log);
         permits.resize(1);
         outcome?;
-        cmake().arg("--install").arg(build).run(job.log)?;
+        cmake().arg("--install").arg(build).run(cell.log)?;
         match prefix.is_dir() {
             true => Ok(()),
             false => Err(Error::step("it installs nothing")
@@ -215,9 +224,11 @@ impl ThirdParty {
 }
 
 /// Taken before the build, so that an edit made during it is seen by the next run.
-fn snapshot(folder: &Path, job: &Job) -> Inputs {
+fn snapshot(folder: &Path, cell: &CellBuild) -> Inputs {
     let mut inputs = Inputs::default();
-    inputs.add_all_under(folder, |path| path == folder || !(is_tool_output(path) || path == job.cache_dir));
+    inputs.add_all_under(folder, |path| {
+        path == folder || !(is_tool_output(path) || path == cell.services.cache_dir)
+    });
     // By content, or a fresh clone would look changed.
     let paths = std::mem::take(&mut inputs.files).into_keys();
     inputs.files.extend(paths.filter_map(|path| Some((path.clone(), Seen::of(&path, Reading::Always)?))));

@@ -1,14 +1,10 @@
 //! The loader, in every kind of package, with the real CUDA runtime installed under another prefix.
 
-use std::path::PathBuf;
-
 use whlfactory::contents::Contents;
 
 use super::nvidia::{cudart_module, install_wheels};
 use crate::harness::bundling::{Bench, assert_says, paths, source, words};
 use crate::harness::tool;
-
-/// The set-up installs it only where pyenv has none.
 
 fn depending_on_cudart(package: &str, files: &[(&str, &[u8])]) -> (Bench, Contents) {
     let mut bench = Bench::new();

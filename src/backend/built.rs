@@ -1,0 +1,54 @@
+//! What a backend says of a finished build.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::fingerprint::Inputs;
+use crate::guard::Command;
+
+/// A cell whose files are in its tree's `installed` folder.
+#[derive(Debug, Default)]
+pub struct Built {
+    /// `Release`, `Debug`, `RelWithDebInfo`, or one of the project's own. `None` if nothing compiles.
+    pub build_type: Option<String>,
+    /// The modules, programs and libraries in the tree, with the static and import libraries.
+    pub linked: Vec<PathBuf>,
+    /// More places where the libraries that it links may be, which no binary names.
+    pub library_folders: Vec<PathBuf>,
+    pub commands: Vec<Command>,
+    pub ran: Vec<Ran>,
+    pub summary: Summary,
+    /// The files outside the tree that the result depends on.
+    pub inputs: Inputs,
+}
+
+/// A command that ran for this cell.
+#[derive(Clone, Debug)]
+pub struct Ran {
+    /// A compile's source, or another command's output.
+    pub file: PathBuf,
+    pub is_compile: bool,
+    pub start: Instant,
+    pub took: Duration,
+}
+
+/// What the report says of a build.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    pub compiled: usize,
+    pub reused: usize,
+    /// By language.
+    pub compilers: BTreeMap<String, Compiler>,
+    pub options: BTreeMap<String, String>,
+}
+
+/// A compiler that a build has chosen.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Compiler {
+    pub path: PathBuf,
+    pub id: String,
+    pub version: String,
+}

@@ -1,0 +1,205 @@
+//! Reads what a maturin project says of itself.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use toml::{Table, Value, toml};
+
+use super::package::Package;
+use crate::error::{Error, Result};
+use crate::project::recipe::Placeholders;
+use crate::project::recipe::cargo::Cargo;
+use crate::project::{Project, Pyproject};
+use crate::system::files::normalize;
+use crate::system::limits::check_glob;
+
+/// Its name as a build backend, as a package and under `[tool]`.
+pub const MATURIN: &str = "maturin";
+/// Keys that do nothing to the wheel of a plain `maturin build`.
+const IDLE: [&str; 6] = [
+    "sdist-generator",
+    "editable-profile",
+    "use-base-python",
+    "generate-ci",
+    "pgo-command",
+    "pgo-dependency-group",
+];
+const DYNAMIC: [&str; 7] = ["version", "description", "readme", "authors", "keywords", "license", "urls"];
+
+/// `[tool.maturin]`.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct Settings {
+    pub module_name: Option<String>,
+    pub python_source: Option<PathBuf>,
+    pub python_packages: Vec<String>,
+    pub data: Option<PathBuf>,
+    pub features: Vec<String>,
+    pub all_features: bool,
+    pub no_default_features: bool,
+    pub locked: bool,
+    pub frozen: bool,
+    pub profile: Option<String>,
+    pub strip: Option<bool>,
+    pub include: Patterns,
+    pub exclude: Patterns,
+    manifest_path: Option<PathBuf>,
+    bindings: Option<String>,
+    #[serde(flatten)]
+    others: Table,
+}
+
+/// `include` or `exclude`.
+#[derive(Default, Deserialize)]
+pub struct Patterns(Vec<Pattern>);
+
+#[derive(Deserialize)]
+#[serde(untagged, deny_unknown_fields, expecting = "a pattern, or a table of only `path` and `format`")]
+enum Pattern {
+    Plain(String),
+    For { path: String, format: Value },
+}
+
+impl Patterns {
+    pub fn for_wheels(&self) -> Vec<String> {
+        let wheel = Value::from("wheel");
+        let chosen = self.0.iter().filter_map(|pattern| match pattern {
+            Pattern::Plain(path) => Some(path),
+            Pattern::For { path, format } => {
+                format.as_array().map_or(*format == wheel, |all| all.contains(&wheel)).then_some(path)
+            }
+        });
+        chosen.cloned().collect()
+    }
+}
+
+impl Settings {
+    pub fn read(pyproject: &Pyproject) -> Result<Self> {
+        let settings: Self = pyproject.tool(MATURIN).try_into().map_err(|error: toml::de::Error| {
+            Error::input("`tool.maturin` in pyproject.toml is not supported as it is")
+                .detail(error.to_string())
+                .hint(
+                    "write features as plain names, and stage what a build script makes with a `stage` rule",
+                )
+        })?;
+        let globs = [settings.include.for_wheels(), settings.exclude.for_wheels()].concat();
+        globs.iter().try_for_each(|glob| check_glob(glob))?;
+        let bindings = settings.bindings.iter().filter(|name| !name.starts_with("pyo3")).map(|_| "bindings");
+        let mut refused = bindings.chain(settings.others.keys().map(String::as_str));
+        let Some(key) = refused.find(|key| !IDLE.contains(key)) else { return Ok(settings) };
+        let cure = match key {
+            "bindings" => {
+                "only PyO3 is supported; remove it, and name a plain cdylib in `build.module` or a program in `build.cargo.bin`"
+            }
+            "compatibility" | "manylinux" => {
+                "remove it, and demand a tag in the recipe's `wheel.platform-tag`"
+            }
+            "auditwheel" | "skip-auditwheel" => {
+                "remove it, and name libraries in the recipe's `runtime.external`"
+            }
+            "rustc-args" | "config" | "unstable-flags" => "move it to .cargo/config.toml",
+            "target" => "remove it, and set MACOSX_DEPLOYMENT_TARGET in the recipe's `build.env`",
+            _ => "remove it; the recipe's `stage` adds files to the wheel",
+        };
+        Err(Error::input(format!("`tool.maturin.{key}` is not supported, and would change the wheel"))
+            .hint(cure))
+    }
+
+    /// The crate that the recipe names, or else the one that maturin would find.
+    pub fn package(
+        &self,
+        written: &Cargo,
+        source: &Path,
+        placeholders: &Placeholders,
+    ) -> Result<Arc<Package>> {
+        let [top, nested] = ["Cargo.toml", "rust/Cargo.toml"].map(|path| source.join(path));
+        let manifest = match (written.manifest.get(), &self.manifest_path) {
+            (Some(text), _) => placeholders.path(text)?,
+            (None, Some(path)) => source.join(path),
+            _ if nested.is_file() && (self.python_source.is_some() || !top.is_file()) => nested,
+            _ => top,
+        };
+        Package::read(&normalize(&manifest), source)
+    }
+}
+
+/// Adds to `[project]` the fields that a crate leaves to `Cargo.toml`, unless another backend gives the metadata.
+pub fn complete_project(project: &mut Project) -> Result<()> {
+    let Project { table, pyproject, source, placeholders, file, .. } = project;
+    if pyproject.build_system.build_backend.as_ref().is_some_and(|name| name != MATURIN) {
+        return Ok(());
+    }
+    let build = file.recipe.build.or_default();
+    let package = Settings::read(pyproject)?.package(&build.cargo.or_default(), source, placeholders)?;
+    let name = package.name.as_str();
+    let table =
+        table.get_or_insert_with(|| Table::from_iter([("name".into(), name.into()), dynamic(&DYNAMIC)]));
+    let asked = table.remove("dynamic");
+    let asked = asked.iter().filter_map(Value::as_array).flatten().filter_map(Value::as_str);
+    for key in asked.chain(["version"]) {
+        if let Some(value) = field(&package, key, table.contains_key("license-files")) {
+            table.entry(key).or_insert(value);
+        }
+    }
+    // Keys of Cargo.toml's that have strayed here, and that maturin passes over.
+    table.retain(|key, _| !["homepage", "documentation", "repository"].contains(&key));
+    // maturin lets a licence's classifier stand beside its expression, which has replaced it.
+    if table.get("license").is_some_and(Value::is_str)
+        && let Some(Value::Array(classifiers)) = table.get_mut("classifiers")
+    {
+        classifiers.retain(|it| !it.as_str().is_some_and(|text| text.starts_with("License ::")));
+    }
+    Ok(())
+}
+
+fn dynamic(keys: &[&str]) -> (String, Value) {
+    ("dynamic".to_owned(), keys.to_vec().into())
+}
+
+/// A key of `[project]`, if the crate has something to say to it.
+fn field(package: &Package, key: &str, lists_licenses: bool) -> Option<Value> {
+    let beside = |file: &Path| normalize(&package.manifest_path.with_file_name(file)).display().to_string();
+    Some(match key {
+        "version" => {
+            let normal = package.version.parse::<pep440_rs::Version>();
+            normal.map_or(package.version.clone(), |version| version.to_string()).into()
+        }
+        "description" => Vec::from_iter(package.description.as_ref()?.split_whitespace()).join(" ").into(),
+        "keywords" => package.keywords.clone().into(),
+        "authors" => Vec::from_iter(package.authors.iter().map(|author| person(author))).into(),
+        "readme" => {
+            let file = beside(package.readme.as_ref()?);
+            let kind = match file.to_lowercase().rsplit('.').next() {
+                Some("md" | "markdown") => "text/markdown; charset=UTF-8; variant=GFM",
+                Some("rst") => "text/x-rst; charset=UTF-8",
+                _ => "text/plain; charset=UTF-8",
+            };
+            Table::from_iter([("file".into(), file.into()), ("content-type".into(), kind.into())]).into()
+        }
+        "license" => match (package.license.as_deref(), package.license_file.as_deref().map(beside)) {
+            (Some(text), _) if lists_licenses => text.replace('/', " OR ").into(),
+            (Some(text), _) => toml!(text = text).into(),
+            (None, Some(file)) if !lists_licenses => toml!(file = file).into(),
+            _ => return None,
+        },
+        "urls" => {
+            let Package { homepage, documentation, repository, .. } = package;
+            let urls =
+                [("Homepage", homepage), ("Documentation", documentation), ("Source Code", repository)];
+            let given = urls.into_iter().filter_map(|(label, url)| Some((label.into(), url.clone()?.into())));
+            Table::from_iter(given).into()
+        }
+        _ => return None,
+    })
+}
+
+/// `Name <address>`, or a name alone.
+fn person(author: &str) -> Table {
+    match author.trim_end().strip_suffix('>').and_then(|rest| rest.rsplit_once('<')) {
+        Some((name, email)) => {
+            Table::from_iter([("name".into(), name.trim().into()), ("email".into(), email.into())])
+        }
+        None => toml!(name = author),
+    }
+}

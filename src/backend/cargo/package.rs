@@ -1,0 +1,215 @@
+//! What cargo says of a crate without resolving its dependencies, which would write a lock file.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use serde::Deserialize;
+
+use crate::error::{Error, Result};
+use crate::project::recipe::cargo::Cargo;
+use crate::system::limits::{TEXT_FILE, check_toml};
+use crate::system::process::Process;
+
+/// Its fields are complete: what it inherits from its workspace is filled in.
+#[derive(Deserialize)]
+pub struct Package {
+    pub name: String,
+    pub version: String,
+    pub manifest_path: PathBuf,
+    #[serde(skip)]
+    pub workspace: PathBuf,
+    pub description: Option<String>,
+    pub authors: Vec<String>,
+    pub keywords: Vec<String>,
+    pub readme: Option<PathBuf>,
+    pub license: Option<String>,
+    pub license_file: Option<PathBuf>,
+    pub homepage: Option<String>,
+    pub documentation: Option<String>,
+    pub repository: Option<String>,
+    pub features: BTreeMap<String, Vec<String>>,
+    dependencies: Vec<Dependency>,
+    targets: Vec<Target>,
+}
+
+#[derive(Deserialize)]
+struct Dependency {
+    name: String,
+    rename: Option<String>,
+    /// `None` unless it is for tests or the build script.
+    kind: Option<String>,
+    optional: bool,
+    uses_default_features: bool,
+    features: Vec<String>,
+    target: Option<String>,
+    path: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+    kind: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Workspace {
+    packages: Vec<Package>,
+    workspace_root: PathBuf,
+}
+
+/// The features that are on, by the name of their crate.
+pub type Enabled = BTreeMap<String, BTreeSet<String>>;
+
+impl Package {
+    /// cargo is asked once for each workspace. It runs in `source`, which may choose its toolchain.
+    pub fn read(manifest: &Path, source: &Path) -> Result<Arc<Self>> {
+        static KNOWN: Mutex<BTreeMap<PathBuf, Arc<Package>>> = Mutex::new(BTreeMap::new());
+        let mut known = KNOWN.lock().expect("the crates are whole");
+        if !known.contains_key(manifest) {
+            let Workspace { packages, workspace_root } = Workspace::read(manifest, source)?;
+            for package in packages {
+                let package = Self { workspace: workspace_root.clone(), ..package };
+                known.insert(package.manifest_path.clone(), package.into());
+            }
+        }
+        known.get(manifest).cloned().ok_or_else(|| {
+            Error::input(format!("{} is a workspace, not a crate", manifest.display()))
+                .hint("name a member's Cargo.toml in `build.cargo.manifest`")
+        })
+    }
+
+    /// The name of its library, if that is of this type.
+    pub fn library(&self, crate_type: &str) -> Option<String> {
+        let target = self.targets.iter().find(|target| target.kind.iter().any(|kind| kind == crate_type));
+        target.map(|target| target.name.replace('-', "_"))
+    }
+
+    pub fn cdylib(&self) -> Result<String> {
+        self.library("cdylib").ok_or_else(|| {
+            Error::input(format!("the crate {} has no cdylib", self.name)).hint(format!(
+                "write crate-type = [\"cdylib\"] under [lib] in {}, or name a program in `build.cargo.bin`",
+                self.manifest_path.display()
+            ))
+        })
+    }
+
+    /// Refuses a name that none of its programs has.
+    pub fn program(&self, name: String) -> Result<String> {
+        let is_named = |target: &Target| target.name == name && target.kind.iter().any(|kind| kind == "bin");
+        match self.targets.iter().any(is_named) {
+            true => Ok(name),
+            false => Err(Error::input(format!("the crate {} has no program `{name}`", self.name))
+                .hint("give `build.cargo.bin` a name that `cargo build --bin` takes")),
+        }
+    }
+
+    /// Whether `[lib]` has a `name`. cargo does not tell it from the default.
+    pub fn names_library(&self) -> bool {
+        let manifest = TEXT_FILE.read_text(&self.manifest_path).unwrap_or_default().parse::<toml::Table>();
+        manifest.is_ok_and(|manifest| manifest.get("lib").is_some_and(|lib| lib.get("name").is_some()))
+    }
+
+    /// A dependency's feature, as in `pyo3/abi3`, is left for cargo to check.
+    pub fn check_feature(&self, feature: &str) -> Result<()> {
+        let is_known = match feature.split_once('/') {
+            Some((name, _)) => self.dependencies.iter().any(|it| it.key() == name.trim_end_matches('?')),
+            None => self.features.contains_key(feature),
+        };
+        if is_known {
+            return Ok(());
+        }
+        let known = Vec::from_iter(self.features.keys().map(String::as_str)).join(", ");
+        Err(Error::input(format!("the crate {} has no feature `{feature}`", self.name))
+            .hint(if known.is_empty() { "it has none".to_owned() } else { format!("it has: {known}") }))
+    }
+
+    /// Refuses features that do not go together. `on` holds the implied ones too.
+    pub fn check_features(&self, written: &Cargo, on: &BTreeSet<String>) -> Result<()> {
+        let is_on = |name: &str| self.check_feature(name.trim()).map(|()| on.contains(name.trim()));
+        let chosen = |names: Vec<&str>| -> Result<Vec<String>> {
+            let state = |name: &str| Ok(is_on(name)?.then(|| format!("`{name}`")));
+            names.into_iter().filter_map(|name| state(name).transpose()).collect()
+        };
+        for group in written.exclusive.items() {
+            if let [first, second, ..] = &chosen(group.iter().map(String::as_str).collect())?[..] {
+                return Err(Error::input(format!("the features {first} and {second} exclude each other"))
+                    .hint(
+                        "keep one in `build.features`; a default one goes with `default-features: false`",
+                    ));
+            }
+        }
+        for (feature, needs) in written.requires.entries() {
+            for need in needs {
+                if chosen(need.split('|').collect())?.is_empty() & is_on(feature)? {
+                    return Err(Error::input(format!("the feature `{feature}` requires `{need}`"))
+                        .hint("add that to `build.features`"));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Follows `features` through this crate and its path dependencies, to the crates that those name.
+    pub fn enable(&self, mut features: Vec<String>, source: &Path, enabled: &mut Enabled) -> Result<()> {
+        let before = enabled.get(&self.name).map(BTreeSet::len);
+        let on = enabled.entry(self.name.clone()).or_default();
+        while let Some(feature) = features.pop() {
+            if on.insert(feature.clone()) {
+                features.extend(self.features.get(&feature).into_iter().flatten().cloned());
+                let owner = feature.split_once('/').map(|(name, _)| name);
+                let optional = self.dependencies.iter().filter(|it| it.optional && Some(it.key()) == owner);
+                features.extend(optional.flat_map(|it| [it.key().to_owned(), format!("dep:{}", it.key())]));
+            }
+        }
+        if before == Some(on.len()) {
+            return Ok(());
+        }
+        let on = on.clone();
+        let is_used = |it: &&Dependency| !it.optional || on.contains(&format!("dep:{}", it.key()));
+        for dependency in self.dependencies.iter().filter(|it| it.kind.is_none()).filter(is_used) {
+            let passed = on.iter().filter_map(|feature| feature.split_once('/'));
+            let passed = passed.filter(|(name, _)| name.trim_end_matches('?') == dependency.key());
+            // What holds for some platforms only must not promise the stable ABI.
+            let listed = dependency.features.iter().filter(|_| dependency.target.is_none());
+            let default = dependency.uses_default_features.then_some("default");
+            let features =
+                passed.map(|(_, feature)| feature).chain(listed.map(String::as_str)).chain(default);
+            let features = Vec::from_iter(features.map(str::to_owned));
+            match &dependency.path {
+                Some(path) => {
+                    Self::read(&path.join("Cargo.toml"), source)?.enable(features, source, enabled)?
+                }
+                // A binding may have the name of the published crate that it wraps.
+                None if dependency.name == self.name => {}
+                None => enabled.entry(dependency.name.clone()).or_default().extend(features),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Dependency {
+    /// Its name in features.
+    fn key(&self) -> &str {
+        self.rename.as_ref().unwrap_or(&self.name)
+    }
+}
+
+impl Workspace {
+    fn read(manifest: &Path, source: &Path) -> Result<Self> {
+        if !manifest.is_file() {
+            return Err(Error::input(format!("there is no {}", manifest.display()))
+                .hint("name the crate's Cargo.toml in `build.cargo.manifest`"));
+        }
+        // cargo reads a file of any size and depth.
+        check_toml(manifest.display(), &TEXT_FILE.read_text(manifest)?)?;
+        let cargo = which::which("cargo").map_err(|_| {
+            Error::input("cargo is not on PATH").hint("install Rust, with rustup or your system's packages")
+        })?;
+        let cargo = Process::new(cargo).args(["metadata", "--no-deps", "--offline", "--format-version", "1"]);
+        let said = cargo.arg("--manifest-path").arg(manifest).current_dir(source).output();
+        said.and_then(|said| serde_json::from_str(&said).map_err(|error| Error::step(error.to_string())))
+            .map_err(|error| error.context(format!("cargo cannot read {}", manifest.display())).into_input())
+    }
+}

@@ -1,0 +1,232 @@
+//! What one cell asks of the cargo backend.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::binding::Binding;
+use super::maturin::MATURIN;
+use super::options::Options;
+use super::placing::Placing;
+use super::product::Product;
+use super::rust::Rust;
+use crate::backend::requirements::Requirements;
+use crate::backend::tag::Tag;
+use crate::backend::{BuildPlan, Gpu, Request, WheelPlan, visual_studio};
+use crate::error::{Error, Result};
+use crate::fingerprint::key;
+use crate::platform::Os;
+use crate::project::recipe::Mode;
+use crate::project::recipe::cargo::GpuFact;
+use crate::python::Implementation;
+use crate::stage::{Layout, Rule, Take};
+use crate::toolchain::gpu::{Arch, Code, Vendor};
+
+pub fn plan(request: Request, mut layout: Layout) -> Result<(BuildPlan, WheelPlan)> {
+    request.refuse_switches()?;
+    check_no_cmake_settings(&request)?;
+    let product = Product::of(&request)?;
+    // PyO3's bare `abi3` has no floor but the interpreter that builds it.
+    let tag = Tag { takes_any_floor: true, ..request.tag(false, || py_api(&request, &product))? };
+    let options = options(&request, &product, &tag)?;
+    adapt_layout(&request, &product, &mut layout)?;
+    // cargo needs neither, and a build script finds its own.
+    let requirements = Requirements {
+        cmake: Vec::new(),
+        ninja: Vec::new(),
+        ..Requirements::of(&request, MATURIN, Vec::new())?
+    };
+    let variables = visual_studio::with_compilers(&request, &BTreeMap::new())?;
+    let build =
+        BuildPlan::new(Some(options), request.project.pyproject.tool(MATURIN), requirements, variables);
+    Ok((
+        build,
+        WheelPlan {
+            tag,
+            purelib: false,
+            build_tag: None,
+            layout,
+            license_files: None,
+            minimum_version: None,
+        },
+    ))
+}
+
+/// What `wheel.py-api` is when the recipe does not say.
+fn py_api(request: &Request, product: &Product) -> Result<String> {
+    let Some(features) = &product.pyo3 else { return Ok("py3".to_owned()) };
+    let interpreter = request.interpreter;
+    let floors = features.iter().filter_map(|feature| feature.strip_prefix("abi3-py3")?.parse::<u32>().ok());
+    match floors.min().or(features.contains("abi3").then_some(interpreter.minor)) {
+        Some(floor) if floor > interpreter.minor && interpreter.implementation == Implementation::CPython => {
+            Err(Error::input(format!(
+                "Python {} is older than the crate's abi3-py3{floor}",
+                interpreter.name()
+            ))
+            .hint(format!("choose others with --python, or write requires-python = \">=3.{floor}\"")))
+        }
+        floor => Ok(floor.map_or(String::new(), |floor| format!("cp3{floor}"))),
+    }
+}
+
+fn options(request: &Request, product: &Product, tag: &Tag) -> Result<Options> {
+    let Request { project, flavour, .. } = request;
+    let build = flavour.layer.build.or_default();
+    let (settings, package) = (&product.settings, &product.package);
+    let rust = Rust::find(&project.source, &flavour.platform, flavour.cross.as_ref(), &request.variables)?;
+    let mode = request.mode();
+    let profile = match (mode, settings.profile.as_deref()) {
+        (Some(Mode::Debug), _) => "dev",
+        (Some(_), Some("dev")) | (_, None) => "release",
+        (_, Some(profile)) => profile,
+    };
+    let mode = mode.unwrap_or(if profile == "dev" { Mode::Debug } else { Mode::Release });
+
+    let gpu = |fact| flavour.gpu.as_ref().map(|gpu| gpu_fact(gpu, fact));
+    let facts = build.cargo.or_default().variables;
+    let mut variables =
+        BTreeMap::from_iter(facts.entries().map(|(name, fact)| (name.to_owned(), gpu(*fact))));
+    let same_for_all = build.env.entries().filter(|(_, text)| !text.to_string().contains("${python"));
+    let written = Vec::from_iter(same_for_all.map(|(name, _)| (name, request.variables.get(name))));
+    // A build script may run the programs of the build requirements.
+    let requires = (&build.requires, &project.pyproject.build_system.requires);
+    let setup = key(&(&rust.setup, written, &variables, requires, &flavour.gpu));
+    variables.extend(wrapper(request)?.map(|program| ("RUSTC_WRAPPER".to_owned(), Some(program))));
+    Ok(Options {
+        build_type: mode.build_type().to_owned(),
+        manifest: package.manifest_path.clone(),
+        workspace: package.workspace.clone(),
+        features: product.features.clone(),
+        crate_types: if product.pyo3.is_none() && package.library("staticlib").is_some() {
+            "cdylib,staticlib"
+        } else {
+            "cdylib"
+        }
+        .to_owned(),
+        locked: settings.locked || settings.frozen,
+        offline: settings.frozen,
+        profile: profile.to_owned(),
+        debug_info: mode == Mode::RelWithDebInfo,
+        strip: mode == Mode::Release && settings.strip.unwrap_or(!project.pyproject.has_backend(MATURIN)),
+        retries: build.retries.or_default(),
+        binding: product.pyo3.as_ref().map(|_| Binding { stable_abi: tag.stable_abi }),
+        placing: placing(request, product, tag)?,
+        rust,
+        variables,
+        setup,
+    })
+}
+
+/// They would do nothing, or promise what the crate does not keep.
+fn check_no_cmake_settings(request: &Request) -> Result<()> {
+    let Request { project, flags, flavour, .. } = request;
+    let (build, wheel) = (flavour.layer.build.or_default(), flavour.layer.wheel.or_default());
+    let instead = "choose features with `build.features` or a flavour; build scripts read `build.env`";
+    let given = [
+        ("-D", !flags.defines.is_empty(), instead),
+        ("build.define", build.define.entries().next().is_some(), instead),
+        ("build.forward-env", !build.forward_env.items().is_empty(), "build scripts see every variable"),
+        ("build.toolchain-file", build.toolchain_file.get().is_some(), "set CC, or use .cargo/config.toml"),
+        ("gpu.quick", flavour.gpu.as_ref().is_some_and(|gpu| !gpu.quick_defines.is_empty()), instead),
+        ("wheel.py-api", wheel.py_api.get().is_some(), "switch on a feature such as pyo3/abi3-py39"),
+        ("wheel.install-dir", wheel.install_dir.get().is_some(), "place the module with `build.module`"),
+    ];
+    let Some((key, _, cure)) = given.into_iter().find(|(_, is_given, _)| *is_given) else { return Ok(()) };
+    let error = Error::input(format!("`{key}` has no meaning for the cargo backend")).hint(cure);
+    Err(project.file.point_at(error, &format!("{}:", key.rsplit('.').next().unwrap_or(key))))
+}
+
+fn wrapper(request: &Request) -> Result<Option<String>> {
+    let written = request.written_launcher()?.filter(|_| !request.variables.contains_key("RUSTC_WRAPPER"));
+    let chosen = request.flags.launcher.clone().or(written);
+    let Some(name) = chosen.filter(|name| !matches!(name.as_str(), "" | "none")) else { return Ok(None) };
+    let fault = match which::which(&name) {
+        _ if Path::new(&name).file_stem().is_none_or(|stem| stem != "sccache") => "cannot run rustc",
+        Ok(program) => return Ok(Some(program.display().to_string())),
+        Err(_) => "is not on PATH",
+    };
+    Err(Error::input(format!("the compiler launcher `{name}` {fault}"))
+        .hint("install and name sccache, or pass --launcher none"))
+}
+
+fn gpu_fact(Gpu { toolkit, archs, quick, fast_math, .. }: &Gpu, fact: GpuFact) -> String {
+    let is_hip = toolkit.vendor == Vendor::Hip;
+    let spelled = archs.iter().take(if *quick && is_hip { 1 } else { archs.len() }).map(|arch| match arch {
+        Arch::Nvidia { number, variant, code } => {
+            let name = format!("{number}{}", String::from_iter(variant));
+            let code = match if *quick { Code::Virtual } else { *code } {
+                Code::Real => format!("sm_{name}"),
+                Code::Virtual => format!("compute_{name}"),
+                Code::Both => format!("[compute_{name},sm_{name}]"),
+            };
+            (format!("--generate-code=arch=compute_{name},code={code}"), name)
+        }
+        amd => (format!("--offload-arch={amd}"), amd.to_string()),
+    });
+    let (mut flags, names): (Vec<String>, Vec<String>) = spelled.unzip();
+    flags.extend(fast_math.then(|| if is_hip { "-ffast-math" } else { "--use_fast_math" }.to_owned()));
+    match fact {
+        GpuFact::Root => toolkit.root.display().to_string(),
+        GpuFact::Compiler if is_hip => toolkit.root.join("bin/hipcc").display().to_string(),
+        GpuFact::Compiler => toolkit.compiler.display().to_string(),
+        GpuFact::Version => format!("{}.{}", toolkit.version.0, toolkit.version.1),
+        GpuFact::Archs => names.join(","),
+        GpuFact::Flags => flags.join(" "),
+        GpuFact::Libraries => {
+            std::env::join_paths(&toolkit.library_folders).unwrap_or_default().to_string_lossy().into_owned()
+        }
+    }
+}
+
+fn placing(request: &Request, product: &Product, tag: &Tag) -> Result<Placing> {
+    let suffix = match (product.pyo3.is_some(), tag.stable_abi, request.flavour.platform.os) {
+        (true, None, _) => request.interpreter.ext_suffix.as_str(),
+        (true, Some(_), Os::Windows) => ".pyd",
+        (true, Some(_), _) => ".abi3.so",
+        (false, _, Os::Linux) => ".so",
+        (false, _, Os::Windows) => ".dll",
+        (false, _, Os::Macos) => ".dylib",
+    };
+    let top = &product.module[0];
+    let listed = request.placeholders.paths(request.flavour.layer.wheel.or_default().packages.items())?;
+    let mut packages = product.python_source.iter().map(|folder| folder.join(top)).chain(listed);
+    let has_package = packages.any(|folder| folder.ends_with(top) && folder.is_dir());
+    // A name with no dot stands for a package, and for the module inside it.
+    let is_bare = product.module.len() == 1;
+    let path = if is_bare { format!("{top}/{top}") } else { product.module.join("/") };
+    Ok(Placing {
+        library: path + suffix,
+        program: product.program.clone(),
+        package: (is_bare && !has_package && product.pyo3.is_some()).then(|| top.clone()),
+        python_source: product.python_source.clone().unwrap_or(request.project.source.clone()),
+        include: product.settings.include.for_wheels(),
+        exclude: excluded(request, product),
+    })
+}
+
+/// As paths from the project's folder. maturin also tries a pattern on a file's path in the wheel.
+fn excluded(request: &Request, product: &Product) -> Vec<String> {
+    let patterns = product.settings.exclude.for_wheels();
+    let base =
+        product.python_source.iter().filter_map(|folder| folder.strip_prefix(&request.project.source).ok());
+    let base: String = base.flatten().map(|part| globset::escape(&part.to_string_lossy()) + "/").collect();
+    let in_wheel = patterns.iter().map(|pattern| format!("{base}{}", pattern.trim_start_matches('/')));
+    patterns.iter().cloned().chain(in_wheel.filter(|_| !base.is_empty())).collect()
+}
+
+/// Adds what the crate says of the wheel's files.
+fn adapt_layout(request: &Request, product: &Product, layout: &mut Layout) -> Result<()> {
+    let source = &request.project.source;
+    let base = product.python_source.as_ref().unwrap_or(source);
+    let own = product.module.iter().take(1).filter(|_| product.python_source.is_some());
+    let packages = own.chain(&product.settings.python_packages).map(|name| (name.clone(), base.join(name)));
+    let packages = BTreeMap::from_iter(packages);
+    if layout.packages.is_none() && (request.project.pyproject.has_backend(MATURIN) || !packages.is_empty()) {
+        layout.packages = Some(packages);
+    }
+    layout.sdist.exclude.extend(excluded(request, product));
+    let usual = Some(source.join(product.module.join(".") + ".data")).filter(|folder| folder.is_dir());
+    if let Some(folder) = product.settings.data.as_ref().map(|path| source.join(path)).or(usual) {
+        layout.rules.push(Rule::new(Take::Path(folder), ".data/", "`tool.maturin.data`".to_owned())?);
+    }
+    Ok(())
+}

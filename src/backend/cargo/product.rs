@@ -1,0 +1,100 @@
+//! Which crate a flavour builds, with which features, and what it becomes in the wheel.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::maturin::{MATURIN, Settings};
+use super::package::Package;
+use crate::backend::Request;
+use crate::error::{Error, Result};
+use crate::system::files::normalize;
+
+/// The crate, as one flavour has it.
+pub struct Product {
+    pub settings: Settings,
+    pub package: Arc<Package>,
+    /// All that are asked for, `default` included.
+    pub features: Vec<String>,
+    /// PyO3's features. `None` for a plain library.
+    pub pyo3: Option<BTreeSet<String>>,
+    pub program: Option<String>,
+    /// The parts of the module's dotted name.
+    pub module: Vec<String>,
+    /// The folder that holds the module's Python package, if it has one.
+    pub python_source: Option<PathBuf>,
+}
+
+impl Product {
+    pub fn of(request: &Request) -> Result<Self> {
+        let Request { project, flavour, placeholders, .. } = request;
+        let build = flavour.layer.build.or_default();
+        let (written, settings) = (build.cargo.or_default(), Settings::read(&project.pyproject)?);
+        let package = settings.package(&written, &project.source, placeholders)?;
+        let program = written.bin.get().map(|text| package.program(placeholders.fill(text)?)).transpose()?;
+        let library = program.as_ref().map_or_else(|| package.cdylib(), |name| Ok(name.replace('-', "_")))?;
+        let project_name = project.name().filter(|_| !package.names_library()).map(|it| it.replace('-', "_"));
+
+        let lists = [settings.features.clone(), placeholders.fill_all(build.features.items())?].concat();
+        let names = lists.iter().flat_map(|list| list.split([',', ' '])).filter(|name| !name.is_empty());
+        let mut features = Vec::from_iter(names.map(str::to_owned));
+        for feature in &features {
+            package.check_feature(feature).map_err(|error| project.file.point_at(error, feature))?;
+        }
+        let defaults = written.default_features.get().copied().unwrap_or(!settings.no_default_features);
+        let is_implied = |name: &&String| settings.all_features || defaults && *name == "default";
+        features.extend(package.features.keys().filter(is_implied).cloned());
+        let mut enabled = BTreeMap::new();
+        package.enable(features.clone(), &project.source, &mut enabled)?;
+        package.check_features(&written, &enabled[&package.name]).map_err(|error| {
+            match flavour.is_named {
+                true => error.context(format!("cannot build the flavour {}", flavour.name)),
+                false => error,
+            }
+        })?;
+        let pyo3 = ["pyo3", "pyo3-ffi"].into_iter().filter_map(|name| enabled.remove(name));
+        let pyo3 = pyo3.reduce(|first, second| &first | &second);
+
+        let module = build.module.get().map(|text| placeholders.fill(text)).transpose()?;
+        if program.is_some() && (pyo3.is_some() || module.is_some()) {
+            let error = Error::input("a crate that is shipped as a program cannot use PyO3 or be a module");
+            return Err(project.file.point_at(error.hint("keep `build.cargo.bin` or the module"), "bin:"));
+        }
+        if pyo3.is_none() && module.is_none() && program.is_none() && project.pyproject.has_backend(MATURIN) {
+            return Err(Error::input(format!("the crate {} does not use PyO3", package.name)).hint(
+                "switch on the feature that brings it in, or place a plain cdylib with `build.module`",
+            ));
+        }
+        let name = module.or(settings.module_name.clone()).or(project_name).unwrap_or(library);
+        let module = Vec::from_iter(name.split('.').map(str::to_owned));
+        if module
+            .iter()
+            .any(|part| part.is_empty() || part.contains(|c: char| !c.is_alphanumeric() && c != '_'))
+        {
+            let error = Error::input(format!("a module cannot be called {name:?}"));
+            return Err(project.file.point_at(error.hint("write a dotted name, as in demo._native"), &name));
+        }
+        let python_source = python_source(request, &settings, &module)?;
+        Ok(Self { settings, package, features, pyo3, program, module, python_source })
+    }
+}
+
+fn python_source(request: &Request, settings: &Settings, module: &[String]) -> Result<Option<PathBuf>> {
+    let project = request.project;
+    if let Some(folder) = settings.python_source.as_ref().map(|path| normalize(&project.source.join(path))) {
+        return match folder.is_dir() {
+            true => Ok(Some(folder)),
+            false => {
+                Err(Error::input(format!("`tool.maturin.python-source`, {}, is no folder", folder.display()))
+                    .hint("it starts at the folder of pyproject.toml"))
+            }
+        };
+    }
+    let holds_package = |folder: &PathBuf| {
+        let mut packages = (1..=module.len()).map(|depth| folder.join(module[..depth].join("/")));
+        packages
+            .any(|package| ["__init__.py", "__init__.pyi"].iter().any(|name| package.join(name).is_file()))
+    };
+    let usual = ["", "src"].into_iter().chain((!project.pyproject.has_backend(MATURIN)).then_some("python"));
+    Ok(usual.map(|base| normalize(&project.source.join(base))).find(holds_package))
+}

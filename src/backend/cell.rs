@@ -1,0 +1,107 @@
+//! What the run gives a backend to build one cell.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::built::Compiler;
+use super::request::Flavour;
+use crate::error::{Kind, Result};
+use crate::event::{self, Step};
+use crate::fingerprint::{Changes, Toolchain};
+use crate::guard::Policy;
+use crate::python::{Environment, Interpreter};
+use crate::stage::{Layout, Values};
+use crate::system::process::Log;
+use crate::system::variables::Variables;
+use crate::toolchain::Tool;
+use crate::toolchain::gpu::Configuration;
+use crate::tree::Tree;
+
+/// One of each serves the whole matrix: a Ninja of another version would discard the log.
+pub struct BuildTools {
+    pub cmake: Tool,
+    pub ninja: Tool,
+}
+
+/// What is the same for every build of a run.
+pub struct Services<'a> {
+    /// `None` if no cell of the run asks for them.
+    pub tools: Option<BuildTools>,
+    pub jobs: usize,
+    pub offline: bool,
+    pub cache_dir: &'a Path,
+    /// The environment that whlfactory was started in.
+    pub inherited: &'a Variables,
+}
+
+/// What a backend needs to tell how this build differs from the tree's last.
+#[derive(Clone, Copy)]
+pub struct History<'a> {
+    /// Differs whenever the user has asked for something else. It is the same for all interpreters.
+    pub intent: &'a str,
+    /// A digest of the project's folder.
+    pub sources: &'a str,
+    pub changes: &'a Changes,
+    /// Whether an earlier cell of this run has used the tree.
+    pub is_later: bool,
+}
+
+/// A cell whose turn has come.
+#[derive(Clone, Copy)]
+pub struct CellBuild<'a> {
+    pub id: &'a str,
+    pub source: &'a Path,
+    pub flavour: &'a Flavour,
+    pub tree: &'a Tree,
+    pub interpreter: &'a Interpreter,
+    /// Its Python runs on this machine, also in a cross build.
+    pub environment: &'a Environment,
+    /// For every program of the build.
+    pub variables: &'a Variables,
+    pub gpu: &'a Configuration,
+    /// The project's name and version.
+    pub values: &'a Values,
+    /// Of the wheel, and of an SDK archive. Their rules take files from the tree.
+    pub layouts: &'a [&'a Layout],
+    pub policy: &'a Policy,
+    pub history: History<'a>,
+    pub services: &'a Services<'a>,
+    pub log: &'a Log<'a>,
+}
+
+impl CellBuild<'_> {
+    /// Where the cell's files are to go. It does not exist yet.
+    pub fn installed(&self) -> PathBuf {
+        self.tree.installed(&self.interpreter.name())
+    }
+
+    pub fn step<T>(&self, step: Step, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        event::step(self.log.observer, self.id, step, work)
+    }
+
+    /// Call once the compilers are known, and before they run. It refuses a stage rule that can never match, given
+    /// whether the build `may_write` at or under a path.
+    pub fn check_configured(
+        &self,
+        compilers: &BTreeMap<String, Compiler>,
+        may_write: impl Fn(&Path) -> bool,
+    ) -> Result<()> {
+        Toolchain::add_compilers(&self.tree.states(), compilers.values().map(|compiler| &compiler.path))?;
+        self.layouts.iter().flat_map(|layout| &layout.rules).try_for_each(|rule| rule.check_early(&may_write))
+    }
+
+    /// Tries again after a failed step, up to `retries` times.
+    pub fn retrying(&self, retries: u32, mut attempt: impl FnMut() -> Result<()>) -> Result<()> {
+        for retry in 1..=retries {
+            match attempt() {
+                Err(error) if error.kind == Kind::Step => {
+                    self.log
+                        .observer
+                        .note(&format!("{}; trying again ({retry} of {retries})", error.message));
+                }
+                other => return other,
+            }
+        }
+        attempt()
+    }
+}

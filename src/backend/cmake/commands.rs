@@ -1,0 +1,55 @@
+//! Ninja's commands, as the records that the guard and the audit read.
+
+use std::path::{Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use super::CmakeBuild;
+use crate::guard::{Command, Role};
+use crate::ninja::{EdgeId, Graph, Kind};
+
+const OF_PYTHON: [&str; 3] = ["Python.h", "patchlevel.h", "cpython/object.h"];
+
+pub fn of_graph(cell: &CmakeBuild, graph: &Graph, needed: &[EdgeId]) -> Vec<Command> {
+    let slot = cell.tree.slot();
+    let marks = |is_marked: &dyn Fn(&Path) -> bool| {
+        Vec::from_iter((0..graph.file_count()).map(|file| is_marked(graph.path(file))))
+    };
+    let is_pythons = marks(&|path| OF_PYTHON.iter().any(|name| path.ends_with(name)));
+    let is_own = marks(&|path| cell.owns(path) && !path.starts_with(&slot));
+    let command = |id: &EdgeId| {
+        let edge = &graph.edges[*id];
+        let (role, file) = match edge.kind {
+            Kind::Compile | Kind::Scan => (Role::Compile, graph.source(*id)),
+            Kind::Link => (Role::Link, graph.output(*id)),
+            _ => (Role::Custom, graph.output(*id)),
+        };
+        let reads_python = edge.headers.iter().any(|file| is_pythons[*file]);
+        let headers =
+            edge.headers.iter().filter(|file| reads_python && (is_pythons[**file] || is_own[**file]));
+        let headers = headers.map(|file| graph.path(*file).to_owned()).collect();
+        Command { file: file.to_owned(), role, words: edge.words(), headers }
+    };
+    needed.iter().map(command).collect()
+}
+
+/// The compile options of the CMake builds that these commands run, such as an ExternalProject's.
+pub fn of_nested_builds(graph: &Graph, commands: &[Command]) -> Vec<Command> {
+    let mut words =
+        commands.iter().filter(|command| command.role == Role::Custom).flat_map(|command| &command.words);
+    let has_any = words.any(|word| word.contains("-configure") || word == "--build");
+    let files = WalkDir::new(&graph.folder).min_depth(2).into_iter().take_while(|_| has_any).flatten();
+    let manifests =
+        files.filter(|file| ["build.ninja", "flags.make"].iter().any(|it| file.file_name() == *it));
+    let flags_in = |file: PathBuf| {
+        let text = std::fs::read_to_string(&file).unwrap_or_default();
+        let command = |line: &str| Command {
+            file: file.clone(),
+            role: Role::Custom,
+            words: vec![line.to_owned()],
+            headers: Vec::new(),
+        };
+        Vec::from_iter(text.lines().filter(|line| line.contains("FLAGS = ")).map(command))
+    };
+    manifests.map(walkdir::DirEntry::into_path).flat_map(flags_in).collect()
+}

@@ -1,0 +1,124 @@
+//! What a project's `CMakeLists.txt` files say.
+
+use super::scikit_build::{BACKEND, TABLE};
+use crate::backend::draft::{Draft, list, scalar, toolkit_of};
+use crate::backend::survey::{Survey, found};
+
+const MODULE: &str = r"(?i)\b(?:(?:pybind11|nanobind)_add_module|python3?_add_library)\s*\(\s*(\w+)";
+const LIBRARY: &str = r"(?i)\badd_library\s*\(\s*([\w-]+)\s+SHARED\b";
+const VALUE: &str = r#"\s+"?((?:\$\{\w+_DIR\})?[\w./-]*)["\s)]"#;
+
+pub fn recognises(survey: &Survey) -> bool {
+    let has_inner_lists = || survey.product().any(|path| path.ends_with("/CMakeLists.txt"));
+    survey.has("CMakeLists.txt") || survey.pyproject.has_backend(BACKEND) && has_inner_lists()
+}
+
+pub fn draft(survey: &Survey) -> Draft {
+    let is_script = |path: &&str| path.ends_with("CMakeLists.txt") || path.ends_with(".cmake");
+    let top = code(survey, "CMakeLists.txt");
+    let all: String = survey.product().filter(is_script).map(|path| code(survey, path)).collect();
+    let first = |pattern: &str| found(pattern, &top).first().map(|text| text.to_string());
+    let mentions = |pattern: &str| !found(&format!("(?i)({pattern})"), &all).is_empty();
+
+    let name = first(r#"(?i)\bproject\s*\(\s*"?([a-z0-9](?:[a-z0-9_.-]*[a-z0-9])?)[\s")]"#);
+    let version = first(r#"(?i)\bproject\s*\([^)]*\bVERSION\s+"?(\d+(?:\.\d+)*)"#);
+    let finds_packages =
+        survey.pyproject.tool(TABLE).get("wheel").is_some_and(|it| it.get("packages").is_some());
+    let mut draft = Draft { name, version, finds_packages, ..Draft::default() };
+
+    let is_declared = |name: &str| survey.pyproject.build_system.requires.iter().any(|it| it.contains(name));
+    let wanted = ["pybind11", "nanobind", "numpy"].into_iter().filter(|name| !is_declared(name));
+    let requires =
+        Vec::from_iter(wanted.filter(|name| mentions(&format!(r"find_package\s*\([^)]*\b{name}\b"))));
+    draft.build.extend((!requires.is_empty()).then(|| format!("requires: {}", list(requires))));
+
+    // Scripts that lie elsewhere may do what these do not.
+    if !survey.pyproject.has_backend(BACKEND) {
+        if !mentions("python|pybind|nanobind") {
+            draft.wheel.push("py-api: py3  # no extension module, so one wheel serves all".to_owned());
+        }
+        if !mentions(r"\binstall\s*\(") {
+            draft.stage = stage(survey, draft.name.as_deref());
+        }
+    }
+
+    let mut options = found(r"(?i)\boption\s*\(\s*(\w+)", &top);
+    options.retain(|option| toolkit_of(option).is_some());
+    let define = |chosen: Option<&str>| {
+        let value = |option: &str| if toolkit_of(option) == chosen { "ON" } else { "OFF" };
+        let defines = Vec::from_iter(options.iter().map(|option| format!("{option}: {}", value(option))));
+        if defines.is_empty() { String::new() } else { format!("{{define: {{{}}}}}", defines.join(", ")) }
+    };
+    // An indented call is under some condition.
+    let is_required = |toolkit: &str| {
+        first(&format!(
+            r"(?im)^(?:project|enable_language)\s*\((?:[^)]*\s)?(?-i:({}))[\s)]",
+            toolkit.to_uppercase()
+        ))
+        .is_some()
+    };
+    let has_option = |toolkit: &str| options.iter().any(|option| toolkit_of(option) == Some(toolkit));
+    let toolkits = Vec::from_iter(["cuda", "hip"].into_iter().filter(|it| has_option(it) || is_required(it)));
+    draft.cpu = toolkits.iter().all(|toolkit| has_option(toolkit)).then(|| define(None));
+    draft.gpus = toolkits.into_iter().map(|toolkit| (toolkit, define(Some(toolkit)))).collect();
+    draft
+}
+
+/// A rule for each module, or for each shared library if there is none. What they link is bundled anyway.
+fn stage(survey: &Survey, project: Option<&str>) -> Vec<String> {
+    let top = code(survey, "CMakeLists.txt");
+    let rules = |pattern: &str, rule: &dyn Fn(&str) -> (String, String)| {
+        let mut rules = Vec::new();
+        for path in survey.product() {
+            let Some(folder) = path.strip_suffix("CMakeLists.txt") else { continue };
+            let code = code(survey, path).replace("${PROJECT_NAME}", project.unwrap_or("${PROJECT_NAME}"));
+            for target in found(pattern, &code) {
+                let (file, to) = rule(
+                    property(&code, target, "(?:LIBRARY_)?OUTPUT_NAME")
+                        .filter(|it| !it.is_empty())
+                        .unwrap_or(target),
+                );
+                let place = output_folder(&code, target, folder)
+                    .or_else(|| output_folder(&top, target, ""))
+                    .unwrap_or(format!("${{build}}/{}", globset::escape(folder)));
+                let from = serde_json::Value::from(format!("{place}{file}"));
+                rules.push(format!("- {{from: {from}, to: {}}}", scalar(&to)));
+            }
+        }
+        rules
+    };
+    let in_package = |package: Option<&str>| package.map_or(".".to_owned(), |package| format!("{package}/"));
+    let modules = rules(MODULE, &|name| {
+        (format!("{name}.*{{so,pyd}}"), in_package(survey.dotted(name).split_once('.').map(|it| it.0)))
+    });
+    if !modules.is_empty() {
+        return modules;
+    }
+    rules(LIBRARY, &|name| {
+        (format!("{{lib{name},{name}}}.{{so,dll,dylib}}"), in_package(survey.package().or(project)))
+    })
+}
+
+/// A target's property, if it is given as plain text after at most one variable.
+fn property<'a>(code: &'a str, target: &str, name: &str) -> Option<&'a str> {
+    let set = format!(r"(?i:set_target_properties)\s*\(\s*{}\s[^)]*?\b{name}", regex::escape(target));
+    found(&format!("{set}{VALUE}"), code).pop()
+}
+
+/// Where the script in `folder` has a target written, as a recipe spells it.
+fn output_folder(code: &str, target: &str, folder: &str) -> Option<String> {
+    let for_all = || found(&format!(r"\bCMAKE_LIBRARY_OUTPUT_DIRECTORY{VALUE}"), code).pop();
+    let (variable, rest) =
+        property(code, target, "LIBRARY_OUTPUT_DIRECTORY").or_else(for_all)?.split_once('}')?;
+    let root = if variable.contains("BINARY") { "${build}" } else { "${source}" };
+    let folder = if variable.contains("CURRENT") { globset::escape(folder) } else { String::new() };
+    let parts = [root, &folder, rest].map(|part| part.trim_matches('/'));
+    variable
+        .ends_with("_DIR")
+        .then(|| parts.iter().filter(|it| !it.is_empty()).map(|it| format!("{it}/")).collect())
+}
+
+/// A script without its comments.
+fn code(survey: &Survey, path: &str) -> String {
+    survey.text(path).lines().map(|line| line.split('#').next().unwrap_or(line).to_owned() + "\n").collect()
+}

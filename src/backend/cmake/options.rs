@@ -1,0 +1,28 @@
+//! The CMake backend's settings.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::defines::Defines;
+
+/// What the project and the user ask of CMake for one cell.
+#[derive(Clone, Debug, Serialize)]
+pub struct Options {
+    /// The folder of the top `CMakeLists.txt`.
+    pub lists: PathBuf,
+    pub build_type: String,
+    pub defines: Defines,
+    pub python_hints: bool,
+    pub search_site: bool,
+    /// The minor version whose stable ABI the modules keep to.
+    pub stable_abi: Option<u32>,
+    pub targets: Vec<String>,
+    pub ninja_arguments: Vec<String>,
+    pub retries: u32,
+    /// The install prefix, as a path from the folder that holds `platlib`, `data` and the rest.
+    pub install_dir: String,
+    pub components: Vec<String>,
+    pub install_targets: Vec<String>,
+    pub strip: bool,
+}

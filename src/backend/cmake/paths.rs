@@ -1,0 +1,121 @@
+//! The characters in a folder's path that CMake or Ninja gets wrong. docs/limits.md has the table.
+//!
+//! A path is refused only where the build would fail, lose files or compile the core again.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use pep440_rs::{Version, VersionSpecifier};
+use regex::Regex;
+
+use super::options::Options;
+use crate::backend::Request;
+use crate::backend::requirements::Requirements;
+use crate::error::{Error, Result};
+use crate::fingerprint::is_tool_folder;
+use crate::system::files::{name_of, slashed};
+use crate::system::limits::TEXT_FILE;
+use crate::toolchain::Tools;
+
+/// Ninja ends a header's path at these in a compiler's dependency file, and then finds the object out of date for ever.
+const SPLITTING: [char; 6] = ['*', '<', '>', '^', '`', '|'];
+const SPLITTING_BEFORE_1_13: [char; 3] = ['?', '&', '\''];
+
+/// CMake takes these for a generator expression and for Make's variable, wherever they stand.
+const EXPANDED: &str = r"\$<[^>]*>|\$\([A-Za-z_]*\)";
+/// It expands these in the scripts that it writes, such as the one that installs.
+const VARIABLE: &str = r"\$\w*\{[^}]*\}";
+/// A glob takes this for a class of characters.
+const CLASS: &str = r"\[[^/]+\]";
+
+/// One of the folders that a build works in.
+struct Folder {
+    path: String,
+    role: &'static str,
+    cure: &'static str,
+}
+
+/// Refuses, asks for a Ninja that can cope, or gives a warning. Unless the cell `shares_tree` with another, there is
+/// nothing to compile twice.
+pub fn check(
+    request: &Request,
+    options: &Options,
+    shares_tree: bool,
+    requirements: &mut Requirements,
+) -> Result<Option<Error>> {
+    let Request { project, cache_dir: cache, .. } = *request;
+    let folder = |path: &Path, role, cure| Folder { path: slashed(path), role, cure };
+    let move_it = "move the project, or for an sdist set WHLFACTORY_CACHE_DIR";
+    let source = folder(&project.source, "the project's folder", move_it);
+    let build = folder(&project.build_root, "the build folder", "choose another with --build-dir");
+    source.refuse(source.one_of(&['|']), "Ninja cannot name a source there")?;
+    source.refuse(source.matching(EXPANDED), "CMake would expand that")?;
+    build.refuse(build.matching(EXPANDED).or(build.matching(VARIABLE)), "CMake would expand that")?;
+    build.refuse(build.lone_bracket(), "CMake cannot keep such a path in a list")?;
+    let has_own_lists = !options.lists.starts_with(&project.build_root);
+    let unglobbable = source.matching(CLASS).or(source.lone_bracket());
+    if let Some(file) = unglobbable.filter(|_| has_own_lists).and_then(|_| globbing_file(&project.source)) {
+        source.refuse(unglobbable, &format!("the file(GLOB) in {file} would miss its files"))?;
+    }
+    let cache_folder = folder(cache, "the cache", "set WHLFACTORY_CACHE_DIR, or put CMake on PATH");
+    if let Some(found) =
+        cache_folder.matching(CLASS).or(cache_folder.lone_bracket()).or(cache_folder.one_of(&['|']))
+    {
+        let installed = Tools::new(cache, true, &()).cmake(&requirements.cmake.iter().cloned().collect());
+        let is_fetched = !installed.is_ok_and(|tool| !tool.path.starts_with(cache));
+        cache_folder
+            .refuse(is_fetched.then_some(found), "a CMake fetched there cannot use its own modules")?;
+    }
+
+    let again = "Ninja compiles every file that includes a header from there again for each build";
+    source.refuse(source.one_of(&SPLITTING).filter(|_| shares_tree), again)?;
+    let doubts = [
+        source.fault(source.one_of(&SPLITTING), again),
+        build.fault(build.one_of(&SPLITTING), again),
+        source.fault(source.matching(VARIABLE), "CMake cannot install a file from there"),
+        source.fault(source.lone_bracket(), "CMake cannot keep such a path in a list"),
+    ];
+    if shares_tree && source.one_of(&SPLITTING_BEFORE_1_13).is_some() {
+        requirements.ninja.push(VersionSpecifier::greater_than_equal_version(Version::new([1, 13])));
+    }
+    Ok(doubts.into_iter().flatten().next())
+}
+
+impl Folder {
+    fn one_of(&self, characters: &[char]) -> Option<&str> {
+        self.path.matches(characters).next()
+    }
+
+    fn matching(&self, pattern: &str) -> Option<&str> {
+        let pattern =
+            self.path.contains(['$', '[']).then(|| Regex::new(pattern).expect("a valid pattern"))?;
+        Some(pattern.find(&self.path)?.as_str())
+    }
+
+    /// CMake does not split a list between brackets, and only counts them.
+    fn lone_bracket(&self) -> Option<&str> {
+        let [open, close] = ['[', ']'].map(|bracket| self.path.matches(bracket).count());
+        (open != close).then_some(if open > close { "[" } else { "]" })
+    }
+
+    fn fault(&self, found: Option<&str>, effect: &str) -> Option<Error> {
+        let error = Error::input(format!("the path of {} has {:?}", self.role, found?));
+        Some(error.detail(&self.path).detail(effect).hint(self.cure))
+    }
+
+    fn refuse(&self, found: Option<&str>, effect: &str) -> Result<()> {
+        self.fault(found, effect).map_or(Ok(()), Err)
+    }
+}
+
+/// The first of the project's CMake files that globs, by its path from `source`.
+fn globbing_file(source: &Path) -> Option<String> {
+    static GLOB: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?im)^\s*file\s*\(\s*GLOB").expect("a valid pattern"));
+    let walk = walkdir::WalkDir::new(source).sort_by_file_name().into_iter();
+    let entries = walk.filter_entry(|entry| entry.depth() == 0 || !is_tool_folder(entry.path())).flatten();
+    let is_cmake = |name: String| name == "CMakeLists.txt" || name.ends_with(".cmake");
+    let mut files = entries.map(walkdir::DirEntry::into_path).filter(|path| is_cmake(name_of(path)));
+    let file = files.find(|path| TEXT_FILE.read_lossy(path).is_ok_and(|text| GLOB.is_match(&text)))?;
+    Some(slashed(file.strip_prefix(source).ok()?))
+}

@@ -1,0 +1,107 @@
+//! All that the plan and the run know of a backend.
+
+use serde::Serialize;
+
+use super::built::Built;
+use super::cell::CellBuild;
+use super::draft::Draft;
+use super::request::Request;
+use super::requirements::Requirements;
+use super::survey::Survey;
+use super::tag::Tag;
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::fingerprint::key;
+use crate::project::{Project, Pyproject};
+use crate::stage::Layout;
+use crate::system::jobs::Permits;
+use crate::system::variables::Variables;
+use crate::tree::Tree;
+
+/// One way of building.
+pub trait Backend: Sync {
+    /// Its value of `build.backend`.
+    fn name(&self) -> &'static str;
+
+    /// The tool that works in its trees, which gives `${build}` its name.
+    fn tool(&self) -> &'static str;
+
+    /// The keys under `build` that are its alone.
+    fn keys(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Whether `[build-system]` asks for it, so that no recipe has to.
+    fn is_named_by(&self, _pyproject: &Pyproject) -> bool {
+        false
+    }
+
+    /// Adds to `[project]` what its own files say.
+    fn complete_metadata(&self, _project: &mut Project) -> Result<()> {
+        Ok(())
+    }
+
+    /// Resolves its settings for one cell. `layout` is the recipe's, which it adds to. It writes nothing.
+    fn plan(&self, request: Request, layout: Layout) -> Result<(BuildPlan, WheelPlan)>;
+
+    /// Whether a folder with no recipe looks like a project of its kind.
+    fn recognises(&self, survey: &Survey) -> bool;
+
+    /// What `init` should write for such a folder.
+    fn draft(&self, survey: &Survey, observer: &dyn Observer) -> Result<Draft>;
+}
+
+/// A backend's settings for one cell, ready to run.
+pub trait Builder: Sync {
+    /// Removes what a resumed run must make again. It is called before anything of the run writes to the tree.
+    fn clear(&self, _tree: &Tree) -> Result<()> {
+        Ok(())
+    }
+
+    /// Leaves the cell's files in `cell.installed()`.
+    fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built>;
+}
+
+/// How one cell is built.
+#[derive(Serialize)]
+pub struct BuildPlan {
+    /// `None` for a project that compiles nothing.
+    #[serde(skip)]
+    pub builder: Option<Box<dyn Builder>>,
+    /// The key of the builder's settings.
+    settings: String,
+
+    /// The backend's table of `pyproject.toml` as it is written, which is the same for every interpreter.
+    pub written: toml::Table,
+    pub requirements: Requirements,
+    /// The environment, with what the recipe, the project and Visual Studio add. Its digests stand for it.
+    #[serde(skip)]
+    pub variables: Variables,
+    #[serde(skip)]
+    pub warnings: Vec<Error>,
+}
+
+/// What one cell's wheel is called and holds.
+#[derive(Serialize)]
+pub struct WheelPlan {
+    pub tag: Tag,
+    pub purelib: bool,
+    pub build_tag: Option<String>,
+    pub layout: Layout,
+    /// Globs, in place of those of `[project]`.
+    pub license_files: Option<Vec<String>>,
+    /// The release of the project's own backend whose metadata is to be matched.
+    pub minimum_version: Option<String>,
+}
+
+impl BuildPlan {
+    pub fn new(
+        builder: Option<impl Builder + Serialize + 'static>,
+        written: toml::Table,
+        requirements: Requirements,
+        variables: Variables,
+    ) -> Self {
+        let (settings, builder) = (key(&builder), builder.map(|it| Box::new(it) as Box<dyn Builder>));
+        Self { builder, settings, written, requirements, variables, warnings: Vec::new() }
+    }
+}

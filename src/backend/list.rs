@@ -1,0 +1,55 @@
+//! The backends, and which of them builds a project.
+
+use super::cargo::Cargo;
+use super::cmake::{self, Cmake};
+use super::draft::Draft;
+use super::interface::Backend;
+use super::sources::Sources;
+use super::survey::Survey;
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::project::recipe::Layer;
+use crate::project::{Project, Pyproject};
+use crate::system::variables::Variables;
+
+/// The first is the default. `init` takes the first that recognises a folder.
+const BACKENDS: [&dyn Backend; 3] = [&Cmake, &Cargo, &Sources];
+
+fn named_by(pyproject: &Pyproject) -> Option<&'static dyn Backend> {
+    BACKENDS.into_iter().find(|backend| backend.is_named_by(pyproject))
+}
+
+/// The backend of a flavour with these settings.
+pub fn for_layer(project: &Project, layer: &Layer) -> &'static dyn Backend {
+    let written = serde_json::json!(layer.build.get().and_then(|build| build.backend.get()));
+    let chosen = BACKENDS.into_iter().find(|backend| written == backend.name());
+    chosen.or_else(|| named_by(&project.pyproject)).unwrap_or(BACKENDS[0])
+}
+
+pub fn complete_metadata(project: &mut Project) -> Result<()> {
+    let top = Layer { build: project.file.recipe.build.clone(), ..Layer::default() };
+    for_layer(project, &top).complete_metadata(project)
+}
+
+/// Refuses the keys of another backend, which would do nothing.
+pub fn check_keys(project: &Project, layer: &Layer) -> Result<()> {
+    let (own, written) = (for_layer(project, layer).name(), serde_json::json!(layer.build.get()));
+    for other in BACKENDS.into_iter().filter(|backend| backend.name() != own) {
+        if let Some(key) = other.keys().iter().find(|key| written[key].get("Set").is_some()) {
+            let error = Error::input(format!("`build.{key}` belongs to the {} backend", other.name()));
+            let error = error.hint(format!("write `backend: {}` beside it, or remove it", other.name()));
+            return Err(project.file.point_at(error, &format!("{key}:")));
+        }
+    }
+    Ok(())
+}
+
+/// The platform that a build tool's own variables ask for, where they stand for `--platform`.
+pub fn implied_platform(variables: &Variables) -> Option<&'static str> {
+    cmake::generator_platform(variables)
+}
+
+pub fn draft_recipe(survey: &Survey, observer: &dyn Observer) -> Result<Draft> {
+    let found = named_by(&survey.pyproject).or_else(|| BACKENDS.into_iter().find(|it| it.recognises(survey)));
+    found.expect("the last backend takes any folder").draft(survey, observer)
+}

@@ -1,0 +1,127 @@
+//! What the plan asks of a backend.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::tag::Tag;
+use crate::error::{Error, Result};
+use crate::platform::Platform;
+use crate::project::Project;
+use crate::project::recipe::{Layer, Mode, Placeholders, Text};
+use crate::python::Interpreter;
+use crate::system::files::name_of;
+use crate::system::variables::Variables;
+use crate::toolchain::Cross;
+use crate::toolchain::gpu::{Arch, Toolkit};
+use crate::tree::Tree;
+
+/// The flags that say how to compile.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Flags {
+    /// Each is `KEY=VALUE`.
+    pub defines: Vec<String>,
+    pub mode: Option<Mode>,
+    pub launcher: Option<String>,
+    /// The optional targets to switch on, and off.
+    pub with: Vec<String>,
+    pub without: Vec<String>,
+    pub vcvars: Option<PathBuf>,
+    pub vcvars_ver: Option<String>,
+}
+
+/// One variant of the product on one platform, with all that its interpreters share.
+#[derive(Serialize)]
+pub struct Flavour {
+    pub name: String,
+    /// Whether the recipe has flavours at all.
+    pub is_named: bool,
+    pub tree: Tree,
+    pub platform: Platform,
+    pub cross: Option<Cross>,
+    pub gpu: Option<Gpu>,
+    pub label: Option<String>,
+    pub wheel_name: Option<String>,
+    /// The recipe's settings for it.
+    #[serde(skip)]
+    pub layer: Layer,
+    #[serde(skip)]
+    pub placeholders: Placeholders,
+}
+
+/// A flavour's toolkit, and what to compile with it.
+#[derive(Debug, Serialize)]
+pub struct Gpu {
+    pub toolkit: Toolkit,
+    pub archs: Vec<Arch>,
+    pub quick: bool,
+    pub fast_math: bool,
+    /// The defines of `--quick`, if it was given.
+    pub quick_defines: Vec<(String, Text)>,
+}
+
+/// All that one cell's settings come from.
+#[derive(Clone)]
+pub struct Request<'a> {
+    pub project: &'a Project,
+    pub flags: &'a Flags,
+    pub flavour: &'a Flavour,
+    pub interpreter: &'a Interpreter,
+    /// Whether the flavour is built for other interpreters too.
+    pub has_siblings: bool,
+    /// The environment, with the defaults of `build.env`.
+    pub variables: Variables,
+    pub placeholders: &'a Placeholders,
+    pub cache_dir: &'a Path,
+}
+
+/// Python packages, each under the name of its folder.
+pub fn by_folder_name(folders: impl IntoIterator<Item = PathBuf>) -> Result<BTreeMap<String, PathBuf>> {
+    let mut packages = BTreeMap::new();
+    for folder in folders {
+        let name = name_of(&folder);
+        if let Some(other) = packages.insert(name.clone(), folder.clone()).filter(|other| *other != folder) {
+            let problem =
+                format!("two sources for the package {name}: {} and {}", other.display(), folder.display());
+            return Err(Error::input(problem)
+                .hint("list one in `wheel.packages`, and add the other's files with a `stage` rule"));
+        }
+    }
+    Ok(packages)
+}
+
+impl Request<'_> {
+    /// The wheel's tag. `usual` gives `wheel.py-api` where the recipe does not.
+    pub fn tag(&self, purelib: bool, usual: impl FnOnce() -> Result<String>) -> Result<Tag> {
+        let written = self.flavour.layer.wheel.or_default().py_api;
+        let py_api = written.get().map_or_else(usual, |text| self.placeholders.fill(text))?;
+        Tag::new(&py_api, purelib, self.interpreter)
+            .map_err(|error| self.project.file.point_at(error, "py-api"))
+    }
+
+    pub fn mode(&self) -> Option<Mode> {
+        self.flags.mode.or(self.flavour.layer.build.or_default().mode.get().copied())
+    }
+
+    /// The recipe's compiler launcher.
+    pub fn written_launcher(&self) -> Result<Option<String>> {
+        self.flavour
+            .layer
+            .build
+            .or_default()
+            .launcher
+            .get()
+            .map(|text| self.placeholders.fill(text))
+            .transpose()
+    }
+
+    /// For a backend that has no optional targets.
+    pub fn refuse_switches(&self) -> Result<()> {
+        if self.flags.with.is_empty() && self.flags.without.is_empty() {
+            return Ok(());
+        }
+        Err(Error::input("--with and --without switch the optional targets of `backend: sources`")
+            .hint("use -D for a CMake project's options, and flavours for a crate's features"))
+    }
+}

@@ -1,0 +1,73 @@
+//! Sorts a cell's build requirements into what to install and what whlfactory stands in for.
+
+use pep440_rs::{Operator, VersionSpecifier, VersionSpecifiers};
+use pep508_rs::{MarkerEnvironment, VersionOrUrl};
+use serde::Serialize;
+
+use super::request::Request;
+use crate::error::{Error, Result};
+use crate::system::limits::EXPRESSION;
+use crate::wheel::Requirement;
+
+/// What a cell's build needs installed.
+#[derive(Debug, Default, Serialize)]
+pub struct Requirements {
+    pub packages: Vec<String>,
+    /// Empty if the cell does not build with these.
+    pub cmake: Vec<VersionSpecifier>,
+    pub ninja: Vec<VersionSpecifier>,
+    /// The oldest release that the project asks for of the backend that we stand in for.
+    pub backend_floor: Option<String>,
+}
+
+impl Requirements {
+    /// Those of `[build-system]`, then `more`, then the recipe's. The package `replaced` is not installed.
+    pub fn of(request: &Request, replaced: &str, more: Vec<String>) -> Result<Self> {
+        let Request { project, flavour, interpreter, placeholders, .. } = request;
+        let written = placeholders.fill_all(flavour.layer.build.or_default().requires.items())?;
+        let markers: MarkerEnvironment = serde_json::from_value(serde_json::json!(interpreter.markers))
+            .map_err(|error| {
+                Error::input(format!("cannot read the markers of Python {}: {error}", interpreter.name()))
+            })?;
+        let mut sorted = Self::default();
+        for text in [project.pyproject.build_system.requires.clone(), more, written].concat() {
+            let requirement = Requirement::parse(&text)?;
+            let versions = match &requirement.unmarked.version_or_url {
+                Some(VersionOrUrl::VersionSpecifier(versions)) => versions.to_vec(),
+                _ => Vec::new(),
+            };
+            match requirement.unmarked.name.as_ref() {
+                name if ["cmake", "ninja", replaced].contains(&name) && !requirement.applies_to(&markers) => {
+                }
+                "cmake" => sorted.cmake.extend(versions),
+                "ninja" => sorted.ninja.extend(versions),
+                name if name == replaced => {
+                    let is_floor = |it: &&VersionSpecifier| {
+                        !matches!(
+                            it.operator(),
+                            Operator::LessThan | Operator::LessThanEqual | Operator::NotEqual
+                        )
+                    };
+                    sorted.backend_floor = versions
+                        .iter()
+                        .filter(is_floor)
+                        .map(VersionSpecifier::version)
+                        .min()
+                        .map(ToString::to_string);
+                }
+                _ => sorted.packages.push(text),
+            }
+        }
+        Ok(sorted)
+    }
+}
+
+pub fn specifiers(text: &str, key: &str) -> Result<Vec<VersionSpecifier>> {
+    EXPRESSION.check_text(&format!("`{key}`"), text)?;
+    let parsed = text.parse::<VersionSpecifiers>();
+    Ok(parsed
+        .map_err(|_| {
+            Error::input(format!("`{key}` is {text:?}")).hint("write a specifier such as \">=3.26\"")
+        })?
+        .to_vec())
+}

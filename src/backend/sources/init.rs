@@ -1,0 +1,114 @@
+//! What a project's C, C++ and GPU files say, when it has no build file.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::backend::draft::{Draft, list, scalar, toolkit_of};
+use crate::backend::survey::{Survey, found};
+use crate::error::{Error, Result};
+use crate::event::Observer;
+
+const MODULE: &str = r"(?m)(?:PyMODINIT_FUNC\s+PyInit_|^\s*PYBIND11_MODULE\s*\(\s*)(\w+)";
+const PROGRAM: &str = r"(?m)^\s*int\s+(main)\s*\(";
+const SETTING: &str =
+    r"\b(define_macros|undef_macros|libraries|library_dirs|extra_(?:compile_args|link_args|objects))\b";
+/// A function whose body starts at the top level.
+const FUNCTION: &str = r"(?m)^[^\s#/][^;(){}]*\b(\w+)\s*\([^;{}]*\)\s*\{";
+const CONDITION: &str = r"(?m)^\s*#\s*if(?:n?def\s+|[\s!]+(?:defined[\s(]*)?)(\w+)";
+
+pub fn draft(survey: &Survey, observer: &dyn Observer) -> Result<Draft> {
+    let with_suffix =
+        |suffixes: &'static [&str]| survey.product().filter(|path| suffixes.contains(&suffix(path)));
+    let mut sources: BTreeMap<&str, String> =
+        with_suffix(&["c", "cc", "cpp", "cxx", "cu", "hip"]).map(|path| (path, survey.text(path))).collect();
+    sources.retain(|_, text| found(PROGRAM, text).is_empty());
+    if sources.is_empty() {
+        return Err(Error::input(format!("there is nothing to compile in {}", survey.folder.display()))
+            .hint(
+                "name the folder that has CMakeLists.txt, Cargo.toml, or a library's C, C++ or GPU sources",
+            ));
+    }
+    let modules: BTreeMap<&str, &str> =
+        sources.iter().filter_map(|(path, text)| Some((*path, *found(MODULE, text).first()?))).collect();
+    // Headers are included from an `include` folder, or by their bare names.
+    let headers = with_suffix(&["h", "hh", "hpp", "cuh"]).map(|path| {
+        let end = format!("/{path}").find("/include/").map(|at| at + "include".len()).or(path.rfind('/'));
+        end.map_or(".", |end| &path[..end])
+    });
+    let include = BTreeSet::from_iter(headers);
+
+    let mut build = vec!["backend: sources".to_owned()];
+    let setup = survey.text("setup.py");
+    let settings = Vec::from_iter(BTreeSet::from_iter(found(SETTING, &setup))).join(", ");
+    if !settings.is_empty() {
+        let (lack, cure) = (
+            format!("setup.py has compile settings that this recipe lacks: {settings}"),
+            "copy them to each target's `define`, `flags` and `link`",
+        );
+        build.push(format!("# {lack}; {cure}."));
+        observer.warn(&Error::input(lack).hint(cure));
+    }
+    let uses = |name: &&str| sources.values().any(|text| text.contains(&format!("{name}/")));
+    let requires = Vec::from_iter(["pybind11", "numpy"].into_iter().filter(uses));
+    build.extend((!requires.is_empty()).then(|| format!("requires: {}", list(requires))));
+    let uses_math = sources.iter().any(|(path, text)| suffix(path) == "c" && text.contains("math.h>"));
+    build.push("targets:".to_owned());
+    let mut target = |kind: &str, name: &str, own: Option<&str>| {
+        let files = sources.keys().copied().filter(|path| !modules.contains_key(path) || own == Some(path));
+        build.push(format!("  - {kind}: {}", scalar(name)));
+        build.push(format!("    sources: {}", list(globs(survey, &files.collect()))));
+        build.extend((!include.is_empty()).then(|| format!("    include: {}", list(&include))));
+        build.extend(
+            uses_math.then(|| "    link: [m]  # for MSVC, move it under `os: {linux: ...}`".to_owned()),
+        );
+    };
+    modules.iter().for_each(|(path, name)| target("module", &survey.dotted(name), Some(path)));
+    if modules.is_empty() {
+        target(
+            "library",
+            &format!("{}/core", survey.package().map_or(survey.default_name(), String::from)),
+            None,
+        );
+    }
+
+    let (gpu, cpu): (Vec<_>, Vec<_>) = sources.iter().partition(|(path, _)| toolkit(path).is_some());
+    let switches = cpu.iter().flat_map(|(_, text)| found(CONDITION, text));
+    let switches = BTreeSet::from_iter(switches.filter(|name| toolkit_of(name).is_some()));
+    let is_called = |name: &str| cpu.iter().any(|(_, text)| text.contains(&format!("{name}(")));
+    let needs_gpu = cpu.is_empty()
+        || switches.is_empty() && gpu.iter().flat_map(|(_, text)| found(FUNCTION, text)).any(is_called);
+    let flavour = |toolkit: &'static str| {
+        let switch = switches.iter().find(|name| toolkit_of(name) == Some(toolkit));
+        (toolkit, switch.map_or(String::new(), |name| format!("{{define: {{{name}: 1}}}}")))
+    };
+    Ok(Draft {
+        build,
+        cpu: (!needs_gpu).then(String::new),
+        gpus: BTreeSet::from_iter(gpu.iter().filter_map(|(path, _)| toolkit(path)))
+            .into_iter()
+            .map(flavour)
+            .collect(),
+        ..Draft::default()
+    })
+}
+
+/// The files, with a wildcard for each folder that has no others of their kind.
+fn globs(survey: &Survey, files: &BTreeSet<&str>) -> BTreeSet<String> {
+    let wildcard = |path: &str| {
+        let folder = &path[..path.rfind('/').map_or(0, |slash| slash + 1)];
+        format!("{}*.{}", globset::escape(folder), suffix(path))
+    };
+    let others = survey.files.iter().filter(|path| !files.contains(path.as_str()));
+    let too_wide = BTreeSet::from_iter(others.map(|path| wildcard(path)));
+    let spell = |path: &&str| {
+        Some(wildcard(path)).filter(|it| !too_wide.contains(it)).unwrap_or(globset::escape(path))
+    };
+    files.iter().map(spell).collect()
+}
+
+fn suffix(path: &str) -> &str {
+    path.rsplit_once('.').map_or("", |(_, suffix)| suffix)
+}
+
+fn toolkit(path: &str) -> Option<&'static str> {
+    [("cu", "cuda"), ("hip", "hip")].into_iter().find(|(own, _)| suffix(path) == *own).map(|(_, name)| name)
+}

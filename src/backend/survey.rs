@@ -1,0 +1,134 @@
+//! What a project holds, whichever backend builds it.
+
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+
+use crate::error::Result;
+use crate::fingerprint::is_tool_folder;
+use crate::project::Pyproject;
+use crate::system::files::{name_of, resolve};
+use crate::system::limits::TEXT_FILE;
+
+/// Folders whose files are not the product.
+const ASIDE: [&str; 11] = [
+    "test",
+    "tests",
+    "doc",
+    "docs",
+    "example",
+    "examples",
+    "bench",
+    "benches",
+    "benchmarks",
+    "dist",
+    "build",
+];
+
+/// The files of a folder that `init` is to write a recipe for.
+pub struct Survey {
+    pub folder: PathBuf,
+    pub pyproject: Pyproject,
+    /// Those that git would not ignore, from the folder, with forward slashes.
+    pub files: Vec<String>,
+    /// The folders of the outermost Python packages.
+    pub packages: Vec<String>,
+}
+
+impl Survey {
+    pub fn of(folder: &Path) -> Result<Self> {
+        let folder = resolve(folder)?;
+        // `text` would take these for empty.
+        for name in ["CMakeLists.txt", "Cargo.toml", "setup.py", ".gitignore"] {
+            TEXT_FILE.read_lossy(&folder.join(name))?;
+        }
+        let mut walk = ignore::WalkBuilder::new(&folder);
+        walk.require_git(false)
+            .parents(false)
+            .sort_by_file_name(Ord::cmp)
+            .filter_entry(|entry| !is_tool_folder(entry.path()));
+        let name = |entry: ignore::DirEntry| {
+            let path = entry.path().strip_prefix(&folder).ok().filter(|_| entry.path().is_file())?;
+            Some(crate::system::files::slashed(path.to_str()?))
+        };
+        let files = walk.build().flatten().filter_map(name).collect();
+        let mut survey = Self { pyproject: Pyproject::load(&folder)?, folder, files, packages: Vec::new() };
+        let is_outermost = |package: &&str| {
+            package
+                .split_once('/')
+                .is_none_or(|(top, rest)| !rest.contains('/') && !survey.has(&format!("{top}/__init__.py")))
+        };
+        let packages = survey.product().filter_map(|path| path.strip_suffix("/__init__.py"));
+        survey.packages = packages.filter(is_outermost).map(str::to_owned).collect();
+        Ok(survey)
+    }
+
+    /// The files that are not tests, examples or the like.
+    pub fn product(&self) -> impl Iterator<Item = &str> {
+        let is_aside = |path: &&str| path.split('/').any(|part| ASIDE.contains(&part));
+        self.files.iter().map(String::as_str).filter(move |path| !is_aside(path))
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.folder.join(path).is_file()
+    }
+
+    /// Empty if it cannot be read, or is over the limit.
+    pub fn text(&self, path: &str) -> String {
+        TEXT_FILE.read_lossy(&self.folder.join(path)).unwrap_or_default()
+    }
+
+    pub fn has_metadata(&self) -> bool {
+        self.pyproject.project.is_some()
+            || self.has("setup.py")
+            || self.text("setup.cfg").contains("[metadata]")
+    }
+
+    pub fn declared_name(&self) -> Option<String> {
+        Some(self.pyproject.project.as_ref()?.get("name")?.as_str()?.to_owned())
+    }
+
+    /// The first package's, else the folder's, as a distribution may be called.
+    pub fn default_name(&self) -> String {
+        let folder = name_of(&self.folder);
+        let words = self.package().unwrap_or(&folder).split(|c: char| !c.is_ascii_alphanumeric());
+        let name = Vec::from_iter(words.filter(|word| !word.is_empty())).join("_");
+        if name.is_empty() { "project".to_owned() } else { name }
+    }
+
+    /// The package that native code belongs in: the one named like the project, else the first.
+    pub fn package(&self) -> Option<&str> {
+        let mut names = self.packages.iter().filter_map(|folder| folder.rsplit('/').next());
+        let declared = self.declared_name().map(|name| importable(&name));
+        names.clone().find(|name| Some(*name) == declared.as_deref()).or(names.next())
+    }
+
+    /// Where the Python files import an extension module from.
+    pub fn dotted(&self, module: &str) -> String {
+        let Some(package) = self.package().filter(|_| !module.contains('.')) else {
+            return module.to_owned();
+        };
+        let absolute = format!(r"(?m)^\s*(?:from|import)\s+({})(?:\s|$)", regex::escape(module));
+        let in_packages = self.product().filter(|path| self.packages.iter().any(|it| path.starts_with(it)));
+        let mut code = in_packages.filter(|path| path.ends_with(".py")).map(|path| self.text(path));
+        let is_on_top = code.any(|text| !found(&absolute, &text).is_empty());
+        if is_on_top && module != package { module.to_owned() } else { format!("{package}.{module}") }
+    }
+
+    /// Whether a project of this name has packages that would not be found.
+    pub fn needs_package_list(&self, name: Option<&str>) -> bool {
+        let Some(name) = name.map(importable) else { return false };
+        let usual = ["src/", "python/", ""].map(|base| format!("{base}{name}"));
+        !self.packages.is_empty() && !self.packages.iter().any(|folder| usual.contains(folder))
+    }
+}
+
+fn importable(name: &str) -> String {
+    name.replace(['-', '.'], "_").to_lowercase()
+}
+
+/// The pattern's one group, at each match.
+pub fn found<'a>(pattern: &str, text: &'a str) -> Vec<&'a str> {
+    let pattern = Regex::new(pattern).expect("a valid pattern");
+    pattern.captures_iter(text).map(|found| found.extract::<1>().1[0]).collect()
+}

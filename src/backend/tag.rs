@@ -1,0 +1,67 @@
+//! The Python and ABI parts of a wheel's tag. The platform part comes from its binaries.
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::python::{Implementation, Interpreter};
+
+/// Which interpreters a wheel is for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Tag {
+    /// `cp311-cp311`, `cp39-abi3` or `py3-none`.
+    pub text: String,
+    /// The minor version of the stable ABI.
+    pub stable_abi: Option<u32>,
+    /// Whether other interpreters can install the wheel too.
+    pub is_shared: bool,
+    /// Whether an older interpreter's abi3 wheel may stand in for this one, whatever its floor.
+    pub takes_any_floor: bool,
+}
+
+impl Tag {
+    /// The minor version of the oldest CPython that installs the wheel; 0 if any Python may.
+    pub fn oldest_cpython(&self, interpreter: &Interpreter) -> u32 {
+        let is_own = !self.is_shared && interpreter.implementation == Implementation::CPython;
+        self.stable_abi.unwrap_or(if is_own { interpreter.minor } else { 0 })
+    }
+
+    /// Whether cells with these two tags can have one wheel.
+    pub fn is_same_wheel(&self, other: &Self) -> bool {
+        self == other || self.takes_any_floor && self.stable_abi.and(other.stable_abi).is_some()
+    }
+
+    pub fn new(py_api: &str, purelib: bool, interpreter: &Interpreter) -> Result<Self> {
+        let parts: Vec<&str> = py_api.split('.').filter(|part| !part.is_empty()).collect();
+        let number = |part: &str, prefix| part.strip_prefix(prefix)?.parse::<u32>().ok();
+        if parts.is_empty() && purelib
+            || !parts.is_empty() && parts.iter().all(|part| number(part, "py").is_some())
+        {
+            let python = if parts.is_empty() { "py3" } else { py_api };
+            return Ok(Self {
+                text: format!("{python}-none"),
+                stable_abi: None,
+                is_shared: true,
+                takes_any_floor: false,
+            });
+        }
+        // The free-threaded stable ABI, `cp315t`, gets the interpreter's own tag, which is never wrong.
+        if purelib || !parts.iter().all(|part| number(part.trim_end_matches('t'), "cp3").is_some()) {
+            return Err(Error::input(format!("`wheel.py-api` cannot be {py_api:?} here")).hint(
+                "write cp39 or the like for the stable ABI, or py3 for a wheel with no extension module",
+            ));
+        }
+        let has_stable_abi =
+            interpreter.implementation == Implementation::CPython && !interpreter.free_threaded;
+        let stable_abi = parts
+            .iter()
+            .find_map(|part| number(part, "cp3"))
+            .filter(|minor| has_stable_abi && *minor <= interpreter.minor);
+        let own = format!("{}-{}", interpreter.python_tag, interpreter.abi_tag);
+        Ok(Self {
+            text: stable_abi.map_or(own, |minor| format!("cp3{minor}-abi3")),
+            stable_abi,
+            is_shared: stable_abi.is_some(),
+            takes_any_floor: false,
+        })
+    }
+}

@@ -1,0 +1,27 @@
+//! The only writes to standard output and standard error.
+
+use std::io::Write;
+use std::sync::OnceLock;
+
+use crate::error::Error;
+
+static UNPRINTED: OnceLock<String> = OnceLock::new();
+
+/// Prints to standard output. A reader that has left, such as `head`, is no failure.
+pub fn print_data(text: &str) {
+    if let Err(error) = writeln!(std::io::stdout(), "{text}")
+        && error.kind() != std::io::ErrorKind::BrokenPipe
+    {
+        UNPRINTED.get_or_init(|| error.to_string());
+    }
+}
+
+pub fn print_message(line: &str) {
+    // There is nowhere left to complain.
+    let _ = writeln!(std::io::stderr(), "{line}");
+}
+
+/// Why standard output lacks some of what was printed.
+pub fn failure() -> Option<Error> {
+    UNPRINTED.get().map(|cause| Error::step(format!("cannot write to standard output: {cause}")))
+}

@@ -1,0 +1,150 @@
+//! The flags that choose a project and its cells.
+
+use std::path::{Path, PathBuf};
+
+use clap::builder::BoolishValueParser;
+use clap::{Args, ValueEnum, ValueHint};
+
+use crate::backend::Flags;
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::plan::Selection;
+use crate::project::Project;
+use crate::project::recipe::Mode;
+use crate::system::variables::Variables;
+use crate::toolchain::gpu::Arch;
+
+#[derive(Args)]
+#[command(next_help_heading = "What to build")]
+pub struct Select {
+    /// A project's folder, a recipe or an sdist [default: .]
+    #[arg(help_heading = None)]
+    pub path: Option<PathBuf>,
+    /// Interpreters, in order: 3.9, 3.9.18, 3.13t, pypy3.9 or a path
+    #[arg(long, value_name = "LIST", value_delimiter = ',', env = "WHLFACTORY_PYTHON")]
+    python: Vec<String>,
+    /// Only the flavours that need no GPU toolkit
+    #[arg(long, env = "WHLFACTORY_CPU_ONLY", value_parser = BoolishValueParser::new())]
+    cpu_only: bool,
+    /// Only these flavours
+    #[arg(long, alias = "flavor", value_name = "LIST", value_delimiter = ',', env = "WHLFACTORY_FLAVOUR")]
+    flavour: Vec<String>,
+    /// The platform to build for, such as win_amd64 or linux_aarch64 [default: this machine's]
+    #[arg(long, value_name = "NAME", value_hint = ValueHint::Other, env = "WHLFACTORY_PLATFORM")]
+    platform: Option<String>,
+    /// A CMake define
+    #[arg(short = 'D', long = "define", value_name = "KEY=VALUE")]
+    defines: Vec<String>,
+    /// The build type
+    #[arg(long, ignore_case = true, env = "WHLFACTORY_MODE")]
+    mode: Option<BuildMode>,
+    /// Compile through this program: ccache, sccache, distcc or none
+    #[arg(long, value_name = "PROGRAM", env = "WHLFACTORY_LAUNCHER")]
+    launcher: Option<String>,
+    /// The CUDA toolkit's folder
+    #[arg(long, value_name = "DIR", env = "WHLFACTORY_CUDA_PATH")]
+    cuda_path: Option<PathBuf>,
+    /// GPU architectures, such as 75,8.0+PTX,90a or gfx90a
+    #[arg(long, value_name = "LIST", env = "WHLFACTORY_ARCHS")]
+    archs: Option<String>,
+    /// Emit PTX only, and set the recipe's `gpu.quick` defines
+    #[arg(long, env = "WHLFACTORY_QUICK", value_parser = BoolishValueParser::new())]
+    quick: bool,
+    /// Optional targets of `backend: sources` to build
+    #[arg(long, value_name = "LIST", value_delimiter = ',', env = "WHLFACTORY_WITH")]
+    with: Vec<String>,
+    /// Optional targets of `backend: sources` to leave out
+    #[arg(long, value_name = "LIST", value_delimiter = ',', env = "WHLFACTORY_WITHOUT")]
+    without: Vec<String>,
+    /// The script that sets up Visual Studio's environment
+    #[arg(long, value_name = "FILE", env = "WHLFACTORY_VCVARS")]
+    vcvars: Option<PathBuf>,
+    /// Visual Studio's toolset, such as 14.29
+    #[arg(long, value_name = "VERSION", env = "WHLFACTORY_VCVARS_VER")]
+    vcvars_ver: Option<String>,
+    /// Where the build trees go [default: build/whlfactory in the project]
+    #[arg(long, value_name = "DIR", env = "WHLFACTORY_BUILD_DIR")]
+    build_dir: Option<PathBuf>,
+    /// Fetch nothing
+    #[arg(long, env = "WHLFACTORY_OFFLINE", value_parser = BoolishValueParser::new())]
+    pub offline: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum BuildMode {
+    Release,
+    Debug,
+    Relwithdebinfo,
+}
+
+impl Select {
+    pub fn selection(&self) -> Result<Selection> {
+        let listed = |items: &[String]| {
+            Vec::from_iter(items.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()))
+        };
+        let typed = |flag: &str| {
+            std::env::args_os().any(|word| word.to_string_lossy().split('=').next() == Some(flag))
+        };
+        // The two exclude each other, and a flag beats a variable.
+        let (cpu_only, flavours) = match (typed("--cpu-only"), typed("--flavour") || typed("--flavor")) {
+            (true, true) => {
+                return Err(
+                    Error::input("--cpu-only and --flavour cannot be used together").hint("leave one out")
+                );
+            }
+            (true, false) => (true, Vec::new()),
+            (false, chosen) => (self.cpu_only && !chosen, listed(&self.flavour)),
+        };
+        let (mut with, mut without) = (listed(&self.with), listed(&self.without));
+        match (typed("--with"), typed("--without")) {
+            (true, false) => without.retain(|name| !with.contains(name)),
+            (false, true) => with.retain(|name| !without.contains(name)),
+            _ => {}
+        }
+        Ok(Selection {
+            python: listed(&self.python).iter().map(|text| text.parse()).collect::<Result<_>>()?,
+            cpu_only,
+            flavours,
+            platform: self.platform.clone(),
+            cuda_path: self.cuda_path.as_deref().map(std::path::absolute).transpose()?,
+            archs: Arch::parse_list(self.archs.as_deref().unwrap_or_default())?,
+            quick: self.quick,
+            flags: Flags {
+                defines: self.defines.clone(),
+                mode: self.mode.map(|mode| match mode {
+                    BuildMode::Release => Mode::Release,
+                    BuildMode::Debug => Mode::Debug,
+                    BuildMode::Relwithdebinfo => Mode::RelWithDebInfo,
+                }),
+                launcher: self.launcher.clone(),
+                with,
+                without,
+                vcvars: self.vcvars.as_deref().map(std::path::absolute).transpose()?,
+                vcvars_ver: self.vcvars_ver.clone(),
+            },
+            build_dir: self.build_dir.clone(),
+            ..everything()?
+        })
+    }
+
+    /// An sdist is unpacked under `sdists`.
+    pub fn project(&self, selection: &Selection, sdists: &Path, observer: &dyn Observer) -> Result<Project> {
+        let path = self.path.as_deref().unwrap_or(Path::new("."));
+        selection.open(path, sdists, observer).map_err(Error::into_input)
+    }
+}
+
+/// The selection with no flag.
+pub fn everything() -> Result<Selection> {
+    Ok(Selection { cache_dir: cache_dir()?, variables: Variables::current(), ..Selection::default() })
+}
+
+pub fn cache_dir() -> Result<PathBuf> {
+    let chosen =
+        std::env::var_os("WHLFACTORY_CACHE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let folder = chosen.or_else(|| Some(dirs::cache_dir()?.join("whlfactory")));
+    crate::system::files::resolve(
+        &folder
+            .ok_or_else(|| Error::input("this user has no cache folder").hint("set WHLFACTORY_CACHE_DIR"))?,
+    )
+}

@@ -1,0 +1,101 @@
+//! Writes a first recipe for a project, from what its files say.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use crate::backend::{self, Draft, Survey, list, scalar};
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::project::recipe::FILE_NAME;
+
+/// Returns the recipe's path.
+pub fn init(folder: &Path, observer: &dyn Observer) -> Result<PathBuf> {
+    if !folder.is_dir() {
+        return Err(
+            Error::input(format!("{} is not a folder", folder.display())).hint("name a project's folder")
+        );
+    }
+    let path = folder.join(FILE_NAME);
+    if let Some(taken) =
+        [path.clone(), path.with_extension("yml")].iter().find(|it| it.symlink_metadata().is_ok())
+    {
+        return Err(Error::input(format!("{} exists already", taken.display()))
+            .hint("edit it, or move it away to start again"));
+    }
+    let survey = Survey::of(folder).map_err(Error::into_input)?;
+    let draft = backend::draft_recipe(&survey, observer)?;
+    crate::system::process::check_interrupt()?;
+    fs_err::File::create_new(&path)?.write_all(recipe(&survey, draft).as_bytes())?;
+    Ok(path)
+}
+
+fn recipe(survey: &Survey, draft: Draft) -> String {
+    let Draft { has_metadata, finds_packages, name: found, version, build, stage, mut wheel, cpu, gpus } =
+        draft;
+    let mut text = "# `whlfactory plan` shows what this builds, and `whlfactory schema` lists every key.\n\n\
+        # The interpreters to build for. Without this key, all that are installed.\n\
+        # python: [3.12, 3.13]\n"
+        .to_owned();
+    let mut section = |comment: &str, key: &str, lines: &[String]| {
+        if !lines.is_empty() {
+            text += &format!("\n# {comment}\n{key}:\n  {}\n", lines.join("\n  "));
+        }
+    };
+    let mut name = survey.declared_name();
+    if !has_metadata && !survey.has_metadata() {
+        let name = name.insert(found.unwrap_or_else(|| survey.default_name()));
+        let version = version.unwrap_or("0.1.0".to_owned());
+        let lines = [format!("name: {}", scalar(name)), format!("version: {}", scalar(&version))];
+        section("Any keys of pyproject.toml's [project].", "project", &lines);
+    }
+    section("How to compile.", "build", &build);
+    section("The build installs nothing, so these name what it makes for the wheel.", "stage", &stage);
+    if !finds_packages && survey.needs_package_list(name.as_deref()) {
+        wheel.push(format!("packages: {}", list(&survey.packages)));
+    }
+    section("What the wheel holds, and which interpreters it serves.", "wheel", &wheel);
+
+    let mut flavours = Vec::new();
+    let build = |map: &String| (!map.is_empty()).then(|| format!("  build: {map}"));
+    if let Some(cpu) = cpu.as_ref().filter(|_| !gpus.is_empty()) {
+        flavours.extend(std::iter::once("cpu:".to_owned()).chain(build(cpu)));
+    }
+    for (toolkit, map) in &gpus {
+        flavours.push(format!("{toolkit}:"));
+        flavours.push(format!("  gpu: {{toolkit: {toolkit}}}  # `archs` narrows the default architectures"));
+        let is_optional = cpu.is_some() || gpus.len() > 1;
+        flavours.extend(
+            is_optional.then(|| "  optional: true  # skipped where the toolkit is missing".to_owned()),
+        );
+        flavours.extend(build(map));
+    }
+    section(
+        "Each flavour has its own wheels. --flavour and --cpu-only choose among them.",
+        "flavours",
+        &flavours,
+    );
+    section("Runs where the wheel is installed.", "test", &test(survey));
+    text
+}
+
+fn test(survey: &Survey) -> Vec<String> {
+    let is_test = |path: &str| {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        name.ends_with("_test.py") || name.starts_with("test_") && name.ends_with(".py")
+    };
+    let has_tests =
+        |folder: &&str| survey.files.iter().any(|path| path.starts_with(*folder) && is_test(path));
+    let Some(folder) = ["tests/", "test/"].into_iter().find(has_tests) else { return Vec::new() };
+    let extras = survey.pyproject.project.as_ref().and_then(|project| project.get("optional-dependencies"));
+    let extra = extras.and_then(|extras| extras.get("test").or(extras.get("tests"))?.as_array());
+    let mut requires = Vec::from_iter(extra.into_iter().flatten().filter_map(toml::Value::as_str));
+    if !requires.iter().any(|requirement| requirement.starts_with("pytest")) {
+        requires.push("pytest");
+    }
+    // pytest would put the project's folder first on sys.path, and so hide the installed package.
+    let mode = if survey.has(&format!("{folder}__init__.py")) { " --import-mode=append" } else { "" };
+    vec![
+        format!("requires: {}", list(requires)),
+        format!("command: pytest{mode} --rootdir=${{source}} ${{source}}/{folder}"),
+    ]
+}

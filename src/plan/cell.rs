@@ -1,0 +1,194 @@
+//! One flavour on one interpreter, with every setting resolved.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::layout;
+use super::selection::Selection;
+use crate::backend::{self, BuildPlan, Flavour, Request, WheelPlan};
+use crate::bundle;
+use crate::error::{Error, Result};
+use crate::fingerprint::{VariableDigests, key};
+use crate::guard::Policy;
+use crate::project::Project;
+use crate::project::recipe::{Level, Placeholders};
+use crate::python::{BuildEnvironment, Environment, Interpreter};
+use crate::stage::Layout;
+use crate::system::files::slashed;
+use crate::system::limits::check_requirement;
+
+/// One wheel to make.
+#[derive(Serialize)]
+pub struct Cell {
+    /// `cpu/3.11`, or `3.11` in a project with no flavours.
+    pub id: String,
+    pub flavour: Arc<Flavour>,
+    pub interpreter: Interpreter,
+    pub prepare: Vec<Vec<String>>,
+    pub build: BuildPlan,
+    pub intent: Intent,
+    pub guard: Policy,
+    pub wheel: WheelPlan,
+    pub libraries: Libraries,
+    pub sdk: Layout,
+    /// One for each interpreter that the wheel is for.
+    pub tests: Vec<WheelTest>,
+}
+
+/// What the user has asked for, in a form that is the same for all of a flavour's cells.
+#[derive(Serialize)]
+pub struct Intent {
+    /// Of the build's settings as they are written, and of the environment.
+    pub key: String,
+    /// Without those of `build.env` that name the interpreter.
+    pub variables: VariableDigests,
+}
+
+/// The recipe's `runtime`.
+#[derive(Serialize)]
+pub struct Libraries {
+    pub settings: bundle::Settings,
+    pub copy_to: Vec<PathBuf>,
+}
+
+/// The test of a wheel on one interpreter.
+#[derive(Serialize)]
+pub struct WheelTest {
+    pub interpreter: Interpreter,
+    pub is_skipped: bool,
+    pub environment: PathBuf,
+    pub requires: Vec<String>,
+    pub command: Option<Vec<String>>,
+}
+
+impl Cell {
+    /// `has_siblings` says that the flavour is built for other interpreters too.
+    pub fn new(
+        project: &Project,
+        selection: &Selection,
+        flavour: &Arc<Flavour>,
+        interpreter: &Interpreter,
+        has_siblings: bool,
+    ) -> Result<Self> {
+        let python = BuildEnvironment::python_in(&flavour.tree.environment(&interpreter.name()));
+        let mut placeholders = with_python(&flavour.placeholders, interpreter, python);
+        let (mut variables, written) = (selection.variables.clone(), flavour.layer.build.or_default());
+        for (name, text) in written.env.entries().filter(|(name, _)| selection.variables.get(name).is_none())
+        {
+            variables.extend([(
+                name,
+                placeholders.fill(text).map_err(|error| project.file.point_at(error, name))?,
+            )]);
+            placeholders = placeholders.with_variables(&variables);
+        }
+        let (flags, cache_dir, placeholders) = (&selection.flags, &*selection.cache_dir, &placeholders);
+        let request = Request {
+            project,
+            flags,
+            flavour,
+            interpreter,
+            has_siblings,
+            variables,
+            placeholders,
+            cache_dir,
+        };
+
+        backend::check_keys(project, &flavour.layer)?;
+        let (build, wheel) =
+            backend::for_layer(project, &flavour.layer).plan(request.clone(), layout::wheel(&request)?)?;
+        wheel.layout.check()?;
+        let command =
+            |text| placeholders.command(text).map_err(|error| project.file.point_at(error, "prepare:"));
+        let copy_to = placeholders.paths(flavour.layer.runtime.or_default().copy_to.items())?;
+        let prefix = if flavour.is_named { format!("{}/", flavour.name) } else { String::new() };
+        Ok(Self {
+            id: prefix + &interpreter.name(),
+            flavour: flavour.clone(),
+            interpreter: interpreter.clone(),
+            prepare: project.file.recipe.prepare.items().iter().map(command).collect::<Result<_>>()?,
+            intent: intent(&request, selection, &build),
+            guard: guard(&request)?,
+            libraries: Libraries { settings: layout::libraries(&request, &build.variables)?, copy_to },
+            sdk: layout::sdk(&request)?,
+            tests: vec![test(&request)?],
+            build,
+            wheel,
+        })
+    }
+
+    /// The name of its interpreter, and so of its files in the tree.
+    pub fn python(&self) -> String {
+        self.interpreter.name()
+    }
+}
+
+fn with_python(placeholders: &Placeholders, interpreter: &Interpreter, python: PathBuf) -> Placeholders {
+    placeholders.with("python", python).with("python.version", format!("3.{}", interpreter.minor))
+}
+
+fn intent(
+    Request { project, flags, flavour, .. }: &Request,
+    selection: &Selection,
+    build: &BuildPlan,
+) -> Intent {
+    let (written, py_api) = (flavour.layer.build.or_default(), flavour.layer.wheel.or_default().py_api);
+    let per_python = written.env.entries().filter(|(_, text)| text.to_string().contains("${python"));
+    let per_python =
+        Vec::from_iter(per_python.map(|(name, _)| name).filter(|it| selection.variables.get(it).is_none()));
+    let variables =
+        VariableDigests::new(build.variables.iter().filter(|(name, _)| !per_python.contains(&name.as_str())));
+    let pyproject = (&build.written, &project.pyproject.build_system);
+    let inherited = VariableDigests::new(selection.variables.iter());
+    Intent { key: key(&(&written, py_api, &flavour.gpu, pyproject, flags, inherited)), variables }
+}
+
+fn guard(Request { project, flavour, placeholders, .. }: &Request) -> Result<Policy> {
+    let written = flavour.layer.guard.or_default();
+    let mut core = Vec::new();
+    for text in written.core.items() {
+        let (folder, pattern) = placeholders.glob(text)?.unwrap_or((placeholders.path(text)?, String::new()));
+        let glob = format!("{}/{pattern}", globset::escape(&slashed(&folder)));
+        // A folder stands for all that is in it.
+        core.extend(["", "/**"].map(|inside| format!("{}{inside}", glob.trim_end_matches('/'))));
+    }
+    let (on_core, on_other) = (written.on_core.get().copied(), written.on_other.get().copied());
+    let policy = Policy::new(core, on_core.unwrap_or(Level::Error), on_other.unwrap_or(Level::Warn));
+    policy.map_err(|error| project.file.point_at(error, "core:"))
+}
+
+fn test(Request { project, flavour, interpreter, placeholders, .. }: &Request) -> Result<WheelTest> {
+    let (written, environment) = (flavour.layer.test.or_default(), flavour.tree.root.join("test"));
+    let placeholders = with_python(placeholders, interpreter, Environment::python_in(&environment));
+    let command = written.command.get().map(|text| placeholders.command(text)).transpose();
+    let command = command.map_err(|error| project.file.point_at(error, "command:"))?;
+    let requires = placeholders.fill_all(written.requires.items())?;
+    requires.iter().try_for_each(|text| check_requirement(text))?;
+    let (interpreter, is_skipped) = ((*interpreter).clone(), written.skip.or_default());
+    Ok(WheelTest { interpreter, is_skipped, environment, requires, command })
+}
+
+/// Leaves one of a flavour's cells for each wheel: the oldest interpreter builds it, and the others only test it.
+pub fn share_wheels(cells: Vec<Cell>) -> Result<Vec<Cell>> {
+    let mut kept: Vec<Cell> = Vec::new();
+    for mut cell in cells {
+        let shares = |other: &Cell| cell.wheel.tag.is_same_wheel(&other.wheel.tag);
+        match kept.iter_mut().find(|other| shares(other) || other.python() == cell.python()) {
+            None => kept.push(cell),
+            Some(other) if cell.wheel.tag.is_shared && shares(other) => {
+                if cell.interpreter.version < other.interpreter.version {
+                    std::mem::swap(other, &mut cell);
+                }
+                other.tests.append(&mut cell.tests);
+            }
+            Some(other) => {
+                let [first, second] =
+                    [&other.interpreter, &cell.interpreter].map(|it| it.executable.display());
+                return Err(Error::input(format!("{first} and {second} would give the same wheel"))
+                    .hint("name only one of them"));
+            }
+        }
+    }
+    Ok(kept)
+}

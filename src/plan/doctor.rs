@@ -1,0 +1,106 @@
+//! What this machine has, and what a recipe lacks on it.
+
+use super::flavour::{find_gpu, selected};
+use super::matrix::{Outline, Plan};
+use super::selection::Selection;
+use crate::bundle::{self, Known};
+use crate::error::{Error, Result};
+use crate::platform::Platform;
+use crate::project::Project;
+use crate::python::{Finder, Interpreter};
+use crate::system::process::check_interrupt;
+use crate::toolchain::gpu::{Toolkit, Vendor};
+use crate::toolchain::msvc::{Msvc, Request};
+use crate::toolchain::{Tool, Tools};
+
+/// All that `doctor` prints.
+pub struct Diagnosis {
+    pub tools: Vec<(&'static str, Option<Tool>)>,
+    pub interpreters: Vec<Interpreter>,
+    pub toolkits: Vec<Toolkit>,
+    pub msvc: Option<Msvc>,
+    /// Each flavour's declared libraries that were found.
+    pub libraries: Vec<(String, Known)>,
+    /// `None` where there is no project.
+    pub lacks: Option<Vec<Error>>,
+}
+
+pub fn diagnose(project: Option<&Project>, selection: &Selection) -> Result<Diagnosis> {
+    let finder = project
+        .map_or_else(|| Ok(Finder::new(&[], &selection.cache_dir)), |project| selection.finder(project))?;
+    let places = [(Vendor::Cuda, selection.cuda_path.as_deref()), (Vendor::Hip, None)];
+    let msvc = || {
+        let request = Request {
+            vcvars: selection.flags.vcvars.clone(),
+            version: selection.flags.vcvars_ver.clone(),
+            folders: None,
+        };
+        request.find(&selection.target().ok()?, &selection.variables).ok()?
+    };
+    let mut diagnosis = Diagnosis {
+        tools: Tools::new(&selection.cache_dir, true, &()).installed(),
+        interpreters: finder.all(),
+        toolkits: places
+            .into_iter()
+            .filter_map(|(vendor, place)| Toolkit::find(vendor, place, &selection.variables).ok())
+            .collect(),
+        msvc: cfg!(windows).then(msvc).flatten(),
+        libraries: Vec::new(),
+        lacks: None,
+    };
+    diagnosis.lacks = project.map(|project| diagnosis.examine(project, selection));
+    check_interrupt()?;
+    Ok(diagnosis)
+}
+
+impl Diagnosis {
+    /// Plans each flavour alone, so that one's trouble does not hide another's.
+    fn examine(&mut self, project: &Project, selection: &Selection) -> Vec<Error> {
+        let flavours = project.file.recipe.named_flavours();
+        // An error comes again from the plan below.
+        let named =
+            selection.target().and_then(|target| selected(project, flavours, selection, Some(&target)));
+        let named = named.unwrap_or_default();
+        for (name, flavour) in &named {
+            let toolkit = find_gpu(project, selection, name, flavour, &Platform::host()).ok().flatten();
+            self.toolkits.extend(toolkit.filter(|toolkit| !self.toolkits.contains(toolkit)));
+        }
+        let alone =
+            named.into_iter().map(|(name, _)| Selection { flavours: vec![name], ..selection.clone() });
+        let mut selections: Vec<Selection> = alone.collect();
+        if selections.is_empty() {
+            selections.push(selection.clone());
+        }
+        let mut lacks = Vec::from_iter(project.check_platforms().err());
+        for selection in selections.iter().take_while(|_| check_interrupt().is_ok()) {
+            let found = Outline::new(project, selection, &())
+                .and_then(|outline| outline.into_plan(project, selection, &()))
+                .map_or_else(|error| vec![error], |plan| self.survey(&plan));
+            for lack in found {
+                if !lacks.contains(&lack) {
+                    lacks.push(lack);
+                }
+            }
+        }
+        lacks
+    }
+
+    fn survey(&mut self, plan: &Plan) -> Vec<Error> {
+        let missing = |request| {
+            Error::input(format!("Python {request} is not installed"))
+                .hint("a build without --offline fetches it")
+        };
+        let mut lacks: Vec<Error> = plan.outline.interpreters.missing.iter().map(missing).collect();
+        for cell in plan.cells.iter().take(1) {
+            let flavour = &cell.flavour;
+            for known in bundle::survey(&cell.libraries.settings, &flavour.platform) {
+                match known.files {
+                    Ok(_) => self.libraries.push((flavour.name.clone(), known)),
+                    Err(error) => lacks
+                        .push(error.context(format!("the flavour {} lacks {}", flavour.name, known.name))),
+                }
+            }
+        }
+        lacks
+    }
+}

@@ -1,0 +1,242 @@
+//! Chooses the flavours, and finds each one's toolkit.
+
+use super::selection::Selection;
+use crate::backend::{self, Flavour, Gpu};
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::platform::{Os, Platform};
+use crate::project::Project;
+use crate::project::recipe::{self, GpuToolkit, Layer, Placeholders};
+use crate::system::limits::VARIABLES;
+use crate::system::process::check_interrupt;
+use crate::system::variables::Variables;
+use crate::toolchain::Cross;
+use crate::toolchain::gpu::{Arch, Toolkit, Vendor};
+use crate::tree::Tree;
+
+/// The name of the one flavour of a recipe that has none.
+pub const UNNAMED: &str = "default";
+const NO_GPU: &str = "pass --cpu-only, or list the flavour's own `platforms`";
+
+pub fn choose(
+    project: &Project,
+    selection: &Selection,
+    platform: &Platform,
+    observer: &dyn Observer,
+) -> Result<Vec<Flavour>> {
+    let mut flavours = Vec::new();
+    let named = project.file.recipe.named_flavours();
+    let is_named = !named.is_empty();
+    let cross = platform.is_foreign().then(|| Cross::find(platform, &selection.variables));
+    let suffix = if *platform == Platform::host() { String::new() } else { format!(".{}", platform.name()) };
+    for (name, written) in selected(project, named, selection, Some(platform))? {
+        let layer = project.file.recipe.layer_for(&written, platform.os);
+        let build = layer.build.or_default();
+        VARIABLES.check("`build.env`", build.env.entries().count())?;
+        VARIABLES.check("`build.forward-env`", build.forward_env.items().len())?;
+        let tool = backend::for_layer(project, &layer).tool();
+        let tree = Tree { root: project.build_root.join(format!("{name}{suffix}")), tool };
+        tree.check_ours()?;
+        let placeholders = project.placeholders.with("flavour", &name).with("build", tree.build());
+        let found = find_gpu(project, selection, &name, &written, platform);
+        check_interrupt()?;
+        let gpu = match found {
+            Ok(None) => None,
+            Ok(Some(toolkit)) => Some(gpu(project, selection, &written.gpu.or_default(), toolkit)?),
+            Err(error) if written.optional.or_default() && !selection.flavours.contains(&name) => {
+                let skipping = Error::input(format!("skipping the optional flavour {name}"));
+                observer.warn(&skipping.detail(error.message));
+                continue;
+            }
+            Err(error) => return Err(error.context(format!("cannot build the flavour {name}"))),
+        };
+        let wheel = layer.wheel.or_default();
+        let toolkit = gpu.as_ref().map(|gpu| gpu.toolkit.label());
+        let label = label(is_named.then_some(&name), &layer, &placeholders, toolkit)?;
+        let wheel_name = wheel.name.get().map(|name| placeholders.fill(name)).transpose()?;
+        flavours.push(Flavour {
+            name,
+            is_named,
+            tree,
+            platform: platform.clone(),
+            cross: cross.clone(),
+            gpu,
+            label,
+            wheel_name,
+            layer,
+            placeholders,
+        });
+    }
+    if flavours.is_empty() {
+        return Err(Error::input("no flavour can be built on this machine")
+            .hint("`whlfactory doctor` shows what is missing"));
+    }
+    Ok(flavours)
+}
+
+type Named = Vec<(String, recipe::Flavour)>;
+
+/// With no platform, a flavour's own `platforms` leave none out.
+pub fn selected(
+    project: &Project,
+    mut named: Named,
+    selection: &Selection,
+    platform: Option<&Platform>,
+) -> Result<Named> {
+    let is_plain = |name: &str| {
+        name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    };
+    if let Some((name, _)) = named.iter().find(|(name, _)| !is_plain(name)) {
+        let error = Error::input(format!("a flavour cannot be called {name:?}"));
+        return Err(project
+            .file
+            .point_at(error.hint("use ASCII letters and digits, joined by `-`, `_` or `.`"), name));
+    }
+    if named.is_empty() {
+        named.push((UNNAMED.to_owned(), recipe::Flavour::default()));
+    }
+    let all = named.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+    named.retain(|(_, flavour)| {
+        flavour
+            .platforms
+            .get()
+            .zip(platform)
+            .is_none_or(|(listed, platform)| listed.contains(&platform.name()))
+    });
+    if let Some(unknown) =
+        selection.flavours.iter().find(|wanted| named.iter().all(|(name, _)| name != *wanted))
+    {
+        let place = platform.map_or(String::new(), |platform| format!(" for {}", platform.name()));
+        return Err(Error::input(format!("the recipe has no flavour `{unknown}`{place}"))
+            .hint(format!("its flavours are: {all}")));
+    }
+    if !selection.flavours.is_empty() {
+        named.retain(|(name, _)| selection.flavours.contains(name));
+        named.sort_by_key(|(name, _)| selection.flavours.iter().position(|wanted| wanted == name));
+    }
+    named.retain(|(_, flavour)| !selection.cpu_only || flavour.gpu.get().is_none());
+    if selection.cpu_only && named.is_empty() {
+        return Err(Error::input(format!("--cpu-only leaves none of the flavours {all}"))
+            .hint("add a flavour that has no `gpu`"));
+    }
+    Ok(named)
+}
+
+/// The toolkit of a flavour that has a `gpu`.
+pub fn find_gpu(
+    project: &Project,
+    selection: &Selection,
+    name: &str,
+    flavour: &recipe::Flavour,
+    platform: &Platform,
+) -> Result<Option<Toolkit>> {
+    let Some(gpu) = flavour.gpu.get() else { return Ok(None) };
+    check_has_gpus(platform)?;
+    if platform.is_foreign() {
+        let problem = format!("GPU code for {} must be compiled on that platform", platform.name());
+        return Err(Error::input(problem).hint(NO_GPU));
+    }
+    let placeholders = project.placeholders.with("flavour", name);
+    let variables =
+        with_defaults(selection, &project.file.recipe.layer_for(flavour, platform.os), &placeholders);
+    let (vendor, flag) = match gpu.toolkit.get() {
+        Some(GpuToolkit::Hip) => (Vendor::Hip, None),
+        Some(GpuToolkit::Cuda) | None => (Vendor::Cuda, selection.cuda_path.clone()),
+    };
+    let written =
+        || gpu.path.get().map(|path| placeholders.clone().with_variables(&variables).path(path)).transpose();
+    let chosen = if flag.is_some() { flag } else { written()? };
+    Toolkit::find(vendor, chosen.as_deref(), &variables).map(Some)
+}
+
+/// The environment, with those defaults of `build.env` that need no interpreter.
+pub fn with_defaults(
+    selection: &Selection,
+    layer: &recipe::Layer,
+    placeholders: &recipe::Placeholders,
+) -> Variables {
+    let mut variables = selection.variables.clone();
+    for (name, text) in layer.build.or_default().env.entries() {
+        if let Ok(value) = placeholders.fill(text) {
+            variables.extend(variables.get(name).is_none().then_some((name, value)));
+        }
+    }
+    variables
+}
+
+/// Why a flavour that is selected and not optional has no toolkit on this machine, if there is such a one.
+pub fn missing_toolkit(project: &Project, selection: &Selection) -> Result<Option<Error>> {
+    let platform = selection.target()?;
+    let flavours = selected(project, project.file.recipe.named_flavours(), selection, Some(&platform))?;
+    let mut required = flavours.iter().filter(|(_, flavour)| !flavour.optional.or_default());
+    let lack =
+        required.find_map(|(name, flavour)| find_gpu(project, selection, name, flavour, &platform).err());
+    check_interrupt().map(|()| lack)
+}
+
+pub fn check_has_gpus(platform: &Platform) -> Result<()> {
+    if platform.os == Os::Macos {
+        return Err(Error::input("macOS has neither CUDA nor HIP").hint(NO_GPU));
+    }
+    Ok(())
+}
+
+fn gpu(project: &Project, selection: &Selection, written: &recipe::Gpu, toolkit: Toolkit) -> Result<Gpu> {
+    let own =
+        |archs: Vec<Arch>| Vec::from_iter(archs.into_iter().filter(|arch| arch.vendor() == toolkit.vendor));
+    let parse = |text: &String| text.parse().map_err(|error| project.file.point_at(error, text));
+    let listed: Vec<Arch> = written.archs.items().iter().map(parse).collect::<Result<_>>()?;
+    let variable = selection.variables.get("CUDAARCHS").filter(|_| toolkit.vendor == Vendor::Cuda);
+    let mut requested = own(selection.archs.clone());
+    if requested.is_empty() {
+        requested = Arch::parse_list(variable.map_or("", String::as_str))
+            .map_err(|error| error.context("CUDAARCHS is wrong"))?;
+    }
+    let archs = toolkit.architectures(if requested.is_empty() { &listed } else { &requested })?;
+    let quick_defines = written
+        .quick
+        .entries()
+        .filter(|_| selection.quick)
+        .map(|(name, text)| (name.to_owned(), text.clone()));
+    let (quick, fast_math) = (selection.quick, written.fast_math.or_default());
+    Ok(Gpu { toolkit, archs, quick, fast_math, quick_defines: quick_defines.collect() })
+}
+
+/// The version's local label. `toolkit` is the label of the flavour's toolkit.
+pub fn label(
+    name: Option<&str>,
+    layer: &Layer,
+    placeholders: &Placeholders,
+    toolkit: Option<String>,
+) -> Result<Option<String>> {
+    let written = layer.wheel.or_default().label;
+    let label = match written.get() {
+        Some(label) => {
+            Some(placeholders.fill(label)?).filter(|label| !matches!(label.as_str(), "" | "false"))
+        }
+        None => name.filter(|_| !written.is_null()).map(|name| default_label(name, toolkit)),
+    };
+    Ok(label.map(|label| label.trim_start_matches('+').to_owned()))
+}
+
+/// The flavour's name, with the toolkit in place of a leading `cuda`, `cuda12` or `hip`.
+fn default_label(name: &str, toolkit: Option<String>) -> String {
+    let (first, rest) = name.split_at(name.find(['-', '_', '.']).unwrap_or(name.len()));
+    let first = match (first.trim_end_matches(|c: char| c.is_ascii_digit()), toolkit) {
+        ("cuda" | "hip", Some(toolkit)) => toolkit,
+        _ => first.to_owned(),
+    };
+    first + &rest.replace(['-', '_'], ".")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn macos_has_no_gpu_flavours() {
+        let error = check_has_gpus(&Platform { os: Os::Macos, arch: "aarch64".into() }).unwrap_err();
+        assert_eq!(error.message, "macOS has neither CUDA nor HIP");
+    }
+}

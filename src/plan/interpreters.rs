@@ -1,0 +1,125 @@
+//! Chooses the interpreters, and checks them all before anything is built.
+
+use pep440_rs::{Version, VersionSpecifiers};
+
+use super::selection::Selection;
+use crate::error::{Error, Result, first_few};
+use crate::platform::Platform;
+use crate::project::Project;
+use crate::python::{Finder, Implementation, Interpreter, Request};
+
+/// The interpreters of a matrix.
+pub struct Interpreters {
+    pub found: Vec<Interpreter>,
+    /// Those that are not installed. They have no cells until they are fetched.
+    pub missing: Vec<Request>,
+    /// Whether they are simply all that are installed.
+    pub took_installed: bool,
+    /// What looked for them, and can fetch the others.
+    pub finder: Finder,
+}
+
+impl Interpreters {
+    pub fn check_all_found(&self, platform: &Platform) -> Result<()> {
+        if self.missing.is_empty() {
+            return Ok(());
+        }
+        let both = match platform.is_foreign() {
+            true => format!(" both for {} and for this machine", platform.name()),
+            false => String::new(),
+        };
+        Err(Error::input(format!("cannot find Python {}{both}", first_few(&self.missing)))
+            .hint("run without --offline to fetch it, or name its folder in `python-search`"))
+    }
+}
+
+pub fn choose(project: &Project, selection: &Selection, platform: &Platform) -> Result<Interpreters> {
+    let finder = selection.finder(project)?;
+    let listed = listed(project)?;
+    let allowed = project.requires_python()?;
+    let requests = if selection.python.is_empty() { &listed } else { &selection.python };
+    if requests.is_empty() {
+        return installed(finder, platform, &allowed);
+    }
+    let mut choice = Interpreters { found: Vec::new(), missing: Vec::new(), took_installed: false, finder };
+    for request in requests {
+        let found = choice.finder.find_for(request, platform)?;
+        let is_listed = |entry: &Request| {
+            entry.covers(request) || found.as_ref().is_some_and(|found| entry.admits(found))
+        };
+        if !listed.is_empty() && !listed.iter().any(is_listed) {
+            return Err(not_listed(project, request, &listed));
+        }
+        let candidates =
+            found.as_ref().map_or_else(|| releases_of(request), |found| vec![found.version.clone()]);
+        if !candidates.iter().any(|version| allowed.contains(&version.only_release())) {
+            return Err(outside_requires_python(&request.to_string(), &allowed));
+        }
+        match found {
+            Some(found) if choice.found.iter().any(|known| known.executable == found.executable) => {}
+            Some(found) => {
+                found.check_buildable()?;
+                choice.found.push(found);
+            }
+            None => choice.missing.push(request.clone()),
+        }
+    }
+    Ok(choice)
+}
+
+/// The interpreters that the flags or the recipe name, whether this machine has them or not.
+pub fn requested(project: &Project, selection: &Selection) -> Result<Vec<Request>> {
+    let (listed, allowed) = (listed(project)?, project.requires_python()?);
+    let requests = if selection.python.is_empty() { &listed } else { &selection.python };
+    for request in requests.iter().filter(|request| request.version().is_some()) {
+        if !listed.is_empty() && !listed.iter().any(|entry| entry.covers(request) || request.covers(entry)) {
+            return Err(not_listed(project, request, &listed));
+        }
+        if !releases_of(request).iter().any(|version| allowed.contains(version)) {
+            return Err(outside_requires_python(&request.to_string(), &allowed));
+        }
+    }
+    Ok(requests.clone())
+}
+
+fn listed(project: &Project) -> Result<Vec<Request>> {
+    let parse = |text: &String| text.parse().map_err(|error| project.file.point_at(error, text));
+    project.file.recipe.python.items().iter().map(parse).collect()
+}
+
+fn not_listed(project: &Project, request: &Request, listed: &[Request]) -> Error {
+    let names: Vec<String> = listed.iter().map(Request::to_string).collect();
+    let error = Error::input(format!("Python {request} is not in the recipe's list: {}", names.join(", ")));
+    project.file.point_at(error.hint("choose among those, or add it to `python`"), "python:")
+}
+
+pub fn outside_requires_python(python: &str, allowed: &VersionSpecifiers) -> Error {
+    Error::input(format!("Python {python} is outside the project's requires-python, {allowed}"))
+        .hint("choose others with --python")
+}
+
+/// The releases that a fetch might bring.
+fn releases_of(request: &Request) -> Vec<Version> {
+    let Some(version) = request.version() else { return Vec::new() };
+    match *version.release() {
+        [major, minor] => (0..30).map(|patch| Version::new([major, minor, patch])).collect(),
+        _ => vec![version],
+    }
+}
+
+fn installed(finder: Finder, platform: &Platform, allowed: &VersionSpecifiers) -> Result<Interpreters> {
+    let mut found = finder.all_for(platform);
+    found.retain(|it| {
+        it.implementation == Implementation::CPython
+            && !it.free_threaded
+            && allowed.contains(&it.version.only_release())
+    });
+    if found.is_empty() {
+        return Err(Error::input(format!(
+            "no installed CPython for {} has headers and fits requires-python {allowed}",
+            platform.name()
+        ))
+        .hint("name one, as in --python 3.12, and it will be fetched"));
+    }
+    Ok(Interpreters { found, missing: Vec::new(), took_installed: true, finder })
+}

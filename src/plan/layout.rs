@@ -1,0 +1,132 @@
+//! What the recipe says that one cell stages and bundles.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use crate::backend::{Request, by_folder_name};
+use crate::bundle;
+use crate::error::{Error, Result};
+use crate::project::recipe::{StageRule, Text};
+use crate::stage::{Layout, Rule, Take};
+use crate::system::limits::check_glob;
+use crate::system::variables::Variables;
+
+pub fn wheel(request: &Request) -> Result<Layout> {
+    let Request { project, flavour, placeholders, .. } = request;
+    let mut rules = Vec::new();
+    for (at, written) in flavour.layer.stage.items().iter().enumerate() {
+        let shown = written
+            .from
+            .as_ref()
+            .map(ToString::to_string)
+            .or(written.template.clone())
+            .unwrap_or("stage".to_owned());
+        let rule = rule(request, written, format!("stage rule {} ({shown})", at + 1));
+        rules.push(rule.map_err(|error| project.file.point_at(error, &shown))?);
+    }
+    let exclude = placeholders.fill_all(flavour.layer.wheel.or_default().exclude.items())?;
+    Ok(Layout {
+        packages: packages(request)?,
+        sdist: Default::default(),
+        exclude,
+        generate: Vec::new(),
+        rules,
+    })
+}
+
+/// The headers that the recipe adds to the SDK archive, and what it leaves out.
+pub fn sdk(request: &Request) -> Result<Layout> {
+    let Request { project, flavour, placeholders, .. } = request;
+    let written = flavour.layer.sdk.or_default();
+    let header = |from: &Text| Rule::new(take(request, from)?, "include/", format!("`sdk.headers` ({from})"));
+    let rules: Result<_> = written.headers.items().iter().map(header).collect();
+    let layout = Layout {
+        packages: Some(BTreeMap::new()),
+        sdist: Default::default(),
+        exclude: placeholders.fill_all(written.exclude.items())?,
+        generate: Vec::new(),
+        rules: rules.map_err(|error| project.file.point_at(error, "headers:"))?,
+    };
+    layout.check().map_err(|error| project.file.point_at(error, "sdk:"))?;
+    Ok(layout)
+}
+
+fn take(Request { placeholders, .. }: &Request, from: &Text) -> Result<Take> {
+    Ok(match placeholders.glob(from)? {
+        Some((folder, pattern)) => Take::Glob { folder, pattern },
+        None => Take::Path(placeholders.path(from)?),
+    })
+}
+
+fn rule(request: &Request, written: &StageRule, name: String) -> Result<Rule> {
+    let take = match (&written.from, &written.template) {
+        (Some(from), None) => take(request, from)?,
+        (None, Some(template)) => Take::Template(template.clone()),
+        _ => return Err(Error::input(format!("{name} needs either `from` or `template`"))),
+    };
+    Rule::new(take, &written.to.as_ref().map_or(Ok(String::new()), |to| request.placeholders.fill(to))?, name)
+}
+
+fn packages(request: &Request) -> Result<Option<BTreeMap<String, PathBuf>>> {
+    let Request { project, flavour, placeholders, .. } = request;
+    let Some(written) = flavour.layer.wheel.or_default().packages.get().cloned() else { return Ok(None) };
+    let folders = placeholders.paths(&written)?;
+    if let Some(folder) = folders.iter().find(|folder| !folder.exists() && !project.prepares()) {
+        let error = Error::input(format!("the package {} does not exist", folder.display()));
+        return Err(project.file.point_at(error.hint("paths start at the recipe's folder"), "packages"));
+    }
+    by_folder_name(folders).map(Some)
+}
+
+/// `variables` are those of the build.
+pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::Settings> {
+    let Request { flavour, placeholders, .. } = request;
+    let written = flavour.layer.runtime.or_default();
+    let mut bundle = Vec::new();
+    for text in written.bundle.items() {
+        let entry = placeholders.fill(text)?;
+        let beside_recipe = placeholders.path(text)?;
+        bundle.push(if entry.contains(std::path::is_separator) || beside_recipe.is_file() {
+            crate::system::files::slashed(beside_recipe)
+        } else {
+            entry
+        });
+    }
+    let toolkit = flavour.gpu.as_ref().map(|gpu| &gpu.toolkit);
+    let settings = bundle::Settings {
+        bundle,
+        depend: placeholders.fill_all(written.depend.items())?,
+        external: placeholders.fill_all(written.external.items())?,
+        search: placeholders.paths(written.search.items())?,
+        toolkit_folders: toolkit.map_or(Vec::new(), |toolkit| toolkit.library_folders.clone()),
+        cuda: toolkit
+            .filter(|toolkit| toolkit.vendor == crate::toolchain::gpu::Vendor::Cuda)
+            .map(|toolkit| toolkit.version),
+        deployment_target: variables.text("MACOSX_DEPLOYMENT_TARGET"),
+        platform_tag: flavour
+            .layer
+            .wheel
+            .or_default()
+            .platform_tag
+            .get()
+            .map(|text| placeholders.fill(text))
+            .transpose()?,
+    };
+    [&settings.bundle, &settings.depend, &settings.external]
+        .into_iter()
+        .flatten()
+        .try_for_each(|entry| check_glob(entry))?;
+    let checked = settings
+        .check(&flavour.platform)
+        .and_then(|()| settings.demanded_tag(&flavour.platform, request.interpreter.musl));
+    checked.map_err(|error| {
+        let mut entries = [&settings.bundle, &settings.depend, &settings.external]
+            .into_iter()
+            .flatten()
+            .chain(&settings.platform_tag);
+        let culprit =
+            entries.rfind(|entry| error.message.contains(entry.as_str())).map_or("runtime", String::as_str);
+        request.project.file.point_at(error, culprit)
+    })?;
+    Ok(settings)
+}

@@ -1,0 +1,111 @@
+//! Crosses the flavours with the interpreters.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::cell::{Cell, share_wheels};
+use super::flavour;
+use super::interpreters::{self, Interpreters};
+use super::metadata::written_metadata;
+use super::selection::Selection;
+use crate::backend::{self, Flavour};
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::platform::Platform;
+use crate::project::Project;
+use crate::system::limits::CELLS;
+use crate::system::process::check_interrupt;
+use crate::wheel::{self, Metadata};
+
+/// The rows and the columns of a matrix. A run fetches the missing interpreters before it makes the cells.
+pub struct Outline {
+    pub platform: Platform,
+    pub flavours: Vec<Arc<Flavour>>,
+    pub interpreters: Interpreters,
+}
+
+/// A whole matrix.
+pub struct Plan {
+    pub outline: Outline,
+    /// Flavour by flavour, in the order of building.
+    pub cells: Vec<Cell>,
+    /// `None` until the project's backend has been asked.
+    pub metadata: Option<Metadata>,
+}
+
+impl Plan {
+    pub fn cells_of<'a>(&'a self, flavour: &'a Flavour) -> impl Iterator<Item = &'a Cell> {
+        self.cells.iter().filter(|cell| cell.flavour.name == flavour.name)
+    }
+}
+
+impl Outline {
+    pub fn new(project: &Project, selection: &Selection, observer: &dyn Observer) -> Result<Self> {
+        let platform = match backend::implied_platform(&selection.variables) {
+            Some(name) if selection.platform.is_none() => Platform::host().target(Some(name), None)?,
+            _ => selection.target()?,
+        };
+        project.check_platforms().unwrap_or_else(|error| observer.warn(&error));
+        let flavours = Vec::from_iter(
+            flavour::choose(project, selection, &platform, observer)?.into_iter().map(Arc::new),
+        );
+        let interpreters = interpreters::choose(project, selection, &platform)?;
+        let count = flavours.len() * (interpreters.found.len() + interpreters.missing.len());
+        CELLS.check("the matrix", count).and_then(|()| project.file.check_copies(count))?;
+        Ok(Self { platform, flavours, interpreters })
+    }
+
+    /// Call after a fetch.
+    pub fn look_again(&mut self, project: &Project, selection: &Selection) -> Result<()> {
+        self.interpreters = interpreters::choose(project, selection, &self.platform)?;
+        Ok(())
+    }
+
+    pub fn into_plan(
+        self,
+        project: &Project,
+        selection: &Selection,
+        observer: &dyn Observer,
+    ) -> Result<Plan> {
+        let (mut cells, found) = (Vec::new(), &self.interpreters.found);
+        for flavour in &self.flavours {
+            let cell = |it| {
+                check_interrupt().and_then(|()| Cell::new(project, selection, flavour, it, found.len() > 1))
+            };
+            cells.extend(share_wheels(found.iter().map(cell).collect::<Result<_>>()?)?);
+        }
+        let mut warnings = Vec::from_iter(cells.iter().flat_map(|cell| &cell.build.warnings));
+        warnings.sort_by_key(|warning| &warning.message);
+        warnings.dedup();
+        warnings.into_iter().for_each(|warning| observer.warn(warning));
+
+        // These are known now, even where the rest of the metadata must wait for a backend or for `prepare`.
+        project.table.as_ref().map(wheel::entry_points::from_project).transpose()?;
+        let metadata = match written_metadata(project, cells.first()) {
+            // A command may yet write the readme or a licence.
+            Err(_) if project.prepares() => None,
+            metadata => metadata?,
+        };
+        self.check_names(project)?;
+        Ok(Plan { outline: self, cells, metadata })
+    }
+
+    fn check_names(&self, project: &Project) -> Result<()> {
+        let mut taken = HashMap::new();
+        for flavour in &self.flavours {
+            let name = flavour.wheel_name.as_deref().or(project.name()).unwrap_or("project");
+            let version = flavour.label.as_ref().map_or("0".to_owned(), |label| format!("0+{label}"));
+            let file = wheel::file_name(name, &version, None, "py3-none-any").map_err(|error| {
+                error.context(format!("the flavour {} cannot name its wheels", flavour.name)).into_input()
+            })?;
+            if let Some(other) = taken.insert(file, &flavour.name) {
+                return Err(Error::input(format!(
+                    "the flavours {other} and {} would give wheels of the same name",
+                    flavour.name
+                ))
+                .hint("give one of them its own `wheel.label` or `wheel.name`"));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,20 @@
+//! A project and the user's choices go in, and cells come out. It writes nothing, and knows no backend's settings.
+
+mod cell;
+mod ci;
+mod doctor;
+mod flavour;
+mod interpreters;
+mod layout;
+mod matrix;
+mod metadata;
+mod selection;
+
+pub use cell::{Cell, WheelTest};
+pub use ci::{CiJob, Release};
+pub use doctor::{Diagnosis, diagnose};
+pub use flavour::missing_toolkit;
+pub use interpreters::outside_requires_python;
+pub use matrix::{Outline, Plan};
+pub use metadata::{flavour_metadata, written_metadata};
+pub use selection::Selection;

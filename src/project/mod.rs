@@ -1,0 +1,11 @@
+//! Reads a project into plain types: its folder or sdist, its recipe and its `pyproject.toml`.
+
+mod excerpt;
+mod open;
+mod pyproject;
+pub mod recipe;
+mod sdist;
+
+pub use open::Project;
+pub use pyproject::Pyproject;
+pub use sdist::is_sdist;

@@ -1,0 +1,147 @@
+//! Finds a project's folder, recipe and `pyproject.toml`.
+
+use std::path::{Component, Path, PathBuf};
+
+use pep440_rs::VersionSpecifiers;
+use toml::{Table, Value};
+
+use super::pyproject::Pyproject;
+use super::recipe::{Placeholders, RecipeFile};
+use super::sdist::{Unpacked, is_sdist};
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::platform::Platform;
+use crate::system::files::{real, resolve};
+use crate::system::limits::EXPRESSION;
+use crate::system::variables::Variables;
+
+/// What is to be built: a folder, with its recipe and its `pyproject.toml`.
+pub struct Project {
+    pub file: RecipeFile,
+    pub source: PathBuf,
+    pub pyproject: Pyproject,
+    /// `[project]`, with the recipe's keys over it.
+    pub table: Option<Table>,
+    /// The folder that holds the trees.
+    pub build_root: PathBuf,
+    /// Whether whlfactory chose that folder.
+    pub owns_build_root: bool,
+    /// `${source}` and the environment.
+    pub placeholders: Placeholders,
+    /// Keeps other runs out of an sdist's folder.
+    _unpacked: Option<Unpacked>,
+}
+
+impl Project {
+    /// `path` is a folder, a recipe or an sdist, which is unpacked under `sdists`.
+    pub fn open(
+        path: &Path,
+        build_dir: Option<&Path>,
+        sdists: &Path,
+        variables: &Variables,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let on_wait = || observer.note("waiting for another run to finish with this sdist");
+        let unpacked = is_sdist(path).then(|| Unpacked::open(path, sdists, on_wait)).transpose()?;
+        let file = RecipeFile::load(unpacked.as_ref().map_or(path, |unpacked| &unpacked.source))?;
+        let placeholders = Placeholders::new(&file.folder, variables);
+        let source =
+            file.recipe.source.get().map_or(Ok(file.folder.clone()), |text| placeholders.path(text))?;
+        let source = real(&source).ok().filter(|source| source.is_dir()).ok_or_else(|| {
+            let error = Error::input(format!("the project's folder, {}, does not exist", source.display()));
+            file.point_at(error.hint("`source` starts at the recipe's folder"), "source:")
+        })?;
+        let build_root = match (build_dir, &unpacked) {
+            (Some(folder), _) => resolve(folder)?,
+            (None, Some(unpacked)) => resolve(&unpacked.home.join("build"))?,
+            (None, None) => resolve(&source.join("build/whlfactory"))?,
+        };
+        [&source, &build_root].into_iter().try_for_each(|folder| check_usable(folder))?;
+        check_length(&build_root)?;
+        let pyproject = Pyproject::load(&source)?;
+        let table = merged(pyproject.project.clone(), file.recipe.project.get().map(|project| &project.0));
+        let placeholders = placeholders.with("source", &source);
+        Ok(Self {
+            file,
+            source,
+            pyproject,
+            table,
+            build_root,
+            owns_build_root: build_dir.is_none(),
+            placeholders,
+            _unpacked: unpacked,
+        })
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        self.table.as_ref()?.get("name")?.as_str()
+    }
+
+    /// Whether only the project's own backend knows all of its metadata.
+    pub fn is_dynamic(&self) -> bool {
+        self.table.as_ref().is_none_or(|table| {
+            table.get("dynamic").and_then(Value::as_array).is_some_and(|keys| !keys.is_empty())
+        })
+    }
+
+    pub fn requires_python(&self) -> Result<VersionSpecifiers> {
+        let text =
+            self.table.as_ref().and_then(|table| table.get("requires-python")?.as_str()).unwrap_or_default();
+        EXPRESSION.check_text("`requires-python`", text)?;
+        text.parse().map_err(|_| {
+            Error::input(format!("`requires-python` is {text:?}")).hint("write a specifier such as \">=3.9\"")
+        })
+    }
+
+    /// Refuses a name in `platforms` or `runners` that is no platform's.
+    pub fn check_platforms(&self) -> Result<()> {
+        let (recipe, flavours) = (&self.file.recipe, self.file.recipe.named_flavours());
+        let lists = flavours.iter().map(|(_, it)| (&it.platforms, &it.runners));
+        for (platforms, runners) in lists.chain([(&recipe.platforms, &recipe.runners)]) {
+            for name in platforms.items().iter().map(String::as_str).chain(runners.entries().map(|it| it.0)) {
+                Platform::named(name).map_err(|error| self.file.point_at(error, name))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a command may yet write what is missing now.
+    pub fn prepares(&self) -> bool {
+        !self.file.recipe.prepare.items().is_empty()
+    }
+}
+
+fn merged(table: Option<Table>, over: Option<&Table>) -> Option<Table> {
+    let Some(over) = over else { return table };
+    let mut table = table.unwrap_or_default();
+    if let Some(Value::Array(dynamic)) = table.get_mut("dynamic") {
+        dynamic.retain(|key| key.as_str().is_none_or(|key| !over.contains_key(key)));
+    }
+    table.extend(over.clone());
+    Some(table)
+}
+
+fn check_usable(folder: &Path) -> Result<()> {
+    if folder.to_string_lossy().starts_with(r"\\") {
+        return Err(Error::input(format!("Ninja's commands cannot run in {}", folder.display()))
+            .hint("give that share a drive letter with `net use` or `pushd`, and name the folder by it"));
+    }
+    let mut names = folder.components().filter(|part| matches!(part, Component::Normal(_)));
+    if names
+        .all(|name| name.as_os_str().to_str().is_some_and(|text| !text.contains([';', ':', '\n', '"', '\\'])))
+    {
+        return Ok(());
+    }
+    Err(Error::input(format!("CMake cannot work in {}", folder.display()))
+        .hint("use a folder whose path is UTF-8 and has no semicolon, colon, double quote or backslash"))
+}
+
+/// Windows' compilers stop at 260 characters, whatever the registry allows, and CMake's own files take about 110.
+fn check_length(build_root: &Path) -> Result<()> {
+    const LONGEST: usize = 150;
+    if cfg!(windows) && build_root.to_string_lossy().chars().count() > LONGEST {
+        return Err(Error::input(format!("the path {} is too long for a build tree", build_root.display()))
+            .hint(format!(r"choose one of at most {LONGEST} characters, as in --build-dir C:\build")));
+    }
+    Ok(())
+}

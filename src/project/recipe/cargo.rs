@@ -1,0 +1,35 @@
+//! The keys of `build.cargo`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::merge::{Map, Merge, section};
+use super::text::Text;
+
+section!(Cargo {
+    /// The crate's Cargo.toml.
+    manifest: Text,
+    /// A program of the crate, to install as a script in place of a library.
+    bin: Text,
+    /// `false` switches the crate's default features off.
+    default_features: bool,
+    /// Groups of features, of each of which at most one may be on.
+    exclusive: Vec<Vec<String>>,
+    /// For a feature, those that must be on with it. `a | b` is either.
+    requires: Map<Vec<String>>,
+    /// The variables in which build scripts get the flavour's toolkit.
+    variables: Map<GpuFact>,
+});
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum GpuFact {
+    Root,
+    Compiler,
+    Version,
+    Archs,
+    Flags,
+    Libraries,
+}
+
+impl Merge for GpuFact {}

@@ -1,0 +1,266 @@
+//! The keys of a recipe. Their comments are the descriptions in its JSON Schema.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::merge::{Key, Map, Merge, section};
+use super::mode::Mode;
+use super::text::Text;
+use super::{cargo, msvc, sdk, targets};
+use crate::platform::Os;
+
+/// Declares a section that also holds a layer's keys. serde's `flatten` would turn 3.10 into 3.1.
+macro_rules! layered {
+    ($(#[$about:meta])* $name:ident { $($(#[$key_about:meta])* $key:ident: $type:ty),* $(,)? }) => {
+        section!($(#[$about])* $name {
+            $($(#[$key_about])* $key: $type,)*
+            /// How to compile.
+            build: Build,
+            /// What must not compile twice.
+            guard: Guard,
+            /// Files for the wheel, besides the Python packages and what the build installs.
+            stage: Vec<StageRule>,
+            /// The shared libraries that the wheel needs.
+            runtime: Runtime,
+            /// The wheel's name, tags and packages.
+            wheel: Wheel,
+            /// How each wheel is tested once installed.
+            test: Test,
+            /// What --sdk adds to its archive, and leaves out.
+            sdk: sdk::Sdk,
+        });
+
+        impl $name {
+            fn layer(&self) -> Layer {
+                let Self { build, guard, stage, runtime, wheel, test, sdk, .. } = self.clone();
+                Layer { build, guard, stage, runtime, wheel, test, sdk }
+            }
+        }
+    };
+}
+
+layered!(
+    /// The keys that a flavour or an operating system can change.
+    Layer {}
+);
+
+layered!(Recipe {
+    /// The format of this recipe: 1.
+    format: u32,
+    /// The project's folder, from the recipe's.
+    source: Text,
+    /// The keys of [project], in place of pyproject.toml or over it.
+    project: Project,
+    /// The supported interpreters, such as 3.12, 3.13t or pypy3.10.
+    python: Vec<String>,
+    /// The platforms of a release, such as linux_x86_64 and win_amd64.
+    platforms: Vec<String>,
+    /// For a platform, the CI runner that builds it.
+    runners: Map<Text>,
+    /// Folders of Python installations, searched first.
+    python_search: Vec<Text>,
+    /// Commands that run once, before the first build.
+    prepare: Vec<Text>,
+    /// Variants by name, each with a build tree of its own.
+    flavours: Map<Flavour>,
+    /// Settings for one operating system.
+    os: Systems,
+});
+
+layered!(Flavour {
+    /// The GPU toolkit that this flavour needs.
+    gpu: Gpu,
+    /// Whether to skip this flavour where its toolkit is missing.
+    optional: bool,
+    /// The platforms that this flavour is for.
+    platforms: Vec<String>,
+    /// For a platform, the CI runner that builds it.
+    runners: Map<Text>,
+    /// Settings of this flavour for one operating system.
+    os: Systems,
+});
+
+section!(Systems { linux: Layer, windows: Layer, macos: Layer });
+
+section!(Build {
+    /// What builds the project. Default: cargo for a maturin project, else cmake.
+    backend: Backend,
+    /// The build type. Default: release.
+    mode: Mode,
+    /// Defines, by name.
+    define: Map<Text>,
+    /// Defaults for environment variables.
+    env: Map<Text>,
+    /// Variables that become defines: names, patterns, or {define: NAME, from: [VARIABLE]}.
+    forward_env: Vec<Forward>,
+    /// Build requirements, besides build-system.requires.
+    requires: Vec<Text>,
+    /// How many more times to run Ninja or cargo after a failure.
+    retries: u32,
+    /// ccache, sccache or another compiler launcher.
+    launcher: Text,
+    /// A CMake toolchain file.
+    toolchain_file: Text,
+    /// Which Visual Studio compiles on Windows.
+    msvc: msvc::Msvc,
+    /// For cargo: the extension module's dotted name.
+    module: Text,
+    /// For cargo: the crate's features to enable.
+    features: Vec<Text>,
+    /// For cargo: further settings.
+    cargo: cargo::Cargo,
+    /// For sources: the libraries and modules to compile.
+    targets: Vec<targets::Target>,
+    /// For sources: commands that write files before compiling.
+    generate: Vec<targets::Generator>,
+    /// For sources: CMake projects that targets depend on, by name.
+    third_party: Map<targets::ThirdParty>,
+});
+
+section!(Guard {
+    /// Globs or folders of sources that must never compile twice.
+    core: Vec<Text>,
+    /// What to do if one of those, or a GPU source, would. Default: error.
+    on_core: Level,
+    /// What to do about other needless compiles. Default: warn.
+    on_other: Level,
+});
+
+section!(Runtime {
+    /// Families, such as cudnn, or files to ship, besides what is linked.
+    bundle: Vec<Text>,
+    /// Families to take from NVIDIA's wheels instead.
+    depend: Vec<Text>,
+    /// Libraries that the user's system provides.
+    external: Vec<Text>,
+    /// Prefixes, library folders, or a site-packages with NVIDIA's wheels.
+    search: Vec<Text>,
+    /// Folders that get copies of the bundled libraries, for native programs.
+    copy_to: Vec<Text>,
+});
+
+section!(Wheel {
+    /// Another name for the distribution.
+    name: Text,
+    /// The version's local label; null for none. Default: the flavour's name.
+    label: Text,
+    /// Folders of Python packages. Default: the one named like the project.
+    packages: Vec<Text>,
+    /// The folder of the wheel that is CMake's install prefix.
+    install_dir: Text,
+    /// Paths to leave out, as .gitignore would spell them.
+    exclude: Vec<Text>,
+    /// cp39 or later for the stable ABI, or py3 for a wheel with no extension module.
+    py_api: Text,
+    /// A manylinux tag to demand.
+    platform_tag: Text,
+});
+
+section!(Test {
+    /// Whether to leave the wheel untested.
+    skip: bool,
+    /// More to install in the test's environment.
+    requires: Vec<Text>,
+    /// Runs in an empty folder, with that environment on PATH and no shell.
+    command: Text,
+});
+
+section!(Gpu {
+    /// Default: cuda.
+    toolkit: GpuToolkit,
+    /// The toolkit's folder.
+    path: Text,
+    /// Architectures, such as 75, 8.0+PTX, 90a or gfx90a.
+    archs: Vec<String>,
+    /// Whether device code may trade accuracy for speed.
+    fast_math: bool,
+    /// Defines that --quick adds.
+    quick: Map<Text>,
+});
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "a rule such as {from: include, to: demo/include/}")]
+pub struct StageRule {
+    /// A file, a folder or a glob.
+    pub from: Option<Text>,
+    /// In place of `from`: version, paths or build-info.
+    pub template: Option<String>,
+    /// The place in the wheel. With a final slash, a folder.
+    pub to: Option<Text>,
+}
+
+/// An entry of `forward-env`.
+#[derive(Clone, Debug, Serialize)]
+pub enum Forward {
+    /// Every variable whose name matches, under that name.
+    Pattern(String),
+    /// The first of `from` that is set, under the name `define`.
+    Renamed { define: String, from: Vec<String> },
+}
+
+/// The `[project]` table of a project that has no pyproject.toml.
+#[derive(Clone, Debug)]
+pub struct Project(pub toml::Table);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Backend {
+    Cmake,
+    Cargo,
+    Sources,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Error,
+    Warn,
+    Ignore,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum GpuToolkit {
+    Cuda,
+    Hip,
+}
+
+impl Merge for Project {}
+impl Merge for Backend {}
+impl Merge for Level {}
+impl Merge for GpuToolkit {}
+impl Merge for Text {}
+
+impl Serialize for Project {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
+    }
+}
+
+impl Recipe {
+    /// The top level, its `os`, the flavour and the flavour's `os`, merged in that order.
+    pub fn layer_for(&self, flavour: &Flavour, os: Os) -> Layer {
+        let for_os = |systems: &Key<Systems>| {
+            let Systems { linux, windows, macos } = systems.or_default();
+            let layer = match os {
+                Os::Linux => linux,
+                Os::Windows => windows,
+                Os::Macos => macos,
+            };
+            layer.or_default().layer()
+        };
+        let mut layer = self.layer();
+        [for_os(&self.os), flavour.layer(), for_os(&flavour.os)].iter().for_each(|over| layer.merge(over));
+        layer
+    }
+
+    /// In the order written. A name with nothing after it is a flavour that changes nothing.
+    pub fn named_flavours(&self) -> Vec<(String, Flavour)> {
+        self.flavours
+            .get()
+            .into_iter()
+            .flat_map(|map| &map.0)
+            .map(|(name, key)| (name.clone(), key.or_default()))
+            .collect()
+    }
+}

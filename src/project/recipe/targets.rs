@@ -1,0 +1,105 @@
+//! The keys of `backend: sources`. docs/sources.md says more of each.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::merge::{Map, Merge, section};
+use super::mode::Mode;
+use super::text::Text;
+
+section!(
+    /// A shared library or an extension module. An entry that names one again adds to it.
+    Target {
+        /// A library's place in the wheel, less its suffix: `demo/bin/core`.
+        library: Text,
+        /// A module's full name: `demo._native`.
+        module: Text,
+        /// Files or globs: `.c`, `.cpp`, `.cc`, `.cxx`, `.cu` and `.hip`.
+        sources: Vec<Text>,
+        /// Folders of headers.
+        include: Vec<Text>,
+        /// Macros, with their values as written.
+        define: Map<Text>,
+        /// Other libraries of the recipe, names such as `m` or `CUDA::cublas`, files, and linker flags.
+        link: Vec<Text>,
+        flags: Flags,
+        /// Of C++, CUDA and HIP sources: 17.
+        cxx_standard: u32,
+        /// Trades exact floating point for speed, in all of its sources.
+        fast_math: bool,
+        /// Lets `--with` and `--without` switch it, and says what it is without them.
+        optional: Switch,
+        /// The entries of `build.third-party` that it needs.
+        third_party: Vec<String>,
+    }
+);
+
+section!(
+    /// Compiler flags by language, one word each.
+    Flags {
+        /// For `.c` files.
+        c: Vec<Text>,
+        /// For `.cpp`, `.cc` and `.cxx` files.
+        cxx: Vec<Text>,
+        /// For `.cu` files.
+        cuda: Vec<Text>,
+        /// For `.hip` files.
+        hip: Vec<Text>,
+    }
+);
+
+section!(
+    /// A command that writes headers or sources before they compile.
+    Generator {
+        /// Runs in an empty folder. What it leaves there appears in `${build}/generated`.
+        command: Text,
+        /// All that it reads outside the project. With this list, even an empty one, `--resume` may skip it.
+        inputs: Vec<Text>,
+    }
+);
+
+section!(
+    /// A CMake project that is built once, and installed in the cache.
+    ThirdParty {
+        /// Its folder. Unless it is empty, it wins over `git`.
+        path: Text,
+        /// Its repository's URL.
+        git: Text,
+        /// A full commit hash, a tag or a branch.
+        revision: Text,
+        /// The subfolder that has its top `CMakeLists.txt`.
+        source_dir: Text,
+        /// `release` when absent, whatever the project's mode is.
+        mode: Mode,
+        /// Its CMake defines.
+        define: Map<Text>,
+        /// The CMake package that it installs, whose targets `link` can then name.
+        package: Text,
+        /// Whether it is built with the flavour's GPU toolkit and architectures.
+        gpu: bool,
+    }
+);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Switch {
+    On,
+    Off,
+}
+
+impl Merge for Switch {}
+
+/// One entry for each library or module, in the order of their first mention.
+pub fn merged(entries: &[Target]) -> Vec<Target> {
+    let mut targets: Vec<Target> = Vec::new();
+    for entry in entries {
+        let is_same = |it: &&mut Target| {
+            it.library.get() == entry.library.get() && it.module.get() == entry.module.get()
+        };
+        match targets.iter_mut().find(is_same) {
+            Some(target) => target.merge(entry),
+            None => targets.push(entry.clone()),
+        }
+    }
+    targets
+}

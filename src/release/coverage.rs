@@ -1,0 +1,79 @@
+//! Holds a set of wheels against the cells of a release, by their file names.
+
+use std::collections::BTreeSet;
+
+use pep440_rs::Version;
+use regex::Regex;
+
+use crate::plan::{CiJob, Release};
+use crate::python::{Implementation, Request};
+use crate::wheel::FileName;
+
+/// How a set of wheels falls short of a release.
+#[derive(Default)]
+pub struct Coverage {
+    /// The cells that no wheel is for.
+    pub missing: Vec<String>,
+    /// The optional jobs that have no wheel at all.
+    pub left_out: Vec<String>,
+    /// The wheels of another version than the project's, if that is written down.
+    pub other_versions: Vec<String>,
+}
+
+/// With no `python` in the recipe, each job needs the interpreters that any has.
+pub fn coverage(release: &Release, file_names: &[String]) -> Coverage {
+    let wheels = Vec::from_iter(file_names.iter().flat_map(|name| FileName::parse(name)));
+    let seen = BTreeSet::from_iter(wheels.iter().flat_map(FileName::interpreters));
+    let seen = Vec::from_iter(seen.iter().filter_map(|tag| request(tag)));
+    let is_other = |wheel: &&FileName| {
+        let public = |version: &Version| version.clone().without_local();
+        release.version.as_ref().is_some_and(|version| public(version) != public(&wheel.version))
+    };
+    let other_versions = wheels.iter().filter(is_other).map(|wheel| wheel.text.clone()).collect();
+    let mut coverage = Coverage { other_versions, ..Coverage::default() };
+    for job in &release.jobs {
+        let own = Vec::from_iter(wheels.iter().filter(|wheel| comes_from(release, wheel, job)));
+        let wanted = if job.python.is_empty() { &seen } else { &job.python };
+        if own.is_empty() && (job.optional || wanted.is_empty()) {
+            if job.optional { &mut coverage.left_out } else { &mut coverage.missing }.push(job.name.clone());
+            continue;
+        }
+        let unserved = wanted.iter().filter(|python| !own.iter().any(|wheel| serves(wheel, python)));
+        coverage.missing.extend(unserved.map(|python| format!("{} for Python {python}", job.name)));
+    }
+    coverage
+}
+
+/// A wheel that fits several jobs is from the one that says most about it.
+fn comes_from(release: &Release, wheel: &FileName, job: &CiJob) -> bool {
+    let rank = |it: &CiJob| (it.distribution.is_some(), it.label.as_ref().map_or(0, String::len));
+    gives(job, wheel) && !release.jobs.iter().any(|other| rank(other) > rank(job) && gives(other, wheel))
+}
+
+fn gives(job: &CiJob, wheel: &FileName) -> bool {
+    let words = |text: &str| {
+        Vec::from_iter(text.to_lowercase().split(['-', '_', '.']).filter(|it| !it.is_empty())).join(".")
+    };
+    let has_label = match &job.label {
+        // A project's own version may have a local part; a flavour with no label differs from the rest by it.
+        None => wheel.label().is_none() || job.flavour.is_none(),
+        Some(label) => {
+            let pattern = format!(r"(^|\.){}$", regex::escape(&words(label)).replace(r"\*", r"[\d.]*"));
+            wheel.label().is_some_and(|own| Regex::new(&pattern).is_ok_and(|it| it.is_match(&own)))
+        }
+    };
+    has_label
+        && job.distribution.as_ref().is_none_or(|name| words(name) == words(&wheel.project))
+        && wheel.platforms.iter().any(|tag| job.target.takes(tag))
+}
+
+/// `cp313t` or `pypy39`, as `--python` would name it.
+fn request(interpreter: &str) -> Option<Request> {
+    interpreter.trim_start_matches("cp").replacen('3', "3.", 1).parse().ok()
+}
+
+fn serves(wheel: &FileName, python: &Request) -> bool {
+    let Request::Release(release) = python else { return true };
+    let name = if release.implementation == Implementation::CPython { "cp" } else { "pypy" };
+    wheel.serves(&format!("{name}3{}{}", release.minor, if release.free_threaded { "t" } else { "" }))
+}

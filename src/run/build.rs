@@ -1,0 +1,85 @@
+//! `Cell → Built`: has the backend build a cell in its tree.
+
+use std::path::{Path, PathBuf};
+
+use super::task::Task;
+use crate::backend::{Built, CellBuild, Flavour, History, Services};
+use crate::error::Result;
+use crate::event::Step;
+use crate::fingerprint::Changes;
+use crate::plan::Cell;
+use crate::platform::Os;
+use crate::python::{BuildEnvironment, Slot};
+use crate::system::jobs::Permits;
+use crate::toolchain;
+use crate::uv::Uv;
+
+/// The services of a build.
+pub struct BuildStep<'a> {
+    pub source: &'a Path,
+    pub services: &'a Services<'a>,
+    pub uv: &'a Uv,
+}
+
+impl BuildStep<'_> {
+    /// Installs the build requirements. This can run while another cell has the tree.
+    pub fn environment(&self, task @ Task { cell, log, .. }: &Task) -> Result<BuildEnvironment> {
+        let (folder, packages) =
+            (cell.flavour.tree.environment(&cell.python()), &cell.build.requirements.packages);
+        task.step(Step::Environment, || {
+            BuildEnvironment::prepare(self.uv, &cell.interpreter, &folder, packages, log)
+        })
+    }
+
+    /// `sources` is the digest of the project, and `changes` are since the tree's last build.
+    pub fn run(
+        &self,
+        task: &Task,
+        prepared: &BuildEnvironment,
+        sources: &str,
+        changes: &Changes,
+        permits: &mut Permits,
+    ) -> Result<Built> {
+        let Task { cell, lane, values, log, .. } = task;
+        let Some(builder) = &cell.build.builder else {
+            return changes.mark_caught_up().map(|()| Built::default());
+        };
+        let environment = Slot::new(&cell.flavour.tree.slot()).switch_to(&cell.interpreter, prepared)?;
+        let build = CellBuild {
+            id: &cell.id,
+            source: self.source,
+            flavour: &cell.flavour,
+            tree: &cell.flavour.tree,
+            interpreter: &cell.interpreter,
+            environment: &environment,
+            variables: &lane.variables(cell, Some(&environment)),
+            gpu: &lane.gpu,
+            values,
+            layouts: &Vec::from_iter([&cell.wheel.layout].into_iter().chain(task.sdk.map(|_| &cell.sdk))),
+            policy: &cell.guard,
+            history: History { intent: &cell.intent.key, sources, changes, is_later: lane.enter() },
+            services: self.services,
+            log,
+        };
+        let mut built = builder.build(&build, permits)?;
+        built.library_folders = library_folders(cell, &built);
+        Ok(built)
+    }
+}
+
+/// Where the libraries are that a build has linked: for Windows or a cross build, the compilers' own first.
+fn library_folders(cell: &Cell, built: &Built) -> Vec<PathBuf> {
+    let Flavour { platform, cross, .. } = &*cell.flavour;
+    if cross.is_none() && platform.os != Os::Windows {
+        return built.library_folders.clone();
+    }
+    let chosen = built.summary.compilers.values().map(|compiler| &compiler.path);
+    let compilers = chosen.chain(cross.iter().flat_map(|cross| cross.c.iter().chain(&cross.cxx)));
+    let mut variables = cell.build.variables.iter();
+    let redistributables =
+        variables.find(|(name, _)| name.eq_ignore_ascii_case("VCToolsRedistDir")).map(|it| Path::new(it.1));
+    let own = toolchain::runtime_folders(platform, compilers.map(PathBuf::as_path), redistributables);
+    // Without Visual Studio, conda's Python is the one source of the C++ runtime that MSVC-built DLLs import.
+    let python = (platform.os == Os::Windows).then(|| cell.interpreter.prefix.clone());
+    own.into_iter().chain(built.library_folders.iter().cloned()).chain(python).collect()
+}

@@ -1,0 +1,92 @@
+//! `Packed → Delivered`: puts a tested wheel in the output folder, and records what it was made from.
+
+use std::path::{Path, PathBuf};
+
+use super::pack::Packed;
+use super::record::Delivered;
+use super::report::{Tested, Wheel};
+use super::stage::Origin;
+use super::task::Task;
+use crate::error::{Error, Result};
+use crate::fingerprint::{Reading, Seen};
+use crate::system::files::{children, name_of, remove_folder};
+use crate::system::process::check_interrupt;
+use crate::wheel::FileName;
+
+/// The services of delivery.
+pub struct DeliverStep<'a> {
+    pub out_dir: &'a Path,
+    /// The key of the project's metadata.
+    pub metadata: &'a str,
+}
+
+impl DeliverStep<'_> {
+    /// `tested_on` are the interpreters on which the wheel has passed its test.
+    pub fn run(
+        &self,
+        task: &Task,
+        Packed { file, sha256, sdk, origin }: Packed,
+        tested_on: Vec<String>,
+    ) -> Result<Delivered> {
+        let Origin { libraries, mut built, sources, revision, .. } = origin;
+        let path = deliver(&file, self.out_dir)?;
+        rivals_warning(&path).inspect(|warning| task.warn(warning));
+        let sdk = sdk.zip(task.sdk).map(|(file, (folder, _))| deliver(&file, folder)).transpose()?;
+        remove_folder(&task.scratch())?;
+
+        built.inputs.add_file(&path, Reading::Small);
+        let test = if tested_on.len() == task.cell.tests.len() { Tested::Passed } else { Tested::No };
+        let bundled = libraries.bundled.into_iter().map(|library| library.path).collect();
+        let delivered = Delivered {
+            settings: task.settings.clone(),
+            sources,
+            metadata: self.metadata.to_owned(),
+            inputs: built.inputs,
+            revision,
+            sdk: sdk.as_deref().and_then(|path| Seen::of(path, Reading::Small)),
+            wheel: Wheel {
+                size: fs_err::metadata(&path)?.len(),
+                path,
+                sha256,
+                test,
+                tested_on,
+                bundled,
+                sdk,
+            },
+            summary: built.summary,
+        };
+        delivered.save(task.cell).map(|()| delivered)
+    }
+}
+
+/// An edit can change a wheel's tag, and then its last build is not replaced.
+fn rivals_warning(wheel: &Path) -> Option<Error> {
+    let own = FileName::parse(&name_of(wheel)).ok()?;
+    let others = children(wheel.parent()?).into_iter().flat_map(|path| FileName::parse(&name_of(&path)));
+    let rivals = Vec::from_iter(others.filter(|other| other.rivals(&own)).map(|other| other.text));
+    (!rivals.is_empty()).then(|| {
+        Error::input(format!("installers may prefer an older wheel in the output folder to {}", own.text))
+            .details(rivals)
+            .hint("delete it, unless it is meant for other systems")
+    })
+}
+
+/// The file appears in the folder whole or not at all.
+fn deliver(file: &Path, out_dir: &Path) -> Result<PathBuf> {
+    check_interrupt()?;
+    fs_err::create_dir_all(out_dir)?;
+    let destination = out_dir.join(file.file_name().expect("a file has a name"));
+    if destination.exists() && !destination.is_file() {
+        return Err(Error::step(format!("{} is not an ordinary file", destination.display()))
+            .hint("move it away, or choose another output folder"));
+    }
+    match fs_err::rename(file, &destination) {
+        Err(error) if error.kind() == std::io::ErrorKind::CrossesDevices => {
+            crate::system::files::copy_whole(file, &destination)?
+        }
+        // On Windows the old file may be in use for a moment.
+        Err(_) => crate::system::files::rename(file, &destination)?,
+        Ok(()) => {}
+    }
+    Ok(destination)
+}

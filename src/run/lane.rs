@@ -1,0 +1,98 @@
+//! A tree that takes cells one after another.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::backend::{BuildTools, Flavour, Gpu};
+use crate::error::Result;
+use crate::event::Observer;
+use crate::fingerprint::Toolchain;
+use crate::plan::Cell;
+use crate::python::Environment;
+use crate::system::variables::Variables;
+use crate::toolchain::gpu::{self, Configuration};
+use crate::tree::Claim;
+
+/// A flavour's tree, held for this run.
+pub struct Lane<'a> {
+    /// The flavour's first cell. It makes the SDK archive.
+    pub first: &'a Cell,
+    pub gpu: Configuration,
+    /// Whether the tree was to be resumed, and was built with other compilers or tools.
+    pub has_new_toolchain: bool,
+    /// The programs of CMake and Ninja, if the run uses them.
+    tools: Vec<&'a Path>,
+    is_cleared: AtomicBool,
+    is_used: AtomicBool,
+    _claim: Claim,
+}
+
+impl<'a> Lane<'a> {
+    /// Takes hold of the tree, and cleans it unless it is to `resume` and has the same toolchain.
+    pub fn open(
+        first: &'a Cell,
+        source: &Path,
+        tools: Option<&'a BuildTools>,
+        resume: bool,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let (Flavour { tree, gpu, cross, .. }, variables) = (&*first.flavour, &first.build.variables);
+        let claim = tree.claim(observer)?;
+        let tools = Vec::from_iter(tools.iter().flat_map(|tools| [&*tools.cmake.path, &tools.ninja.path]));
+        let toolchain =
+            Toolchain::new(variables, &tools, &(tree, source, gpu.as_ref().map(|gpu| &gpu.toolkit), cross));
+        let known = Toolchain::load(&tree.states()).filter(|_| resume);
+        let is_same = known.map(|known| known.is_same_as(&toolchain)).transpose()?;
+        let (is_resumed, has_new_toolchain) = (is_same == Some(true), is_same == Some(false));
+        if has_new_toolchain {
+            observer.note(&format!("the toolchain has changed, so {} is built again", tree.root.display()));
+        }
+        if !is_resumed {
+            claim.clean()?;
+            toolchain.save(&tree.states())?;
+        }
+        fs_err::create_dir_all(tree.root.join("logs"))?;
+        let configure = |gpu: &Gpu| {
+            let options = gpu::Options { archs: &gpu.archs, quick: gpu.quick, fast_math: gpu.fast_math };
+            gpu.toolkit.configuration(&options, &tree.root.join("toolkit"), variables)
+        };
+        let gpu = gpu.as_ref().map(configure).transpose()?.unwrap_or_default();
+        let (is_cleared, is_used) = (AtomicBool::new(!is_resumed), AtomicBool::new(false));
+        Ok(Self { first, gpu, has_new_toolchain, tools, is_cleared, is_used, _claim: claim })
+    }
+
+    /// Removes from a resumed tree what this run must make again. Call it before anything writes there for `cell`.
+    pub fn clear_for(&self, cell: &Cell) -> Result<()> {
+        match &cell.build.builder {
+            Some(builder) if !self.is_cleared.swap(true, Ordering::SeqCst) => {
+                builder.clear(&cell.flavour.tree)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether an earlier cell of this run has used the tree. Call it once for each cell.
+    pub fn enter(&self) -> bool {
+        self.is_used.swap(true, Ordering::SeqCst)
+    }
+
+    /// What the programs that work on a cell find in their environment.
+    pub fn variables(&self, cell: &Cell, environment: Option<&Environment>) -> Variables {
+        let own = &cell.build.variables;
+        let mut variables = own.clone();
+        // CMake 4 refuses projects written for versions before 3.5, though they build.
+        const MINIMUM: &str = "CMAKE_POLICY_VERSION_MINIMUM";
+        variables.extend(own.get(MINIMUM).is_none().then_some((MINIMUM, "3.5")));
+        variables.extend(environment.map(Environment::variables).unwrap_or_default());
+        variables.extend(own.changed());
+        variables.extend(&self.gpu.variables);
+
+        let inherited = Vec::from_iter(own.get("PATH").into_iter().flat_map(std::env::split_paths));
+        let ours = self.tools.iter().filter_map(|tool| tool.parent().map(PathBuf::from));
+        let first =
+            environment.map(|it| it.bin.clone()).into_iter().chain(ours.filter(|it| !inherited.contains(it)));
+        variables
+            .extend(std::env::join_paths(first.chain(inherited.iter().cloned())).map(|path| ("PATH", path)));
+        variables
+    }
+}

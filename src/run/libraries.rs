@@ -1,0 +1,100 @@
+//! Has bundling add the libraries that a cell's binaries need.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::task::Task;
+use crate::backend::Built;
+use crate::bundle::{self, BundleInputs};
+use crate::contents::Contents;
+use crate::error::{Error, Result, first_few};
+use crate::plan::Cell;
+use crate::python::Environment;
+use crate::system::files::empty_folder;
+use crate::toolchain::Tools;
+use crate::uv::Uv;
+
+/// The services of bundling, for one built cell.
+pub struct Bundler<'a> {
+    pub task: &'a Task<'a>,
+    pub built: &'a Built,
+    pub source: &'a Path,
+    pub tools: &'a Tools<'a>,
+    pub uv: &'a Uv,
+}
+
+impl Bundler<'_> {
+    pub fn complete_wheel(&self, contents: &mut Contents) -> Result<bundle::Outcome> {
+        let Self { task: task @ Task { cell, metadata, .. }, built, .. } = self;
+        let outcome = self.complete(contents, &cell.libraries.settings, metadata.name(), &task.scratch())?;
+        let is_library = |file: &&PathBuf| {
+            file.extension()
+                .is_some_and(|suffix| ["so", "pyd", "dll", "dylib"].iter().any(|it| suffix == *it))
+        };
+        match &outcome.platform_tag {
+            None if !cell.wheel.purelib && built.linked.iter().any(|file| is_library(&file)) => {
+                return Err(Error::step("the wheel would hold none of the libraries that were built")
+                    .detail(first_few(built.linked.iter().filter(is_library).map(|file| file.display())))
+                    .hint("add a `stage` rule, or in CMake install() them"));
+            }
+            Some(_) if cell.wheel.purelib => {
+                return Err(Error::step("a wheel for any platform would hold native code")
+                    .hint("remove `wheel.platlib = false`"));
+            }
+            _ => {}
+        }
+        cell.libraries.copy_to.iter().try_for_each(|folder| bundle::copy_beside(&outcome, folder))?;
+        Ok(outcome)
+    }
+
+    pub fn complete(
+        &self,
+        contents: &mut Contents,
+        settings: &bundle::Settings,
+        distribution: &str,
+        scratch: &Path,
+    ) -> Result<bundle::Outcome> {
+        let Task { cell: Cell { flavour, interpreter, wheel, .. }, log, .. } = self.task;
+        let built_folders =
+            BTreeSet::from_iter(self.built.linked.iter().filter_map(|file| file.parent().map(PathBuf::from)));
+        let patched = scratch.join("patched");
+        empty_folder(&patched)?;
+        let python_library = interpreter.dll_name(wheel.tag.is_shared);
+        let inputs = BundleInputs {
+            settings,
+            platform: &flavour.platform,
+            musl: interpreter.musl,
+            distribution,
+            own_folders: &[self.source.to_owned(), flavour.tree.root.clone()],
+            built_folders: &Vec::from_iter(built_folders),
+            compiler_folders: &self.built.library_folders,
+            python_library: python_library.as_deref(),
+            python_minor: wheel.tag.oldest_cpython(interpreter),
+            scratch: &patched,
+            delocate: &|| {
+                let (folder, wanted) = (scratch.join("delocate"), ["delocate".to_owned()]);
+                let environment = Environment::create(self.uv, interpreter, &folder, &wanted, log)?;
+                Ok(environment.process(&environment.python))
+            },
+            patchelf: &|| Ok(self.tools.patchelf()?.path),
+            log,
+        };
+        bundle::make_self_contained(contents, &inputs)
+    }
+}
+
+/// The files of `runtime.bundle`. One that is missing is an error now, unless the build is to make it.
+pub fn declared(cell: &Cell) -> Result<Vec<PathBuf>> {
+    let tree = &cell.flavour.tree.root;
+    let mut libraries = Vec::new();
+    for known in bundle::survey(&cell.libraries.settings, &cell.flavour.platform) {
+        let searches_tree = cell.libraries.settings.search.iter().any(|folder| folder.starts_with(tree));
+        let may_be_built = searches_tree
+            || [".so", ".dll", ".dylib"].iter().any(|suffix| known.name.to_lowercase().contains(suffix))
+                && (!known.name.contains(std::path::is_separator)
+                    || PathBuf::from(&known.name).starts_with(tree));
+        let files = if may_be_built { known.files.unwrap_or_default() } else { known.files? };
+        libraries.extend(files.into_iter().map(|(file, _)| file).filter(|file| !file.starts_with(tree)));
+    }
+    Ok(libraries)
+}

@@ -1,0 +1,176 @@
+//! What a run did. `--report` writes it as JSON, whose fields are kept for good.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::journal::Timeline;
+use crate::backend::Summary;
+use crate::error::{Error, Kind};
+use crate::event::Step;
+use crate::plan::Cell;
+
+const FORMAT: u32 = 1;
+
+/// A whole run.
+#[derive(Debug, Serialize)]
+pub struct Report {
+    format: u32,
+    whlfactory: &'static str,
+    pub success: bool,
+    pub seconds: f64,
+    pub jobs: usize,
+    pub cells: Vec<CellReport>,
+    warnings: Vec<String>,
+    errors: Vec<String>,
+    /// The first decides the exit code.
+    #[serde(skip)]
+    pub failures: Vec<Error>,
+    #[serde(skip)]
+    pub timeline: Timeline,
+}
+
+/// One cell of a run.
+#[derive(Debug, Serialize)]
+pub struct CellReport {
+    pub id: String,
+    flavour: Option<String>,
+    python: String,
+    interpreter: PathBuf,
+    pub status: Status,
+    /// Why `--resume` did not skip it.
+    reason: Option<String>,
+    #[serde(flatten)]
+    pub wheel: Option<Wheel>,
+    #[serde(flatten)]
+    pub build: Summary,
+    pub seconds: f64,
+    pub steps: BTreeMap<Step, f64>,
+    pub log: PathBuf,
+    error: Option<String>,
+}
+
+/// How far a cell came.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Built,
+    /// `--resume` found its wheel still right.
+    Skipped,
+    Failed,
+    NotBuilt,
+}
+
+/// A wheel in the output folder.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Wheel {
+    #[serde(rename = "wheel")]
+    pub path: PathBuf,
+    pub size: u64,
+    pub sha256: Option<String>,
+    pub test: Tested,
+    pub tested_on: Vec<String>,
+    /// The paths in the wheel of the libraries that were added to it.
+    pub bundled: Vec<String>,
+    /// The flavour's SDK archive, if this cell made it.
+    pub sdk: Option<PathBuf>,
+}
+
+/// Whether a wheel passed its test on all of its interpreters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Tested {
+    #[serde(rename = "passed")]
+    Passed,
+    #[serde(rename = "not tested")]
+    No,
+}
+
+/// How one cell ended.
+pub enum Outcome {
+    Built(Wheel, Summary),
+    Skipped(Wheel, Summary),
+    Failed(Error),
+    NotBuilt,
+}
+
+impl Report {
+    pub fn new(jobs: usize) -> Self {
+        let whlfactory = env!("CARGO_PKG_VERSION");
+        let (cells, warnings, errors, failures, timeline) = Default::default();
+        Self {
+            format: FORMAT,
+            whlfactory,
+            success: true,
+            seconds: 0.0,
+            jobs,
+            cells,
+            warnings,
+            errors,
+            failures,
+            timeline,
+        }
+    }
+
+    pub fn fail(&mut self, error: Error) {
+        // A failure interrupts the other cells, which is not news.
+        if error.kind != Kind::Interrupted || self.success {
+            self.success = false;
+            self.errors.push(error.to_string());
+            self.failures.push(error);
+        }
+    }
+
+    pub fn add(&mut self, cell: &Cell, outcome: Outcome) {
+        let flavour = &cell.flavour;
+        let log = flavour.tree.log(&cell.python());
+        let mut error = None;
+        let (status, wheel, build) = match outcome {
+            Outcome::Built(wheel, build) => (Status::Built, Some(wheel), build),
+            Outcome::Skipped(wheel, build) => (
+                Status::Skipped,
+                Some(wheel),
+                Summary { compiled: 0, reused: build.compiled + build.reused, ..build },
+            ),
+            Outcome::NotBuilt => (Status::NotBuilt, None, Summary::default()),
+            Outcome::Failed(failure) if failure.kind == Kind::Interrupted => {
+                self.fail(failure);
+                (Status::NotBuilt, None, Summary::default())
+            }
+            Outcome::Failed(failure) => {
+                error = Some(failure.to_string());
+                self.fail(failure.detail(format!("log: {}", log.display())));
+                (Status::Failed, None, Summary::default())
+            }
+        };
+        self.cells.push(CellReport {
+            id: cell.id.clone(),
+            flavour: flavour.is_named.then(|| flavour.name.clone()),
+            python: cell.python(),
+            interpreter: cell.interpreter.executable.clone(),
+            status,
+            reason: None,
+            wheel,
+            build,
+            seconds: 0.0,
+            steps: BTreeMap::new(),
+            log,
+            error,
+        });
+    }
+
+    pub fn close(&mut self, timeline: Timeline, took: std::time::Duration) {
+        let rounded = |seconds: f64| (seconds * 1000.0).round() / 1000.0;
+        for cell in &mut self.cells {
+            cell.reason = timeline.reasons.get(&cell.id).cloned();
+            for span in timeline.steps.iter().filter(|span| span.cell == cell.id) {
+                let seconds = cell.steps.entry(span.step).or_default();
+                *seconds = rounded(*seconds + span.took.as_secs_f64());
+            }
+            cell.seconds = rounded(cell.steps.values().fold(0.0, |sum, seconds| sum + seconds));
+        }
+        self.seconds = rounded(took.as_secs_f64());
+        self.warnings.clone_from(&timeline.warnings);
+        self.timeline = timeline;
+    }
+}

@@ -1,0 +1,109 @@
+//! `Built → Staged`: decides a cell's contents, and takes them out of the next build's way.
+
+use std::path::Path;
+
+use super::describe::Description;
+use super::libraries::Bundler;
+use super::provenance;
+use super::task::Task;
+use super::{audit, sdk};
+use crate::backend::Built;
+use crate::bundle;
+use crate::contents::Contents;
+use crate::error::Result;
+use crate::fingerprint::{Reading, Revision, now};
+use crate::project::Project;
+use crate::stage::{self, StageInputs, Values};
+use crate::system::files::normalize;
+use crate::toolchain::Tools;
+use crate::uv::Uv;
+use crate::wheel::{Draft, Packer};
+
+/// A cell that has left the tree. The next build cannot touch its files.
+pub struct Staged<'a> {
+    pub draft: Draft<'a>,
+    pub sdk: Option<sdk::Draft>,
+    pub origin: Origin,
+}
+
+/// What a wheel was made of.
+pub struct Origin {
+    pub modules: Vec<String>,
+    pub libraries: bundle::Outcome,
+    pub built: Built,
+    /// The digest of the project that it was built from.
+    pub sources: String,
+    /// If the wheel speaks of it.
+    pub revision: Option<Revision>,
+}
+
+/// The services of staging.
+pub struct StageStep<'a> {
+    pub project: &'a Project,
+    pub description: &'a Description,
+    pub tools: &'a Tools<'a>,
+    pub uv: &'a Uv,
+    pub packer: &'a Packer<'a>,
+    /// `SOURCE_DATE_EPOCH`.
+    pub epoch: Option<i64>,
+}
+
+impl<'a> StageStep<'a> {
+    pub fn run(&self, task: &Task, mut built: Built, sources: String) -> Result<Staged<'a>> {
+        let (cell, source, started) = (task.cell, &self.project.source, now());
+        let (tree, layout) = (&cell.flavour.tree, &cell.wheel.layout);
+        let (build_info, revision) = provenance::of(task, &built, source, self.epoch)?.unzip();
+        let trees = [self.project.build_root.clone(), tree.root.clone()];
+        let inputs = StageInputs {
+            layout,
+            source,
+            trees: &trees[usize::from(!self.project.owns_build_root)..],
+            installed: &tree.installed(&cell.python()),
+            linked: &built.linked,
+            made_by_others: &tree.made_by_other_cells(&built.linked)?,
+            package_names: &self.description.package_names,
+            interpreter: &cell.interpreter,
+            values: &Values { build_info, ..task.values.clone() },
+        };
+        let staged = stage::gather(&inputs)?;
+        if cell.wheel.tag.is_shared {
+            stage::check_portable(&staged, &cell.wheel.tag.text)?;
+        }
+        self.description.check_shipped(&staged, layout)?;
+
+        let bundler = Bundler { task, built: &built, source, tools: self.tools, uv: self.uv };
+        let mut contents = staged.clone();
+        let libraries = bundler.complete_wheel(&mut contents)?;
+        audit::check(task, source, &contents, &built.commands)?;
+        let mut sdk = sdk::stage(&bundler, &inputs, &staged, &contents)?;
+
+        // The project is compared as a whole, and the tree is made from it.
+        let is_shared = |path: &Path| path.starts_with(&tree.root) || path.starts_with(source);
+        let bundled = libraries.bundled.iter().chain(sdk.iter().flat_map(|sdk| &sdk.bundled));
+        let taken = files(&staged).chain(bundled.map(|library| &*library.source));
+        taken
+            .filter(|path| !path.starts_with(&tree.root))
+            .for_each(|path| built.inputs.add_file(path, Reading::Small));
+        for folder in layout.folders().chain(sdk.iter().flat_map(|_| cell.sdk.folders())) {
+            built.inputs.add_all_under(folder, |path| !is_shared(path));
+        }
+        let words = cell.prepare.iter().chain(cell.tests.iter().flat_map(|test| &test.command)).flatten();
+        let named =
+            words.map(|word| normalize(&source.join(word))).filter(|it| !is_shared(it) && it.is_file());
+        named.for_each(|file| built.inputs.add_file(&file, Reading::Never));
+        built.inputs.distrust_since(started, |path| !is_shared(path));
+
+        let mut draft = self.packer.draft(contents);
+        libraries.bundled.iter().for_each(|library| draft.list_bundled(&library.names[0], &library.path));
+        let scratch = task.scratch();
+        let at_risk = |path: &Path| is_shared(path) && !path.starts_with(&scratch);
+        draft.secure(at_risk)?;
+        sdk.iter_mut().try_for_each(|sdk| sdk.secure(at_risk))?;
+        let modules = stage::importable(&staged, cell.flavour.platform.os);
+        Ok(Staged { draft, sdk, origin: Origin { modules, libraries, built, sources, revision } })
+    }
+}
+
+fn files(contents: &Contents) -> impl Iterator<Item = &Path> {
+    contents.iter().filter_map(|(_, entry)| entry.path())
+}

@@ -1,0 +1,284 @@
+//! Everything that happens once in a run, before the first cell is built.
+
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use pep440_rs::{VersionSpecifier, VersionSpecifiers};
+
+use super::build::BuildStep;
+use super::deliver::DeliverStep;
+use super::describe::Description;
+use super::journal::Journal;
+use super::lane::Lane;
+use super::options::RunOptions;
+use super::pack::PackStep;
+use super::record::{Delivered, Settings};
+use super::report::{Outcome, Report};
+use super::schedule::{Schedule, Turn};
+use super::stage::StageStep;
+use super::task::Task;
+use super::test::TestStep;
+use super::{libraries, prepare};
+use crate::backend::{BuildTools, Services};
+use crate::error::{Error, Result};
+use crate::event::{Event, Observer};
+use crate::fingerprint::{Prepared, Reason, Scanner, Snapshot, key};
+use crate::plan::{Cell, Outline, Plan, Selection, flavour_metadata, outside_requires_python};
+use crate::project::Project;
+use crate::stage::Values;
+use crate::system::jobs::Jobs;
+use crate::system::process::Log;
+use crate::system::stamp::file_digest;
+use crate::toolchain::Tools;
+use crate::wheel::{Packer, SdkFormat};
+
+/// Builds the selected wheels. The report holds any failure.
+pub fn build(
+    project: &Project,
+    selection: &Selection,
+    options: &RunOptions,
+    observer: &dyn Observer,
+) -> Report {
+    let journal = Journal::new(observer);
+    let tools = Tools::new(&selection.cache_dir, options.offline, &journal);
+    let mut report = Report::new(options.jobs);
+    let start = Start { project, selection, options, tools: &tools, journal: &journal };
+    start.build(&mut report).unwrap_or_else(|error| report.fail(error));
+    report.close(journal.timeline(), journal.start.elapsed());
+    report
+}
+
+#[derive(Clone, Copy)]
+struct Start<'a> {
+    project: &'a Project,
+    selection: &'a Selection,
+    options: &'a RunOptions,
+    tools: &'a Tools<'a>,
+    journal: &'a Journal<'a>,
+}
+
+/// A cell that may have to be built.
+struct Candidate<'a> {
+    cell: &'a Cell,
+    lane: &'a Lane<'a>,
+    settings: Settings,
+    sdk: Option<&'a (PathBuf, SdkFormat)>,
+}
+
+impl Start<'_> {
+    fn build(&self, report: &mut Report) -> Result<()> {
+        let Self { selection: Selection { cache_dir, variables, .. }, options, .. } = *self;
+        let plan = self.plan()?;
+        let (tools, jobs, offline) = (self.build_tools(&plan)?, options.jobs, options.offline);
+        let services = Services { tools, jobs, offline, cache_dir, inherited: variables };
+        let lanes = self.open_lanes(&plan, services.tools.as_ref())?;
+        let mut cells = Vec::from_iter(plan.cells.iter().map(|cell| {
+            let lane = &lanes[&cell.flavour.name];
+            let sdk = options.sdk.as_ref().filter(|_| lane.first.id == cell.id);
+            Candidate { cell, lane, settings: Settings::of(&plan, options, cell), sdk }
+        }));
+
+        let mut scanner = self.scanner(&plan);
+        let snapshot = scanner.scan()?;
+        let is_prepared = Prepared::load(&plan.cells[0].flavour.tree.states()).is_current(&snapshot);
+        let current = is_prepared.then(|| self.records(&cells, &snapshot)).transpose()?;
+        let outcomes = match current.and_then(|all| all.into_iter().collect::<Result<Vec<_>, _>>().ok()) {
+            Some(records) => {
+                records.iter().for_each(|record| self.journal.event(Event::Wheel(&record.wheel.path)));
+                records.into_iter().map(|record| Outcome::Skipped(record.wheel, record.summary)).collect()
+            }
+            None => self.work(&plan, &services, &mut cells, scanner, snapshot)?,
+        };
+        let outcomes = outcomes.into_iter().chain(std::iter::repeat_with(|| Outcome::NotBuilt));
+        cells.iter().zip(outcomes).for_each(|(candidate, outcome)| report.add(candidate.cell, outcome));
+        Ok(())
+    }
+
+    /// Fetches the interpreters that are missing.
+    fn plan(&self) -> Result<Plan> {
+        let Self { project, selection, journal, .. } = *self;
+        let mut outline = Outline::new(project, selection, journal)?;
+        let Outline { platform, interpreters, .. } = &outline;
+        if !interpreters.missing.is_empty() && !self.options.offline {
+            for request in &interpreters.missing {
+                interpreters.finder.fetch_for(
+                    request,
+                    platform,
+                    || self.tools.uv(),
+                    &Log::without_file(journal),
+                )?;
+            }
+            outline.look_again(project, selection)?;
+        }
+        outline.interpreters.check_all_found(&outline.platform)?;
+        outline.into_plan(project, selection, journal)
+    }
+
+    fn build_tools(&self, plan: &Plan) -> Result<Option<BuildTools>> {
+        let building =
+            || plan.cells.iter().filter(|cell| cell.build.builder.is_some()).map(|it| &it.build.requirements);
+        let merged =
+            |all: BTreeSet<&VersionSpecifier>| VersionSpecifiers::from_iter(all.into_iter().cloned());
+        let cmake = merged(building().flat_map(|it| &it.cmake).collect());
+        let ninja = merged(building().flat_map(|it| &it.ninja).collect());
+        let find = || Ok(BuildTools { cmake: self.tools.cmake(&cmake)?, ninja: self.tools.ninja(&ninja)? });
+        (!cmake.is_empty()).then(find).transpose()
+    }
+
+    /// By flavour. Two runs take their trees in the order of these names, so neither can wait for the other for ever.
+    fn open_lanes<'p>(
+        &self,
+        plan: &'p Plan,
+        tools: Option<&'p BuildTools>,
+    ) -> Result<BTreeMap<&'p String, Lane<'p>>> {
+        let Self { project, options, journal, .. } = *self;
+        let unwritable =
+            |error: Error| error.into_input().hint("choose other folders with --out-dir and --build-dir");
+        let kept = [&options.out_dir, &project.source]
+            .into_iter()
+            .chain(options.sdk.iter().map(|(folder, _)| folder));
+        let mut roots = plan.outline.flavours.iter().map(|flavour| &flavour.tree.root);
+        if let Some(root) = roots.find(|root| kept.clone().any(|folder| folder.starts_with(root))) {
+            return Err(unwritable(Error::input(format!(
+                "a clean build would delete what is in {}",
+                root.display()
+            ))));
+        }
+        fs_err::create_dir_all(&project.build_root).map_err(|error| unwritable(error.into()))?;
+        if project.owns_build_root && !project.build_root.join(".gitignore").exists() {
+            fs_err::write(project.build_root.join(".gitignore"), "*\n")?;
+        }
+        let firsts = BTreeMap::from_iter(plan.cells.iter().rev().map(|cell| (&cell.flavour.name, cell)));
+        let open =
+            |(name, first)| Ok((name, Lane::open(first, &project.source, tools, options.resume, journal)?));
+        firsts.into_iter().map(open).collect()
+    }
+
+    fn scanner(&self, plan: &Plan) -> Scanner {
+        let Self { project, selection, options, .. } = *self;
+        let left_out =
+            options.own_files.iter().chain([&options.out_dir, &project.build_root, &selection.cache_dir]);
+        let renamed = plan.outline.flavours.iter().filter_map(|flavour| flavour.wheel_name.as_deref());
+        let distributions = project.name().map_or(Vec::new(), |name| renamed.chain([name]).collect());
+        let memory = plan.cells[0].flavour.tree.state("digests");
+        Scanner::new(&project.source, left_out.cloned().collect(), &distributions, memory)
+    }
+
+    /// For each cell, the record of a wheel that is still right, or why there is none.
+    fn records(&self, cells: &[Candidate], project: &Snapshot) -> Result<Vec<Result<Delivered, Reason>>> {
+        let mut records = Vec::new();
+        for Candidate { cell, lane, settings, sdk } in cells {
+            let mut record = Delivered::current(lane, cell, settings, project, *sdk);
+            if let Some(record) =
+                record.as_mut().ok().filter(|it| self.options.checksums && it.wheel.sha256.is_none())
+            {
+                record.wheel.sha256 = Some(file_digest(&record.wheel.path)?);
+                record.save(cell)?;
+            }
+            records.push(record);
+        }
+        Ok(records)
+    }
+
+    fn work(
+        &self,
+        plan: &Plan,
+        services: &Services,
+        cells: &mut Vec<Candidate>,
+        mut scanner: Scanner,
+        before: Snapshot,
+    ) -> Result<Vec<Outcome>> {
+        let Self { project, selection, options, tools, journal } = *self;
+        let (uv, lane, prepares) = (&tools.uv()?, cells[0].lane, options.prepare && project.prepares());
+        if prepares {
+            prepare::run(project, lane, uv, journal)?;
+        }
+        let description = &Description::new(project, plan, lane, uv, journal)?;
+        let mut snapshot = before.clone();
+        if prepares || project.is_dynamic() {
+            before.restore_times(&scanner.scan()?);
+            snapshot = scanner.scan()?;
+        }
+        let mut prepared = Prepared::load(&lane.first.flavour.tree.states());
+        prepared.learn(&before, &snapshot);
+        plan.outline.flavours.iter().try_for_each(|flavour| prepared.save(&flavour.tree.states()))?;
+        honour_requires_python(plan, description, cells)?;
+
+        let (mut turns, mut declared, metadata) = (Vec::new(), BTreeMap::new(), key(description));
+        for (candidate, record) in cells.iter().zip(self.records(cells, &snapshot)?) {
+            let reason = match record {
+                Ok(record) if record.metadata == metadata => {
+                    turns.push(Turn::Skip(Box::new(record)));
+                    continue;
+                }
+                Ok(_) => Reason::Setting("the metadata".to_owned()),
+                Err(reason) => reason,
+            };
+            if options.resume {
+                journal.add_reason(&candidate.cell.id, &reason.relative_to(&project.source));
+            }
+            // A flavour's cells seldom differ in this.
+            if let Entry::Vacant(entry) = declared.entry(key(&candidate.cell.libraries.settings)) {
+                entry.insert(libraries::declared(candidate.cell)?);
+            }
+            turns.push(Turn::Build(Box::new(candidate.task(description, journal)?)));
+        }
+
+        let jobs = &Jobs::new(options.jobs);
+        let packer = &Packer::new(
+            &selection.cache_dir,
+            options.cache_limit,
+            options.compression,
+            options.epoch,
+            jobs,
+        )?;
+        let schedule = Schedule {
+            build: BuildStep { source: &project.source, services, uv },
+            stage: StageStep { project, description, tools, uv, packer, epoch: options.epoch },
+            pack: PackStep { packer, checksums: options.checksums },
+            test: options.test.then_some(TestStep { uv, cache_dir: &selection.cache_dir }),
+            deliver: DeliverStep { out_dir: &options.out_dir, metadata: &metadata },
+            jobs,
+            keep_going: options.keep_going,
+            scanner: Mutex::new(scanner),
+            journal,
+        };
+        Ok(schedule
+            .take_turns(&turns, &Vec::from_iter(BTreeSet::from_iter(declared.into_values().flatten()))))
+    }
+}
+
+impl<'a> Candidate<'a> {
+    fn task(&self, description: &Description, observer: &'a dyn Observer) -> Result<Task<'a>> {
+        let (&Self { cell, lane, sdk, .. }, flavour) = (self, &self.cell.flavour);
+        lane.clear_for(cell)?;
+        let metadata = flavour_metadata(flavour, &description.metadata)?;
+        let values = Values {
+            name: description.metadata.name().to_owned(),
+            version: metadata.version(),
+            plain_version: description.metadata.version(),
+            flavour: if flavour.is_named { flavour.name.clone() } else { String::new() },
+            build_info: None,
+        };
+        let log = Log::create(&flavour.tree.log(&cell.python()), observer)?;
+        Ok(Task { cell, lane, settings: self.settings.clone(), metadata, values, sdk, log })
+    }
+}
+
+/// The plan could not, if only the backend knew it.
+fn honour_requires_python(plan: &Plan, description: &Description, cells: &mut Vec<Candidate>) -> Result<()> {
+    let Some(Ok(allowed)) = description.metadata.requires_python().map(str::parse::<VersionSpecifiers>)
+    else {
+        return Ok(());
+    };
+    let is_allowed =
+        |candidate: &Candidate| allowed.contains(&candidate.cell.interpreter.version.only_release());
+    if plan.outline.interpreters.took_installed && cells.iter().any(is_allowed) {
+        // The cell that is to make an SDK archive has been chosen already.
+        cells.retain(|candidate| is_allowed(candidate) || candidate.sdk.is_some());
+    }
+    let refused = cells.iter().find(|candidate| !is_allowed(candidate));
+    refused.map_or(Ok(()), |candidate| Err(outside_requires_python(&candidate.cell.python(), &allowed)))
+}

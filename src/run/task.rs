@@ -1,0 +1,48 @@
+//! A cell that this run is to build.
+
+use std::path::PathBuf;
+
+use super::lane::Lane;
+use super::record::Settings;
+use crate::error::{Error, Result};
+use crate::event::{self, Step};
+use crate::plan::Cell;
+use crate::stage::Values;
+use crate::system::process::Log;
+use crate::wheel::{Metadata, SdkFormat};
+
+/// The cell, with what is known only once the run has started. Every step takes it.
+pub struct Task<'a> {
+    pub cell: &'a Cell,
+    pub lane: &'a Lane<'a>,
+    pub settings: Settings,
+    /// With the flavour's name and label.
+    pub metadata: Metadata,
+    /// For templates.
+    pub values: Values,
+    /// Where its SDK archive goes, if it is to make one.
+    pub sdk: Option<&'a (PathBuf, SdkFormat)>,
+    pub log: Log<'a>,
+}
+
+impl Task<'_> {
+    pub fn step<T>(&self, step: Step, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        event::step(self.log.observer, &self.cell.id, step, work)
+    }
+
+    pub fn warn(&self, warning: &Error) {
+        self.log.observer.warn(warning);
+    }
+
+    /// The cell's own folder, which no other cell's build touches.
+    pub fn scratch(&self) -> PathBuf {
+        self.cell.flavour.tree.scratch(&self.cell.python())
+    }
+
+    /// Whether its test runs something from the tree, which the next build would overwrite.
+    pub fn tests_in_tree(&self) -> bool {
+        let build = self.cell.flavour.tree.build();
+        let mut words = self.cell.tests.iter().flat_map(|test| test.command.iter().flatten());
+        words.any(|word| word.contains(&*build.to_string_lossy()))
+    }
+}

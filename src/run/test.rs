@@ -1,0 +1,124 @@
+//! Tests a wheel as its users will meet it: installed in a fresh environment, away from the sources.
+
+use std::io::Read;
+use std::path::Path;
+
+use super::pack::Packed;
+use super::task::Task;
+use crate::audit::{Report, entry_points};
+use crate::error::{Error, Result};
+use crate::event::Step;
+use crate::plan::WheelTest;
+use crate::python::{Emulated, Emulator, Environment, Installed, import_modules, load_entry_points};
+use crate::system::process::Log;
+use crate::uv::Uv;
+
+/// The services of a test.
+pub struct TestStep<'a> {
+    pub uv: &'a Uv,
+    pub cache_dir: &'a Path,
+}
+
+impl TestStep<'_> {
+    /// Returns the interpreters that the wheel passed on: all, unless this machine cannot run it.
+    pub fn run(&self, task: &Task, Packed { file: wheel, origin, .. }: &Packed) -> Result<Vec<String>> {
+        let (Task { cell, log, .. }, platform, libraries) =
+            (task, &task.cell.flavour.platform, &origin.libraries);
+        let excuse = |reason: &str| log.observer.note(&format!("{}: not tested, because {reason}", cell.id));
+        let find = || Emulator::find(platform, &origin.built.library_folders, self.cache_dir, log);
+        let emulator = match (!platform.runs_here()).then(find).transpose()?.transpose() {
+            Ok(emulator) => emulator,
+            Err(lack) => {
+                excuse(&lack);
+                return Ok(Vec::new());
+            }
+        };
+        // The entries that are not valid were refused in the plan, or are not for loading.
+        let entries =
+            entry_points::parse(&dist_info_text(wheel, "entry_points.txt")?, &mut Report::default());
+        let has_extras = dist_info_text(wheel, "METADATA")?.contains("\nProvides-Extra:");
+        let load = |environment: &dyn Installed, folder: &Path| {
+            import_modules(environment, &origin.modules, folder, log)?;
+            let warning = load_entry_points(environment, &entries, has_extras, log)?;
+            warning.filter(|warning| !libraries.wants_driver(warning)).inspect(|warning| task.warn(warning));
+            Ok(())
+        };
+        let mut tested_on = Vec::new();
+        for test in &cell.tests {
+            let python = test.interpreter.name();
+            let mut is_imported = false;
+            let attempt = || run(test, wheel, &load, emulator.as_ref(), self.uv, log, &mut is_imported);
+            match task.step(Step::Test, attempt) {
+                Ok(()) => tested_on.push(python),
+                // Code that only probes for the driver may say so, and fail a test for another reason.
+                Err(error)
+                    if libraries.wants_driver(&error) && (!is_imported || libraries.links_driver()) =>
+                {
+                    excuse("this machine has no GPU driver");
+                    break;
+                }
+                Err(error) => {
+                    let error =
+                        error.context(format!("the wheel of {} failed its test on Python {python}", cell.id));
+                    return Err(error.detail(format!("wheel: {}", wheel.display())));
+                }
+            }
+        }
+        Ok(tested_on)
+    }
+}
+
+fn run(
+    test: &WheelTest,
+    wheel: &Path,
+    load: &dyn Fn(&dyn Installed, &Path) -> Result<()>,
+    emulator: Option<&Emulator>,
+    uv: &Uv,
+    log: &Log,
+    is_imported: &mut bool,
+) -> Result<()> {
+    let WheelTest { interpreter, environment: root, requires, command, .. } = test;
+    let empty = tempfile::Builder::new().prefix("whlfactory-test-").tempdir()?;
+    let program = command.iter().flatten().next();
+    let load = |environment: &dyn Installed| load(environment, empty.path());
+    let process = match emulator {
+        None => {
+            let requirements = [&[wheel.to_string_lossy().into_owned()], &requires[..]].concat();
+            let environment = Environment::create(uv, interpreter, root, &requirements, log)?;
+            load(&environment)?;
+            program.map(|program| environment.process(program))
+        }
+        Some(emulator) => {
+            let environment = Emulated::create(emulator, uv, interpreter, root, wheel, requires, log)?;
+            load(&environment)?;
+            program.map(|program| environment.process(program)).transpose()?
+        }
+    };
+    *is_imported = true;
+    if let Some(process) = process {
+        let command = process.args(command.iter().flatten().skip(1)).current_dir(empty.path());
+        command.run(log).map_err(|error| {
+            match error.details.is_empty() && error.message.starts_with("cannot run") {
+                true => {
+                    Error::step(error.message).hint("list the package that provides it in `test.requires`")
+                }
+                false => error,
+            }
+        })?;
+    }
+    // It holds a second copy of every bundled library.
+    crate::system::files::remove_folder(root)
+}
+
+/// Empty if the wheel has no such file.
+fn dist_info_text(wheel: &Path, file: &str) -> Result<String> {
+    let damaged = |error| Error::step(format!("cannot read {}: {error}", wheel.display()));
+    let mut archive =
+        zip::ZipArchive::new(std::io::BufReader::new(fs_err::File::open(wheel)?)).map_err(damaged)?;
+    let stem = Vec::from_iter(crate::system::files::name_of(wheel).split('-').take(2)).join("-");
+    let mut text = Vec::new();
+    if let Some(index) = archive.index_for_name(&format!("{stem}.dist-info/{file}")) {
+        archive.by_index(index).map_err(damaged)?.read_to_end(&mut text)?;
+    }
+    Ok(String::from_utf8_lossy(&text).into_owned())
+}
