@@ -18,7 +18,7 @@ Examples:
   whlfactory init                            write a first recipe
   whlfactory verify dist --for pypi          check a release before it is published";
 
-/// Builds a native project's whole matrix of Python wheels, compiling its core once.
+/// Builds and tests all of a native project's Python wheels, compiling their shared code once.
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
 pub struct Arguments {
@@ -30,17 +30,17 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show the matrix, and build nothing
+    /// Show which wheels would be built, without building them
     Plan(PlanArguments),
-    /// Show the tools, interpreters, toolkits and libraries found, and what a recipe lacks
+    /// Show the tools, Pythons, GPU toolkits and libraries that this machine has or lacks
     Doctor(Select),
-    /// Write a first recipe for a project
+    /// Write a first recipe (whlfactory.yaml) for a project
     Init(InitArguments),
-    /// Check any wheels: archives, metadata, tags, libraries and versions
+    /// Check finished wheels from any tool: archives, metadata, tags, libraries and versions
     Verify(super::verify::VerifyArguments),
-    /// Add wheels to a static index, one for each local label
+    /// Add wheels to a static package index that any file server can serve
     Index(super::index::IndexArguments),
-    /// Verify wheels, then upload those that the index lacks
+    /// Verify wheels, then upload those that PyPI or another index does not have yet
     Publish(super::publish::PublishArguments),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
@@ -64,19 +64,19 @@ pub struct How {
     /// Where finished wheels go
     #[arg(short, long, value_name = "DIR", default_value = "dist", env = "WHLFACTORY_OUT_DIR")]
     pub out_dir: PathBuf,
-    /// Also write each flavour's archive for C++ users to this folder
+    /// Also write an archive of libraries and headers, for C++ users, to this folder
     #[arg(long, value_name = "DIR", env = "WHLFACTORY_SDK")]
     pub sdk: Option<PathBuf>,
-    /// The archive's format [default: zip]
+    /// The format of the --sdk archive [default: zip]
     #[arg(long, value_name = "FORMAT", value_parser = one_of::<SdkFormat>(&["zip", "tar.gz", "7z"]), env = "WHLFACTORY_SDK_FORMAT")]
     pub sdk_format: Option<SdkFormat>,
-    /// Jobs at once [default: MAX_JOBS, CMAKE_BUILD_PARALLEL_LEVEL, or the usable cores]
+    /// How many jobs run at once [default: MAX_JOBS, CMAKE_BUILD_PARALLEL_LEVEL, or the usable cores]
     #[arg(short, long, value_name = "N", env = "WHLFACTORY_JOBS")]
     pub jobs: Option<std::num::NonZeroUsize>,
-    /// Keep the build trees, and skip each cell whose wheel is still right
+    /// Skip wheels that are up to date, and recompile only what has changed
     #[arg(long, env = "WHLFACTORY_RESUME", value_parser = BoolishValueParser::new())]
     pub resume: bool,
-    /// Finish the other cells after one fails
+    /// If one wheel fails, still build the others
     #[arg(long, env = "WHLFACTORY_KEEP_GOING", value_parser = BoolishValueParser::new())]
     pub keep_going: bool,
     /// Do not install and test the wheels
@@ -85,17 +85,17 @@ pub struct How {
     /// Do not run the recipe's `prepare` commands
     #[arg(long, env = "WHLFACTORY_NO_PREPARE", value_parser = BoolishValueParser::new())]
     pub no_prepare: bool,
-    /// How hard to compress
+    /// How hard to compress the wheels
     #[arg(long, value_name = "LEVEL", default_value = "default", env = "WHLFACTORY_COMPRESSION")]
     #[arg(value_parser = one_of::<Compression>(&["fast", "default", "best", "none"]))]
     pub compression: Compression,
-    /// The most that the cache of compressed files keeps, such as 500MB
+    /// The size limit of the cache of compressed files, such as 500MB
     #[arg(long, value_name = "SIZE", default_value = "10GB", env = "WHLFACTORY_CACHE_LIMIT")]
     pub cache_limit: bytesize::ByteSize,
-    /// Write what was done as JSON
+    /// Write a JSON report of the run to this file
     #[arg(long, value_name = "FILE", env = "WHLFACTORY_REPORT")]
     pub report: Option<PathBuf>,
-    /// Write a timeline as HTML [default: timings.html beside the build trees]
+    /// Write an HTML timeline of the run [default: timings.html in the build folder]
     #[arg(long, value_name = "FILE", num_args = 0..=1)]
     pub timings: Option<Option<PathBuf>>,
     /// Show all that the tools print

@@ -12,7 +12,7 @@ use crate::release::{index, wheels_in};
 pub struct IndexArguments {
     /// A folder of wheels, or one wheel
     dir: PathBuf,
-    /// The folder to serve. What it already holds is kept
+    /// The index's folder. Wheels that are already in it are kept
     #[arg(short, long, value_name = "SITE")]
     out_dir: PathBuf,
 }

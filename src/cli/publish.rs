@@ -24,10 +24,10 @@ pub struct PublishArguments {
     /// A section of ~/.pypirc, such as testpypi
     #[arg(short, long, value_name = "NAME", conflicts_with = "repository_url")]
     repository: Option<String>,
-    /// The simple index that lists what is there [default: `simple` beside the upload address]
+    /// The index that lists what is already uploaded [default: `simple` beside the upload address]
     #[arg(long, value_name = "URL")]
     index_url: Option<String>,
-    /// Verify, compare with the index and print what would be sent
+    /// Upload nothing, and print the wheels that would be uploaded
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]

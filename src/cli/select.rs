@@ -20,19 +20,19 @@ pub struct Select {
     /// A project's folder, a recipe or an sdist [default: .]
     #[arg(help_heading = None)]
     pub path: Option<PathBuf>,
-    /// Interpreters, in order: 3.9, 3.9.18, 3.13t, pypy3.9 or a path
+    /// The Pythons to build for, in order, such as 3.9,3.13t,pypy3.9 or a path
     #[arg(long, value_name = "LIST", value_delimiter = ',', env = "WHLFACTORY_PYTHON")]
     python: Vec<String>,
-    /// Only the flavours that need no GPU toolkit
+    /// Build only the flavours that need no GPU toolkit
     #[arg(long, env = "WHLFACTORY_CPU_ONLY", value_parser = BoolishValueParser::new())]
     cpu_only: bool,
-    /// Only these flavours
+    /// Build only these flavours (the recipe's variants), such as cpu,cuda
     #[arg(long, alias = "flavor", value_name = "LIST", value_delimiter = ',', env = "WHLFACTORY_FLAVOUR")]
     flavour: Vec<String>,
     /// The platform to build for, such as win_amd64 or linux_aarch64 [default: this machine's]
     #[arg(long, value_name = "NAME", value_hint = ValueHint::Other, env = "WHLFACTORY_PLATFORM")]
     platform: Option<String>,
-    /// A CMake define
+    /// Set a CMake variable; may be repeated
     #[arg(short = 'D', long = "define", value_name = "KEY=VALUE")]
     defines: Vec<String>,
     /// The build type
@@ -47,13 +47,13 @@ pub struct Select {
     /// GPU architectures, such as 75,8.0+PTX,90a or gfx90a
     #[arg(long, value_name = "LIST", env = "WHLFACTORY_ARCHS")]
     archs: Option<String>,
-    /// Emit PTX only, and set the recipe's `gpu.quick` defines
+    /// Compile GPU code faster: only PTX or HIP's first architecture, with the `gpu.quick` defines
     #[arg(long, env = "WHLFACTORY_QUICK", value_parser = BoolishValueParser::new())]
     quick: bool,
-    /// Optional targets of `backend: sources` to build
+    /// Build these optional targets of `backend: sources`
     #[arg(long, value_name = "LIST", value_delimiter = ',', env = "WHLFACTORY_WITH")]
     with: Vec<String>,
-    /// Optional targets of `backend: sources` to leave out
+    /// Leave out these optional targets of `backend: sources`
     #[arg(long, value_name = "LIST", value_delimiter = ',', env = "WHLFACTORY_WITHOUT")]
     without: Vec<String>,
     /// The script that sets up Visual Studio's environment
@@ -62,10 +62,10 @@ pub struct Select {
     /// Visual Studio's toolset, such as 14.29
     #[arg(long, value_name = "VERSION", env = "WHLFACTORY_VCVARS_VER")]
     vcvars_ver: Option<String>,
-    /// Where the build trees go [default: build/whlfactory in the project]
+    /// Where to build, in one subfolder for each flavour [default: build/whlfactory in the project]
     #[arg(long, value_name = "DIR", env = "WHLFACTORY_BUILD_DIR")]
     build_dir: Option<PathBuf>,
-    /// Fetch nothing
+    /// Download nothing; use only what is installed or cached
     #[arg(long, env = "WHLFACTORY_OFFLINE", value_parser = BoolishValueParser::new())]
     pub offline: bool,
 }

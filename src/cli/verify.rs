@@ -18,7 +18,7 @@ use crate::system::files::name_of;
 pub struct VerifyArguments {
     /// A folder of wheels, or one wheel
     dir: PathBuf,
-    /// Also look for what this index refuses
+    /// Also check the rules that this index applies to uploads
     #[arg(long = "for", value_name = "INDEX")]
     index: Option<Index>,
     #[command(flatten)]
@@ -33,13 +33,13 @@ enum Index {
 /// What the wheels are held to, here and by `publish`.
 #[derive(Args)]
 pub struct Expected {
-    /// A recipe or a project's folder: each of its cells must have a wheel
+    /// Check that no wheel of this recipe or project folder is missing
     #[arg(long, value_name = "PATH")]
     recipe: Option<PathBuf>,
-    /// Libraries that users provide, as in `runtime.external`
+    /// Libraries that the wheels may leave out, written as in `runtime.external`
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     external: Vec<String>,
-    /// The largest file that PyPI takes for this project
+    /// This project's file size limit on PyPI
     #[arg(long, value_name = "SIZE", default_value = "100MiB")]
     size_limit: ByteSize,
 }

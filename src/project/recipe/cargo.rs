@@ -13,11 +13,11 @@ section!(Cargo {
     bin: Text,
     /// `false` switches the crate's default features off.
     default_features: bool,
-    /// Groups of features, of each of which at most one may be on.
+    /// Groups of features. At most one feature of each group may be on.
     exclusive: Vec<Vec<String>>,
-    /// For a feature, those that must be on with it. `a | b` is either.
+    /// For each feature, the features that must be on with it. `a | b` means either.
     requires: Map<Vec<String>>,
-    /// The variables in which build scripts get the flavour's toolkit.
+    /// Variables that tell build scripts about the GPU toolkit, such as KERNEL_COMPILER: compiler.
     variables: Map<GpuFact>,
 });
 

@@ -16,11 +16,11 @@ macro_rules! layered {
             $($(#[$key_about])* $key: $type,)*
             /// How to compile.
             build: Build,
-            /// What must not compile twice.
+            /// Stops a build that would compile the same code again for the next Python.
             guard: Guard,
             /// Files for the wheel, besides the Python packages and what the build installs.
             stage: Vec<StageRule>,
-            /// The shared libraries that the wheel needs.
+            /// Which shared libraries to bundle into the wheel, and where to find them.
             runtime: Runtime,
             /// The wheel's name, tags and packages.
             wheel: Wheel,
@@ -47,21 +47,21 @@ layered!(
 layered!(Recipe {
     /// The format of this recipe: 1.
     format: u32,
-    /// The project's folder, from the recipe's.
+    /// The project's folder, relative to the recipe. Default: the recipe's folder.
     source: Text,
-    /// The keys of [project], in place of pyproject.toml or over it.
+    /// The keys of [project]. They override those in pyproject.toml, if there is one.
     project: Project,
     /// The supported interpreters, such as 3.12, 3.13t or pypy3.10.
     python: Vec<String>,
     /// The platforms of a release, such as linux_x86_64 and win_amd64.
     platforms: Vec<String>,
-    /// For a platform, the CI runner that builds it.
+    /// The CI runner for each platform.
     runners: Map<Text>,
     /// Folders of Python installations, searched first.
     python_search: Vec<Text>,
     /// Commands that run once, before the first build.
     prepare: Vec<Text>,
-    /// Variants by name, each with a build tree of its own.
+    /// The variants to build, such as cpu and cuda. Each gets its own wheels.
     flavours: Map<Flavour>,
     /// Settings for one operating system.
     os: Systems,
@@ -74,7 +74,7 @@ layered!(Flavour {
     optional: bool,
     /// The platforms that this flavour is for.
     platforms: Vec<String>,
-    /// For a platform, the CI runner that builds it.
+    /// The CI runner for each platform.
     runners: Map<Text>,
     /// Settings of this flavour for one operating system.
     os: Systems,
@@ -87,11 +87,11 @@ section!(Build {
     backend: Backend,
     /// The build type. Default: release.
     mode: Mode,
-    /// Defines, by name.
+    /// CMake defines, by name. Under `backend: sources`, most become macros.
     define: Map<Text>,
-    /// Defaults for environment variables.
+    /// Defaults for environment variables. One that is already set keeps its value.
     env: Map<Text>,
-    /// Variables that become defines: names, patterns, or {define: NAME, from: [VARIABLE]}.
+    /// Environment variables to pass on as defines: names, patterns, or {define: NAME, from: [VARIABLE]}.
     forward_env: Vec<Forward>,
     /// Build requirements, besides build-system.requires.
     requires: Vec<Text>,
@@ -120,20 +120,20 @@ section!(Build {
 section!(Guard {
     /// Globs or folders of sources that must never compile twice.
     core: Vec<Text>,
-    /// What to do if one of those, or a GPU source, would. Default: error.
+    /// What to do if a `core` file or a GPU source would compile twice. Default: error.
     on_core: Level,
     /// What to do about other needless compiles. Default: warn.
     on_other: Level,
 });
 
 section!(Runtime {
-    /// Families, such as cudnn, or files to ship, besides what is linked.
+    /// Libraries to bundle even if nothing links them: files, or families such as cudnn.
     bundle: Vec<Text>,
-    /// Families to take from NVIDIA's wheels instead.
+    /// Families, such as cudnn, to require as NVIDIA's wheels instead of bundling them.
     depend: Vec<Text>,
-    /// Libraries that the user's system provides.
+    /// Libraries to leave out, because the user's system or another wheel provides them.
     external: Vec<Text>,
-    /// Prefixes, library folders, or a site-packages with NVIDIA's wheels.
+    /// More places to look: prefixes, library folders, or a site-packages with NVIDIA's wheels.
     search: Vec<Text>,
     /// Folders that get copies of the bundled libraries, for native programs.
     copy_to: Vec<Text>,
@@ -146,22 +146,22 @@ section!(Wheel {
     label: Text,
     /// Folders of Python packages. Default: the one named like the project.
     packages: Vec<Text>,
-    /// The folder of the wheel that is CMake's install prefix.
+    /// The folder in the wheel that CMake installs into.
     install_dir: Text,
-    /// Paths to leave out, as .gitignore would spell them.
+    /// Paths to leave out, in .gitignore syntax.
     exclude: Vec<Text>,
     /// cp39 or later for the stable ABI, or py3 for a wheel with no extension module.
     py_api: Text,
-    /// A manylinux tag to demand.
+    /// A manylinux tag that the wheel must meet, such as manylinux_2_28.
     platform_tag: Text,
 });
 
 section!(Test {
     /// Whether to leave the wheel untested.
     skip: bool,
-    /// More to install in the test's environment.
+    /// More packages to install in the test environment.
     requires: Vec<Text>,
-    /// Runs in an empty folder, with that environment on PATH and no shell.
+    /// The test command. It runs in an empty folder, with the test environment on PATH and no shell.
     command: Text,
 });
 
@@ -174,7 +174,7 @@ section!(Gpu {
     archs: Vec<String>,
     /// Whether device code may trade accuracy for speed.
     fast_math: bool,
-    /// Defines that --quick adds.
+    /// CMake defines to add when --quick is given.
     quick: Map<Text>,
 });
 

@@ -6,6 +6,6 @@ use super::text::Text;
 section!(Sdk {
     /// Folders, files or globs to put under `include`, besides the wheel's own headers.
     headers: Vec<Text>,
-    /// Paths in the archive to leave out, as .gitignore would spell them.
+    /// Paths in the archive to leave out, in .gitignore syntax.
     exclude: Vec<Text>,
 });

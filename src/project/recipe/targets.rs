@@ -8,9 +8,9 @@ use super::mode::Mode;
 use super::text::Text;
 
 section!(
-    /// A shared library or an extension module. An entry that names one again adds to it.
+    /// A shared library or an extension module. A later entry with the same name adds to it.
     Target {
-        /// A library's place in the wheel, less its suffix: `demo/bin/core`.
+        /// A library's path in the wheel, without its suffix: `demo/bin/core`.
         library: Text,
         /// A module's full name: `demo._native`.
         module: Text,
@@ -23,11 +23,11 @@ section!(
         /// Other libraries of the recipe, names such as `m` or `CUDA::cublas`, files, and linker flags.
         link: Vec<Text>,
         flags: Flags,
-        /// Of C++, CUDA and HIP sources: 17.
+        /// The C++ standard of its C++, CUDA and HIP sources, such as 17.
         cxx_standard: u32,
         /// Trades exact floating point for speed, in all of its sources.
         fast_math: bool,
-        /// Lets `--with` and `--without` switch it, and says what it is without them.
+        /// `on` or `off`: whether it is built by default. `--with` and `--without` can then switch it.
         optional: Switch,
         /// The entries of `build.third-party` that it needs.
         third_party: Vec<String>,
@@ -53,7 +53,7 @@ section!(
     Generator {
         /// Runs in an empty folder. What it leaves there appears in `${build}/generated`.
         command: Text,
-        /// All that it reads outside the project. With this list, even an empty one, `--resume` may skip it.
+        /// What it reads outside the project. Without this list, even an empty one, `--resume` skips no wheel.
         inputs: Vec<Text>,
     }
 );
@@ -61,7 +61,7 @@ section!(
 section!(
     /// A CMake project that is built once, and installed in the cache.
     ThirdParty {
-        /// Its folder. Unless it is empty, it wins over `git`.
+        /// Its local folder, which is used instead of `git` unless it is empty.
         path: Text,
         /// Its repository's URL.
         git: Text,
@@ -69,7 +69,7 @@ section!(
         revision: Text,
         /// The subfolder that has its top `CMakeLists.txt`.
         source_dir: Text,
-        /// `release` when absent, whatever the project's mode is.
+        /// Its build type. Default: release, whatever the project's mode is.
         mode: Mode,
         /// Its CMake defines.
         define: Map<Text>,
