@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::command;
+use super::messages::split_name;
 use super::options::Options;
 use crate::backend::CellBuild;
 use crate::error::{Error, Result};
@@ -23,12 +24,6 @@ pub struct Crate {
     pub uses_python: bool,
     /// It depends on PyO3's configuration, and may.
     pub follows_python: bool,
-}
-
-/// The name and version at the start of a line of cargo's, and the rest.
-pub fn split_name(text: &str) -> (&str, &str) {
-    let end = text.match_indices([' ', ':']).nth(1).map_or(text.len(), |(at, _)| at);
-    text.split_at(end)
 }
 
 impl Crates {

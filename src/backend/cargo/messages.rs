@@ -6,7 +6,6 @@ use std::time::Instant;
 
 use serde::Deserialize;
 
-use super::crates::split_name;
 use crate::backend::{CellBuild, Ran};
 use crate::error::{Error, Result};
 use crate::guard::{Command, Role};
@@ -143,6 +142,12 @@ impl Script {
 
 pub fn is_archive(file: &Path) -> bool {
     file.extension().is_some_and(|suffix| suffix == "a" || suffix == "lib")
+}
+
+/// Splits a line of cargo's after the crate's name and version.
+pub fn split_name(text: &str) -> (&str, &str) {
+    let end = text.match_indices([' ', ':']).nth(1).map_or(text.len(), |(at, _)| at);
+    text.split_at(end)
 }
 
 /// Of `static=name` or `native=folder`.

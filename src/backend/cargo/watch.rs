@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::crates::{Crate, Crates, split_name};
-use super::messages::Heard;
+use super::crates::{Crate, Crates};
+use super::messages::{Heard, split_name};
 use crate::backend::CellBuild;
 use crate::error::{Error, Kind, Result};
 use crate::event::{Event, Observer, Step};
