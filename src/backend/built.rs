@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::fingerprint::Inputs;
 use crate::guard::Command;
 
-/// A cell whose files are in its tree's `installed` folder.
+/// The result of a cell's build. Its files are in the tree's `installed` folder.
 #[derive(Debug, Default)]
 pub struct Built {
     /// `Release`, `Debug`, `RelWithDebInfo`, or one of the project's own. `None` if nothing compiles.

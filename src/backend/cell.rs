@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::built::Compiler;
 use super::request::Flavour;
-use crate::error::{Kind, Result};
+use crate::error::{Error, Kind, Result};
 use crate::event::{self, Step};
 use crate::fingerprint::{Changes, Toolchain};
 use crate::guard::Policy;
@@ -17,7 +17,7 @@ use crate::toolchain::Tool;
 use crate::toolchain::gpu::Configuration;
 use crate::tree::Tree;
 
-/// One of each serves the whole matrix: a Ninja of another version would discard the log.
+/// The CMake and Ninja of a run. All cells use the same, since a Ninja of another version would discard the log.
 pub struct BuildTools {
     pub cmake: Tool,
     pub ninja: Tool,
@@ -37,7 +37,7 @@ pub struct Services<'a> {
 /// What a backend needs to tell how this build differs from the tree's last.
 #[derive(Clone, Copy)]
 pub struct History<'a> {
-    /// Differs whenever the user has asked for something else. It is the same for all interpreters.
+    /// A key of the settings, flags and variables that the user has given. It is the same for all interpreters.
     pub intent: &'a str,
     /// A digest of the project's folder.
     pub sources: &'a str,
@@ -46,7 +46,7 @@ pub struct History<'a> {
     pub is_later: bool,
 }
 
-/// A cell whose turn has come.
+/// All that a backend is given to build one cell.
 #[derive(Clone, Copy)]
 pub struct CellBuild<'a> {
     pub id: &'a str,
@@ -61,7 +61,7 @@ pub struct CellBuild<'a> {
     pub gpu: &'a Configuration,
     /// The project's name and version.
     pub values: &'a Values,
-    /// Of the wheel, and of an SDK archive. Their rules take files from the tree.
+    /// The layouts of the wheel and of an SDK archive. Their rules take files from the tree.
     pub layouts: &'a [&'a Layout],
     pub policy: &'a Policy,
     pub history: History<'a>,
@@ -90,18 +90,23 @@ impl CellBuild<'_> {
         self.layouts.iter().flat_map(|layout| &layout.rules).try_for_each(|rule| rule.check_early(&may_write))
     }
 
-    /// Tries again after a failed step, up to `retries` times.
-    pub fn retrying(&self, retries: u32, mut attempt: impl FnMut() -> Result<()>) -> Result<()> {
+    /// Tries again after a failed step, as often as `build.retries` allows.
+    pub fn retrying(&self, mut attempt: impl FnMut() -> Result<()>) -> Result<()> {
+        let retries = self.flavour.layer.build.or_default().retries.or_default();
         for retry in 1..=retries {
             match attempt() {
-                Err(error) if error.kind == Kind::Step => {
-                    self.log
-                        .observer
-                        .note(&format!("{}; trying again ({retry} of {retries})", error.message));
+                Err(Error { kind: Kind::Step, message, .. }) => {
+                    self.log.observer.note(&format!("{message}; trying again ({retry} of {retries})"));
                 }
                 other => return other,
             }
         }
         attempt()
+    }
+
+    /// The error for a build tool that has failed. `evidence`, if there is any, replaces the tool's last lines.
+    pub fn failed(&self, error: Error, evidence: Vec<String>) -> Error {
+        let details = if evidence.is_empty() { error.details } else { evidence };
+        Error { details, ..error }.context(format!("the build of {} failed", self.id))
     }
 }

@@ -1,6 +1,6 @@
 //! A backend's part of a first recipe, and how its values are spelled in YAML.
 
-/// What a backend's files say. The lists hold lines of YAML.
+/// What a backend wants in a first recipe. The lists hold lines of YAML.
 #[derive(Default)]
 pub struct Draft {
     /// Whether the backend reads the project's metadata itself.
@@ -26,6 +26,7 @@ pub fn scalar(text: &str) -> String {
     if is_plain { text.to_owned() } else { serde_json::Value::from(text.replace("${", "$${")).to_string() }
 }
 
+/// Texts as a YAML list on one line.
 pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     format!("[{}]", Vec::from_iter(items.into_iter().map(|item| scalar(item.as_ref()))).join(", "))
 }

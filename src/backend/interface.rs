@@ -24,9 +24,11 @@ pub trait Backend: Sync {
     fn name(&self) -> &'static str;
 
     /// The tool that works in its trees, which gives `${build}` its name.
-    fn tool(&self) -> &'static str;
+    fn tool(&self) -> &'static str {
+        self.name()
+    }
 
-    /// The keys under `build` that are its alone.
+    /// The keys under `build` that no other backend takes.
     fn keys(&self) -> &'static [&'static str] {
         &[]
     }
@@ -70,11 +72,10 @@ pub struct BuildPlan {
     pub builder: Option<Box<dyn Builder>>,
     /// The key of the builder's settings.
     settings: String,
-
     /// The backend's table of `pyproject.toml` as it is written, which is the same for every interpreter.
     pub written: toml::Table,
     pub requirements: Requirements,
-    /// The environment, with what the recipe, the project and Visual Studio add. Its digests stand for it.
+    /// The environment, with what the recipe, the project and Visual Studio add. Keys hold its digests instead.
     #[serde(skip)]
     pub variables: Variables,
     #[serde(skip)]

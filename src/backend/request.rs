@@ -14,7 +14,7 @@ use crate::python::Interpreter;
 use crate::system::files::name_of;
 use crate::system::variables::Variables;
 use crate::toolchain::Cross;
-use crate::toolchain::gpu::{Arch, Toolkit};
+use crate::toolchain::gpu::{Arch, Toolkit, Vendor};
 use crate::tree::Tree;
 
 /// The flags that say how to compile.
@@ -91,7 +91,18 @@ pub fn by_folder_name(folders: impl IntoIterator<Item = PathBuf>) -> Result<BTre
     Ok(packages)
 }
 
+impl Flavour {
+    pub fn vendor(&self) -> Option<Vendor> {
+        self.gpu.as_ref().map(|gpu| gpu.toolkit.vendor)
+    }
+}
+
 impl Request<'_> {
+    /// An optional value of the recipe, with its placeholders filled in.
+    pub fn fill(&self, text: Option<&Text>) -> Result<Option<String>> {
+        text.map(|text| self.placeholders.fill(text)).transpose()
+    }
+
     /// The wheel's tag. `usual` gives `wheel.py-api` where the recipe does not.
     pub fn tag(&self, purelib: bool, usual: impl FnOnce() -> Result<String>) -> Result<Tag> {
         let written = self.flavour.layer.wheel.or_default().py_api;
@@ -104,19 +115,13 @@ impl Request<'_> {
         self.flags.mode.or(self.flavour.layer.build.or_default().mode.get().copied())
     }
 
-    /// The recipe's compiler launcher.
-    pub fn written_launcher(&self) -> Result<Option<String>> {
-        self.flavour
-            .layer
-            .build
-            .or_default()
-            .launcher
-            .get()
-            .map(|text| self.placeholders.fill(text))
-            .transpose()
+    /// The compiler launcher that the flag or the recipe names.
+    pub fn launcher(&self) -> Result<Option<String>> {
+        let written = self.fill(self.flavour.layer.build.or_default().launcher.get())?;
+        Ok(self.flags.launcher.clone().or(written).filter(|name| !matches!(name.as_str(), "" | "none")))
     }
 
-    /// For a backend that has no optional targets.
+    /// Refuses `--with` and `--without`, for a backend that has no optional targets.
     pub fn refuse_switches(&self) -> Result<()> {
         if self.flags.with.is_empty() && self.flags.without.is_empty() {
             return Ok(());

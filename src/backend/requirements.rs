@@ -1,6 +1,7 @@
 //! Sorts a cell's build requirements into what to install and what whlfactory stands in for.
 
-use pep440_rs::{Operator, VersionSpecifier, VersionSpecifiers};
+use pep440_rs::Operator::{LessThan, LessThanEqual, NotEqual};
+use pep440_rs::{VersionSpecifier, VersionSpecifiers};
 use pep508_rs::{MarkerEnvironment, VersionOrUrl};
 use serde::Serialize;
 
@@ -37,37 +38,25 @@ impl Requirements {
                 _ => Vec::new(),
             };
             match requirement.unmarked.name.as_ref() {
-                name if ["cmake", "ninja", replaced].contains(&name) && !requirement.applies_to(&markers) => {
-                }
+                name if !["cmake", "ninja", replaced].contains(&name) => sorted.packages.push(text),
+                _ if !requirement.applies_to(&markers) => {}
                 "cmake" => sorted.cmake.extend(versions),
                 "ninja" => sorted.ninja.extend(versions),
-                name if name == replaced => {
-                    let is_floor = |it: &&VersionSpecifier| {
-                        !matches!(
-                            it.operator(),
-                            Operator::LessThan | Operator::LessThanEqual | Operator::NotEqual
-                        )
-                    };
-                    sorted.backend_floor = versions
-                        .iter()
-                        .filter(is_floor)
-                        .map(VersionSpecifier::version)
-                        .min()
-                        .map(ToString::to_string);
-                }
-                _ => sorted.packages.push(text),
+                _ => sorted.backend_floor = lower_bound(&versions),
             }
         }
         Ok(sorted)
     }
 }
 
-pub fn specifiers(text: &str, key: &str) -> Result<Vec<VersionSpecifier>> {
+fn lower_bound(versions: &[VersionSpecifier]) -> Option<String> {
+    let bounds = versions.iter().filter(|it| !matches!(it.operator(), LessThan | LessThanEqual | NotEqual));
+    bounds.map(VersionSpecifier::version).min().map(ToString::to_string)
+}
+
+/// Parses the value of the setting `key`.
+pub fn specifiers(text: &str, key: &str) -> Result<VersionSpecifiers> {
     EXPRESSION.check_text(&format!("`{key}`"), text)?;
-    let parsed = text.parse::<VersionSpecifiers>();
-    Ok(parsed
-        .map_err(|_| {
-            Error::input(format!("`{key}` is {text:?}")).hint("write a specifier such as \">=3.26\"")
-        })?
-        .to_vec())
+    let hint = "write a specifier such as \">=3.26\"";
+    text.parse().map_err(|_| Error::input(format!("`{key}` is {text:?}")).hint(hint))
 }

@@ -10,8 +10,8 @@ use crate::project::Pyproject;
 use crate::system::files::{name_of, resolve};
 use crate::system::limits::TEXT_FILE;
 
-/// Folders whose files are not the product.
-const ASIDE: [&str; 11] = [
+/// Folders whose files do not go into a wheel.
+const NOT_SHIPPED: [&str; 11] = [
     "test",
     "tests",
     "doc",
@@ -38,7 +38,7 @@ pub struct Survey {
 impl Survey {
     pub fn of(folder: &Path) -> Result<Self> {
         let folder = resolve(folder)?;
-        // `text` would take these for empty.
+        // Refuse these now if they cannot be read: `text` would take them for empty.
         for name in ["CMakeLists.txt", "Cargo.toml", "setup.py", ".gitignore"] {
             TEXT_FILE.read_lossy(&folder.join(name))?;
         }
@@ -58,15 +58,15 @@ impl Survey {
                 .split_once('/')
                 .is_none_or(|(top, rest)| !rest.contains('/') && !survey.has(&format!("{top}/__init__.py")))
         };
-        let packages = survey.product().filter_map(|path| path.strip_suffix("/__init__.py"));
+        let packages = survey.shipped_files().filter_map(|path| path.strip_suffix("/__init__.py"));
         survey.packages = packages.filter(is_outermost).map(str::to_owned).collect();
         Ok(survey)
     }
 
     /// The files that are not tests, examples or the like.
-    pub fn product(&self) -> impl Iterator<Item = &str> {
-        let is_aside = |path: &&str| path.split('/').any(|part| ASIDE.contains(&part));
-        self.files.iter().map(String::as_str).filter(move |path| !is_aside(path))
+    pub fn shipped_files(&self) -> impl Iterator<Item = &str> {
+        let is_left_out = |path: &&str| path.split('/').any(|part| NOT_SHIPPED.contains(&part));
+        self.files.iter().map(String::as_str).filter(move |path| !is_left_out(path))
     }
 
     pub fn has(&self, path: &str) -> bool {
@@ -88,7 +88,7 @@ impl Survey {
         Some(self.pyproject.project.as_ref()?.get("name")?.as_str()?.to_owned())
     }
 
-    /// The first package's, else the folder's, as a distribution may be called.
+    /// A valid project name, made from the main package's or else the folder's.
     pub fn default_name(&self) -> String {
         let folder = name_of(&self.folder);
         let words = self.package().unwrap_or(&folder).split(|c: char| !c.is_ascii_alphanumeric());
@@ -103,15 +103,16 @@ impl Survey {
         names.clone().find(|name| Some(*name) == declared.as_deref()).or(names.next())
     }
 
-    /// Where the Python files import an extension module from.
-    pub fn dotted(&self, module: &str) -> String {
+    /// The dotted name by which the Python files import an extension module.
+    pub fn import_name(&self, module: &str) -> String {
         let Some(package) = self.package().filter(|_| !module.contains('.')) else {
             return module.to_owned();
         };
         let absolute = format!(r"(?m)^\s*(?:from|import)\s+({})(?:\s|$)", regex::escape(module));
-        let in_packages = self.product().filter(|path| self.packages.iter().any(|it| path.starts_with(it)));
+        let in_packages =
+            self.shipped_files().filter(|path| self.packages.iter().any(|it| path.starts_with(it)));
         let mut code = in_packages.filter(|path| path.ends_with(".py")).map(|path| self.text(path));
-        let is_on_top = code.any(|text| !found(&absolute, &text).is_empty());
+        let is_on_top = code.any(|text| !captures(&absolute, &text).is_empty());
         if is_on_top && module != package { module.to_owned() } else { format!("{package}.{module}") }
     }
 
@@ -127,8 +128,8 @@ fn importable(name: &str) -> String {
     name.replace(['-', '.'], "_").to_lowercase()
 }
 
-/// The pattern's one group, at each match.
-pub fn found<'a>(pattern: &str, text: &'a str) -> Vec<&'a str> {
+/// What the pattern's one group captures at each match.
+pub fn captures<'a>(pattern: &str, text: &'a str) -> Vec<&'a str> {
     let pattern = Regex::new(pattern).expect("a valid pattern");
     pattern.captures_iter(text).map(|found| found.extract::<1>().1[0]).collect()
 }

@@ -14,7 +14,7 @@ pub struct Tag {
     pub stable_abi: Option<u32>,
     /// Whether other interpreters can install the wheel too.
     pub is_shared: bool,
-    /// Whether an older interpreter's abi3 wheel may stand in for this one, whatever its floor.
+    /// Whether an older interpreter's abi3 wheel may stand in for this one, whichever version it starts at.
     pub takes_any_floor: bool,
 }
 
@@ -33,16 +33,12 @@ impl Tag {
     pub fn new(py_api: &str, purelib: bool, interpreter: &Interpreter) -> Result<Self> {
         let parts: Vec<&str> = py_api.split('.').filter(|part| !part.is_empty()).collect();
         let number = |part: &str, prefix| part.strip_prefix(prefix)?.parse::<u32>().ok();
-        if parts.is_empty() && purelib
-            || !parts.is_empty() && parts.iter().all(|part| number(part, "py").is_some())
-        {
-            let python = if parts.is_empty() { "py3" } else { py_api };
-            return Ok(Self {
-                text: format!("{python}-none"),
-                stable_abi: None,
-                is_shared: true,
-                takes_any_floor: false,
-            });
+        let tag = |text, stable_abi, is_shared| Self { text, stable_abi, is_shared, takes_any_floor: false };
+        if parts.is_empty() && purelib {
+            return Ok(tag("py3-none".to_owned(), None, true));
+        }
+        if !parts.is_empty() && parts.iter().all(|part| number(part, "py").is_some()) {
+            return Ok(tag(format!("{py_api}-none"), None, true));
         }
         // The free-threaded stable ABI, `cp315t`, gets the interpreter's own tag, which is never wrong.
         if purelib || !parts.iter().all(|part| number(part.trim_end_matches('t'), "cp3").is_some()) {
@@ -56,12 +52,9 @@ impl Tag {
             .iter()
             .find_map(|part| number(part, "cp3"))
             .filter(|minor| has_stable_abi && *minor <= interpreter.minor);
-        let own = format!("{}-{}", interpreter.python_tag, interpreter.abi_tag);
-        Ok(Self {
-            text: stable_abi.map_or(own, |minor| format!("cp3{minor}-abi3")),
-            stable_abi,
-            is_shared: stable_abi.is_some(),
-            takes_any_floor: false,
+        Ok(match stable_abi {
+            Some(minor) => tag(format!("cp3{minor}-abi3"), stable_abi, true),
+            None => tag(format!("{}-{}", interpreter.python_tag, interpreter.abi_tag), None, false),
         })
     }
 }

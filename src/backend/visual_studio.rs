@@ -20,7 +20,7 @@ pub fn generator<'a>(
     defines.get(&name).or(variables.get(&name)).map(String::as_str).filter(|value| !value.is_empty())
 }
 
-/// Ours for the value of `-A`.
+/// The wheel platform that a value of `-A` stands for.
 pub fn platform_name(architecture: &str) -> Option<&'static str> {
     match &*architecture.split(',').next()?.to_lowercase() {
         "x64" => Some("win_amd64"),
@@ -65,7 +65,8 @@ pub fn with_compilers(request: &Request, defines: &BTreeMap<String, String>) -> 
     };
     if let Some(toolkit) = cuda {
         let flags = ["CUDAFLAGS", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].map(set);
-        msvc.check_cuda(toolkit, &format!("{flags:?} {:?}", defined("CMAKE_CUDA_FLAGS")))?;
+        let flags = flags.into_iter().chain([defined("CMAKE_CUDA_FLAGS")]).flatten();
+        msvc.check_cuda(toolkit, &Vec::from_iter(flags).join(" "))?;
     }
     let mut added = msvc.variables;
     let is_clang =
@@ -91,11 +92,8 @@ fn check_architecture(architecture: &str, platform: &Platform) -> Result<()> {
         Some(name) => format!("pass --platform {name}, or remove it"),
         None => "remove it: whlfactory builds for x64 and ARM64".to_owned(),
     };
-    let name = platform.name();
-    Err(Error::input(format!(
-        "-A or CMAKE_GENERATOR_PLATFORM asks for {architecture}, and the wheel is for {name}"
-    ))
-    .hint(cure))
+    let asked = format!("-A or CMAKE_GENERATOR_PLATFORM asks for {architecture}");
+    Err(Error::input(format!("{asked}, and the wheel is for {}", platform.name())).hint(cure))
 }
 
 /// A flag beats the recipe, which beats the parts of `-T`.
@@ -112,11 +110,11 @@ fn wanted_studio(request: &Request, toolset: &[&str]) -> Result<msvc::Request> {
         }
     };
     let exact = toolset.iter().find_map(|part| part.strip_prefix("version="));
-    let generators = exact.or(Some(toolset[0]).filter(|name| name.starts_with("v1")));
-    let version = written.vcvars_ver.get().map(|text| placeholders.fill(text)).transpose()?;
+    let of_toolset = exact.or(Some(toolset[0]).filter(|name| name.starts_with("v1")));
+    let version = request.fill(written.vcvars_ver.get())?;
     Ok(msvc::Request {
         vcvars: flags.vcvars.clone().or(path(written.vcvars.get())?),
-        version: flags.vcvars_ver.clone().or(version).or(generators.map(str::to_owned)),
+        version: flags.vcvars_ver.clone().or(version).or(of_toolset.map(str::to_owned)),
         folders,
     })
 }

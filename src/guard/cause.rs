@@ -4,19 +4,18 @@ use std::collections::HashSet;
 
 use crate::error::first_few;
 
-/// GCC's, MSVC's and clang-cl's.
+/// The options of GCC, MSVC and clang-cl that name a folder of headers.
 pub const INCLUDE_OPTIONS: [&str; 8] =
     ["-I", "-isystem", "-idirafter", "-iquote", "/I", "-external:I", "/external:I", "-imsvc"];
 
 /// What makes a compile run again.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
-    Command {
-        removed: Vec<String>,
-        added: Vec<String>,
-    },
+    /// Its command line has lost and gained these options.
+    Command { removed: Vec<String>, added: Vec<String> },
     /// The object's own name changed, and nothing else did.
     Renamed,
+    /// It reads this file, which has changed.
     File(String),
     /// The dependency log lacks some of its headers, which may be Python's.
     HiddenHeaders,

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::error::{Error, Result, first_few};
 use crate::project::recipe::Level;
 
-/// The recipe's `guard`.
+/// Which sources are the core, and how strictly recompiles are judged: the recipe's `guard`.
 #[derive(Serialize)]
 pub struct Policy {
     patterns: Vec<String>,
@@ -28,7 +28,7 @@ impl Policy {
         Ok(Self { core: core.map_err(|error| Error::input(error.to_string()))?, patterns, on_core, on_other })
     }
 
-    /// A mistyped pattern would switch the guard off in silence.
+    /// A warning if `guard.core` matches no source, since a mistyped pattern would switch the guard off in silence.
     pub fn idle_patterns<'a>(&self, sources: impl Iterator<Item = &'a Path> + Clone) -> Option<Error> {
         let is_idle =
             !self.core.is_empty() && !sources.clone().any(|it| self.core.is_match(it) || is_unity(it));

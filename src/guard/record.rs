@@ -12,7 +12,7 @@ pub struct Command {
     pub file: PathBuf,
     pub role: Role,
     pub words: Vec<String>,
-    /// If it read Python's headers: the chief ones of those and the project's own, in the order of reading.
+    /// Python's main headers and the project's own, in the order of reading. Empty unless it read Python's.
     pub headers: Vec<PathBuf>,
 }
 

@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, regex};
 
 use super::cause::INCLUDE_OPTIONS;
 use super::record::{Command, Role};
@@ -14,7 +13,7 @@ use crate::python::{Interpreter, Slot};
 use crate::system::files::{normalize, real};
 use crate::tree::Tree;
 
-/// `stale` are the sources that read a changed file, and that the build tool does not compile again.
+/// Refuses if any source is `stale`: it has read a changed file, and the build tool does not compile it again.
 pub fn check_rebuilt(mut stale: Vec<&Path>) -> Result<()> {
     if stale.is_empty() {
         return Ok(());
@@ -29,21 +28,19 @@ pub fn check_rebuilt(mut stale: Vec<&Path>) -> Result<()> {
     .hint("build this interpreter alone, without --resume"))
 }
 
-static LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(
-        r"(?:^-l|^-l:lib|(?:^|/)lib)(python|pypy)([23](?:\.\d+)?)([a-z]*)(?:-c)?(?:\.a|\.dylib|\.so[.\d]*)?$",
+/// Matches a word that links Python's library, and captures its name, version and ABI flags.
+fn unix_library(word: &str) -> Option<Captures<'_>> {
+    regex!(
+        r"(?:^-l|^-l:lib|(?:^|/)lib)(python|pypy)([23](?:\.\d+)?)([a-z]*)(?:-c)?(?:\.a|\.dylib|\.so[.\d]*)?$"
     )
-    .expect("a valid pattern")
-});
+    .captures(word)
+}
 
-static WINDOWS_LIBRARY: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)(?:^-l|(?:^|/)(?:lib)?)(python)(3\.?\d*)(t?)(?:_d)?(\.lib|\.dll|(?:\.dll)?\.a)?$")
-        .expect("a valid pattern")
-});
-
-/// With neither `-l` nor a suffix, such a name is a folder's.
-fn windows_library(word: &str) -> Option<regex::Captures<'_>> {
-    WINDOWS_LIBRARY.captures(word).filter(|found| found[0].starts_with("-l") || found.get(4).is_some())
+/// The same on Windows. With neither `-l` nor a suffix, such a name is a folder's.
+fn windows_library(word: &str) -> Option<Captures<'_>> {
+    regex!(r"(?i)(?:^-l|(?:^|/)(?:lib)?)(python)(3\.?\d*)(t?)(?:_d)?(\.lib|\.dll|(?:\.dll)?\.a)?$")
+        .captures(word)
+        .filter(|found| found[0].starts_with("-l") || found.get(4).is_some())
 }
 
 /// Refuses a command that names or has read anything of another Python than the cell's.
@@ -90,9 +87,9 @@ pub fn check_one_python(interpreter: &Interpreter, tree: &Tree, commands: &[Comm
     Ok(())
 }
 
-/// `is_own` tells a file of this interpreter's installation.
+/// Whether a word links another Python's library. `is_own` says if a file is this interpreter's.
 fn is_foreign_library(interpreter: &Interpreter, word: &str, is_own: impl Fn(&Path) -> bool) -> bool {
-    let found = if interpreter.os == Os::Windows { windows_library(word) } else { LIBRARY.captures(word) };
+    let found = if interpreter.os == Os::Windows { windows_library(word) } else { unix_library(word) };
     let Some(found) = found else { return false };
     let other_version = &found[2] != "3" && found[2].replace('.', "") != format!("3{}", interpreter.minor);
     let other_threading = &found[2] != "3" && found[3].contains('t') != interpreter.free_threaded;
@@ -126,10 +123,10 @@ mod tests {
     #[test]
     fn knows_pythons_library_from_its_neighbours() {
         for word in ["-lpython3.8", "/x/libpython3.6m.a", "/x/libpython3.13t.so.1.0", "/x/libpypy3.9-c.so"] {
-            assert!(LIBRARY.is_match(word), "{word}");
+            assert!(unix_library(word).is_some(), "{word}");
         }
         for word in ["-lboost_python38", "/x/libtorch_python.so", "/x/libpython3_helpers.a", "/x/python3.8"] {
-            assert!(!LIBRARY.is_match(word), "{word}");
+            assert!(unix_library(word).is_none(), "{word}");
         }
         for word in
             ["C:/x/Python312.lib", "python313t_d.lib", "-lpython39", "/x/libpython3.12.dll.a", "python3.lib"]

@@ -1,4 +1,4 @@
-//! Tells PyO3 of the interpreter, and checks that it has listened.
+//! Configures PyO3 for the interpreter, and checks that it was compiled that way.
 
 use std::path::PathBuf;
 

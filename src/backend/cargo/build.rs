@@ -1,6 +1,5 @@
-//! One cell's way through cargo's target folder.
+//! Builds one cell in cargo's target folder.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -10,7 +9,7 @@ use super::crates::Crates;
 use super::messages::{Script, is_archive};
 use super::options::Options;
 use super::units::Units;
-use super::watch::{Checks, Watch};
+use super::watch::Watcher;
 use crate::backend::interface::Builder;
 use crate::backend::{Built, CellBuild, Summary};
 use crate::error::{Error, Result};
@@ -30,12 +29,13 @@ struct State {
     units: Units,
     /// The last build that succeeded.
     success: Option<Success>,
-    /// Whether another has started since.
-    is_unsettled: bool,
+    /// Whether another build has started since.
+    is_unfinished: bool,
     /// When cargo started, if it may have compiled what `units` lacks.
     running_since: Option<i64>,
 }
 
+/// What a successful build was made from.
 #[derive(Serialize, Deserialize)]
 struct Success {
     intent: String,
@@ -50,12 +50,9 @@ impl State {
             Some(state) if state.setup == options.setup => return Ok(state),
             Some(_) if cell.history.is_later => {
                 let python = cell.interpreter.name();
-                let finding =
-                    Error::guard(format!("switching to Python {python} would recompile every crate"))
-                        .detail(
-                            "cause: a variable such as RUSTFLAGS or CFLAGS differs between the interpreters",
-                        )
-                        .hint("give it one value in `build.env`");
+                let finding = format!("switching to Python {python} would recompile every crate");
+                let cause = "cause: a variable such as RUSTFLAGS or CFLAGS differs between the interpreters";
+                let finding = Error::guard(finding).detail(cause).hint("give it one value in `build.env`");
                 let level =
                     if cell.policy.core.is_empty() { cell.policy.on_other } else { cell.policy.on_core };
                 enforce(level, finding)?.inspect(|warning| cell.log.observer.warn(warning));
@@ -73,7 +70,7 @@ impl State {
         files::save(&cell.tree.state("cargo"), self)
     }
 
-    /// Whether the interpreter is all that has changed, so that the guard can lay blame.
+    /// Whether the interpreter is all that has changed, so that any other recompile is needless.
     fn is_switch(&self, cell: &CellBuild) -> bool {
         self.success.as_ref().is_some_and(|Success { intent, sources, python, inputs }| {
             intent == cell.history.intent
@@ -88,76 +85,64 @@ impl State {
 
 impl Builder for Options {
     fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {
-        build(self, cell, permits)
+        let (mut state, is_switch) = cell.step(Step::Configure, || configure(self, cell))?;
+        cell.step(Step::Build, || {
+            let (start, read) = (now(), state.units.files());
+            let mut watcher = Watcher::new(cell, &state.crates, &read);
+            (watcher.checks_needless, watcher.checks_stale) = (is_switch, is_switch && !state.is_unfinished);
+            (state.is_unfinished, state.running_since) = (true, Some(start));
+            state.save(cell)?;
+            let outcome = cell.retrying(|| watcher.run(command::build(self, cell)?, permits));
+            let heard = watcher.heard;
+            let inputs = state.units.learn(self, cell, &heard, start);
+            state.running_since = check_interrupt().err().map(|_| start);
+            state.save(cell)?;
+            outcome?;
+
+            self.binding.iter().try_for_each(|binding| binding.check_built(cell, &heard.scripts))?;
+            if !cell.history.is_later {
+                let idle = cell.policy.idle_patterns(state.units.files().iter().map(PathBuf::as_path));
+                idle.inspect(|warning| cell.log.observer.warn(warning));
+            }
+            let (library, archives) = heard.library(&self.manifest)?;
+            let module = self.placement.install(cell, &library)?;
+            let (intent, sources) = (cell.history.intent.to_owned(), cell.history.sources.to_owned());
+            let success =
+                Success { intent, sources, python: cell.interpreter.name(), inputs: inputs.clone() };
+            (state.success, state.is_unfinished) = (Some(success), false);
+            state.save(cell)?;
+
+            let made = heard.scripts.iter().flat_map(Script::libraries);
+            let made = made.filter(|file| file.starts_with(&cell.tree.root) && !is_archive(file));
+            // An import library names the DLL as cargo called it.
+            let imported = (cell.flavour.platform.os == Os::Windows).then_some(library);
+            let linked = made.chain(archives).chain([module]).chain(imported).collect();
+            let library_folders = heard.scripts.iter().flat_map(Script::folders).collect();
+            let compiled = heard.started.len();
+            let options = [("features", self.features.join(",")), ("profile", self.profile.clone())];
+            let summary = Summary {
+                compiled,
+                reused: state.crates.count().saturating_sub(compiled),
+                compilers: self.rust.compilers.clone(),
+                options: options.map(|(name, value)| (name.to_owned(), value)).into(),
+            };
+            let (commands, build_type) = (heard.compiles(&self.manifest, cell), Some(self.build_type.into()));
+            Ok(Built { linked, library_folders, build_type, commands, ran: heard.ran, summary, inputs })
+        })
     }
 }
 
-fn build(options: &Options, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {
-    let compilers = BTreeMap::from([("Rust".to_owned(), options.rust.compiler.clone())]);
-    let (mut state, is_switch) = cell.step(Step::Configure, || {
-        let mut state = State::load(options, cell)?;
-        let is_switch = state.is_switch(cell);
-        state.units.discard_outdated(options, cell, state.running_since)?;
-        command::offer_programs(cell)?;
-        if !is_switch {
-            state.success = None;
-            state.crates = Crates::resolve(options, cell)?;
-        }
-        // A build script may write anywhere.
-        cell.check_configured(&compilers, |_| true)?;
-        Ok((state, is_switch))
-    })?;
-
-    cell.step(Step::Build, || {
-        let checks = Checks { needless: is_switch, stale: is_switch && !state.is_unsettled };
-        let (start, read) = (now(), state.units.files());
-        (state.is_unsettled, state.running_since) = (true, Some(start));
-        state.save(cell)?;
-        let mut watch = Watch::new(cell, &state.crates, &read, checks);
-        let outcome = compile(options, cell, &mut watch, permits);
-        let heard = watch.heard;
-        let inputs = state.units.learn(options, cell, &heard, start);
-        state.running_since = check_interrupt().err().map(|_| start);
-        state.save(cell)?;
-        outcome?;
-
-        options.binding.iter().try_for_each(|binding| binding.check_built(cell, &heard.scripts))?;
-        if !cell.history.is_later {
-            let idle = cell.policy.idle_patterns(state.units.files().iter().map(PathBuf::as_path));
-            idle.inspect(|warning| cell.log.observer.warn(warning));
-        }
-        let (library, companions) = heard.library(&options.manifest)?;
-        let module = options.placing.install(cell, &library)?;
-        let (intent, sources) = (cell.history.intent.to_owned(), cell.history.sources.to_owned());
-        state.success =
-            Some(Success { intent, sources, python: cell.interpreter.name(), inputs: inputs.clone() });
-        state.is_unsettled = false;
-        state.save(cell)?;
-
-        let made = heard.scripts.iter().flat_map(Script::libraries);
-        let made = made.filter(|file| file.starts_with(&cell.tree.root) && !is_archive(file));
-        // An import library names the DLL as cargo called it.
-        let imported = (cell.flavour.platform.os == Os::Windows).then_some(library);
-        let linked = made.chain(companions).chain([module]).chain(imported).collect();
-        let library_folders = heard.scripts.iter().flat_map(Script::folders).collect();
-        let (compiled, features) = (heard.started.len(), options.features.join(","));
-        let summary = Summary {
-            compiled,
-            reused: state.crates.count().saturating_sub(compiled),
-            compilers,
-            options: [("features".to_owned(), features), ("profile".to_owned(), options.profile.clone())]
-                .into(),
-        };
-        let (commands, build_type) =
-            (heard.compiles(&options.manifest, cell), Some(options.build_type.clone()));
-        Ok(Built { linked, library_folders, build_type, commands, ran: heard.ran, summary, inputs })
-    })
-}
-
-fn compile(options: &Options, cell: &CellBuild, watch: &mut Watch, permits: &mut Permits) -> Result<()> {
-    cell.retrying(options.retries, || {
-        let outcome = watch.run(command::build(options, cell)?, permits);
-        watch.checks.stale &= outcome.is_ok();
-        outcome
-    })
+/// Readies the tree. Also returns whether the interpreter is all that has changed.
+fn configure(options: &Options, cell: &CellBuild) -> Result<(State, bool)> {
+    let mut state = State::load(options, cell)?;
+    let is_switch = state.is_switch(cell);
+    state.units.discard_outdated(options, cell, state.running_since)?;
+    command::copy_programs(cell)?;
+    if !is_switch {
+        state.success = None;
+        state.crates = Crates::resolve(options, cell)?;
+    }
+    // A build script may write anywhere.
+    cell.check_configured(&options.rust.compilers, |_| true)?;
+    Ok((state, is_switch))
 }

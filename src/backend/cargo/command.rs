@@ -16,7 +16,7 @@ fn programs(cell: &CellBuild) -> PathBuf {
 }
 
 /// Copies the programs of the build requirements. Python itself runs only from its own folder.
-pub fn offer_programs(cell: &CellBuild) -> Result<()> {
+pub fn copy_programs(cell: &CellBuild) -> Result<()> {
     empty_folder(&programs(cell))?;
     for program in children(&cell.environment.bin).into_iter().filter(|path| path.is_file()) {
         let name = name_of(&program);
@@ -50,22 +50,18 @@ pub fn cargo(subcommand: &str, options: &Options, cell: &CellBuild) -> Process {
         .env("CARGO_TERM_PROGRESS_WHEN", "never")
 }
 
+/// The command that compiles the crate.
 pub fn build(options: &Options, cell: &CellBuild) -> Result<Process> {
     let profile = |setting: &str| ["--config".to_owned(), format!("profile.{}.{setting}", options.profile)];
-    let target: &[&str] = match &options.placing.program {
+    let target: &[&str] = match &options.placement.program {
         Some(name) => &["--bin", name],
-        None => &["--lib", "--crate-type", &options.crate_types],
+        None => &["--lib", "--crate-type", options.crate_types],
     };
     let mut cargo = cargo("rustc", options, cell)
         .args(target)
         .args(["--profile", &options.profile])
-        .args([
-            "--verbose",
-            "--message-format",
-            "json-render-diagnostics",
-            "--jobs",
-            &cell.services.jobs.to_string(),
-        ])
+        .args(["--verbose", "--message-format", "json-render-diagnostics"])
+        .args(["--jobs", &cell.services.jobs.to_string()])
         .args(["debug=true", "strip=false"].into_iter().filter(|_| options.debug_info).flat_map(profile))
         .env("CARGO_INCREMENTAL", "0")
         .env("PYO3_PYTHON", &cell.environment.python);
@@ -83,8 +79,8 @@ pub fn build(options: &Options, cell: &CellBuild) -> Result<Process> {
     }
 
     let mut flags = Vec::from_iter(options.strip.then(|| "-Cstrip=symbols".to_owned()));
-    if cell.flavour.platform.os == Os::Macos && options.placing.program.is_none() {
-        let file = options.placing.library.rsplit('/').next().unwrap_or_default();
+    if cell.flavour.platform.os == Os::Macos && options.placement.program.is_none() {
+        let file = options.placement.library.rsplit('/').next().unwrap_or_default();
         flags.push(format!("-Clink-arg=-Wl,-install_name,@rpath/{file}"));
         flags.extend(options.binding.as_ref().map(|_| "-Clink-arg=-Wl,-undefined,dynamic_lookup".to_owned()));
     }

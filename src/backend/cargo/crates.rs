@@ -11,18 +11,18 @@ use super::options::Options;
 use crate::backend::CellBuild;
 use crate::error::{Error, Result};
 
-/// By name and version, as cargo prints them: `pyo3 v0.20.3`.
+/// The crates of a build, by name and version as cargo prints them: `pyo3 v0.20.3`.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Crates(BTreeMap<String, Crate>);
 
 /// One of the crates of a build.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Crate {
-    /// Of a path dependency.
+    /// Its folder, if it is a path dependency.
     folder: Option<PathBuf>,
     /// It depends on Python's ABI, and must compile for each interpreter.
     pub uses_python: bool,
-    /// It depends on PyO3's configuration, and may.
+    /// It depends on PyO3's configuration, and so may compile for each interpreter.
     pub follows_python: bool,
 }
 

@@ -4,7 +4,7 @@ use toml::{Table, Value};
 
 use super::maturin::MATURIN;
 use crate::backend::draft::{Draft, list, scalar, toolkit_of};
-use crate::backend::survey::{Survey, found};
+use crate::backend::survey::{Survey, captures};
 use crate::error::{Error, Result};
 use crate::system::limits::check_toml;
 
@@ -15,7 +15,7 @@ const MODULE: &str = concat!(
 );
 
 pub fn draft(survey: &Survey) -> Result<Draft> {
-    let maturin = survey.pyproject.tool(MATURIN);
+    let (maturin, is_maturin) = (survey.pyproject.tool(MATURIN), survey.pyproject.has_backend(MATURIN));
     let usual = if survey.has("Cargo.toml") { "Cargo.toml" } else { "rust/Cargo.toml" };
     let path = maturin.get("manifest-path").and_then(Value::as_str).unwrap_or(usual);
     let manifest = survey.text(path);
@@ -25,26 +25,25 @@ pub fn draft(survey: &Survey) -> Result<Draft> {
     let text = |table: &str, key: &str| Some(manifest.get(table)?.get(key)?.as_str()?.to_owned());
     let mut draft = Draft {
         has_metadata: true,
-        finds_packages: survey.pyproject.has_backend(MATURIN),
+        finds_packages: is_maturin,
         build: vec!["backend: cargo".to_owned()],
         cpu: Some(String::new()),
         ..Draft::default()
     };
     let is_program = survey.has("src/main.rs") && !survey.has("src/lib.rs") && !manifest.contains_key("lib");
     let mut cargo = Vec::new();
-    if let Some(name) =
-        text("package", "name").filter(|_| is_program && !survey.pyproject.has_backend(MATURIN))
-    {
+    if let Some(name) = text("package", "name").filter(|_| is_program && !is_maturin) {
         let named = manifest.get("bin").and_then(|programs| programs.get(0)?.get("name")?.as_str());
         cargo.push(format!("  bin: {}", scalar(named.unwrap_or(&name))));
-    } else if !survey.pyproject.has_backend(MATURIN) {
-        let mut code = survey.product().filter(|path| path.ends_with(".rs")).map(|path| survey.text(path));
-        let module = code.find_map(|code| Some(found(MODULE, &code).first()?.to_string()));
+    } else if !is_maturin {
+        let mut code =
+            survey.shipped_files().filter(|path| path.ends_with(".rs")).map(|path| survey.text(path));
+        let module = code.find_map(|code| Some(captures(MODULE, &code).first()?.to_string()));
         let library = module.or(text("lib", "name")).or(text("package", "name")).ok_or_else(|| {
             Error::input(format!("{path} has no [package]"))
                 .hint("run init in the folder of the library's crate")
         })?;
-        draft.build.push(format!("module: {}", scalar(&survey.dotted(&library.replace('-', "_")))));
+        draft.build.push(format!("module: {}", scalar(&survey.import_name(&library.replace('-', "_")))));
     }
     let features = manifest.get("features").and_then(Value::as_table);
     let defaults = features.and_then(|features| features.get("default")?.as_array()).into_iter().flatten();
@@ -74,7 +73,7 @@ mod tests {
             "#[pymodule]\n#[pyo3(name = \"_native\")]\nfn start() {}",
             "extern \"C\" fn PyInit__native() {}",
         ] {
-            assert_eq!(found(MODULE, code), ["_native"]);
+            assert_eq!(captures(MODULE, code), ["_native"]);
         }
     }
 }

@@ -17,7 +17,7 @@ use crate::system::limits::check_glob;
 /// Its name as a build backend, as a package and under `[tool]`.
 pub const MATURIN: &str = "maturin";
 /// Keys that do nothing to the wheel of a plain `maturin build`.
-const IDLE: [&str; 6] = [
+const IGNORED: [&str; 6] = [
     "sdist-generator",
     "editable-profile",
     "use-base-python",
@@ -25,9 +25,10 @@ const IDLE: [&str; 6] = [
     "pgo-command",
     "pgo-dependency-group",
 ];
+/// The fields that `Cargo.toml` gives a project with no `[project]`.
 const DYNAMIC: [&str; 7] = ["version", "description", "readme", "authors", "keywords", "license", "urls"];
 
-/// `[tool.maturin]`.
+/// The table `[tool.maturin]`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Settings {
@@ -50,7 +51,7 @@ pub struct Settings {
     others: Table,
 }
 
-/// `include` or `exclude`.
+/// The globs of `include` or `exclude`, each for wheels, sdists or both.
 #[derive(Default, Deserialize)]
 pub struct Patterns(Vec<Pattern>);
 
@@ -87,7 +88,7 @@ impl Settings {
         globs.iter().try_for_each(|glob| check_glob(glob))?;
         let bindings = settings.bindings.iter().filter(|name| !name.starts_with("pyo3")).map(|_| "bindings");
         let mut refused = bindings.chain(settings.others.keys().map(String::as_str));
-        let Some(key) = refused.find(|key| !IDLE.contains(key)) else { return Ok(settings) };
+        let Some(key) = refused.find(|key| !IGNORED.contains(key)) else { return Ok(settings) };
         let cure = match key {
             "bindings" => {
                 "only PyO3 is supported; remove it, and name a plain cdylib in `build.module` or a program in `build.cargo.bin`"
@@ -132,9 +133,9 @@ pub fn complete_project(project: &mut Project) -> Result<()> {
     }
     let build = file.recipe.build.or_default();
     let package = Settings::read(pyproject)?.package(&build.cargo.or_default(), source, placeholders)?;
-    let name = package.name.as_str();
-    let table =
-        table.get_or_insert_with(|| Table::from_iter([("name".into(), name.into()), dynamic(&DYNAMIC)]));
+    let all_dynamic =
+        [("name".into(), package.name.clone().into()), ("dynamic".into(), DYNAMIC.to_vec().into())];
+    let table = table.get_or_insert_with(|| Table::from_iter(all_dynamic));
     let asked = table.remove("dynamic");
     let asked = asked.iter().filter_map(Value::as_array).flatten().filter_map(Value::as_str);
     for key in asked.chain(["version"]) {
@@ -142,7 +143,7 @@ pub fn complete_project(project: &mut Project) -> Result<()> {
             table.entry(key).or_insert(value);
         }
     }
-    // Keys of Cargo.toml's that have strayed here, and that maturin passes over.
+    // These keys belong in Cargo.toml, and maturin ignores them here.
     table.retain(|key, _| !["homepage", "documentation", "repository"].contains(&key));
     // maturin lets a licence's classifier stand beside its expression, which has replaced it.
     if table.get("license").is_some_and(Value::is_str)
@@ -153,11 +154,7 @@ pub fn complete_project(project: &mut Project) -> Result<()> {
     Ok(())
 }
 
-fn dynamic(keys: &[&str]) -> (String, Value) {
-    ("dynamic".to_owned(), keys.to_vec().into())
-}
-
-/// A key of `[project]`, if the crate has something to say to it.
+/// The value that `Cargo.toml` gives a key of `[project]`, if any.
 fn field(package: &Package, key: &str, lists_licenses: bool) -> Option<Value> {
     let beside = |file: &Path| normalize(&package.manifest_path.with_file_name(file)).display().to_string();
     Some(match key {

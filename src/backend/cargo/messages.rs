@@ -46,7 +46,7 @@ pub struct Script {
     linked_paths: Vec<String>,
 }
 
-/// All that one build has said.
+/// What cargo has reported during one build.
 #[derive(Default)]
 pub struct Heard {
     pub artifacts: Vec<Artifact>,
@@ -150,12 +150,12 @@ pub fn split_name(text: &str) -> (&str, &str) {
     text.split_at(end)
 }
 
-/// Of `static=name` or `native=folder`.
+/// Drops the kind from `static=name` or `native=folder`.
 fn without_kind(text: &str) -> &str {
     text.split_once('=').map_or(text, |(_, rest)| rest)
 }
 
-/// Of `SOURCE#name@1.0`, `SOURCE/name#1.0`, or before cargo 1.77 `name 1.0 (SOURCE)`.
+/// Splits a package id: `SOURCE#name@1.0`, `SOURCE/name#1.0`, or before cargo 1.77 `name 1.0 (SOURCE)`.
 fn name_and_version(id: &str) -> (&str, &str) {
     match id.rsplit_once('#').filter(|_| !id.ends_with(')')) {
         Some((source, rest)) => {

@@ -9,7 +9,7 @@ mod maturin;
 mod messages;
 mod options;
 mod package;
-mod placing;
+mod placement;
 mod plan;
 mod product;
 mod rust;
@@ -28,10 +28,6 @@ pub struct Cargo;
 
 impl Backend for Cargo {
     fn name(&self) -> &'static str {
-        "cargo"
-    }
-
-    fn tool(&self) -> &'static str {
         "cargo"
     }
 

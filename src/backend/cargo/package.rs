@@ -11,7 +11,7 @@ use crate::project::recipe::cargo::Cargo;
 use crate::system::limits::{TEXT_FILE, check_toml};
 use crate::system::process::Process;
 
-/// Its fields are complete: what it inherits from its workspace is filled in.
+/// A crate's manifest, with what it inherits from its workspace filled in.
 #[derive(Deserialize)]
 pub struct Package {
     pub name: String,
@@ -65,7 +65,7 @@ impl Package {
     /// cargo is asked once for each workspace. It runs in `source`, which may choose its toolchain.
     pub fn read(manifest: &Path, source: &Path) -> Result<Arc<Self>> {
         static KNOWN: Mutex<BTreeMap<PathBuf, Arc<Package>>> = Mutex::new(BTreeMap::new());
-        let mut known = KNOWN.lock().expect("the crates are whole");
+        let mut known = KNOWN.lock().expect("no thread has panicked");
         if !known.contains_key(manifest) {
             let Workspace { packages, workspace_root } = Workspace::read(manifest, source)?;
             for package in packages {

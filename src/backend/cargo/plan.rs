@@ -6,7 +6,7 @@ use std::path::Path;
 use super::binding::Binding;
 use super::maturin::MATURIN;
 use super::options::Options;
-use super::placing::Placing;
+use super::placement::Placement;
 use super::product::Product;
 use super::rust::Rust;
 use crate::backend::requirements::Requirements;
@@ -25,30 +25,18 @@ pub fn plan(request: Request, mut layout: Layout) -> Result<(BuildPlan, WheelPla
     request.refuse_switches()?;
     check_no_cmake_settings(&request)?;
     let product = Product::of(&request)?;
-    // PyO3's bare `abi3` has no floor but the interpreter that builds it.
+    // With PyO3's bare `abi3`, the wheel starts at whichever interpreter builds it.
     let tag = Tag { takes_any_floor: true, ..request.tag(false, || py_api(&request, &product))? };
     let options = options(&request, &product, &tag)?;
     adapt_layout(&request, &product, &mut layout)?;
-    // cargo needs neither, and a build script finds its own.
-    let requirements = Requirements {
-        cmake: Vec::new(),
-        ninja: Vec::new(),
-        ..Requirements::of(&request, MATURIN, Vec::new())?
-    };
+    // cargo needs neither CMake nor Ninja, and a build script finds its own.
+    let packages = Requirements::of(&request, MATURIN, Vec::new())?.packages;
+    let requirements = Requirements { packages, ..Requirements::default() };
     let variables = visual_studio::with_compilers(&request, &BTreeMap::new())?;
-    let build =
-        BuildPlan::new(Some(options), request.project.pyproject.tool(MATURIN), requirements, variables);
-    Ok((
-        build,
-        WheelPlan {
-            tag,
-            purelib: false,
-            build_tag: None,
-            layout,
-            license_files: None,
-            minimum_version: None,
-        },
-    ))
+    let written = request.project.pyproject.tool(MATURIN);
+    let (build_tag, license_files, minimum_version) = (None, None, None);
+    let wheel = WheelPlan { tag, purelib: false, build_tag, layout, license_files, minimum_version };
+    Ok((BuildPlan::new(Some(options), written, requirements, variables), wheel))
 }
 
 /// What `wheel.py-api` is when the recipe does not say.
@@ -72,7 +60,7 @@ fn options(request: &Request, product: &Product, tag: &Tag) -> Result<Options> {
     let Request { project, flavour, .. } = request;
     let build = flavour.layer.build.or_default();
     let (settings, package) = (&product.settings, &product.package);
-    let rust = Rust::find(&project.source, &flavour.platform, flavour.cross.as_ref(), &request.variables)?;
+    let rust = Rust::find(request)?;
     let mode = request.mode();
     let profile = match (mode, settings.profile.as_deref()) {
         (Some(Mode::Debug), _) => "dev",
@@ -91,32 +79,27 @@ fn options(request: &Request, product: &Product, tag: &Tag) -> Result<Options> {
     let requires = (&build.requires, &project.pyproject.build_system.requires);
     let setup = key(&(&rust.setup, written, &variables, requires, &flavour.gpu));
     variables.extend(wrapper(request)?.map(|program| ("RUSTC_WRAPPER".to_owned(), Some(program))));
+    let is_static_too = product.pyo3.is_none() && package.library("staticlib").is_some();
     Ok(Options {
-        build_type: mode.build_type().to_owned(),
+        build_type: mode.build_type(),
         manifest: package.manifest_path.clone(),
         workspace: package.workspace.clone(),
         features: product.features.clone(),
-        crate_types: if product.pyo3.is_none() && package.library("staticlib").is_some() {
-            "cdylib,staticlib"
-        } else {
-            "cdylib"
-        }
-        .to_owned(),
+        crate_types: if is_static_too { "cdylib,staticlib" } else { "cdylib" },
         locked: settings.locked || settings.frozen,
         offline: settings.frozen,
         profile: profile.to_owned(),
         debug_info: mode == Mode::RelWithDebInfo,
         strip: mode == Mode::Release && settings.strip.unwrap_or(!project.pyproject.has_backend(MATURIN)),
-        retries: build.retries.or_default(),
         binding: product.pyo3.as_ref().map(|_| Binding { stable_abi: tag.stable_abi }),
-        placing: placing(request, product, tag)?,
+        placement: placement(request, product, tag)?,
         rust,
         variables,
         setup,
     })
 }
 
-/// They would do nothing, or promise what the crate does not keep.
+/// Refuses CMake's settings: they would do nothing, or give the wheel a tag that the crate does not keep to.
 fn check_no_cmake_settings(request: &Request) -> Result<()> {
     let Request { project, flags, flavour, .. } = request;
     let (build, wheel) = (flavour.layer.build.or_default(), flavour.layer.wheel.or_default());
@@ -136,9 +119,9 @@ fn check_no_cmake_settings(request: &Request) -> Result<()> {
 }
 
 fn wrapper(request: &Request) -> Result<Option<String>> {
-    let written = request.written_launcher()?.filter(|_| !request.variables.contains_key("RUSTC_WRAPPER"));
-    let chosen = request.flags.launcher.clone().or(written);
-    let Some(name) = chosen.filter(|name| !matches!(name.as_str(), "" | "none")) else { return Ok(None) };
+    // The variable beats the recipe, but not the flag.
+    let applies = request.flags.launcher.is_some() || !request.variables.contains_key("RUSTC_WRAPPER");
+    let Some(name) = request.launcher()?.filter(|_| applies) else { return Ok(None) };
     let fault = match which::which(&name) {
         _ if Path::new(&name).file_stem().is_none_or(|stem| stem != "sccache") => "cannot run rustc",
         Ok(program) => return Ok(Some(program.display().to_string())),
@@ -148,6 +131,7 @@ fn wrapper(request: &Request) -> Result<Option<String>> {
         .hint("install and name sccache, or pass --launcher none"))
 }
 
+/// The value of a variable in `build.cargo.variables`.
 fn gpu_fact(Gpu { toolkit, archs, quick, fast_math, .. }: &Gpu, fact: GpuFact) -> String {
     let is_hip = toolkit.vendor == Vendor::Hip;
     let spelled = archs.iter().take(if *quick && is_hip { 1 } else { archs.len() }).map(|arch| match arch {
@@ -177,7 +161,7 @@ fn gpu_fact(Gpu { toolkit, archs, quick, fast_math, .. }: &Gpu, fact: GpuFact) -
     }
 }
 
-fn placing(request: &Request, product: &Product, tag: &Tag) -> Result<Placing> {
+fn placement(request: &Request, product: &Product, tag: &Tag) -> Result<Placement> {
     let suffix = match (product.pyo3.is_some(), tag.stable_abi, request.flavour.platform.os) {
         (true, None, _) => request.interpreter.ext_suffix.as_str(),
         (true, Some(_), Os::Windows) => ".pyd",
@@ -193,7 +177,7 @@ fn placing(request: &Request, product: &Product, tag: &Tag) -> Result<Placing> {
     // A name with no dot stands for a package, and for the module inside it.
     let is_bare = product.module.len() == 1;
     let path = if is_bare { format!("{top}/{top}") } else { product.module.join("/") };
-    Ok(Placing {
+    Ok(Placement {
         library: path + suffix,
         program: product.program.clone(),
         package: (is_bare && !has_package && product.pyo3.is_some()).then(|| top.clone()),
@@ -203,7 +187,7 @@ fn placing(request: &Request, product: &Product, tag: &Tag) -> Result<Placing> {
     })
 }
 
-/// As paths from the project's folder. maturin also tries a pattern on a file's path in the wheel.
+/// The `exclude` patterns, as paths from the project's folder. maturin also tries a pattern on a file's path in the wheel.
 fn excluded(request: &Request, product: &Product) -> Vec<String> {
     let patterns = product.settings.exclude.for_wheels();
     let base =

@@ -10,11 +10,11 @@ use crate::backend::Request;
 use crate::error::{Error, Result};
 use crate::system::files::normalize;
 
-/// The crate, as one flavour has it.
+/// The crate that one flavour builds, with its features and its name in the wheel.
 pub struct Product {
     pub settings: Settings,
     pub package: Arc<Package>,
-    /// All that are asked for, `default` included.
+    /// The features that are asked for, `default` included.
     pub features: Vec<String>,
     /// PyO3's features. `None` for a plain library.
     pub pyo3: Option<BTreeSet<String>>,
@@ -31,7 +31,7 @@ impl Product {
         let build = flavour.layer.build.or_default();
         let (written, settings) = (build.cargo.or_default(), Settings::read(&project.pyproject)?);
         let package = settings.package(&written, &project.source, placeholders)?;
-        let program = written.bin.get().map(|text| package.program(placeholders.fill(text)?)).transpose()?;
+        let program = request.fill(written.bin.get())?.map(|name| package.program(name)).transpose()?;
         let library = program.as_ref().map_or_else(|| package.cdylib(), |name| Ok(name.replace('-', "_")))?;
         let project_name = project.name().filter(|_| !package.names_library()).map(|it| it.replace('-', "_"));
 
@@ -55,7 +55,7 @@ impl Product {
         let pyo3 = ["pyo3", "pyo3-ffi"].into_iter().filter_map(|name| enabled.remove(name));
         let pyo3 = pyo3.reduce(|first, second| &first | &second);
 
-        let module = build.module.get().map(|text| placeholders.fill(text)).transpose()?;
+        let module = request.fill(build.module.get())?;
         if program.is_some() && (pyo3.is_some() || module.is_some()) {
             let error = Error::input("a crate that is shipped as a program cannot use PyO3 or be a module");
             return Err(project.file.point_at(error.hint("keep `build.cargo.bin` or the module"), "bin:"));
@@ -67,10 +67,9 @@ impl Product {
         }
         let name = module.or(settings.module_name.clone()).or(project_name).unwrap_or(library);
         let module = Vec::from_iter(name.split('.').map(str::to_owned));
-        if module
-            .iter()
-            .any(|part| part.is_empty() || part.contains(|c: char| !c.is_alphanumeric() && c != '_'))
-        {
+        let is_bad =
+            |part: &str| part.is_empty() || part.contains(|c: char| !c.is_alphanumeric() && c != '_');
+        if name.split('.').any(is_bad) {
             let error = Error::input(format!("a module cannot be called {name:?}"));
             return Err(project.file.point_at(error.hint("write a dotted name, as in demo._native"), &name));
         }
@@ -82,13 +81,11 @@ impl Product {
 fn python_source(request: &Request, settings: &Settings, module: &[String]) -> Result<Option<PathBuf>> {
     let project = request.project;
     if let Some(folder) = settings.python_source.as_ref().map(|path| normalize(&project.source.join(path))) {
-        return match folder.is_dir() {
-            true => Ok(Some(folder)),
-            false => {
-                Err(Error::input(format!("`tool.maturin.python-source`, {}, is no folder", folder.display()))
-                    .hint("it starts at the folder of pyproject.toml"))
-            }
-        };
+        if !folder.is_dir() {
+            let problem = format!("`tool.maturin.python-source`, {}, is no folder", folder.display());
+            return Err(Error::input(problem).hint("it starts at the folder of pyproject.toml"));
+        }
+        return Ok(Some(folder));
     }
     let holds_package = |folder: &PathBuf| {
         let mut packages = (1..=module.len()).map(|depth| folder.join(module[..depth].join("/")));

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use serde::Serialize;
 
-use crate::backend::Compiler;
+use crate::backend::{Compiler, Request};
 use crate::error::{Error, Result};
 use crate::fingerprint::key;
 use crate::platform::{Os, Platform};
@@ -14,29 +14,26 @@ use crate::system::process::Process;
 use crate::system::variables::Variables;
 use crate::toolchain::Cross;
 
-/// How the names start of the variables that change what cargo, PyO3 or a C compiler under them makes.
-const STEERING: &str = "RUSTC RUSTFLAGS CARGO_BUILD_RUST CARGO_BUILD_TARGET CARGO_ENCODED_ CARGO_PROFILE_ \
+/// Prefixes of the variables that change what cargo, PyO3 or a C compiler under them makes.
+const BUILD_VARIABLES: &str = "RUSTC RUSTFLAGS CARGO_BUILD_RUST CARGO_BUILD_TARGET CARGO_ENCODED_ CARGO_PROFILE_ \
     CARGO_TARGET_ CARGO_UNSTABLE_ PYO3_ CFLAGS CXXFLAGS CUDAFLAGS HIPFLAGS MACOSX_DEPLOYMENT_TARGET";
 
 /// rustc, as this project gets it.
 #[derive(Debug, Serialize)]
 pub struct Rust {
-    pub compiler: Compiler,
+    /// rustc alone, under its language, as the report lists compilers.
+    pub compilers: BTreeMap<String, Compiler>,
     /// `None` for this machine's own.
     pub target: Option<String>,
     /// Where cargo keeps the crates that it has downloaded.
     pub home: PathBuf,
-    /// A digest of the compiler, the configuration files and the variables that steer them.
+    /// A digest of the compiler, the configuration files and the variables that affect the build.
     pub setup: String,
 }
 
 impl Rust {
-    pub fn find(
-        source: &Path,
-        platform: &Platform,
-        cross: Option<&Cross>,
-        variables: &Variables,
-    ) -> Result<Self> {
+    pub fn find(Request { project, flavour, variables, .. }: &Request) -> Result<Self> {
+        let (source, platform, cross) = (&project.source, &flavour.platform, flavour.cross.as_ref());
         let usual = || dirs::home_dir().unwrap_or_default().join(".cargo");
         let home = variables.get("CARGO_HOME").map_or_else(usual, |folder| source.join(folder));
         let folders = source.ancestors().map(|folder| folder.join(".cargo")).chain([home.clone()]);
@@ -62,12 +59,14 @@ impl Rust {
             }
             cross.iter().try_for_each(|cross| cross.require(platform))?;
         }
-        let steers =
-            |name: &str| name != "PYO3_PYTHON" && STEERING.split(' ').any(|start| name.starts_with(start));
-        let steering = Vec::from_iter(variables.iter().filter(|(name, _)| steers(name)));
+        let affects_build = |name: &str| {
+            name != "PYO3_PYTHON" && BUILD_VARIABLES.split(' ').any(|start| name.starts_with(start))
+        };
+        let settings = Vec::from_iter(variables.iter().filter(|(name, _)| affects_build(name)));
         let version = said.split_whitespace().nth(1).unwrap_or_default().to_owned();
-        let setup = key(&(said, &target, configs, steering));
-        Ok(Self { compiler: Compiler { path, id: "rustc".to_owned(), version }, target, home, setup })
+        let setup = key(&(said, &target, configs, settings));
+        let rustc = Compiler { path, id: "rustc".to_owned(), version };
+        Ok(Self { compilers: [("Rust".to_owned(), rustc)].into(), target, home, setup })
     }
 }
 
@@ -82,16 +81,16 @@ fn with_includes(file: &Path, depth: u32) -> Vec<(PathBuf, toml::Table)> {
     [vec![(file.to_owned(), table)], included].concat()
 }
 
-/// Every cell has the same questions, so each is put once.
+/// What rustc prints for these arguments. It runs once for all cells.
 fn ask(rustc: &Path, arguments: &[&str], source: &Path, variables: &Variables) -> Result<String> {
     static ANSWERS: Mutex<BTreeMap<String, Result<String>>> = Mutex::new(BTreeMap::new());
     let toolchain = variables.get_key_value("RUSTUP_TOOLCHAIN");
-    let put = || {
+    let run = || {
         let said = Process::new(rustc).args(arguments).envs(toolchain).current_dir(source).output();
         said.map_err(|error| error.context("Rust cannot be used").into_input())
     };
-    let mut answers = ANSWERS.lock().expect("the answers are whole");
-    answers.entry(key(&(rustc, arguments, source, toolchain))).or_insert_with(put).clone()
+    let mut answers = ANSWERS.lock().expect("no thread has panicked");
+    answers.entry(key(&(rustc, arguments, source, toolchain))).or_insert_with(run).clone()
 }
 
 fn triple(platform: &Platform, cross: Option<&Cross>) -> Result<String> {

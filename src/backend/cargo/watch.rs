@@ -1,4 +1,4 @@
-//! Follows what cargo prints, and judges each crate as cargo comes to it. There is no dry run to ask.
+//! Runs cargo, and shows the guard each crate as cargo comes to it, since cargo has no dry run.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -16,63 +16,64 @@ use crate::system::process::{Log, Process};
 /// How many lines of a failure an error shows.
 const FAILURE_LINES: usize = 60;
 
-/// Which of the guard's verdicts apply.
-#[derive(Clone, Copy)]
-pub struct Checks {
-    /// That only what depends on PyO3 compiles.
-    pub needless: bool,
-    /// That everything that depends on PyO3 compiles.
-    pub stale: bool,
-}
-
-/// Listens to one build.
-pub struct Watch<'a> {
+/// Follows the output of one cell's build.
+pub struct Watcher<'a> {
     cell: &'a CellBuild<'a>,
     crates: &'a Crates,
     /// The files that earlier builds have read.
     read: &'a BTreeSet<PathBuf>,
-    pub checks: Checks,
+    /// Whether to check that only what depends on PyO3 compiles.
+    pub checks_needless: bool,
+    /// Whether to check that everything that depends on PyO3 compiles.
+    pub checks_stale: bool,
     pub heard: Heard,
+    /// The crates that cargo has begun to compile, or found fresh.
     reached: BTreeSet<String>,
+    /// Why cargo compiles a crate again, by its name.
     causes: BTreeMap<String, String>,
     has_warned: bool,
     failure: Vec<String>,
 }
 
-impl<'a> Watch<'a> {
-    pub fn new(
-        cell: &'a CellBuild<'a>,
-        crates: &'a Crates,
-        read: &'a BTreeSet<PathBuf>,
-        checks: Checks,
-    ) -> Self {
-        let (heard, reached, causes, failure) = Default::default();
-        Self { cell, crates, read, checks, heard, reached, causes, has_warned: false, failure }
+impl<'a> Watcher<'a> {
+    pub fn new(cell: &'a CellBuild<'a>, crates: &'a Crates, read: &'a BTreeSet<PathBuf>) -> Self {
+        let (checks_needless, checks_stale, heard, reached, causes, has_warned, failure) = Default::default();
+        Self {
+            cell,
+            crates,
+            read,
+            checks_needless,
+            checks_stale,
+            heard,
+            reached,
+            causes,
+            has_warned,
+            failure,
+        }
     }
 
     pub fn run(&mut self, cargo: Process, permits: &mut Permits) -> Result<()> {
         let (log, jobs) = (WithoutMessages(self.cell.log), self.cell.services.jobs);
         permits.resize(jobs);
         let outcome = cargo.supervise(&Log::without_file(&log), |line| {
-            self.hear(line)?;
-            // The last crate leaves room for packing the wheel before.
+            self.read_line(line)?;
+            // The last crate needs only one job, so the previous cell's wheel can be packed meanwhile.
             permits.resize(if self.reached.len() < self.crates.count() { jobs } else { 1 });
             Ok(())
         });
         permits.resize(1);
+        // A retry finds fresh what this attempt has compiled.
+        self.checks_stale &= outcome.is_ok();
         outcome.map_err(|mut error| {
             if error.kind != Kind::Step {
                 return error;
             }
             error.details.retain(|line| !is_message(line));
-            if !self.failure.is_empty() {
-                error.details = std::mem::take(&mut self.failure);
-            }
-            error.context(format!("the build of {} failed", self.cell.id))
+            self.cell.failed(error, std::mem::take(&mut self.failure))
         })
     }
 
-    fn hear(&mut self, line: &str) -> Result<()> {
+    fn read_line(&mut self, line: &str) -> Result<()> {
         if is_message(line) {
             serde_json::from_str(line).into_iter().for_each(|message| self.heard.add(message));
             return Ok(());
@@ -84,7 +85,7 @@ impl<'a> Watch<'a> {
                 let cause = rest.split_once("): ").map_or(rest.trim_start_matches(": "), |(_, cause)| cause);
                 self.causes.insert(name.to_owned(), cause.to_owned());
             }
-            ("Fresh", Some(known)) if self.checks.stale && known.uses_python => {
+            ("Fresh", Some(known)) if self.checks_stale && known.uses_python => {
                 return Err(Error::guard(format!(
                     "{name} depends on PyO3, and cargo would not compile it for Python {}",
                     cell.interpreter.name()
@@ -97,7 +98,7 @@ impl<'a> Watch<'a> {
                 cell.log.observer.event(Event::Progress { cell: cell.id, step: Step::Build, done, total });
                 if status == "Compiling" {
                     self.heard.started.insert(name.to_owned(), Instant::now());
-                    return if self.checks.needless { self.judge(name, known) } else { Ok(()) };
+                    return if self.checks_needless { self.judge(name, known) } else { Ok(()) };
                 }
             }
             ("Running", _) => self.heard.last_command = Some(line.to_owned()),
@@ -146,7 +147,7 @@ fn is_message(line: &str) -> bool {
     line.starts_with("{\"reason\":")
 }
 
-/// Logs what cargo prints for people.
+/// Logs cargo's output, less its JSON messages.
 struct WithoutMessages<'a>(&'a Log<'a>);
 
 impl Observer for WithoutMessages<'_> {

@@ -12,17 +12,13 @@ use crate::system::files::slashed;
 use crate::system::process::windows_words;
 use crate::system::variables::Variables;
 
-const LAUNCHED: [&str; 4] = ["C", "CXX", "CUDA", "HIP"];
+const TOOLCHAIN_FILE: &str = "CMAKE_TOOLCHAIN_FILE:FILEPATH";
 
 pub fn defines(request: &Request, settings: &Settings) -> Result<Defines> {
     let Request { project, flags, flavour, variables, placeholders, .. } = request;
     let mut defines = Defines::new(flavour.gpu.is_some(), flavour.platform.os);
     if let Some(file) = &settings.cmake.toolchain_file {
-        defines.set(
-            "CMAKE_TOOLCHAIN_FILE:FILEPATH",
-            &slashed(project.source.join(file)),
-            Origin::Inherited,
-        )?;
+        defines.set(TOOLCHAIN_FILE, &slashed(project.source.join(file)), Origin::Inherited)?;
     }
     for (key, define) in &settings.cmake.define {
         define.value(variables).map_or(Ok(()), |value| defines.set(key, &value, Origin::Inherited))?;
@@ -34,11 +30,10 @@ pub fn defines(request: &Request, settings: &Settings) -> Result<Defines> {
         let file = placeholders.path(text)?;
         if !file.is_file() && !project.prepares() {
             let error = Error::input(format!("the toolchain file {} does not exist", file.display()));
-            return Err(project
-                .file
-                .point_at(error.hint("paths start at the recipe's folder"), "toolchain-file"));
+            let error = error.hint("paths start at the recipe's folder");
+            return Err(project.file.point_at(error, "toolchain-file"));
         }
-        defines.set("CMAKE_TOOLCHAIN_FILE:FILEPATH", &slashed(file), Origin::Inherited)?;
+        defines.set(TOOLCHAIN_FILE, &slashed(file), Origin::Inherited)?;
     }
     let quick = flavour.gpu.iter().flat_map(|gpu| &gpu.quick_defines).map(|(key, text)| (key.as_str(), text));
     for (key, text) in build.define.entries().chain(quick) {
@@ -55,10 +50,8 @@ pub fn defines(request: &Request, settings: &Settings) -> Result<Defines> {
     defines.add_arguments(&arguments(variables)?, Origin::Inherited)?;
     defines.build_type = build_type;
     set_launcher(request, &mut defines)?;
-    defines.add_arguments(
-        &Vec::from_iter(flags.defines.iter().map(|define| format!("-D{define}"))),
-        Origin::Ours("-D"),
-    )?;
+    let from_flags = Vec::from_iter(flags.defines.iter().map(|define| format!("-D{define}")));
+    defines.add_arguments(&from_flags, Origin::Ours("-D"))?;
     let has_toolchain_file =
         defines.has("CMAKE_TOOLCHAIN_FILE") || variables.contains_key("CMAKE_TOOLCHAIN_FILE");
     if let Some(cross) = flavour.cross.as_ref().filter(|_| !has_toolchain_file) {
@@ -83,34 +76,28 @@ fn forward(rule: &Forward, variables: &Variables, defines: &mut Defines) -> Resu
     match rule {
         Forward::Renamed { define, from } => {
             defines.check(define, origin)?;
-            from.iter()
-                .find_map(|name| variables.get(name))
-                .map_or(Ok(()), |value| defines.set(define, value, origin))
+            let value = from.iter().find_map(|name| variables.get(name));
+            value.map_or(Ok(()), |value| defines.set(define, value, origin))
         }
         Forward::Pattern(pattern) => {
             defines.check(pattern, origin)?;
-            let matcher =
-                Glob::new(pattern).map_err(|error| Error::input(error.to_string()))?.compile_matcher();
-            variables
-                .iter()
-                .filter(|(name, _)| matcher.is_match(name))
-                .try_for_each(|(name, value)| defines.set(name, value, origin))
+            let glob = Glob::new(pattern).map_err(|error| Error::input(error.to_string()))?.compile_matcher();
+            let mut matching = variables.iter().filter(|(name, _)| glob.is_match(name));
+            matching.try_for_each(|(name, value)| defines.set(name, value, origin))
         }
     }
 }
 
 fn set_launcher(request: &Request, defines: &mut Defines) -> Result<()> {
-    let written = request.written_launcher()?;
-    let flag = request.flags.launcher.as_ref();
-    let Some(name) = flag.or(written.as_ref()).filter(|name| !name.is_empty() && *name != "none") else {
-        return Ok(());
-    };
-    let program = which::which(name).map_err(|_| {
+    let Some(name) = request.launcher()? else { return Ok(()) };
+    let program = which::which(&name).map_err(|_| {
         Error::input(format!("the compiler launcher `{name}` is not on PATH"))
             .hint("install it, or pass --launcher none")
     })?;
-    let keys = LAUNCHED.map(|language| format!("CMAKE_{language}_COMPILER_LAUNCHER"));
-    let mut unset = keys.iter().filter(|key| flag.is_some() || !request.variables.contains_key(*key));
+    let keys = ["C", "CXX", "CUDA", "HIP"].map(|language| format!("CMAKE_{language}_COMPILER_LAUNCHER"));
+    // A variable beats the recipe, but not the flag.
+    let is_flag = request.flags.launcher.is_some();
+    let mut unset = keys.iter().filter(|key| is_flag || !request.variables.contains_key(*key));
     unset.try_for_each(|key| defines.set(key, &slashed(&program), Origin::Inherited))
 }
 

@@ -2,23 +2,26 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
 use crate::backend::Compiler;
 use crate::error::Result;
+use crate::system::files::write_whole;
 
 const CACHE: &str = "CMakeCache.txt";
 
-/// The entries that CMake makes only while it identifies the compilers.
-static OF_THE_COMPILERS: LazyLock<Regex> = LazyLock::new(|| {
-    let programs =
-        "AR|RANLIB|STRIP|LINKER|MT|NM|OBJCOPY|OBJDUMP|READELF|DLLTOOL|ADDR2LINE|TAPI|UNAME|INSTALL_NAME_TOOL";
-    let languages = r"\w+_COMPILER(_AR|_RANLIB|_CLANG_SCAN_DEPS|_ARG1)?|(CUDA|HIP)_(ARCHITECTURES|HOST_COMPILER)|HIP_PLATFORM";
-    let facts = "EXECUTABLE_FORMAT|PLATFORM_INFO_INITIALIZED";
-    Regex::new(&format!("^CMAKE_({programs}|{languages}|{facts})(-ADVANCED)?:")).expect("a valid pattern")
-});
+/// Whether CMake makes this entry only while it identifies the compilers.
+fn is_about_compilers(line: &&str) -> bool {
+    let pattern = regex!(
+        r"(?x) ^CMAKE_ (
+            AR|RANLIB|STRIP|LINKER|MT|NM|OBJCOPY|OBJDUMP|READELF|DLLTOOL|ADDR2LINE|TAPI|UNAME|INSTALL_NAME_TOOL
+            | \w+_COMPILER(_AR|_RANLIB|_CLANG_SCAN_DEPS|_ARG1)? | (CUDA|HIP)_(ARCHITECTURES|HOST_COMPILER)
+            | HIP_PLATFORM | EXECUTABLE_FORMAT | PLATFORM_INFO_INITIALIZED
+        ) (-ADVANCED)? :"
+    );
+    pattern.is_match(line)
+}
 
 /// Empties the cache. With `keep_compilers`, CMake will not identify and test the same compilers again.
 pub fn reset(build: &Path, keep_compilers: bool) -> Result<()> {
@@ -31,10 +34,7 @@ pub fn reset(build: &Path, keep_compilers: bool) -> Result<()> {
     if !keep_compilers || cache.contains("\nCMAKE_TOOLCHAIN_FILE:") {
         return Ok(fs_err::remove_file(path)?);
     }
-    crate::system::files::write_whole(
-        &path,
-        String::from_iter(cache.split_inclusive('\n').filter(|line| OF_THE_COMPILERS.is_match(line))),
-    )
+    write_whole(&path, String::from_iter(cache.split_inclusive('\n').filter(is_about_compilers)))
 }
 
 /// The entries that `cmake -L` shows, and the flags of this build type.
@@ -54,7 +54,7 @@ pub fn options(build: &Path, build_type: &str) -> Result<BTreeMap<String, String
     Ok(shown.map(|(name, _, value)| (name.to_owned(), value.to_owned())).collect())
 }
 
-/// By language.
+/// The compilers that CMake has chosen, by language.
 pub fn compilers(build: &Path) -> Result<BTreeMap<String, Compiler>> {
     let mut compilers = BTreeMap::new();
     for entry in walkdir::WalkDir::new(build.join("CMakeFiles")).min_depth(2).max_depth(2) {
@@ -67,15 +67,11 @@ pub fn compilers(build: &Path) -> Result<BTreeMap<String, Compiler>> {
         let text = read(entry.path())?;
         let value = |suffix: &str| {
             let start = format!("set(CMAKE_{language}_COMPILER{suffix} \"");
-            text.lines()
-                .find_map(|line| line.strip_prefix(&start)?.strip_suffix("\")"))
-                .unwrap_or_default()
-                .to_owned()
+            let value = text.lines().find_map(|line| line.strip_prefix(&start)?.strip_suffix("\")"));
+            value.unwrap_or_default().to_owned()
         };
-        compilers.insert(
-            language.to_owned(),
-            Compiler { path: value("").into(), id: value("_ID"), version: value("_VERSION") },
-        );
+        let compiler = Compiler { path: value("").into(), id: value("_ID"), version: value("_VERSION") };
+        compilers.insert(language.to_owned(), compiler);
     }
     Ok(compilers)
 }

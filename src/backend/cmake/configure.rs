@@ -4,13 +4,12 @@ use std::path::PathBuf;
 
 use pep440_rs::Version;
 
+use super::layout::WHEEL_FOLDERS;
 use super::{CmakeBuild, Defines, cache, scikit_build, target};
 use crate::error::Result;
 use crate::platform::Os;
 use crate::python::Slot;
 use crate::system::files::{empty_folder, slashed};
-
-const WHEEL_FOLDERS: [&str; 6] = ["platlib", "data", "headers", "scripts", "metadata", "null"];
 
 /// A kept cache would hold the last interpreter's answers, so it is dropped. `CMakeFiles` holds objects, and stays.
 pub fn configure(cell: &CmakeBuild, keep_compilers: bool) -> Result<()> {
@@ -103,6 +102,7 @@ fn offer_python(defines: &mut Defines, cell: &CmakeBuild) -> Result<()> {
     Ok(())
 }
 
+/// Adds the defines of the flavour's GPU toolkit.
 pub fn offer_toolkit(defines: &mut Defines, cell: &crate::backend::CellBuild) {
     add_folders(defines, "CMAKE_PREFIX_PATH", &cell.gpu.prefixes);
     cell.gpu.defines.iter().for_each(|(key, value)| defines.offer(key, value));
@@ -114,7 +114,7 @@ pub fn offer_toolkit(defines: &mut Defines, cell: &crate::backend::CellBuild) {
     }
 }
 
-/// Ours come after the user's.
+/// Adds folders to a list define, after any that the user has given.
 fn add_folders<'a>(defines: &mut Defines, name: &str, folders: impl IntoIterator<Item = &'a PathBuf>) {
     for folder in folders.into_iter().map(slashed) {
         if !defines.append(name, ";", &folder) {

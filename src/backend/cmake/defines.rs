@@ -1,9 +1,8 @@
 //! The cache entries and other arguments that users give CMake.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
@@ -22,23 +21,18 @@ pub struct Defines {
     pub build_type: Option<String>,
     /// For Windows, a Visual Studio generator and its settings are noted, and not passed on.
     is_for_windows: bool,
-    /// Those, by the names of their cache entries.
+    /// That generator and its settings, by the names of their cache entries.
     generator: BTreeMap<String, String>,
 }
 
 /// Who gave a define.
 #[derive(Clone, Copy, Debug)]
 pub enum Origin<'a> {
-    /// Written for another build tool, so what whlfactory sets itself is passed over.
+    /// Written for another build tool. A name that whlfactory sets itself is ignored.
     Inherited,
-    /// Written for whlfactory, in this place, so what it sets itself is refused.
+    /// Written for whlfactory, in the place named here. A name that it sets itself is refused.
     Ours(&'a str),
 }
-
-static PYTHON_HINT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new("^(Python3?|PYTHON)_(EXECUTABLE|INCLUDE_DIRS?|LIBRARY|ROOT_DIR|NumPy_INCLUDE_DIR)$")
-        .expect("a valid pattern")
-});
 
 impl Defines {
     pub fn new(has_toolkit: bool, os: Os) -> Self {
@@ -79,7 +73,7 @@ impl Defines {
         self.entries.contains_key(name)
     }
 
-    /// By name, with those of a Visual Studio generator.
+    /// The values by name, with those of a Visual Studio generator.
     pub fn values(&self) -> BTreeMap<String, String> {
         let entries = self.entries.iter().map(|(name, (_, value))| (name.clone(), value.clone()));
         entries.chain(self.generator.clone()).collect()
@@ -87,6 +81,8 @@ impl Defines {
 
     /// Refuses a name that whlfactory sets itself.
     pub fn check(&self, name: &str, origin: Origin) -> Result<()> {
+        let python_hint =
+            regex!("^(Python3?|PYTHON)_(EXECUTABLE|INCLUDE_DIRS?|LIBRARY|ROOT_DIR|NumPy_INCLUDE_DIR)$");
         let cure = match name {
             "CMAKE_BUILD_TYPE" => "use --mode or `build.mode`",
             "CMAKE_INSTALL_PREFIX" => "use `wheel.install-dir`",
@@ -98,7 +94,7 @@ impl Defines {
                 "use --cuda-path or `gpu.path`"
             }
             _ if name == "SKBUILD" || name.starts_with("SKBUILD_") => "leave it out",
-            _ if PYTHON_HINT.is_match(name) => "choose interpreters with --python",
+            _ if python_hint.is_match(name) => "choose interpreters with --python",
             _ => return Ok(()),
         };
         let place = if let Origin::Ours(place) = origin { place } else { "the project" };
@@ -121,26 +117,20 @@ impl Defines {
             match (option, value.split_once('=')) {
                 ("-D", Some((key, value))) => self.set(key, value, origin)?,
                 ("-D", None) => {
-                    return Err(
-                        Error::input(format!("the define `{value}` has no value")).hint("write KEY=VALUE")
-                    );
+                    let problem = format!("the define `{value}` has no value");
+                    return Err(Error::input(problem).hint("write KEY=VALUE"));
                 }
                 ("-A", _) => self.set("CMAKE_GENERATOR_PLATFORM", value, origin)?,
                 ("-T", _) => self.set("CMAKE_GENERATOR_TOOLSET", value, origin)?,
                 _ if self.is_for_windows && is_studio(value) => self.set("CMAKE_GENERATOR", value, origin)?,
                 _ if value.trim() == "Ninja" => {}
-                _ => {
-                    return Err(Error::input(format!(
-                        "the generator `{value}` was asked for, and whlfactory always uses Ninja"
-                    ))
-                    .hint("remove -G from `cmake.args` or CMAKE_ARGS"));
-                }
+                _ => return Err(not_ninja(value).hint("remove -G from `cmake.args` or CMAKE_ARGS")),
             }
         }
         Ok(())
     }
 
-    /// One of whlfactory's own, which a user's define of that name beats.
+    /// Sets a default: a user's define of that name beats it.
     pub fn offer(&mut self, key: &str, value: impl AsRef<std::path::Path>) {
         let (name, kind) = key.split_at(key.find(':').unwrap_or(key.len()));
         let value = crate::system::files::slashed(value);
@@ -163,7 +153,12 @@ impl Defines {
     }
 }
 
-fn is_studio(generator: &str) -> bool {
+/// The error or warning for another generator.
+pub fn not_ninja(generator: &str) -> Error {
+    Error::input(format!("the generator `{generator}` was asked for, and whlfactory always uses Ninja"))
+}
+
+pub fn is_studio(generator: &str) -> bool {
     generator.starts_with("Visual Studio")
 }
 

@@ -2,23 +2,23 @@
 
 use super::scikit_build::{BACKEND, TABLE};
 use crate::backend::draft::{Draft, list, scalar, toolkit_of};
-use crate::backend::survey::{Survey, found};
+use crate::backend::survey::{Survey, captures};
 
 const MODULE: &str = r"(?i)\b(?:(?:pybind11|nanobind)_add_module|python3?_add_library)\s*\(\s*(\w+)";
 const LIBRARY: &str = r"(?i)\badd_library\s*\(\s*([\w-]+)\s+SHARED\b";
 const VALUE: &str = r#"\s+"?((?:\$\{\w+_DIR\})?[\w./-]*)["\s)]"#;
 
 pub fn recognises(survey: &Survey) -> bool {
-    let has_inner_lists = || survey.product().any(|path| path.ends_with("/CMakeLists.txt"));
+    let has_inner_lists = || survey.shipped_files().any(|path| path.ends_with("/CMakeLists.txt"));
     survey.has("CMakeLists.txt") || survey.pyproject.has_backend(BACKEND) && has_inner_lists()
 }
 
 pub fn draft(survey: &Survey) -> Draft {
     let is_script = |path: &&str| path.ends_with("CMakeLists.txt") || path.ends_with(".cmake");
     let top = code(survey, "CMakeLists.txt");
-    let all: String = survey.product().filter(is_script).map(|path| code(survey, path)).collect();
-    let first = |pattern: &str| found(pattern, &top).first().map(|text| text.to_string());
-    let mentions = |pattern: &str| !found(&format!("(?i)({pattern})"), &all).is_empty();
+    let all: String = survey.shipped_files().filter(is_script).map(|path| code(survey, path)).collect();
+    let first = |pattern: &str| captures(pattern, &top).first().map(|text| text.to_string());
+    let mentions = |pattern: &str| !captures(&format!("(?i)({pattern})"), &all).is_empty();
 
     let name = first(r#"(?i)\bproject\s*\(\s*"?([a-z0-9](?:[a-z0-9_.-]*[a-z0-9])?)[\s")]"#);
     let version = first(r#"(?i)\bproject\s*\([^)]*\bVERSION\s+"?(\d+(?:\.\d+)*)"#);
@@ -42,7 +42,7 @@ pub fn draft(survey: &Survey) -> Draft {
         }
     }
 
-    let mut options = found(r"(?i)\boption\s*\(\s*(\w+)", &top);
+    let mut options = captures(r"(?i)\boption\s*\(\s*(\w+)", &top);
     options.retain(|option| toolkit_of(option).is_some());
     let define = |chosen: Option<&str>| {
         let value = |option: &str| if toolkit_of(option) == chosen { "ON" } else { "OFF" };
@@ -69,10 +69,10 @@ fn stage(survey: &Survey, project: Option<&str>) -> Vec<String> {
     let top = code(survey, "CMakeLists.txt");
     let rules = |pattern: &str, rule: &dyn Fn(&str) -> (String, String)| {
         let mut rules = Vec::new();
-        for path in survey.product() {
+        for path in survey.shipped_files() {
             let Some(folder) = path.strip_suffix("CMakeLists.txt") else { continue };
             let code = code(survey, path).replace("${PROJECT_NAME}", project.unwrap_or("${PROJECT_NAME}"));
-            for target in found(pattern, &code) {
+            for target in captures(pattern, &code) {
                 let (file, to) = rule(
                     property(&code, target, "(?:LIBRARY_)?OUTPUT_NAME")
                         .filter(|it| !it.is_empty())
@@ -89,7 +89,7 @@ fn stage(survey: &Survey, project: Option<&str>) -> Vec<String> {
     };
     let in_package = |package: Option<&str>| package.map_or(".".to_owned(), |package| format!("{package}/"));
     let modules = rules(MODULE, &|name| {
-        (format!("{name}.*{{so,pyd}}"), in_package(survey.dotted(name).split_once('.').map(|it| it.0)))
+        (format!("{name}.*{{so,pyd}}"), in_package(survey.import_name(name).split_once('.').map(|it| it.0)))
     });
     if !modules.is_empty() {
         return modules;
@@ -102,12 +102,12 @@ fn stage(survey: &Survey, project: Option<&str>) -> Vec<String> {
 /// A target's property, if it is given as plain text after at most one variable.
 fn property<'a>(code: &'a str, target: &str, name: &str) -> Option<&'a str> {
     let set = format!(r"(?i:set_target_properties)\s*\(\s*{}\s[^)]*?\b{name}", regex::escape(target));
-    found(&format!("{set}{VALUE}"), code).pop()
+    captures(&format!("{set}{VALUE}"), code).pop()
 }
 
 /// Where the script in `folder` has a target written, as a recipe spells it.
 fn output_folder(code: &str, target: &str, folder: &str) -> Option<String> {
-    let for_all = || found(&format!(r"\bCMAKE_LIBRARY_OUTPUT_DIRECTORY{VALUE}"), code).pop();
+    let for_all = || captures(&format!(r"\bCMAKE_LIBRARY_OUTPUT_DIRECTORY{VALUE}"), code).pop();
     let (variable, rest) =
         property(code, target, "LIBRARY_OUTPUT_DIRECTORY").or_else(for_all)?.split_once('}')?;
     let root = if variable.contains("BINARY") { "${build}" } else { "${source}" };

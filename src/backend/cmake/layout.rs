@@ -9,7 +9,10 @@ use crate::error::{Error, Result};
 use crate::stage::{self, Layout, Location, Rule, Take};
 use crate::system::files::normalize;
 
-/// The recipe's `layout` has the last word.
+/// The folders that CMake can install to.
+pub const WHEEL_FOLDERS: [&str; 6] = ["platlib", "data", "headers", "scripts", "metadata", "null"];
+
+/// Adds the project's settings to the recipe's `layout`, which wins where they differ.
 pub fn complete(layout: Layout, settings: &Settings, source: &Path) -> Result<Layout> {
     let mut rules = Vec::new();
     for (from, to) in &settings.wheel.force_include {
@@ -44,9 +47,7 @@ pub fn installed_place(text: &str, key: &str) -> Result<String> {
     let parts =
         [folder.as_str()].into_iter().chain(rest.split('/').filter(|part| !matches!(*part, "" | ".")));
     let place = parts.collect::<Vec<_>>().join("/");
-    if !["platlib", "data", "headers", "scripts", "metadata", "null"].contains(&folder.as_str())
-        || check_path(&place).is_err()
-    {
+    if !WHEEL_FOLDERS.contains(&folder.as_str()) || check_path(&place).is_err() {
         return Err(Error::input(format!("`{key}` names {text:?}, which is no place in a wheel"))
             .hint("write a relative path with no `..`"));
     }

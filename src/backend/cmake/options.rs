@@ -13,13 +13,14 @@ pub struct Options {
     pub lists: PathBuf,
     pub build_type: String,
     pub defines: Defines,
+    /// Whether CMake is told where the interpreter and its headers are.
     pub python_hints: bool,
+    /// Whether `find_package` looks among the build requirements.
     pub search_site: bool,
     /// The minor version whose stable ABI the modules keep to.
     pub stable_abi: Option<u32>,
     pub targets: Vec<String>,
     pub ninja_arguments: Vec<String>,
-    pub retries: u32,
     /// The install prefix, as a path from the folder that holds `platlib`, `data` and the rest.
     pub install_dir: String,
     pub components: Vec<String>,

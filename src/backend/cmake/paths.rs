@@ -3,10 +3,9 @@
 //! A path is refused only where the build would fail, lose files or compile the core again.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use pep440_rs::{Version, VersionSpecifier};
-use regex::Regex;
+use regex::{Regex, regex};
 
 use super::options::Options;
 use crate::backend::Request;
@@ -53,14 +52,12 @@ pub fn check(
     build.refuse(build.matching(EXPANDED).or(build.matching(VARIABLE)), "CMake would expand that")?;
     build.refuse(build.lone_bracket(), "CMake cannot keep such a path in a list")?;
     let has_own_lists = !options.lists.starts_with(&project.build_root);
-    let unglobbable = source.matching(CLASS).or(source.lone_bracket());
+    let unglobbable = source.unglobbable();
     if let Some(file) = unglobbable.filter(|_| has_own_lists).and_then(|_| globbing_file(&project.source)) {
         source.refuse(unglobbable, &format!("the file(GLOB) in {file} would miss its files"))?;
     }
     let cache_folder = folder(cache, "the cache", "set WHLFACTORY_CACHE_DIR, or put CMake on PATH");
-    if let Some(found) =
-        cache_folder.matching(CLASS).or(cache_folder.lone_bracket()).or(cache_folder.one_of(&['|']))
-    {
+    if let Some(found) = cache_folder.unglobbable().or(cache_folder.one_of(&['|'])) {
         let installed = Tools::new(cache, true, &()).cmake(&requirements.cmake.iter().cloned().collect());
         let is_fetched = !installed.is_ok_and(|tool| !tool.path.starts_with(cache));
         cache_folder
@@ -69,7 +66,7 @@ pub fn check(
 
     let again = "Ninja compiles every file that includes a header from there again for each build";
     source.refuse(source.one_of(&SPLITTING).filter(|_| shares_tree), again)?;
-    let doubts = [
+    let warnings = [
         source.fault(source.one_of(&SPLITTING), again),
         build.fault(build.one_of(&SPLITTING), again),
         source.fault(source.matching(VARIABLE), "CMake cannot install a file from there"),
@@ -78,7 +75,7 @@ pub fn check(
     if shares_tree && source.one_of(&SPLITTING_BEFORE_1_13).is_some() {
         requirements.ninja.push(VersionSpecifier::greater_than_equal_version(Version::new([1, 13])));
     }
-    Ok(doubts.into_iter().flatten().next())
+    Ok(warnings.into_iter().flatten().next())
 }
 
 impl Folder {
@@ -90,6 +87,10 @@ impl Folder {
         let pattern =
             self.path.contains(['$', '[']).then(|| Regex::new(pattern).expect("a valid pattern"))?;
         Some(pattern.find(&self.path)?.as_str())
+    }
+
+    fn unglobbable(&self) -> Option<&str> {
+        self.matching(CLASS).or(self.lone_bracket())
     }
 
     /// CMake does not split a list between brackets, and only counts them.
@@ -110,12 +111,11 @@ impl Folder {
 
 /// The first of the project's CMake files that globs, by its path from `source`.
 fn globbing_file(source: &Path) -> Option<String> {
-    static GLOB: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?im)^\s*file\s*\(\s*GLOB").expect("a valid pattern"));
+    let glob = regex!(r"(?im)^\s*file\s*\(\s*GLOB");
     let walk = walkdir::WalkDir::new(source).sort_by_file_name().into_iter();
     let entries = walk.filter_entry(|entry| entry.depth() == 0 || !is_tool_folder(entry.path())).flatten();
     let is_cmake = |name: String| name == "CMakeLists.txt" || name.ends_with(".cmake");
     let mut files = entries.map(walkdir::DirEntry::into_path).filter(|path| is_cmake(name_of(path)));
-    let file = files.find(|path| TEXT_FILE.read_lossy(path).is_ok_and(|text| GLOB.is_match(&text)))?;
+    let file = files.find(|path| TEXT_FILE.read_lossy(path).is_ok_and(|text| glob.is_match(&text)))?;
     Some(slashed(file.strip_prefix(source).ok()?))
 }

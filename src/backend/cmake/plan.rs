@@ -1,11 +1,11 @@
 //! Resolves what one cell asks of CMake.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use serde::Serialize;
 
+use super::defines::{is_studio, not_ninja};
 use super::options::Options;
 use super::scikit_build::{Facts, Settings, TABLE};
 use super::{arguments, layout, paths};
@@ -29,24 +29,27 @@ pub struct Planner<'a> {
     requirements: Requirements,
     /// The release of scikit-build-core whose behaviour the project asks for.
     minimum_version: Option<String>,
+    warnings: Vec<Error>,
 }
 
 pub fn plan(request: Request, layout: Layout) -> Result<(BuildPlan, WheelPlan)> {
-    let planner = Planner::new(request)?;
+    let mut planner = Planner::new(request)?;
     let Planner { request, settings, .. } = &planner;
     let compiles = settings.wheel.cmake.unwrap_or(true);
     let wheel = planner.wheel(compiles, || Ok(settings.wheel.py_api.clone()), layout)?;
-    let lists = normalize(&request.project.source.join(&settings.cmake.source_dir));
-    if compiles {
-        request.refuse_switches()?;
-        if !lists.join("CMakeLists.txt").is_file() && !request.project.prepares() {
-            return Err(Error::input(format!("there is no CMakeLists.txt in {}", lists.display())).hint(
-                "name the project's folder; for a crate or plain sources, `whlfactory init` writes a recipe",
-            ));
-        }
+    if !compiles {
+        return Ok((planner.finish(None::<Options>), wheel));
     }
-    let options = compiles.then(|| planner.options(lists, &wheel.tag)).transpose()?;
-    Ok((planner.finish(options, |options| options, &wheel.tag)?, wheel))
+    request.refuse_switches()?;
+    let lists = normalize(&request.project.source.join(&settings.cmake.source_dir));
+    if !lists.join("CMakeLists.txt").is_file() && !request.project.prepares() {
+        let hint =
+            "name the project's folder; for a crate or plain sources, `whlfactory init` writes a recipe";
+        return Err(Error::input(format!("there is no CMakeLists.txt in {}", lists.display())).hint(hint));
+    }
+    let options = planner.options(lists, &wheel.tag)?;
+    planner.add_tools(&options, &wheel.tag)?;
+    Ok((planner.finish(Some(options)), wheel))
 }
 
 impl<'a> Planner<'a> {
@@ -69,16 +72,13 @@ impl<'a> Planner<'a> {
         let fill = |text: &String| {
             text.replace("{root:uri}", &uri).replace("{root}", &project.source.to_string_lossy())
         };
-        let requirements = Requirements::of(
-            &request,
-            "scikit-build-core",
-            settings.build.requires.iter().map(fill).collect(),
-        )?;
+        let more = settings.build.requires.iter().map(fill).collect();
+        let requirements = Requirements::of(&request, "scikit-build-core", more)?;
         let minimum_version = match settings.minimum_version.as_deref() {
             Some("build-system.requires") => requirements.backend_floor.clone(),
             written => written.map(str::to_owned),
         };
-        Ok(Self { request, settings, requirements, minimum_version })
+        Ok(Self { request, settings, requirements, minimum_version, warnings: Vec::new() })
     }
 
     /// `py_api` is asked if the recipe has none.
@@ -108,10 +108,11 @@ impl<'a> Planner<'a> {
         let version = self.minimum_version.as_ref().and_then(|text| text.parse::<pep440_rs::Version>().ok());
         let strips = version.is_none_or(|it| it.release() >= &[0, 5][..])
             && matches!(&*build_type, "Release" | "MinSizeRel");
-        let install_dir = request.flavour.layer.wheel.or_default().install_dir;
-        let install_dir = install_dir
-            .get()
-            .map_or(Ok(settings.wheel.install_dir.clone()), |it| request.placeholders.fill(it))?;
+        // A mode chosen for debugging beats the project's wish.
+        let strip =
+            settings.install.strip.filter(|_| matches!(mode, None | Some("Release"))).unwrap_or(strips);
+        let install_dir = request.fill(request.flavour.layer.wheel.or_default().install_dir.get())?;
+        let install_dir = install_dir.unwrap_or(settings.wheel.install_dir.clone());
         Ok(Options {
             lists,
             build_type,
@@ -121,94 +122,71 @@ impl<'a> Planner<'a> {
             stable_abi: tag.stable_abi,
             targets: [&settings.build.targets[..], &settings.cmake.targets].concat(),
             ninja_arguments: settings.build.tool_args.clone(),
-            retries: request.flavour.layer.build.or_default().retries.or_default(),
             install_dir: layout::installed_place(&install_dir, "wheel.install-dir")?,
             components: settings.install.components.clone(),
             install_targets: settings.install.targets.clone(),
-            // A mode chosen for debugging beats the project's wish.
-            strip: settings
-                .install
-                .strip
-                .filter(|_| matches!(mode, None | Some("Release")))
-                .unwrap_or(strips),
+            strip,
         })
     }
 
-    /// `options_of` gives the builder's settings for CMake.
-    pub fn finish<B: Builder + Serialize + 'static>(
-        self,
-        builder: Option<B>,
-        options_of: fn(&B) -> &Options,
-        tag: &Tag,
-    ) -> Result<BuildPlan> {
-        let Self { mut request, settings, mut requirements, .. } = self;
-        let mut warnings = Vec::new();
-        if let Some(options) = builder.as_ref().map(options_of) {
-            require_tools(&request, &settings, options, &mut requirements)?;
-            warnings.extend(paths::check(
-                &request,
-                options,
-                request.has_siblings && !tag.is_shared,
-                &mut requirements,
-            )?);
-            let defines = options.defines.values();
-            let generator = visual_studio::generator("", &defines, &request.variables);
-            if let Some(name) = generator
-                .filter(|it| request.interpreter.os == Os::Windows && it.starts_with("Visual Studio"))
-            {
-                let warning = Error::input(format!(
-                    "the generator `{name}` was asked for, and whlfactory always uses Ninja"
-                ));
-                warnings.push(warning.hint("its -A stands for --platform, and its -T for --vcvars-ver"));
-            }
-            request.variables = visual_studio::with_compilers(&request, &defines)?;
+    /// Asks for the CMake, Ninja and compilers that these options need, and checks that they can take the paths.
+    pub fn add_tools(&mut self, options: &Options, tag: &Tag) -> Result<()> {
+        self.require_versions(options)?;
+        let Self { request, requirements, warnings, .. } = self;
+        warnings.extend(paths::check(
+            request,
+            options,
+            request.has_siblings && !tag.is_shared,
+            requirements,
+        )?);
+        let defines = options.defines.values();
+        let generator = visual_studio::generator("", &defines, &request.variables);
+        if let Some(name) = generator.filter(|it| request.interpreter.os == Os::Windows && is_studio(it)) {
+            warnings.push(not_ninja(name).hint("its -A stands for --platform, and its -T for --vcvars-ver"));
         }
-        let mut plan =
-            BuildPlan::new(builder, request.project.pyproject.tool(TABLE), requirements, request.variables);
-        plan.warnings = warnings;
-        Ok(plan)
+        request.variables = visual_studio::with_compilers(request, &defines)?;
+        Ok(())
     }
-}
 
-/// Adds the versions of CMake and Ninja that the cell needs.
-fn require_tools(
-    request: &Request,
-    settings: &Settings,
-    options: &Options,
-    requirements: &mut Requirements,
-) -> Result<()> {
-    let Request { interpreter, flavour, .. } = request;
-    let floors = [
-        // For Development.Module.
-        Some("3.18".to_owned()),
-        // FindPython's stable ABI, and its suffix for PyPy.
-        (options.stable_abi.is_some() || interpreter.implementation == Implementation::PyPy)
-            .then(|| "3.26.1".to_owned()),
-        interpreter.free_threaded.then(|| "3.30.3".to_owned()),
-        flavour.gpu.as_ref().map(|gpu| gpu.toolkit.minimum_cmake().to_owned()),
-        settings.cmake.minimum_version.clone(),
-        // Not of the lists that an earlier run generated.
-        minimum_required(&options.lists)?.filter(|_| !options.lists.starts_with(&flavour.tree.root)),
-    ];
-    let written = settings.cmake.version.clone().filter(|text| text != "CMakeLists.txt");
-    for text in floors.into_iter().flatten().map(|floor| format!(">={floor}")).chain(written) {
-        requirements.cmake.extend(specifiers(&text, "cmake.version")?);
+    pub fn finish(self, builder: Option<impl Builder + Serialize + 'static>) -> BuildPlan {
+        let Self { request, requirements, warnings, .. } = self;
+        let written = request.project.pyproject.tool(TABLE);
+        let mut plan = BuildPlan::new(builder, written, requirements, request.variables);
+        plan.warnings = warnings;
+        plan
     }
-    // On Windows, older ones and CMake do not agree on UTF-8.
-    let floors = [if cfg!(windows) { "1.11" } else { "1.10" }]
-        .into_iter()
-        .chain(settings.ninja.minimum_version.as_deref());
-    for text in floors.map(|floor| format!(">={floor}")).chain(settings.ninja.version.clone()) {
-        requirements.ninja.extend(specifiers(&text, "ninja.version")?);
+
+    fn require_versions(&mut self, options: &Options) -> Result<()> {
+        let Self { request: Request { interpreter, flavour, .. }, settings, requirements, .. } = self;
+        let floors = [
+            // For Development.Module.
+            Some("3.18".to_owned()),
+            // FindPython's stable ABI, and its suffix for PyPy.
+            (options.stable_abi.is_some() || interpreter.implementation == Implementation::PyPy)
+                .then(|| "3.26.1".to_owned()),
+            interpreter.free_threaded.then(|| "3.30.3".to_owned()),
+            flavour.gpu.as_ref().map(|gpu| gpu.toolkit.minimum_cmake().to_owned()),
+            settings.cmake.minimum_version.clone(),
+            // The project's own minimum. A CMakeLists.txt that an earlier run generated does not count.
+            minimum_required(&options.lists)?.filter(|_| !options.lists.starts_with(&flavour.tree.root)),
+        ];
+        let written = settings.cmake.version.clone().filter(|text| text != "CMakeLists.txt");
+        for text in floors.into_iter().flatten().map(|floor| format!(">={floor}")).chain(written) {
+            requirements.cmake.extend(specifiers(&text, "cmake.version")?);
+        }
+        // On Windows, older ones and CMake do not agree on UTF-8.
+        let floors =
+            [Some(if cfg!(windows) { "1.11" } else { "1.10" }), settings.ninja.minimum_version.as_deref()];
+        let written = settings.ninja.version.clone();
+        for text in floors.into_iter().flatten().map(|floor| format!(">={floor}")).chain(written) {
+            requirements.ninja.extend(specifiers(&text, "ninja.version")?);
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 fn minimum_required(lists: &Path) -> Result<Option<String>> {
-    static CALL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?im)^\s*cmake_minimum_required\s*\(\s*VERSION\s+"?(\d+(?:\.\d+)*)"#)
-            .expect("a valid pattern")
-    });
+    let call = regex!(r#"(?im)^\s*cmake_minimum_required\s*\(\s*VERSION\s+"?(\d+(?:\.\d+)*)"#);
     let text = TEXT_FILE.read_lossy(&lists.join("CMakeLists.txt"))?;
-    Ok(CALL.captures(&text).map(|call| call[1].to_owned()))
+    Ok(call.captures(&text).map(|found| found[1].to_owned()))
 }

@@ -24,7 +24,7 @@ pub struct Past {
     pub changed: Option<PathBuf>,
 }
 
-/// A tree that goes from one interpreter to the next.
+/// What the guard needs to judge a tree's switch from one interpreter to the next.
 pub struct Switch<'a> {
     pub graph: &'a Graph,
     pub history: &'a History,
@@ -62,10 +62,8 @@ impl Switch<'_> {
         let edited = graph.affected_by(|path| self.edited.contains(path));
         let mut remade = vec![false; graph.file_count()];
         edges.iter().flat_map(|edge| &graph.edges[*edge].outputs).for_each(|file| remade[*file] = true);
-        let gone = self
-            .history
-            .iter()
-            .filter(|(object, _)| graph.find(object).and_then(|f| graph.producer(f)).is_none());
+        let is_gone = |object: &Path| graph.find(object).and_then(|file| graph.producer(file)).is_none();
+        let gone = self.history.iter().filter(|(object, _)| is_gone(object));
         let renamed: HashMap<&Path, &Past> = gone.map(|(_, past)| (past.source.as_path(), past)).collect();
 
         let repeat = |id: &EdgeId| {

@@ -15,6 +15,7 @@ const MANIFEST: &str = "whlfactory.ninja";
 /// How many lines of a failed command's output an error shows.
 const FAILURE_LINES: usize = 50;
 
+/// Runs Ninja for one cell, and notes which commands ran.
 pub struct Runner<'a> {
     cell: &'a CmakeBuild<'a>,
     pub manifest: Manifest,
@@ -49,34 +50,27 @@ impl<'a> Runner<'a> {
     /// Builds the targets, trying again as often as the recipe allows.
     pub fn build(&mut self, targets: &[String], permits: &mut Permits) -> Result<()> {
         let cell = self.cell;
-        cell.retrying(cell.options.retries, || self.attempt(targets, permits))
+        cell.retrying(|| self.attempt(targets, permits))
     }
 
     fn attempt(&mut self, targets: &[String], permits: &mut Permits) -> Result<()> {
         let cell = self.cell;
-        let ninja = self
-            .ninja()
-            .args(["-v", "-j", &cell.services.jobs.to_string()])
-            .args(&cell.options.ninja_arguments);
+        let jobs = cell.services.jobs;
+        let ninja = self.ninja().args(["-v", "-j", &jobs.to_string()]).args(&cell.options.ninja_arguments);
         let mut failure = Failure::default();
         let start = Instant::now();
-        permits.resize(cell.services.jobs);
+        permits.resize(jobs);
         let outcome = ninja.arg("--").args(targets).watch(cell.log, |line| match Status::parse(line) {
             Some(Status { done, total, .. }) => {
-                failure.listening = false;
-                permits.resize((total.saturating_sub(done) as usize).clamp(1, cell.services.jobs));
+                failure.is_inside = false;
+                permits.resize((total.saturating_sub(done) as usize).clamp(1, jobs));
                 cell.log.observer.event(Event::Progress { cell: cell.id, step: Step::Build, done, total });
             }
-            None => failure.hear(line),
+            None => failure.read_line(line),
         });
         permits.resize(1);
         self.note_what_ran(start)?;
-        outcome.map_err(|mut error| {
-            if !failure.lines.is_empty() {
-                error.details = failure.lines;
-            }
-            error.context(format!("the build of {} failed", cell.id))
-        })
+        outcome.map_err(|error| cell.failed(error, failure.lines))
     }
 
     fn note_what_ran(&mut self, start: Instant) -> Result<()> {
@@ -102,20 +96,22 @@ impl<'a> Runner<'a> {
 #[derive(Default)]
 struct Failure {
     lines: Vec<String>,
-    listening: bool,
-    heard: usize,
+    /// Whether the current line is part of that output.
+    is_inside: bool,
+    /// How many lines it has had, kept or not.
+    count: usize,
 }
 
 impl Failure {
-    fn hear(&mut self, line: &str) {
-        self.listening |= self.lines.is_empty() && line.starts_with("FAILED: ");
-        if !self.listening || line.starts_with("ninja: build stopped") {
+    fn read_line(&mut self, line: &str) {
+        self.is_inside |= self.lines.is_empty() && line.starts_with("FAILED: ");
+        if !self.is_inside || line.starts_with("ninja: build stopped") {
             return;
         }
-        self.heard += 1;
+        self.count += 1;
         // The second line is the command, which is long and is in the log.
-        if self.heard != 2 && self.heard <= FAILURE_LINES
-            || line.contains("error") && self.lines.len() < 2 * FAILURE_LINES && self.heard > 2
+        if self.count != 2 && self.count <= FAILURE_LINES
+            || line.contains("error") && self.lines.len() < 2 * FAILURE_LINES && self.count > 2
         {
             self.lines.push(line.to_owned());
         }

@@ -9,7 +9,7 @@ use crate::system::files::write_if_changed;
 use crate::toolchain::Cross;
 
 impl Defines {
-    /// One that is absent is named all the same, or CMake would take this machine's.
+    /// Names the cross compilers. A missing one is named too, or CMake would take this machine's.
     pub fn offer_compilers(&mut self, cross: &Cross, platform: &Platform) {
         for (language, found, program) in [("C", &cross.c, "gcc"), ("CXX", &cross.cxx, "g++")] {
             let usual = cross.c.as_ref().map(|_| PathBuf::from(Cross::usual_name(platform, program)));

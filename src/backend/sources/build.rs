@@ -23,7 +23,15 @@ impl Builder for Options {
             [] => String::new(),
             generators => cell.step(Step::Configure, || generator::run(generators, cell, &mut inputs))?,
         };
-        let targets = resolve_targets(self, cell, &mut inputs)?;
+        let mut targets = Vec::new();
+        for target in &self.targets {
+            let files = resolve(&target.sources, cell.flavour.vendor(), |folder| {
+                if !folder.starts_with(cell.source) && !folder.starts_with(&cell.tree.root) {
+                    inputs.add_listing(folder);
+                }
+            })?;
+            targets.extend((!files.is_empty()).then_some(Resolved { target, files }));
+        }
         let mut installed = Vec::new();
         for party in &self.third_parties {
             if targets.iter().any(|it| it.target.third_parties.contains(&party.name)) {
@@ -33,32 +41,13 @@ impl Builder for Options {
         let text = lists::render(self, &targets, &installed, cell);
         write_if_changed(&self.cmake.lists.join("CMakeLists.txt"), &text)?;
 
-        // What these are between two runs may follow from a change outside the project, which the guard must not
-        // blame on the interpreter.
+        // The generated files and the lists may differ between two runs for a reason outside the project. They
+        // count as sources, so that the guard does not blame the interpreter for that.
         let sources = key(&(cell.history.sources, generated, text));
-        let mut built = self
-            .cmake
-            .build(&CellBuild { history: History { sources: &sources, ..cell.history }, ..*cell }, permits)?;
+        let cell = CellBuild { history: History { sources: &sources, ..cell.history }, ..*cell };
+        let mut built = self.cmake.build(&cell, permits)?;
         built.inputs.merge(inputs);
         built.library_folders.extend(installed.iter().flat_map(|(_, it)| it.library_folders()));
         Ok(built)
     }
-}
-
-fn resolve_targets<'a>(
-    options: &'a Options,
-    cell: &CellBuild,
-    inputs: &mut Inputs,
-) -> Result<Vec<Resolved<'a>>> {
-    let vendor = options.toolkit.as_ref().map(|toolkit| toolkit.vendor);
-    let mut targets = Vec::new();
-    for target in &options.targets {
-        let files = resolve(&target.sources, vendor, |folder| {
-            if !folder.starts_with(cell.source) && !folder.starts_with(&cell.tree.root) {
-                inputs.add_listing(folder);
-            }
-        })?;
-        targets.extend((!files.is_empty()).then_some(Resolved { target, files }));
-    }
-    Ok(targets)
 }

@@ -17,9 +17,9 @@ pub fn resolve(url: &str, revision: &str, store: &Path, cell: &CellBuild) -> Res
     if is_commit(revision) {
         return Ok(revision.to_lowercase());
     }
-    let memory = store.join(format!("revision-{}.json", &digest(format!("{url} {revision}"))[..16]));
+    let saved = store.join(format!("revision-{}.json", &digest(format!("{url} {revision}"))[..16]));
     if cell.services.offline {
-        return files::load(&memory).ok_or_else(|| not_fetched(url, revision));
+        return files::load(&saved).ok_or_else(|| not_fetched(url, revision));
     }
     // An annotated tag's commit is listed under this name.
     let peeled = format!("{revision}^{{}}");
@@ -34,7 +34,7 @@ pub fn resolve(url: &str, revision: &str, store: &Path, cell: &CellBuild) -> Res
     let hash = hash.ok_or_else(|| {
         Error::input(format!("{url} has no tag or branch `{revision}`")).hint("write a commit's hash in full")
     })?;
-    files::save(&memory, &hash)?;
+    files::save(&saved, &hash)?;
     Ok(hash.to_owned())
 }
 
@@ -49,35 +49,27 @@ pub fn check_out(url: &str, hash: &str, store: &Path, cell: &CellBuild) -> Resul
         cell.log.observer.note(&format!("fetching {hash} with git"));
         fs_err::create_dir_all(&folder)?;
         let format = if hash.len() == 64 { "sha256" } else { "sha1" };
-        let commands: [&[&str]; 5] = [
-            &["init", "--quiet"],
-            &["remote", "add", "--", "origin", url],
-            &["fetch", "--quiet", "--depth=1", "origin", hash],
-            &["checkout", "--quiet", "--detach", "FETCH_HEAD"],
-            &["submodule", "update", "--quiet", "--init", "--recursive", "--depth=1"],
-        ];
-        commands
-            .iter()
-            .try_for_each(|words| git(&folder).env("GIT_DEFAULT_HASH", format).args(*words).run(cell.log))
+        let run = |words: &[&str]| git(&folder).env("GIT_DEFAULT_HASH", format).args(words).run(cell.log);
+        run(&["init", "--quiet"])?;
+        run(&["remote", "add", "--", "origin", url])?;
+        run(&["fetch", "--quiet", "--depth=1", "origin", hash])?;
+        run(&["checkout", "--quiet", "--detach", "FETCH_HEAD"])?;
+        run(&["submodule", "update", "--quiet", "--init", "--recursive", "--depth=1"])
     };
     // Without its index, git compares every file by content.
     let restore = || {
         files::remove_file(&folder.join(".git/index"))?;
-        let commands = [
-            &format!("reset --quiet --hard {hash}"),
-            "clean --quiet -ffdx",
-            "submodule update --quiet --init --recursive --force --no-fetch",
-            "submodule foreach --quiet --recursive git clean --quiet -ffdx",
-        ];
-        commands
-            .iter()
-            .try_for_each(|words| git(&folder).arg("--git-dir=.git").args(words.split(' ')).run(cell.log))
+        let run = |words: &str| git(&folder).arg("--git-dir=.git").args(words.split(' ')).run(cell.log);
+        run(&format!("reset --quiet --hard {hash}"))?;
+        run("clean --quiet -ffdx")?;
+        run("submodule update --quiet --init --recursive --force --no-fetch")?;
+        run("submodule foreach --quiet --recursive git clean --quiet -ffdx")
     };
     let lock = store::lock_beside(&home, "building")?;
     store::obtain(&home, restore, fetch).map(|()| (folder, lock))
 }
 
-/// In a git hook, these variables lead to the user's own repository.
+/// git, without the variables that in a hook would lead it to the user's own repository.
 fn git(folder: &Path) -> Process {
     let inherited = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
     inherited.into_iter().fold(Process::new("git"), Process::env_remove).current_dir(folder)

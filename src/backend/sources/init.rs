@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::pattern::Language;
 use crate::backend::draft::{Draft, list, scalar, toolkit_of};
-use crate::backend::survey::{Survey, found};
+use crate::backend::survey::{Survey, captures};
 use crate::error::{Error, Result};
 use crate::event::Observer;
 
@@ -16,21 +17,20 @@ const FUNCTION: &str = r"(?m)^[^\s#/][^;(){}]*\b(\w+)\s*\([^;{}]*\)\s*\{";
 const CONDITION: &str = r"(?m)^\s*#\s*if(?:n?def\s+|[\s!]+(?:defined[\s(]*)?)(\w+)";
 
 pub fn draft(survey: &Survey, observer: &dyn Observer) -> Result<Draft> {
-    let with_suffix =
-        |suffixes: &'static [&str]| survey.product().filter(|path| suffixes.contains(&suffix(path)));
-    let mut sources: BTreeMap<&str, String> =
-        with_suffix(&["c", "cc", "cpp", "cxx", "cu", "hip"]).map(|path| (path, survey.text(path))).collect();
-    sources.retain(|_, text| found(PROGRAM, text).is_empty());
+    let sources = survey.shipped_files().filter(|path| Language::of(path.as_ref()).is_some());
+    let mut sources = BTreeMap::from_iter(sources.map(|path| (path, survey.text(path))));
+    sources.retain(|_, text| captures(PROGRAM, text).is_empty());
     if sources.is_empty() {
-        return Err(Error::input(format!("there is nothing to compile in {}", survey.folder.display()))
-            .hint(
-                "name the folder that has CMakeLists.txt, Cargo.toml, or a library's C, C++ or GPU sources",
-            ));
+        let hint =
+            "name the folder that has CMakeLists.txt, Cargo.toml, or a library's C, C++ or GPU sources";
+        let error = Error::input(format!("there is nothing to compile in {}", survey.folder.display()));
+        return Err(error.hint(hint));
     }
     let modules: BTreeMap<&str, &str> =
-        sources.iter().filter_map(|(path, text)| Some((*path, *found(MODULE, text).first()?))).collect();
+        sources.iter().filter_map(|(path, text)| Some((*path, *captures(MODULE, text).first()?))).collect();
     // Headers are included from an `include` folder, or by their bare names.
-    let headers = with_suffix(&["h", "hh", "hpp", "cuh"]).map(|path| {
+    let headers = survey.shipped_files().filter(|path| ["h", "hh", "hpp", "cuh"].contains(&suffix(path)));
+    let headers = headers.map(|path| {
         let end = format!("/{path}").find("/include/").map(|at| at + "include".len()).or(path.rfind('/'));
         end.map_or(".", |end| &path[..end])
     });
@@ -38,12 +38,10 @@ pub fn draft(survey: &Survey, observer: &dyn Observer) -> Result<Draft> {
 
     let mut build = vec!["backend: sources".to_owned()];
     let setup = survey.text("setup.py");
-    let settings = Vec::from_iter(BTreeSet::from_iter(found(SETTING, &setup))).join(", ");
+    let settings = Vec::from_iter(BTreeSet::from_iter(captures(SETTING, &setup))).join(", ");
     if !settings.is_empty() {
-        let (lack, cure) = (
-            format!("setup.py has compile settings that this recipe lacks: {settings}"),
-            "copy them to each target's `define`, `flags` and `link`",
-        );
+        let lack = format!("setup.py has compile settings that this recipe lacks: {settings}");
+        let cure = "copy them to each target's `define`, `flags` and `link`";
         build.push(format!("# {lack}; {cure}."));
         observer.warn(&Error::input(lack).hint(cure));
     }
@@ -61,34 +59,25 @@ pub fn draft(survey: &Survey, observer: &dyn Observer) -> Result<Draft> {
             uses_math.then(|| "    link: [m]  # for MSVC, move it under `os: {linux: ...}`".to_owned()),
         );
     };
-    modules.iter().for_each(|(path, name)| target("module", &survey.dotted(name), Some(path)));
+    modules.iter().for_each(|(path, name)| target("module", &survey.import_name(name), Some(path)));
     if modules.is_empty() {
-        target(
-            "library",
-            &format!("{}/core", survey.package().map_or(survey.default_name(), String::from)),
-            None,
-        );
+        let package = survey.package().map_or(survey.default_name(), String::from);
+        target("library", &format!("{package}/core"), None);
     }
 
     let (gpu, cpu): (Vec<_>, Vec<_>) = sources.iter().partition(|(path, _)| toolkit(path).is_some());
-    let switches = cpu.iter().flat_map(|(_, text)| found(CONDITION, text));
+    let switches = cpu.iter().flat_map(|(_, text)| captures(CONDITION, text));
     let switches = BTreeSet::from_iter(switches.filter(|name| toolkit_of(name).is_some()));
     let is_called = |name: &str| cpu.iter().any(|(_, text)| text.contains(&format!("{name}(")));
     let needs_gpu = cpu.is_empty()
-        || switches.is_empty() && gpu.iter().flat_map(|(_, text)| found(FUNCTION, text)).any(is_called);
+        || switches.is_empty() && gpu.iter().flat_map(|(_, text)| captures(FUNCTION, text)).any(is_called);
     let flavour = |toolkit: &'static str| {
         let switch = switches.iter().find(|name| toolkit_of(name) == Some(toolkit));
         (toolkit, switch.map_or(String::new(), |name| format!("{{define: {{{name}: 1}}}}")))
     };
-    Ok(Draft {
-        build,
-        cpu: (!needs_gpu).then(String::new),
-        gpus: BTreeSet::from_iter(gpu.iter().filter_map(|(path, _)| toolkit(path)))
-            .into_iter()
-            .map(flavour)
-            .collect(),
-        ..Draft::default()
-    })
+    let toolkits = BTreeSet::from_iter(gpu.iter().filter_map(|(path, _)| toolkit(path)));
+    let gpus = toolkits.into_iter().map(flavour).collect();
+    Ok(Draft { build, cpu: (!needs_gpu).then(String::new), gpus, ..Draft::default() })
 }
 
 /// The files, with a wildcard for each folder that has no others of their kind.

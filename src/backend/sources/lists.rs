@@ -1,6 +1,6 @@
 //! Writes the `CMakeLists.txt`. What depends on the interpreter is left to CMake's variables.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::generator;
@@ -12,6 +12,7 @@ use crate::python::Slot;
 use crate::system::files::{children, slashed};
 use crate::toolchain::gpu::Vendor;
 
+/// A `CMakeLists.txt` that is being written.
 struct Lists<'a> {
     options: &'a Options,
     targets: &'a [Resolved<'a>],
@@ -37,9 +38,8 @@ pub fn render(
 impl Lists<'_> {
     fn open(&mut self) {
         let mut languages: BTreeSet<Language> = self.targets.iter().flat_map(Resolved::languages).collect();
-        let vendor = self.options.toolkit.as_ref().map(|toolkit| toolkit.vendor);
-        let vendor = vendor.filter(|_| self.targets.iter().any(Resolved::uses_toolkit));
-        // Packages test their needs with these.
+        let vendor = self.cell.flavour.vendor().filter(|_| self.targets.iter().any(Resolved::uses_toolkit));
+        // A package's config file may run test compiles in these languages.
         languages.extend(vendor.map(|_| Language::Cxx));
         languages.extend(self.third_parties.iter().flat_map(|_| [Language::C, Language::Cxx]));
         let languages = Vec::from_iter(languages.into_iter().map(cmake_name)).join(" ");
@@ -64,50 +64,41 @@ impl Lists<'_> {
 
     fn add_target(&mut self, resolved: &Resolved) {
         let Resolved { target, files } = resolved;
-        let place @ Place { is_module, folder, name } = &target.place;
+        let (id, Place { is_module, folder, name }) = (&id_of(&target.place), &target.place);
         let function = if *is_module { "wheel_module" } else { "wheel_library" };
-        self.lines.push(format!("\n{function}({} {} {})", id(place), quoted(folder), quoted(name)));
-        files.keys().for_each(|file| self.add("target_sources", place, &path(file)));
+        self.lines.push(format!("\n{function}({id} {} {})", quoted(folder), quoted(name)));
+        self.add_paths("target_sources", id, files.keys());
 
         let generated = self.options.generators.first().map(|_| generator::output_folder(self.cell.tree));
-        for folder in generated.iter().chain(&target.include) {
-            self.add("target_include_directories", place, &path(folder));
-        }
+        self.add_paths("target_include_directories", id, generated.iter().chain(&target.include));
         let of_others = self.needed_by(resolved).into_iter().map(|it| it.prefix.join("include"));
         for folder in of_others.chain(if *is_module { requirements_headers(self.cell) } else { Vec::new() }) {
-            self.lines.push(format!(
-                "target_include_directories({} SYSTEM PRIVATE {})",
-                id(place),
-                path(&folder)
-            ));
+            self.lines.push(format!("target_include_directories({id} SYSTEM PRIVATE {})", path(&folder)));
         }
         if target.fast_math {
-            self.lines.push(format!("wheel_fast_math({})", id(place)));
+            self.lines.push(format!("wheel_fast_math({id})"));
         }
         let siblings = self.siblings(resolved).into_iter();
         let marks =
             siblings.map(|it| format!("WITH_{}", it.name.to_uppercase().replace(['-', '.', '+'], "_")));
-        let mut macros = std::collections::BTreeMap::from_iter(marks.map(|name| (name, "1".to_owned())));
+        let mut macros = BTreeMap::from_iter(marks.map(|name| (name, "1".to_owned())));
         macros.extend(target.macros.clone());
         for language in resolved.languages() {
             let name = cmake_name(language);
             if let Some(year) = target.cxx_standard.filter(|_| language != Language::C) {
-                self.set(place, &format!("{name}_STANDARD {year} {name}_STANDARD_REQUIRED ON"));
+                self.set(id, &format!("{name}_STANDARD {year} {name}_STANDARD_REQUIRED ON"));
             }
             let defines = macros.iter().map(|(name, value)| define(name, value, language));
             let words = Vec::from_iter(defines.chain(target.flags[&language].iter().cloned()));
-            self.add(
-                "target_compile_options",
-                place,
-                &options(&format!("$<COMPILE_LANGUAGE:{name}>"), &words),
-            );
+            let condition = format!("$<COMPILE_LANGUAGE:{name}>");
+            self.add("target_compile_options", id, &options(&condition, &words));
         }
     }
 
     fn add_links(&mut self, resolved: &Resolved) {
-        let place = &resolved.target.place;
+        let id = &id_of(&resolved.target.place);
         for sibling in self.siblings(resolved) {
-            self.lines.push(format!("wheel_link({} {})", id(place), id(&sibling)));
+            self.lines.push(format!("wheel_link({id} {})", id_of(&sibling)));
         }
         let mut flags = Vec::new();
         for link in &resolved.target.links {
@@ -115,35 +106,31 @@ impl Lists<'_> {
                 Link::Sibling(_) => {}
                 // Bare, `debug` and `general` would be keywords.
                 Link::Name(name) | Link::Toolkit(name) => {
-                    self.add("target_link_libraries", place, &format!("\"$<1:{name}>\""));
+                    self.add("target_link_libraries", id, &format!("\"$<1:{name}>\""));
                 }
-                Link::File(file) => self.add("target_link_libraries", place, &path(file)),
+                Link::File(file) => self.add("target_link_libraries", id, &path(file)),
                 Link::Flag(flag) => flags.push(flag.clone()),
             }
         }
-        self.add("target_link_options", place, &options("1", &flags));
+        self.add("target_link_options", id, &options("1", &flags));
         for installed in self.needed_by(resolved) {
-            installed.library_folders().for_each(|it| self.add("target_link_directories", place, &path(&it)));
+            self.add_paths("target_link_directories", id, installed.library_folders());
             // Ninja does not know the file behind a library's name.
             let record = path(&installed.record);
-            self.lines
-                .push(format!("set_property(TARGET {} APPEND PROPERTY LINK_DEPENDS {record})", id(place)));
+            self.lines.push(format!("set_property(TARGET {id} APPEND PROPERTY LINK_DEPENDS {record})"));
             // The build id would be a hash of the cache's path too, through the search path in the tree.
-            self.add("target_link_options", place, "$<$<PLATFORM_ID:Linux>:LINKER:--build-id=none>");
+            self.add("target_link_options", id, "$<$<PLATFORM_ID:Linux>:LINKER:--build-id=none>");
             // Its static libraries may be C++.
             if resolved.languages() == BTreeSet::from([Language::C]) {
-                self.set(place, "LINKER_LANGUAGE CXX");
+                self.set(id, "LINKER_LANGUAGE CXX");
             }
         }
-        match self.options.toolkit.as_ref().filter(|_| resolved.uses_toolkit()) {
+        match self.cell.flavour.gpu.as_ref().map(|gpu| &gpu.toolkit).filter(|_| resolved.uses_toolkit()) {
             Some(toolkit) if toolkit.vendor == Vendor::Hip => {
-                self.add("target_link_libraries", place, "hip::host");
-                toolkit
-                    .library_folders
-                    .iter()
-                    .for_each(|it| self.add("target_link_directories", place, &path(it)));
+                self.add("target_link_libraries", id, "hip::host");
+                self.add_paths("target_link_directories", id, &toolkit.library_folders);
             }
-            Some(_) => self.add("target_link_libraries", place, "CUDA::toolkit"),
+            Some(_) => self.add("target_link_libraries", id, "CUDA::toolkit"),
             None => {}
         }
     }
@@ -162,15 +149,19 @@ impl Lists<'_> {
         needed.map(|(_, installed)| installed.clone()).collect()
     }
 
-    /// One value to a call: in a list, a lone bracket would join it to the next.
-    fn add(&mut self, command: &str, place: &Place, value: &str) {
+    /// Adds one value with each call, since in a list a lone bracket would join it to the next.
+    fn add(&mut self, command: &str, id: &str, value: &str) {
         if !value.is_empty() {
-            self.lines.push(format!("{command}({} PRIVATE {value})", id(place)));
+            self.lines.push(format!("{command}({id} PRIVATE {value})"));
         }
     }
 
-    fn set(&mut self, place: &Place, properties: &str) {
-        self.lines.push(format!("set_target_properties({} PROPERTIES {properties})", id(place)));
+    fn add_paths(&mut self, command: &str, id: &str, paths: impl IntoIterator<Item = impl AsRef<Path>>) {
+        paths.into_iter().for_each(|it| self.add(command, id, &path(it.as_ref())));
+    }
+
+    fn set(&mut self, id: &str, properties: &str) {
+        self.lines.push(format!("set_target_properties({id} PROPERTIES {properties})"));
     }
 }
 
@@ -200,7 +191,7 @@ fn cmake_name(language: Language) -> String {
 }
 
 /// A target's name in CMake, which no system library has.
-fn id(Place { is_module, folder, name }: &Place) -> String {
+fn id_of(Place { is_module, folder, name }: &Place) -> String {
     if *is_module { format!("module.{}.{name}", folder.replace('/', ".")) } else { format!("library.{name}") }
 }
 
@@ -227,7 +218,7 @@ fn options(condition: &str, words: &[String]) -> String {
     }
 }
 
-/// `check_usable` has kept lists and generator expressions out of it.
+/// A path as one argument. `check_usable` has kept lists and generator expressions out of it.
 fn path(path: &Path) -> String {
     quoted(&slashed(path))
 }

@@ -9,17 +9,15 @@ use super::generator::Generator;
 use super::pattern::{Language, Pattern};
 use super::third_party::ThirdParty;
 use crate::backend::cmake;
-use crate::toolchain::gpu::Toolkit;
 
 /// What one cell asks of the sources backend.
 #[derive(Debug, Serialize)]
 pub struct Options {
     pub cmake: cmake::Options,
-    /// Those that are switched on. One may yet turn out to have no source for this flavour.
+    /// The targets that are switched on. One may yet turn out to have no source for this flavour.
     pub targets: Vec<Target>,
     pub generators: Vec<Generator>,
     pub third_parties: Vec<ThirdParty>,
-    pub toolkit: Option<Toolkit>,
 }
 
 /// Where a target goes in the wheel. No two libraries have one name.

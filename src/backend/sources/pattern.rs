@@ -60,7 +60,7 @@ impl Pattern {
         let depth = if glob.contains("**") { usize::MAX } else { glob.split('/').count() };
         let walk = WalkDir::new(&self.start).max_depth(depth).follow_links(true).into_iter();
         let mut files = Vec::new();
-        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_passed_over(entry)) {
+        for entry in walk.filter_entry(|entry| entry.depth() == 0 || !is_skipped(entry)) {
             let entry = match entry {
                 Err(error) if error.depth() == 0 || error.path().is_some_and(Path::is_symlink) => continue,
                 entry => entry?,
@@ -76,11 +76,11 @@ impl Pattern {
 }
 
 /// Editors' hidden files, and the folders in which tools keep C files of their own.
-fn is_passed_over(entry: &DirEntry) -> bool {
+fn is_skipped(entry: &DirEntry) -> bool {
     entry.file_name().as_encoded_bytes().starts_with(b".") || is_tool_folder(entry.path())
 }
 
-/// The files that a flavour with this toolkit compiles. `looked_in` hears of each folder where one could appear.
+/// The files that a flavour with this toolkit compiles. `looked_in` is called for each folder searched.
 pub fn resolve(
     patterns: &[Pattern],
     vendor: Option<Vendor>,
@@ -96,12 +96,9 @@ pub fn resolve(
         }
         for file in files {
             let language = Language::of(&file).ok_or_else(|| {
-                Error::input(format!(
-                    "`{}` names {}, whose suffix is unknown",
-                    pattern.written,
-                    file.display()
-                ))
-                .hint("list only .c, .cpp, .cc, .cxx, .cu and .hip files; headers need no listing")
+                let (written, file) = (&pattern.written, file.display());
+                Error::input(format!("`{written}` names {file}, whose suffix is unknown"))
+                    .hint("list only .c, .cpp, .cc, .cxx, .cu and .hip files; headers need no listing")
             })?;
             if language.suits(vendor) {
                 sources.insert(check_usable(file)?, language);

@@ -15,12 +15,13 @@ use crate::project::recipe::{Mode, Text, targets as written};
 use crate::stage::Layout;
 
 pub fn plan(request: Request, layout: Layout) -> Result<(BuildPlan, WheelPlan)> {
-    let planner = Planner::new(request)?;
+    let mut planner = Planner::new(request)?;
     let targets = targets::selected(&planner.request)?;
     let has_module = targets.iter().any(|target| target.place.is_module);
     let wheel = planner.wheel(true, || Ok(if has_module { "" } else { "py3" }.to_owned()), layout)?;
     let options = options(&planner, targets, &wheel.tag)?;
-    Ok((planner.finish(Some(options), |options| &options.cmake, &wheel.tag)?, wheel))
+    planner.add_tools(&options.cmake, &wheel.tag)?;
+    Ok((planner.finish(Some(options)), wheel))
 }
 
 fn options(planner: &Planner, mut targets: Vec<Target>, tag: &Tag) -> Result<Options> {
@@ -51,8 +52,7 @@ fn options(planner: &Planner, mut targets: Vec<Target>, tag: &Tag) -> Result<Opt
     let generators = build.generate.items().iter().map(|written| generator(request, written));
     let generators =
         generators.collect::<Result<_>>().map_err(|error| project.file.point_at(error, "generate:"))?;
-    let toolkit = flavour.gpu.as_ref().map(|gpu| gpu.toolkit.clone());
-    Ok(Options { cmake, targets, generators, third_parties, toolkit })
+    Ok(Options { cmake, targets, generators, third_parties })
 }
 
 fn generator(request: &Request, written: &written::Generator) -> Result<Generator> {
@@ -92,11 +92,8 @@ fn third_party(
                 Error::input(format!("the third party {name} has no `revision`"))
                     .hint("name a commit, a tag or a branch")
             })?;
-            let is_path = !url.contains(':');
-            Source::Git {
-                url: if is_path { placeholders.path(git)?.display().to_string() } else { url },
-                revision,
-            }
+            let url = if url.contains(':') { url } else { placeholders.path(git)?.display().to_string() };
+            Source::Git { url, revision }
         }
         (None, None) => {
             return Err(Error::input(format!("the third party {name} needs a `path` or a `git`")));
@@ -108,9 +105,8 @@ fn third_party(
     }
     for (key, text) in written.define.entries() {
         if key.split(':').next() == Some("CMAKE_BUILD_TYPE") {
-            return Err(
-                Error::input(format!("{name} sets CMAKE_BUILD_TYPE")).hint("give it a `mode` instead")
-            );
+            let error = Error::input(format!("{name} sets CMAKE_BUILD_TYPE"));
+            return Err(error.hint("give it a `mode` instead"));
         }
         defines.set(key, &placeholders.fill(text)?, Origin::Ours("a third party's `define`"))?;
     }

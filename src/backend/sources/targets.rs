@@ -12,6 +12,7 @@ use crate::project::recipe::targets::{self as written, Switch, merged};
 use crate::project::recipe::{Flavour, Text};
 use crate::toolchain::gpu::Vendor;
 
+/// The cure for a name that `is_plain` refuses.
 pub const PLAIN: &str = "use ASCII letters, digits and `_`, joined by `-`, `+` or `.`";
 
 pub fn selected(request: &Request) -> Result<Vec<Target>> {
@@ -30,9 +31,8 @@ pub fn selected(request: &Request) -> Result<Vec<Target>> {
         // The loader knows a library by its file's name alone.
         let clashes = |other: &Place| !other.is_module && other.name.eq_ignore_ascii_case(&place.name);
         if !place.is_module && places[..at].iter().any(clashes) {
-            return Err(point(
-                Error::input(format!("two libraries are called {}", place.name)).hint("rename one"),
-            ));
+            let error = Error::input(format!("two libraries are called {}", place.name));
+            return Err(point(error.hint("rename one")));
         }
         let is_on = match entry.optional.get() {
             None => true,
@@ -46,6 +46,7 @@ pub fn selected(request: &Request) -> Result<Vec<Target>> {
     Ok(targets)
 }
 
+/// The text by which an error finds the entry in the recipe.
 fn title(entry: &written::Target) -> String {
     entry.library.get().or(entry.module.get()).map_or("targets:".to_owned(), Text::to_string)
 }
@@ -71,10 +72,8 @@ fn place(request: &Request, entry: &written::Target) -> Result<Place> {
     let mut parts: Vec<&str> = text.split(if is_module { '.' } else { '/' }).collect();
     let has_suffix = [".so", ".dll", ".dylib"].iter().any(|suffix| text.ends_with(suffix));
     if is_module && !parts.iter().all(|part| is_identifier(part)) {
-        return Err(refuse(
-            format!("a module cannot be called {text:?}"),
-            "write it as in `import demo._native`",
-        ));
+        let hint = "write it as in `import demo._native`";
+        return Err(refuse(format!("a module cannot be called {text:?}"), hint));
     }
     if !is_module && (has_suffix || !parts.iter().all(|part| is_plain(part))) {
         let hint = "write its path in the wheel, in ASCII and with no suffix, as in demo/bin/core";
@@ -84,7 +83,8 @@ fn place(request: &Request, entry: &written::Target) -> Result<Place> {
     Ok(Place { is_module, folder: parts.join("/"), name })
 }
 
-/// A name counts if any flavour has it on any system, so that one command line serves a whole release.
+/// Checks the names of `--with` and `--without`. One is known if any flavour has it
+/// on any system, so that one command line serves a whole release.
 fn check_switches(request: &Request) -> Result<()> {
     let (recipe, flags) = (&request.project.file.recipe, request.flags);
     let mut known = BTreeSet::new();
@@ -120,17 +120,13 @@ pub fn check_exists(request: &Request, path: &Path, hint: &str) -> Result<()> {
     }
 }
 
-fn vendor(request: &Request) -> Option<Vendor> {
-    request.flavour.gpu.as_ref().map(|gpu| gpu.toolkit.vendor)
-}
-
-/// `None` if none of them can be for this flavour.
+/// A target's sources. `None` if this flavour can compile none of them.
 fn sources(request: &Request, entry: &written::Target) -> Result<Option<Vec<Pattern>>> {
     if entry.sources.items().is_empty() {
         return Err(Error::input(format!("{} has no `sources`", title(entry)))
             .hint("list them; to add to another entry, spell its name the same way"));
     }
-    let (mut patterns, mut has_files) = (Vec::new(), false);
+    let (mut patterns, mut has_files, vendor) = (Vec::new(), false, request.flavour.vendor());
     for text in entry.sources.items() {
         let (start, glob) = match request.placeholders.glob(text)? {
             Some((folder, glob)) => (folder, Some(glob)),
@@ -138,8 +134,8 @@ fn sources(request: &Request, entry: &written::Target) -> Result<Option<Vec<Patt
         };
         let pattern = Pattern { written: text.to_string(), start, glob };
         has_files |= match may_appear(request, &pattern.start) {
-            true => Language::of(pattern.written.as_ref()).is_none_or(|it| it.suits(vendor(request))),
-            false => !resolve(std::slice::from_ref(&pattern), vendor(request), |_| {})?.is_empty(),
+            true => Language::of(pattern.written.as_ref()).is_none_or(|it| it.suits(vendor)),
+            false => !resolve(std::slice::from_ref(&pattern), vendor, |_| {})?.is_empty(),
         };
         patterns.push(pattern);
     }
@@ -204,12 +200,11 @@ fn link(request: &Request, text: &Text, places: &[Place]) -> Result<Option<Link>
     let is_name = word.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
     let is_file =
         file.is_file() && [".a", ".so", ".lib", ".dylib"].iter().any(|suffix| word.contains(suffix));
+    let vendor = request.flavour.vendor();
     Ok(match word.split_once("::") {
         _ if word.is_empty() => None,
-        Some(("CUDA", _)) if is_name => {
-            (vendor(request) == Some(Vendor::Cuda)).then_some(Link::Toolkit(word))
-        }
-        Some(("hip", _)) if is_name => (vendor(request) == Some(Vendor::Hip)).then_some(Link::Toolkit(word)),
+        Some(("CUDA", _)) if is_name => (vendor == Some(Vendor::Cuda)).then_some(Link::Toolkit(word)),
+        Some(("hip", _)) if is_name => (vendor == Some(Vendor::Hip)).then_some(Link::Toolkit(word)),
         _ if is_name && !is_file => Some(Link::Name(word)),
         _ if word.starts_with('-') => Some(Link::Flag(word)),
         _ => {

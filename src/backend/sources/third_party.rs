@@ -10,7 +10,6 @@ use serde::Serialize;
 use super::git;
 use crate::backend::CellBuild;
 use crate::backend::cmake::{self, Defines};
-
 use crate::error::{Error, Result};
 use crate::event::Step;
 use crate::fingerprint::{Inputs, Reading, Reason, Seen, VariableDigests, is_tool_output, key, now};
@@ -20,10 +19,10 @@ use crate::system::process::Process;
 use crate::system::stamp::{Stamp, digest};
 use crate::system::{files, store};
 
-/// By settings and source. A run looks at each only once, so that all of its wheels have the same build of it.
+/// The builds that this run has used, by settings and source. Each is checked once, so that all wheels get the same.
 static OBTAINED: Mutex<BTreeMap<String, (Installed, Inputs)>> = Mutex::new(BTreeMap::new());
 
-/// These differ in each CI cell, so with them no build could serve the next cell. A third party's build never sees them.
+/// These differ in each CI job, so they would keep a build from being reused. A third party's build never sees them.
 const OF_THE_CI_JOB: &str = "GITHUB_* RUNNER_* ACTIONS_* CI_* BUILDKITE_* CIRCLE_* BUILD_ID BUILD_NUMBER BUILD_TAG BUILD_URL HOSTNAME";
 
 /// Another CMake project that the recipe's targets link.
@@ -40,7 +39,7 @@ pub struct ThirdParty {
     pub gpu: bool,
 }
 
-/// Where its files come from.
+/// Where a third party's files come from.
 #[derive(Debug, Serialize)]
 pub enum Source {
     Folder(PathBuf),
@@ -62,6 +61,7 @@ impl Installed {
 }
 
 impl ThirdParty {
+    /// Takes it from the cache, or builds it there. `inputs` gains what it was made from.
     pub fn obtain(&self, cell: &CellBuild, permits: &mut Permits, inputs: &mut Inputs) -> Result<Installed> {
         let mut defines = self.defines.clone();
         if self.gpu {
@@ -76,7 +76,7 @@ impl ThirdParty {
         defines.offer("CMAKE_POLICY_DEFAULT_CMP0091", "NEW");
         let arguments = defines.arguments();
         let settings = self.settings(&arguments, cell);
-        let mut obtained = OBTAINED.lock().expect("the map is whole");
+        let mut obtained = OBTAINED.lock().expect("no thread has panicked");
         let key = key(&(&settings, &self.source));
         if !obtained.contains_key(&key) {
             let found = self.find_or_build(&settings, &arguments, cell, permits);
@@ -91,20 +91,15 @@ impl ThirdParty {
 
     /// A digest of all that decides the result, but for the sources.
     fn settings(&self, arguments: &[String], cell: &CellBuild) -> String {
-        let of_python: Vec<OsString> =
-            cell.environment.variables().into_iter().map(|(name, _)| name).collect();
-        let mut added = self.variables(cell);
+        let (added, of_python) = (self.variables(cell), cell.environment.variables());
         let compilers = [("CC", "cc"), ("CXX", "c++")].map(|(name, usual)| {
-            let chosen = added.get(&OsString::from(name)).cloned().or_else(|| std::env::var_os(name));
+            let chosen = added.get(name).map(OsString::from).or_else(|| std::env::var_os(name));
             let program = which::which(chosen.unwrap_or(usual.into())).ok()?;
             Some((Process::new(&program).arg("--version").output().ok(), program))
         });
-        added.retain(|name, _| !of_python.contains(name));
+        let added = added.iter().filter(|(name, _)| of_python.iter().all(|(it, _)| it != name.as_str()));
         let arguments = Vec::from_iter(arguments.iter().filter(|it| !it.contains("_COMPILER_LAUNCHER")));
-        let added = Vec::from_iter(
-            added.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy())),
-        );
-        key(&(&self.source_dir, arguments, added, compilers, &cell.flavour.platform))
+        key(&(&self.source_dir, arguments, Vec::from_iter(added), compilers, &cell.flavour.platform))
     }
 
     fn is_hidden(&self, variable: &str) -> bool {
@@ -126,12 +121,8 @@ impl ThirdParty {
         };
         let home = store.join(format!("{}-{}", self.name, &digest(format!("{settings} {origin}"))[..16]));
         let at = |home: &Path| Installed { prefix: home.join("prefix"), record: home.join("inputs.json") };
-        let counted = cell
-            .services
-            .inherited
-            .iter()
-            .filter(|(name, _)| !self.is_hidden(name) && *name != "SOURCE_DATE_EPOCH");
-        let variables = VariableDigests::new(counted);
+        let is_counted = |name: &str| !self.is_hidden(name) && name != "SOURCE_DATE_EPOCH";
+        let variables = VariableDigests::new(cell.services.inherited.iter().filter(|it| is_counted(it.0)));
         let is_new = std::cell::Cell::new(false);
         let read = |home: &Path| {
             let record = files::load::<(VariableDigests, Inputs)>(&at(home).record);
@@ -172,14 +163,15 @@ impl ThirdParty {
         Ok((installed, inputs))
     }
 
-    /// Without the GPU toolkit's, flavours can share the build.
-    fn variables(&self, cell: &CellBuild) -> BTreeMap<OsString, OsString> {
-        let of_toolkit = |name: &OsString, value: &OsString| {
-            let set = name.to_str().and_then(|name| cell.gpu.variables.get(name));
-            set.is_some_and(|set| value == set.as_str()) && name != "CC" && name != "CXX"
+    /// The variables that its build gains. Those of the GPU toolkit are left out if they can be, so that flavours
+    /// share the build.
+    fn variables(&self, cell: &CellBuild) -> BTreeMap<String, String> {
+        let text = |it: OsString| it.to_string_lossy().into_owned();
+        let changed = cell.variables.changed().into_iter().map(|(name, value)| (text(name), text(value)));
+        let is_of_toolkit = |(name, value): &(String, String)| {
+            cell.gpu.variables.get(name) == Some(value) && name != "CC" && name != "CXX"
         };
-        let kept =
-            cell.variables.changed().into_iter().filter(|(name, value)| self.gpu || !of_toolkit(name, value));
+        let kept = changed.filter(|variable| self.gpu || !is_of_toolkit(variable));
         // The project's own date changes with each commit. This one is 1980, as in a ZIP file.
         kept.chain([("SOURCE_DATE_EPOCH".into(), "315532800".into())]).collect()
     }
@@ -206,12 +198,9 @@ impl ThirdParty {
             cmake().args(["-G", "Ninja", "--no-warn-unused-cli", "-S"]).arg(lists).arg("-B").arg(build);
         let places = places.map(|(key, path)| format!("-D{key}={}", files::slashed(path)));
         configure.args(arguments).args(places).run(cell.log)?;
-        permits.resize(cell.services.jobs);
-        let outcome = cmake()
-            .arg("--build")
-            .arg(build)
-            .args(["--parallel", &cell.services.jobs.to_string()])
-            .run(cell.log);
+        let jobs = cell.services.jobs;
+        permits.resize(jobs);
+        let outcome = cmake().arg("--build").arg(build).args(["--parallel", &jobs.to_string()]).run(cell.log);
         permits.resize(1);
         outcome?;
         cmake().arg("--install").arg(build).run(cell.log)?;
@@ -223,7 +212,7 @@ impl ThirdParty {
     }
 }
 
-/// Taken before the build, so that an edit made during it is seen by the next run.
+/// The files of its folder. They are read before the build, so that the next run sees an edit made during it.
 fn snapshot(folder: &Path, cell: &CellBuild) -> Inputs {
     let mut inputs = Inputs::default();
     inputs.add_all_under(folder, |path| {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 pub use overrides::{Facts, VERSION};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::error::{Error, Result};
 use crate::stage::{FileFilter, Generate};
@@ -15,7 +15,7 @@ pub const BACKEND: &str = "scikit_build_core.build";
 pub const TABLE: &str = "scikit-build";
 
 /// Keys that cannot change a wheel, or that the backend itself reads when it is asked for metadata.
-const PASSED_OVER: &[&str] = &[
+const IGNORED: &[&str] = &[
     "backport",
     "build-dir",
     "build.verbose",
@@ -37,8 +37,8 @@ const PASSED_OVER: &[&str] = &[
     "wheel.reproducible",
 ];
 
-/// The whole table.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+/// The table `[tool.scikit-build]`.
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Settings {
     pub minimum_version: Option<String>,
@@ -55,8 +55,8 @@ pub struct Settings {
     messages: Messages,
 }
 
-/// `cmake`.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+/// The `cmake` table: how to configure.
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct CMake {
     pub version: Option<String>,
@@ -70,16 +70,16 @@ pub struct CMake {
     pub python_hints: Option<bool>,
 }
 
-/// `ninja`.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+/// The `ninja` table: the versions that the project accepts.
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Ninja {
     pub version: Option<String>,
     pub minimum_version: Option<String>,
 }
 
-/// `wheel`.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+/// The `wheel` table: the wheel's tag and files.
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Wheel {
     pub packages: Option<Packages>,
@@ -93,16 +93,16 @@ pub struct Wheel {
     pub force_include: BTreeMap<String, String>,
 }
 
-/// `wheel.packages`.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+/// The Python packages that `wheel.packages` names.
+#[derive(Debug, Deserialize)]
 #[serde(untagged, expecting = "a list of folders, or a table from package to folder")]
 pub enum Packages {
     Folders(Vec<PathBuf>),
     Named(BTreeMap<String, PathBuf>),
 }
 
-/// `build`.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+/// The `build` table: what Ninja builds, and more requirements.
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Build {
     pub targets: Vec<String>,
@@ -110,8 +110,8 @@ pub struct Build {
     pub requires: Vec<String>,
 }
 
-/// `install`.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+/// The `install` table: what CMake installs.
+#[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Install {
     pub components: Vec<String>,
@@ -119,21 +119,21 @@ pub struct Install {
     pub strip: Option<bool>,
 }
 
-/// `search`.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+/// The `search` table: where CMake looks for packages.
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct Search {
     pub site_packages: Option<bool>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 struct Messages {
     after_failure: String,
 }
 
 /// A value of `cmake.define`.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Debug, Deserialize)]
 #[serde(untagged, expecting = "text, a boolean, a list, or {env = \"NAME\", default = ...}")]
 pub enum Define {
     Text(String),
@@ -143,7 +143,7 @@ pub enum Define {
 }
 
 /// A value of `env`.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Debug, Deserialize)]
 #[serde(untagged, expecting = "text, or a table of env, default and force")]
 pub enum Variable {
     Default(String),
@@ -161,19 +161,15 @@ impl Settings {
         let mut table = overrides::apply(table, facts)?;
         overrides::apply_variables(&mut table, facts.variables)?;
         let mut unsupported = Vec::new();
-        let settings: Self =
-            serde_ignored::deserialize(table, |key| unsupported.push(key.to_string().replace(".?", "")))
-                .map_err(|error| {
-                    Error::input(format!(
-                        "[tool.scikit-build]: {}",
-                        error.to_string().trim().replace('\n', " ")
-                    ))
-                })?;
-        if let Some(key) = unsupported.iter().find(|key| !PASSED_OVER.contains(&key.as_str())) {
-            return Err(Error::input(format!(
-                "whlfactory does not support tool.scikit-build.{key}, which may change the wheel"
-            ))
-            .hint("check its spelling; docs/scikit-build-core.md lists the supported keys"));
+        let note = |key: serde_ignored::Path| unsupported.push(key.to_string().replace(".?", ""));
+        let settings: Self = serde_ignored::deserialize(table, note).map_err(|error| {
+            Error::input(format!("[tool.scikit-build]: {}", error.to_string().trim().replace('\n', " ")))
+        })?;
+        if let Some(key) = unsupported.iter().find(|key| !IGNORED.contains(&key.as_str())) {
+            let problem =
+                format!("whlfactory does not support tool.scikit-build.{key}, which may change the wheel");
+            let hint = "check its spelling; docs/scikit-build-core.md lists the supported keys";
+            return Err(Error::input(problem).hint(hint));
         }
         if settings.fail {
             return Err(Error::input("the project refuses this build with tool.scikit-build.fail")

@@ -24,6 +24,7 @@ pub struct Facts<'a> {
     pub system_cmake: &'a dyn Fn() -> Option<Version>,
 }
 
+/// The table, changed by each override whose conditions hold.
 pub fn apply(table: &Table, facts: &Facts) -> Result<Table> {
     let mut table = table.clone();
     let overrides = table.remove("overrides").map(Value::try_into::<Vec<Table>>).transpose();
@@ -140,6 +141,7 @@ fn matches(pattern: &Value, text: &str) -> Result<bool> {
         .is_match(text))
 }
 
+/// Reads a variable as a boolean, as scikit-build-core does.
 pub fn is_true(value: &str) -> bool {
     let zero = value.bytes().all(|digit| digit == b'0');
     !zero && !["n", "no", "off", "false", "f"].contains(&value.to_lowercase().as_str())

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use globset::GlobBuilder;
 use ignore::gitignore::GitignoreBuilder;
 use serde::Serialize;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::backend::CellBuild;
 use crate::error::{Error, Result};
@@ -13,7 +14,7 @@ use crate::system::files::write_whole;
 
 /// Where a crate's results go in the wheel.
 #[derive(Debug, Serialize)]
-pub struct Placing {
+pub struct Placement {
     /// The library's path in the wheel.
     pub library: String,
     /// The program that is built in place of the library, and installed as a script.
@@ -26,7 +27,7 @@ pub struct Placing {
     pub exclude: Vec<String>,
 }
 
-impl Placing {
+impl Placement {
     /// Returns the library's new place.
     pub(super) fn install(&self, cell: &CellBuild, library: &Path) -> Result<PathBuf> {
         let platlib = cell.installed().join("platlib");
@@ -52,36 +53,28 @@ impl Placing {
             }
         }
         for file in self.included(cell.source)? {
-            copy(
-                &file,
-                file.strip_prefix(&self.python_source).or(file.strip_prefix(cell.source)).unwrap_or(&file),
-            )?;
+            let in_wheel = file.strip_prefix(&self.python_source).or(file.strip_prefix(cell.source));
+            copy(&file, in_wheel.unwrap_or(&file))?;
         }
         Ok(place)
     }
 
     /// A glob that matches nothing in the project's folder is tried in that of its Python packages.
     fn included(&self, source: &Path) -> Result<Vec<PathBuf>> {
-        let invalid = |error: &dyn ToString| {
-            Error::input(error.to_string()).context("`tool.maturin` has a bad pattern")
-        };
         let mut exclude = GitignoreBuilder::new(source);
-        self.exclude
-            .iter()
-            .try_for_each(|line| exclude.add_line(None, line).map(drop))
-            .map_err(|it| invalid(&it))?;
-        let exclude = exclude.build().map_err(|error| invalid(&error))?;
+        for line in &self.exclude {
+            exclude.add_line(None, line).map_err(bad_pattern)?;
+        }
+        let exclude = exclude.build().map_err(bad_pattern)?;
         let mut files = Vec::new();
         for pattern in &self.include {
             let glob = GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build();
-            let matcher = glob.map_err(|error| invalid(&error))?.compile_matcher();
+            let matcher = glob.map_err(bad_pattern)?.compile_matcher();
             let matches = |root: &Path| {
-                let walk = walkdir::WalkDir::new(root).follow_links(true).into_iter();
+                let walk = WalkDir::new(root).follow_links(true).into_iter();
                 let paths = walk.filter_entry(|it| it.depth() == 0 || !is_tool_output(it.path())).flatten();
                 let is_match = |file: &PathBuf| file.strip_prefix(root).is_ok_and(|it| matcher.is_match(it));
-                Vec::from_iter(
-                    paths.map(walkdir::DirEntry::into_path).filter(is_match).filter(|it| it.is_file()),
-                )
+                Vec::from_iter(paths.map(DirEntry::into_path).filter(is_match).filter(|it| it.is_file()))
             };
             let found = matches(source);
             files.extend(if found.is_empty() { matches(&self.python_source) } else { found });
@@ -91,4 +84,8 @@ impl Placing {
         });
         Ok(files)
     }
+}
+
+fn bad_pattern(error: impl ToString) -> Error {
+    Error::input(error.to_string()).context("`tool.maturin` has a bad pattern")
 }
