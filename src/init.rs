@@ -11,9 +11,8 @@ use crate::project::recipe::FILE_NAME;
 /// Returns the recipe's path.
 pub fn init(folder: &Path, observer: &dyn Observer) -> Result<PathBuf> {
     if !folder.is_dir() {
-        return Err(
-            Error::input(format!("{} is not a folder", folder.display())).hint("name a project's folder")
-        );
+        let error = Error::input(format!("{} is not a folder", folder.display()));
+        return Err(error.hint("name a project's folder"));
     }
     let path = folder.join(FILE_NAME);
     if let Some(taken) =
@@ -78,6 +77,7 @@ fn recipe(survey: &Survey, draft: Draft) -> String {
     text
 }
 
+/// The lines of the recipe's `test`, if the project has tests for pytest.
 fn test(survey: &Survey) -> Vec<String> {
     let is_test = |path: &str| {
         let name = path.rsplit('/').next().unwrap_or(path);

@@ -18,7 +18,7 @@ pub enum Unit {
     Crate,
 }
 
-/// Fails, or returns warnings for what the policy lets pass. `event` opens each, as in `switching to Python 3.9 recompiles`.
+/// Fails, or returns warnings, as the policy says. `event` opens each, as in `switching to Python 3.9 recompiles`.
 pub fn judge(policy: &Policy, event: &str, unit: Unit, recompiles: &[Recompile]) -> Result<Vec<Error>> {
     let (mut core, mut other, mut unexplained) = (Vec::new(), Vec::new(), Vec::new());
     for recompile in recompiles {

@@ -43,36 +43,31 @@ pub struct Settings {
     pub frozen: bool,
     pub profile: Option<String>,
     pub strip: Option<bool>,
-    pub include: Patterns,
-    pub exclude: Patterns,
+    pub include: Vec<Pattern>,
+    pub exclude: Vec<Pattern>,
     manifest_path: Option<PathBuf>,
     bindings: Option<String>,
     #[serde(flatten)]
     others: Table,
 }
 
-/// The globs of `include` or `exclude`, each for wheels, sdists or both.
-#[derive(Default, Deserialize)]
-pub struct Patterns(Vec<Pattern>);
-
+/// A glob of `include` or `exclude`, for wheels, sdists or both.
 #[derive(Deserialize)]
 #[serde(untagged, deny_unknown_fields, expecting = "a pattern, or a table of only `path` and `format`")]
-enum Pattern {
+pub enum Pattern {
     Plain(String),
     For { path: String, format: Value },
 }
 
-impl Patterns {
-    pub fn for_wheels(&self) -> Vec<String> {
-        let wheel = Value::from("wheel");
-        let chosen = self.0.iter().filter_map(|pattern| match pattern {
-            Pattern::Plain(path) => Some(path),
-            Pattern::For { path, format } => {
-                format.as_array().map_or(*format == wheel, |all| all.contains(&wheel)).then_some(path)
-            }
-        });
-        chosen.cloned().collect()
-    }
+pub fn for_wheels(patterns: &[Pattern]) -> Vec<String> {
+    let wheel = Value::from("wheel");
+    let chosen = patterns.iter().filter_map(|pattern| match pattern {
+        Pattern::Plain(path) => Some(path),
+        Pattern::For { path, format } => {
+            format.as_array().map_or(*format == wheel, |all| all.contains(&wheel)).then_some(path)
+        }
+    });
+    chosen.cloned().collect()
 }
 
 impl Settings {
@@ -84,7 +79,7 @@ impl Settings {
                     "write features as plain names, and stage what a build script makes with a `stage` rule",
                 )
         })?;
-        let globs = [settings.include.for_wheels(), settings.exclude.for_wheels()].concat();
+        let globs = [for_wheels(&settings.include), for_wheels(&settings.exclude)].concat();
         globs.iter().try_for_each(|glob| check_glob(glob))?;
         let bindings = settings.bindings.iter().filter(|name| !name.starts_with("pyo3")).map(|_| "bindings");
         let mut refused = bindings.chain(settings.others.keys().map(String::as_str));

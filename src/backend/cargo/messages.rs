@@ -76,7 +76,8 @@ impl Heard {
         }
     }
 
-    /// rustc's command for the project's crate, which has the options that cargo gives every crate, from any of its sources.
+    /// The build's compile options, for the audit. rustc's command for the project's crate has all those that cargo
+    /// gives every crate.
     pub fn compiles(&self, manifest: &Path, cell: &CellBuild) -> Vec<Command> {
         // cargo prints no command for a fresh crate, and no crate is fresh once those options have changed.
         let kept = cell.tree.state("rustc-command");

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::binding::Binding;
-use super::maturin::MATURIN;
+use super::maturin::{MATURIN, for_wheels};
 use super::options::Options;
 use super::placement::Placement;
 use super::product::Product;
@@ -182,14 +182,14 @@ fn placement(request: &Request, product: &Product, tag: &Tag) -> Result<Placemen
         program: product.program.clone(),
         package: (is_bare && !has_package && product.pyo3.is_some()).then(|| top.clone()),
         python_source: product.python_source.clone().unwrap_or(request.project.source.clone()),
-        include: product.settings.include.for_wheels(),
+        include: for_wheels(&product.settings.include),
         exclude: excluded(request, product),
     })
 }
 
-/// The `exclude` patterns, as paths from the project's folder. maturin also tries a pattern on a file's path in the wheel.
+/// The `exclude` patterns, from the project's folder. maturin also tries each on a file's path in the wheel.
 fn excluded(request: &Request, product: &Product) -> Vec<String> {
-    let patterns = product.settings.exclude.for_wheels();
+    let patterns = for_wheels(&product.settings.exclude);
     let base =
         product.python_source.iter().filter_map(|folder| folder.strip_prefix(&request.project.source).ok());
     let base: String = base.flatten().map(|part| globset::escape(&part.to_string_lossy()) + "/").collect();

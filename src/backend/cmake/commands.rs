@@ -8,14 +8,15 @@ use super::CmakeBuild;
 use crate::guard::{Command, Role};
 use crate::ninja::{EdgeId, Graph, Kind};
 
-const OF_PYTHON: [&str; 3] = ["Python.h", "patchlevel.h", "cpython/object.h"];
+const PYTHON_HEADERS: [&str; 3] = ["Python.h", "patchlevel.h", "cpython/object.h"];
 
+/// The records of the `needed` edges.
 pub fn of_graph(cell: &CmakeBuild, graph: &Graph, needed: &[EdgeId]) -> Vec<Command> {
     let slot = cell.tree.slot();
     let marks = |is_marked: &dyn Fn(&Path) -> bool| {
         Vec::from_iter((0..graph.file_count()).map(|file| is_marked(graph.path(file))))
     };
-    let is_pythons = marks(&|path| OF_PYTHON.iter().any(|name| path.ends_with(name)));
+    let is_pythons = marks(&|path| PYTHON_HEADERS.iter().any(|name| path.ends_with(name)));
     let is_own = marks(&|path| cell.owns(path) && !path.starts_with(&slot));
     let command = |id: &EdgeId| {
         let edge = &graph.edges[*id];

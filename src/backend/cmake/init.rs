@@ -32,7 +32,7 @@ pub fn draft(survey: &Survey) -> Draft {
         Vec::from_iter(wanted.filter(|name| mentions(&format!(r"find_package\s*\([^)]*\b{name}\b"))));
     draft.build.extend((!requires.is_empty()).then(|| format!("requires: {}", list(requires))));
 
-    // Scripts that lie elsewhere may do what these do not.
+    // With scikit-build-core, scripts outside the folder may find Python and install files.
     if !survey.pyproject.has_backend(BACKEND) {
         if !mentions("python|pybind|nanobind") {
             draft.wheel.push("py-api: py3  # no extension module, so one wheel serves all".to_owned());
@@ -51,11 +51,9 @@ pub fn draft(survey: &Survey) -> Draft {
     };
     // An indented call is under some condition.
     let is_required = |toolkit: &str| {
-        first(&format!(
-            r"(?im)^(?:project|enable_language)\s*\((?:[^)]*\s)?(?-i:({}))[\s)]",
-            toolkit.to_uppercase()
-        ))
-        .is_some()
+        let language = toolkit.to_uppercase();
+        first(&format!(r"(?im)^(?:project|enable_language)\s*\((?:[^)]*\s)?(?-i:({language}))[\s)]"))
+            .is_some()
     };
     let has_option = |toolkit: &str| options.iter().any(|option| toolkit_of(option) == Some(toolkit));
     let toolkits = Vec::from_iter(["cuda", "hip"].into_iter().filter(|it| has_option(it) || is_required(it)));
@@ -73,11 +71,8 @@ fn stage(survey: &Survey, project: Option<&str>) -> Vec<String> {
             let Some(folder) = path.strip_suffix("CMakeLists.txt") else { continue };
             let code = code(survey, path).replace("${PROJECT_NAME}", project.unwrap_or("${PROJECT_NAME}"));
             for target in captures(pattern, &code) {
-                let (file, to) = rule(
-                    property(&code, target, "(?:LIBRARY_)?OUTPUT_NAME")
-                        .filter(|it| !it.is_empty())
-                        .unwrap_or(target),
-                );
+                let name = property(&code, target, "(?:LIBRARY_)?OUTPUT_NAME").filter(|it| !it.is_empty());
+                let (file, to) = rule(name.unwrap_or(target));
                 let place = output_folder(&code, target, folder)
                     .or_else(|| output_folder(&top, target, ""))
                     .unwrap_or(format!("${{build}}/{}", globset::escape(folder)));

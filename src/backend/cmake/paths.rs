@@ -10,6 +10,7 @@ use regex::{Regex, regex};
 use super::options::Options;
 use crate::backend::Request;
 use crate::backend::requirements::Requirements;
+use crate::backend::tag::Tag;
 use crate::error::{Error, Result};
 use crate::fingerprint::is_tool_folder;
 use crate::system::files::{name_of, slashed};
@@ -34,12 +35,11 @@ struct Folder {
     cure: &'static str,
 }
 
-/// Refuses, asks for a Ninja that can cope, or gives a warning. Unless the cell `shares_tree` with another, there is
-/// nothing to compile twice.
+/// Refuses the paths, asks for a Ninja that can cope with them, or returns a warning.
 pub fn check(
     request: &Request,
     options: &Options,
-    shares_tree: bool,
+    tag: &Tag,
     requirements: &mut Requirements,
 ) -> Result<Option<Error>> {
     let Request { project, cache_dir: cache, .. } = *request;
@@ -64,6 +64,8 @@ pub fn check(
             .refuse(is_fetched.then_some(found), "a CMake fetched there cannot use its own modules")?;
     }
 
+    // Unless another cell shares the tree, nothing could compile twice.
+    let shares_tree = request.has_siblings && !tag.is_shared;
     let again = "Ninja compiles every file that includes a header from there again for each build";
     source.refuse(source.one_of(&SPLITTING).filter(|_| shares_tree), again)?;
     let warnings = [

@@ -133,12 +133,7 @@ impl<'a> Planner<'a> {
     pub fn add_tools(&mut self, options: &Options, tag: &Tag) -> Result<()> {
         self.require_versions(options)?;
         let Self { request, requirements, warnings, .. } = self;
-        warnings.extend(paths::check(
-            request,
-            options,
-            request.has_siblings && !tag.is_shared,
-            requirements,
-        )?);
+        warnings.extend(paths::check(request, options, tag, requirements)?);
         let defines = options.defines.values();
         let generator = visual_studio::generator("", &defines, &request.variables);
         if let Some(name) = generator.filter(|it| request.interpreter.os == Os::Windows && is_studio(it)) {

@@ -28,15 +28,15 @@ pub fn render(
     cell: &CellBuild,
 ) -> String {
     let mut lists = Lists { options, targets, third_parties, cell, lines: Vec::new() };
-    lists.open();
+    lists.add_header();
     targets.iter().for_each(|target| lists.add_target(target));
     lists.lines.push(String::new());
     targets.iter().for_each(|target| lists.add_links(target));
     lists.lines.join("\n") + "\n"
 }
 
-impl Lists<'_> {
-    fn open(&mut self) {
+impl<'a> Lists<'a> {
+    fn add_header(&mut self) {
         let mut languages: BTreeSet<Language> = self.targets.iter().flat_map(Resolved::languages).collect();
         let vendor = self.cell.flavour.vendor().filter(|_| self.targets.iter().any(Resolved::uses_toolkit));
         // A package's config file may run test compiles in these languages.
@@ -71,7 +71,7 @@ impl Lists<'_> {
 
         let generated = self.options.generators.first().map(|_| generator::output_folder(self.cell.tree));
         self.add_paths("target_include_directories", id, generated.iter().chain(&target.include));
-        let of_others = self.needed_by(resolved).into_iter().map(|it| it.prefix.join("include"));
+        let of_others = self.third_parties_of(resolved).into_iter().map(|it| it.prefix.join("include"));
         for folder in of_others.chain(if *is_module { requirements_headers(self.cell) } else { Vec::new() }) {
             self.lines.push(format!("target_include_directories({id} SYSTEM PRIVATE {})", path(&folder)));
         }
@@ -98,7 +98,7 @@ impl Lists<'_> {
     fn add_links(&mut self, resolved: &Resolved) {
         let id = &id_of(&resolved.target.place);
         for sibling in self.siblings(resolved) {
-            self.lines.push(format!("wheel_link({id} {})", id_of(&sibling)));
+            self.lines.push(format!("wheel_link({id} {})", id_of(sibling)));
         }
         let mut flags = Vec::new();
         for link in &resolved.target.links {
@@ -113,7 +113,7 @@ impl Lists<'_> {
             }
         }
         self.add("target_link_options", id, &options("1", &flags));
-        for installed in self.needed_by(resolved) {
+        for installed in self.third_parties_of(resolved) {
             self.add_paths("target_link_directories", id, installed.library_folders());
             // Ninja does not know the file behind a library's name.
             let record = path(&installed.record);
@@ -136,17 +136,17 @@ impl Lists<'_> {
     }
 
     /// The libraries of the recipe that a target links, and that are built.
-    fn siblings(&self, resolved: &Resolved) -> Vec<Place> {
+    fn siblings(&self, resolved: &Resolved) -> Vec<&'a Place> {
         let links = &resolved.target.links;
         let is_linked =
             |place: &&Place| links.iter().any(|it| matches!(it, Link::Sibling(to) if to == *place));
-        self.targets.iter().map(|other| &other.target.place).filter(is_linked).cloned().collect()
+        self.targets.iter().map(|other| &other.target.place).filter(is_linked).collect()
     }
 
-    fn needed_by(&self, resolved: &Resolved) -> Vec<Installed> {
+    fn third_parties_of(&self, resolved: &Resolved) -> Vec<&'a Installed> {
         let needed =
             self.third_parties.iter().filter(|(it, _)| resolved.target.third_parties.contains(&it.name));
-        needed.map(|(_, installed)| installed.clone()).collect()
+        needed.map(|(_, installed)| installed).collect()
     }
 
     /// Adds one value with each call, since in a list a lone bracket would join it to the next.

@@ -23,7 +23,8 @@ use crate::system::{files, store};
 static OBTAINED: Mutex<BTreeMap<String, (Installed, Inputs)>> = Mutex::new(BTreeMap::new());
 
 /// These differ in each CI job, so they would keep a build from being reused. A third party's build never sees them.
-const OF_THE_CI_JOB: &str = "GITHUB_* RUNNER_* ACTIONS_* CI_* BUILDKITE_* CIRCLE_* BUILD_ID BUILD_NUMBER BUILD_TAG BUILD_URL HOSTNAME";
+const CI_VARIABLES: &str = "GITHUB_* RUNNER_* ACTIONS_* CI_* BUILDKITE_* CIRCLE_* \
+    BUILD_ID BUILD_NUMBER BUILD_TAG BUILD_URL HOSTNAME";
 
 /// Another CMake project that the recipe's targets link.
 #[derive(Debug, Serialize)]
@@ -103,7 +104,7 @@ impl ThirdParty {
     }
 
     fn is_hidden(&self, variable: &str) -> bool {
-        VariableDigests::matches(OF_THE_CI_JOB, variable)
+        VariableDigests::matches(CI_VARIABLES, variable)
             || self.locating_variables.iter().any(|it| it == variable)
     }
 
