@@ -1,6 +1,6 @@
 //! What goes into a wheel: a map from path in the wheel to source and mode. Staging makes it, packing reads it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
@@ -58,7 +58,7 @@ impl Entry {
 pub struct Contents {
     entries: BTreeMap<String, Entry>,
     /// The paths by their lower-case form.
-    folded: HashMap<String, String>,
+    folded: BTreeMap<String, String>,
 }
 
 impl Contents {
@@ -115,9 +115,9 @@ impl Contents {
         let same_or_parent = std::iter::once(folded.as_str())
             .chain(folded.match_indices('/').map(|(end, _)| &folded[..end]))
             .find_map(|name| self.folded.get(name));
-        let folder = format!("{path}/");
-        let child = self.entries.range(folder.clone()..).next().map(|(child, _)| child);
-        same_or_parent.or(child.filter(|child| child.starts_with(&folder))).map(String::as_str)
+        let folder = format!("{folded}/");
+        let child = self.folded.range(folder.clone()..).next().filter(|(key, _)| key.starts_with(&folder));
+        same_or_parent.or(child.map(|(_, child)| child)).map(String::as_str)
     }
 }
 
@@ -152,6 +152,9 @@ mod tests {
             ("a/B", "a/b", "differ only in case"),
             ("a", "a/b", "both a file and a folder"),
             ("a/b", "a", "both a file and a folder"),
+            ("a", "A/b", "both a file and a folder"),
+            ("A/b", "a", "both a file and a folder"),
+            ("a/b", "A", "both a file and a folder"),
         ] {
             let message = refusal(first, second);
             assert!([problem, "rule one", "rule two"].iter().all(|part| message.contains(part)), "{message}");
