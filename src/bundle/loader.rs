@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::depend::Dependency;
 use super::place::Folder;
-use super::{name, prologue};
+use super::{name, python_source};
 use crate::binary;
 use crate::contents::{Contents, DATA, Entry, Source};
 use crate::error::Result;
@@ -71,7 +71,8 @@ impl Loader<'_> {
             let (loader, init) = (format!("{package}/{MODULE}.py"), format!("{package}/__init__.py"));
             contents.insert(&loader, Entry::bytes(self.render(&loader), ORIGIN))?;
             let entry = contents.get(&init).expect("it is a package");
-            let source = Source::Bytes(prologue::insert(&read(entry)?, &format!("from . import {MODULE}")));
+            let source =
+                Source::Bytes(python_source::insert_early(&read(entry)?, &format!("from . import {MODULE}")));
             contents.replace(&init, Entry { source, ..entry.clone() })?;
         }
         Ok(())

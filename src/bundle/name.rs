@@ -1,17 +1,15 @@
 //! The parts of a library's file name, such as `libcudnn_ops.so.9.1.0` or `cudnn_ops64_9.dll`.
 
-use std::sync::LazyLock;
-
 use globset::{GlobBuilder, GlobMatcher};
-use regex::Regex;
+use regex::{Regex, regex};
 
 use crate::error::{Error, Result};
 pub use crate::system::files::name_of as of;
 
 /// A DLL's name in lower case: `nvinfer`, `nvinfer_10`, `nvrtc64_120_0`, or a glob that ends in `*`.
-static DLL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?s)^(?:lib)?(.*?)(?:64)?(?:_(\d[\d._]*)|_\*)?\*?\.\w+$").expect("the pattern is valid")
-});
+fn dll_parts() -> &'static Regex {
+    regex!(r"(?s)^(?:lib)?(.*?)(?:64)?(?:_(\d[\d._]*)|_\*)?\*?\.\w+$")
+}
 
 /// What follows the last slash of either kind.
 pub fn base(path: &str) -> &str {
@@ -43,7 +41,7 @@ pub fn split(name: &str) -> (&str, &str) {
 pub fn stem(name: &str) -> String {
     match name.strip_suffix(".dylib") {
         Some(rest) => rest.split('.').next().unwrap_or(rest).to_owned(),
-        None if is_dll(name) => DLL.replace(&name.to_lowercase(), "lib$1").into_owned(),
+        None if is_dll(name) => dll_parts().replace(&name.to_lowercase(), "lib$1").into_owned(),
         None => split(name).0.to_owned(),
     }
 }
@@ -58,7 +56,7 @@ pub fn version(name: &str) -> Vec<u32> {
     if !is_dll(name) {
         return numbers(split(name).1.trim_start_matches(".so."));
     }
-    match numbers(&DLL.replace(&name.to_lowercase(), "$2").replace('_', "."))[..] {
+    match numbers(&dll_parts().replace(&name.to_lowercase(), "$2").replace('_', "."))[..] {
         [joined @ 30..1000, ..] => vec![joined / 10, joined % 10],
         ref numbers => numbers.to_vec(),
     }

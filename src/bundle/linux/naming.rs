@@ -11,6 +11,7 @@ use crate::bundle::family::Family;
 use crate::bundle::graph::Graph;
 use crate::bundle::inputs::{BundleInputs, SDK};
 use crate::bundle::name;
+use crate::bundle::python_source::without_comments;
 use crate::contents::{Contents, Source};
 use crate::error::{Error, Result};
 use crate::system::files::real;
@@ -71,7 +72,7 @@ fn renamed(graph: &Graph, contents: &Contents, inputs: &BundleInputs) -> Result<
     Ok(candidates.into_iter().filter(|index| !named.contains(index)).collect())
 }
 
-/// The candidates whose pattern is in a Python file or among a binary's constants, as it is for `ctypes` or `dlopen`.
+/// The candidates whose pattern is in Python code or among a binary's constants, as it is for `ctypes` or `dlopen`.
 fn named_in_code(
     graph: &Graph,
     contents: &Contents,
@@ -85,11 +86,14 @@ fn named_in_code(
     let patterns = RegexSet::new(patterns).map_err(|error| Error::step(error.to_string()))?;
     for (_, entry) in contents.iter().filter(|(path, _)| path.ends_with(".py")) {
         check_interrupt()?;
-        let found = match &entry.source {
-            Source::File(file) => patterns.matches(&LARGE_FILE.read(file).unwrap_or_default()),
-            Source::Bytes(bytes) => patterns.matches(bytes),
+        let text = match &entry.source {
+            Source::File(file) => &LARGE_FILE.read(file).unwrap_or_default(),
+            Source::Bytes(bytes) => bytes,
         };
-        named.extend(found.into_iter().map(|at| candidates[at]));
+        // Few files have such a name, and only those need their tokens read.
+        if patterns.is_match(text) {
+            named.extend(patterns.matches(&without_comments(text)).into_iter().map(|at| candidates[at]));
+        }
     }
     // What NVIDIA's libraries open is in the families' table.
     for node in graph.nodes.iter().filter(|node| !node.unpatchable) {

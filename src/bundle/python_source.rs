@@ -1,4 +1,4 @@
-//! Adds a statement to a Python file as early as the language allows: after the docstring and `__future__`.
+//! Edits the text of a Python file by its tokens.
 
 use std::sync::LazyLock;
 
@@ -14,7 +14,14 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?s-u)(?<string>{string})|(?<blank>{blank})|\w+|.")).expect("the pattern is valid")
 });
 
-pub fn insert(source: &[u8], statement: &str) -> Vec<u8> {
+/// A `#` inside a string starts no comment.
+pub fn without_comments(source: &[u8]) -> Vec<u8> {
+    let tokens = TOKEN.find_iter(source).map(|token| token.as_bytes());
+    tokens.filter(|token| !token.starts_with(b"#")).flatten().copied().collect()
+}
+
+/// Adds a statement as early as the language allows: after the docstring and `__future__`.
+pub fn insert_early(source: &[u8], statement: &str) -> Vec<u8> {
     let (mark, code) = source.split_at(if source.starts_with(BYTE_ORDER_MARK) { 3 } else { 0 });
     let newline = if code.windows(2).any(|pair| pair == b"\r\n") { "\r\n" } else { "\n" };
     let (before, after) = code.split_at(first_ordinary_statement(code));
@@ -77,8 +84,8 @@ mod tests {
             "@\nf'{1}'\n",
         ] {
             let source = expected.replace("@\r\n", "").replace("@\n", "").replace("@; ", "");
-            assert_eq!(String::from_utf8(insert(source.as_bytes(), "@")).unwrap(), expected);
+            assert_eq!(String::from_utf8(insert_early(source.as_bytes(), "@")).unwrap(), expected);
         }
-        assert_eq!(insert(b"'caf\xE9' # no newline", "@"), b"'caf\xE9' # no newline\n@\n");
+        assert_eq!(insert_early(b"'caf\xE9' # no newline", "@"), b"'caf\xE9' # no newline\n@\n");
     }
 }
