@@ -17,40 +17,45 @@ const ABSENT: Fault = Fault {
 
 /// The valid entries. The others are reported.
 pub fn parse(text: &str, report: &mut Report) -> Vec<EntryPoint> {
-    let (mut entries, mut group) = (Vec::new(), "");
+    let (mut entries, mut group, mut heading) = (Vec::new(), "", "");
     for line in text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', ';'])) {
         if let Some(name) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-            group = name.trim();
-            continue;
+            (group, heading) = (name.trim(), line);
         }
         let is_script = ["console_scripts", "gui_scripts"].contains(&group);
-        let (text, is_valid) =
-            (format!("[{group}] {line}"), wheel::entry_points::check(&format!("[{group}]\n{line}")).is_ok());
-        match line.split_once('=').filter(|_| is_valid) {
-            Some((_, target)) => {
+        let checked = wheel::entry_points::check(&format!("{heading}\n{line}"));
+        match (checked.map_err(|error| format!("[{group}] {}", error.message)), line.split_once('=')) {
+            (Ok(()), Some((_, target))) => {
                 let (reference, extras) = target.split_once('[').unwrap_or((target, ""));
                 let (module, object) = reference.split_once(':').unwrap_or((reference, ""));
                 let [module, object] = [module, object].map(|name| name.trim().to_owned());
-                let needs_extras = !extras.is_empty();
-                entries.push(EntryPoint { line: text, module, object, is_script, needs_extras });
+                let (line, needs_extras) = (format!("[{group}] {line}"), !extras.is_empty());
+                entries.push(EntryPoint { line, module, object, is_script, needs_extras });
             }
-            None if is_script => report.fail(INVALID, text),
+            (Ok(()), None) => {}
+            (Err(fault), _) if is_script => report.fail(INVALID, fault),
             // Some hosts keep other text than an object's name in their group.
-            None => report.warn(INVALID, text),
+            (Err(fault), _) => report.warn(INVALID, fault),
         }
     }
     entries
 }
 
 /// `files` are the wheel's members. With `has_requirements`, a package that it lacks may be another distribution's.
+/// `is_ours` says that whlfactory built the wheel.
 pub fn check<'a>(
     text: &str,
     files: impl Iterator<Item = &'a str>,
     has_requirements: bool,
+    is_ours: bool,
     report: &mut Report,
 ) {
     let (mut modules, mut folders) = (HashSet::new(), HashSet::new());
     let entries = parse(text, report);
+    // whlfactory writes no invalid entry of any kind, so such a wheel was changed afterwards.
+    if is_ours {
+        report.make_error(INVALID);
+    }
     for file in files {
         let file = [".data/purelib/", ".data/platlib/"]
             .iter()

@@ -14,7 +14,7 @@ mod stable_abi;
 mod tags;
 
 pub use binary::Binary;
-pub use report::Report;
+pub use report::{Report, SHOWN, finding};
 pub use tags::Promise;
 
 /// `binaries` are all that the wheel has for one kind of machine. `is_ours` says that whlfactory builds or built it.

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::error::Error;
 
-/// How many files a message lists.
-const SHOWN: usize = 10;
+/// How many items a finding lists.
+pub const SHOWN: usize = 10;
 
 /// A kind of fault.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,17 +32,29 @@ impl Report {
         self.warnings.entry(fault).or_default().insert(evidence);
     }
 
+    /// Turns the warnings of this kind into errors.
+    pub(super) fn make_error(&mut self, fault: Fault) {
+        self.warnings.remove(&fault).into_iter().flatten().for_each(|evidence| self.fail(fault, evidence));
+    }
+
     /// What makes the wheel wrong for certain.
     pub fn errors(&self) -> impl Iterator<Item = Error> {
-        self.errors.iter().map(describe)
+        self.errors.iter().filter_map(describe)
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = Error> {
-        self.warnings.iter().map(describe)
+        self.warnings.iter().filter_map(describe)
     }
 }
 
-fn describe((fault, evidence): (&Fault, &BTreeSet<String>)) -> Error {
-    let more = (evidence.len() > SHOWN).then(|| format!("and {} more", evidence.len() - SHOWN));
-    Error::step(fault.message).details(evidence.iter().take(SHOWN).cloned().chain(more)).hint(fault.cure)
+fn describe((fault, evidence): (&Fault, &BTreeSet<String>)) -> Option<Error> {
+    finding(fault.message, evidence.iter().cloned(), fault.cure)
+}
+
+/// One finding for all the items that have the same fault, if any has.
+pub fn finding(fault: &str, items: impl IntoIterator<Item = String>, cure: &str) -> Option<Error> {
+    let mut items = items.into_iter();
+    let mut shown: Vec<String> = items.by_ref().take(SHOWN).collect();
+    shown.extend(Some(items.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")));
+    (!shown.is_empty()).then(|| Error::step(fault).details(shown).hint(cure))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use pep440_rs::{Version, VersionSpecifiers};
+use pep440_rs::VersionSpecifiers;
 
 use super::binary::{Binary, has_python_prefix, is_python_api};
 use super::report::{Fault, Report};
@@ -11,7 +11,7 @@ use super::stable_abi;
 use crate::bundle::name;
 use crate::error::first_few;
 use crate::platform::Os;
-use crate::python::versioned_suffix;
+use crate::python::{allows_series, versioned_suffix};
 use crate::wheel::FileName;
 
 pub(super) const USE_STABLE_ABI: &str = "define Py_LIMITED_API as the tag's version (in CMake, with USE_SABI \
@@ -65,10 +65,7 @@ impl Promise {
         let floors = name.pythons.iter().filter_map(|tag| tag.strip_prefix("cp3")?.parse::<u32>().ok());
         if let Some(tagged) = floors.min().filter(|_| name.abis.iter().any(|abi| abi.starts_with("abi3"))) {
             let allowed = requires_python.and_then(|text| text.parse::<VersionSpecifiers>().ok());
-            let is_allowed = |minor: &u32| {
-                let mut releases = (0..50).map(|patch| Version::new([3, u64::from(*minor), patch]));
-                allowed.as_ref().is_none_or(|allowed| releases.any(|release| allowed.contains(&release)))
-            };
+            let is_allowed = |minor: &u32| allowed.as_ref().is_none_or(|it| allows_series(it, *minor));
             return Self::StableAbi { tagged, oldest: (tagged..100).find(is_allowed).unwrap_or(tagged) };
         }
         match &name.interpreters()[..] {

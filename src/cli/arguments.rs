@@ -25,21 +25,39 @@ pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,
     #[command(flatten)]
-    pub build: BuildArguments,
+    pub select: Select,
+    #[command(flatten)]
+    pub options: BuildOptions,
 }
 
+/// The subcommands. With none, whlfactory builds.
 #[derive(Subcommand)]
 pub enum Command {
     /// Show which wheels would be built, without building them
-    Plan(PlanArguments),
+    Plan {
+        #[arg(long, default_value = "table")]
+        format: Format,
+        #[command(flatten)]
+        select: Select,
+    },
     /// Show the tools, Pythons, GPU toolkits and libraries that this machine has or lacks
     Doctor(Select),
     /// Write a first recipe (whlfactory.yaml) for a project
-    Init(InitArguments),
+    Init {
+        /// The project's folder
+        #[arg(default_value = ".")]
+        path: PathBuf,
+    },
     /// Check finished wheels from any tool: archives, metadata, tags, libraries and versions
     Verify(super::verify::VerifyArguments),
     /// Add wheels to a static package index that any file server can serve
-    Index(super::index::IndexArguments),
+    Index {
+        /// A folder of wheels, or one wheel
+        dir: PathBuf,
+        /// The index's folder. Wheels that are already in it are kept
+        #[arg(short, long, value_name = "SITE")]
+        out_dir: PathBuf,
+    },
     /// Verify wheels, then upload those that PyPI or another index does not have yet
     Publish(super::publish::PublishArguments),
     /// Print a shell's completion script
@@ -47,20 +65,16 @@ pub enum Command {
     /// Print the recipe's JSON Schema, for editors
     Schema,
     /// Show or clean the cache of compressed files
-    Cache(CacheArguments),
+    Cache {
+        #[arg(default_value = "show")]
+        action: CacheAction,
+    },
 }
 
-#[derive(Args)]
-pub struct BuildArguments {
-    #[command(flatten)]
-    pub select: Select,
-    #[command(flatten)]
-    pub how: How,
-}
-
+/// The flags that say how to build, and where the results go.
 #[derive(Args)]
 #[command(next_help_heading = "How to build it")]
-pub struct How {
+pub struct BuildOptions {
     /// Where finished wheels go
     #[arg(short, long, value_name = "DIR", default_value = "dist", env = "WHLFACTORY_OUT_DIR")]
     pub out_dir: PathBuf,
@@ -106,14 +120,7 @@ pub struct How {
     pub quiet: bool,
 }
 
-#[derive(Args)]
-pub struct PlanArguments {
-    #[arg(long, default_value = "table")]
-    pub format: Format,
-    #[command(flatten)]
-    pub select: Select,
-}
-
+/// How `plan` prints the matrix.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
     Table,
@@ -122,19 +129,7 @@ pub enum Format {
     Github,
 }
 
-#[derive(Args)]
-pub struct InitArguments {
-    /// The project's folder
-    #[arg(default_value = ".")]
-    pub path: PathBuf,
-}
-
-#[derive(Args)]
-pub struct CacheArguments {
-    #[arg(default_value = "show")]
-    pub action: CacheAction,
-}
-
+/// What `cache` does.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum CacheAction {
     Show,

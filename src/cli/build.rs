@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use super::arguments::{BuildArguments, How};
+use super::arguments::BuildOptions;
 use super::outputs::{self, Content, OutputFile};
 use super::select::Select;
 use super::terminal::{Terminal, Verbosity, shown};
@@ -19,23 +19,23 @@ use crate::wheel::SdkFormat;
 const HEADINGS: [&str; 6] = ["wheel", ">size", ">compiled", ">reused", ">time", "result"];
 
 /// Returns what failed.
-pub fn run(BuildArguments { mut select, mut how }: BuildArguments) -> Vec<Error> {
+pub fn run(mut select: Select, mut flags: BuildOptions) -> Vec<Error> {
     // In `--timings recipes/demo` the word is the project.
     let is_project = |path: &mut PathBuf| {
         path.is_dir() || is_sdist(path) || path.extension().is_some_and(|it| it == "yaml" || it == "yml")
     };
-    select.path = select.path.or_else(|| how.timings.as_mut()?.take_if(is_project));
-    let terminal = Terminal::new(match (how.quiet, how.verbose) {
+    select.path = select.path.or_else(|| flags.timings.as_mut()?.take_if(is_project));
+    let terminal = Terminal::new(match (flags.quiet, flags.verbose) {
         (true, _) => Verbosity::Quiet,
         (_, true) => Verbosity::Verbose,
         _ => Verbosity::Normal,
     });
     let report_file =
-        match how.report.as_deref().map(|path| OutputFile::check(Content::Report, path)).transpose() {
+        match flags.report.as_deref().map(|path| OutputFile::check(Content::Report, path)).transpose() {
             Ok(file) => file,
             Err(error) => return vec![error],
         };
-    let mut report = build(&select, &how, report_file.as_ref(), &terminal).unwrap_or_else(refused);
+    let mut report = build(&select, &flags, report_file.as_ref(), &terminal).unwrap_or_else(refused);
     // After a signal no program starts, which the plan may have taken for a missing tool.
     if signals::was_received() && report.cells.is_empty() {
         report = refused(Error::interrupted());
@@ -44,7 +44,7 @@ pub fn run(BuildArguments { mut select, mut how }: BuildArguments) -> Vec<Error>
         terminal.note(&format!("SDK archive: {}", shown(archive)));
     }
     if !report.cells.is_empty() {
-        if github::is_listening() && !how.verbose && !how.quiet {
+        if github::is_in_actions() && !flags.verbose && !flags.quiet {
             github::fold_logs(&report);
         }
         let (rows, closing) = closing_table(&report);
@@ -66,7 +66,7 @@ fn refused(error: Error) -> Report {
 
 fn build(
     select: &Select,
-    how: &How,
+    flags: &BuildOptions,
     report_file: Option<&OutputFile>,
     terminal: &Terminal,
 ) -> Result<Report> {
@@ -74,32 +74,29 @@ fn build(
     let project = select.project(&selection, &selection.cache_dir.join("sdists-v1"), terminal)?;
     super::terminal::set_source(&project.source);
     let default = project.build_root.join("timings.html");
-    let timings = how.timings.as_ref().map(|path| path.as_ref().unwrap_or(&default));
+    let timings = flags.timings.as_ref().map(|path| path.as_ref().unwrap_or(&default));
     let timings = timings.map(|path| OutputFile::check(Content::Timeline, path)).transpose()?;
     let own_files = report_file.into_iter().chain(&timings).map(|file| file.path.clone());
-    let folder = |path: &Path, flag: &str| output_folder(path, flag, how.resume, terminal);
+    let folder = |path: &Path, flag: &str| output_folder(path, flag, flags.resume, terminal);
+    let out_dir = folder(&flags.out_dir, "--out-dir")?;
+    let sdk = flags.sdk.as_deref().map(|path| folder(path, "--sdk")).transpose()?;
     let options = RunOptions {
-        out_dir: folder(&how.out_dir, "--out-dir")?,
-        sdk: how
-            .sdk
-            .as_deref()
-            .map(|path| folder(path, "--sdk"))
-            .transpose()?
-            .map(|folder| (folder, how.sdk_format.unwrap_or(SdkFormat::Zip))),
-        jobs: jobs(how, &selection)?,
-        resume: how.resume,
-        keep_going: how.keep_going,
+        out_dir,
+        sdk: sdk.map(|folder| (folder, flags.sdk_format.unwrap_or(SdkFormat::Zip))),
+        jobs: jobs(flags, &selection)?,
+        resume: flags.resume,
+        keep_going: flags.keep_going,
         offline: select.offline,
-        test: !how.no_test,
-        prepare: !how.no_prepare,
-        compression: how.compression,
-        cache_limit: how.cache_limit.as_u64(),
+        test: !flags.no_test,
+        prepare: !flags.no_prepare,
+        compression: flags.compression,
+        cache_limit: flags.cache_limit.as_u64(),
         epoch: number(&selection, "SOURCE_DATE_EPOCH")?,
-        checksums: how.report.is_some(),
+        checksums: flags.report.is_some(),
         own_files: own_files.collect(),
     };
     report_file.into_iter().chain(&timings).try_for_each(|file| file.check_apart(&options))?;
-    if how.sdk_format.is_some() && how.sdk.is_none() {
+    if flags.sdk_format.is_some() && flags.sdk.is_none() {
         terminal.warn(&Error::input("--sdk-format does nothing without --sdk").hint("add --sdk DIR"));
     }
     let mut report = run::build(&project, &selection, &options, terminal);
@@ -128,8 +125,8 @@ fn output_folder(path: &Path, flag: &str, resume: bool, terminal: &Terminal) -> 
     Ok(folder)
 }
 
-fn jobs(how: &How, selection: &Selection) -> Result<usize> {
-    let mut jobs: Option<NonZeroUsize> = how.jobs;
+fn jobs(flags: &BuildOptions, selection: &Selection) -> Result<usize> {
+    let mut jobs: Option<NonZeroUsize> = flags.jobs;
     for name in ["MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"] {
         if jobs.is_none() {
             jobs = number(selection, name)?;
@@ -146,7 +143,7 @@ fn number<T: std::str::FromStr>(selection: &Selection, name: &str) -> Result<Opt
     text.map(|text| text.parse().map_err(|_| wrong(text))).transpose()
 }
 
-/// Its rows, and the line under them.
+/// The rows of the table that ends a run, and the line under them.
 fn closing_table(report: &Report) -> (Vec<[String; 6]>, String) {
     let row = |cell: &CellReport| {
         let time = format!("{:.1} s", cell.seconds);
@@ -160,15 +157,8 @@ fn closing_table(report: &Report) -> (Vec<[String; 6]>, String) {
             (_, Tested::Passed) => format!("tested on {}", wheel.tested_on.join(", ")),
             (_, Tested::No) => "not tested".to_owned(),
         };
-        let name = name_of(&wheel.path);
-        [
-            name,
-            table::size(wheel.size),
-            cell.build.compiled.to_string(),
-            cell.build.reused.to_string(),
-            time,
-            state,
-        ]
+        let [compiled, reused] = [cell.build.compiled, cell.build.reused].map(|count| count.to_string());
+        [name_of(&wheel.path), table::size(wheel.size), compiled, reused, time, state]
     };
     let wheels = report.cells.iter().filter(|cell| cell.wheel.is_some()).count();
     let all = crate::error::counted(report.cells.len(), "wheel");

@@ -1,15 +1,15 @@
 //! `whlfactory cache`.
 
-use super::arguments::{CacheAction, CacheArguments};
+use super::arguments::CacheAction;
 use super::print::print_data;
 use super::select::cache_dir;
 use super::table;
 use crate::error::{Result, counted};
 use crate::wheel::{cache_usage, clean_cache};
 
-pub fn run(arguments: &CacheArguments) -> Result<()> {
+pub fn run(action: CacheAction) -> Result<()> {
     let folder = cache_dir()?;
-    let (usage, verb) = match arguments.action {
+    let (usage, verb) = match action {
         CacheAction::Show => (cache_usage(&folder)?, "in"),
         CacheAction::Clean => (clean_cache(&folder)?, "removed from"),
     };

@@ -1,10 +1,10 @@
 //! What GitHub Actions reads: a matrix, folded logs, annotations and the step's summary.
 
+use std::hash::{BuildHasher, RandomState};
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, regex};
 
 use super::print::print_message;
 use crate::error::{Error, Result};
@@ -15,15 +15,15 @@ use crate::run::Report;
 const MOST_ANNOTATIONS: usize = 10;
 
 /// How GCC and Clang, MSVC and nvcc, CMake, and rustc and our own excerpts name a place.
-static PLACES: LazyLock<[Regex; 4]> = LazyLock::new(|| {
-    [
-        r"^(?<file>.+?):(?<line>\d+)(:\d+)?: (fatal )?error: (?<text>.+)",
-        r"^(?<file>.+?)\((?<line>\d+)(,\d+)?\) ?: (fatal |catastrophic )?error:? (?<text>.+)",
-        r"^CMake Error at (?<file>.+?):(?<line>\d+)",
-        r"^\s*--> (?<file>.+?):(?<line>\d+):\d+$",
-    ]
-    .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
-});
+fn place_in(line: &str) -> Option<Captures<'_>> {
+    let patterns = [
+        regex!(r"^(?<file>.+?):(?<line>\d+)(:\d+)?: (fatal )?error: (?<text>.+)"),
+        regex!(r"^(?<file>.+?)\((?<line>\d+)(,\d+)?\) ?: (fatal |catastrophic )?error:? (?<text>.+)"),
+        regex!(r"^CMake Error at (?<file>.+?):(?<line>\d+)"),
+        regex!(r"^\s*--> (?<file>.+?):(?<line>\d+):\d+$"),
+    ];
+    patterns.iter().find_map(|pattern| pattern.captures(line))
+}
 
 pub fn matrix(matrix: &Release) -> Result<String> {
     let mut include = Vec::new();
@@ -46,21 +46,18 @@ pub fn matrix(matrix: &Release) -> Result<String> {
     Ok(serde_json::json!({ "include": include }).to_string())
 }
 
-pub fn is_listening() -> bool {
+pub fn is_in_actions() -> bool {
     std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
 }
 
-/// Cells overlap, so their logs are shown when all are whole.
+/// Prints each cell's log as a folded group. Cells run at the same time, so this waits for the end.
 pub fn fold_logs(report: &Report) {
     for cell in report.cells.iter().filter(|cell| cell.seconds > 0.0) {
         let Ok(log) = std::fs::File::open(&cell.log) else { continue };
-        // What tools print must not pass for commands.
-        let token =
-            crate::system::stamp::digest(format!("{:?}", (std::time::SystemTime::now(), std::process::id())));
-        print_message(&format!(
-            "::group::{}\n::stop-commands::{token}",
-            escape(&format!("the log of {}", cell.id))
-        ));
+        // A random token, so that nothing that a tool printed can pass for a workflow command.
+        let token = format!("{:016x}", RandomState::new().hash_one(&cell.id));
+        let title = escape(&format!("the log of {}", cell.id));
+        print_message(&format!("::group::{title}\n::stop-commands::{token}"));
         BufReader::new(log).lines().map_while(std::io::Result::ok).for_each(|line| print_message(&line));
         print_message(&format!("::{token}::\n::endgroup::"));
     }
@@ -72,9 +69,8 @@ pub fn annotate(level: &str, error: &Error, source: &Path) {
     let property = |text: &str| escape(text).replace(':', "%3A").replace(',', "%2C");
     let title = property(&error.message);
     let lines = error.details.iter().flat_map(|detail| detail.lines());
-    let places = lines.filter_map(|line| PLACES.iter().find_map(|pattern| pattern.captures(line)));
     let mut annotations: Vec<String> = Vec::new();
-    for place in places.take(MOST_ANNOTATIONS) {
+    for place in lines.filter_map(place_in).take(MOST_ANNOTATIONS) {
         let file = crate::system::files::normalize(&source.join(&place["file"]));
         let file = file.strip_prefix(&workspace).unwrap_or(&file).to_string_lossy().replace('\\', "/");
         let text = place.name("text").map_or(whole.as_str(), |text| text.as_str());

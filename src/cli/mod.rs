@@ -3,17 +3,13 @@
 mod arguments;
 mod build;
 mod cache;
-mod completions;
 mod disks;
 mod doctor;
 mod github;
-mod index;
-mod init;
 mod outputs;
 mod plan;
 mod print;
 mod publish;
-mod schema;
 mod select;
 mod signals;
 mod table;
@@ -24,30 +20,23 @@ mod verify;
 use std::process::ExitCode;
 
 use arguments::{Arguments, Command};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
+use print::{print_data, print_path};
+use terminal::{Terminal, Verbosity};
 
-use crate::error::{Error, Kind};
+use crate::error::{Error, Kind, Result};
+use crate::project::recipe::Recipe;
+use crate::release::{index, wheels_in};
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
     signals::listen();
     let is_build = arguments.command.is_none();
-    let mut failures: Vec<Error> = match arguments.command {
-        None => build::run(arguments.build),
-        Some(Command::Plan(arguments)) => Vec::from_iter(plan::run(&arguments).err()),
-        Some(Command::Doctor(arguments)) => Vec::from_iter(doctor::run(&arguments).err()),
-        Some(Command::Init(arguments)) => Vec::from_iter(init::run(&arguments).err()),
-        Some(Command::Verify(arguments)) => verify::run(&arguments).unwrap_or_else(|error| vec![error]),
-        Some(Command::Index(arguments)) => Vec::from_iter(index::run(&arguments).err()),
-        Some(Command::Publish(arguments)) => publish::run(arguments).unwrap_or_else(|error| vec![error]),
-        Some(Command::Completions { shell }) => {
-            completions::run(shell);
-            Vec::new()
-        }
-        Some(Command::Schema) => Vec::from_iter(schema::run().err()),
-        Some(Command::Cache(arguments)) => Vec::from_iter(cache::run(&arguments).err()),
+    let mut failures = match arguments.command {
+        None => build::run(arguments.select, arguments.options),
+        Some(command) => run(command).unwrap_or_else(|error| vec![error]),
     };
-    // What follows a signal is no finding. A build sorts its own failures, since some may have come before.
+    // A signal makes what follows it fail. A build keeps its own list, since some failures may have come before.
     if signals::was_received() && !is_build && !failures.is_empty() {
         failures = vec![Error::interrupted()];
     }
@@ -61,4 +50,27 @@ pub fn main() -> ExitCode {
         Some(Kind::Guard) => 3,
         Some(Kind::Interrupted) => signals::INTERRUPTED,
     })
+}
+
+/// Returns the findings of a subcommand that checks wheels.
+fn run(command: Command) -> Result<Vec<Error>> {
+    let terminal = &Terminal::new(Verbosity::Normal);
+    match command {
+        Command::Verify(arguments) => return verify::run(&arguments, terminal),
+        Command::Publish(arguments) => return publish::run(arguments, terminal),
+        Command::Plan { format, select } => plan::run(format, &select, terminal)?,
+        Command::Doctor(select) => doctor::run(&select)?,
+        Command::Init { path } => print_path(&crate::init::init(&path, terminal)?),
+        Command::Index { dir, out_dir } => {
+            index(&wheels_in(&dir)?, &out_dir, terminal)?.iter().for_each(|place| print_path(place));
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "whlfactory", &mut script);
+            print_data(String::from_utf8_lossy(&script).trim_end());
+        }
+        Command::Schema => print_data(&Recipe::json_schema_text()),
+        Command::Cache { action } => cache::run(action)?,
+    }
+    Ok(Vec::new())
 }

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::run::RunOptions;
 use crate::system::files::{check_writable, follow, links_from, remove_dead_partials, write_whole};
 
-/// What a file is to hold.
+/// The kind of an output file.
 #[derive(Clone, Copy)]
 pub enum Content {
     Report,
@@ -49,7 +49,7 @@ impl OutputFile {
                 .hint("name a file in a folder"));
         };
         output.check_replaceable()?;
-        check_writable(folder).map_err(|error| error.hint(output.cure()))?;
+        check_writable(folder).map_err(|error| error.hint(output.hint()))?;
         remove_dead_partials(folder);
         Ok(output)
     }
@@ -60,7 +60,7 @@ impl OutputFile {
         let is_named_twice = options.own_files.iter().filter(|file| **file == self.path).count() > 1;
         if !self.is_stream && (is_named_twice || folders.any(|folder| folder.starts_with(&self.path))) {
             return Err(
-                Error::input(format!("two outputs would go to {}", self.path.display())).hint(self.cure())
+                Error::input(format!("two outputs would go to {}", self.path.display())).hint(self.hint())
             );
         }
         Ok(())
@@ -100,7 +100,7 @@ impl OutputFile {
             Content::Timeline => "timeline",
         };
         Err(Error::input(format!("{} exists, and is not an earlier {noun}", self.path.display()))
-            .hint(format!("{}, or delete this one first", self.cure())))
+            .hint(format!("{}, or delete this one first", self.hint())))
     }
 
     fn is_earlier_output(&self) -> bool {
@@ -115,7 +115,7 @@ impl OutputFile {
         }
     }
 
-    fn cure(&self) -> &'static str {
+    fn hint(&self) -> &'static str {
         match self.content {
             Content::Report => "name another file with --report",
             Content::Timeline => "name another file with --timings",

@@ -5,20 +5,20 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use super::arguments::{Format, PlanArguments};
+use super::arguments::Format;
 use super::print::print_data;
-use super::terminal::{Terminal, Verbosity};
+use super::select::Select;
 use super::{github, table};
 use crate::backend::Flavour;
-use crate::bundle;
 use crate::error::Result;
 use crate::event::Observer;
-use crate::plan::{CiJob, Outline, Plan, Release, flavour_metadata, missing_toolkit};
+use crate::plan::{Cell, CiJob, Outline, Plan, Release, flavour_metadata, missing_toolkit};
 use crate::platform::Platform;
 use crate::project::Project;
 
 const FORMAT: u32 = 1;
 
+/// One cell, as `plan` prints it.
 #[derive(Clone, Default, Serialize)]
 struct Row {
     flavour: Option<String>,
@@ -35,41 +35,39 @@ struct Row {
     archs: Vec<String>,
     /// The size of each file that `runtime.bundle` brings.
     libraries: BTreeMap<PathBuf, u64>,
-    /// Whether only the recipe was asked.
+    /// Whether the row comes from the recipe alone, with no look at this machine.
     #[serde(skip)]
-    is_outline: bool,
+    is_from_recipe: bool,
 }
 
-pub fn run(arguments: &PlanArguments) -> Result<()> {
-    let terminal = Terminal::new(Verbosity::Normal);
-    let selection = arguments.select.selection()?;
+pub fn run(format: Format, select: &Select, terminal: &dyn Observer) -> Result<()> {
+    let selection = select.selection()?;
     let sdists = tempfile::tempdir()?;
-    let project = arguments.select.project(&selection, sdists.path(), &terminal)?;
+    let project = select.project(&selection, sdists.path(), terminal)?;
     let matrix = || Release::new(&project, &selection);
     let here = Platform::host().name();
     let is_elsewhere = selection.platform.as_ref().is_some_and(|platform| *platform != here);
-    let is_release =
-        matches!(arguments.format, Format::Json) && project.file.recipe.platforms.get().is_some();
-    let (platform, rows) = if matches!(arguments.format, Format::Github) {
+    let is_release = matches!(format, Format::Json) && project.file.recipe.platforms.get().is_some();
+    let (platform, rows) = if matches!(format, Format::Github) {
         return github::matrix(&matrix()?).map(|json| print_data(&json));
     } else if is_elsewhere {
-        (selection.platform.clone().unwrap_or(here), outline(&matrix()?, |_| true))
+        (selection.platform.clone().unwrap_or(here), recipe_rows(&matrix()?, |_| true))
     } else if let Some(lack) =
         is_release.then(|| missing_toolkit(&project, &selection)).transpose()?.flatten()
     {
         // The machine that plans a release need not be one that builds it.
         terminal.warn(&lack);
-        (here.clone(), outline(&matrix()?, |job| job.platform == here))
+        (here.clone(), recipe_rows(&matrix()?, |job| job.platform == here))
     } else {
-        let outline = Outline::new(&project, &selection, &terminal)?;
-        if arguments.select.offline {
+        let outline = Outline::new(&project, &selection, terminal)?;
+        if select.offline {
             outline.interpreters.check_all_found(&outline.platform)?;
         }
-        let plan = outline.into_plan(&project, &selection, &terminal)?;
-        let rows = plan.outline.flavours.iter().map(|flavour| rows_of(&project, &plan, flavour, &terminal));
+        let plan = outline.into_plan(&project, &selection, terminal)?;
+        let rows = plan.outline.flavours.iter().map(|flavour| rows_of(&project, &plan, flavour, terminal));
         (plan.outline.platform.name(), rows.collect::<Result<Vec<_>>>()?.concat())
     };
-    let text = match arguments.format {
+    let text = match format {
         Format::Table => table::render(
             ["flavour", "python", "wheel", "architectures", ">libraries", "interpreter"],
             rows.iter().map(columns),
@@ -89,8 +87,8 @@ pub fn run(arguments: &PlanArguments) -> Result<()> {
     Ok(())
 }
 
-/// Some jobs' cells, as far as the recipe tells.
-fn outline(matrix: &Release, wanted: impl Fn(&&CiJob) -> bool) -> Vec<Row> {
+/// The cells of the wanted jobs, as far as the recipe describes them.
+fn recipe_rows(matrix: &Release, wanted: impl Fn(&&CiJob) -> bool) -> Vec<Row> {
     let rows = |job: &CiJob| {
         let label = job.label.as_ref().map(|label| label.replace('*', "?"));
         let row = |python| Row {
@@ -102,7 +100,7 @@ fn outline(matrix: &Release, wanted: impl Fn(&&CiJob) -> bool) -> Vec<Row> {
                 label.iter().fold(version.to_string(), |version, label| format!("{version}{joint}{label}"))
             }),
             label: label.clone(),
-            is_outline: true,
+            is_from_recipe: true,
             ..Row::default()
         };
         let named = Vec::from_iter(job.python.iter().map(|python| row(python.to_string())));
@@ -114,11 +112,7 @@ fn outline(matrix: &Release, wanted: impl Fn(&&CiJob) -> bool) -> Vec<Row> {
 fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Observer) -> Result<Vec<Row>> {
     let metadata = plan.metadata.as_ref().map(|metadata| flavour_metadata(flavour, metadata)).transpose()?;
     let mut libraries = BTreeMap::new();
-    for known in plan
-        .cells_of(flavour)
-        .take(1)
-        .flat_map(|cell| bundle::survey(&cell.libraries.settings, &flavour.platform))
-    {
+    for known in plan.cells_of(flavour).take(1).flat_map(Cell::declared_libraries) {
         match known.files {
             Ok(files) => libraries.extend(files),
             Err(error) => observer.warn(&error),
@@ -126,39 +120,23 @@ fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Obs
     }
     let common = Row {
         flavour: flavour.is_named.then(|| flavour.name.clone()),
-        python: String::new(),
-        interpreter: None,
         name: flavour.wheel_name.as_deref().or(project.name()).map(str::to_owned),
         version: metadata.map(|metadata| metadata.version()),
         label: flavour.label.clone(),
-        tag: None,
-        tested_on: Vec::new(),
         toolkit: flavour.gpu.as_ref().map(|gpu| gpu.toolkit.root.clone()),
         archs: flavour.gpu.iter().flat_map(|gpu| &gpu.archs).map(ToString::to_string).collect(),
         libraries,
-        is_outline: false,
+        ..Row::default()
     };
     let found = plan.cells_of(flavour).map(|cell| Row {
         python: cell.interpreter.name(),
         interpreter: Some(cell.interpreter.executable.clone()),
         tag: Some(cell.wheel.tag.text.clone()),
-        tested_on: cell
-            .tests
-            .iter()
-            .filter(|test| !test.is_skipped)
-            .map(|test| test.interpreter.name())
-            .collect(),
+        tested_on: cell.tests.iter().filter(|it| !it.is_skipped).map(|it| it.interpreter.name()).collect(),
         ..common.clone()
     });
-    Ok(found
-        .chain(
-            plan.outline
-                .interpreters
-                .missing
-                .iter()
-                .map(|request| Row { python: request.to_string(), ..common.clone() }),
-        )
-        .collect())
+    let missing = plan.outline.interpreters.missing.iter();
+    Ok(found.chain(missing.map(|request| Row { python: request.to_string(), ..common.clone() })).collect())
 }
 
 fn columns(row: &Row) -> [String; 6] {
@@ -167,6 +145,7 @@ fn columns(row: &Row) -> [String; 6] {
     let version = row.version.clone().unwrap_or_else(|| {
         row.label.iter().fold("?".to_owned(), |version, label| format!("{version}+{label}"))
     });
+    let unfound = if row.is_from_recipe { "?" } else { "to be fetched" };
     let bytes: u64 = row.libraries.values().sum();
     [
         or_dash(row.flavour.clone().unwrap_or_default()),
@@ -174,10 +153,6 @@ fn columns(row: &Row) -> [String; 6] {
         format!("{}-{version}-{}", unknown(&row.name), unknown(&row.tag)),
         or_dash(row.archs.join(",")),
         or_dash(if bytes > 0 { table::size(bytes) } else { String::new() }),
-        row.interpreter
-            .as_ref()
-            .map_or(if row.is_outline { "?" } else { "to be fetched" }.to_owned(), |path| {
-                path.display().to_string()
-            }),
+        row.interpreter.as_ref().map_or(unfound.to_owned(), |path| path.display().to_string()),
     ]
 }

@@ -1,19 +1,24 @@
 //! The only writes to standard output and standard error.
 
 use std::io::Write;
+use std::path::Path;
 use std::sync::OnceLock;
 
 use crate::error::Error;
 
-static UNPRINTED: OnceLock<String> = OnceLock::new();
+static WRITE_FAILURE: OnceLock<String> = OnceLock::new();
 
 /// Prints to standard output. A reader that has left, such as `head`, is no failure.
 pub fn print_data(text: &str) {
     if let Err(error) = writeln!(std::io::stdout(), "{text}")
         && error.kind() != std::io::ErrorKind::BrokenPipe
     {
-        UNPRINTED.get_or_init(|| error.to_string());
+        WRITE_FAILURE.get_or_init(|| error.to_string());
     }
+}
+
+pub fn print_path(path: &Path) {
+    print_data(&path.to_string_lossy());
 }
 
 pub fn print_message(line: &str) {
@@ -23,5 +28,5 @@ pub fn print_message(line: &str) {
 
 /// Why standard output lacks some of what was printed.
 pub fn failure() -> Option<Error> {
-    UNPRINTED.get().map(|cause| Error::step(format!("cannot write to standard output: {cause}")))
+    WRITE_FAILURE.get().map(|cause| Error::step(format!("cannot write to standard output: {cause}")))
 }

@@ -1,19 +1,19 @@
 //! `whlfactory publish`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
-use super::print::print_data;
+use super::print::print_path;
 use super::select::cache_dir;
-use super::terminal::{Terminal, Verbosity};
 use super::verify::Expected;
+use crate::audit::finding;
 use crate::error::{Error, Result, counted};
 use crate::event::Observer;
-use crate::release::{Destination, Publisher, finding, wheels_in};
+use crate::release::{Destination, Publisher, wheels_in};
 use crate::system::files::{children, name_of};
 
-// The variables are twine's to read: clap would show their values in --help.
+/// The flags of `publish`. twine reads its own variables, since clap would show their values in --help.
 #[derive(Args)]
 pub struct PublishArguments {
     /// A folder of wheels, or one wheel
@@ -34,10 +34,9 @@ pub struct PublishArguments {
     expected: Expected,
 }
 
-/// Gives the findings that kept it from sending anything.
-pub fn run(arguments: PublishArguments) -> Result<Vec<Error>> {
+/// Returns the findings, if any kept it from uploading.
+pub fn run(arguments: PublishArguments, terminal: &dyn Observer) -> Result<Vec<Error>> {
     let PublishArguments { dir, repository_url, repository, index_url, dry_run, expected } = arguments;
-    let terminal = Terminal::new(Verbosity::Normal);
     let wheels = wheels_in(&dir)?;
     // twine would take it for no address, and upload to PyPI.
     let named = repository_url.clone().or(repository.clone());
@@ -51,18 +50,17 @@ pub fn run(arguments: PublishArguments) -> Result<Vec<Error>> {
         .inspect(|warning| terminal.warn(warning));
 
     let publisher =
-        Publisher::new(Destination { repository, repository_url, index_url }, &cache_dir()?, &terminal)?;
-    let findings = expected.verify(&wheels, publisher.is_pypi, &terminal)?.findings;
+        Publisher::new(Destination { repository, repository_url, index_url }, &cache_dir()?, terminal)?;
+    let findings = expected.verify(&wheels, publisher.is_pypi, terminal)?.findings;
     if !findings.is_empty() {
         terminal.note(&format!("nothing was sent to {}", publisher.address));
         return Ok(findings);
     }
     let lacking = publisher.lacking(&wheels)?;
-    let print = |wheel: &Path| print_data(&wheel.to_string_lossy());
     if dry_run {
-        lacking.iter().for_each(|wheel| print(wheel));
+        lacking.iter().for_each(|wheel| print_path(wheel));
     } else if !lacking.is_empty() {
-        publisher.upload(&lacking, print)?;
+        publisher.upload(&lacking, print_path)?;
     }
     let verb = if dry_run { "would send" } else { "sent" };
     terminal.note(&format!("{verb} {} to {}", counted(lacking.len(), "wheel"), publisher.address));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::builder::BoolishValueParser;
-use clap::{Args, ValueEnum, ValueHint};
+use clap::{Args, ValueHint};
 
 use crate::backend::Flags;
 use crate::error::{Error, Result};
@@ -14,6 +14,7 @@ use crate::project::recipe::Mode;
 use crate::system::variables::Variables;
 use crate::toolchain::gpu::Arch;
 
+/// The flags that say what to build.
 #[derive(Args)]
 #[command(next_help_heading = "What to build")]
 pub struct Select {
@@ -37,7 +38,7 @@ pub struct Select {
     defines: Vec<String>,
     /// The build type
     #[arg(long, ignore_case = true, env = "WHLFACTORY_MODE")]
-    mode: Option<BuildMode>,
+    mode: Option<Mode>,
     /// Compile through this program: ccache, sccache, distcc or none
     #[arg(long, value_name = "PROGRAM", env = "WHLFACTORY_LAUNCHER")]
     launcher: Option<String>,
@@ -68,13 +69,6 @@ pub struct Select {
     /// Download nothing; use only what is installed or cached
     #[arg(long, env = "WHLFACTORY_OFFLINE", value_parser = BoolishValueParser::new())]
     pub offline: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum BuildMode {
-    Release,
-    Debug,
-    Relwithdebinfo,
 }
 
 impl Select {
@@ -111,11 +105,7 @@ impl Select {
             quick: self.quick,
             flags: Flags {
                 defines: self.defines.clone(),
-                mode: self.mode.map(|mode| match mode {
-                    BuildMode::Release => Mode::Release,
-                    BuildMode::Debug => Mode::Debug,
-                    BuildMode::Relwithdebinfo => Mode::RelWithDebInfo,
-                }),
+                mode: self.mode,
                 launcher: self.launcher.clone(),
                 with,
                 without,
@@ -143,8 +133,6 @@ pub fn cache_dir() -> Result<PathBuf> {
     let chosen =
         std::env::var_os("WHLFACTORY_CACHE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
     let folder = chosen.or_else(|| Some(dirs::cache_dir()?.join("whlfactory")));
-    crate::system::files::resolve(
-        &folder
-            .ok_or_else(|| Error::input("this user has no cache folder").hint("set WHLFACTORY_CACHE_DIR"))?,
-    )
+    let missing = || Error::input("this user has no cache folder").hint("set WHLFACTORY_CACHE_DIR");
+    crate::system::files::resolve(&folder.ok_or_else(missing)?)
 }

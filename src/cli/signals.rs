@@ -7,7 +7,7 @@ use std::time::Duration;
 pub const INTERRUPTED: u8 = 130;
 
 /// How long a run may take to wind down. It is longer than the time that its programs get.
-const PATIENCE: Duration = Duration::from_secs(3);
+const GRACE_PERIOD: Duration = Duration::from_secs(3);
 
 static RECEIVED: AtomicBool = AtomicBool::new(false);
 
@@ -21,9 +21,9 @@ pub fn was_received() -> bool {
 
 fn stop() {
     if !RECEIVED.swap(true, Ordering::SeqCst) {
-        // A read from a pipe or a long computation never looks for the interrupt. To end there is as safe as a kill.
+        // A read from a pipe or a long computation never looks for the interrupt. Exiting is as safe as being killed.
         std::thread::spawn(|| {
-            std::thread::sleep(PATIENCE);
+            std::thread::sleep(GRACE_PERIOD);
             std::process::exit(INTERRUPTED.into());
         });
     }

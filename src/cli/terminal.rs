@@ -10,15 +10,16 @@ use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::github;
-use super::print::print_message;
+use super::print::{print_message, print_path};
 use crate::error::Error;
 use crate::event::{Event, Observer, Step};
 
-/// How often a plain log hears of a long step. CI systems stop a job that is silent for long.
+/// How often a long step prints a line when there are no bars. CI systems stop a job that is silent for long.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
 static SOURCE: OnceLock<PathBuf> = OnceLock::new();
 
+/// How much a run prints.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verbosity {
     Quiet,
@@ -26,6 +27,7 @@ pub enum Verbosity {
     Verbose,
 }
 
+/// The observer that prints a run's events.
 pub struct Terminal {
     verbosity: Verbosity,
     bars: Option<MultiProgress>,
@@ -124,7 +126,7 @@ impl Observer for Terminal {
             Event::Started { cell, step } => self.start(cell, step),
             Event::Progress { cell, step, done, total } => self.advance(cell, step, done, total),
             Event::Finished { cell, step, took, ok } => self.finish(cell, step, took, ok),
-            Event::Wheel(path) => self.above_bars(|| super::print::print_data(&path.to_string_lossy())),
+            Event::Wheel(path) => self.above_bars(|| print_path(path)),
         }
     }
 }
@@ -146,7 +148,7 @@ pub fn set_source(folder: &Path) {
 }
 
 fn annotate(level: &str, error: &Error) {
-    if github::is_listening() {
+    if github::is_in_actions() {
         github::annotate(level, error, SOURCE.get().map_or(Path::new(""), PathBuf::as_path));
     }
 }

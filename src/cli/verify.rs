@@ -5,15 +5,16 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
 
-use super::print::print_data;
+use super::print::print_path;
 use super::select::everything;
-use super::terminal::{Terminal, Verbosity};
+use crate::audit::finding;
 use crate::error::{Error, Result, counted};
 use crate::event::Observer;
 use crate::plan::Release;
-use crate::release::{Checks, Verdict, coverage, finding, verify, wheels_in};
+use crate::release::{Checks, Verdict, coverage, verify, wheels_in};
 use crate::system::files::name_of;
 
+/// The flags of `verify`.
 #[derive(Args)]
 pub struct VerifyArguments {
     /// A folder of wheels, or one wheel
@@ -30,7 +31,7 @@ enum Index {
     Pypi,
 }
 
-/// What the wheels are held to, here and by `publish`.
+/// The flags that `verify` and `publish` share: what to check the wheels against.
 #[derive(Args)]
 pub struct Expected {
     /// Check that no wheel of this recipe or project folder is missing
@@ -69,13 +70,12 @@ impl Expected {
     }
 }
 
-/// Gives the findings.
-pub fn run(arguments: &VerifyArguments) -> Result<Vec<Error>> {
-    let terminal = Terminal::new(Verbosity::Normal);
+/// Returns the findings.
+pub fn run(arguments: &VerifyArguments, terminal: &dyn Observer) -> Result<Vec<Error>> {
     let wheels = wheels_in(&arguments.dir)?;
     let Verdict { sound, findings } =
-        arguments.expected.verify(&wheels, arguments.index.is_some(), &terminal)?;
-    sound.iter().for_each(|wheel| print_data(&wheel.to_string_lossy()));
+        arguments.expected.verify(&wheels, arguments.index.is_some(), terminal)?;
+    sound.iter().for_each(|wheel| print_path(wheel));
     terminal.note(&format!(
         "checked {}: {}",
         counted(wheels.len(), "wheel"),

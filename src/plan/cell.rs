@@ -40,9 +40,9 @@ pub struct Cell {
 /// What the user has asked for, in a form that is the same for all of a flavour's cells.
 #[derive(Serialize)]
 pub struct Intent {
-    /// Of the build's settings as they are written, and of the environment.
+    /// A hash of the build's settings as they are written, and of the environment.
     pub key: String,
-    /// Without those of `build.env` that name the interpreter.
+    /// The build's variables, less those of `build.env` that name the interpreter.
     pub variables: VariableDigests,
 }
 
@@ -116,6 +116,11 @@ impl Cell {
             build,
             wheel,
         })
+    }
+
+    /// What `runtime.bundle` names, as this machine has it.
+    pub fn declared_libraries(&self) -> Vec<bundle::Known> {
+        bundle::survey(&self.libraries.settings, &self.flavour.platform)
     }
 
     /// The name of its interpreter, and so of its files in the tree.

@@ -40,12 +40,12 @@ pub struct CiJob {
     pub flavour: Option<String>,
     /// `None` for a platform that GitHub has no runner for.
     pub runner: Option<String>,
-    /// Empty: all that the machine has.
+    /// Empty means every interpreter that the machine has.
     pub python: Vec<Request>,
     pub optional: bool,
     #[serde(skip)]
     pub distribution: Option<String>,
-    /// With `*` for what only the toolkit can tell.
+    /// The version's local label, with `*` for the digits that only the toolkit can tell.
     #[serde(skip)]
     pub label: Option<String>,
     #[serde(skip)]
@@ -63,7 +63,6 @@ impl Release {
     pub fn new(project: &Project, selection: &Selection) -> Result<Self> {
         let recipe = &project.file.recipe;
         project.check_platforms()?;
-        let flavours = recipe.named_flavours();
         let platforms: Vec<Platform> = match (&selection.platform, recipe.platforms.items()) {
             (Some(name), _) => vec![Platform::named(name)?],
             (None, []) => vec![selection.target()?],
@@ -71,23 +70,18 @@ impl Release {
         };
         let python = interpreters::requested(project, selection)?;
         let (mut jobs, mut refusal) = (Vec::<CiJob>::new(), None);
+        let (flavours, is_named) = (flavour::selected(project, selection, None)?, recipe.flavour_count() > 0);
         for platform in &platforms {
-            for (name, flavour) in flavour::selected(project, flavours.clone(), selection, None)? {
+            for (name, flavour) in &flavours {
                 check_interrupt()?;
                 CELLS.check("the matrix", jobs.len())?;
-                if flavour.platforms.get().is_some_and(|listed| !listed.contains(&platform.name())) {
+                if !flavour.is_for(platform) {
                     continue;
                 }
                 match flavour.gpu.get().map(|_| flavour::check_has_gpus(platform)).transpose() {
                     Ok(_) => {
-                        let job = CiJob::new(
-                            project,
-                            selection,
-                            platform,
-                            (!flavours.is_empty()).then_some(&name),
-                            &flavour,
-                            &python,
-                        )?;
+                        let name = is_named.then_some(name);
+                        let job = CiJob::new(project, selection, platform, name, flavour, &python)?;
                         jobs.extend(Some(job).filter(|job| jobs.iter().all(|known| known.name != job.name)));
                     }
                     Err(_) if flavour.optional.or_default() => {}
@@ -126,15 +120,12 @@ impl CiJob {
         let written =
             flavour.runners.entries().chain(recipe.runners.entries()).find(|(key, _)| *key == platform);
         let usual = RUNNERS.iter().find(|(key, _)| *key == platform).map(|(_, runner)| runner.to_string());
+        let major =
+            name.iter().flat_map(|name| name.chars().skip(4).take(2).take_while(char::is_ascii_digit));
         let toolkit = flavour.gpu.get().map(|gpu| match gpu.toolkit.get() {
             Some(GpuToolkit::Hip) => "rocm*".to_owned(),
             // `cuda12` and `cuda13` must not pass for each other.
-            _ => format!(
-                "cu{}*",
-                String::from_iter(
-                    name.iter().flat_map(|it| it.chars().skip(4).take(2).take_while(char::is_ascii_digit))
-                )
-            ),
+            _ => format!("cu{}*", String::from_iter(major)),
         });
         let wheel = layer.wheel.or_default();
         Ok(Self {

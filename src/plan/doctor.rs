@@ -3,7 +3,7 @@
 use super::flavour::{find_gpu, selected};
 use super::matrix::{Outline, Plan};
 use super::selection::Selection;
-use crate::bundle::{self, Known};
+use crate::bundle::Known;
 use crate::error::{Error, Result};
 use crate::platform::Platform;
 use crate::project::Project;
@@ -56,10 +56,8 @@ pub fn diagnose(project: Option<&Project>, selection: &Selection) -> Result<Diag
 impl Diagnosis {
     /// Plans each flavour alone, so that one's trouble does not hide another's.
     fn examine(&mut self, project: &Project, selection: &Selection) -> Vec<Error> {
-        let flavours = project.file.recipe.named_flavours();
         // An error comes again from the plan below.
-        let named =
-            selection.target().and_then(|target| selected(project, flavours, selection, Some(&target)));
+        let named = selection.target().and_then(|target| selected(project, selection, Some(&target)));
         let named = named.unwrap_or_default();
         for (name, flavour) in &named {
             let toolkit = find_gpu(project, selection, name, flavour, &Platform::host()).ok().flatten();
@@ -93,7 +91,7 @@ impl Diagnosis {
         let mut lacks: Vec<Error> = plan.outline.interpreters.missing.iter().map(missing).collect();
         for cell in plan.cells.iter().take(1) {
             let flavour = &cell.flavour;
-            for known in bundle::survey(&cell.libraries.settings, &flavour.platform) {
+            for known in cell.declared_libraries() {
                 match known.files {
                     Ok(_) => self.libraries.push((flavour.name.clone(), known)),
                     Err(error) => lacks

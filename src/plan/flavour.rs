@@ -25,11 +25,10 @@ pub fn choose(
     observer: &dyn Observer,
 ) -> Result<Vec<Flavour>> {
     let mut flavours = Vec::new();
-    let named = project.file.recipe.named_flavours();
-    let is_named = !named.is_empty();
+    let is_named = project.file.recipe.flavour_count() > 0;
     let cross = platform.is_foreign().then(|| Cross::find(platform, &selection.variables));
     let suffix = if *platform == Platform::host() { String::new() } else { format!(".{}", platform.name()) };
-    for (name, written) in selected(project, named, selection, Some(platform))? {
+    for (name, written) in selected(project, selection, Some(platform))? {
         let layer = project.file.recipe.layer_for(&written, platform.os);
         let build = layer.build.or_default();
         VARIABLES.check("`build.env`", build.env.entries().count())?;
@@ -74,15 +73,13 @@ pub fn choose(
     Ok(flavours)
 }
 
-type Named = Vec<(String, recipe::Flavour)>;
-
-/// With no platform, a flavour's own `platforms` leave none out.
+/// The flavours that the flags choose, by name. With a `platform`, only those that are for it.
 pub fn selected(
     project: &Project,
-    mut named: Named,
     selection: &Selection,
     platform: Option<&Platform>,
-) -> Result<Named> {
+) -> Result<Vec<(String, recipe::Flavour)>> {
+    let mut named = project.file.recipe.named_flavours();
     let is_plain = |name: &str| {
         name.starts_with(|c: char| c.is_ascii_alphanumeric())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
@@ -97,13 +94,7 @@ pub fn selected(
         named.push((UNNAMED.to_owned(), recipe::Flavour::default()));
     }
     let all = named.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
-    named.retain(|(_, flavour)| {
-        flavour
-            .platforms
-            .get()
-            .zip(platform)
-            .is_none_or(|(listed, platform)| listed.contains(&platform.name()))
-    });
+    named.retain(|(_, flavour)| platform.is_none_or(|platform| flavour.is_for(platform)));
     if let Some(unknown) =
         selection.flavours.iter().find(|wanted| named.iter().all(|(name, _)| name != *wanted))
     {
@@ -151,11 +142,7 @@ pub fn find_gpu(
 }
 
 /// The environment, with those defaults of `build.env` that need no interpreter.
-pub fn with_defaults(
-    selection: &Selection,
-    layer: &recipe::Layer,
-    placeholders: &recipe::Placeholders,
-) -> Variables {
+pub fn with_defaults(selection: &Selection, layer: &Layer, placeholders: &Placeholders) -> Variables {
     let mut variables = selection.variables.clone();
     for (name, text) in layer.build.or_default().env.entries() {
         if let Ok(value) = placeholders.fill(text) {
@@ -168,7 +155,7 @@ pub fn with_defaults(
 /// Why a flavour that is selected and not optional has no toolkit on this machine, if there is such a one.
 pub fn missing_toolkit(project: &Project, selection: &Selection) -> Result<Option<Error>> {
     let platform = selection.target()?;
-    let flavours = selected(project, project.file.recipe.named_flavours(), selection, Some(&platform))?;
+    let flavours = selected(project, selection, Some(&platform))?;
     let mut required = flavours.iter().filter(|(_, flavour)| !flavour.optional.or_default());
     let lack =
         required.find_map(|(name, flavour)| find_gpu(project, selection, name, flavour, &platform).err());

@@ -1,19 +1,19 @@
 //! Chooses the interpreters, and checks them all before anything is built.
 
-use pep440_rs::{Version, VersionSpecifiers};
+use pep440_rs::VersionSpecifiers;
 
 use super::selection::Selection;
 use crate::error::{Error, Result, first_few};
 use crate::platform::Platform;
 use crate::project::Project;
-use crate::python::{Finder, Implementation, Interpreter, Request};
+use crate::python::{Finder, Implementation, Interpreter, Request, allows_series};
 
 /// The interpreters of a matrix.
 pub struct Interpreters {
     pub found: Vec<Interpreter>,
     /// Those that are not installed. They have no cells until they are fetched.
     pub missing: Vec<Request>,
-    /// Whether they are simply all that are installed.
+    /// Whether none was named, so that all installed ones were taken.
     pub took_installed: bool,
     /// What looked for them, and can fetch the others.
     pub finder: Finder,
@@ -50,9 +50,8 @@ pub fn choose(project: &Project, selection: &Selection, platform: &Platform) -> 
         if !listed.is_empty() && !listed.iter().any(is_listed) {
             return Err(not_listed(project, request, &listed));
         }
-        let candidates =
-            found.as_ref().map_or_else(|| releases_of(request), |found| vec![found.version.clone()]);
-        if !candidates.iter().any(|version| allowed.contains(&version.only_release())) {
+        let fits = |found: &Interpreter| allowed.contains(&found.version.only_release());
+        if !found.as_ref().map_or_else(|| may_fit(request, &allowed), fits) {
             return Err(outside_requires_python(&request.to_string(), &allowed));
         }
         match found {
@@ -75,7 +74,7 @@ pub fn requested(project: &Project, selection: &Selection) -> Result<Vec<Request
         if !listed.is_empty() && !listed.iter().any(|entry| entry.covers(request) || request.covers(entry)) {
             return Err(not_listed(project, request, &listed));
         }
-        if !releases_of(request).iter().any(|version| allowed.contains(version)) {
+        if !may_fit(request, &allowed) {
             return Err(outside_requires_python(&request.to_string(), &allowed));
         }
     }
@@ -98,12 +97,11 @@ pub fn outside_requires_python(python: &str, allowed: &VersionSpecifiers) -> Err
         .hint("choose others with --python")
 }
 
-/// The releases that a fetch might bring.
-fn releases_of(request: &Request) -> Vec<Version> {
-    let Some(version) = request.version() else { return Vec::new() };
-    match *version.release() {
-        [major, minor] => (0..30).map(|patch| Version::new([major, minor, patch])).collect(),
-        _ => vec![version],
+/// Whether a fetch might bring a release that `requires-python` allows.
+fn may_fit(request: &Request, allowed: &VersionSpecifiers) -> bool {
+    match request {
+        Request::Release(series) if series.patch.is_none() => allows_series(allowed, series.minor),
+        _ => request.version().is_some_and(|version| allowed.contains(&version)),
     }
 }
 

@@ -10,17 +10,14 @@ use crate::project::recipe::{StageRule, Text};
 use crate::stage::{Layout, Rule, Take};
 use crate::system::limits::check_glob;
 use crate::system::variables::Variables;
+use crate::toolchain::gpu::Vendor;
 
 pub fn wheel(request: &Request) -> Result<Layout> {
     let Request { project, flavour, placeholders, .. } = request;
     let mut rules = Vec::new();
     for (at, written) in flavour.layer.stage.items().iter().enumerate() {
-        let shown = written
-            .from
-            .as_ref()
-            .map(ToString::to_string)
-            .or(written.template.clone())
-            .unwrap_or("stage".to_owned());
+        let from = written.from.as_ref().map(ToString::to_string);
+        let shown = from.or(written.template.clone()).unwrap_or("stage".to_owned());
         let rule = rule(request, written, format!("stage rule {} ({shown})", at + 1));
         rules.push(rule.map_err(|error| project.file.point_at(error, &shown))?);
     }
@@ -93,40 +90,25 @@ pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::Set
         });
     }
     let toolkit = flavour.gpu.as_ref().map(|gpu| &gpu.toolkit);
+    let platform_tag = flavour.layer.wheel.or_default().platform_tag;
     let settings = bundle::Settings {
         bundle,
         depend: placeholders.fill_all(written.depend.items())?,
         external: placeholders.fill_all(written.external.items())?,
         search: placeholders.paths(written.search.items())?,
         toolkit_folders: toolkit.map_or(Vec::new(), |toolkit| toolkit.library_folders.clone()),
-        cuda: toolkit
-            .filter(|toolkit| toolkit.vendor == crate::toolchain::gpu::Vendor::Cuda)
-            .map(|toolkit| toolkit.version),
+        cuda: toolkit.filter(|toolkit| toolkit.vendor == Vendor::Cuda).map(|toolkit| toolkit.version),
         deployment_target: variables.text("MACOSX_DEPLOYMENT_TARGET"),
-        platform_tag: flavour
-            .layer
-            .wheel
-            .or_default()
-            .platform_tag
-            .get()
-            .map(|text| placeholders.fill(text))
-            .transpose()?,
+        platform_tag: platform_tag.get().map(|text| placeholders.fill(text)).transpose()?,
     };
-    [&settings.bundle, &settings.depend, &settings.external]
-        .into_iter()
-        .flatten()
-        .try_for_each(|entry| check_glob(entry))?;
+    let entries = || [&settings.bundle, &settings.depend, &settings.external].into_iter().flatten();
+    entries().try_for_each(|entry| check_glob(entry))?;
     let checked = settings
         .check(&flavour.platform)
         .and_then(|()| settings.demanded_tag(&flavour.platform, request.interpreter.musl));
     checked.map_err(|error| {
-        let mut entries = [&settings.bundle, &settings.depend, &settings.external]
-            .into_iter()
-            .flatten()
-            .chain(&settings.platform_tag);
-        let culprit =
-            entries.rfind(|entry| error.message.contains(entry.as_str())).map_or("runtime", String::as_str);
-        request.project.file.point_at(error, culprit)
+        let culprit = entries().chain(&settings.platform_tag).rfind(|entry| error.message.contains(*entry));
+        request.project.file.point_at(error, culprit.map_or("runtime", String::as_str))
     })?;
     Ok(settings)
 }

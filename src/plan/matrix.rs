@@ -55,7 +55,7 @@ impl Outline {
         Ok(Self { platform, flavours, interpreters })
     }
 
-    /// Call after a fetch.
+    /// Chooses the interpreters again, after a fetch.
     pub fn look_again(&mut self, project: &Project, selection: &Selection) -> Result<()> {
         self.interpreters = interpreters::choose(project, selection, &self.platform)?;
         Ok(())

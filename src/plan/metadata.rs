@@ -9,7 +9,7 @@ use crate::wheel::Metadata;
 /// `None` if only the backend knows.
 pub fn written_metadata(project: &Project, cell: Option<&Cell>) -> Result<Option<Metadata>> {
     let Some(table) = project.table.as_ref().filter(|_| !project.is_dynamic()) else {
-        return check_askable(project).map(|()| None);
+        return check_backend_can_tell(project).map(|()| None);
     };
     let root = if project.pyproject.project.is_some() { &project.source } else { &project.file.folder };
     let licenses = cell.and_then(|cell| cell.wheel.license_files.as_deref());
@@ -20,7 +20,7 @@ pub fn written_metadata(project: &Project, cell: Option<&Cell>) -> Result<Option
     Ok(Some(metadata))
 }
 
-fn check_askable(project: &Project) -> Result<()> {
+fn check_backend_can_tell(project: &Project) -> Result<()> {
     let has_setup = ["setup.py", "setup.cfg"].iter().any(|name| project.source.join(name).exists());
     if project.file.recipe.project.get().is_some() {
         Err(Error::input("the recipe has `project`, but some of the project's fields are still dynamic")

@@ -16,7 +16,7 @@ pub struct Pyproject {
     tool: toml::Table,
 }
 
-/// `[build-system]`.
+/// The table `[build-system]`.
 #[derive(Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct BuildSystem {

@@ -30,5 +30,6 @@ pub use imports::{EntryPoint, Installed, import_modules, load_entry_points};
 pub use interpreter::{Interpreter, versioned_suffix};
 pub use metadata::{BuildSystem, prepare_metadata};
 pub use release::Implementation;
+pub(crate) use release::allows_series;
 pub use request::Request;
 pub use slot::{BuildEnvironment, Slot};

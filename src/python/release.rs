@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use pep440_rs::{Version, VersionSpecifiers};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
@@ -61,6 +62,13 @@ impl Release {
             _ => Ok(Self { implementation, minor, patch, free_threaded }),
         }
     }
+}
+
+/// Whether `Requires-Python` allows any release of Python 3.`minor`.
+pub(crate) fn allows_series(allowed: &VersionSpecifiers, minor: u32) -> bool {
+    /// More patch releases than any Python has had.
+    const PATCHES: u64 = 50;
+    (0..PATCHES).any(|patch| allowed.contains(&Version::new([3, minor.into(), patch])))
 }
 
 impl fmt::Display for Release {

@@ -9,7 +9,6 @@ mod verify;
 mod wheel;
 
 pub use coverage::coverage;
-pub use finding::finding;
 pub use index::index;
 pub use publish::{Destination, Publisher};
 pub use verify::{Checks, Verdict, verify};

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256, Sha384, Sha512};
 use tempfile::NamedTempFile;
 
 use super::archive::{Archive, Member};
-use super::finding::{SHOWN, finding};
+use crate::audit::{SHOWN, finding};
 use crate::error::{Error, Result};
 use crate::system::files::{children, name_of};
 use crate::system::limits::{LARGE_FILE, WHEEL_TEXT, file_size};

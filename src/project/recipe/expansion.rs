@@ -10,7 +10,7 @@ use crate::error::Error;
 use crate::system::limits::{NESTING, RECIPE_TEXT, RECIPE_VALUES};
 use crate::system::process::check_interrupt;
 
-/// What has been read so far. Reading fails at the first limit that is passed.
+/// The size of the YAML that has been read so far. Reading fails at the first limit that is passed.
 #[derive(Default)]
 pub struct Expansion {
     values: usize,

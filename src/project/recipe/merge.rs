@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+/// A value that a later layer can override. By default, the later value replaces it.
 pub trait Merge: Clone {
     fn merge(&mut self, over: &Self) {
         self.clone_from(over);
@@ -19,7 +20,7 @@ impl<T: Clone> Merge for Vec<T> {
     }
 }
 
-/// A key's value, for which saying nothing and saying `null` differ.
+/// A key's value. A key that is left out inherits, and one that is `null` drops what it would inherit.
 #[derive(Clone, Debug, Default, Serialize)]
 pub enum Key<T> {
     #[default]

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::merge::Merge;
 
 /// The value of `--mode` and `build.mode`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, clap::ValueEnum)]
+#[value(rename_all = "lower")]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     #[serde(alias = "Release")]

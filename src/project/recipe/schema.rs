@@ -7,7 +7,7 @@ use super::merge::{Key, Map, Merge, section};
 use super::mode::Mode;
 use super::text::Text;
 use super::{cargo, msvc, sdk, targets};
-use crate::platform::Os;
+use crate::platform::{Os, Platform};
 
 /// Declares a section that also holds a layer's keys. serde's `flatten` would turn 3.10 into 3.1.
 macro_rules! layered {
@@ -44,140 +44,168 @@ layered!(
     Layer {}
 );
 
-layered!(Recipe {
-    /// The format of this recipe: 1.
-    format: u32,
-    /// The project's folder, relative to the recipe. Default: the recipe's folder.
-    source: Text,
-    /// The keys of [project]. They override those in pyproject.toml, if there is one.
-    project: Project,
-    /// The supported interpreters, such as 3.12, 3.13t or pypy3.10.
-    python: Vec<String>,
-    /// The platforms of a release, such as linux_x86_64 and win_amd64.
-    platforms: Vec<String>,
-    /// The CI runner for each platform.
-    runners: Map<Text>,
-    /// Folders of Python installations, searched first.
-    python_search: Vec<Text>,
-    /// Commands that run once, before the first build.
-    prepare: Vec<Text>,
-    /// The variants to build, such as cpu and cuda. Each gets its own wheels.
-    flavours: Map<Flavour>,
-    /// Settings for one operating system.
-    os: Systems,
-});
+layered!(
+    /// A whole recipe: the contents of whlfactory.yaml.
+    Recipe {
+        /// The format of this recipe: 1.
+        format: u32,
+        /// The project's folder, relative to the recipe. Default: the recipe's folder.
+        source: Text,
+        /// The keys of [project]. They override those in pyproject.toml, if there is one.
+        project: Project,
+        /// The supported interpreters, such as 3.12, 3.13t or pypy3.10.
+        python: Vec<String>,
+        /// The platforms of a release, such as linux_x86_64 and win_amd64.
+        platforms: Vec<String>,
+        /// The CI runner for each platform.
+        runners: Map<Text>,
+        /// Folders of Python installations, searched first.
+        python_search: Vec<Text>,
+        /// Commands that run once, before the first build.
+        prepare: Vec<Text>,
+        /// The variants to build, such as cpu and cuda. Each gets its own wheels.
+        flavours: Map<Flavour>,
+        /// Settings for one operating system.
+        os: Systems,
+    }
+);
 
-layered!(Flavour {
-    /// The GPU toolkit that this flavour needs.
-    gpu: Gpu,
-    /// Whether to skip this flavour where its toolkit is missing.
-    optional: bool,
-    /// The platforms that this flavour is for.
-    platforms: Vec<String>,
-    /// The CI runner for each platform.
-    runners: Map<Text>,
-    /// Settings of this flavour for one operating system.
-    os: Systems,
-});
+layered!(
+    /// One variant of the product, such as cpu or cuda.
+    Flavour {
+        /// The GPU toolkit that this flavour needs.
+        gpu: Gpu,
+        /// Whether to skip this flavour where its toolkit is missing.
+        optional: bool,
+        /// The platforms that this flavour is for.
+        platforms: Vec<String>,
+        /// The CI runner for each platform.
+        runners: Map<Text>,
+        /// Settings of this flavour for one operating system.
+        os: Systems,
+    }
+);
 
-section!(Systems { linux: Layer, windows: Layer, macos: Layer });
+section!(
+    /// The settings for each operating system.
+    Systems { linux: Layer, windows: Layer, macos: Layer }
+);
 
-section!(Build {
-    /// What builds the project. Default: cargo for a maturin project, else cmake.
-    backend: Backend,
-    /// The build type. Default: release.
-    mode: Mode,
-    /// CMake defines, by name. Under `backend: sources`, most become macros.
-    define: Map<Text>,
-    /// Defaults for environment variables. One that is already set keeps its value.
-    env: Map<Text>,
-    /// Environment variables to pass on as defines: names, patterns, or {define: NAME, from: [VARIABLE]}.
-    forward_env: Vec<Forward>,
-    /// Build requirements, besides build-system.requires.
-    requires: Vec<Text>,
-    /// How many more times to run Ninja or cargo after a failure.
-    retries: u32,
-    /// ccache, sccache or another compiler launcher.
-    launcher: Text,
-    /// A CMake toolchain file.
-    toolchain_file: Text,
-    /// Which Visual Studio compiles on Windows.
-    msvc: msvc::Msvc,
-    /// For cargo: the extension module's dotted name.
-    module: Text,
-    /// For cargo: the crate's features to enable.
-    features: Vec<Text>,
-    /// For cargo: further settings.
-    cargo: cargo::Cargo,
-    /// For sources: the libraries and modules to compile.
-    targets: Vec<targets::Target>,
-    /// For sources: commands that write files before compiling.
-    generate: Vec<targets::Generator>,
-    /// For sources: CMake projects that targets depend on, by name.
-    third_party: Map<targets::ThirdParty>,
-});
+section!(
+    /// The settings for compiling.
+    Build {
+        /// What builds the project. Default: cargo for a maturin project, else cmake.
+        backend: Backend,
+        /// The build type. Default: release.
+        mode: Mode,
+        /// CMake defines, by name. Under `backend: sources`, most become macros.
+        define: Map<Text>,
+        /// Defaults for environment variables. One that is already set keeps its value.
+        env: Map<Text>,
+        /// Environment variables to pass on as defines: names, patterns, or {define: NAME, from: [VARIABLE]}.
+        forward_env: Vec<Forward>,
+        /// Build requirements, besides build-system.requires.
+        requires: Vec<Text>,
+        /// How many more times to run Ninja or cargo after a failure.
+        retries: u32,
+        /// ccache, sccache or another compiler launcher.
+        launcher: Text,
+        /// A CMake toolchain file.
+        toolchain_file: Text,
+        /// Which Visual Studio compiles on Windows.
+        msvc: msvc::Msvc,
+        /// For cargo: the extension module's dotted name.
+        module: Text,
+        /// For cargo: the crate's features to enable.
+        features: Vec<Text>,
+        /// For cargo: further settings.
+        cargo: cargo::Cargo,
+        /// For sources: the libraries and modules to compile.
+        targets: Vec<targets::Target>,
+        /// For sources: commands that write files before compiling.
+        generate: Vec<targets::Generator>,
+        /// For sources: CMake projects that targets depend on, by name.
+        third_party: Map<targets::ThirdParty>,
+    }
+);
 
-section!(Guard {
-    /// Globs or folders of sources that must never compile twice.
-    core: Vec<Text>,
-    /// What to do if a `core` file or a GPU source would compile twice. Default: error.
-    on_core: Level,
-    /// What to do about other needless compiles. Default: warn.
-    on_other: Level,
-});
+section!(
+    /// The rules against compiling the same code twice.
+    Guard {
+        /// Globs or folders of sources that must never compile twice.
+        core: Vec<Text>,
+        /// What to do if a `core` file or a GPU source would compile twice. Default: error.
+        on_core: Level,
+        /// What to do about other needless compiles. Default: warn.
+        on_other: Level,
+    }
+);
 
-section!(Runtime {
-    /// Libraries to bundle even if nothing links them: files, or families such as cudnn.
-    bundle: Vec<Text>,
-    /// Families, such as cudnn, to require as NVIDIA's wheels instead of bundling them.
-    depend: Vec<Text>,
-    /// Libraries to leave out, because the user's system or another wheel provides them.
-    external: Vec<Text>,
-    /// More places to look: prefixes, library folders, or a site-packages with NVIDIA's wheels.
-    search: Vec<Text>,
-    /// Folders that get copies of the bundled libraries, for native programs.
-    copy_to: Vec<Text>,
-});
+section!(
+    /// The settings for the shared libraries that a wheel needs.
+    Runtime {
+        /// Libraries to bundle even if nothing links them: files, or families such as cudnn.
+        bundle: Vec<Text>,
+        /// Families, such as cudnn, to require as NVIDIA's wheels instead of bundling them.
+        depend: Vec<Text>,
+        /// Libraries to leave out, because the user's system or another wheel provides them.
+        external: Vec<Text>,
+        /// More places to look: prefixes, library folders, or a site-packages with NVIDIA's wheels.
+        search: Vec<Text>,
+        /// Folders that get copies of the bundled libraries, for native programs.
+        copy_to: Vec<Text>,
+    }
+);
 
-section!(Wheel {
-    /// Another name for the distribution.
-    name: Text,
-    /// The version's local label; null for none. Default: the flavour's name.
-    label: Text,
-    /// Folders of Python packages. Default: the one named like the project.
-    packages: Vec<Text>,
-    /// The folder in the wheel that CMake installs into.
-    install_dir: Text,
-    /// Paths to leave out, in .gitignore syntax.
-    exclude: Vec<Text>,
-    /// cp39 or later for the stable ABI, or py3 for a wheel with no extension module.
-    py_api: Text,
-    /// A manylinux tag that the wheel must meet, such as manylinux_2_28.
-    platform_tag: Text,
-});
+section!(
+    /// The settings for a wheel's name, tags and files.
+    Wheel {
+        /// Another name for the distribution.
+        name: Text,
+        /// The version's local label; null for none. Default: the flavour's name.
+        label: Text,
+        /// Folders of Python packages. Default: the one named like the project.
+        packages: Vec<Text>,
+        /// The folder in the wheel that CMake installs into.
+        install_dir: Text,
+        /// Paths to leave out, in .gitignore syntax.
+        exclude: Vec<Text>,
+        /// cp39 or later for the stable ABI, or py3 for a wheel with no extension module.
+        py_api: Text,
+        /// A manylinux tag that the wheel must meet, such as manylinux_2_28.
+        platform_tag: Text,
+    }
+);
 
-section!(Test {
-    /// Whether to leave the wheel untested.
-    skip: bool,
-    /// More packages to install in the test environment.
-    requires: Vec<Text>,
-    /// The test command. It runs in an empty folder, with the test environment on PATH and no shell.
-    command: Text,
-});
+section!(
+    /// The test of an installed wheel.
+    Test {
+        /// Whether to leave the wheel untested.
+        skip: bool,
+        /// More packages to install in the test environment.
+        requires: Vec<Text>,
+        /// The test command. It runs in an empty folder, with the test environment on PATH and no shell.
+        command: Text,
+    }
+);
 
-section!(Gpu {
-    /// Default: cuda.
-    toolkit: GpuToolkit,
-    /// The toolkit's folder.
-    path: Text,
-    /// Architectures, such as 75, 8.0+PTX, 90a or gfx90a.
-    archs: Vec<String>,
-    /// Whether device code may trade accuracy for speed.
-    fast_math: bool,
-    /// CMake defines to add when --quick is given.
-    quick: Map<Text>,
-});
+section!(
+    /// A flavour's GPU toolkit and architectures.
+    Gpu {
+        /// Default: cuda.
+        toolkit: GpuToolkit,
+        /// The toolkit's folder.
+        path: Text,
+        /// Architectures, such as 75, 8.0+PTX, 90a or gfx90a.
+        archs: Vec<String>,
+        /// Whether device code may trade accuracy for speed.
+        fast_math: bool,
+        /// CMake defines to add when --quick is given.
+        quick: Map<Text>,
+    }
+);
 
+/// A rule that puts files in the wheel.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a rule such as {from: include, to: demo/include/}")]
 pub struct StageRule {
@@ -199,9 +227,10 @@ pub enum Forward {
 }
 
 /// The `[project]` table of a project that has no pyproject.toml.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Project(pub toml::Table);
 
+/// A way of building a project.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
@@ -210,6 +239,7 @@ pub enum Backend {
     Sources,
 }
 
+/// What the guard does about a needless compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
@@ -218,6 +248,7 @@ pub enum Level {
     Ignore,
 }
 
+/// A kind of GPU toolkit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum GpuToolkit {
@@ -231,9 +262,10 @@ impl Merge for Level {}
 impl Merge for GpuToolkit {}
 impl Merge for Text {}
 
-impl Serialize for Project {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.serialize(serializer)
+impl Flavour {
+    /// Whether its `platforms` have this one, or it has no such list.
+    pub fn is_for(&self, platform: &Platform) -> bool {
+        self.platforms.get().is_none_or(|listed| listed.contains(&platform.name()))
     }
 }
 
@@ -256,11 +288,11 @@ impl Recipe {
 
     /// In the order written. A name with nothing after it is a flavour that changes nothing.
     pub fn named_flavours(&self) -> Vec<(String, Flavour)> {
-        self.flavours
-            .get()
-            .into_iter()
-            .flat_map(|map| &map.0)
-            .map(|(name, key)| (name.clone(), key.or_default()))
-            .collect()
+        let flavours = self.flavours.get().into_iter().flat_map(|map| &map.0);
+        flavours.map(|(name, key)| (name.clone(), key.or_default())).collect()
+    }
+
+    pub fn flavour_count(&self) -> usize {
+        self.flavours.get().map_or(0, |map| map.0.len())
     }
 }

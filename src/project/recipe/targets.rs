@@ -80,6 +80,7 @@ section!(
     }
 );
 
+/// Whether an optional target is built by default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Switch {

@@ -1,4 +1,4 @@
-//! The only user of serde_yaml, with the readers that keep clear of its traps.
+//! The only user of serde_yaml, with readers for the values that it would get wrong.
 //!
 //! `3.10` survives only when read straight into a string, so nothing here goes through an untyped value first.
 
@@ -44,7 +44,7 @@ pub fn parse(text: &str, path: &Path) -> Result<(Recipe, usize)> {
     }
     let recipe: Option<Recipe> = serde_yaml::from_str(text).map_err(|error| explain(&error, text, path))?;
     let recipe = recipe.unwrap_or_default();
-    FLAVOURS.check("the recipe's `flavours`", recipe.flavours.get().map_or(0, |map| map.0.len()))?;
+    FLAVOURS.check("the recipe's `flavours`", recipe.flavour_count())?;
     PYTHONS.check("the recipe's `python`", recipe.python.items().len())?;
     PLATFORMS.check("the recipe's `platforms`", recipe.platforms.items().len())?;
     Ok((recipe, expansion.size()))

@@ -13,12 +13,12 @@ use crate::system::limits::{FILES, MEMBER_NAME, NESTING, SDIST_CONTENTS, TAR_HEA
 use crate::system::process::check_interrupt;
 
 /// The tar file inside, which may be read only as far as it has been allowed: tar loads a header of any size.
-struct Rationed<'a> {
+struct LimitedReader<'a> {
     tar: MultiGzDecoder<fs_err::File>,
     allowed: &'a Cell<u64>,
 }
 
-impl Read for Rationed<'_> {
+impl Read for LimitedReader<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let stop = |error: Error| io::Error::other(error.message);
         check_interrupt().map_err(stop)?;
@@ -30,11 +30,11 @@ impl Read for Rationed<'_> {
 }
 
 /// Reads the whole archive within the limits, and shows `visit` each member.
-fn read(sdist: &Path, mut visit: impl FnMut(Entry<Rationed>) -> Result<()>) -> Result<()> {
+fn read(sdist: &Path, mut visit: impl FnMut(Entry<LimitedReader>) -> Result<()>) -> Result<()> {
     let contents = SDIST_CONTENTS.for_archive_of(fs_err::metadata(sdist)?.len());
     let allowed = Cell::new(TAR_HEADER.most);
     let tar = MultiGzDecoder::new(fs_err::File::open(sdist)?);
-    let mut archive = tar::Archive::new(Rationed { tar, allowed: &allowed });
+    let mut archive = tar::Archive::new(LimitedReader { tar, allowed: &allowed });
     let mut size: u64 = 0;
     for (earlier, entry) in archive.entries()?.enumerate() {
         let entry = entry?;
@@ -64,7 +64,7 @@ pub fn unpack(sdist: &Path, folder: &Path) -> Result<PathBuf> {
             return Err(Error::input(format!("{} would be written outside its folder", name.display())));
         }
         if entry.header().entry_type() == EntryType::Symlink {
-            // There a link takes a privilege.
+            // Making a link on Windows needs a privilege, so its target is copied instead.
             if cfg!(windows) {
                 copies.push((folder.join(&name), entry.link_name()?.unwrap_or_default().into_owned()));
                 return Ok(());

@@ -12,7 +12,7 @@ use crate::system::files;
 use crate::system::process::check_interrupt;
 use crate::system::stamp::{Stamp, file_digest};
 
-/// By the path from the folder, escaped, since a name need not be UTF-8.
+/// The files of an sdist, by their paths from its folder. Those are escaped, since a name need not be UTF-8.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Listing(BTreeMap<String, Member>);
 

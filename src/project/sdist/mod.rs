@@ -23,7 +23,7 @@ pub struct Unpacked {
 }
 
 impl Unpacked {
-    /// Makes or mends the copy under `store`. Files that are right are not touched.
+    /// Makes or repairs the copy under `store`. Files that are right are not touched.
     pub fn open(sdist: &Path, store: &Path, on_wait: impl FnOnce()) -> Result<Self> {
         let home = store.join(&file_digest(sdist)?[..16]);
         fs_err::create_dir_all(&home)?;
@@ -33,9 +33,9 @@ impl Unpacked {
         let mut listing = known.clone().unwrap_or_default();
         if known.is_none() || !listing.remove_wrong(&source)? {
             files::empty_folder(&scratch)?;
-            let mended = mend(sdist, &source, &scratch);
+            let repaired = repair(sdist, &source, &scratch);
             files::remove_folder(&scratch)?;
-            listing = mended?;
+            listing = repaired?;
         }
         if known.as_ref() != Some(&listing) {
             files::save(&saved, &listing)?;
@@ -45,7 +45,7 @@ impl Unpacked {
 }
 
 /// Unpacks the archive in `scratch`, and takes from there what `source` lacks or has wrong.
-fn mend(sdist: &Path, source: &Path, scratch: &Path) -> Result<Listing> {
+fn repair(sdist: &Path, source: &Path, scratch: &Path) -> Result<Listing> {
     let fresh = archive::unpack(sdist, &files::real(scratch)?).map_err(|mut error| {
         error.hint.get_or_insert_with(|| "get the sdist again, from its makers".to_owned());
         error.context(format!("cannot unpack {}", sdist.display())).into_input()

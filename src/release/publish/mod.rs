@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::twine::Destination;
 use self::twine::{Answer, Twine};
-use super::finding;
+use crate::audit::finding;
 use crate::error::{Error, Result, counted};
 use crate::event::Observer;
 use crate::system::files::name_of;

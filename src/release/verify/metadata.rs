@@ -2,21 +2,17 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use pep440_rs::{Version, VersionSpecifiers};
+use pep440_rs::VersionSpecifiers;
 
 use super::report::{Findings, Report};
 use crate::contents::DATA_FOLDERS;
+use crate::python::allows_series;
 use crate::release::wheel::Wheel;
-use crate::wheel::{Requirement, entry_points};
-
-/// More patch releases than any Python has had.
-const PATCHES: u64 = 50;
+use crate::wheel::Requirement;
 
 pub fn check(wheel: &Wheel, wheel_file: &str, report: &mut Report) {
     let cure = "correct the project's metadata, and build again";
     report.errors.add("its metadata is not valid", invalid_fields(wheel, wheel_file), cure);
-    let fault = entry_points::check(&wheel.entry_points).err().map(|error| error.message);
-    report.errors_if_ours.add("its entry points are not valid", fault, cure);
     let cure = "give them other places, or leave them out with `wheel.exclude`";
     report.errors.add("installers cannot place some files", misplaced(wheel), cure);
 
@@ -69,8 +65,7 @@ fn invalid_fields(wheel: &Wheel, wheel_file: &str) -> Vec<String> {
     for interpreter in wheel.name.interpreters() {
         let minor =
             interpreter.split_once('3').and_then(|(_, minor)| minor.trim_end_matches('t').parse().ok());
-        if minor.is_some_and(|minor| (0..PATCHES).all(|it| !allowed.contains(&Version::new([3, minor, it]))))
-        {
+        if minor.is_some_and(|minor| !allows_series(&allowed, minor)) {
             faults.push(format!("Requires-Python: {text} shuts out {interpreter}, which the wheel is for"));
         }
     }

@@ -78,7 +78,7 @@ fn examine(path: &Path, checks: &Checks, external: &External, report: &mut Repor
     report.errors.extend(wheel.read_all(binaries::format_of, |name, copy| binaries.add(name, copy))?);
     let is_ours = metadata::values(&wheel_file, "Generator").any(|tool| tool.starts_with("whlfactory "));
     binaries.check(&wheel, external, is_ours, report);
-    check_text(&mut wheel, &mut report.audit)?;
+    check_text(&mut wheel, is_ours, &mut report.audit)?;
     report.errors.extend(report.audit.errors());
     report.warnings.extend(report.audit.warnings());
     if is_ours { &mut report.errors } else { &mut report.warnings }.append(&mut report.errors_if_ours);
@@ -86,9 +86,10 @@ fn examine(path: &Path, checks: &Checks, external: &External, report: &mut Repor
 }
 
 /// The entry points, and the files that tell other tools where things are.
-fn check_text(wheel: &mut Wheel, report: &mut audit::Report) -> Result<()> {
+fn check_text(wheel: &mut Wheel, is_ours: bool, report: &mut audit::Report) -> Result<()> {
     let files = wheel.archive.members.iter().map(|member| member.name.as_str());
-    entry_points::check(&wheel.entry_points, files, wheel.metadata.get("Requires-Dist").is_some(), report);
+    let has_requirements = wheel.metadata.get("Requires-Dist").is_some();
+    entry_points::check(&wheel.entry_points, files, has_requirements, is_ours, report);
     let members = wheel.archive.members.iter().filter(|it| it.size < MIB && paths::holds_locations(&it.name));
     for member in Vec::from_iter(members.cloned()) {
         wheel.archive.stream(&member, |text| {

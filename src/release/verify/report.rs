@@ -1,8 +1,7 @@
 //! What is found in one wheel.
 
-use crate::audit;
+use crate::audit::{self, finding};
 use crate::error::Error;
-use crate::release::finding;
 
 /// The faults of one wheel, by how much they matter.
 #[derive(Default)]

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::audit::finding;
 use crate::error::{Error, first_few};
-use crate::release::finding;
 use crate::wheel::FileName;
 
 pub fn ambiguous_pairs(names: &[FileName]) -> Option<Error> {

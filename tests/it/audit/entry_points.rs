@@ -54,3 +54,22 @@ fn verify_reads_the_entries_and_looks_for_their_modules() {
         _ = if said.is_empty() { run.has_no_warning() } else { run.says(said) };
     }
 }
+
+#[test]
+fn verify_reports_a_bad_entry_once_and_is_stricter_with_our_own_wheels() {
+    for (entries, exit_for_others) in [
+        ("[console_scripts]\na = demo", 1),
+        ("[host]\na = some text", 0),
+        ("[a b]\nc = demo\nd = demo", 0),
+        ("[a b]", 0),
+        ("a = demo", 0),
+    ] {
+        for (generator, exit) in [("test", exit_for_others), ("whlfactory 0.1.0", 1)] {
+            let wheel_file = format!("Wheel-Version: 1.0\nGenerator: {generator}\nTag: py3-none-any\n");
+            let wheel = Forged::pure("demo-1.0").with("@WHEEL", wheel_file);
+            let run = wheel.with("@entry_points.txt", entries).verify("").exits(exit);
+            assert_eq!(run.stderr.matches("not valid").count(), 1, "{}", run.stderr);
+            assert_eq!(run.stderr.matches("\n  [").count(), 1, "{}", run.stderr);
+        }
+    }
+}
