@@ -13,7 +13,6 @@ mod plan;
 mod backend;
 
 mod audit;
-
 pub mod stage;
 
 pub mod bundle;

@@ -47,6 +47,7 @@ impl Baseline {
                 let unsure =
                     last.project.written_to(&project).filter(|path| last.is_building && path.is_file());
                 changes.add(unsure.map(|path| (path, Difference::Edited)));
+                changes.has_new_commit |= last.project.commits != project.commits;
                 changes.has_new_variables |= last.variables != *variables;
             }
         }
@@ -63,6 +64,7 @@ impl Baseline {
         let mut habits: Habits = files::load(&place).unwrap_or_default();
         let mut changes = Changes::load(state.join(CHANGES), root);
         changes.add(self.project.differences(&after));
+        changes.has_new_commit |= self.project.commits != after.commits;
         let (files, folders): (Vec<_>, Vec<_>) =
             habits.learn(&self.project, &after).into_iter().partition(|path| path.is_file());
         changes.add(files.iter().map(|path| (path, Difference::Edited)));

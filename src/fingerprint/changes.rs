@@ -21,6 +21,7 @@ pub enum Difference {
 pub struct Changes {
     pub files: BTreeMap<PathBuf, Difference>,
     pub has_new_variables: bool,
+    pub has_new_commit: bool,
     /// The record of what was built is lost, so anything may have changed.
     pub are_unknown: bool,
     #[serde(skip)]
@@ -50,7 +51,7 @@ impl Changes {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.files.is_empty() && !self.has_new_variables && !self.are_unknown
+        self.files.is_empty() && !self.has_new_variables && !self.has_new_commit && !self.are_unknown
     }
 
     /// Call when the tree holds nothing that these changes may have reached.

@@ -7,12 +7,14 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::{Reason, is_c_family, is_tool_output};
+use super::{Headers, Reason, headers_under, key};
+use crate::system::files::children;
 use crate::system::stamp::{Stamp, digest, file_digest};
 
 const SMALL: u64 = 4 << 20;
 const SECOND: i64 = 1_000_000_000;
 
+/// Files as they were when something read them.
 pub type Ledger = BTreeMap<PathBuf, Seen>;
 
 /// A file at one moment.
@@ -107,14 +109,12 @@ impl Inputs {
     }
 
     pub fn add_listing(&mut self, folder: &Path) {
-        self.listings
-            .entry(folder.to_owned())
-            .or_insert_with(|| names(crate::system::files::children(folder)));
+        self.listings.entry(folder.to_owned()).or_insert_with(|| names_in(folder));
     }
 
     /// `headers` are what `headers_under` found there before the build.
-    pub fn add_include_folder(&mut self, folder: &Path, headers: &[PathBuf]) {
-        self.include_folders.insert(folder.to_owned(), names(headers));
+    pub fn add_include_folder(&mut self, folder: &Path, headers: &Headers) {
+        self.include_folders.insert(folder.to_owned(), key(headers));
     }
 
     /// A file, or the files and listings of a folder, as far as `wanted` leads. It need not exist.
@@ -159,28 +159,16 @@ impl Inputs {
             Some(if path.exists() { Reason::Edited(path.clone()) } else { Reason::Removed(path.clone()) })
         };
         let added = || self.absent.iter().find(|path| path.is_file()).cloned().map(Reason::Added);
-        let folder = |folders: &BTreeMap<PathBuf, String>, list: fn(&Path) -> Vec<PathBuf>| {
-            let (folder, _) = folders.iter().find(|(folder, before)| names(list(folder)) != **before)?;
+        let folder = |folders: &BTreeMap<PathBuf, String>, list: fn(&Path) -> String| {
+            let (folder, _) = folders.iter().find(|(folder, before)| list(folder) != **before)?;
             Some(Reason::Edited(folder.clone()))
         };
         (self.doubt.clone().or_else(file).or_else(added))
-            .or_else(|| folder(&self.listings, crate::system::files::children))
-            .or_else(|| folder(&self.include_folders, headers_under))
+            .or_else(|| folder(&self.listings, names_in))
+            .or_else(|| folder(&self.include_folders, |folder| key(&headers_under(folder, |_| false))))
     }
 }
 
-/// The files under an include folder that are named as headers are. Such a folder may hold much else, even the
-/// project and its wheels.
-pub fn headers_under(folder: &Path) -> Vec<PathBuf> {
-    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    let is_searched = |path: &Path| !is_tool_output(path) && !path.ends_with("CMakeFiles");
-    let entries =
-        walk.filter_entry(|it| it.depth() == 0 || !it.file_type().is_dir() || is_searched(it.path()));
-    let files =
-        entries.flatten().filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path);
-    files.filter(|file| file.extension().is_none() || is_c_family(file)).collect()
-}
-
-fn names(paths: impl AsRef<[PathBuf]>) -> String {
-    digest(Vec::from_iter(paths.as_ref().iter().map(|path| path.as_os_str().as_encoded_bytes())).join(&0))
+fn names_in(folder: &Path) -> String {
+    digest(Vec::from_iter(children(folder).iter().map(|path| path.as_os_str().as_encoded_bytes())).join(&0))
 }

@@ -33,6 +33,7 @@
 
 mod baseline;
 mod changes;
+mod headers;
 mod inputs;
 mod key;
 mod reason;
@@ -44,11 +45,12 @@ mod variables;
 
 pub use baseline::{Baseline, Prepared};
 pub use changes::{Changes, Difference, is_c_family};
-pub use inputs::{Change, Inputs, Ledger, Reading, Seen, headers_under, now};
+pub use headers::{Headers, headers_under};
+pub use inputs::{Change, Inputs, Ledger, Reading, Seen, now};
 pub use key::key;
 pub use reason::Reason;
 pub use revision::Revision;
 pub use snapshot::{Scanner, Snapshot};
-pub use tool_files::{is_tool_folder, is_tool_output};
+pub use tool_files::{is_in_project, is_tool_folder, is_tool_output};
 pub use toolchain::Toolchain;
 pub use variables::VariableDigests;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use super::{Difference, Reading, Reason, Seen, is_tool_output};
+use super::{Difference, Reading, Reason, Seen, is_tool_output, key};
 use crate::error::Result;
 use crate::system::files::{self, name_of};
 use crate::system::process::{Process, check_interrupt};
@@ -20,8 +20,8 @@ pub struct Snapshot {
     pub digest: String,
     files: BTreeMap<PathBuf, File>,
     folders: BTreeMap<PathBuf, Folder>,
-    /// Versions are often made from git's commit, tags and branch.
-    commit: String,
+    /// Of the repository around the project and each one in it. Versions are often made from these.
+    pub(super) commits: BTreeMap<String, String>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -67,7 +67,9 @@ impl Scanner {
     }
 
     pub fn scan(&mut self) -> Result<Snapshot> {
-        let mut now = Snapshot { commit: self.commit(), ..Snapshot::default() };
+        let mut now = Snapshot::default();
+        let around = self.root.ancestors().find(|folder| folder.join(".git").exists());
+        now.commits.extend(around.map(commit_of));
         let mut walk = WalkDir::new(&self.root).follow_links(true).into_iter();
         while let Some(entry) = walk.next() {
             check_interrupt()?;
@@ -76,6 +78,8 @@ impl Scanner {
                 continue;
             };
             let (path, key) = (entry.path(), PathBuf::from(&*entry.path().to_string_lossy()));
+            now.commits
+                .extend(path.parent().filter(|_| entry.depth() > 1 && path.ends_with(".git")).map(commit_of));
             let is_source = entry.depth() == 0 || self.is_source(path);
             // The folders above our outputs come with them.
             if !is_source || entry.depth() > 0 && self.left_out.iter().any(|ours| ours.starts_with(path)) {
@@ -103,16 +107,6 @@ impl Scanner {
         Ok(now)
     }
 
-    fn commit(&self) -> String {
-        if !self.root.ancestors().any(|folder| folder.join(".git").exists()) {
-            return String::new();
-        }
-        let ask =
-            |question: &str| Process::new("git").args(question.split(' ')).current_dir(&self.root).output();
-        let answers = ["describe --tags --long --always", "rev-parse --symbolic-full-name HEAD"].map(ask);
-        answers.into_iter().flatten().collect()
-    }
-
     /// Another project's wheel may be among what this one is made of.
     fn is_source(&self, path: &Path) -> bool {
         let name = name_of(path).to_lowercase();
@@ -123,9 +117,17 @@ impl Scanner {
     }
 }
 
+/// A repository's folder, with a digest of its commit, branch, tags and own list of ignored files.
+fn commit_of(repository: &Path) -> (String, String) {
+    let git =
+        Process::new("git").args(["rev-parse", "HEAD", "--tags", "--symbolic-full-name", "HEAD", "--tags"]);
+    let ignored = std::fs::read(repository.join(".git/info/exclude")).ok();
+    (repository.display().to_string(), key(&(git.current_dir(repository).output().ok(), ignored)))
+}
+
 impl Snapshot {
     fn digest(&self) -> String {
-        let mut hasher = Sha256::new_with_prefix(&self.commit);
+        let mut hasher = Sha256::new_with_prefix(key(&self.commits));
         let folders = self.folders.keys().map(|path| (path, String::new()));
         for (path, content) in self.files.iter().map(|(path, file)| (path, file.content())).chain(folders) {
             hasher.update(format!("{}\0{content}\0", path.display()));
@@ -180,6 +182,6 @@ impl Snapshot {
         (file
             .or_else(|| only(later, self).map(Reason::Added))
             .or_else(|| only(self, later).map(Reason::Removed)))
-        .or_else(|| (self.commit != later.commit).then(|| Reason::Setting("git's commit".to_owned())))
+        .or_else(|| (self.commits != later.commits).then(|| Reason::Setting("git's commit".to_owned())))
     }
 }

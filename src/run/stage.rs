@@ -11,7 +11,7 @@ use crate::backend::Built;
 use crate::bundle;
 use crate::contents::Contents;
 use crate::error::Result;
-use crate::fingerprint::{Reading, Revision, now};
+use crate::fingerprint::{Reading, Revision, is_in_project, now};
 use crate::project::Project;
 use crate::stage::{self, StageInputs, Values};
 use crate::system::files::normalize;
@@ -78,7 +78,7 @@ impl<'a> StageStep<'a> {
         let mut sdk = sdk::stage(&bundler, &inputs, &staged, &contents)?;
 
         // The project is compared as a whole, and the tree is made from it.
-        let is_shared = |path: &Path| path.starts_with(&tree.root) || path.starts_with(source);
+        let is_shared = |path: &Path| path.starts_with(&tree.root) || is_in_project(source, path);
         let bundled = libraries.bundled.iter().chain(sdk.iter().flat_map(|sdk| &sdk.bundled));
         let taken = files(&staged).chain(bundled.map(|library| &*library.source));
         taken
@@ -96,7 +96,9 @@ impl<'a> StageStep<'a> {
         let mut draft = self.packer.draft(contents);
         libraries.bundled.iter().for_each(|library| draft.list_bundled(&library.names[0], &library.path));
         let scratch = task.scratch();
-        let at_risk = |path: &Path| is_shared(path) && !path.starts_with(&scratch);
+        let at_risk = |path: &Path| {
+            (path.starts_with(&tree.root) || path.starts_with(source)) && !path.starts_with(&scratch)
+        };
         draft.secure(at_risk)?;
         sdk.iter_mut().try_for_each(|sdk| sdk.secure(at_risk))?;
         let modules = stage::importable(&staged, cell.flavour.platform.os);

@@ -134,7 +134,10 @@ impl Unit {
                 || script.contains(&name)
                 || !is_understood && !changes.is_not_for_compilers(path)
         };
-        changes.are_unknown || changes.has_new_variables || changes.files.iter().any(reaches)
+        changes.are_unknown
+            || changes.has_new_variables
+            || changes.has_new_commit && script.contains("git")
+            || changes.files.iter().any(reaches)
     }
 }
 

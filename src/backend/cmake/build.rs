@@ -9,12 +9,13 @@ use super::recompiles::{History, Past, Switch, source_of, uses_python};
 use super::runner::Runner;
 use super::search::{SearchPath, who_looked_for};
 use super::state::{Missing, Purpose, State};
-use super::{CmakeBuild, cache, commands, configure, install, interpreter, named, nested, resume, rules};
+use super::targets::{all_targets, needed_edges, next_generators};
+use super::{CmakeBuild, cache, commands, configure, install, interpreter, named, nested, outside, resume};
 use crate::backend::interface::Builder;
 use crate::backend::{Built, CellBuild, Summary};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::event::Step;
-use crate::fingerprint::{Difference, Inputs, Reading, Reason, now};
+use crate::fingerprint::{Difference, Inputs, Reason, now};
 use crate::guard::{check_one_python, check_rebuilt};
 use crate::ninja::{BuildLog, Edge, EdgeId, Graph, Kind};
 use crate::python::Slot;
@@ -77,10 +78,19 @@ impl<'a> Build<'a> {
         let defines = Some(digest(cell.options.defines.arguments().join("\n")));
         let keep_compilers = state.configured_with.take() == defines && same_project;
         state.save(cell.tree)?;
-        let outcome =
-            state.leftovers.configure(cell, &state.nested, || configure::configure(cell, keep_compilers));
-        state.save(cell.tree)?;
-        outcome?;
+        let configure = |state: &mut State| {
+            let outcome =
+                state.leftovers.configure(cell, &state.nested, || configure::configure(cell, keep_compilers));
+            state.save(cell.tree).and(outcome)
+        };
+        let outcome = configure(&mut state);
+        // A patch that configuring applies would now be applied twice.
+        if !state.is_caught_up && state.nested.is_written_since(started) {
+            state.nested.remove()?;
+            configure(&mut state)?;
+        } else {
+            outcome?;
+        }
 
         let (compilers, options) =
             (cache::compilers(&folder)?, cache::options(&folder, &cell.options.build_type)?);
@@ -90,14 +100,13 @@ impl<'a> Build<'a> {
         let mut runner = Runner::new(cell)?;
         let graph = &mut runner.manifest.graph;
         let needed = needed_edges(cell, graph)?;
-        let mut sources = Sources::new(cell);
-        named::add_to_graph(graph, &needed, &state.ledger, &mut sources);
+        let mut sources = Sources::new(cell, compilers.values().map(|it| it.path.clone()).collect());
+        named::add_to_graph(graph, &needed, &mut state, &mut sources);
         state.leftovers.sweep(cell, graph, &needed)?;
         state.objects.extend(resume::objects(graph, &needed));
         let found = nested::Nested::find(cell, graph, &needed);
         if !state.is_caught_up {
-            let compilers = Vec::from_iter(compilers.values());
-            resume::forget_unproved(cell, &state, graph, &compilers, &mut sources, &mut runner.log)?;
+            resume::forget_unproved(cell, &state, graph, &mut sources, &mut runner.log)?;
         }
         state.nested = found;
         // Between two runs, a file that no graph names may have changed what CMake and the generators make.
@@ -109,7 +118,7 @@ impl<'a> Build<'a> {
             is_switch: is_unchanged && state.built_for.as_ref() != Some(&Purpose::of(cell)),
             state,
             summary: Summary { compilers, options, ..Summary::default() },
-            lists: lists_read(cell, graph),
+            lists: outside::lists_read(cell, graph),
             search: SearchPath::of(cell, graph, &needed),
             runner,
             earlier: History::new(),
@@ -170,6 +179,7 @@ impl<'a> Build<'a> {
                 targets => self.runner.build(targets, permits),
             });
         self.state.objects = resume::objects(self.graph(), &self.needed);
+        self.state.nested.note_outside(cell, self.started);
         self.state.headers = self.search.headers(self.graph());
         let ran: Vec<EdgeId> = self.runner.ran.keys().copied().collect();
         self.remember(&ran);
@@ -207,17 +217,12 @@ impl<'a> Build<'a> {
         inputs.files.extend(
             self.state.ledger.into_iter().filter(|(path, _)| !path.starts_with(&self.cell.tree.root)),
         );
-        // What a glob would pick up, and what CMake installs, from beyond the project's folder.
-        let sources = of_kind(Kind::Compile).map(|edge| graph.source(edge)).filter(|it| !self.cell.owns(it));
-        sources.filter_map(Path::parent).for_each(|folder| inputs.add_listing(folder));
-        for path in rules::installed_paths(self.cell) {
-            inputs.add_all_under(&path, |path| !self.cell.owns(path));
-        }
-        named::add_outside_files(self.cell, graph, &self.needed, &mut inputs);
+        outside::add_to(&mut inputs, self.cell, graph, &self.needed);
+        inputs.merge(self.state.nested.outside);
         self.search.add_to(&mut inputs);
         // The project's own files are compared as a whole.
         inputs.distrust_since(self.started, |path| {
-            !self.cell.owns(path) && graph.find(path).is_none_or(|file| graph.producer(file).is_none())
+            self.cell.is_outside(path) && graph.find(path).is_none_or(|file| graph.producer(file).is_none())
         });
         inputs.doubt = self.state.doubted.first().cloned().map(Reason::EditedDuringBuild);
         Ok(Built {
@@ -253,12 +258,7 @@ impl<'a> Build<'a> {
             settled.extend(generators);
             self.runner.settle(&settled)?;
             // A generated source or response file may name more.
-            named::add_to_graph(
-                &mut self.runner.manifest.graph,
-                &self.needed,
-                &self.state.ledger,
-                &mut self.sources,
-            );
+            self.add_named_files();
         }
     }
 
@@ -268,12 +268,7 @@ impl<'a> Build<'a> {
         for is_first in [true, false] {
             let outcome = self.run(&cell.options.targets, permits);
             // The headers are known now, and one may have the assembler include a file.
-            named::add_to_graph(
-                &mut self.runner.manifest.graph,
-                &self.needed,
-                &self.state.ledger,
-                &mut self.sources,
-            );
+            self.add_named_files();
             let outdated = self.review(Missing::Changed)?;
             outcome?;
             let survivors =
@@ -297,6 +292,15 @@ impl<'a> Build<'a> {
         Ok(())
     }
 
+    fn add_named_files(&mut self) {
+        named::add_to_graph(
+            &mut self.runner.manifest.graph,
+            &self.needed,
+            &mut self.state,
+            &mut self.sources,
+        );
+    }
+
     fn run(&mut self, targets: &[String], permits: &mut Permits) -> Result<()> {
         (self.state.building_since, self.state.built_at) = (Some(now()), None);
         self.state.save(self.cell.tree)?;
@@ -318,18 +322,18 @@ impl<'a> Build<'a> {
         let graph = &manifest.graph;
         let mut headers = self.search.headers(graph);
         if missing == Missing::Awaited {
-            headers
-                .extend(state.headers.iter().filter(|path| path.starts_with(&self.cell.tree.root)).cloned());
+            let is_generated = |path: &str| Path::new(path).starts_with(&self.cell.tree.root);
+            headers.extend(state.headers.clone().into_iter().filter(|(path, _)| is_generated(path)));
         }
-        let own = self
-            .cell
-            .history
-            .changes
-            .files
-            .iter()
-            .filter(|(_, it)| !state.is_caught_up && **it != Difference::Edited);
-        let files =
-            Vec::from_iter(headers.symmetric_difference(&state.headers).chain(own.map(|it| it.0)).cloned());
+        let differs = |path: &&String| headers.get(*path) != state.headers.get(*path);
+        let moved = BTreeSet::from_iter(headers.keys().chain(state.headers.keys()).filter(differs));
+        // Behind a link, an edit may be a turn of the link, which a dependency file does not show.
+        let is_own_move = |(path, difference): &(&PathBuf, &Difference)| {
+            !state.is_caught_up
+                && (**difference != Difference::Edited || path.ancestors().any(Path::is_symlink))
+        };
+        let own = self.cell.history.changes.files.iter().filter(is_own_move).map(|(path, _)| path.clone());
+        let files = Vec::from_iter(moved.into_iter().map(PathBuf::from).chain(own));
         let is_built = |edge: &EdgeId| graph.is_compile(*edge) && log.run(&graph.edges[*edge].name).is_some();
         let found = who_looked_for(
             self.cell,
@@ -409,16 +413,6 @@ impl<'a> Build<'a> {
     }
 }
 
-/// The files from outside the tree that CMake read.
-fn lists_read(cell: &CmakeBuild, graph: &Graph) -> Inputs {
-    let mut lists = Inputs::default();
-    let read = graph.edges.iter().filter(|edge| edge.kind == Kind::Regenerate).flat_map(Edge::reads);
-    for path in read.map(|file| graph.path(file)).filter(|path| !path.starts_with(&cell.tree.root)) {
-        lists.add_file(path, if cell.owns(path) { Reading::Small } else { Reading::Never });
-    }
-    lists
-}
-
 /// A DLL leaves no trace of its place in what links to it, but it is beside its import library or in `../bin`.
 fn dll_folders<'a>(linked_with: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> {
     let is_for_dll = |file: &&Path| {
@@ -427,43 +421,4 @@ fn dll_folders<'a>(linked_with: impl Iterator<Item = &'a Path>) -> Vec<PathBuf> 
     };
     let folders = BTreeSet::from_iter(linked_with.filter(is_for_dll).filter_map(Path::parent));
     folders.into_iter().flat_map(|folder| [folder.to_owned(), folder.with_file_name("bin")]).collect()
-}
-
-fn all_targets(cell: &CmakeBuild) -> Vec<String> {
-    let all = cell.options.targets.is_empty().then(|| "all".to_owned());
-    all.iter().chain(&cell.options.targets).chain(&cell.options.install_targets).cloned().collect()
-}
-
-fn needed_edges(cell: &CmakeBuild, graph: &Graph) -> Result<Vec<EdgeId>> {
-    let find = |target: &String| {
-        graph.find(target).ok_or_else(|| {
-            Error::input(format!("CMake made no target `{target}`"))
-                .hint("check `build.targets` and `install.targets`")
-        })
-    };
-    Ok(graph.needed_for(&all_targets(cell).iter().map(find).collect::<Result<Vec<_>>>()?))
-}
-
-/// The planned generators that some compile waits for, and the planned commands that they need first. One whose
-/// tool is compiled from another's output is left for the next round.
-fn next_generators(
-    graph: &Graph,
-    needed: &[EdgeId],
-    planned: &[EdgeId],
-    settled: &HashSet<EdgeId>,
-) -> (Vec<EdgeId>, Vec<EdgeId>) {
-    let is_planned = |edge: &EdgeId| planned.binary_search(edge).is_ok();
-    let mut pending = graph.upstream(needed.iter().copied().filter(|edge| graph.is_compile(*edge)));
-    pending.retain(|edge| {
-        matches!(graph.edges[*edge].kind, Kind::Generator | Kind::Scan)
-            && is_planned(edge)
-            && !settled.contains(edge)
-    });
-    let mut undecided = graph.downstream(&pending);
-    undecided.retain(|edge| graph.is_compile(*edge) && is_planned(edge));
-    let waiting = graph.downstream(&undecided);
-    pending.retain(|edge| waiting.binary_search(edge).is_err());
-    let mut groundwork = graph.upstream(pending.iter().copied());
-    groundwork.retain(is_planned);
-    (pending, groundwork)
 }

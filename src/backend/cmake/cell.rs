@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::options::Options;
 use crate::backend::{BuildTools, CellBuild};
+use crate::fingerprint::is_in_project;
 use crate::system::process::Process;
 use crate::toolchain::Tool;
 
@@ -43,5 +44,10 @@ impl<'a> CmakeBuild<'a> {
     /// Whether a file is the project's or the tree's, rather than the system's.
     pub fn owns(&self, path: &Path) -> bool {
         path.starts_with(self.source) || path.starts_with(&self.tree.root)
+    }
+
+    /// Whether a file must be watched by itself, since the project's snapshot does not cover it.
+    pub fn is_outside(&self, path: &Path) -> bool {
+        !path.starts_with(&self.tree.root) && !is_in_project(self.source, path)
     }
 }

@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::env::consts::EXE_EXTENSION;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use regex::bytes::regex;
 
 use super::CmakeBuild;
 use super::nested::is_fetch_step;
@@ -14,9 +13,9 @@ use crate::error::Result;
 use crate::ninja::{BuildLog, Edge, Graph, Kind};
 use crate::system::files::slashed;
 
-static RUNS_PYTHON: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"(?-u)(\b(python|pypy)[0-9.]*t?(\.exe)?|\.py)([\s"');]|$)"#).expect("a valid pattern")
-});
+fn runs_python(text: &[u8]) -> bool {
+    regex!(r#"(?-u)(\b(python|pypy)[0-9.]*t?(\.exe)?|\.py)([\s"');]|$)"#).is_match(text)
+}
 
 /// Makes Ninja repeat them.
 pub fn forget_its_users(cell: &CmakeBuild, graph: &Graph, edges: &[&Edge], log: &mut BuildLog) -> Result<()> {
@@ -47,17 +46,16 @@ fn may_run_python(edge: &Edge, graph: &Graph, programs: &Path) -> bool {
     };
     let scripts = || files_in(&words, &graph.folder).into_iter().filter_map(|file| script(&file));
     !commands.is_empty()
-        && (RUNS_PYTHON.is_match(commands.as_bytes())
+        && (runs_python(commands.as_bytes())
             || words.iter().any(is_program)
-            || scripts().any(|text| RUNS_PYTHON.is_match(&text)))
+            || scripts().any(|text| runs_python(&text)))
 }
 
 /// Whether a folder of the tree is a CMake build of its own, whose cache holds an earlier interpreter.
 fn has_found_python(cell: &CmakeBuild, folder: &Path) -> bool {
-    static FOUND: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?im)^_?python3?_\w+:\w+=(\w:)?[/\\]").expect("a valid pattern"));
+    let found = regex!(r"(?im)^_?python3?_\w+:\w+=(\w:)?[/\\]");
     let is_nested = folder.starts_with(&cell.tree.root) && folder != cell.tree.build();
-    is_nested && std::fs::read(folder.join("CMakeCache.txt")).is_ok_and(|cache| FOUND.is_match(&cache))
+    is_nested && std::fs::read(folder.join("CMakeCache.txt")).is_ok_and(|cache| found.is_match(&cache))
 }
 
 #[cfg(test)]
@@ -69,8 +67,8 @@ mod tests {
         for command in
             ["cd /b && python3 -m x", "sh -c \"/e/bin/python3.13t x\"", "./gen.py", "C:/e/python.exe -m x"]
         {
-            assert!(RUNS_PYTHON.is_match(command.as_bytes()), "{command}");
+            assert!(runs_python(command.as_bytes()), "{command}");
         }
-        assert!(!RUNS_PYTHON.is_match(b"cmake -E copy /python/a /my-python-lib/b.pyi"));
+        assert!(!runs_python(b"cmake -E copy /python/a /my-python-lib/b.pyi"));
     }
 }

@@ -3,7 +3,8 @@
 //! - Planning: `plan`, from `scikit_build`, `arguments`, `layout` and `paths`.
 //! - Building: `build` takes a cell through `configure`, `runner` and `install`, and gives the guard its records.
 //! - Between interpreters: `interpreter` and `leftovers` drop what was made for the last one.
-//! - Between runs: `resume` keeps only the objects that `named`, `reach` and `search` prove unchanged.
+//! - Between runs: `resume` keeps only the objects that `named`, `reach` and `search` prove unchanged, and
+//!   `outside` says what else to watch.
 
 mod arguments;
 mod build;
@@ -20,6 +21,7 @@ mod leftovers;
 mod named;
 mod nested;
 mod options;
+mod outside;
 mod paths;
 mod plan;
 mod reach;
@@ -31,6 +33,7 @@ mod scikit_build;
 mod search;
 mod state;
 mod target;
+mod targets;
 mod words;
 
 use cell::CmakeBuild;

@@ -3,17 +3,17 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use super::CmakeBuild;
 use super::reach::Sources;
-use super::words::{expanded_words, files_in, possible_paths};
-use crate::fingerprint::{Inputs, Ledger, Reading};
+use super::state::State;
+use super::words::{expanded_words, possible_paths, script};
 use crate::guard::INCLUDE_OPTIONS;
 use crate::ninja::{EdgeId, Graph, Kind};
 use crate::system::files::normalize;
+use crate::system::stamp::Stamp;
 
 /// Makes each file that a compile or a link names one of its inputs in the graph, so that the ledger watches it.
 /// One that the ledger has stays an input when it is gone.
-pub fn add_to_graph(graph: &mut Graph, needed: &[EdgeId], ledger: &Ledger, sources: &mut Sources) {
+pub fn add_to_graph(graph: &mut Graph, needed: &[EdgeId], state: &mut State, sources: &mut Sources) {
     let mut resolved: HashMap<String, Option<PathBuf>> = HashMap::new();
     for id in needed {
         let edge = &graph.edges[*id];
@@ -22,6 +22,15 @@ pub fn add_to_graph(graph: &mut Graph, needed: &[EdgeId], ledger: &Ledger, sourc
         }
         let words = expanded_words(edge, graph);
         let embedded = sources.embedded_names(graph, edge, &words);
+        let launchers = words[..sources.compiler_at(&words).unwrap_or(0)].iter().skip(1);
+        let given =
+            launchers.flat_map(|word| possible_paths(word)).map(|it| normalize(&graph.folder.join(it)));
+        let is_written = |path: &PathBuf| {
+            Stamp::of(path).zip(state.building_since).is_some_and(|(it, start)| it.changed > start)
+        };
+        let logs = Vec::from_iter(given.filter(|path| is_written(path) && script(path).is_none()));
+        state.launcher_logs.extend(logs);
+
         let own = words.iter().take_while(|word| *word != "cd").enumerate();
         let read = own.filter(|(at, word)| {
             let is_output = *at > 0 && ["-o", "-MF", "-MT"].contains(&words[at - 1].as_str());
@@ -35,7 +44,7 @@ pub fn add_to_graph(graph: &mut Graph, needed: &[EdgeId], ledger: &Ledger, sourc
             let is_input = match graph.find(&path).map(|file| graph.made_by(file)) {
                 Some(Kind::Generator) => true,
                 Some(Kind::Compile | Kind::Link | Kind::Scan) => false,
-                _ => path.is_file() || ledger.contains_key(&path),
+                _ => path.is_file() || state.ledger.contains_key(&path),
             };
             is_input.then_some(path)
         };
@@ -44,15 +53,18 @@ pub fn add_to_graph(graph: &mut Graph, needed: &[EdgeId], ledger: &Ledger, sourc
         );
         for path in paths {
             let file = graph.intern(&path.to_string_lossy());
-            if !graph.edges[*id].inputs.contains(&file) {
-                graph.edges[*id].inputs.push(file);
+            let inputs = &mut graph.edges[*id].inputs;
+            if state.launcher_logs.contains(&path) {
+                inputs.retain(|input| *input != file);
+            } else if !inputs.contains(&file) {
+                inputs.push(file);
             }
         }
     }
 }
 
 /// Every file that a link's `-l` options could find in its `-L` folders.
-fn libraries(words: &[String]) -> Vec<String> {
+pub fn libraries(words: &[String]) -> Vec<String> {
     let valued = |option: &'static str| words.iter().filter_map(move |word| word.strip_prefix(option));
     let names = valued("-l").flat_map(|name| match name.strip_prefix(':') {
         Some(file) => vec![file.to_owned()],
@@ -62,17 +74,4 @@ fn libraries(words: &[String]) -> Vec<String> {
         names.chain(words.iter().filter(|word| word.ends_with(".lib") && !word.contains('/')).cloned());
     let folders = || valued("-L").chain(valued("-LIBPATH:")).chain(valued("/LIBPATH:"));
     names.flat_map(|name| folders().map(move |folder| format!("{folder}/{name}"))).collect()
-}
-
-/// Adds what links and custom commands name beyond the project's folder. Both run again in a resumed build, so these
-/// files matter only to whether there must be one.
-pub fn add_outside_files(cell: &CmakeBuild, graph: &Graph, needed: &[EdgeId], inputs: &mut Inputs) {
-    for edge in needed.iter().map(|edge| &graph.edges[*edge]) {
-        if edge.kind == Kind::Link || !edge.joined_commands().is_empty() {
-            let words = expanded_words(edge, graph);
-            let libraries = libraries(&words).into_iter().map(|file| normalize(&graph.folder.join(file)));
-            let files = files_in(&words, &graph.folder).into_iter().chain(libraries);
-            files.filter(|file| !cell.owns(file)).for_each(|file| inputs.add_file(&file, Reading::Never));
-        }
-    }
 }

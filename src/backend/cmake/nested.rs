@@ -5,16 +5,16 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::CmakeBuild;
 use super::rules::binary_folders;
 use super::words::{small_file, working_folders};
 use crate::error::Result;
-use crate::fingerprint::{Changes, Difference, is_c_family};
+use crate::fingerprint::{Change, Changes, Difference, Inputs, is_c_family, is_tool_output};
 use crate::ninja::{BuildLog, Edge, EdgeId, Graph};
 use crate::system::files::{children, name_of, normalize, remove_folder, slashed};
 use crate::system::stamp::Stamp;
@@ -26,18 +26,21 @@ pub struct Nested {
     pub folders: BTreeSet<PathBuf>,
     /// The commands of ExternalProject, as Ninja's log names them.
     steps: BTreeSet<String>,
+    /// The folders in which ExternalProject builds.
+    builds: BTreeSet<PathBuf>,
+    /// The source folders that were fetched into the tree.
+    fetched: BTreeSet<PathBuf>,
     /// The source folders that are built where they lie.
     in_place: BTreeSet<PathBuf>,
+    /// What those held after the last build, where the project's snapshot does not reach.
+    pub outside: Inputs,
     /// The project's files and folders that their commands and scripts name.
     named: BTreeSet<PathBuf>,
 }
 
 /// Whether a command is one of ExternalProject's steps up to the sources. To repeat it would fetch and patch again.
 pub fn is_fetch_step(edge: &Edge) -> bool {
-    static STEP: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"-(mkdir|download|(update|patch)(_disconnected)?)$").expect("a valid pattern")
-    });
-    STEP.is_match(&edge.name)
+    regex!(r"-(mkdir|download|(update|patch)(_disconnected)?)$").is_match(&edge.name)
 }
 
 impl Nested {
@@ -52,6 +55,8 @@ impl Nested {
                     .into_iter()
                     .cloned()
                     .partition::<Vec<_>, _>(|it| it.starts_with(&build));
+                nested.builds.insert(binary.clone());
+                nested.fetched.extend(own.contains(source).then(|| source.clone()));
                 nested.folders.extend(own);
                 nested.in_place.extend(others);
                 scripts.extend([temporary.clone(), stamps.clone()]);
@@ -68,6 +73,7 @@ impl Nested {
                     format!("CMakeFiles/fc-tmp/{name}"),
                     format!("CMakeFiles/fc-stamp/{name}"),
                 ];
+                nested.fetched.insert(source.clone());
                 scripts.extend(records.iter().map(|folder| build.join(folder)));
                 nested.folders.extend(records.iter().map(|folder| build.join(folder)).chain([source]));
             }
@@ -82,6 +88,25 @@ impl Nested {
         if nested.folders.iter().any(shares) { Self::default() } else { nested }
     }
 
+    /// Call after the build that began at `start`.
+    pub fn note_outside(&mut self, cell: &CmakeBuild, start: i64) {
+        self.outside = Inputs::default();
+        for folder in &self.in_place {
+            self.outside.add_all_under(folder, |path| cell.is_outside(path) && !is_tool_output(path));
+        }
+        self.outside.distrust_since(start, |_| true);
+    }
+
+    /// Whether anything has written to the fetched sources since `time`. They are then no longer what a fetch gives.
+    pub fn is_written_since(&self, time: i64) -> bool {
+        let walk = |folder| WalkDir::new(folder).into_iter().filter_entry(|it| !is_tool_output(it.path()));
+        self.fetched
+            .iter()
+            .flat_map(walk)
+            .flatten()
+            .any(|it| Stamp::of(it.path()).is_some_and(|it| it.changed > time))
+    }
+
     /// Whether each step has run to its end.
     pub fn is_whole(&self, log: &BuildLog) -> bool {
         self.steps.iter().all(|step| log.run(step).is_some())
@@ -91,6 +116,8 @@ impl Nested {
     pub fn outlasts(&self, changes: &Changes, is_compiled: impl Fn(&Path) -> bool, built_at: i64) -> bool {
         let is_under =
             |folders: &BTreeSet<PathBuf>, path: &Path| path.ancestors().any(|it| folders.contains(it));
+        // A Makefile that was written by hand may not know its headers.
+        let is_cmake = self.builds.iter().all(|folder| folder.join("CMakeCache.txt").exists());
         let is_harmless = |(path, difference): (&PathBuf, &Difference)| {
             // Make and Ninja notice an edit by the file's time.
             let is_noticed = *difference != Difference::Removed
@@ -98,17 +125,29 @@ impl Nested {
             let is_source_edit = is_noticed && *difference == Difference::Edited && is_c_family(path);
             match (is_under(&self.named, path), is_under(&self.in_place, path)) {
                 (true, _) => false,
-                (false, true) => is_source_edit || is_noticed && changes.is_peripheral(path),
+                (false, true) => is_source_edit && is_cmake || is_noticed && changes.is_peripheral(path),
                 // A folder that is built in place may reach its neighbours.
                 (false, false) if !self.in_place.is_empty() => {
                     is_source_edit || changes.is_not_for_compilers(path)
                 }
                 (false, false) => {
-                    is_compiled(path) || is_c_family(path) || changes.is_not_for_compilers(path)
+                    is_compiled(path)
+                        || is_c_family(path) && *difference != Difference::Removed
+                        || changes.is_not_for_compilers(path)
                 }
             }
         };
-        !changes.are_unknown && changes.files.iter().all(is_harmless)
+        let mut listings = self.outside.clone();
+        let files = std::mem::take(&mut listings.files);
+        let edited = files.iter().filter(|(path, seen)| seen.change(path) == Change::Content);
+        !changes.are_unknown
+            && changes
+                .files
+                .iter()
+                .chain(edited.map(|(path, _)| (path, &Difference::Edited)))
+                .all(is_harmless)
+            && listings.are_current()
+            && !self.is_written_since(built_at)
     }
 
     pub fn remove(&mut self) -> Result<()> {

@@ -4,18 +4,17 @@
 //! compile may read more: through a wrapper, an unknown option or the assembler.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use regex::bytes::{Regex, regex};
 
 use super::CmakeBuild;
 use super::words::{expanded_words, files_in, possible_paths, script};
-use crate::backend::Compiler;
 use crate::fingerprint::{Changes, is_c_family};
 use crate::guard::include_folders;
 use crate::ninja::{Edge, FileId, Graph, Kind};
-use crate::system::files::name_of;
+use crate::system::files::{name_of, start_of};
 
 /// These pass a compile on unchanged.
 const LAUNCHERS: [&str; 3] = ["ccache", "sccache", "distcc"];
@@ -23,7 +22,7 @@ const LAUNCHERS: [&str; 3] = ["ccache", "sccache", "distcc"];
 /// The options of GCC, Clang, nvcc and MSVC that make them open no file but headers and the one that is named.
 static KNOWN_OPTION: LazyLock<Regex> = LazyLock::new(|| {
     let gcc = r"[DUIOgmM].*|[cowx]|W[^,]*|i(system|quote|dirafter|nclude|sysroot).*|std(lib)?=.*|p(thread|edantic.*|ipe)";
-    let features = r"f(no-.*|[pP]I[CE]|pi[ce]|(visibility|lto|openmp|stack-|cf-|diagnostics-|color-|fast-|math-|fp-|function-|data-|strict-|wrapv|exceptions|rtti|unroll-|omit-|tree-|permissive|fat-|(file|debug|macro)-prefix-).*)";
+    let features = r"f(no-.*|[pP]I[CE]|pi[ce]|(visibility|lto|openmp|stack-|cf-|diagnostics-|color-|fast-|math-|fp-|function-|data-|strict-|wrapv|exceptions|rtti|unroll-|omit-|tree-|permissive|fat-|(un)?signed-|inline|finite-|unsafe-|associative-|reciprocal-|common|coroutines|template-|constexpr-|sized-|asynchronous-|message-|(file|debug|macro)-prefix-).*)";
     let gpu = r"arch.*|forward-unknown.*|rdc=.*|lineinfo|Xcompiler=-f(PIC|visibility.*|openmp)|-(generate-code|offload-arch|expt-|extended-lambda|use_fast_math|threads).*";
     let msvc = "nologo|T[CP]|EH.*|F[odS].*|Z[i7c].*|showIncludes|external:.*|bigobj|utf-8|std:.*|GR|GL|RTC1";
     Regex::new(&format!("(?s-u)^-({gcc}|{features}|{gpu}|{msvc})$")).expect("a valid pattern")
@@ -40,30 +39,33 @@ struct Assembly {
 /// Reads the project's sources and headers for their use of the assembler, each once.
 pub struct Sources<'a> {
     cell: &'a CmakeBuild<'a>,
+    compilers: Vec<PathBuf>,
     known: HashMap<FileId, Assembly>,
 }
 
 impl Assembly {
     fn of(path: &Path) -> Option<Self> {
-        static USES: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"(?-u)\b(__)?asm(__)?\b|(?i:incbin)|\.include\s*\\?""#).expect("a valid pattern")
-        });
-        static JOINT: LazyLock<regex::Regex> = LazyLock::new(|| {
-            regex::Regex::new(r#"([^\\])"\s*(?:\\\n\s*)?"|\s*##\s*"#).expect("a valid pattern")
-        });
         let bytes = std::fs::read(path).ok()?;
-        if !USES.is_match(&bytes) {
+        if !regex!(r#"(?-u)\b(__)?asm(__)?\b|(?i:incbin)|\.include\s*\\?""#).is_match(&bytes) {
             return Some(Self::default());
         }
-        let text = JOINT.replace_all(&String::from_utf8_lossy(&bytes), "$1").into_owned();
+        let joint = regex::regex!(r#"([^\\])"\s*(?:\\\n\s*)?"|\s*##\s*"#);
+        let text = joint.replace_all(&String::from_utf8_lossy(&bytes), "$1").into_owned();
         let includes = text.to_lowercase().contains("incbin") || text.contains(".include");
         Some(Self { is_used: true, including: includes.then_some(text) })
     }
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(cell: &'a CmakeBuild<'a>) -> Self {
-        Self { cell, known: HashMap::new() }
+    pub fn new(cell: &'a CmakeBuild<'a>, compilers: Vec<PathBuf>) -> Self {
+        Self { cell, compilers, known: HashMap::new() }
+    }
+
+    /// Where the compiler stands among a command's words. The words before it are a launcher's.
+    pub fn compiler_at(&self, words: &[String]) -> Option<usize> {
+        words
+            .iter()
+            .position(|word| self.compilers.iter().any(|it| it.file_name() == Path::new(word).file_name()))
     }
 
     /// The system's and the build requirements' headers include files only at the project's bidding.
@@ -90,25 +92,20 @@ impl<'a> Sources<'a> {
             return Vec::new();
         }
         let strings = texts.iter().flat_map(|text| text.split('"')).map(|it| it.trim_end_matches('\\'));
-        let macros = words.iter().filter(|word| word.starts_with("-D")).flat_map(|word| possible_paths(word));
-        let names = strings.chain(macros).filter(|name| name.len() < LONGEST_PATH && !name.contains('\n'));
-        let folders =
-            || include_folders(words).chain(words.iter().filter_map(|it| it.strip_prefix("-Wa,-I")));
-        let places =
-            |name: &str| Vec::from_iter(folders().chain(["."]).map(|folder| Path::new(folder).join(name)));
-        names.flat_map(places).map(crate::system::files::slashed).collect()
+        let macros =
+            || words.iter().filter(|word| word.starts_with("-D")).flat_map(|word| possible_paths(word));
+        let names = strings.chain(macros()).filter(|name| name.len() < LONGEST_PATH && !name.contains('\n'));
+        let assemblers = words.iter().filter_map(|it| it.strip_prefix("-Wa,-I"));
+        let folders = Vec::from_iter(include_folders(words).chain(assemblers).chain(macros()).chain(["."]));
+        names
+            .flat_map(|name| folders.iter().map(move |it| format!("{it}/{name}")).chain([name.to_owned()]))
+            .collect()
     }
 
     /// Whether a compile may have read something that has changed and that it does not list.
-    pub fn may_have_read(
-        &mut self,
-        changes: &Changes,
-        graph: &Graph,
-        edge: &Edge,
-        compilers: &[&Compiler],
-    ) -> bool {
+    pub fn may_have_read(&mut self, changes: &Changes, graph: &Graph, edge: &Edge) -> bool {
         let words = expanded_words(edge, graph);
-        let is_wrapped = is_wrapped(&words, compilers);
+        let is_wrapped = is_wrapped(&words, self.compiler_at(&words));
         let named = files_in(&words, &graph.folder);
         let uses_built_tool =
             named.iter().filter_map(|path| graph.find(path)).any(|file| graph.made_by(file) == Kind::Link);
@@ -131,33 +128,26 @@ impl<'a> Sources<'a> {
         let reaches = |path: &Path| {
             // A macro may add the suffix.
             let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-            let is_for_the_graph = graph.find(path).is_some() || is_c_family(path);
+            // The assembler includes files of any suffix, and does not list them.
+            let is_listed = graph.find(path).is_some() || is_c_family(path) && including.is_empty();
             including.iter().any(|text| text.contains(&*stem))
-                || match (is_for_the_graph, changes.is_not_for_compilers(path)) {
-                    (true, _) => lists_nothing,
-                    (false, true) => scripts.contains(&name_of(path)),
-                    (false, false) => true,
-                }
+                || !is_c_family(path) && scripts.contains(&name_of(path))
+                || if is_listed { lists_nothing } else { !changes.is_not_for_compilers(path) }
         };
-        is_wrapped && changes.has_new_variables || changes.files.keys().any(|path| reaches(path))
+        is_wrapped && changes.has_new_variables
+            || changes.has_new_commit && scripts.contains("git ")
+            || changes.files.keys().any(|path| reaches(path))
     }
 }
 
 /// Whether a program runs that is not the compiler itself. Such a one may read any variable.
-fn is_wrapped(words: &[String], compilers: &[&Compiler]) -> bool {
-    let is_launcher = |word: &&String| {
+fn is_wrapped(words: &[String], compiler_at: Option<usize>) -> bool {
+    let is_plain = |word: &String| {
         Path::new(word).file_stem().is_some_and(|it| LAUNCHERS.iter().any(|name| it == *name))
     };
-    let program = words.iter().find(|word| !is_launcher(word)).map(Path::new);
-    let is_compiler = |program: &Path| {
-        let mut start = [0; 2];
-        compilers.iter().any(|compiler| compiler.path.file_name() == program.file_name())
-            && std::fs::File::open(program)
-                .and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start))
-                .is_ok()
-            && start != *b"#!"
-    };
-    !program.is_some_and(is_compiler) || words.iter().any(|word| word == "&&")
+    let is_program = |word: &String| Path::new(word).is_file() && !start_of(word.as_ref()).starts_with("#!");
+    !compiler_at.is_some_and(|at| words[..at].iter().all(is_plain) && is_program(&words[at]))
+        || words.iter().any(|word| word == "&&")
 }
 
 /// FindCUDA's and FindHIP's scripts tell CMake their headers. `-MMD` leaves out those that `-isystem` reaches.

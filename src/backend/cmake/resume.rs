@@ -10,7 +10,6 @@ use super::CmakeBuild;
 use super::reach::Sources;
 use super::state::State;
 use super::words::small_file;
-use crate::backend::Compiler;
 use crate::error::Result;
 use crate::ninja::{BuildLog, Edge, EdgeId, Graph, Kind};
 use crate::system::files::normalize;
@@ -50,7 +49,6 @@ pub fn forget_unproved(
     cell: &CmakeBuild,
     state: &State,
     graph: &Graph,
-    compilers: &[&Compiler],
     sources: &mut Sources,
     log: &mut BuildLog,
 ) -> Result<()> {
@@ -61,9 +59,7 @@ pub fn forget_unproved(
     let is_unproved = |edge: &&Edge| match edge.kind {
         _ if log.run(&edge.name).is_none() => false,
         _ if changes.are_unknown || writes_outside(edge) => true,
-        Kind::Compile | Kind::Scan => {
-            !changes.is_empty() && sources.may_have_read(changes, graph, edge, compilers)
-        }
+        Kind::Compile | Kind::Scan => !changes.is_empty() && sources.may_have_read(changes, graph, edge),
         _ => !state.nested.keeps_done(edge),
     };
     let unproved = Vec::from_iter(graph.edges.iter().filter(is_unproved));

@@ -1,27 +1,33 @@
-//! What a configure has left of its folders and install rules.
+//! What a configure has left of its folders, globs and install rules.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
 use super::CmakeBuild;
 use crate::system::files::normalize;
 
 /// The files and folders that CMake's install rules take.
 pub fn installed_paths(cell: &CmakeBuild) -> Vec<PathBuf> {
-    static RULE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?s)file\(INSTALL .*? FILES((?:\s+"[^"]*")+)"#).expect("a valid pattern")
-    });
     let mut paths = Vec::new();
     for folder in binary_folders(cell) {
         let rules = std::fs::read_to_string(folder.join("cmake_install.cmake")).unwrap_or_default();
-        for rule in RULE.captures_iter(&rules) {
+        for rule in regex!(r#"(?s)file\(INSTALL .*? FILES((?:\s+"[^"]*")+)"#).captures_iter(&rules) {
             paths.extend(rule[1].split('"').skip(1).step_by(2).map(|path| normalize(Path::new(path))));
         }
     }
     paths
+}
+
+/// The folders in which the `CONFIGURE_DEPENDS` globs start, and whether each looks into the folders under it.
+pub fn globbed_folders(cell: &CmakeBuild) -> Vec<(PathBuf, bool)> {
+    let script =
+        std::fs::read_to_string(cell.tree.build().join("CMakeFiles/VerifyGlobs.cmake")).unwrap_or_default();
+    let globs = regex!(r#"(?m)^file\((GLOB\w*) .*"([^"*?\[]*)/([^"]*)"\)"#).captures_iter(&script);
+    globs
+        .map(|glob| (normalize(glob[2].as_ref()), &glob[1] == "GLOB_RECURSE" || glob[3].contains('/')))
+        .collect()
 }
 
 /// The tree's folder for each `CMakeLists.txt`.

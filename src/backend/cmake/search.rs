@@ -3,34 +3,30 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use regex::bytes::regex;
 
 use super::CmakeBuild;
 use super::words::expanded_words;
-use crate::fingerprint::{Inputs, headers_under};
+use crate::fingerprint::{Headers, Inputs, headers_under};
 use crate::guard::include_folders;
-use crate::ninja::{EdgeId, FileId, Graph, Kind};
+use crate::ninja::{Edge, EdgeId, FileId, Graph, Kind};
 use crate::system::files::normalize;
 
 /// The folders that the compiles search, beyond the project's own. Those have a snapshot.
 pub struct SearchPath {
     /// With their headers before the build.
-    outside: BTreeMap<PathBuf, Vec<PathBuf>>,
+    outside: BTreeMap<PathBuf, Headers>,
     in_tree: BTreeSet<PathBuf>,
 }
 
 impl SearchPath {
     pub fn of(cell: &CmakeBuild, graph: &Graph, needed: &[EdgeId]) -> Self {
-        let (mut named, mut folders) = (HashSet::new(), BTreeSet::new());
+        let mut folders = BTreeSet::from_iter(inherited_folders(cell));
         for id in needed.iter().filter(|edge| graph.is_compile(**edge)) {
-            named.extend(include_folders(&expanded_words(&graph.edges[*id], graph)).map(str::to_owned));
+            folders.extend(named_folders(&graph.edges[*id], graph));
             folders.extend(graph.source(*id).parent().map(PathBuf::from));
         }
-        folders.extend(named.iter().map(|folder| normalize(&graph.folder.join(folder))));
-        folders.extend(inherited_folders(cell));
-
         let mut path = Self { outside: BTreeMap::new(), in_tree: BTreeSet::new() };
         // A folder sorts before those inside it.
         for folder in folders {
@@ -38,21 +34,29 @@ impl SearchPath {
                 if !folder.ancestors().any(|above| path.in_tree.contains(above)) {
                     path.in_tree.insert(folder);
                 }
-            } else if !cell.owns(&folder) && !folder.ancestors().any(|above| path.outside.contains_key(above))
+            } else if cell.is_outside(&folder)
+                && !folder.ancestors().any(|above| path.outside.contains_key(above))
             {
-                path.outside.insert(folder.clone(), headers_under(&folder));
+                path.outside.insert(folder.clone(), headers_under(&folder, |_| false));
             }
         }
         path
     }
 
     /// The headers that a compile could find now. A built program, whose name has no suffix either, is none.
-    pub fn headers(&self, graph: &Graph) -> BTreeSet<PathBuf> {
-        let generated = self.in_tree.iter().flat_map(|folder| headers_under(folder));
-        let is_built =
-            |path: &PathBuf| graph.find(path).is_some_and(|file| graph.made_by(file) == Kind::Link);
-        let all = self.outside.values().flatten().cloned().chain(generated.filter(|path| !is_built(path)));
-        all.filter(|path| path.to_str().is_some()).collect()
+    pub fn headers(&self, graph: &Graph) -> Headers {
+        let read = HashSet::<_>::from_iter(graph.edges.iter().flat_map(|edge| &edge.headers));
+        let names = HashSet::<_>::from_iter(read.into_iter().map(|file| graph.path(*file).file_name()));
+        let generated = self
+            .in_tree
+            .iter()
+            .flat_map(|folder| headers_under(folder, |it| names.contains(&it.file_name())));
+        let is_built = |path: &str| graph.find(path).is_some_and(|file| graph.made_by(file) == Kind::Link);
+        self.outside
+            .values()
+            .flat_map(Headers::clone)
+            .chain(generated.filter(|(path, _)| !is_built(path)))
+            .collect()
     }
 
     pub fn add_to(&self, inputs: &mut Inputs) {
@@ -87,8 +91,7 @@ pub fn who_looked_for(
         if asked.is_empty() {
             return None;
         }
-        let words = expanded_words(edge, graph);
-        let named = include_folders(&words).map(|folder| graph.folder.join(folder));
+        let named = named_folders(edge, graph).into_iter();
         let beside = BTreeSet::from_iter(edge.reads().filter_map(|file| graph.path(file).parent()));
         let mut folders = named.chain(beside.into_iter().map(PathBuf::from)).chain(inherited.iter().cloned());
         // What it has read is watched by its content.
@@ -102,6 +105,19 @@ pub fn who_looked_for(
     compiles.iter().filter(|_| !files.is_empty()).filter_map(looked_for).collect()
 }
 
+/// The include folders of a command, also in the options' long forms and in those that a driver passes on.
+fn named_folders(edge: &Edge, graph: &Graph) -> Vec<PathBuf> {
+    let long = regex::regex!("^--(include-directory(-after)?|include-path|system-include)");
+    let mut words = Vec::new();
+    for word in expanded_words(edge, graph) {
+        match word.strip_prefix("-Wp,").or(word.strip_prefix("-Xcompiler=")) {
+            Some(passed) => words.extend(passed.split(',').map(str::to_owned)),
+            None => words.push(long.replace(&word, "-I").into_owned()),
+        }
+    }
+    include_folders(&words).map(|folder| normalize(&graph.folder.join(folder))).collect()
+}
+
 fn inherited_folders(cell: &CmakeBuild) -> Vec<PathBuf> {
     ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"]
         .iter()
@@ -110,9 +126,11 @@ fn inherited_folders(cell: &CmakeBuild) -> Vec<PathBuf> {
 }
 
 /// How a compile that reads `file` may have asked for a file with one of these names: as it asked for this one, or
-/// as the text of this one does. `__has_include` leaves no other trace.
+/// as the directives in this one do. `__has_include` leaves no other trace.
 fn spellings_of(file: &Path, names: &HashSet<&OsStr>) -> Vec<PathBuf> {
-    let mut spellings = spelled_in(&std::fs::read(file).unwrap_or_default(), names);
+    let text = std::fs::read(file).unwrap_or_default();
+    let directives = regex!(r"(?-u)#(\\\r?\n|[^\n])*").find_iter(&text);
+    let mut spellings = Vec::from_iter(directives.flat_map(|line| spelled_in(line.as_bytes(), names)));
     if file.file_name().is_some_and(|name| names.contains(name)) {
         spellings.extend(
             file.ancestors().skip(1).filter_map(|above| file.strip_prefix(above).ok()).map(PathBuf::from),
@@ -121,15 +139,10 @@ fn spellings_of(file: &Path, names: &HashSet<&OsStr>) -> Vec<PathBuf> {
     spellings
 }
 
+/// A macro may put the quotes around a bare name.
 fn spelled_in(text: &[u8], names: &HashSet<&OsStr>) -> Vec<PathBuf> {
-    static QUOTED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"(?-u)"[^"<>\n]+"|<[^"<>\n]+>"#).expect("a valid pattern"));
-    let inside = |found: regex::bytes::Match| {
-        PathBuf::from(&*String::from_utf8_lossy(&text[found.start() + 1..found.end() - 1]))
-    };
-    QUOTED
-        .find_iter(text)
-        .map(inside)
-        .filter(|it| it.file_name().is_some_and(|name| names.contains(name)))
-        .collect()
+    let found = regex!(r#"(?-u)"[^"<>\n]+"|<[^"<>\n]+>|[\w./+-]+\.\w+"#).find_iter(text);
+    let paths =
+        found.map(|it| PathBuf::from(String::from_utf8_lossy(it.as_bytes()).trim_matches(['"', '<', '>'])));
+    paths.filter(|it| it.file_name().is_some_and(|name| names.contains(name))).collect()
 }

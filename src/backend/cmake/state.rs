@@ -14,7 +14,7 @@ use super::leftovers::Leftovers;
 use super::nested::Nested;
 use super::recompiles::History;
 use crate::error::Result;
-use crate::fingerprint::{Change, Inputs, Ledger, Reading, Seen, now};
+use crate::fingerprint::{Change, Headers, Inputs, Ledger, Reading, Seen, now};
 use crate::ninja::{BuildLog, EdgeId, FileId, Graph, Kind};
 use crate::python::Slot;
 use crate::system::files;
@@ -44,7 +44,9 @@ pub struct State {
     /// Files that were written while compiles were reading them. The next run takes them as changed.
     pub doubted: BTreeSet<PathBuf>,
     /// The headers that the compiles could have found beyond the project's folder.
-    pub headers: BTreeSet<PathBuf>,
+    pub headers: Headers,
+    /// The files that a launcher is given and writes to.
+    pub launcher_logs: BTreeSet<PathBuf>,
     /// When Ninja started, if commands may have run since the last review.
     pub building_since: Option<i64>,
     /// When Ninja last ended, unless it was stopped.

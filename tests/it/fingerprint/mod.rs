@@ -1,5 +1,6 @@
 //! What a kept tree may reuse, and what it must make again.
 
+mod indirect;
 mod inputs;
 mod outputs;
 mod random;

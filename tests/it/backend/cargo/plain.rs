@@ -69,6 +69,25 @@ fn what_a_killed_build_compiled_is_not_trusted() {
 }
 
 #[test]
+fn a_build_script_that_runs_git_follows_the_commit() {
+    let project = library();
+    let script = r#"fn main() {
+        let count = std::process::Command::new("git").args(["rev-list", "--count", "HEAD"]).output().unwrap();
+        println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-env=LATE={}", count.stdout[0] as char);
+    }"#;
+    let git = |arguments: &str| {
+        let git = whlfactory::process::Process::new("git").args(["-c", "user.name=a", "-c", "user.email=a"]);
+        git.args(arguments.split(' ')).current_dir(&project.root).output().unwrap();
+    };
+    project.write("build.rs", script);
+    git("init");
+    for expected in ["100010", "100020"] {
+        git("commit --allow-empty -m a");
+        assert_eq!(answer(&project.build("--python 3.11 --mode debug --resume --no-test")), expected);
+    }
+}
+
+#[test]
 fn bad_input_stops_the_plan_which_writes_nothing() {
     let refused = |file: &str, text: &str, flags: &str, message: &str| {
         let project = library();
