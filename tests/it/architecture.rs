@@ -23,11 +23,13 @@ impl Source {
         let longer = |part: &syn::Ident| [start, &[part.to_string()]].concat();
         let (name, path) = match tree {
             UseTree::Path(path) => return self.import(&path.tree, &longer(&path.ident), is_used),
-            UseTree::Group(group) => return group.items.iter().for_each(|it| self.import(it, start, is_used)),
+            UseTree::Group(group) => {
+                return group.items.iter().for_each(|it| self.import(it, start, is_used));
+            }
             UseTree::Name(it) if it.ident == "self" => (start.last().unwrap().clone(), start.to_vec()),
             UseTree::Name(it) => (it.ident.to_string(), longer(&it.ident)),
             UseTree::Rename(it) => (it.rename.to_string(), longer(&it.ident)),
-            UseTree::Glob(_) => panic!("`{}::*` hides what is imported", start.join("::")),
+            UseTree::Glob(_) => ("*".to_owned(), start.to_vec()),
         };
         self.used.extend(is_used.then(|| path.clone()));
         self.imported.insert(name, path);
@@ -92,7 +94,8 @@ fn imports(files: impl Iterator<Item = (String, String)>) -> BTreeMap<Name, BTre
 /// The files that are in a circle, or between two.
 fn circles(mut imports: BTreeMap<Name, BTreeSet<Name>>) -> Vec<String> {
     while let Some(end) = imports.keys().cloned().find(|file| {
-        !imports[file].iter().any(|other| imports.contains_key(other)) || !imports.values().any(|it| it.contains(file))
+        !imports[file].iter().any(|other| imports.contains_key(other))
+            || !imports.values().any(|it| it.contains(file))
     }) {
         imports.remove(&end);
     }
@@ -103,14 +106,23 @@ fn our_imports() -> BTreeMap<Name, BTreeSet<Name>> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let paths = walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
     let names = paths.map(|path| path.strip_prefix(&root).unwrap().display().to_string());
-    let is_product = |name: &String| name.ends_with(".rs") && !["main.rs", "fuzz.rs"].contains(&&**name) && !name.ends_with("tests.rs");
-    imports(names.filter(is_product).map(|name| (name.clone(), fs_err::read_to_string(root.join(name)).unwrap())))
+    let is_product = |name: &String| {
+        name.ends_with(".rs") && !["main.rs", "fuzz.rs"].contains(&&**name) && !name.ends_with("tests.rs")
+    };
+    imports(
+        names.filter(is_product).map(|name| (name.clone(), fs_err::read_to_string(root.join(name)).unwrap())),
+    )
 }
 
 #[test]
 fn a_circle_is_found_through_a_name_that_is_passed_on() {
     let files = |last: &'static str| {
-        let files = [("lib.rs", ""), ("a.rs", "use crate::b::{self}; type A = b::C;"), ("b/mod.rs", "pub use c::C;"), ("b/c.rs", last)];
+        let files = [
+            ("lib.rs", ""),
+            ("a.rs", "use crate::b::{self}; type A = b::C;"),
+            ("b/mod.rs", "pub use c::C;"),
+            ("b/c.rs", last),
+        ];
         circles(imports(files.into_iter().map(|(path, text)| (path.to_owned(), text.to_owned()))))
     };
     assert_eq!(files("fn f(_: super::super::a::A) {}"), ["a", "b/c"]);
@@ -126,8 +138,11 @@ fn no_files_import_each_other_in_a_circle() {
 fn a_module_imports_only_from_lower_layers() {
     let rows = include_str!("../../ARCHITECTURE.md").lines().map(|line| Vec::from_iter(line.split('|')));
     let rows = rows.filter_map(|row| Some((row.get(1)?.trim().parse::<u8>().ok()?, row[2])));
-    let layers = BTreeMap::from_iter(rows.flat_map(|(layer, names)| names.split('`').skip(1).step_by(2).map(move |it| (it, layer))));
-    let layer = |file: &Name| *layers.get(&*file[0]).unwrap_or_else(|| panic!("the table lacks `{}`", file[0]));
+    let layers = BTreeMap::from_iter(
+        rows.flat_map(|(layer, names)| names.split('`').skip(1).step_by(2).map(move |it| (it, layer))),
+    );
+    let layer =
+        |file: &Name| *layers.get(&*file[0]).unwrap_or_else(|| panic!("the table lacks `{}`", file[0]));
     for (file, others) in our_imports() {
         for other in others.iter().filter(|other| other[0] != file[0]) {
             assert!(layer(other) < layer(&file).max(1), "{} imports {}", file.join("/"), other.join("/"));

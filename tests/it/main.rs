@@ -2,6 +2,7 @@
 //!
 //! A module whose name ends in `needs_GROUP` holds tests that need that group of tools; see docs/development.md.
 
+mod architecture;
 mod audit;
 mod backend;
 mod bundle;
