@@ -29,7 +29,7 @@ impl Policy {
     }
 
     /// A warning if `guard.core` matches no source, since a mistyped pattern would switch the guard off in silence.
-    pub fn idle_patterns<'a>(&self, sources: impl Iterator<Item = &'a Path> + Clone) -> Option<Error> {
+    pub fn unmatched_core<'a>(&self, sources: impl Iterator<Item = &'a Path> + Clone) -> Option<Error> {
         let is_idle =
             !self.core.is_empty() && !sources.clone().any(|it| self.core.is_match(it) || is_unity(it));
         is_idle.then(|| {

@@ -93,18 +93,18 @@ impl Builder for Options {
             (state.is_unfinished, state.running_since) = (true, Some(start));
             state.save(cell)?;
             let outcome = cell.retrying(|| watcher.run(command::build(self, cell)?, permits));
-            let heard = watcher.heard;
-            let inputs = state.units.learn(self, cell, &heard, start);
+            let messages = watcher.messages;
+            let inputs = state.units.learn(self, cell, &messages, start);
             state.running_since = check_interrupt().err().map(|_| start);
             state.save(cell)?;
             outcome?;
 
-            self.binding.iter().try_for_each(|binding| binding.check_built(cell, &heard.scripts))?;
+            self.binding.iter().try_for_each(|binding| binding.check_built(cell, &messages.scripts))?;
             if !cell.history.is_later {
-                let idle = cell.policy.idle_patterns(state.units.files().iter().map(PathBuf::as_path));
+                let idle = cell.policy.unmatched_core(state.units.files().iter().map(PathBuf::as_path));
                 idle.inspect(|warning| cell.log.observer.warn(warning));
             }
-            let (library, archives) = heard.library(&self.manifest)?;
+            let (library, archives) = messages.library(&self.manifest)?;
             let module = self.placement.install(cell, &library)?;
             let (intent, sources) = (cell.history.intent.to_owned(), cell.history.sources.to_owned());
             let success =
@@ -112,13 +112,13 @@ impl Builder for Options {
             (state.success, state.is_unfinished) = (Some(success), false);
             state.save(cell)?;
 
-            let made = heard.scripts.iter().flat_map(Script::libraries);
+            let made = messages.scripts.iter().flat_map(Script::libraries);
             let made = made.filter(|file| file.starts_with(&cell.tree.root) && !is_archive(file));
             // An import library names the DLL as cargo called it.
             let imported = (cell.flavour.platform.os == Os::Windows).then_some(library);
             let linked = made.chain(archives).chain([module]).chain(imported).collect();
-            let library_folders = heard.scripts.iter().flat_map(Script::folders).collect();
-            let compiled = heard.started.len();
+            let library_folders = messages.scripts.iter().flat_map(Script::folders).collect();
+            let compiled = messages.started.len();
             let options = [("features", self.features.join(",")), ("profile", self.profile.clone())];
             let summary = Summary {
                 compiled,
@@ -126,8 +126,9 @@ impl Builder for Options {
                 compilers: self.rust.compilers.clone(),
                 options: options.map(|(name, value)| (name.to_owned(), value)).into(),
             };
-            let (commands, build_type) = (heard.compiles(&self.manifest, cell), Some(self.build_type.into()));
-            Ok(Built { linked, library_folders, build_type, commands, ran: heard.ran, summary, inputs })
+            let (commands, build_type) =
+                (messages.compiles(&self.manifest, cell), Some(self.build_type.into()));
+            Ok(Built { linked, library_folders, build_type, commands, ran: messages.ran, summary, inputs })
         })
     }
 }

@@ -48,7 +48,7 @@ pub struct Script {
 
 /// What cargo has reported during one build.
 #[derive(Default)]
-pub struct Heard {
+pub struct Messages {
     pub artifacts: Vec<Artifact>,
     pub scripts: Vec<Script>,
     /// When each crate that was not fresh began to compile.
@@ -58,7 +58,7 @@ pub struct Heard {
     pub last_command: Option<String>,
 }
 
-impl Heard {
+impl Messages {
     pub fn add(&mut self, message: Message) {
         match message {
             Message::BuildScriptExecuted(script) => self.scripts.push(script),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::messages::{Heard, Script};
+use super::messages::{Messages, Script};
 use super::options::Options;
 use crate::backend::CellBuild;
 
@@ -82,10 +82,10 @@ impl Units {
     }
 
     /// Notes what the build that began at `start` has read, and returns all of it.
-    pub fn learn(&mut self, options: &Options, cell: &CellBuild, heard: &Heard, start: i64) -> Inputs {
+    pub fn learn(&mut self, options: &Options, cell: &CellBuild, messages: &Messages, start: i64) -> Inputs {
         let mut all = Inputs::default();
         let scripts =
-            heard.scripts.iter().filter_map(|script| Record::of_script(script, heard, options, cell));
+            messages.scripts.iter().filter_map(|script| Record::of_script(script, messages, options, cell));
         for Record { path, outputs, read, listed, script } in
             compiles(options, cell).into_iter().chain(scripts)
         {
@@ -104,7 +104,7 @@ impl Units {
                 self.0.insert(path, Unit { outputs, inputs, script });
             }
         }
-        let manifests = heard.artifacts.iter().map(|artifact| &artifact.manifest_path);
+        let manifests = messages.artifacts.iter().map(|artifact| &artifact.manifest_path);
         for manifest in manifests.filter(|manifest| can_change(manifest, options, cell)) {
             // It may inherit from a workspace, and may gain a build script.
             manifest.ancestors().for_each(|above| all.add_file(&above.join("Cargo.toml"), Reading::Small));
@@ -162,8 +162,8 @@ impl Record {
         })
     }
 
-    fn of_script(script: &Script, heard: &Heard, options: &Options, cell: &CellBuild) -> Option<Self> {
-        let artifact = heard.artifacts.iter().find(|artifact| artifact.package_id == script.package_id)?;
+    fn of_script(script: &Script, messages: &Messages, options: &Options, cell: &CellBuild) -> Option<Self> {
+        let artifact = messages.artifacts.iter().find(|artifact| artifact.package_id == script.package_id)?;
         let folder = artifact.manifest_path.parent()?;
         let outputs = script_outputs(&script.out_dir);
         let path = outputs.iter().find(|path| path.is_file())?.clone();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::crates::{Crate, Crates};
-use super::messages::{Heard, split_name};
+use super::messages::{Messages, split_name};
 use crate::backend::CellBuild;
 use crate::error::{Error, Kind, Result};
 use crate::event::{Event, Observer, Step};
@@ -26,7 +26,7 @@ pub struct Watcher<'a> {
     pub checks_needless: bool,
     /// Whether to check that everything that depends on PyO3 compiles.
     pub checks_stale: bool,
-    pub heard: Heard,
+    pub messages: Messages,
     /// The crates that cargo has begun to compile, or found fresh.
     reached: BTreeSet<String>,
     /// Why cargo compiles a crate again, by its name.
@@ -37,14 +37,15 @@ pub struct Watcher<'a> {
 
 impl<'a> Watcher<'a> {
     pub fn new(cell: &'a CellBuild<'a>, crates: &'a Crates, read: &'a BTreeSet<PathBuf>) -> Self {
-        let (checks_needless, checks_stale, heard, reached, causes, has_warned, failure) = Default::default();
+        let (checks_needless, checks_stale, messages, reached, causes, has_warned, failure) =
+            Default::default();
         Self {
             cell,
             crates,
             read,
             checks_needless,
             checks_stale,
-            heard,
+            messages,
             reached,
             causes,
             has_warned,
@@ -75,7 +76,7 @@ impl<'a> Watcher<'a> {
 
     fn read_line(&mut self, line: &str) -> Result<()> {
         if is_message(line) {
-            serde_json::from_str(line).into_iter().for_each(|message| self.heard.add(message));
+            serde_json::from_str(line).into_iter().for_each(|message| self.messages.add(message));
             return Ok(());
         }
         let (status, rest) = line.trim_start().split_once(' ').unwrap_or_default();
@@ -97,11 +98,11 @@ impl<'a> Watcher<'a> {
                 let (done, total) = (self.reached.len() as u64, self.crates.count() as u64);
                 cell.log.observer.event(Event::Progress { cell: cell.id, step: Step::Build, done, total });
                 if status == "Compiling" {
-                    self.heard.started.insert(name.to_owned(), Instant::now());
+                    self.messages.started.insert(name.to_owned(), Instant::now());
                     return if self.checks_needless { self.judge(name, known) } else { Ok(()) };
                 }
             }
-            ("Running", _) => self.heard.last_command = Some(line.to_owned()),
+            ("Running", _) => self.messages.last_command = Some(line.to_owned()),
             _ => {
                 let is_chatter = status.starts_with("cargo:") || line.trim_start().starts_with("cargo:");
                 let is_evidence = !is_chatter && !line.contains("--crate-name") || line.contains(":error=");

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::options::Options;
 use super::reach::Sources;
-use super::recompiles::{History, Past, Switch, source_of, uses_python};
+use super::recompiles::{Past, PastCompiles, Switch, source_of, uses_python};
 use super::runner::Runner;
 use super::search::{SearchPath, who_looked_for};
 use super::state::{Missing, Purpose, State};
@@ -46,7 +46,7 @@ struct Build<'a> {
     summary: Summary,
     lists: Inputs,
     /// The history as the last cell left it.
-    earlier: History,
+    earlier: PastCompiles,
     /// The commands that the targets involve.
     needed: Vec<EdgeId>,
     /// Whether the interpreter is all that the user has changed, so that the guard can lay blame.
@@ -121,7 +121,7 @@ impl<'a> Build<'a> {
             lists: outside::lists_read(cell, graph),
             search: SearchPath::of(cell, graph, &needed),
             runner,
-            earlier: History::new(),
+            earlier: PastCompiles::new(),
             needed,
             sources,
             started,
@@ -154,7 +154,7 @@ impl<'a> Build<'a> {
         let needed: Vec<_> = self.needed.iter().map(|edge| &graph.edges[*edge]).collect();
         if needed.iter().all(|edge| self.runner.log.run(&edge.name).is_none()) {
             let compiles = self.needed.iter().filter(|edge| graph.is_compile(**edge));
-            let idle = self.cell.policy.idle_patterns(compiles.map(|edge| graph.source(*edge)));
+            let idle = self.cell.policy.unmatched_core(compiles.map(|edge| graph.source(*edge)));
             idle.inspect(|warning| self.cell.log.observer.warn(warning));
             self.review(Missing::Changed)?;
             self.review_search(Missing::Changed)?;

@@ -59,10 +59,6 @@ impl Backend for Cmake {
         "cmake"
     }
 
-    fn tool(&self) -> &'static str {
-        "cmake"
-    }
-
     fn plan(&self, request: Request, layout: Layout) -> Result<(BuildPlan, WheelPlan)> {
         plan::plan(request, layout)
     }

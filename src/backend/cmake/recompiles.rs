@@ -11,7 +11,7 @@ use crate::guard::{self, Cause, Policy, Recompile, Unit, is_unity};
 use crate::ninja::{EdgeId, Graph, Kind};
 
 /// The compiles that a tree holds, by object.
-pub type History = BTreeMap<PathBuf, Past>;
+pub type PastCompiles = BTreeMap<PathBuf, Past>;
 
 /// A compile as it last ran.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ pub struct Past {
 /// What the guard needs to judge a tree's switch from one interpreter to the next.
 pub struct Switch<'a> {
     pub graph: &'a Graph,
-    pub history: &'a History,
+    pub history: &'a PastCompiles,
     /// The files that the user has edited since the last build.
     pub edited: &'a BTreeSet<PathBuf>,
     pub policy: &'a Policy,
@@ -125,7 +125,7 @@ mod tests {
         edited: &[&str],
     ) -> Result<Vec<String>, String> {
         let mut graph = Graph::new(Path::new("/p"));
-        let mut history = History::new();
+        let mut history = PastCompiles::new();
         for source in sources {
             let command = |tag| format!("cc -DPY_TAG={tag} -o {source}.o -c {source}");
             let (outputs, inputs) = (vec![graph.intern(&format!("{source}.o"))], vec![graph.intern(source)]);

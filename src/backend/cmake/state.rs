@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::CmakeBuild;
 use super::leftovers::Leftovers;
 use super::nested::Nested;
-use super::recompiles::History;
+use super::recompiles::PastCompiles;
 use crate::error::Result;
 use crate::fingerprint::{Change, Headers, Inputs, Ledger, Reading, Seen, now};
 use crate::ninja::{BuildLog, EdgeId, FileId, Graph, Kind};
@@ -36,7 +36,7 @@ pub struct State {
     pub sources: String,
     /// The defines of the last configure, if it succeeded with compilers from outside the tree.
     pub configured_with: Option<String>,
-    pub history: History,
+    pub history: PastCompiles,
     /// The user's edits that no build has caught up with.
     pub edited: BTreeSet<PathBuf>,
     /// The files that the commands read.
