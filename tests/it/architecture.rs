@@ -93,11 +93,13 @@ fn imports(files: impl Iterator<Item = (String, String)>) -> BTreeMap<Name, BTre
 
 /// The files that are in a circle, or between two.
 fn circles(mut imports: BTreeMap<Name, BTreeSet<Name>>) -> Vec<String> {
-    while let Some(end) = imports.keys().cloned().find(|file| {
-        !imports[file].iter().any(|other| imports.contains_key(other))
-            || !imports.values().any(|it| it.contains(file))
-    }) {
-        imports.remove(&end);
+    for _ in 0..imports.len() {
+        let used = BTreeSet::from_iter(imports.values().flatten().cloned());
+        let left = BTreeSet::from_iter(imports.keys().cloned());
+        imports.retain(|file, others| used.contains(file) && !others.is_disjoint(&left));
+        if imports.len() == left.len() {
+            break;
+        }
     }
     imports.into_keys().map(|file| file.join("/")).collect()
 }
