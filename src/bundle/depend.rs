@@ -109,8 +109,8 @@ impl Depended {
         let built_with = asked.iter().find_map(|(_, file)| (*file).clone());
         let built_with = built_with.or_else(|| Some(search.matching(&is_main, &[]).ok()?.pop()?.file));
         let mut release = built_with.map(|file| provenance::release(&file)).unwrap_or_default();
-        // A DLL's name has no minor version. These three have the toolkit's.
-        if release.len() < 2 && ["cudart", "nvrtc", "nvjitlink"].contains(&&*family.name) {
+        // A DLL's name has no minor version.
+        if release.len() < 2 && family.wheel.as_ref().is_some_and(|wheel| wheel.toolkit_minor) {
             release = search.cuda_minor.map_or(release, |minor| vec![cuda, minor]);
         }
         let major = major.or(release.first().copied());

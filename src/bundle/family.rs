@@ -49,6 +49,7 @@ pub struct Wheel {
     pub linux_only: bool,
     pub links: Vec<String>,
     pub preload_parts: bool,
+    pub toolkit_minor: bool,
 }
 
 impl Family {

@@ -66,6 +66,7 @@ pub enum Command {
     Schema,
     /// Show or clean the cache of compressed files
     Cache {
+        /// Whether to print its size or to empty it
         #[arg(default_value = "show")]
         action: CacheAction,
     },
@@ -123,7 +124,9 @@ pub struct BuildOptions {
 /// How `plan` prints the matrix.
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Format {
+    /// A row for each wheel
     Table,
+    /// The same for programs, with more fields
     Json,
     /// The jobs of a GitHub Actions matrix
     Github,

@@ -24,7 +24,7 @@ pub struct PublishArguments {
     /// A section of ~/.pypirc, such as testpypi
     #[arg(short, long, value_name = "NAME", conflicts_with = "repository_url")]
     repository: Option<String>,
-    /// The index that lists what is already uploaded [default: `simple` beside the upload address]
+    /// The index that lists what is already uploaded [default: the upload address, changed to end in /simple/]
     #[arg(long, value_name = "URL")]
     index_url: Option<String>,
     /// Upload nothing, and print the wheels that would be uploaded

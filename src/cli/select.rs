@@ -48,7 +48,7 @@ pub struct Select {
     /// GPU architectures, such as 75,8.0+PTX,90a or gfx90a
     #[arg(long, value_name = "LIST", env = "WHLFACTORY_ARCHS")]
     archs: Option<String>,
-    /// Compile GPU code faster: only PTX or HIP's first architecture, with the `gpu.quick` defines
+    /// Compile GPU code faster: only PTX for CUDA, only the first architecture for HIP. Adds the `gpu.quick` defines
     #[arg(long, env = "WHLFACTORY_QUICK", value_parser = BoolishValueParser::new())]
     quick: bool,
     /// Build these optional targets of `backend: sources`

@@ -151,10 +151,10 @@ mod needs_time {
     #[test]
     fn a_signal_leaves_no_compiler_and_no_partial_wheel_and_the_run_can_go_on() {
         for (signal, code) in [(Signal::INT, Some(130)), (Signal::TERM, Some(130)), (Signal::KILL, None)] {
-            let project = Project::sample(CHECKED);
+            let mut project = Project::sample(CHECKED);
             let is_second_cell = "grep -q 'PY_MINOR_VERSION *12' ../slot/include/patchlevel.h";
             let script = format!(
-                "if {is_second_cell} && test -n \"$PIPE\"; then exec {}; fi\nexec \"$@\"",
+                "if {is_second_cell} && test -p \"$PIPE\"; then exec {}; fi\nexec \"$@\"",
                 hang(&project)
             );
             project.write("hang.sh", &script).cmake(
@@ -166,7 +166,10 @@ mod needs_time {
             run.send(signal);
             assert_eq!(run.end().0, code);
             assert_eq!(project.dist().len(), 1);
-            let run = project.build("--python 3.11,3.12 --resume").has_no_warning();
+            // Without the variable, the first wheel would be out of date.
+            let pipe = project.home.path().join("pipe");
+            fs_err::remove_file(&pipe).unwrap();
+            let run = project.set("PIPE", pipe).build("--python 3.11,3.12 --resume").has_no_warning();
             assert_eq!(run.column("compiled"), [0, 1]);
         }
     }
