@@ -1,5 +1,7 @@
 //! All that the plan and the run know of a backend.
 
+use std::path::PathBuf;
+
 use serde::Serialize;
 
 use super::built::Built;
@@ -55,8 +57,9 @@ pub trait Backend: Sync {
 
 /// A backend's settings for one cell, ready to run.
 pub trait Builder: Sync {
-    /// Removes what a resumed run must make again. It is called before anything of the run writes to the tree.
-    fn clear(&self, _tree: &Tree) -> Result<()> {
+    /// Removes what a resumed run must make again, other than the `kept` files. It is called before anything of the run
+    /// writes to the tree.
+    fn clear(&self, _tree: &Tree, _kept: &[PathBuf]) -> Result<()> {
         Ok(())
     }
 

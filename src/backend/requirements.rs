@@ -22,8 +22,8 @@ pub struct Requirements {
 }
 
 impl Requirements {
-    /// Those of `[build-system]`, then `more`, then the recipe's. The package `replaced` is not installed.
-    pub fn of(request: &Request, replaced: &str, more: Vec<String>) -> Result<Self> {
+    /// Those of `[build-system]`, then `more`, then the recipe's. We stand in for scikit-build-core.
+    pub fn of(request: &Request, more: Vec<String>) -> Result<Self> {
         let Request { project, flavour, interpreter, placeholders, .. } = request;
         let written = placeholders.fill_all(flavour.layer.build.or_default().requires.items())?;
         let markers: MarkerEnvironment = serde_json::from_value(serde_json::json!(interpreter.markers))
@@ -38,7 +38,9 @@ impl Requirements {
                 _ => Vec::new(),
             };
             match requirement.unmarked.name.as_ref() {
-                name if !["cmake", "ninja", replaced].contains(&name) => sorted.packages.push(text),
+                name if !["cmake", "ninja", "scikit-build-core"].contains(&name) => {
+                    sorted.packages.push(text)
+                }
                 _ if !requirement.applies_to(&markers) => {}
                 "cmake" => sorted.cmake.extend(versions),
                 "ninja" => sorted.ninja.extend(versions),

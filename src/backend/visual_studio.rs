@@ -83,7 +83,7 @@ pub fn with_compilers(request: &Request, defines: &BTreeMap<String, String>) -> 
         let target = format!("--target={}-pc-windows-msvc", flavour.platform.arch);
         added.insert(name.to_owned(), format!("{target} {}", set(name).unwrap_or_default()));
     }
-    Ok(variables.iter().chain(&added).collect())
+    Ok(variables.texts().chain(&added).collect())
 }
 
 fn check_architecture(architecture: &str, platform: &Platform) -> Result<()> {

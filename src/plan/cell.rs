@@ -95,9 +95,15 @@ impl Cell {
             cache_dir,
         };
 
-        backend::check_keys(project, &flavour.layer)?;
-        let (build, wheel) =
-            backend::for_layer(project, &flavour.layer).plan(request.clone(), layout::wheel(&request)?)?;
+        let planned =
+            backend::for_layer(project, &flavour.layer).plan(request.clone(), layout::wheel(&request)?);
+        let (build, wheel) = match (backend::check_keys(project, &flavour.layer), planned) {
+            (Err(error), Ok((mut build, wheel))) if build.builder.is_none() => {
+                build.warnings.push(error);
+                (build, wheel)
+            }
+            (keys, planned) => keys.and(planned)?,
+        };
         wheel.layout.check()?;
         let command =
             |text| placeholders.command(text).map_err(|error| project.file.point_at(error, "prepare:"));
@@ -142,10 +148,11 @@ fn intent(
     let per_python = written.env.entries().filter(|(_, text)| text.to_string().contains("${python"));
     let per_python =
         Vec::from_iter(per_python.map(|(name, _)| name).filter(|it| selection.variables.get(it).is_none()));
-    let variables =
-        VariableDigests::new(build.variables.iter().filter(|(name, _)| !per_python.contains(&name.as_str())));
+    let variables = VariableDigests::new(
+        build.variables.texts().filter(|(name, _)| !per_python.contains(&name.as_str())),
+    );
     let pyproject = (&build.written, &project.pyproject.build_system);
-    let inherited = VariableDigests::new(selection.variables.iter());
+    let inherited = VariableDigests::new(selection.variables.texts());
     Intent { key: key(&(&written, py_api, &flavour.gpu, pyproject, flags, inherited)), variables }
 }
 

@@ -74,7 +74,8 @@ fn check_commands(
             limited_api::check(&place(file), &words.join(" "), &read, &tree.slot(), tagged, report);
         }
     }
-    for (name, value) in cell.build.variables.iter().filter(|(name, _)| options::is_read_by_compilers(name)) {
+    for (name, value) in cell.build.variables.texts().filter(|(name, _)| options::is_read_by_compilers(name))
+    {
         // On a command line it has been judged already, with whatever overrides it.
         if !shipped.is_empty() && !shipped.iter().any(|line| line.words.join(" ").contains(value.trim())) {
             options::check_text(value, &format!("all that reads {name}"), report);

@@ -42,7 +42,11 @@ impl BuildStep<'_> {
     ) -> Result<Built> {
         let Task { cell, lane, values, log, .. } = task;
         let Some(builder) = &cell.build.builder else {
-            return changes.mark_caught_up().map(|()| Built::default());
+            changes.mark_caught_up()?;
+            return Ok(Built {
+                library_folders: library_folders(cell, &Built::default()),
+                ..Built::default()
+            });
         };
         let environment = Slot::new(&cell.flavour.tree.slot()).switch_to(&cell.interpreter, prepared)?;
         let build = CellBuild {

@@ -62,10 +62,10 @@ impl<'a> Lane<'a> {
     }
 
     /// Removes from a resumed tree what this run must make again. Call it before anything writes there for `cell`.
-    pub fn clear_for(&self, cell: &Cell) -> Result<()> {
+    pub fn clear_for(&self, cell: &Cell, kept: &[PathBuf]) -> Result<()> {
         match &cell.build.builder {
             Some(builder) if !self.is_cleared.swap(true, Ordering::SeqCst) => {
-                builder.clear(&cell.flavour.tree)
+                builder.clear(&cell.flavour.tree, kept)
             }
             _ => Ok(()),
         }
@@ -87,7 +87,7 @@ impl<'a> Lane<'a> {
         variables.extend(own.changed());
         variables.extend(&self.gpu.variables);
 
-        let inherited = Vec::from_iter(own.get("PATH").into_iter().flat_map(std::env::split_paths));
+        let inherited = Vec::from_iter(own.path("PATH").iter().flat_map(std::env::split_paths));
         let ours = self.tools.iter().filter_map(|tool| tool.parent().map(PathBuf::from));
         let first =
             environment.map(|it| it.bin.clone()).into_iter().chain(ours.filter(|it| !inherited.contains(it)));

@@ -1,19 +1,28 @@
 //! Runs the recipe's `prepare` commands.
 
+use std::collections::BTreeSet;
 use std::iter::zip;
+use std::path::PathBuf;
+
+use walkdir::WalkDir;
 
 use super::lane::Lane;
 use crate::error::Result;
 use crate::event::Observer;
 use crate::project::Project;
 use crate::python::{BuildEnvironment, Slot};
+use crate::system::files;
 use crate::system::process::{Log, Process};
+use crate::tree::Tree;
 use crate::uv::Uv;
+
+const WRITTEN: &str = "prepared-files";
 
 /// They run in the build environment of the lane's first cell.
 pub fn run(project: &Project, lane: &Lane, uv: &Uv, observer: &dyn Observer) -> Result<()> {
     let (cell, tree) = (lane.first, &lane.first.flavour.tree);
-    lane.clear_for(cell)?;
+    lane.clear_for(cell, &[])?;
+    let before = files_in(tree);
     let (log, folder) = (Log::create(&tree.log("prepare"), observer)?, tree.environment(&cell.python()));
     let prepared =
         BuildEnvironment::prepare(uv, &cell.interpreter, &folder, &cell.build.requirements.packages, &log)?;
@@ -29,5 +38,15 @@ pub fn run(project: &Project, lane: &Lane, uv: &Uv, observer: &dyn Observer) -> 
                 .detail(format!("log: {}", tree.log("prepare").display()))
         })?;
     }
-    Ok(())
+    files::save(&tree.state(WRITTEN), &Vec::from_iter(files_in(tree).difference(&before)))
+}
+
+/// What the commands added to the tree when they last ran. A resumed run with `--no-prepare` builds from these files.
+pub fn written(tree: &Tree) -> Vec<PathBuf> {
+    files::load(&tree.state(WRITTEN)).unwrap_or_default()
+}
+
+fn files_in(tree: &Tree) -> BTreeSet<PathBuf> {
+    let paths = WalkDir::new(tree.build()).into_iter().flatten().filter(|it| !it.file_type().is_dir());
+    paths.map(walkdir::DirEntry::into_path).filter(|path| path.to_str().is_some()).collect()
 }

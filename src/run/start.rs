@@ -223,6 +223,9 @@ impl Start<'_> {
             if let Entry::Vacant(entry) = declared.entry(key(&candidate.cell.libraries.settings)) {
                 entry.insert(libraries::declared(candidate.cell)?);
             }
+            let kept =
+                if options.prepare { Vec::new() } else { prepare::written(&candidate.cell.flavour.tree) };
+            candidate.lane.clear_for(candidate.cell, &kept)?;
             turns.push(Turn::Build(Box::new(candidate.task(description, journal)?)));
         }
 
@@ -253,7 +256,6 @@ impl Start<'_> {
 impl<'a> Candidate<'a> {
     fn task(&self, description: &Description, observer: &'a dyn Observer) -> Result<Task<'a>> {
         let (&Self { cell, lane, sdk, .. }, flavour) = (self, &self.cell.flavour);
-        lane.clear_for(cell)?;
         let metadata = flavour_metadata(flavour, &description.metadata)?;
         let values = Values {
             name: description.metadata.name().to_owned(),

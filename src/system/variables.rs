@@ -1,7 +1,7 @@
 //! Environment variables as a value. This is the one form in which they travel through a run.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -11,7 +11,12 @@ pub const HOME: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
 
 /// A whole environment. On Windows names ignore case, so each is also listed in capitals.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Variables(BTreeMap<String, String>);
+pub struct Variables {
+    texts: BTreeMap<String, String>,
+    /// The same as the system has them, which need not be UTF-8.
+    #[serde(skip)]
+    exact: BTreeMap<OsString, OsString>,
+}
 
 impl Variables {
     pub fn current() -> Self {
@@ -20,7 +25,7 @@ impl Variables {
 
     /// For the public functions that take a plain map.
     pub(crate) fn from_map(map: &BTreeMap<String, String>) -> Self {
-        Self(map.clone())
+        map.iter().collect()
     }
 
     pub fn with(mut self, name: &str, value: impl Into<OsString>) -> Self {
@@ -29,7 +34,7 @@ impl Variables {
     }
 
     pub fn get(&self, name: &str) -> Option<&String> {
-        lookup(&self.0, name)
+        lookup(&self.texts, name)
     }
 
     /// An empty variable counts as unset.
@@ -43,7 +48,8 @@ impl Variables {
     }
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {
-        self.text(name).map(PathBuf::from)
+        let name = if cfg!(windows) { name.to_ascii_uppercase() } else { name.to_owned() };
+        self.exact.get(OsStr::new(&name)).filter(|value| !value.is_empty()).map(PathBuf::from)
     }
 
     /// The folders of a list such as `PATH`.
@@ -69,12 +75,18 @@ impl Variables {
         self.folders("PATH").iter().filter_map(|folder| which::which(folder.join(name)).ok()).collect()
     }
 
-    /// What to set for a child process. It inherits the rest, so a value that is not UTF-8 reaches it unharmed.
+    pub fn iter(&self) -> impl Iterator<Item = (&OsString, &OsString)> {
+        self.exact.iter()
+    }
+
+    pub(crate) fn texts(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.texts.iter()
+    }
+
+    /// What to set for a child process, which inherits the rest.
     pub fn changed(&self) -> Vec<(OsString, OsString)> {
-        let is_inherited =
-            |name, value: &str| std::env::var_os(name).is_some_and(|it| it.to_string_lossy() == value);
-        let changed = self.0.iter().filter(|(name, value)| !is_inherited(*name, value));
-        changed.map(|(name, value)| (name.into(), value.into())).collect()
+        let changed = self.iter().filter(|(name, value)| std::env::var_os(name).as_ref() != Some(value));
+        changed.map(|(name, value)| (name.clone(), value.clone())).collect()
     }
 }
 
@@ -82,19 +94,22 @@ impl std::ops::Deref for Variables {
     type Target = BTreeMap<String, String>;
 
     fn deref(&self) -> &Self::Target {
-        &self.0
+        &self.texts
     }
 }
 
 impl<Name: Into<OsString>, Value: Into<OsString>> Extend<(Name, Value)> for Variables {
     fn extend<I: IntoIterator<Item = (Name, Value)>>(&mut self, pairs: I) {
         for (name, value) in pairs {
-            let [name, value] = [name.into(), value.into()].map(|it| it.to_string_lossy().into_owned());
+            let (name, value, text) = (name.into(), value.into(), |it: &OsString| it.display().to_string());
             if cfg!(windows) {
-                self.0.retain(|known, _| !known.eq_ignore_ascii_case(&name));
-                self.0.insert(name.to_ascii_uppercase(), value.clone());
+                self.texts.retain(|known, _| !name.eq_ignore_ascii_case(known));
+                self.exact.retain(|known, _| !name.eq_ignore_ascii_case(known));
             }
-            self.0.insert(name, value);
+            for name in cfg!(windows).then(|| name.to_ascii_uppercase()).into_iter().chain([name]) {
+                self.texts.insert(text(&name), text(&value));
+                self.exact.insert(name, value.clone());
+            }
         }
     }
 }

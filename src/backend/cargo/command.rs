@@ -30,8 +30,10 @@ pub fn copy_programs(cell: &CellBuild) -> Result<()> {
 /// A subcommand, with all that decides which crates take part.
 pub fn cargo(subcommand: &str, options: &Options, cell: &CellBuild) -> Process {
     let steady = |folder: PathBuf| if folder == cell.environment.bin { programs(cell) } else { folder };
-    let path =
-        cell.variables.get("PATH").map(|path| std::env::join_paths(std::env::split_paths(path).map(steady)));
+    let path = cell
+        .variables
+        .path("PATH")
+        .map(|path| std::env::join_paths(std::env::split_paths(&path).map(steady)));
     let variables = cell.variables.changed().into_iter().filter(|(name, _)| name != "VIRTUAL_ENV");
     let variables = variables.chain(path.and_then(Result::ok).map(|path| ("PATH".into(), path)));
     let mut cargo = Process::new("cargo").envs(variables).current_dir(cell.source);

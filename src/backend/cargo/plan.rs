@@ -9,7 +9,7 @@ use super::options::Options;
 use super::placement::Placement;
 use super::product::Product;
 use super::rust::Rust;
-use crate::backend::requirements::Requirements;
+use crate::backend::cmake::Planner;
 use crate::backend::tag::Tag;
 use crate::backend::{BuildPlan, Gpu, Request, WheelPlan, visual_studio};
 use crate::error::{Error, Result};
@@ -20,23 +20,31 @@ use crate::project::recipe::cargo::GpuFact;
 use crate::python::Implementation;
 use crate::stage::{Layout, Rule, Take};
 use crate::toolchain::gpu::{Arch, Code, Vendor};
+use crate::wheel::Requirement;
 
-pub fn plan(request: Request, mut layout: Layout) -> Result<(BuildPlan, WheelPlan)> {
+pub fn plan(request: Request, layout: Layout) -> Result<(BuildPlan, WheelPlan)> {
     request.refuse_switches()?;
     check_no_cmake_settings(&request)?;
-    let product = Product::of(&request)?;
+    // `[tool.scikit-build]` and its variables can shape a crate's wheel too, as with a build tag.
+    let mut planner = Planner::new(request)?;
+    let request = &planner.request;
+    let product = Product::of(request)?;
+    let mut wheel = planner.wheel(true, || py_api(request, &product), layout)?;
     // With PyO3's bare `abi3`, the wheel starts at whichever interpreter builds it.
-    let tag = Tag { takes_any_floor: true, ..request.tag(false, || py_api(&request, &product))? };
-    let options = options(&request, &product, &tag)?;
-    adapt_layout(&request, &product, &mut layout)?;
-    // cargo needs neither CMake nor Ninja, and a build script finds its own.
-    let packages = Requirements::of(&request, MATURIN, Vec::new())?.packages;
-    let requirements = Requirements { packages, ..Requirements::default() };
-    let variables = visual_studio::with_compilers(&request, &BTreeMap::new())?;
-    let written = request.project.pyproject.tool(MATURIN);
-    let (build_tag, license_files, minimum_version) = (None, None, None);
-    let wheel = WheelPlan { tag, purelib: false, build_tag, layout, license_files, minimum_version };
-    Ok((BuildPlan::new(Some(options), written, requirements, variables), wheel))
+    wheel.tag.takes_any_floor = true;
+    let (options, pyproject) = (options(request, &product, &wheel.tag)?, &request.project.pyproject);
+    adapt_layout(request, &product, &mut wheel.layout)?;
+    planner.request.variables = visual_studio::with_compilers(request, &BTreeMap::new())?;
+
+    let mut build = planner.finish(Some(options));
+    build.written.insert(MATURIN.to_owned(), pyproject.tool(MATURIN).into());
+    // We stand in for maturin. cargo needs neither CMake nor Ninja, and a build script finds its own.
+    let mut packages = std::mem::take(&mut build.requirements).packages;
+    let is_maturin =
+        |text: &str| Requirement::parse(text).is_ok_and(|it| it.unmarked.name.as_ref() == MATURIN);
+    packages.retain(|text| !(is_maturin(text) && pyproject.build_system.requires.contains(text)));
+    build.requirements.packages = packages;
+    Ok((build, wheel))
 }
 
 /// What `wheel.py-api` is when the recipe does not say.

@@ -62,7 +62,7 @@ impl Rust {
         let affects_build = |name: &str| {
             name != "PYO3_PYTHON" && BUILD_VARIABLES.split(' ').any(|start| name.starts_with(start))
         };
-        let settings = Vec::from_iter(variables.iter().filter(|(name, _)| affects_build(name)));
+        let settings = Vec::from_iter(variables.texts().filter(|(name, _)| affects_build(name)));
         let version = said.split_whitespace().nth(1).unwrap_or_default().to_owned();
         let setup = key(&(said, &target, configs, settings));
         let rustc = Compiler { path, id: "rustc".to_owned(), version };

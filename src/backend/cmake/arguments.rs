@@ -82,7 +82,7 @@ fn forward(rule: &Forward, variables: &Variables, defines: &mut Defines) -> Resu
         Forward::Pattern(pattern) => {
             defines.check(pattern, origin)?;
             let glob = Glob::new(pattern).map_err(|error| Error::input(error.to_string()))?.compile_matcher();
-            let mut matching = variables.iter().filter(|(name, _)| glob.is_match(name));
+            let mut matching = variables.texts().filter(|(name, _)| glob.is_match(name));
             matching.try_for_each(|(name, value)| defines.set(name, value, origin))
         }
     }

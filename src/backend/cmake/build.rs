@@ -25,8 +25,8 @@ use crate::system::stamp::digest;
 use crate::tree::Tree;
 
 impl Builder for Options {
-    fn clear(&self, tree: &Tree) -> Result<()> {
-        resume::clear(tree)
+    fn clear(&self, tree: &Tree, kept: &[PathBuf]) -> Result<()> {
+        resume::clear(tree, kept)
     }
 
     fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {

@@ -22,7 +22,7 @@ use crate::system::files::normalize;
 use crate::system::limits::TEXT_FILE;
 use crate::toolchain::Tools;
 
-/// A request with `[tool.scikit-build]` resolved for its interpreter. It serves any backend that builds with CMake.
+/// A request with `[tool.scikit-build]` resolved for its interpreter. Other backends may start from it.
 pub struct Planner<'a> {
     pub request: Request<'a>,
     settings: Settings,
@@ -73,7 +73,7 @@ impl<'a> Planner<'a> {
             text.replace("{root:uri}", &uri).replace("{root}", &project.source.to_string_lossy())
         };
         let more = settings.build.requires.iter().map(fill).collect();
-        let requirements = Requirements::of(&request, "scikit-build-core", more)?;
+        let requirements = Requirements::of(&request, more)?;
         let minimum_version = match settings.minimum_version.as_deref() {
             Some("build-system.requires") => requirements.backend_floor.clone(),
             written => written.map(str::to_owned),

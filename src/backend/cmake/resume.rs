@@ -16,12 +16,14 @@ use crate::system::files::normalize;
 use crate::tree::Tree;
 
 /// Call before anything of a resumed run writes to the tree.
-pub fn clear(tree: &Tree) -> Result<()> {
+pub fn clear(tree: &Tree, kept: &[PathBuf]) -> Result<()> {
     let mut state = State::load(tree);
     state.begin_run();
     state.save(tree)?;
     let logs = [".ninja_log", ".ninja_deps"].map(|name| tree.build().join(name));
-    tree.clear_except(&state.objects.iter().chain(&state.nested.folders).cloned().chain(logs).collect())
+    tree.clear_except(
+        &state.objects.iter().chain(&state.nested.folders).chain(kept).cloned().chain(logs).collect(),
+    )
 }
 
 /// What the compiles write: each target's folder of objects, which also has what they do not declare.

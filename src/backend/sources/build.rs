@@ -1,5 +1,7 @@
 //! Runs the generators, builds the third parties, and hands the generated project to CMake.
 
+use std::path::PathBuf;
+
 use super::options::{Options, Resolved};
 use super::pattern::resolve;
 use super::{generator, lists};
@@ -13,8 +15,8 @@ use crate::system::jobs::Permits;
 use crate::tree::Tree;
 
 impl Builder for Options {
-    fn clear(&self, tree: &Tree) -> Result<()> {
-        self.cmake.clear(tree)
+    fn clear(&self, tree: &Tree, kept: &[PathBuf]) -> Result<()> {
+        self.cmake.clear(tree, kept)
     }
 
     fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {

@@ -123,7 +123,7 @@ impl ThirdParty {
         let home = store.join(format!("{}-{}", self.name, &digest(format!("{settings} {origin}"))[..16]));
         let at = |home: &Path| Installed { prefix: home.join("prefix"), record: home.join("inputs.json") };
         let is_counted = |name: &str| !self.is_hidden(name) && name != "SOURCE_DATE_EPOCH";
-        let variables = VariableDigests::new(cell.services.inherited.iter().filter(|it| is_counted(it.0)));
+        let variables = VariableDigests::new(cell.services.inherited.texts().filter(|it| is_counted(it.0)));
         let is_new = std::cell::Cell::new(false);
         let read = |home: &Path| {
             let record = files::load::<(VariableDigests, Inputs)>(&at(home).record);

@@ -101,3 +101,16 @@ fn a_download_is_kept_until_its_archive_changes() {
     archive(2);
     assert_eq!(answer(&project.build(RESUME)), 44);
 }
+
+#[test]
+fn what_prepare_added_to_the_tree_stays_when_it_is_not_run_again() {
+    let project = Project::sample("prepare: ['sh make.sh \"${build}\"']");
+    project.write("make.sh", "mkdir -p \"$1\"; echo '#define EXTRA 1' >\"$1/made.h\"");
+    project.replace("core/second.c", "#ifndef", "#include \"made.h\"\n#ifndef");
+    assert_eq!(
+        resume(project.cmake("target_include_directories(core PRIVATE ${CMAKE_BINARY_DIR})")),
+        (43, 3)
+    );
+    let run = project.write("make.sh", "exit 1").build(&format!("{RESUME} --no-prepare"));
+    assert_eq!((answer(&run), run.column("compiled")), (43, vec![0.into()]));
+}

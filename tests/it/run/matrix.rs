@@ -224,3 +224,23 @@ mod needs_time {
         project.build("--python 3.11 --offline");
     }
 }
+
+#[test]
+fn a_folder_on_path_need_not_be_utf_8_and_a_needless_key_only_warns() {
+    let project = Project::sample("prepare: [generate]\nbuild: {features: [a]}");
+    let folder =
+        project.home.path().join(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"caf\xe9"));
+    fs_err::create_dir(&folder).unwrap();
+    crate::harness::script(&folder.join("generate"), "echo made >src/sample/made.txt");
+    project.append("pyproject.toml", "[tool.scikit-build]\nwheel.cmake = false");
+    let mut command = project.command("--python 3.11 --no-test");
+    let path = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path).unwrap();
+    let path = std::env::join_paths(std::env::split_paths(path).chain([folder])).unwrap();
+    let output = command.env("PATH", path).output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.success() && said.contains("warning: `build.features` belongs to the cargo"),
+        "{said}"
+    );
+    assert_eq!(project.read("src/sample/made.txt"), "made\n");
+}

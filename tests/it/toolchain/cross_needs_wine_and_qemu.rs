@@ -243,3 +243,12 @@ mod needs_zig {
         assert_eq!(run.column("test"), ["not tested"]);
     }
 }
+
+#[test]
+fn a_cell_that_compiles_nothing_still_finds_the_targets_c_library() {
+    let project = sample("");
+    project
+        .write("src/sample/__init__.py", "")
+        .append("pyproject.toml", "[tool.scikit-build]\nwheel.cmake = false\nwheel.platlib = true");
+    assert_eq!(project.build("--platform linux_aarch64 --python 3.12").column("test"), ["passed"]);
+}

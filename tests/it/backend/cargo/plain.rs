@@ -88,6 +88,12 @@ fn a_build_script_that_runs_git_follows_the_commit() {
 }
 
 #[test]
+fn a_variable_of_scikit_build_gives_a_crates_wheel_its_build_tag() {
+    let run = library().set("SKBUILD_WHEEL_BUILD_TAG", "2").build("--python 3.11 --mode debug --no-test");
+    assert!(run.wheels()[0].to_string_lossy().contains("-2-py3-none-"), "{:?}", run.wheels());
+}
+
+#[test]
 fn bad_input_stops_the_plan_which_writes_nothing() {
     let refused = |file: &str, text: &str, flags: &str, message: &str| {
         let project = library();
