@@ -19,6 +19,8 @@ pub mod bundle;
 pub mod wheel;
 
 mod guard;
+#[cfg(unix)]
+mod launcher;
 
 pub mod binary;
 mod ninja;

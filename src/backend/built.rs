@@ -6,8 +6,10 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::tag::Tag;
 use crate::fingerprint::Inputs;
 use crate::guard::Command;
+use crate::wheel::Metadata;
 
 /// The result of a cell's build. Its files are in the tree's `installed` folder.
 #[derive(Debug, Default)]
@@ -23,6 +25,20 @@ pub struct Built {
     pub summary: Summary,
     /// The files outside the tree that the result depends on.
     pub inputs: Inputs,
+    /// From a builder that makes a whole wheel. Its files are in the folder `wheel` of `installed`.
+    pub wheel: Option<OwnWheel>,
+    /// Where the build requirements are installed.
+    pub site: Option<PathBuf>,
+}
+
+/// What a wheel from the project's own backend says of itself.
+#[derive(Debug)]
+pub struct OwnWheel {
+    pub metadata: Metadata,
+    pub tag: Tag,
+    /// Whether it is for any platform.
+    pub purelib: bool,
+    pub build_tag: Option<String>,
 }
 
 /// A command that ran for this cell.

@@ -16,6 +16,7 @@ use crate::system::variables::Variables;
 use crate::toolchain::Tool;
 use crate::toolchain::gpu::Configuration;
 use crate::tree::Tree;
+use crate::uv::Uv;
 
 /// The CMake and Ninja of a run. All cells use the same, since a Ninja of another version would discard the log.
 pub struct BuildTools {
@@ -30,6 +31,8 @@ pub struct Services<'a> {
     pub jobs: usize,
     pub offline: bool,
     pub cache_dir: &'a Path,
+    /// The files and folders that whlfactory itself writes, which are no part of the project.
+    pub own_paths: &'a [PathBuf],
     /// The environment that whlfactory was started in.
     pub inherited: &'a Variables,
 }
@@ -59,13 +62,14 @@ pub struct CellBuild<'a> {
     /// For every program of the build.
     pub variables: &'a Variables,
     pub gpu: &'a Configuration,
-    /// The project's name and version.
+    /// The project's name and version. They are empty for a builder that makes the wheel.
     pub values: &'a Values,
     /// The layouts of the wheel and of an SDK archive. Their rules take files from the tree.
     pub layouts: &'a [&'a Layout],
     pub policy: &'a Policy,
     pub history: History<'a>,
     pub services: &'a Services<'a>,
+    pub uv: &'a Uv,
     pub log: &'a Log<'a>,
 }
 

@@ -14,6 +14,7 @@ use super::tag::Tag;
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::fingerprint::key;
+use crate::project::recipe::Layer;
 use crate::project::{Project, Pyproject};
 use crate::stage::Layout;
 use crate::system::jobs::Permits;
@@ -37,6 +38,11 @@ pub trait Backend: Sync {
 
     /// Whether `[build-system]` asks for it, so that no recipe has to.
     fn is_named_by(&self, _pyproject: &Pyproject) -> bool {
+        false
+    }
+
+    /// Whether it builds a project that neither the user nor `[build-system]` has given to a backend.
+    fn is_default_for(&self, _project: &Project, _layer: &Layer) -> bool {
         false
     }
 
@@ -73,6 +79,8 @@ pub struct BuildPlan {
     /// `None` for a project that compiles nothing.
     #[serde(skip)]
     pub builder: Option<Box<dyn Builder>>,
+    /// Whether the builder gives a whole wheel, with its own metadata and tag. It then has no use for the slot.
+    pub makes_wheel: bool,
     /// The key of the builder's settings.
     settings: String,
     /// The backend's table of `pyproject.toml` as it is written, which is the same for every interpreter.
@@ -106,6 +114,6 @@ impl BuildPlan {
         variables: Variables,
     ) -> Self {
         let (settings, builder) = (key(&builder), builder.map(|it| Box::new(it) as Box<dyn Builder>));
-        Self { builder, settings, written, requirements, variables, warnings: Vec::new() }
+        Self { builder, makes_wheel: false, settings, written, requirements, variables, warnings: Vec::new() }
     }
 }

@@ -4,6 +4,8 @@ use super::cargo::Cargo;
 use super::cmake::{self, Cmake};
 use super::draft::Draft;
 use super::interface::Backend;
+use super::pep517::Pep517;
+use super::request::Flags;
 use super::sources::Sources;
 use super::survey::Survey;
 use crate::error::{Error, Result};
@@ -12,8 +14,8 @@ use crate::project::recipe::Layer;
 use crate::project::{Project, Pyproject};
 use crate::system::variables::Variables;
 
-/// The first is the default. `init` takes the first that recognises a folder.
-const BACKENDS: [&dyn Backend; 3] = [&Cmake, &Cargo, &Sources];
+/// `init` takes the first that recognises a folder.
+const BACKENDS: [&dyn Backend; 4] = [&Pep517, &Cmake, &Cargo, &Sources];
 
 fn named_by(pyproject: &Pyproject) -> Option<&'static dyn Backend> {
     BACKENDS.into_iter().find(|backend| backend.is_named_by(pyproject))
@@ -21,9 +23,10 @@ fn named_by(pyproject: &Pyproject) -> Option<&'static dyn Backend> {
 
 /// The backend of a flavour with these settings.
 pub fn for_layer(project: &Project, layer: &Layer) -> &'static dyn Backend {
-    let written = serde_json::json!(layer.build.get().and_then(|build| build.backend.get()));
+    let written = serde_json::json!(project.backend.or(layer.build.or_default().backend.get().copied()));
     let chosen = BACKENDS.into_iter().find(|backend| written == backend.name());
-    chosen.or_else(|| named_by(&project.pyproject)).unwrap_or(BACKENDS[0])
+    let usual = || BACKENDS.into_iter().find(|backend| backend.is_default_for(project, layer));
+    chosen.or_else(|| named_by(&project.pyproject)).or_else(usual).unwrap_or(&Cmake)
 }
 
 pub fn complete_metadata(project: &mut Project) -> Result<()> {
@@ -32,8 +35,12 @@ pub fn complete_metadata(project: &mut Project) -> Result<()> {
 }
 
 /// Refuses the keys of another backend, which would do nothing.
-pub fn check_keys(project: &Project, layer: &Layer) -> Result<()> {
+pub fn check_keys(project: &Project, layer: &Layer, flags: &Flags) -> Result<()> {
     let (own, written) = (for_layer(project, layer).name(), serde_json::json!(layer.build.get()));
+    if !flags.config_settings.is_empty() && own != Pep517.name() {
+        return Err(Error::input(format!("-C is for the project's own backend, and {own} builds this one"))
+            .hint("add --backend pep517, or use -D for CMake's options"));
+    }
     for other in BACKENDS.into_iter().filter(|backend| backend.name() != own) {
         if let Some(key) = other.keys().iter().find(|key| written[key].get("Set").is_some()) {
             let error = Error::input(format!("`build.{key}` belongs to the {} backend", other.name()));

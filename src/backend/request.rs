@@ -20,8 +20,9 @@ use crate::tree::Tree;
 /// The flags that say how to compile.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Flags {
-    /// Each is `KEY=VALUE`.
+    /// In both lists, each is `KEY=VALUE`.
     pub defines: Vec<String>,
+    pub config_settings: Vec<String>,
     pub mode: Option<Mode>,
     pub launcher: Option<String>,
     /// The optional targets to switch on, and off.
@@ -119,6 +120,17 @@ impl Request<'_> {
     pub fn launcher(&self) -> Result<Option<String>> {
         let written = self.fill(self.flavour.layer.build.or_default().launcher.get())?;
         Ok(self.flags.launcher.clone().or(written).filter(|name| !matches!(name.as_str(), "" | "none")))
+    }
+
+    /// The same, as a program on PATH.
+    pub fn launcher_path(&self) -> Result<Option<PathBuf>> {
+        let find = |name: String| {
+            which::which(&name).map_err(|_| {
+                Error::input(format!("the compiler launcher `{name}` is not on PATH"))
+                    .hint("install it, or pass --launcher none")
+            })
+        };
+        self.launcher()?.map(find).transpose()
     }
 
     /// Refuses `--with` and `--without`, for a backend that has no optional targets.

@@ -2,11 +2,13 @@
 
 use pep440_rs::Operator::{LessThan, LessThanEqual, NotEqual};
 use pep440_rs::{VersionSpecifier, VersionSpecifiers};
-use pep508_rs::{MarkerEnvironment, VersionOrUrl};
+use pep508_rs::VersionOrUrl;
 use serde::Serialize;
 
 use super::request::Request;
 use crate::error::{Error, Result};
+use crate::project::Project;
+use crate::python::BuildSystem;
 use crate::system::limits::EXPRESSION;
 use crate::wheel::Requirement;
 
@@ -26,10 +28,7 @@ impl Requirements {
     pub fn of(request: &Request, more: Vec<String>) -> Result<Self> {
         let Request { project, flavour, interpreter, placeholders, .. } = request;
         let written = placeholders.fill_all(flavour.layer.build.or_default().requires.items())?;
-        let markers: MarkerEnvironment = serde_json::from_value(serde_json::json!(interpreter.markers))
-            .map_err(|error| {
-                Error::input(format!("cannot read the markers of Python {}: {error}", interpreter.name()))
-            })?;
+        let markers = interpreter.marker_environment()?;
         let mut sorted = Self::default();
         for text in [project.pyproject.build_system.requires.clone(), more, written].concat() {
             let requirement = Requirement::parse(&text)?;
@@ -61,4 +60,11 @@ pub fn specifiers(text: &str, key: &str) -> Result<VersionSpecifiers> {
     EXPRESSION.check_text(&format!("`{key}`"), text)?;
     let hint = "write a specifier such as \">=3.26\"";
     text.parse().map_err(|_| Error::input(format!("`{key}` is {text:?}")).hint(hint))
+}
+
+/// The project's own backend, as its hooks are called.
+pub fn build_system(project: &Project) -> BuildSystem {
+    let written = &project.pyproject.build_system;
+    let (backend, backend_path) = (written.build_backend.clone(), written.backend_path.clone());
+    BuildSystem { requires: written.requires.clone(), backend, backend_path }
 }

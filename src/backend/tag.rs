@@ -1,12 +1,13 @@
 //! The Python and ABI parts of a wheel's tag. The platform part comes from its binaries.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::python::{Implementation, Interpreter};
+use crate::wheel::{FileName, interpreter_in};
 
 /// Which interpreters a wheel is for.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tag {
     /// `cp311-cp311`, `cp39-abi3` or `py3-none`.
     pub text: String,
@@ -30,6 +31,27 @@ impl Tag {
         self == other || self.takes_any_floor && self.stable_abi.and(other.stable_abi).is_some()
     }
 
+    /// Whether a wheel that `builder` has made with this tag will do for `other`.
+    ///
+    /// Under PyPy many projects leave out their native code, so such a wheel is not taken for a CPython.
+    pub fn covers(&self, builder: &Interpreter, other: &Interpreter) -> bool {
+        let kind = |it: &Interpreter| (it.implementation, it.free_threaded);
+        let name = FileName::parse(&format!("any-0-{}-any.whl", self.text)).ok();
+        self.is_shared
+            && (builder.is_usual_cpython() || kind(builder) == kind(other))
+            && name.zip(interpreter_in(&other.abi_tag)).is_some_and(|(name, other)| name.serves(&other))
+    }
+
+    pub fn of_wheel(name: &FileName) -> Self {
+        let floors = name.pythons.iter().filter_map(|tag| tag.strip_prefix("cp3")?.parse().ok());
+        Self {
+            text: format!("{}-{}", name.pythons.join("."), name.abis.join(".")),
+            stable_abi: floors.min().filter(|_| name.abis.iter().any(|abi| abi.starts_with("abi3"))),
+            is_shared: name.interpreters().is_empty(),
+            takes_any_floor: false,
+        }
+    }
+
     pub fn new(py_api: &str, purelib: bool, interpreter: &Interpreter) -> Result<Self> {
         let parts: Vec<&str> = py_api.split('.').filter(|part| !part.is_empty()).collect();
         let number = |part: &str, prefix| part.strip_prefix(prefix)?.parse::<u32>().ok();
@@ -46,12 +68,10 @@ impl Tag {
                 "write cp39 or the like for the stable ABI, or py3 for a wheel with no extension module",
             ));
         }
-        let has_stable_abi =
-            interpreter.implementation == Implementation::CPython && !interpreter.free_threaded;
         let stable_abi = parts
             .iter()
             .find_map(|part| number(part, "cp3"))
-            .filter(|minor| has_stable_abi && *minor <= interpreter.minor);
+            .filter(|minor| interpreter.is_usual_cpython() && *minor <= interpreter.minor);
         Ok(match stable_abi {
             Some(minor) => tag(format!("cp3{minor}-abi3"), stable_abi, true),
             None => tag(format!("{}-{}", interpreter.python_tag, interpreter.abi_tag), None, false),

@@ -18,6 +18,8 @@ use object::{Endianness, FileKind, ReadCache};
 pub use self::code::Code;
 use self::format::Parsed;
 pub use self::library::{Import, Library, Version};
+#[cfg(unix)]
+pub(crate) use self::sections::has_gpu_code;
 pub(crate) use self::sections::{constants_matching, is_same_build};
 pub use self::x86::Instructions;
 use crate::error::{Error, Result};

@@ -51,3 +51,10 @@ pub fn constants_matching(file: &Path, patterns: &RegexSet) -> Vec<usize> {
     });
     found.unwrap_or_default()
 }
+
+/// Whether nvcc or a HIP compiler has put device code in it.
+#[cfg(unix)]
+pub fn has_gpu_code(file: &Path) -> bool {
+    let is_device = |name: &str| [".nv_fatbin", "__nv_relfatbin", ".hip_fatbin"].contains(&name);
+    read(file, |file| Some(file.sections().any(|section| section.name().is_ok_and(is_device)))) == Some(true)
+}

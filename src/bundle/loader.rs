@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::depend::Dependency;
 use super::place::Folder;
+use super::provided::Provided;
 use super::{name, python_source};
 use crate::binary;
 use crate::contents::{Contents, DATA, Entry, Source};
@@ -24,6 +25,7 @@ const ORIGIN: &str = "the library loader";
 pub struct Loader<'a> {
     pub os: Os,
     pub dependencies: &'a [Dependency],
+    pub provided: &'a [Provided],
     /// The paths in the wheel of the libraries to load, in order.
     pub preloads: Vec<&'a str>,
     /// Paths of DLLs for which it is enough that Windows knows their folder.
@@ -56,7 +58,11 @@ impl Home {
 impl Loader<'_> {
     /// Has the loader run before any of these binaries of the wheel is imported.
     pub fn add(&self, contents: &mut Contents, binaries: &[&str]) -> Result<()> {
-        if self.dependencies.is_empty() && self.preloads.is_empty() && self.linked.is_empty() {
+        if self.dependencies.is_empty()
+            && self.provided.is_empty()
+            && self.preloads.is_empty()
+            && self.linked.is_empty()
+        {
             return Ok(());
         }
         let mut packages = BTreeSet::new();
@@ -90,6 +96,7 @@ impl Loader<'_> {
     fn render(&self, path: &str) -> String {
         let depended: Vec<[&str; 3]> = (self.dependencies.iter())
             .flat_map(|it| it.libraries.iter().map(|library| [&*it.requirement, &it.folder, library]))
+            .chain(self.provided.iter().map(|it| [&*it.distribution, it.folder(), it.name()]))
             .collect();
         let relative = |target: &&str| {
             let folder = Folder::of(target);

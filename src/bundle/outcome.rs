@@ -1,5 +1,6 @@
 //! What bundling did, for the steps after it.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use regex::regex;
@@ -7,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::depend::Dependency;
 use super::graph::{Graph, Node, two_libraries};
+use super::provided::Provided;
 use super::{beside, family, name, provenance};
 use crate::binary::is_same_build;
 use crate::contents::{Contents, Entry};
@@ -24,6 +26,8 @@ pub struct Outcome {
     pub bundled: Vec<Bundled>,
     /// The libraries left out on purpose: the driver's, and those of `runtime.external`.
     pub outside: Vec<String>,
+    /// Those that are left to other distributions.
+    pub provided: Vec<Provided>,
     /// The driver's DLLs without which some binary does not even load.
     pub driver_dlls: Vec<String>,
 }
@@ -46,6 +50,9 @@ impl Outcome {
             platform_tag: (!graph.nodes.is_empty()).then_some(tag),
             requirements: dependencies.iter().map(|dependency| dependency.requirement.clone()).collect(),
             outside: graph.outside.clone(),
+            provided: Vec::from_iter(BTreeSet::from_iter(
+                graph.nodes.iter().flat_map(|node| node.provided.clone()),
+            )),
             ..Self::default()
         }
     }

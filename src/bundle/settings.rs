@@ -1,5 +1,6 @@
 //! The recipe's `runtime` section, and what can be refused in it before anything compiles.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -8,6 +9,7 @@ use super::external::External;
 use super::family::{self, Family};
 use super::linux::tag::Tag;
 use super::name;
+use super::provided::Provided;
 use crate::error::{Error, Result};
 use crate::platform::{Os, Platform};
 
@@ -30,6 +32,9 @@ pub struct Settings {
     pub deployment_target: Option<String>,
     /// The recipe's `wheel.platform-tag`.
     pub platform_tag: Option<String>,
+    /// The normalised names of the distributions that the wheel depends on, and the libraries that they install.
+    pub required: BTreeSet<String>,
+    pub provided: Vec<Provided>,
 }
 
 impl Settings {
@@ -112,6 +117,16 @@ impl Settings {
     /// Whether `bundle` has this very file name.
     pub(super) fn names(&self, library: &str) -> bool {
         self.bundle.iter().any(|entry| name::same(name::base(entry), library))
+    }
+
+    /// Whether `bundle` asks for a library by its name, a glob or its family.
+    pub(super) fn asks_for(&self, library: &str) -> bool {
+        let matches = |entry: &String| {
+            name::glob(name::base(entry), name::is_dll(library)).is_ok_and(|it| it.is_match(library))
+        };
+        self.names(library)
+            || self.bundle.iter().any(matches)
+            || Family::of(library).is_some_and(|it| self.bundles(it))
     }
 
     pub(super) fn bundles(&self, family: &Family) -> bool {

@@ -51,7 +51,8 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
     let [preloads, linked] = not_found(&graph, &in_python, &paths)
         .map(|indices| indices.into_iter().map(|index| &*paths[index]).collect());
     let staged = Vec::from_iter(in_python.iter().filter_map(|index| graph.nodes[*index].staged.as_deref()));
-    Loader { os: Os::Windows, dependencies: &dependencies, preloads, linked }.add(contents, &staged)?;
+    Loader { os: Os::Windows, dependencies: &dependencies, provided: &outcome.provided, preloads, linked }
+        .add(contents, &staged)?;
 
     for library in graph.nodes.iter().map(|node| &node.library) {
         let is_needed = |dll: &&String| family::is_driver(dll) && !library.delayed.contains(dll);

@@ -11,7 +11,7 @@ use crate::wheel::{Compression, SdkFormat};
 const EXAMPLES: &str = "\
 Examples:
   whlfactory --python 3.8,3.9 --cpu-only     two wheels of the project in this folder
-  whlfactory spglib-2.6.0.tar.gz --python 3.12
+  whlfactory brotli-1.2.1.tar.gz --python 3.12,3.13
   whlfactory --resume                        go on after a failure or an edit
   whlfactory --platform win_amd64 --python 3.12
   whlfactory plan                            show the matrix and build nothing

@@ -12,7 +12,7 @@ pub fn run(select: &Select) -> Result<()> {
     let selection = select.selection()?;
     let sdists = tempfile::tempdir()?;
     let in_project = select.path.is_some()
-        || ["whlfactory.yaml", "CMakeLists.txt", "pyproject.toml"]
+        || ["whlfactory.yaml", "CMakeLists.txt", "pyproject.toml", "setup.py"]
             .iter()
             .any(|name| Path::new(name).exists());
     let project = in_project.then(|| select.project(&selection, sdists.path(), &())).transpose()?;

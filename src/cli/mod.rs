@@ -6,6 +6,8 @@ mod cache;
 mod disks;
 mod doctor;
 mod github;
+#[cfg(unix)]
+mod launcher;
 mod outputs;
 mod plan;
 mod print;
@@ -29,6 +31,10 @@ use crate::project::recipe::Recipe;
 use crate::release::{index, wheels_in};
 
 pub fn main() -> ExitCode {
+    #[cfg(unix)]
+    if let Some(code) = launcher::run_if_asked() {
+        return code;
+    }
     let arguments = Arguments::parse();
     signals::listen();
     let is_build = arguments.command.is_none();

@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::plan::Selection;
 use crate::project::Project;
-use crate::project::recipe::Mode;
+use crate::project::recipe::{Backend, Mode};
 use crate::system::variables::Variables;
 use crate::toolchain::gpu::Arch;
 
@@ -36,6 +36,13 @@ pub struct Select {
     /// Set a CMake variable; may be repeated
     #[arg(short = 'D', long = "define", value_name = "KEY=VALUE")]
     defines: Vec<String>,
+    /// What builds the project; pep517 is its own build backend [default: from its files]
+    #[arg(long, value_name = "NAME", env = "WHLFACTORY_BACKEND")]
+    backend: Option<Backend>,
+    /// Pass a setting to the project's own backend; may be repeated
+    #[arg(short = 'C', long = "config-settings", alias = "config-setting", value_name = "KEY=VALUE")]
+    #[arg(allow_hyphen_values = true)]
+    config_settings: Vec<String>,
     /// The build type
     #[arg(long, ignore_case = true, env = "WHLFACTORY_MODE")]
     mode: Option<Mode>,
@@ -103,7 +110,9 @@ impl Select {
             cuda_path: self.cuda_path.as_deref().map(std::path::absolute).transpose()?,
             archs: Arch::parse_list(self.archs.as_deref().unwrap_or_default())?,
             quick: self.quick,
+            backend: self.backend,
             flags: Flags {
+                config_settings: self.config_settings.clone(),
                 defines: self.defines.clone(),
                 mode: self.mode,
                 launcher: self.launcher.clone(),

@@ -12,7 +12,6 @@ use crate::system::files::children;
 use crate::system::stamp::{Stamp, digest, file_digest};
 
 const SMALL: u64 = 4 << 20;
-const SECOND: i64 = 1_000_000_000;
 
 /// Files as they were when something read them.
 pub type Ledger = BTreeMap<PathBuf, Seen>;
@@ -51,10 +50,9 @@ impl Seen {
     /// `None` unless it is a file.
     pub fn of(path: &Path, reading: Reading) -> Option<Self> {
         let stamp = Stamp::of(path).filter(|_| path.is_file())?;
-        // File times advance in ticks, and a second write within one tick would leave the same stamp.
-        let tick = if stamp.changed % SECOND == 0 { SECOND } else { SECOND / 100 };
+        // A second write within one tick would leave the same stamp.
         if let age @ 0.. = now() - stamp.changed {
-            std::thread::sleep(Duration::from_nanos((tick - age).max(0) as u64));
+            std::thread::sleep(Duration::from_nanos((stamp.tick() - age).max(0) as u64));
         }
         let digest = match reading {
             Reading::Never => None,

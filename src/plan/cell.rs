@@ -18,6 +18,7 @@ use crate::python::{BuildEnvironment, Environment, Interpreter};
 use crate::stage::Layout;
 use crate::system::files::slashed;
 use crate::system::limits::check_requirement;
+use crate::wheel::Requirement;
 
 /// One wheel to make.
 #[derive(Serialize)]
@@ -31,6 +32,8 @@ pub struct Cell {
     pub intent: Intent,
     pub guard: Policy,
     pub wheel: WheelPlan,
+    /// The recipe's additions to `Requires-Dist`.
+    pub requires: Vec<String>,
     pub libraries: Libraries,
     pub sdk: Layout,
     /// One for each interpreter that the wheel is for.
@@ -54,7 +57,7 @@ pub struct Libraries {
 }
 
 /// The test of a wheel on one interpreter.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct WheelTest {
     pub interpreter: Interpreter,
     pub is_skipped: bool,
@@ -97,7 +100,7 @@ impl Cell {
 
         let planned =
             backend::for_layer(project, &flavour.layer).plan(request.clone(), layout::wheel(&request)?);
-        let (build, wheel) = match (backend::check_keys(project, &flavour.layer), planned) {
+        let (build, wheel) = match (backend::check_keys(project, &flavour.layer, flags), planned) {
             (Err(error), Ok((mut build, wheel))) if build.builder.is_none() => {
                 build.warnings.push(error);
                 (build, wheel)
@@ -117,6 +120,7 @@ impl Cell {
             intent: intent(&request, selection, &build),
             guard: guard(&request)?,
             libraries: Libraries { settings: layout::libraries(&request, &build.variables)?, copy_to },
+            requires: requires(&request)?,
             sdk: layout::sdk(&request)?,
             tests: vec![test(&request)?],
             build,
@@ -154,6 +158,14 @@ fn intent(
     let pyproject = (&build.written, &project.pyproject.build_system);
     let inherited = VariableDigests::new(selection.variables.texts());
     Intent { key: key(&(&written, py_api, &flavour.gpu, pyproject, flags, inherited)), variables }
+}
+
+fn requires(Request { project, flavour, placeholders, .. }: &Request) -> Result<Vec<String>> {
+    let requires = placeholders.fill_all(flavour.layer.wheel.or_default().requires.items())?;
+    for text in &requires {
+        Requirement::parse(text).map_err(|error| project.file.point_at(error, text))?;
+    }
+    Ok(requires)
 }
 
 fn guard(Request { project, flavour, placeholders, .. }: &Request) -> Result<Policy> {

@@ -6,7 +6,7 @@ use super::selection::Selection;
 use crate::error::{Error, Result, first_few};
 use crate::platform::Platform;
 use crate::project::Project;
-use crate::python::{Finder, Implementation, Interpreter, Request, allows_series};
+use crate::python::{Finder, Interpreter, Request, allows_series};
 
 /// The interpreters of a matrix.
 pub struct Interpreters {
@@ -107,11 +107,7 @@ fn may_fit(request: &Request, allowed: &VersionSpecifiers) -> bool {
 
 fn installed(finder: Finder, platform: &Platform, allowed: &VersionSpecifiers) -> Result<Interpreters> {
     let mut found = finder.all_for(platform);
-    found.retain(|it| {
-        it.implementation == Implementation::CPython
-            && !it.free_threaded
-            && allowed.contains(&it.version.only_release())
-    });
+    found.retain(|it| it.is_usual_cpython() && allowed.contains(&it.version.only_release()));
     if found.is_empty() {
         return Err(Error::input(format!(
             "no installed CPython for {} has headers and fits requires-python {allowed}",

@@ -100,6 +100,7 @@ pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::Set
         cuda: toolkit.filter(|toolkit| toolkit.vendor == Vendor::Cuda).map(|toolkit| toolkit.version),
         deployment_target: variables.text("MACOSX_DEPLOYMENT_TARGET"),
         platform_tag: platform_tag.get().map(|text| placeholders.fill(text)).transpose()?,
+        ..bundle::Settings::default()
     };
     let entries = || [&settings.bundle, &settings.depend, &settings.external].into_iter().flatten();
     entries().try_for_each(|entry| check_glob(entry))?;

@@ -81,9 +81,10 @@ impl Outline {
 
         // These are known now, even where the rest of the metadata must wait for a backend or for `prepare`.
         project.table.as_ref().map(wheel::entry_points::from_project).transpose()?;
-        let metadata = match written_metadata(project, cells.first()) {
-            // A command may yet write the readme or a licence.
-            Err(_) if project.prepares() => None,
+        let described = cells.iter().find(|cell| !cell.build.makes_wheel);
+        let metadata = match written_metadata(project, described) {
+            // A command may yet write the readme or a licence, and the project's own backend has its own rules.
+            Err(_) if project.prepares() || described.is_none() && !cells.is_empty() => None,
             metadata => metadata?,
         };
         self.check_names(project)?;

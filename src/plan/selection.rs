@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::event::Observer;
 use crate::platform::Platform;
 use crate::project::Project;
+use crate::project::recipe::Backend;
 use crate::python::{Finder, Request};
 use crate::system::variables::Variables;
 use crate::toolchain::gpu::Arch;
@@ -21,6 +22,7 @@ pub struct Selection {
     pub cuda_path: Option<PathBuf>,
     pub archs: Vec<Arch>,
     pub quick: bool,
+    pub backend: Option<Backend>,
     pub flags: Flags,
     pub build_dir: Option<PathBuf>,
     pub cache_dir: PathBuf,
@@ -31,6 +33,7 @@ impl Selection {
     /// `path` is a folder, a recipe or an sdist, which is unpacked under `sdists`.
     pub fn open(&self, path: &Path, sdists: &Path, observer: &dyn Observer) -> Result<Project> {
         let mut project = Project::open(path, self.build_dir.as_deref(), sdists, &self.variables, observer)?;
+        project.backend = self.backend;
         backend::complete_metadata(&mut project).map(|()| project)
     }
 

@@ -6,7 +6,7 @@ use pep440_rs::VersionSpecifiers;
 use toml::{Table, Value};
 
 use super::pyproject::Pyproject;
-use super::recipe::{Placeholders, RecipeFile};
+use super::recipe::{Backend, Placeholders, RecipeFile};
 use super::sdist::{Unpacked, is_sdist};
 use crate::error::{Error, Result};
 use crate::event::Observer;
@@ -28,6 +28,10 @@ pub struct Project {
     pub owns_build_root: bool,
     /// `${source}` and the environment.
     pub placeholders: Placeholders,
+    /// What `--backend` has chosen for all flavours.
+    pub backend: Option<Backend>,
+    /// Whether the recipe's `source` is an sdist.
+    is_named_sdist: bool,
     /// Keeps other runs out of an sdist's folder.
     _unpacked: Option<Unpacked>,
 }
@@ -42,19 +46,24 @@ impl Project {
         observer: &dyn Observer,
     ) -> Result<Self> {
         let on_wait = || observer.note("waiting for another run to finish with this sdist");
-        let unpacked = is_sdist(path).then(|| Unpacked::open(path, sdists, on_wait)).transpose()?;
-        let file = RecipeFile::load(unpacked.as_ref().map_or(path, |unpacked| &unpacked.source))?;
+        let unpack = |path: &Path| is_sdist(path).then(|| Unpacked::open(path, sdists, on_wait)).transpose();
+        let given = unpack(path)?;
+        let file = RecipeFile::load(given.as_ref().map_or(path, |unpacked| &unpacked.source))?;
         let placeholders = Placeholders::new(&file.folder, variables);
         let source =
             file.recipe.source.get().map_or(Ok(file.folder.clone()), |text| placeholders.path(text))?;
+        let named = if given.is_none() { unpack(&source)? } else { None };
+        let source = named.as_ref().map_or(source, |unpacked| unpacked.source.clone());
         let source = real(&source).ok().filter(|source| source.is_dir()).ok_or_else(|| {
             let error = Error::input(format!("the project's folder, {}, does not exist", source.display()));
             file.point_at(error.hint("`source` starts at the recipe's folder"), "source:")
         })?;
-        let build_root = match (build_dir, &unpacked) {
-            (Some(folder), _) => resolve(folder)?,
-            (None, Some(unpacked)) => resolve(&unpacked.home.join("build"))?,
-            (None, None) => resolve(&source.join("build/whlfactory"))?,
+        let build_root = match (build_dir, &given, &named) {
+            (Some(folder), ..) => resolve(folder)?,
+            (None, Some(unpacked), _) => resolve(&unpacked.home.join("build"))?,
+            // Several recipes may name one sdist.
+            (None, None, Some(_)) => resolve(&file.folder.join("build/whlfactory"))?,
+            (None, None, None) => resolve(&source.join("build/whlfactory"))?,
         };
         [&source, &build_root].into_iter().try_for_each(|folder| check_usable(folder))?;
         check_length(&build_root)?;
@@ -69,7 +78,9 @@ impl Project {
             build_root,
             owns_build_root: build_dir.is_none(),
             placeholders,
-            _unpacked: unpacked,
+            backend: None,
+            is_named_sdist: named.is_some(),
+            _unpacked: given.or(named),
         })
     }
 
@@ -77,11 +88,20 @@ impl Project {
         self.table.as_ref()?.get("name")?.as_str()
     }
 
+    pub fn has_recipe_for_folder(&self) -> bool {
+        self.file.exists() && !self.is_named_sdist
+    }
+
     /// Whether only the project's own backend knows all of its metadata.
     pub fn is_dynamic(&self) -> bool {
         self.table.as_ref().is_none_or(|table| {
             table.get("dynamic").and_then(Value::as_array).is_some_and(|keys| !keys.is_empty())
         })
+    }
+
+    /// Whether its own backend may know of a `requires-python` that is not written down.
+    pub fn may_require_python(&self) -> bool {
+        self.is_dynamic() && self.table.as_ref().is_none_or(|table| !table.contains_key("requires-python"))
     }
 
     pub fn requires_python(&self) -> Result<VersionSpecifiers> {

@@ -22,7 +22,6 @@ pub struct Environment {
     root: PathBuf,
     /// What to put in place of an inherited PYTHONHOME: nothing, except that 3.6 cannot start with it empty.
     home: PathBuf,
-    /// Where its packages are imported from.
     pub(super) site: PathBuf,
 }
 
@@ -55,6 +54,11 @@ impl Environment {
         let environment = Self { python: Self::python_in(&root), bin: root.join(BIN), root, home, site };
         environment.install(uv, requirements, log)?;
         Ok(environment)
+    }
+
+    /// Where its packages are imported from.
+    pub(crate) fn site(&self) -> &Path {
+        &self.site
     }
 
     /// A requirement may be the path of a wheel, with or without `[extras]`.

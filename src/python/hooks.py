@@ -1,9 +1,11 @@
-"""Calls one PEP 517 hook in the current folder: QUESTION FOLDER BACKEND [BACKEND_PATH...].
+"""Calls one PEP 517 hook in the current folder, as pip does: QUESTION FOLDER REQUEST.
 
-The answer goes to the file FOLDER/QUESTION, since backends print freely.
+REQUEST is JSON. The answer goes to the file FOLDER/QUESTION, since backends print freely.
 """
 
 import importlib
+import importlib.util
+import json
 import os
 import sys
 import tempfile
@@ -31,21 +33,40 @@ def divert_egg_info(folder: str) -> None:
     command.finalize_options = finalize_elsewhere
 
 
-def requires(backend: Any, folder: str) -> str:
+def requires(backend: Any, folder: str, settings: Any) -> str:
     if "setuptools" in sys.modules:
         divert_egg_info(tempfile.mkdtemp(dir=folder))
     hook = getattr(backend, "get_requires_for_build_wheel", None)
-    return "\n".join(hook() if hook else [])
+    return "\n".join(hook(settings) if hook else [])
 
 
-def main(question: str, folder: str, reference: str, *backend_path: str) -> None:
-    backend = load(reference, list(backend_path))
+def metadata(backend: Any, folder: str, settings: Any) -> str:
     if not hasattr(backend, "prepare_metadata_for_build_wheel"):
         sys.exit("it has no prepare_metadata_for_build_wheel hook, so only a whole build would tell")
-    if question == "requires":
-        answer = requires(backend, folder)
-    else:
-        answer = backend.prepare_metadata_for_build_wheel(folder)
+    return str(backend.prepare_metadata_for_build_wheel(folder, settings))
+
+
+def run_beside(name: str) -> Any:
+    """Loads another script of ours, without putting its folder on the project's path."""
+    file = os.path.join(os.path.dirname(__file__), name + ".py")
+    spec: Any = importlib.util.spec_from_file_location("whlfactory_" + name, file)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def wheel(backend: Any, folder: str, settings: Any) -> str:
+    # A backend may import setuptools only when it needs it.
+    if "setuptools" in sys.modules or os.path.exists("setup.py") and importlib.util.find_spec("setuptools"):
+        run_beside("ahead").install()
+    return str(backend.build_wheel(folder, settings, None))
+
+
+def main(question: str, folder: str, text: str) -> None:
+    request = json.loads(text)
+    settings = {key: each[0] if len(each) == 1 else each for key, each in request["settings"].items()}
+    ask = {"requires": requires, "metadata": metadata, "wheel": wheel}[question]
+    answer = ask(load(request["backend"], request["path"]), folder, settings or None)
     with open(os.path.join(folder, question), "w", encoding="utf-8") as file:
         file.write(answer)
 

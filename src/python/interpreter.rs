@@ -54,6 +54,17 @@ impl Interpreter {
         self.release().series().to_string()
     }
 
+    /// Whether it is a CPython with the GIL: the only kind that has the stable ABI.
+    pub(crate) fn is_usual_cpython(&self) -> bool {
+        self.implementation == Implementation::CPython && !self.free_threaded
+    }
+
+    pub(crate) fn marker_environment(&self) -> Result<pep508_rs::MarkerEnvironment> {
+        serde_json::from_value(serde_json::json!(self.markers)).map_err(|error| {
+            Error::input(format!("cannot read the markers of Python {}: {error}", self.name()))
+        })
+    }
+
     /// The interpreter that runs build scripts on this machine.
     pub fn runnable(&self) -> &Self {
         self.stand_in.as_deref().unwrap_or(self)

@@ -38,6 +38,11 @@ impl BuildEnvironment {
         Environment::python_in(&folder.join(VENV))
     }
 
+    /// The same place for an environment that keeps its packages to itself.
+    pub(crate) fn folder_in(folder: &Path) -> PathBuf {
+        folder.join(VENV)
+    }
+
     /// Writes only under `folder`, so it can run while the slot is in use.
     pub fn prepare(
         uv: &Uv,

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use super::identity::Identity;
 use super::task::Task;
 use crate::audit::{self, Binary, Promise, Report, limited_api, options, paths};
 use crate::bundle::{self, system};
@@ -15,15 +16,27 @@ use crate::system::files::{name_of, slashed};
 use crate::system::process::check_interrupt;
 use crate::wheel::FileName;
 
-pub fn check(task: &Task, source: &Path, contents: &Contents, commands: &[Command]) -> Result<()> {
+pub fn check(
+    task: &Task,
+    identity: &Identity,
+    source: &Path,
+    contents: &Contents,
+    commands: &[Command],
+) -> Result<()> {
     let (cell, mut report) = (task.cell, Report::default());
-    let name = FileName::parse(&format!("any-0-{}-any.whl", cell.wheel.tag.text))?;
-    check_files(cell, source, contents, &Promise::of(&name, task.metadata.requires_python()), &mut report)?;
-    check_commands(cell, source, contents, commands, &mut report);
+    let name = FileName::parse(&format!("any-0-{}-any.whl", identity.tag.text))?;
+    check_files(
+        cell,
+        source,
+        contents,
+        &Promise::of(&name, identity.metadata.requires_python()),
+        &mut report,
+    )?;
+    check_commands(cell, source, contents, commands, identity.tag.stable_abi, &mut report);
     report.warnings().for_each(|warning| task.warn(&warning));
     let error = report.errors().reduce(|all, next| all.detail(next.message).details(next.details));
     error.map_or(Ok(()), |error: Error| {
-        Err(error.context(format!("the wheel cannot be tagged {}", cell.wheel.tag.text)))
+        Err(error.context(format!("the wheel cannot be tagged {}", identity.tag.text)))
     })
 }
 
@@ -60,6 +73,7 @@ fn check_commands(
     source: &Path,
     contents: &Contents,
     commands: &[Command],
+    stable_abi: Option<u32>,
     report: &mut Report,
 ) {
     let (tree, shipped) = (&cell.flavour.tree, shipped_lines(commands, contents));
@@ -69,7 +83,7 @@ fn check_commands(
         if *role == Role::Link && cell.flavour.platform.os == Os::Windows && !is_program(file) {
             options::check_library_link(words, &tree.build(), &name_of(file), report);
         }
-        if let Some(tagged) = cell.wheel.tag.stable_abi {
+        if let Some(tagged) = stable_abi {
             let read = Vec::from_iter([file].into_iter().chain(headers).map(|path| path.as_path()));
             limited_api::check(&place(file), &words.join(" "), &read, &tree.slot(), tagged, report);
         }

@@ -9,8 +9,9 @@ use crate::event::Step;
 use crate::fingerprint::Changes;
 use crate::plan::Cell;
 use crate::platform::Os;
-use crate::python::{BuildEnvironment, Slot};
+use crate::python::{BuildEnvironment, Environment, Slot};
 use crate::system::jobs::Permits;
+use crate::system::process::Log;
 use crate::toolchain;
 use crate::uv::Uv;
 
@@ -21,21 +22,49 @@ pub struct BuildStep<'a> {
     pub uv: &'a Uv,
 }
 
-impl BuildStep<'_> {
-    /// Installs the build requirements. This can run while another cell has the tree.
-    pub fn environment(&self, task @ Task { cell, log, .. }: &Task) -> Result<BuildEnvironment> {
+/// A cell's build requirements, installed.
+pub enum Installed {
+    ForSlot(BuildEnvironment),
+    /// For a builder that makes the wheel. They may be gigabytes, and the launcher gives them a fixed name instead.
+    InPlace(Environment),
+}
+
+impl Installed {
+    pub fn new(uv: &Uv, cell: &Cell, log: &Log) -> Result<Self> {
         let (folder, packages) =
             (cell.flavour.tree.environment(&cell.python()), &cell.build.requirements.packages);
-        task.step(Step::Environment, || {
-            BuildEnvironment::prepare(self.uv, &cell.interpreter, &folder, packages, log)
-        })
+        let interpreter = &cell.interpreter;
+        match cell.build.makes_wheel {
+            true => {
+                Environment::create(uv, interpreter, &BuildEnvironment::folder_in(&folder), packages, log)
+                    .map(Self::InPlace)
+            }
+            false => BuildEnvironment::prepare(uv, interpreter, &folder, packages, log).map(Self::ForSlot),
+        }
+    }
+
+    /// The result is good until the next cell of the tree is entered.
+    pub fn enter(&self, cell: &Cell) -> Result<Environment> {
+        match self {
+            Self::ForSlot(prepared) => {
+                Slot::new(&cell.flavour.tree.slot()).switch_to(&cell.interpreter, prepared)
+            }
+            Self::InPlace(environment) => Ok(environment.clone()),
+        }
+    }
+}
+
+impl BuildStep<'_> {
+    /// Installs the build requirements. This can run while another cell has the tree.
+    pub fn environment(&self, task: &Task) -> Result<Installed> {
+        task.step(Step::Environment, || Installed::new(self.uv, task.cell, &task.log))
     }
 
     /// `sources` is the digest of the project, and `changes` are since the tree's last build.
     pub fn run(
         &self,
         task: &Task,
-        prepared: &BuildEnvironment,
+        prepared: &Installed,
         sources: &str,
         changes: &Changes,
         permits: &mut Permits,
@@ -48,7 +77,7 @@ impl BuildStep<'_> {
                 ..Built::default()
             });
         };
-        let environment = Slot::new(&cell.flavour.tree.slot()).switch_to(&cell.interpreter, prepared)?;
+        let environment = prepared.enter(cell)?;
         let build = CellBuild {
             id: &cell.id,
             source: self.source,
@@ -63,11 +92,12 @@ impl BuildStep<'_> {
             policy: &cell.guard,
             history: History { intent: &cell.intent.key, sources, changes, is_later: lane.enter() },
             services: self.services,
+            uv: self.uv,
             log,
         };
         let mut built = builder.build(&build, permits)?;
         built.library_folders = library_folders(cell, &built);
-        Ok(built)
+        Ok(Built { site: Some(environment.site().to_owned()), ..built })
     }
 }
 

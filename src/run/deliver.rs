@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::later::Later;
 use super::pack::Packed;
 use super::record::Delivered;
 use super::report::{Tested, Wheel};
@@ -28,14 +29,14 @@ impl DeliverStep<'_> {
         Packed { file, sha256, sdk, origin }: Packed,
         tested_on: Vec<String>,
     ) -> Result<Delivered> {
-        let Origin { libraries, mut built, sources, revision, .. } = origin;
+        let Origin { identity, libraries, mut built, sources, revision, .. } = origin;
         let path = deliver(&file, self.out_dir)?;
         rivals_warning(&path).inspect(|warning| task.warn(warning));
         let sdk = sdk.zip(task.sdk).map(|(file, (folder, _))| deliver(&file, folder)).transpose()?;
         remove_folder(&task.scratch())?;
 
         built.inputs.add_file(&path, Reading::Small);
-        let test = if tested_on.len() == task.cell.tests.len() { Tested::Passed } else { Tested::No };
+        let test = if tested_on.len() == identity.tests.len() { Tested::Passed } else { Tested::No };
         let bundled = libraries.bundled.into_iter().map(|library| library.path).collect();
         let delivered = Delivered {
             settings: task.settings.clone(),
@@ -44,6 +45,8 @@ impl DeliverStep<'_> {
             inputs: built.inputs,
             revision,
             sdk: sdk.as_deref().and_then(|path| Seen::of(path, Reading::Small)),
+            covered: Later::keys(&identity.covered),
+            tag: identity.tag,
             wheel: Wheel {
                 size: fs_err::metadata(&path)?.len(),
                 path,

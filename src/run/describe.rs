@@ -1,15 +1,19 @@
 //! Gets a project's metadata: from `[project]` where that says it all, else from the project's own backend.
 
+use std::path::{Path, PathBuf};
+
 use super::lane::Lane;
+use crate::backend::build_system;
 use crate::contents::Contents;
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::plan::{Plan, written_metadata};
-use crate::project::Project;
+use crate::project::{Copy, Project};
 use crate::python::{BuildSystem, Implementation, prepare_metadata};
 use crate::stage::Layout;
+use crate::system::files::remove_folder;
 use crate::system::limits::TEXT_FILE;
-use crate::system::process::Log;
+use crate::system::process::{Log, check_interrupt};
 use crate::uv::Uv;
 use crate::wheel::Metadata;
 
@@ -42,7 +46,7 @@ impl Description {
         }
     }
 
-    /// `lane` is the first flavour's.
+    /// `lane` is that of the first cell whose builder does not make the wheel.
     pub fn new(
         project: &Project,
         plan: &Plan,
@@ -53,20 +57,8 @@ impl Description {
         if let Some(metadata) = written_metadata(project, Some(lane.first))? {
             return Ok(Self::of(metadata));
         }
-        // Backends drop old interpreters sooner than projects do.
-        let interpreters = plan.outline.interpreters.found.iter();
-        let newest = interpreters
-            .max_by_key(|it| (it.implementation == Implementation::CPython, !it.free_threaded, &it.version));
-        let (interpreter, tree) = (newest.unwrap_or(&lane.first.interpreter), &lane.first.flavour.tree);
-        observer.note("asking the project's backend for its metadata");
-        let (log, scratch) = (&Log::create(&tree.log("metadata"), observer)?, &tree.root.join("metadata"));
-        let variables = &lane.variables(lane.first, None).changed();
-
         let setup = TEXT_FILE.read_lossy(&project.source.join("setup.py"))?.replace(' ', "");
-        let written = &project.pyproject.build_system;
-        let (requires, backend_path) = (written.requires.clone(), written.backend_path.clone());
-        let system = BuildSystem { requires, backend: written.build_backend.clone(), backend_path };
-        let dist_info = prepare_metadata(uv, interpreter, &system, &project.source, scratch, variables, log)?;
+        let dist_info = ask(build_system(project), &project.source, plan, lane, uv, observer)?;
         let mut description = Self::of(Metadata::from_dist_info(&dist_info, &project.source)?);
         // setuptools says which packages it would ship.
         let top_level = TEXT_FILE.read_lossy(&dist_info.join("top_level.txt"))?;
@@ -81,4 +73,44 @@ impl Description {
         }
         Ok(description)
     }
+}
+
+/// The `Requires-Python` of a project whose own backend makes the wheels, if that tells it without a build.
+pub fn requires_python(
+    project: &Project,
+    plan: &Plan,
+    lane: &Lane,
+    own_paths: &[PathBuf],
+    uv: &Uv,
+    observer: &dyn Observer,
+) -> Result<Option<String>> {
+    let top = lane.first.flavour.tree.root.join("metadata/source");
+    remove_folder(&top)?;
+    let copy = Copy::make(&project.source, &top, own_paths)?.project;
+    let system =
+        BuildSystem { requires: lane.first.build.requirements.packages.clone(), ..build_system(project) };
+    // If the backend is at fault, the build will show it.
+    let metadata =
+        ask(system, &copy, plan, lane, uv, observer).and_then(|it| Metadata::from_dist_info(&it, &copy));
+    check_interrupt().map(|()| Some(metadata.ok()?.requires_python()?.to_owned()))
+}
+
+/// Returns a dist-info folder.
+fn ask(
+    system: BuildSystem,
+    source: &Path,
+    plan: &Plan,
+    lane: &Lane,
+    uv: &Uv,
+    observer: &dyn Observer,
+) -> Result<PathBuf> {
+    // Backends drop old interpreters sooner than projects do.
+    let interpreters = plan.outline.interpreters.found.iter();
+    let newest = interpreters
+        .max_by_key(|it| (it.implementation == Implementation::CPython, !it.free_threaded, &it.version));
+    let (interpreter, tree) = (newest.unwrap_or(&lane.first.interpreter), &lane.first.flavour.tree);
+    observer.note("asking the project's backend for its metadata");
+    let (log, variables) =
+        (Log::create(&tree.log("metadata"), observer)?, lane.variables(lane.first, None).changed());
+    prepare_metadata(uv, interpreter, &system, source, &tree.root.join("metadata"), &variables, &log)
 }

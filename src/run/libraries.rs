@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::identity::Identity;
+use super::providers;
 use super::task::Task;
 use crate::backend::Built;
 use crate::bundle::{self, BundleInputs};
@@ -17,6 +19,7 @@ use crate::uv::Uv;
 /// The services of bundling, for one built cell.
 pub struct Bundler<'a> {
     pub task: &'a Task<'a>,
+    pub identity: &'a Identity<'a>,
     pub built: &'a Built,
     pub source: &'a Path,
     pub tools: &'a Tools<'a>,
@@ -25,13 +28,17 @@ pub struct Bundler<'a> {
 
 impl Bundler<'_> {
     pub fn complete_wheel(&self, contents: &mut Contents) -> Result<bundle::Outcome> {
-        let Self { task: task @ Task { cell, metadata, .. }, built, .. } = self;
-        let outcome = self.complete(contents, &cell.libraries.settings, metadata.name(), &task.scratch())?;
+        let Self { task: task @ Task { cell, .. }, identity, built, .. } = self;
+        let settings =
+            providers::add_to(&cell.libraries.settings, cell, &identity.metadata, built, contents)?;
+        let outcome = self.complete(contents, &settings, identity.metadata.name(), &task.scratch())?;
+        providers::tell(task, &outcome.provided);
         let is_library = |file: &&PathBuf| {
             file.extension()
                 .is_some_and(|suffix| ["so", "pyd", "dll", "dylib"].iter().any(|it| suffix == *it))
         };
         match &outcome.platform_tag {
+            _ if cell.build.makes_wheel => {}
             None if !cell.wheel.purelib && built.linked.iter().any(|file| is_library(&file)) => {
                 return Err(Error::step("the wheel would hold none of the libraries that were built")
                     .detail(first_few(built.linked.iter().filter(is_library).map(|file| file.display())))
@@ -54,12 +61,12 @@ impl Bundler<'_> {
         distribution: &str,
         scratch: &Path,
     ) -> Result<bundle::Outcome> {
-        let Task { cell: Cell { flavour, interpreter, wheel, .. }, log, .. } = self.task;
+        let Task { cell: Cell { flavour, interpreter, .. }, log, .. } = self.task;
         let built_folders =
             BTreeSet::from_iter(self.built.linked.iter().filter_map(|file| file.parent().map(PathBuf::from)));
         let patched = scratch.join("patched");
         empty_folder(&patched)?;
-        let python_library = interpreter.dll_name(wheel.tag.is_shared);
+        let python_library = interpreter.dll_name(self.identity.tag.is_shared);
         let inputs = BundleInputs {
             settings,
             platform: &flavour.platform,
@@ -69,7 +76,7 @@ impl Bundler<'_> {
             built_folders: &Vec::from_iter(built_folders),
             compiler_folders: &self.built.library_folders,
             python_library: python_library.as_deref(),
-            python_minor: wheel.tag.oldest_cpython(interpreter),
+            python_minor: self.identity.tag.oldest_cpython(interpreter),
             scratch: &patched,
             delocate: &|| {
                 let (folder, wanted) = (scratch.join("delocate"), ["delocate".to_owned()]);

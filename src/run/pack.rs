@@ -10,11 +10,11 @@ use crate::system::stamp::file_digest;
 use crate::wheel::{self, Identity, Packer};
 
 /// A whole wheel in the cell's scratch folder, not yet tested.
-pub struct Packed {
+pub struct Packed<'a> {
     pub file: PathBuf,
     pub sha256: Option<String>,
     pub sdk: Option<PathBuf>,
-    pub origin: Origin,
+    pub origin: Origin<'a>,
 }
 
 /// The services of packing.
@@ -25,16 +25,18 @@ pub struct PackStep<'a> {
 }
 
 impl PackStep<'_> {
-    pub fn run(&self, task: &Task, Staged { draft, sdk, origin }: Staged) -> Result<Packed> {
-        let (cell, plan, mut metadata) = (task.cell, &task.cell.wheel, task.metadata.clone());
+    pub fn run<'a>(&self, task: &Task, Staged { draft, sdk, origin }: Staged<'a>) -> Result<Packed<'a>> {
+        let (cell, identity, mut metadata) = (task.cell, &origin.identity, origin.identity.metadata.clone());
         origin
             .libraries
             .requirements
             .iter()
             .try_for_each(|requirement| metadata.add_requirement(requirement))?;
-        let usual = if plan.purelib { "any".to_owned() } else { cell.flavour.platform.name() };
-        let tag = format!("{}-{}", plan.tag.text, origin.libraries.platform_tag.as_ref().unwrap_or(&usual));
-        let (build_tag, purelib) = (plan.build_tag.as_deref(), plan.purelib);
+        let usual = if identity.purelib { "any".to_owned() } else { cell.flavour.platform.name() };
+        let tag =
+            format!("{}-{}", identity.tag.text, origin.libraries.platform_tag.as_ref().unwrap_or(&usual));
+        let (build_tag, purelib) = (identity.build_tag.clone(), identity.purelib);
+        let build_tag = build_tag.as_deref();
         let file =
             task.scratch().join(wheel::file_name(metadata.name(), &metadata.version(), build_tag, &tag)?);
 

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 
 use walkdir::WalkDir;
 
+use super::build::Installed;
 use super::lane::Lane;
 use crate::error::Result;
 use crate::event::Observer;
 use crate::project::Project;
-use crate::python::{BuildEnvironment, Slot};
 use crate::system::files;
 use crate::system::process::{Log, Process};
 use crate::tree::Tree;
@@ -23,10 +23,8 @@ pub fn run(project: &Project, lane: &Lane, uv: &Uv, observer: &dyn Observer) -> 
     let (cell, tree) = (lane.first, &lane.first.flavour.tree);
     lane.clear_for(cell, &[])?;
     let before = files_in(tree);
-    let (log, folder) = (Log::create(&tree.log("prepare"), observer)?, tree.environment(&cell.python()));
-    let prepared =
-        BuildEnvironment::prepare(uv, &cell.interpreter, &folder, &cell.build.requirements.packages, &log)?;
-    let environment = Slot::new(&tree.slot()).switch_to(&cell.interpreter, &prepared)?;
+    let log = Log::create(&tree.log("prepare"), observer)?;
+    let environment = Installed::new(uv, cell, &log)?.enter(cell)?;
     let variables = lane.variables(cell, Some(&environment));
     for (command, written) in zip(&cell.prepare, project.file.recipe.prepare.items()) {
         // As written, since a variable may hold a secret.

@@ -7,7 +7,7 @@ use super::task::Task;
 use crate::backend::Built;
 use crate::error::{Error, Result};
 use crate::fingerprint::Revision;
-use crate::stage::BuildInfo;
+use crate::stage::{BuildInfo, Values};
 
 /// The last second of the year 9999.
 const LATEST: i64 = 253_402_300_799;
@@ -15,11 +15,12 @@ const LATEST: i64 = 253_402_300_799;
 /// The cell's build info, if it stages any. This comes after the build, which never sees it.
 pub fn of(
     task: &Task,
+    values: &Values,
     built: &Built,
     source: &Path,
     epoch: Option<i64>,
 ) -> Result<Option<(BuildInfo, Revision)>> {
-    let Task { lane, cell, values, .. } = task;
+    let Task { lane, cell, .. } = task;
     if !BuildInfo::is_staged(&cell.wheel.layout) {
         return Ok(None);
     }

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::lane::Lane;
+use super::later::Later;
 use super::options::RunOptions;
 use super::report::Wheel;
-use crate::backend::Summary;
+use crate::backend::{Summary, Tag};
 use crate::error::Result;
 use crate::fingerprint::{Baseline, Change, Inputs, Reason, Revision, Seen, Snapshot, VariableDigests, key};
 use crate::plan::{Cell, Plan};
@@ -36,6 +37,9 @@ pub struct Delivered {
     pub revision: Option<Revision>,
     /// The SDK archive as it was delivered.
     pub sdk: Option<Seen>,
+    pub tag: Tag,
+    /// The later cells that the wheel was tested for too: the key of the settings of each, by its id.
+    pub covered: BTreeMap<String, String>,
     pub wheel: Wheel,
     pub summary: Summary,
 }
@@ -86,6 +90,7 @@ impl Delivered {
         lane: &Lane,
         cell: &Cell,
         settings: &Settings,
+        later: &[Later],
         project: &Snapshot,
         sdk: Option<&(PathBuf, SdkFormat)>,
     ) -> Result<Self, Reason> {
@@ -104,6 +109,9 @@ impl Delivered {
             .first_change(settings)
             .or_else(|| record.inputs.first_change())
             .map_or(Ok(()), Err)?;
+        if record.covered != Later::keys(&Later::covered_by(later, cell, &record.tag)) {
+            return Err(Reason::Setting("the list of interpreters".to_owned()));
+        }
         match sdk {
             Some((folder, format)) if !record.has_sdk(folder, *format) => {
                 return Err(Reason::Setting("the SDK archive".to_owned()));

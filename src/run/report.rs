@@ -92,6 +92,8 @@ pub enum Outcome {
     Skipped(Wheel, Summary),
     Failed(Error),
     NotBuilt,
+    /// An earlier cell's wheel is for its interpreter too, so it has no row.
+    Covered,
 }
 
 impl Report {
@@ -132,6 +134,7 @@ impl Report {
                 Some(wheel),
                 Summary { compiled: 0, reused: build.compiled + build.reused, ..build },
             ),
+            Outcome::Covered => return,
             Outcome::NotBuilt => (Status::NotBuilt, None, Summary::default()),
             Outcome::Failed(failure) if failure.kind == Kind::Interrupted => {
                 self.fail(failure);

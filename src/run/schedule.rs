@@ -1,12 +1,13 @@
 //! The one loop over the cells, and the work that overlaps it.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Mutex, MutexGuard};
 use std::thread::{Scope, ScopedJoinHandle};
 
-use super::build::BuildStep;
+use super::build::{BuildStep, Installed};
 use super::deliver::DeliverStep;
 use super::journal::Journal;
 use super::pack::{PackStep, Packed};
@@ -18,7 +19,7 @@ use super::test::TestStep;
 use crate::error::{Kind, Result};
 use crate::event::{Event, Observer, Step};
 use crate::fingerprint::{Baseline, Reason, Scanner};
-use crate::python::BuildEnvironment;
+use crate::plan::Cell;
 use crate::stage::generate_before_build;
 use crate::system::files::empty_folder;
 use crate::system::jobs::Jobs;
@@ -38,18 +39,29 @@ pub struct Schedule<'a> {
     pub jobs: &'a Jobs,
     pub keep_going: bool,
     pub scanner: Mutex<Scanner>,
+    /// The ids of the cells for which an earlier cell's wheel will do.
+    pub covered: Mutex<BTreeSet<String>>,
     pub journal: &'a Journal<'a>,
 }
 
 /// What a run does with one cell.
 pub enum Turn<'a> {
     Build(Box<Task<'a>>),
-    Skip(Box<Delivered>),
+    /// With the cell's id.
+    Skip(&'a str, Box<Delivered>),
+}
+
+impl Turn<'_> {
+    /// Whether it is known before any build that its wheel is for that later cell too.
+    pub fn covers(&self, cell: &Cell) -> bool {
+        matches!(self, Self::Skip(_, record) if record.covered.contains_key(&cell.id))
+    }
 }
 
 /// What the loop hands to the thread that finishes the cells in order.
 enum Handover<'scope, 'a> {
-    Packing(&'a Task<'a>, Result<ScopedJoinHandle<'scope, Result<Packed>>>),
+    Packing(&'a Task<'a>, Result<ScopedJoinHandle<'scope, Result<Packed<'a>>>>),
+    Covered,
     Skipped(&'a Delivered),
     /// Dropped when all before it are finished.
     Marker(#[expect(dead_code, reason = "only its drop matters")] SyncSender<()>),
@@ -79,13 +91,19 @@ impl<'a> Schedule<'a> {
         })
     }
 
-    fn prepare_environment(&self, task: &Task) -> Result<BuildEnvironment> {
+    fn covered(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.covered.lock().expect("the set is whole")
+    }
+
+    /// `None` for a cell that is known by now to need no build.
+    fn prepare_environment(&self, task: &Task) -> Option<Result<Installed>> {
         let _permit = self.jobs.take();
-        self.build.environment(task)
+        let is_needed = !self.covered().contains(&task.cell.id);
+        is_needed.then(|| self.build.environment(task))
     }
 
     /// The steps that need the tree. The project is scanned around them, to tell whether it held still.
-    fn produce(&self, task: &Task, environment: &BuildEnvironment) -> Result<Staged<'a>> {
+    fn produce(&self, task: &'a Task<'a>, environment: &Installed) -> Result<Staged<'a>> {
         let (cell, source, mut permits) = (task.cell, self.build.source, self.jobs.take());
         empty_folder(&task.scratch())?;
         generate_before_build(&cell.wheel.layout.generate, source, &cell.flavour.tree.build(), &task.values)?;
@@ -106,7 +124,7 @@ impl<'a> Schedule<'a> {
         Ok(staged)
     }
 
-    fn pack(&self, task: &Task, staged: Staged) -> Result<Packed> {
+    fn pack(&self, task: &Task, staged: Staged<'a>) -> Result<Packed<'a>> {
         let _permit = self.jobs.take();
         self.pack.run(task, staged)
     }
@@ -126,21 +144,33 @@ impl<'a> Schedule<'a> {
         &'a self,
         scope: &'scope Scope<'scope, '_>,
         turns: &'a [Turn<'a>],
-        environments: Receiver<Result<BuildEnvironment>>,
+        environments: Receiver<Option<Result<Installed>>>,
         hand_over: SyncSender<Handover<'scope, 'a>>,
     ) -> Option<()>
     where
         'a: 'scope,
     {
         for turn in turns {
-            let task = match turn {
-                Turn::Skip(record) => {
+            let (id, environment) = match turn {
+                Turn::Skip(id, _) => (*id, None),
+                Turn::Build(task) => (&*task.cell.id, environments.recv().ok()?),
+            };
+            let is_covered = self.covered().contains(id);
+            let (task, environment) = match (turn, environment) {
+                (Turn::Build(task), Some(environment)) if !is_covered => (task, environment),
+                (Turn::Skip(_, record), _) if !is_covered => {
+                    self.covered().extend(record.covered.keys().cloned());
                     hand_over.send(Handover::Skipped(record)).ok()?;
                     continue;
                 }
-                Turn::Build(task) => task,
+                _ => {
+                    hand_over.send(Handover::Covered).ok()?;
+                    continue;
+                }
             };
-            let staged = environments.recv().ok()?.and_then(|environment| self.produce(task, &environment));
+            let staged = environment.and_then(|environment| self.produce(task, &environment));
+            let covered = staged.iter().flat_map(|staged| &staged.origin.identity.covered);
+            self.covered().extend(covered.map(|later| later.cell.id.clone()));
             let must_stop =
                 staged.as_ref().is_err_and(|error| !self.keep_going || error.kind == Kind::Interrupted);
             let packing = staged.map(|staged| scope.spawn(move || self.pack(task, staged)));
@@ -159,6 +189,7 @@ impl<'a> Schedule<'a> {
         for handover in handed {
             let outcome = match handover {
                 Handover::Marker(_) => continue,
+                Handover::Covered => Outcome::Covered,
                 Handover::Skipped(record) => Outcome::Skipped(record.wheel.clone(), record.summary.clone()),
                 Handover::Packing(task, packing) => {
                     match packing.and_then(join).and_then(|packed| self.finish(task, packed)) {

@@ -43,8 +43,8 @@ pub fn stage(
     })?;
     sdk.add_headers(staged)?;
 
-    let stem = task.metadata.stem()?;
-    for part in [shipped, &task.metadata.dist_info()?] {
+    let stem = bundler.identity.metadata.stem()?;
+    for part in [shipped, &bundler.identity.metadata.dist_info()?] {
         sdk.add_package(part, &format!("{stem}.dist-info"))?;
     }
     let file = scratch.join(format!("{stem}-{}{}", cell.flavour.platform.name(), format.suffix()));

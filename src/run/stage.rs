@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::describe::Description;
+use super::identity::Identity;
 use super::libraries::Bundler;
 use super::provenance;
 use super::task::Task;
@@ -23,11 +24,12 @@ use crate::wheel::{Draft, Packer};
 pub struct Staged<'a> {
     pub draft: Draft<'a>,
     pub sdk: Option<sdk::Draft>,
-    pub origin: Origin,
+    pub origin: Origin<'a>,
 }
 
 /// What a wheel was made of.
-pub struct Origin {
+pub struct Origin<'a> {
+    pub identity: Identity<'a>,
     pub modules: Vec<String>,
     pub libraries: bundle::Outcome,
     pub built: Built,
@@ -40,7 +42,8 @@ pub struct Origin {
 /// The services of staging.
 pub struct StageStep<'a> {
     pub project: &'a Project,
-    pub description: &'a Description,
+    /// `None` if every cell's builder makes the wheel.
+    pub description: Option<&'a Description>,
     pub tools: &'a Tools<'a>,
     pub uv: &'a Uv,
     pub packer: &'a Packer<'a>,
@@ -49,10 +52,13 @@ pub struct StageStep<'a> {
 }
 
 impl<'a> StageStep<'a> {
-    pub fn run(&self, task: &Task, mut built: Built, sources: String) -> Result<Staged<'a>> {
+    pub fn run(&self, task: &'a Task<'a>, mut built: Built, sources: String) -> Result<Staged<'a>> {
         let (cell, source, started) = (task.cell, &self.project.source, now());
         let (tree, layout) = (&cell.flavour.tree, &cell.wheel.layout);
-        let (build_info, revision) = provenance::of(task, &built, source, self.epoch)?.unzip();
+        let mut identity = Identity::of(task, built.wheel.take())?;
+        let description = self.description.filter(|_| !cell.build.makes_wheel);
+        let (build_info, revision) =
+            provenance::of(task, &identity.values, &built, source, self.epoch)?.unzip();
         let trees = [self.project.build_root.clone(), tree.root.clone()];
         let inputs = StageInputs {
             layout,
@@ -61,21 +67,24 @@ impl<'a> StageStep<'a> {
             installed: &tree.installed(&cell.python()),
             linked: &built.linked,
             made_by_others: &tree.made_by_other_cells(&built.linked)?,
-            package_names: &self.description.package_names,
+            package_names: description.map_or(&[], |it| &it.package_names),
             interpreter: &cell.interpreter,
-            values: &Values { build_info, ..task.values.clone() },
+            values: &Values { build_info, ..identity.values.clone() },
         };
         let staged = stage::gather(&inputs)?;
-        if cell.wheel.tag.is_shared {
-            stage::check_portable(&staged, &cell.wheel.tag.text)?;
+        if identity.tag.is_shared {
+            stage::check_portable(&staged, &identity.tag.text)?;
         }
-        self.description.check_shipped(&staged, layout)?;
+        description.map_or(Ok(()), |it| it.check_shipped(&staged, layout))?;
 
-        let bundler = Bundler { task, built: &built, source, tools: self.tools, uv: self.uv };
+        let bundler =
+            Bundler { task, identity: &identity, built: &built, source, tools: self.tools, uv: self.uv };
         let mut contents = staged.clone();
         let libraries = bundler.complete_wheel(&mut contents)?;
-        audit::check(task, source, &contents, &built.commands)?;
+        audit::check(task, &identity, source, &contents, &built.commands)?;
         let mut sdk = sdk::stage(&bundler, &inputs, &staged, &contents)?;
+        // A backend may not know of native code that the project's own commands have added.
+        identity.purelib &= libraries.platform_tag.is_none();
 
         // The project is compared as a whole, and the tree is made from it.
         let is_shared = |path: &Path| path.starts_with(&tree.root) || is_in_project(source, path);
@@ -102,7 +111,7 @@ impl<'a> StageStep<'a> {
         draft.secure(at_risk)?;
         sdk.iter_mut().try_for_each(|sdk| sdk.secure(at_risk))?;
         let modules = stage::importable(&staged, cell.flavour.platform.os);
-        Ok(Staged { draft, sdk, origin: Origin { modules, libraries, built, sources, revision } })
+        Ok(Staged { draft, sdk, origin: Origin { identity, modules, libraries, built, sources, revision } })
     }
 }
 

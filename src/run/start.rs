@@ -9,9 +9,10 @@ use pep440_rs::{VersionSpecifier, VersionSpecifiers};
 
 use super::build::BuildStep;
 use super::deliver::DeliverStep;
-use super::describe::Description;
+use super::describe::{self, Description};
 use super::journal::Journal;
 use super::lane::Lane;
+use super::later::Later;
 use super::options::RunOptions;
 use super::pack::PackStep;
 use super::record::{Delivered, Settings};
@@ -20,14 +21,13 @@ use super::schedule::{Schedule, Turn};
 use super::stage::StageStep;
 use super::task::Task;
 use super::test::TestStep;
-use super::{libraries, prepare};
+use super::{identity, libraries, prepare};
 use crate::backend::{BuildTools, Services};
 use crate::error::{Error, Result};
 use crate::event::{Event, Observer};
 use crate::fingerprint::{Prepared, Reason, Scanner, Snapshot, key};
-use crate::plan::{Cell, Outline, Plan, Selection, flavour_metadata, outside_requires_python};
+use crate::plan::{Cell, Outline, Plan, Selection, outside_requires_python};
 use crate::project::Project;
-use crate::stage::Values;
 use crate::system::jobs::Jobs;
 use crate::system::process::Log;
 use crate::system::stamp::file_digest;
@@ -65,6 +65,7 @@ struct Candidate<'a> {
     lane: &'a Lane<'a>,
     settings: Settings,
     sdk: Option<&'a (PathBuf, SdkFormat)>,
+    later: Vec<Later<'a>>,
 }
 
 impl Start<'_> {
@@ -72,22 +73,32 @@ impl Start<'_> {
         let Self { selection: Selection { cache_dir, variables, .. }, options, .. } = *self;
         let plan = self.plan()?;
         let (tools, jobs, offline) = (self.build_tools(&plan)?, options.jobs, options.offline);
-        let services = Services { tools, jobs, offline, cache_dir, inherited: variables };
+        let own_paths = &[
+            &options.own_files[..],
+            &[&options.out_dir, &self.project.build_root, cache_dir].map(Clone::clone),
+        ]
+        .concat();
+        let services = Services { tools, jobs, offline, cache_dir, own_paths, inherited: variables };
         let lanes = self.open_lanes(&plan, services.tools.as_ref())?;
         let mut cells = Vec::from_iter(plan.cells.iter().map(|cell| {
             let lane = &lanes[&cell.flavour.name];
             let sdk = options.sdk.as_ref().filter(|_| lane.first.id == cell.id);
-            Candidate { cell, lane, settings: Settings::of(&plan, options, cell), sdk }
+            Candidate { cell, lane, settings: Settings::of(&plan, options, cell), sdk, later: Vec::new() }
         }));
+        link_later_cells(&mut cells);
 
-        let mut scanner = self.scanner(&plan);
+        let mut scanner = self.scanner(&plan, own_paths);
         let snapshot = scanner.scan()?;
         let is_prepared = Prepared::load(&plan.cells[0].flavour.tree.states()).is_current(&snapshot);
         let current = is_prepared.then(|| self.records(&cells, &snapshot)).transpose()?;
         let outcomes = match current.and_then(|all| all.into_iter().collect::<Result<Vec<_>, _>>().ok()) {
             Some(records) => {
-                records.iter().for_each(|record| self.journal.event(Event::Wheel(&record.wheel.path)));
-                records.into_iter().map(|record| Outcome::Skipped(record.wheel, record.summary)).collect()
+                records
+                    .iter()
+                    .flatten()
+                    .for_each(|record| self.journal.event(Event::Wheel(&record.wheel.path)));
+                let skipped = |record: Delivered| Outcome::Skipped(record.wheel, record.summary);
+                records.into_iter().map(|record| record.map_or(Outcome::Covered, skipped)).collect()
             }
             None => self.work(&plan, &services, &mut cells, scanner, snapshot)?,
         };
@@ -156,28 +167,36 @@ impl Start<'_> {
         firsts.into_iter().map(open).collect()
     }
 
-    fn scanner(&self, plan: &Plan) -> Scanner {
-        let Self { project, selection, options, .. } = *self;
-        let left_out =
-            options.own_files.iter().chain([&options.out_dir, &project.build_root, &selection.cache_dir]);
+    fn scanner(&self, plan: &Plan, own_paths: &[PathBuf]) -> Scanner {
+        let project = self.project;
         let renamed = plan.outline.flavours.iter().filter_map(|flavour| flavour.wheel_name.as_deref());
         let distributions = project.name().map_or(Vec::new(), |name| renamed.chain([name]).collect());
         let memory = plan.cells[0].flavour.tree.state("digests");
-        Scanner::new(&project.source, left_out.cloned().collect(), &distributions, memory)
+        Scanner::new(&project.source, own_paths.to_vec(), &distributions, memory)
     }
 
-    /// For each cell, the record of a wheel that is still right, or why there is none.
-    fn records(&self, cells: &[Candidate], project: &Snapshot) -> Result<Vec<Result<Delivered, Reason>>> {
-        let mut records = Vec::new();
-        for Candidate { cell, lane, settings, sdk } in cells {
-            let mut record = Delivered::current(lane, cell, settings, project, *sdk);
+    /// For each cell, the record of a wheel that is still right, or why there is none. `None` stands for an earlier
+    /// cell's wheel.
+    fn records(
+        &self,
+        cells: &[Candidate],
+        project: &Snapshot,
+    ) -> Result<Vec<Result<Option<Delivered>, Reason>>> {
+        let (mut records, mut covered) = (Vec::new(), BTreeSet::new());
+        for Candidate { cell, lane, settings, sdk, later } in cells {
+            if covered.contains(&cell.id) {
+                records.push(Ok(None));
+                continue;
+            }
+            let mut record = Delivered::current(lane, cell, settings, later, project, *sdk);
+            covered.extend(record.iter().flat_map(|record| record.covered.keys().cloned()));
             if let Some(record) =
                 record.as_mut().ok().filter(|it| self.options.checksums && it.wheel.sha256.is_none())
             {
                 record.wheel.sha256 = Some(file_digest(&record.wheel.path)?);
                 record.save(cell)?;
             }
-            records.push(record);
+            records.push(record.map(Some));
         }
         Ok(records)
     }
@@ -195,28 +214,40 @@ impl Start<'_> {
         if prepares {
             prepare::run(project, lane, uv, journal)?;
         }
-        let description = &Description::new(project, plan, lane, uv, journal)?;
+        let described = cells.iter().find(|candidate| !candidate.cell.build.makes_wheel);
+        let description =
+            described.map(|it| Description::new(project, plan, it.lane, uv, journal)).transpose()?;
+        let description = description.as_ref();
         let mut snapshot = before.clone();
-        if prepares || project.is_dynamic() {
+        if prepares || project.is_dynamic() && description.is_some() {
             before.restore_times(&scanner.scan()?);
             snapshot = scanner.scan()?;
         }
         let mut prepared = Prepared::load(&lane.first.flavour.tree.states());
         prepared.learn(&before, &snapshot);
         plan.outline.flavours.iter().try_for_each(|flavour| prepared.save(&flavour.tree.states()))?;
-        honour_requires_python(plan, description, cells)?;
+        let is_unknown = plan.outline.interpreters.took_installed && project.may_require_python();
+        let allowed = match description {
+            None if is_unknown => {
+                describe::requires_python(project, plan, lane, services.own_paths, uv, journal)?
+            }
+            _ => description.and_then(|it| it.metadata.requires_python()).map(str::to_owned),
+        };
+        honour_requires_python(plan, allowed, cells)?;
 
-        let (mut turns, mut declared, metadata) = (Vec::new(), BTreeMap::new(), key(description));
+        let (mut turns, mut declared, metadata) = (Vec::new(), BTreeMap::new(), key(&description));
         for (candidate, record) in cells.iter().zip(self.records(cells, &snapshot)?) {
             let reason = match record {
-                Ok(record) if record.metadata == metadata => {
-                    turns.push(Turn::Skip(Box::new(record)));
+                Ok(Some(record)) if record.metadata == metadata => {
+                    turns.push(Turn::Skip(&candidate.cell.id, Box::new(record)));
                     continue;
                 }
+                // The earlier cell may yet be built again, and get another tag.
+                Ok(None) => Reason::NeverBuilt,
                 Ok(_) => Reason::Setting("the metadata".to_owned()),
                 Err(reason) => reason,
             };
-            if options.resume {
+            if options.resume && !turns.iter().any(|turn| turn.covers(candidate.cell)) {
                 journal.add_reason(&candidate.cell.id, &reason.relative_to(&project.source));
             }
             // A flavour's cells seldom differ in this.
@@ -246,6 +277,7 @@ impl Start<'_> {
             jobs,
             keep_going: options.keep_going,
             scanner: Mutex::new(scanner),
+            covered: Mutex::default(),
             journal,
         };
         Ok(schedule
@@ -254,32 +286,42 @@ impl Start<'_> {
 }
 
 impl<'a> Candidate<'a> {
-    fn task(&self, description: &Description, observer: &'a dyn Observer) -> Result<Task<'a>> {
+    fn task(&self, description: Option<&'a Description>, observer: &'a dyn Observer) -> Result<Task<'a>> {
         let (&Self { cell, lane, sdk, .. }, flavour) = (self, &self.cell.flavour);
-        let metadata = flavour_metadata(flavour, &description.metadata)?;
-        let values = Values {
-            name: description.metadata.name().to_owned(),
-            version: metadata.version(),
-            plain_version: description.metadata.version(),
-            flavour: if flavour.is_named { flavour.name.clone() } else { String::new() },
-            build_info: None,
-        };
+        let metadata = description.filter(|_| !cell.build.makes_wheel).map(|it| &it.metadata);
+        let values = metadata.map(|it| identity::values(flavour, it)).transpose()?.unwrap_or_default();
         let log = Log::create(&flavour.tree.log(&cell.python()), observer)?;
-        Ok(Task { cell, lane, settings: self.settings.clone(), metadata, values, sdk, log })
+        Ok(Task {
+            cell,
+            lane,
+            settings: self.settings.clone(),
+            metadata,
+            values,
+            later: self.later.clone(),
+            sdk,
+            log,
+        })
+    }
+}
+
+fn link_later_cells(cells: &mut [Candidate]) {
+    let own = cells.iter().filter(|it| it.cell.build.makes_wheel);
+    let all = Vec::from_iter(own.map(|it| Later { cell: it.cell, settings: key(&it.settings) }));
+    for Candidate { cell, later, .. } in cells {
+        let after = all.iter().skip_while(|other| other.cell.id != cell.id).skip(1);
+        *later = after.take_while(|other| other.cell.flavour.name == cell.flavour.name).cloned().collect();
     }
 }
 
 /// The plan could not, if only the backend knew it.
-fn honour_requires_python(plan: &Plan, description: &Description, cells: &mut Vec<Candidate>) -> Result<()> {
-    let Some(Ok(allowed)) = description.metadata.requires_python().map(str::parse::<VersionSpecifiers>)
-    else {
-        return Ok(());
-    };
+fn honour_requires_python(plan: &Plan, allowed: Option<String>, cells: &mut Vec<Candidate>) -> Result<()> {
+    let Some(Ok(allowed)) = allowed.map(|text| text.parse::<VersionSpecifiers>()) else { return Ok(()) };
     let is_allowed =
         |candidate: &Candidate| allowed.contains(&candidate.cell.interpreter.version.only_release());
     if plan.outline.interpreters.took_installed && cells.iter().any(is_allowed) {
         // The cell that is to make an SDK archive has been chosen already.
         cells.retain(|candidate| is_allowed(candidate) || candidate.sdk.is_some());
+        link_later_cells(cells);
     }
     let refused = cells.iter().find(|candidate| !is_allowed(candidate));
     refused.map_or(Ok(()), |candidate| Err(outside_requires_python(&candidate.cell.python(), &allowed)))

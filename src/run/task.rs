@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::lane::Lane;
+use super::later::Later;
 use super::record::Settings;
 use crate::error::{Error, Result};
 use crate::event::{self, Step};
@@ -16,10 +17,10 @@ pub struct Task<'a> {
     pub cell: &'a Cell,
     pub lane: &'a Lane<'a>,
     pub settings: Settings,
-    /// With the flavour's name and label.
-    pub metadata: Metadata,
-    /// For templates.
+    /// The project's, and the same for templates. They are absent and empty if the cell's builder makes the wheel.
+    pub metadata: Option<&'a Metadata>,
     pub values: Values,
+    pub later: Vec<Later<'a>>,
     /// Where its SDK archive goes, if it is to make one.
     pub sdk: Option<&'a (PathBuf, SdkFormat)>,
     pub log: Log<'a>,

@@ -1,5 +1,6 @@
 //! Tests a wheel as its users will meet it: installed in a fresh environment, away from the sources.
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
@@ -44,7 +45,15 @@ impl TestStep<'_> {
             Ok(())
         };
         let mut tested_on = Vec::new();
-        for test in &cell.tests {
+        // The wheel counts on its users to have these.
+        let undeclared = libraries.provided.iter().filter(|it| !it.is_declared);
+        let undeclared =
+            BTreeSet::from_iter(undeclared.map(|it| format!("{}=={}", it.distribution, it.version)));
+        for test in &origin.identity.tests {
+            let test = &WheelTest {
+                requires: test.requires.iter().chain(&undeclared).cloned().collect(),
+                ..(*test).clone()
+            };
             let python = test.interpreter.name();
             let mut is_imported = false;
             let attempt = || run(test, wheel, &load, emulator.as_ref(), self.uv, log, &mut is_imported);

@@ -60,6 +60,11 @@ impl Staging<'_> {
                 }
             }
         }
+        for (path, file) in files_under(&self.inputs.installed.join("wheel"), |_, _| true)? {
+            if self.allows(&path, &file) {
+                self.contents.insert(&path, entry(&file, "the backend's wheel")?)?;
+            }
+        }
         Ok(())
     }
 

@@ -29,7 +29,8 @@ pub struct StageInputs<'a> {
     pub source: &'a Path,
     /// The folders that hold build trees, which no package takes in.
     pub trees: &'a [PathBuf],
-    /// What the backend installed: `platlib`, `data`, `headers`, `scripts` and `metadata`.
+    /// What the backend installed: `platlib`, `data`, `headers`, `scripts` and `metadata`. Or `wheel`, with a whole
+    /// wheel's files in their places.
     pub installed: &'a Path,
     /// The libraries and modules that this cell's build makes.
     pub linked: &'a [PathBuf],

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::binary::{self, Library};
-use crate::contents::Contents;
+use crate::contents::{Contents, DATA};
 use crate::error::{Error, Result, first_few};
 use crate::platform::Os;
 use crate::python::versioned_suffix;
@@ -41,7 +41,8 @@ fn extension(os: Os) -> &'static str {
 
 /// The name that would import this file, if one would.
 fn dotted(path: &str) -> Option<String> {
-    let mut parts: Vec<&str> = path.split('/').collect();
+    let in_site = |folder: &str| path.strip_prefix(&format!("{DATA}/{folder}/"));
+    let mut parts: Vec<&str> = in_site("platlib").or(in_site("purelib")).unwrap_or(path).split('/').collect();
     let stem = parts.pop()?.split('.').next()?;
     parts.extend(Some(stem).filter(|stem| *stem != "__init__"));
     let is_name = |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_');

@@ -16,7 +16,7 @@ const TEMPLATES: [(&str, &str); 3] = [
 ];
 
 /// What templates are filled with.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Values {
     pub name: String,
     /// With the flavour's label.

@@ -62,7 +62,12 @@ impl Jobs {
     }
 }
 
-impl Permits<'_> {
+impl<'a> Permits<'a> {
+    /// The budget that they are from.
+    pub fn jobs(&self) -> &'a Jobs {
+        self.jobs
+    }
+
     /// Holds `count` permits from now on, free or not: work that has a permit finishes, and no more starts.
     pub fn resize(&mut self, count: usize) {
         let mut counts = self.jobs.counts();

@@ -24,6 +24,12 @@ impl Stamp {
         Self::with_device(path).ok().map(|(_, stamp)| stamp)
     }
 
+    /// File times advance in steps of at most this many nanoseconds.
+    pub(crate) fn tick(&self) -> i64 {
+        const SECOND: i64 = 1_000_000_000;
+        if self.changed % SECOND == 0 { SECOND } else { SECOND / 100 }
+    }
+
     pub fn modified_time(&self) -> SystemTime {
         SystemTime::UNIX_EPOCH + Duration::from_nanos(self.modified.max(0) as u64)
     }

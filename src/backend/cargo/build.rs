@@ -128,7 +128,16 @@ impl Builder for Options {
             };
             let (commands, build_type) =
                 (messages.compiles(&self.manifest, cell), Some(self.build_type.into()));
-            Ok(Built { linked, library_folders, build_type, commands, ran: messages.ran, summary, inputs })
+            Ok(Built {
+                linked,
+                library_folders,
+                build_type,
+                commands,
+                ran: messages.ran,
+                summary,
+                inputs,
+                ..Built::default()
+            })
         })
     }
 }

@@ -89,11 +89,7 @@ fn forward(rule: &Forward, variables: &Variables, defines: &mut Defines) -> Resu
 }
 
 fn set_launcher(request: &Request, defines: &mut Defines) -> Result<()> {
-    let Some(name) = request.launcher()? else { return Ok(()) };
-    let program = which::which(&name).map_err(|_| {
-        Error::input(format!("the compiler launcher `{name}` is not on PATH"))
-            .hint("install it, or pass --launcher none")
-    })?;
+    let Some(program) = request.launcher_path()? else { return Ok(()) };
     let keys = ["C", "CXX", "CUDA", "HIP"].map(|language| format!("CMAKE_{language}_COMPILER_LAUNCHER"));
     // A variable beats the recipe, but not the flag.
     let is_flag = request.flags.launcher.is_some();

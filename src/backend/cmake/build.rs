@@ -233,6 +233,7 @@ impl<'a> Build<'a> {
             commands,
             ran: self.runner.ran.into_values().collect(),
             summary: Summary { compiled, reused, ..self.summary },
+            ..Built::default()
         })
     }
 

@@ -42,6 +42,8 @@ pub use arguments::generator_platform;
 pub use cache::compilers;
 pub use configure::offer_toolkit;
 pub use defines::{Defines, Origin};
+#[cfg(unix)]
+pub use named::libraries as libraries_named_in;
 pub use options::Options;
 pub use plan::Planner;
 

@@ -1,8 +1,9 @@
-//! Decides what serves each library that a binary links: the system, NVIDIA's wheels, or a node.
+//! Decides what serves each library that a binary links: the system, another distribution, or a node.
 
 use std::path::{Path, PathBuf};
 
 use super::model::Graph;
+use super::provided;
 use super::resolve::{Resolved, in_system, resolved, route};
 use crate::binary::is_same_build;
 use crate::bundle::family::{self, Family};
@@ -25,6 +26,8 @@ pub fn link(graph: &mut Graph, node: usize, needed: &str) -> Result<()> {
         // There is nothing to ship.
     } else if graph.depended.has(file_name) && graph.search.family(file_name).is_some() {
         add_depended(graph, node, file_name)?;
+    } else if let Some(provided) = provided::find(graph, node, needed) {
+        graph.nodes[node].provided.push(provided);
     } else {
         bundle(graph, node, needed, None)?;
     }

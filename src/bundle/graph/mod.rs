@@ -5,6 +5,7 @@ mod link;
 mod model;
 mod node;
 mod opened;
+mod provided;
 mod resolve;
 
 pub use self::conflicts::{check_conflicts, two_libraries};

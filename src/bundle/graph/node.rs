@@ -7,6 +7,7 @@ use crate::binary::Library;
 use crate::bundle::family::Family;
 use crate::bundle::name;
 use crate::bundle::place::Folder;
+use crate::bundle::provided::Provided;
 
 /// A binary of the wheel, or a library that is to be added to it. Nodes name each other by their index.
 #[derive(Default)]
@@ -31,6 +32,8 @@ pub struct Node {
     pub opens: Vec<usize>,
     /// The families that it takes from NVIDIA's wheels.
     pub depends: Vec<&'static Family>,
+    /// The libraries that it takes from other distributions.
+    pub provided: Vec<Provided>,
     /// The node that first needed it.
     pub needer: Option<usize>,
     pub(super) paths: OnceCell<Paths>,

@@ -38,6 +38,7 @@ impl<'a> Layout<'a> {
         let mut paths = Vec::new();
         for (node, file_name) in nodes.iter().zip(names) {
             let needs_site = !node.depends.is_empty()
+                || !node.provided.is_empty()
                 || links_to(node, &|target| target.folder().map_or(!in_prefix, |folder| folder.is_in_site()));
             paths.push(match &node.staged {
                 Some(path) if needs_site && Folder::of(path).is_scripts() => {
@@ -98,6 +99,7 @@ impl<'a> Layout<'a> {
     /// A file in each folder that a node must search (true) or may want to (false).
     fn wanted_files(&self, node: &Node) -> Vec<(String, bool)> {
         let mut files: Vec<_> = node.targets().map(|target| (self.paths[target].clone(), true)).collect();
+        files.extend(node.provided.iter().map(|provided| (provided.path.clone(), true)));
         // A static program opens nothing.
         let may_open = self.graph.is_own_code(node) && !node.library.imports.is_empty();
         if may_open && self.graph.has_unlinked {

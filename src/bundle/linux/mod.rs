@@ -30,7 +30,14 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
     let mut outcome = Outcome::new(&graph, &dependencies, tag.name(arch));
     binaries::place(contents, &layout, inputs, &mut outcome)?;
     let staged: Vec<&str> = graph.nodes.iter().filter_map(|node| node.staged.as_deref()).collect();
-    Loader { os: Os::Linux, dependencies: &dependencies, preloads: layout.preloads(), linked: Vec::new() }
-        .add(contents, &staged)?;
+    // Search paths lead to other distributions' libraries. Loading them here would come before their own set-up.
+    Loader {
+        os: Os::Linux,
+        dependencies: &dependencies,
+        provided: &[],
+        preloads: layout.preloads(),
+        linked: Vec::new(),
+    }
+    .add(contents, &staged)?;
     Ok(outcome)
 }

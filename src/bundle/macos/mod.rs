@@ -18,6 +18,11 @@ use crate::contents::Contents;
 use crate::error::{Error, Result};
 
 pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Result<Outcome> {
+    // These load once their own package has been imported.
+    let provided = || inputs.settings.provided.iter().filter(|it| !inputs.settings.asks_for(it.name()));
+    let mut settings = inputs.settings.clone();
+    settings.external.extend(provided().map(|it| globset::escape(it.name())));
+    let inputs = &BundleInputs { settings: &settings, ..*inputs };
     let (search, external) = (inputs.search(), External::new(&inputs.settings.external)?);
     let libs = format!("{}.dylibs", inputs.package());
     let mut outcome = Outcome::default();
@@ -64,6 +69,8 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
     }
     let needed = slices.iter().flat_map(|slice| &slice.library.needed).map(|needed| name::base(needed));
     outcome.outside = needed.filter(|library| external.has(library)).map(str::to_owned).collect();
+    outcome.provided =
+        provided().filter(|it| outcome.outside.iter().any(|name| name == it.name())).cloned().collect();
     outcome.platform_tag = (!slices.is_empty()).then(|| tag::choose(&slices, inputs)).transpose()?;
     Ok(outcome)
 }

@@ -45,6 +45,10 @@ impl RecipeFile {
         file.check_copies(file.recipe.flavours.get().map_or(1, |map| map.0.len())).map(|()| file)
     }
 
+    pub fn exists(&self) -> bool {
+        self.path.exists()
+    }
+
     /// Each flavour and each cell holds a copy of its settings.
     pub fn check_copies(&self, copies: usize) -> Result<()> {
         RECIPE_COPIES.check(format_args!("the recipe, for {copies} flavours or cells,"), self.size * copies)

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::merge::{Key, Map};
 use super::mode::Mode;
-use super::schema::{Forward, Project, Recipe};
+use super::schema::{Forward, Project, Recipe, Texts};
 use super::text::Text;
 
 impl Recipe {
@@ -59,6 +59,10 @@ macro_rules! described {
 described!(Key<T>, T: |generator| generator.subschema_for::<Option<T>>());
 described!(Map<T>, T: |generator| generator.subschema_for::<BTreeMap<String, Option<T>>>());
 described!(Text: |generator| generator.subschema_for::<String>());
+described!(Texts: |generator| json_schema!({
+    "type": ["string", "integer", "boolean", "array"],
+    "items": generator.subschema_for::<String>(),
+}));
 // schemars leaves out serde's aliases.
 described!(Mode: |_| json_schema!({
     "enum": ["release", "debug", "relwithdebinfo", "Release", "Debug", "RelWithDebInfo"],

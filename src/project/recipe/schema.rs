@@ -49,7 +49,7 @@ layered!(
     Recipe {
         /// The format of this recipe: 1.
         format: u32,
-        /// The project's folder, relative to the recipe. Default: the recipe's folder.
+        /// The project's folder or sdist, relative to the recipe. Default: the recipe's folder.
         source: Text,
         /// The keys of [project]. They override those in pyproject.toml, if there is one.
         project: Project,
@@ -94,7 +94,7 @@ section!(
 section!(
     /// The settings for compiling.
     Build {
-        /// What builds the project. Default: cargo for a maturin project, else cmake.
+        /// What builds the project. Default: cargo for maturin, cmake beside a CMakeLists.txt, else pep517.
         backend: Backend,
         /// The build type. Default: release.
         mode: Mode,
@@ -106,7 +106,7 @@ section!(
         forward_env: Vec<Forward>,
         /// Build requirements, besides build-system.requires.
         requires: Vec<Text>,
-        /// How many more times to run Ninja or cargo after a failure.
+        /// How many more times to run Ninja, cargo or the project's backend after a failure.
         retries: u32,
         /// ccache, sccache or another compiler launcher.
         launcher: Text,
@@ -114,6 +114,8 @@ section!(
         toolchain_file: Text,
         /// Which Visual Studio compiles on Windows.
         msvc: msvc::Msvc,
+        /// For pep517: settings for the project's own backend. A value is text or a list.
+        config_settings: Map<Texts>,
         /// For cargo: the extension module's dotted name.
         module: Text,
         /// For cargo: the crate's features to enable.
@@ -164,6 +166,8 @@ section!(
         name: Text,
         /// The version's local label; null for none. Default: the flavour's name.
         label: Text,
+        /// More requirements of the wheel, such as the torch release that it is built against.
+        requires: Vec<Text>,
         /// Folders of Python packages. Default: the one named like the project.
         packages: Vec<Text>,
         /// The folder in the wheel that CMake installs into.
@@ -226,17 +230,22 @@ pub enum Forward {
     Renamed { define: String, from: Vec<String> },
 }
 
+/// One text, or a list.
+#[derive(Clone, Debug, Serialize)]
+pub struct Texts(pub Vec<Text>);
+
 /// The `[project]` table of a project that has no pyproject.toml.
 #[derive(Clone, Debug, Serialize)]
 pub struct Project(pub toml::Table);
 
 /// A way of building a project.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Backend {
     Cmake,
     Cargo,
     Sources,
+    Pep517,
 }
 
 /// What the guard does about a needless compile.
@@ -261,6 +270,7 @@ impl Merge for Backend {}
 impl Merge for Level {}
 impl Merge for GpuToolkit {}
 impl Merge for Text {}
+impl Merge for Texts {}
 
 impl Flavour {
     /// Whether its `platforms` have this one, or it has no such list.

@@ -11,7 +11,7 @@ use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Vis
 
 use super::expansion::Expansion;
 use super::merge::Map;
-use super::schema::{Forward, Project, Recipe};
+use super::schema::{Forward, Project, Recipe, Texts};
 use super::text::Text;
 use crate::error::{Error, Result};
 use crate::system::limits::{FLAVOURS, PLATFORMS, PYTHONS, check_glob};
@@ -203,6 +203,37 @@ impl<'de> Visitor<'de> for Entries<Forward> {
 }
 
 impl<'de> Deserialize<'de> for Forward {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Entries::<Self>(PhantomData))
+    }
+}
+
+impl<'de> Visitor<'de> for Entries<Texts> {
+    type Value = Texts;
+
+    // A number with a point arrives without its digits.
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("text or a list; put a number such as 3.10 in quotes")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Texts, E> {
+        Ok(Texts(vec![Text::parse(text).map_err(E::custom)?]))
+    }
+
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<Texts, E> {
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_u64<E: de::Error>(self, value: u64) -> Result<Texts, E> {
+        self.visit_str(&value.to_string())
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<Texts, A::Error> {
+        Vec::deserialize(de::value::SeqAccessDeserializer::new(list)).map(Texts)
+    }
+}
+
+impl<'de> Deserialize<'de> for Texts {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_any(Entries::<Self>(PhantomData))
     }

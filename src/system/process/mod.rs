@@ -1,6 +1,8 @@
 //! The only place that starts other programs, and so the one that can stop them all.
 
 mod command;
+#[cfg(unix)]
+mod foreground;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]
 mod group;
@@ -11,6 +13,8 @@ mod running;
 mod words;
 
 pub use command::Process;
+#[cfg(unix)]
+pub(crate) use foreground::Foreground;
 pub use log::Log;
 pub use running::interrupt;
 pub use words::windows_words;

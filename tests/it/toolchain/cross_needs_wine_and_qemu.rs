@@ -80,10 +80,8 @@ fn an_aarch64_wheel_imports_under_qemu_beside_this_machines_tree() {
     assert_eq!(run.column("test"), ["passed"]);
 
     project.build("--python 3.12 --no-test");
-    assert_eq!(
-        project.build("--platform linux_aarch64 --python 3.12 --resume").column("status"),
-        ["skipped"]
-    );
+    let resumed = project.build("--platform linux_aarch64 --python 3.12 --resume");
+    assert_eq!(resumed.column("status"), ["skipped"], "{}", resumed.stderr);
     let arm = tool("aarch64/3.12/bin/python3.12");
     project.run(&format!("--python {}", arm.display())).exits(2).says("it needs --platform linux_aarch64");
 }

@@ -168,7 +168,8 @@ impl Settings {
         if let Some(key) = unsupported.iter().find(|key| !IGNORED.contains(&key.as_str())) {
             let problem =
                 format!("whlfactory does not support tool.scikit-build.{key}, which may change the wheel");
-            let hint = "check its spelling; docs/scikit-build-core.md lists the supported keys";
+            let hint = "check its spelling against docs/scikit-build-core.md, or have scikit-build-core itself \
+                build the project, with --backend pep517";
             return Err(Error::input(problem).hint(hint));
         }
         if settings.fail {

@@ -1,0 +1,82 @@
+//! Which projects go to their own backend when nothing chooses one, and what `init` writes for them.
+
+use std::path::Path;
+
+use regex::regex;
+
+use crate::backend::{Draft, Survey};
+use crate::project::recipe::Layer;
+use crate::project::{Project, Pyproject};
+use crate::system::limits::TEXT_FILE;
+
+/// Whether it is the default for a flavour with these settings.
+pub fn suits(project: &Project, layer: &Layer) -> bool {
+    let Project { source, pyproject, .. } = project;
+    // Beside a CMakeLists.txt, or one that `prepare` may write, a recipe that names no backend means CMake.
+    let is_for_cmake = project.has_recipe_for_folder() || layer.build.or_default().define.get().is_some();
+    match source.join("CMakeLists.txt").exists() {
+        _ if names_scikit_build_core(pyproject) => false,
+        true => !is_for_cmake && compiles(source, pyproject),
+        false if project.prepares() => compiles(source, pyproject),
+        false => has_backend(source, pyproject) && project.file.recipe.project.get().is_none(),
+    }
+}
+
+/// Whether `init` should choose it. A project that compiles nothing by itself may want a list of its sources.
+pub fn recognises(survey: &Survey) -> bool {
+    !names_scikit_build_core(&survey.pyproject) && compiles(&survey.folder, &survey.pyproject)
+}
+
+pub fn draft(survey: &Survey) -> Draft {
+    let mut build = vec!["backend: pep517".to_owned()];
+    let is_declared = survey.pyproject.build_system.requires.iter().any(|it| it.starts_with("torch"));
+    if survey.text("setup.py").contains("torch.utils") && !is_declared {
+        build.push("requires: [torch]  # setup.py imports it; pin the release to build against".to_owned());
+    }
+    Draft { has_metadata: true, finds_packages: true, build, ..Draft::default() }
+}
+
+/// A backend of the project's own may wrap it. As a plugin of setuptools or hatchling, it only does a part.
+fn names_scikit_build_core(pyproject: &Pyproject) -> bool {
+    let backend = pyproject.build_system.build_backend.as_deref().unwrap_or_default();
+    let is_required = pyproject
+        .build_system
+        .requires
+        .iter()
+        .any(|it| it.replace('_', "-").starts_with("scikit-build-core"));
+    let is_named =
+        is_required || backend.starts_with("scikit_build_core") || !pyproject.tool("scikit-build").is_empty();
+    is_named && !backend.contains("setuptools") && !backend.starts_with("hatchling")
+}
+
+fn has_backend(source: &Path, pyproject: &Pyproject) -> bool {
+    pyproject.build_system.build_backend.is_some()
+        || ["setup.py", "setup.cfg"].iter().any(|it| source.join(it).exists())
+}
+
+/// Whether its backend does more than give the metadata and the Python files.
+fn compiles(source: &Path, pyproject: &Pyproject) -> bool {
+    let has_key = |tool: &str, keys: &[&str]| keys.iter().any(|key| pyproject.tool(tool).contains_key(*key));
+    let backend = pyproject.build_system.build_backend.as_deref().unwrap_or("setuptools");
+    match backend.split(['.', ':']).next().unwrap_or_default() {
+        "setuptools" => {
+            let script = TEXT_FILE.read_lossy(&source.join("setup.py")).unwrap_or_default();
+            let code = regex!(r"#.*|ext_modules\s*=\s*\[\s*\]\s*[,)]").replace_all(&script, "");
+            let signs = regex!(
+                r#"ext_modules|cffi_modules|rust_extensions|skbuild|cmake_source_dir|build_ext|build_clib|["']build(_py)?["']\s*:"#
+            );
+            signs.is_match(&code)
+                || has_key("setuptools", &["ext-modules", "cmdclass"])
+                || has_key("setuptools-rust", &["ext-modules", "bins"])
+        }
+        "hatchling" => pyproject.tool("hatch").get("build").is_some_and(|it| {
+            regex!(r"hooks = \{ (?:vcs|version) = \{[^}]*\} \}")
+                .replace_all(&it.to_string(), "")
+                .contains("hooks")
+        }),
+        "poetry" => has_key("poetry", &["build"]),
+        "pdm" => source.join("pdm_build.py").exists(),
+        "flit_core" | "uv_build" => false,
+        _ => true,
+    }
+}

@@ -1,0 +1,61 @@
+//! The project's own build backend, called as pip calls it. It builds each cell in a fresh copy of the project, and the
+//! launcher shares the compiles between the cells.
+
+mod build;
+mod default;
+mod gpu;
+#[cfg(unix)]
+mod ledger;
+#[cfg(unix)]
+mod nvcc;
+#[cfg(unix)]
+mod outside;
+mod plan;
+#[cfg(unix)]
+mod recompiles;
+#[cfg_attr(unix, path = "shared.rs")]
+#[cfg_attr(windows, path = "unshared.rs")]
+mod sharing;
+mod unpack;
+mod workspace;
+
+use super::interface::{Backend, BuildPlan, WheelPlan};
+use super::{Draft, Request, Survey};
+use crate::error::Result;
+use crate::event::Observer;
+use crate::project::Project;
+use crate::project::recipe::Layer;
+use crate::stage::Layout;
+
+/// `backend: pep517`.
+pub struct Pep517;
+
+impl Backend for Pep517 {
+    fn name(&self) -> &'static str {
+        "pep517"
+    }
+
+    fn keys(&self) -> &'static [&'static str] {
+        &["config-settings"]
+    }
+
+    fn is_default_for(&self, project: &Project, layer: &Layer) -> bool {
+        default::suits(project, layer)
+    }
+
+    fn complete_metadata(&self, project: &mut Project) -> Result<()> {
+        plan::complete_project(project)
+    }
+
+    fn plan(&self, request: Request, layout: Layout) -> Result<(BuildPlan, WheelPlan)> {
+        plan::plan(request, layout)
+    }
+
+    fn recognises(&self, survey: &Survey) -> bool {
+        default::recognises(survey)
+    }
+
+    fn draft(&self, survey: &Survey, _: &dyn Observer) -> Result<Draft> {
+        Ok(default::draft(survey))
+    }
+}

@@ -1,0 +1,178 @@
+//! Resolves what one cell asks of the project's own backend.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::backend::Request;
+use crate::backend::interface::{BuildPlan, WheelPlan};
+use crate::backend::requirements::{Requirements, build_system};
+use crate::error::{Error, Result};
+use crate::project::Project;
+use crate::project::recipe::Mode;
+use crate::python::BuildSystem;
+use crate::stage::Layout;
+use crate::system::files::slashed;
+use crate::system::limits::TEXT_FILE;
+use crate::system::variables::Variables;
+use crate::wheel::{Metadata, Requirement};
+
+/// One cell's settings.
+#[derive(Serialize)]
+pub struct Options {
+    pub system: BuildSystem,
+    /// Each key's values, in order.
+    pub config_settings: BTreeMap<String, Vec<String>>,
+    /// The user's compiler launcher.
+    pub launcher: Option<PathBuf>,
+}
+
+pub fn plan(mut request: Request, mut layout: Layout) -> Result<(BuildPlan, WheelPlan)> {
+    refuse_unusable(&request)?;
+    let (project, system) = (request.project, build_system(request.project));
+    let recipes = request.placeholders.fill_all(request.flavour.layer.build.or_default().requires.items())?;
+    let mut packages = [system.requirements(), recipes].concat();
+    let names = packages.iter().map(|text| Ok(Requirement::parse(text)?.unmarked.name.to_string()));
+    let declared: Vec<String> = names.collect::<Result<_>>()?;
+    packages.extend(undeclared_tools(project, &request.variables).filter(|it| !declared.contains(it)));
+
+    let warning = offer_to_cmake(&mut request)?;
+    let (config_settings, launcher) = (config_settings(&request)?, request.launcher_path()?);
+    // The backend has chosen the packages.
+    layout.packages.get_or_insert_default();
+    let tag = request.tag(false, || Ok(String::new()))?;
+    let wheel = WheelPlan {
+        tag,
+        purelib: false,
+        build_tag: None,
+        layout,
+        license_files: None,
+        minimum_version: None,
+    };
+    let requirements = Requirements { packages, ..Requirements::default() };
+    let options = Options { system, config_settings, launcher };
+    let mut build = BuildPlan::new(Some(options), toml::Table::new(), requirements, request.variables);
+    build.makes_wheel = true;
+    build.warnings.extend(warning);
+    Ok((build, wheel))
+}
+
+/// An sdist says which interpreters it allows, so no backend need be asked.
+pub fn complete_project(project: &mut Project) -> Result<()> {
+    let text = TEXT_FILE.read_lossy(&project.source.join("PKG-INFO"))?.replace("\r\n", "\n");
+    if let Some(metadata) =
+        Metadata::parse(&text).ok().filter(|_| project.file.recipe.project.get().is_none())
+    {
+        let table = project.table.get_or_insert_with(|| {
+            toml::Table::from_iter([
+                ("name".into(), metadata.name().into()),
+                ("dynamic".into(), vec!["version"].into()),
+            ])
+        });
+        table.entry("requires-python").or_insert(metadata.requires_python().unwrap_or_default().into());
+    }
+    Ok(())
+}
+
+fn refuse_unusable(request: &Request) -> Result<()> {
+    let Request { project, flavour, .. } = request;
+    request.refuse_switches()?;
+    if flavour.cross.is_some() {
+        return Err(Error::input(format!(
+            "the project's own backend cannot build for {}",
+            flavour.platform.name()
+        ))
+        .detail("it builds for the interpreter that runs it")
+        .hint("run whlfactory on that platform; --backend cmake, cargo and sources can cross-build"));
+    }
+    let has_setup =
+        ["pyproject.toml", "setup.py", "setup.cfg"].iter().any(|it| project.source.join(it).exists());
+    if !has_setup && !project.prepares() {
+        return Err(Error::input(format!(
+            "there is no pyproject.toml or setup.py in {}",
+            project.source.display()
+        ))
+        .hint("name the project's folder; for plain sources, `whlfactory init` writes a recipe"));
+    }
+    let (build, wheel) = (flavour.layer.build.or_default(), flavour.layer.wheel.or_default());
+    let by_backend = "ask the backend with -C or `build.config-settings`, or set CFLAGS in `build.env`";
+    let unusable = [
+        (request.mode().is_some_and(|mode| mode != Mode::Release), "mode", by_backend),
+        (build.forward_env.get().is_some(), "forward-env", "the backend sees every variable; remove the key"),
+        (wheel.install_dir.get().is_some(), "install-dir", by_backend),
+        (
+            project.file.recipe.project.get().is_some(),
+            "project",
+            "use `wheel.name`, `wheel.label` and `wheel.requires`",
+        ),
+    ];
+    match unusable.into_iter().find(|(is_set, ..)| *is_set) {
+        Some((_, key, cure)) => {
+            let error =
+                Error::input(format!("`{key}` cannot apply when the project's own backend makes the wheel"));
+            Err(project.file.point_at(error.hint(cure), &format!("{key}:")))
+        }
+        None => Ok(()),
+    }
+}
+
+/// The tools that setup.py runs and this machine lacks. Without Ninja, torch would compile one file at a time.
+fn undeclared_tools(project: &Project, variables: &Variables) -> impl Iterator<Item = String> {
+    let script = TEXT_FILE.read_lossy(&project.source.join("setup.py")).unwrap_or_default().to_lowercase();
+    let signs = [("cmake", ["\"cmake\"", "'cmake'"]), ("ninja", ["cpp_extension", "-gninja"])];
+    let is_lacking = move |(tool, signs): &(&str, [&str; 2])| {
+        let is_usable = |program: &PathBuf| !crate::system::variables::is_shim(program);
+        signs.iter().any(|sign| script.contains(sign))
+            && !variables.programs(tool).first().is_some_and(is_usable)
+    };
+    signs.into_iter().filter(is_lacking).map(|(tool, _)| tool.to_owned())
+}
+
+/// Puts the defines where a backend that runs CMake looks for them. Returns a warning if none will.
+fn offer_to_cmake(request: &mut Request) -> Result<Option<Error>> {
+    let Request { project, flags, flavour, placeholders, variables, .. } = request;
+    let build = flavour.layer.build.or_default();
+    let quick = flavour.gpu.iter().flat_map(|gpu| &gpu.quick_defines).map(|(key, text)| (key.as_str(), text));
+    let mut defines = Vec::new();
+    for (key, text) in build.define.entries().chain(quick) {
+        defines.push(format!("{key}={}", placeholders.fill(text)?));
+    }
+    let file = build.toolchain_file.get().map(|text| placeholders.path(text)).transpose()?;
+    variables.extend(file.map(|file| ("CMAKE_TOOLCHAIN_FILE", slashed(file))));
+    defines.extend(flags.defines.iter().cloned());
+    if defines.is_empty() {
+        return Ok(None);
+    }
+    // Many projects split the variable at spaces, so only a word that needs quotes gets them.
+    let word = |define: &String| match format!("-D{define}") {
+        word if word.contains([' ', '\'', '"', '\\']) => {
+            shlex::try_quote(&word).unwrap_or_default().into_owned()
+        }
+        word => word,
+    };
+    let words = Vec::from_iter(variables.text("CMAKE_ARGS").into_iter().chain(defines.iter().map(word)));
+    variables.extend([("CMAKE_ARGS", words.join(" "))]);
+    let script = TEXT_FILE.read_lossy(&project.source.join("setup.py"))?;
+    let is_read = script.contains("CMAKE_ARGS")
+        || project.pyproject.build_system.requires.iter().any(|it| it.contains("scikit"));
+    Ok((!is_read).then(|| {
+        Error::input("the defines go to the backend in CMAKE_ARGS, which this project does not seem to read")
+            .hint("use -C, or a variable in `build.env` that it does read")
+    }))
+}
+
+/// A key that is given with -C replaces the recipe's. As with pip, a repeated key gives a list.
+fn config_settings(request: &Request) -> Result<BTreeMap<String, Vec<String>>> {
+    let mut given: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for text in &request.flags.config_settings {
+        let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or_else(|| {
+            Error::input(format!("-C {text} has no key and value")).hint("write it as -C KEY=VALUE")
+        })?;
+        given.entry(key.to_owned()).or_default().push(value.to_owned());
+    }
+    for (key, values) in request.flavour.layer.build.or_default().config_settings.entries() {
+        given.entry(key.to_owned()).or_insert(request.placeholders.fill_all(&values.0)?);
+    }
+    Ok(given)
+}

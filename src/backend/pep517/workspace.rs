@@ -1,0 +1,27 @@
+//! The folder in which the backend builds one cell. Each cell starts with a new one, at the same path.
+
+use std::path::PathBuf;
+
+use crate::backend::CellBuild;
+use crate::error::Result;
+use crate::project::Copy;
+use crate::system::files::empty_folder;
+
+/// A copy of the project, and a place for all else that the backend writes.
+pub struct Workspace {
+    pub root: PathBuf,
+    pub copy: Copy,
+    /// The build's TMPDIR.
+    pub temporary: PathBuf,
+}
+
+impl Workspace {
+    pub fn create(cell: &CellBuild) -> Result<Self> {
+        let root = cell.tree.root.join("work");
+        empty_folder(&root)?;
+        let temporary = root.join("tmp");
+        fs_err::create_dir(&temporary)?;
+        let copy = Copy::make(cell.source, &root.join("source"), cell.services.own_paths)?;
+        Ok(Self { root, copy, temporary })
+    }
+}

@@ -1,0 +1,38 @@
+//! Shares compiles between builds that we do not drive. The launcher is whlfactory itself, in front of the compiler.
+//!
+//! A build reaches it through `shims`. For each command, a `client` process does the work, and asks the run's `server`
+//! for a job and for the guard's leave.
+//!
+//! 1. Only one compile of one source, with options that are all **known**, is shared. Anything else runs as it was
+//!    given. A list of what is forbidden would ship a wrong object at the first new option.
+//! 2. The key is the compiler's `identity`, the options that shape code, and the preprocessed `text`. So an unused
+//!    macro or include folder does not matter, and no header can be missed.
+//! 3. The first to ask for a key compiles. Others wait on a lock in the `store`, holding no job. A failure or a kill
+//!    frees the lock.
+//! 4. Options and `paths` are rewritten by a fixed rule, so an object does not depend on who came first.
+//! 5. Each command leaves a [`Record`].
+
+mod assembler;
+mod client;
+mod command;
+mod depfile;
+mod gnu;
+mod identity;
+mod nvcc;
+mod option;
+mod paths;
+mod preprocess;
+mod protocol;
+mod record;
+mod server;
+mod shims;
+mod store;
+mod text;
+
+pub use client::{Ended, launch};
+pub use paths::Places;
+pub use protocol::Settings;
+pub use record::{Parts, Record, Sharing};
+pub use server::{Server, Watcher};
+pub use shims::{FLAG, Shims};
+pub use store::Store;

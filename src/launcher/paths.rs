@@ -1,0 +1,92 @@
+//! Gives neutral names to the folders that differ from cell to cell.
+//!
+//! The compiler is told the same names as the key has, so any rule here is sound. A poor one only shares less.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// The folders of one cell's build.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Places {
+    /// Folders, each with the name that objects are to know it by.
+    pub renamed: Vec<(PathBuf, PathBuf)>,
+    /// The build's TMPDIR. What is directly in it has a random name.
+    pub temporary: PathBuf,
+}
+
+/// The starts of paths, each with what replaces it. The longest that fits applies.
+#[derive(Debug, Default)]
+pub struct Maps(BTreeMap<String, String>);
+
+impl Places {
+    /// The maps for a command that names these paths.
+    pub fn maps<'a>(&self, paths: impl Iterator<Item = &'a str>) -> Maps {
+        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+        let fixed = Maps(self.renamed.iter().map(|(old, new)| (text(old), text(new))).collect());
+        let mut maps = fixed.0.clone();
+        for path in paths {
+            let (mut old, mut new) = (Vec::new(), Vec::new());
+            for name in path.split('/') {
+                let parent = old.join("/");
+                let is_ours = !path.starts_with('/') || fixed.0.keys().any(|it| parent.starts_with(it));
+                let neutral = self.neutral(Path::new(&parent), name).filter(|_| is_ours);
+                old.push(name);
+                new.push(neutral.unwrap_or(name));
+                maps.extend(neutral.map(|_| (old.join("/"), fixed.apply(&new.join("/")))));
+            }
+        }
+        // Compilers split the option at different equals signs, and nvcc hands it to a shell.
+        maps.retain(|old, new| [old, new].iter().all(|it| !it.contains(['=', ',', '"', '$', '`', '\\'])));
+        Maps(maps)
+    }
+
+    /// The fixed name of a folder that a backend names at random, or after the interpreter.
+    fn neutral(&self, parent: &Path, name: &str) -> Option<&'static str> {
+        let is_for_platform = name.contains(".linux-") || name.contains(".macosx-");
+        let of_setuptools =
+            ["temp", "lib", "src"].into_iter().find(|it| is_for_platform && name.starts_with(it));
+        let is_tag = name.strip_prefix("cp3").is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()));
+        let is_varying = is_tag
+            || name.starts_with(".mesonpy-")
+            || parent == self.temporary
+            || parent.ends_with("_skbuild");
+        of_setuptools.or(is_varying.then_some("build"))
+    }
+}
+
+impl Maps {
+    pub fn apply(&self, path: &str) -> String {
+        let mapped =
+            self.0.iter().rev().find_map(|(old, new)| Some(format!("{new}{}", path.strip_prefix(old)?)));
+        mapped.unwrap_or_else(|| path.to_owned())
+    }
+
+    /// Compilers take the last that fits, so a folder comes before those in it.
+    pub fn options(&self, option: &str) -> impl Iterator<Item = String> {
+        self.0.iter().map(move |(old, new)| format!("{option}={old}={new}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn backends_folders_get_one_name() {
+        let renamed = vec![("/t/copy".into(), "/p".into()), ("/t/tmp".into(), "/tmp".into())];
+        let places = Places { renamed, temporary: "/t/tmp".into() };
+        for (path, expected) in [
+            ("/t/copy/build/temp.linux-x86_64-cpython-311/a.h", "/p/build/temp/a.h"),
+            ("build/temp.linux-x86_64-3.6/a.h", "build/temp/a.h"),
+            ("/t/copy/_skbuild/linux-x86_64-3.11/cmake-build", "/p/_skbuild/build/cmake-build"),
+            ("/t/copy/.mesonpy-x1/../a.c", "/p/build/../a.c"),
+            ("/t/tmp/tmpx1/build/cp311-cp311-linux_x86_64", "/tmp/build/build/build"),
+            ("/t/copy/zlib-1.3.11/a.c", "/p/zlib-1.3.11/a.c"),
+            ("/opt/python/cp311-cp311/include", "/opt/python/cp311-cp311/include"),
+        ] {
+            assert_eq!(places.maps([path].into_iter()).apply(path), expected);
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! What the launcher tells of one command.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::identity::Identity;
+
+/// One compile or link.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub words: Vec<String>,
+    /// Where it ran. The other paths are absolute.
+    pub folder: PathBuf,
+    /// Empty for a link.
+    pub sources: Vec<PathBuf>,
+    pub output: PathBuf,
+    /// The output, by a name that is the same for every interpreter.
+    pub neutral_output: String,
+    pub links: bool,
+    pub compiler: Option<Identity>,
+    pub sharing: Sharing,
+    /// The source and its headers. Empty if it was not preprocessed.
+    pub read: Vec<PathBuf>,
+    /// The names of the headers through which it reached Python's.
+    pub way_to_python: Option<Vec<String>>,
+    /// Whether the assembler may have read a file that `read` lacks.
+    pub has_hidden_input: bool,
+    /// It only fills the store, for a compile that the build will ask for later.
+    pub is_ahead: bool,
+}
+
+/// Whether other cells can have an object too.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Sharing {
+    Shared(Parts),
+    /// With the reason.
+    Unshared(String),
+}
+
+/// A key, and enough of what it was made from to say why another differs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Parts {
+    pub key: String,
+    pub compiler: String,
+    pub options: Vec<String>,
+    pub macros: Vec<String>,
+    /// Of the files that it read, other than the system's.
+    pub checksums: BTreeMap<String, u32>,
+}

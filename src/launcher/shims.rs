@@ -1,0 +1,123 @@
+//! The small scripts through which a build reaches the launcher. Their folder comes first on its PATH.
+//!
+//! They are not links to whlfactory, since a compiler cache above them would take whlfactory for the compiler, and
+//! miss a change of the real one.
+
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use regex::regex;
+
+use crate::error::Result;
+use crate::system::files::{children, empty_folder, name_of};
+use crate::system::variables::Variables;
+
+/// The first argument of whlfactory as a launcher. Then come the socket, the shims' folder and the command.
+pub const FLAG: &str = "--as-launcher";
+/// Set for all that the launcher runs, so that a shim passes such a command straight on.
+pub(super) const INSIDE: &str = "WHLFACTORY_INSIDE_LAUNCHER";
+/// The user's launcher, which runs the compiles that really happen.
+pub(super) const BENEATH: &str = "WHLFACTORY_BENEATH_LAUNCHER";
+
+/// The shim that takes a compiler as its first argument, as ccache does.
+const GENERAL: &str = "whlfactory-launcher";
+const USERS_LAUNCHERS: [&str; 5] = ["ccache", "sccache", "distcc", "icecc", "buildcache"];
+
+/// A folder of shims.
+pub struct Shims {
+    folder: PathBuf,
+    /// How each script starts the launcher.
+    start: String,
+}
+
+impl Shims {
+    /// Makes shims for the compilers and launchers that `variables` lead to, and changes these to lead to the shims.
+    pub fn install(
+        folder: &Path,
+        socket: &Path,
+        beneath: Option<&Path>,
+        variables: &mut Variables,
+    ) -> Result<Self> {
+        empty_folder(folder)?;
+        let start =
+            format!("{} {FLAG} {} {}", quote(&std::env::current_exe()?), quote(socket), quote(folder));
+        let shims = Self { folder: folder.to_owned(), start };
+        shims.write(&shims.general(), "", &format!("{}\nexec {} \"$@\"", shims.passing_on(), shims.start))?;
+
+        let compiler =
+            regex!(r"^(?:[\w.]+-){0,4}(?:cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(?:-[\d.]+)?(?:-posix)?$");
+        let is_wanted = |name: &str| USERS_LAUNCHERS.contains(&name) || compiler.is_match(name);
+        let path = variables.folders("PATH");
+        for program in path.iter().flat_map(|folder| children(folder)).filter(|it| is_wanted(&name_of(it))) {
+            if !folder.join(name_of(&program)).exists() && which::which(&program).is_ok() {
+                shims.add(&folder.join(name_of(&program)), &program)?;
+            }
+        }
+        for name in ["CC", "CXX"] {
+            let command = variables.non_blank(name).map(|command| shims.redirect(name, command, variables));
+            variables.extend(command.transpose()?.map(|command| (name, command)));
+        }
+        for name in ["C", "CXX", "CUDA"].map(|language| format!("CMAKE_{language}_COMPILER_LAUNCHER")) {
+            let own = variables.non_blank(&name).map(|program| shims.redirect(&name, program, variables));
+            variables.extend([(name, own.transpose()?.unwrap_or(GENERAL.to_owned()))]);
+        }
+        let path = std::env::join_paths([&shims.folder].into_iter().chain(&path));
+        variables.extend(path.map(|path| ("PATH", path)));
+        variables.extend(beneath.map(|program| (BENEATH, OsString::from(program))));
+        Ok(shims)
+    }
+
+    /// The shim that goes in front of any command.
+    pub fn general(&self) -> PathBuf {
+        self.folder.join(GENERAL)
+    }
+
+    /// Writes `shim`, which stands for a compiler or for a user's launcher.
+    pub fn add(&self, shim: &Path, program: &Path) -> Result<()> {
+        let (real, start) = (quote(program), &self.start);
+        let body = match USERS_LAUNCHERS.contains(&&*name_of(program)) {
+            false => format!("exec {start} {real} \"$@\""),
+            true => format!(
+                "case $1 in -*|'') exec {real} \"$@\";; esac\nexport {BENEATH}={real}\n{}\nexec {start} \"$@\"",
+                self.passing_on()
+            ),
+        };
+        self.write(shim, &real, &body)
+    }
+
+    /// Shell code that runs the script's arguments if they start with another shim.
+    fn passing_on(&self) -> String {
+        let folder = quote(&self.folder);
+        format!("if [ \"${{1%/*}}\" = {folder} ] || [ -x {folder}/\"$1\" ]; then exec \"$@\"; fi")
+    }
+
+    fn write(&self, shim: &Path, real: &str, body: &str) -> Result<()> {
+        fs_err::write(shim, format!("#!/bin/sh\n[ -z \"${INSIDE}\" ] || exec {real} \"$@\"\n{body}\n"))?;
+        Ok(fs_err::set_permissions(shim, PermissionsExt::from_mode(0o755))?)
+    }
+
+    /// The command in the variable `name`, with a shim as its program. That is a bare name, since builds split the
+    /// variable at spaces.
+    fn redirect(&self, name: &str, command: &str, variables: &Variables) -> Result<String> {
+        let find = |program: &str| which::which_in(program, variables.get("PATH"), ".").ok();
+        let command = command.trim();
+        let (first, rest) =
+            command.split_at(command.find(' ').filter(|_| find(command).is_none()).unwrap_or(command.len()));
+        // What is unknown and has no option after it may be a launcher, and then the compiler is still to come.
+        let is_launcher = name.ends_with("LAUNCHER") || rest.trim_start().starts_with(|c: char| c != '-');
+        let Some(program) = find(first).filter(|it| !is_launcher || USERS_LAUNCHERS.contains(&&*name_of(it)))
+        else {
+            return Ok(command.to_owned());
+        };
+        let own = name_of(&program);
+        let is_usual = find(&own).is_none_or(|usual| usual == program);
+        let shim = if is_usual { own } else { format!("{}-{own}", name.to_lowercase()) };
+        self.add(&self.folder.join(&shim), &program)?;
+        Ok(shim + rest)
+    }
+}
+
+fn quote(path: &Path) -> String {
+    shlex::try_quote(&path.to_string_lossy()).expect("a path has no NUL").into_owned()
+}

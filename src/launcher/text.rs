@@ -1,0 +1,101 @@
+//! Reads preprocessed text: its digest, and the files that it came from.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use super::paths::Maps;
+use crate::system::files::name_of;
+
+/// What the preprocessor made of one source.
+#[derive(Default)]
+pub struct Text {
+    pub digest: String,
+    /// The source, then its headers, as the compiler spells them.
+    pub read: Vec<PathBuf>,
+    /// A checksum of each that is not the system's, by its neutral name. These tell the guard which one changed.
+    pub checksums: BTreeMap<String, u32>,
+    /// The names of the headers through which it first reached Python's.
+    pub way_to_python: Option<Vec<String>>,
+    pub has_precompiled_header: bool,
+}
+
+/// A line such as `# 12 "a.h" 1 3`, which says where the following lines come from.
+struct Marker<'a> {
+    line: usize,
+    file: Vec<u8>,
+    flags: &'a [u8],
+}
+
+/// A file's bytes, and where each line starts.
+struct Source(Vec<u8>, Vec<usize>);
+
+impl Text {
+    /// The preprocessor evens out spaces, but debug information has columns. So the lines that gave text count as they
+    /// are written. With `whole_files`, all their other lines do too: Clang records a digest of each file.
+    pub fn read(text: &[u8], source: &str, maps: &Maps, whole_files: bool) -> Self {
+        let (mut result, mut hasher) = (Self::default(), Sha256::new());
+        let mut files: HashMap<Vec<u8>, Option<Source>> = HashMap::new();
+        let (mut includers, mut current, mut number) = (Vec::<String>::new(), None::<&Source>, 0);
+        for line in text.split_inclusive(|byte| *byte == b'\n') {
+            let Some(Marker { line: first, file, flags }) = Marker::parse(line) else {
+                result.has_precompiled_header |= line.starts_with(b"#pragma GCC pch_preprocess");
+                hasher.update(line);
+                if let Some(Source(bytes, starts)) = current.filter(|_| line != b"\n") {
+                    let start = |number: usize| starts.get(number).copied().unwrap_or(bytes.len());
+                    hasher.update(&bytes[start(number.max(1) - 1)..start(number)]);
+                }
+                number += 1;
+                continue;
+            };
+            let path = Path::new(OsStr::from_bytes(&file));
+            let name = path.to_str().map_or_else(|| format!("{file:?}"), |path| maps.apply(path));
+            hasher.update(format!("\0{first} {name}\0"));
+            hasher.update(flags);
+            let is_entered = flags.starts_with(b" 1") && !file.starts_with(b"<");
+            if is_entered {
+                includers.push(name_of(path));
+                if result.way_to_python.is_none() && is_pythons(path) {
+                    result.way_to_python = Some(includers.clone());
+                }
+            } else if flags.starts_with(b" 2") {
+                includers.pop();
+            }
+            if (is_entered || file == source.as_bytes()) && !files.contains_key(&file) {
+                let bytes = (!flags.contains(&b'3')).then(|| std::fs::read(path).ok()).flatten();
+                result.checksums.extend(bytes.as_ref().map(|bytes| (name, crc32fast::hash(bytes))));
+                bytes.iter().filter(|_| whole_files).for_each(|bytes| hasher.update(bytes));
+                result.read.push(path.to_owned());
+                files.insert(file.clone(), bytes.map(Source::new));
+            }
+            (current, number) = (files.get(&file).and_then(Option::as_ref), first);
+        }
+        Self { digest: hex::encode(hasher.finalize()), ..result }
+    }
+}
+
+fn is_pythons(header: &Path) -> bool {
+    header.ends_with("Python.h")
+        || header.ends_with("pyconfig.h")
+        || header.ends_with("patchlevel.h") && header.with_file_name("Python.h").exists()
+}
+
+impl Source {
+    fn new(bytes: Vec<u8>) -> Self {
+        let ends = bytes.iter().enumerate().filter(|(_, byte)| **byte == b'\n').map(|(at, _)| at + 1);
+        let starts = std::iter::once(0).chain(ends).collect();
+        Self(bytes, starts)
+    }
+}
+
+impl<'a> Marker<'a> {
+    fn parse(line: &'a [u8]) -> Option<Self> {
+        let rest = line.strip_prefix(b"# ")?;
+        let (number, rest) = rest.split_at(rest.iter().position(|byte| !byte.is_ascii_digit())?);
+        let (file, flags) = super::assembler::unquote(rest.strip_prefix(b" \"")?, b'"');
+        Some(Self { line: str::from_utf8(number).ok()?.parse().ok()?, file, flags })
+    }
+}

@@ -1,0 +1,110 @@
+//! Calls a project's own build backend, as PEP 517 describes.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use super::{Environment, Installed, Interpreter};
+use crate::error::{Error, Result};
+use crate::system::files::empty_folder;
+use crate::system::process::Log;
+use crate::uv::Uv;
+
+const LEGACY_BACKEND: &str = "setuptools.build_meta:__legacy__";
+const LEGACY_REQUIREMENT: &str = "setuptools>=40.8";
+
+/// `[build-system]` in `pyproject.toml`.
+#[derive(Clone, Debug, Default, serde::Serialize)]
+pub struct BuildSystem {
+    pub requires: Vec<String>,
+    pub backend: Option<String>,
+    pub backend_path: Vec<String>,
+}
+
+/// A backend that is ready to be asked.
+pub struct Hooks<'a> {
+    pub system: &'a BuildSystem,
+    /// A key with one value gives text, and one with more a list.
+    pub config_settings: &'a BTreeMap<String, Vec<String>>,
+    /// It has the system's requirements.
+    pub environment: &'a Environment,
+    pub source: &'a Path,
+    /// An absolute folder for what the backend makes.
+    pub answers: &'a Path,
+    pub variables: Vec<(OsString, OsString)>,
+    pub log: &'a Log<'a>,
+}
+
+impl BuildSystem {
+    /// With setuptools, for a project that names no backend.
+    pub fn requirements(&self) -> Vec<String> {
+        self.requires
+            .iter()
+            .cloned()
+            .chain(self.backend.is_none().then(|| LEGACY_REQUIREMENT.to_owned()))
+            .collect()
+    }
+
+    fn name(&self) -> &str {
+        self.backend.as_deref().unwrap_or(LEGACY_BACKEND)
+    }
+}
+
+impl Hooks<'_> {
+    /// What the backend needs besides the system's requirements.
+    pub fn requires(&self) -> Result<Vec<String>> {
+        Ok(self.ask("requires")?.lines().map(str::to_owned).collect())
+    }
+
+    pub fn build_wheel(&self) -> Result<PathBuf> {
+        self.environment.script("ahead.py", include_str!("ahead.py"))?;
+        Ok(self.answers.join(self.ask("wheel")?))
+    }
+
+    fn ask(&self, question: &str) -> Result<String> {
+        let Self { system, config_settings, answers, .. } = self;
+        let request = serde_json::json!({"backend": system.name(), "path": system.backend_path, "settings": config_settings});
+        let hook = self.environment.script("hooks.py", include_str!("hooks.py"))?.current_dir(self.source);
+        hook.envs(self.variables.iter().cloned())
+            .arg(question)
+            .arg(answers)
+            .arg(request.to_string())
+            .run(self.log)?;
+        Ok(fs_err::read_to_string(answers.join(question))?)
+    }
+}
+
+/// Returns the dist-info folder, which is under `scratch`. The PATH in `variables` must have CMake and Ninja.
+pub fn prepare_metadata(
+    uv: &Uv,
+    interpreter: &Interpreter,
+    system: &BuildSystem,
+    source: &Path,
+    scratch: &Path,
+    variables: &[(OsString, OsString)],
+    log: &Log,
+) -> Result<PathBuf> {
+    let environment =
+        &Environment::create(uv, interpreter, &scratch.join("venv"), &system.requirements(), log)?;
+    let answers = &std::path::absolute(scratch)?.join("answers");
+    empty_folder(answers)?;
+
+    let path = variables.iter().rfind(|(name, _)| name == "PATH").map(|(_, path)| path.clone());
+    let path = environment.prepend_bin(path.or_else(|| std::env::var_os("PATH")).as_deref());
+    let variables = [variables, &[("PATH".into(), path)]].concat();
+    let hooks =
+        Hooks { system, config_settings: &BTreeMap::new(), environment, source, answers, variables, log };
+    let no_metadata = |error: Error| {
+        (error.context(format!("{} did not give the project's metadata", system.name())).into_input())
+            .hint("mend the cause above, or write the dynamic fields out in [project]")
+    };
+    let mut more = hooks.requires().map_err(no_metadata)?;
+    more.retain(|requirement| !is_our_tool(requirement));
+    environment.install(uv, &more, log)?;
+    Ok(answers.join(hooks.ask("metadata").map_err(no_metadata)?))
+}
+
+fn is_our_tool(requirement: &str) -> bool {
+    let name = requirement.trim().split(|c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c)).next();
+    name.is_some_and(|name| ["cmake", "ninja"].iter().any(|tool| name.eq_ignore_ascii_case(tool)))
+}

@@ -1,0 +1,65 @@
+//! What a cell's wheel is called, and which interpreters it is for. The project's own backend tells only by building it.
+
+use super::later::Later;
+use super::task::Task;
+use crate::backend::{Flavour, OwnWheel, Tag};
+use crate::error::Result;
+use crate::plan::{WheelTest, flavour_metadata};
+use crate::stage::Values;
+use crate::wheel::Metadata;
+
+/// A built cell's metadata and tags, with what the recipe adds.
+pub struct Identity<'a> {
+    pub metadata: Metadata,
+    /// For templates.
+    pub values: Values,
+    pub tag: Tag,
+    pub purelib: bool,
+    pub build_tag: Option<String>,
+    /// The later cells that this wheel makes needless.
+    pub covered: Vec<&'a Later<'a>>,
+    /// The cell's own, and theirs.
+    pub tests: Vec<&'a WheelTest>,
+}
+
+impl<'a> Identity<'a> {
+    pub fn of(task: &'a Task<'a>, own: Option<OwnWheel>) -> Result<Self> {
+        let (cell, plan) = (task.cell, &task.cell.wheel);
+        let OwnWheel { metadata: project, tag, purelib, build_tag } = own.unwrap_or_else(|| OwnWheel {
+            metadata: task.metadata.cloned().expect("a cell that makes no wheel has been described"),
+            tag: plan.tag.clone(),
+            purelib: plan.purelib,
+            build_tag: plan.build_tag.clone(),
+        });
+        // The recipe's `py-api` beats the backend.
+        let tag = if plan.tag.is_shared { plan.tag.clone() } else { tag };
+        let mut metadata = flavour_metadata(&cell.flavour, &project)?;
+        cell.requires.iter().try_for_each(|requirement| metadata.add_requirement(requirement))?;
+        let covered = Later::covered_by(&task.later, cell, &tag);
+        let tests = [cell]
+            .into_iter()
+            .chain(covered.iter().map(|later| later.cell))
+            .flat_map(|it| &it.tests)
+            .collect();
+        Ok(Self {
+            metadata,
+            values: values(&cell.flavour, &project)?,
+            tag,
+            purelib,
+            build_tag,
+            covered,
+            tests,
+        })
+    }
+}
+
+/// `project` has neither the flavour's name nor its label.
+pub fn values(flavour: &Flavour, project: &Metadata) -> Result<Values> {
+    Ok(Values {
+        name: project.name().to_owned(),
+        version: flavour_metadata(flavour, project)?.version(),
+        plain_version: project.version(),
+        flavour: if flavour.is_named { flavour.name.clone() } else { String::new() },
+        build_info: None,
+    })
+}

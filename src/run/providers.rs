@@ -1,0 +1,115 @@
+//! Finds the libraries that come with the distributions on which a wheel depends, such as torch.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use pep508_rs::{MarkerEnvironment, PackageName};
+use regex::regex;
+
+use super::task::Task;
+use crate::backend::Built;
+use crate::binary::Library;
+use crate::bundle::{Provided, Settings};
+use crate::contents::Contents;
+use crate::error::{Error, Result, first_few};
+use crate::plan::Cell;
+use crate::system::files::{children, name_of};
+use crate::system::limits::{LARGE_FILE, TEXT_FILE};
+use crate::wheel::{Metadata, Requirement};
+
+/// `settings`, with what the wheel's requirements bring. They are looked for among the build requirements, in
+/// `runtime.search`, and where the binaries' search paths lead.
+pub fn add_to(
+    settings: &Settings,
+    cell: &Cell,
+    metadata: &Metadata,
+    built: &Built,
+    contents: &Contents,
+) -> Result<Settings> {
+    let markers = cell.interpreter.marker_environment()?;
+    let mut waiting = requirements(metadata, &markers);
+    if waiting.is_empty() && !cell.build.makes_wheel {
+        return Ok(settings.clone());
+    }
+    let searched =
+        built.linked.iter().filter_map(|file| Library::read(file).ok()?).flat_map(|it| it.search_paths);
+    let site_of = |folder: String| {
+        Path::new(&folder).ancestors().find(|it| name_of(it).ends_with("-packages")).map(PathBuf::from)
+    };
+    let sites = built.site.iter().chain(&settings.search).cloned().chain(searched.filter_map(site_of));
+    let mut installed = BTreeMap::new();
+    for dist_info in sites.flat_map(|site| children(&site)).filter(|it| name_of(it).ends_with(".dist-info")) {
+        let name = name_of(&dist_info).split('-').next().and_then(|name| name.parse::<PackageName>().ok());
+        name.into_iter().for_each(|name| _ = installed.entry(name.to_string()).or_insert(dist_info.clone()));
+    }
+
+    let (mut required, mut provided) = (BTreeSet::new(), Vec::new());
+    let mut follow = |waiting: &mut Vec<String>, is_declared: bool| {
+        while let Some(name) = waiting.pop() {
+            let Some(dist_info) = installed.get(&name).filter(|_| required.insert(name.clone())) else {
+                required.insert(name);
+                continue;
+            };
+            let text = TEXT_FILE.read_lossy(&dist_info.join("METADATA")).unwrap_or_default();
+            let Ok(metadata) = Metadata::parse(&text.replace("\r\n", "\n")) else { continue };
+            waiting.extend(requirements(&metadata, &markers));
+            provided.extend(libraries(dist_info).into_iter().map(|path| Provided {
+                file: dist_info.with_file_name(&path),
+                distribution: name.clone(),
+                version: metadata.version(),
+                is_declared,
+                path,
+            }));
+        }
+    };
+    follow(&mut waiting, true);
+    // Many torch extensions import it, and leave it to their users to install.
+    if cell.build.makes_wheel {
+        let imported = imported_names(contents);
+        follow(&mut installed.keys().filter(|name| imported.contains(*name)).cloned().collect(), false);
+    }
+    Ok(Settings { required, provided, ..settings.clone() })
+}
+
+/// The names of those that apply without an extra.
+fn requirements(metadata: &Metadata, markers: &MarkerEnvironment) -> Vec<String> {
+    let all = metadata.all("Requires-Dist").flat_map(Requirement::parse);
+    all.filter(|it| it.applies_to(markers)).map(|it| it.unmarked.name.to_string()).collect()
+}
+
+/// The paths of a distribution's shared libraries, from its site-packages.
+fn libraries(dist_info: &Path) -> Vec<String> {
+    let record = LARGE_FILE.read_lossy(&dist_info.join("RECORD")).unwrap_or_default();
+    let paths = regex!(r"(?m)^([^.,\n][^,\n]*\.(?:so[.\d]*|dylib|dll)),").captures_iter(&record);
+    paths.map(|found| found[1].replace('\\', "/")).collect()
+}
+
+/// The top-level packages that the wheel's `__init__.py` files always import.
+fn imported_names(contents: &Contents) -> BTreeSet<String> {
+    let files =
+        contents.iter().filter(|(path, _)| path.ends_with("__init__.py")).filter_map(|(_, it)| it.path());
+    let code: String = files.flat_map(|file| TEXT_FILE.read_lossy(file)).map(|text| text + "\n").collect();
+    let names = regex!(r"(?m)^(?:import|from) +(\w+)").captures_iter(&code);
+    names.map(|found| found[1].to_lowercase().replace('_', "-")).collect()
+}
+
+/// Says which libraries were left to other distributions.
+pub fn tell(task: &Task, provided: &[Provided]) {
+    for is_declared in [true, false] {
+        let those = || provided.iter().filter(|it| it.is_declared == is_declared);
+        let owners = first_few(BTreeSet::from_iter(those().map(|it| &it.distribution)));
+        let files = first_few(those().map(Provided::name));
+        match is_declared {
+            _ if files.is_empty() => {}
+            true => task.log.observer.note(&format!(
+                "{}: not bundled, since the wheel depends on {owners}: {files}",
+                task.cell.id
+            )),
+            false => task.warn(
+                &Error::step(format!("the wheel needs the libraries of {owners}, and does not say so"))
+                    .detail(format!("not bundled: {files}"))
+                    .hint("name the release that it is built against in `wheel.requires`"),
+            ),
+        }
+    }
+}
