@@ -118,7 +118,9 @@ pub fn launch(arguments: &[OsString]) -> Result<Ended> {
 
 /// Whether a command only tries the compiler out. Such a one is neither shared nor counted.
 fn is_probe(command: &Command, folder: &Path, temporary: &Path) -> bool {
-    let is_build_folder = || ["build.ninja", "Makefile"].iter().any(|name| folder.join(name).exists());
+    // Some backends do the real build in a temporary folder.
+    let signs = ["build.ninja", "Makefile", "pyproject.toml", "setup.py"];
+    let is_build_folder = || folder.starts_with(temporary) && signs.iter().any(|it| folder.join(it).exists());
     let is_trial = |file: &String| {
         name_of(Path::new(file)).starts_with("conftest")
             || file.contains("meson-private/")

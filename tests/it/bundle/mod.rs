@@ -5,5 +5,6 @@ mod linux;
 mod loader;
 mod macos_needs_zig;
 mod nvidia;
+mod provided;
 mod tags;
 mod windows_needs_wine;

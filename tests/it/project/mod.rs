@@ -1,5 +1,5 @@
 //! Projects that were written for other build backends.
 
 mod real_needs_sdists;
-mod scikit_build;
+pub mod scikit_build;
 mod sdist;

@@ -1,0 +1,41 @@
+//! Projects that their own backend builds. Most tests use `backend.py`, which is quick; `setuptools` has the real one.
+
+mod choice;
+mod compilers;
+mod copy;
+mod options;
+mod real_needs_sdists;
+mod setuptools_needs_time;
+mod sharing;
+mod wheels;
+
+use crate::harness::Project;
+
+const BOTH: &str = "--python 3.11,3.12";
+
+/// `tests/sample`, built by `backend.py` with these steps.
+pub fn scripted(steps: &str) -> Project {
+    let project = Project::copy_of("tests/sample");
+    let system = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['tools']";
+    project.write("pyproject.toml", system).write("tools/backend.py", include_str!("backend.py"));
+    fs_err::remove_file(project.root.join("CMakeLists.txt")).unwrap();
+    project.write("steps.py", steps);
+    project
+}
+
+/// `tests/sample` with only a setup.py. `before` is code, and `more` are arguments of `setup`.
+pub fn with_setup_py(before: &str, more: &str) -> Project {
+    let project = Project::copy_of("tests/sample");
+    ["CMakeLists.txt", "pyproject.toml"]
+        .iter()
+        .for_each(|it| fs_err::remove_file(project.root.join(it)).unwrap());
+    let script = format!(
+        "from setuptools import Extension, setup
+sources = ['binding/module.c', 'core/first.c', 'core/second.c']
+extensions = [Extension('sample._native', sources, include_dirs=['core'])]
+{before}
+setup(name='sample', version='1.0', packages=['sample'], package_dir={{'': 'src'}}, ext_modules=extensions, {more})"
+    );
+    project.write("setup.py", &script);
+    project
+}
