@@ -13,6 +13,7 @@ pub struct Provided {
     pub path: String,
     /// On this machine, if it is here.
     pub file: PathBuf,
+    /// The requirement of the wheel that brings it, and the version that the build had.
     pub distribution: String,
     pub version: String,
     /// False if the wheel imports the distribution, and does not require it.

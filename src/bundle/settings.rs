@@ -35,6 +35,8 @@ pub struct Settings {
     /// The normalised names of the distributions that the wheel depends on, and the libraries that they install.
     pub required: BTreeSet<String>,
     pub provided: Vec<Provided>,
+    /// Whether to take a link to libpython out of a library, on Linux, instead of refusing it.
+    pub unlinks_python: bool,
 }
 
 impl Settings {

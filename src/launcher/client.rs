@@ -222,9 +222,7 @@ impl Launch {
             return Ok(Err(stranger(&self.tools.compiler)));
         };
         let folder = self.record.folder.to_string_lossy().into_owned();
-        let has_maps = compiler.maps_paths || is_nvcc;
-        let paths = self.command.paths().chain([&*folder]);
-        let maps = Some(self.settings.places.maps(paths)).filter(|_| has_maps).unwrap_or_default();
+        let maps = self.maps(&compiler, &folder);
         let options = self.map_options(&maps);
 
         let process = self.tools.start(&self.tools.compiler).args(&options).args(self.command.steady_words());
@@ -263,6 +261,17 @@ impl Launch {
             checksums: text.checksums.clone(),
         };
         Ok(Ok(Keyed { parts, maps: options, text, raw }))
+    }
+
+    fn maps(&self, compiler: &Identity, folder: &str) -> Maps {
+        let maps = self.settings.places.maps(self.command.paths().chain([folder]));
+        let own = self.command.with(&[Effect::PathMap]).filter_map(|it| Some(it.value.split_once('=')?.0));
+        match &*compiler.id {
+            "GNU" | "Clang" if !compiler.maps_paths => Maps::default(),
+            // Its releases disagree on which map applies where several fit.
+            "Clang" => maps.without_overlaps(&Vec::from_iter(own)),
+            _ => maps,
+        }
     }
 
     fn map_options(&self, maps: &Maps) -> Vec<String> {

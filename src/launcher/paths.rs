@@ -63,7 +63,16 @@ impl Maps {
         mapped.unwrap_or_else(|| path.to_owned())
     }
 
-    /// Compilers take the last that fits, so a folder comes before those in it.
+    /// Leaves the innermost folders, and none that overlaps one of the `others`.
+    pub fn without_overlaps(self, others: &[&str]) -> Self {
+        let is_alone = |old: &String| {
+            self.0.keys().all(|inner| inner == old || !inner.starts_with(old))
+                && others.iter().all(|other| !other.starts_with(old) && !old.starts_with(other))
+        };
+        Self(self.0.clone().into_iter().filter(|(old, _)| is_alone(old)).collect())
+    }
+
+    /// GCC takes the last that fits, so a folder comes before those in it.
     pub fn options(&self, option: &str) -> impl Iterator<Item = String> {
         self.0.iter().map(move |(old, new)| format!("{option}={old}={new}"))
     }

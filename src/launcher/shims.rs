@@ -112,7 +112,7 @@ impl Shims {
         };
         let own = name_of(&program);
         let is_usual = find(&own).is_none_or(|usual| usual == program);
-        let shim = if is_usual { own } else { format!("{}-{own}", name.to_lowercase()) };
+        let shim = if is_usual { own } else { format!("{}-{own}", name.to_lowercase()) }.replace(' ', "-");
         self.add(&self.folder.join(&shim), &program)?;
         Ok(shim + rest)
     }

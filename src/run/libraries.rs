@@ -31,6 +31,8 @@ impl Bundler<'_> {
         let Self { task: task @ Task { cell, .. }, identity, built, .. } = self;
         let settings =
             providers::add_to(&cell.libraries.settings, cell, &identity.metadata, built, contents)?;
+        // Before Python 3.8 setuptools adds such a link itself, and the project has no say.
+        let settings = bundle::Settings { unlinks_python: cell.build.makes_wheel, ..settings };
         let outcome = self.complete(contents, &settings, identity.metadata.name(), &task.scratch())?;
         providers::tell(task, &outcome.provided);
         let is_library = |file: &&PathBuf| {

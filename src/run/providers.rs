@@ -27,8 +27,8 @@ pub fn add_to(
     contents: &Contents,
 ) -> Result<Settings> {
     let markers = cell.interpreter.marker_environment()?;
-    let mut waiting = requirements(metadata, &markers);
-    if waiting.is_empty() && !cell.build.makes_wheel {
+    let declared = requirements(metadata, &markers);
+    if declared.is_empty() && !cell.build.makes_wheel {
         return Ok(settings.clone());
     }
     let searched =
@@ -43,32 +43,30 @@ pub fn add_to(
         name.into_iter().for_each(|name| _ = installed.entry(name.to_string()).or_insert(dist_info.clone()));
     }
 
-    let (mut required, mut provided) = (BTreeSet::new(), Vec::new());
-    let mut follow = |waiting: &mut Vec<String>, is_declared: bool| {
+    let read = |name: &String| {
+        let dist_info = installed.get(name)?;
+        let text = TEXT_FILE.read_lossy(&dist_info.join("METADATA")).ok()?;
+        Some((dist_info, Metadata::parse(&text.replace("\r\n", "\n")).ok()?))
+    };
+    // Many torch extensions import it, and leave it to their users to install.
+    let imported = if cell.build.makes_wheel { imported_names(contents) } else { BTreeSet::new() };
+    let mut settings = settings.clone();
+    for root in declared.iter().chain(imported.iter().filter(|name| installed.contains_key(*name))) {
+        let (mut waiting, version) = (vec![root.clone()], read(root).map(|(_, it)| it.version()));
         while let Some(name) = waiting.pop() {
-            let Some(dist_info) = installed.get(&name).filter(|_| required.insert(name.clone())) else {
-                required.insert(name);
-                continue;
-            };
-            let text = TEXT_FILE.read_lossy(&dist_info.join("METADATA")).unwrap_or_default();
-            let Ok(metadata) = Metadata::parse(&text.replace("\r\n", "\n")) else { continue };
+            let is_new = settings.required.insert(name.clone());
+            let Some((dist_info, metadata)) = is_new.then(|| read(&name)).flatten() else { continue };
             waiting.extend(requirements(&metadata, &markers));
-            provided.extend(libraries(dist_info).into_iter().map(|path| Provided {
+            settings.provided.extend(libraries(dist_info).into_iter().map(|path| Provided {
                 file: dist_info.with_file_name(&path),
-                distribution: name.clone(),
-                version: metadata.version(),
-                is_declared,
+                distribution: root.clone(),
+                version: version.clone().unwrap_or_default(),
+                is_declared: declared.contains(root),
                 path,
             }));
         }
-    };
-    follow(&mut waiting, true);
-    // Many torch extensions import it, and leave it to their users to install.
-    if cell.build.makes_wheel {
-        let imported = imported_names(contents);
-        follow(&mut installed.keys().filter(|name| imported.contains(*name)).cloned().collect(), false);
     }
-    Ok(Settings { required, provided, ..settings.clone() })
+    Ok(settings)
 }
 
 /// The names of those that apply without an extra.

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
+use regex::regex;
+
 use super::pack::Packed;
 use super::task::Task;
 use crate::audit::{Report, entry_points};
@@ -39,7 +41,20 @@ impl TestStep<'_> {
             entry_points::parse(&dist_info_text(wheel, "entry_points.txt")?, &mut Report::default());
         let has_extras = dist_info_text(wheel, "METADATA")?.contains("\nProvides-Extra:");
         let load = |environment: &dyn Installed, folder: &Path| {
-            import_modules(environment, &origin.modules, folder, log)?;
+            let import = |module: &str| import_modules(environment, &[module.to_owned()], folder, log);
+            for module in &origin.modules {
+                let Err(error) = import(module) else { continue };
+                // A project that has no recipe may ship its own tests, or a part that needs an extra.
+                let package =
+                    module.split_once('.').map(|(package, _)| package).filter(|_| cell.build.makes_wheel);
+                match package.and_then(|package| Some((package, missing_package(&error, package)?))) {
+                    Some((package, missing)) if import(package).is_ok() => task.warn(
+                        &Error::step(format!("{module} was not tested, since it needs {missing}"))
+                            .hint("to test it, add that to `test.requires`"),
+                    ),
+                    _ => return Err(error),
+                }
+            }
             let warning = load_entry_points(environment, &entries, has_extras, log)?;
             warning.filter(|warning| !libraries.wants_driver(warning)).inspect(|warning| task.warn(warning));
             Ok(())
@@ -117,6 +132,12 @@ fn run(
     }
     // It holds a second copy of every bundled library.
     crate::system::files::remove_folder(root)
+}
+
+/// The package that a failed import lacked, unless that is the wheel's `own`.
+fn missing_package(error: &Error, own: &str) -> Option<String> {
+    let found = regex!(r"^ModuleNotFoundError: No module named '(\w+)").captures(error.details.last()?)?;
+    (found[1] != *own).then(|| found[1].to_owned())
 }
 
 /// Empty if the wheel has no such file.

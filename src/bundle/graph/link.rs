@@ -18,6 +18,8 @@ pub fn link(graph: &mut Graph, node: usize, needed: &str) -> Result<()> {
     let is_outside = family::is_driver(needed) || system::is_debug_runtime(file_name);
     if is_outside || graph.external.has(file_name) {
         graph.outside.push(file_name.to_owned());
+    } else if system::is_python(needed) && may_unlink_python(graph, node) {
+        graph.nodes[node].unlinked.push(needed.to_owned());
     } else if system::is_python(needed) {
         graph.system.check_python(needed, &graph.label(node))?;
     } else if let Some(held) = held(graph, node, file_name) {
@@ -32,6 +34,12 @@ pub fn link(graph: &mut Graph, node: usize, needed: &str) -> Result<()> {
         bundle(graph, node, needed, None)?;
     }
     Ok(())
+}
+
+/// The interpreter that loads a library has Python's symbols itself. A program has no such interpreter.
+fn may_unlink_python(graph: &Graph, node: usize) -> bool {
+    let is_in_program = graph.chain(node).any(|index| graph.nodes[index].library.is_program);
+    graph.settings.unlinks_python && graph.system.os == Os::Linux && !is_in_program
 }
 
 /// Links a node to a library that ships in the wheel. `held` is the best node of that name so far.

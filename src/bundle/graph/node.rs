@@ -28,6 +28,8 @@ pub struct Node {
     pub declared: bool,
     /// Its `needed` entries that ship in the wheel.
     pub links: Vec<(String, usize)>,
+    /// Those that are taken out.
+    pub unlinked: Vec<String>,
     /// The nodes that it opens at run time.
     pub opens: Vec<usize>,
     /// The families that it takes from NVIDIA's wheels.

@@ -91,6 +91,7 @@ impl<'a> Layout<'a> {
         let patch = Patch {
             soname: (node.staged.is_none() && new_name(&index) != node.names[0]).then(|| new_name(&index)),
             needed: renames.filter(|(old, new)| old != new).collect(),
+            unlinked: node.unlinked.clone(),
             search_paths: (search_paths != node.library.search_paths).then_some(search_paths),
         };
         Ok((patch != Patch::default()).then_some(patch))

@@ -12,6 +12,7 @@ pub struct Patch {
     pub soname: Option<String>,
     /// Old and new names.
     pub needed: Vec<(String, String)>,
+    pub unlinked: Vec<String>,
     pub search_paths: Option<Vec<String>>,
 }
 
@@ -25,6 +26,7 @@ impl Patch {
         // Names and paths go in separate calls, since older releases mishandle the two together.
         let mut names = Vec::from_iter(self.soname.iter().flat_map(|soname| ["--set-soname", soname]));
         names.extend(self.needed.iter().flat_map(|(old, new)| ["--replace-needed", old, new]));
+        names.extend(self.unlinked.iter().flat_map(|library| ["--remove-needed", library]));
         if !names.is_empty() {
             run(&names)?;
         }
@@ -47,6 +49,7 @@ impl Patch {
     fn is_in(&self, library: &Library) -> bool {
         (self.soname.is_none() || self.soname == library.soname)
             && self.needed.iter().all(|(_, new)| library.needed.contains(new))
+            && self.unlinked.iter().all(|old| !library.needed.contains(old))
             && self.search_paths.as_ref().is_none_or(|paths| *paths == library.search_paths)
     }
 }

@@ -71,7 +71,9 @@ pub fn copy_repository(folder: &Path, copy: &Path) -> Result<()> {
     }
     let Some(common) = places.first() else { return Ok(()) };
     write_whole(&to.join("objects/info/alternates"), slashed(common.join("objects")) + "\n")?;
-    let configure = |arguments: &str| git(&to, "config --file config").args(arguments.split(' ')).output();
+    let configure = |arguments: &str| {
+        git(folder, "config --file").arg(to.join("config")).args(arguments.split(' ')).output()
+    };
     // git fails if there is no such setting.
     let _ = configure("--unset core.worktree");
     configure("core.bare false")?;

@@ -40,7 +40,7 @@ fn under_cmake_it_is_left_out_only_if_the_wheel_depends_on_it() {
     assert!(is_bundled(&project.build("--python 3.11")));
     let run = project.append("pyproject.toml", "dependencies = ['framework']").build("--python 3.11");
     assert!(!is_bundled(
-        &run.says("not bundled, since the wheel depends on engine: libengine.so.1").has_no_warning()
+        &run.says("not bundled, since the wheel depends on framework: libengine.so.1").has_no_warning()
     ));
     project.append(
         "whlfactory.yaml",
@@ -58,7 +58,7 @@ fn an_import_of_the_distribution_counts_for_the_projects_own_backend_with_a_warn
     project.run("--python 3.11").exits(1).says("cannot find libengine.so.1");
     let run = project.append("src/sample/__init__.py", "import framework").build("--python 3.11");
     assert!(!is_bundled(
-        &run.says("needs the libraries of engine, and does not say so").says("`wheel.requires`")
+        &run.says("needs the libraries of framework, and does not say so").says("`wheel.requires`")
     ));
     project.append("whlfactory.yaml", "wheel: {requires: [framework==1.*]}");
     assert!(!is_bundled(&project.build("--python 3.11").has_no_warning()));

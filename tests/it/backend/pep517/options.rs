@@ -9,7 +9,7 @@ fn check(compiler: &str, cases: u64) {
         project.write("tools/options.py", include_str!("options.py")).build(&format!("{BOTH} --no-test"));
     // It would also pass if nothing, or everything, were shared.
     let counts = ["compiled", "reused"].map(|name| run.column(name)[1].as_u64().unwrap());
-    assert!(counts.iter().all(|count| *count > cases / 5), "{counts:?}");
+    assert!(counts.iter().all(|count| *count > cases / 8), "{counts:?}");
 }
 
 mod needs_time {

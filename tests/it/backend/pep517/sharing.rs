@@ -7,7 +7,7 @@ use crate::harness::{CHECKED, member, named_pipe, script};
 const LOOK_ALIKES: &str = r#"
 write('minor.h', f'#define MINOR {MINOR}')
 write('minor.bin', chr(MINOR))
-write('minor.s', f'.byte {MINOR}')
+write('minor.s', f'.byte {MINOR}\n')
 write('plain.rsp', f'-DMINOR={MINOR}')
 write('odd.rsp', f'-DUNUSED=\\# -Wa,--defsym,MINOR={MINOR}')
 write('compiled.h', f'#define MINOR {MINOR}')
@@ -39,7 +39,8 @@ write('out/values.txt', ' '.join(values))
 
 #[test]
 fn sources_that_only_look_the_same_are_compiled_for_each_interpreter() {
-    let run = scripted(LOOK_ALIKES).build(&format!("{BOTH} --no-test"));
+    let project = scripted(LOOK_ALIKES);
+    let run = project.build(&format!("{BOTH} --no-test"));
     for (wheel, minor) in run.wheels().iter().zip(["11", "12"]) {
         assert_eq!(member(wheel, "values.txt"), [minor; 13].join(" "));
     }

@@ -11,7 +11,9 @@ fn the_hooks_get_their_settings_and_requirements() {
     wheel(&wheels, "helper", "", &[("helper.py", "NAME = 'helper'")]);
     let recipe =
         "build:\n  env: {FROM: recipe}\n  config-settings: {needs: helper, a: old, on: true, l: [3.10, b]}";
-    project.set("PIP_FIND_LINKS", format!("file://{}", wheels.display()).replace(' ', "%20"));
+    project
+        .set("PIP_NO_INDEX", "1")
+        .set("PIP_FIND_LINKS", format!("file://{}", wheels.display()).replace(' ', "%20"));
     let run = project.write("whlfactory.yaml", recipe).build("--python 3.11 -C a=1 -C 'a=$2 é=' -C --o=-x");
     let settings = "{'--o': '-x', 'a': ['1', '$2 é='], 'l': ['3.10', 'b'], 'needs': 'helper', 'on': 'true'}";
     assert_eq!(member(&run.wheels()[0], "got.txt"), format!("['helper', {settings}, 'recipe']"));
@@ -42,13 +44,14 @@ flavours: {fast: {wheel: {exclude: ['*.tmp'], requires: ['other; os_name == \"nt
     let wheel = &run.wheels()[1];
     assert!(wheel.to_str().unwrap().contains("manylinux"));
     let files = "sample-1.0+fast.data/data/share/a sample/__init__.py sample/_native.cpython-312-x86_64-linux-gnu.so \
-        sample/_version.py sample/a.pyc sample/core.h sample/v-1.dist-info/METADATA";
+        sample/a.pyc sample/core.h sample/version.py";
     assert_eq!(payload(wheel).join(" "), files.replace("x86_64", std::env::consts::ARCH));
     let metadata = "Metadata-Version: 2.1\nName: sample\nVersion: 1.0+fast\nSummary: Kept\n\
         Requires-Dist: absent; python_version < \"3\"\nRequires-Dist: other; os_name == \"nt\"\n\nText\n";
     assert_eq!(member(wheel, "fast.dist-info/METADATA"), metadata);
     assert_eq!(member(wheel, "top_level.txt"), "sample");
-    assert!(member(wheel, "_version.py").contains("1.0+fast"));
+    assert_eq!(member(wheel, "sample/v-1.dist-info/METADATA"), "sample");
+    assert!(member(wheel, "version.py").contains("1.0+fast"));
 }
 
 #[test]
@@ -103,4 +106,17 @@ fn a_failure_shows_the_backends_words_and_a_swallowed_one_a_warning() {
     project.write("steps.py", "try:\n    module()\nexcept Exception:\n    tag = 'py3-none-any'");
     project.write("src/sample/__init__.py", "").append("core/second.c", "#error broken");
     project.build("--python 3.11").says("a compile failed").says("core/second.c");
+}
+
+#[test]
+fn a_part_that_needs_an_undeclared_package_is_not_tested_but_the_whole_must_import() {
+    let project = scripted(
+        "module()
+sh('mkdir out/sample/tests && mv out/sample/_native* out/sample/tests')
+write('out/sample/tests/__init__.py', 'import absent')
+write('out/sample/__init__.py', '')",
+    );
+    project.build("--python 3.11").says("sample.tests._native was not tested, since it needs absent");
+    project.append("steps.py", "write('out/sample/__init__.py', 'import absent')");
+    project.run("--python 3.11").exits(1).says("No module named 'absent'");
 }
