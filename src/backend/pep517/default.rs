@@ -15,7 +15,7 @@ pub fn suits(project: &Project, layer: &Layer) -> bool {
     // Beside a CMakeLists.txt, or one that `prepare` may write, a recipe that names no backend means CMake.
     let is_for_cmake = project.has_recipe_for_folder() || layer.build.or_default().define.get().is_some();
     match source.join("CMakeLists.txt").exists() {
-        _ if names_scikit_build_core(pyproject) => false,
+        _ if names_scikit_build_core(source, pyproject) => false,
         true => !is_for_cmake && compiles(source, pyproject),
         false if project.prepares() => compiles(source, pyproject),
         false => has_backend(source, pyproject) && project.file.recipe.project.get().is_none(),
@@ -24,7 +24,7 @@ pub fn suits(project: &Project, layer: &Layer) -> bool {
 
 /// Whether `init` should choose it. A project that compiles nothing by itself may want a list of its sources.
 pub fn recognises(survey: &Survey) -> bool {
-    !names_scikit_build_core(&survey.pyproject) && compiles(&survey.folder, &survey.pyproject)
+    !names_scikit_build_core(&survey.folder, &survey.pyproject) && compiles(&survey.folder, &survey.pyproject)
 }
 
 pub fn draft(survey: &Survey) -> Draft {
@@ -37,16 +37,14 @@ pub fn draft(survey: &Survey) -> Draft {
 }
 
 /// A backend of the project's own may wrap it. As a plugin of setuptools or hatchling, it only does a part.
-fn names_scikit_build_core(pyproject: &Pyproject) -> bool {
-    let backend = pyproject.build_system.build_backend.as_deref().unwrap_or_default();
-    let is_required = pyproject
-        .build_system
-        .requires
-        .iter()
-        .any(|it| it.replace('_', "-").starts_with("scikit-build-core"));
-    let is_named =
-        is_required || backend.starts_with("scikit_build_core") || !pyproject.tool("scikit-build").is_empty();
-    is_named && !backend.contains("setuptools") && !backend.starts_with("hatchling")
+fn names_scikit_build_core(source: &Path, pyproject: &Pyproject) -> bool {
+    let backend = pyproject.build_system.build_backend.as_deref().unwrap_or("setuptools");
+    let mut requires = pyproject.build_system.requires.iter();
+    let is_named = requires.any(|it| it.replace('_', "-").starts_with("scikit-build-core"))
+        || backend.starts_with("scikit_build_core")
+        || !pyproject.tool("scikit-build").is_empty();
+    let has_plugins = backend.contains("setuptools") || backend.starts_with("hatchling");
+    is_named && !(has_plugins && compiles(source, pyproject))
 }
 
 fn has_backend(source: &Path, pyproject: &Pyproject) -> bool {
