@@ -14,13 +14,15 @@ from statistics import median
 import chart
 import growth
 import libraries
+import overhead
+import own_backend
 import projects
 import rust
 from measure import Bench, Contender, Sample
 
 ROOT = Path(__file__).resolve().parent.parent
 OUT = ROOT / "target/bench"
-CASES = [*projects.SDISTS, "rust", "gigabyte", "growth"]
+CASES = [*projects.SDISTS, *own_backend.CASES, "launcher", "rust", "gigabyte", "growth"]
 
 Results = dict[str, dict[str, list[Sample]]]
 
@@ -28,6 +30,10 @@ Results = dict[str, dict[str, list[Sample]]]
 def contenders(bench: Bench, case: str) -> list[Contender]:
     if case in projects.SDISTS:
         return projects.contenders(bench, case)
+    if case in own_backend.CASES:
+        return own_backend.contenders(bench, case)
+    if case == "launcher":
+        return overhead.contenders(bench)
     if case == "rust":
         return rust.contenders(bench)
     return libraries.contenders(bench) if case == "gigabyte" else growth.contenders(bench)
@@ -59,7 +65,7 @@ def table(results: Results) -> str:
 
 def save(results: Results) -> None:
     (OUT / "results.json").write_text(json.dumps(results, default=asdict, indent=1))
-    compared = {case: by_name for case, by_name in results.items() if case != "growth"}
+    compared = {case: by_name for case, by_name in results.items() if case not in ("growth", "launcher")}
     medians = {
         case: {name: median(it.seconds for it in samples) for name, samples in by_name.items()}
         for case, by_name in compared.items()

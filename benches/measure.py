@@ -89,11 +89,11 @@ class Watcher:
         self.last = now
 
 
-def whlfactory(bench: Bench, arguments: Command, folder: Path) -> Sample:
+def whlfactory(bench: Bench, arguments: Command, folder: Path, **variables: str) -> Sample:
     """The peers do not test their wheels, so neither does whlfactory here."""
     watcher = Watcher()
     command = [bench.whlfactory, *arguments, "--no-test"]
-    sample = measure(command, folder, {"WHLFACTORY_CACHE_DIR": str(folder / "cache")}, watcher)
+    sample = measure(command, folder, {"WHLFACTORY_CACHE_DIR": str(folder / "cache"), **variables}, watcher)
     sample.notes = {
         "own MB": watcher.peak / 1e6,
         "% without a build tool": 100 * watcher.alone / sample.seconds,

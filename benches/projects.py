@@ -18,47 +18,63 @@ SDISTS = {"awkward-cpp": "awkward_cpp-59", "spglib": "spglib-2.6.0", "iminuit": 
 FIXED = ["-Cbuild-dir=build/fixed"]
 
 
-def contenders(bench: Bench, project: str) -> list[Contender]:
-    sdist = bench.tools / "sdists" / f"{SDISTS[project]}.tar.gz"
-    plan = subprocess.check_output(
-        [bench.whlfactory, "plan", sdist, "--python", VERSIONS, "--format", "json"]
-    )
-    pythons = [cell["interpreter"] for cell in json.loads(plan)["cells"]]
+class Peer:
+    """`uv build` of one sdist."""
 
-    def unpack(folder: Path) -> Path:
-        shutil.unpack_archive(sdist, folder)
-        return folder / SDISTS[project]
+    def __init__(self, bench: Bench, sdist: Path, versions: str) -> None:
+        plan = subprocess.check_output(
+            [bench.whlfactory, "plan", sdist, "--python", versions, "--format", "json"]
+        )
+        self.sdist = sdist
+        self.pythons: list[str] = [cell["interpreter"] for cell in json.loads(plan)["cells"]]
+
+    def unpack(self, folder: Path) -> Path:
+        shutil.unpack_archive(self.sdist, folder / "source")
+        return next((folder / "source").iterdir())
+
+    def run(
+        self, folder: Path, chosen: Sequence[str], options: Sequence[str] = (), **variables: str
+    ) -> Sample:
+        build = [
+            "uv",
+            "build",
+            "--wheel",
+            "--out-dir",
+            "dist",
+            *options,
+            str(self.unpack(folder)),
+            "--python",
+        ]
+        return in_turn([measure([*build, python], folder, variables) for python in chosen])
+
+    def two_at_once(self, folder: Path) -> Sample:
+        start = time.perf_counter()
+        with ThreadPoolExecutor(2) as pool:
+            halves = list(pool.map(lambda half: self.run(folder / str(half), self.pythons[half::2]), (0, 1)))
+        return Sample(time.perf_counter() - start, max(half.peak for half in halves))
+
+
+def contenders(bench: Bench, project: str) -> list[Contender]:
+    peer = Peer(bench, bench.tools / "sdists" / f"{SDISTS[project]}.tar.gz", VERSIONS)
 
     def ours(folder: Path) -> Sample:
         sample = whlfactory(
-            bench, [unpack(folder), "--python", VERSIONS, "--timings", "timings.html"], folder
+            bench, [peer.unpack(folder), "--python", VERSIONS, "--timings", "timings.html"], folder
         )
         page = (folder / "timings.html").read_text()
         idle = [int(share) for share in re.findall(r"<td>(\d+)%\n", page)[1:]]
         sample.notes["% idle in later cells"] = sum(idle) / len(idle)
         return sample
 
-    def peer(folder: Path, chosen: Sequence[str], options: Sequence[str] = (), **variables: str) -> Sample:
-        source = unpack(folder)
-        build = ["uv", "build", "--wheel", "--out-dir", "dist", *options, str(source), "--python"]
-        return in_turn([measure([*build, python], folder, variables) for python in chosen])
-
     def with_ccache(folder: Path) -> Sample:
         launchers = {f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX")}
-        return peer(
-            folder, pythons, FIXED, CCACHE_DIR=str(folder / "ccache"), CCACHE_BASEDIR=str(folder), **launchers
-        )
-
-    def two_at_once(folder: Path) -> Sample:
-        start = time.perf_counter()
-        with ThreadPoolExecutor(2) as pool:
-            halves = list(pool.map(lambda half: peer(folder / str(half), pythons[half::2]), (0, 1)))
-        return Sample(time.perf_counter() - start, max(half.peak for half in halves))
+        cache = {"CCACHE_DIR": str(folder / "ccache"), "CCACHE_BASEDIR": str(folder)}
+        return peer.run(folder, peer.pythons, FIXED, **cache, **launchers)
 
     return [
         Contender("whlfactory", ours),
-        Contender("uv build", lambda folder: peer(folder, pythons)),
-        Contender("fixed build-dir", lambda folder: peer(folder, pythons, FIXED)),
+        Contender("uv build", lambda folder: peer.run(folder, peer.pythons)),
+        Contender("fixed build-dir", lambda folder: peer.run(folder, peer.pythons, FIXED)),
         Contender("ccache", with_ccache),
-        Contender("two at once", two_at_once),
+        Contender("two at once", peer.two_at_once),
     ]

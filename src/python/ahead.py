@@ -25,7 +25,9 @@ started: Optional[Dict[Command, Any]] = None
 
 def is_stock(owner: Any, *methods: str) -> bool:
     """Whether the project has left these methods alone."""
-    homes = [getattr(getattr(owner, name), "__module__", None) or "" for name in methods if hasattr(owner, name)]
+    homes = [
+        getattr(getattr(owner, name), "__module__", None) or "" for name in methods if hasattr(owner, name)
+    ]
     return all(home.startswith(("distutils.", "setuptools.", "Cython.Distutils.")) for home in homes)
 
 
@@ -62,10 +64,14 @@ def run(command: Command, for_real: bool) -> Optional[str]:
 
 def ahead_of(work: Callable[[], Any], compiler: Any) -> Any:
     global started
-    if rehearsed is not None or started is not None or threading.current_thread() is not threading.main_thread():
+    if (
+        rehearsed is not None
+        or started is not None
+        or threading.current_thread() is not threading.main_thread()
+    ):
         return work()
-    # A project's own code may write a header before each compile. Then a command only fills the launcher's store,
-    # and the real one gets its object if the text is still the same.
+    # A project's own code may write a header before each compile. Then a command only fills the
+    # launcher's store, and the real one gets its object if the text is still the same.
     is_plain = is_stock(compiler, "compile", "_compile", "call", "spawn")
     commands = rehearse(work)
     # One more than there are jobs, so that a command is always waiting for the next.

@@ -19,6 +19,7 @@ use crate::system::process::check_interrupt;
 const LEVELS: usize = 2;
 
 /// A finished copy.
+#[cfg_attr(windows, expect(dead_code, reason = "only the launcher has to map paths"))]
 pub struct Copy {
     /// The copy of the project's folder.
     pub project: PathBuf,
@@ -73,6 +74,7 @@ impl Copy {
     }
 
     /// The user's own file for one in the copy. Any other path stays as it is.
+    #[cfg(unix)]
     pub fn original(&self, path: &Path) -> PathBuf {
         path.strip_prefix(&self.top).map_or(path.to_owned(), |rest| self.original_top.join(rest))
     }
