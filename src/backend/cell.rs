@@ -9,6 +9,7 @@ use crate::error::{Error, Kind, Result};
 use crate::event::{self, Step};
 use crate::fingerprint::{Changes, Toolchain};
 use crate::guard::Policy;
+use crate::project::CopyRules;
 use crate::python::{Environment, Interpreter};
 use crate::stage::{Layout, Values};
 use crate::system::process::Log;
@@ -31,8 +32,8 @@ pub struct Services<'a> {
     pub jobs: usize,
     pub offline: bool,
     pub cache_dir: &'a Path,
-    /// The files and folders that whlfactory itself writes, which are no part of the project.
-    pub own_paths: &'a [PathBuf],
+    /// For a builder that works in a copy of the project.
+    pub copying: &'a CopyRules,
     /// The environment that whlfactory was started in.
     pub inherited: &'a Variables,
 }

@@ -116,11 +116,11 @@ impl Command {
         self.settings.iter().rfind(|setting| setting.effect == effect).map(|setting| &*setting.value)
     }
 
-    /// The files and folders whose names may get into the object.
+    /// The folders whose names may get into the object.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         let named = self.with(&[Effect::Header, Effect::PathMap]).map(|setting| &*setting.value);
         let named = named.map(|value| value.rsplit_once('=').map_or(value, |(old, _)| old));
-        named.chain(self.sources.iter().map(String::as_str))
+        named.chain(self.sources.iter().filter_map(|source| Some(source.rsplit_once('/')?.0)))
     }
 
     pub fn builds_nothing(&self) -> bool {

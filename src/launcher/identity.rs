@@ -7,8 +7,9 @@ use regex::regex;
 use serde::{Deserialize, Serialize};
 
 use crate::fingerprint::key;
+use crate::system::files::start_of;
 use crate::system::process::{Log, Process};
-use crate::system::stamp::Stamp;
+use crate::system::stamp::{Stamp, file_digest};
 
 /// These only add folders of headers, so they count through the preprocessed text.
 const HEADER_VARIABLES: [&str; 4] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "OBJC_INCLUDE_PATH"];
@@ -69,7 +70,10 @@ impl Identity {
         let assembler = (id == "GNU").then(|| ask("-print-prog-name=as")).flatten();
         programs
             .extend(assembler.and_then(|name| which::which_in(name.trim(), variables.get("PATH"), "/").ok()));
-        let stamps = Vec::from_iter(programs.iter().map(PathBuf::as_path).chain([program]).map(Stamp::of));
+        // A wrapper script may be in the project, and each cell has a new copy of that.
+        let script = start_of(program).starts_with("#!").then(|| file_digest(program).ok()).flatten();
+        programs.extend(script.is_none().then(|| program.to_owned()));
+        let stamps = (Vec::from_iter(programs.iter().map(|program| Stamp::of(program))), script);
         let key = key(&(&said, stamps, CODE_VARIABLES.map(|name| variables.get(name))));
         Some(Self {
             path: program.to_owned(),

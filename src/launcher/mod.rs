@@ -5,7 +5,7 @@
 //!
 //! 1. Only one compile of one source, with options that are all **known**, is shared. Anything else runs as it was
 //!    given. A list of what is forbidden would ship a wrong object at the first new option.
-//! 2. The key is the compiler's `identity`, the options that shape code, and the preprocessed `text`. So an unused
+//! 2. The `key` is the compiler's `identity`, the options that shape code, and the preprocessed `text`. So an unused
 //!    macro or include folder does not matter, and no header can be missed.
 //! 3. The first to ask for a key compiles. Others wait on a lock in the `store`, holding no job. A failure or a kill
 //!    frees the lock.
@@ -15,12 +15,15 @@
 mod assembler;
 mod client;
 mod command;
+mod compiler;
 mod depfile;
 mod gnu;
 mod identity;
+mod key;
 mod nvcc;
 mod option;
 mod paths;
+mod pragmas;
 mod preprocess;
 mod protocol;
 mod record;

@@ -53,6 +53,7 @@ pub fn classify<'a>(word: &'a str, next: &str) -> (Effect, Value<'a>) {
         _ if is_among(word, "-lib -link -lto* -ldir* -odir* -optf* -optix-ir -objtemp -opt-info*") => {
             Effect::Unknown
         }
+        _ if word.strip_prefix("-t").is_some_and(|threads| threads.parse::<u32>().is_ok()) => Effect::Nothing,
         _ if is_among(word, CODE) => Effect::Code,
         _ => return gnu::classify(word),
     };

@@ -31,8 +31,10 @@ impl Places {
             for name in path.split('/') {
                 let parent = old.join("/");
                 let is_ours = !path.starts_with('/') || fixed.0.keys().any(|it| parent.starts_with(it));
-                let neutral = self.neutral(Path::new(&parent), name).filter(|_| is_ours);
                 old.push(name);
+                // The folders above one that is renamed as a whole do not show.
+                let is_above = fixed.0.keys().any(|it| it.starts_with(&old.join("/")));
+                let neutral = self.neutral(Path::new(&parent), name).filter(|_| is_ours && !is_above);
                 new.push(neutral.unwrap_or(name));
                 maps.extend(neutral.map(|_| (old.join("/"), fixed.apply(&new.join("/")))));
             }
@@ -47,13 +49,23 @@ impl Places {
         let is_for_platform = name.contains(".linux-") || name.contains(".macosx-");
         let of_setuptools =
             ["temp", "lib", "src"].into_iter().find(|it| is_for_platform && name.starts_with(it));
-        let is_tag = name.strip_prefix("cp3").is_some_and(|it| it.starts_with(|c: char| c.is_ascii_digit()));
-        let is_varying = is_tag
+        let is_varying = names_python(name)
             || name.starts_with(".mesonpy-")
             || parent == self.temporary
             || parent.ends_with("_skbuild");
         of_setuptools.or(is_varying.then_some("build"))
     }
+}
+
+/// Such as `3.12`, `py312`, `cp312-abi3` or `build-python3.12`.
+fn names_python(name: &str) -> bool {
+    let is_release = |text: &str| {
+        let minor = text.strip_prefix('3').map(|rest| rest.trim_start_matches(['.', '_']));
+        minor.is_some_and(|minor| minor.starts_with(|c: char| c.is_ascii_digit()))
+    };
+    let follows =
+        |start: &&str| name.split(*start).skip(1).any(|rest| is_release(rest.trim_start_matches('-')));
+    is_release(name) && name.len() <= "3.13t".len() || ["py", "cp", "python"].iter().any(follows)
 }
 
 impl Maps {
@@ -92,6 +104,7 @@ mod tests {
             ("/t/copy/_skbuild/linux-x86_64-3.11/cmake-build", "/p/_skbuild/build/cmake-build"),
             ("/t/copy/.mesonpy-x1/../a.c", "/p/build/../a.c"),
             ("/t/tmp/tmpx1/build/cp311-cp311-linux_x86_64", "/tmp/build/build/build"),
+            ("/t/copy/out/py312/3.12/cpython-312/a.h", "/p/out/build/build/build/a.h"),
             ("/t/copy/zlib-1.3.11/a.c", "/p/zlib-1.3.11/a.c"),
             ("/opt/python/cp311-cp311/include", "/opt/python/cp311-cp311/include"),
         ] {

@@ -16,7 +16,8 @@ pub struct Record {
     /// Empty for a link.
     pub sources: Vec<PathBuf>,
     pub output: PathBuf,
-    /// The output, by a name that is the same for every interpreter.
+    /// The same, by names that are the same for every interpreter.
+    pub neutral_sources: Vec<String>,
     pub neutral_output: String,
     pub links: bool,
     pub compiler: Option<Identity>,
@@ -27,8 +28,6 @@ pub struct Record {
     pub way_to_python: Option<Vec<String>>,
     /// Whether the assembler may have read a file that `read` lacks.
     pub has_hidden_input: bool,
-    /// It only fills the store, for a compile that the build will ask for later.
-    pub is_ahead: bool,
 }
 
 /// Whether other cells can have an object too.
@@ -37,6 +36,8 @@ pub enum Sharing {
     Shared(Parts),
     /// With the reason.
     Unshared(String),
+    /// It cannot be preprocessed, so the compile will fail too.
+    Broken,
 }
 
 /// A key, and enough of what it was made from to say why another differs.

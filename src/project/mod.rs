@@ -7,7 +7,7 @@ mod pyproject;
 pub mod recipe;
 mod sdist;
 
-pub use copy::Copy;
+pub use copy::{Copy, CopyRules};
 pub use open::Project;
 pub use pyproject::Pyproject;
 pub use sdist::is_sdist;

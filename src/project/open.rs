@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use pep440_rs::VersionSpecifiers;
 use toml::{Table, Value};
 
+use super::copy::CopyRules;
 use super::pyproject::Pyproject;
 use super::recipe::{Backend, Placeholders, RecipeFile};
 use super::sdist::{Unpacked, is_sdist};
@@ -33,7 +34,7 @@ pub struct Project {
     /// Whether the recipe's `source` is an sdist.
     is_named_sdist: bool,
     /// Keeps other runs out of an sdist's folder.
-    _unpacked: Option<Unpacked>,
+    unpacked: Option<Unpacked>,
 }
 
 impl Project {
@@ -80,12 +81,21 @@ impl Project {
             placeholders,
             backend: None,
             is_named_sdist: named.is_some(),
-            _unpacked: given.or(named),
+            unpacked: given.or(named),
         })
     }
 
     pub fn name(&self) -> Option<&str> {
         self.table.as_ref()?.get("name")?.as_str()
+    }
+
+    /// `left_out` are the files and folders that whlfactory itself writes.
+    pub fn copy_rules(&self, left_out: &[PathBuf]) -> CopyRules {
+        CopyRules {
+            left_out: left_out.to_vec(),
+            is_sdist: self.unpacked.is_some(),
+            is_prepared: self.prepares(),
+        }
     }
 
     pub fn has_recipe_for_folder(&self) -> bool {

@@ -1,96 +1,203 @@
 """Has setuptools fill the machine. Left alone, it compiles one file after another.
 
-Its code still runs as it is written, in order. But first a forked process rehearses it, and reports the
-compile commands. Those start at once, ahead of the real pass, which then finds them done.
+Its code still runs as it is written, in order. But first a forked process rehearses it, up to the first
+thing that would leave a trace, and reports the commands. The compiles start at once, and the real pass finds
+them done.
 """
 
+import contextlib
 import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import threading
+import traceback
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Callable, Dict, List, Optional, Tuple
+from typing import Any, Callable, Dict, List, NoReturn, Optional
 
-LAUNCHER = "whlfactory-launcher"
-Command = Tuple[str, ...]
+LAUNCHER = shutil.which("whlfactory-launcher") or ""
+# The audit events that leave no trace.
+HARMLESS = re.compile(
+    r"import|exec$|compile|os\.(listdir|scandir|walk)|(glob|pathlib|object|sys|builtins|marshal|code|function)\."
+)
+SOURCE = re.compile(r"\.(c|cc|cpp|cxx|c\+\+|C|m|mm|cu|S)$")
+Command = List[str]
 
-# In a rehearsal, the commands so far.
-rehearsed: Optional[List[Command]] = None
-# In the real pass that follows one, the commands that are under way.
-started: Optional[Dict[Command, Any]] = None
+
+class Rehearsal:
+    """In the forked process: takes the commands in place of running them."""
+
+    def __init__(self, report: int) -> None:
+        self.report = report
+        self.commands: List[Command] = []
+
+    def take(self, command: Command, caller: str) -> None:
+        # Any other program may write what a later compile reads.
+        if not object_of(command) and caller not in ("link", "create_static_lib"):
+            self.end()
+        self.commands.append(command)
+
+    def audit(self, event: str, details: Any) -> None:
+        if event == "open":
+            is_harmless = not details[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT)
+        elif event == "os.mkdir":
+            # Only setuptools may make folders: the project might take one for a sign that some work is done.
+            modules = (
+                frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1))
+            )
+            is_harmless = "distutils" in next(it for it in modules if not it.startswith(("os", "pathlib")))
+        else:
+            is_harmless = bool(HARMLESS.match(event))
+        if not is_harmless:
+            self.end()
+
+    def end(self) -> NoReturn:
+        text = json.dumps(self.commands).encode()
+        while text:
+            text = text[os.write(self.report, text) :]
+        os._exit(0)
+
+
+class Lead:
+    """In the real pass: runs the rehearsed compiles before they are asked for."""
+
+    def __init__(self, commands: List[Command]) -> None:
+        self.commands = commands
+        self.next = 0
+        self.started: Dict[int, Any] = {}
+        # One more than there are jobs, so that a command is always waiting for the next.
+        self.pool = ThreadPoolExecutor(int(os.environ.get("MAX_JOBS", "1")) + 1)
+        self.start(len(commands))
+
+    def start(self, end: int) -> None:
+        """Two extensions that list one source write one object file, so the second must wait."""
+        objects = set()
+        for at in range(self.next, end):
+            path = object_of(self.commands[at])
+            if path and path not in objects and at not in self.started:
+                self.started[at] = self.pool.submit(capture, self.commands[at])
+            objects.add(path)
+
+    def result(self, command: Command) -> Optional[bytes]:
+        """What the command printed, if it has run and succeeded."""
+        if self.commands[self.next : self.next + 1] != [command]:
+            self.stop()
+            return None
+        if object_of(command) and self.next not in self.started:
+            links = (at for at in range(self.next, len(self.commands)) if not object_of(self.commands[at]))
+            self.start(next(links, len(self.commands)))
+        future = self.started.pop(self.next, None)
+        self.next += 1
+        return future.result() if future else None
+
+    def stop(self) -> None:
+        for future in self.started.values():
+            future.cancel()
+        self.pool.shutdown()
+        self.commands = []
+
+
+rehearsal: Optional[Rehearsal] = None
+lead: Optional[Lead] = None
+
+
+def object_of(command: Command) -> Optional[str]:
+    """The file that it writes, if it is a compile."""
+    if "-c" not in command or "-o" not in command[:-1] or not any(map(SOURCE.search, command)):
+        return None
+    return os.path.realpath(command[command.index("-o") + 1])
+
+
+def through_launcher(command: Command) -> Command:
+    """A compiler that is named by its path would pass the shims by, and so would one on another PATH."""
+    is_compiler = re.search(r"cc|\+\+|clang", os.path.basename(command[0])) and "cache" not in command[0]
+    is_shim = os.path.dirname(shutil.which(command[0]) or LAUNCHER) == os.path.dirname(LAUNCHER)
+    return [LAUNCHER, *command] if is_compiler and not is_shim else command
+
+
+def capture(command: Command) -> Optional[bytes]:
+    with contextlib.suppress(OSError):
+        done = subprocess.run(through_launcher(command), stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        return None if done.returncode else done.stdout
+    return None
+
+
+def rehearse(work: Callable[[], Any]) -> List[Command]:
+    global rehearsal
+    reader, writer = os.pipe()
+    child = os.fork()
+    if child == 0:
+        rehearsal = Rehearsal(writer)
+        try:
+            for stream in (1, 2):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+            sys.dont_write_bytecode = True
+            getattr(sys, "addaudithook", id)(rehearsal.audit)
+            work()
+        finally:
+            rehearsal.end()
+    os.close(writer)
+    with os.fdopen(reader) as report:
+        commands: List[Command] = json.loads(report.read() or "[]")
+    os.waitpid(child, 0)
+    return commands
 
 
 def is_stock(owner: Any, *methods: str) -> bool:
     """Whether the project has left these methods alone."""
-    homes = [
-        getattr(getattr(owner, name), "__module__", None) or "" for name in methods if hasattr(owner, name)
-    ]
-    return all(home.startswith(("distutils.", "setuptools.", "Cython.Distutils.")) for home in homes)
+    homes = [getattr(getattr(owner, name), "__module__", "") for name in methods if hasattr(owner, name)]
+    return all(str(home).startswith(("distutils.", "setuptools.", "Cython.Distutils.")) for home in homes)
 
 
-def rehearse(work: Callable[[], Any]) -> List[Command]:
-    global rehearsed
-    reader, writer = os.pipe()
-    child = os.fork()
-    if child == 0:
-        rehearsed = []
-        try:
-            for stream in (1, 2):
-                os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-            # A rehearsal ends where the project's own code would start a program.
-            setattr(subprocess, "Popen", None)  # noqa: B010
-            work()
-        finally:
-            with os.fdopen(writer, "w") as report:
-                json.dump(rehearsed, report)
-            os._exit(0)
-    os.close(writer)
-    with os.fdopen(reader) as report:
-        text = report.read()
-    os.waitpid(child, 0)
-    return [tuple(command) for command in json.loads(text or "[]")]
-
-
-def run(command: Command, for_real: bool) -> Optional[str]:
-    """Returns what it printed, or None if it failed."""
-    variables = dict(os.environ, **({} if for_real else {"WHLFACTORY_AHEAD": "1"}))
-    command = (LAUNCHER,) + command if os.path.isabs(command[0]) or not for_real else command
-    done = subprocess.run(command, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    return done.stdout.decode(errors="replace") if done.returncode == 0 else None
-
-
-def ahead_of(work: Callable[[], Any], compiler: Any) -> Any:
-    global started
-    if (
-        rehearsed is not None
-        or started is not None
+def ahead_of(work: Callable[[], Any], is_plain: bool) -> Any:
+    """Before 3.8 there is no telling what leaves a trace, so only setuptools' own code is rehearsed."""
+    global lead
+    is_busy = (
+        rehearsal
+        or lead
+        and lead.commands[lead.next :]
         or threading.current_thread() is not threading.main_thread()
-    ):
+    )
+    if is_busy or not (is_plain or hasattr(sys, "addaudithook")):
         return work()
-    # A project's own code may write a header before each compile. Then a command only fills the
-    # launcher's store, and the real one gets its object if the text is still the same.
-    is_plain = is_stock(compiler, "compile", "_compile", "call", "spawn")
-    commands = rehearse(work)
-    # One more than there are jobs, so that a command is always waiting for the next.
-    with ThreadPoolExecutor(int(os.environ["MAX_JOBS"]) + 1) as pool:
-        started, futures, objects = {}, [], set()
-        for command in commands:
-            # Two extensions that list one source write one object file.
-            output = command[command.index("-o") + 1]
-            for_real = is_plain and output not in objects
-            objects.add(output)
-            futures.append(pool.submit(run, command, for_real))
-            if for_real:
-                started[command] = futures[-1]
-        try:
-            return work()
-        finally:
-            started = None
-            for future in futures:
-                future.cancel()
+    if lead:
+        lead.stop()
+    own = lead = Lead(rehearse(work))
+    try:
+        return work()
+    finally:
+        own.stop()
+
+
+def call(original: Any, self: Any, cmd: List[Any], **keys: Any) -> None:
+    command, is_usual = list(map(os.fsdecode, cmd)), not any(keys.values())
+    if rehearsal:
+        # The frames between are those of `wrap`.
+        return rehearsal.take(command, sys._getframe(2).f_code.co_name) if is_usual else rehearsal.end()
+    said = lead.result(command) if lead else None
+    if said is None:
+        original(self, through_launcher(command), **keys)
+    else:
+        os.write(2, os.fsencode(" ".join(command)) + b"\n" + said)
+
+
+def compile_files(original: Any, self: Any, sources: List[str], *args: Any, **keys: Any) -> Any:
+    work = functools.partial(original, self, sources, *args, **keys)
+    return ahead_of(work, is_stock(self, "_compile", "call", "spawn")) if len(sources) > 1 else work()
+
+
+def build_extensions(original: Any, self: Any) -> Any:
+    work = functools.partial(original, self)
+    # Cython and SWIG write sources in each extension's turn. pybind11's `compile` has threads of its own.
+    sources = [str(source) for extension in self.extensions for source in extension.sources]
+    if len(sources) < 2 or not all(map(SOURCE.search, sources)) or not is_stock(self.compiler, "compile"):
+        return work()
+    return ahead_of(
+        work, is_stock(self, "build_extension") and is_stock(self.compiler, "_compile", "call", "spawn")
+    )
 
 
 def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
@@ -98,39 +205,8 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     setattr(owner, name, functools.wraps(original)(lambda *args, **keys: wrapper(original, *args, **keys)))
 
 
-def call(original: Any, self: Any, cmd: List[Any], **keys: Any) -> None:
-    command = tuple(map(os.fsdecode, cmd))
-    if rehearsed is not None:
-        if "-c" in command and "-o" in command[:-1] and keys.get("env") is None:
-            rehearsed.append(command)
-        return
-    future = started.pop(command, None) if started else None
-    said = future.result() if future else None
-    if said is not None:
-        print(ascii(" ".join(command))[1:-1], flush=True)
-        sys.stdout.buffer.write(said.encode())
-    else:
-        # A program that is named by its path would pass the shims by.
-        is_direct = os.path.isabs(command[0]) and "-o" in command and keys.get("env") is None
-        original(self, [LAUNCHER] * is_direct + list(cmd), **keys)
-
-
-def compile_files(original: Any, self: Any, sources: List[str], *args: Any, **keys: Any) -> Any:
-    work = functools.partial(original, self, sources, *args, **keys)
-    return ahead_of(work, self) if len(sources) > 1 else work()
-
-
-def build_extensions(original: Any, self: Any) -> Any:
-    work = functools.partial(original, self)
-    sources = [str(source) for extension in self.extensions for source in extension.sources]
-    # Cython and SWIG write sources as each extension's turn comes.
-    is_written = not any(source.endswith((".pyx", ".py", ".i")) for source in sources)
-    is_plain = is_stock(self, "build_extension", "swig_sources") and is_stock(self.compiler, "compile")
-    return ahead_of(work, self.compiler) if is_plain and is_written and len(sources) > 1 else work()
-
-
 def install() -> None:
-    if not shutil.which(LAUNCHER):
+    if not LAUNCHER:
         return
     # setuptools brings its own distutils, so it comes first.
     __import__("setuptools")

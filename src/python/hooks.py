@@ -4,12 +4,25 @@ REQUEST is JSON. The answer goes to the file FOLDER/QUESTION, since backends pri
 """
 
 import importlib
+import importlib.machinery
 import importlib.util
 import json
 import os
 import sys
 import tempfile
 from typing import Any, List
+
+
+def keep_bytecode_of_requirements() -> None:
+    """The next hook then starts faster. Bytecode in the project could get into the wheel."""
+    loader: Any = importlib.machinery.SourceFileLoader
+    write = loader.set_data
+
+    def write_in_environment(self: Any, path: str, *rest: Any, **keys: Any) -> None:
+        if path.startswith(sys.prefix):
+            write(self, path, *rest, **keys)
+
+    loader.set_data, sys.dont_write_bytecode = write_in_environment, False
 
 
 def load(reference: str, backend_path: List[str]) -> Any:
@@ -63,6 +76,7 @@ def wheel(backend: Any, folder: str, settings: Any) -> str:
 
 
 def main(question: str, folder: str, text: str) -> None:
+    keep_bytecode_of_requirements()
     request = json.loads(text)
     settings = {key: each[0] if len(each) == 1 else each for key, each in request["settings"].items()}
     ask = {"requires": requires, "metadata": metadata, "wheel": wheel}[question]

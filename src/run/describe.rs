@@ -8,7 +8,7 @@ use crate::contents::Contents;
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::plan::{Plan, written_metadata};
-use crate::project::{Copy, Project};
+use crate::project::{Copy, CopyRules, Project};
 use crate::python::{BuildSystem, Implementation, prepare_metadata};
 use crate::stage::Layout;
 use crate::system::files::remove_folder;
@@ -38,10 +38,12 @@ impl Description {
             contents.iter().any(|(path, _)| path.strip_prefix(name.as_str()).is_some_and(is_code))
         };
         match self.package_names.iter().skip(1).find(|name| layout.packages.is_none() && !is_shipped(name)) {
-            Some(name) => {
-                Err(Error::step(format!("setup.py declares `{name}`, whose Python files were not found"))
-                    .hint("list the folders of the packages in the recipe's `wheel.packages`"))
-            }
+            Some(name) => Err(Error::step(format!(
+                "setup.py declares `{name}`, whose Python files were not found"
+            ))
+            .hint(
+                "list the folders of the packages in the recipe's `wheel.packages`, or pass --backend pep517",
+            )),
             None => Ok(()),
         }
     }
@@ -80,13 +82,13 @@ pub fn requires_python(
     project: &Project,
     plan: &Plan,
     lane: &Lane,
-    own_paths: &[PathBuf],
+    copying: &CopyRules,
     uv: &Uv,
     observer: &dyn Observer,
 ) -> Result<Option<String>> {
     let top = lane.first.flavour.tree.root.join("metadata/source");
     remove_folder(&top)?;
-    let copy = Copy::make(&project.source, &top, own_paths)?.project;
+    let copy = Copy::make(&project.source, &top, copying)?.project;
     let system =
         BuildSystem { requires: lane.first.build.requirements.packages.clone(), ..build_system(project) };
     // If the backend is at fault, the build will show it.

@@ -78,7 +78,8 @@ impl Start<'_> {
             &[&options.out_dir, &self.project.build_root, cache_dir].map(Clone::clone),
         ]
         .concat();
-        let services = Services { tools, jobs, offline, cache_dir, own_paths, inherited: variables };
+        let copying = &self.project.copy_rules(own_paths);
+        let services = Services { tools, jobs, offline, cache_dir, copying, inherited: variables };
         let lanes = self.open_lanes(&plan, services.tools.as_ref())?;
         let mut cells = Vec::from_iter(plan.cells.iter().map(|cell| {
             let lane = &lanes[&cell.flavour.name];
@@ -229,7 +230,7 @@ impl Start<'_> {
         let is_unknown = plan.outline.interpreters.took_installed && project.may_require_python();
         let allowed = match description {
             None if is_unknown => {
-                describe::requires_python(project, plan, lane, services.own_paths, uv, journal)?
+                describe::requires_python(project, plan, lane, services.copying, uv, journal)?
             }
             _ => description.and_then(|it| it.metadata.requires_python()).map(str::to_owned),
         };

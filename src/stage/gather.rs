@@ -31,8 +31,10 @@ pub fn gather(inputs: &StageInputs) -> Result<Contents> {
     let mut contents = staging.contents;
     modules::check_replaced(&contents, &staging.leftovers, inputs.interpreter.os)?;
     if contents.is_empty() {
-        return Err(Error::step("the wheel would be empty")
-            .hint("name the files in `wheel.packages` or `stage`, or in CMake install() the targets"));
+        return Err(Error::step("the wheel would be empty").hint(
+            "name the files in `wheel.packages` or `stage`, or in CMake install() the targets; \
+                to have setup.py build them, pass --backend pep517",
+        ));
     }
     rewrite_shebangs(&mut contents)?;
     Ok(contents)

@@ -42,7 +42,10 @@ impl Options {
             built.wheel = Some(unpack::unpack(&wheel, cell, &workspace.copy.project)?);
             sharing::check_wheel(cell, &built);
             for path in &workspace.copy.taken_from_outside {
-                built.inputs.add_file(path, Reading::Never);
+                match path.is_dir() {
+                    true => built.inputs.add_listing(path),
+                    false => built.inputs.add_file(path, Reading::Never),
+                }
             }
             built.inputs.distrust_since(started, |path| !path.starts_with(cell.source));
             Ok(built)

@@ -3,23 +3,39 @@
 use std::path::Path;
 
 use regex::regex;
+use walkdir::WalkDir;
 
 use crate::backend::{Draft, Survey};
+use crate::fingerprint::is_tool_folder;
 use crate::project::recipe::Layer;
 use crate::project::{Project, Pyproject};
+use crate::system::files::name_of;
 use crate::system::limits::TEXT_FILE;
 
 /// Whether it is the default for a flavour with these settings.
 pub fn suits(project: &Project, layer: &Layer) -> bool {
     let Project { source, pyproject, .. } = project;
-    // Beside a CMakeLists.txt, or one that `prepare` may write, a recipe that names no backend means CMake.
-    let is_for_cmake = project.has_recipe_for_folder() || layer.build.or_default().define.get().is_some();
     match source.join("CMakeLists.txt").exists() {
         _ if names_scikit_build_core(source, pyproject) => false,
-        true => !is_for_cmake && compiles(source, pyproject),
+        true => compiles(source, pyproject) && !is_written_for_cmake(project, layer),
         false if project.prepares() => compiles(source, pyproject),
         false => has_backend(source, pyproject) && project.file.recipe.project.get().is_none(),
     }
+}
+
+/// Whether a recipe that names no backend can give a whole wheel through CMake alone.
+fn is_written_for_cmake(project: &Project, layer: &Layer) -> bool {
+    let (build, wheel) = (layer.build.or_default(), layer.wheel.or_default());
+    let installs_module = || {
+        let files = WalkDir::new(&project.source).max_depth(4).into_iter();
+        let files = files.filter_entry(|it| it.depth() == 0 || !is_tool_folder(it.path())).flatten();
+        let lists = files.filter(|it| regex!(r"CMakeLists\.txt$|\.cmake$").is_match(&name_of(it.path())));
+        let code: String = lists.flat_map(|file| TEXT_FILE.read_lossy(file.path())).collect();
+        regex!(r"(?i)python|pybind|nanobind").is_match(&code) && regex!(r"(?i)\binstall\s*\(").is_match(&code)
+    };
+    let names_files =
+        layer.stage.get().is_some() || wheel.py_api.get().is_some() || wheel.install_dir.get().is_some();
+    build.define.get().is_some() || project.has_recipe_for_folder() && (names_files || installs_module())
 }
 
 /// Whether `init` should choose it. A project that compiles nothing by itself may want a list of its sources.
@@ -58,7 +74,14 @@ fn compiles(source: &Path, pyproject: &Pyproject) -> bool {
     let backend = pyproject.build_system.build_backend.as_deref().unwrap_or("setuptools");
     match backend.split(['.', ':']).next().unwrap_or_default() {
         "setuptools" => {
-            let script = TEXT_FILE.read_lossy(&source.join("setup.py")).unwrap_or_default();
+            let read = |name: &str| TEXT_FILE.read_lossy(&source.join(name)).unwrap_or_default();
+            let own = read("setup.py");
+            // versioneer has a `build_ext`, only to write the version.
+            let imported = regex!(r"(?m)^\s*(?:from|import) +([\w.]+)").captures_iter(&own);
+            let helpers = imported
+                .filter(|it| &it[1] != "versioneer")
+                .map(|it| read(&(it[1].replace('.', "/") + ".py")));
+            let script = helpers.fold(own.clone(), |all, helper| all + "\n" + &helper);
             let code = regex!(r"#.*|ext_modules\s*=\s*\[\s*\]\s*[,)]").replace_all(&script, "");
             let signs = regex!(
                 r#"ext_modules|cffi_modules|rust_extensions|skbuild|cmake_source_dir|build_ext|build_clib|["']build(_py)?["']\s*:"#

@@ -13,7 +13,7 @@ use crate::error::{Error, Result, first_few};
 use crate::event::{Event, Step};
 use crate::guard::{Command, INCLUDE_OPTIONS, Role};
 use crate::launcher::{Record, Sharing, Watcher};
-use crate::system::files::normalize;
+use crate::system::files::{normalize, resolve};
 
 const PYTHON_HEADERS: [&str; 3] = ["Python.h", "patchlevel.h", "cpython/object.h"];
 
@@ -34,24 +34,26 @@ struct State<'a> {
     served: usize,
     /// The project's own sources that did not compile.
     failed: Vec<PathBuf>,
+    refusal: Option<Error>,
 }
 
 impl<'a> Ledger<'a> {
     pub fn new(cell: &'a CellBuild<'a>, workspace: &'a Workspace) -> Self {
-        let (built, keys, served, failed) = Default::default();
+        let (built, keys, served, failed, refusal) = Default::default();
         let (recompiles, outside) = (Recompiles::load(cell, workspace), Outside::new(cell));
         Self {
             cell,
             workspace,
-            state: Mutex::new(State { built, recompiles, outside, keys, served, failed }),
+            state: Mutex::new(State { built, recompiles, outside, keys, served, failed, refusal }),
         }
     }
 
-    /// What was built, and the keys of its objects. The error is the guard's.
+    /// What was built, and the keys of its objects. The error is why a command was refused.
     pub fn close(self, has_wheel: bool) -> Result<(Built, HashSet<String>)> {
-        let State { mut built, recompiles, outside, keys, served, failed } =
+        let State { mut built, recompiles, outside, keys, served, failed, refusal } =
             self.state.into_inner().expect("the ledger is whole");
         recompiles.close(has_wheel)?;
+        refusal.map_or(Ok(()), Err)?;
         if has_wheel && !failed.is_empty() && built.linked.is_empty() {
             let warning =
                 Error::step("a compile failed, and the backend made a wheel without its native code")
@@ -93,7 +95,17 @@ impl<'a> Ledger<'a> {
 
 impl Watcher for Ledger<'_> {
     fn begin(&self, record: &Record) -> Result<()> {
-        self.state().recompiles.judge(record)
+        let (output, state) = (resolve(&record.output)?, &mut *self.state());
+        if self.workspace.copy.linked.iter().any(|original| output.starts_with(original)) {
+            let error = Error::step(format!(
+                "the build would write {}, outside its copy of the project",
+                output.display()
+            ))
+            .detail("the next interpreter's build would take that file for its own")
+            .hint("put that folder in the project, or have one git repository track both");
+            return Err(state.refusal.insert(error).clone());
+        }
+        state.recompiles.judge(record)
     }
 
     fn end(&self, record: Record, started: Option<Instant>, is_ok: bool) {
@@ -111,9 +123,6 @@ impl Watcher for Ledger<'_> {
         state.recompiles.remember(&record, started.map(|start| start.elapsed()));
         if let Sharing::Shared(parts) = &record.sharing {
             state.keys.insert(parts.key.clone());
-        }
-        if record.is_ahead {
-            return;
         }
         state.served += record.sources.len();
         state.outside.add(&record);

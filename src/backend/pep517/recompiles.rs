@@ -1,6 +1,7 @@
 //! Holds each compile against the one that an earlier cell of the run made of the same file, for the guard.
 
 use std::collections::BTreeMap;
+use std::iter::zip;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -25,8 +26,8 @@ struct Past {
     took: Duration,
 }
 
-/// The compiles of a run so far, by their neutral output and source.
-type History = BTreeMap<String, Past>;
+/// One cell's compiles, by their neutral source and then their neutral output.
+type History = BTreeMap<String, BTreeMap<String, Past>>;
 
 /// The guard's view of one cell's build.
 pub struct Recompiles<'a> {
@@ -51,14 +52,17 @@ impl<'a> Recompiles<'a> {
 
     /// How many compiles the last cell had.
     pub fn expected(&self) -> usize {
-        self.earlier.len()
+        self.earlier.values().map(BTreeMap::len).sum()
     }
 
     /// Call when a compile is about to run.
     pub fn judge(&mut self, record: &Record) -> Result<()> {
-        for source in &record.sources {
-            let Some(past) = self.earlier.get(&self.name(record, source)) else { continue };
-            let recompile = self.recompile(record, &self.workspace.copy.original(source), past);
+        for (source, name) in zip(&record.sources, &record.neutral_sources) {
+            let source = self.workspace.copy.original(source);
+            let Some(recompile) = self.earlier.get(name).and_then(|it| self.recompile(record, &source, it))
+            else {
+                continue;
+            };
             let verdict =
                 guard::judge(self.cell.policy, &self.event(), Unit::File, std::slice::from_ref(&recompile));
             self.refusal = self.refusal.take().or(verdict.err());
@@ -70,13 +74,13 @@ impl<'a> Recompiles<'a> {
 
     /// Call when a compile has succeeded. It `took` no time if its object was stored.
     pub fn remember(&mut self, record: &Record, took: Option<Duration>) {
-        for source in &record.sources {
-            let name = self.name(record, source);
-            let known = self.own.get(&name).or(self.earlier.get(&name)).map(|past| past.took);
-            self.own.insert(
-                name,
-                Past { sharing: record.sharing.clone(), took: took.or(known).unwrap_or_default() },
-            );
+        for (source, name) in zip(&record.sources, &record.neutral_sources) {
+            let known = [&self.own, &self.earlier].into_iter().find_map(|it| it.get(name)?.values().next());
+            let past = Past {
+                sharing: record.sharing.clone(),
+                took: took.or(known.map(|it| it.took)).unwrap_or_default(),
+            };
+            self.own.entry(name.clone()).or_default().insert(record.neutral_output.clone(), past);
             self.sources.push(self.workspace.copy.original(source));
         }
     }
@@ -97,18 +101,23 @@ impl<'a> Recompiles<'a> {
         format!("switching to Python {} would recompile", self.cell.interpreter.name())
     }
 
-    fn name(&self, record: &Record, source: &Path) -> String {
-        // A module's own name has the interpreter's in it.
-        let output = if record.links { "" } else { &record.neutral_output };
-        format!("{output} from {}", source.file_name().unwrap_or_default().display())
-    }
-
-    fn recompile(&self, record: &Record, source: &Path, past: &Past) -> Recompile {
+    /// `None` for a compile that will fail, or that looks like one of setup.py's trials.
+    fn recompile(
+        &self,
+        record: &Record,
+        source: &Path,
+        earlier: &BTreeMap<String, Past>,
+    ) -> Option<Recompile> {
+        let (output, past) = earlier.get_key_value(&record.neutral_output).or(earlier.first_key_value())?;
         let name = slashed(source.strip_prefix(self.cell.source).unwrap_or(source));
         let (mut uses_python, mut sources) = (record.way_to_python.is_some(), vec![source.to_owned()]);
         let cause = match (&record.way_to_python, &past.sharing, &record.sharing) {
+            (_, _, Sharing::Broken) | (_, Sharing::Broken, _) => return None,
+            _ if record.links && !source.exists() => return None,
             (Some(way), ..) => Cause::Reported(format!("they include {}", way.join(", which includes ")), ""),
-            (_, Sharing::Shared(before), Sharing::Shared(now)) => self.difference(before, now),
+            (_, Sharing::Shared(before), Sharing::Shared(now)) => {
+                self.difference(before, now, *output != record.neutral_output)
+            }
             (_, _, Sharing::Unshared(reason)) | (_, Sharing::Unshared(reason), _) => {
                 // What it includes is not known, so only the user's word makes it core.
                 if record.read.is_empty() && !self.cell.policy.core.is_match(source) {
@@ -121,10 +130,10 @@ impl<'a> Recompiles<'a> {
                 Cause::Reported(format!("they cannot be shared: {reason}"), cure)
             }
         };
-        Recompile { name, sources, uses_python, cause, took: past.took }
+        Some(Recompile { name, sources, uses_python, cause, took: past.took })
     }
 
-    fn difference(&self, before: &Parts, now: &Parts) -> Cause {
+    fn difference(&self, before: &Parts, now: &Parts, has_moved: bool) -> Cause {
         let between = |before: &[String], now: &[String]| {
             let only = |these: &[String], those: &[String]| {
                 these.iter().filter(|it| !those.contains(it)).cloned().collect()
@@ -139,6 +148,11 @@ impl<'a> Recompiles<'a> {
             )
         } else if before.options != now.options {
             Cause::Reported(between(&before.options, &now.options), ONE_VALUE)
+        } else if has_moved {
+            Cause::Reported(
+                "their build folder has another name".to_owned(),
+                "give it one name for every interpreter",
+            )
         } else if let Some((file, _)) = now.checksums.iter().find(is_new) {
             Cause::File(slashed(Path::new(file).strip_prefix(self.cell.source).unwrap_or(file.as_ref())))
         } else if before.macros != now.macros {

@@ -45,7 +45,9 @@ pub fn run(
     let (built, keys) = ledger.close(wheel.is_ok())?;
     let wheel = wheel?;
     check_one_python(cell.interpreter, cell.tree, &built.commands)?;
-    cell.check_configured(&built.summary.compilers, |_| true)?;
+    let lasting =
+        built.summary.compilers.clone().into_iter().filter(|(_, it)| !it.path.starts_with(&cell.tree.root));
+    cell.check_configured(&lasting.collect(), |_| true)?;
     drop_unused_objects(cell, &Store(&settings.store), &keys)?;
     Ok((wheel, built))
 }

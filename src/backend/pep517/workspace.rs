@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::backend::CellBuild;
-use crate::error::Result;
+use crate::error::{Result, first_few};
 use crate::project::Copy;
 use crate::system::files::empty_folder;
 
@@ -21,7 +21,13 @@ impl Workspace {
         empty_folder(&root)?;
         let temporary = root.join("tmp");
         fs_err::create_dir(&temporary)?;
-        let copy = Copy::make(cell.source, &root.join("source"), cell.services.own_paths)?;
+        let copy = Copy::make(cell.source, &root.join("source"), cell.services.copying)?;
+        if !copy.stale_modules.is_empty() && !cell.history.is_later {
+            let modules = first_few(copy.stale_modules.iter().map(|module| module.display()));
+            cell.log
+                .observer
+                .note(&format!("left out, as an earlier build's, since git does not track it: {modules}"));
+        }
         Ok(Self { root, copy, temporary })
     }
 }

@@ -82,3 +82,9 @@ pub fn copy_repository(folder: &Path, copy: &Path) -> Result<()> {
     let _ = git(copy, "update-index -q --refresh").output();
     check_interrupt()
 }
+
+/// Has git take a file of the copy for unchanged.
+pub fn overlook(file: &Path) {
+    // If this fails, the version says that the checkout is dirty.
+    let _ = git(&file.with_file_name(""), "update-index --assume-unchanged --").arg(name_of(file)).output();
+}

@@ -15,10 +15,14 @@ fn it_is_the_default_unless_the_project_is_cmakes() {
     let project = with_setup_py("", "");
     assert!(is_own(&project, "") && !is_own(&project, "--backend cmake"));
     assert!(is_own(project.write("whlfactory.yaml", "test: {skip: true}"), ""));
-    assert!(!is_own(project.write("CMakeLists.txt", ""), ""));
+    assert!(is_own(project.write("CMakeLists.txt", "install(TARGETS core)"), ""));
+    assert!(!is_own(project.append("CMakeLists.txt", "find_package(Python)"), ""));
     assert!(is_own(&project, "--backend pep517"));
     fs_err::remove_file(project.root.join("whlfactory.yaml")).unwrap();
+    project.write("helper.py", "ARGUMENTS = dict(ext_modules=modules)").write("versioneer.py", "build_ext");
     for (script, expected) in [
+        ("from helper import ARGUMENTS", true),
+        ("import versioneer", false),
         ("setup(ext_modules=[CMakeExtension()])", true),
         ("from skbuild import setup", true),
         ("setup(cmdclass={'build_py': RunsMake})", true),

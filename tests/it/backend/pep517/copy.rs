@@ -36,12 +36,23 @@ fn the_users_folder_is_not_written_to_and_no_cell_sees_anothers_files() {
     );
     let stale = ["src/sample/_native.cpython-311-x86_64-linux-gnu.so", "src/a.egg-info/SOURCES.txt"];
     stale.iter().for_each(|path| _ = project.write(path, ""));
-    project.write("src/sample/__init__.py", "").write("src/data.whl", "");
+    project
+        .write("src/sample/__init__.py", "")
+        .write("src/data.whl", "")
+        .write("src/sample/v.egg-info/a", "");
+    project.write("build/libcore.a", "").write("src/cmake/CMakeCache.txt", "").write("src/cmake/a", "");
+    project.append("steps.py", "assert not os.path.exists('build')");
     let before = stamps(&project.root);
-    let run = project.build(&format!("{BOTH} --build-dir ../trees -o ../dist"));
+    let run = project.build(&format!("{BOTH} --build-dir ../trees -o ../dist")).says("as an earlier build's");
     assert_eq!(stamps(&project.root), before);
-    assert_eq!(payload(&run.wheels()[0]), ["data.whl", "made_by_11.py", "sample/__init__.py"]);
-    assert_eq!(payload(&run.wheels()[1]), ["data.whl", "made_by_12.py", "sample/__init__.py"]);
+    assert_eq!(
+        payload(&run.wheels()[0]),
+        ["data.whl", "made_by_11.py", "sample/__init__.py", "sample/v.egg-info/a"]
+    );
+    assert_eq!(
+        payload(&run.wheels()[1]),
+        ["data.whl", "made_by_12.py", "sample/__init__.py", "sample/v.egg-info/a"]
+    );
 }
 
 #[test]
@@ -53,6 +64,7 @@ fn one_folder_of_a_repository_gets_its_version_and_its_neighbours() {
     write(&top.join("common/a.txt"), "a");
     fs_err::rename(&project.root, top.join("python")).unwrap();
     fs_err::create_dir(&project.root).unwrap();
+    std::os::unix::fs::symlink("../../third/b.txt", top.join("python/leaves")).unwrap();
     git(&top, "init -q");
     git(&top, "submodule add -q ../third third");
     commit(&top);
@@ -69,6 +81,8 @@ fn one_folder_of_a_repository_gets_its_version_and_its_neighbours() {
     }
     assert_eq!(stamps(&top), before);
     assert_eq!(project.build(&arguments("linked")).column("status"), ["skipped"; 2]);
+    write(&top.with_file_name("linked").join("common/new.txt"), "");
+    assert_eq!(project.build(&arguments("linked")).column("status"), ["built"; 2]);
     write(&top.with_file_name("linked").join("common/a.txt"), "new ");
     let run = project.build(&arguments("linked"));
     assert_eq!(
@@ -87,4 +101,17 @@ fn files_beside_the_project_are_found_and_watched_without_git() {
     assert_eq!([resume(), resume()], [[3, 1], [0, 0]]);
     write(&header, "int number = 2;");
     assert_eq!(resume(), [1, 0]);
+}
+
+#[test]
+fn a_build_in_a_neighbour_works_in_a_copy_or_is_refused() {
+    let project = scripted(
+        "sh(f'cd ../core && (test -e a.o || cc -DN={MINOR} -c a.c)')\nsh('mkdir out; cp ../core/a.o out')",
+    );
+    write(&project.home.path().join("core/a.c"), "int n = N;");
+    project.run(&format!("{BOTH} --no-test")).exits(1).says("core/a.o, outside its copy of the project");
+    let run =
+        project.append("pyproject.toml", "# It builds ../core too.").build(&format!("{BOTH} --no-test"));
+    assert_eq!(run.column("compiled"), [1, 1]);
+    assert!(!project.home.path().join("core/a.o").exists());
 }

@@ -41,8 +41,9 @@ class Own(build_ext):
 
 #[test]
 fn files_compile_side_by_side() {
+    let own = OWN_COMPILE.replace("open('core/turn.h', 'w').write", "str");
     let apart = "extensions = [Extension('sample.' + it[5:-2], [it]) for it in sources[1:]]";
-    for (before, more) in [("", ""), (apart, ""), (OWN_COMPILE, "cmdclass={'build_ext': Own}")] {
+    for (before, more) in [("", ""), (apart, ""), (&own, "cmdclass={'build_ext': Own}")] {
         let mut project = with_setup_py(before, more);
         let home = project.home.path().to_owned();
         let _pipes = ["first", "second"].map(|name| named_pipe(&home.join(name)));
@@ -61,15 +62,18 @@ fn files_compile_side_by_side() {
 
 #[test]
 fn two_extensions_with_one_source_keep_their_own_code() {
-    let extensions = "extensions = [Extension(f'sample.{it}', ['value.c', 'core/first.c'], define_macros=[('VALUE', str(ord(it)))]) for it in 'ab']";
+    let extensions = "extensions = [Extension(f'sample.{it}', ['./value.c' if it == 'a' else 'value.c', 'core/first.c'], define_macros=[('VALUE', str(ord(it)))]) for it in 'ab']";
     let read = "import ctypes, glob, sample; print(*[ctypes.c_int.in_dll(ctypes.CDLL(it), 'value').value for it in sorted(glob.glob(sample.__path__[0] + '/*.so'))])";
-    for (before, more, added) in [("", "", 0), (OWN_COMPILE, "cmdclass={'build_ext': Own}", "value.c".len())]
+    for (before, more, values) in [("", "", "97 98"), (OWN_COMPILE, "cmdclass={'build_ext': Own}", "106 105")]
     {
         let project = with_setup_py(&format!("{extensions}{before}"), more);
         project.write("value.c", "#include \"core/turn.h\"\nint value = VALUE + TURN;");
         project.write("core/turn.h", "#define TURN 0").write("src/sample/__init__.py", "");
-        let run = project.build(&format!("{BOTH} --no-test"));
-        assert_eq!(evaluate(&run.wheels()[1], "3.12", read), format!("{} {}", 97 + added, 98 + added));
+        let run = project.build("--python 3.8,3.12 --no-test");
+        assert_eq!(
+            [evaluate(&run.wheels()[0], "3.8", read), evaluate(&run.wheels()[1], "3.12", read)],
+            [values; 2]
+        );
     }
 }
 
@@ -102,5 +106,22 @@ include(CheckIncludeFile)\ncheck_include_file(stdio.h HAS_STDIO)";
         let run = project.build(BOTH).has_no_warning();
         assert_eq!([run.column("compiled"), run.column("reused")], [[3, 1], [0, 2]], "{commands}");
         assert_eq!(payload(&run.wheels()[1]).len(), 2);
+    }
+}
+
+#[test]
+fn the_projects_own_code_leaves_its_traces_once() {
+    let logging =
+        OWN_COMPILE.replace("open('core/turn.h', 'w').write('#define TURN %d\\n' % len(source))", "TRACE");
+    let traces = [
+        "open('src/sample/log.py', 'a').write('#')",
+        "__import__('os').system('printf \"#\" >> src/sample/log.py')",
+    ];
+    for trace in traces {
+        let before = logging.replace("TRACE", trace)
+            + "\n        self.copy_file('src/sample/log.py', self.build_lib)
+import io, sys\nsys.stdout = io.StringIO()";
+        let project = with_setup_py(&before, "cmdclass={'build_ext': Own}");
+        assert_eq!(crate::harness::member(&project.build("--python 3.12").wheels()[0], "log.py"), "###");
     }
 }

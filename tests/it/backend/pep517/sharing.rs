@@ -162,3 +162,34 @@ write('out/a.txt', sh(f'$CC -c a.c -o a{MINOR}.o && cc a{MINOR}.o && ./a.out; ec
     let run = project.set("CC", wrapper).build(&format!("{BOTH} --no-test"));
     assert_eq!(Vec::from_iter(run.wheels().iter().map(|wheel| member(wheel, "a.txt"))), ["2", "1"]);
 }
+
+#[test]
+fn a_wrapper_in_the_project_and_a_folder_named_for_the_interpreter_cost_no_sharing() {
+    let project = scripted(
+        "os.environ['CC'] = 'whlfactory-launcher ../../wrapper'
+sh(f'mkdir -p out/py3{MINOR} && cd out/py3{MINOR} && $CC -g -c ../../core/first.c')
+sh(f'mkdir odd{MINOR} && cd odd{MINOR} && cc -g -c ../core/second.c')",
+    );
+    script(&project.root.join("wrapper"), "exec cc \"$@\"");
+    let run = project.build(&format!("{BOTH} --no-test")).says("would recompile 1 file");
+    assert_eq!(
+        run.says("  core/second.c\n  cause: their build folder has another name").column("compiled"),
+        [2, 1]
+    );
+}
+
+mod needs_clang {
+    use super::*;
+
+    #[test]
+    fn a_macro_in_a_pragma_counts_though_the_text_lacks_it() {
+        let project = scripted(
+            "write('a.c', '#define PACKING ALIGN\\n#pragma pack(push, PACKING)\\nstruct { char a; double b; } s;\\n#pragma pack(pop)\\nint main(void) { return sizeof s; }')
+sh(f'clang -DALIGN=2 -DIDLE={MINOR} -c a.c -o same.o')
+write('out/a.txt', sh(f'clang -DALIGN={1 if MINOR == 11 else 8} -c a.c && clang a.o && ./a.out; echo $?'))",
+        );
+        let run = project.build(&format!("{BOTH} --no-test"));
+        assert_eq!(Vec::from_iter(run.wheels().iter().map(|wheel| member(wheel, "a.txt"))), ["9", "16"]);
+        assert_eq!(run.column("reused"), [0, 1]);
+    }
+}

@@ -1,0 +1,71 @@
+//! Starts the real compiler, with the shims out of its way.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use super::identity::Identity;
+use super::protocol::{Connection, Request};
+use super::shims::{BENEATH, INSIDE};
+use crate::error::{Error, Result};
+use crate::system::files::name_of;
+use crate::system::process::Foreground;
+
+/// nvcc takes more options from these: before its own, and after them.
+pub const NVCC_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"];
+
+/// The program that a build has asked for.
+pub struct Compiler {
+    pub program: PathBuf,
+    beneath: Option<OsString>,
+    path: OsString,
+}
+
+impl Compiler {
+    pub fn new(program: &OsStr, shims: &Path) -> Result<Self> {
+        // The shims go last, and not away: nvcc may be given one as its host compiler.
+        let inherited = std::env::var_os("PATH").unwrap_or_default();
+        let folders =
+            std::env::split_paths(&inherited).filter(|folder| folder != shims).chain([shims.to_owned()]);
+        let path = std::env::join_paths(folders).unwrap_or(inherited);
+        let program = which::which_in(program, Some(&path), std::env::current_dir()?)
+            .map_err(|_| Error::step(format!("cannot find the compiler {}", program.display())))?;
+        Ok(Self { program, beneath: std::env::var_os(BENEATH), path })
+    }
+
+    /// Any program, in the compiler's environment.
+    pub fn start(&self, program: impl AsRef<OsStr>) -> Foreground {
+        Foreground::new(program).envs([("PATH", &*self.path), (INSIDE, OsStr::new("1"))])
+    }
+
+    /// The compiler, for a command line that has taken in nvcc's variables.
+    pub fn alone(&self) -> Foreground {
+        self.without_nvcc_variables(self.start(&self.program))
+    }
+
+    /// The same under the user's launcher.
+    pub fn launched(&self) -> Foreground {
+        self.without_nvcc_variables(self.as_given())
+    }
+
+    pub fn as_given(&self) -> Foreground {
+        match &self.beneath {
+            Some(launcher) => self.start(launcher).args([&self.program]),
+            None => self.start(&self.program),
+        }
+    }
+
+    fn without_nvcc_variables(&self, process: Foreground) -> Foreground {
+        let is_nvcc = name_of(&self.program).starts_with("nvcc");
+        process.envs(NVCC_VARIABLES.into_iter().filter(|_| is_nvcc).map(|name| (name, "")))
+    }
+
+    /// `program` is this compiler, or its host compiler. The run asks each only once.
+    pub fn identify(&self, program: &Path, server: &mut Connection) -> Result<Option<Identity>> {
+        let text = |text: &OsStr| text.to_string_lossy().into_owned();
+        let mut variables =
+            BTreeMap::from_iter(std::env::vars_os().map(|(name, value)| (text(&name), text(&value))));
+        variables.extend([("PATH".to_owned(), text(&self.path)), (INSIDE.to_owned(), "1".to_owned())]);
+        Ok(server.ask(&Request::Identify(program.to_owned(), variables))?)
+    }
+}
