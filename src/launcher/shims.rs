@@ -88,8 +88,7 @@ impl Shims {
 
     /// Shell code that runs the script's arguments if they start with another shim.
     fn passing_on(&self) -> String {
-        let folder = quote(&self.folder);
-        format!("if [ \"${{1%/*}}\" = {folder} ] || [ -x {folder}/\"$1\" ]; then exec \"$@\"; fi")
+        format!("case $(command -v \"$1\") in {}/*) exec \"$@\";; esac", quote(&self.folder))
     }
 
     fn write(&self, shim: &Path, real: &str, body: &str) -> Result<()> {

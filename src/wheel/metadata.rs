@@ -19,6 +19,9 @@ pub struct Metadata {
     /// In order, each value as it is written, indented continuation lines included.
     pub(super) fields: Vec<(String, String)>,
     pub(super) description: String,
+    /// With no description, a file may end after its last field.
+    #[serde(default)]
+    pub(super) lacks_blank_line: bool,
     /// By their path in the dist-info folder: entry points, licences.
     pub(super) files: BTreeMap<String, Vec<u8>>,
 }
@@ -26,22 +29,29 @@ pub struct Metadata {
 impl Metadata {
     /// Reads what a backend's `prepare_metadata_for_build_wheel` wrote for the project in `root`.
     pub fn from_dist_info(folder: &Path, root: &Path) -> Result<Self> {
-        let read = || {
-            let mut metadata = Self::parse(&read_text(&folder.join("METADATA"))?)?;
-            for file in WalkDir::new(folder).follow_links(true) {
-                let file = file?;
-                let path =
-                    crate::system::files::slashed(file.path().strip_prefix(folder).unwrap_or(file.path()));
-                if file.file_type().is_file() && !matches!(&*path, "METADATA" | "WHEEL" | "RECORD") {
-                    metadata.add_file(path, file.path())?;
-                }
+        let read =
+            Self::read(folder).and_then(|mut metadata| metadata.complete_licenses(root).map(|()| metadata));
+        read.map_err(|error| error.context("the backend's metadata cannot be used").into_input())
+    }
+
+    /// Reads the dist-info folder of a finished wheel, so as to write the same again.
+    pub(crate) fn of_wheel(folder: &Path) -> Result<Self> {
+        let lacks_blank_line = !read_text(&folder.join("METADATA"))?.contains("\n\n");
+        Ok(Self { lacks_blank_line, ..Self::read(folder)? })
+    }
+
+    fn read(folder: &Path) -> Result<Self> {
+        let mut metadata = Self::parse(&read_text(&folder.join("METADATA"))?)?;
+        for file in WalkDir::new(folder).follow_links(true) {
+            let file = file?;
+            let path = crate::system::files::slashed(file.path().strip_prefix(folder).unwrap_or(file.path()));
+            if file.file_type().is_file() && !matches!(&*path, "METADATA" | "WHEEL" | "RECORD") {
+                metadata.add_file(path, file.path())?;
             }
-            metadata.complete_licenses(root)?;
-            let entry_points = metadata.files.get(entry_points::FILE);
-            entry_points.map_or(Ok(()), |bytes| entry_points::check(&String::from_utf8_lossy(bytes)))?;
-            Ok(metadata)
-        };
-        read().map_err(|error: Error| error.context("the backend's metadata cannot be used").into_input())
+        }
+        let entry_points = metadata.files.get(entry_points::FILE);
+        entry_points.map_or(Ok(()), |bytes| entry_points::check(&String::from_utf8_lossy(bytes)))?;
+        Ok(metadata)
     }
 
     /// As it is written.
@@ -123,7 +133,7 @@ impl Metadata {
     /// The `METADATA` file.
     pub(super) fn text(&self) -> String {
         let fields: String = self.fields.iter().map(|(field, value)| format!("{field}: {value}\n")).collect();
-        format!("{fields}\n{}", self.description)
+        if self.lacks_blank_line { fields } else { format!("{fields}\n{}", self.description) }
     }
 
     /// Adds a field of one line.

@@ -39,7 +39,7 @@ impl Options {
             let (wheel, mut built) = sharing::run(self, cell, &workspace, variables, permits, |variables| {
                 self.hooks(cell, &workspace, variables).build_wheel().map_err(|error| failed(cell, error))
             })?;
-            built.wheel = Some(unpack::unpack(&wheel, cell, &workspace.copy.project)?);
+            built.wheel = Some(unpack::unpack(&wheel, cell)?);
             sharing::check_wheel(cell, &built);
             for path in &workspace.copy.taken_from_outside {
                 match path.is_dir() {

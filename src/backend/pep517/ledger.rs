@@ -14,6 +14,7 @@ use crate::event::{Event, Step};
 use crate::guard::{Command, INCLUDE_OPTIONS, Role};
 use crate::launcher::{Record, Sharing, Watcher};
 use crate::system::files::{normalize, resolve};
+use crate::system::stamp::Stamp;
 
 const PYTHON_HEADERS: [&str; 3] = ["Python.h", "patchlevel.h", "cpython/object.h"];
 
@@ -95,11 +96,16 @@ impl<'a> Ledger<'a> {
 
 impl Watcher for Ledger<'_> {
     fn begin(&self, record: &Record) -> Result<()> {
-        let (output, state) = (resolve(&record.output)?, &mut *self.state());
-        if self.workspace.copy.linked.iter().any(|original| output.starts_with(original)) {
+        let is_new = |file: &&PathBuf| {
+            file.starts_with(&self.workspace.root)
+                && Stamp::of(file).is_some_and(|it| it.changed > self.workspace.made)
+        };
+        let mut written = record.read.iter().filter(is_new).chain([&record.output]);
+        let (outside, state) = (written.find(|file| self.workspace.is_linked(file)), &mut *self.state());
+        if let Some(file) = outside {
             let error = Error::step(format!(
-                "the build would write {}, outside its copy of the project",
-                output.display()
+                "the build writes {}, outside its copy of the project",
+                resolve(file)?.display()
             ))
             .detail("the next interpreter's build would take that file for its own")
             .hint("put that folder in the project, or have one git repository track both");

@@ -6,21 +6,20 @@ use std::path::Path;
 use crate::backend::tag::Tag;
 use crate::backend::{CellBuild, OwnWheel};
 use crate::contents::{DATA, check_path};
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Result};
 use crate::system::files::name_of;
 use crate::system::limits::TEXT_FILE;
 use crate::system::process::check_interrupt;
 use crate::wheel::{FileName, Metadata};
 
-/// Leaves its files in `cell.installed()`. `project` is the folder that it was built in.
-pub fn unpack(wheel: &Path, cell: &CellBuild, project: &Path) -> Result<OwnWheel> {
+/// Leaves its files in `cell.installed()`.
+pub fn unpack(wheel: &Path, cell: &CellBuild) -> Result<OwnWheel> {
     let unusable =
         |error: Error| error.context(format!("the backend's wheel {} cannot be used", name_of(wheel)));
     let (name, dist_info) =
         (FileName::parse(&name_of(wheel)).map_err(unusable)?, cell.installed().join("dist-info"));
     extract(wheel, &cell.installed().join("wheel"), &dist_info).map_err(unusable)?;
-    let metadata =
-        Metadata::from_dist_info(&dist_info, project).map_err(|error| Error { kind: Kind::Step, ..error })?;
+    let metadata = Metadata::of_wheel(&dist_info).map_err(unusable)?;
     let written = TEXT_FILE.read_lossy(&dist_info.join("WHEEL"))?;
     let field =
         |name: &str| written.lines().find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()));

@@ -8,6 +8,7 @@ mod stale;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use regex::regex;
 use walkdir::WalkDir;
@@ -21,6 +22,8 @@ use crate::system::process::check_interrupt;
 
 /// Outside a repository, the copy starts this many folders above the project.
 const LEVELS: usize = 2;
+/// A ZIP file has no dates before 1980.
+const YEAR_1981: Duration = Duration::from_secs(11 * 366 * 86_400);
 const BUILD_FILES: [&str; 6] =
     ["setup.py", "setup.cfg", "pyproject.toml", "CMakeLists.txt", "Makefile", "meson.build"];
 
@@ -117,7 +120,10 @@ impl Copy {
         } else if kind.is_file() {
             fs_err::copy(path, &place)?;
             // Make and Cython go by the times. A read-only file on Windows has kept its own.
-            let _ = set_modified(&place, fs_err::metadata(path)?.modified()?);
+            let time = fs_err::metadata(path)?.modified()?;
+            // This may be prebuilt, or an earlier build's. If the backend makes it, it must find it out of date.
+            let is_doubtful = name_of(path).ends_with(".abi3.so");
+            let _ = set_modified(&place, if is_doubtful { UNIX_EPOCH + YEAR_1981 } else { time });
         }
         Ok(())
     }

@@ -52,9 +52,9 @@ impl CopyRules {
     }
 }
 
-/// Whether a file is named as an extension module for some interpreter.
+/// Whether a file is named as an extension module for one interpreter.
 pub fn is_module(path: &Path) -> bool {
-    regex!(r"\.(?:cpython-3|cp3|pypy3|abi3)[\w-]*\.(?:so|pyd)$").is_match(&name_of(path))
+    regex!(r"\.(?:cpython-3|cp3|pypy3)[\w-]*\.(?:so|pyd)$").is_match(&name_of(path))
 }
 
 /// Some projects keep their build scripts in a folder called `build`.

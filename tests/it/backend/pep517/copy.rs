@@ -115,3 +115,11 @@ fn a_build_in_a_neighbour_works_in_a_copy_or_is_refused() {
     assert_eq!(run.column("compiled"), [1, 1]);
     assert!(!project.home.path().join("core/a.o").exists());
 }
+
+#[test]
+fn a_source_that_is_generated_through_a_link_is_refused() {
+    let project = scripted("write('linked/a.c', f'int n = {MINOR};')\nsh('cc -c linked/a.c')");
+    let elsewhere = crate::harness::scratch();
+    std::os::unix::fs::symlink(elsewhere.path(), project.root.join("linked")).unwrap();
+    project.run("--python 3.11").exits(1).says("a.c, outside its copy of the project");
+}

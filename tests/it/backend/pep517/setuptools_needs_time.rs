@@ -1,7 +1,7 @@
 //! Real setuptools.
 
 use super::{BOTH, with_setup_py};
-use crate::harness::{CHECKED, evaluate, named_pipe, payload, script};
+use crate::harness::{CHECKED, evaluate, member, named_pipe, payload, script};
 use crate::project::scikit_build::{assert_same_wheel, peer_build};
 
 #[test]
@@ -17,13 +17,16 @@ fn a_setup_py_gives_its_own_wheel_and_compiles_the_core_once_for_all_releases() 
     let run = project.build("--python 3.6,3.10,3.12").has_no_warning();
     assert_eq!(run.column("compiled"), [3, 1, 1]);
     assert_same_wheel(&run.wheels()[2], &theirs);
+    assert_eq!(member(&run.wheels()[2], "METADATA"), member(&theirs, "METADATA"));
     assert_eq!(project.build("--python 3.12").column("sha256")[0], run.column("sha256")[2]);
 }
 
 #[test]
 fn with_no_list_of_interpreters_it_is_asked_which_it_allows() {
-    let project = with_setup_py("", "python_requires='==3.11.*'");
-    assert_eq!(project.build("").names(), ["sample-1.0-cp311-cp311"]);
+    let project =
+        with_setup_py("import os\nos.environ['PATH'] = '/usr/bin:/bin'", "python_requires='==3.11.*'");
+    // The compiles are seen on another PATH too.
+    assert_eq!(project.build("").has_no_warning().names(), ["sample-1.0-cp311-cp311"]);
     assert!(!project.root.join("src/sample.egg-info").exists());
 }
 
@@ -122,6 +125,6 @@ fn the_projects_own_code_leaves_its_traces_once() {
             + "\n        self.copy_file('src/sample/log.py', self.build_lib)
 import io, sys\nsys.stdout = io.StringIO()";
         let project = with_setup_py(&before, "cmdclass={'build_ext': Own}");
-        assert_eq!(crate::harness::member(&project.build("--python 3.12").wheels()[0], "log.py"), "###");
+        assert_eq!(member(&project.build("--python 3.12").wheels()[0], "log.py"), "###");
     }
 }
