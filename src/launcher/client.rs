@@ -119,7 +119,11 @@ impl Launch {
 
         let folder = self.settings.store.clone();
         let (store, key) = (Store(&folder), &keyed.parts.key);
-        let lock = store.lock(key, || Ok(self.server.ask(&Request::GiveJobBack)?))?;
+        let mut has_waited = false;
+        let lock = store.lock(key, || {
+            has_waited = true;
+            Ok(self.server.ask(&Request::GiveJobBack)?)
+        })?;
         if let Some(Stored { object, said, .. }) = store.get(key) {
             drop(lock);
             let output = self.command.output();
@@ -128,7 +132,9 @@ impl Launch {
             depfile::write(&self.command, &keyed.text.read)?;
             return self.end(Ended { code: 0, said });
         }
-        self.server.ask::<()>(&Request::TakeJob)?;
+        if has_waited {
+            self.server.ask::<()>(&Request::TakeJob)?;
+        }
         if let Some(directive) = assembler::risky_directive(&keyed.raw, self.command.is_assembly()) {
             self.record.has_hidden_input = true;
             let reason = format!("with {directive}, the assembler may read another file");
@@ -152,13 +158,15 @@ impl Launch {
     /// The object is stored only if its files held still from the preprocessing, at `started`, to the end.
     fn compile_and_store(mut self, keyed: Keyed, started: i64, store: &Store) -> Result<Ended> {
         let Keyed { parts, maps, text, .. } = keyed;
-        let look =
-            || Vec::from_iter(text.read.iter().map(|file| Some(Seen::of(file, Reading::Never)?.stamp)));
-        let before = look();
-        let is_old =
-            |stamp: &Option<Stamp>| stamp.is_some_and(|stamp| stamp.changed + stamp.tick() < started);
-        let is_steady = before.iter().all(is_old)
-            || matches!(self.key()?, Outcome::Keyed(it) if it.parts.key == parts.key);
+        let look = || Vec::from_iter(text.read.iter().map(|file| Stamp::of(file)));
+        let mut before = look();
+        let mut is_steady =
+            before.iter().all(|it| it.is_some_and(|stamp| stamp.changed + stamp.tick() < started));
+        if !is_steady {
+            // `Seen` waits until another write would give another stamp.
+            before = text.read.iter().map(|file| Some(Seen::of(file, Reading::Never)?.stamp)).collect();
+            is_steady = matches!(self.key()?, Outcome::Keyed(again) if again.parts.key == parts.key);
+        }
 
         self.begin()?;
         let output = self

@@ -132,3 +132,22 @@ fn an_sdist_with_a_link_a_batch_file_and_a_list_of_sources_gives_an_abi3_wheel()
         assert!(files.contains(&file.to_owned()), "{file} is not in {files:?}");
     }
 }
+
+#[test]
+fn the_projects_own_backend_builds_unshared_in_a_copy() {
+    let host = Host::with_mingw("build: {backend: pep517}");
+    let steps = "import shutil
+write('out/sample/__init__.py', f'minor = {MINOR}')
+assert not os.path.exists('left.txt') and shutil.which('gcc')
+write('left.txt', '')
+tag = f'cp3{MINOR}-cp3{MINOR}-win_amd64'";
+    let scripted = crate::backend::pep517::scripted(steps);
+    for file in ["pyproject.toml", "steps.py", "tools/backend.py"] {
+        host.project.write(file, &scripted.read(file));
+    }
+    let run = host.run("--python 3.9,3.12").exits(0).says("compiles everything for each interpreter");
+    assert_eq!(run.column("test"), ["passed"; 2]);
+    let wheel = host.project.root.join("dist/sample-1.0-cp312-cp312-win_amd64.whl");
+    assert_eq!(member(&wheel, "__init__.py"), "minor = 12");
+    assert!(!host.project.root.join("left.txt").exists());
+}
