@@ -14,7 +14,6 @@ use super::tag::Tag;
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::fingerprint::key;
-use crate::project::recipe::Layer;
 use crate::project::{Project, Pyproject};
 use crate::stage::Layout;
 use crate::system::jobs::Permits;
@@ -42,7 +41,7 @@ pub trait Backend: Sync {
     }
 
     /// Whether it builds a project that neither the user nor `[build-system]` has given to a backend.
-    fn is_default_for(&self, _project: &Project, _layer: &Layer) -> bool {
+    fn is_default_for(&self, _project: &Project) -> bool {
         false
     }
 

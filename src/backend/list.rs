@@ -25,7 +25,7 @@ fn named_by(pyproject: &Pyproject) -> Option<&'static dyn Backend> {
 pub fn for_layer(project: &Project, layer: &Layer) -> &'static dyn Backend {
     let written = serde_json::json!(project.backend.or(layer.build.or_default().backend.get().copied()));
     let chosen = BACKENDS.into_iter().find(|backend| written == backend.name());
-    let usual = || BACKENDS.into_iter().find(|backend| backend.is_default_for(project, layer));
+    let usual = || BACKENDS.into_iter().find(|backend| backend.is_default_for(project));
     chosen.or_else(|| named_by(&project.pyproject)).or_else(usual).unwrap_or(&Cmake)
 }
 

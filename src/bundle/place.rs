@@ -27,6 +27,11 @@ impl Folder {
         self.0.iter().take(SITE.len()).eq(&SITE)
     }
 
+    /// The folder at the top of site-packages that it is in.
+    pub fn package(&self) -> Option<&str> {
+        self.0.get(SITE.len()).filter(|_| self.is_in_site()).map(String::as_str)
+    }
+
     /// From the prefix.
     pub fn path(&self) -> std::path::PathBuf {
         self.0.iter().collect()

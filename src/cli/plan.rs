@@ -25,6 +25,8 @@ struct Row {
     python: String,
     /// `None` if it is yet to be found or fetched.
     interpreter: Option<PathBuf>,
+    /// `None` where the row comes from the recipe alone.
+    backend: Option<&'static str>,
     name: Option<String>,
     /// `None` if only the project's backend knows.
     version: Option<String>,
@@ -64,6 +66,11 @@ pub fn run(format: Format, select: &Select, terminal: &dyn Observer) -> Result<(
             outline.interpreters.check_all_found(&outline.platform)?;
         }
         let plan = outline.into_plan(&project, &selection, terminal)?;
+        if plan.cells.iter().any(|cell| cell.build.makes_wheel) {
+            terminal.note(
+                "the project's own backend (pep517) makes the wheels, and may give one for several Pythons",
+            );
+        }
         let rows = plan.outline.flavours.iter().map(|flavour| rows_of(&project, &plan, flavour, terminal));
         (plan.outline.platform.name(), rows.collect::<Result<Vec<_>>>()?.concat())
     };
@@ -120,6 +127,7 @@ fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Obs
     }
     let common = Row {
         flavour: flavour.is_named.then(|| flavour.name.clone()),
+        backend: plan.cells_of(flavour).next().map(|cell| cell.backend),
         name: flavour.wheel_name.as_deref().or(project.name()).map(str::to_owned),
         version: metadata.map(|metadata| metadata.version()),
         label: flavour.label.clone(),

@@ -107,6 +107,7 @@ impl Launch {
         if !self.command.sources.is_empty() {
             self.record.compiler = self.compiler.identify(&self.compiler.program, &mut self.server)?;
         }
+        self.command.unify_wrapping(self.record.compiler.as_ref().is_some_and(|it| it.id == "Clang"));
         let started = now();
         let keyed = match self.key()? {
             Outcome::Keyed(keyed) => *keyed,
@@ -187,6 +188,11 @@ impl Launch {
         self.record.sharing = sharing;
         self.begin()?;
         let code = self.compiler.launched().args(&self.record.words).run()?;
+        if code == 0 && matches!(self.record.sharing, Sharing::Broken) {
+            // The guard has let it pass as a compile that would fail.
+            self.record.sharing = Sharing::Unshared("they cannot be preprocessed by themselves".to_owned());
+            self.begin()?;
+        }
         self.end(Ended { code, said: String::new() })
     }
 

@@ -11,10 +11,6 @@ const SHARED_SUFFIXES: &str = "c cc cpp cxx c++ C m mm S sx cu";
 const OTHER_SUFFIXES: &str = "s i ii hip f f90 F F90 h hpp";
 const LANGUAGES: &str = "c c++ objective-c objective-c++ assembler-with-cpp cu";
 
-/// One form for what Python's releases put on every compile. Up to 3.11 that is `-fwrapv`, and then
-/// `-fno-strict-overflow`, which implies it. Up to 3.10 they also silence one warning.
-const WRAPPING: [&str; 3] = ["-fno-strict-overflow", "-fwrapv", "-Wno-unused-result"];
-
 /// One option, with its value.
 #[derive(Clone, Debug)]
 pub struct Setting {
@@ -52,7 +48,6 @@ impl Command {
             let class = if command.is_nvcc { nvcc::classify(word, next) } else { gnu::classify(word) };
             command.add_setting(Setting::read(word, class, &mut words));
         }
-        command.unify_wrapping();
         command
     }
 
@@ -90,13 +85,24 @@ impl Command {
         self.doubt.get_or_insert(reason);
     }
 
-    fn unify_wrapping(&mut self) {
+    /// Gives one form to what Python's releases put on every compile. Up to 3.11 that is `-fwrapv`, and then
+    /// `-fno-strict-overflow`. Up to 3.10 they also silence one warning, before that option.
+    pub fn unify_wrapping(&mut self, is_clang: bool) {
+        const SILENCE: &str = "-Wno-unused-result";
         let is_overruled = self.words().any(|word| is_among(word, "-fno-wrapv* -fstrict-overflow -ftrapv"));
-        if self.has(Effect::Wrapping) && !is_overruled && !self.is_nvcc {
-            self.settings.retain(|it| !WRAPPING.contains(&it.words[0].as_str()));
-            let setting = |word: &str| Setting::read(word, gnu::classify(word), &mut [].iter());
-            self.settings.splice(..0, WRAPPING.map(setting));
-        }
+        let first = self.settings.iter().position(|setting| setting.effect == Effect::Wrapping);
+        let Some(first) = first.filter(|_| !is_overruled && !self.is_nvcc) else { return };
+        let is_replaced =
+            |at, it: &Setting| it.effect == Effect::Wrapping || at < first && it.words == [SILENCE];
+        let kept = std::mem::take(&mut self.settings)
+            .into_iter()
+            .enumerate()
+            .filter(|(at, it)| !is_replaced(*at, it));
+        // The first implies the second, except before GCC 8. Clang warns if it gets both.
+        let form =
+            ["-fno-strict-overflow"].into_iter().chain((!is_clang).then_some("-fwrapv")).chain([SILENCE]);
+        let form = form.map(|word| Setting::read(word, gnu::classify(word), &mut [].iter()));
+        self.settings = form.chain(kept.map(|(_, setting)| setting)).collect();
     }
 
     pub fn words(&self) -> impl Iterator<Item = &String> {
@@ -296,7 +302,8 @@ mod tests {
     #[test]
     fn pythons_own_options_come_to_one_form() {
         let key = |flags: &str| {
-            let command = parse(&format!("gcc {flags} -fPIC -c a.c -o a.o"));
+            let mut command = parse(&format!("gcc {flags} -fPIC -c a.c -o a.o"));
+            command.unify_wrapping(false);
             assert_eq!(command.obstacle(), None);
             command.key_options(str::to_owned)
         };
@@ -307,6 +314,9 @@ mod tests {
         }
         assert_ne!(key("-fwrapv"), key(""));
         assert_ne!(key("-fwrapv -fno-wrapv"), key("-fno-wrapv -fwrapv"));
+        assert!(
+            key("-fwrapv -Werror=unused -Wno-unused-result").join(" ").contains("=unused -Wno-unused-result")
+        );
         assert_ne!(key("-Werror -Wall"), key("-Werror"));
     }
 

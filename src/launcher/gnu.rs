@@ -30,7 +30,7 @@ const WITH_VALUE: [(&str, Effect); 22] = [
 
 const CODE: &str = "-O -O0 -O1 -O2 -O3 -Os -Oz -Og -Ofast -g0 -ansi -std=* --std=* -stdlib=* --target=* -w -Wwrite-strings \
     -Wa,--noexecstack -Wa,-mbig-obj -Wa,-mbranches-within-32B-boundaries -pie -no-pie -nostdinc -nostdinc++ \
-    -gno-record-gcc-switches -gno-column-info -gstrict-dwarf -gz";
+    -dynamic -grecord-gcc-switches -gno-record-gcc-switches -gno-column-info -gstrict-dwarf -gz";
 const DEBUG: &str =
     "-g -g1 -g2 -ggdb -ggdb1 -ggdb2 -gdwarf -gdwarf-2 -gdwarf-3 -gdwarf-4 -gdwarf-5 -gline-tables-only";
 const SILENT: &str = "-pipe -shared -rdynamic -s -static-libgcc -static-libstdc++ -Wl,* -Qunused-arguments \
@@ -57,7 +57,8 @@ const FEATURES: &str = "PIC pic PIE pie plt common builtin builtin-* exceptions 
     constexpr-ops-limit=* bracket-depth=* abi-version=* tls-model=* var-tracking var-tracking-assignments \
     debug-types-section eliminate-unused-debug-types ident freestanding non-call-exceptions lifetime-dse \
     trivial-auto-var-init=* zero-call-used-regs=* strict-flex-arrays* zero-initialized-in-bss objc-arc \
-    input-charset=UTF-8 exec-charset=UTF-8 random-seed=*";
+    input-charset=UTF-8 exec-charset=UTF-8 random-seed=* \
+    fp-exception-behavior=* debug-default-version=* tree-loop-distribution";
 
 /// The `-m` options that take a value.
 const MACHINE: &str = "arch tune cpu fpu fpmath float-abi abi cmodel macosx-version-min branch-protection tls-dialect \

@@ -38,7 +38,7 @@ pub enum Outcome {
     Keyed(Box<Keyed>),
     /// With the reason.
     Unshared(String),
-    /// It cannot be preprocessed, so the compile will fail too.
+    /// It cannot be preprocessed, so the compile will most likely fail too.
     Broken,
 }
 
@@ -65,6 +65,11 @@ impl Keying<'_> {
             return stranger(&compiler.program);
         };
         let (folder, is_clang) = (self.folder.to_string_lossy().into_owned(), identity.id == "Clang");
+        if is_clang && command.words().any(|word| word == "-grecord-gcc-switches") {
+            return Ok(Outcome::Unshared(
+                "with -grecord-gcc-switches, Clang records its whole command".to_owned(),
+            ));
+        }
         let maps = self.maps(identity, &folder);
         let options = self.map_options(&maps);
 

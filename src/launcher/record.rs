@@ -36,7 +36,7 @@ pub enum Sharing {
     Shared(Parts),
     /// With the reason.
     Unshared(String),
-    /// It cannot be preprocessed, so the compile will fail too.
+    /// It cannot be preprocessed, so the compile will most likely fail too.
     Broken,
 }
 

@@ -109,7 +109,7 @@ impl Server {
                 Request::Identify(program, variables) => launcher.send(&self.identify(&program, variables)),
                 Request::Begin(record) => {
                     let refusal = watcher.begin(&record).err().map(|error| error.message);
-                    started = Some(Instant::now());
+                    started.get_or_insert_with(Instant::now);
                     launcher.send(&refusal)
                 }
                 Request::End { record, is_ok } => {

@@ -28,6 +28,8 @@ pub struct Cell {
     pub flavour: Arc<Flavour>,
     pub interpreter: Interpreter,
     pub prepare: Vec<Vec<String>>,
+    /// The name of its backend.
+    pub backend: &'static str,
     pub build: BuildPlan,
     pub intent: Intent,
     pub guard: Policy,
@@ -98,8 +100,8 @@ impl Cell {
             cache_dir,
         };
 
-        let planned =
-            backend::for_layer(project, &flavour.layer).plan(request.clone(), layout::wheel(&request)?);
+        let chosen = backend::for_layer(project, &flavour.layer);
+        let planned = chosen.plan(request.clone(), layout::wheel(&request)?);
         let (build, wheel) = match (backend::check_keys(project, &flavour.layer, flags), planned) {
             (Err(error), Ok((mut build, wheel))) if build.builder.is_none() => {
                 build.warnings.push(error);
@@ -123,6 +125,7 @@ impl Cell {
             requires: requires(&request)?,
             sdk: layout::sdk(&request)?,
             tests: vec![test(&request)?],
+            backend: chosen.name(),
             build,
             wheel,
         })
@@ -214,5 +217,7 @@ pub fn share_wheels(cells: Vec<Cell>) -> Result<Vec<Cell>> {
             }
         }
     }
+    // A wheel of the project's own backend may do for all that follow, but only one from a CPython with the GIL.
+    kept.sort_by_key(|cell| cell.build.makes_wheel && !cell.interpreter.is_usual_cpython());
     Ok(kept)
 }

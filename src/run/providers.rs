@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use pep508_rs::{MarkerEnvironment, PackageName};
+use pep508_rs::{ExtraName, MarkerEnvironment, PackageName};
 use regex::regex;
 
 use super::task::Task;
@@ -27,7 +27,7 @@ pub fn add_to(
     contents: &Contents,
 ) -> Result<Settings> {
     let markers = cell.interpreter.marker_environment()?;
-    let declared = requirements(metadata, &markers);
+    let declared = requirements(metadata, &markers, &[]);
     if declared.is_empty() && !cell.build.makes_wheel {
         return Ok(settings.clone());
     }
@@ -50,29 +50,43 @@ pub fn add_to(
     };
     // Many torch extensions import it, and leave it to their users to install.
     let imported = if cell.build.makes_wheel { imported_names(contents) } else { BTreeSet::new() };
-    let mut settings = settings.clone();
-    for root in declared.iter().chain(imported.iter().filter(|name| installed.contains_key(*name))) {
-        let (mut waiting, version) = (vec![root.clone()], read(root).map(|(_, it)| it.version()));
-        while let Some(name) = waiting.pop() {
+    let undeclared = imported.into_iter().filter(|name| installed.contains_key(name));
+    let roots =
+        declared.into_iter().map(|it| (it, true)).chain(undeclared.map(|name| ((name, Vec::new()), false)));
+    let (mut settings, mut followed) = (settings.clone(), BTreeSet::new());
+    for (root, is_declared) in roots {
+        let (distribution, version) =
+            (root.0.clone(), read(&root.0).map(|(_, it)| it.version()).unwrap_or_default());
+        let mut waiting = vec![root];
+        while let Some((name, extras)) = waiting.pop() {
             let is_new = settings.required.insert(name.clone());
-            let Some((dist_info, metadata)) = is_new.then(|| read(&name)).flatten() else { continue };
-            waiting.extend(requirements(&metadata, &markers));
-            settings.provided.extend(libraries(dist_info).into_iter().map(|path| Provided {
-                file: dist_info.with_file_name(&path),
-                distribution: root.clone(),
-                version: version.clone().unwrap_or_default(),
-                is_declared: declared.contains(root),
-                path,
+            let found = followed.insert((name.clone(), extras.clone())).then(|| read(&name));
+            let Some((dist_info, metadata)) = found.flatten() else { continue };
+            waiting.extend(requirements(&metadata, &markers, &extras));
+            settings.provided.extend(libraries(dist_info).into_iter().filter(|_| is_new).map(|path| {
+                Provided {
+                    file: dist_info.with_file_name(&path),
+                    distribution: distribution.clone(),
+                    version: version.clone(),
+                    is_declared,
+                    path,
+                }
             }));
         }
     }
     Ok(settings)
 }
 
-/// The names of those that apply without an extra.
-fn requirements(metadata: &Metadata, markers: &MarkerEnvironment) -> Vec<String> {
+/// The name and the extras of each that applies, when the distribution is installed with these `extras`.
+fn requirements(
+    metadata: &Metadata,
+    markers: &MarkerEnvironment,
+    extras: &[ExtraName],
+) -> Vec<(String, Vec<ExtraName>)> {
     let all = metadata.all("Requires-Dist").flat_map(Requirement::parse);
-    all.filter(|it| it.applies_to(markers)).map(|it| it.unmarked.name.to_string()).collect()
+    all.filter(|it| it.applies_with(markers, extras))
+        .map(|it| (it.unmarked.name.to_string(), it.unmarked.extras))
+        .collect()
 }
 
 /// The paths of a distribution's shared libraries, from its site-packages.

@@ -3,7 +3,7 @@
 //! pep508_rs sees one comparison at a time. Of a whole marker it builds a decision diagram, which can double in size
 //! with each `or`.
 
-use pep508_rs::{MarkerEnvironment, MarkerTree, VerbatimUrl};
+use pep508_rs::{ExtraName, MarkerEnvironment, MarkerTree, VerbatimUrl};
 use regex::regex;
 
 use super::name::ends_name;
@@ -46,7 +46,12 @@ impl Requirement {
     }
 
     pub fn applies_to(&self, environment: &MarkerEnvironment) -> bool {
-        holds(&mut self.marker.iter(), environment)
+        self.applies_with(environment, &[])
+    }
+
+    /// `extras` are those that were asked of the distribution which has this requirement.
+    pub(crate) fn applies_with(&self, environment: &MarkerEnvironment, extras: &[ExtraName]) -> bool {
+        holds(&mut self.marker.iter(), environment, extras)
     }
 }
 
@@ -102,13 +107,17 @@ fn tokens(marker: &str) -> Result<Vec<Token>, String> {
 }
 
 /// The value of the tokens up to the closing bracket.
-fn holds<'a>(tokens: &mut impl Iterator<Item = &'a Token>, environment: &MarkerEnvironment) -> bool {
+fn holds<'a>(
+    tokens: &mut impl Iterator<Item = &'a Token>,
+    environment: &MarkerEnvironment,
+    extras: &[ExtraName],
+) -> bool {
     let (mut any_earlier, mut all_of_this) = (false, true);
     while let Some(token) = tokens.next() {
         match token {
             Token::Close => break,
-            Token::Open => all_of_this &= holds(tokens, environment),
-            Token::Comparison(tree) => all_of_this &= tree.evaluate(environment, &[]),
+            Token::Open => all_of_this &= holds(tokens, environment, extras),
+            Token::Comparison(tree) => all_of_this &= tree.evaluate(environment, extras),
             Token::Or => any_earlier |= std::mem::replace(&mut all_of_this, true),
             Token::And => {}
         }

@@ -7,25 +7,37 @@ use walkdir::WalkDir;
 
 use crate::backend::{Draft, Survey};
 use crate::fingerprint::is_tool_folder;
-use crate::project::recipe::Layer;
+use crate::platform::Platform;
+use crate::project::recipe::{Flavour, Layer};
 use crate::project::{Project, Pyproject};
 use crate::system::files::name_of;
 use crate::system::limits::TEXT_FILE;
 
-/// Whether it is the default for a flavour with these settings.
-pub fn suits(project: &Project, layer: &Layer) -> bool {
+/// Whether it is the default, for all flavours alike.
+pub fn suits(project: &Project) -> bool {
     let Project { source, pyproject, .. } = project;
     match source.join("CMakeLists.txt").exists() {
         _ if names_scikit_build_core(source, pyproject) => false,
-        true => compiles(source, pyproject) && !is_written_for_cmake(project, layer),
+        true => {
+            compiles(source, pyproject) && !(project.has_recipe_for_folder() && is_written_for_cmake(project))
+        }
         false if project.prepares() => compiles(source, pyproject),
         false => has_backend(source, pyproject) && project.file.recipe.project.get().is_none(),
     }
 }
 
 /// Whether a recipe that names no backend can give a whole wheel through CMake alone.
-fn is_written_for_cmake(project: &Project, layer: &Layer) -> bool {
-    let (build, wheel) = (layer.build.or_default(), layer.wheel.or_default());
+fn is_written_for_cmake(project: &Project) -> bool {
+    let speaks_of_cmake = |Layer { build, stage, wheel, .. }: Layer| {
+        let (build, wheel) = (build.or_default(), wheel.or_default());
+        [
+            build.define.get().is_some(),
+            stage.get().is_some(),
+            wheel.py_api.get().is_some(),
+            wheel.install_dir.get().is_some(),
+        ]
+        .contains(&true)
+    };
     let installs_module = || {
         let files = WalkDir::new(&project.source).max_depth(4).into_iter();
         let files = files.filter_entry(|it| it.depth() == 0 || !is_tool_folder(it.path())).flatten();
@@ -33,9 +45,11 @@ fn is_written_for_cmake(project: &Project, layer: &Layer) -> bool {
         let code: String = lists.flat_map(|file| TEXT_FILE.read_lossy(file.path())).collect();
         regex!(r"(?i)python|pybind|nanobind").is_match(&code) && regex!(r"(?i)\binstall\s*\(").is_match(&code)
     };
-    let names_files =
-        layer.stage.get().is_some() || wheel.py_api.get().is_some() || wheel.install_dir.get().is_some();
-    build.define.get().is_some() || project.has_recipe_for_folder() && (names_files || installs_module())
+    let recipe = &project.file.recipe;
+    let mut flavours =
+        recipe.named_flavours().into_iter().map(|(_, flavour)| flavour).chain([Flavour::default()]);
+    flavours.any(|flavour| speaks_of_cmake(recipe.layer_for(&flavour, Platform::host().os)))
+        || installs_module()
 }
 
 /// Whether `init` should choose it. A project that compiles nothing by itself may want a list of its sources.

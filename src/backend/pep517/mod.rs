@@ -24,7 +24,6 @@ use super::{Draft, Request, Survey};
 use crate::error::Result;
 use crate::event::Observer;
 use crate::project::Project;
-use crate::project::recipe::Layer;
 use crate::stage::Layout;
 
 /// `backend: pep517`.
@@ -39,8 +38,8 @@ impl Backend for Pep517 {
         &["config-settings"]
     }
 
-    fn is_default_for(&self, project: &Project, layer: &Layer) -> bool {
-        default::suits(project, layer)
+    fn is_default_for(&self, project: &Project) -> bool {
+        default::suits(project)
     }
 
     fn complete_metadata(&self, project: &mut Project) -> Result<()> {

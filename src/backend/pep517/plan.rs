@@ -96,7 +96,8 @@ fn refuse_unusable(request: &Request) -> Result<()> {
         .hint("name the project's folder; for plain sources, `whlfactory init` writes a recipe"));
     }
     let (build, wheel) = (flavour.layer.build.or_default(), flavour.layer.wheel.or_default());
-    let by_backend = "ask the backend with -C or `build.config-settings`, or set CFLAGS in `build.env`";
+    let by_backend = "ask the backend with -C or `build.config-settings`, or set CFLAGS in `build.env`; \
+        or, for a CMake project, pass --backend cmake";
     let unusable = [
         (request.mode().is_some_and(|mode| mode != Mode::Release), "mode", by_backend),
         (build.forward_env.get().is_some(), "forward-env", "the backend sees every variable; remove the key"),

@@ -86,8 +86,8 @@ impl<'a> Links<'a> {
                     list.insert(format!("{path} searches {folder}"));
                 }
             }
-            let uses_requirement =
-                library.needed.iter().any(|needed| self.is_named_after_requirement(needed));
+            let uses_requirement = searches_other_package(binary, native)
+                || library.needed.iter().any(|needed| self.is_named_after_requirement(needed));
             for needed in library.needed.iter().filter(|needed| !target.provides(needed)) {
                 let (file, mut line) = (name::base(needed), format!("{path} needs {needed}"));
                 let list = match held.get(&key(needed)) {
@@ -174,6 +174,17 @@ impl<'a> Links<'a> {
             && !system::is_python(library)
             && words.any(|word| word.len() >= 3 && file.trim_start_matches("lib").starts_with(word))
     }
+}
+
+/// Whether it has a search path such as `$ORIGIN/../torch/lib`, into a package where the wheel has no binary.
+fn searches_other_package(binary: &Binary, native: &[&Binary]) -> bool {
+    let own =
+        |package: &str| native.iter().any(|other| Folder::of(&other.place()).package() == Some(package));
+    let here = Folder::of(&binary.place());
+    let mut folders = binary.library.search_paths.iter().filter_map(|path| here.follow(path));
+    // A bundler's folder is no package, and `lib` is seldom one.
+    let is_other = |package: &str| !own(package) && !package.contains('.') && !package.starts_with("lib");
+    folders.any(|folder| folder.package().is_some_and(is_other))
 }
 
 /// Bundlers put a hash in the names of their copies. No system and no other wheel has a library of such a name.

@@ -7,11 +7,16 @@ use crate::harness::{Project, Run, judge, payload, write};
 
 const LINKED: &str = "int engine(void);\nint start(void) { return engine(); }";
 
-/// Offers `framework`, which requires `engine`, which has `engine/lib/libengine.so.1`.
+/// Offers `framework`, which requires `engine` through an extra. That has `engine/lib/libengine.so.1`.
 fn offer_framework(project: &mut Project) {
     let home = project.home.path().to_owned();
     let (tree, wheels) = (home.join("engine"), home.join("wheels"));
-    crate::harness::wheel(&wheels, "framework", "Requires-Dist: engine\n", &[("framework/__init__.py", "")]);
+    crate::harness::wheel(
+        &wheels,
+        "framework",
+        "Provides-Extra: fast\nRequires-Dist: framework[fast]\nRequires-Dist: engine; extra == 'fast'\n",
+        &[("framework/__init__.py", "")],
+    );
     write(&tree.join("engine-1.0.dist-info/METADATA"), "Metadata-Version: 2.1\nName: engine\nVersion: 1.0\n");
     write(
         &tree.join("engine-1.0.dist-info/WHEEL"),
@@ -62,6 +67,7 @@ fn an_import_of_the_distribution_counts_for_the_projects_own_backend_with_a_warn
     ));
     project.append("whlfactory.yaml", "wheel: {requires: [framework==1.*]}");
     assert!(!is_bundled(&project.build("--python 3.11").has_no_warning()));
+    project.build("verify dist").says("unless a required distribution has them");
 }
 
 mod needs_cuda {

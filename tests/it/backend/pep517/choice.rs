@@ -16,6 +16,10 @@ fn it_is_the_default_unless_the_project_is_cmakes() {
     assert!(is_own(&project, "") && !is_own(&project, "--backend cmake"));
     assert!(is_own(project.write("whlfactory.yaml", "test: {skip: true}"), ""));
     assert!(is_own(project.write("CMakeLists.txt", "install(TARGETS core)"), ""));
+    let flavoured = "flavours: {plain: {}, fast: {build: {define: {FAST: ON}}}}";
+    let plan = project.write("whlfactory.yaml", flavoured).build("plan --python 3.11 --format json");
+    assert_eq!(plan.stdout.matches("\"backend\": \"cmake\"").count(), 2);
+    project.write("whlfactory.yaml", "").build("plan --python 3.11").says("own backend (pep517)");
     assert!(!is_own(project.append("CMakeLists.txt", "find_package(Python)"), ""));
     assert!(is_own(&project, "--backend pep517"));
     fs_err::remove_file(project.root.join("whlfactory.yaml")).unwrap();

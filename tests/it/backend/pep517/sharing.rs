@@ -91,6 +91,9 @@ fn the_guard_stops_at_the_first_core_file_and_names_the_cause() {
     stopped("-O1 became -O2");
     project.write("steps.py", "module('-fsanitize=undefined', '-fsanitize=undefined')");
     stopped("the option -fsanitize=undefined is not known");
+    script(&project.root.join("picky"), "case \"$*\" in *first.c*-E*) exit 1;; esac\nexec cc \"$@\"");
+    project.write("steps.py", "os.environ['CC'] = 'whlfactory-launcher ./picky'\nmodule()");
+    stopped("cannot be preprocessed");
     project.append("core/first.c", "#include \"made.h\"");
     project.write("steps.py", "write('core/made.h', f'int made = {MINOR};')\nmodule()");
     stopped("a file that they include changed: core/made.h");
@@ -180,6 +183,22 @@ sh(f'mkdir odd{MINOR} && cd odd{MINOR} && cc -g -c ../core/second.c')",
 
 mod needs_clang {
     use super::*;
+
+    #[test]
+    fn pythons_overflow_options_come_to_a_form_that_it_takes_in_silence() {
+        let project = scripted(
+            "os.environ['CC'] = 'clang'
+module(('-fwrapv' if MINOR == 11 else '-fno-strict-overflow') + ' -Wall -Werror -Wno-unused-result')",
+        );
+        project.append(
+            "core/first.c",
+            "__attribute__((warn_unused_result)) int must(void) { must(); return 0; }",
+        );
+        project
+            .replace("steps.py", "-Wall", "-Wall -Wno-infinite-recursion")
+            .write("whlfactory.yaml", CHECKED);
+        assert_eq!(project.build(BOTH).has_no_warning().column("compiled"), [3, 1]);
+    }
 
     #[test]
     fn a_macro_in_a_pragma_counts_though_the_text_lacks_it() {

@@ -120,3 +120,16 @@ write('out/sample/__init__.py', '')",
     project.append("steps.py", "write('out/sample/__init__.py', 'import absent')");
     project.run("--python 3.11").exits(1).says("No module named 'absent'");
 }
+
+mod needs_conda {
+    use super::*;
+
+    #[test]
+    fn a_wheel_from_pypy_is_not_taken_for_cpython() {
+        let steps = "write('out/sample/__init__.py', repr(sys.implementation.name))\ntag = 'py3-none-any'";
+        let project = scripted(steps);
+        let run = project.build("--python pypy3.9,3.12");
+        assert_eq!(run.column("tested_on"), [serde_json::json!(["3.12", "pypy3.9"])]);
+        assert_eq!(member(&run.wheels()[0], "__init__.py"), "'cpython'");
+    }
+}

@@ -260,3 +260,18 @@ fn two_different_dlls_of_one_name_are_refused() {
     bench.stage("other/native.pyd", &first);
     assert_says(bench.repair().unwrap_err(), &["two different", "a/pick.dll", "b/pick.dll"]);
 }
+
+#[test]
+fn a_dll_of_a_required_distribution_loads_from_its_own_folder() {
+    let mut bench = bench();
+    let path = "engine/lib/engine.dll";
+    let file = dll(&bench, &format!("other/{path}"), "int core(void) { return 7; }", "");
+    module(&bench, "demo", CORE, "core()", &format!("@/other/{path}"));
+    bench.stage_text("demo/__init__.py", "");
+    let (path, distribution) = (path.to_owned(), "engine".to_owned());
+    bench.settings.provided = vec![runtime::Provided { path, file, distribution, ..Default::default() }];
+    let (contents, outcome) = bench.repair().unwrap();
+    assert!(outcome.bundled.is_empty() && outcome.provided.len() == 1);
+    bench.install(&contents);
+    assert_eq!(PYTHONS.map(|version| answer(&bench, version, "demo.native")), [7, 7]);
+}
