@@ -81,8 +81,8 @@ fn a_backend_in_the_tree_gets_its_requirements_and_must_have_the_hook() {
     let system =
         BuildSystem { backend: Some("own".into()), backend_path: vec!["tools".into()], requires: vec![] };
     let backend = "import pathlib\n\
-        def get_requires_for_build_wheel(): return ['CMake>=999', 'ninja>=999', 'six==1.17.0']\n\
-        def prepare_metadata_for_build_wheel(folder):\n import six\n info = pathlib.Path(folder, 'a.dist-info')\n \
+        def get_requires_for_build_wheel(settings): return ['CMake>=999', 'ninja>=999', 'six==1.17.0']\n\
+        def prepare_metadata_for_build_wheel(folder, settings):\n import six\n info = pathlib.Path(folder, 'a.dist-info')\n \
         info.mkdir()\n (info / 'METADATA').write_text(six.__version__)\n return info.name";
     assert_eq!(metadata("3.9", &system, &[("tools/own.py", backend)]).unwrap(), "1.17.0");
     let refusal = metadata("3.9", &system, &[("tools/own.py", "")]).unwrap_err();
