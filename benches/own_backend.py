@@ -11,7 +11,7 @@ from measure import Bench, Contender, Sample, whlfactory
 CASES = {
     "brotli": ("brotli", projects.VERSIONS),
     "brotli-one": ("brotli", "3.12"),
-    "pywavelets": ("pywavelets", projects.VERSIONS),
+    "pywavelets": ("pywavelets", "3.11,3.12,3.13"),
 }
 
 

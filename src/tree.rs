@@ -1,16 +1,22 @@
-//! One flavour's build tree: where things are in it, and that it is ours alone.
+//! A build tree: where things are in it, and that it is ours alone.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use walkdir::WalkDir;
 
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::system::files::{self, TREE_MARKER, children};
+use crate::system::files::{self, TREE_MARKER, children, name_of};
+use crate::system::process::check_interrupt;
 use crate::system::stamp::Stamp;
 
 const OUTSIDE: &str = "linked-outside.json";
+const COSTS: &str = "costs.json";
+const OBJECTS: &str = "objects";
+/// No flavour's name starts so.
+const SIDE: &str = "_lane";
 
 /// A build folder.
 #[derive(Clone, Debug, Serialize)]
@@ -18,6 +24,8 @@ pub struct Tree {
     pub root: PathBuf,
     /// The name of the folder in which the backend's tool works.
     pub tool: &'static str,
+    /// If it is a side lane's: the root of the flavour's own tree.
+    pub beside: Option<PathBuf>,
 }
 
 /// Keeps other runs out of a tree while it lives.
@@ -30,6 +38,40 @@ pub struct Claim {
 impl Tree {
     pub fn is_tree(folder: &Path) -> bool {
         folder.join(TREE_MARKER).exists()
+    }
+
+    /// The tree of the flavour's lane `number`, from 2 up. It is as deep as this one, so relative paths stay the same.
+    pub fn side(&self, number: usize) -> Self {
+        let root = self.root.with_file_name(format!("{SIDE}{number}-{}", name_of(&self.root)));
+        Self { root, tool: self.tool, beside: Some(self.root.clone()) }
+    }
+
+    pub fn is_side(&self) -> bool {
+        self.beside.is_some()
+    }
+
+    /// Removes the trees of its side lanes. They last for one run, since the stored objects fill them again.
+    pub fn remove_sides(&self) -> Result<()> {
+        let is_side = |folder: &PathBuf| {
+            let number = name_of(folder).strip_prefix(SIDE).and_then(|it| it.split('-').next()?.parse().ok());
+            number.is_some_and(|number| self.side(number).root == *folder) && Self::is_tree(folder)
+        };
+        for folder in children(self.root.parent().unwrap_or(&self.root)).into_iter().filter(is_side) {
+            // The marker goes last, so that a kill leaves nothing that looks like someone else's.
+            remove_all_but(&folder, &[folder.join(TREE_MARKER)].into())?;
+            files::remove_folder(&folder)?;
+        }
+        Ok(())
+    }
+
+    /// The launcher's store.
+    pub fn objects(&self) -> PathBuf {
+        self.root.join(OBJECTS)
+    }
+
+    /// The time and memory of each compile. These outlive a clean.
+    pub fn costs(&self) -> PathBuf {
+        self.root.join(COSTS)
     }
 
     /// Where the backend's tool works: `${build}`.
@@ -87,8 +129,9 @@ impl Tree {
         let mut own = listed(self);
         own.extend(outside.filter_map(|path| Some((path.clone(), Stamp::of(path)?))));
         files::save(&self.linked_outside(), &own)?;
-        let trees =
-            children(self.root.parent().unwrap_or(&self.root)).into_iter().map(|root| Tree { root, ..*self });
+        let trees = children(self.root.parent().unwrap_or(&self.root))
+            .into_iter()
+            .map(|root| Tree { root, ..self.clone() });
         let all = trees.flat_map(|tree| listed(&tree));
         Ok(all
             .filter(|(path, stamp)| !linked.contains(path) && Stamp::of(path) == Some(*stamp))
@@ -98,11 +141,44 @@ impl Tree {
 
     /// Removes all that builds have written, but for these files and folders.
     pub fn clear_except(&self, kept: &BTreeSet<PathBuf>) -> Result<()> {
-        let ours = [TREE_MARKER, ".gitignore", OUTSIDE, "state", "logs", "slot", "toolkit", "cells"];
+        let ours =
+            [TREE_MARKER, ".gitignore", OUTSIDE, COSTS, OBJECTS, "state", "logs", "slot", "toolkit", "cells"];
         remove_all_but(
             &self.root,
             &kept.iter().cloned().chain(ours.map(|name| self.root.join(name))).collect(),
         )
+    }
+
+    /// Removes all that the backend's tool has made and noted, but for these files. Other cells' files stay.
+    pub fn forget_build(&self, kept: &BTreeSet<PathBuf>) -> Result<()> {
+        files::remove_file(&self.state(self.tool))?;
+        if self.build().is_dir() { remove_all_but(&self.build(), kept) } else { Ok(()) }
+    }
+
+    /// Gives a clean tree all that the backend's tool has made and noted here. cargo goes by file times, so they stay.
+    pub fn copy_build_to(&self, other: &Self) -> Result<()> {
+        for entry in WalkDir::new(self.build()) {
+            check_interrupt()?;
+            let entry = entry?;
+            let copy = other.root.join(entry.path().strip_prefix(&self.root).expect("it is in the tree"));
+            if entry.file_type().is_dir() {
+                fs_err::create_dir_all(copy)?;
+            } else if entry.file_type().is_file() {
+                fs_err::copy(entry.path(), &copy)?;
+                files::set_modified(&copy, entry.metadata()?.modified()?)?;
+            } else {
+                #[cfg(unix)]
+                fs_err::os::unix::fs::symlink(fs_err::read_link(entry.path())?, copy)?;
+            }
+        }
+        let [ours, theirs] = [self, other].map(|tree| serde_json::json!(tree.root.join("")).to_string());
+        for state in children(&self.states()).into_iter().filter(|it| it.extension() == Some("json".as_ref()))
+        {
+            let text =
+                fs_err::read_to_string(&state)?.replace(ours.trim_matches('"'), theirs.trim_matches('"'));
+            files::write_whole(&other.states().join(name_of(&state)), text)?;
+        }
+        Ok(())
     }
 
     /// Refuses a folder that holds someone else's files.
@@ -135,7 +211,7 @@ impl Claim {
     pub fn clean(&self) -> Result<()> {
         // The state goes first: a tree without it is never resumed.
         files::empty_folder(&self.root.join("state"))?;
-        let kept = [TREE_MARKER, ".gitignore", OUTSIDE, "state"];
+        let kept = [TREE_MARKER, ".gitignore", OUTSIDE, COSTS, "state"];
         remove_all_but(&self.root, &kept.map(|name| self.root.join(name)).into())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,10 @@ pub struct Built {
     pub library_folders: Vec<PathBuf>,
     pub commands: Vec<Command>,
     pub ran: Vec<Ran>,
+    /// It counts the compiles of `stored` as reused, until the run has settled whose they are.
     pub summary: Summary,
+    /// The keys of the objects that it asked the launcher for, and that the store has.
+    pub stored: Vec<String>,
     /// The files outside the tree that the result depends on.
     pub inputs: Inputs,
     /// From a builder that makes a whole wheel. Its files are in the folder `wheel` of `installed`.
@@ -47,7 +50,6 @@ pub struct Ran {
     /// A compile's source, or another command's output.
     pub file: PathBuf,
     pub is_compile: bool,
-    pub start: Instant,
     pub took: Duration,
 }
 

@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 
 use super::built::Compiler;
 use super::request::Flavour;
+use super::sharing::Sharing;
 use crate::error::{Error, Kind, Result};
 use crate::event::{self, Step};
-use crate::fingerprint::{Changes, Toolchain};
+use crate::fingerprint::{Changes, Snapshot, Toolchain};
 use crate::guard::Policy;
 use crate::project::CopyRules;
 use crate::python::{Environment, Interpreter};
 use crate::stage::{Layout, Values};
+use crate::system::jobs::Jobs;
 use crate::system::process::Log;
 use crate::system::variables::Variables;
 use crate::toolchain::Tool;
@@ -28,8 +30,9 @@ pub struct BuildTools {
 /// What is the same for every build of a run.
 pub struct Services<'a> {
     /// `None` if no cell of the run asks for them.
-    pub tools: Option<BuildTools>,
-    pub jobs: usize,
+    pub tools: Option<&'a BuildTools>,
+    pub jobs: &'a Jobs,
+    pub sharing: &'a Sharing,
     pub offline: bool,
     pub cache_dir: &'a Path,
     /// For a builder that works in a copy of the project.
@@ -43,7 +46,8 @@ pub struct Services<'a> {
 pub struct History<'a> {
     /// A key of the settings, flags and variables that the user has given. It is the same for all interpreters.
     pub intent: &'a str,
-    /// A digest of the project's folder.
+    pub project: &'a Snapshot,
+    /// Its digest, or that of all that the backend makes of it.
     pub sources: &'a str,
     pub changes: &'a Changes,
     /// Whether an earlier cell of this run has used the tree.
@@ -54,6 +58,10 @@ pub struct History<'a> {
 #[derive(Clone, Copy)]
 pub struct CellBuild<'a> {
     pub id: &'a str,
+    /// Its place among the run's cells.
+    pub order: usize,
+    /// How many cells may be building at once.
+    pub lanes: usize,
     pub source: &'a Path,
     pub flavour: &'a Flavour,
     pub tree: &'a Tree,
@@ -93,6 +101,11 @@ impl CellBuild<'_> {
     ) -> Result<()> {
         Toolchain::add_compilers(&self.tree.states(), compilers.values().map(|compiler| &compiler.path))?;
         self.layouts.iter().flat_map(|layout| &layout.rules).try_for_each(|rule| rule.check_early(&may_write))
+    }
+
+    /// Sends the cell back to its flavour's own tree, if it is in a side lane.
+    pub fn refuse_side_lane(&self, reason: impl FnOnce() -> String) -> Result<()> {
+        if self.tree.is_side() { Err(Error::guard(reason())) } else { Ok(()) }
     }
 
     /// Tries again after a failed step, as often as `build.retries` allows.

@@ -68,8 +68,23 @@ pub trait Builder: Sync {
         Ok(())
     }
 
+    /// Whether a flavour's cells can build side by side, with the core still compiled once.
+    fn side_lanes(&self) -> SideLanes {
+        SideLanes::None
+    }
+
     /// Leaves the cell's files in `cell.installed()`.
     fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built>;
+}
+
+/// What a flavour's further trees start from. If a build fails in one, the cell is built in the flavour's own tree.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SideLanes {
+    None,
+    /// From nothing. The launcher gives them the core.
+    Empty,
+    /// From a copy of the flavour's own tree, once that has built a cell.
+    Copied,
 }
 
 /// How one cell is built.

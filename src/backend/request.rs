@@ -33,7 +33,7 @@ pub struct Flags {
 }
 
 /// One variant of the product on one platform, with all that its interpreters share.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Flavour {
     pub name: String,
     /// Whether the recipe has flavours at all.
@@ -52,7 +52,7 @@ pub struct Flavour {
 }
 
 /// A flavour's toolkit, and what to compile with it.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Gpu {
     pub toolkit: Toolkit,
     pub archs: Vec<Arch>,

@@ -88,6 +88,12 @@ pub struct BuildOptions {
     /// How many jobs run at once [default: MAX_JOBS, CMAKE_BUILD_PARALLEL_LEVEL, or the usable cores]
     #[arg(short, long, value_name = "N", env = "WHLFACTORY_JOBS")]
     pub jobs: Option<std::num::NonZeroUsize>,
+    /// The most trees that build at once; 1 takes the cells in turn [default: from the jobs, memory and disk]
+    #[arg(long, value_name = "N", env = "WHLFACTORY_LANES")]
+    pub lanes: Option<std::num::NonZeroUsize>,
+    /// The memory for all compiles together, such as 16GB [default: what the machine or its cgroup has free]
+    #[arg(long, value_name = "SIZE", env = "WHLFACTORY_MEMORY", value_parser = memory)]
+    pub memory: Option<u64>,
     /// Skip wheels that are up to date, and recompile only what has changed
     #[arg(long, env = "WHLFACTORY_RESUME", value_parser = BoolishValueParser::new())]
     pub resume: bool,
@@ -137,6 +143,12 @@ pub enum Format {
 pub enum CacheAction {
     Show,
     Clean,
+}
+
+/// A bare number would be bytes, which nobody means.
+fn memory(text: &str) -> Result<u64, String> {
+    let size = text.parse::<bytesize::ByteSize>().ok().filter(|size| size.as_u64() >= 1_000_000);
+    size.map(|size| size.as_u64()).ok_or("write at least 1MB, with its unit, as in 800MB or 16GB".to_owned())
 }
 
 /// Shows the names in the help and in completions.

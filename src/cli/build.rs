@@ -84,6 +84,8 @@ fn build(
         out_dir,
         sdk: sdk.map(|folder| (folder, flags.sdk_format.unwrap_or(SdkFormat::Zip))),
         jobs: jobs(flags, &selection)?,
+        lanes: flags.lanes.map(NonZeroUsize::get),
+        memory: flags.memory,
         resume: flags.resume,
         keep_going: flags.keep_going,
         offline: select.offline,

@@ -1,10 +1,12 @@
-//! `--timings`: one HTML page with each cell's steps, the slowest compiles and the idle cores.
+//! `--timings`: one HTML page with each lane's cells, each cell's steps, the slowest compiles and the idle cores.
 
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use crate::event::Step;
 use crate::html::escape;
-use crate::run::Report;
+use crate::run::{Report, Stay};
 
 const SLOWEST: usize = 20;
 /// By this, an earlier page is told from a file of the user's.
@@ -21,7 +23,7 @@ pub fn page(report: &Report, source: &Path) -> String {
     );
     let parts = [
         summary,
-        cell_lanes(report),
+        lane_rows(report) + &step_rows(report),
         busy_lane(report, &busy),
         cell_rows(report, &busy),
         slowest_rows(report, source),
@@ -33,48 +35,63 @@ pub fn page(report: &Report, source: &Path) -> String {
         .collect()
 }
 
-/// How many jobs are at work from each moment on. A step that is not Ninja's counts as one.
-fn busy_jobs(report: &Report) -> Vec<(f64, usize)> {
-    let steps = report
-        .timeline
-        .steps
-        .iter()
-        .filter(|span| span.step != Step::Build)
-        .map(|span| (span.start, span.took));
-    let spans = steps.chain(report.timeline.commands.iter().map(|command| (command.start, command.took)));
-    let mut changes: Vec<_> = spans.flat_map(|(start, took)| [(start, 1), (start + took, -1)]).collect();
-    changes.sort();
-    let mut busy = 0_i64;
-    let level = |(time, change): (std::time::Duration, i64)| {
-        busy += change;
-        (time.as_secs_f64(), busy.clamp(0, report.jobs as i64) as usize)
+/// How many jobs are at work from each moment on.
+fn busy_jobs(report: &Report) -> Vec<(f64, f64)> {
+    let level = |pair: &[(Duration, Duration)]| {
+        let (span, worked) = (pair[1].0 - pair[0].0, pair[1].1 - pair[0].1);
+        (
+            pair[0].0.as_secs_f64(),
+            (worked.as_secs_f64() / span.as_secs_f64().max(f64::EPSILON)).min(report.jobs as f64),
+        )
     };
-    changes.into_iter().map(level).collect()
+    report.timeline.worked.windows(2).map(level).chain([(report.seconds, 0.0)]).collect()
 }
 
-fn idle(report: &Report, busy: &[(f64, usize)], from: f64, to: f64) -> String {
-    let worked: f64 = busy
-        .windows(2)
-        .map(|pair| (pair[1].0.min(to) - pair[0].0.max(from)).max(0.0) * pair[0].1 as f64)
-        .sum();
+fn idle(report: &Report, busy: &[(f64, f64)], from: f64, to: f64) -> String {
+    let worked: f64 =
+        busy.windows(2).map(|pair| (pair[1].0.min(to) - pair[0].0.max(from)).max(0.0) * pair[0].1).sum();
     format!("{:.0}%", 100.0 * (1.0 - worked / ((to - from) * report.jobs as f64).max(f64::EPSILON)))
 }
 
-fn cell_lanes(report: &Report) -> String {
-    let percent = |seconds: f64| 100.0 * seconds / report.seconds.max(f64::EPSILON);
-    let lane = |id: &String| {
-        let bars = report.timeline.steps.iter().filter(|span| span.cell == *id).map(|span| {
-            let (name, start, took) = (span.step.name(), span.start.as_secs_f64(), span.took.as_secs_f64());
-            format!(r#"<i class="{name}" style="left:{:.2}%;width:{:.2}%" title="{name}: {took:.2} s, from {start:.2} s"></i>"#, percent(start), percent(took))
-        });
-        format!("<b>{}</b><div>{}</div>\n", escape(id), String::from_iter(bars))
-    };
-    report.cells.iter().map(|cell| lane(&cell.id)).collect()
+/// A row for what comes before the cells, and one for each lane.
+fn lane_rows(report: &Report) -> String {
+    let mut rows: BTreeMap<(Option<&str>, usize), String> = BTreeMap::new();
+    for Stay { name, lane, start, took } in &report.timeline.stays {
+        let flavour = (*lane > 0).then(|| name.rsplit_once('/').map_or("", |(flavour, _)| flavour));
+        let class = if *lane > 0 { "cell" } else { "environment" };
+        *rows.entry((flavour, *lane)).or_default() += &bar(report, class, name, *start, *took, name);
+    }
+    let title =
+        |flavour: Option<&str>, lane| flavour.map_or("start".to_owned(), |it| format!("{it} lane {lane}"));
+    rows.into_iter().map(|((flavour, lane), bars)| row(title(flavour, lane).trim(), &bars)).collect()
 }
 
-fn busy_lane(report: &Report, busy: &[(f64, usize)]) -> String {
-    let outline =
-        String::from_iter(busy.iter().map(|(time, jobs)| format!("H{time:.3}V{}", report.jobs - jobs)));
+fn step_rows(report: &Report) -> String {
+    let of_cell = |id: &String| {
+        let spans = report.timeline.steps.iter().filter(|span| span.cell == *id);
+        let bars = spans.map(|it| bar(report, it.step.name(), it.step.name(), it.start, it.took, ""));
+        row(id, &String::from_iter(bars))
+    };
+    report.cells.iter().map(|cell| of_cell(&cell.id)).collect()
+}
+
+fn row(title: &str, bars: &str) -> String {
+    format!("<b>{}</b><div>{bars}</div>\n", escape(title))
+}
+
+fn bar(report: &Report, class: &str, name: &str, start: Duration, took: Duration, label: &str) -> String {
+    let [start, took] = [start, took].map(|time| time.as_secs_f64());
+    let [left, width] = [start, took].map(|seconds| 100.0 * seconds / report.seconds.max(f64::EPSILON));
+    let (name, label) = (escape(name), escape(label));
+    format!(
+        r#"<i class="{class}" style="left:{left:.2}%;width:{width:.2}%" title="{name}: {took:.2} s, from {start:.2} s">{label}</i>"#
+    )
+}
+
+fn busy_lane(report: &Report, busy: &[(f64, f64)]) -> String {
+    let outline = String::from_iter(
+        busy.iter().map(|(time, jobs)| format!("H{time:.3}V{:.2}", report.jobs as f64 - jobs)),
+    );
     let (jobs, seconds) = (report.jobs, report.seconds);
     format!(
         r#"<svg viewBox="0 0 {seconds} {jobs}" preserveAspectRatio="none"><path d="M0 {jobs}{outline}Z"/></svg><b></b><p><span>0 s</span><span>{:.1} s</span><span>{seconds:.1} s</span></p>"#,
@@ -82,7 +99,7 @@ fn busy_lane(report: &Report, busy: &[(f64, usize)]) -> String {
     )
 }
 
-fn cell_rows(report: &Report, busy: &[(f64, usize)]) -> String {
+fn cell_rows(report: &Report, busy: &[(f64, f64)]) -> String {
     let steps =
         [Step::Environment, Step::Configure, Step::Guard, Step::Build, Step::Stage, Step::Pack, Step::Test];
     let row = |cell: &crate::run::CellReport| {

@@ -139,6 +139,11 @@ impl Inputs {
         late.for_each(|(_, names)| names.clear());
     }
 
+    /// A file that `distrust_since` has found written.
+    pub fn first_distrusted(&self) -> Option<&PathBuf> {
+        self.files.iter().find(|(_, seen)| seen.stamp.changed == 0).map(|(path, _)| path)
+    }
+
     pub fn merge(&mut self, other: Self) {
         self.files.extend(other.files);
         self.absent.extend(other.absent);

@@ -21,7 +21,10 @@ pub struct Snapshot {
     files: BTreeMap<PathBuf, File>,
     folders: BTreeMap<PathBuf, Folder>,
     /// Of the repository around the project and each one in it. Versions are often made from these.
-    pub(super) commits: BTreeMap<String, String>,
+    pub commits: BTreeMap<String, String>,
+    /// The folders in it that a build tool has marked as its own, such as cargo's `target`.
+    #[serde(skip)]
+    tool_folders: Vec<PathBuf>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -86,6 +89,11 @@ impl Scanner {
                 let parent = key.parent().and_then(|parent| now.folders.get_mut(parent));
                 parent.into_iter().for_each(|folder| _ = folder.others.insert(stamp.inode));
                 if !is_source && entry.file_type().is_dir() {
+                    // Those with a dot are of tests and editors.
+                    let is_tools = path.join("CACHEDIR.TAG").exists()
+                        && !name_of(path).starts_with('.')
+                        && !self.left_out.contains(&key);
+                    now.tool_folders.extend(is_tools.then_some(key));
                     walk.skip_current_dir();
                 }
             } else if entry.file_type().is_dir() {
@@ -133,6 +141,20 @@ impl Snapshot {
             hasher.update(format!("{}\0{content}\0", path.display()));
         }
         hex::encode(hasher.finalize())
+    }
+
+    /// A digest of the names and contents of some of its files.
+    pub fn digest_of(&self, is_wanted: impl Fn(&Path) -> bool) -> String {
+        let wanted = self.files.iter().filter(|(path, _)| is_wanted(path));
+        key(&Vec::from_iter(wanted.map(|(path, file)| (path, file.content()))))
+    }
+
+    /// Something in the project's folder that has been written to between this, taken at `time`, and `later`.
+    pub fn first_written(&self, time: i64, later: &Self) -> Option<PathBuf> {
+        let own = self.differences(later).map(|(path, _)| path).chain(self.written_to(later)).next();
+        let of_tools =
+            later.tool_folders.iter().flat_map(WalkDir::new).flatten().map(walkdir::DirEntry::into_path);
+        own.cloned().or_else(|| { of_tools }.find(|path| Stamp::of(path).is_some_and(|it| it.changed > time)))
     }
 
     /// The files that have other content in `later`, or that only one of the two has.

@@ -13,7 +13,7 @@ use crate::system::stamp::Stamp;
 use crate::system::variables::Variables;
 
 /// Of the trees. One of another version is built again.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 /// These change what a compiler does without showing on its command line.
 const COMPILER_VARIABLES: [&str; 25] = [

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::identity::Identity;
 use super::protocol::{Connection, Request};
-use super::shims::{BENEATH, INSIDE};
+use super::shims::{BENEATH, INSIDE, is_known_launcher};
 use crate::error::{Error, Result};
-use crate::system::files::name_of;
+use crate::system::files::{name_of, start_of};
 use crate::system::process::Foreground;
 
 /// nvcc takes more options from these: before its own, and after them.
@@ -17,12 +17,13 @@ pub const NVCC_VARIABLES: [&str; 2] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"
 /// The program that a build has asked for.
 pub struct Compiler {
     pub program: PathBuf,
-    beneath: Option<OsString>,
+    /// The user's launcher, with its own arguments.
+    beneath: Vec<OsString>,
     path: OsString,
 }
 
 impl Compiler {
-    pub fn new(program: &OsStr, shims: &Path) -> Result<Self> {
+    pub fn new(program: &OsStr, beneath: &[OsString], shims: &Path) -> Result<Self> {
         // The shims go last, and not away: nvcc may be given one as its host compiler.
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         let folders =
@@ -30,7 +31,17 @@ impl Compiler {
         let path = std::env::join_paths(folders).unwrap_or(inherited);
         let program = which::which_in(program, Some(&path), std::env::current_dir()?)
             .map_err(|_| Error::step(format!("cannot find the compiler {}", program.display())))?;
-        Ok(Self { program, beneath: std::env::var_os(BENEATH), path })
+        let inherited = std::env::var_os(BENEATH).filter(|_| beneath.is_empty());
+        Ok(Self { program, beneath: beneath.iter().cloned().chain(inherited).collect(), path })
+    }
+
+    /// Whether the user's launcher might change the command. The preprocessing does not go through it.
+    pub fn is_under_script(&self) -> bool {
+        self.beneath.iter().any(|word| !is_known_launcher(word.as_ref()))
+    }
+
+    pub fn is_script(&self) -> bool {
+        start_of(&self.program).starts_with("#!")
     }
 
     /// Any program, in the compiler's environment.
@@ -49,8 +60,8 @@ impl Compiler {
     }
 
     pub fn as_given(&self) -> Foreground {
-        match &self.beneath {
-            Some(launcher) => self.start(launcher).args([&self.program]),
+        match self.beneath.split_first() {
+            Some((launcher, arguments)) => self.start(launcher).args(arguments).args([&self.program]),
             None => self.start(&self.program),
         }
     }

@@ -6,10 +6,10 @@ use super::command::Command;
 use super::compiler::Compiler;
 use super::identity::Identity;
 use super::option::Effect;
-use super::paths::{Maps, Places};
+use super::paths::Maps;
 use super::pragmas;
 use super::preprocess::{self, Preprocessed};
-use super::protocol::Connection;
+use super::protocol::{Connection, Settings};
 use super::record::Parts;
 use super::text::Text;
 use crate::error::Result;
@@ -17,7 +17,7 @@ use crate::fingerprint::key;
 use crate::system::stamp::Stamp;
 
 /// Raise it when a rule of the launcher changes.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// With one of these, a compiler does what its command line does not show.
 const UNKNOWN_VARIABLES: [&str; 4] =
@@ -28,7 +28,7 @@ pub struct Keying<'a> {
     pub command: &'a Command,
     pub compiler: &'a Compiler,
     pub identity: Option<&'a Identity>,
-    pub places: &'a Places,
+    pub settings: &'a Settings,
     /// Where the command runs.
     pub folder: &'a Path,
 }
@@ -49,6 +49,8 @@ pub struct Keyed {
     pub maps: Vec<String>,
     pub text: Text,
     pub raw: Vec<u8>,
+    /// Whether the object is sure to depend on the tree's path.
+    pub names_tree: bool,
 }
 
 impl Keying<'_> {
@@ -70,8 +72,7 @@ impl Keying<'_> {
                 "with -grecord-gcc-switches, Clang records its whole command".to_owned(),
             ));
         }
-        let maps = self.maps(identity, &folder);
-        let options = self.map_options(&maps);
+        let (maps, options) = (self.maps(), self.map_options());
 
         let start = || compiler.alone().args(&options).args(command.steady_words()).args([source]);
         let preprocessed = match command.is_nvcc {
@@ -87,7 +88,10 @@ impl Keying<'_> {
             return stranger(&programs[0]);
         }
         let has_debug = command.has(Effect::Debug);
-        let text = Text::read(&raw, source, &maps, has_debug && is_clang);
+        let Settings { tree, wrapper_inputs, .. } = self.settings;
+        // With a macro of its own, a launcher's script could bring other lines to life.
+        let may_be_changed = compiler.is_under_script() && !wrapper_inputs.is_empty();
+        let text = Text::read(&raw, source, &maps, has_debug && is_clang || may_be_changed);
         if text.has_precompiled_header || text.read.is_empty() {
             return Ok(Outcome::Unshared("it may use a precompiled header".to_owned()));
         }
@@ -100,32 +104,47 @@ impl Keying<'_> {
         }
 
         let stages = Vec::from_iter(programs.iter().skip(1).map(|program| Stamp::of(program)));
-        let compiler = key(&(&identity.key, host.flatten().map(|host| host.key), stages));
+        let wrapper =
+            Some(wrapper_inputs).filter(|it| !it.is_empty() && (may_be_changed || compiler.is_script()));
+        let compiler = key(&(&identity.key, host.flatten().map(|host| host.key), stages, wrapper));
         let code = command.key_options(|path| maps.apply(path));
         let folders =
             has_debug.then(|| [folder, std::env::var("PWD").unwrap_or_default()].map(|it| maps.apply(&it)));
+        // GCC's LTO keeps the real working folder for files that are named from there.
+        let keeps_folder = has_debug
+            && code.iter().any(|it| it.starts_with("-flto"))
+            && text.read.iter().any(|it| it.is_relative());
+        let mut lines = raw.split(|byte| *byte == b'\n');
+        let names_tree = keeps_folder
+            || holds(&raw, tree) && lines.any(|line| !line.starts_with(b"# ") && holds(line, tree));
+        let tree = names_tree.then_some(tree);
         let parts = Parts {
-            key: key(&(VERSION, &compiler, &code, folders, remarks, &text.digest, definitions)),
+            key: key(&(VERSION, &compiler, &code, folders, remarks, &text.digest, definitions, tree)),
             compiler,
             options: code,
             macros: command.with(&[Effect::Macro]).map(|setting| setting.words.concat()).collect(),
             checksums: text.checksums.clone(),
         };
-        Ok(Outcome::Keyed(Box::new(Keyed { parts, maps: options, text, raw })))
+        Ok(Outcome::Keyed(Box::new(Keyed { parts, maps: options, text, raw, names_tree })))
     }
 
-    fn maps(&self, compiler: &Identity, folder: &str) -> Maps {
-        let maps = self.places.maps(self.command.paths().chain([folder]));
+    fn maps(&self) -> Maps {
+        let Some(compiler) = self.identity else { return Maps::default() };
+        let maps = self.settings.places.maps(self.command.paths().chain([&*self.folder.to_string_lossy()]));
         let own = self.command.with(&[Effect::PathMap]).filter_map(|it| Some(it.value.split_once('=')?.0));
         match &*compiler.id {
             "GNU" | "Clang" if !compiler.maps_paths => Maps::default(),
             // Its releases disagree on which map applies where several fit.
             "Clang" => maps.without_overlaps(&Vec::from_iter(own)),
+            // A script that runs nvcc under another name might refuse the host compiler's options.
+            "NVIDIA" if !self.command.is_nvcc => Maps::default(),
             _ => maps,
         }
     }
 
-    fn map_options(&self, maps: &Maps) -> Vec<String> {
+    /// Also for a command that is not shared, so that its result is the same in every lane.
+    pub fn map_options(&self) -> Vec<String> {
+        let maps = self.maps();
         let mut options = Vec::from_iter(maps.options("-ffile-prefix-map"));
         // Before GCC 13, only this spelling reaches the assembler.
         options.extend(maps.options("-fdebug-prefix-map").filter(|_| self.command.is_assembly()));
@@ -133,4 +152,8 @@ impl Keying<'_> {
             |option| if self.command.is_nvcc { format!("-Xcompiler=\"{option}\"") } else { option };
         options.into_iter().map(for_host).collect()
     }
+}
+
+pub fn holds(bytes: &[u8], text: &str) -> bool {
+    memchr::memmem::find(bytes, text.as_bytes()).is_some()
 }

@@ -1,6 +1,7 @@
-//! Shares compiles between builds that we do not drive. The launcher is whlfactory itself, in front of the compiler.
+//! Shares compiles between builds, and keeps them within the budget. The launcher is whlfactory itself, in front of the
+//! compiler.
 //!
-//! A build reaches it through `shims`. For each command, a `client` process does the work, and asks the run's `server`
+//! A build reaches it through `shims`. For each command, a `client` process does the work, and asks the cell's `server`
 //! for a job and for the guard's leave.
 //!
 //! 1. Only one compile of one source, with options that are all **known**, is shared. Anything else runs as it was
@@ -10,16 +11,20 @@
 //! 3. The first to ask for a key compiles. Others wait on a lock in the `store`, holding no job. A failure or a kill
 //!    frees the lock.
 //! 4. Options and `paths` are rewritten by a fixed rule, so an object does not depend on who came first.
-//! 5. Each command leaves a [`Record`].
+//! 5. Each command leaves a [`Record`]. Its time and `memory` go into the `costs`, which say what starts next.
 
 mod assembler;
 mod client;
 mod command;
 mod compiler;
+mod costs;
 mod depfile;
 mod gnu;
 mod identity;
+mod invocation;
 mod key;
+mod lending;
+mod memory;
 mod nvcc;
 mod option;
 mod paths;
@@ -31,11 +36,14 @@ mod server;
 mod shims;
 mod store;
 mod text;
+mod workers;
 
 pub use client::{Ended, launch};
+pub use costs::looks_like_binding;
+pub use invocation::Wrapping;
 pub use paths::Places;
 pub use protocol::Settings;
 pub use record::{Parts, Record, Sharing};
-pub use server::{Server, Watcher};
-pub use shims::{FLAG, Shims};
+pub use server::{Budget, Server, Watcher};
+pub use shims::{FLAG, Shims, is_known_launcher};
 pub use store::Store;

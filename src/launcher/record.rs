@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::identity::Identity;
 
-/// One compile or link.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// One compile, link or custom command.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Record {
+    /// The compiler's arguments. A shell command has none.
     pub words: Vec<String>,
     /// Where it ran. The other paths are absolute.
     pub folder: PathBuf,
@@ -28,15 +29,28 @@ pub struct Record {
     pub way_to_python: Option<Vec<String>>,
     /// Whether the assembler may have read a file that `read` lacks.
     pub has_hidden_input: bool,
+    /// Whether its result depends on the tree's path.
+    pub names_tree: bool,
+    /// The key under which the store has its object, once it has ended.
+    pub stored_as: Option<String>,
+    /// Whether another launcher's command has started it.
+    pub is_nested: bool,
+}
+
+impl Record {
+    pub fn is_custom(&self) -> bool {
+        self.sources.is_empty() && !self.links
+    }
 }
 
 /// Whether other cells can have an object too.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub enum Sharing {
     Shared(Parts),
     /// With the reason.
     Unshared(String),
     /// It cannot be preprocessed, so the compile will most likely fail too.
+    #[default]
     Broken,
 }
 

@@ -32,19 +32,25 @@ pub struct Shims {
 }
 
 impl Shims {
-    /// Makes shims for the compilers and launchers that `variables` lead to, and changes these to lead to the shims.
+    /// Makes the general shim, for a build whose commands we write ourselves.
+    pub fn new(folder: &Path, socket: &Path) -> Result<Self> {
+        empty_folder(folder)?;
+        let start =
+            format!("{} {FLAG} {} {}", quote(&std::env::current_exe()?), quote(socket), quote(folder));
+        let shims = Self { folder: folder.to_owned(), start };
+        shims.write(&shims.general(), "", &format!("exec {} \"$@\"", shims.start))?;
+        Ok(shims)
+    }
+
+    /// Also makes shims for the compilers and launchers that `variables` lead to, and changes these to lead to the shims.
     pub fn install(
         folder: &Path,
         socket: &Path,
         beneath: Option<&Path>,
         variables: &mut Variables,
     ) -> Result<Self> {
-        empty_folder(folder)?;
-        let start =
-            format!("{} {FLAG} {} {}", quote(&std::env::current_exe()?), quote(socket), quote(folder));
-        let shims = Self { folder: folder.to_owned(), start };
+        let shims = Self::new(folder, socket)?;
         shims.write(&shims.general(), "", &format!("{}\nexec {} \"$@\"", shims.passing_on(), shims.start))?;
-
         let compiler =
             regex!(r"^(?:[\w.]+-){0,4}(?:cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(?:-[\d.]+)?(?:-posix)?$");
         let is_wanted = |name: &str| USERS_LAUNCHERS.contains(&name) || compiler.is_match(name);
@@ -76,7 +82,7 @@ impl Shims {
     /// Writes `shim`, which stands for a compiler or for a user's launcher.
     pub fn add(&self, shim: &Path, program: &Path) -> Result<()> {
         let (real, start) = (quote(program), &self.start);
-        let body = match USERS_LAUNCHERS.contains(&&*name_of(program)) {
+        let body = match is_known_launcher(program) {
             false => format!("exec {start} {real} \"$@\""),
             true => format!(
                 "case $1 in -*|'') exec {real} \"$@\";; esac\nexport {BENEATH}={real}\n{}\nexec {start} \"$@\"",
@@ -105,8 +111,7 @@ impl Shims {
             command.split_at(command.find(' ').filter(|_| find(command).is_none()).unwrap_or(command.len()));
         // What is unknown and has no option after it may be a launcher, and then the compiler is still to come.
         let is_launcher = name.ends_with("LAUNCHER") || rest.trim_start().starts_with(|c: char| c != '-');
-        let Some(program) = find(first).filter(|it| !is_launcher || USERS_LAUNCHERS.contains(&&*name_of(it)))
-        else {
+        let Some(program) = find(first).filter(|it| !is_launcher || is_known_launcher(it)) else {
             return Ok(command.to_owned());
         };
         let own = name_of(&program);
@@ -117,6 +122,11 @@ impl Shims {
     }
 }
 
-fn quote(path: &Path) -> String {
+/// Whether a program is one of the launchers that pass a compile on unchanged.
+pub fn is_known_launcher(program: &Path) -> bool {
+    USERS_LAUNCHERS.contains(&&*name_of(program))
+}
+
+pub(super) fn quote(path: &Path) -> String {
     shlex::try_quote(&path.to_string_lossy()).expect("a path has no NUL").into_owned()
 }

@@ -1,4 +1,4 @@
-//! The objects of a tree, by their keys.
+//! The objects of a run's trees, by their keys.
 
 use std::collections::HashSet;
 use std::fs::{File, TryLockError};
@@ -9,8 +9,16 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::system::files::{children, name_of, remove_file, write_whole};
 
-/// A folder in which each file is a line of JSON and then an object.
-pub struct Store<'a>(pub &'a Path);
+/// Folders in which each file is a line of JSON and then an object.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Store {
+    /// The flavour's. It gets every object that its cells use, so that it needs no other tree later.
+    pub own: PathBuf,
+    /// Those of the run's other flavours.
+    pub others: Vec<PathBuf>,
+    /// One for the whole run.
+    pub locks: PathBuf,
+}
 
 /// What a compile gave.
 #[derive(Serialize, Deserialize)]
@@ -26,16 +34,20 @@ impl Stored {
     pub fn new(object: Vec<u8>, said: String) -> Self {
         Self { checksum: crc32fast::hash(&object), object, said }
     }
+
+    /// `None` if it is absent or damaged.
+    fn read(file: &Path) -> Option<Self> {
+        let mut bytes = std::fs::read(file).ok()?;
+        let end = bytes.iter().position(|byte| *byte == b'\n')?;
+        let stored: Self = serde_json::from_slice(bytes.drain(..=end).as_slice()).ok()?;
+        (crc32fast::hash(&bytes) == stored.checksum).then_some(Self { object: bytes, ..stored })
+    }
 }
 
-impl Store<'_> {
-    fn path(&self, key: &str) -> PathBuf {
-        self.0.join(key)
-    }
-
+impl Store {
     /// Holds a key until the result is dropped, or the process dies.
     pub(super) fn lock(&self, key: &str, on_wait: impl FnOnce() -> Result<()>) -> Result<File> {
-        let file = fs_err::File::create(self.path(key).with_extension("lock"))?.into_parts().0;
+        let file = fs_err::File::create(self.locks.join(key))?.into_parts().0;
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => on_wait().and_then(|()| Ok(file.lock()?))?,
             // Where locks fail, two may compile the same object, and both are right.
@@ -44,22 +56,24 @@ impl Store<'_> {
         Ok(file)
     }
 
-    /// `None` if it is absent or damaged.
     pub(super) fn get(&self, key: &str) -> Option<Stored> {
-        let mut bytes = std::fs::read(self.path(key)).ok()?;
-        let end = bytes.iter().position(|byte| *byte == b'\n')?;
-        let stored: Stored = serde_json::from_slice(bytes.drain(..=end).as_slice()).ok()?;
-        (crc32fast::hash(&bytes) == stored.checksum).then_some(Stored { object: bytes, ..stored })
+        let of_other = |folder: &PathBuf| {
+            let stored = Stored::read(&folder.join(key))?;
+            // Without the link, a later run only compiles more.
+            let _ = std::fs::hard_link(folder.join(key), self.own.join(key));
+            Some(stored)
+        };
+        Stored::read(&self.own.join(key)).or_else(|| self.others.iter().find_map(of_other))
     }
 
     pub(super) fn put(&self, key: &str, stored: &Stored) -> Result<()> {
         let head = serde_json::to_vec(stored).expect("it is plain data");
-        write_whole(&self.path(key), [&head[..], b"\n", &stored.object].concat())
+        write_whole(&self.own.join(key), [&head[..], b"\n", &stored.object].concat())
     }
 
-    /// Call it while no build runs.
-    pub fn keep_only(&self, keys: &HashSet<String>) -> Result<()> {
-        children(self.0)
+    /// Removes all other objects from a flavour's folder. Call it while no build runs.
+    pub fn keep_only(folder: &Path, keys: &HashSet<String>) -> Result<()> {
+        children(folder)
             .iter()
             .filter(|file| !keys.contains(&name_of(file)))
             .try_for_each(|it| remove_file(it))

@@ -8,10 +8,9 @@ use crate::error::Result;
 use crate::system::files::write_whole;
 use crate::system::limits::NINJA_FILE;
 
-/// When a command ran, counted from the start of the Ninja that ran it.
+/// How long a command ran.
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
-    pub start: Duration,
     pub took: Duration,
 }
 
@@ -41,7 +40,7 @@ impl BuildLog {
         let milliseconds = |time: &str| time.parse::<u32>().map(|time| Duration::from_millis(time.into()));
         let mut times = self.lines.get(output)?.split('\t').map(milliseconds);
         let (start, end) = (times.next()?.ok()?, times.next()?.ok()?);
-        Some(Timing { start, took: end.saturating_sub(start) })
+        Some(Timing { took: end.saturating_sub(start) })
     }
 
     /// The run that made `output`, if it came after `earlier` was read.
@@ -69,8 +68,8 @@ mod tests {
         crate::fuzz::mutate(&[sample], &["\t", "\n", "\r", "-", "99999999999999999", "\0"], |text| {
             let log = BuildLog::parse(text, PathBuf::new());
             if let Some(run) = log.run("a.o") {
-                assert!(text.contains(&format!("{}\t", run.start.as_millis())));
-                assert!((run.start + run.took).as_millis() <= u32::MAX.into());
+                assert!(text.contains("\ta.o"));
+                assert!(run.took.as_millis() <= u32::MAX.into());
             }
             assert!(log.run_since(&log, "a.o").is_none());
         });

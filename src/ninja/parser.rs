@@ -21,6 +21,8 @@ pub struct Statement {
     pub span: Range<usize>,
     /// The end of `build OUTPUTS`, where the colon is.
     pub colon: usize,
+    /// How much of the edge's `command` is for the shell. The rest is its response file's.
+    pub shell_length: usize,
 }
 
 /// The variables and rules that have been read so far.
@@ -64,8 +66,13 @@ impl Parser {
                 "build" => {
                     let colon = unescaped(rest, b':').next().ok_or_else(unreadable)?;
                     let edge = self.edge(&rest[..colon], &rest[colon + 1..], &bindings, graph);
-                    graph.add(edge.ok_or_else(unreadable)?);
-                    statements.push(Statement { span, colon: first.start + "build ".len() + colon });
+                    let (edge, shell_length) = edge.ok_or_else(unreadable)?;
+                    graph.add(edge);
+                    statements.push(Statement {
+                        span,
+                        colon: first.start + "build ".len() + colon,
+                        shell_length,
+                    });
                 }
                 "rule" => {
                     let bindings = bindings.iter().map(|(name, value)| (name.to_string(), value.to_string()));
@@ -108,7 +115,13 @@ impl Parser {
         expand(text, &|name| self.counted(|| self.variables.get(name).cloned().unwrap_or_default()))
     }
 
-    fn edge(&self, outputs: &str, rest: &str, bindings: &[(&str, &str)], graph: &mut Graph) -> Option<Edge> {
+    fn edge(
+        &self,
+        outputs: &str,
+        rest: &str,
+        bindings: &[(&str, &str)],
+        graph: &mut Graph,
+    ) -> Option<(Edge, usize)> {
         let (rule, inputs) = rest.trim().split_once(' ').unwrap_or((rest.trim(), ""));
         let [outputs, more_outputs, _] = self.groups(outputs);
         let [inputs, more_inputs, order_only] = self.groups(inputs);
@@ -118,13 +131,14 @@ impl Parser {
         own.insert("in".to_owned(), quoted(&inputs));
         own.insert("in_newline".to_owned(), quoted(&inputs));
         own.insert("out".to_owned(), quoted(&outputs));
-        let mut command = String::new();
+        let (mut command, mut shell_length) = (String::new(), 0);
         if rule != "phony" {
             let rule = self.rules.get(rule)?;
             // A response file holds the rest of a long command.
             let parts = ["command", "rspfile_content"].map(|name| self.lookup(name, &own, rule, 0));
             let parts = parts.map(|part| if graph.is_windows { as_posix(&part) } else { part });
             command = parts.join(" ").trim_end().to_owned();
+            shell_length = parts[0].trim_end().len();
         }
         let name = outputs.first().or(more_outputs.first())?;
         let name = if graph.is_windows { name.replace('\\', "/") } else { name.clone() };
@@ -135,7 +149,7 @@ impl Parser {
         }
         let mut files = |names: Vec<String>| names.iter().map(|name| graph.intern(name)).collect::<Vec<_>>();
         let outputs = files([outputs, more_outputs].concat());
-        Some(Edge {
+        let edge = Edge {
             kind,
             name,
             command,
@@ -143,7 +157,8 @@ impl Parser {
             inputs: files(inputs),
             order_only: files(order_only),
             headers: vec![],
-        })
+        };
+        Some((edge, shell_length))
     }
 
     /// The paths before `|`, after it, and after `||` or `|@`.

@@ -18,6 +18,7 @@ use crate::python::{BuildEnvironment, Environment, Interpreter};
 use crate::stage::Layout;
 use crate::system::files::slashed;
 use crate::system::limits::check_requirement;
+use crate::tree::Tree;
 use crate::wheel::Requirement;
 
 /// One wheel to make.
@@ -128,6 +129,16 @@ impl Cell {
             backend: chosen.name(),
             build,
             wheel,
+        })
+    }
+
+    /// The same cell with the paths of another tree. Its tests stay where they were.
+    pub fn in_tree(&self, tree: &Tree, project: &Project, selection: &Selection) -> Result<Self> {
+        let placeholders = self.flavour.placeholders.clone().with("build", tree.build());
+        let flavour = Arc::new(Flavour { tree: tree.clone(), placeholders, ..(*self.flavour).clone() });
+        Ok(Self {
+            tests: self.tests.clone(),
+            ..Self::new(project, selection, &flavour, &self.interpreter, true)?
         })
     }
 

@@ -34,7 +34,7 @@ pub fn choose(
         VARIABLES.check("`build.env`", build.env.entries().count())?;
         VARIABLES.check("`build.forward-env`", build.forward_env.items().len())?;
         let tool = backend::for_layer(project, &layer).tool();
-        let tree = Tree { root: project.build_root.join(format!("{name}{suffix}")), tool };
+        let tree = Tree { root: project.build_root.join(format!("{name}{suffix}")), tool, beside: None };
         tree.check_ours()?;
         let placeholders = project.placeholders.with("flavour", &name).with("build", tree.build());
         let found = find_gpu(project, selection, &name, &written, platform);

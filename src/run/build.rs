@@ -6,7 +6,7 @@ use super::task::Task;
 use crate::backend::{Built, CellBuild, Flavour, History, Services};
 use crate::error::Result;
 use crate::event::Step;
-use crate::fingerprint::Changes;
+use crate::fingerprint::{Changes, Snapshot};
 use crate::plan::Cell;
 use crate::platform::Os;
 use crate::python::{BuildEnvironment, Environment, Slot};
@@ -60,12 +60,12 @@ impl BuildStep<'_> {
         task.step(Step::Environment, || Installed::new(self.uv, task.cell, &task.log))
     }
 
-    /// `sources` is the digest of the project, and `changes` are since the tree's last build.
+    /// `changes` are since the tree's last build.
     pub fn run(
         &self,
         task: &Task,
         prepared: &Installed,
-        sources: &str,
+        project: &Snapshot,
         changes: &Changes,
         permits: &mut Permits,
     ) -> Result<Built> {
@@ -80,6 +80,8 @@ impl BuildStep<'_> {
         let environment = prepared.enter(cell)?;
         let build = CellBuild {
             id: &cell.id,
+            order: task.order,
+            lanes: task.lanes,
             source: self.source,
             flavour: &cell.flavour,
             tree: &cell.flavour.tree,
@@ -90,7 +92,13 @@ impl BuildStep<'_> {
             values,
             layouts: &Vec::from_iter([&cell.wheel.layout].into_iter().chain(task.sdk.map(|_| &cell.sdk))),
             policy: &cell.guard,
-            history: History { intent: &cell.intent.key, sources, changes, is_later: lane.enter() },
+            history: History {
+                intent: &cell.intent.key,
+                project,
+                sources: &project.digest,
+                changes,
+                is_later: lane.enter(),
+            },
             services: self.services,
             uv: self.uv,
             log,

@@ -33,7 +33,9 @@ impl DeliverStep<'_> {
         let path = deliver(&file, self.out_dir)?;
         rivals_warning(&path).inspect(|warning| task.warn(warning));
         let sdk = sdk.zip(task.sdk).map(|(file, (folder, _))| deliver(&file, folder)).transpose()?;
-        remove_folder(&task.scratch())?;
+        [task.scratch(), task.lane.tree.scratch(&task.cell.python())]
+            .iter()
+            .try_for_each(|it| remove_folder(it))?;
 
         built.inputs.add_file(&path, Reading::Small);
         let test = if tested_on.len() == identity.tests.len() { Tested::Passed } else { Tested::No };
@@ -58,7 +60,7 @@ impl DeliverStep<'_> {
             },
             summary: built.summary,
         };
-        delivered.save(task.cell).map(|()| delivered)
+        delivered.save(task.own).map(|()| delivered)
     }
 }
 

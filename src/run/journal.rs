@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use crate::backend::Ran;
 use crate::event::{Event, Observer, Step};
 use crate::fingerprint::Reason;
+use crate::system::jobs::Jobs;
 
 /// One step of one cell.
 #[derive(Clone, Debug)]
@@ -23,6 +24,14 @@ pub struct Command {
     pub cell: String,
     pub file: std::path::PathBuf,
     pub is_compile: bool,
+    pub took: Duration,
+}
+
+/// A cell's time in a lane, or with lane 0, a part of what the run does before its cells.
+#[derive(Clone, Debug)]
+pub struct Stay {
+    pub name: String,
+    pub lane: usize,
     pub start: Duration,
     pub took: Duration,
 }
@@ -32,6 +41,9 @@ pub struct Command {
 pub struct Timeline {
     pub steps: Vec<Span>,
     pub commands: Vec<Command>,
+    pub stays: Vec<Stay>,
+    /// The time that all jobs together had worked by each of a series of moments.
+    pub worked: Vec<(Duration, Duration)>,
     pub warnings: Vec<String>,
     /// Why a resumed run builds each cell, by its id.
     pub reasons: BTreeMap<String, String>,
@@ -50,14 +62,21 @@ impl<'a> Journal<'a> {
     }
 
     pub fn add_commands(&self, cell: &str, commands: Vec<Ran>) {
-        let command = |Ran { file, is_compile, start, took }| Command {
-            cell: cell.to_owned(),
-            file,
-            is_compile,
-            start: start - self.start,
-            took,
-        };
+        let command =
+            |Ran { file, is_compile, took }| Command { cell: cell.to_owned(), file, is_compile, took };
         self.write().commands.extend(commands.into_iter().map(command));
+    }
+
+    pub fn add_stay(&self, name: &str, lane: usize, since: Instant) {
+        let stay = Stay { name: name.to_owned(), lane, start: since - self.start, took: since.elapsed() };
+        self.write().stays.push(stay);
+    }
+
+    /// Does a part of what comes before the cells.
+    pub fn at_start<T>(&self, name: &str, work: impl FnOnce() -> T) -> T {
+        let (since, outcome) = (Instant::now(), work());
+        self.add_stay(name, 0, since);
+        outcome
     }
 
     pub fn add_reason(&self, cell: &str, reason: &Reason) {
@@ -65,8 +84,10 @@ impl<'a> Journal<'a> {
         self.write().reasons.insert(cell.to_owned(), reason.to_string());
     }
 
-    pub fn timeline(&self) -> Timeline {
-        self.write().clone()
+    pub fn timeline(&self, jobs: &Jobs) -> Timeline {
+        let worked =
+            jobs.worked().into_iter().map(|(moment, worked)| (moment - self.start, worked)).collect();
+        Timeline { worked, ..self.write().clone() }
     }
 
     fn write(&self) -> std::sync::MutexGuard<'_, Timeline> {

@@ -11,10 +11,11 @@ use crate::plan::Cell;
 use crate::python::Environment;
 use crate::system::variables::Variables;
 use crate::toolchain::gpu::{self, Configuration};
-use crate::tree::Claim;
+use crate::tree::{Claim, Tree};
 
-/// A flavour's tree, held for this run.
+/// A tree, held for this run.
 pub struct Lane<'a> {
+    pub tree: Tree,
     /// The flavour's first cell. It makes the SDK archive.
     pub first: &'a Cell,
     pub gpu: Configuration,
@@ -28,7 +29,7 @@ pub struct Lane<'a> {
 }
 
 impl<'a> Lane<'a> {
-    /// Takes hold of the tree, and cleans it unless it is to `resume` and has the same toolchain.
+    /// Takes hold of the flavour's own tree, and cleans it unless it is to `resume` and has the same toolchain.
     pub fn open(
         first: &'a Cell,
         source: &Path,
@@ -36,11 +37,28 @@ impl<'a> Lane<'a> {
         resume: bool,
         observer: &dyn Observer,
     ) -> Result<Self> {
-        let (Flavour { tree, gpu, cross, .. }, variables) = (&*first.flavour, &first.build.variables);
-        let claim = tree.claim(observer)?;
         let tools = Vec::from_iter(tools.iter().flat_map(|tools| [&*tools.cmake.path, &tools.ninja.path]));
+        let lane = Self::in_tree(first.flavour.tree.clone(), first, source, tools, resume, observer)?;
+        lane.tree.remove_sides().map(|()| lane)
+    }
+
+    /// A further lane of the flavour, with a clean tree.
+    pub fn side(&self, number: usize, source: &Path, observer: &dyn Observer) -> Result<Self> {
+        Self::in_tree(self.tree.side(number), self.first, source, self.tools.clone(), false, observer)
+    }
+
+    fn in_tree(
+        tree: Tree,
+        first: &'a Cell,
+        source: &Path,
+        tools: Vec<&'a Path>,
+        resume: bool,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let (Flavour { gpu, cross, .. }, variables) = (&*first.flavour, &first.build.variables);
+        let claim = tree.claim(observer)?;
         let toolchain =
-            Toolchain::new(variables, &tools, &(tree, source, gpu.as_ref().map(|gpu| &gpu.toolkit), cross));
+            Toolchain::new(variables, &tools, &(&tree, source, gpu.as_ref().map(|gpu| &gpu.toolkit), cross));
         let known = Toolchain::load(&tree.states()).filter(|_| resume);
         let is_same = known.map(|known| known.is_same_as(&toolchain)).transpose()?;
         let (is_resumed, has_new_toolchain) = (is_same == Some(true), is_same == Some(false));
@@ -58,7 +76,7 @@ impl<'a> Lane<'a> {
         };
         let gpu = gpu.as_ref().map(configure).transpose()?.unwrap_or_default();
         let (is_cleared, is_used) = (AtomicBool::new(!is_resumed), AtomicBool::new(false));
-        Ok(Self { first, gpu, has_new_toolchain, tools, is_cleared, is_used, _claim: claim })
+        Ok(Self { tree, first, gpu, has_new_toolchain, tools, is_cleared, is_used, _claim: claim })
     }
 
     /// Removes from a resumed tree what this run must make again. Call it before anything writes there for `cell`.
@@ -69,6 +87,18 @@ impl<'a> Lane<'a> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Makes it as if it had taken the cells that `other` has.
+    pub fn copy_from(&self, other: &Lane) -> Result<()> {
+        self.is_used.store(true, Ordering::SeqCst);
+        other.tree.copy_build_to(&self.tree)
+    }
+
+    /// Drops all that its builds have made, but for the `kept` files. The stored objects make that cheap.
+    pub fn start_over(&self, kept: Vec<PathBuf>) -> Result<()> {
+        self.is_used.store(false, Ordering::SeqCst);
+        self.tree.forget_build(&kept.into_iter().collect())
     }
 
     /// Whether an earlier cell of this run has used the tree. Call it once for each cell.

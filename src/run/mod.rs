@@ -1,20 +1,24 @@
 //! Takes cells through the steps, under one budget of jobs.
 //!
-//! `start` does what happens once, and `schedule` is the only loop. A cell then moves one way, as values:
+//! `start` does what happens once. `schedule` then moves each cell one way, in the lane that the `board` gives it:
 //! `Cell → Built → Staged → Packed → Delivered`. Each step is a file, and holds only the services that it uses.
 
 mod audit;
+mod board;
 mod build;
 mod deliver;
 mod describe;
+mod held;
 mod identity;
 mod journal;
 mod lane;
+mod lanes;
 mod later;
 mod libraries;
 mod options;
 mod pack;
 mod prepare;
+mod produce;
 mod provenance;
 mod providers;
 mod record;
@@ -25,7 +29,10 @@ mod stage;
 mod start;
 mod task;
 mod test;
+mod traces;
+mod width;
 
+pub use journal::Stay;
 pub use options::RunOptions;
 pub use report::{CellReport, Report, Status, Tested};
 pub use start::build;

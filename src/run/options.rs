@@ -12,6 +12,9 @@ pub struct RunOptions {
     /// Where the SDK archives go, absolute, and their format.
     pub sdk: Option<(PathBuf, SdkFormat)>,
     pub jobs: usize,
+    /// `None` leaves these to the run.
+    pub lanes: Option<usize>,
+    pub memory: Option<u64>,
     pub resume: bool,
     pub keep_going: bool,
     pub offline: bool,

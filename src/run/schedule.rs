@@ -1,223 +1,297 @@
-//! The one loop over the cells, and the work that overlaps it.
+//! Takes each cell through its steps, on a thread of its own. They build side by side, and finish in order.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::sync::{Mutex, MutexGuard};
-use std::thread::{Scope, ScopedJoinHandle};
+use std::time::{Duration, Instant};
 
-use super::build::{BuildStep, Installed};
+use super::board::{Board, Call, Entry, Exit, OWN_LANE};
+use super::build::Installed;
 use super::deliver::DeliverStep;
+use super::held::HeldOutput;
 use super::journal::Journal;
+use super::lanes::Lanes;
 use super::pack::{PackStep, Packed};
+use super::prepare;
+use super::produce::{Produced, Producer};
 use super::record::Delivered;
 use super::report::Outcome;
-use super::stage::{StageStep, Staged};
+use super::stage::Staged;
 use super::task::Task;
 use super::test::TestStep;
-use crate::error::{Kind, Result};
-use crate::event::{Event, Observer, Step};
-use crate::fingerprint::{Baseline, Reason, Scanner};
+use super::width::Width;
+use crate::backend::Sharing;
+use crate::error::{Error, Kind, Result};
+use crate::event::{Event, Observer};
 use crate::plan::Cell;
-use crate::stage::generate_before_build;
-use crate::system::files::empty_folder;
-use crate::system::jobs::Jobs;
+use crate::system::jobs::{Jobs, Need};
 use crate::system::process;
-
-/// How many wheels may wait for their test while the builds go on. Each takes room in the tree.
-const MOST_WAITING: usize = 3;
 
 /// The steps of a run, and the budget under which they overlap.
 pub struct Schedule<'a> {
-    pub build: BuildStep<'a>,
-    pub stage: StageStep<'a>,
+    pub lanes: Lanes<'a>,
+    pub width: Width,
+    pub producer: Producer<'a>,
     pub pack: PackStep<'a>,
     /// `None` with `--no-test`.
     pub test: Option<TestStep<'a>>,
     pub deliver: DeliverStep<'a>,
     pub jobs: &'a Jobs,
+    pub sharing: &'a Sharing,
     pub keep_going: bool,
-    pub scanner: Mutex<Scanner>,
-    /// The ids of the cells for which an earlier cell's wheel will do.
-    pub covered: Mutex<BTreeSet<String>>,
     pub journal: &'a Journal<'a>,
 }
 
 /// What a run does with one cell.
 pub enum Turn<'a> {
     Build(Box<Task<'a>>),
-    /// With the cell's id.
-    Skip(&'a str, Box<Delivered>),
+    Skip(&'a Cell, Box<Delivered>),
 }
+
+/// A cell that is to be built again.
+struct Setback {
+    exit: Exit,
+    note: String,
+}
+
+/// Stops the run if a cell's thread panics, since the others would wait for it for ever.
+struct Alarm<'a>(&'a Board);
 
 impl Turn<'_> {
     /// Whether it is known before any build that its wheel is for that later cell too.
     pub fn covers(&self, cell: &Cell) -> bool {
         matches!(self, Self::Skip(_, record) if record.covered.contains_key(&cell.id))
     }
+
+    pub fn task(&self) -> Option<&Task<'_>> {
+        if let Self::Build(task) = self { Some(task) } else { None }
+    }
+
+    fn entry(&self, lanes: &Lanes) -> Entry {
+        let (cell, skipped) = match self {
+            Self::Build(task) => (task.cell, None),
+            Self::Skip(cell, record) => (*cell, Some(record.covered.keys().cloned().collect())),
+        };
+        Entry {
+            id: cell.id.clone(),
+            flavour: lanes.index(cell),
+            skipped,
+            may_be_covered: cell.build.makes_wheel,
+        }
+    }
 }
 
-/// What the loop hands to the thread that finishes the cells in order.
-enum Handover<'scope, 'a> {
-    Packing(&'a Task<'a>, Result<ScopedJoinHandle<'scope, Result<Packed<'a>>>>),
-    Covered,
-    Skipped(&'a Delivered),
-    /// Dropped when all before it are finished.
-    Marker(#[expect(dead_code, reason = "only its drop matters")] SyncSender<()>),
+impl Drop for Alarm<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.close();
+        }
+    }
 }
 
-impl<'a> Schedule<'a> {
-    /// One outcome for each turn, up to where the run stopped.
-    pub fn take_turns(&'a self, turns: &'a [Turn<'a>], libraries: &[PathBuf]) -> Vec<Outcome> {
-        let tasks =
-            turns.iter().filter_map(|turn| if let Turn::Build(task) = turn { Some(task) } else { None });
-        let stop_warming = AtomicBool::new(false);
+impl Schedule<'_> {
+    /// One outcome for each turn.
+    pub fn take_turns(&self, turns: &[Turn], libraries: &[PathBuf]) -> Vec<Outcome> {
+        let entries = turns.iter().map(|turn| turn.entry(&self.lanes)).collect();
+        let allowed = self.lanes.at_start(turns.iter().filter_map(Turn::task));
+        let (board, stop_warming) = (&Board::new(entries, allowed, self.width.first), AtomicBool::new(false));
         std::thread::scope(|scope| {
-            let (offer, environments) = sync_channel(0);
-            let (hand_over, handed) = sync_channel(MOST_WAITING);
-            scope.spawn(move || {
-                tasks
-                    .map(|task| self.prepare_environment(task))
-                    .try_for_each(|it| offer.send(it).map_err(drop))
-            });
             // A library that cannot be compressed now will say so when a wheel needs it.
             scope.spawn(|| self.pack.packer.warm(libraries, &stop_warming));
-            let finisher = scope.spawn(move || self.finish_all(handed));
-            self.produce_all(scope, turns, environments, hand_over);
-            let outcomes = join(finisher);
+            let spawn = |(order, turn)| scope.spawn(move || self.take_turn(board, order, turn));
+            let threads = Vec::from_iter(turns.iter().enumerate().map(spawn));
+            let outcomes = Vec::from_iter(threads.into_iter().map(|thread| thread.join()));
             stop_warming.store(true, Ordering::SeqCst);
             outcomes
+                .into_iter()
+                .map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
         })
     }
 
-    fn covered(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        self.covered.lock().expect("the set is whole")
-    }
-
-    /// `None` for a cell that is known by now to need no build.
-    fn prepare_environment(&self, task: &Task) -> Option<Result<Installed>> {
-        let _permit = self.jobs.take();
-        let is_needed = !self.covered().contains(&task.cell.id);
-        is_needed.then(|| self.build.environment(task))
-    }
-
-    /// The steps that need the tree. The project is scanned around them, to tell whether it held still.
-    fn produce(&self, task: &'a Task<'a>, environment: &Installed) -> Result<Staged<'a>> {
-        let (cell, source, mut permits) = (task.cell, self.build.source, self.jobs.take());
-        empty_folder(&task.scratch())?;
-        generate_before_build(&cell.wheel.layout.generate, source, &cell.flavour.tree.build(), &task.values)?;
-        let (states, mut scanner) =
-            (cell.flavour.tree.states(), self.scanner.lock().expect("the scanner is whole"));
-        let (baseline, changes) = Baseline::begin(&states, source, scanner.scan()?, &cell.intent.variables)?;
-
-        let sources = baseline.project.digest.clone();
-        let staged =
-            self.build.run(task, environment, &sources, &changes, &mut permits).and_then(|mut built| {
-                self.journal.add_commands(&cell.id, std::mem::take(&mut built.ran));
-                task.step(Step::Stage, || self.stage.run(task, built, sources))
-            });
-        let edited = scanner.scan().and_then(|after| baseline.end(&states, source, &cell.python(), after));
-        let mut staged = staged?;
-        let doubt = &mut staged.origin.built.inputs.doubt;
-        *doubt = edited?.map(Reason::EditedDuringBuild).or(doubt.take());
-        Ok(staged)
-    }
-
-    fn pack(&self, task: &Task, staged: Staged<'a>) -> Result<Packed<'a>> {
-        let _permit = self.jobs.take();
-        self.pack.run(task, staged)
-    }
-
-    /// Tests run one at a time, since they may share a port or a GPU.
-    fn finish(&self, task: &Task, packed: Packed) -> Result<Delivered> {
-        let test = self
-            .test
-            .as_ref()
-            .filter(|_| !task.cell.tests[0].is_skipped)
-            .map(|test| (test, self.jobs.take()));
-        let tested_on = test.map(|(test, _permit)| test.run(task, &packed)).transpose()?;
-        self.deliver.run(task, packed, tested_on.unwrap_or_default())
-    }
-
-    fn produce_all<'scope>(
-        &'a self,
-        scope: &'scope Scope<'scope, '_>,
-        turns: &'a [Turn<'a>],
-        environments: Receiver<Option<Result<Installed>>>,
-        hand_over: SyncSender<Handover<'scope, 'a>>,
-    ) -> Option<()>
-    where
-        'a: 'scope,
-    {
-        for turn in turns {
-            let (id, environment) = match turn {
-                Turn::Skip(id, _) => (*id, None),
-                Turn::Build(task) => (&*task.cell.id, environments.recv().ok()?),
-            };
-            let is_covered = self.covered().contains(id);
-            let (task, environment) = match (turn, environment) {
-                (Turn::Build(task), Some(environment)) if !is_covered => (task, environment),
-                (Turn::Skip(_, record), _) if !is_covered => {
-                    self.covered().extend(record.covered.keys().cloned());
-                    hand_over.send(Handover::Skipped(record)).ok()?;
-                    continue;
-                }
-                _ => {
-                    hand_over.send(Handover::Covered).ok()?;
-                    continue;
-                }
-            };
-            let staged = environment.and_then(|environment| self.produce(task, &environment));
-            let covered = staged.iter().flat_map(|staged| &staged.origin.identity.covered);
-            self.covered().extend(covered.map(|later| later.cell.id.clone()));
-            let must_stop =
-                staged.as_ref().is_err_and(|error| !self.keep_going || error.kind == Kind::Interrupted);
-            let packing = staged.map(|staged| scope.spawn(move || self.pack(task, staged)));
-            hand_over.send(Handover::Packing(task, packing)).ok().filter(|()| !must_stop)?;
-            if task.tests_in_tree() {
-                let (marker, dropped) = sync_channel(0);
-                hand_over.send(Handover::Marker(marker)).ok()?;
-                dropped.recv().unwrap_or_default();
+    fn take_turn(&self, board: &Board, order: usize, turn: &Turn) -> Outcome {
+        let _alarm = Alarm(board);
+        let may_show = || board.limit() == 1 || board.is_first_unfinished(order);
+        let output = HeldOutput::new(self.journal, &may_show);
+        let outcome = match turn {
+            Turn::Build(task) => self.build(board, order, task, &output),
+            Turn::Skip(_, record) => {
+                in_turn(board, order, || Outcome::Skipped(record.wheel.clone(), record.summary.clone()))
             }
+        };
+        if !matches!(outcome, Outcome::NotBuilt) {
+            output.show();
         }
-        Some(())
-    }
-
-    fn finish_all(&self, handed: Receiver<Handover>) -> Vec<Outcome> {
-        let mut outcomes = Vec::new();
-        for handover in handed {
-            let outcome = match handover {
-                Handover::Marker(_) => continue,
-                Handover::Covered => Outcome::Covered,
-                Handover::Skipped(record) => Outcome::Skipped(record.wheel.clone(), record.summary.clone()),
-                Handover::Packing(task, packing) => {
-                    match packing.and_then(join).and_then(|packed| self.finish(task, packed)) {
-                        Ok(record) => Outcome::Built(record.wheel, record.summary),
-                        Err(error) => {
-                            task.log.line(&format!("error: {error}"));
-                            Outcome::Failed(error)
-                        }
-                    }
-                }
-            };
-            if let Outcome::Built(wheel, _) | Outcome::Skipped(wheel, _) = &outcome {
-                self.journal.event(Event::Wheel(&wheel.path));
+        match &outcome {
+            Outcome::Built(wheel, _) | Outcome::Skipped(wheel, _) => {
+                self.journal.event(Event::Wheel(&wheel.path))
             }
-            let must_stop = matches!(outcome, Outcome::Failed(_)) && !self.keep_going;
-            outcomes.push(outcome);
-            if must_stop {
-                // The next cell may be in the middle of a long build.
+            Outcome::Failed(error) if self.stops_run(error) => {
+                board.close();
+                // Other cells may be in the middle of a long build.
                 if process::check_interrupt().is_ok() {
                     process::interrupt();
                 }
-                break;
+            }
+            Outcome::NotBuilt => return outcome,
+            Outcome::Failed(_) | Outcome::Covered => {}
+        }
+        board.finish(order);
+        outcome
+    }
+
+    fn stops_run(&self, error: &Error) -> bool {
+        !self.keep_going || error.kind == Kind::Interrupted
+    }
+
+    /// It ends in the cell's turn, unless the run has stopped.
+    fn build(&self, board: &Board, order: usize, own: &Task, output: &HeldOutput) -> Outcome {
+        let (mut prepared, mut note) = (None, None::<String>);
+        loop {
+            let number = match board.wait_for_call(order, prepared.is_some()) {
+                Call::Build(number) => number,
+                Call::Rest => return in_turn(board, order, || Outcome::NotBuilt),
+                Call::Prepare => {
+                    let _permit = self.jobs.take_for(Need::LAST);
+                    prepared = Some(self.producer.build.environment(own));
+                    continue;
+                }
+            };
+            if let Some(note) = note.take() {
+                own.log.line(&note);
+                self.journal.note(&format!("{}: {note}", own.cell.id));
+            }
+            let (started, environment) = (Instant::now(), prepared.take().filter(|_| number == OWN_LANE));
+            let side = (number != OWN_LANE).then(|| self.lanes.side(own.cell, number)).transpose();
+            let task = side.as_ref().map_err(Error::clone).and_then(|side| {
+                let (cell, lane) = side.as_ref().map_or((own.cell, own.lane), |(cell, lane)| (cell, lane));
+                own.placed(cell, lane, order, board.limit(), output)
+            });
+            let produced =
+                task.as_ref().map_err(Error::clone).and_then(|task| self.produce(board, task, environment));
+            self.journal.add_stay(&own.cell.id, number, started);
+            match self.judge(board, order, number, own, produced) {
+                Ok(staged) => return self.finish(board, order, own, &task, staged, output),
+                Err(setback) => {
+                    note = Some(setback.note);
+                    board.leave_lane(order, setback.exit);
+                }
             }
         }
-        outcomes
+    }
+
+    fn produce<'t>(
+        &'t self,
+        board: &Board,
+        task: &'t Task<'t>,
+        environment: Option<Result<Installed>>,
+    ) -> Result<Produced<'t>> {
+        let (mut permits, (start, worked)) = (self.jobs.take(), self.worked());
+        let environment = environment.unwrap_or_else(|| self.producer.build.environment(task))?;
+        let produced = self.producer.run(task, &environment, &mut permits)?;
+        if produced.staged.is_ok() && produced.written.is_none() {
+            let worked = self.worked().1 - worked;
+            let idle = (start.elapsed() * self.jobs.limit() as u32).saturating_sub(worked);
+            let limit = self.width.after(worked, idle, self.sharing.keying(), board.waiting(None));
+            let flavour = self.lanes.index(task.cell);
+            let copies = self.lanes.copy(task, limit.min(board.waiting(Some(flavour))));
+            copies.into_iter().for_each(|count| board.allow_lanes(flavour, count));
+            board.raise_limit(limit);
+        }
+        Ok(produced)
+    }
+
+    fn worked(&self) -> (Instant, Duration) {
+        *self.jobs.worked().last().expect("there is always a sample")
+    }
+
+    /// A result stands only if it is the one that the flavour's own tree would give, with no other build running.
+    fn judge<'t>(
+        &self,
+        board: &Board,
+        order: usize,
+        lane: usize,
+        own: &Task,
+        produced: Result<Produced<'t>>,
+    ) -> Result<Result<Staged<'t>>, Setback> {
+        let Produced { staged, written } =
+            produced.unwrap_or_else(|error| Produced { staged: Err(error), written: None });
+        match (staged, written.filter(|_| board.had_company(order))) {
+            _ if process::check_interrupt().is_err() => Ok(Err(Error::interrupted())),
+            (_, Some(file)) => {
+                let shown = file.strip_prefix(self.producer.build.source).unwrap_or(&file).display();
+                let note = format!(
+                    "building again, one cell at a time, because {shown} was written during the build"
+                );
+                match if lane == OWN_LANE {
+                    own.lane.start_over(prepare::written(&own.lane.tree))
+                } else {
+                    Ok(())
+                } {
+                    Ok(()) => Err(Setback { exit: Exit::ToSolitude, note }),
+                    Err(error) => Ok(Err(error)),
+                }
+            }
+            (Err(error), _) if lane != OWN_LANE => {
+                let note = format!(
+                    "building in the flavour's own tree, after this in a side lane: {}",
+                    error.message
+                );
+                Err(Setback { exit: Exit::ToOwnLane, note })
+            }
+            (staged, _) => Ok(staged),
+        }
+    }
+
+    /// Frees the lane and packs the wheel. Tests run in turn, since they may share a port or a GPU.
+    fn finish(
+        &self,
+        board: &Board,
+        order: usize,
+        own: &Task,
+        task: &Result<Task>,
+        staged: Result<Staged>,
+        output: &HeldOutput,
+    ) -> Outcome {
+        let exit = match &staged {
+            Ok(staged) => Exit::Staged {
+                covered: staged.origin.identity.covered.iter().map(|later| later.cell.id.clone()).collect(),
+                holds_lane: own.tests_in_tree(),
+            },
+            Err(error) => Exit::Failed { stops_run: self.stops_run(error) },
+        };
+        board.leave_lane(order, exit);
+        let task = task.as_ref().unwrap_or(own);
+        let packed = staged.and_then(|staged| {
+            let _permit = self.jobs.take_for(Need::LAST);
+            self.pack.run(task, staged)
+        });
+        in_turn(board, order, || {
+            output.show();
+            match packed.and_then(|packed| self.deliver(task, packed)) {
+                Ok(record) => Outcome::Built(record.wheel, record.summary),
+                Err(error) => {
+                    task.log.line(&format!("error: {error}"));
+                    Outcome::Failed(error)
+                }
+            }
+        })
+    }
+
+    fn deliver(&self, task: &Task, mut packed: Packed) -> Result<Delivered> {
+        let Task { cell, order, .. } = task;
+        let warnings = self.sharing.settle(&cell.flavour, *order, &cell.guard, &mut packed.origin.built)?;
+        warnings.iter().for_each(|warning| task.warn(warning));
+        let test = self.test.as_ref().filter(|_| !cell.tests[0].is_skipped);
+        let test = test.map(|test| (test, self.jobs.take_for(Need::LAST)));
+        let tested_on = test.map(|(test, _permit)| test.run(task, &packed)).transpose()?;
+        self.deliver.run(task, packed, tested_on.unwrap_or_default())
     }
 }
 
-fn join<T>(thread: ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+fn in_turn(board: &Board, order: usize, finish: impl FnOnce() -> Outcome) -> Outcome {
+    match board.wait_for_turn(order) {
+        None => Outcome::NotBuilt,
+        Some(true) => Outcome::Covered,
+        Some(false) => finish(),
+    }
 }

@@ -7,7 +7,7 @@ use super::identity::Identity;
 use super::libraries::Bundler;
 use super::provenance;
 use super::task::Task;
-use super::{audit, sdk};
+use super::{audit, sdk, traces};
 use crate::backend::Built;
 use crate::bundle;
 use crate::contents::Contents;
@@ -72,6 +72,9 @@ impl<'a> StageStep<'a> {
             values: &Values { build_info, ..identity.values.clone() },
         };
         let staged = stage::gather(&inputs)?;
+        if tree.is_side() {
+            traces::check_none(&tree.root, &staged, &built.linked)?;
+        }
         if identity.tag.is_shared {
             stage::check_portable(&staged, &identity.tag.text)?;
         }
@@ -87,7 +90,9 @@ impl<'a> StageStep<'a> {
         identity.purelib &= libraries.platform_tag.is_none();
 
         // The project is compared as a whole, and the tree is made from it.
-        let is_shared = |path: &Path| path.starts_with(&tree.root) || is_in_project(source, path);
+        let is_shared = |path: &Path| {
+            path.starts_with(&tree.root) || path.starts_with(task.scratch()) || is_in_project(source, path)
+        };
         let bundled = libraries.bundled.iter().chain(sdk.iter().flat_map(|sdk| &sdk.bundled));
         let taken = files(&staged).chain(bundled.map(|library| &*library.source));
         taken
@@ -104,9 +109,11 @@ impl<'a> StageStep<'a> {
 
         let mut draft = self.packer.draft(contents);
         libraries.bundled.iter().for_each(|library| draft.list_bundled(&library.names[0], &library.path));
-        let scratch = task.scratch();
+        let scratch = tree.scratch(&cell.python());
         let at_risk = |path: &Path| {
-            (path.starts_with(&tree.root) || path.starts_with(source)) && !path.starts_with(&scratch)
+            (path.starts_with(&tree.root) || path.starts_with(source))
+                && !path.starts_with(&scratch)
+                && !path.starts_with(task.scratch())
         };
         draft.secure(at_risk)?;
         sdk.iter_mut().try_for_each(|sdk| sdk.secure(at_risk))?;

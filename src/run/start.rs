@@ -12,23 +12,27 @@ use super::deliver::DeliverStep;
 use super::describe::{self, Description};
 use super::journal::Journal;
 use super::lane::Lane;
+use super::lanes::Lanes;
 use super::later::Later;
 use super::options::RunOptions;
 use super::pack::PackStep;
+use super::produce::Producer;
 use super::record::{Delivered, Settings};
 use super::report::{Outcome, Report};
 use super::schedule::{Schedule, Turn};
 use super::stage::StageStep;
 use super::task::Task;
 use super::test::TestStep;
+use super::width::Width;
 use super::{identity, libraries, prepare};
-use crate::backend::{BuildTools, Services};
+use crate::backend::{BuildTools, Services, Sharing};
 use crate::error::{Error, Result};
 use crate::event::{Event, Observer};
 use crate::fingerprint::{Prepared, Reason, Scanner, Snapshot, key};
 use crate::plan::{Cell, Outline, Plan, Selection, outside_requires_python};
 use crate::project::Project;
-use crate::system::jobs::Jobs;
+use crate::system::jobs::{Jobs, Permits};
+use crate::system::memory;
 use crate::system::process::Log;
 use crate::system::stamp::file_digest;
 use crate::toolchain::Tools;
@@ -44,9 +48,10 @@ pub fn build(
     let journal = Journal::new(observer);
     let tools = Tools::new(&selection.cache_dir, options.offline, &journal);
     let mut report = Report::new(options.jobs);
-    let start = Start { project, selection, options, tools: &tools, journal: &journal };
+    let jobs = &Jobs::with_memory(options.jobs, options.memory.unwrap_or_else(memory::free));
+    let start = Start { project, selection, options, tools: &tools, jobs, journal: &journal };
     start.build(&mut report).unwrap_or_else(|error| report.fail(error));
-    report.close(journal.timeline(), journal.start.elapsed());
+    report.close(journal.timeline(jobs), journal.start.elapsed());
     report
 }
 
@@ -56,6 +61,7 @@ struct Start<'a> {
     selection: &'a Selection,
     options: &'a RunOptions,
     tools: &'a Tools<'a>,
+    jobs: &'a Jobs,
     journal: &'a Journal<'a>,
 }
 
@@ -71,16 +77,17 @@ struct Candidate<'a> {
 impl Start<'_> {
     fn build(&self, report: &mut Report) -> Result<()> {
         let Self { selection: Selection { cache_dir, variables, .. }, options, .. } = *self;
-        let plan = self.plan()?;
-        let (tools, jobs, offline) = (self.build_tools(&plan)?, options.jobs, options.offline);
+        let (Self { jobs, journal, .. }, offline) = (*self, options.offline);
+        let permit = jobs.take();
+        let plan = journal.at_start("planning, and fetching interpreters", || self.plan())?;
+        let tools = journal.at_start("finding or fetching tools", || self.build_tools(&plan))?;
         let own_paths = &[
             &options.own_files[..],
             &[&options.out_dir, &self.project.build_root, cache_dir].map(Clone::clone),
         ]
         .concat();
         let copying = &self.project.copy_rules(own_paths);
-        let services = Services { tools, jobs, offline, cache_dir, copying, inherited: variables };
-        let lanes = self.open_lanes(&plan, services.tools.as_ref())?;
+        let lanes = journal.at_start("readying the trees", || self.open_lanes(&plan, tools.as_ref()))?;
         let mut cells = Vec::from_iter(plan.cells.iter().map(|cell| {
             let lane = &lanes[&cell.flavour.name];
             let sdk = options.sdk.as_ref().filter(|_| lane.first.id == cell.id);
@@ -101,9 +108,19 @@ impl Start<'_> {
                 let skipped = |record: Delivered| Outcome::Skipped(record.wheel, record.summary);
                 records.into_iter().map(|record| record.map_or(Outcome::Covered, skipped)).collect()
             }
-            None => self.work(&plan, &services, &mut cells, scanner, snapshot)?,
+            None => {
+                let (tools, sharing) =
+                    (tools.as_ref(), &Sharing::open(plan.outline.flavours.iter().map(|it| &**it)));
+                let services =
+                    Services { tools, jobs, sharing, offline, cache_dir, copying, inherited: variables };
+                let outcomes = self.work(&plan, &services, &mut cells, scanner, snapshot, permit)?;
+                let is_whole =
+                    outcomes.iter().all(|it| !matches!(it, Outcome::Failed(_) | Outcome::NotBuilt));
+                // The wheels are delivered, and the next run tidies up too.
+                let _ = sharing.close(is_whole);
+                outcomes
+            }
         };
-        let outcomes = outcomes.into_iter().chain(std::iter::repeat_with(|| Outcome::NotBuilt));
         cells.iter().zip(outcomes).for_each(|(candidate, outcome)| report.add(candidate.cell, outcome));
         Ok(())
     }
@@ -209,15 +226,17 @@ impl Start<'_> {
         cells: &mut Vec<Candidate>,
         mut scanner: Scanner,
         before: Snapshot,
+        permit: Permits,
     ) -> Result<Vec<Outcome>> {
-        let Self { project, selection, options, tools, journal } = *self;
-        let (uv, lane, prepares) = (&tools.uv()?, cells[0].lane, options.prepare && project.prepares());
+        let Self { project, selection, options, tools, jobs, journal } = *self;
+        let uv = &journal.at_start("finding or fetching uv", || tools.uv())?;
+        let (lane, prepares) = (cells[0].lane, options.prepare && project.prepares());
         if prepares {
-            prepare::run(project, lane, uv, journal)?;
+            journal.at_start("prepare", || prepare::run(project, lane, uv, journal))?;
         }
         let described = cells.iter().find(|candidate| !candidate.cell.build.makes_wheel);
-        let description =
-            described.map(|it| Description::new(project, plan, it.lane, uv, journal)).transpose()?;
+        let describe = |it: &Candidate| Description::new(project, plan, it.lane, uv, journal);
+        let description = journal.at_start("metadata", || described.map(describe).transpose())?;
         let description = description.as_ref();
         let mut snapshot = before.clone();
         if prepares || project.is_dynamic() && description.is_some() {
@@ -229,9 +248,9 @@ impl Start<'_> {
         plan.outline.flavours.iter().try_for_each(|flavour| prepared.save(&flavour.tree.states()))?;
         let is_unknown = plan.outline.interpreters.took_installed && project.may_require_python();
         let allowed = match description {
-            None if is_unknown => {
-                describe::requires_python(project, plan, lane, services.copying, uv, journal)?
-            }
+            None if is_unknown => journal.at_start("metadata", || {
+                describe::requires_python(project, plan, lane, services.copying, uv, journal)
+            })?,
             _ => description.and_then(|it| it.metadata.requires_python()).map(str::to_owned),
         };
         honour_requires_python(plan, allowed, cells)?;
@@ -240,7 +259,7 @@ impl Start<'_> {
         for (candidate, record) in cells.iter().zip(self.records(cells, &snapshot)?) {
             let reason = match record {
                 Ok(Some(record)) if record.metadata == metadata => {
-                    turns.push(Turn::Skip(&candidate.cell.id, Box::new(record)));
+                    turns.push(Turn::Skip(candidate.cell, Box::new(record)));
                     continue;
                 }
                 // The earlier cell may yet be built again, and get another tag.
@@ -261,7 +280,6 @@ impl Start<'_> {
             turns.push(Turn::Build(Box::new(candidate.task(description, journal)?)));
         }
 
-        let jobs = &Jobs::new(options.jobs);
         let packer = &Packer::new(
             &selection.cache_dir,
             options.cache_limit,
@@ -269,18 +287,27 @@ impl Start<'_> {
             options.epoch,
             jobs,
         )?;
+        let mut own_lanes = Vec::from_iter(cells.iter().map(|candidate| candidate.lane));
+        own_lanes.dedup_by_key(|lane| &lane.tree.root);
+        let to_build = Vec::from_iter(turns.iter().filter_map(Turn::task).map(|task| task.cell));
         let schedule = Schedule {
-            build: BuildStep { source: &project.source, services, uv },
-            stage: StageStep { project, description, tools, uv, packer, epoch: options.epoch },
+            lanes: Lanes::new(own_lanes, project, selection, journal),
+            width: Width::new(options.lanes, &to_build, jobs, &project.build_root),
+            producer: Producer {
+                build: BuildStep { source: &project.source, services, uv },
+                stage: StageStep { project, description, tools, uv, packer, epoch: options.epoch },
+                scanner: Mutex::new(scanner),
+                journal,
+            },
             pack: PackStep { packer, checksums: options.checksums },
             test: options.test.then_some(TestStep { uv, cache_dir: &selection.cache_dir }),
             deliver: DeliverStep { out_dir: &options.out_dir, metadata: &metadata },
             jobs,
             keep_going: options.keep_going,
-            scanner: Mutex::new(scanner),
-            covered: Mutex::default(),
+            sharing: services.sharing,
             journal,
         };
+        drop(permit);
         Ok(schedule
             .take_turns(&turns, &Vec::from_iter(BTreeSet::from_iter(declared.into_values().flatten()))))
     }
@@ -295,6 +322,9 @@ impl<'a> Candidate<'a> {
         Ok(Task {
             cell,
             lane,
+            own: cell,
+            order: 0,
+            lanes: 1,
             settings: self.settings.clone(),
             metadata,
             values,

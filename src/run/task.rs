@@ -6,7 +6,7 @@ use super::lane::Lane;
 use super::later::Later;
 use super::record::Settings;
 use crate::error::{Error, Result};
-use crate::event::{self, Step};
+use crate::event::{self, Observer, Step};
 use crate::plan::Cell;
 use crate::stage::Values;
 use crate::system::process::Log;
@@ -14,8 +14,14 @@ use crate::wheel::{Metadata, SdkFormat};
 
 /// The cell, with what is known only once the run has started. Every step takes it.
 pub struct Task<'a> {
+    /// With the paths of its `lane`.
     pub cell: &'a Cell,
     pub lane: &'a Lane<'a>,
+    /// With those of its flavour's own tree, which keeps its log, its wheel and its record.
+    pub own: &'a Cell,
+    /// Its place among the run's cells, and how many may be building at once.
+    pub order: usize,
+    pub lanes: usize,
     pub settings: Settings,
     /// The project's, and the same for templates. They are absent and empty if the cell's builder makes the wheel.
     pub metadata: Option<&'a Metadata>,
@@ -26,7 +32,30 @@ pub struct Task<'a> {
     pub log: Log<'a>,
 }
 
-impl Task<'_> {
+impl<'a> Task<'a> {
+    /// The same task in a lane.
+    pub fn placed(
+        &self,
+        cell: &'a Cell,
+        lane: &'a Lane<'a>,
+        order: usize,
+        lanes: usize,
+        observer: &'a dyn Observer,
+    ) -> Result<Self> {
+        let (settings, values, later) = (self.settings.clone(), self.values.clone(), self.later.clone());
+        Ok(Self {
+            cell,
+            lane,
+            order,
+            lanes,
+            settings,
+            values,
+            later,
+            log: self.log.for_observer(observer)?,
+            ..*self
+        })
+    }
+
     pub fn step<T>(&self, step: Step, work: impl FnOnce() -> Result<T>) -> Result<T> {
         event::step(self.log.observer, &self.cell.id, step, work)
     }
@@ -37,12 +66,12 @@ impl Task<'_> {
 
     /// The cell's own folder, which no other cell's build touches.
     pub fn scratch(&self) -> PathBuf {
-        self.cell.flavour.tree.scratch(&self.cell.python())
+        self.own.flavour.tree.scratch(&self.cell.python())
     }
 
     /// Whether its test runs something from the tree, which the next build would overwrite.
     pub fn tests_in_tree(&self) -> bool {
-        let build = self.cell.flavour.tree.build();
+        let build = self.own.flavour.tree.build();
         let mut words = self.cell.tests.iter().flat_map(|test| test.command.iter().flatten());
         words.any(|word| word.contains(&*build.to_string_lossy()))
     }

@@ -1,9 +1,12 @@
 //! The machine that whlfactory runs on: processes, files, variables, the job budget and cancellation.
 
 pub(crate) mod cancel;
+pub(crate) mod disk;
 pub(crate) mod files;
 pub mod jobs;
+pub(crate) mod jobserver;
 pub(crate) mod limits;
+pub(crate) mod memory;
 pub mod process;
 pub mod stamp;
 pub(crate) mod store;

@@ -17,6 +17,7 @@ use crate::system::files;
 use crate::system::process::check_interrupt;
 
 const FOLDER: &str = "compressed-v1";
+const DIGESTS: &str = "digests";
 /// The file in its folder that a run keeps locked. Older versions that share the cache look for this name.
 const ALIVE: &str = "spool";
 /// Small enough to stay in the processor's cache between a read and a write.
@@ -39,6 +40,7 @@ pub fn clean_cache(cache_dir: &Path) -> Result<CacheUsage> {
     let (folder, usage) = (cache_dir.join(FOLDER), cache_usage(cache_dir)?);
     if folder.exists() {
         sweep(&folder)?;
+        files::remove_folder(&folder.join(DIGESTS))?;
         list(&folder)?.iter().try_for_each(|entry| files::remove_file(&entry.path))?;
     }
     Ok(usage)
@@ -91,6 +93,11 @@ impl Cache {
         let _alive = files::lock(&run.path().join(ALIVE), || ())?;
         let small = Mutex::new(File::create_new(run.path().join("small"))?);
         Ok(Self { folder, limit, small, _alive, run })
+    }
+
+    /// Where the digests of large files are kept.
+    pub fn digests(&self) -> PathBuf {
+        self.folder.join(DIGESTS)
     }
 
     /// Keeps bytes for this run only.

@@ -3,6 +3,7 @@
 mod archive;
 mod cache;
 mod compression;
+mod digests;
 mod draft;
 pub mod entry_points;
 mod file_name;

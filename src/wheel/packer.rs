@@ -11,9 +11,10 @@ use sha2::{Digest as _, Sha256};
 
 use super::cache::{Cache, continue_crc};
 use super::compression::{CHUNK, Compression};
+use super::digests::{self, Memo};
 use super::input::{FileState, Input};
 use super::stream::{Blob, Digest, Shared, Step, Stream};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::system::jobs::{Jobs, Permits};
 use crate::system::process::check_interrupt;
 
@@ -38,6 +39,7 @@ pub struct Packer<'a> {
 struct Hashing {
     /// The hashes so far, and how many bytes they cover.
     hashes: Mutex<(Sha256, u32, u64)>,
+    memo: OnceLock<Option<Memo>>,
     stream: OnceLock<Arc<Stream>>,
 }
 
@@ -69,6 +71,7 @@ impl<'a> Packer<'a> {
             let error = error.context("cannot use the cache of compressed files").into_input();
             error.hint("set WHLFACTORY_CACHE_DIR to a folder that you can write to, on a disk with room")
         })?;
+        digests::trim(&cache.digests());
         let window = 2 * jobs.limit().min(MOST_THREADS) as u64;
         let shared = Shared { cache, compression, window };
         Ok(Self { jobs, shared, epoch, hashings: Mutex::default(), streams: Mutex::default() })
@@ -120,16 +123,24 @@ impl<'a> Packer<'a> {
 
     fn step(&self, item: &Item) -> Result<Step> {
         if let Some(stream) = item.hashing.stream.get() {
-            return stream.step(&item.input, &self.shared);
+            // If the digest was not the file's, it must not be used again.
+            let forget = |_: &Error| item.hashing.memo.get().into_iter().flatten().for_each(Memo::forget);
+            return stream.step(&item.input, &self.shared).inspect_err(forget);
         }
         let Ok(mut hashes) = item.hashing.hashes.try_lock() else { return Ok(Step::Busy) };
         let (sha256, crc, size) = &mut *hashes;
-        let piece = item.input.read(*size, item.input.size().min(*size + CHUNK))?;
-        sha256.update(&piece);
-        *crc = continue_crc(*crc, &piece);
-        *size += piece.len() as u64;
-        if *size == item.input.size() {
-            let digest = Digest { sha256: sha256.clone().finalize().into(), crc: *crc, size: *size };
+        let memo = item.hashing.memo.get_or_init(|| Memo::of(&item.input, &self.shared.cache.digests()));
+        let mut digest = memo.as_ref().filter(|_| *size == 0).and_then(Memo::recall);
+        if digest.is_none() {
+            let piece = item.input.read(*size, item.input.size().min(*size + CHUNK))?;
+            sha256.update(&piece);
+            *crc = continue_crc(*crc, &piece);
+            *size += piece.len() as u64;
+            let whole = || Digest { sha256: sha256.clone().finalize().into(), crc: *crc, size: *size };
+            digest = (*size == item.input.size()).then(whole);
+            memo.iter().zip(&digest).for_each(|(memo, digest)| memo.remember(digest));
+        }
+        if let Some(digest) = digest {
             let mut streams = self.streams.lock().expect("the map is whole");
             let stream = streams.entry(digest).or_insert_with(|| Arc::new(Stream::new(digest)));
             item.hashing.stream.get_or_init(|| stream.clone());

@@ -5,6 +5,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
 
+use serde::{Deserialize, Serialize};
+
 use super::cache::{Cache, Extent, continue_crc};
 use super::compression::{CHUNK, Compression, HISTORY};
 use super::input::Input;
@@ -14,7 +16,7 @@ use crate::error::Result;
 const SMALL: u64 = 1 << 16;
 
 /// What RECORD and the archive say of a member.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Digest {
     pub sha256: [u8; 32],
     pub crc: u32,

@@ -10,7 +10,7 @@ use super::messages::{Script, is_archive};
 use super::options::Options;
 use super::units::Units;
 use super::watch::Watcher;
-use crate::backend::interface::Builder;
+use crate::backend::interface::{Builder, SideLanes};
 use crate::backend::{Built, CellBuild, Summary};
 use crate::error::{Error, Result};
 use crate::event::Step;
@@ -49,6 +49,7 @@ impl State {
         match files::load::<Self>(&cell.tree.state("cargo")) {
             Some(state) if state.setup == options.setup => return Ok(state),
             Some(_) if cell.history.is_later => {
+                cell.refuse_side_lane(|| "cargo's settings differ in another tree".to_owned())?;
                 let python = cell.interpreter.name();
                 let finding = format!("switching to Python {python} would recompile every crate");
                 let cause = "cause: a variable such as RUSTFLAGS or CFLAGS differs between the interpreters";
@@ -84,6 +85,10 @@ impl State {
 }
 
 impl Builder for Options {
+    fn side_lanes(&self) -> SideLanes {
+        SideLanes::Copied
+    }
+
     fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {
         let (mut state, is_switch) = cell.step(Step::Configure, || configure(self, cell))?;
         cell.step(Step::Build, || {

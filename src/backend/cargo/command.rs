@@ -8,20 +8,21 @@ use crate::error::Result;
 use crate::platform::Os;
 use crate::system::files::{children, empty_folder, name_of};
 use crate::system::process::Process;
+use crate::tree::Tree;
 
 /// Build scripts watch PATH, so it must be the same for every interpreter. This folder is on it in place of the
 /// build environment.
-fn programs(cell: &CellBuild) -> PathBuf {
-    cell.tree.slot().join("programs")
+fn programs(tree: &Tree) -> PathBuf {
+    tree.slot().join("programs")
 }
 
 /// Copies the programs of the build requirements. Python itself runs only from its own folder.
 pub fn copy_programs(cell: &CellBuild) -> Result<()> {
-    empty_folder(&programs(cell))?;
+    empty_folder(&programs(cell.tree))?;
     for program in children(&cell.environment.bin).into_iter().filter(|path| path.is_file()) {
         let name = name_of(&program);
         if !["python", "pypy", "activate"].iter().any(|start| name.starts_with(start)) {
-            fs_err::copy(&program, programs(cell).join(&*name))?;
+            fs_err::copy(&program, programs(cell.tree).join(&*name))?;
         }
     }
     Ok(())
@@ -29,7 +30,10 @@ pub fn copy_programs(cell: &CellBuild) -> Result<()> {
 
 /// A subcommand, with all that decides which crates take part.
 pub fn cargo(subcommand: &str, options: &Options, cell: &CellBuild) -> Process {
-    let steady = |folder: PathBuf| if folder == cell.environment.bin { programs(cell) } else { folder };
+    // While the folder is empty, a side lane can have the PATH that its copy of the crates was built with.
+    let own_tree = cell.tree.beside.clone().filter(|_| children(&programs(cell.tree)).is_empty());
+    let programs = programs(&Tree { root: own_tree.unwrap_or(cell.tree.root.clone()), ..cell.tree.clone() });
+    let steady = |folder: PathBuf| if folder == cell.environment.bin { programs.clone() } else { folder };
     let path = cell
         .variables
         .path("PATH")
@@ -63,7 +67,8 @@ pub fn build(options: &Options, cell: &CellBuild) -> Result<Process> {
         .args(target)
         .args(["--profile", &options.profile])
         .args(["--verbose", "--message-format", "json-render-diagnostics"])
-        .args(["--jobs", &cell.services.jobs.to_string()])
+        // Build scripts see this number. cargo itself goes by our jobserver.
+        .env("CARGO_BUILD_JOBS", (cell.services.jobs.limit() / cell.lanes).max(1).to_string())
         .args(["debug=true", "strip=false"].into_iter().filter(|_| options.debug_info).flat_map(profile))
         .env("CARGO_INCREMENTAL", "0")
         .env("PYO3_PYTHON", &cell.environment.python);

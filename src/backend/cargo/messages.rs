@@ -69,7 +69,7 @@ impl Messages {
                     start.filter(|_| !artifact.fresh && artifact.target.kind != ["custom-build"])
                 {
                     let file = artifact.target.src_path.clone();
-                    self.ran.push(Ran { file, is_compile: true, start, took: start.elapsed() });
+                    self.ran.push(Ran { file, is_compile: true, took: start.elapsed() });
                 }
                 self.artifacts.push(artifact);
             }

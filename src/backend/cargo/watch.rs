@@ -11,6 +11,7 @@ use crate::error::{Error, Kind, Result};
 use crate::event::{Event, Observer, Step};
 use crate::guard::{self, Cause, Recompile, Unit};
 use crate::system::jobs::Permits;
+use crate::system::jobserver;
 use crate::system::process::{Log, Process};
 
 /// How many lines of a failure an error shows.
@@ -54,15 +55,9 @@ impl<'a> Watcher<'a> {
     }
 
     pub fn run(&mut self, cargo: Process, permits: &mut Permits) -> Result<()> {
-        let (log, jobs) = (WithoutMessages(self.cell.log), self.cell.services.jobs);
-        permits.resize(jobs);
-        let outcome = cargo.supervise(&Log::without_file(&log), |line| {
-            self.read_line(line)?;
-            // The last crate needs only one job, so the previous cell's wheel can be packed meanwhile.
-            permits.resize(if self.reached.len() < self.crates.count() { jobs } else { 1 });
-            Ok(())
-        });
-        permits.resize(1);
+        let log = WithoutMessages(self.cell.log);
+        let watch = |cargo: Process| cargo.supervise(&Log::without_file(&log), |line| self.read_line(line));
+        let outcome = jobserver::serve(permits.jobs(), cargo, watch);
         // A retry finds fresh what this attempt has compiled.
         self.checks_stale &= outcome.is_ok();
         outcome.map_err(|mut error| {
@@ -98,6 +93,11 @@ impl<'a> Watcher<'a> {
                 let (done, total) = (self.reached.len() as u64, self.crates.count() as u64);
                 cell.log.observer.event(Event::Progress { cell: cell.id, step: Step::Build, done, total });
                 if status == "Compiling" {
+                    if !known.follows_python {
+                        cell.refuse_side_lane(|| {
+                            format!("cargo would compile {name} again in another tree")
+                        })?;
+                    }
                     self.messages.started.insert(name.to_owned(), Instant::now());
                     return if self.checks_needless { self.judge(name, known) } else { Ok(()) };
                 }

@@ -11,7 +11,7 @@ use super::search::{SearchPath, who_looked_for};
 use super::state::{Missing, Purpose, State};
 use super::targets::{all_targets, needed_edges, next_generators};
 use super::{CmakeBuild, cache, commands, configure, install, interpreter, named, nested, outside, resume};
-use crate::backend::interface::Builder;
+use crate::backend::interface::{Builder, SideLanes};
 use crate::backend::{Built, CellBuild, Summary};
 use crate::error::Result;
 use crate::event::Step;
@@ -27,6 +27,10 @@ use crate::tree::Tree;
 impl Builder for Options {
     fn clear(&self, tree: &Tree, kept: &[PathBuf]) -> Result<()> {
         resume::clear(tree, kept)
+    }
+
+    fn side_lanes(&self) -> SideLanes {
+        SideLanes::Empty
     }
 
     fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {
@@ -97,7 +101,7 @@ impl<'a> Build<'a> {
         if compilers.values().all(|compiler| !compiler.path.starts_with(&cell.tree.root)) {
             state.configured_with = defines;
         }
-        let mut runner = Runner::new(cell)?;
+        let mut runner = Runner::new(cell, &compilers)?;
         let graph = &mut runner.manifest.graph;
         let needed = needed_edges(cell, graph)?;
         let mut sources = Sources::new(cell, compilers.values().map(|it| it.path.clone()).collect());
@@ -105,6 +109,9 @@ impl<'a> Build<'a> {
         state.leftovers.sweep(cell, graph, &needed)?;
         state.objects.extend(resume::objects(graph, &needed));
         let found = nested::Nested::find(cell, graph, &needed);
+        if !found.is_fetched_only() {
+            cell.refuse_side_lane(|| "lanes cannot share an ExternalProject".to_owned())?;
+        }
         if !state.is_caught_up {
             resume::forget_unproved(cell, &state, graph, &mut sources, &mut runner.log)?;
         }
@@ -179,6 +186,8 @@ impl<'a> Build<'a> {
                 targets => self.runner.build(targets, permits),
             });
         self.state.objects = resume::objects(self.graph(), &self.needed);
+        self.state.stored.extend(self.runner.launcher.stored());
+        self.state.stored.retain(|object, _| object.exists());
         self.state.nested.note_outside(cell, self.started);
         self.state.headers = self.search.headers(self.graph());
         let ran: Vec<EdgeId> = self.runner.ran.keys().copied().collect();
@@ -206,7 +215,11 @@ impl<'a> Build<'a> {
         commands.extend(commands::of_nested_builds(graph, &commands));
         install::install(self.cell, &self.cell.installed())?;
         let of_kind = |kind| self.needed.iter().copied().filter(move |edge| graph.edges[*edge].kind == kind);
-        let compiled = self.runner.ran.values().filter(|ran| ran.is_compile).count();
+        let (asked, keys) =
+            (self.runner.ran.iter().filter(|(_, ran)| ran.is_compile), self.runner.launcher.stored());
+        let stored =
+            Vec::from_iter(asked.clone().filter_map(|(edge, _)| keys.get(graph.output(*edge)).cloned()));
+        let compiled = asked.count() - stored.len();
         let reused = of_kind(Kind::Compile).count().saturating_sub(compiled);
         let links = || of_kind(Kind::Link).map(|edge| &graph.edges[edge]);
         let linked =
@@ -231,7 +244,11 @@ impl<'a> Build<'a> {
             inputs,
             build_type: Some(self.cell.options.build_type.clone()),
             commands,
-            ran: self.runner.ran.into_values().collect(),
+            ran: self.runner.launcher.finish(
+                &Vec::from_iter(self.state.stored.values()),
+                self.runner.ran.into_values().collect(),
+            )?,
+            stored,
             summary: Summary { compiled, reused, ..self.summary },
             ..Built::default()
         })
@@ -401,7 +418,8 @@ impl<'a> Build<'a> {
             let edge = &graph.edges[id];
             let Some(run) = self.runner.log.run(&edge.name) else { continue };
             let (source, command) = (source_of(self.cell.policy, graph, id).to_owned(), edge.command.clone());
-            let past = Past { source, command, took: run.took, uses_python: uses_python[id], changed: None };
+            let took = self.runner.launcher.took(graph.source(id)).unwrap_or(run.took);
+            let past = Past { source, command, took, uses_python: uses_python[id], changed: None };
             self.state.history.insert(graph.output(id).to_owned(), past);
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! - Planning: `plan`, from `scikit_build`, `arguments`, `layout` and `paths`.
 //! - Building: `build` takes a cell through `configure`, `runner` and `install`, and gives the guard its records.
+//!   Ninja's commands go through the `launcher`.
 //! - Between interpreters: `interpreter` and `leftovers` drop what was made for the last one.
 //! - Between runs: `resume` keeps only the objects that `named`, `reach` and `search` prove unchanged, and
 //!   `outside` says what else to watch.
@@ -16,6 +17,9 @@ mod defines;
 mod init;
 mod install;
 mod interpreter;
+#[cfg_attr(unix, path = "launcher.rs")]
+#[cfg_attr(windows, path = "no_launcher.rs")]
+mod launcher;
 mod layout;
 mod leftovers;
 mod named;
@@ -35,6 +39,8 @@ mod state;
 mod target;
 mod targets;
 mod words;
+#[cfg(unix)]
+mod wrappers;
 
 use cell::CmakeBuild;
 

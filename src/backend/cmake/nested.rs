@@ -107,6 +107,11 @@ impl Nested {
             .any(|it| Stamp::of(it.path()).is_some_and(|it| it.changed > time))
     }
 
+    /// Whether there is no ExternalProject.
+    pub fn is_fetched_only(&self) -> bool {
+        self.steps.is_empty()
+    }
+
     /// Whether each step has run to its end.
     pub fn is_whole(&self, log: &BuildLog) -> bool {
         self.steps.iter().all(|step| log.run(step).is_some())

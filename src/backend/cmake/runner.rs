@@ -1,10 +1,11 @@
 //! Runs Ninja on our copy of the manifest.
 
 use std::collections::{BTreeMap, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::CmakeBuild;
-use crate::backend::Ran;
+use super::launcher::Launcher;
+use crate::backend::{Compiler, Ran};
 use crate::error::Result;
 use crate::event::{Event, Step};
 use crate::ninja::{BuildLog, EdgeId, Manifest, STATUS_FORMAT, Status, parse_dry_run};
@@ -20,25 +21,33 @@ pub struct Runner<'a> {
     cell: &'a CmakeBuild<'a>,
     pub manifest: Manifest,
     pub log: BuildLog,
-    /// How long each edge took in an earlier cell.
+    pub launcher: Launcher<'a>,
+    /// How long each compile is likely to take.
     last_times: Vec<Option<Duration>>,
     /// The commands that have run for this cell.
     pub ran: BTreeMap<EdgeId, Ran>,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(cell: &'a CmakeBuild<'a>) -> Result<Self> {
-        let folder = cell.tree.build();
+    pub fn new(cell: &'a CmakeBuild<'a>, compilers: &BTreeMap<String, Compiler>) -> Result<Self> {
+        let (folder, launcher) = (cell.tree.build(), Launcher::new(cell, compilers)?);
         let (manifest, log) = (Manifest::read(&folder)?, BuildLog::read(&folder)?);
-        let last_times = manifest.graph.edges.iter().map(|edge| Some(log.run(&edge.name)?.took)).collect();
-        let runner = Self { cell, manifest, log, last_times, ran: BTreeMap::new() };
+        let graph = &manifest.graph;
+        let time = |id| {
+            let known =
+                Some(graph.source(id)).filter(|_| graph.is_compile(id)).and_then(|it| launcher.rank(it));
+            known.or_else(|| Some(log.run(&graph.edges[id].name)?.took))
+        };
+        let last_times = (0..graph.edges.len()).map(time).collect();
+        let runner = Self { cell, manifest, log, launcher, last_times, ran: BTreeMap::new() };
         runner.settle(&HashSet::new())?;
         Ok(runner)
     }
 
     /// From now on Ninja takes these generators as done.
     pub fn settle(&self, generators: &HashSet<EdgeId>) -> Result<()> {
-        let copy = self.manifest.copy(generators, |edge| self.last_times[edge]);
+        let launched = |edge, command: &str| self.launcher.command(&self.manifest.graph, edge, command);
+        let copy = self.manifest.copy(generators, |edge| self.last_times[edge], launched);
         Ok(fs_err::write(self.cell.tree.build().join(MANIFEST), copy)?)
     }
 
@@ -55,32 +64,32 @@ impl<'a> Runner<'a> {
 
     fn attempt(&mut self, targets: &[String], permits: &mut Permits) -> Result<()> {
         let cell = self.cell;
-        let jobs = cell.services.jobs;
-        let ninja = self.ninja().args(["-v", "-j", &jobs.to_string()]).args(&cell.options.ninja_arguments);
         let mut failure = Failure::default();
-        let start = Instant::now();
-        permits.resize(jobs);
-        let outcome = ninja.arg("--").args(targets).watch(cell.log, |line| match Status::parse(line) {
-            Some(Status { done, total, .. }) => {
-                failure.is_inside = false;
-                permits.resize((total.saturating_sub(done) as usize).clamp(1, jobs));
-                cell.log.observer.event(Event::Progress { cell: cell.id, step: Step::Build, done, total });
-            }
-            None => failure.read_line(line),
-        });
-        permits.resize(1);
-        self.note_what_ran(start)?;
-        outcome.map_err(|error| cell.failed(error, failure.lines))
+        let outcome =
+            self.launcher.run(self.ninja().arg("-v"), targets, permits, |line| match Status::parse(line) {
+                Some(Status { done, total, .. }) => {
+                    failure.is_inside = false;
+                    cell.log.observer.event(Event::Progress {
+                        cell: cell.id,
+                        step: Step::Build,
+                        done,
+                        total,
+                    });
+                }
+                None => failure.read_line(line),
+            });
+        self.note_what_ran()?;
+        outcome?.map_err(|error| cell.failed(error, failure.lines))
     }
 
-    fn note_what_ran(&mut self, start: Instant) -> Result<()> {
+    fn note_what_ran(&mut self) -> Result<()> {
         let graph = &mut self.manifest.graph;
         let before = std::mem::replace(&mut self.log, BuildLog::read(&graph.folder)?);
         for (id, edge) in graph.edges.iter().enumerate() {
             if let Some(run) = self.log.run_since(&before, &edge.name) {
                 let is_compile = graph.is_compile(id);
                 let file = if is_compile { graph.source(id) } else { graph.output(id) }.to_owned();
-                self.ran.insert(id, Ran { file, is_compile, start: start + run.start, took: run.took });
+                self.ran.insert(id, Ran { file, is_compile, took: run.took });
             }
         }
         graph.read_headers()

@@ -4,7 +4,7 @@
 //! readers of a changed file leave the log before the ledger takes the change.
 
 use std::cell::LazyCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -55,6 +55,8 @@ pub struct State {
     pub is_caught_up: bool,
     /// Where the compiles' results are.
     pub objects: BTreeSet<PathBuf>,
+    /// The key under which the launcher's store has each.
+    pub stored: BTreeMap<PathBuf, String>,
     pub nested: Nested,
     pub leftovers: Leftovers,
 }

@@ -5,7 +5,7 @@ use regex::regex;
 use super::plan::Options;
 use super::workspace::Workspace;
 use super::{gpu, sharing, unpack};
-use crate::backend::interface::Builder;
+use crate::backend::interface::{Builder, SideLanes};
 use crate::backend::{Built, CellBuild};
 use crate::error::{Error, Kind, Result};
 use crate::event::Step;
@@ -15,6 +15,10 @@ use crate::system::jobs::Permits;
 use crate::system::variables::Variables;
 
 impl Builder for Options {
+    fn side_lanes(&self) -> SideLanes {
+        if self.may_cover_others { SideLanes::None } else { SideLanes::Empty }
+    }
+
     fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {
         // Nothing of an earlier build is kept but stored objects, and those go by their content.
         cell.history.changes.mark_caught_up()?;
@@ -72,9 +76,10 @@ impl Options {
 
 fn variables(cell: &CellBuild, workspace: &Workspace) -> Variables {
     let mut variables = cell.variables.clone();
-    let jobs = cell.services.jobs.to_string();
-    variables
-        .extend(["MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "CARGO_BUILD_JOBS"].map(|name| (name, &jobs)));
+    let jobs = cell.services.jobs.limit();
+    variables.extend(["MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"].map(|name| (name, jobs.to_string())));
+    // rustc does not go through the launcher.
+    variables.extend([("CARGO_BUILD_JOBS", (jobs / cell.lanes).max(1).to_string())]);
     variables.extend([(if cfg!(windows) { "TMP" } else { "TMPDIR" }, &workspace.temporary)]);
     // The tree may be inside a repository that the project is no part of.
     variables.extend([("GIT_CEILING_DIRECTORIES", &workspace.root)]);

@@ -1,18 +1,16 @@
-//! Collects the launcher's records of one cell's build, and shows each compile to the guard before it runs.
+//! Collects the launcher's records of one cell's build.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
 use super::outside::Outside;
-use super::recompiles::Recompiles;
 use super::workspace::Workspace;
-use crate::backend::{Built, CellBuild, Compiler, Ran};
+use crate::backend::{Built, CellBuild, Compiler};
 use crate::error::{Error, Result, first_few};
 use crate::event::{Event, Step};
 use crate::guard::{Command, INCLUDE_OPTIONS, Role};
-use crate::launcher::{Record, Sharing, Watcher};
+use crate::launcher::{Record, Watcher};
 use crate::system::files::{normalize, resolve};
 use crate::system::stamp::Stamp;
 
@@ -22,52 +20,45 @@ const PYTHON_HEADERS: [&str; 3] = ["Python.h", "patchlevel.h", "cpython/object.h
 pub struct Ledger<'a> {
     cell: &'a CellBuild<'a>,
     workspace: &'a Workspace,
+    /// How many sources earlier cells have had.
+    expected: usize,
     state: Mutex<State<'a>>,
 }
 
 struct State<'a> {
     built: Built,
-    recompiles: Recompiles<'a>,
     outside: Outside<'a>,
-    /// Of the objects that it has used.
-    keys: HashSet<String>,
-    /// How many compiles the build has asked for and got.
-    served: usize,
+    /// The sources that the build has asked for and got, as the user knows them.
+    served: Vec<PathBuf>,
     /// The project's own sources that did not compile.
     failed: Vec<PathBuf>,
-    refusal: Option<Error>,
 }
 
 impl<'a> Ledger<'a> {
-    pub fn new(cell: &'a CellBuild<'a>, workspace: &'a Workspace) -> Self {
-        let (built, keys, served, failed, refusal) = Default::default();
-        let (recompiles, outside) = (Recompiles::load(cell, workspace), Outside::new(cell));
-        Self {
-            cell,
-            workspace,
-            state: Mutex::new(State { built, recompiles, outside, keys, served, failed, refusal }),
-        }
+    pub fn new(cell: &'a CellBuild<'a>, workspace: &'a Workspace, expected: usize) -> Self {
+        let ((built, served, failed), outside) = (Default::default(), Outside::new(cell));
+        Self { cell, workspace, expected, state: Mutex::new(State { built, outside, served, failed }) }
     }
 
-    /// What was built, and the keys of its objects. The error is why a command was refused.
-    pub fn close(self, has_wheel: bool) -> Result<(Built, HashSet<String>)> {
-        let State { mut built, recompiles, outside, keys, served, failed, refusal } =
+    /// Call when the backend has made a wheel.
+    pub fn close(self) -> Built {
+        let State { mut built, outside, served, failed } =
             self.state.into_inner().expect("the ledger is whole");
-        recompiles.close(has_wheel)?;
-        refusal.map_or(Ok(()), Err)?;
-        if has_wheel && !failed.is_empty() && built.linked.is_empty() {
+        let idle = self.cell.policy.unmatched_core(served.iter().map(PathBuf::as_path));
+        idle.inspect(|warning| self.cell.log.observer.warn(warning));
+        if !failed.is_empty() && built.linked.is_empty() {
             let warning =
                 Error::step("a compile failed, and the backend made a wheel without its native code")
                     .detail(first_few(failed.iter().map(|source| source.display())))
                     .hint(format!(
                         "the compiler's message is in {}",
-                        self.cell.tree.log(&self.cell.interpreter.name()).display()
+                        self.cell.log.path().unwrap_or("the log".as_ref()).display()
                     ));
             self.cell.log.observer.warn(&warning);
         }
         built.linked.retain(|file| file.is_file());
-        built.summary.reused = served.saturating_sub(built.summary.compiled);
-        Ok((Built { inputs: outside.into_inputs(), ..built }, keys))
+        built.summary.reused = served.len() - built.summary.compiled;
+        Built { inputs: outside.into_inputs(), ..built }
     }
 
     fn state(&self) -> MutexGuard<'_, State<'a>> {
@@ -101,36 +92,27 @@ impl Watcher for Ledger<'_> {
                 && Stamp::of(file).is_some_and(|it| it.changed > self.workspace.made)
         };
         let mut written = record.read.iter().filter(is_new).chain([&record.output]);
-        let (outside, state) = (written.find(|file| self.workspace.is_linked(file)), &mut *self.state());
-        if let Some(file) = outside {
-            let error = Error::step(format!(
-                "the build writes {}, outside its copy of the project",
-                resolve(file)?.display()
-            ))
-            .detail("the next interpreter's build would take that file for its own")
-            .hint("put that folder in the project, or have one git repository track both");
-            return Err(state.refusal.insert(error).clone());
-        }
-        state.recompiles.judge(record)
+        let Some(file) = written.find(|file| self.workspace.is_linked(file)) else { return Ok(()) };
+        Err(Error::step(format!(
+            "the build writes {}, outside its copy of the project",
+            resolve(file)?.display()
+        ))
+        .detail("the next interpreter's build would take that file for its own")
+        .hint("put that folder in the project, or have one git repository track both"))
     }
 
-    fn end(&self, record: Record, started: Option<Instant>, is_ok: bool) {
+    fn end(&self, record: Record, _: Option<Instant>, is_ok: bool) -> Result<()> {
         let state = &mut *self.state();
-        let sources = || record.sources.iter().map(|source| self.workspace.copy.original(source));
+        let sources = record.sources.iter().map(|source| self.workspace.copy.original(source));
         if !is_ok {
-            return state.failed.extend(sources().filter(|source| source.exists()));
+            state.failed.extend(sources.filter(|source| source.exists()));
+            return Ok(());
         }
-        if let Some(start) = started {
-            let (file, is_compile) =
-                (sources().next().unwrap_or(record.output.clone()), !record.sources.is_empty());
-            state.built.ran.push(Ran { file, is_compile, start, took: start.elapsed() });
-            state.built.summary.compiled += record.sources.len();
+        state.served.extend(sources);
+        match &record.stored_as {
+            Some(key) => state.built.stored.push(key.clone()),
+            None => state.built.summary.compiled += record.sources.len(),
         }
-        state.recompiles.remember(&record, started.map(|start| start.elapsed()));
-        if let Sharing::Shared(parts) = &record.sharing {
-            state.keys.insert(parts.key.clone());
-        }
-        state.served += record.sources.len();
         state.outside.add(&record);
         state.built.commands.extend(record.sources.iter().map(|it| self.command(&record, it, Role::Compile)));
         if record.links {
@@ -148,7 +130,8 @@ impl Watcher for Ledger<'_> {
             state.built.summary.compilers.entry(language.to_owned()).or_insert(compiler);
         }
         // A backend does not say how many files are to come.
-        let (done, total) = (state.served as u64, state.recompiles.expected().max(state.served + 1) as u64);
+        let (done, total) = (state.served.len() as u64, self.expected.max(state.served.len() + 1) as u64);
         self.cell.log.observer.event(Event::Progress { cell: self.cell.id, step: Step::Build, done, total });
+        Ok(())
     }
 }

@@ -11,8 +11,6 @@ mod nvcc;
 #[cfg(unix)]
 mod outside;
 mod plan;
-#[cfg(unix)]
-mod recompiles;
 #[cfg_attr(unix, path = "shared.rs")]
 #[cfg_attr(windows, path = "unshared.rs")]
 mod sharing;

@@ -26,6 +26,8 @@ pub struct Options {
     pub config_settings: BTreeMap<String, Vec<String>>,
     /// The user's compiler launcher.
     pub launcher: Option<PathBuf>,
+    /// Whether the wheel may turn out to do for later interpreters too, which should then not have begun.
+    pub may_cover_others: bool,
 }
 
 pub fn plan(mut request: Request, mut layout: Layout) -> Result<(BuildPlan, WheelPlan)> {
@@ -51,11 +53,20 @@ pub fn plan(mut request: Request, mut layout: Layout) -> Result<(BuildPlan, Whee
         minimum_version: None,
     };
     let requirements = Requirements { packages, ..Requirements::default() };
-    let options = Options { system, config_settings, launcher };
+    let may_cover_others = may_cover_others(project, &config_settings);
+    let options = Options { system, config_settings, launcher, may_cover_others };
     let mut build = BuildPlan::new(Some(options), toml::Table::new(), requirements, request.variables);
     build.makes_wheel = true;
     build.warnings.extend(warning);
     Ok((build, wheel))
+}
+
+/// A wrong answer costs only time.
+fn may_cover_others(project: &Project, settings: &BTreeMap<String, Vec<String>>) -> bool {
+    let signs = regex::regex!(r"(?i)limited.api|abi3|py.api|get_tag|python.tag");
+    let files = ["setup.py", "setup.cfg", "pyproject.toml", "meson.build", "Cargo.toml"];
+    let texts = files.iter().flat_map(|name| TEXT_FILE.read_lossy(&project.source.join(name)));
+    texts.chain([format!("{settings:?}")]).any(|text| signs.is_match(&text))
 }
 
 /// An sdist says which interpreters it allows, so no backend need be asked.

@@ -1,6 +1,5 @@
 //! Runs a backend with the launcher in front of its compilers.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 
 use walkdir::WalkDir;
@@ -9,12 +8,13 @@ use super::ledger::Ledger;
 use super::nvcc;
 use super::plan::Options;
 use super::workspace::Workspace;
+use crate::backend::sharing::{Session, Setup};
 use crate::backend::{Built, CellBuild};
 use crate::binary;
 use crate::error::{Error, Result, first_few};
 use crate::guard::check_one_python;
-use crate::launcher::{Places, Server, Settings, Shims, Store};
-use crate::system::files::{self, children, empty_folder, name_of, real};
+use crate::launcher::{Places, Shims};
+use crate::system::files::{empty_folder, real};
 use crate::system::jobs::Permits;
 use crate::system::variables::Variables;
 
@@ -27,28 +27,29 @@ pub fn run(
     permits: &mut Permits,
     build: impl FnOnce(&Variables) -> Result<PathBuf>,
 ) -> Result<(PathBuf, Built)> {
-    let (server, home, gpu) = (Server::bind()?, cell.tree.root.join("compilers"), cell.flavour.gpu.as_ref());
+    let (home, gpu) = (cell.tree.root.join("compilers"), cell.flavour.gpu.as_ref());
+    let setup = Setup {
+        places: places(cell, workspace)?,
+        architectures: gpu.map(nvcc::architectures).unwrap_or_default(),
+        has_pythons_options: true,
+        wrapper_inputs: String::new(),
+        keeps_objects: false,
+        original: Box::new(|file| workspace.copy.original(file)),
+    };
+    let session = Session::new(cell, setup)?;
     empty_folder(&home)?;
-    let on_path = home.join("launchers");
-    let shims = Shims::install(&on_path, &server.socket(), options.launcher.as_deref(), &mut variables)?;
+    let (on_path, socket) = (home.join("launchers"), session.server.socket());
+    let shims = Shims::install(&on_path, &socket, options.launcher.as_deref(), &mut variables)?;
     nvcc::install(&shims, &home, &on_path, gpu, &mut variables)?;
-    let architectures = gpu.map(nvcc::architectures).unwrap_or_default();
-    let settings =
-        Settings { store: cell.tree.root.join("objects"), places: places(cell, workspace)?, architectures };
-    fs_err::create_dir_all(&settings.store)?;
 
-    let ledger = Ledger::new(cell, workspace);
-    permits.resize(0);
-    let wheel = server.serve(&settings, permits.jobs(), &ledger, || build(&variables));
-    permits.resize(1);
-    // A backend may pass over a compile that the guard stopped, and make a wheel without it.
-    let (built, keys) = ledger.close(wheel.is_ok())?;
-    let wheel = wheel?;
+    let ledger = Ledger::new(cell, workspace, session.known_sources());
+    let wheel = session.serve(permits, Some(&ledger), || build(&variables))??;
+    let mut built = ledger.close();
     check_one_python(cell.interpreter, cell.tree, &built.commands)?;
     let lasting =
         built.summary.compilers.clone().into_iter().filter(|(_, it)| !it.path.starts_with(&cell.tree.root));
     cell.check_configured(&lasting.collect(), |_| true)?;
-    drop_unused_objects(cell, &Store(&settings.store), &keys)?;
+    built.ran = session.finish(&Vec::from_iter(&built.stored))?;
     Ok((wheel, built))
 }
 
@@ -65,13 +66,6 @@ fn places(cell: &CellBuild, workspace: &Workspace) -> Result<Places> {
     let renamed = renamed.into_iter().filter(|(_, new)| new.parent().is_some());
     let renamed = renamed.chain([(copy.project.clone(), cell.source.to_owned())]).collect();
     Ok(Places { renamed, temporary: workspace.temporary.clone() })
-}
-
-/// Keeps those that the last build of some interpreter has used.
-fn drop_unused_objects(cell: &CellBuild, store: &Store, keys: &HashSet<String>) -> Result<()> {
-    files::save(&cell.tree.state(&format!("objects-{}", cell.interpreter.name())), keys)?;
-    let lists = children(&cell.tree.states()).into_iter().filter(|it| name_of(it).starts_with("objects-"));
-    store.keep_only(&lists.filter_map(|list| files::load::<Vec<String>>(&list)).flatten().collect())
 }
 
 /// Warns if the wheel is not what the compiles that were seen would give.

@@ -23,7 +23,7 @@ pub fn run(
             .observer
             .note("on Windows, the project's own backend compiles everything for each interpreter");
     }
-    permits.resize(cell.services.jobs);
+    permits.resize(cell.services.jobs.limit());
     let wheel = build(&variables);
     permits.resize(1);
     Ok((wheel?, Built::default()))

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::options::{Options, Resolved};
 use super::pattern::resolve;
 use super::{generator, lists};
-use crate::backend::interface::Builder;
+use crate::backend::interface::{Builder, SideLanes};
 use crate::backend::{Built, CellBuild, History};
 use crate::error::Result;
 use crate::event::Step;
@@ -17,6 +17,10 @@ use crate::tree::Tree;
 impl Builder for Options {
     fn clear(&self, tree: &Tree, kept: &[PathBuf]) -> Result<()> {
         self.cmake.clear(tree, kept)
+    }
+
+    fn side_lanes(&self) -> SideLanes {
+        self.cmake.side_lanes()
     }
 
     fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {

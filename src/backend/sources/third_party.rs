@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::event::Step;
 use crate::fingerprint::{Inputs, Reading, Reason, Seen, VariableDigests, is_tool_output, key, now};
 use crate::ninja::{Edge, Kind, Manifest};
-use crate::system::jobs::Permits;
+use crate::system::jobs::{Need, Permits};
 use crate::system::process::Process;
 use crate::system::stamp::{Stamp, digest};
 use crate::system::{files, store};
@@ -77,7 +77,18 @@ impl ThirdParty {
         defines.offer("CMAKE_POLICY_DEFAULT_CMP0091", "NEW");
         let arguments = defines.arguments();
         let settings = self.settings(&arguments, cell);
+        let root = cell.tree.root.to_string_lossy();
+        if arguments
+            .iter()
+            .chain(self.variables(cell).iter().filter(|it| !is_pythons(it.0, cell)).map(|it| it.1))
+            .any(|it| it.contains(&*root))
+        {
+            cell.refuse_side_lane(|| format!("the settings of the third party {} name the tree", self.name))?;
+        }
+        // Another lane may be building it, and needs the jobs.
+        permits.resize(0);
         let mut obtained = OBTAINED.lock().expect("no thread has panicked");
+        permits.wait_for(Need::FIRST);
         let key = key(&(&settings, &self.source));
         if !obtained.contains_key(&key) {
             let found = self.find_or_build(&settings, &arguments, cell, permits);
@@ -92,13 +103,13 @@ impl ThirdParty {
 
     /// A digest of all that decides the result, but for the sources.
     fn settings(&self, arguments: &[String], cell: &CellBuild) -> String {
-        let (added, of_python) = (self.variables(cell), cell.environment.variables());
+        let added = self.variables(cell);
         let compilers = [("CC", "cc"), ("CXX", "c++")].map(|(name, usual)| {
             let chosen = added.get(name).map(OsString::from).or_else(|| std::env::var_os(name));
             let program = which::which(chosen.unwrap_or(usual.into())).ok()?;
             Some((Process::new(&program).arg("--version").output().ok(), program))
         });
-        let added = added.iter().filter(|(name, _)| of_python.iter().all(|(it, _)| it != name.as_str()));
+        let added = added.iter().filter(|(name, _)| !is_pythons(name, cell));
         let arguments = Vec::from_iter(arguments.iter().filter(|it| !it.contains("_COMPILER_LAUNCHER")));
         key(&(&self.source_dir, arguments, Vec::from_iter(added), compilers, &cell.flavour.platform))
     }
@@ -199,8 +210,8 @@ impl ThirdParty {
             cmake().args(["-G", "Ninja", "--no-warn-unused-cli", "-S"]).arg(lists).arg("-B").arg(build);
         let places = places.map(|(key, path)| format!("-D{key}={}", files::slashed(path)));
         configure.args(arguments).args(places).run(cell.log)?;
-        let jobs = cell.services.jobs;
-        permits.resize(jobs);
+        let jobs = cell.services.jobs.limit();
+        permits.wait_for(Need { least: jobs, most: jobs, ..Need::FIRST });
         let outcome = cmake().arg("--build").arg(build).args(["--parallel", &jobs.to_string()]).run(cell.log);
         permits.resize(1);
         outcome?;
@@ -211,6 +222,11 @@ impl ThirdParty {
                 .hint("it needs install() rules: see if a define turns them on")),
         }
     }
+}
+
+/// Whether the build environment sets this variable.
+fn is_pythons(name: &str, cell: &CellBuild) -> bool {
+    cell.environment.variables().iter().any(|(it, _)| it == name)
 }
 
 /// The files of its folder. They are read before the build, so that the next run sees an edit made during it.

@@ -44,7 +44,13 @@ impl Manifest {
     /// - Each edge is described by its number, and none takes the console, which would silence the others.
     /// - The `settled` generators have run, and count as done.
     /// - The slowest compiles come first. Ninja starts equals in order, so no core waits long for the last.
-    pub fn copy(&self, settled: &HashSet<EdgeId>, took: impl Fn(EdgeId) -> Option<Duration>) -> String {
+    /// - An edge runs what `replace` makes of its command, if that gives anything.
+    pub fn copy(
+        &self,
+        settled: &HashSet<EdgeId>,
+        took: impl Fn(EdgeId) -> Option<Duration>,
+        replace: impl Fn(EdgeId, &str) -> Option<String>,
+    ) -> String {
         let mut compiles: Vec<EdgeId> =
             (0..self.statements.len()).filter(|id| self.graph.is_compile(*id)).collect();
         compiles.sort_by_cached_key(|id| Reverse(took(*id)));
@@ -56,7 +62,7 @@ impl Manifest {
             copy.push_str(&self.text[copied..place.span.start]);
             copied = place.span.end;
             let id = if self.graph.is_compile(at) { compiles.next().unwrap_or(at) } else { at };
-            let Statement { span, colon } = &self.statements[id];
+            let Statement { span, colon, shell_length } = &self.statements[id];
             let kind = self.graph.edges[id].kind;
             if kind == Kind::Regenerate || kind == Kind::Generator && settled.contains(&id) {
                 // One each: an output that never exists would make those beside it out of date.
@@ -67,6 +73,9 @@ impl Manifest {
                     &self.text[span.clone()].replace("\n  pool = console", "\n  pool = whlfactory_console"),
                 );
                 writeln!(copy, "  description = {id}").expect("a string takes any text");
+                if let Some(command) = replace(id, &self.graph.edges[id].command[..*shell_length]) {
+                    copy.extend(["  command = ", &command.replace('$', "$$"), "\n"]);
+                }
             }
         }
         copy + &self.text[copied..]

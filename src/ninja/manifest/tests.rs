@@ -43,7 +43,7 @@ fn reads_edges_as_ninja_does() {
 
 #[test]
 fn the_copy_numbers_edges_and_never_regenerates() {
-    let copy = parse(TEXT).unwrap().copy(&HashSet::from([1]), |_| None);
+    let copy = parse(TEXT).unwrap().copy(&HashSet::from([1]), |_| None, |_, _| None);
     assert!(
         copy.contains(
             "     -O2\n  description = 0\n\nbuild gen.h: phony\nbuild ${work}gen.h: phony\nbuild k.o"
@@ -56,7 +56,7 @@ fn the_copy_numbers_edges_and_never_regenerates() {
 #[test]
 fn the_copy_puts_the_slowest_compile_first() {
     let manifest = parse(TEXT).unwrap();
-    let copy = manifest.copy(&HashSet::new(), |edge| Some(Duration::from_secs(edge as u64)));
+    let copy = manifest.copy(&HashSet::new(), |edge| Some(Duration::from_secs(edge as u64)), |_, _| None);
     let names: Vec<String> = parse(&copy).unwrap().graph.edges.into_iter().map(|edge| edge.name).collect();
     assert_eq!(names, ["k.o", "gen.h", "a.o", "build.ninja", "all"]);
 }
@@ -89,7 +89,7 @@ fn fuzz_a_manifest_that_is_read_can_be_walked_and_copied() {
         for graph in [Graph::new(Path::new("/no tree")), Graph::of_windows("C:/no tree")] {
             let Ok(manifest) = Manifest::parse(graph, text.to_owned()) else { continue };
             let graph = &manifest.graph;
-            let copy = manifest.copy(&HashSet::new(), |_| None);
+            let copy = manifest.copy(&HashSet::new(), |_| None, |_, _| None);
             for id in graph.needed_for(&Vec::from_iter(0..graph.file_count())) {
                 assert_eq!(graph.find(graph.output(id)), Some(graph.edges[id].outputs[0]));
                 assert!(copy.contains(&format!("  description = {id}\n")));

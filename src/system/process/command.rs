@@ -59,6 +59,11 @@ impl Process {
         self
     }
 
+    pub(crate) fn with_jobserver(mut self, pool: &jobserver::Client) -> Self {
+        pool.configure(&mut self.command);
+        self
+    }
+
     /// Runs it for its answer: standard output. A failure shows the end of standard error.
     pub fn output(self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.output_bytes()?).into_owned())

@@ -1,6 +1,7 @@
 //! Runs a program in place of the launcher, for the build that called it.
 
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{Read, Seek};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Command;
@@ -11,6 +12,7 @@ use crate::error::{Error, Result};
 pub struct Foreground(Command);
 
 /// An exit code, and what was printed.
+#[derive(Default)]
 pub struct Captured {
     pub code: u8,
     pub stdout: Vec<u8>,
@@ -46,17 +48,25 @@ impl Foreground {
 
     /// Its output goes to files, since a server that it starts would hold a pipe open.
     pub fn capture(mut self) -> Result<Captured> {
-        let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        self.0.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-        let code = self.run()?;
-        let [stdout, stderr] = [stdout, stderr].map(|mut file| {
-            let mut bytes = Vec::new();
-            file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
-        });
-        Ok(Captured { code, stdout: stdout?, stderr: stderr? })
+        let stdout = tempfile::tempfile()?;
+        self.0.stdout(stdout.try_clone()?);
+        let captured = self.capture_errors()?;
+        Ok(Captured { stdout: read_back(stdout)?, ..captured })
+    }
+
+    /// The same, but its standard output stays ours.
+    pub fn capture_errors(mut self) -> Result<Captured> {
+        let stderr = tempfile::tempfile()?;
+        self.0.stderr(stderr.try_clone()?);
+        Ok(Captured { code: self.run()?, stdout: Vec::new(), stderr: read_back(stderr)? })
     }
 
     fn failure(&self, error: std::io::Error) -> Error {
         Error::step(format!("cannot run {}: {error}", self.0.get_program().display()))
     }
+}
+
+fn read_back(mut file: File) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
 }

@@ -21,6 +21,11 @@ impl<'a> Log<'a> {
         Self { file: None, observer }
     }
 
+    /// The same file, with another observer.
+    pub(crate) fn for_observer<'b>(&self, observer: &'b dyn Observer) -> Result<Log<'b>> {
+        Ok(Log { file: self.file.as_ref().map(fs_err::File::try_clone).transpose()?, observer })
+    }
+
     pub fn path(&self) -> Option<&Path> {
         self.file.as_ref().map(fs_err::File::path)
     }

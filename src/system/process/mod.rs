@@ -14,7 +14,7 @@ mod words;
 
 pub use command::Process;
 #[cfg(unix)]
-pub(crate) use foreground::Foreground;
+pub(crate) use foreground::{Captured, Foreground};
 pub use log::Log;
 pub use running::interrupt;
 pub use words::windows_words;

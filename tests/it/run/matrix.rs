@@ -21,7 +21,7 @@ fn returning_to_an_interpreter_takes_its_own_headers_again() {
     project.prefer(python("3.8").executable.parent().unwrap());
     let first = project.build("--python 3.11,3.12,3.11");
     let again = project.build("--python 3.11 --resume -o again");
-    assert_eq!((first.names().len(), again.column("compiled")), (2, vec![json!(1)]));
+    assert_eq!((first.names().len(), again.column("compiled")), (2, vec![json!(0)]));
     assert_eq!(first.column("sha256")[0], again.column("sha256")[0]);
 }
 
