@@ -14,6 +14,7 @@ from statistics import median
 import chart
 import growth
 import libraries
+import many_cores
 import overhead
 import own_backend
 import projects
@@ -22,7 +23,8 @@ from measure import Bench, Contender, Sample
 
 ROOT = Path(__file__).resolve().parent.parent
 OUT = ROOT / "target/bench"
-CASES = [*projects.SDISTS, *own_backend.CASES, "launcher", "rust", "gigabyte", "growth"]
+CASES = [*projects.SDISTS, *own_backend.CASES, *many_cores.REPLAYED]
+CASES += ["sleeping", "launcher", "rust", "gigabyte", "growth"]
 
 Results = dict[str, dict[str, list[Sample]]]
 
@@ -32,6 +34,10 @@ def contenders(bench: Bench, case: str) -> list[Contender]:
         return projects.contenders(bench, case)
     if case in own_backend.CASES:
         return own_backend.contenders(bench, case)
+    if case in many_cores.REPLAYED:
+        return many_cores.replayed(bench, many_cores.REPLAYED[case])
+    if case == "sleeping":
+        return many_cores.synthetic(bench)
     if case == "launcher":
         return overhead.contenders(bench)
     if case == "rust":

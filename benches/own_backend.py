@@ -30,5 +30,5 @@ def contenders(bench: Bench, case: str) -> list[Contender]:
         return Sample(sample.seconds, sample.peak)
 
     plain = Contender("uv build", lambda folder: peer.run(folder, peer.pythons, CC="gcc"))
-    others = [Contender("ccache", with_ccache), Contender("two at once", peer.two_at_once)]
+    others = [Contender("ccache", with_ccache), Contender("two at once", peer.at_once)]
     return [Contender("whlfactory", ours), plain, *(others if case == "brotli" else [])]

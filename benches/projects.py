@@ -47,23 +47,32 @@ class Peer:
         ]
         return in_turn([measure([*build, python], folder, variables) for python in chosen])
 
-    def two_at_once(self, folder: Path) -> Sample:
+    def at_once(self, folder: Path, count: int = 2, **variables: str) -> Sample:
+        def part(at: int) -> Sample:
+            return self.run(folder / str(at), self.pythons[at::count], (), **variables)
+
         start = time.perf_counter()
-        with ThreadPoolExecutor(2) as pool:
-            halves = list(pool.map(lambda half: self.run(folder / str(half), self.pythons[half::2]), (0, 1)))
-        return Sample(time.perf_counter() - start, max(half.peak for half in halves))
+        with ThreadPoolExecutor(count) as pool:
+            parts = list(pool.map(part, range(count)))
+        return Sample(time.perf_counter() - start, max(it.peak for it in parts))
 
 
 def contenders(bench: Bench, project: str) -> list[Contender]:
     peer = Peer(bench, bench.tools / "sdists" / f"{SDISTS[project]}.tar.gz", VERSIONS)
 
     def ours(folder: Path) -> Sample:
-        sample = whlfactory(
-            bench, [peer.unpack(folder), "--python", VERSIONS, "--timings", "timings.html"], folder
-        )
+        source = peer.unpack(folder)
+        arguments = [str(source), "--python", VERSIONS]
+        sample = whlfactory(bench, [*arguments, "--timings", "timings.html"], folder)
         page = (folder / "timings.html").read_text()
         idle = [int(share) for share in re.findall(r"<td>(\d+)%\n", page)[1:]]
         sample.notes["% idle in later cells"] = sum(idle) / len(idle)
+        sample.notes["lanes"] = page.count("<b>lane ")
+        (source / "test_comment.py").write_text("# A comment\n")
+        again = whlfactory(bench, [*arguments, "--resume", "--report", "report.json"], folder)
+        cells = json.loads((folder / "report.json").read_text())["cells"]
+        sample.notes["s after an edit"] = again.seconds
+        sample.notes["compiles after it"] = sum(cell["compiled"] for cell in cells)
         return sample
 
     def with_ccache(folder: Path) -> Sample:
@@ -76,5 +85,5 @@ def contenders(bench: Bench, project: str) -> list[Contender]:
         Contender("uv build", lambda folder: peer.run(folder, peer.pythons)),
         Contender("fixed build-dir", lambda folder: peer.run(folder, peer.pythons, FIXED)),
         Contender("ccache", with_ccache),
-        Contender("two at once", peer.two_at_once),
+        Contender("two at once", peer.at_once),
     ]

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::command::Command;
 use super::compiler::Compiler;
 use super::identity::Identity;
-use super::option::Effect;
+use super::option::{Effect, is_among};
 use super::paths::Maps;
 use super::pragmas;
 use super::preprocess::{self, Preprocessed};
@@ -134,6 +134,10 @@ impl Keying<'_> {
         let own = self.command.with(&[Effect::PathMap]).filter_map(|it| Some(it.value.split_once('=')?.0));
         match &*compiler.id {
             "GNU" | "Clang" if !compiler.maps_paths => Maps::default(),
+            // The maps would get into the object, with the paths that they are to hide.
+            "Clang" if self.command.words().any(|word| is_among(word, "-frecord-* -grecord-*")) => {
+                Maps::default()
+            }
             // Its releases disagree on which map applies where several fit.
             "Clang" => maps.without_overlaps(&Vec::from_iter(own)),
             // A script that runs nvcc under another name might refuse the host compiler's options.

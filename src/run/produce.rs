@@ -51,7 +51,7 @@ impl Producer<'_> {
                 task.step(Step::Stage, || self.stage.run(task, built, baseline.project.digest.clone()))
             });
         let after = self.scanner().scan()?;
-        let mut written = (task.lanes > 1).then(|| baseline.project.first_written(started, &after)).flatten();
+        let mut written = baseline.project.first_written(started, &after);
         let edited = baseline.end(&states, source, &cell.python(), after);
         if let Ok(Staged { origin, .. }) = &mut staged {
             let linked = origin.built.linked.iter().find(|file| !file.starts_with(&tree.root));

@@ -185,23 +185,24 @@ impl Schedule<'_> {
         task: &'t Task<'t>,
         environment: Option<Result<Installed>>,
     ) -> Result<Produced<'t>> {
-        let (mut permits, (start, worked)) = (self.jobs.take(), self.worked());
+        let (mut permits, start, worked) = (self.jobs.take(), Instant::now(), self.worked());
         let environment = environment.unwrap_or_else(|| self.producer.build.environment(task))?;
         let produced = self.producer.run(task, &environment, &mut permits)?;
-        if produced.staged.is_ok() && produced.written.is_none() {
-            let worked = self.worked().1 - worked;
+        if produced.staged.is_ok() && (produced.written.is_none() || !board.had_company(task.order)) {
+            let worked = self.worked() - worked;
             let idle = (start.elapsed() * self.jobs.limit() as u32).saturating_sub(worked);
             let limit = self.width.after(worked, idle, self.sharing.keying(), board.waiting(None));
             let flavour = self.lanes.index(task.cell);
             let copies = self.lanes.copy(task, limit.min(board.waiting(Some(flavour))));
             copies.into_iter().for_each(|count| board.allow_lanes(flavour, count));
-            board.raise_limit(limit);
+            // A build that writes outside its tree would only be sent back.
+            board.raise_limit(if produced.written.is_none() { limit } else { 1 });
         }
         Ok(produced)
     }
 
-    fn worked(&self) -> (Instant, Duration) {
-        *self.jobs.worked().last().expect("there is always a sample")
+    fn worked(&self) -> Duration {
+        self.jobs.worked().last().map_or(Duration::ZERO, |(_, worked)| *worked)
     }
 
     /// A result stands only if it is the one that the flavour's own tree would give, with no other build running.

@@ -19,7 +19,7 @@ mod needs_conda {
         resume(&original.executable);
         assert_eq!(resume(&copy.join("bin/python3.14")).column("status"), ["built"]);
         let header = copy.join("include/python3.14/patchlevel.h");
-        write(&header, &(fs_err::read_to_string(&header).unwrap() + "/* patched */\n"));
+        write(&header, &(fs_err::read_to_string(&header).unwrap() + "extern int patched;\n"));
         assert_eq!(resume(&copy.join("bin/python3.14")).column("compiled"), [1]);
     }
 }
@@ -49,14 +49,13 @@ mod needs_time {
         let project = Project::sample(CHECKED);
         project.build(RESUME);
         let run = project.replace("core/second.c", "2 +", "3 +").build(RESUME).has_no_warning();
-        // Each also compiles the module for its own headers.
-        assert_eq!(run.column("compiled"), [2, 1]);
+        assert_eq!(run.column("compiled"), [1, 0]);
         assert_eq!(
             project
                 .build(&format!("{RESUME} -D CMAKE_C_FLAGS=-DEXTRA=1"))
                 .has_no_warning()
                 .column("compiled"),
-            [3, 1]
+            [1, 0]
         );
         assert_eq!(
             project
@@ -64,7 +63,7 @@ mod needs_time {
                 .build(RESUME)
                 .has_no_warning()
                 .column("compiled"),
-            [3, 1]
+            [2, 0]
         );
     }
 

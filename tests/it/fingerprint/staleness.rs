@@ -228,7 +228,7 @@ mod needs_time {
                 .build("--python 3.11,3.12 --resume")
                 .has_no_warning()
                 .column("compiled"),
-            [3, 1]
+            [1, 0]
         );
     }
 
@@ -248,7 +248,7 @@ mod needs_time {
             ));
             let run =
                 project.build(&format!("{TWO} -D CMAKE_TOOLCHAIN_FILE=toolchain.cmake")).has_no_warning();
-            assert_eq!(run.column("reused")[1], 2, "{addition}");
+            assert_eq!(run.column("compiled")[1], 1, "{addition}");
         }
     }
 

@@ -1,6 +1,7 @@
 //! What the tests share.
 
 pub mod bundling;
+mod compiler;
 mod files;
 pub mod forged;
 mod interpreters;
@@ -10,6 +11,7 @@ mod server;
 mod tools;
 pub mod wine;
 
+pub use compiler::Compiler;
 pub use files::{named_pipe, scratch, script, write};
 pub use interpreters::{NO_CACHE, log, python, request, uv, wheel};
 pub use project::{CHECKED, Project, Run, evaluate, member, members, payload};

@@ -165,6 +165,8 @@ impl Project {
 
 fn search_path() -> String {
     let pythons = std::fs::read_dir(tool("pythons")).unwrap().map(|entry| entry.unwrap().path().join("bin"));
+    // micromamba may add a folder of its own at any time, and another PATH would make `--resume` build again.
+    let pythons = pythons.filter(|folder| folder.is_dir());
     let inherited = std::env::var_os("PATH").unwrap();
     let folders = [tool("judges/bin")].into_iter().chain(std::env::split_paths(&inherited)).chain(pythons);
     std::env::join_paths(folders).unwrap().into_string().unwrap()

@@ -11,7 +11,7 @@ const BOTH: &str = "--python 3.11,3.12";
 fn check_verdicts(project: &Project, launcher: &str) {
     let arguments = format!("{BOTH} --launcher {launcher} --no-test --resume");
     project.replace("core/first.c", "return", "return 0 +");
-    assert_eq!(project.build(&arguments).has_no_warning().column("compiled"), [2, 1]);
+    assert_eq!(project.build(&arguments).has_no_warning().column("compiled"), [1, 0]);
     project.cmake("target_compile_definitions(core PRIVATE TAG=${Python_VERSION_MINOR})");
     project.run(&arguments).exits(3).says("would recompile 2 core files").says("-DTAG=11 became -DTAG=12");
 }

@@ -69,7 +69,7 @@ mod needs_cuda {
             &format!("flavours:\n{}{}", flavour("cuda12", "cu12"), flavour("cuda13", "cu13")),
         );
         let run = project.build("--python 3.11,3.12 --flavour cuda12,cuda13").has_no_warning();
-        assert_eq!(run.column("compiled"), [5, 1, 5, 1]);
+        assert_eq!(run.column("compiled"), [5, 1, 1, 0]);
         fs_err::remove_dir_all(project.root.join("build")).unwrap();
         for (at, major) in [(1, "12"), (3, "13")] {
             let wheel = &run.wheels()[at];

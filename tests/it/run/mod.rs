@@ -1,8 +1,11 @@
 //! Whole runs: the matrix, its flavours, its launchers and its interruptions.
 
+mod budget;
 mod distributed_needs_launchers;
 mod gpu;
+mod lanes;
 mod matrix;
 mod needs_windows;
 mod safety;
+mod sharing;
 mod signals;

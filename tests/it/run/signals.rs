@@ -150,7 +150,12 @@ mod needs_time {
 
     #[test]
     fn a_signal_leaves_no_compiler_and_no_partial_wheel_and_the_run_can_go_on() {
-        for (signal, code) in [(Signal::INT, Some(130)), (Signal::TERM, Some(130)), (Signal::KILL, None)] {
+        for (signal, code, lanes) in [
+            (Signal::INT, Some(130), 2),
+            (Signal::TERM, Some(130), 1),
+            (Signal::KILL, None, 1),
+            (Signal::KILL, None, 2),
+        ] {
             let mut project = Project::sample(CHECKED);
             let is_second_cell = "grep -q 'PY_MINOR_VERSION *12' ../slot/include/patchlevel.h";
             let script = format!(
@@ -160,7 +165,7 @@ mod needs_time {
             project.write("hang.sh", &script).cmake(
                 "set_target_properties(_native PROPERTIES C_COMPILER_LAUNCHER \"sh;${CMAKE_SOURCE_DIR}/hang.sh\")",
             );
-            let mut run = Watched::start(&project, "--python 3.11,3.12 -j 3", &[]);
+            let mut run = Watched::start(&project, &format!("--python 3.11,3.12 -j 3 --lanes {lanes}"), &[]);
             let mut first_wheel = String::new();
             BufReader::new(run.child.stdout.as_mut().unwrap()).read_line(&mut first_wheel).unwrap();
             run.send(signal);
@@ -171,6 +176,7 @@ mod needs_time {
             fs_err::remove_file(&pipe).unwrap();
             let run = project.set("PIPE", pipe).build("--python 3.11,3.12 --resume").has_no_warning();
             assert_eq!(run.column("compiled"), [0, 1]);
+            assert!(!project.root.join("build/whlfactory/_lane2-default").exists());
         }
     }
 }

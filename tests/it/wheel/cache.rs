@@ -110,3 +110,25 @@ fn concurrent_runs_with_different_limits_agree() {
         }
     });
 }
+
+#[test]
+fn a_remembered_digest_is_used_only_while_it_is_whole_and_its_file_unchanged() {
+    let (yard, mut bytes) = (Yard::new(), vec![0; 5 * MIB]);
+    let file = yard.file("library", &bytes);
+    let (contents, folder) = (contents_of(&[&file]), yard.path("cache/compressed-v1/digests"));
+    // A file that is very new gets none.
+    let expected =
+        std::iter::repeat_with(|| yard.pack(&contents, ROOMY, 1)).find(|_| folder.exists()).unwrap();
+    let memo = fs_err::read_dir(&folder).unwrap().next().unwrap().unwrap().path();
+    let (whole, held) = (fs_err::read_to_string(&memo).unwrap(), fs_err::File::open(&memo).unwrap());
+    assert!(yard.pack(&contents, ROOMY, 1) == expected);
+    assert_eq!(fs_err::metadata(&memo).unwrap().ino(), held.metadata().unwrap().ino());
+    fs_err::write(&memo, whole.replacen("\"crc\":", "\"crc\":1,\"was\":", 1)).unwrap();
+    assert!(yard.pack(&contents, ROOMY, 1) == expected && fs_err::read_to_string(&memo).unwrap() == whole);
+
+    let time = fs_err::metadata(&file).unwrap().modified().unwrap();
+    bytes[MIB / 7] = 1;
+    std::fs::File::open(yard.file("library", &bytes)).unwrap().set_modified(time).unwrap();
+    let jobs = Jobs::new(1);
+    assert!(members(&yard.write(yard.packer(ROOMY, &jobs).draft(contents)).unwrap())["library"] == bytes);
+}

@@ -56,6 +56,22 @@ fn the_guard_names_the_cause_and_refuses_a_stale_module() {
     project.run("--python 3.11,3.12 --resume").exits(3).says("cargo would not compile it for Python 3.12");
 }
 
+#[test]
+fn side_lanes_start_from_the_first_cells_crates_and_give_the_same_bytes() {
+    let project = module("0.30");
+    project.write("engine/build.rs", &watching("PATH")).append("whlfactory.yaml", "guard: {core: [engine]}");
+    let run = project.build("--python 3.10,3.11,3.12 --lanes 2 --timings").has_no_warning();
+    assert!(project.read("build/whlfactory/timings.html").contains("<b>lane 2</b>"));
+    assert!(
+        !run.stderr.contains("side lane") && run.column("compiled")[2].as_u64() <= Some(3),
+        "{}",
+        run.stderr
+    );
+    assert_eq!(evaluate(&run.wheels()[2], "3.12", MINOR), "12");
+    let in_turn = project.build("--python 3.12 --resume --no-test -j 1 -o dist/again");
+    assert_eq!(in_turn.column("sha256")[0], run.column("sha256")[2]);
+}
+
 mod needs_conda {
     use super::*;
 

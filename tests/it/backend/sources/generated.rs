@@ -37,12 +37,12 @@ mod needs_time {
         let resume = "--python 3.11,3.12 --resume --no-test";
         assert_eq!(project.build(resume).has_no_warning().column("compiled"), [3, 1]);
         // Nothing says what it reads, so it runs again.
-        assert_eq!(project.build(resume).has_no_warning().column("compiled"), [1, 1]);
+        assert_eq!(project.build(resume).has_no_warning().column("status"), ["built", "built"]);
         write(&number, "2");
         let run = project.build(resume).has_no_warning();
         assert_eq!(
             (run.column("compiled"), ask(&run, "answer")),
-            (vec![2.into(), 1.into()], "44".to_owned())
+            (vec![1.into(), 0.into()], "44".to_owned())
         );
 
         project.set("NUMBER", &number).replace(

@@ -15,7 +15,7 @@ mod needs_cuda {
         let run =
             project.set("CUDA_HOME", tool("cu12")).build("--python 3.6,3.12 --with formula").has_no_warning();
         assert_eq!(run.names(), ["series-1.0+cpu-py3-none", "series-1.0+cu129-py3-none"]);
-        assert_eq!(run.column("compiled"), [2, 3]);
+        assert_eq!(run.column("compiled"), [2, 1]);
         assert_eq!(run.stderr.matches("building the third party").count(), 1);
         let facts = "import series; print(series.has_cuda, series.has_formula)";
         assert_eq!(evaluate(&run.wheels()[0], "3.12", facts), "False True");

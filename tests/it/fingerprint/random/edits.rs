@@ -93,6 +93,8 @@ int optional = 1;
 const char *text = TEXT;
 "#;
 
+const BLOB: &str = r#"__asm__(".data\n.inc" "bin \"" FOLDER "/blob.bin\"\n.text");"#;
+
 pub struct Editor {
     pub project: Project,
     /// What has been done, for a failure's message.
@@ -126,7 +128,8 @@ impl Editor {
         project
             .write("core/all.c", ALL)
             .write("core/flagged.c", "int flagged = FLAGGED;")
-            .write("core/blob.c", r#"__asm__(".data\n.inc" "bin \"" FOLDER "/blob.bin\"\n.text");"#)
+            // Lanes cannot share such a file, so half of the seeds do without it.
+            .write("core/blob.c", if seed % 2 == 0 { BLOB } else { "" })
             .append("binding/module.c", "#include \"bound.h\"")
             .write("gen.sh", GENERATOR)
             .write(

@@ -9,6 +9,7 @@ use edits::Editor;
 use rustix::process::{Pid, Signal, kill_process};
 
 const PYTHONS: [&str; 5] = ["3.11", "3.12", "3.11", "3.11,3.12", "3.12,3.11"];
+const WIDTHS: [&str; 4] = ["--lanes 1", "--lanes 1 -j 1", "--lanes 2", "--lanes 2 -j 6"];
 const SIGNALS: [Signal; 5] = [Signal::INT, Signal::TERM, Signal::HUP, Signal::QUIT, Signal::KILL];
 
 /// Starts a run, and at a random line of its output stops it or edits the project.
@@ -41,7 +42,9 @@ fn take_steps(seed: u8, steps: usize) {
     for step in 0..steps {
         editor.diary.push(format!("seed {seed}, step {step}"));
         (0..=editor.below(3)).for_each(|_| editor.change());
-        let arguments = |pythons| format!("--python {pythons} --resume --no-test");
+        let width = WIDTHS[editor.below(WIDTHS.len())];
+        editor.diary.push(width.to_owned());
+        let arguments = |pythons| format!("--python {pythons} --resume --no-test {width}");
         let mut pythons = PYTHONS[editor.below(PYTHONS.len())];
         if editor.below(3) == 0 {
             disturb(&mut editor, &arguments(pythons));
