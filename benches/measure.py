@@ -67,6 +67,10 @@ def in_turn(samples: Sequence[Sample]) -> Sample:
     return Sample(sum(sample.seconds for sample in samples), max(sample.peak for sample in samples))
 
 
+def children(pid: str) -> list[str]:
+    return " ".join(path.read_text() for path in Path(f"/proc/{pid}").glob("task/*/children")).split()
+
+
 class Watcher:
     """Watches whlfactory itself: its own memory, and how long it runs with no CMake, Ninja or cargo."""
 
@@ -78,8 +82,9 @@ class Watcher:
     def __call__(self, pid: int) -> None:
         process = Path(f"/proc/{pid}")
         try:
-            children = " ".join(path.read_text() for path in process.glob("task/*/children")).split()
-            names = {Path(f"/proc/{child}/comm").read_text().strip() for child in children}
+            # A keeper stands between whlfactory and each program.
+            programs = [program for keeper in children(str(pid)) for program in children(keeper)]
+            names = {Path(f"/proc/{program}/comm").read_text().strip() for program in programs}
             lines = (process / "status").read_text().splitlines()
         except OSError:
             return

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use super::built::Compiler;
 use super::request::Flavour;
@@ -80,6 +81,8 @@ pub struct CellBuild<'a> {
     pub services: &'a Services<'a>,
     pub uv: &'a Uv,
     pub log: &'a Log<'a>,
+    /// For a file outside the tree that the build is known to write. Cells then take turns.
+    pub writes_outside: &'a OnceLock<PathBuf>,
 }
 
 impl CellBuild<'_> {

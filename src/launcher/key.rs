@@ -45,12 +45,23 @@ pub enum Outcome {
 /// A compile whose key is known.
 pub struct Keyed {
     pub parts: Parts,
-    /// Options that give paths their neutral names.
-    pub maps: Vec<String>,
+    pub maps: MapOptions,
     pub text: Text,
     pub raw: Vec<u8>,
     /// Whether the object is sure to depend on the tree's path.
     pub names_tree: bool,
+}
+
+/// Options that give paths their neutral names.
+pub struct MapOptions {
+    first: Vec<String>,
+    last: Vec<String>,
+}
+
+impl MapOptions {
+    pub fn around(&self, words: Vec<String>) -> Vec<String> {
+        [self.first.clone(), words, self.last.clone()].concat()
+    }
 }
 
 impl Keying<'_> {
@@ -74,7 +85,7 @@ impl Keying<'_> {
         }
         let (maps, options) = (self.maps(), self.map_options());
 
-        let start = || compiler.alone().args(&options).args(command.steady_words()).args([source]);
+        let start = || compiler.alone().args(options.around(command.steady_words())).args([source]);
         let preprocessed = match command.is_nvcc {
             true => preprocess::with_nvcc(start(), |program| compiler.start(program))?,
             // With this option GCC says where it would take a precompiled header.
@@ -110,12 +121,8 @@ impl Keying<'_> {
         let code = command.key_options(|path| maps.apply(path));
         let folders =
             has_debug.then(|| [folder, std::env::var("PWD").unwrap_or_default()].map(|it| maps.apply(&it)));
-        // GCC's LTO keeps the real working folder for files that are named from there.
-        let keeps_folder = has_debug
-            && code.iter().any(|it| it.starts_with("-flto"))
-            && text.read.iter().any(|it| it.is_relative());
         let mut lines = raw.split(|byte| *byte == b'\n');
-        let names_tree = keeps_folder
+        let names_tree = has_debug && self.hides_tree(&text, &maps)
             || holds(&raw, tree) && lines.any(|line| !line.starts_with(b"# ") && holds(line, tree));
         let tree = names_tree.then_some(tree);
         let parts = Parts {
@@ -147,14 +154,33 @@ impl Keying<'_> {
     }
 
     /// Also for a command that is not shared, so that its result is the same in every lane.
-    pub fn map_options(&self) -> Vec<String> {
-        let maps = self.maps();
+    pub fn map_options(&self) -> MapOptions {
+        let (Self { command, settings, .. }, maps) = (self, self.maps());
         let mut options = Vec::from_iter(maps.options("-ffile-prefix-map"));
         // Before GCC 13, only this spelling reaches the assembler.
-        options.extend(maps.options("-fdebug-prefix-map").filter(|_| self.command.is_assembly()));
-        let for_host =
-            |option| if self.command.is_nvcc { format!("-Xcompiler=\"{option}\"") } else { option };
-        options.into_iter().map(for_host).collect()
+        options.extend(maps.options("-fdebug-prefix-map").filter(|_| command.is_assembly()));
+        // GCC takes the last map that fits. That is to be the project's own, unless it would leave the tree's name in.
+        let own = || {
+            command.with(&[Effect::PathMap]).map(|it| (it.value.split('=').next().unwrap_or_default(), it))
+        };
+        let is_covered = own().any(|(old, _)| settings.tree.starts_with(old) && settings.tree != old);
+        let inner = own().filter(|(old, _)| is_covered && old.starts_with(&settings.tree));
+        options.extend(inner.map(|(_, setting)| setting.words.concat()));
+        let for_host = |option| if command.is_nvcc { format!("-Xcompiler=\"{option}\"") } else { option };
+        let (mut first, mut last) = (Vec::new(), Vec::new());
+        if is_covered { &mut last } else { &mut first }.extend(options.into_iter().map(for_host));
+        MapOptions { first, last }
+    }
+
+    /// Whether debug information gets the tree's path in a way that no map reaches, and no search could find.
+    fn hides_tree(&self, text: &Text, maps: &Maps) -> bool {
+        let (Self { command, folder, .. }, tree) = (self, &self.settings.tree);
+        let has = |options: &str| command.words().any(|word| is_among(word, options));
+        let reads_from_tree = text.read.iter().any(|file| folder.join(file).starts_with(tree));
+        // GCC's LTO keeps the real working folder for files that are named from there, and nvcc compresses device code.
+        has("-flto*") && text.read.iter().any(|file| file.is_relative())
+            || has("-lineinfo --generate-line-info -G --device-debug") && reads_from_tree
+            || maps.apply(&folder.to_string_lossy()).starts_with(tree)
     }
 }
 

@@ -16,12 +16,14 @@ use super::protocol::{Answer, Connection, Request, Settings};
 use super::record::Record;
 use crate::error::Result;
 use crate::fingerprint::{VariableDigests, key};
+use crate::system::files::remove_file;
 use crate::system::jobs::{Jobs, Need, Permits};
 
 /// Systems allow a socket's path about a hundred bytes.
 const LONGEST_FOLDER: usize = 60;
 
-const STOPPED: &str = "not started, since the build has failed";
+/// What a launcher says when it is turned away.
+pub const NOT_STARTED: &str = "not started, since the build has failed";
 const TOO_LARGE: &str =
     "the command was killed, most likely for want of memory, also with no other compile beside it";
 
@@ -56,7 +58,6 @@ impl Budget {
 
 /// Listens for the launchers of one cell's build.
 pub struct Server<'a> {
-    listener: UnixListener,
     /// Only this user may enter it.
     folder: tempfile::TempDir,
     jobs: &'a Jobs,
@@ -89,15 +90,13 @@ struct Running {
 }
 
 impl<'a> Server<'a> {
-    pub fn bind(jobs: &'a Jobs, budget: &'a Budget) -> Result<Self> {
+    pub fn new(jobs: &'a Jobs, budget: &'a Budget) -> Result<Self> {
         use std::os::unix::fs::PermissionsExt;
         let parent = Some(std::env::temp_dir()).filter(|it| it.as_os_str().len() < LONGEST_FOLDER);
         let folder = (tempfile::Builder::new().prefix("whlfactory-"))
             .permissions(std::fs::Permissions::from_mode(0o700))
             .tempdir_in(parent.unwrap_or("/tmp".into()))?;
-        let (listener, (group, identities)) =
-            (UnixListener::bind(folder.path().join("socket"))?, Default::default());
-        Ok(Self { listener, folder, jobs, budget, group, identities })
+        Ok(Self { folder, jobs, budget, group: AtomicU64::default(), identities: Mutex::default() })
     }
 
     pub fn socket(&self) -> PathBuf {
@@ -109,14 +108,20 @@ impl<'a> Server<'a> {
         self.jobs.dismiss(self.group.load(SeqCst));
     }
 
-    /// Answers launchers while `build` runs. They borrow the job that `permits` holds.
+    pub fn is_stopped(&self) -> bool {
+        self.jobs.has_dismissed(self.group.load(SeqCst))
+    }
+
+    /// Answers launchers while `build` runs. They borrow the job that `permits` holds. At other times a launcher finds
+    /// no socket, and runs its command as it is.
     pub fn serve<T>(
         &self,
         settings: &Settings,
         permits: &mut Permits,
         watcher: &dyn Watcher,
         build: impl FnOnce() -> T,
-    ) -> T {
+    ) -> Result<T> {
+        let listener = UnixListener::bind(self.socket())?;
         let (is_over, open, parents) =
             (&AtomicBool::new(false), &Mutex::new(HashMap::new()), &Parents::default());
         let open = || open.lock().expect("the map is whole");
@@ -126,7 +131,7 @@ impl<'a> Server<'a> {
         parents.add(BUILD, std::mem::replace(permits, jobs.none()));
         let outcome = std::thread::scope(|scope| {
             scope.spawn(move || {
-                let streams = self.listener.incoming().take_while(|_| !is_over.load(SeqCst));
+                let streams = listener.incoming().take_while(|_| !is_over.load(SeqCst));
                 for (stream, number) in streams.flatten().map(Arc::new).zip(BUILD + 1..) {
                     open().insert(number, stream.clone());
                     scope.spawn(move || {
@@ -160,7 +165,7 @@ impl<'a> Server<'a> {
         self.budget.serving.fetch_sub(1, SeqCst);
         parents.remove(BUILD).iter_mut().for_each(|held| permits.take_from(held));
         permits.wait_for(Need::FIRST);
-        outcome
+        remove_file(&self.socket()).map(|()| outcome)
     }
 
     fn need(&self) -> Need {
@@ -267,6 +272,6 @@ impl Client<'_, '_> {
 
     fn wait_for(&mut self, need: Need) -> Answer<usize> {
         self.permits.wait_for(need);
-        Some(self.permits.count()).filter(|count| *count > 0).ok_or(STOPPED.to_owned())
+        Some(self.permits.count()).filter(|count| *count > 0).ok_or(NOT_STARTED.to_owned())
     }
 }

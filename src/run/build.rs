@@ -102,6 +102,7 @@ impl BuildStep<'_> {
             services: self.services,
             uv: self.uv,
             log,
+            writes_outside: &task.writes_outside,
         };
         let mut built = builder.build(&build, permits)?;
         built.library_folders = library_folders(cell, &built);

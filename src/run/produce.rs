@@ -51,7 +51,8 @@ impl Producer<'_> {
                 task.step(Step::Stage, || self.stage.run(task, built, baseline.project.digest.clone()))
             });
         let after = self.scanner().scan()?;
-        let mut written = baseline.project.first_written(started, &after);
+        let mut written =
+            task.writes_outside.get().cloned().or_else(|| baseline.project.first_written(started, &after));
         let edited = baseline.end(&states, source, &cell.python(), after);
         if let Ok(Staged { origin, .. }) = &mut staged {
             let linked = origin.built.linked.iter().find(|file| !file.starts_with(&tree.root));

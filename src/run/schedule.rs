@@ -169,7 +169,7 @@ impl Schedule<'_> {
             let produced =
                 task.as_ref().map_err(Error::clone).and_then(|task| self.produce(board, task, environment));
             self.journal.add_stay(&own.cell.id, number, started);
-            match self.judge(board, order, number, own, produced) {
+            match self.judge(number, own, produced) {
                 Ok(staged) => return self.finish(board, order, own, &task, staged, output),
                 Err(setback) => {
                     note = Some(setback.note);
@@ -179,6 +179,7 @@ impl Schedule<'_> {
         }
     }
 
+    /// Its `written` is left only if another cell was building too.
     fn produce<'t>(
         &'t self,
         board: &Board,
@@ -187,8 +188,10 @@ impl Schedule<'_> {
     ) -> Result<Produced<'t>> {
         let (mut permits, start, worked) = (self.jobs.take(), Instant::now(), self.worked());
         let environment = environment.unwrap_or_else(|| self.producer.build.environment(task))?;
-        let produced = self.producer.run(task, &environment, &mut permits)?;
-        if produced.staged.is_ok() && (produced.written.is_none() || !board.had_company(task.order)) {
+        let mut produced = self.producer.run(task, &environment, &mut permits)?;
+        let writes_outside = produced.written.is_some();
+        produced.written.take_if(|_| !board.had_company(task.order));
+        if produced.staged.is_ok() && produced.written.is_none() {
             let worked = self.worked() - worked;
             let idle = (start.elapsed() * self.jobs.limit() as u32).saturating_sub(worked);
             let limit = self.width.after(worked, idle, self.sharing.keying(), board.waiting(None));
@@ -196,7 +199,7 @@ impl Schedule<'_> {
             let copies = self.lanes.copy(task, limit.min(board.waiting(Some(flavour))));
             copies.into_iter().for_each(|count| board.allow_lanes(flavour, count));
             // A build that writes outside its tree would only be sent back.
-            board.raise_limit(if produced.written.is_none() { limit } else { 1 });
+            board.raise_limit(if writes_outside { 1 } else { limit });
         }
         Ok(produced)
     }
@@ -208,20 +211,18 @@ impl Schedule<'_> {
     /// A result stands only if it is the one that the flavour's own tree would give, with no other build running.
     fn judge<'t>(
         &self,
-        board: &Board,
-        order: usize,
         lane: usize,
         own: &Task,
         produced: Result<Produced<'t>>,
     ) -> Result<Result<Staged<'t>>, Setback> {
         let Produced { staged, written } =
             produced.unwrap_or_else(|error| Produced { staged: Err(error), written: None });
-        match (staged, written.filter(|_| board.had_company(order))) {
+        match (staged, written) {
             _ if process::check_interrupt().is_err() => Ok(Err(Error::interrupted())),
             (_, Some(file)) => {
                 let shown = file.strip_prefix(self.producer.build.source).unwrap_or(&file).display();
                 let note = format!(
-                    "building again, one cell at a time, because {shown} was written during the build"
+                    "building again, one cell at a time, because {shown} is written during the build"
                 );
                 match if lane == OWN_LANE {
                     own.lane.start_over(prepare::written(&own.lane.tree))

@@ -331,6 +331,7 @@ impl<'a> Candidate<'a> {
             later: self.later.clone(),
             sdk,
             log,
+            writes_outside: Default::default(),
         })
     }
 }

@@ -1,6 +1,7 @@
 //! A cell that this run is to build.
 
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use super::lane::Lane;
 use super::later::Later;
@@ -30,6 +31,8 @@ pub struct Task<'a> {
     /// Where its SDK archive goes, if it is to make one.
     pub sdk: Option<&'a (PathBuf, SdkFormat)>,
     pub log: Log<'a>,
+    /// A file outside the tree that its build is known to write.
+    pub writes_outside: OnceLock<PathBuf>,
 }
 
 impl<'a> Task<'a> {
@@ -52,6 +55,7 @@ impl<'a> Task<'a> {
             values,
             later,
             log: self.log.for_observer(observer)?,
+            writes_outside: OnceLock::new(),
             ..*self
         })
     }

@@ -129,6 +129,11 @@ impl Jobs {
         self.hand_out(&mut state);
     }
 
+    #[cfg(unix)]
+    pub(crate) fn has_dismissed(&self, group: u64) -> bool {
+        self.state().dismissed.contains(&group)
+    }
+
     /// The time that all jobs together had worked by each of a series of moments, up to now.
     pub(crate) fn worked(&self) -> Vec<(Instant, Duration)> {
         let mut state = self.state();

@@ -21,7 +21,8 @@ pub fn copy_programs(cell: &CellBuild) -> Result<()> {
     empty_folder(&programs(cell.tree))?;
     for program in children(&cell.environment.bin).into_iter().filter(|path| path.is_file()) {
         let name = name_of(&program);
-        if !["python", "pypy", "activate"].iter().any(|start| name.starts_with(start)) {
+        if !["python", "pypy", "activate", "deactivate", "pydoc"].iter().any(|start| name.starts_with(start))
+        {
             fs_err::copy(&program, programs(cell.tree).join(&*name))?;
         }
     }

@@ -104,6 +104,12 @@ impl<'a> Build<'a> {
         let mut runner = Runner::new(cell, &compilers)?;
         let graph = &mut runner.manifest.graph;
         let needed = needed_edges(cell, graph)?;
+        let mut outputs =
+            needed.iter().flat_map(|edge| &graph.edges[*edge].outputs).map(|file| graph.path(*file));
+        if let Some(file) = outputs.find(|file| !file.starts_with(&cell.tree.root)) {
+            cell.writes_outside.get_or_init(|| file.to_owned());
+            cell.refuse_side_lane(|| format!("the build writes {}", file.display()))?;
+        }
         let mut sources = Sources::new(cell, compilers.values().map(|it| it.path.clone()).collect());
         named::add_to_graph(graph, &needed, &mut state, &mut sources);
         state.leftovers.sweep(cell, graph, &needed)?;

@@ -4,18 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::output::Output;
 use super::{CmakeBuild, wrappers};
-use crate::backend::sharing::{Session, Setup};
+use crate::backend::sharing::{MOST_WAITING, Session, Setup};
 use crate::backend::{Compiler, Ran};
 use crate::error::Result;
 use crate::launcher::{Places, Shims, Wrapping, is_known_launcher, looks_like_binding};
 use crate::ninja::{EdgeId, Graph, Kind};
 use crate::system::files::name_of;
 use crate::system::jobs::Permits;
-use crate::system::process::Process;
-
-/// How many commands all lanes together may have waiting. Each costs the run a thread and an open file.
-const MOST_WAITING: usize = if cfg!(target_os = "macos") { 100 } else { 400 };
+use crate::system::process::{Log, Process};
 
 /// The launcher of one cell's build.
 pub struct Launcher<'a> {
@@ -44,6 +42,7 @@ impl<'a> Launcher<'a> {
             has_pythons_options: false,
             wrapper_inputs: wrappers::inputs(cell, &compilers, &users_launchers),
             keeps_objects: true,
+            stops_at_failure: !cell.options.ninja_arguments.iter().any(|it| it.starts_with("-k")),
             original: Box::new(Path::to_owned),
         };
         let session = Session::new(cell, setup)?;
@@ -57,16 +56,23 @@ impl<'a> Launcher<'a> {
         let shell = |command: &str| {
             wrapping.shell(graph.output(id), (kind == Kind::Compile).then(|| graph.source(id)), command)
         };
-        let link =
-            command.strip_prefix(": && ").filter(|rest| kind == Kind::Link && self.beneath(rest) == Some(0));
-        let is_simple = |_: &usize| {
-            kind == Kind::Compile && ![" && ", " ; ", " | ", " >"].iter().any(|it| command.contains(it))
-        };
-        match (kind, link, self.beneath(command).filter(is_simple)) {
-            (Kind::Phony | Kind::Regenerate, ..) => None,
-            (_, Some(link), _) => Some(shell(&wrapping.compiler(0, link))),
-            (.., Some(beneath)) => Some(wrapping.compiler(beneath, command)),
+        let is_simple = || ![" && ", " ; ", " | ", " >"].iter().any(|it| command.contains(it));
+        match (kind, self.beneath(command)) {
+            (Kind::Phony | Kind::Regenerate, _) => None,
+            (Kind::Compile, Some(beneath)) if is_simple() => Some(wrapping.compiler(beneath, command)),
+            (Kind::Link, _) => Some(shell(&self.with_launched_linker(command))),
             _ => Some(shell(command)),
+        }
+    }
+
+    /// The linker stands in a chain, between the project's PRE_LINK and POST_BUILD commands.
+    fn with_launched_linker(&self, command: &str) -> String {
+        let mut starts =
+            [0].into_iter().chain(command.match_indices(" && ").map(|(at, joint)| at + joint.len()));
+        let is_unquoted = |at: usize| shlex::split(&command[..at]).is_some();
+        match starts.find(|at| self.beneath(&command[*at..]) == Some(0) && is_unquoted(*at)) {
+            Some(at) => format!("{}{}", &command[..at], Wrapping(&self.shim).compiler(0, &command[at..])),
+            None => command.to_owned(),
         }
     }
 
@@ -84,7 +90,7 @@ impl<'a> Launcher<'a> {
         self.session.took(source)
     }
 
-    /// The same, or a guess for a binding, so that a lane comes to its own work first.
+    /// The same, or a guess for a binding, which is what a matrix waits for.
     pub fn rank(&self, source: &Path) -> Option<Duration> {
         self.took(source).or_else(|| looks_like_binding(source).then_some(Duration::MAX))
     }
@@ -95,25 +101,22 @@ impl<'a> Launcher<'a> {
         ninja: Process,
         targets: &[String],
         permits: &mut Permits,
-        mut on_line: impl FnMut(&str),
+        on_line: impl FnMut(&str) + Send,
     ) -> Result<Result<()>> {
         let cell = self.cell;
-        // A command that waits for another lane's compile takes one of Ninja's places.
-        let waiting = if cell.lanes > 1 { MOST_WAITING / cell.lanes } else { 0 };
-        let ninja = ninja.args(["-j", &(cell.services.jobs.limit() + waiting).to_string()]);
+        // The budget can start the longest first only among the commands that Ninja has begun. Those that wait for
+        // another lane's compile also take up Ninja's places.
+        let (jobs, lanes) = (cell.services.jobs.limit(), cell.lanes.max(2));
+        let ninja = ninja.args(["-j", &(jobs + if jobs > 1 { MOST_WAITING / lanes } else { 0 }).to_string()]);
         // For a CMake that an ExternalProject runs.
         let names = ["C", "CXX", "CUDA"].map(|language| format!("CMAKE_{language}_COMPILER_LAUNCHER"));
         let ninja =
             ninja.envs(names.iter().filter(|it| cell.variables.get(it).is_none()).map(|it| (it, &self.shim)));
-        let stops_early = waiting > 0 && !cell.options.ninja_arguments.iter().any(|it| it.starts_with("-k"));
-        self.session.serve(permits, None, || {
-            ninja.args(&cell.options.ninja_arguments).arg("--").args(targets).watch(cell.log, |line| {
-                if stops_early && line.starts_with("FAILED: ") {
-                    self.session.server.stop();
-                }
-                on_line(line);
-            })
-        })
+        let ninja = ninja.args(&cell.options.ninja_arguments).arg("--").args(targets);
+        let output = Output::new(&self.session.server, cell.log, on_line);
+        let outcome = self.session.serve(permits, None, || ninja.run(&Log::without_file(&output)));
+        output.finish();
+        outcome
     }
 
     /// The keys of the objects that the store has, by the file that each was written to.

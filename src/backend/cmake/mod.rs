@@ -25,6 +25,8 @@ mod leftovers;
 mod named;
 mod nested;
 mod options;
+#[cfg(unix)]
+mod output;
 mod outside;
 mod paths;
 mod plan;

@@ -40,9 +40,17 @@ pub fn inputs(cell: &CmakeBuild, compilers: &[PathBuf], launchers: &BTreeSet<Vec
         !is_c_family(path)
             && (text.contains(&name) || !is_cmakes && !cell.history.changes.is_not_for_compilers(path))
     };
-    // Flavours differ in their variables, and should still share what they can. PATH names the tree.
-    let tokens = BTreeSet::from_iter(text.split(|c: char| !c.is_alphanumeric() && c != '_'));
-    let named = cell.variables.texts().filter(|(name, _)| tokens.contains(name.as_str()) && *name != "PATH");
+    // A compiler's script shows what it makes of a variable when it is asked who it is. A launcher is not asked.
+    let (root, of_python) = (cell.tree.root.to_string_lossy(), cell.environment.variables());
+    let is_recipes = |name: &str| {
+        let is_ours = name == "PATH"
+            || cell.gpu.variables.contains_key(name)
+            || of_python.iter().any(|it| it.0 == name);
+        // CMake puts these on the command line.
+        !is_ours && !name.ends_with("FLAGS")
+    };
+    let named = cell.variables.texts().filter(|(name, _)| !words.is_empty() && is_recipes(name));
+    let named = named.map(|(name, value)| (name, value.replace(&*root, "")));
     let variables = [VariableDigests::new(cell.services.inherited.texts()), VariableDigests::new(named)];
     let (project, runs_git) = (cell.history.project, text.contains("git "));
     key(&(

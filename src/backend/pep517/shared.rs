@@ -34,6 +34,7 @@ pub fn run(
         has_pythons_options: true,
         wrapper_inputs: String::new(),
         keeps_objects: false,
+        stops_at_failure: false,
         original: Box::new(|file| workspace.copy.original(file)),
     };
     let session = Session::new(cell, setup)?;

@@ -10,4 +10,4 @@ mod session;
 
 pub use run::Sharing;
 #[cfg(unix)]
-pub use session::{Session, Setup};
+pub use session::{MOST_WAITING, Session, Setup};

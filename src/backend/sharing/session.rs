@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
 use super::recompiles::Builder;
 use crate::backend::built::Ran;
 use crate::backend::cell::CellBuild;
@@ -12,6 +14,9 @@ use crate::error::{Error, Result};
 use crate::launcher::{Places, Record, Server, Settings, Sharing, Watcher, looks_like_binding};
 use crate::system::files::name_of;
 use crate::system::jobs::Permits;
+
+/// How many commands all lanes together may start beyond their jobs. Each costs the run a thread and a socket.
+pub const MOST_WAITING: usize = 400;
 
 /// What a backend tells the launcher of its way of building.
 pub struct Setup<'a> {
@@ -21,6 +26,8 @@ pub struct Setup<'a> {
     pub wrapper_inputs: String,
     /// Whether a tree keeps its objects for the next cell, under a guard of its own.
     pub keeps_objects: bool,
+    /// Whether a failed command is the end of the build, so that those which wait need not start.
+    pub stops_at_failure: bool,
     /// The user's own file for one that is compiled.
     pub original: Box<dyn Fn(&Path) -> PathBuf + Sync + 'a>,
 }
@@ -30,8 +37,7 @@ pub struct Session<'a> {
     cell: &'a CellBuild<'a>,
     pub server: Server<'a>,
     settings: Settings,
-    keeps_objects: bool,
-    original: Box<dyn Fn(&Path) -> PathBuf + Sync + 'a>,
+    setup: Setup<'a>,
     seen: Mutex<Seen>,
 }
 
@@ -48,24 +54,29 @@ struct Both<'a>(&'a Session<'a>, Option<&'a dyn Watcher>);
 
 impl<'a> Session<'a> {
     pub fn new(cell: &'a CellBuild<'a>, setup: Setup<'a>) -> Result<Self> {
-        let Setup { places, architectures, has_pythons_options, wrapper_inputs, keeps_objects, original } =
-            setup;
         let sharing = cell.services.sharing;
+        allow_open_files(cell.lanes * (cell.services.jobs.limit() + 1) + MOST_WAITING);
         let (store, tree) = (sharing.store(cell.flavour)?, cell.tree.root.to_string_lossy().into_owned());
         let builder = Builder {
             python: cell.interpreter.name(),
             source: cell.source.to_owned(),
             project: cell.history.project.digest.clone(),
-            is_judged: !keeps_objects || cell.tree.is_side() && !cell.history.is_later,
+            is_judged: !setup.keeps_objects || cell.tree.is_side() && !cell.history.is_later,
             has_ended: false,
         };
         sharing.compiles(cell.flavour).enter(cell.order, builder);
         Ok(Self {
             cell,
-            server: Server::bind(cell.services.jobs, &sharing.budget)?,
-            settings: Settings { store, places, tree, architectures, has_pythons_options, wrapper_inputs },
-            keeps_objects,
-            original,
+            server: Server::new(cell.services.jobs, &sharing.budget)?,
+            settings: Settings {
+                store,
+                tree,
+                places: setup.places.clone(),
+                architectures: setup.architectures.clone(),
+                has_pythons_options: setup.has_pythons_options,
+                wrapper_inputs: setup.wrapper_inputs.clone(),
+            },
+            setup,
             seen: Mutex::default(),
         })
     }
@@ -77,7 +88,7 @@ impl<'a> Session<'a> {
         watcher: Option<&dyn Watcher>,
         build: impl FnOnce() -> T,
     ) -> Result<T> {
-        let outcome = self.server.serve(&self.settings, permits, &Both(self, watcher), build);
+        let outcome = self.server.serve(&self.settings, permits, &Both(self, watcher), build)?;
         self.seen().refusal.clone().map_or(Ok(outcome), Err)
     }
 
@@ -108,7 +119,7 @@ impl<'a> Session<'a> {
     fn check_lane(&self, record: &Record) -> Result<()> {
         let Some(source) = record.sources.first().filter(|_| self.cell.tree.is_side()) else { return Ok(()) };
         let may_be_kept =
-            || self.keeps_objects && record.way_to_python.is_none() && !looks_like_binding(source);
+            || self.setup.keeps_objects && record.way_to_python.is_none() && !looks_like_binding(source);
         let reason = match &record.sharing {
             _ if record.names_tree => format!("{} holds the path of its tree", name_of(source)),
             Sharing::Unshared(reason) if may_be_kept() => {
@@ -121,10 +132,11 @@ impl<'a> Session<'a> {
 
     fn judge(&self, record: &Record, will_run: bool) -> Result<()> {
         let Self { cell, .. } = self;
-        if record.is_nested && self.keeps_objects {
+        if record.is_nested && self.setup.keeps_objects {
             return Ok(());
         }
-        let (sharing, sources) = (cell.services.sharing, record.sources.iter().map(|it| (self.original)(it)));
+        let (sharing, sources) =
+            (cell.services.sharing, record.sources.iter().map(|it| (self.setup.original)(it)));
         let took = |name: &str| sharing.budget.costs.took(name).unwrap_or_default();
         sharing.compiles(cell.flavour).add(cell.order, record, sources.collect(), will_run, cell.policy, took)
     }
@@ -154,6 +166,9 @@ impl Watcher for Both<'_> {
 
     fn end(&self, record: Record, started: Option<Instant>, is_ok: bool) -> Result<()> {
         let Self(session @ Session { cell, .. }, backend) = self;
+        if !is_ok && !record.is_nested && session.setup.stops_at_failure {
+            session.server.stop();
+        }
         if let Some(key) = &record.stored_as {
             session.seen().stored.insert(record.output.clone(), key.clone());
             match started {
@@ -163,7 +178,8 @@ impl Watcher for Both<'_> {
         }
         // A link is part of a shell command, which has its own record.
         if let Some(start) = started.filter(|_| !(record.is_nested && record.links)) {
-            let file = record.sources.first().map_or(record.output.clone(), |it| (session.original)(it));
+            let file =
+                record.sources.first().map_or(record.output.clone(), |it| (session.setup.original)(it));
             let is_compile = !record.sources.is_empty();
             session.seen().ran.push(Ran { file, is_compile, took: start.elapsed() });
         }
@@ -178,5 +194,17 @@ impl Watcher for Both<'_> {
             format!("{}: the command for {file} was killed, so it runs again with fewer beside it", cell.id);
         cell.log.line(&note);
         cell.log.observer.note(&note);
+    }
+}
+
+/// Makes room for so many sockets beside the run's own files.
+fn allow_open_files(sockets: usize) {
+    let (limit, wanted) = (getrlimit(Resource::Nofile), sockets as u64 + 512);
+    if limit.current.is_some_and(|current| current < wanted) {
+        // The hard limit is far higher on all usual systems.
+        let _ = setrlimit(
+            Resource::Nofile,
+            Rlimit { current: Some(wanted.min(limit.maximum.unwrap_or(wanted))), ..limit },
+        );
     }
 }

@@ -56,6 +56,17 @@ fn the_longest_compile_of_the_last_run_starts_first() {
     assert_eq!(compiler.take("compiled")[0], "more2.c");
 }
 
+#[test]
+fn after_a_failure_the_commands_that_wait_neither_start_nor_fill_the_log() {
+    let mut project = sample("", 30);
+    let compiler =
+        Compiler::new(&mut project, r#"[ $file = link ] || { echo "$file is broken" >&2; exit 1; }"#);
+    project.run("--python 3.11 -j 2").exits(1).says(".c is broken");
+    let (started, log) =
+        (compiler.take("compiled").len(), project.read("build/whlfactory/default/logs/3.11.log"));
+    assert!(started <= 2 && log.matches("\nFAILED: ").count() == started, "{log}");
+}
+
 mod needs_time {
     use super::*;
 
@@ -109,7 +120,7 @@ mod needs_time {
         let mut project = Project::sample("");
         let noting = r#"[ $file != link ] || printf '%s\n' "$@" | grep -e -flto >>"$here/links""#;
         let compiler = Compiler::new(&mut project, noting);
-        project.cmake("target_link_options(_native PRIVATE -flto=auto)");
+        project.cmake("target_link_options(_native PRIVATE -flto=auto)\nadd_custom_command(TARGET _native PRE_LINK COMMAND true)");
         for jobs in [1, 3] {
             project.build(&format!("--python 3.11 --no-test -j {jobs}"));
             assert_eq!(compiler.take("links"), [format!("-flto={jobs}")]);

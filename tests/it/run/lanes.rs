@@ -122,6 +122,41 @@ mod needs_time {
     }
 
     #[test]
+    fn so_does_one_that_declares_an_output_outside_the_project() {
+        let project =
+            Project::sample("flavours: {a: {build: {define: {WORD: a}}}, b: {build: {define: {WORD: b}}}}");
+        project.cmake(
+            "set(word ${CMAKE_SOURCE_DIR}/../word.txt)
+            add_custom_command(OUTPUT ${word} COMMAND sh -c \"echo ${WORD} >\\\"$0\\\"\" ${word} VERBATIM)
+            add_custom_target(word ALL DEPENDS ${word})
+            install(FILES ${word} DESTINATION sample)",
+        );
+        let run = project.build("--python 3.11 --lanes 2 --no-test").says("one cell at a time");
+        assert_eq!(
+            Vec::from_iter(run.wheels().iter().map(|wheel| member(wheel, "word.txt"))),
+            ["a\n", "b\n"]
+        );
+    }
+
+    #[test]
+    fn the_projects_own_path_maps_leave_no_lane_in_an_object() {
+        for own in ["${CMAKE_SOURCE_DIR}=.", "${CMAKE_BINARY_DIR}=made"] {
+            let project = Project::sample(CHECKED);
+            project.replace(
+                "CMakeLists.txt",
+                "file(GLOB",
+                &format!("add_compile_options(-ffile-prefix-map={own})\nfile(GLOB"),
+            );
+            let run = project.build(&format!("{SIDE_BY_SIDE} --mode debug"));
+            assert!(!run.stderr.contains("side lane"), "{}", run.stderr);
+            assert_eq!(
+                run.column("sha256"),
+                project.build(&format!("{IN_TURN} --mode debug")).column("sha256")
+            );
+        }
+    }
+
+    #[test]
     fn what_would_show_its_lane_is_built_in_the_flavours_own_tree() {
         for addition in [
             "target_compile_definitions(core PRIVATE PLACE=\"${CMAKE_BINARY_DIR}\")",

@@ -78,6 +78,24 @@ mod needs_time {
         assert_eq!(compiler.compiled(), "first.c module.c second.c sub.c");
         project.append("sub/CMakeLists.txt", "# A comment").build("--python 3.11 --no-test --resume");
         assert_eq!(compiler.compiled(), "");
+
+        // By then no launcher is served.
+        project
+            .append("sub/CMakeLists.txt", "add_library(late EXCLUDE_FROM_ALL late.c)")
+            .write("sub/late.c", "int late;");
+        project.cmake("install(CODE \"execute_process(COMMAND cmake --build \\\"${CMAKE_BINARY_DIR}/sub-prefix/src/sub-build\\\" --target late)\")");
+        project.build("--python 3.11 --no-test --resume");
+        assert_eq!(compiler.compiled(), "late.c");
+    }
+
+    #[test]
+    fn a_launcher_may_read_any_variable_of_its_flavour() {
+        let mut project =
+            Project::sample("flavours: {a: {build: {env: {NUMBER: 1}}}, b: {build: {env: {NUMBER: 2}}}}");
+        let launcher = project.home.path().join("launcher");
+        script(&launcher, "exec \"$@\" -DEXTRA=$(printenv NUM'BER')");
+        let run = project.set("CMAKE_C_COMPILER_LAUNCHER", &launcher).build("--python 3.11 --no-test");
+        assert_eq!([0, 1].map(|at| evaluate(&run.wheels()[at], "3.11", ANSWER)), ["43", "44"]);
     }
 }
 

@@ -1,0 +1,156 @@
+//! A compiler's command: it gets a stored object, or runs and stores its own, or runs unshared.
+
+use super::command::Command;
+use super::compiler::Compiler;
+use super::key::{Keyed, Keying, MapOptions, Outcome, holds};
+use super::launch::{Ended, Launch};
+use super::protocol::{Connection, Request};
+use super::record::Sharing;
+use super::store::Stored;
+use super::{assembler, depfile, workers};
+use crate::error::Result;
+use crate::fingerprint::{Reading, Seen, key, now};
+use crate::system::files::remove_file;
+use crate::system::process::{Captured, Foreground};
+use crate::system::stamp::Stamp;
+
+/// A compile or a link on its way through the launcher.
+pub struct Compile {
+    pub launch: Launch,
+    pub compiler: Compiler,
+    pub command: Command,
+}
+
+impl Compile {
+    pub fn run(mut self) -> Result<Ended> {
+        self.launch.take_job()?;
+        let Launch { server, settings, record } = &mut self.launch;
+        record.compiler = self.compiler.identify(&self.compiler.program, server)?;
+        if settings.has_pythons_options {
+            self.command.unify_wrapping(record.compiler.as_ref().is_some_and(|it| it.id == "Clang"));
+        }
+        let started = now();
+        let mut keyed = match self.key()? {
+            Outcome::Keyed(keyed) => *keyed,
+            Outcome::Unshared(reason) => return self.run_unshared(Sharing::Unshared(reason)),
+            Outcome::Broken => return self.run_unshared(Sharing::Broken),
+        };
+        let record = &mut self.launch.record;
+        record.read = keyed.text.read.iter().map(|file| record.folder.join(file)).collect();
+        record.way_to_python.clone_from(&keyed.text.way_to_python);
+        (record.sharing, record.names_tree) = (Sharing::Shared(keyed.parts.clone()), keyed.names_tree);
+
+        // The text goes before any wait, since hundreds of launchers may be waiting.
+        let raw = std::mem::take(&mut keyed.raw);
+        if let Some(stored) = self.stored(&keyed) {
+            return self.reuse(&keyed, stored);
+        }
+        let directive = assembler::risky_directive(&raw, self.command.is_assembly());
+        let reason = directive.map(|it| format!("with {it}, the assembler may read another file"));
+        drop(raw);
+        if let Some(reason) = reason {
+            self.launch.record.has_hidden_input = true;
+            return self.run_unshared(Sharing::Unshared(reason));
+        }
+        let Launch { server, settings, .. } = &mut self.launch;
+        let lock = settings.store.lock(&keyed.parts.key, || Ok(server.ask(&Request::GiveJobBack)?))?;
+        if let Some(stored) = self.stored(&keyed) {
+            drop(lock);
+            return self.reuse(&keyed, stored);
+        }
+        let ended = self.compile_and_store(keyed, started)?;
+        // Those who wait for the key may count on the run's knowing of this compile.
+        self.launch.end(ended).inspect(|_| drop(lock))
+    }
+
+    fn stored(&self, keyed: &Keyed) -> Option<(String, Stored)> {
+        let mut keys = [keyed.parts.key.clone(), self.key_in_this_tree(keyed)].into_iter();
+        keys.find_map(|key| self.launch.settings.store.get(&key).map(|stored| (key, stored)))
+    }
+
+    fn reuse(mut self, keyed: &Keyed, (key, Stored { object, said, .. }): (String, Stored)) -> Result<Ended> {
+        let output = self.command.output();
+        remove_file(output.as_ref())?;
+        fs_err::write(output, object)?;
+        depfile::write(&self.command, &keyed.text.read)?;
+        self.launch.record.stored_as = Some(key);
+        self.launch.end(Ended { code: 0, said })
+    }
+
+    fn keying(&mut self) -> (Keying<'_>, &mut Connection) {
+        let Self { launch: Launch { server, settings, record }, compiler, command } = self;
+        (
+            Keying {
+                command,
+                compiler,
+                identity: record.compiler.as_ref(),
+                settings,
+                folder: &record.folder,
+            },
+            server,
+        )
+    }
+
+    fn key(&mut self) -> Result<Outcome> {
+        let (keying, server) = self.keying();
+        keying.run(server)
+    }
+
+    /// For an object that has turned out to hold the tree's path.
+    fn key_in_this_tree(&self, keyed: &Keyed) -> String {
+        key(&(&keyed.parts.key, &self.launch.settings.tree))
+    }
+
+    /// The object is stored only if its files held still from the preprocessing, at `started`, to the end.
+    fn compile_and_store(&mut self, keyed: Keyed, started: i64) -> Result<Ended> {
+        let Keyed { parts, maps, text, .. } = &keyed;
+        let look = || Vec::from_iter(text.read.iter().map(|file| Stamp::of(file)));
+        let mut before = look();
+        let mut is_steady =
+            before.iter().all(|it| it.is_some_and(|stamp| stamp.changed + stamp.tick() < started));
+        if !is_steady {
+            // `Seen` waits until another write would give another stamp.
+            before = text.read.iter().map(|file| Some(Seen::of(file, Reading::Never)?.stamp)).collect();
+            is_steady = matches!(self.key()?, Outcome::Keyed(again) if again.parts.key == parts.key);
+        }
+
+        let words = Vec::from_iter(self.command.words().chain(&self.command.sources).cloned());
+        let ended = self.compile(maps, &words, Foreground::capture)?;
+        let is_as_seen =
+            || !self.compiler.is_under_script() || depfile::lists_only(&self.command, &text.read);
+        if ended.code == 0 && is_steady && look() == before && is_as_seen() {
+            let object = fs_err::read(self.command.output())?;
+            let names_tree = holds(&object, &self.launch.settings.tree);
+            let key = if names_tree { self.key_in_this_tree(&keyed) } else { parts.key.clone() };
+            self.launch.settings.store.put(&key, &Stored::new(object, ended.said.clone()))?;
+            self.launch.record.names_tree |= names_tree;
+            self.launch.record.stored_as = Some(key);
+        }
+        Ok(ended)
+    }
+
+    fn run_unshared(mut self, sharing: Sharing) -> Result<Ended> {
+        self.launch.record.sharing = sharing;
+        let (maps, words) = (self.keying().0.map_options(), self.launch.record.words.clone());
+        let ended = self.compile(&maps, &words, Foreground::capture_errors)?;
+        if ended.code == 0 && matches!(self.launch.record.sharing, Sharing::Broken) {
+            // The guard has let it pass as a compile that would fail.
+            self.launch.record.sharing =
+                Sharing::Unshared("they cannot be preprocessed by themselves".to_owned());
+            self.launch.begin(1)?;
+        }
+        self.launch.end(ended)
+    }
+
+    fn compile(
+        &mut self,
+        maps: &MapOptions,
+        words: &[String],
+        run: fn(Foreground) -> Result<Captured>,
+    ) -> Result<Ended> {
+        let (is_nvcc, links) = (self.command.is_nvcc, self.launch.record.links);
+        self.launch.run(workers::wanted(words, is_nvcc, links).unwrap_or(1), |count| {
+            run(self.compiler.launched().args(maps.around(workers::limited(words, is_nvcc, links, count))))
+        })
+    }
+}
