@@ -65,11 +65,13 @@ impl Tree {
     }
 
     /// The launcher's store.
+    #[cfg(unix)]
     pub fn objects(&self) -> PathBuf {
         self.root.join(OBJECTS)
     }
 
     /// The time and memory of each compile. These outlive a clean.
+    #[cfg(unix)]
     pub fn costs(&self) -> PathBuf {
         self.root.join(COSTS)
     }
@@ -208,11 +210,13 @@ impl Tree {
 }
 
 impl Claim {
-    pub fn clean(&self) -> Result<()> {
+    /// The stored objects can stay, since their keys hold all that they were made from.
+    pub fn clean(&self, keeps_objects: bool) -> Result<()> {
         // The state goes first: a tree without it is never resumed.
         files::empty_folder(&self.root.join("state"))?;
-        let kept = [TREE_MARKER, ".gitignore", OUTSIDE, COSTS, "state"];
-        remove_all_but(&self.root, &kept.map(|name| self.root.join(name)).into())
+        let kept = [TREE_MARKER, ".gitignore", OUTSIDE, COSTS, "state"].into_iter();
+        let kept = kept.chain(keeps_objects.then_some(OBJECTS));
+        remove_all_but(&self.root, &kept.map(|name| self.root.join(name)).collect())
     }
 }
 

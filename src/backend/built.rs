@@ -25,6 +25,7 @@ pub struct Built {
     /// It counts the compiles of `stored` as reused, until the run has settled whose they are.
     pub summary: Summary,
     /// The keys of the objects that it asked the launcher for, and that the store has.
+    #[cfg_attr(windows, expect(dead_code, reason = "only the launcher asks"))]
     pub stored: Vec<String>,
     /// The files outside the tree that the result depends on.
     pub inputs: Inputs,

@@ -47,6 +47,7 @@ pub struct Services<'a> {
 pub struct History<'a> {
     /// A key of the settings, flags and variables that the user has given. It is the same for all interpreters.
     pub intent: &'a str,
+    #[cfg_attr(windows, expect(dead_code, reason = "only the launcher asks"))]
     pub project: &'a Snapshot,
     /// Its digest, or that of all that the backend makes of it.
     pub sources: &'a str,
@@ -60,6 +61,7 @@ pub struct History<'a> {
 pub struct CellBuild<'a> {
     pub id: &'a str,
     /// Its place among the run's cells.
+    #[cfg_attr(windows, expect(dead_code, reason = "only the launcher asks"))]
     pub order: usize,
     /// How many cells may be building at once.
     pub lanes: usize,

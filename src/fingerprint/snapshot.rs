@@ -144,6 +144,7 @@ impl Snapshot {
     }
 
     /// A digest of the names and contents of some of its files.
+    #[cfg(unix)]
     pub fn digest_of(&self, is_wanted: impl Fn(&Path) -> bool) -> String {
         let wanted = self.files.iter().filter(|(path, _)| is_wanted(path));
         key(&Vec::from_iter(wanted.map(|(path, file)| (path, file.content()))))

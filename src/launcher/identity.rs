@@ -73,6 +73,7 @@ impl Identity {
         // A wrapper script may be in the project, and each cell has a new copy of that.
         let script = start_of(program).starts_with("#!").then(|| file_digest(program).ok()).flatten();
         programs.extend(script.is_none().then(|| program.to_owned()));
+        let script = script.map(|digest| (digest, ask("--version")));
         let stamps = (Vec::from_iter(programs.iter().map(|program| Stamp::of(program))), script);
         let key = key(&(&said, stamps, CODE_VARIABLES.map(|name| variables.get(name))));
         Some(Self {

@@ -66,7 +66,7 @@ impl<'a> Lane<'a> {
             observer.note(&format!("the toolchain has changed, so {} is built again", tree.root.display()));
         }
         if !is_resumed {
-            claim.clean()?;
+            claim.clean(has_new_toolchain)?;
             toolchain.save(&tree.states())?;
         }
         fs_err::create_dir_all(tree.root.join("logs"))?;

@@ -193,6 +193,7 @@ impl<'a> Permits<'a> {
         self.jobs
     }
 
+    #[cfg(unix)]
     pub(crate) fn count(&self) -> usize {
         self.share.count
     }

@@ -122,7 +122,8 @@ impl Project {
         command
             .env("WHLFACTORY_CACHE_DIR", self.home.path().join("cache"))
             .env("WHLFACTORY_REPORT", self.report_path());
-        command.envs(&self.variables);
+        // The number of lanes follows the jobs, and is to be the same on every machine.
+        command.env("CMAKE_BUILD_PARALLEL_LEVEL", "2").envs(&self.variables);
         command
     }
 

@@ -52,6 +52,17 @@ mod needs_time {
     }
 
     #[test]
+    fn a_tree_that_is_cleaned_for_safety_compiles_only_what_has_changed() {
+        let mut project = Project::sample("");
+        project.append("core/first.c", "const char *date = __DATE__;");
+        for (epoch, compiled) in [("1000000000", 3), ("1500000000", 1)] {
+            let run = project.set("SOURCE_DATE_EPOCH", epoch).build("--python 3.11 --no-test --resume");
+            assert_eq!(run.column("compiled"), [compiled]);
+            assert_eq!(run.stderr.contains("the toolchain has changed"), compiled == 1);
+        }
+    }
+
+    #[test]
     fn a_launcher_that_changes_the_compile_gets_no_stale_object() {
         let mut project = Project::sample("");
         let launcher = project.home.path().join("launcher");

@@ -129,7 +129,7 @@ impl Editor {
             .write("core/all.c", ALL)
             .write("core/flagged.c", "int flagged = FLAGGED;")
             // Lanes cannot share such a file, so half of the seeds do without it.
-            .write("core/blob.c", if seed % 2 == 0 { BLOB } else { "" })
+            .write("core/blob.c", if seed.is_multiple_of(2) { BLOB } else { "" })
             .append("binding/module.c", "#include \"bound.h\"")
             .write("gen.sh", GENERATOR)
             .write(
