@@ -46,7 +46,7 @@ def synthetic(bench: Bench) -> list[Contender]:
             for number in range(46):
                 (project / f"core/more{number}.c").write_text(f"int more{number};\n")
             compiler = write_program(folder / "sleeping-cc", SLEEPING)
-            command = [project, "-j", str(JOBS), *arguments]
+            command = [str(project), "-j", str(JOBS), *arguments]
             return with_times(whlfactory(bench, command, folder, CC=compiler, TIMES=str(times)), times)
 
         return Contender(name, run)
