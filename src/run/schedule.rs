@@ -224,13 +224,11 @@ impl Schedule<'_> {
                 let note = format!(
                     "building again, one cell at a time, because {shown} is written during the build"
                 );
-                match if lane == OWN_LANE {
-                    own.lane.start_over(prepare::written(&own.lane.tree))
-                } else {
-                    Ok(())
-                } {
-                    Ok(()) => Err(Setback { exit: Exit::ToSolitude, note }),
-                    Err(error) => Ok(Err(error)),
+                let cleared =
+                    (lane == OWN_LANE).then(|| own.lane.start_over(prepare::written(&own.lane.tree)));
+                match cleared {
+                    Some(Err(error)) => Ok(Err(error)),
+                    _ => Err(Setback { exit: Exit::ToSolitude, note }),
                 }
             }
             (Err(error), _) if lane != OWN_LANE => {

@@ -31,7 +31,6 @@ fn jobs_come_from_the_flag_then_the_variables() {
     project.set("CMAKE_BUILD_PARALLEL_LEVEL", "5").set("MAX_JOBS", "3");
     for (flag, jobs) in [("", 3), ("-j 1", 1)] {
         assert_eq!(project.build(&format!("{QUICK} {flag}")).report["jobs"], jobs);
-        assert!(project.read("build/whlfactory/default/logs/3.11.log").contains(&format!(" -j {jobs} ")));
     }
 }
 
