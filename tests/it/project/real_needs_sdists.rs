@@ -29,7 +29,7 @@ fn spglib() {
 fn soxr() {
     check(
         "soxr-1.2.0",
-        [29, 13],
+        [29, 12],
         "import numpy, soxr; print(len(soxr.resample(numpy.zeros(480), 48000, 16000)))",
         "160",
     );

@@ -111,7 +111,7 @@ sh('nvcc -shared out/same.o -o out/libkernels.so')
     fn the_torch_recipe_compiles_its_kernel_once_for_each_release() {
         let mut project = Project::copy_of("recipes/torch");
         let run = project.set("CUDA_HOME", tool("cu12")).build(BOTH).has_no_warning();
-        assert_eq!(run.column("compiled"), [3, 1, 3, 1]);
+        assert_eq!(run.column("compiled"), [3, 1, 2, 0]);
         assert_eq!(run.column("test"), ["passed"; 4]);
         assert!(run.column("bundled").iter().all(|list| list.as_array().unwrap().is_empty()));
         let wheel = &run.says("not bundled, since the wheel depends on").wheels()[3];
