@@ -60,7 +60,7 @@ pub enum Event<'a> {
         took: Duration,
         ok: bool,
     },
-    /// A finished wheel is in the output folder.
+    /// A finished wheel or sdist is in the output folder.
     Wheel(&'a Path),
 }
 

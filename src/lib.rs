@@ -13,6 +13,7 @@ mod plan;
 mod backend;
 
 mod audit;
+mod manylinux;
 pub mod stage;
 
 pub mod bundle;

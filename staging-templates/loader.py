@@ -3,6 +3,7 @@
 The dynamic linker reuses a library that is already loaded, whichever folder it came from.
 """
 
+import contextlib
 import ctypes
 import glob
 import os
@@ -13,8 +14,27 @@ from typing import List
 DEPENDED: List[List[str]] = []
 # From this wheel, relative to this file.
 BUNDLED: List[str] = []
+# The same, for those that may be in the library wheel.
+SHAREABLE: List[str] = []
+# That wheel's requirement and dist-info folder, and the way from this file's folder to the top of site-packages.
+LIBRARY_WHEEL: List[str] = []
 
 HERE = os.path.dirname(os.path.abspath(__file__))
+
+
+def beside(path: str) -> str:
+    return os.path.normpath(os.path.join(HERE, path))
+
+
+def locate(path: str) -> str:
+    """The library wheel has each file at the same place, but may be under another entry of sys.path."""
+    if not LIBRARY_WHEEL or os.path.exists(beside(path)):
+        return beside(path)
+    requirement, dist_info, top = LIBRARY_WHEEL
+    for entry in sys.path:
+        if isinstance(entry, str) and os.path.isdir(os.path.join(entry, dist_info)):
+            return os.path.abspath(os.path.join(entry, os.path.relpath(beside(path), beside(top))))
+    raise ImportError(f'{os.path.basename(path)} is missing. Install it with: pip install "{requirement}"')
 
 
 def load(library: str, advice: str = "") -> None:
@@ -40,4 +60,9 @@ def load_depended(requirement: str, folder: str, pattern: str) -> None:
 for dependency in DEPENDED:
     load_depended(*dependency)
 for path in BUNDLED:
-    load(os.path.normpath(os.path.join(HERE, path)))
+    load(locate(path))
+for path in SHAREABLE:
+    if locate(path) != beside(path):
+        # It may lack a driver, or a library that another package has yet to load. That is for its users to report.
+        with contextlib.suppress(OSError):
+            ctypes.CDLL(locate(path))

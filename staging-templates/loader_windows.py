@@ -16,6 +16,10 @@ DEPENDED: List[List[str]] = []
 # From this wheel, relative to this file: those to load now, and those that may wait until needed.
 BUNDLED: List[str] = []
 LINKED: List[str] = []
+# The same, for those that may be in the library wheel.
+SHAREABLE: List[str] = []
+# That wheel's requirement and dist-info folder, and the way from this file's folder to the top of site-packages.
+LIBRARY_WHEEL: List[str] = []
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 # Where a DLL's own imports are looked for: beside it, in the added folders, in Python's and in Windows'.
@@ -24,6 +28,21 @@ NO_DIALOGS = 0x8001
 
 kernel32 = ctypes.WinDLL("kernel32")
 kernel32.LoadLibraryExW.restype = ctypes.c_void_p
+
+
+def beside(path: str) -> str:
+    return os.path.normpath(os.path.join(HERE, path))
+
+
+def locate(path: str) -> str:
+    """The library wheel has each file at the same place, but may be under another entry of sys.path."""
+    if not LIBRARY_WHEEL or os.path.exists(beside(path)):
+        return beside(path)
+    requirement, dist_info, top = LIBRARY_WHEEL
+    for entry in sys.path:
+        if isinstance(entry, str) and os.path.isdir(os.path.join(entry, dist_info)):
+            return os.path.abspath(os.path.join(entry, os.path.relpath(beside(path), beside(top))))
+    raise ImportError(f'{os.path.basename(path)} is missing. Install it with: pip install "{requirement}"')
 
 
 def load(library: str, flags: int = SAFE_FOLDERS) -> bool:
@@ -58,8 +77,10 @@ def find_depended(requirement: str, folder: str, pattern: str) -> List[str]:
 
 def prepare() -> None:
     now = [file for dependency in DEPENDED for file in find_depended(*dependency)]
-    now += [os.path.normpath(os.path.join(HERE, path)) for path in BUNDLED]
-    later = [os.path.normpath(os.path.join(HERE, path)) for path in LINKED]
+    now += [locate(path) for path in BUNDLED]
+    later = [locate(path) for path in SHAREABLE if locate(path) != beside(path)] + [
+        locate(it) for it in LINKED
+    ]
     for folder in sorted({os.path.dirname(file) for file in now + later}):
         kernel32.AddDllDirectory(folder)
     # Imports pay no heed to added folders before Python 3.8, nor in conda's builds before 3.10.

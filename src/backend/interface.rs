@@ -50,6 +50,11 @@ pub trait Backend: Sync {
         Ok(())
     }
 
+    /// Says in its own terms what `KEY=VALUE` would say to the project's own backend.
+    fn translate(&self, _setting: &str) -> Option<Translation> {
+        None
+    }
+
     /// Resolves its settings for one cell. `layout` is the recipe's, which it adds to. It writes nothing.
     fn plan(&self, request: Request, layout: Layout) -> Result<(BuildPlan, WheelPlan)>;
 
@@ -58,6 +63,18 @@ pub trait Backend: Sync {
 
     /// What `init` should write for such a folder.
     fn draft(&self, survey: &Survey, observer: &dyn Observer) -> Result<Draft>;
+}
+
+/// What stands for one of the config settings of PEP 517.
+pub enum Translation {
+    /// The setting as it is.
+    Setting,
+    /// `KEY=VALUE`, as for `-D`.
+    Define(String),
+    /// A variable, and an item for its list, which has semicolons.
+    Variable(String, String),
+    /// It cannot change a wheel.
+    Nothing,
 }
 
 /// A backend's settings for one cell, ready to run.

@@ -21,7 +21,7 @@ mod visual_studio;
 pub use built::{Built, Compiler, OwnWheel, Ran, Summary};
 pub use cell::{BuildTools, CellBuild, History, Services};
 pub use draft::{Draft, list, scalar};
-pub use interface::{BuildPlan, SideLanes, WheelPlan};
+pub use interface::{BuildPlan, SideLanes, Translation, WheelPlan};
 pub use list::{check_keys, complete_metadata, draft_recipe, for_layer, implied_platform};
 pub use request::{Flags, Flavour, Gpu, Request, by_folder_name};
 pub use requirements::build_system;

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::tag::Tag;
 use crate::error::{Error, Result};
+use crate::manylinux::Manylinux;
 use crate::platform::Platform;
 use crate::project::Project;
 use crate::project::recipe::{Layer, Mode, Placeholders, Text};
@@ -41,9 +42,12 @@ pub struct Flavour {
     pub tree: Tree,
     pub platform: Platform,
     pub cross: Option<Cross>,
+    pub manylinux: Option<Manylinux>,
     pub gpu: Option<Gpu>,
     pub label: Option<String>,
     pub wheel_name: Option<String>,
+    /// The name of the wheel that holds the libraries which its cells share.
+    pub library_wheel: Option<String>,
     /// The recipe's settings for it.
     #[serde(skip)]
     pub layer: Layer,

@@ -6,6 +6,7 @@ mod format;
 mod library;
 mod macho;
 mod pe;
+mod pe_edit;
 mod sections;
 mod x86;
 
@@ -18,6 +19,7 @@ use object::{Endianness, FileKind, ReadCache};
 pub use self::code::Code;
 use self::format::Parsed;
 pub use self::library::{Import, Library, Version};
+pub(crate) use self::pe_edit::{file_version, renamable_imports, rename_imports};
 #[cfg(unix)]
 pub(crate) use self::sections::has_gpu_code;
 pub(crate) use self::sections::{constants_matching, is_same_build};

@@ -1,10 +1,12 @@
 //! What only a binary's sections tell: which build it is, and which names it holds as text.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use object::{File, Object, ObjectSection, ReadCache, ReadRef, SectionKind};
 use regex::bytes::RegexSet;
 
+use super::pe_edit::linked_names;
 use crate::system::stamp::file_digest;
 
 /// `None` for a file that is not one binary.
@@ -42,12 +44,23 @@ fn code<'a>(file: &File<'a, impl ReadRef<'a>>) -> Option<Vec<(Vec<u8>, &'a [u8])
     Some(code)
 }
 
-/// The patterns that match in an ELF file's constants. The names that it links are not among those.
-pub fn constants_matching(file: &Path, patterns: &RegexSet) -> Vec<usize> {
-    let found = read(file, |file| {
-        let holds_text = |name: &str| name.starts_with(".rodata") || name.starts_with(".data");
-        let sections = file.sections().filter(|section| section.name().is_ok_and(holds_text));
-        Some(sections.flat_map(|section| section.data()).flat_map(|bytes| patterns.matches(bytes)).collect())
+/// The patterns that match in a binary's constants. The names that it links are not among those.
+pub fn constants_matching(path: &Path, patterns: &RegexSet) -> Vec<usize> {
+    let found = read(path, |file| {
+        // Microsoft's linker puts them among the constants.
+        let linked = linked_names(&ReadCache::new(std::fs::File::open(path).ok()?));
+        let holds_text =
+            |name: &str| [".rodata", ".rdata", ".data"].iter().any(|start| name.starts_with(start));
+        let mut found = Vec::new();
+        for section in file.sections().filter(|section| section.name().is_ok_and(holds_text)) {
+            let (mut bytes, start) =
+                (Cow::Borrowed(section.data().ok()?), section.file_range().unwrap_or_default().0 as usize);
+            for name in linked.iter().filter(|name| name.start >= start) {
+                bytes.to_mut().get_mut(name.start - start..name.end - start).unwrap_or_default().fill(0);
+            }
+            found.extend(patterns.matches(&bytes));
+        }
+        Some(found)
     });
     found.unwrap_or_default()
 }

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::depend::Dependency;
 use super::place::Folder;
 use super::provided::Provided;
+use super::settings::LibraryWheel;
 use super::{name, python_source};
 use crate::binary;
 use crate::contents::{Contents, DATA, Entry, Source};
@@ -30,6 +31,9 @@ pub struct Loader<'a> {
     pub preloads: Vec<&'a str>,
     /// Paths of DLLs for which it is enough that Windows knows their folder.
     pub linked: Vec<&'a str>,
+    pub library_wheel: Option<&'a LibraryWheel>,
+    /// The libraries that may be in that wheel, in the order to load them.
+    pub shareable: Vec<&'a str>,
 }
 
 /// Where the loader of a binary goes.
@@ -62,6 +66,7 @@ impl Loader<'_> {
             && self.provided.is_empty()
             && self.preloads.is_empty()
             && self.linked.is_empty()
+            && self.shareable.is_empty()
         {
             return Ok(());
         }
@@ -103,8 +108,15 @@ impl Loader<'_> {
             Some([Folder::of(path).steps_to(&folder)?, vec![name::base(target)]].concat().join("/"))
         };
         let list = |paths: &[&str]| Vec::from_iter(paths.iter().filter_map(relative));
-        let values =
-            json!({"DEPENDED": depended, "BUNDLED": list(&self.preloads), "LINKED": list(&self.linked)});
+        let to_site = Folder::of(path).steps_to(&Folder::of("")).unwrap_or_default().join("/");
+        let library_wheel = self.library_wheel.map(|it| vec![&it.requirement, &it.dist_info, &to_site]);
+        let values = json!({
+            "DEPENDED": depended,
+            "BUNDLED": list(&self.preloads),
+            "LINKED": list(&self.linked),
+            "SHAREABLE": list(&self.shareable),
+            "LIBRARY_WHEEL": library_wheel.unwrap_or_default(),
+        });
         fill(if self.os == Os::Windows { WINDOWS_LOADER } else { LOADER }, &values)
     }
 }

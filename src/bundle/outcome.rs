@@ -1,6 +1,6 @@
 //! What bundling did, for the steps after it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use regex::regex;
@@ -30,6 +30,9 @@ pub struct Outcome {
     pub provided: Vec<Provided>,
     /// The driver's DLLs without which some binary does not even load.
     pub driver_dlls: Vec<String>,
+    /// The files that could go to a library wheel, each with those that it must find beside it.
+    #[serde(default)]
+    pub shareable: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// A library that was added to a wheel.

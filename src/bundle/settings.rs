@@ -30,13 +30,24 @@ pub struct Settings {
     pub cuda: Option<(u32, u32)>,
     /// `MACOSX_DEPLOYMENT_TARGET`.
     pub deployment_target: Option<String>,
-    /// The recipe's `wheel.platform-tag`.
+    /// The recipe's `wheel.platform-tag`, or else that of `--manylinux`.
     pub platform_tag: Option<String>,
+    /// Whether the compilers are those of `--manylinux`.
+    pub has_old_toolchain: bool,
     /// The normalised names of the distributions that the wheel depends on, and the libraries that they install.
     pub required: BTreeSet<String>,
     pub provided: Vec<Provided>,
     /// Whether to take a link to libpython out of a library, on Linux, instead of refusing it.
     pub unlinks_python: bool,
+    pub library_wheel: Option<LibraryWheel>,
+}
+
+/// The wheel that may come to hold some of a wheel's libraries, as the loader must know it.
+#[derive(Clone, Debug, Serialize)]
+pub struct LibraryWheel {
+    pub requirement: String,
+    /// The folder's name.
+    pub dist_info: String,
 }
 
 impl Settings {

@@ -1,14 +1,16 @@
-//! Windows: DLLs ship unchanged, and a loader tells the process where they are.
+//! Windows: bundled DLLs get names of their own, and a loader tells the process where they are.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use super::graph::{self, Graph, Node};
 use super::inputs::BundleInputs;
 use super::loader::{Home, Loader};
 use super::outcome::{Outcome, library_entry};
 use super::place::Folder;
-use super::{family, name, system};
-use crate::contents::Contents;
+use super::{family, name, naming, shareable, system};
+use crate::binary::rename_imports;
+use crate::contents::{Contents, Entry, Source};
 use crate::error::{Error, Result, first_few};
 use crate::platform::Os;
 
@@ -20,28 +22,29 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
     let is_alone = |index: &usize| graph.nodes[*index].staged.is_some() && !in_python.contains(index);
     let alone: Vec<usize> = (0..graph.nodes.len()).filter(is_alone).collect();
     add_c_runtime(&mut graph, &alone)?;
-    let file_names = Vec::from_iter(graph.nodes.iter().map(|node| node.names[0].clone()));
+    let file_names = naming::file_names(&graph, contents, inputs)?;
     graph::check_conflicts(&graph, &file_names)?.into_iter().for_each(|warning| inputs.warn(warning));
 
     let mut outcome = Outcome::new(&graph, &dependencies, inputs.platform.name());
     let libs = format!("{}.libs", inputs.package());
-    let in_site = |node: &Node| match &node.staged {
+    let in_site = |(node, file_name): (&Node, &String)| match &node.staged {
         Some(path) if Folder::of(path).is_in_site() => path.clone(),
-        _ => format!("{libs}/{}", node.names[0]),
+        _ => format!("{libs}/{file_name}"),
     };
-    let paths: Vec<String> = graph.nodes.iter().map(in_site).collect();
+    let paths: Vec<String> = graph.nodes.iter().zip(&file_names).map(in_site).collect();
     let mut copies: BTreeSet<_> = in_python.iter().map(|index| (paths[*index].clone(), *index)).collect();
     // With no loader, Windows looks only in a binary's own folder.
     for &root in &alone {
         let path = graph.nodes[root].staged.as_deref().expect("it is staged");
         for index in reached(&graph, [root]) {
-            copies.insert((name::sibling(path, &graph.nodes[index].names[0]), index));
+            copies.insert((name::sibling(path, &file_names[index]), index));
         }
     }
+    let files = with_new_imports(&graph, &file_names, contents, inputs)?;
     for (path, index) in copies {
         let node = &graph.nodes[index];
         if contents.get(&path).is_none() {
-            contents.insert(&path, library_entry(&node.source)?)?;
+            contents.insert(&path, library_entry(&files[index])?)?;
             if node.staged.is_none() {
                 outcome.record(contents, node, &path, &libs)?;
             }
@@ -51,8 +54,18 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
     let [preloads, linked] = not_found(&graph, &in_python, &paths)
         .map(|indices| indices.into_iter().map(|index| &*paths[index]).collect());
     let staged = Vec::from_iter(in_python.iter().filter_map(|index| graph.nodes[*index].staged.as_deref()));
-    Loader { os: Os::Windows, dependencies: &dependencies, provided: &outcome.provided, preloads, linked }
-        .add(contents, &staged)?;
+    let shareable = shareable::find(&graph, &paths, contents, inputs)?;
+    outcome.shareable = shareable.needs;
+    Loader {
+        os: Os::Windows,
+        dependencies: &dependencies,
+        provided: &outcome.provided,
+        preloads,
+        linked,
+        library_wheel: inputs.settings.library_wheel.as_ref(),
+        shareable: shareable.in_load_order,
+    }
+    .add(contents, &staged)?;
 
     for library in graph.nodes.iter().map(|node| &node.library) {
         let is_needed = |dll: &&String| family::is_driver(dll) && !library.delayed.contains(dll);
@@ -64,6 +77,39 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
         inputs.warn(warning.detail(format!("it needs the debug runtime: {}", first_few(debug))));
     }
     Ok(outcome)
+}
+
+/// Each node's file, or a copy of it that imports the DLLs by their new `names`. Staged files are replaced by theirs.
+fn with_new_imports(
+    graph: &Graph,
+    names: &[String],
+    contents: &mut Contents,
+    inputs: &BundleInputs,
+) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for (index, node) in graph.nodes.iter().enumerate() {
+        let is_renamed = |(_, target): &&(String, usize)| !graph.nodes[*target].is_called(&names[*target]);
+        let renames = node
+            .links
+            .iter()
+            .filter(is_renamed)
+            .map(|(needed, target)| (needed.clone(), names[*target].clone()));
+        let renames = Vec::from_iter(renames);
+        if renames.is_empty() {
+            files.push(node.source.clone());
+            continue;
+        }
+        let copy = inputs.scratch.join(format!("{index}-{}", names[index]));
+        fs_err::create_dir_all(inputs.scratch)?;
+        rename_imports(&node.source, &copy, &renames)?;
+        if let Some((path, entry)) =
+            node.staged.as_ref().and_then(|path| Some((path, contents.remove(path)?)))
+        {
+            contents.insert(path, Entry { source: Source::File(copy.clone()), ..entry })?;
+        }
+        files.push(copy);
+    }
+    Ok(files)
 }
 
 /// Binaries for another machine are data, unless they are modules.

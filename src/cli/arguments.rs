@@ -52,7 +52,7 @@ pub enum Command {
     Verify(super::verify::VerifyArguments),
     /// Add wheels to a static package index that any file server can serve
     Index {
-        /// A folder of wheels, or one wheel
+        /// A folder of wheels and sdists, or one of them
         dir: PathBuf,
         /// The index's folder. Wheels that are already in it are kept
         #[arg(short, long, value_name = "SITE")]
@@ -79,6 +79,9 @@ pub struct BuildOptions {
     /// Where finished wheels go
     #[arg(short, long, value_name = "DIR", default_value = "dist", env = "WHLFACTORY_OUT_DIR")]
     pub out_dir: PathBuf,
+    /// Also write the source distribution
+    #[arg(long, env = "WHLFACTORY_SDIST", value_parser = BoolishValueParser::new())]
+    pub sdist: bool,
     /// Also write an archive of libraries and headers, for C++ users, to this folder
     #[arg(long, value_name = "DIR", env = "WHLFACTORY_SDK")]
     pub sdk: Option<PathBuf>,

@@ -1,5 +1,6 @@
 //! The main command.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -7,7 +8,7 @@ use super::arguments::BuildOptions;
 use super::outputs::{self, Content, OutputFile};
 use super::select::Select;
 use super::terminal::{Terminal, Verbosity, shown};
-use super::{disks, github, signals, table};
+use super::{disks, github, old_systems, signals, table};
 use crate::error::{Error, Kind, Result};
 use crate::event::Observer;
 use crate::plan::Selection;
@@ -43,12 +44,26 @@ pub fn run(mut select: Select, mut flags: BuildOptions) -> Vec<Error> {
     for archive in report.cells.iter().filter_map(|cell| cell.wheel.as_ref()?.sdk.as_ref()) {
         terminal.note(&format!("SDK archive: {}", shown(archive)));
     }
+    let wheels = report.cells.iter().flat_map(|cell| &cell.wheel);
+    let library_wheels = BTreeSet::from_iter(wheels.flat_map(|wheel| &wheel.library_wheel));
+    for (kind, file) in library_wheels
+        .into_iter()
+        .map(|it| ("library wheel", it))
+        .chain(report.sdist.iter().map(|it| ("sdist", it)))
+    {
+        terminal.note(&format!(
+            "{kind}: {} ({})",
+            name_of(file),
+            table::size(file.metadata().map_or(0, |it| it.len()))
+        ));
+    }
     if !report.cells.is_empty() {
         if github::is_in_actions() && !flags.verbose && !flags.quiet {
             github::fold_logs(&report);
         }
         let (rows, closing) = closing_table(&report);
         terminal.note(&format!("\n{}\n{closing}", table::render(HEADINGS, rows.clone())));
+        old_systems::note(&report).inspect(|note| terminal.note(note));
         github::summarise(HEADINGS, &rows, &closing).unwrap_or_else(|error| terminal.warn(&error));
     }
     if let Some(file) = report_file {
@@ -73,6 +88,7 @@ fn build(
     let selection = select.selection()?;
     let project = select.project(&selection, &selection.cache_dir.join("sdists-v1"), terminal)?;
     super::terminal::set_source(&project.source);
+    selection.unused_settings(&project).inspect(|note| terminal.note(note));
     let default = project.build_root.join("timings.html");
     let timings = flags.timings.as_ref().map(|path| path.as_ref().unwrap_or(&default));
     let timings = timings.map(|path| OutputFile::check(Content::Timeline, path)).transpose()?;
@@ -83,6 +99,7 @@ fn build(
     let options = RunOptions {
         out_dir,
         sdk: sdk.map(|folder| (folder, flags.sdk_format.unwrap_or(SdkFormat::Zip))),
+        sdist: flags.sdist && select.hook.is_none(),
         jobs: jobs(flags, &selection)?,
         lanes: flags.lanes.map(NonZeroUsize::get),
         memory: flags.memory,

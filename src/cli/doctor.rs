@@ -58,6 +58,7 @@ pub fn run(select: &Select) -> Result<()> {
         });
         print_data(&(table::render(["library", "flavour", ">files", ">size", "place"], rows) + "\n"));
     }
+    project.and_then(|project| selection.unused_settings(&project)).inspect(|note| print_data(note));
     match lacks {
         None => print_data("There is no project in this folder to check."),
         Some(lacks) if lacks.is_empty() => print_data("The project lacks nothing."),

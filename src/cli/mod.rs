@@ -8,6 +8,7 @@ mod doctor;
 mod github;
 #[cfg(unix)]
 mod launcher;
+mod old_systems;
 mod outputs;
 mod plan;
 mod print;
@@ -28,7 +29,7 @@ use terminal::{Terminal, Verbosity};
 
 use crate::error::{Error, Kind, Result};
 use crate::project::recipe::Recipe;
-use crate::release::{index, wheels_in};
+use crate::release::{distributions_in, index};
 
 pub fn main() -> ExitCode {
     #[cfg(unix)]
@@ -68,7 +69,7 @@ fn run(command: Command) -> Result<Vec<Error>> {
         Command::Doctor(select) => doctor::run(&select)?,
         Command::Init { path } => print_path(&crate::init::init(&path, terminal)?),
         Command::Index { dir, out_dir } => {
-            index(&wheels_in(&dir)?, &out_dir, terminal)?.iter().for_each(|place| print_path(place));
+            index(&distributions_in(&dir)?, &out_dir, terminal)?.iter().for_each(|place| print_path(place));
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::event::Observer;
 use crate::plan::{Cell, CiJob, Outline, Plan, Release, flavour_metadata, missing_toolkit};
 use crate::platform::Platform;
-use crate::project::Project;
+use crate::project::{Project, cibuildwheel};
 
 const FORMAT: u32 = 1;
 
@@ -32,6 +32,10 @@ struct Row {
     version: Option<String>,
     label: Option<String>,
     tag: Option<String>,
+    /// `None` if only the binaries can tell.
+    platform_tag: Option<String>,
+    /// cibuildwheel's name for the cell, with `--cibuildwheel`.
+    identifier: Option<String>,
     tested_on: Vec<String>,
     toolkit: Option<PathBuf>,
     archs: Vec<String>,
@@ -140,11 +144,22 @@ fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Obs
         python: cell.interpreter.name(),
         interpreter: Some(cell.interpreter.executable.clone()),
         tag: Some(cell.wheel.tag.text.clone()),
+        platform_tag: cell.platform_tag(),
+        identifier: cibuildwheel_identifier(project, &cell.interpreter.name(), &flavour.platform),
         tested_on: cell.tests.iter().filter(|it| !it.is_skipped).map(|it| it.interpreter.name()).collect(),
         ..common.clone()
     });
     let missing = plan.outline.interpreters.missing.iter();
-    Ok(found.chain(missing.map(|request| Row { python: request.to_string(), ..common.clone() })).collect())
+    let missing = missing.map(|request| Row {
+        python: request.to_string(),
+        identifier: cibuildwheel_identifier(project, &request.to_string(), &flavour.platform),
+        ..common.clone()
+    });
+    Ok(found.chain(missing).collect())
+}
+
+fn cibuildwheel_identifier(project: &Project, python: &str, platform: &Platform) -> Option<String> {
+    project.cibuildwheel.as_ref().map(|_| cibuildwheel::identifier(python, platform))
 }
 
 fn columns(row: &Row) -> [String; 6] {
@@ -158,7 +173,11 @@ fn columns(row: &Row) -> [String; 6] {
     [
         or_dash(row.flavour.clone().unwrap_or_default()),
         if row.tested_on.len() > 1 { row.tested_on.join(",") } else { row.python.clone() },
-        format!("{}-{version}-{}", unknown(&row.name), unknown(&row.tag)),
+        [unknown(&row.name), version, unknown(&row.tag)]
+            .into_iter()
+            .chain(row.platform_tag.clone())
+            .collect::<Vec<_>>()
+            .join("-"),
         or_dash(row.archs.join(",")),
         or_dash(if bytes > 0 { table::size(bytes) } else { String::new() }),
         row.interpreter.as_ref().map_or(unfound.to_owned(), |path| path.display().to_string()),

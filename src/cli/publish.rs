@@ -7,16 +7,15 @@ use clap::Args;
 use super::print::print_path;
 use super::select::cache_dir;
 use super::verify::Expected;
-use crate::audit::finding;
-use crate::error::{Error, Result, counted};
+use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::release::{Destination, Publisher, wheels_in};
-use crate::system::files::{children, name_of};
+use crate::release::{Destination, Publisher, attest, count, distributions_in, has_identity};
+use crate::system::variables::Variables;
 
 /// The flags of `publish`. twine reads its own variables, since clap would show their values in --help.
 #[derive(Args)]
 pub struct PublishArguments {
-    /// A folder of wheels, or one wheel
+    /// A folder of wheels and sdists, or one of them
     dir: PathBuf,
     /// Where to upload [default: twine's, which is PyPI unless you have set another]
     #[arg(long, value_name = "URL")]
@@ -30,27 +29,37 @@ pub struct PublishArguments {
     /// Upload nothing, and print the wheels that would be uploaded
     #[arg(long)]
     dry_run: bool,
+    /// Sign each file, and send its PEP 740 attestation [default: under trusted publishing]
+    #[arg(long)]
+    attestations: bool,
+    /// Send no attestations
+    #[arg(long, conflicts_with = "attestations")]
+    no_attestations: bool,
     #[command(flatten)]
     expected: Expected,
 }
 
 /// Returns the findings, if any kept it from uploading.
 pub fn run(arguments: PublishArguments, terminal: &dyn Observer) -> Result<Vec<Error>> {
-    let PublishArguments { dir, repository_url, repository, index_url, dry_run, expected } = arguments;
-    let wheels = wheels_in(&dir)?;
+    let PublishArguments { dir, repository_url, repository, index_url, dry_run, expected, .. } = arguments;
+    let wheels = distributions_in(&dir)?;
     // twine would take it for no address, and upload to PyPI.
     let named = repository_url.clone().or(repository.clone());
     if named.or_else(|| std::env::var("TWINE_REPOSITORY_URL").ok()).is_some_and(|it| it.is_empty()) {
         return Err(Error::input("the repository is empty")
             .hint("name one; for PyPI, leave out the flag and unset TWINE_REPOSITORY_URL"));
     }
-    let sdists =
-        children(&dir).into_iter().map(|file| name_of(&file)).filter(|name| name.ends_with(".tar.gz"));
-    finding("only wheels are published", sdists, "send an sdist with `twine upload`")
-        .inspect(|warning| terminal.warn(warning));
 
     let publisher =
         Publisher::new(Destination { repository, repository_url, index_url }, &cache_dir()?, terminal)?;
+    let has_identity = has_identity(&Variables::current());
+    if arguments.attestations && !has_identity {
+        return Err(Error::input("this job has no identity to sign attestations with").hint(
+            "on GitHub, give it the permission `id-token: write`; on GitLab, an id token SIGSTORE_ID_TOKEN",
+        ));
+    }
+    let attests =
+        arguments.attestations || !arguments.no_attestations && publisher.is_trusted && has_identity;
     let findings = expected.verify(&wheels, publisher.is_pypi, terminal)?.findings;
     if !findings.is_empty() {
         terminal.note(&format!("nothing was sent to {}", publisher.address));
@@ -60,9 +69,10 @@ pub fn run(arguments: PublishArguments, terminal: &dyn Observer) -> Result<Vec<E
     if dry_run {
         lacking.iter().for_each(|wheel| print_path(wheel));
     } else if !lacking.is_empty() {
-        publisher.upload(&lacking, print_path)?;
+        let signed = attests.then(|| attest(&lacking, &cache_dir()?, terminal)).transpose()?;
+        publisher.upload(&lacking, signed.as_ref().map(|folder| folder.path()), print_path)?;
     }
     let verb = if dry_run { "would send" } else { "sent" };
-    terminal.note(&format!("{verb} {} to {}", counted(lacking.len(), "wheel"), publisher.address));
+    terminal.note(&format!("{verb} {} to {}", count(&lacking), publisher.address));
     Ok(Vec::new())
 }

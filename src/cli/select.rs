@@ -8,7 +8,7 @@ use clap::{Args, ValueHint};
 use crate::backend::Flags;
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::plan::Selection;
+use crate::plan::{Hook, Selection};
 use crate::project::Project;
 use crate::project::recipe::{Backend, Mode};
 use crate::system::variables::Variables;
@@ -33,6 +33,15 @@ pub struct Select {
     /// The platform to build for, such as win_amd64 or linux_aarch64 [default: this machine's]
     #[arg(long, value_name = "NAME", value_hint = ValueHint::Other, env = "WHLFACTORY_PLATFORM")]
     platform: Option<String>,
+    /// Build for old Linux systems, with fetched compilers: 2_17, 2_28, 2_34 or none
+    #[arg(long, value_name = "GLIBC", env = "WHLFACTORY_MANYLINUX")]
+    manylinux: Option<String>,
+    /// Apply the project's [tool.cibuildwheel] and the CIBW_* variables
+    #[arg(long, env = "WHLFACTORY_CIBUILDWHEEL", value_parser = BoolishValueParser::new())]
+    cibuildwheel: bool,
+    /// Only `whlfactory.py` gives it.
+    #[arg(long, hide = true)]
+    pub hook: Option<Hook>,
     /// Set a CMake variable; may be repeated
     #[arg(short = 'D', long = "define", value_name = "KEY=VALUE")]
     defines: Vec<String>,
@@ -111,6 +120,9 @@ impl Select {
             archs: Arch::parse_list(self.archs.as_deref().unwrap_or_default())?,
             quick: self.quick,
             backend: self.backend,
+            manylinux: self.manylinux.clone().filter(|text| !text.is_empty()),
+            cibuildwheel: self.cibuildwheel && self.hook.is_none(),
+            hook: self.hook,
             flags: Flags {
                 config_settings: self.config_settings.clone(),
                 defines: self.defines.clone(),

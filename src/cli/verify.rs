@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use bytesize::ByteSize;
+use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
 
 use super::print::print_path;
@@ -10,14 +11,14 @@ use super::select::everything;
 use crate::audit::finding;
 use crate::error::{Error, Result, counted};
 use crate::event::Observer;
-use crate::plan::Release;
-use crate::release::{Checks, Verdict, coverage, verify, wheels_in};
+use crate::plan::{Release, Selection};
+use crate::release::{Checks, Verdict, count, coverage, distributions_in, verify};
 use crate::system::files::name_of;
 
 /// The flags of `verify`.
 #[derive(Args)]
 pub struct VerifyArguments {
-    /// A folder of wheels, or one wheel
+    /// A folder of wheels and sdists, or one of them
     dir: PathBuf,
     /// Also check the rules that this index applies to uploads
     #[arg(long = "for", value_name = "INDEX")]
@@ -37,6 +38,9 @@ pub struct Expected {
     /// Check that no wheel of this recipe or project folder is missing
     #[arg(long, value_name = "PATH")]
     recipe: Option<PathBuf>,
+    /// With --recipe, take the wheels to expect from the project's [tool.cibuildwheel] too
+    #[arg(long, env = "WHLFACTORY_CIBUILDWHEEL", value_parser = BoolishValueParser::new())]
+    cibuildwheel: bool,
     /// Libraries that the wheels may leave out, written as in `runtime.external`
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     external: Vec<String>,
@@ -47,7 +51,10 @@ pub struct Expected {
 
 impl Expected {
     pub fn verify(&self, wheels: &[PathBuf], for_pypi: bool, observer: &dyn Observer) -> Result<Verdict> {
-        let open = |path| Release::open(path, &everything()?).map_err(Error::into_input);
+        let open = |path| {
+            Release::open(path, &Selection { cibuildwheel: self.cibuildwheel, ..everything()? })
+                .map_err(Error::into_input)
+        };
         let matrix = self.recipe.as_deref().map(open).transpose()?;
         let checks = Checks {
             pypi: for_pypi.then_some(self.size_limit),
@@ -72,14 +79,10 @@ impl Expected {
 
 /// Returns the findings.
 pub fn run(arguments: &VerifyArguments, terminal: &dyn Observer) -> Result<Vec<Error>> {
-    let wheels = wheels_in(&arguments.dir)?;
+    let wheels = distributions_in(&arguments.dir)?;
     let Verdict { sound, findings } =
         arguments.expected.verify(&wheels, arguments.index.is_some(), terminal)?;
     sound.iter().for_each(|wheel| print_path(wheel));
-    terminal.note(&format!(
-        "checked {}: {}",
-        counted(wheels.len(), "wheel"),
-        counted(findings.len(), "finding")
-    ));
+    terminal.note(&format!("checked {}: {}", count(&wheels), counted(findings.len(), "finding")));
     Ok(findings)
 }

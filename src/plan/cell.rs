@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::cibuildwheel::{self, Commands, ShellTest, installers};
 use super::layout;
-use super::selection::Selection;
+use super::selection::{Hook, Selection};
 use crate::backend::{self, BuildPlan, Flavour, Request, WheelPlan};
 use crate::bundle;
 use crate::error::{Error, Result};
 use crate::fingerprint::{VariableDigests, key};
 use crate::guard::Policy;
+use crate::platform::Os;
 use crate::project::Project;
 use crate::project::recipe::{Level, Placeholders};
 use crate::python::{BuildEnvironment, Environment, Interpreter};
@@ -29,6 +31,7 @@ pub struct Cell {
     pub flavour: Arc<Flavour>,
     pub interpreter: Interpreter,
     pub prepare: Vec<Vec<String>>,
+    pub commands: Commands,
     /// The name of its backend.
     pub backend: &'static str,
     pub build: BuildPlan,
@@ -37,6 +40,8 @@ pub struct Cell {
     pub wheel: WheelPlan,
     /// The recipe's additions to `Requires-Dist`.
     pub requires: Vec<String>,
+    /// Whether its wheel is to import the Python files from the project.
+    pub is_editable: bool,
     pub libraries: Libraries,
     pub sdk: Layout,
     /// One for each interpreter that the wheel is for.
@@ -67,6 +72,8 @@ pub struct WheelTest {
     pub environment: PathBuf,
     pub requires: Vec<String>,
     pub command: Option<Vec<String>>,
+    /// In place of `command`.
+    pub shell: Option<ShellTest>,
 }
 
 impl Cell {
@@ -81,7 +88,16 @@ impl Cell {
         let python = BuildEnvironment::python_in(&flavour.tree.environment(&interpreter.name()));
         let mut placeholders = with_python(&flavour.placeholders, interpreter, python);
         let (mut variables, written) = (selection.variables.clone(), flavour.layer.build.or_default());
-        for (name, text) in written.env.entries().filter(|(name, _)| selection.variables.get(name).is_none())
+        let cibuildwheel = cibuildwheel::Settings::of(project, &flavour.platform, interpreter)?;
+        let (mut flags, mut shell) = (selection.flags.clone(), None);
+        if let Some(settings) = &cibuildwheel {
+            settings.set_variables(flavour, &mut variables)?;
+            shell = settings.test(&variables)?;
+            settings.configure(flavour, &mut flags, &mut variables)?;
+            placeholders = placeholders.with_variables(&variables);
+        }
+        for (name, text) in
+            Vec::from_iter(written.env.entries().filter(|(name, _)| variables.get(name).is_none()))
         {
             variables.extend([(
                 name,
@@ -89,7 +105,8 @@ impl Cell {
             )]);
             placeholders = placeholders.with_variables(&variables);
         }
-        let (flags, cache_dir, placeholders) = (&selection.flags, &*selection.cache_dir, &placeholders);
+        let overridden = flavour.manylinux.as_ref().and_then(|toolchain| toolchain.apply(&mut variables));
+        let (flags, cache_dir, placeholders) = (&flags, &*selection.cache_dir, &placeholders);
         let request = Request {
             project,
             flags,
@@ -103,7 +120,7 @@ impl Cell {
 
         let chosen = backend::for_layer(project, &flavour.layer);
         let planned = chosen.plan(request.clone(), layout::wheel(&request)?);
-        let (build, wheel) = match (backend::check_keys(project, &flavour.layer, flags), planned) {
+        let (mut build, wheel) = match (backend::check_keys(project, &flavour.layer, flags), planned) {
             (Err(error), Ok((mut build, wheel))) if build.builder.is_none() => {
                 build.warnings.push(error);
                 (build, wheel)
@@ -111,6 +128,24 @@ impl Cell {
             (keys, planned) => keys.and(planned)?,
         };
         wheel.layout.check()?;
+        build.warnings.extend(overridden);
+        let (mut libraries, mut test) = (layout::libraries(&request, &build.variables)?, test(&request)?);
+        if selection.hook.is_some() {
+            libraries.platform_tag = None;
+        }
+        let commands = cibuildwheel.as_ref().map(|settings| settings.commands()).unwrap_or_default();
+        build
+            .requirements
+            .packages
+            .extend(installers(commands.before_all.iter().chain(&commands.before_build)));
+        if let Some(settings) = cibuildwheel {
+            libraries.search.extend(settings.search());
+            libraries.external.extend(settings.build.repair.external);
+            libraries.check(&flavour.platform)?;
+            build.warnings.extend(settings.build.warnings);
+            test.is_skipped |= !settings.build.is_tested;
+            test.shell = shell.filter(|_| test.command.is_none());
+        }
         let command =
             |text| placeholders.command(text).map_err(|error| project.file.point_at(error, "prepare:"));
         let copy_to = placeholders.paths(flavour.layer.runtime.or_default().copy_to.items())?;
@@ -122,10 +157,12 @@ impl Cell {
             prepare: project.file.recipe.prepare.items().iter().map(command).collect::<Result<_>>()?,
             intent: intent(&request, selection, &build),
             guard: guard(&request)?,
-            libraries: Libraries { settings: layout::libraries(&request, &build.variables)?, copy_to },
+            libraries: Libraries { settings: libraries, copy_to },
             requires: requires(&request)?,
             sdk: layout::sdk(&request)?,
-            tests: vec![test(&request)?],
+            tests: vec![test],
+            commands,
+            is_editable: selection.hook == Some(Hook::Editable),
             backend: chosen.name(),
             build,
             wheel,
@@ -147,6 +184,17 @@ impl Cell {
         bundle::survey(&self.libraries.settings, &self.flavour.platform)
     }
 
+    /// The platform part of its wheel's tag, unless only the binaries can tell.
+    pub fn platform_tag(&self) -> Option<String> {
+        let platform = &self.flavour.platform;
+        let demanded = self.libraries.settings.demanded_tag(platform, self.interpreter.musl).ok()?;
+        if self.wheel.purelib {
+            Some("any".to_owned())
+        } else {
+            demanded.or((platform.os == Os::Windows).then(|| platform.name()))
+        }
+    }
+
     /// The name of its interpreter, and so of its files in the tree.
     pub fn python(&self) -> String {
         self.interpreter.name()
@@ -164,8 +212,8 @@ fn intent(
 ) -> Intent {
     let (written, py_api) = (flavour.layer.build.or_default(), flavour.layer.wheel.or_default().py_api);
     let per_python = written.env.entries().filter(|(_, text)| text.to_string().contains("${python"));
-    let per_python =
-        Vec::from_iter(per_python.map(|(name, _)| name).filter(|it| selection.variables.get(it).is_none()));
+    let per_python = per_python.map(|(name, _)| name).filter(|it| selection.variables.get(it).is_none());
+    let per_python = Vec::from_iter(per_python.chain([cibuildwheel::IDENTIFIER]));
     let variables = VariableDigests::new(
         build.variables.texts().filter(|(name, _)| !per_python.contains(&name.as_str())),
     );
@@ -201,10 +249,19 @@ fn test(Request { project, flavour, interpreter, placeholders, .. }: &Request) -
     let placeholders = with_python(placeholders, interpreter, Environment::python_in(&environment));
     let command = written.command.get().map(|text| placeholders.command(text)).transpose();
     let command = command.map_err(|error| project.file.point_at(error, "command:"))?;
+    // Such a test keeps the tree from the next cell, and the library wheel waits for all cells.
+    if flavour.library_wheel.is_some()
+        && written.command.get().is_some_and(|it| it.to_string().contains("${build}"))
+    {
+        let error = Error::input("with `wheel.library-wheel`, a test cannot use ${build}");
+        return Err(project
+            .file
+            .point_at(error.hint("ship what it needs, or run it another way"), "command:"));
+    }
     let requires = placeholders.fill_all(written.requires.items())?;
     requires.iter().try_for_each(|text| check_requirement(text))?;
     let (interpreter, is_skipped) = ((*interpreter).clone(), written.skip.or_default());
-    Ok(WheelTest { interpreter, is_skipped, environment, requires, command })
+    Ok(WheelTest { interpreter, is_skipped, environment, requires, command, shell: None })
 }
 
 /// Leaves one of a flavour's cells for each wheel: the oldest interpreter builds it, and the others only test it.

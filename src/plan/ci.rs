@@ -10,6 +10,7 @@ use super::{flavour, interpreters};
 use crate::error::{Error, Result};
 use crate::platform::Platform;
 use crate::project::Project;
+use crate::project::cibuildwheel::identifier;
 use crate::project::recipe::{self, GpuToolkit};
 use crate::python::Request;
 use crate::system::limits::CELLS;
@@ -45,6 +46,8 @@ pub struct CiJob {
     pub optional: bool,
     #[serde(skip)]
     pub distribution: Option<String>,
+    #[serde(skip)]
+    pub library_wheel: Option<String>,
     /// The version's local label, with `*` for the digits that only the toolkit can tell.
     #[serde(skip)]
     pub label: Option<String>,
@@ -68,10 +71,10 @@ impl Release {
             (None, []) => vec![selection.target()?],
             (None, listed) => listed.iter().map(|name| Platform::named(name)).collect::<Result<_>>()?,
         };
-        let python = interpreters::requested(project, selection)?;
         let (mut jobs, mut refusal) = (Vec::<CiJob>::new(), None);
         let (flavours, is_named) = (flavour::selected(project, selection, None)?, recipe.flavour_count() > 0);
         for platform in &platforms {
+            let python = interpreters::requested(project, selection, platform)?;
             for (name, flavour) in &flavours {
                 check_interrupt()?;
                 CELLS.check("the matrix", jobs.len())?;
@@ -128,6 +131,16 @@ impl CiJob {
             _ => format!("cu{}*", String::from_iter(major)),
         });
         let wheel = layer.wheel.or_default();
+        let mut external =
+            placeholders.with("python.version", "*").fill_all(layer.runtime.or_default().external.items())?;
+        for (config, python) in
+            python.iter().filter_map(|python| Some((project.cibuildwheel.as_ref()?, python)))
+        {
+            let groups = &project.pyproject.dependency_groups;
+            external.extend(
+                config.build(&identifier(&python.to_string(), target), target.os, groups)?.repair.external,
+            );
+        }
         Ok(Self {
             name: name.map_or(platform.clone(), |name| format!("{platform}-{name}")),
             flavour: name.cloned(),
@@ -136,11 +149,10 @@ impl CiJob {
             optional: flavour.optional.or_default(),
             distribution: (wheel.name.get().map(|name| placeholders.fill(name)).transpose()?)
                 .or(project.name().map(str::to_owned)),
+            library_wheel: wheel.library_wheel.get().map(|name| placeholders.fill(name)).transpose()?,
             label: flavour::label(name.map(String::as_str), &layer, &placeholders, toolkit)?,
             target: target.clone(),
-            external: placeholders
-                .with("python.version", "*")
-                .fill_all(layer.runtime.or_default().external.items())?,
+            external,
             platform,
         })
     }

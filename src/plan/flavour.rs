@@ -1,9 +1,11 @@
 //! Chooses the flavours, and finds each one's toolkit.
 
 use super::selection::Selection;
+use super::{cibuildwheel, interpreters};
 use crate::backend::{self, Flavour, Gpu};
 use crate::error::{Error, Result};
 use crate::event::Observer;
+use crate::manylinux::{Manylinux, glibc_named};
 use crate::platform::{Os, Platform};
 use crate::project::Project;
 use crate::project::recipe::{self, GpuToolkit, Layer, Placeholders};
@@ -51,17 +53,33 @@ pub fn choose(
         };
         let wheel = layer.wheel.or_default();
         let toolkit = gpu.as_ref().map(|gpu| gpu.toolkit.label());
-        let label = label(is_named.then_some(&name), &layer, &placeholders, toolkit)?;
-        let wheel_name = wheel.name.get().map(|name| placeholders.fill(name)).transpose()?;
+        let for_release = selection.hook.is_none();
+        let label = label(is_named.then_some(&name), &layer, &placeholders, toolkit)?.filter(|_| for_release);
+        let [wheel_name, library_wheel] = [&wheel.name, &wheel.library_wheel]
+            .map(|key| key.get().filter(|_| for_release).map(|name| placeholders.fill(name)).transpose());
+        let (wheel_name, mut library_wheel) = (wheel_name?, library_wheel?);
+        if library_wheel.take_if(|_| platform.os == Os::Macos).is_some() {
+            let warning =
+                Error::input("`wheel.library-wheel` has no effect on macOS, where each wheel stays whole");
+            observer.warn(&warning.hint("move it under `os: {linux: ...}` and `os: {windows: ...}`"));
+        }
+        let glibc = (for_release && platform.os == Os::Linux)
+            .then(|| glibc(project, selection, &layer, platform, observer));
+        let toolchain = |glibc| {
+            Manylinux::new(glibc, platform, gpu.as_ref().map(|gpu| &gpu.toolkit), &selection.cache_dir)
+        };
+        let manylinux = glibc.transpose()?.flatten().map(toolchain).transpose()?;
         flavours.push(Flavour {
             name,
             is_named,
             tree,
             platform: platform.clone(),
-            cross: cross.clone(),
+            cross: manylinux.as_ref().map_or(cross.clone(), Manylinux::cross),
+            manylinux,
             gpu,
             label,
             wheel_name,
+            library_wheel,
             layer,
             placeholders,
         });
@@ -71,6 +89,28 @@ pub fn choose(
             .hint("`whlfactory doctor` shows what is missing"));
     }
     Ok(flavours)
+}
+
+/// The N of the glibc 2.N to build for: the flag's, the recipe's, or that of cibuildwheel's image.
+fn glibc(
+    project: &Project,
+    selection: &Selection,
+    layer: &Layer,
+    platform: &Platform,
+    observer: &dyn Observer,
+) -> Result<Option<u32>> {
+    match (&selection.manylinux, layer.build.or_default().manylinux.get(), &project.cibuildwheel) {
+        (Some(flag), ..) => glibc_named(flag),
+        (_, Some(text), _) => glibc_named(&project.placeholders.fill(text)?)
+            .map_err(|error| project.file.point_at(error, "manylinux:")),
+        (.., Some(config)) => cibuildwheel::glibc(
+            config,
+            &interpreters::requested(project, selection, platform)?,
+            platform,
+            observer,
+        ),
+        _ => Ok(None),
+    }
 }
 
 /// The flavours that the flags choose, by name. With a `platform`, only those that are for it.
@@ -110,6 +150,10 @@ pub fn selected(
     if selection.cpu_only && named.is_empty() {
         return Err(Error::input(format!("--cpu-only leaves none of the flavours {all}"))
             .hint("add a flavour that has no `gpu`"));
+    }
+    if selection.hook.is_some() {
+        named.sort_by_key(|(_, flavour)| selection.flavours.is_empty() && flavour.gpu.get().is_some());
+        named.truncate(1);
     }
     Ok(named)
 }

@@ -2,6 +2,7 @@
 
 use pep440_rs::VersionSpecifiers;
 
+use super::cibuildwheel;
 use super::selection::Selection;
 use crate::error::{Error, Result, first_few};
 use crate::platform::Platform;
@@ -35,9 +36,9 @@ impl Interpreters {
 
 pub fn choose(project: &Project, selection: &Selection, platform: &Platform) -> Result<Interpreters> {
     let finder = selection.finder(project)?;
-    let listed = listed(project)?;
+    let listed = listed(project, selection)?;
     let allowed = project.requires_python()?;
-    let requests = if selection.python.is_empty() { &listed } else { &selection.python };
+    let requests = &wanted(project, selection, platform, &listed)?;
     if requests.is_empty() {
         return installed(finder, platform, &allowed);
     }
@@ -67,9 +68,9 @@ pub fn choose(project: &Project, selection: &Selection, platform: &Platform) -> 
 }
 
 /// The interpreters that the flags or the recipe name, whether this machine has them or not.
-pub fn requested(project: &Project, selection: &Selection) -> Result<Vec<Request>> {
-    let (listed, allowed) = (listed(project)?, project.requires_python()?);
-    let requests = if selection.python.is_empty() { &listed } else { &selection.python };
+pub fn requested(project: &Project, selection: &Selection, platform: &Platform) -> Result<Vec<Request>> {
+    let (listed, allowed) = (listed(project, selection)?, project.requires_python()?);
+    let requests = wanted(project, selection, platform, &listed)?;
     for request in requests.iter().filter(|request| request.version().is_some()) {
         if !listed.is_empty() && !listed.iter().any(|entry| entry.covers(request) || request.covers(entry)) {
             return Err(not_listed(project, request, &listed));
@@ -78,12 +79,26 @@ pub fn requested(project: &Project, selection: &Selection) -> Result<Vec<Request
             return Err(outside_requires_python(&request.to_string(), &allowed));
         }
     }
-    Ok(requests.clone())
+    Ok(requests)
 }
 
-fn listed(project: &Project) -> Result<Vec<Request>> {
+fn wanted(
+    project: &Project,
+    selection: &Selection,
+    platform: &Platform,
+    listed: &[Request],
+) -> Result<Vec<Request>> {
+    match &project.cibuildwheel {
+        _ if !selection.python.is_empty() => Ok(selection.python.clone()),
+        Some(config) => cibuildwheel::requests(project, config, platform, listed),
+        None => Ok(listed.to_vec()),
+    }
+}
+
+/// An installer goes by `requires-python` alone.
+fn listed(project: &Project, selection: &Selection) -> Result<Vec<Request>> {
     let parse = |text: &String| text.parse().map_err(|error| project.file.point_at(error, text));
-    project.file.recipe.python.items().iter().map(parse).collect()
+    project.file.recipe.python.items().iter().filter(|_| selection.hook.is_none()).map(parse).collect()
 }
 
 fn not_listed(project: &Project, request: &Request, listed: &[Request]) -> Error {

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use crate::backend::{Request, by_folder_name};
 use crate::bundle;
 use crate::error::{Error, Result};
+use crate::manylinux::Manylinux;
 use crate::project::recipe::{StageRule, Text};
 use crate::stage::{Layout, Rule, Take};
 use crate::system::limits::check_glob;
@@ -99,7 +100,8 @@ pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::Set
         toolkit_folders: toolkit.map_or(Vec::new(), |toolkit| toolkit.library_folders.clone()),
         cuda: toolkit.filter(|toolkit| toolkit.vendor == Vendor::Cuda).map(|toolkit| toolkit.version),
         deployment_target: variables.text("MACOSX_DEPLOYMENT_TARGET"),
-        platform_tag: platform_tag.get().map(|text| placeholders.fill(text)).transpose()?,
+        platform_tag: request.fill(platform_tag.get())?.or(flavour.manylinux.as_ref().map(Manylinux::tag)),
+        has_old_toolchain: flavour.manylinux.is_some(),
         ..bundle::Settings::default()
     };
     let entries = || [&settings.bundle, &settings.depend, &settings.external].into_iter().flatten();

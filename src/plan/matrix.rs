@@ -13,6 +13,7 @@ use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::platform::Platform;
 use crate::project::Project;
+use crate::python::{Implementation, Interpreter};
 use crate::system::limits::CELLS;
 use crate::system::process::check_interrupt;
 use crate::wheel::{self, Metadata};
@@ -34,6 +35,14 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The one to ask the project's backend with. Backends drop old interpreters sooner than projects do.
+    pub fn newest_interpreter(&self) -> &Interpreter {
+        let interpreters = self.outline.interpreters.found.iter();
+        let newest = interpreters
+            .max_by_key(|it| (it.implementation == Implementation::CPython, !it.free_threaded, &it.version));
+        newest.expect("a run has an interpreter")
+    }
+
     pub fn cells_of<'a>(&'a self, flavour: &'a Flavour) -> impl Iterator<Item = &'a Cell> {
         self.cells.iter().filter(|cell| cell.flavour.name == flavour.name)
     }
@@ -41,10 +50,15 @@ impl Plan {
 
 impl Outline {
     pub fn new(project: &Project, selection: &Selection, observer: &dyn Observer) -> Result<Self> {
-        let platform = match backend::implied_platform(&selection.variables) {
+        let config = project.cibuildwheel.as_ref();
+        let by_archs = config.map(|config| config.implied_platform(&Platform::host())).transpose()?.flatten();
+        let platform = match backend::implied_platform(&selection.variables).or(by_archs.as_deref()) {
             Some(name) if selection.platform.is_none() => Platform::host().target(Some(name), None)?,
             _ => selection.target()?,
         };
+        if let Some(config) = config.filter(|_| selection.python.is_empty()) {
+            config.left_out(&platform)?.inspect(|warning| observer.warn(warning));
+        }
         project.check_platforms().unwrap_or_else(|error| observer.warn(&error));
         let flavours = Vec::from_iter(
             flavour::choose(project, selection, &platform, observer)?.into_iter().map(Arc::new),
@@ -93,19 +107,27 @@ impl Outline {
 
     fn check_names(&self, project: &Project) -> Result<()> {
         let mut taken = HashMap::new();
-        for flavour in &self.flavours {
-            let name = flavour.wheel_name.as_deref().or(project.name()).unwrap_or("project");
+        let names = self.flavours.iter().flat_map(|flavour| {
+            let own = flavour.wheel_name.as_deref().or(project.name()).unwrap_or("project");
+            [own].into_iter().chain(flavour.library_wheel.as_deref()).map(move |name| (flavour, name))
+        });
+        for (flavour, name) in names {
             let version = flavour.label.as_ref().map_or("0".to_owned(), |label| format!("0+{label}"));
             let file = wheel::file_name(name, &version, None, "py3-none-any").map_err(|error| {
                 error.context(format!("the flavour {} cannot name its wheels", flavour.name)).into_input()
             })?;
-            if let Some(other) = taken.insert(file, &flavour.name) {
-                return Err(Error::input(format!(
-                    "the flavours {other} and {} would give wheels of the same name",
-                    flavour.name
-                ))
-                .hint("give one of them its own `wheel.label` or `wheel.name`"));
-            }
+            let (problem, cure) = match taken.insert(file, &flavour.name) {
+                None => continue,
+                Some(other) if *other == flavour.name => (
+                    format!("the library wheel cannot be called {name}, as the project is"),
+                    "add -libs to that name",
+                ),
+                Some(other) => (
+                    format!("the flavours {other} and {} would give wheels of the same name", flavour.name),
+                    "give one of them its own `wheel.label` or `wheel.name`, and its own `wheel.library-wheel` if it has one",
+                ),
+            };
+            return Err(Error::input(problem).hint(cure));
         }
         Ok(())
     }

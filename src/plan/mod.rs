@@ -2,6 +2,7 @@
 
 mod cell;
 mod ci;
+mod cibuildwheel;
 mod doctor;
 mod flavour;
 mod interpreters;
@@ -12,9 +13,10 @@ mod selection;
 
 pub use cell::{Cell, WheelTest};
 pub use ci::{CiJob, Release};
+pub use cibuildwheel::{ShellTest, installers, requires_python};
 pub use doctor::{Diagnosis, diagnose};
 pub use flavour::missing_toolkit;
 pub use interpreters::outside_requires_python;
 pub use matrix::{Outline, Plan};
 pub use metadata::{flavour_metadata, written_metadata};
-pub use selection::Selection;
+pub use selection::{Hook, Selection};

@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use super::cibuildwheel;
 use crate::backend::{self, Flags};
 use crate::error::Result;
 use crate::event::Observer;
 use crate::platform::Platform;
 use crate::project::Project;
+use crate::project::cibuildwheel::Config;
 use crate::project::recipe::Backend;
 use crate::python::{Finder, Request};
 use crate::system::variables::Variables;
@@ -23,10 +25,24 @@ pub struct Selection {
     pub archs: Vec<Arch>,
     pub quick: bool,
     pub backend: Option<Backend>,
+    /// As it is written. It beats the recipe's.
+    pub manylinux: Option<String>,
+    pub cibuildwheel: bool,
+    pub hook: Option<Hook>,
     pub flags: Flags,
     pub build_dir: Option<PathBuf>,
     pub cache_dir: PathBuf,
     pub variables: Variables,
+}
+
+/// What an installer asks of whlfactory as a project's build backend.
+///
+/// Its wheel is for this machine alone: of one flavour, whole, and under the project's own name and version.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Hook {
+    Wheel,
+    Editable,
+    Sdist,
 }
 
 impl Selection {
@@ -34,7 +50,23 @@ impl Selection {
     pub fn open(&self, path: &Path, sdists: &Path, observer: &dyn Observer) -> Result<Project> {
         let mut project = Project::open(path, self.build_dir.as_deref(), sdists, &self.variables, observer)?;
         project.backend = self.backend;
+        if self.cibuildwheel {
+            let config =
+                Config::new(Config::table_of(&project.source, &project.pyproject)?, &self.variables)?;
+            let platform = self.platform.as_deref().map_or(Ok(Platform::host()), Platform::named)?;
+            project.has_shell_commands = cibuildwheel::has_commands(&project, &config, &platform)?;
+            project.cibuildwheel = Some(config);
+        }
         backend::complete_metadata(&mut project).map(|()| project)
+    }
+
+    /// A note that the project has settings for cibuildwheel, which this selection passes over.
+    pub fn unused_settings(&self, project: &Project) -> Option<&'static str> {
+        let has_table =
+            || Config::table_of(&project.source, &project.pyproject).is_ok_and(|it| !it.is_empty());
+        (!self.cibuildwheel && self.hook.is_none() && has_table()).then_some(
+            "[tool.cibuildwheel] is not used: pass --cibuildwheel to apply its settings and run its tests",
+        )
     }
 
     pub(super) fn target(&self) -> Result<Platform> {

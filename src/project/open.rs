@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use pep440_rs::VersionSpecifiers;
 use toml::{Table, Value};
 
+use super::cibuildwheel::Config;
 use super::copy::CopyRules;
 use super::pyproject::Pyproject;
 use super::recipe::{Backend, Placeholders, RecipeFile};
@@ -31,6 +32,10 @@ pub struct Project {
     pub placeholders: Placeholders,
     /// What `--backend` has chosen for all flavours.
     pub backend: Option<Backend>,
+    /// With `--cibuildwheel`.
+    pub cibuildwheel: Option<Config>,
+    /// Whether that has commands to run before a build.
+    pub has_shell_commands: bool,
     /// Whether the recipe's `source` is an sdist.
     is_named_sdist: bool,
     /// Keeps other runs out of an sdist's folder.
@@ -80,6 +85,8 @@ impl Project {
             owns_build_root: build_dir.is_none(),
             placeholders,
             backend: None,
+            cibuildwheel: None,
+            has_shell_commands: false,
             is_named_sdist: named.is_some(),
             unpacked: given.or(named),
         })
@@ -137,7 +144,19 @@ impl Project {
 
     /// Whether a command may yet write what is missing now.
     pub fn prepares(&self) -> bool {
-        !self.file.recipe.prepare.items().is_empty()
+        !self.file.recipe.prepare.items().is_empty() || self.has_shell_commands
+    }
+
+    /// Whether it has a build backend other than whlfactory, or the files that make pip take setuptools.
+    pub fn has_own_backend(&self) -> bool {
+        let has_setup = ["setup.py", "setup.cfg"].iter().any(|name| self.source.join(name).exists());
+        self.pyproject.build_system.build_backend.is_some() || has_setup && !self.pyproject.names_whlfactory
+    }
+
+    /// Where cibuildwheel would run, which it calls the project: this folder if the package is under it.
+    pub fn top(&self) -> PathBuf {
+        let here = real(".").ok().filter(|here| self.unpacked.is_none() && self.source.starts_with(here));
+        here.unwrap_or(self.source.clone())
     }
 }
 

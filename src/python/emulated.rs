@@ -124,11 +124,15 @@ impl<'a> Emulated<'a> {
         fs_err::rename(&support, site.join(format!("{SUPPORT}.py")))?;
         fs_err::write(site.join("whlfactory-emulated.pth"), format!("import {SUPPORT}\n"))?;
 
-        // uv's cache would keep every wheel ever tested, so the wheel is installed first, without the cache.
-        let wheel = environment::direct_reference(wheel, "")?;
+        // uv's cache would keep every wheel ever tested, so wheels are installed first, without the cache.
+        let (local, named): (Vec<_>, Vec<_>) =
+            requirements.iter().cloned().partition(|it| it.ends_with(".whl") && Path::new(it).is_file());
+        let wheels =
+            local.iter().map(Path::new).chain([wheel]).map(|it| environment::direct_reference(it, ""));
+        let wheels: Vec<String> = wheels.collect::<Result<_>>()?;
         let install = || install_into(interpreter, uv, &site);
-        let alone = install().args(["--no-deps", "--no-cache", "--link-mode=hardlink", &wheel]);
-        let all = [&[wheel], requirements].concat();
+        let alone = install().args(["--no-deps", "--no-cache", "--link-mode=hardlink"]).args(&wheels);
+        let all = [wheels, named].concat();
         (alone.env("TMPDIR", root).run(log).and_then(|()| install().arg("--").args(&all).run(log)))
             .map_err(|error| error.context(format!("cannot install {}", first_few(&all))))?;
         Ok(environment)

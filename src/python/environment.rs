@@ -131,7 +131,7 @@ impl Environment {
     }
 
     /// A value for PATH: `bin`, then `path`.
-    pub(super) fn prepend_bin(&self, path: Option<&OsStr>) -> OsString {
+    pub(crate) fn prepend_bin(&self, path: Option<&OsStr>) -> OsString {
         let folders: Vec<&OsStr> = [self.bin.as_os_str()].into_iter().chain(path).collect();
         folders.join(OsStr::new(if cfg!(windows) { ";" } else { ":" }))
     }

@@ -46,10 +46,10 @@ def divert_egg_info(folder: str) -> None:
     command.finalize_options = finalize_elsewhere
 
 
-def requires(backend: Any, folder: str, settings: Any) -> str:
+def requires(backend: Any, folder: str, settings: Any, product: str = "wheel") -> str:
     if "setuptools" in sys.modules:
         divert_egg_info(tempfile.mkdtemp(dir=folder))
-    hook = getattr(backend, "get_requires_for_build_wheel", None)
+    hook = getattr(backend, "get_requires_for_build_" + product, None)
     return "\n".join(hook(settings) if hook else [])
 
 
@@ -75,11 +75,19 @@ def wheel(backend: Any, folder: str, settings: Any) -> str:
     return str(backend.build_wheel(folder, settings, None))
 
 
+def sdist_requires(backend: Any, folder: str, settings: Any) -> str:
+    return requires(backend, folder, settings, "sdist")
+
+
+def sdist(backend: Any, folder: str, settings: Any) -> str:
+    return str(backend.build_sdist(folder, settings))
+
+
 def main(question: str, folder: str, text: str) -> None:
     keep_bytecode_of_requirements()
     request = json.loads(text)
     settings = {key: each[0] if len(each) == 1 else each for key, each in request["settings"].items()}
-    ask = {"requires": requires, "metadata": metadata, "wheel": wheel}[question]
+    ask: Any = {it.__name__: it for it in (requires, metadata, wheel, sdist_requires, sdist)}[question]
     answer = ask(load(request["backend"], request["path"]), folder, settings or None)
     with open(os.path.join(folder, question), "w", encoding="utf-8") as file:
         file.write(answer)

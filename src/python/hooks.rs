@@ -61,6 +61,13 @@ impl Hooks<'_> {
         Ok(self.answers.join(self.ask("wheel")?))
     }
 
+    /// Also installs what that needs.
+    pub fn build_sdist(&self, uv: &Uv) -> Result<PathBuf> {
+        let more = Vec::from_iter(self.ask("sdist_requires")?.lines().map(str::to_owned));
+        self.environment.install(uv, &more, self.log)?;
+        Ok(self.answers.join(self.ask("sdist")?))
+    }
+
     fn ask(&self, question: &str) -> Result<String> {
         let Self { system, config_settings, answers, .. } = self;
         let request = serde_json::json!({"backend": system.name(), "path": system.backend_path, "settings": config_settings});

@@ -22,7 +22,7 @@ pub struct Coverage {
 
 /// With no `python` in the recipe, each job needs the interpreters that any has.
 pub fn coverage(release: &Release, file_names: &[String]) -> Coverage {
-    let wheels = Vec::from_iter(file_names.iter().flat_map(|name| FileName::parse(name)));
+    let mut wheels = Vec::from_iter(file_names.iter().flat_map(|name| FileName::of_distribution(name)));
     let seen = BTreeSet::from_iter(wheels.iter().flat_map(FileName::interpreters));
     let seen = Vec::from_iter(seen.iter().filter_map(|tag| request(tag)));
     let is_other = |wheel: &&FileName| {
@@ -30,6 +30,10 @@ pub fn coverage(release: &Release, file_names: &[String]) -> Coverage {
         release.version.as_ref().is_some_and(|version| public(version) != public(&wheel.version))
     };
     let other_versions = wheels.iter().filter(is_other).map(|wheel| wheel.text.clone()).collect();
+    let is_named = |wheel: &FileName, name: &String| wheel.is(name, &wheel.version.to_string());
+    wheels.retain(|wheel| {
+        !release.jobs.iter().flat_map(|job| &job.library_wheel).any(|name| is_named(wheel, name))
+    });
     let mut coverage = Coverage { other_versions, ..Coverage::default() };
     for job in &release.jobs {
         let own = Vec::from_iter(wheels.iter().filter(|wheel| comes_from(release, wheel, job)));

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::finding::about;
+use super::folder::is_sdist;
+use super::sdist::Sdist;
 use super::wheel::Wheel;
 use crate::error::{Error, Result};
 use crate::event::Observer;
@@ -66,7 +68,7 @@ struct Index {
     projects: BTreeMap<String, Project>,
 }
 
-/// Adds the wheels to the site, or none of them if one is refused. Gives their places in it.
+/// Adds the wheels and sdists to the site, or none of them if one is refused. Gives their places in it.
 pub fn index(wheels: &[PathBuf], site: &Path, observer: &dyn Observer) -> Result<Vec<PathBuf>> {
     files::check_writable(site).map_err(|error| error.hint("name another folder with -o"))?;
     fs_err::create_dir_all(follow(site)?).map_err(|error| Error::from(error).into_input())?;
@@ -78,7 +80,7 @@ pub fn index(wheels: &[PathBuf], site: &Path, observer: &dyn Observer) -> Result
     let mut places = Vec::new();
     for path in wheels {
         check_interrupt()?;
-        let name = FileName::parse(&name_of(path)).map_err(|error| about(path, error))?;
+        let name = FileName::of_distribution(&name_of(path)).map_err(|error| about(path, error))?;
         let label = name.label();
         if let Some(folder) = label.as_ref().filter(|_| !indexes.contains_key(&label)) {
             indexes.insert(label.clone(), Index::read(&site.join(folder))?);
@@ -117,7 +119,7 @@ impl Index {
         }
         let files = &mut self.projects.get_mut(&name.project).expect("it was read").files;
         let has_same_name =
-            |file: &&File| FileName::parse(&file.filename).is_ok_and(|it| it.normal == name.normal);
+            |file: &&File| FileName::of_distribution(&file.filename).is_ok_and(|it| it.normal == name.normal);
         let listed = files.iter().find(has_same_name);
         let place = folder.join(listed.map_or(&name.text, |file| &file.filename));
         let sha256 = file_digest(path)?;
@@ -129,12 +131,17 @@ impl Index {
                 .hint("give the new wheel a new version or build tag: users' lock files hold the old hash"));
         }
         if listed.is_none() {
-            let mut wheel = Wheel::open(path)?;
-            wheel.read_all(|_| None::<()>, |_, _| ())?.map_or(Ok(()), Err)?;
             let mut rest = Map::new();
-            rest.insert("size".into(), json!(wheel.archive.size));
-            rest.insert("core-metadata".into(), json!({"sha256": digest(&wheel.metadata_file)}));
-            rest.extend(wheel.metadata.requires_python().map(|text| ("requires-python".into(), json!(text))));
+            rest.insert("size".into(), json!(fs_err::metadata(path)?.len()));
+            let metadata = if name.is_sdist() {
+                Sdist::open(path)?.metadata
+            } else {
+                let mut wheel = Wheel::open(path)?;
+                wheel.read_all(|_| None::<()>, |_, _| ())?.map_or(Ok(()), Err)?;
+                rest.insert("core-metadata".into(), json!({"sha256": digest(&wheel.metadata_file)}));
+                wheel.metadata
+            };
+            rest.extend(metadata.requires_python().map(|text| ("requires-python".into(), json!(text))));
             // S3 reads a `+` as a space.
             let url = name.text.replace('+', "%2B");
             files.push(File { filename: name.text.clone(), url, hashes: Hashes { sha256 }, rest });
@@ -146,7 +153,8 @@ impl Index {
         let mut sums = String::new();
         for (name, project) in &mut self.projects {
             project.files.sort_by(|one, other| one.filename.cmp(&other.filename));
-            let names = project.files.iter().filter_map(|file| FileName::parse(&file.filename).ok());
+            let names =
+                project.files.iter().filter_map(|file| FileName::of_distribution(&file.filename).ok());
             let versions = BTreeSet::from_iter(names.map(|name| name.version));
             project.rest.insert("name".into(), json!(name));
             project.rest.insert("versions".into(), versions.iter().map(ToString::to_string).collect());
@@ -223,12 +231,13 @@ fn write_page(
     write_if_changed(&folder.join(HTML), html)
 }
 
-/// The wheel, and its PEP 658 metadata beside it.
-fn copy_in(wheel: &Path, place: &Path) -> Result<()> {
+/// A wheel gets its PEP 658 metadata beside it.
+fn copy_in(file: &Path, place: &Path) -> Result<()> {
     check_interrupt()?;
-    let metadata = place.with_added_extension("metadata");
-    write_if_changed(&metadata, Wheel::open(wheel)?.metadata_file)?;
-    if place.exists() { Ok(()) } else { copy_whole(wheel, &follow(place)?) }
+    if !is_sdist(file) {
+        write_if_changed(&place.with_added_extension("metadata"), Wheel::open(file)?.metadata_file)?;
+    }
+    if place.exists() { Ok(()) } else { copy_whole(file, &follow(place)?) }
 }
 
 /// A site's file may be a link, which stays one.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -12,9 +12,9 @@ use tempfile::NamedTempFile;
 use super::archive::{Archive, Member};
 use crate::audit::{SHOWN, finding};
 use crate::error::{Error, Result};
-use crate::system::files::{children, name_of};
-use crate::system::limits::{LARGE_FILE, WHEEL_TEXT, file_size};
-use crate::wheel::{FileName, Metadata, entry_points};
+use crate::system::files::name_of;
+use crate::system::limits::{LARGE_FILE, WHEEL_TEXT};
+use crate::wheel::{FileName, LibraryRecord, Metadata, entry_points};
 
 const REBUILD: &str = "build the wheel again; to change one, use `wheel unpack` and `wheel pack`";
 
@@ -70,6 +70,24 @@ impl Wheel {
         let limit = if file == "RECORD" { LARGE_FILE } else { WHEEL_TEXT };
         let bytes = self.archive.whole(&format!("{}/{file}", self.dist_info), limit)?;
         Ok(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// What it takes from a library wheel, if it is a thin one.
+    pub(crate) fn library_record(&mut self) -> Result<Option<LibraryRecord>> {
+        let is_thin = self.archive.has(&format!("{}/{}", self.dist_info, LibraryRecord::FILE));
+        let text = is_thin.then(|| self.own_text(LibraryRecord::FILE)).transpose()?;
+        let invalid = |_| Error::step(format!("{} is not valid", LibraryRecord::FILE)).hint(REBUILD);
+        text.map(|text| serde_json::from_str(&text).map_err(invalid)).transpose()
+    }
+
+    /// Each file's SHA-256, as RECORD has it.
+    pub fn recorded_hashes(&mut self) -> Result<HashMap<String, String>> {
+        let record = self.own_text("RECORD")?;
+        Ok(record
+            .lines()
+            .filter_map(row)
+            .map(|(path, hash, _)| (path, hash.replacen("sha256=", "", 1)))
+            .collect())
     }
 
     /// Reads every member once, and tells where RECORD is wrong. `inspect` gets each name, and a copy if it is recognised.
@@ -135,18 +153,6 @@ impl Wheel {
         })?;
         Ok((URL_SAFE_NO_PAD.encode(hash.finalize()), copy))
     }
-}
-
-/// The wheels directly in a folder, in order of name. A wheel stands for itself.
-pub fn wheels_in(path: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = if path.is_dir() { children(path) } else { vec![path.to_owned()] };
-    files.retain(|file| file.exists() && file.extension().is_some_and(|extension| extension == "whl"));
-    if files.is_empty() {
-        return Err(Error::input(format!("there is no wheel in {}", path.display()))
-            .hint("name the folder that holds the .whl files, such as dist"));
-    }
-    files.iter().filter(|file| !file.is_dir()).try_for_each(|file| file_size(file).map(drop))?;
-    Ok(files)
 }
 
 /// A line of RECORD, in which only the path can hold a comma.

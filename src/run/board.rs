@@ -24,6 +24,8 @@ pub struct Entry {
     pub skipped: Option<Vec<String>>,
     /// Whether an earlier cell's wheel may turn out to do for it.
     pub may_be_covered: bool,
+    /// Whether the earlier cells of its flavour cannot finish before it is built.
+    pub is_awaited: bool,
 }
 
 /// What a cell's thread is to do.
@@ -218,7 +220,8 @@ impl State {
                     *phase = Phase::Resting;
                 }
                 (Phase::Waiting, None)
-                    if building.len() < self.limit && backlog <= MOST_WAITING + self.limit =>
+                    if building.len() < self.limit
+                        && (backlog <= MOST_WAITING + self.limit || entry.is_awaited) =>
                 {
                     let mut lanes = OWN_LANE..=self.lanes[flavour].min(self.limit);
                     if let Some(lane) = lanes.find(|lane| taken.insert((flavour, *lane))) {
@@ -244,6 +247,7 @@ mod tests {
             flavour: *flavour,
             skipped: None,
             may_be_covered: false,
+            is_awaited: false,
         };
         Board::new(flavours.iter().enumerate().map(entry).collect(), vec![lanes; 2], limit)
     }

@@ -7,6 +7,7 @@ use crate::backend::{Built, CellBuild, Flavour, History, Services};
 use crate::error::Result;
 use crate::event::Step;
 use crate::fingerprint::{Changes, Snapshot};
+use crate::manylinux::Manylinux;
 use crate::plan::Cell;
 use crate::platform::Os;
 use crate::python::{BuildEnvironment, Environment, Slot};
@@ -60,24 +61,23 @@ impl BuildStep<'_> {
         task.step(Step::Environment, || Installed::new(self.uv, task.cell, &task.log))
     }
 
-    /// `changes` are since the tree's last build.
+    /// `changes` are since the tree's last build. A cell that compiles has entered its `environment`.
     pub fn run(
         &self,
         task: &Task,
-        prepared: &Installed,
+        environment: Option<&Environment>,
         project: &Snapshot,
         changes: &Changes,
         permits: &mut Permits,
     ) -> Result<Built> {
         let Task { cell, lane, values, log, .. } = task;
-        let Some(builder) = &cell.build.builder else {
+        let Some((builder, environment)) = cell.build.builder.as_ref().zip(environment) else {
             changes.mark_caught_up()?;
             return Ok(Built {
                 library_folders: library_folders(cell, &Built::default()),
                 ..Built::default()
             });
         };
-        let environment = prepared.enter(cell)?;
         let build = CellBuild {
             id: &cell.id,
             order: task.order,
@@ -86,8 +86,8 @@ impl BuildStep<'_> {
             flavour: &cell.flavour,
             tree: &cell.flavour.tree,
             interpreter: &cell.interpreter,
-            environment: &environment,
-            variables: &lane.variables(cell, Some(&environment)),
+            environment,
+            variables: &lane.variables(cell, Some(environment)),
             gpu: &lane.gpu,
             values,
             layouts: &Vec::from_iter([&cell.wheel.layout].into_iter().chain(task.sdk.map(|_| &cell.sdk))),
@@ -112,9 +112,10 @@ impl BuildStep<'_> {
 
 /// Where the libraries are that a build has linked: for Windows or a cross build, the compilers' own first.
 fn library_folders(cell: &Cell, built: &Built) -> Vec<PathBuf> {
-    let Flavour { platform, cross, .. } = &*cell.flavour;
+    let Flavour { platform, cross, manylinux, .. } = &*cell.flavour;
     if cross.is_none() && platform.os != Os::Windows {
-        return built.library_folders.clone();
+        let own = manylinux.iter().flat_map(Manylinux::library_folder);
+        return built.library_folders.iter().cloned().chain(own).collect();
     }
     let chosen = built.summary.compilers.values().map(|compiler| &compiler.path);
     let compilers = chosen.chain(cross.iter().flat_map(|cross| cross.c.iter().chain(&cross.cxx)));

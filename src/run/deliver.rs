@@ -28,6 +28,7 @@ impl DeliverStep<'_> {
         task: &Task,
         Packed { file, sha256, sdk, origin }: Packed,
         tested_on: Vec<String>,
+        library_wheel: Option<PathBuf>,
     ) -> Result<Delivered> {
         let Origin { identity, libraries, mut built, sources, revision, .. } = origin;
         let path = deliver(&file, self.out_dir)?;
@@ -37,8 +38,9 @@ impl DeliverStep<'_> {
             .iter()
             .try_for_each(|it| remove_folder(it))?;
 
-        built.inputs.add_file(&path, Reading::Small);
-        let test = if tested_on.len() == identity.tests.len() { Tested::Passed } else { Tested::No };
+        library_wheel.iter().chain([&path]).for_each(|file| built.inputs.add_file(file, Reading::Small));
+        let wanted = identity.tests.iter().filter(|test| !test.is_skipped).count();
+        let test = if tested_on.len() == wanted.max(1) { Tested::Passed } else { Tested::No };
         let bundled = libraries.bundled.into_iter().map(|library| library.path).collect();
         let delivered = Delivered {
             settings: task.settings.clone(),
@@ -57,6 +59,7 @@ impl DeliverStep<'_> {
                 tested_on,
                 bundled,
                 sdk,
+                library_wheel,
             },
             summary: built.summary,
         };
@@ -77,7 +80,7 @@ fn rivals_warning(wheel: &Path) -> Option<Error> {
 }
 
 /// The file appears in the folder whole or not at all.
-fn deliver(file: &Path, out_dir: &Path) -> Result<PathBuf> {
+pub fn deliver(file: &Path, out_dir: &Path) -> Result<PathBuf> {
     check_interrupt()?;
     fs_err::create_dir_all(out_dir)?;
     let destination = out_dir.join(file.file_name().expect("a file has a name"));

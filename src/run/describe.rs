@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::plan::{Plan, written_metadata};
 use crate::project::{Copy, CopyRules, Project};
-use crate::python::{BuildSystem, Implementation, prepare_metadata};
+use crate::python::{BuildSystem, prepare_metadata};
 use crate::stage::Layout;
 use crate::system::files::remove_folder;
 use crate::system::limits::TEXT_FILE;
@@ -106,11 +106,7 @@ fn ask(
     uv: &Uv,
     observer: &dyn Observer,
 ) -> Result<PathBuf> {
-    // Backends drop old interpreters sooner than projects do.
-    let interpreters = plan.outline.interpreters.found.iter();
-    let newest = interpreters
-        .max_by_key(|it| (it.implementation == Implementation::CPython, !it.free_threaded, &it.version));
-    let (interpreter, tree) = (newest.unwrap_or(&lane.first.interpreter), &lane.first.flavour.tree);
+    let (interpreter, tree) = (plan.newest_interpreter(), &lane.first.flavour.tree);
     observer.note("asking the project's backend for its metadata");
     let (log, variables) =
         (Log::create(&tree.log("metadata"), observer)?, lane.variables(lane.first, None).changed());

@@ -51,6 +51,11 @@ impl<'a> Identity<'a> {
             tests,
         })
     }
+
+    /// What its wheel requires of the library wheel of this name.
+    pub fn library_requirement(&self, name: &str) -> String {
+        format!("{name}=={}", self.metadata.version())
+    }
 }
 
 /// `project` has neither the flavour's name nor its label.

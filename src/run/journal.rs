@@ -1,6 +1,7 @@
 //! Times a run's steps, and keeps them and its warnings for the report.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -54,11 +55,21 @@ pub struct Journal<'a> {
     observer: &'a dyn Observer,
     pub start: Instant,
     timeline: Mutex<Timeline>,
+    announced: Mutex<BTreeSet<PathBuf>>,
 }
 
 impl<'a> Journal<'a> {
     pub fn new(observer: &'a dyn Observer) -> Self {
-        Self { observer, start: Instant::now(), timeline: Mutex::default() }
+        Self { observer, start: Instant::now(), timeline: Mutex::default(), announced: Mutex::default() }
+    }
+
+    /// Tells of files in the output folder, each once.
+    pub fn announce<'f>(&self, files: impl IntoIterator<Item = &'f PathBuf>) {
+        let mut announced = self.announced.lock().expect("the set is whole");
+        files
+            .into_iter()
+            .filter(|it| announced.insert(it.to_path_buf()))
+            .for_each(|it| self.event(Event::Wheel(it)));
     }
 
     pub fn add_commands(&self, cell: &str, commands: Vec<Ran>) {

@@ -10,6 +10,7 @@ use crate::backend::Built;
 use crate::bundle::{self, BundleInputs};
 use crate::contents::Contents;
 use crate::error::{Error, Result, first_few};
+use crate::manylinux;
 use crate::plan::Cell;
 use crate::python::Environment;
 use crate::system::files::empty_folder;
@@ -32,8 +33,18 @@ impl Bundler<'_> {
         let settings =
             providers::add_to(&cell.libraries.settings, cell, &identity.metadata, built, contents)?;
         // Before Python 3.8 setuptools adds such a link itself, and the project has no say.
-        let settings = bundle::Settings { unlinks_python: cell.build.makes_wheel, ..settings };
+        let mut settings = bundle::Settings { unlinks_python: cell.build.makes_wheel, ..settings };
+        if let Some(name) = &cell.flavour.library_wheel {
+            let (requirement, stem) =
+                (identity.library_requirement(name), identity.metadata.for_libraries(name)?.stem()?);
+            settings.library_wheel =
+                Some(bundle::LibraryWheel { requirement, dist_info: stem + ".dist-info" });
+        }
         let outcome = self.complete(contents, &settings, identity.metadata.name(), &task.scratch())?;
+        cell.flavour
+            .manylinux
+            .iter()
+            .try_for_each(|toolchain| manylinux::check_symbols(toolchain, contents))?;
         providers::tell(task, &outcome.provided);
         let is_library = |file: &&PathBuf| {
             file.extension()

@@ -11,6 +11,8 @@ pub struct RunOptions {
     pub out_dir: PathBuf,
     /// Where the SDK archives go, absolute, and their format.
     pub sdk: Option<(PathBuf, SdkFormat)>,
+    /// Whether to write the source distribution too.
+    pub sdist: bool,
     pub jobs: usize,
     /// `None` leaves these to the run.
     pub lanes: Option<usize>,

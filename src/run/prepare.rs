@@ -7,9 +7,11 @@ use std::path::PathBuf;
 use walkdir::WalkDir;
 
 use super::build::Installed;
+use super::commands;
 use super::lane::Lane;
 use crate::error::Result;
 use crate::event::Observer;
+use crate::plan::Cell;
 use crate::project::Project;
 use crate::system::files;
 use crate::system::process::{Log, Process};
@@ -18,14 +20,20 @@ use crate::uv::Uv;
 
 const WRITTEN: &str = "prepared-files";
 
-/// They run in the build environment of the lane's first cell.
-pub fn run(project: &Project, lane: &Lane, uv: &Uv, observer: &dyn Observer) -> Result<()> {
+/// They run in the build environment of the lane's first cell, after each `before-all` of the `cells`.
+pub fn run(project: &Project, cells: &[Cell], lane: &Lane, uv: &Uv, observer: &dyn Observer) -> Result<()> {
     let (cell, tree) = (lane.first, &lane.first.flavour.tree);
     lane.clear_for(cell, &[])?;
     let before = files_in(tree);
     let log = Log::create(&tree.log("prepare"), observer)?;
     let environment = Installed::new(uv, cell, &log)?.enter(cell)?;
     let variables = lane.variables(cell, Some(&environment));
+    let mut done = BTreeSet::new();
+    for (other, command) in cells.iter().filter_map(|it| Some((it, it.commands.before_all.as_ref()?))) {
+        if done.insert(command) {
+            commands::run("before-all", command, other, &lane.variables(other, Some(&environment)), &log)?;
+        }
+    }
     for (command, written) in zip(&cell.prepare, project.file.recipe.prepare.items()) {
         // As written, since a variable may hold a secret.
         observer.note(&format!("preparing: {written}"));

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
 
 use super::build::{BuildStep, Installed};
+use super::commands;
 use super::journal::Journal;
 use super::stage::{StageStep, Staged};
 use super::task::Task;
@@ -39,14 +40,25 @@ impl Producer<'_> {
     ) -> Result<Produced<'t>> {
         let (cell, source, tree) = (task.cell, self.build.source, &task.cell.flavour.tree);
         [task.scratch(), tree.scratch(&cell.python())].iter().try_for_each(|folder| empty_folder(folder))?;
+        let before_build = cell.commands.before_build.as_ref();
+        let is_needed = cell.build.builder.is_some() || before_build.is_some();
+        let environment = is_needed.then(|| environment.enter(cell)).transpose()?;
         let (states, mut scanner) = (tree.states(), self.scanner());
+        if let Some(command) = before_build {
+            let (earlier, variables) = (scanner.scan()?, task.lane.variables(cell, environment.as_ref()));
+            commands::run("before-build", command, cell, &variables, &task.log)?;
+            // What it has written again with the same bytes need not compile again.
+            earlier.restore_times(&scanner.scan()?);
+        }
         generate_before_build(&cell.wheel.layout.generate, source, &tree.build(), &task.values)?;
         let (started, before) = (now(), scanner.scan()?);
         drop(scanner);
         let (baseline, changes) = Baseline::begin(&states, source, before, &cell.intent.variables)?;
 
-        let mut staged =
-            self.build.run(task, environment, &baseline.project, &changes, permits).and_then(|mut built| {
+        let mut staged = self
+            .build
+            .run(task, environment.as_ref(), &baseline.project, &changes, permits)
+            .and_then(|mut built| {
                 self.journal.add_commands(&cell.id, std::mem::take(&mut built.ran));
                 task.step(Step::Stage, || self.stage.run(task, built, baseline.project.digest.clone()))
             });

@@ -58,7 +58,9 @@ impl Settings {
             options.compression as u8,
             options.epoch,
         );
+        let siblings = plan.cells_of(&cell.flavour).filter(|_| cell.flavour.library_wheel.is_some());
         let parts = [
+            ("the list of interpreters", key(&Vec::from_iter(siblings.map(|other| &other.id)))),
             ("whlfactory", key(&std::env::current_exe().ok().and_then(|path| Stamp::of(&path)))),
             (
                 "the interpreter",

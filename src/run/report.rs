@@ -22,6 +22,7 @@ pub struct Report {
     pub seconds: f64,
     pub jobs: usize,
     pub cells: Vec<CellReport>,
+    pub sdist: Option<PathBuf>,
     warnings: Vec<String>,
     errors: Vec<String>,
     /// The first decides the exit code.
@@ -49,6 +50,9 @@ pub struct CellReport {
     pub steps: BTreeMap<Step, f64>,
     pub log: PathBuf,
     error: Option<String>,
+    /// Whether the user has asked for its platform tag.
+    #[serde(skip)]
+    pub is_tag_chosen: bool,
 }
 
 /// How far a cell came.
@@ -75,6 +79,9 @@ pub struct Wheel {
     pub bundled: Vec<String>,
     /// The flavour's SDK archive, if this cell made it.
     pub sdk: Option<PathBuf>,
+    /// The wheel that holds its shared libraries.
+    #[serde(default)]
+    pub library_wheel: Option<PathBuf>,
 }
 
 /// Whether a wheel passed its test on all of its interpreters.
@@ -96,6 +103,13 @@ pub enum Outcome {
     Covered,
 }
 
+impl Wheel {
+    /// It and its library wheel, in the order of their delivery.
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.library_wheel.iter().chain([&self.path])
+    }
+}
+
 impl Report {
     pub fn new(jobs: usize) -> Self {
         let whlfactory = env!("CARGO_PKG_VERSION");
@@ -107,6 +121,7 @@ impl Report {
             seconds: 0.0,
             jobs,
             cells,
+            sdist: None,
             warnings,
             errors,
             failures,
@@ -159,6 +174,7 @@ impl Report {
             steps: BTreeMap::new(),
             log,
             error,
+            is_tag_chosen: cell.libraries.settings.platform_tag.is_some(),
         });
     }
 

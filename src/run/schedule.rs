@@ -10,6 +10,7 @@ use super::deliver::DeliverStep;
 use super::held::HeldOutput;
 use super::journal::Journal;
 use super::lanes::Lanes;
+use super::library_wheel::LibraryWheels;
 use super::pack::{PackStep, Packed};
 use super::prepare;
 use super::produce::{Produced, Producer};
@@ -21,7 +22,7 @@ use super::test::TestStep;
 use super::width::Width;
 use crate::backend::Sharing;
 use crate::error::{Error, Kind, Result};
-use crate::event::{Event, Observer};
+use crate::event::Observer;
 use crate::plan::Cell;
 use crate::system::jobs::{Jobs, Need};
 use crate::system::process;
@@ -31,6 +32,7 @@ pub struct Schedule<'a> {
     pub lanes: Lanes<'a>,
     pub width: Width,
     pub producer: Producer<'a>,
+    pub library_wheels: LibraryWheels,
     pub pack: PackStep<'a>,
     /// `None` with `--no-test`.
     pub test: Option<TestStep<'a>>,
@@ -54,7 +56,7 @@ struct Setback {
 }
 
 /// Stops the run if a cell's thread panics, since the others would wait for it for ever.
-struct Alarm<'a>(&'a Board);
+struct Alarm<'a>(&'a Board, &'a LibraryWheels);
 
 impl Turn<'_> {
     /// Whether it is known before any build that its wheel is for that later cell too.
@@ -76,6 +78,7 @@ impl Turn<'_> {
             flavour: lanes.index(cell),
             skipped,
             may_be_covered: cell.build.makes_wheel,
+            is_awaited: cell.flavour.library_wheel.is_some(),
         }
     }
 }
@@ -84,6 +87,7 @@ impl Drop for Alarm<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
             self.0.close();
+            self.1.withdraw(|_| true);
         }
     }
 }
@@ -109,7 +113,7 @@ impl Schedule<'_> {
     }
 
     fn take_turn(&self, board: &Board, order: usize, turn: &Turn) -> Outcome {
-        let _alarm = Alarm(board);
+        let _alarm = Alarm(board, &self.library_wheels);
         let may_show = || board.limit() == 1 || board.is_first_unfinished(order);
         let output = HeldOutput::new(self.journal, &may_show);
         let outcome = match turn {
@@ -122,9 +126,7 @@ impl Schedule<'_> {
             output.show();
         }
         match &outcome {
-            Outcome::Built(wheel, _) | Outcome::Skipped(wheel, _) => {
-                self.journal.event(Event::Wheel(&wheel.path))
-            }
+            Outcome::Built(wheel, _) | Outcome::Skipped(wheel, _) => self.journal.announce(wheel.files()),
             Outcome::Failed(error) if self.stops_run(error) => {
                 board.close();
                 // Other cells may be in the middle of a long build.
@@ -149,7 +151,10 @@ impl Schedule<'_> {
         loop {
             let number = match board.wait_for_call(order, prepared.is_some()) {
                 Call::Build(number) => number,
-                Call::Rest => return in_turn(board, order, || Outcome::NotBuilt),
+                Call::Rest => {
+                    self.library_wheels.withdraw(|other| other == order);
+                    return in_turn(board, order, || Outcome::NotBuilt);
+                }
                 Call::Prepare => {
                     let _permit = self.jobs.take_for(Need::LAST);
                     prepared = Some(self.producer.build.environment(own));
@@ -261,6 +266,11 @@ impl Schedule<'_> {
         };
         board.leave_lane(order, exit);
         let task = task.as_ref().unwrap_or(own);
+        let staged =
+            staged.and_then(|mut it| self.library_wheels.split(task, &mut it, self.jobs).map(|()| it));
+        if let Err(error) = &staged {
+            self.library_wheels.withdraw(|other| other == order || other > order && self.stops_run(error));
+        }
         let packed = staged.and_then(|staged| {
             let _permit = self.jobs.take_for(Need::LAST);
             self.pack.run(task, staged)
@@ -281,10 +291,14 @@ impl Schedule<'_> {
         let Task { cell, order, .. } = task;
         let warnings = self.sharing.settle(&cell.flavour, *order, &cell.guard, &mut packed.origin.built)?;
         warnings.iter().for_each(|warning| task.warn(warning));
-        let test = self.test.as_ref().filter(|_| !cell.tests[0].is_skipped);
-        let test = test.map(|test| (test, self.jobs.take_for(Need::LAST)));
-        let tested_on = test.map(|(test, _permit)| test.run(task, &packed)).transpose()?;
-        self.deliver.run(task, packed, tested_on.unwrap_or_default())
+        let test =
+            self.test.as_ref().filter(|_| packed.origin.identity.tests.iter().any(|it| !it.is_skipped));
+        let (test, library_wheel) =
+            (test.map(|it| (it, self.jobs.take_for(Need::LAST))), self.library_wheels.file(cell));
+        let tested_on =
+            test.map(|(test, _permit)| test.run(task, &packed, library_wheel.as_deref())).transpose()?;
+        let library_wheel = self.library_wheels.deliver(cell, self.deliver.out_dir)?;
+        self.deliver.run(task, packed, tested_on.unwrap_or_default(), library_wheel)
     }
 }
 

@@ -85,6 +85,10 @@ impl<'a> StageStep<'a> {
         let mut contents = staged.clone();
         let libraries = bundler.complete_wheel(&mut contents)?;
         audit::check(task, &identity, source, &contents, &built.commands)?;
+        if cell.is_editable {
+            let is_source = |file: &Path| !file.starts_with(&self.project.build_root);
+            stage::make_editable(&mut contents, &staged, &identity.metadata.stem()?, is_source)?;
+        }
         let mut sdk = sdk::stage(&bundler, &inputs, &staged, &contents)?;
         // A backend may not know of native code that the project's own commands have added.
         identity.purelib &= libraries.platform_tag.is_none();
@@ -108,7 +112,9 @@ impl<'a> StageStep<'a> {
         built.inputs.distrust_since(started, |path| !is_shared(path));
 
         let mut draft = self.packer.draft(contents);
-        libraries.bundled.iter().for_each(|library| draft.list_bundled(&library.names[0], &library.path));
+        libraries.bundled.iter().for_each(|library| {
+            draft.list_release(&library.names[0], &library.path, bundle::version_of(&library.source))
+        });
         let scratch = tree.scratch(&cell.python());
         let at_risk = |path: &Path| {
             (path.starts_with(&tree.root) || path.starts_with(source))

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use pep440_rs::{VersionSpecifier, VersionSpecifiers};
+use pep440_rs::VersionSpecifiers;
 
 use super::build::BuildStep;
 use super::deliver::DeliverStep;
@@ -14,22 +14,25 @@ use super::journal::Journal;
 use super::lane::Lane;
 use super::lanes::Lanes;
 use super::later::Later;
+use super::library_wheel::{self, LibraryWheels};
 use super::options::RunOptions;
 use super::pack::PackStep;
 use super::produce::Producer;
 use super::record::{Delivered, Settings};
 use super::report::{Outcome, Report};
 use super::schedule::{Schedule, Turn};
+use super::sdist::{self, SdistStep};
 use super::stage::StageStep;
+use super::supplies::Supplier;
 use super::task::Task;
 use super::test::TestStep;
 use super::width::Width;
 use super::{identity, libraries, prepare};
 use crate::backend::{BuildTools, Services, Sharing};
 use crate::error::{Error, Result};
-use crate::event::{Event, Observer};
+use crate::event::Observer;
 use crate::fingerprint::{Prepared, Reason, Scanner, Snapshot, key};
-use crate::plan::{Cell, Outline, Plan, Selection, outside_requires_python};
+use crate::plan::{Cell, Hook, Plan, Selection, outside_requires_python};
 use crate::project::Project;
 use crate::system::jobs::{Jobs, Permits};
 use crate::system::memory;
@@ -78,15 +81,23 @@ impl Start<'_> {
     fn build(&self, report: &mut Report) -> Result<()> {
         let Self { selection: Selection { cache_dir, variables, .. }, options, .. } = *self;
         let (Self { jobs, journal, .. }, offline) = (*self, options.offline);
-        let permit = jobs.take();
-        let plan = journal.at_start("planning, and fetching interpreters", || self.plan())?;
-        let tools = journal.at_start("finding or fetching tools", || self.build_tools(&plan))?;
         let own_paths = &[
             &options.own_files[..],
             &[&options.out_dir, &self.project.build_root, cache_dir].map(Clone::clone),
         ]
         .concat();
         let copying = &self.project.copy_rules(own_paths);
+        let sdist =
+            SdistStep { project: self.project, copying, out_dir: &options.out_dir, epoch: options.epoch };
+        if self.selection.hook == Some(Hook::Sdist) {
+            sdist::check(self.project)?;
+            return sdist.of_files().map(|file| journal.announce([&file]));
+        }
+        options.sdist.then(|| sdist::check(self.project)).transpose()?;
+        let permit = jobs.take();
+        let supplier = Supplier { selection: self.selection, tools: self.tools, offline, observer: journal };
+        let plan = journal.at_start("planning, and fetching interpreters", || supplier.plan(self.project))?;
+        let tools = journal.at_start("finding or fetching tools", || supplier.build_tools(&plan))?;
         let lanes = journal.at_start("readying the trees", || self.open_lanes(&plan, tools.as_ref()))?;
         let mut cells = Vec::from_iter(plan.cells.iter().map(|cell| {
             let lane = &lanes[&cell.flavour.name];
@@ -101,10 +112,7 @@ impl Start<'_> {
         let current = is_prepared.then(|| self.records(&cells, &snapshot)).transpose()?;
         let outcomes = match current.and_then(|all| all.into_iter().collect::<Result<Vec<_>, _>>().ok()) {
             Some(records) => {
-                records
-                    .iter()
-                    .flatten()
-                    .for_each(|record| self.journal.event(Event::Wheel(&record.wheel.path)));
+                records.iter().flatten().for_each(|record| journal.announce(record.wheel.files()));
                 let skipped = |record: Delivered| Outcome::Skipped(record.wheel, record.summary);
                 records.into_iter().map(|record| record.map_or(Outcome::Covered, skipped)).collect()
             }
@@ -122,38 +130,18 @@ impl Start<'_> {
             }
         };
         cells.iter().zip(outcomes).for_each(|(candidate, outcome)| report.add(candidate.cell, outcome));
-        Ok(())
-    }
-
-    /// Fetches the interpreters that are missing.
-    fn plan(&self) -> Result<Plan> {
-        let Self { project, selection, journal, .. } = *self;
-        let mut outline = Outline::new(project, selection, journal)?;
-        let Outline { platform, interpreters, .. } = &outline;
-        if !interpreters.missing.is_empty() && !self.options.offline {
-            for request in &interpreters.missing {
-                interpreters.finder.fetch_for(
-                    request,
-                    platform,
-                    || self.tools.uv(),
-                    &Log::without_file(journal),
-                )?;
-            }
-            outline.look_again(project, selection)?;
+        let thin =
+            report.cells.iter().flat_map(|cell| &cell.wheel).filter(|wheel| wheel.library_wheel.is_some());
+        thin.filter_map(|wheel| library_wheel::outdated_warning(&wheel.path))
+            .for_each(|it| journal.warn(&it));
+        if options.sdist && report.success {
+            report.sdist = Some(journal.at_start("the sdist", || match self.project.has_own_backend() {
+                true => sdist.of_backend(&plan, cells[0].lane, &self.tools.uv()?, journal),
+                false => sdist.of_files(),
+            })?);
+            journal.announce(&report.sdist);
         }
-        outline.interpreters.check_all_found(&outline.platform)?;
-        outline.into_plan(project, selection, journal)
-    }
-
-    fn build_tools(&self, plan: &Plan) -> Result<Option<BuildTools>> {
-        let building =
-            || plan.cells.iter().filter(|cell| cell.build.builder.is_some()).map(|it| &it.build.requirements);
-        let merged =
-            |all: BTreeSet<&VersionSpecifier>| VersionSpecifiers::from_iter(all.into_iter().cloned());
-        let cmake = merged(building().flat_map(|it| &it.cmake).collect());
-        let ninja = merged(building().flat_map(|it| &it.ninja).collect());
-        let find = || Ok(BuildTools { cmake: self.tools.cmake(&cmake)?, ninja: self.tools.ninja(&ninja)? });
-        (!cmake.is_empty()).then(find).transpose()
+        Ok(())
     }
 
     /// By flavour. Two runs take their trees in the order of these names, so neither can wait for the other for ever.
@@ -216,6 +204,16 @@ impl Start<'_> {
             }
             records.push(record.map(Some));
         }
+        // The cells that share a library wheel are built together, or not at all.
+        let flavours = || cells.iter().map(|candidate| &candidate.cell.flavour);
+        let outdated =
+            flavours().zip(&records).filter(|(it, record)| it.library_wheel.is_some() && record.is_err());
+        let outdated = BTreeSet::from_iter(outdated.map(|(flavour, _)| &flavour.name));
+        for (_, record) in
+            flavours().zip(&mut records).filter(|(it, record)| outdated.contains(&it.name) && record.is_ok())
+        {
+            *record = Err(Reason::Setting("another cell of its library wheel".to_owned()));
+        }
         Ok(records)
     }
 
@@ -230,9 +228,10 @@ impl Start<'_> {
     ) -> Result<Vec<Outcome>> {
         let Self { project, selection, options, tools, jobs, journal } = *self;
         let uv = &journal.at_start("finding or fetching uv", || tools.uv())?;
-        let (lane, prepares) = (cells[0].lane, options.prepare && project.prepares());
+        let has_before_all = plan.cells.iter().any(|cell| cell.commands.before_all.is_some());
+        let (lane, prepares) = (cells[0].lane, options.prepare && (project.prepares() || has_before_all));
         if prepares {
-            journal.at_start("prepare", || prepare::run(project, lane, uv, journal))?;
+            journal.at_start("prepare", || prepare::run(project, &plan.cells, lane, uv, journal))?;
         }
         let described = cells.iter().find(|candidate| !candidate.cell.build.makes_wheel);
         let describe = |it: &Candidate| Description::new(project, plan, it.lane, uv, journal);
@@ -299,6 +298,9 @@ impl Start<'_> {
                 scanner: Mutex::new(scanner),
                 journal,
             },
+            library_wheels: LibraryWheels::new(
+                turns.iter().enumerate().filter_map(|(order, turn)| Some((order, turn.task()?.cell))),
+            ),
             pack: PackStep { packer, checksums: options.checksums },
             test: options.test.then_some(TestStep { uv, cache_dir: &selection.cache_dir }),
             deliver: DeliverStep { out_dir: &options.out_dir, metadata: &metadata },

@@ -7,6 +7,7 @@ use std::path::Path;
 use regex::regex;
 
 use super::pack::Packed;
+use super::shell_test;
 use super::task::Task;
 use crate::audit::{Report, entry_points};
 use crate::error::{Error, Result};
@@ -24,7 +25,9 @@ pub struct TestStep<'a> {
 
 impl TestStep<'_> {
     /// Returns the interpreters that the wheel passed on: all, unless this machine cannot run it.
-    pub fn run(&self, task: &Task, Packed { file: wheel, origin, .. }: &Packed) -> Result<Vec<String>> {
+    pub fn run(&self, task: &Task, packed: &Packed, library_wheel: Option<&Path>) -> Result<Vec<String>> {
+        let Packed { file: wheel, origin, .. } = packed;
+        let wheels = Vec::from_iter(library_wheel.into_iter().chain([&**wheel]));
         let (Task { cell, log, .. }, platform, libraries) =
             (task, &task.cell.flavour.platform, &origin.libraries);
         let excuse = |reason: &str| log.observer.note(&format!("{}: not tested, because {reason}", cell.id));
@@ -64,14 +67,20 @@ impl TestStep<'_> {
         let undeclared = libraries.provided.iter().filter(|it| !it.is_declared);
         let undeclared =
             BTreeSet::from_iter(undeclared.map(|it| format!("{}=={}", it.distribution, it.version)));
-        for test in &origin.identity.tests {
+        for test in origin.identity.tests.iter().filter(|test| !test.is_skipped) {
+            if test.shell.is_some() && emulator.is_some() {
+                let warning = Error::input("cibuildwheel's `test-command` cannot run under an emulator");
+                task.warn(
+                    &warning.hint("only the import is tested; a recipe's `test.command` would run there"),
+                );
+            }
             let test = &WheelTest {
                 requires: test.requires.iter().chain(&undeclared).cloned().collect(),
                 ..(*test).clone()
             };
             let python = test.interpreter.name();
             let mut is_imported = false;
-            let attempt = || run(test, wheel, &load, emulator.as_ref(), self.uv, log, &mut is_imported);
+            let attempt = || run(test, &wheels, &load, emulator.as_ref(), self.uv, log, &mut is_imported);
             match task.step(Step::Test, attempt) {
                 Ok(()) => tested_on.push(python),
                 // Code that only probes for the driver may say so, and fail a test for another reason.
@@ -92,28 +101,39 @@ impl TestStep<'_> {
     }
 }
 
+/// The last of the `wheels` is the one that is tested.
 fn run(
     test: &WheelTest,
-    wheel: &Path,
+    wheels: &[&Path],
     load: &dyn Fn(&dyn Installed, &Path) -> Result<()>,
     emulator: Option<&Emulator>,
     uv: &Uv,
     log: &Log,
     is_imported: &mut bool,
 ) -> Result<()> {
-    let WheelTest { interpreter, environment: root, requires, command, .. } = test;
+    let WheelTest { interpreter, environment: root, requires, command, shell, .. } = test;
     let empty = tempfile::Builder::new().prefix("whlfactory-test-").tempdir()?;
-    let program = command.iter().flatten().next();
+    let (program, wheel) = (command.iter().flatten().next(), wheels[wheels.len() - 1]);
+    let files = Vec::from_iter(wheels.iter().map(|wheel| wheel.to_string_lossy().into_owned()));
     let load = |environment: &dyn Installed| load(environment, empty.path());
-    let process = match emulator {
-        None => {
-            let requirements = [&[wheel.to_string_lossy().into_owned()], &requires[..]].concat();
-            let environment = Environment::create(uv, interpreter, root, &requirements, log)?;
+    let process = match (emulator, shell) {
+        (None, None) => {
+            let environment =
+                Environment::create(uv, interpreter, root, &[&files[..], requires].concat(), log)?;
             load(&environment)?;
             program.map(|program| environment.process(program))
         }
-        Some(emulator) => {
-            let environment = Emulated::create(emulator, uv, interpreter, root, wheel, requires, log)?;
+        (None, Some(shell)) => {
+            let environment = Environment::create(uv, interpreter, root, requires, log)?;
+            shell_test::install(shell, &environment, &files, uv, log)?;
+            load(&environment)?;
+            *is_imported = true;
+            shell_test::run(shell, &environment, wheel, empty.path(), log)?;
+            None
+        }
+        (Some(emulator), _) => {
+            let requires = [&files[..files.len() - 1], requires].concat();
+            let environment = Emulated::create(emulator, uv, interpreter, root, wheel, &requires, log)?;
             load(&environment)?;
             program.map(|program| environment.process(program)).transpose()?
         }
@@ -141,7 +161,7 @@ fn missing_package(error: &Error, own: &str) -> Option<String> {
 }
 
 /// Empty if the wheel has no such file.
-fn dist_info_text(wheel: &Path, file: &str) -> Result<String> {
+pub fn dist_info_text(wheel: &Path, file: &str) -> Result<String> {
     let damaged = |error| Error::step(format!("cannot read {}: {error}", wheel.display()));
     let mut archive =
         zip::ZipArchive::new(std::io::BufReader::new(fs_err::File::open(wheel)?)).map_err(damaged)?;

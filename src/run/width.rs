@@ -26,8 +26,9 @@ pub struct Width {
 impl Width {
     /// `cells` are those to be built.
     pub fn new(asked: Option<usize>, cells: &[&Cell], jobs: &Jobs, build_root: &Path) -> Self {
-        // All cells copy to the same folders.
-        let must_take_turns = !Sharing::EXISTS || cells.iter().any(|it| !it.libraries.copy_to.is_empty());
+        let writes_outside =
+            |it: &&Cell| !it.libraries.copy_to.is_empty() || it.commands.before_build.is_some();
+        let must_take_turns = !Sharing::EXISTS || cells.iter().any(writes_outside);
         let free_disk = disk::room(build_root).map_or(u64::MAX, |(bytes, _)| bytes);
         let room = (jobs.memory() / MEMORY).min(free_disk / DISK).min(jobs.limit() as u64) as usize;
         let limited = |lanes: usize| if must_take_turns { 1 } else { lanes.min(cells.len()).max(1) };

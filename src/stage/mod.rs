@@ -1,5 +1,6 @@
 //! Decides a cell's contents.
 
+mod editable;
 mod filter;
 mod gather;
 mod generate;
@@ -10,6 +11,7 @@ mod rules;
 pub mod sdk;
 mod templates;
 
+pub(crate) use editable::make_editable;
 pub use filter::FileFilter;
 pub use gather::{gather, in_wheel};
 pub use generate::{Generate, Location, generate_before_build};

@@ -234,3 +234,14 @@ pub fn name_of(path: &Path) -> String {
 pub fn slashed(path: impl AsRef<Path>) -> String {
     path.as_ref().to_string_lossy().replace(MAIN_SEPARATOR, "/")
 }
+
+/// On Windows this takes a privilege.
+pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return fs_err::os::unix::fs::symlink(target, link);
+    #[cfg(windows)]
+    match link.with_file_name("").join(target).is_dir() {
+        true => fs_err::os::windows::fs::symlink_dir(target, link),
+        false => fs_err::os::windows::fs::symlink_file(target, link),
+    }
+}

@@ -1,14 +1,15 @@
 //! One wheel in the making: which members it has, where, and in what order.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 
 use super::archive::Archive;
 use super::input::Input;
+use super::library::LibraryRecord;
 use super::metadata::Metadata;
 use super::name;
 use super::packer::{Item, Packer};
@@ -32,16 +33,17 @@ pub struct Identity<'a> {
 pub struct Draft<'a> {
     packer: &'a Packer<'a>,
     contents: Contents,
-    files: HashMap<PathBuf, Result<Item>>,
-    /// The original name of each bundled library, and its path in the wheel.
-    bundled: Vec<(String, String)>,
+    files: HashMap<PathBuf, Result<Arc<Item>>>,
+    /// The original name of each bundled library, its path in the wheel, and its version.
+    bundled: Vec<(String, String, Option<String>)>,
 }
 
 impl Packer<'_> {
     /// Notes the state of each source file. One that changes before it is secured or written is an error.
     pub fn draft(&self, contents: Contents) -> Draft<'_> {
         let paths = contents.iter().filter_map(|(_, entry)| entry.path());
-        let files = paths.map(|path| (path.to_owned(), Input::file(path).map(|input| self.item(input))));
+        let files =
+            paths.map(|path| (path.to_owned(), Input::file(path).map(|input| Arc::new(self.item(input)))));
         Draft { packer: self, files: files.collect(), contents, bundled: Vec::new() }
     }
 }
@@ -55,7 +57,36 @@ impl Draft<'_> {
 
     /// Has the wheel list this file of its contents as a library that it bundles.
     pub fn list_bundled(&mut self, name: &str, path: &str) {
-        self.bundled.push((name.to_owned(), path.to_owned()));
+        self.list_release(name, path, None);
+    }
+
+    pub(crate) fn list_release(&mut self, name: &str, path: &str, version: Option<String>) {
+        self.bundled.push((name.to_owned(), path.to_owned(), version));
+    }
+
+    /// The hash of each of these files of its contents, as RECORD spells it. The caller holds a permit.
+    pub(crate) fn hashes<'p>(
+        &self,
+        paths: impl Iterator<Item = &'p String>,
+    ) -> Result<BTreeMap<String, String>> {
+        let item =
+            |path: &'p String| Some(self.file(self.contents.get(path)?.path()?).map(|item| (path, item)));
+        let items: Vec<_> = paths.filter_map(item).collect::<Result<_>>()?;
+        self.packer.compress_all(items.iter().map(|(_, item)| *item).collect())?;
+        let hash = |item: &Item| URL_SAFE_NO_PAD.encode(item.blob().digest.sha256);
+        Ok(items.into_iter().map(|(path, item)| (path.clone(), hash(item))).collect())
+    }
+
+    /// Moves the files of `record` to a draft of their own, and leaves the record in their place.
+    pub(crate) fn split_off(&mut self, record: &LibraryRecord) -> Result<Self> {
+        let mut contents = Contents::default();
+        for path in record.files.keys() {
+            self.contents.remove(path).map_or(Ok(()), |entry| contents.insert(path, entry))?;
+        }
+        let text = format!("{:#}\n", serde_json::json!(record));
+        self.contents.insert(&format!("{DIST_INFO}/{}", LibraryRecord::FILE), Entry::bytes(text, ORIGIN))?;
+        let bundled = self.bundled.extract_if(.., |(_, path, _)| record.files.contains_key(path)).collect();
+        Ok(Self { packer: self.packer, contents, files: self.files.clone(), bundled })
     }
 
     /// Writes the wheel, or nothing. `progress` gets the bytes done and the total. The caller holds a permit.
@@ -92,10 +123,10 @@ impl Draft<'_> {
             |wanted: &str| entries.iter().position(|(path, _)| *path == wanted).expect("it is placed");
         if !self.bundled.is_empty() {
             let mut libraries = Vec::new();
-            for (name, path) in &self.bundled {
+            for (name, path, version) in &self.bundled {
                 let path = final_path(path, &stem)?;
                 let sha256 = items[place(&path)].blob().digest.sha256;
-                libraries.push(sbom::Component { name, path, sha256 });
+                libraries.push(sbom::Component { name, path, version, sha256 });
             }
             sbom = self.packer.item(Input::Bytes(sbom::document(metadata, &libraries)?));
             self.packer.compress_all(vec![&sbom])?;
@@ -121,7 +152,7 @@ impl Draft<'_> {
     }
 
     fn file(&self, path: &Path) -> Result<&Item> {
-        self.files[path].as_ref().map_err(Error::clone)
+        self.files[path].as_deref().map_err(Error::clone)
     }
 
     /// Every member under its final path. RECORD and the list of libraries are there, empty, to keep their places.

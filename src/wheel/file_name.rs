@@ -5,6 +5,8 @@ use regex::regex;
 
 use crate::error::{Error, Result};
 
+const SDIST: &str = ".tar.gz";
+
 /// A wheel's file name, taken apart.
 pub struct FileName {
     pub text: String,
@@ -41,6 +43,25 @@ impl FileName {
             abis: each(abi),
             platforms: each(platform),
         })
+    }
+
+    /// An sdist's, whose tags are all `source`.
+    pub(crate) fn of_sdist(text: &str) -> Result<Self> {
+        let invalid = || Error::step("this is not an sdist's name").hint("name it NAME-VERSION.tar.gz");
+        let (name, version) =
+            text.strip_suffix(SDIST).and_then(|stem| stem.rsplit_once('-')).ok_or_else(invalid)?;
+        let stem = super::name::stem(name, version).map_err(|error| invalid().detail(error.message))?;
+        let wheel = Self::parse(&format!("{stem}-source-source-source.whl"))?;
+        Ok(Self { text: text.to_owned(), normal: stem + SDIST, ..wheel })
+    }
+
+    /// A wheel's or an sdist's.
+    pub(crate) fn of_distribution(text: &str) -> Result<Self> {
+        if text.ends_with(SDIST) { Self::of_sdist(text) } else { Self::parse(text) }
+    }
+
+    pub(crate) fn is_sdist(&self) -> bool {
+        self.text.ends_with(SDIST)
     }
 
     /// What follows the `+` of the version.

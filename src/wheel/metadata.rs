@@ -130,6 +130,33 @@ impl Metadata {
         Ok(contents)
     }
 
+    /// The `PKG-INFO` of an sdist that whlfactory writes.
+    pub(crate) fn pkg_info(&self) -> Result<String> {
+        let mut metadata = self.clone();
+        if self.get("Metadata-Version") == Some("2.1") {
+            metadata.set("Metadata-Version", "2.2");
+        }
+        // A flavour and its libraries may add to them.
+        metadata.push("Dynamic", "Requires-Dist").map(|()| metadata.text())
+    }
+
+    /// That of the wheel `name`, which holds this distribution's libraries. It has the same version and licences.
+    pub(crate) fn for_libraries(&self, name: &str) -> Result<Self> {
+        let is_kept = |field: &str| {
+            ["Metadata-Version", "Name", "Version", "Project-URL"].contains(&field)
+                || field.starts_with("License")
+        };
+        let licences = Vec::from_iter(self.all("License-File"));
+        let is_licence = |path: &str| path.starts_with("licenses/") || licences.contains(&path);
+        let mut metadata = Self {
+            fields: self.fields.iter().filter(|(field, _)| is_kept(field)).cloned().collect(),
+            files: self.files.clone().into_iter().filter(|(path, _)| is_licence(path)).collect(),
+            ..Self::default()
+        };
+        metadata.rename(name)?;
+        metadata.push("Summary", &format!("The shared libraries of {}", self.name())).map(|()| metadata)
+    }
+
     /// The `METADATA` file.
     pub(super) fn text(&self) -> String {
         let fields: String = self.fields.iter().map(|(field, value)| format!("{field}: {value}\n")).collect();

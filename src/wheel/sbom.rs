@@ -14,6 +14,7 @@ pub(super) struct Component<'a> {
     pub name: &'a str,
     /// In the wheel.
     pub path: String,
+    pub version: &'a Option<String>,
     pub sha256: [u8; 32],
 }
 
@@ -22,14 +23,16 @@ pub(super) fn document(metadata: &Metadata, libraries: &[Component]) -> Result<V
     let version = metadata.version();
     let in_url = version.replace('+', "%2B").replace('!', "%21");
     let purl = format!("pkg:pypi/{}@{in_url}", name::normalise(metadata.name())?);
-    let component = |Component { name, path, sha256 }: &Component| {
-        json!({
+    let component = |Component { name, path, version, sha256 }: &Component| {
+        let mut component = json!({
             "type": "library",
             "bom-ref": path,
             "name": name,
             "hashes": [{"alg": "SHA-256", "content": hex::encode(sha256)}],
             "evidence": {"occurrences": [{"location": path}]},
-        })
+        });
+        version.iter().for_each(|version| component["version"] = json!(version));
+        component
     };
     let tool = json!({"type": "application", "name": "whlfactory", "version": env!("CARGO_PKG_VERSION")});
     let wheel = json!({"type": "library", "bom-ref": purl, "name": metadata.name(), "version": version, "purl": purl});

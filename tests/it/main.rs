@@ -10,6 +10,7 @@ mod cli;
 mod fingerprint;
 mod guard;
 mod harness;
+mod manylinux;
 mod plan;
 mod project;
 mod python;

@@ -57,6 +57,7 @@ pub use plan::Planner;
 
 use super::interface::{Backend, BuildPlan, WheelPlan};
 use super::{Draft, Request, Survey};
+use crate::backend::interface::Translation;
 use crate::error::Result;
 use crate::event::Observer;
 use crate::stage::Layout;
@@ -67,6 +68,10 @@ pub struct Cmake;
 impl Backend for Cmake {
     fn name(&self) -> &'static str {
         "cmake"
+    }
+
+    fn translate(&self, setting: &str) -> Option<Translation> {
+        scikit_build::translate(setting)
     }
 
     fn plan(&self, request: Request, layout: Layout) -> Result<(BuildPlan, WheelPlan)> {

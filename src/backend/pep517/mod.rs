@@ -19,6 +19,7 @@ mod workspace;
 
 use super::interface::{Backend, BuildPlan, WheelPlan};
 use super::{Draft, Request, Survey};
+use crate::backend::interface::Translation;
 use crate::error::Result;
 use crate::event::Observer;
 use crate::project::Project;
@@ -34,6 +35,10 @@ impl Backend for Pep517 {
 
     fn keys(&self) -> &'static [&'static str] {
         &["config-settings"]
+    }
+
+    fn translate(&self, _setting: &str) -> Option<Translation> {
+        Some(Translation::Setting)
     }
 
     fn is_default_for(&self, project: &Project) -> bool {

@@ -104,7 +104,7 @@ impl<'a> Graph<'a> {
         let Found { name, file, library } = found;
         let is_known = |index: &usize| {
             let node = &self.nodes[*index];
-            // Nothing is patched on Windows, so there a file ships once for each of its names.
+            // A DLL may have to keep its name, so there a file ships once for each of its names.
             let is_same = match self.system.os {
                 Os::Windows => node.is_called(&name) && is_same_build(&node.source, &file),
                 _ => node.source == file,

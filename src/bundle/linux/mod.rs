@@ -2,22 +2,20 @@
 
 mod binaries;
 mod layout;
-mod naming;
 mod patch;
 pub mod tag;
 
 use self::layout::Layout;
-use super::graph;
 use super::inputs::BundleInputs;
 use super::loader::Loader;
 use super::outcome::Outcome;
+use super::{graph, naming, shareable};
 use crate::contents::Contents;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::platform::Os;
 
 pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Result<Outcome> {
     let arch = &inputs.platform.arch;
-    let demanded = inputs.settings.demand(inputs.platform, inputs.musl)?;
     let mut graph = inputs.graph()?;
     binaries::add_to_graph(&mut graph, contents, inputs)?;
     let dependencies = graph::finish(&mut graph)?;
@@ -25,11 +23,12 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
     let file_names = naming::file_names(&graph, contents, inputs)?;
     graph::check_conflicts(&graph, &file_names)?.into_iter().for_each(|warning| inputs.warn(warning));
     let layout = Layout::new(&graph, &dependencies, &inputs.package(), &file_names);
-    let shipped = layout.paths.iter().zip(&graph.nodes).map(|(path, node)| (&**path, &node.library));
-    let tag = tag::choose(shipped, demanded, arch, inputs.musl, inputs.log.observer)?;
+    let tag = choose_tag(&layout, inputs)?;
     let mut outcome = Outcome::new(&graph, &dependencies, tag.name(arch));
     binaries::place(contents, &layout, inputs, &mut outcome)?;
     let staged: Vec<&str> = graph.nodes.iter().filter_map(|node| node.staged.as_deref()).collect();
+    let shareable = shareable::find(&graph, &layout.paths, contents, inputs)?;
+    outcome.shareable = shareable.needs;
     // Search paths lead to other distributions' libraries. Loading them here would come before their own set-up.
     Loader {
         os: Os::Linux,
@@ -37,7 +36,29 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
         provided: &[],
         preloads: layout.preloads(),
         linked: Vec::new(),
+        library_wheel: inputs.settings.library_wheel.as_ref(),
+        shareable: shareable.in_load_order,
     }
     .add(contents, &staged)?;
     Ok(outcome)
+}
+
+fn choose_tag(layout: &Layout, inputs: &BundleInputs) -> Result<tag::Tag> {
+    let (nodes, is_old) = (&layout.graph.nodes, inputs.settings.has_old_toolchain);
+    let demanded = inputs.settings.demand(inputs.platform, inputs.musl)?;
+    // With such compilers only a library from elsewhere can be too new, and the user must know which file it is.
+    let label = |(path, node): (&String, &graph::Node)| match is_old && node.staged.is_none() {
+        true => node.source.display().to_string(),
+        false => path.clone(),
+    };
+    let labels = Vec::from_iter(layout.paths.iter().zip(nodes).map(label));
+    let shipped = labels.iter().zip(nodes).map(|(label, node)| (&**label, &node.library));
+    tag::choose(shipped, demanded, &inputs.platform.arch, inputs.musl, inputs.log.observer).map_err(|error| {
+        match demanded.filter(|_| is_old) {
+            Some(tag) => Error::step(format!("a library is too new for {}", tag.name(&inputs.platform.arch)))
+                .details(error.details)
+                .hint("build it with the project, take conda-forge's build of it, or name it in `runtime.external`"),
+            None => error,
+        }
+    })
 }

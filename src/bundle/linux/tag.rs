@@ -129,7 +129,7 @@ pub fn choose<'a>(
             let (tag, earned) = (tag.name(arch), earned.name(arch));
             Err(Error::step(format!("the recipe demands {tag}, and the binaries earn only {earned}"))
                 .details(above(level))
-                .hint("build against an older glibc and libstdc++, or change `wheel.platform-tag`"))
+                .hint("build for an older glibc with --manylinux, or change `wheel.platform-tag`"))
         }
         Some(tag) => Ok(tag),
         None => {
@@ -149,6 +149,11 @@ pub fn too_new(library: &Library, level: u32, arch: &str) -> Vec<String> {
     let Some(levels) = POLICY.versions.get(arch) else { return Vec::new() };
     let Some(level) = levels.keys().find(|known| **known >= level) else { return Vec::new() };
     needs(library, levels).into_iter().filter(|need| need.level > *level).map(|need| need.what).collect()
+}
+
+/// Whether every system of manylinux_2_`level` has a symbol version, such as `GLIBCXX_3.4.21`.
+pub fn promises(version: &str, level: u32, arch: &str) -> bool {
+    POLICY.versions.get(arch).is_some_and(|levels| version_level(version, levels) <= level)
 }
 
 /// Something that a binary takes from the system, and the first level that has it.

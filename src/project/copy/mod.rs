@@ -13,10 +13,10 @@ use std::time::{Duration, UNIX_EPOCH};
 use regex::regex;
 use walkdir::WalkDir;
 
-use self::git::Repository;
+pub(super) use self::git::Repository;
 pub use self::stale::CopyRules;
 use crate::error::Result;
-use crate::system::files::{name_of, normalize, real, set_modified};
+use crate::system::files::{name_of, normalize, real, set_modified, symlink};
 use crate::system::limits::TEXT_FILE;
 use crate::system::process::check_interrupt;
 
@@ -140,19 +140,7 @@ fn named_neighbours(source: &Path) -> Vec<PathBuf> {
     places.filter(|place| !source.starts_with(place)).collect()
 }
 
-#[cfg(unix)]
+/// Where Windows refuses, the build fails only if it needs the file.
 fn link(target: &Path, link: &Path) -> Result<()> {
-    Ok(fs_err::os::unix::fs::symlink(target, link)?)
-}
-
-/// A link takes a privilege there. Without it, the build fails if it needs the file.
-#[cfg(windows)]
-fn link(target: &Path, link: &Path) -> Result<()> {
-    use std::os::windows::fs::{symlink_dir, symlink_file};
-    let _ = if link.with_file_name("").join(target).is_dir() {
-        symlink_dir(target, link)
-    } else {
-        symlink_file(target, link)
-    };
-    Ok(())
+    Ok(symlink(target, link).or_else(|error| if cfg!(windows) { Ok(()) } else { Err(error) })?)
 }

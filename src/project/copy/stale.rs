@@ -8,6 +8,7 @@ use crate::fingerprint::{is_c_family, is_tool_output};
 use crate::system::files::{children, name_of};
 
 /// What decides which files a copy of the project leaves out.
+#[derive(Clone)]
 pub struct CopyRules {
     /// whlfactory's own files and folders.
     pub left_out: Vec<PathBuf>,
@@ -19,7 +20,7 @@ pub struct CopyRules {
 
 impl CopyRules {
     /// Ask it only of what git does not track.
-    pub(super) fn is_stale(&self, path: &Path, source: &Path) -> bool {
+    pub(in crate::project) fn is_stale(&self, path: &Path, source: &Path) -> bool {
         let (name, build) = (name_of(path), source.join("build"));
         let is_setuptools = regex!(r"^(?:lib|temp|bdist)\.(?:linux|macosx|win)").is_match(&name)
             || path.parent() == Some(&build) && regex!(r"^(?:lib|scripts-[\d.]+)$").is_match(&name);

@@ -45,6 +45,10 @@ impl RecipeFile {
         file.check_copies(file.recipe.flavours.get().map_or(1, |map| map.0.len())).map(|()| file)
     }
 
+    pub fn path(&self) -> &PathBuf {
+        &self.path
+    }
+
     pub fn exists(&self) -> bool {
         self.path.exists()
     }

@@ -110,6 +110,8 @@ section!(
         retries: u32,
         /// ccache, sccache or another compiler launcher.
         launcher: Text,
+        /// On Linux, build with fetched compilers for this glibc, and demand its tag: 2_17, 2_28 or 2_34.
+        manylinux: Text,
         /// A CMake toolchain file.
         toolchain_file: Text,
         /// Which Visual Studio compiles on Windows.
@@ -178,6 +180,8 @@ section!(
         py_api: Text,
         /// A manylinux tag that the wheel must meet, such as manylinux_2_28.
         platform_tag: Text,
+        /// A name for one more wheel, which holds the shared libraries that are the same for all interpreters.
+        library_wheel: Text,
     }
 );
 

@@ -1,6 +1,7 @@
-//! Unpacks a source distribution, and nothing outside its folder.
+//! Reads a source distribution, and unpacks nothing outside its folder.
 
 use std::cell::Cell;
+use std::collections::BTreeSet;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
@@ -9,7 +10,7 @@ use tar::{Entry, EntryType};
 
 use crate::error::{Error, Result};
 use crate::system::files::{normalize, real};
-use crate::system::limits::{FILES, MEMBER_NAME, NESTING, SDIST_CONTENTS, TAR_HEADER};
+use crate::system::limits::{FILES, MEMBER_NAME, NESTING, SDIST_CONTENTS, TAR_HEADER, WHEEL_TEXT};
 use crate::system::process::check_interrupt;
 
 /// The tar file inside, which may be read only as far as it has been allowed: tar loads a header of any size.
@@ -51,6 +52,44 @@ fn read(sdist: &Path, mut visit: impl FnMut(Entry<LimitedReader>) -> Result<()>)
     allowed.set(contents.most);
     io::copy(&mut archive.into_inner(), &mut io::sink())?;
     Ok(())
+}
+
+/// What an sdist holds.
+#[derive(Default)]
+pub struct Members {
+    pub names: BTreeSet<PathBuf>,
+    /// Those that would be written, or that lead, outside the archive's folder, and those that are devices.
+    pub unsafe_names: Vec<PathBuf>,
+    pub pkg_info: Option<Vec<u8>>,
+}
+
+/// Reads an archive to its end, and writes nothing.
+pub fn members(sdist: &Path) -> Result<Members> {
+    let mut members = Members::default();
+    read(sdist, |mut entry| {
+        let (written, kind) = (entry.path()?.into_owned(), entry.header().entry_type());
+        if kind.is_pax_global_extensions() {
+            return Ok(());
+        }
+        let name = PathBuf::from_iter(written.components().filter(|part| *part != Component::CurDir));
+        let link = entry.link_name()?.map(|target| match kind.is_symlink() {
+            true => normalize(&Path::new("/top").join(&name).with_file_name(&*target)),
+            false => normalize(&Path::new("/top").join(target)),
+        });
+        let top = Path::new("/top").join(name.iter().next().unwrap_or_default());
+        let is_inside = name.components().all(|part| matches!(part, Component::Normal(_)))
+            && link.is_none_or(|target| target.starts_with(top));
+        if !is_inside || kind.is_block_special() || kind.is_character_special() || kind.is_fifo() {
+            members.unsafe_names.push(name.clone());
+        }
+        if name.iter().count() == 2 && name.ends_with("PKG-INFO") {
+            WHEEL_TEXT.check("PKG-INFO", entry.size())?;
+            entry.read_to_end(members.pkg_info.insert(Vec::new()))?;
+        }
+        members.names.extend(Some(name).filter(|name| name.iter().next().is_some()));
+        Ok(())
+    })?;
+    Ok(members)
 }
 
 /// Returns the project's folder, which is in `folder`.

@@ -1,11 +1,16 @@
-//! An sdist's copy in the cache, which holds exactly the archive's files when a run starts.
+//! Source distributions. A run builds from a copy in the cache, which holds exactly the archive's files at its start.
 
 mod archive;
 mod listing;
+mod pack;
+mod sources;
 
 use std::path::{Path, PathBuf};
 
+pub use self::archive::{members, unpack};
 use self::listing::Listing;
+pub use self::pack::pack;
+pub use self::sources::source_files;
 use crate::error::Result;
 use crate::system::files;
 use crate::system::stamp::file_digest;

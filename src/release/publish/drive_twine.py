@@ -6,6 +6,7 @@ Each answer is a line of JSON. Nothing else is printed, since twine's messages c
 import argparse
 import contextlib
 import hashlib
+import html
 import io
 import json
 import logging
@@ -97,6 +98,13 @@ def pypi_site(url: str) -> Optional[str]:
     return sites.get(urlsplit(url).hostname)
 
 
+def destination(settings: Settings) -> Dict[str, object]:
+    url = address(settings)
+    is_pypi = pypi_site(url) is not None
+    has_password = settings.auth.input.password or settings.repository_config.get("password")
+    return {"url": scrub(url), "pypi": is_pypi, "trusted": is_pypi and not has_password}
+
+
 def listing_address(url: str) -> str:
     return (pypi_site(url) or re.sub(r"(/(legacy|upload|simple))?/*$", "/", url, count=1)) + "simple/"
 
@@ -177,10 +185,19 @@ def compare(settings: Settings, wheels: List[str]) -> None:
 
 def send(settings: Settings, wheels: List[str]) -> None:
     password_of(settings)
+    folder = os.environ["WHLFACTORY_ATTESTATIONS"]
+    settings.attestations = bool(folder)
     for place, wheel in enumerate(wheels):
         say("sending", place)
-        upload(settings, [wheel])
+        attestation = os.path.join(folder, os.path.basename(wheel) + ".publish.attestation")
+        upload(settings, [wheel, attestation] if folder else [wheel])
         say("sent", place)
+
+
+def reason_in(page: str) -> str:
+    """The words of a server's answer, which may be HTML. They must not steer or flood the terminal."""
+    text = html.unescape(re.sub(r"(?is)<(head|script|style)\b.*?</\1>|</?[a-z!][^<>]*>", " ", page[:100_000]))
+    return "".join(filter(str.isprintable, scrub(" ".join(text.split()))))[:1000]
 
 
 def explain(error: Exception, task: str) -> Tuple[str, str, bool]:
@@ -198,7 +215,8 @@ def explain(error: Exception, task: str) -> Tuple[str, str, bool]:
         cure = cures.get(
             answer.status_code, usual if answer.status_code >= 500 else f"correct that, then {AGAIN}"
         )
-        return f"{answer.url.partition('?')[0]} answered {answer.status_code} {answer.reason}", cure, False
+        status = f"{answer.url.partition('?')[0]} answered {answer.status_code} {answer.reason}"
+        return ": ".join(filter(None, [status, reason_in(answer.text)])), cure, False
     if isinstance(error, requests.ConnectionError):
         return f"the connection to the index failed: {error}", usual, False
     return str(error) or type(error).__name__, usual, task == "destination"
@@ -210,8 +228,7 @@ def main(task: str, wheels: List[str]) -> None:
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             settings = read_settings()
             if task == "destination":
-                url = address(settings)
-                say(task, {"url": scrub(url), "pypi": pypi_site(url) is not None})
+                say(task, destination(settings))
             else:
                 (compare if task == "compare" else send)(settings, wheels)
     except Exception as error:

@@ -4,20 +4,16 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::helper;
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::python::{Environment, Finder};
 use crate::system::files::{name_of, real, start_of};
 use crate::system::process::{Log, Process};
-use crate::system::store;
 use crate::system::variables::Variables;
-use crate::toolchain::Tools;
 
 /// The first version of twine with trusted publishing.
 const OLDEST: &str = "6.1";
 const VERSION: &str = "import twine; print(twine.__version__)";
-/// The Pythons to install it with, in order. The first is fetched if there is none.
-const PYTHONS: [&str; 6] = ["3.13", "3.12", "3.14", "3.11", "3.10", "3.9"];
 
 /// The index to upload to, as the user gave it. It has no `Debug`, since the addresses may hold passwords.
 pub struct Destination {
@@ -30,7 +26,7 @@ pub struct Destination {
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Answer {
-    Destination { url: String, pypi: bool },
+    Destination { url: String, pypi: bool, trusted: bool },
     Lacking(usize),
     Same(usize),
     Different(usize),
@@ -49,7 +45,8 @@ impl Twine {
     pub fn obtain(destination: Destination, cache_dir: &Path, observer: &dyn Observer) -> Result<Self> {
         let scripts = Variables::current().programs("twine");
         let on_path = scripts.iter().flat_map(|script| pythons_of(script)).find_map(|it| with_twine(it).ok());
-        let python = on_path.map_or_else(|| fetch(cache_dir, observer), Ok).map_err(|error| {
+        let fetch = || helper::fetch("twine", &format!(">={OLDEST}"), cache_dir, observer, with_twine);
+        let python = on_path.map_or_else(fetch, Ok).map_err(|error| {
             (error.context(format!("cannot fetch twine, and PATH has none of version {OLDEST} or later")))
                 .into_input()
                 .hint("install twine, or check the network and pip's index settings")
@@ -58,7 +55,13 @@ impl Twine {
     }
 
     /// Nothing is logged, and addresses travel in variables, so that no password is shown.
-    pub fn ask(&self, task: &str, wheels: &[PathBuf], mut on_answer: impl FnMut(Answer)) -> Result<()> {
+    pub fn ask(
+        &self,
+        task: &str,
+        wheels: &[PathBuf],
+        attestations: Option<&Path>,
+        mut on_answer: impl FnMut(Answer),
+    ) -> Result<()> {
         // From a file, so that Python imports nothing from the current folder.
         let folder = tempfile::tempdir()?;
         let script = folder.path().join("drive_twine.py");
@@ -76,6 +79,7 @@ impl Twine {
         ];
         process =
             process.envs(settings.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?))));
+        process = process.env("WHLFACTORY_ATTESTATIONS", attestations.unwrap_or(Path::new("")));
         let mut failure = None;
         let outcome = process.watch(&Log::without_file(&()), |line| match serde_json::from_str(line) {
             Ok(Answer::Failure { message, hint, is_input }) => {
@@ -107,17 +111,4 @@ fn with_twine(python: PathBuf) -> Result<PathBuf> {
         true => Ok(python),
         false => Err(Error::step(format!("twine {} is too old", said.trim()))),
     }
-}
-
-fn fetch(cache_dir: &Path, observer: &dyn Observer) -> Result<PathBuf> {
-    let folder = cache_dir.join("twine-v1");
-    let fill = || {
-        observer.note(&format!("fetching twine into {}", folder.display()));
-        let (log, finder) = (Log::without_file(observer), Finder::new(&[], cache_dir));
-        let uv = Tools::new(cache_dir, false, observer).uv()?;
-        let found = PYTHONS.iter().find_map(|version| finder.find(&version.parse().ok()?).ok()?);
-        let python = found.map_or_else(|| finder.fetch(&PYTHONS[0].parse()?, || Ok(uv.clone()), &log), Ok)?;
-        Environment::create(&uv, &python, &folder, &[format!("twine>={OLDEST}")], &log).map(drop)
-    };
-    store::obtain(&folder, || with_twine(Environment::python_in(&folder)), fill)
 }

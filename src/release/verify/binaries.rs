@@ -11,7 +11,7 @@ use super::report::{Findings, Report};
 use super::target::Target;
 use crate::audit::{self, Promise};
 use crate::binary;
-use crate::bundle::{External, name};
+use crate::bundle::name;
 use crate::platform::Os;
 use crate::python::versioned_suffix;
 use crate::release::wheel::Wheel;
@@ -74,7 +74,14 @@ impl Binaries {
         }
     }
 
-    pub fn check(&self, wheel: &Wheel, external: &External, is_ours: bool, report: &mut Report) {
+    /// `is_external` tells the libraries that need not be in the wheel.
+    pub fn check(
+        &self,
+        wheel: &Wheel,
+        is_external: &dyn Fn(&str) -> bool,
+        is_ours: bool,
+        report: &mut Report,
+    ) {
         let cure = "build them again, or leave them out with `wheel.exclude`";
         report.errors.add("some modules are damaged, or are no binaries", self.unreadable.clone(), cure);
         if wheel.name.platforms.iter().any(|tag| tag == "any") {
@@ -88,7 +95,7 @@ impl Binaries {
         }
         let promise = Promise::of(&wheel.name, wheel.metadata.requires_python());
         let mut mismatched = BTreeSet::new();
-        let mut links = Links::new(wheel, external);
+        let mut links = Links::new(wheel, is_external);
         for target in &self.targets {
             let (native, foreign): (Vec<&Binary>, Vec<&Binary>) =
                 self.all.iter().partition(|binary| target.runs(binary.os, &binary.library));

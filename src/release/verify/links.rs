@@ -10,7 +10,7 @@ use super::report::{Findings, Report};
 use super::target::Target;
 use crate::bundle::family::{self, Family};
 use crate::bundle::place::Folder;
-use crate::bundle::{External, name, system};
+use crate::bundle::{name, system};
 use crate::error::Error;
 use crate::platform::Os;
 use crate::release::wheel::Wheel;
@@ -24,7 +24,7 @@ const RELATIVE: &str = "link them through a search path that starts at $ORIGIN o
 
 /// Follows the links of one wheel's binaries, and collects what is wrong with them.
 pub struct Links<'a> {
-    external: &'a External,
+    is_external: &'a dyn Fn(&str) -> bool,
     required: BTreeSet<String>,
     /// The DLL that its modules must take Python from, unless that is the stable ABI's.
     python_library: Option<String>,
@@ -45,8 +45,8 @@ struct Faults {
 }
 
 impl<'a> Links<'a> {
-    pub fn new(wheel: &Wheel, external: &'a External) -> Self {
-        let required = requirements(wheel).map(|requirement| requirement.name.to_string());
+    pub fn new(wheel: &Wheel, is_external: &'a dyn Fn(&str) -> bool) -> Self {
+        let required = requirements(&wheel.metadata).map(|requirement| requirement.name.to_string());
         let dll = |interpreter: &String| match interpreter.strip_prefix("pypy3") {
             Some("6" | "7" | "8") => "libpypy3-c.dll".to_owned(),
             Some(minor) => format!("libpypy3.{minor}-c.dll"),
@@ -55,7 +55,7 @@ impl<'a> Links<'a> {
         let free_threaded =
             wheel.name.abis.iter().any(|abi| abi == "abi3t").then(|| "python3t.dll".to_owned());
         Self {
-            external,
+            is_external,
             required: required.filter(|name| *name != wheel.name.project).collect(),
             python_library: wheel.name.interpreters().first().map(dll).or(free_threaded),
             faults: Faults::default(),
@@ -91,7 +91,7 @@ impl<'a> Links<'a> {
             for needed in library.needed.iter().filter(|needed| !target.provides(needed)) {
                 let (file, mut line) = (name::base(needed), format!("{path} needs {needed}"));
                 let list = match held.get(&key(needed)) {
-                    _ if family::is_driver(needed) || self.external.has(file) => continue,
+                    _ if family::is_driver(needed) || (self.is_external)(file) => continue,
                     None if system::is_python(needed) => {
                         let refusal =
                             target.system(self.python_library.as_deref()).check_python(needed, path);

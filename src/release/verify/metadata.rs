@@ -8,11 +8,14 @@ use super::report::{Findings, Report};
 use crate::contents::DATA_FOLDERS;
 use crate::python::allows_series;
 use crate::release::wheel::Wheel;
-use crate::wheel::Requirement;
+use crate::wheel::{FileName, Metadata, Requirement};
 
 pub fn check(wheel: &Wheel, wheel_file: &str, report: &mut Report) {
     let cure = "correct the project's metadata, and build again";
-    report.errors.add("its metadata is not valid", invalid_fields(wheel, wheel_file), cure);
+    let format = values(wheel_file, "Wheel-Version").next().unwrap_or("missing");
+    let format = (!format.starts_with("1.")).then(|| format!("Wheel-Version is {format}"));
+    let faults = format.into_iter().chain(invalid_fields(&wheel.metadata, &wheel.name));
+    report.errors.add("its metadata is not valid", faults, cure);
     let cure = "give them other places, or leave them out with `wheel.exclude`";
     report.errors.add("installers cannot place some files", misplaced(wheel), cure);
 
@@ -41,28 +44,22 @@ pub fn values<'a>(text: &'a str, wanted: &'a str) -> impl Iterator<Item = &'a st
     fields.filter(|(field, _)| field.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.trim())
 }
 
-pub fn requirements(wheel: &Wheel) -> impl Iterator<Item = pep508_rs::Requirement> {
-    wheel.metadata.all("Requires-Dist").filter_map(|text| Some(Requirement::parse(text).ok()?.unmarked))
+pub fn requirements(metadata: &Metadata) -> impl Iterator<Item = pep508_rs::Requirement> {
+    metadata.all("Requires-Dist").filter_map(|text| Some(Requirement::parse(text).ok()?.unmarked))
 }
 
-fn invalid_fields(wheel: &Wheel, wheel_file: &str) -> Vec<String> {
-    let mut faults = Vec::new();
-    for (field, value, majors) in [
-        ("Metadata-Version", wheel.metadata.get("Metadata-Version"), &["1.", "2."][..]),
-        ("Wheel-Version", values(wheel_file, "Wheel-Version").next(), &["1."]),
-    ] {
-        if !value.is_some_and(|value| majors.iter().any(|major| value.starts_with(major))) {
-            faults.push(format!("{field} is {}", value.unwrap_or("missing")));
-        }
-    }
-    let invalid = wheel.metadata.all("Requires-Dist").filter(|text| Requirement::parse(text).is_err());
+pub fn invalid_fields(metadata: &Metadata, name: &FileName) -> Vec<String> {
+    let format = metadata.get("Metadata-Version").unwrap_or("missing");
+    let is_known = ["1.", "2."].iter().any(|major| format.starts_with(major));
+    let mut faults = Vec::from_iter((!is_known).then(|| format!("Metadata-Version is {format}")));
+    let invalid = metadata.all("Requires-Dist").filter(|text| Requirement::parse(text).is_err());
     faults.extend(invalid.map(|text| format!("Requires-Dist: {text} is not a requirement")));
-    let Some(text) = wheel.metadata.requires_python() else { return faults };
+    let Some(text) = metadata.requires_python() else { return faults };
     let Ok(allowed) = text.trim_end_matches(',').parse::<VersionSpecifiers>() else {
         faults.push(format!("Requires-Python: {text} is not a version specifier"));
         return faults;
     };
-    for interpreter in wheel.name.interpreters() {
+    for interpreter in name.interpreters() {
         let minor =
             interpreter.split_once('3').and_then(|(_, minor)| minor.trim_end_matches('t').parse().ok());
         if minor.is_some_and(|minor| !allows_series(&allowed, minor)) {

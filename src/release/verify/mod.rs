@@ -4,6 +4,7 @@ mod binaries;
 mod binary;
 mod links;
 mod metadata;
+mod pair;
 mod pypi;
 mod report;
 mod set;
@@ -14,11 +15,13 @@ use std::path::{Path, PathBuf};
 use bytesize::{ByteSize, MIB};
 
 use self::binaries::Binaries;
-use self::report::Report;
+use self::report::{Findings, Report};
 use super::finding::about;
+use super::folder::is_sdist;
+use super::sdist::Sdist;
 use super::wheel::Wheel;
 use crate::audit::{self, entry_points, paths};
-use crate::bundle::External;
+use crate::bundle::{External, name};
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::system::files::name_of;
@@ -49,14 +52,17 @@ pub fn verify(wheels: &[PathBuf], checks: &Checks, observer: &dyn Observer) -> R
     let mut verdict = Verdict::default();
     for path in wheels {
         let mut report = Report::default();
-        let failure = examine(path, checks, &external, &mut report).err();
+        let failure = match is_sdist(path) {
+            true => examine_sdist(path, checks, &mut report),
+            false => examine(path, wheels, checks, &external, &mut report),
+        };
         check_interrupt()?;
-        report.errors.extend(failure);
+        report.errors.extend(failure.err());
         report.warnings.into_iter().for_each(|warning| observer.warn(&about(path, warning)));
         verdict.sound.extend(report.errors.is_empty().then(|| path.clone()));
         verdict.findings.extend(report.errors.into_iter().map(|finding| about(path, finding)));
     }
-    let names = Vec::from_iter(wheels.iter().flat_map(|path| FileName::parse(&name_of(path))));
+    let names = Vec::from_iter(wheels.iter().flat_map(|path| FileName::of_distribution(&name_of(path))));
     verdict.findings.extend(set::mixed_versions(&names, checks.is_one_release));
     match set::ambiguous_pairs(&names) {
         // A recipe gives one wheel for each cell. Other releases have two on purpose, for old and new systems.
@@ -66,18 +72,45 @@ pub fn verify(wheels: &[PathBuf], checks: &Checks, observer: &dyn Observer) -> R
     Ok(verdict)
 }
 
-/// An error is a finding after which nothing more can be checked.
-fn examine(path: &Path, checks: &Checks, external: &External, report: &mut Report) -> Result<()> {
+fn examine_sdist(path: &Path, checks: &Checks, report: &mut Report) -> Result<()> {
+    let sdist = Sdist::open(path)?;
+    let cure = "correct the project's metadata, and build again";
+    report.errors.add(
+        "its metadata is not valid",
+        metadata::invalid_fields(&sdist.metadata, &sdist.name),
+        cure,
+    );
+    checks.pypi.inspect(|limit| pypi::check_sdist(&sdist, *limit, &mut report.errors));
+    Ok(())
+}
+
+/// An error is a finding after which nothing more can be checked. `all` are the files that are verified together.
+fn examine(
+    path: &Path,
+    all: &[PathBuf],
+    checks: &Checks,
+    external: &External,
+    report: &mut Report,
+) -> Result<()> {
     let mut wheel = Wheel::open(path)?;
     let wheel_file = wheel.own_text("WHEEL")?;
     metadata::check(&wheel, &wheel_file, report);
     if let Some(limit) = checks.pypi {
-        pypi::check(&wheel, limit, &mut report.errors);
+        pypi::check_wheel(&wheel, limit, &mut report.errors);
     }
     let mut binaries = Binaries::new(&wheel);
     report.errors.extend(wheel.read_all(binaries::format_of, |name, copy| binaries.add(name, copy))?);
     let is_ours = metadata::values(&wheel_file, "Generator").any(|tool| tool.starts_with("whlfactory "));
-    binaries.check(&wheel, external, is_ours, report);
+    let record = wheel.library_record()?;
+    record.iter().for_each(|record| pair::check(record, all, report));
+    let elsewhere =
+        Vec::from_iter(record.iter().flat_map(|record| record.files.keys()).map(|it| name::base(it)));
+    binaries.check(
+        &wheel,
+        &|library| external.has(library) || elsewhere.iter().any(|it| name::same(it, library)),
+        is_ours,
+        report,
+    );
     check_text(&mut wheel, is_ours, &mut report.audit)?;
     report.errors.extend(report.audit.errors());
     report.warnings.extend(report.audit.warnings());

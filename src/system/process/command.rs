@@ -19,7 +19,7 @@ const TAIL: usize = 30;
 /// How long a finished program's output is waited for. A server that it started may hold the pipe for ever.
 const LINGER: Duration = Duration::from_secs(1);
 
-/// A program to run, with no shell and no input.
+/// A program to run, with no input.
 pub struct Process {
     command: Command,
 }
@@ -27,6 +27,18 @@ pub struct Process {
 impl Process {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
         Self { command: Command::new(program) }
+    }
+
+    /// For a command that the user has written for a shell: `sh`, or `cmd` on Windows.
+    pub(crate) fn shell(text: &str) -> Self {
+        #[cfg(unix)]
+        return Self::new("/bin/sh").args(["-c", text]);
+        #[cfg(windows)]
+        {
+            let mut shell = Self::new("cmd").args(["/d", "/s", "/c"]);
+            std::os::windows::process::CommandExt::raw_arg(&mut shell.command, format!("\"{text}\""));
+            shell
+        }
     }
 
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {

@@ -9,7 +9,7 @@ use super::configuration::{Configuration, Options, cmake_list};
 use super::search::{Locator, library, prefix_of, real_folders};
 use super::{Arch, Code, Toolkit, Vendor};
 use crate::error::{Error, Result};
-use crate::system::files::{name_of, real, slashed};
+use crate::system::files::{name_of, real, slashed, symlink};
 use crate::system::process::Process;
 use crate::system::variables::Variables;
 use crate::toolchain::versioned::{expand, numbers};
@@ -170,10 +170,7 @@ fn link_libraries(folders: &[PathBuf], links: &Path) -> Result<String> {
         }
     }
     for (link, file) in wanted.iter().filter(|(link, _)| !link.is_symlink()) {
-        #[cfg(unix)]
-        fs_err::os::unix::fs::symlink(file, link)?;
-        #[cfg(windows)]
-        fs_err::os::windows::fs::symlink_file(file, link)?;
+        symlink(file, link)?;
     }
     Ok(slashed(links))
 }

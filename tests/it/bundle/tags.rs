@@ -8,7 +8,7 @@ use whlfactory::process::Process;
 use whlfactory::stage::runtime;
 
 use crate::harness::bundling::{Bench, SITE, assert_says, library, words};
-use crate::harness::{judge, tool};
+use crate::harness::judge;
 
 const CPP: &str = r#"
 #include <condition_variable>
@@ -55,32 +55,8 @@ mod needs_cxx {
     }
 }
 
-mod needs_sysroots {
+mod needs_musl {
     use super::*;
-
-    #[test]
-    fn manylinux_2_28_needs_no_docker() {
-        let mut bench = Bench::new();
-        bench.settings.platform_tag = Some("manylinux_2_28".into());
-        let build = |flags: &str| {
-            let compiler = tool("gxx228/bin/x86_64-conda-linux-gnu-g++");
-            bench.compile(
-                compiler,
-                "build/libcore.so",
-                CPP,
-                &format!("-shared -Wl,-soname,libcore.so {flags}"),
-            );
-            bench.module("demo", "int core(void);", "core()", "@/build/libcore.so");
-            bench.repair()
-        };
-        assert_says(build("").unwrap_err(), &["GLIBCXX_3.4.30"]);
-
-        let (contents, outcome) = build("-static-libstdc++ -Wl,--exclude-libs,ALL").unwrap();
-        assert_eq!(outcome.platform_tag.unwrap(), "manylinux_2_28_x86_64");
-        let judged = auditwheel(&bench, &contents);
-        assert!(judged.split('_').nth(2).unwrap().parse::<u32>().unwrap() <= 28, "{judged}");
-        assert_eq!(bench.answer("demo.native").0, 1);
-    }
 
     #[test]
     fn musl_binaries_get_a_musllinux_tag() {

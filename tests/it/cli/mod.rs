@@ -4,5 +4,5 @@ mod github;
 mod init;
 mod installing;
 mod outputs;
-mod tutorial_needs_cxx;
+mod pages;
 mod workflows;

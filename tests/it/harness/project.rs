@@ -127,6 +127,19 @@ impl Project {
         command
     }
 
+    /// A shell command, in the project's folder and with the variables that whlfactory would get.
+    pub fn shell(&self, command: &str) -> Command {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", command]).current_dir(&self.root);
+        for (name, value) in self.command("").get_envs() {
+            match value {
+                Some(value) => shell.env(name, value),
+                None => shell.env_remove(name),
+            };
+        }
+        shell
+    }
+
     pub fn run(&self, arguments: &str) -> Run {
         let _ = fs_err::remove_file(self.report_path());
         let output = self.command(arguments).output().unwrap();

@@ -1,11 +1,14 @@
 """Serves the current folder on loopback, at $PORT.
 
 static PAGE                  as plain files, with PAGE for a folder
-pypiserver UPLOADS FLAG...   as pypiserver, which dies in the middle of the upload after so many
+pypiserver UPLOADS FLAG...   as pypiserver, which dies in the middle of the upload after so many,
+                             and notes the attestations that it is sent
 """
 
 import http.server
+import io
 import os
+import re
 import sys
 from wsgiref.simple_server import make_server
 
@@ -34,7 +37,11 @@ def mortal(application, uploads):
         if uploads < 0:
             environ["wsgi.input"].read(100)
             os._exit(1)
-        return application(environ, start)
+        body = environ["wsgi.input"].read(int(environ.get("CONTENT_LENGTH") or 0))
+        for attestations in re.findall(rb'name="attestations"\r\n\r\n(.*)\r\n', body):
+            with open("../attestations.log", "ab") as log:
+                log.write(attestations + b"\n")
+        return application({**environ, "wsgi.input": io.BytesIO(body)}, start)
 
     return serve
 

@@ -1,5 +1,6 @@
 //! Projects that were written for other build backends.
 
+mod cibuildwheel;
 mod real_needs_sdists;
 pub mod scikit_build;
 mod sdist;

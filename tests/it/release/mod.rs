@@ -3,4 +3,5 @@
 mod binaries;
 mod index;
 mod publish;
+mod sdists;
 mod verify;

@@ -4,8 +4,9 @@ use std::net::TcpListener;
 
 use whlfactory::process::Process;
 
+use super::sdists;
 use crate::harness::forged::{Forged, Site};
-use crate::harness::{Project, Run, judge};
+use crate::harness::{Project, Run, judge, script};
 
 const PASSWORD: &str = "right-s3cret";
 const IMMORTAL: &str = "pypiserver 99 --disable-fallback";
@@ -145,6 +146,48 @@ mod needs_time {
         let listing = Site::start(&project.root.join("site"), "static index.html");
         let run = publish(&project, &server.url, &format!("--index-url {}cpu", listing.url)).exits(0);
         assert_eq!(run.names(), ["demo-1.0+cu129-py3-none", "demo-1.0-py3-none"]);
+    }
+
+    /// Sigstore cannot be reached from a test, so a script stands for the signer. twine is real.
+    #[test]
+    fn the_library_wheel_goes_first_and_each_file_with_its_attestation() {
+        let mut project = sdists::release("demo-1.0", &sdists::SOUND);
+        let (dist, bin) = (project.root.join("dist"), project.root.join("bin"));
+        fs_err::remove_file(dist.join("demo-1.0-py3-none-any.whl")).unwrap();
+        Forged::new("demo-1.0", "cp312-cp312-win_amd64").write(&dist);
+        Forged::new("demo_libs-1.0", "py3-none-win_amd64").write(&dist);
+        let sign = r#"[ "$1" = sign ] && shift && for file; do
+            echo "{\"of\": \"${file##*/}\"}" >"$file.publish.attestation"; done"#;
+        script(&bin.join("pypi-attestations"), sign);
+        project
+            .prefer(&bin)
+            .set("TWINE_USERNAME", "maria")
+            .set("TWINE_PASSWORD", PASSWORD)
+            .set("no_proxy", "127.0.0.1");
+        project.set("ACTIONS_ID_TOKEN_REQUEST_URL", "");
+        let server = serve(&project, IMMORTAL);
+        publish(&project, &server.url, "--attestations").exits(2).says("no identity");
+        publish(project.set("SIGSTORE_ID_TOKEN", "s3cret"), &server.url, "--attestations").exits(0);
+        let names =
+            ["demo_libs-1.0-py3-none-win_amd64.whl", "demo-1.0-cp312-cp312-win_amd64.whl", "demo-1.0.tar.gz"];
+        assert_eq!(
+            project.read("attestations.log"),
+            names.map(|it| format!("[{{\"of\": \"{it}\"}}]\n")).concat()
+        );
+        assert_eq!(project.dist().len(), 3);
+    }
+
+    #[test]
+    fn the_servers_reason_for_a_refusal_is_shown() {
+        let project = with_password(PASSWORD);
+        let server = serve(&project, IMMORTAL);
+        Forged::pure("demo-1.0+cpu").write(&project.root.join("packages"));
+        project.write("empty/demo/index.html", "");
+        let listing = Site::start(&project.root.join("empty"), "static index.html");
+        publish(&project, &server.url, &format!("--index-url {}", listing.url))
+            .exits(1)
+            .says("409")
+            .says("already exists");
     }
 
     #[test]

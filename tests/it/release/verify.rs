@@ -95,7 +95,7 @@ fn metadata_agrees_with_the_format_and_the_name() {
 fn pypi_refuses_more_and_each_refusal_has_a_cure() {
     for (wheel, flags, refusal, cure) in [
         (Forged::pure("demo-1.0+cu129"), "", "a local version", "`wheel.name`"),
-        (demo().tagged("py3-none-linux_x86_64"), "", "linux_x86_64", "`wheel.platform-tag"),
+        (demo().tagged("py3-none-linux_x86_64"), "", "linux_x86_64", "--manylinux"),
         (demo().with("big", vec![0; 101 << 20]), "", "a file over 100.0 MiB", "`runtime.depend`"),
         (demo(), "--size-limit 100", "a file over 100 B", "--size-limit"),
         (Forged::pure("De.Mo-1.0"), "", "not normalised", "de_mo-1.0-py3-none-any.whl"),

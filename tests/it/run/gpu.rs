@@ -5,7 +5,7 @@ use std::path::Path;
 
 use whlfactory::process::Process;
 
-use crate::harness::{Project, evaluate, judge, member, members, payload, tool};
+use crate::harness::{Project, auditwheel_level, evaluate, glibc_in, member, members, payload, tool};
 
 /// Prints the backend, then every GPU library that was loaded from outside the environment.
 const LOADED: &str = "import demo, sys; info = demo.info(); assert info.runtime_version > 0
@@ -21,13 +21,6 @@ fn architectures(project: &Project, wheel: &Path, kind: &str) -> Vec<String> {
     let names =
         sections.filter_map(|section| Some(section.split_once("arch = sm_")?.1.lines().next()?.to_owned()));
     Vec::from_iter(BTreeSet::from_iter(names))
-}
-
-fn auditwheel_agrees(wheel: &Path) {
-    let tag = wheel.file_stem().unwrap().to_str().unwrap().rsplit('-').next().unwrap();
-    let verdict =
-        Process::new(judge("auditwheel")).arg("show").arg(wheel).output().unwrap().replace('\n', " ");
-    assert!(verdict.contains(&format!("platform tag: \"{tag}\"")), "{verdict}");
 }
 
 #[test]
@@ -80,7 +73,7 @@ mod needs_cuda {
             let mut originals = walkdir::WalkDir::new(tool(&format!("cu{major}"))).into_iter().flatten();
             let original = originals.find(|file| file.file_name() == name.as_str()).unwrap();
             assert!(members(wheel)[&format!("demo.libs/{name}")] == fs_err::read(original.path()).unwrap());
-            auditwheel_agrees(wheel);
+            assert_eq!(auditwheel_level(wheel), glibc_in(wheel));
         }
     }
 
@@ -193,22 +186,5 @@ mod needs_nvidia {
             .build("--python 3.11,3.12 --flavour bundled --compression fast");
         assert_eq!(run.column("test"), ["passed", "passed"]);
         assert!(run.column("bundled")[1].to_string().contains("libcudnn_graph"));
-    }
-}
-
-mod needs_sysroots {
-    use super::*;
-
-    #[test]
-    fn an_old_sysroot_gives_manylinux_2_28_and_a_miss_names_the_symbols() {
-        let mut project = Project::copy_of("recipes/demo");
-        project.append("whlfactory.yaml", "wheel: {platform-tag: manylinux_2_17}");
-        project.run("--python 3.11 --cpu-only").exits(1).says("libdemo_core.so").says("_");
-        project.replace("whlfactory.yaml", "2_17", "2_28");
-        project.set("CXX", tool("gxx228/bin/x86_64-conda-linux-gnu-g++"));
-        let run = project
-            .set("LDFLAGS", "-static-libstdc++ -Wl,--exclude-libs,ALL")
-            .build("--python 3.11 --cpu-only");
-        assert!(project.dist()[0].ends_with("manylinux_2_28_x86_64.whl"), "{:?}", run.names());
     }
 }

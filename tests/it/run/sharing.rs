@@ -28,6 +28,19 @@ mod needs_time {
     use super::*;
 
     #[test]
+    fn three_flavours_of_eleven_core_files_on_two_pythons_take_fifteen_compiles() {
+        let flavours =
+            [1, 2, 3].map(|it| format!("f{it}: {{build: {{define: {{CMAKE_C_FLAGS: -DEXTRA={it}}}}}}}"));
+        let mut project = Project::sample(&format!("{CHECKED}flavours: {{{}}}", flavours.join(", ")));
+        for number in 0..9 {
+            project.write(&format!("core/more{number}.c"), &format!("int more{number};"));
+        }
+        let compiler = Compiler::new(&mut project, "");
+        project.build("--python 3.11,3.12 --no-test");
+        assert_eq!(compiler.take("compiled").len(), 15);
+    }
+
+    #[test]
     fn flavours_share_the_core_and_the_bindings_that_they_have_in_common() {
         let flavour =
             |number| format!("f{number}: {{build: {{define: {{CMAKE_C_FLAGS: -DEXTRA={number}}}}}}}");

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 pub use overrides::{Facts, VERSION};
 use serde::Deserialize;
 
+use crate::backend::interface::Translation;
 use crate::error::{Error, Result};
 use crate::stage::{FileFilter, Generate};
 
@@ -178,6 +179,20 @@ impl Settings {
         }
         Ok(settings)
     }
+}
+
+/// A config setting of scikit-build-core, as the variable or define that says the same.
+pub fn translate(setting: &str) -> Option<Translation> {
+    let (key, value) = setting.trim_start_matches("skbuild.").split_once('=')?;
+    let section = key.split('.').next()?;
+    if let Some(name) = key.strip_prefix("cmake.define.") {
+        return Some(Translation::Define(format!("{name}={value}")));
+    }
+    if IGNORED.contains(&key) || IGNORED.contains(&section) {
+        return Some(Translation::Nothing);
+    }
+    let name = format!("SKBUILD_{}", key.to_uppercase().replace(['.', '-'], "_"));
+    overrides::SECTIONS.contains(&section).then(|| Translation::Variable(name, value.to_owned()))
 }
 
 impl Define {

@@ -12,6 +12,8 @@ use crate::system::process::check_interrupt;
 
 /// The release of scikit-build-core whose behaviour we follow.
 pub const VERSION: &str = "1.2.1";
+/// The tables whose keys a variable can set.
+pub const SECTIONS: [&str; 6] = ["cmake", "ninja", "wheel", "build", "install", "sdist"];
 
 /// What an override's conditions ask about.
 pub struct Facts<'a> {
@@ -156,9 +158,7 @@ fn invalid(problem: &str) -> Error {
 pub fn apply_variables(table: &mut Table, variables: &BTreeMap<String, String>) -> Result<()> {
     for (name, text) in variables.iter().filter(|(_, text)| !text.is_empty()) {
         let Some(lower) = name.strip_prefix("SKBUILD_").map(str::to_lowercase) else { continue };
-        let Some((section @ ("cmake" | "ninja" | "wheel" | "build" | "install" | "sdist"), key)) =
-            lower.split_once('_')
-        else {
+        let Some((section, key)) = lower.split_once('_').filter(|(it, _)| SECTIONS.contains(it)) else {
             continue;
         };
         let items = || text.split(';').map(str::trim);

@@ -173,17 +173,38 @@ fn microsofts_runtime_ships_as_far_as_the_oldest_python_lacks_it() {
 }
 
 #[test]
-fn of_two_dlls_with_one_name_the_first_serves_both() {
+fn two_wheels_with_different_dlls_of_one_name_work_in_one_process() {
     let [first, second] = [("first", 1), ("second", 2)].map(|(package, number)| {
-        let bench = bench();
-        let core = dll(&bench, "build/core.dll", &format!("int core(void) {{ return {number}; }}"), "");
+        let mut bench = bench();
+        bench.distribution = package;
+        dll(&bench, "build/leaf.dll", &format!("int leaf(void) {{ return {number}; }}"), "");
+        dll(
+            &bench,
+            "build/core.dll",
+            "int leaf(void); int core(void) { return leaf(); }",
+            "@/build/leaf.dll",
+        );
         module(&bench, package, CORE, "core()", "@/build/core.dll");
-        bench.stage(&format!("{package}/core.dll"), &core);
+        bench.stage_text(&format!("{package}/__init__.py"), "");
         bench.install(&bench.repair().unwrap().0);
         bench
     });
     fs::rename(second.root.join(SITE), first.root.join("other")).unwrap();
-    assert_eq!(answer(&first, "3.12", "first.native, second.native"), 1);
+    let code = "import first.native as a, second.native as b; print(a.answer(), b.answer())";
+    assert_eq!(PYTHONS.map(|version| printed(&mut python(&first, version, code))), ["1 2"; 2]);
+}
+
+#[test]
+fn a_dll_that_is_opened_by_name_keeps_it() {
+    let bench = bench();
+    dll(&bench, "build/core.dll", "int core(void) { return 7; }", "");
+    let open = "core() * !!LoadLibraryW(L\"Core.dll\")";
+    module(&bench, "demo", "#include <windows.h>\nint core(void);", open, "@/build/core.dll");
+    bench.stage_text("demo/__init__.py", "");
+    let (contents, _) = bench.repair().unwrap();
+    assert!(paths(&contents).contains(&"my_demo.libs/core.dll"));
+    bench.install(&contents);
+    assert_eq!(answer(&bench, "3.12", "demo.native"), 7);
 }
 
 #[test]

@@ -6,14 +6,15 @@ use std::path::PathBuf;
 use regex::bytes::RegexSet;
 use regex::escape;
 
-use crate::binary::{constants_matching, is_same_build};
-use crate::bundle::family::Family;
-use crate::bundle::graph::Graph;
-use crate::bundle::inputs::{BundleInputs, SDK};
-use crate::bundle::name;
-use crate::bundle::python_source::without_comments;
+use super::family::Family;
+use super::graph::{Graph, Node};
+use super::inputs::{BundleInputs, SDK};
+use super::name;
+use super::python_source::without_comments;
+use crate::binary::{constants_matching, is_same_build, renamable_imports};
 use crate::contents::{Contents, Source};
 use crate::error::{Error, Result};
+use crate::platform::Os;
 use crate::system::files::real;
 use crate::system::limits::LARGE_FILE;
 use crate::system::process::check_interrupt;
@@ -39,7 +40,9 @@ pub fn file_names(graph: &Graph, contents: &Contents, inputs: &BundleInputs) -> 
             |part: usize| digests.get(&part).or(nodes[part].staged.as_ref()).unwrap_or(&nodes[part].names[0]);
         let parts = Vec::from_iter(graph.in_load_order([index]).into_iter().map(|part| &**identity(part)));
         let hash = if parts.len() == 1 { own.clone() } else { digest(parts.join("\n")) };
-        let (stem, suffix) = name::split(&nodes[index].names[0]);
+        let own_name = &nodes[index].names[0];
+        let extension = own_name.rfind('.').filter(|_| name::is_dll(own_name));
+        let (stem, suffix) = extension.map_or(name::split(own_name), |dot| own_name.split_at(dot));
         format!("{stem}-{}{suffix}", &hash[..8])
     };
     Ok((0..nodes.len()).map(file_name).collect())
@@ -50,6 +53,15 @@ fn renamed(graph: &Graph, contents: &Contents, inputs: &BundleInputs) -> Result<
     let nodes = &graph.nodes;
     let own_folders: Vec<PathBuf> = inputs.own_folders.iter().flat_map(real).collect();
     let is_own = |index: usize| own_folders.iter().any(|folder| nodes[index].source.starts_with(folder));
+    let is_windows = inputs.platform.os == Os::Windows;
+    // The DLLs that a binary must go on asking for by their own names.
+    let fixed = |node: &Node| {
+        let renamable =
+            if is_windows && !node.unpatchable { renamable_imports(&node.source) } else { Vec::new() };
+        let links = node.links.iter().filter(|(needed, _)| is_windows && !renamable.contains(needed));
+        Vec::from_iter(links.map(|(_, target)| *target))
+    };
+    let fixed = BTreeSet::from_iter(nodes.iter().flat_map(fixed));
     let keeps_name = |index: usize| {
         let node = &nodes[index];
         // A C++ user links the libraries of an SDK by their own names.
@@ -58,6 +70,9 @@ fn renamed(graph: &Graph, contents: &Contents, inputs: &BundleInputs) -> Result<
             || Family::of(&node.names[0]).is_some()
             || node.unpatchable
             || node.opened
+            || fixed.contains(&index)
+            // Python has loaded its own by then.
+            || node.names[0].to_lowercase().starts_with("vcruntime")
             || (node.declared && is_own(index))
             || nodes.iter().any(|needer| needer.unpatchable && needer.targets().any(|target| target == index))
     };
@@ -66,7 +81,14 @@ fn renamed(graph: &Graph, contents: &Contents, inputs: &BundleInputs) -> Result<
         let globs = nodes[*index].names.iter().map(|it| format!(r"{}\.so\.?\*", escape(name::split(it).0)));
         // Code that knows the folder may put a name together.
         let folder = is_own(*index).then(|| escape(&format!("{}.libs", inputs.package())));
-        Vec::from_iter(nodes[*index].names.iter().map(|it| escape(it)).chain(globs).chain(folder)).join("|")
+        // Windows takes a name in any case, and in UTF-16.
+        let spelt = |it: &String| match is_windows {
+            true => {
+                format!("(?i:{})", Vec::from_iter(it.chars().map(|c| escape(&c.to_string()))).join(r"\x00?"))
+            }
+            false => escape(it),
+        };
+        Vec::from_iter(nodes[*index].names.iter().map(spelt).chain(globs).chain(folder)).join("|")
     };
     let named = named_in_code(graph, contents, &candidates, candidates.iter().map(pattern))?;
     Ok(candidates.into_iter().filter(|index| !named.contains(index)).collect())
@@ -77,24 +99,15 @@ fn named_in_code(
     graph: &Graph,
     contents: &Contents,
     candidates: &[usize],
-    patterns: impl Iterator<Item = String>,
+    patterns: impl Iterator<Item = String> + Clone,
 ) -> Result<BTreeSet<usize>> {
-    let mut named = BTreeSet::new();
     if candidates.is_empty() {
-        return Ok(named);
+        return Ok(BTreeSet::new());
     }
-    let patterns = RegexSet::new(patterns).map_err(|error| Error::step(error.to_string()))?;
-    for (_, entry) in contents.iter().filter(|(path, _)| path.ends_with(".py")) {
-        check_interrupt()?;
-        let text = match &entry.source {
-            Source::File(file) => &LARGE_FILE.read(file).unwrap_or_default(),
-            Source::Bytes(bytes) => bytes,
-        };
-        // Few files have such a name, and only those need their tokens read.
-        if patterns.is_match(text) {
-            named.extend(patterns.matches(&without_comments(text)).into_iter().map(|at| candidates[at]));
-        }
-    }
+    let mut named = BTreeSet::from_iter(
+        named_in_python(contents, patterns.clone())?.into_iter().map(|at| candidates[at]),
+    );
+    let patterns = compile(patterns)?;
     // What NVIDIA's libraries open is in the families' table.
     for node in graph.nodes.iter().filter(|node| !node.unpatchable) {
         check_interrupt()?;
@@ -103,4 +116,28 @@ fn named_in_code(
         named.extend(found.filter(|index| !node.is_called(&graph.nodes[*index].names[0])));
     }
     Ok(named)
+}
+
+/// The places, among the patterns, of those that the wheel's Python code has outside its comments.
+pub fn named_in_python(
+    contents: &Contents,
+    patterns: impl Iterator<Item = String>,
+) -> Result<BTreeSet<usize>> {
+    let (patterns, mut named) = (compile(patterns)?, BTreeSet::new());
+    for (_, entry) in contents.iter().filter(|(path, _)| path.ends_with(".py")) {
+        check_interrupt()?;
+        let text = match &entry.source {
+            Source::File(file) => &LARGE_FILE.read(file).unwrap_or_default(),
+            Source::Bytes(bytes) => bytes,
+        };
+        // Few files have such a name, and only those need their tokens read.
+        if patterns.is_match(text) {
+            named.extend(patterns.matches(&without_comments(text)));
+        }
+    }
+    Ok(named)
+}
+
+fn compile(patterns: impl Iterator<Item = String>) -> Result<RegexSet> {
+    RegexSet::new(patterns).map_err(|error| Error::step(error.to_string()))
 }

@@ -1,13 +1,11 @@
-//! Follows docs/tutorial.md as a reader does: writes its files, runs its commands, and compares what they print.
+//! Follows a page of the docs as a reader does: writes its files, runs its commands, and compares what they print.
 
 use std::path::Path;
-use std::process::Command;
 
 use regex::Regex;
 
-use crate::harness::{Project, python};
-
-const PAGE: &str = include_str!("../../../docs/tutorial.md");
+use super::interpreters::python;
+use super::project::Project;
 
 /// Hides what differs between machines: times, sizes, the platform tag, and so the width of columns.
 fn portable(text: &str) -> String {
@@ -17,15 +15,7 @@ fn portable(text: &str) -> String {
 
 /// The lines that the page shows must be printed in their order. `...` stands for any text.
 fn check(project: &Project, command: &str, shown: &str) {
-    let mut shell = Command::new("sh");
-    shell.args(["-c", &format!("exec 2>&1; {command}")]).current_dir(&project.root);
-    for (name, value) in project.command("").get_envs() {
-        match value {
-            Some(value) => shell.env(name, value),
-            None => shell.env_remove(name),
-        };
-    }
-    let output = shell.output().unwrap();
+    let output = project.shell(&format!("exec 2>&1; {command}")).output().unwrap();
     let printed = String::from_utf8(output.stdout).unwrap();
     assert_eq!(output.status.success(), !shown.contains("error:"), "$ {command}\n{printed}");
     assert!(!printed.contains("warning:"), "$ {command}\n{printed}");
@@ -38,15 +28,13 @@ fn check(project: &Project, command: &str, shown: &str) {
     }
 }
 
-#[test]
-fn the_tutorial_does_what_it_says() {
-    let mut project = Project::empty();
+pub fn follow(project: &mut Project, page: &str) {
     project.prefer(python("3.12").executable.parent().unwrap());
     project.prefer(Path::new(env!("CARGO_BIN_EXE_whlfactory")).parent().unwrap());
 
     // Every block is a session, or a file or an edit that follows the file's name.
     let blocks = Regex::new(r"(?ms)(?:^`(\S+)`:\n\n)?^```(\w*)\n(.*?)^```").unwrap();
-    for block in blocks.captures_iter(PAGE) {
+    for block in blocks.captures_iter(page) {
         let text = &block[3];
         let marked = |sign| text.lines().filter_map(|line| line.strip_prefix(sign)).collect::<String>();
         match (block.get(1).map(|name| name.as_str()), &block[2]) {
@@ -55,11 +43,10 @@ fn the_tutorial_does_what_it_says() {
             (None, "console") => {
                 for step in format!("\n{text}").split("\n$ ").skip(1) {
                     let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
-                    check(&project, command, shown);
+                    check(project, command, shown);
                 }
             }
             (None, _) => panic!("this block has no file name:\n{text}"),
         }
     }
-    assert_eq!(project.dist().len(), 2);
 }

@@ -1,40 +1,24 @@
-//! Writes a first recipe for a project, from what its files say.
+//! The text of a first recipe.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use super::cibuildwheel::Translation;
+use crate::backend::{Draft, Survey, list, scalar};
 
-use crate::backend::{self, Draft, Survey, list, scalar};
-use crate::error::{Error, Result};
-use crate::event::Observer;
-use crate::project::recipe::FILE_NAME;
-
-/// Returns the recipe's path.
-pub fn init(folder: &Path, observer: &dyn Observer) -> Result<PathBuf> {
-    if !folder.is_dir() {
-        let error = Error::input(format!("{} is not a folder", folder.display()));
-        return Err(error.hint("name a project's folder"));
-    }
-    let path = folder.join(FILE_NAME);
-    if let Some(taken) =
-        [path.clone(), path.with_extension("yml")].iter().find(|it| it.symlink_metadata().is_ok())
-    {
-        return Err(Error::input(format!("{} exists already", taken.display()))
-            .hint("edit it, or move it away to start again"));
-    }
-    let survey = Survey::of(folder).map_err(Error::into_input)?;
-    let draft = backend::draft_recipe(&survey, observer)?;
-    crate::system::process::check_interrupt()?;
-    fs_err::File::create_new(&path)?.write_all(recipe(&survey, draft).as_bytes())?;
-    Ok(path)
-}
-
-fn recipe(survey: &Survey, draft: Draft) -> String {
+pub fn recipe(survey: &Survey, draft: Draft, translation: Translation) -> String {
     let Draft { has_metadata, finds_packages, name: found, version, build, stage, mut wheel, cpu, gpus } =
         draft;
     let mut text = "# `whlfactory plan` shows what this builds, and `whlfactory schema` lists every key.\n\n\
-        # The interpreters to build for. Without this key, all that are installed.\n\
-        # python: [3.12, 3.13]\n"
+        # The interpreters to build for. Without this key, all that are installed.\n"
         .to_owned();
+    text += &match &translation.python[..] {
+        [] => "# python: [3.12, 3.13]\n".to_owned(),
+        listed => format!("python: [{}]\n", listed.join(", ")),
+    };
+    if !translation.prepare.is_empty() {
+        text += &format!(
+            "\n# cibuildwheel's `before-all`, for this system.\nprepare:\n  - {}\n",
+            translation.prepare.join("\n  - ")
+        );
+    }
     let mut section = |comment: &str, key: &str, lines: &[String]| {
         if !lines.is_empty() {
             text += &format!("\n# {comment}\n{key}:\n  {}\n", lines.join("\n  "));
@@ -73,7 +57,12 @@ fn recipe(survey: &Survey, draft: Draft) -> String {
         "flavours",
         &flavours,
     );
-    section("Runs where the wheel is installed.", "test", &test(survey));
+    section(
+        "Runs where the wheel is installed.",
+        "test",
+        &if translation.has_test { Vec::new() } else { test(survey) },
+    );
+    section("What [tool.cibuildwheel] says for each system.", "os", &translation.systems);
     text
 }
 

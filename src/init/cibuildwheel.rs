@@ -1,0 +1,204 @@
+//! Says in a recipe's keys what a project's `[tool.cibuildwheel]` says.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use crate::backend::{self, Survey, Translation as Setting, list, scalar};
+use crate::error::{Error, Result};
+use crate::event::Observer;
+use crate::plan::Selection;
+use crate::platform::{Os, Platform};
+use crate::project::Project;
+use crate::project::cibuildwheel::{Build, Config, Piece, assignments, identifier};
+
+/// Parts of a recipe. The lists hold YAML.
+#[derive(Default)]
+pub struct Translation {
+    pub python: Vec<String>,
+    pub prepare: Vec<String>,
+    /// The lines of `os`.
+    pub systems: Vec<String>,
+    pub has_test: bool,
+}
+
+/// One system's keys, by section, and the settings that no key can say.
+struct Layer<'a> {
+    project: &'a Project,
+    os: Os,
+    sections: BTreeMap<&'static str, Vec<String>>,
+    lost: BTreeSet<String>,
+}
+
+/// It warns of what a recipe cannot say.
+pub fn translate(survey: &Survey, observer: &dyn Observer) -> Result<Translation> {
+    let (table, mut translation) =
+        (Config::table_of(&survey.folder, &survey.pyproject)?, Translation::default());
+    if table.is_empty() {
+        return Ok(translation);
+    }
+    let mut lost = BTreeSet::from_iter(
+        ["overrides", "test-skip"].into_iter().filter(|key| table.contains_key(*key)).map(str::to_owned),
+    );
+    let config = Config::new(table, &Default::default())?;
+    let project = &Selection::default().open(&survey.folder, &survey.folder, observer)?;
+    translation.python = config.pythons(&Platform::host(), &crate::plan::requires_python(project)?)?;
+    for (name, os) in [("linux", Os::Linux), ("macos", Os::Macos), ("windows", Os::Windows)] {
+        let platform = Platform { os, arch: "x86_64".to_owned() };
+        // The newest that every project is likely to have stands for all.
+        let identifier = identifier("3.13", &platform);
+        let build = config.build(&identifier, os, &survey.pyproject.dependency_groups)?;
+        let mut layer = Layer { project, os, sections: BTreeMap::new(), lost: BTreeSet::new() };
+        match (os == Os::Linux).then(|| config.manylinux(&identifier, &platform)) {
+            Some(Ok(image)) => layer.add("build", "manylinux", scalar(&image)),
+            Some(Err(_)) => layer.lose("the manylinux image"),
+            None => {}
+        }
+        layer.add_build(&build)?;
+        layer.add_test(&build);
+        if os == Platform::host().os && !build.before_all.is_empty() {
+            translation.prepare.push(layer.command(&build.before_all));
+        }
+        translation.has_test |= !build.test_command.is_empty();
+        translation.systems.extend((!layer.sections.is_empty()).then(|| format!("{name}:")));
+        for (section, lines) in layer.sections {
+            translation.systems.push(format!("  {section}:"));
+            translation.systems.extend(lines.iter().map(|line| format!("    {line}")));
+        }
+        lost.extend(layer.lost);
+    }
+    if !lost.is_empty() {
+        let warning = Error::input("the recipe cannot say all that [tool.cibuildwheel] does").details(lost);
+        observer.warn(&warning.hint("write those parts by hand, or build with --cibuildwheel"));
+    }
+    Ok(translation)
+}
+
+impl Layer<'_> {
+    fn add(&mut self, section: &'static str, key: &str, value: String) {
+        if !["", "[]", "{}"].contains(&&*value) {
+            self.sections.entry(section).or_default().push(format!("{key}: {value}"));
+        }
+    }
+
+    fn lose(&mut self, what: &str) {
+        self.lost.insert(what.to_owned());
+    }
+
+    fn add_build(&mut self, build: &Build) -> Result<()> {
+        let (mut variables, mut defines, mut settings) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        for (name, pieces) in assignments(&build.environment)? {
+            let text = |piece: Piece| match piece {
+                Piece::Text(text) => Some(text),
+                // A recipe's value is a default, so the variable itself is then not set.
+                Piece::Variable(other) if other == name && name != "PATH" => Some(String::new()),
+                _ => None,
+            };
+            match pieces.into_iter().map(text).collect::<Option<String>>() {
+                Some(value) => _ = variables.insert(name, vec![value.trim().to_owned()]),
+                None => self.lose(&format!("{name} in `environment`")),
+            }
+        }
+        let chosen = backend::for_layer(self.project, &Default::default());
+        for setting in &build.config_settings {
+            let pair =
+                |text: &str| text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned()));
+            let (map, pair) = match chosen.translate(setting) {
+                Some(Setting::Setting) => (&mut settings, pair(setting)),
+                Some(Setting::Define(define)) => (&mut defines, pair(&define)),
+                Some(Setting::Variable(name, item)) => (&mut variables, Some((name, item))),
+                Some(Setting::Nothing) => continue,
+                None => {
+                    self.lose(&format!("{setting} in `config-settings`"));
+                    continue;
+                }
+            };
+            pair.into_iter().for_each(|(key, value)| map.entry(key).or_insert_with(Vec::new).push(value));
+        }
+        let map = |map: BTreeMap<String, Vec<String>>, value: &dyn Fn(&[String]) -> String| {
+            let entries = map.iter().map(|(key, values)| format!("{}: {}", scalar(key), value(values)));
+            format!("{{{}}}", Vec::from_iter(entries).join(", "))
+        };
+        let joined = |items: &[String]| with_source(&items.join(";"));
+        self.add("build", "env", map(variables, &joined));
+        self.add("build", "define", map(defines, &joined));
+        self.add("build", "config-settings", map(settings, &|items| listed(items)));
+        match packages_of(&build.before_build) {
+            Some(packages) => self.add("build", "requires", list(packages)),
+            None => self.lose("`before-build`"),
+        }
+        self.add("runtime", "external", list(&build.repair.external));
+        self.add("runtime", "search", listed(&build.repair.search));
+        build.repair.others.iter().for_each(|_| self.lose("a part of `repair-wheel-command`"));
+        Ok(())
+    }
+
+    fn add_test(&mut self, build: &Build) {
+        if build.test_command.is_empty() {
+            return;
+        }
+        let extras = self.project.table.as_ref().and_then(|table| table.get("optional-dependencies"));
+        let mut requires = build.test_requires.clone();
+        for extra in build.test_extras.split(',').filter(|extra| !extra.is_empty()) {
+            match extras.and_then(|extras| extras.get(extra.trim())?.as_array()) {
+                Some(items) => {
+                    requires.extend(items.iter().filter_map(|item| Some(item.as_str()?.to_owned())))
+                }
+                None => self.lose("`test-extras`"),
+            }
+        }
+        match packages_of(&build.before_test) {
+            Some(packages) => requires.extend(packages),
+            None => self.lose("`before-test`"),
+        }
+        if requires.iter().any(|word| word.starts_with('-')) {
+            requires.clear();
+            self.lose("`test-requires`, which has options");
+        }
+        if !build.test_environment.is_empty() {
+            self.lose("`test-environment`");
+        }
+        let mut command = build.test_command.clone();
+        for source in build.test_sources.iter().map(|source| source.trim_end_matches('/')) {
+            let word = regex::Regex::new(&format!(r"(^|[\s=])(\./)?({})($|[\s/])", regex::escape(source)));
+            command = word.expect("it is escaped").replace_all(&command, "$1{project}/$3$4").into_owned();
+        }
+        self.add("test", "requires", listed(&requires));
+        self.add("test", "command", self.command(&command));
+    }
+
+    /// A recipe's command has no shell, so one that needs a shell names it.
+    fn command(&self, text: &str) -> String {
+        let is_plain = !text.contains(['&', '|', ';', '<', '>', '$', '*', '\n', '`', '%'])
+            && !text.split_whitespace().next().is_some_and(|first| first.contains('='));
+        let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+        match self.os {
+            _ if is_plain => with_source(text),
+            Os::Windows => with_source(&format!("cmd /c {}", quoted(text))),
+            _ => {
+                // The folder reaches the shell as an argument, so that it stays one word.
+                let script = text.replace("{project}", "\"$0\"").replace("{package}", "\"$0\"");
+                with_source(&format!("sh -c {} {{project}}", quoted(&script)))
+            }
+        }
+    }
+}
+
+/// The packages of a command that only installs some.
+fn packages_of(command: &str) -> Option<Vec<String>> {
+    let install = regex::regex!(r"^(?:python3? -m |uv )?pip3? install(?: -U| --upgrade)? ");
+    let words = shlex::split(install.find(command).map_or(command, |start| &command[start.end()..]))?;
+    let is_plain =
+        !words.iter().any(|word| word.starts_with(['-', '&', '|', '.', '{']) || word.ends_with(';'));
+    (command.is_empty() || install.is_match(command) && is_plain).then_some(words)
+}
+
+/// Text as a YAML value, with cibuildwheel's placeholders as the recipe's.
+fn with_source(text: &str) -> String {
+    let text = text.replace("${", "$${").replace("{project}", "${source}").replace("{package}", "${source}");
+    json!(text).to_string()
+}
+
+fn listed(items: &[String]) -> String {
+    format!("[{}]", Vec::from_iter(items.iter().map(|item| with_source(item))).join(", "))
+}

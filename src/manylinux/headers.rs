@@ -1,0 +1,35 @@
+//! Lets the compilers find this machine's libraries, such as zlib, and never its C library's headers.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use super::toolchain::Manylinux;
+use crate::error::Result;
+use crate::system::files::{children, name_of, symlink};
+
+/// A new glibc's or another compiler's. With them, code would take functions for granted that old systems lack.
+const NOT_LINKED: [&str; 5] = ["c++", "features-time64.h", "finclude", "stdbit.h", "threads.h"];
+
+/// Where this machine's libraries may be.
+pub fn library_folders(toolchain: &Manylinux) -> [PathBuf; 4] {
+    let multiarch = format!("/usr/lib/{}-linux-gnu", toolchain.target.arch);
+    ["/usr/local/lib", &multiarch, "/usr/lib64", "/usr/lib"].map(PathBuf::from)
+}
+
+/// Links into the sysroot each name at the top of this machine's header folders that it lacks.
+///
+/// Searching those folders last would not do: `__has_include` would find the new files in `sys`.
+pub fn link_others(toolchain: &Manylinux) -> Result<()> {
+    let multiarch = format!("/usr/include/{}-linux-gnu", toolchain.target.arch);
+    let headers =
+        ["/usr/local/include", &multiarch, "/usr/include"].map(|it| children(Path::new(it))).concat();
+    for header in headers.iter().filter(|header| !NOT_LINKED.contains(&&*name_of(header))) {
+        let link = toolchain.sysroot().join("usr/include").join(name_of(header));
+        match link.symlink_metadata().map(drop).or_else(|_| symlink(header, &link)) {
+            // Another run has just made it.
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            outcome => outcome?,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,189 @@
+//! Which compilers a flavour gets, where they are in the cache, and the variables that lead to them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::regex;
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::fingerprint::key;
+use crate::platform::Platform;
+use crate::system::variables::Variables;
+use crate::toolchain::Cross;
+use crate::toolchain::gpu::{Toolkit, Vendor};
+
+/// Each package's SHA-256, by its path in the channel.
+pub(super) type Packages = BTreeMap<String, String>;
+
+static PINS: LazyLock<BTreeMap<String, Packages>> =
+    LazyLock::new(|| toml::from_str(include_str!("pins.toml")).expect("the table is valid"));
+
+/// Of what whlfactory changes in the packages. A folder of another version is not used.
+const VERSION: u32 = 1;
+
+/// Each compiler's variable, and the plain names that lead to it.
+const COMPILERS: [(&str, [&str; 2]); 3] =
+    [("CC", ["gcc", "cc"]), ("CXX", ["g++", "c++"]), ("FC", ["gfortran", "f95"])];
+
+/// One pinned toolchain. It need not have been fetched yet.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Manylinux {
+    /// The N of glibc 2.N.
+    pub glibc: u32,
+    pub(super) gcc: u32,
+    pub(super) target: Platform,
+    pub(super) prefix: PathBuf,
+    #[serde(skip)]
+    pub(super) packages: Packages,
+}
+
+/// The N of `2_N`, in any usual spelling. `None` for `none`.
+pub fn glibc_named(text: &str) -> Result<Option<u32>> {
+    match &*regex!(r"^manylinux_?").replace(text, "").replace('.', "_") {
+        "none" | "" => Ok(None),
+        "2_17" | "2014" => Ok(Some(17)),
+        "2_28" => Ok(Some(28)),
+        "2_34" => Ok(Some(34)),
+        _ => Err(Error::input(format!("there is no toolchain for manylinux {text:?}"))
+            .hint("choose 2_17, 2_28, 2_34 or none")),
+    }
+}
+
+impl Manylinux {
+    pub fn new(glibc: u32, target: &Platform, gpu: Option<&Toolkit>, cache_dir: &Path) -> Result<Self> {
+        let cure = "pass --manylinux none, and build on a system as old as your users have";
+        let newest = match gpu {
+            Some(Toolkit { vendor: Vendor::Hip, .. }) => {
+                return Err(
+                    Error::input("--manylinux cannot serve HIP, which has a compiler of its own").hint(cure)
+                );
+            }
+            // nvcc refuses a GCC that is newer than it knows.
+            Some(toolkit) if toolkit.version < (12, 8) => 11,
+            Some(toolkit) if toolkit.version < (13, 0) => 14,
+            _ => u32::MAX,
+        };
+        let (host, subdir) = (conda_subdir(&Platform::host()), conda_subdir(target));
+        let pinned = |gcc: u32| Some((gcc, PINS.get(&format!("gcc {gcc} for {subdir} on {host}"))?));
+        let found = (11..=newest.min(15)).rev().find_map(pinned);
+        let Some(((gcc, compilers), sysroot)) = found.zip(PINS.get(&format!("glibc 2.{glibc} for {subdir}")))
+        else {
+            let toolkit = gpu.map_or(String::new(), |toolkit| format!(" with {toolkit}"));
+            let (target, host) = (target.name(), Platform::host().name());
+            return Err(Error::input(format!(
+                "--manylinux has no compilers for {target}{toolkit} on {host}"
+            ))
+            .hint(cure));
+        };
+        let packages = Packages::from_iter(compilers.clone().into_iter().chain(sysroot.clone()));
+        let name = format!("gcc{gcc}-glibc2.{glibc}-{}-{}", target.arch, &key(&(VERSION, &packages))[..8]);
+        Ok(Self {
+            glibc,
+            gcc,
+            target: target.clone(),
+            prefix: cache_dir.join("toolchains-v1").join(name),
+            packages,
+        })
+    }
+
+    /// The platform tag, without its architecture.
+    pub fn tag(&self) -> String {
+        format!("manylinux_2_{}", self.glibc)
+    }
+
+    /// `None` if it builds for this machine.
+    pub fn cross(&self) -> Option<Cross> {
+        self.target
+            .is_foreign()
+            .then(|| Cross { c: Some(self.program("gcc")), cxx: Some(self.program("g++")) })
+    }
+
+    /// Makes every build tool take these compilers. Returns a warning if that overrides the user's choice.
+    pub fn apply(&self, variables: &mut Variables) -> Option<Error> {
+        if self.target.is_foreign() {
+            variables.extend([("FC", self.program("gfortran"))]);
+            return None;
+        }
+        let path = [self.plain_names()].into_iter().chain(variables.folders("PATH"));
+        variables.extend(std::env::join_paths(path).map(|path| ("PATH", path)));
+        let mut overridden = Vec::new();
+        for (name, programs) in COMPILERS {
+            let own = variables.non_blank(name).map(str::to_owned);
+            // PATH leads a plain name here, also after a launcher or before options.
+            if !own.iter().flat_map(|it| it.split_whitespace()).any(|word| programs.contains(&word)) {
+                overridden.extend(own.map(|command| format!("{name}={command}")));
+                variables.extend([(name, programs[0])]);
+            }
+        }
+        variables.extend(["CUDAHOSTCXX", "NVCC_CCBIN"].map(|name| (name, self.plain_names().join("g++"))));
+        (!overridden.is_empty()).then(|| {
+            Error::input(format!(
+                "--manylinux builds with its own GCC, and not with {}",
+                overridden.join(" or ")
+            ))
+            .hint("unset that, or pass --manylinux none")
+        })
+    }
+
+    /// Where its libgomp and libgfortran are. In a cross build, the compiler is asked instead.
+    pub fn library_folder(&self) -> Option<PathBuf> {
+        (!self.target.is_foreign()).then(|| self.prefix.join("lib"))
+    }
+
+    pub(super) fn triple(&self) -> String {
+        format!("{}-conda-linux-gnu", self.target.arch)
+    }
+
+    pub(super) fn program(&self, name: &str) -> PathBuf {
+        self.prefix.join(format!("bin/{}-{name}", self.triple()))
+    }
+
+    /// A folder in which the programs are called `gcc`, `ar` and so on.
+    pub(super) fn plain_names(&self) -> PathBuf {
+        self.prefix.join("plain/bin")
+    }
+
+    pub(super) fn sysroot(&self) -> PathBuf {
+        self.prefix.join(self.triple()).join("sysroot")
+    }
+}
+
+fn conda_subdir(platform: &Platform) -> String {
+    platform.name().replace("linux_x86_64", "linux-64").replace("linux_", "linux-")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_spelling_names_its_glibc() {
+        for (text, glibc) in [
+            ("2_28", Some(28)),
+            ("2.17", Some(17)),
+            ("manylinux2014", Some(17)),
+            ("manylinux_2_34", Some(34)),
+            ("none", None),
+        ] {
+            assert_eq!(glibc_named(text), Ok(glibc));
+        }
+        assert!(glibc_named("2_5").unwrap_err().hint.unwrap().contains("2_28"));
+    }
+
+    #[test]
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    fn nvcc_gets_a_gcc_that_it_knows() {
+        let gcc = |vendor, version| {
+            let (root, compiler, library_folders) = Default::default();
+            let toolkit = Toolkit { vendor, root, compiler, version, library_folders };
+            Manylinux::new(28, &Platform::host(), Some(&toolkit), Path::new("/")).ok().map(|it| it.gcc)
+        };
+        assert_eq!(
+            [(11, 8), (12, 6), (12, 8), (13, 0)].map(|it| gcc(Vendor::Cuda, it)),
+            [11, 11, 14, 14].map(Some)
+        );
+        assert_eq!(gcc(Vendor::Hip, (6, 0)), None);
+    }
+}

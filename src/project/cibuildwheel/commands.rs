@@ -1,0 +1,59 @@
+//! Fills `{project}` and the like into a shell command, so that a path stays one word whatever it holds.
+
+use std::path::Path;
+
+use crate::system::files::slashed;
+
+/// Replaces `{name}`, unless a `#` comes before it.
+pub fn fill(command: &str, name: &str, path: &Path) -> String {
+    let (placeholder, mut filled) = (format!("{{{name}}}"), String::new());
+    let mut parts = command.split(&placeholder);
+    filled += parts.next().unwrap_or_default();
+    for part in parts {
+        match filled.ends_with('#') {
+            true => filled.replace_range(filled.len() - 1.., &placeholder),
+            false => filled += &quoted(&slashed(path), open_quote(&filled)),
+        }
+        filled += part;
+    }
+    filled
+}
+
+/// The quote that is open at the end of the text.
+fn open_quote(text: &str) -> Option<char> {
+    let (mut open, mut characters) = (None, text.chars());
+    while let Some(character) = characters.next() {
+        match (open, character) {
+            (None | Some('"'), '\\') if cfg!(unix) => _ = characters.next(),
+            (None, '"') => open = Some('"'),
+            (None, '\'') if cfg!(unix) => open = Some('\''),
+            _ if open == Some(character) => open = None,
+            _ => {}
+        }
+    }
+    open
+}
+
+fn quoted(path: &str, open: Option<char>) -> String {
+    match open {
+        None if cfg!(windows) => format!("\"{path}\""),
+        Some(_) if cfg!(windows) => path.to_owned(),
+        None => shlex::try_quote(path).unwrap_or_default().into_owned(),
+        Some(quote) => format!("{quote}{}{quote}", quoted(path, None)),
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::system::process::Process;
+
+    #[test]
+    fn a_path_stays_text_in_any_quotes() {
+        let path = "/a b/it's $(é) `x`";
+        let command =
+            r#"printf '%s|' {project}/a "{project}/b" '{project}/c' \"{project} '#{project}' {other}"#;
+        let said = Process::shell(&fill(command, "project", Path::new(path))).output().unwrap();
+        assert_eq!(said, format!("{path}/a|{path}/b|{path}/c|\"{path}|{{project}}|{{other}}|"));
+    }
+}

@@ -1,0 +1,31 @@
+//! The files that a release's folder holds.
+
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result, counted};
+use crate::system::files::{children, name_of};
+use crate::system::limits::file_size;
+
+/// The wheels and sdists directly in a folder, in order of name. Such a file stands for itself.
+pub fn distributions_in(path: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = if path.is_dir() { children(path) } else { vec![path.to_owned()] };
+    files.retain(|file| file.exists() && (file.extension().is_some_and(|it| it == "whl") || is_sdist(file)));
+    if files.is_empty() {
+        return Err(Error::input(format!("there is no wheel in {}", path.display()))
+            .hint("name the folder that holds the .whl files, such as dist"));
+    }
+    files.iter().filter(|file| !file.is_dir()).try_for_each(|file| file_size(file).map(drop))?;
+    Ok(files)
+}
+
+/// By its name alone. An SDK archive may lie in the same folder.
+pub(super) fn is_sdist(file: &Path) -> bool {
+    name_of(file).ends_with(".tar.gz") && !name_of(file).ends_with(".sdk.tar.gz")
+}
+
+/// Such as `2 wheels and 1 sdist`.
+pub fn count(files: &[PathBuf]) -> String {
+    let sdists = files.iter().filter(|file| is_sdist(file)).count();
+    let wheels = counted(files.len() - sdists, "wheel");
+    if sdists == 0 { wheels } else { format!("{wheels} and {}", counted(sdists, "sdist")) }
+}

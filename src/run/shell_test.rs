@@ -1,0 +1,54 @@
+//! Runs a wheel's test as cibuildwheel does.
+
+use std::path::Path;
+
+use walkdir::WalkDir;
+
+use crate::error::Result;
+use crate::plan::{ShellTest, installers};
+use crate::project::cibuildwheel::fill;
+use crate::python::Environment;
+use crate::system::process::{Log, Process};
+use crate::uv::Uv;
+
+/// Readies an empty environment, and installs the `wheels`. The last of them is the one that is tested.
+pub fn install(
+    test: &ShellTest,
+    environment: &Environment,
+    wheels: &[String],
+    uv: &Uv,
+    log: &Log,
+) -> Result<()> {
+    environment.install(uv, &Vec::from_iter(installers(test.before.iter().chain([&test.command]))), log)?;
+    if let Some(command) = &test.before {
+        let before = shell(test, environment, command).current_dir(&test.folder);
+        before.run(log).map_err(|error| error.context("cibuildwheel's `before-test` failed"))?;
+    }
+    let mut wheels = wheels.to_vec();
+    wheels.last_mut().into_iter().for_each(|wheel| *wheel += &test.extras);
+    environment.install(uv, &wheels, log)?;
+    if test.requires.is_empty() {
+        return Ok(());
+    }
+    let install = uv.install(&environment.python).args(&test.requires).current_dir(&test.folder);
+    install.run(log).map_err(|error| error.context("cannot install cibuildwheel's `test-requires`"))
+}
+
+/// `empty` is a new folder, which gets the copies of `test-sources`.
+pub fn run(test: &ShellTest, environment: &Environment, wheel: &Path, empty: &Path, log: &Log) -> Result<()> {
+    for entry in test.sources.iter().flat_map(|it| WalkDir::new(test.folder.join(it)).follow_links(true)) {
+        let entry = entry?;
+        let inside = entry.path().strip_prefix(&test.folder).ok().filter(|it| !it.starts_with(".."));
+        if let Some(copy) = inside.map(|path| empty.join(path)).filter(|_| entry.file_type().is_file()) {
+            fs_err::create_dir_all(copy.parent().unwrap_or(empty))?;
+            fs_err::copy(entry.path(), copy)?;
+        }
+    }
+    shell(test, environment, &fill(&test.command, "wheel", wheel)).current_dir(empty).run(log)
+}
+
+fn shell(test: &ShellTest, environment: &Environment, command: &str) -> Process {
+    let path = test.variables.iter().find(|(name, _)| name == "PATH").map(|(_, path)| path.as_ref());
+    let shell = Process::shell(command).envs(environment.variables()).envs(test.variables.iter().cloned());
+    shell.envs(path.map(|path| ("PATH", environment.prepend_bin(Some(path)))))
+}

@@ -1,0 +1,4 @@
+//! `--manylinux`, with the real compilers. auditwheel judges the tags, and the wheels are imported under an old glibc.
+
+mod choice;
+mod needs_manylinux;

@@ -1,0 +1,194 @@
+//! `--cibuildwheel`: the project's table and the `CIBW_*` variables.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::backend::pep517::with_setup_py;
+use crate::harness::{Project, evaluate, glibc_in, tool};
+
+/// With this machine's own compilers.
+const FLAGS: &str = "--cibuildwheel --manylinux none";
+
+fn sample(table: &str) -> Project {
+    let project = Project::copy_of("tests/sample");
+    project.append("pyproject.toml", &format!("[tool.cibuildwheel]\n{table}"));
+    project
+}
+
+fn planned(project: &Project, flags: &str, field: &str) -> BTreeSet<String> {
+    let plan = project.build(&format!("plan --cibuildwheel --format json {flags}"));
+    let plan: Value = serde_json::from_str(&plan.stdout).unwrap();
+    plan["cells"].as_array().unwrap().iter().flat_map(|it| Some(it[field].as_str()?.to_owned())).collect()
+}
+
+#[test]
+fn without_the_flag_a_build_and_doctor_say_once_that_the_table_is_unused() {
+    let project = sample("test-command = 'false'");
+    let unused = |text: String| text.matches("[tool.cibuildwheel] is not used").count();
+    assert_eq!(unused(project.build("--python 3.11,3.12 --no-test").stderr), 1);
+    assert_eq!(unused(project.build("doctor --python 3.12").stdout), 1);
+    project.run(&format!("--python 3.12 {FLAGS}")).exits(1).says("failed its test");
+}
+
+#[test]
+fn the_settings_reach_the_build_and_the_test_of_each_cell() {
+    let mut project = sample(
+        r#"build = "cp31{0,1,2}-manylinux*"
+skip = "cp310-*"
+environment = {CFLAGS = "-DEXTRA=$(echo 1)$DIGIT"}
+config-settings = {"cmake.define.WANTED" = "yes"}
+before-all = "echo all >>{project}/../said"
+before-build = ["python -c 'import sys; print(sys.version_info[1])' >>../said"]
+before-test = "echo before >>../said"
+test-requires = "iniconfig"
+test-extras = ["more"]
+test-groups = ["outer"]
+test-sources = ["checks"]
+test-command = "python checks/run.py >>{package}/../said && test -f {wheel} && test ! -e core"
+test-skip = "cp311-*"
+macos.before-all = "false"
+linux.test-environment = "WORD=linux"
+
+[[tool.cibuildwheel.overrides]]
+select = "cp312-*"
+inherit.test-environment = "append"
+test-environment = 'WORD="$WORD twelve"'
+
+[project.optional-dependencies]
+more = ["six"]
+
+[dependency-groups]
+inner = ["idna"]
+outer = [{include-group = "inner"}]"#,
+    );
+    project.cmake("if(NOT WANTED)\n  message(FATAL_ERROR)\nendif()");
+    let check = "import idna, iniconfig, os, sample, six; print(sample.answer, os.environ['WORD'])";
+    project.set("DIGIT", "0").write("checks/run.py", check);
+    let run = project.build(FLAGS).has_no_warning();
+    assert_eq!(project.read("../said"), "all\n11\n12\nbefore\n52 linux twelve\n");
+    assert_eq!(
+        (run.column("compiled"), run.column("test")),
+        (vec![3.into(), 1.into()], vec!["not tested".into(), "passed".into()])
+    );
+    assert_eq!(project.build(&format!("{FLAGS} --resume")).column("status"), ["skipped"; 2]);
+
+    project.set("CIBW_BUILD", "cp311-manylinux*").set("CIBW_ENVIRONMENT_LINUX", "CFLAGS=-DEXTRA=5");
+    let run = project.build(&format!("{FLAGS} --resume"));
+    assert_eq!(evaluate(&run.wheels()[0], "3.11", "import sample; print(sample.answer)"), "47");
+    project
+        .set("CIBW_BEFORE_BUILD", "exit 3")
+        .run(FLAGS)
+        .exits(1)
+        .says("`before-build` failed")
+        .says("CIBW_BEFORE_BUILD");
+}
+
+#[test]
+fn the_repair_commands_exclusions_stay_out_of_the_wheel() {
+    let project =
+        sample("repair-wheel-command = 'auditwheel repair --exclude libgomp.so.1 -w {dest_dir} {wheel}'");
+    project.cmake("target_link_libraries(core PRIVATE -Wl,--no-as-needed gomp)");
+    let count = |flags: &str| {
+        project.build(&format!("--python 3.12 --no-test {flags}")).column("bundled")[0]
+            .as_array()
+            .unwrap()
+            .len()
+    };
+    assert_eq!([count(""), count(FLAGS)], [1, 0]);
+}
+
+#[test]
+fn the_image_chooses_the_compilers_and_what_cannot_apply_is_named() {
+    let tags = |table: &str| Vec::from_iter(planned(&sample(table), "--python 3.12", "platform_tag"));
+    assert_eq!(tags(""), ["manylinux_2_28_x86_64"]);
+    assert_eq!(tags("manylinux-x86_64-image = 'manylinux2014'"), ["manylinux_2_17_x86_64"]);
+    let own = sample("manylinux-x86_64-image = 'example.org/cuda-builder'");
+    own.run("--cibuildwheel --python 3.12").exits(2).says("starts no container").says("--manylinux");
+    own.build(&format!("plan {FLAGS}")).says("*-musllinux_*: run whlfactory on Alpine");
+    sample("test-comand = 'a'").run(FLAGS).exits(2).says("no key `test-comand`");
+    sample("skip = '*'").run(FLAGS).exits(2).says("select no build");
+}
+
+#[test]
+fn init_translates_the_table() {
+    let project = sample(
+        "build = 'cp312-*'\nenvironment = {CFLAGS = '-DEXTRA=3'}\ntest-requires = 'six'\nbefore-build = 'make'\n\
+        test-command = 'python -c \"import sample, six; print(sample.answer)\" >{project}/../said'",
+    );
+    project.build("init").says("cannot say all").says("`before-build`");
+    assert!(project.read("whlfactory.yaml").contains("manylinux: manylinux_2_28"));
+    assert_eq!(project.build("--manylinux none").names(), ["sample-1.0-cp312-cp312"]);
+    assert_eq!(project.read("../said"), "45\n");
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn the_projects_own_backend_gets_the_settings_and_what_before_build_installs() {
+        let project = with_setup_py("import os\nif 'bdist_wheel' in __import__('sys').argv: import six", "");
+        let table = "[tool.cibuildwheel]\nbefore-build = 'pip install six'\n\
+            config-settings = '--build-option=--build-number=7'\nenvironment = 'CFLAGS=-DEXTRA=1'";
+        let run = project.write("pyproject.toml", table).build(&format!("--python 3.12 {FLAGS}"));
+        assert_eq!(run.names(), ["sample-1.0-7-cp312-cp312"]);
+        assert_eq!(evaluate(&run.wheels()[0], "3.12", "import sample; print(sample.answer)"), "43");
+    }
+}
+
+mod needs_sdists {
+    use super::*;
+
+    #[test]
+    fn real_projects_select_what_cibuildwheel_prints() {
+        let mut compared = 0;
+        for sdist in ["sdists", "own-sdists"].iter().flat_map(|it| fs_err::read_dir(tool(it)).unwrap()) {
+            let mut project = Project::empty();
+            let unpack = format!("tar -xzf '{}' --strip-components 1", sdist.unwrap().path().display());
+            assert!(project.shell(&unpack).status().unwrap().success());
+            if !fs_err::read_to_string(project.root.join("pyproject.toml"))
+                .is_ok_and(|it| it.contains("tool.cibuildwheel"))
+            {
+                continue;
+            }
+            let list = format!(
+                "{} --print-build-identifiers --platform linux",
+                tool("cibuildwheel/bin/cibuildwheel").display()
+            );
+            project.set("CIBW_ARCHS", "x86_64");
+            // It refuses the keys of its older releases.
+            let theirs = project.shell(&list).output().unwrap();
+            if theirs.status.success() {
+                let theirs = String::from_utf8(theirs.stdout).unwrap();
+                let theirs = theirs.lines().filter(|it| it.contains("-manylinux") && !it.starts_with("gp"));
+                let plan = project.build("plan --cibuildwheel --manylinux none --format github").stdout;
+                let plan: Value = serde_json::from_str(&plan).unwrap();
+                let ours = plan["include"][0]["python"].as_str().unwrap().split(',');
+                let ours = ours
+                    .map(|it| format!("cp{it}-manylinux_x86_64").replace("cppypy", "pp").replace('.', ""));
+                assert_eq!(BTreeSet::from_iter(ours), theirs.map(str::to_owned).collect(), "{unpack}");
+                compared += 1;
+            }
+        }
+        assert!(compared >= 10, "{compared}");
+    }
+}
+
+mod needs_sdists_and_manylinux {
+    use super::*;
+
+    #[test]
+    #[ignore = "heavy: tests/run --heavy"]
+    fn sparse_dot_topn_is_built_for_any_processor_and_passes_its_own_tests() {
+        let mut project = Project::empty();
+        let unpack = format!(
+            "tar -xzf '{}' --strip-components 1",
+            tool("own-sdists/sparse-dot-topn.tar.gz").display()
+        );
+        assert!(project.shell(&unpack).status().unwrap().success());
+        let run =
+            project.set("WHLFACTORY_CACHE_DIR", tool("manylinux")).build("--cibuildwheel --python 3.12 -v");
+        assert!(!run.stderr.contains("-march=native"));
+        assert!(glibc_in(&run.wheels()[0]) <= 28 && run.column("test") == ["passed"]);
+    }
+}
