@@ -16,12 +16,12 @@ SAMPLE = Path(__file__).parent.parent / "tests/sample"
 LIBRARIES = ["cuda_runtime/lib/libcudart.so.12", "cublas/lib/libcublas.so.12", "curand/lib/libcurand.so.10"]
 
 
-def write_project(bench: Bench, folder: Path, runtime: dict[str, list[str]]) -> Path:
+def write_project(bench: Bench, folder: Path, runtime: dict[str, list[str]], **more: object) -> Path:
     project = shutil.copytree(SAMPLE, folder / "project")
     links = " ".join(f'"{bench.tools / "nv/nvidia" / library}"' for library in LIBRARIES)
     with (project / "CMakeLists.txt").open("a") as lists:
         lists.write(f"target_link_libraries(_native PRIVATE -Wl,--no-as-needed {links})\n")
-    recipe = {"runtime": {"search": [str(bench.tools / "nv")], **runtime}}
+    recipe = {"runtime": {"search": [str(bench.tools / "nv")], **runtime}, **more}
     (project / "whlfactory.yaml").write_text(json.dumps(recipe))
     return project
 
@@ -47,11 +47,18 @@ def contenders(bench: Bench) -> list[Contender]:
 
         return run
 
+    def with_library_wheel(folder: Path) -> Sample:
+        project = write_project(bench, folder, bundled, wheel={"library-wheel": "sample-libs"})
+        sample = whlfactory(bench, [project, "--python", VERSIONS], folder)
+        release = sum(wheel.stat().st_size for wheel in (folder / "dist").glob("*.whl"))
+        sample.notes = {"own MB": sample.notes["own MB"], "release MB": release / 1e6}
+        return sample
+
     def inputs(folder: Path, runtime: dict[str, list[str]]) -> list[Path]:
         """The peers start from built wheels, so they pay for no compile."""
         project = write_project(bench, folder, runtime)
         whlfactory(bench, [project, "--python", VERSIONS, "--compression", "none", "-o", "inputs"], folder)
-        return sorted((folder / "inputs").iterdir())
+        return sorted((folder / "inputs").glob("*.whl"))
 
     def wheel_pack(folder: Path) -> Sample:
         (folder / "dist").mkdir()
@@ -75,6 +82,7 @@ def contenders(bench: Bench) -> list[Contender]:
         Contender("whlfactory", ours(0)),
         Contender("whlfactory, warm cache", ours(1)),
         Contender("whlfactory --resume", ours(1, "--resume")),
+        Contender("whlfactory, library wheel", with_library_wheel),
         Contender("wheel pack", wheel_pack),
         Contender("auditwheel repair", auditwheel),
     ]

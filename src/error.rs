@@ -125,3 +125,10 @@ pub fn first_few<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> String 
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// The candidate that `typed` is most likely a slip for, if any is close.
+pub(crate) fn closest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let slips = |name: &str| strsim::damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase());
+    let allowed = if typed.len() > 6 { 2 } else { 1 };
+    candidates.into_iter().filter(|name| slips(name) <= allowed).min_by_key(|name| slips(name))
+}

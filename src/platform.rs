@@ -65,6 +65,13 @@ impl Platform {
         })
     }
 
+    /// The oldest macOS to compile for when the user names none. Compilers would take this machine's own.
+    ///
+    /// It is the oldest that every current Python runs on, so that all cells compile the core alike.
+    pub(crate) fn usual_macos(&self) -> Option<&'static str> {
+        (self.os == Os::Macos).then_some(if self.arch == "aarch64" { "11.0" } else { "10.15" })
+    }
+
     /// Whether a wheel with this platform tag is for it.
     pub fn takes(&self, tag: &str) -> bool {
         let (is_system, archs) = match self.os {
@@ -139,6 +146,13 @@ impl Platform {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn macos_is_built_for_a_fixed_old_release() {
+        let usual = ["macosx_x86_64", "macosx_universal2", "macosx_arm64", "win_amd64"]
+            .map(|it| Platform::named(it).unwrap().usual_macos());
+        assert_eq!(usual, [Some("10.15"), Some("10.15"), Some("11.0"), None]);
+    }
 
     fn target(os: Os, name: Option<&str>, archflags: &str) -> Result<String> {
         Platform { os, arch: "aarch64".into() }.target(name, Some(archflags)).map(|target| target.name())

@@ -1,4 +1,4 @@
-"""Imports an editable project's Python files from its own folder, and its built files from here. Added by whlfactory."""
+"""Imports a project's Python files from its folder, and its built files from here. Added by whlfactory."""
 
 import importlib
 import importlib.util

@@ -6,17 +6,18 @@ The dynamic linker reuses a library that is already loaded, whichever folder it 
 import contextlib
 import ctypes
 import glob
+import itertools
 import os
 import sys
 from typing import List
 
-# From other wheels: the requirement, its folder under an entry of sys.path, and the file's name or glob.
+# From other wheels: the requirement, its folders under sys.path with colons between, and a name or glob.
 DEPENDED: List[List[str]] = []
 # From this wheel, relative to this file.
 BUNDLED: List[str] = []
 # The same, for those that may be in the library wheel.
 SHAREABLE: List[str] = []
-# That wheel's requirement and dist-info folder, and the way from this file's folder to the top of site-packages.
+# That wheel's requirement and dist-info folder, and the way from here to the top of site-packages.
 LIBRARY_WHEEL: List[str] = []
 
 HERE = os.path.dirname(os.path.abspath(__file__))
@@ -44,8 +45,8 @@ def load(library: str, advice: str = "") -> None:
         raise ImportError(f"{error}{advice}") from None
 
 
-def load_depended(requirement: str, folder: str, pattern: str) -> None:
-    for entry in sys.path:
+def load_depended(requirement: str, folders: str, pattern: str) -> None:
+    for entry, folder in itertools.product(sys.path, folders.split(":")):
         if isinstance(entry, str):
             found = glob.glob(os.path.join(glob.escape(os.path.abspath(entry)), folder, pattern))
             if found:
@@ -63,6 +64,6 @@ for path in BUNDLED:
     load(locate(path))
 for path in SHAREABLE:
     if locate(path) != beside(path):
-        # It may lack a driver, or a library that another package has yet to load. That is for its users to report.
+        # It may lack a driver, or a library that another package has yet to load. Its users will say so.
         with contextlib.suppress(OSError):
             ctypes.CDLL(locate(path))

@@ -5,20 +5,21 @@ Windows reuses a DLL that is already loaded, whichever folder it came from.
 
 import ctypes
 import glob
+import itertools
 import os
 import sys
 from typing import List
 
 assert sys.platform == "win32"
 
-# From other wheels: the requirement, its folder under an entry of sys.path, and the file's name or glob.
+# From other wheels: the requirement, its folders under sys.path with colons between, and a name or glob.
 DEPENDED: List[List[str]] = []
 # From this wheel, relative to this file: those to load now, and those that may wait until needed.
 BUNDLED: List[str] = []
 LINKED: List[str] = []
 # The same, for those that may be in the library wheel.
 SHAREABLE: List[str] = []
-# That wheel's requirement and dist-info folder, and the way from this file's folder to the top of site-packages.
+# That wheel's requirement and dist-info folder, and the way from here to the top of site-packages.
 LIBRARY_WHEEL: List[str] = []
 
 HERE = os.path.dirname(os.path.abspath(__file__))
@@ -61,8 +62,8 @@ def preload(file: str) -> None:
             os.environ["PATH"] = os.pathsep.join([*folders, os.path.dirname(file)])
 
 
-def find_depended(requirement: str, folder: str, pattern: str) -> List[str]:
-    for entry in sys.path:
+def find_depended(requirement: str, folders: str, pattern: str) -> List[str]:
+    for entry, folder in itertools.product(sys.path, folders.split(":")):
         if isinstance(entry, str):
             place = os.path.abspath(os.path.join(entry, folder))
             found = glob.glob(os.path.join(glob.escape(place), pattern))

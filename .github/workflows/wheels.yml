@@ -20,6 +20,18 @@ on:
         description: A Bash script in the project's repository that installs a job's toolkit. It is given the platform and the flavour.
         type: string
         default: ""
+      cibuildwheel:
+        description: Whether to apply the project's settings for cibuildwheel.
+        type: boolean
+        default: false
+      sdist:
+        description: Whether to make the source distribution too.
+        type: boolean
+        default: true
+      for-pypi:
+        description: Whether to check the rules of PyPI, which takes no wheel with a flavour's label.
+        type: boolean
+        default: true
       publish:
         description: Whether to upload the wheels, with trusted publishing.
         type: boolean
@@ -35,6 +47,7 @@ on:
 
 env:
   PROJECT: project/${{ inputs.path }}
+  WHLFACTORY_CIBUILDWHEEL: ${{ inputs.cibuildwheel }}
 
 jobs:
   plan:
@@ -101,10 +114,12 @@ jobs:
           platform: ${{ matrix.platform }}
           flavour: ${{ matrix.flavour }}
           python: ${{ matrix.python }}
-      - uses: actions/upload-artifact@v4
+          manylinux: ${{ matrix.manylinux }}
+          sdist: ${{ inputs.sdist && strategy.job-index == 0 }}
+      - uses: actions/upload-artifact@v7
         with:
           name: wheels-${{ matrix.name }}
-          path: dist/*.whl
+          path: dist/*
           compression-level: 0
           if-no-files-found: error
 
@@ -129,16 +144,21 @@ jobs:
       - uses: ./whlfactory/.github/actions/whlfactory
         with:
           path: ""
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           pattern: wheels-*
           merge-multiple: true
           path: dist
-      - run: whlfactory verify dist --recipe "$PROJECT"
-      - uses: actions/upload-artifact@v4
+      - env:
+          FOR_PYPI: ${{ inputs.for-pypi }}
+        run: |
+          options=(--recipe "$PROJECT")
+          if [ "$FOR_PYPI" = true ]; then options+=(--for pypi); fi
+          whlfactory verify dist "${options[@]}"
+      - uses: actions/upload-artifact@v7
         with:
           name: release
-          path: dist/*.whl
+          path: dist/*
           compression-level: 0
 
   # The one job that can get a token reads the recipe, and builds nothing of the project's.
@@ -165,7 +185,7 @@ jobs:
       - uses: ./whlfactory/.github/actions/whlfactory
         with:
           path: ""
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v8
         with:
           name: release
           path: dist

@@ -133,6 +133,8 @@ pub struct WheelPlan {
     pub layout: Layout,
     /// Globs, in place of those of `[project]`.
     pub license_files: Option<Vec<String>>,
+    /// Whether the metadata names every licence file that ships, and not only those of `license-files`.
+    pub names_licenses: bool,
     /// The release of the project's own backend whose metadata is to be matched.
     pub minimum_version: Option<String>,
 }

@@ -37,8 +37,17 @@ pub fn with_compilers(request: &Request, defines: &BTreeMap<String, String>) -> 
     {
         check_architecture(architecture, &flavour.platform)?;
     }
+    let has_toolchain_file =
+        defines.contains_key("CMAKE_TOOLCHAIN_FILE") || variables.contains_key("CMAKE_TOOLCHAIN_FILE");
+    let with_gcc = || {
+        let mut variables = variables.clone();
+        if flavour.platform.os == Os::Windows && !has_toolchain_file {
+            variables.extend([with_option(&variables, "LDFLAGS", "-Wl,--no-insert-timestamp")]);
+        }
+        variables
+    };
     if Platform::host().os != Os::Windows {
-        return Ok(variables.clone());
+        return Ok(with_gcc());
     }
     let toolset: Vec<&str> =
         generator("_TOOLSET", defines, variables).unwrap_or_default().split(',').collect();
@@ -53,9 +62,11 @@ pub fn with_compilers(request: &Request, defines: &BTreeMap<String, String>) -> 
 
     let cuda = flavour.gpu.as_ref().map(|gpu| &gpu.toolkit).filter(|toolkit| toolkit.vendor == Vendor::Cuda);
     let Some(msvc) = msvc else {
-        let has_other = chosen.or(defined("CMAKE_TOOLCHAIN_FILE")).or(set("CMAKE_TOOLCHAIN_FILE")).is_some()
+        let has_other = chosen.is_some()
+            || has_toolchain_file
             || flavour.cross.is_none() && which::which_in("gcc", set("PATH"), ".").is_ok();
         return match (has_other, cuda) {
+            (true, None) if is_gnu || chosen.is_none() => Ok(with_gcc()),
             (true, None) => Ok(variables.clone()),
             (true, Some(_)) => Err(Error::input("on Windows nvcc works with Visual Studio's compiler alone")
                 .hint("install Visual Studio's C++ tools and leave CC and CXX unset, or pass --cpu-only")),
@@ -63,12 +74,19 @@ pub fn with_compilers(request: &Request, defines: &BTreeMap<String, String>) -> 
                 .hint("install Visual Studio's C++ tools for it, name their script with --vcvars, or put MinGW's gcc on PATH")),
         };
     };
+    // The compilers and the linkers read these themselves. They then write no time into what they make.
+    let mut options = vec![("_CL_", "/Brepro"), ("_LINK_", "/Brepro")];
     if let Some(toolkit) = cuda {
         let flags = ["CUDAFLAGS", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].map(set);
-        let flags = flags.into_iter().chain([defined("CMAKE_CUDA_FLAGS")]).flatten();
-        msvc.check_cuda(toolkit, &Vec::from_iter(flags).join(" "))?;
+        let flags =
+            Vec::from_iter(flags.into_iter().chain([defined("CMAKE_CUDA_FLAGS")]).flatten()).join(" ");
+        msvc.check_cuda(toolkit, &flags)?;
+        // Without it, nvcc runs Visual Studio's script again for each file, and gets the default toolset.
+        let variable = if toolkit.version < (11, 5) { "CUDAFLAGS" } else { "NVCC_PREPEND_FLAGS" };
+        options.extend((!flags.contains("-use-local-env")).then_some((variable, "--use-local-env")));
     }
     let mut added = msvc.variables;
+    added.extend(options.into_iter().map(|(name, option)| with_option(variables, name, option)));
     let is_clang =
         program.contains("clang-cl") || chosen.is_none() && toolset[0].eq_ignore_ascii_case("ClangCL");
     // Left alone, CMake takes any gcc on PATH before cl.
@@ -84,6 +102,11 @@ pub fn with_compilers(request: &Request, defines: &BTreeMap<String, String>) -> 
         added.insert(name.to_owned(), format!("{target} {}", set(name).unwrap_or_default()));
     }
     Ok(variables.texts().chain(&added).collect())
+}
+
+/// The variable's name, and its value with one more option.
+fn with_option(variables: &Variables, name: &str, option: &str) -> (String, String) {
+    (name.to_owned(), variables.text(name).map_or(option.to_owned(), |own| format!("{own} {option}")))
 }
 
 fn check_architecture(architecture: &str, platform: &Platform) -> Result<()> {

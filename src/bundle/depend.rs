@@ -28,8 +28,8 @@ pub struct Depended {
 pub struct Dependency {
     pub family: &'static Family,
     pub requirement: String,
-    /// Relative to site-packages.
-    pub folder: String,
+    /// Relative to site-packages. Each release of the wheel has one of them.
+    pub folders: Vec<String>,
     /// File names or globs, in the order to load them.
     pub libraries: Vec<String>,
     /// Nothing links it: if it is used, it is opened by name.
@@ -85,7 +85,7 @@ impl Depended {
         };
         let dependency =
             |family: &&'static Family| self.dependency(family, family.wheel.as_ref()?, cuda, search);
-        Ok(self.available.iter().filter(is_used).filter_map(dependency).collect())
+        self.available.iter().filter(is_used).filter_map(dependency).collect()
     }
 
     /// `None` for a part of the toolkit that this CUDA version does not have yet.
@@ -95,7 +95,7 @@ impl Depended {
         wheel: &Wheel,
         cuda: u32,
         search: &Search,
-    ) -> Option<Dependency> {
+    ) -> Option<Result<Dependency>> {
         if family.majors.keys().next().is_some_and(|first| cuda < *first) {
             return None;
         }
@@ -109,18 +109,39 @@ impl Depended {
         let built_with = asked.iter().find_map(|(_, file)| (*file).clone());
         let built_with = built_with.or_else(|| Some(search.matching(&is_main, &[]).ok()?.pop()?.file));
         let mut release = built_with.map(|file| provenance::release(&file)).unwrap_or_default();
+        let own_major = wheel.majors.get(&cuda).copied();
         // A DLL's name has no minor version.
-        if release.len() < 2 && family.wheel.as_ref().is_some_and(|wheel| wheel.toolkit_minor) {
+        if wheel.toolkit_minor && (release.len() < 2 || release[0] != cuda) {
             release = search.cuda_minor.map_or(release, |minor| vec![cuda, minor]);
         }
-        let major = major.or(release.first().copied());
-        let bounds = match (major, &release[..]) {
+        let major = major.or(release.first().copied().filter(|_| wheel.majors.is_empty()));
+        // TensorRT's DLLs had no number before its wheels came.
+        let is_too_old =
+            major.or((!asked.is_empty()).then_some(0)).is_some_and(|it| it < wheel.first_release);
+        if is_too_old || cuda < wheel.first_cuda {
+            let error = Error::step(format!(
+                "`runtime.depend`: PyPI has no wheel of this release of {}",
+                family.name
+            ));
+            let first = if is_too_old {
+                format!("version {}", wheel.first_release)
+            } else {
+                format!("CUDA {}", wheel.first_cuda)
+            };
+            let cure = "name it in `runtime.bundle` instead, or build with a newer release";
+            return Some(Err(error.detail(format!("its wheels start at {first}")).hint(cure)));
+        }
+        let bounds = match (own_major.or(major.filter(|_| wheel.majors.is_empty())), &release[..]) {
             (Some(major), [first, minor, ..]) if *first == major => {
                 format!(">={major}.{minor},<{}", major + 1)
             }
             (Some(major), _) => format!(">={major},<{}", major + 1),
             (None, _) => String::new(),
         };
+        // NVTX's wheel dropped that library within one major version.
+        let has_old_nvtx =
+            cuda == 12 && asked.iter().any(|(library, _)| name::has_stem(library, "libnvToolsExt"));
+        let bounds = if has_old_nvtx { ">=12,<12.9".to_owned() } else { bounds };
         let is_windows = search.platform.os == Os::Windows;
         let any_version = |stem: &str| match is_windows {
             true => family.dll(stem, major),
@@ -133,7 +154,7 @@ impl Depended {
         libraries.extend(asked.iter().map(|(library, _)| library.to_string()));
         libraries.extend(asked.is_empty().then(|| any_version(family.main())));
         let requirement = format!("{}{bounds}", wheel.distribution(cuda));
-        let folder = wheel.folder(cuda, &search.platform);
-        Some(Dependency { family, requirement, folder, libraries, unlinked: asked.is_empty() })
+        let folders = wheel.folders(cuda, &search.platform);
+        Some(Ok(Dependency { family, requirement, folders, libraries, unlinked: asked.is_empty() }))
     }
 }

@@ -34,6 +34,8 @@ pub struct Family {
     pub opens: Vec<String>,
     pub opens_since: u32,
     no_64: bool,
+    bare_dll: bool,
+    pub data: Option<String>,
     pub fallback: Option<String>,
     pub patchable: bool,
     pub wheel: Option<Wheel>,
@@ -45,6 +47,10 @@ pub struct Family {
 pub struct Wheel {
     pub name: String,
     folder: String,
+    other_folders: Vec<String>,
+    pub first_cuda: u32,
+    pub first_release: u32,
+    pub majors: BTreeMap<u32, u32>,
     unified: bool,
     pub linux_only: bool,
     pub links: Vec<String>,
@@ -80,6 +86,9 @@ impl Family {
 
     /// A glob for the DLL of one of its stems.
     pub fn dll(&self, stem: &str, major: Option<u32>) -> String {
+        if self.bare_dll {
+            return format!("{}*.dll", stem.trim_start_matches("lib"));
+        }
         let major = major.map(|major| major.to_string()).unwrap_or_default();
         format!("{}{}_{major}*.dll", stem.trim_start_matches("lib"), if self.no_64 { "" } else { "64" })
     }
@@ -100,14 +109,23 @@ impl Wheel {
 
     /// Relative to site-packages.
     pub fn folder(&self, cuda: u32, platform: &Platform) -> String {
-        match (self.unified && cuda >= UNIFIED_SINCE, platform.os) {
+        let folder = match (self.unified && cuda >= UNIFIED_SINCE, platform.os) {
             (true, Os::Windows) => {
                 format!("nvidia/cu{cuda}/bin/{}", platform.arch.replace("aarch64", "arm64"))
             }
             (true, _) => format!("nvidia/cu{cuda}/lib"),
             (false, Os::Windows) => self.folder.replace("/lib", "/bin"),
             (false, _) => self.folder.clone(),
-        }
+        };
+        folder.replace("{}", &cuda.to_string())
+    }
+
+    /// `folder`, and those of other releases.
+    pub fn folders(&self, cuda: u32, platform: &Platform) -> Vec<String> {
+        let others =
+            self.other_folders.iter().filter(|it| it.contains("/bin") == (platform.os == Os::Windows));
+        let others = others.map(|folder| folder.replace("{}", &cuda.to_string()));
+        [self.folder(cuda, platform)].into_iter().chain(others).collect()
     }
 }
 

@@ -99,9 +99,11 @@ impl Loader<'_> {
     }
 
     fn render(&self, path: &str) -> String {
-        let depended: Vec<[&str; 3]> = (self.dependencies.iter())
-            .flat_map(|it| it.libraries.iter().map(|library| [&*it.requirement, &it.folder, library]))
-            .chain(self.provided.iter().map(|it| [&*it.distribution, it.folder(), it.name()]))
+        let depended: Vec<_> = (self.dependencies.iter())
+            .flat_map(|it| {
+                it.libraries.iter().map(|library| json!([it.requirement, it.folders.join(":"), library]))
+            })
+            .chain(self.provided.iter().map(|it| json!([it.distribution, it.folder(), it.name()])))
             .collect();
         let relative = |target: &&str| {
             let folder = Folder::of(target);

@@ -1,6 +1,7 @@
 //! Makes a wheel self-contained, and computes its platform tag.
 
 mod beside;
+mod data;
 mod depend;
 mod external;
 pub(crate) mod family;

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::depend::Dependency;
 use super::graph::{Graph, Node, two_libraries};
 use super::provided::Provided;
-use super::{beside, family, name, provenance};
+use super::settings::Settings;
+use super::{beside, data, family, name, provenance};
 use crate::binary::is_same_build;
 use crate::contents::{Contents, Entry};
 use crate::error::{Error, Result};
@@ -60,14 +61,16 @@ impl Outcome {
         }
     }
 
-    /// Lists a library that is bundled at `path`, and adds its licence under `libs` if it is NVIDIA's.
+    /// Lists a library that is bundled at `path`. Adds its data, and its licence under `libs` if it is NVIDIA's.
     pub(super) fn record(
         &mut self,
         contents: &mut Contents,
         node: &Node,
         path: &str,
         libs: &str,
+        settings: &Settings,
     ) -> Result<()> {
+        data::add(contents, node, path, settings)?;
         let family = node.family.map(|family| family.name.clone());
         if let Some(licence) = node.unpatchable.then(|| provenance::licence(&node.source)).flatten() {
             let owner = family.clone().unwrap_or_else(|| name::stem(&node.names[0]));

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use regex::regex;
 use serde::Serialize;
 
 use super::external::External;
@@ -28,6 +29,8 @@ pub struct Settings {
     pub toolkit_folders: Vec<PathBuf>,
     /// The toolkit's version. Without it, the major version is inferred from the libraries.
     pub cuda: Option<(u32, u32)>,
+    /// The GPU architectures, such as `86` or `gfx90a`. What serves only others stays out. Empty keeps all.
+    pub archs: Vec<String>,
     /// `MACOSX_DEPLOYMENT_TARGET`.
     pub deployment_target: Option<String>,
     /// The recipe's `wheel.platform-tag`, or else that of `--manylinux`.
@@ -125,6 +128,23 @@ impl Settings {
     pub(super) fn demand(&self, platform: &Platform, musl: bool) -> Result<Option<Tag>> {
         let text = self.platform_tag.as_deref().filter(|_| platform.os == Os::Linux);
         text.map(|text| Tag::parse_for(text, &platform.arch, musl)).transpose()
+    }
+
+    /// Whether a library's file is only for GPUs that the wheel is not for, going by its name.
+    pub(super) fn is_for_other_gpu(&self, file: &str) -> bool {
+        let numbers = Vec::from_iter(self.archs.iter().filter_map(|arch| arch.parse::<u32>().ok()));
+        // Code for 8.0 also runs on 8.6 and 8.9, which have their own resources.
+        let nvidia = regex!(r"_sm(\d+)[._]").captures(file).and_then(|found| found[1].parse::<u32>().ok());
+        let is_other_nvidia =
+            |number: u32| !numbers.is_empty() && numbers.iter().all(|it| it / 10 != number / 10);
+        let amd = Vec::from_iter(
+            self.archs.iter().filter_map(|arch| arch.split(':').next()).filter(|it| it.starts_with("gfx")),
+        );
+        // A generic target, such as gfx11-generic, has no name of one processor.
+        let is_other_amd =
+            |name: &str| !amd.is_empty() && !amd.contains(&name) && amd.iter().all(|it| !it.contains('-'));
+        nvidia.is_some_and(is_other_nvidia)
+            || regex!(r"gfx[0-9a-f]{3,4}").find(file).is_some_and(|it| is_other_amd(it.as_str()))
     }
 
     /// Whether `bundle` has this very file name.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::graph::{Graph, Node};
 use super::inputs::BundleInputs;
 use super::naming::named_in_python;
-use super::{name, system};
+use super::{data, name, system};
 use crate::binary;
 use crate::contents::{Contents, DATA};
 use crate::error::Result;
@@ -53,6 +53,15 @@ pub fn find<'a>(
 
     let needed = |index: usize| nodes[index].targets().map(|target| paths[target].clone()).collect();
     let mut needs = BTreeMap::from_iter(movable.iter().map(|index| (paths[*index].clone(), needed(*index))));
+    // A library and its data go together, or stay together.
+    for (folder, path) in
+        movable.iter().filter_map(|it| Some((data::folder_of(&nodes[*it], &paths[*it])?, &paths[*it])))
+    {
+        for (file, _) in contents.iter().filter(|(file, _)| file.starts_with(&folder)) {
+            needs.insert(file.to_owned(), BTreeSet::from([path.clone()]));
+            needs.entry(path.clone()).or_default().insert(file.to_owned());
+        }
+    }
     let licences = format!("{}.libs/licenses/", inputs.package());
     let licences = contents.iter().filter(|(path, _)| path.starts_with(&licences) && !movable.is_empty());
     needs.extend(licences.map(|(path, _)| (path.to_owned(), BTreeSet::new())));

@@ -46,7 +46,7 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
         if contents.get(&path).is_none() {
             contents.insert(&path, library_entry(&files[index])?)?;
             if node.staged.is_none() {
-                outcome.record(contents, node, &path, &libs)?;
+                outcome.record(contents, node, &path, &libs, inputs.settings)?;
             }
         }
     }

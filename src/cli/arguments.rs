@@ -1,11 +1,12 @@
 //! The flags, and the variables that stand for them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 
 use super::select::Select;
+use crate::error::{Error, closest};
 use crate::wheel::{Compression, SdkFormat};
 
 const EXAMPLES: &str = "\
@@ -40,8 +41,14 @@ pub enum Command {
         #[command(flatten)]
         select: Select,
     },
-    /// Show the tools, Pythons, GPU toolkits and libraries that this machine has or lacks
-    Doctor(Select),
+    /// Show the tools, compilers, Pythons, GPU toolkits and libraries that this machine has or lacks
+    Doctor {
+        /// Exit with 1 if the project lacks something that a build would not fetch
+        #[arg(long)]
+        check: bool,
+        #[command(flatten)]
+        select: Select,
+    },
     /// Write a first recipe (whlfactory.yaml) for a project
     Init {
         /// The project's folder
@@ -64,11 +71,13 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the recipe's JSON Schema, for editors
     Schema,
-    /// Show or clean the cache of compressed files
+    /// Show or clean the cache
     Cache {
-        /// Whether to print its size or to empty it
+        /// Whether to print the parts' sizes or to empty them
         #[arg(default_value = "show")]
         action: CacheAction,
+        /// The parts [default: all for show, and compressed for clean]
+        parts: Vec<super::cache::Part>,
     },
 }
 
@@ -146,6 +155,18 @@ pub enum Format {
 pub enum CacheAction {
     Show,
     Clean,
+}
+
+/// clap takes a first word that is no command for the project's folder.
+pub fn mistyped_command() -> Option<Error> {
+    let word = std::env::args_os().nth(1).filter(|word| !Path::new(word).exists())?.into_string().ok()?;
+    let all = Arguments::command();
+    let meant =
+        closest(&word, all.get_subcommands().map(clap::Command::get_name)).filter(|it| *it != word)?;
+    Some(
+        Error::input(format!("there is no command or folder `{word}`"))
+            .hint(format!("did you mean `whlfactory {meant}`?")),
+    )
 }
 
 /// A bare number would be bytes, which nobody means.

@@ -8,7 +8,7 @@ use super::arguments::BuildOptions;
 use super::outputs::{self, Content, OutputFile};
 use super::select::Select;
 use super::terminal::{Terminal, Verbosity, shown};
-use super::{disks, github, old_systems, signals, table};
+use super::{cache, disks, github, old_systems, signals, table};
 use crate::error::{Error, Kind, Result};
 use crate::event::Observer;
 use crate::plan::Selection;
@@ -62,7 +62,8 @@ pub fn run(mut select: Select, mut flags: BuildOptions) -> Vec<Error> {
             github::fold_logs(&report);
         }
         let (rows, closing) = closing_table(&report);
-        terminal.note(&format!("\n{}\n{closing}", table::render(HEADINGS, rows.clone())));
+        let width = console::Term::stderr().size_checked().map_or(usize::MAX, |(_, columns)| columns.into());
+        terminal.note(&format!("\n{}\n{closing}", table::render_within(width, HEADINGS, rows.clone())));
         old_systems::note(&report).inspect(|note| terminal.note(note));
         github::summarise(HEADINGS, &rows, &closing).unwrap_or_else(|error| terminal.warn(&error));
     }
@@ -86,6 +87,7 @@ fn build(
     terminal: &Terminal,
 ) -> Result<Report> {
     let selection = select.selection()?;
+    let _in_use = cache::use_parts(&selection.cache_dir)?;
     let project = select.project(&selection, &selection.cache_dir.join("sdists-v1"), terminal)?;
     super::terminal::set_source(&project.source);
     selection.unused_settings(&project).inspect(|note| terminal.note(note));
@@ -173,7 +175,10 @@ fn closing_table(report: &Report) -> (Vec<[String; 6]>, String) {
         let state = match (cell.status, wheel.test) {
             (Status::Skipped, Tested::Passed) => "up to date".to_owned(),
             (Status::Skipped, Tested::No) => "up to date, not tested".to_owned(),
-            (_, Tested::Passed) => format!("tested on {}", wheel.tested_on.join(", ")),
+            (_, Tested::Passed) => {
+                let verb = if wheel.ran_test_command { "tested" } else { "imported" };
+                format!("{verb} on {}", wheel.tested_on.join(", "))
+            }
             (_, Tested::No) => "not tested".to_owned(),
         };
         let [compiled, reused] = [cell.build.compiled, cell.build.reused].map(|count| count.to_string());

@@ -5,10 +5,11 @@ use std::path::Path;
 use super::print::print_data;
 use super::select::Select;
 use super::table;
-use crate::error::{Result, counted};
+use crate::error::{Error, Result, counted};
 use crate::plan::{Diagnosis, diagnose};
 
-pub fn run(select: &Select) -> Result<()> {
+/// With `check`, it returns an error if the project lacks something.
+pub fn run(select: &Select, check: bool) -> Result<Vec<Error>> {
     let selection = select.selection()?;
     let sdists = tempfile::tempdir()?;
     let in_project = select.path.is_some()
@@ -16,7 +17,7 @@ pub fn run(select: &Select) -> Result<()> {
             .iter()
             .any(|name| Path::new(name).exists());
     let project = in_project.then(|| select.project(&selection, sdists.path(), &())).transpose()?;
-    let Diagnosis { tools, interpreters, toolkits, msvc, libraries, lacks } =
+    let Diagnosis { tools, compilers, glibc, interpreters, toolkits, msvc, libraries, lacks, fetched } =
         diagnose(project.as_ref(), &selection)?;
     // An interrupted search has not found all there is.
     crate::system::process::check_interrupt()?;
@@ -33,6 +34,18 @@ pub fn run(select: &Select) -> Result<()> {
             ],
         }),
     );
+    let compilers = compilers.into_iter().map(|(language, tried)| match tried {
+        Ok(compiler) => [language.to_owned(), compiler.version, place(&compiler.path)],
+        Err(error) => [language.to_owned(), "-".to_owned(), error.message],
+    });
+    let library = match glibc {
+        Some(version) => Some(["glibc".to_owned(), version, "this machine's C library".to_owned()]),
+        None => interpreters
+            .iter()
+            .any(|it| it.musl)
+            .then(|| ["musl", "?", "this machine's C library"].map(str::to_owned)),
+    };
+    section("compiler", compilers.chain(library));
     section(
         "interpreter",
         interpreters.iter().map(|it| [it.name(), it.version.to_string(), place(&it.executable)]),
@@ -59,12 +72,17 @@ pub fn run(select: &Select) -> Result<()> {
         print_data(&(table::render(["library", "flavour", ">files", ">size", "place"], rows) + "\n"));
     }
     project.and_then(|project| selection.unused_settings(&project)).inspect(|note| print_data(note));
-    match lacks {
+    match &lacks {
         None => print_data("There is no project in this folder to check."),
         Some(lacks) if lacks.is_empty() => print_data("The project lacks nothing."),
         Some(lacks) => lacks.iter().for_each(|lack| print_data(&format!("lacking: {lack}"))),
     }
-    Ok(())
+    if check && lacks.is_none() {
+        return Err(Error::input("there is no project to check").hint("name its folder"));
+    }
+    let count = lacks.iter().flatten().filter(|lack| select.offline || !fetched.contains(lack)).count();
+    let failure = Error::step(format!("the project lacks {}", counted(count, "thing")));
+    Ok(Vec::from_iter((check && count > 0).then_some(failure)))
 }
 
 fn section(kind: &str, rows: impl Iterator<Item = [String; 3]>) {

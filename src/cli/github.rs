@@ -40,6 +40,7 @@ pub fn matrix(matrix: &Release) -> Result<String> {
             "python": python.join(","),
             "runner": runner,
             "optional": job.optional,
+            "manylinux": job.manylinux.unwrap_or_default(),
         }));
     }
     // One line, as GITHUB_OUTPUT takes it.

@@ -36,6 +36,10 @@ pub fn main() -> ExitCode {
     if let Some(code) = launcher::run_if_asked() {
         return code;
     }
+    if let Some(error) = arguments::mistyped_command() {
+        terminal::show_error(&error);
+        return ExitCode::from(2);
+    }
     let arguments = Arguments::parse();
     signals::listen();
     let is_build = arguments.command.is_none();
@@ -66,7 +70,7 @@ fn run(command: Command) -> Result<Vec<Error>> {
         Command::Verify(arguments) => return verify::run(&arguments, terminal),
         Command::Publish(arguments) => return publish::run(arguments, terminal),
         Command::Plan { format, select } => plan::run(format, &select, terminal)?,
-        Command::Doctor(select) => doctor::run(&select)?,
+        Command::Doctor { check, select } => return doctor::run(&select, check),
         Command::Init { path } => print_path(&crate::init::init(&path, terminal)?),
         Command::Index { dir, out_dir } => {
             index(&distributions_in(&dir)?, &out_dir, terminal)?.iter().for_each(|place| print_path(place));
@@ -77,7 +81,7 @@ fn run(command: Command) -> Result<Vec<Error>> {
             print_data(String::from_utf8_lossy(&script).trim_end());
         }
         Command::Schema => print_data(&Recipe::json_schema_text()),
-        Command::Cache { action } => cache::run(action)?,
+        Command::Cache { action, parts } => cache::run(action, &parts, terminal)?,
     }
     Ok(Vec::new())
 }

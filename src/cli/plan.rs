@@ -106,10 +106,7 @@ fn recipe_rows(matrix: &Release, wanted: impl Fn(&&CiJob) -> bool) -> Vec<Row> {
             flavour: job.flavour.clone(),
             python,
             name: job.distribution.clone(),
-            version: matrix.version.as_ref().map(|version| {
-                let joint = if version.is_local() { '.' } else { '+' };
-                label.iter().fold(version.to_string(), |version, label| format!("{version}{joint}{label}"))
-            }),
+            version: matrix.version.as_ref().map(|version| labelled(version.to_string(), label.as_deref())),
             label: label.clone(),
             is_from_recipe: true,
             ..Row::default()
@@ -132,8 +129,14 @@ fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Obs
     let common = Row {
         flavour: flavour.is_named.then(|| flavour.name.clone()),
         backend: plan.cells_of(flavour).next().map(|cell| cell.backend),
-        name: flavour.wheel_name.as_deref().or(project.name()).map(str::to_owned),
-        version: metadata.map(|metadata| metadata.version()),
+        name: flavour
+            .wheel_name
+            .as_deref()
+            .or(project.name())
+            .map(str::to_owned)
+            .or_else(|| project.released("Name")),
+        version: (metadata.map(|metadata| metadata.version()))
+            .or_else(|| Some(labelled(project.released("Version")?, flavour.label.as_deref()))),
         label: flavour.label.clone(),
         toolkit: flavour.gpu.as_ref().map(|gpu| gpu.toolkit.root.clone()),
         archs: flavour.gpu.iter().flat_map(|gpu| &gpu.archs).map(ToString::to_string).collect(),
@@ -156,6 +159,11 @@ fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Obs
         ..common.clone()
     });
     Ok(found.chain(missing).collect())
+}
+
+fn labelled(version: String, label: Option<&str>) -> String {
+    let joint = if version.contains('+') { '.' } else { '+' };
+    label.into_iter().fold(version, |version, label| format!("{version}{joint}{label}"))
 }
 
 fn cibuildwheel_identifier(project: &Project, python: &str, platform: &Platform) -> Option<String> {

@@ -50,6 +50,7 @@ pub fn run(arguments: PublishArguments, terminal: &dyn Observer) -> Result<Vec<E
             .hint("name one; for PyPI, leave out the flag and unset TWINE_REPOSITORY_URL"));
     }
 
+    let _in_use = super::cache::use_parts(&cache_dir()?)?;
     let publisher =
         Publisher::new(Destination { repository, repository_url, index_url }, &cache_dir()?, terminal)?;
     let has_identity = has_identity(&Variables::current());

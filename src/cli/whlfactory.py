@@ -14,7 +14,7 @@ Settings = Optional[Dict[str, Union[str, List[str]]]]
 
 
 def _program() -> str:
-    """Installers put a build requirement's scripts on PATH, but a user's own environment need not be there."""
+    """An isolated build has its scripts on PATH, but a user's own environment may not."""
     folders = [os.environ.get("PATH", ""), sysconfig.get_path("scripts")]
     program = shutil.which("whlfactory", path=os.pathsep.join(folders))
     if program is None:

@@ -52,9 +52,8 @@ pub fn check_one_python(interpreter: &Interpreter, tree: &Tree, commands: &[Comm
         ["Python.h", "patchlevel.h"].iter().all(|name| folder.join(name).exists())
             && !own_headers.contains(&real(folder))
     };
-    let own_folders = ["lib", "lib64", "bin", "libs"].map(|name| real(&interpreter.prefix.join(name)));
     let is_own =
-        |library: &Path| own_folders.iter().chain([&tree.root]).any(|own| real(library).starts_with(own));
+        |library: &Path| is_library_of(&interpreter.prefix, library) || real(library).starts_with(&tree.root);
 
     let mut seen = HashSet::new();
     for Command { file, role, words, headers } in commands {
@@ -85,6 +84,14 @@ pub fn check_one_python(interpreter: &Interpreter, tree: &Tree, commands: &[Comm
         }
     }
     Ok(())
+}
+
+/// Whether a file is in a library folder of this prefix, or is a framework's own file, which lies at the top.
+fn is_library_of(prefix: &Path, library: &Path) -> bool {
+    let real = |path: &Path| real(path).unwrap_or(path.to_owned());
+    let (prefix, library) = (real(prefix), real(library));
+    ["lib", "lib64", "bin", "libs"].iter().any(|name| library.starts_with(real(&prefix.join(name))))
+        || library.parent() == Some(&prefix)
 }
 
 /// Whether a word links another Python's library. `is_own` says if a file is this interpreter's.
@@ -118,6 +125,17 @@ mod tests {
         assert!(
             check_rebuilt(vec![Path::new("/p/module.c")]).unwrap_err().to_string().contains("/p/module.c")
         );
+    }
+
+    #[test]
+    fn a_frameworks_library_is_its_own_pythons() {
+        let top = tempfile::tempdir().unwrap();
+        let [own, other] = ["3.12", "3.13"].map(|it| top.path().join("Python.framework/Versions").join(it));
+        fs_err::create_dir_all(own.join("lib")).unwrap();
+        fs_err::write(own.join("Python"), "").unwrap();
+        let library = own.join("lib/libpython3.12.dylib");
+        crate::system::files::symlink(Path::new("../Python"), &library).unwrap();
+        assert!(is_library_of(&own, &library) && !is_library_of(&other, &library));
     }
 
     #[test]

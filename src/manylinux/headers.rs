@@ -20,15 +20,25 @@ pub fn library_folders(toolchain: &Manylinux) -> [PathBuf; 4] {
 ///
 /// Searching those folders last would not do: `__has_include` would find the new files in `sys`.
 pub fn link_others(toolchain: &Manylinux) -> Result<()> {
-    let multiarch = format!("/usr/include/{}-linux-gnu", toolchain.target.arch);
-    let headers =
-        ["/usr/local/include", &multiarch, "/usr/include"].map(|it| children(Path::new(it))).concat();
-    for header in headers.iter().filter(|header| !NOT_LINKED.contains(&&*name_of(header))) {
-        let link = toolchain.sysroot().join("usr/include").join(name_of(header));
-        match link.symlink_metadata().map(drop).or_else(|_| symlink(header, &link)) {
-            // Another run has just made it.
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-            outcome => outcome?,
+    let (own, multiarch) = (toolchain.sysroot(), format!("/usr/include/{}-linux-gnu", toolchain.target.arch));
+    let is_other = |header: &PathBuf| {
+        let namesake = own.join("usr/include").join(name_of(header));
+        !NOT_LINKED.contains(&&*name_of(header)) && (namesake.is_symlink() || !namesake.exists())
+    };
+    // Debian keeps some of a library's headers, such as OpenSSL's, in each of the last two.
+    for (from, to) in [
+        ("/usr/local/include", "usr/local/include"),
+        (&multiarch, "usr/local/include"),
+        ("/usr/include", "usr/include"),
+    ] {
+        fs_err::create_dir_all(own.join(to))?;
+        for header in children(Path::new(from)).into_iter().filter(is_other) {
+            let link = own.join(to).join(name_of(&header));
+            match link.symlink_metadata().map(drop).or_else(|_| symlink(&header, &link)) {
+                // Another run has just made it.
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+                outcome => outcome?,
+            }
         }
     }
     Ok(())

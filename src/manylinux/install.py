@@ -1,4 +1,7 @@
-"""Installs pinned conda packages with rattler: CHANNEL PINS PREFIX SCRATCH. PINS is JSON, from path to SHA-256."""
+"""Installs pinned conda packages with rattler: CHANNEL PINS PREFIX SCRATCH.
+
+PINS is JSON, from path to SHA-256.
+"""
 
 import asyncio
 import json

@@ -137,6 +137,19 @@ impl Graph {
         id
     }
 
+    /// With Microsoft's options, a precompiled header is a second result of a compile, named only by a phony edge.
+    pub(super) fn adopt_precompiled_headers(&mut self) {
+        for id in 0..self.edges.len() {
+            let Edge { kind: Kind::Phony, outputs, inputs, .. } = &self.edges[id] else { continue };
+            let (&[header], &[object]) = (&outputs[..], &inputs[..]) else { continue };
+            if self.made_by(object) == Kind::Compile
+                && self.path(header).extension().is_some_and(|it| it == "pch")
+            {
+                self.producers[header] = self.producers[object];
+            }
+        }
+    }
+
     pub fn file_count(&self) -> usize {
         self.paths.len()
     }
@@ -165,6 +178,12 @@ impl Graph {
 
     pub fn source(&self, edge: EdgeId) -> &Path {
         self.edges[edge].inputs.first().map_or(self.output(edge), |file| self.path(*file))
+    }
+
+    /// The file that the user wrote. For Fortran, the compile's own source is a preprocessed copy of that.
+    pub fn written_source(&self, edge: EdgeId) -> &Path {
+        let scan = self.edges[edge].inputs.first().filter(|file| self.made_by(**file) == Kind::Scan);
+        self.source(scan.and_then(|file| self.producer(*file)).unwrap_or(edge))
     }
 
     pub fn is_compile(&self, edge: EdgeId) -> bool {

@@ -44,6 +44,8 @@ pub struct CiJob {
     /// Empty means every interpreter that the machine has.
     pub python: Vec<Request>,
     pub optional: bool,
+    /// The value for `--manylinux`. `None` where the project's own settings choose, or where it cannot serve.
+    pub manylinux: Option<&'static str>,
     #[serde(skip)]
     pub distribution: Option<String>,
     #[serde(skip)]
@@ -141,7 +143,13 @@ impl CiJob {
                 config.build(&identifier(&python.to_string(), target), target.os, groups)?.repair.external,
             );
         }
+        let is_chosen = layer.build.or_default().manylinux.get().is_some()
+            || wheel.platform_tag.get().is_some()
+            || project.cibuildwheel.is_some();
+        let has_compilers =
+            ["linux_x86_64", "linux_aarch64"].contains(&&*platform) && toolkit.as_deref() != Some("rocm*");
         Ok(Self {
+            manylinux: (has_compilers && !is_chosen).then_some("2_28"),
             name: name.map_or(platform.clone(), |name| format!("{platform}-{name}")),
             flavour: name.cloned(),
             runner: written.map(|(_, text)| placeholders.fill(text)).transpose()?.or(usual),

@@ -1,14 +1,24 @@
 //! What this machine has, and what a recipe lacks on it.
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use regex::regex;
+use walkdir::WalkDir;
+
+use super::cell::Cell;
 use super::flavour::{find_gpu, selected};
 use super::matrix::{Outline, Plan};
 use super::selection::Selection;
 use crate::bundle::Known;
 use crate::error::{Error, Result};
+use crate::fingerprint::is_tool_folder;
 use crate::platform::Platform;
 use crate::project::Project;
 use crate::python::{Finder, Interpreter};
+use crate::system::files::name_of;
 use crate::system::process::check_interrupt;
+use crate::toolchain::compilers::{LANGUAGES, Working, glibc};
 use crate::toolchain::gpu::{Toolkit, Vendor};
 use crate::toolchain::msvc::{Msvc, Request};
 use crate::toolchain::{Tool, Tools};
@@ -16,6 +26,9 @@ use crate::toolchain::{Tool, Tools};
 /// All that `doctor` prints.
 pub struct Diagnosis {
     pub tools: Vec<(&'static str, Option<Tool>)>,
+    /// By language.
+    pub compilers: Vec<(&'static str, Result<Working>)>,
+    pub glibc: Option<String>,
     pub interpreters: Vec<Interpreter>,
     pub toolkits: Vec<Toolkit>,
     pub msvc: Option<Msvc>,
@@ -23,6 +36,8 @@ pub struct Diagnosis {
     pub libraries: Vec<(String, Known)>,
     /// `None` where there is no project.
     pub lacks: Option<Vec<Error>>,
+    /// Those of the lacks that a build would fetch.
+    pub fetched: Vec<Error>,
 }
 
 pub fn diagnose(project: Option<&Project>, selection: &Selection) -> Result<Diagnosis> {
@@ -37,16 +52,22 @@ pub fn diagnose(project: Option<&Project>, selection: &Selection) -> Result<Diag
         };
         request.find(&selection.target().ok()?, &selection.variables).ok()?
     };
+    let msvc = cfg!(windows).then(msvc).flatten();
+    let mut with_msvc = selection.variables.clone();
+    with_msvc.extend(msvc.iter().flat_map(|it| &it.variables));
     let mut diagnosis = Diagnosis {
         tools: Tools::new(&selection.cache_dir, true, &()).installed(),
+        compilers: LANGUAGES.iter().map(|it| (it.name, it.try_compiler(&with_msvc))).collect(),
+        glibc: glibc(),
         interpreters: finder.all(),
         toolkits: places
             .into_iter()
             .filter_map(|(vendor, place)| Toolkit::find(vendor, place, &selection.variables).ok())
             .collect(),
-        msvc: cfg!(windows).then(msvc).flatten(),
+        msvc,
         libraries: Vec::new(),
         lacks: None,
+        fetched: Vec::new(),
     };
     diagnosis.lacks = project.map(|project| diagnosis.examine(project, selection));
     check_interrupt()?;
@@ -73,7 +94,7 @@ impl Diagnosis {
         for selection in selections.iter().take_while(|_| check_interrupt().is_ok()) {
             let found = Outline::new(project, selection, &())
                 .and_then(|outline| outline.into_plan(project, selection, &()))
-                .map_or_else(|error| vec![error], |plan| self.survey(&plan));
+                .map_or_else(|error| vec![error], |plan| self.survey(project, selection, &plan));
             for lack in found {
                 if !lacks.contains(&lack) {
                     lacks.push(lack);
@@ -83,13 +104,15 @@ impl Diagnosis {
         lacks
     }
 
-    fn survey(&mut self, plan: &Plan) -> Vec<Error> {
+    fn survey(&mut self, project: &Project, selection: &Selection, plan: &Plan) -> Vec<Error> {
         let missing = |request| {
             Error::input(format!("Python {request} is not installed"))
                 .hint("a build without --offline fetches it")
         };
         let mut lacks: Vec<Error> = plan.outline.interpreters.missing.iter().map(missing).collect();
+        self.fetched.extend(lacks.clone());
         for cell in plan.cells.iter().take(1) {
+            lacks.extend(lacking_compilers(project, selection, cell));
             let flavour = &cell.flavour;
             for known in cell.declared_libraries() {
                 match known.files {
@@ -101,4 +124,31 @@ impl Diagnosis {
         }
         lacks
     }
+}
+
+/// One error for each language of the project's files whose compiler is this machine's own, and does not work.
+fn lacking_compilers(project: &Project, selection: &Selection, cell: &Cell) -> Vec<Error> {
+    let (flavour, written) = (&cell.flavour, cell.flavour.layer.build.or_default());
+    let defines = written.define.entries().map(|(name, _)| name);
+    let mut defines = defines.chain(selection.flags.defines.iter().map(String::as_str));
+    let is_chosen_elsewhere = flavour.cross.is_some()
+        || flavour.manylinux.is_some()
+        || written.toolchain_file.get().is_some()
+        || cell.build.variables.contains_key("CMAKE_TOOLCHAIN_FILE")
+        || defines.any(|name| regex!(r"^CMAKE_(\w+_COMPILER|TOOLCHAIN_FILE)\b").is_match(name));
+    if is_chosen_elsewhere || cell.build.builder.is_none() {
+        return Vec::new();
+    }
+    let is_built = |path: &Path| {
+        !is_tool_folder(path)
+            && !regex!(r"^(build|target|tests?|examples?|docs?|benchmarks?)$").is_match(&name_of(path))
+    };
+    let files =
+        WalkDir::new(&project.source).into_iter().filter_entry(|it| it.depth() == 0 || is_built(it.path()));
+    let extensions =
+        files.flatten().filter_map(|file| Some(file.path().extension()?.to_str()?.to_lowercase()));
+    let extensions = BTreeSet::from_iter(extensions);
+    let used =
+        LANGUAGES.iter().filter(|language| language.extensions.iter().any(|it| extensions.contains(*it)));
+    used.filter_map(|language| language.try_compiler(&cell.build.variables).err()).collect()
 }

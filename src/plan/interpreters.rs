@@ -61,6 +61,11 @@ pub fn choose(project: &Project, selection: &Selection, platform: &Platform) -> 
                 found.check_buildable()?;
                 choice.found.push(found);
             }
+            None if request.is_yet_to_come() => {
+                let error =
+                    Error::input(format!("cannot find Python {request}, and no such release exists yet"));
+                return Err(error.hint("check the number; `whlfactory doctor` lists the installed ones"));
+            }
             None => choice.missing.push(request.clone()),
         }
     }

@@ -11,6 +11,7 @@ use crate::project::recipe::{StageRule, Text};
 use crate::stage::{Layout, Rule, Take};
 use crate::system::limits::check_glob;
 use crate::system::variables::Variables;
+use crate::toolchain::gpu::Arch;
 use crate::toolchain::gpu::Vendor;
 
 pub fn wheel(request: &Request) -> Result<Layout> {
@@ -99,6 +100,7 @@ pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::Set
         search: placeholders.paths(written.search.items())?,
         toolkit_folders: toolkit.map_or(Vec::new(), |toolkit| toolkit.library_folders.clone()),
         cuda: toolkit.filter(|toolkit| toolkit.vendor == Vendor::Cuda).map(|toolkit| toolkit.version),
+        archs: flavour.gpu.iter().map(|gpu| arch_names(&gpu.archs)).next().flatten().unwrap_or_default(),
         deployment_target: variables.text("MACOSX_DEPLOYMENT_TARGET"),
         platform_tag: request.fill(platform_tag.get())?.or(flavour.manylinux.as_ref().map(Manylinux::tag)),
         has_old_toolchain: flavour.manylinux.is_some(),
@@ -114,4 +116,14 @@ pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::Set
         request.project.file.point_at(error, culprit.map_or("runtime", String::as_str))
     })?;
     Ok(settings)
+}
+
+/// `None` if one of them stands for many.
+fn arch_names(archs: &[Arch]) -> Option<Vec<String>> {
+    let name = |arch: &Arch| match arch {
+        Arch::Nvidia { number, .. } => Some(number.to_string()),
+        Arch::Amd(name) => Some(name.clone()),
+        Arch::All | Arch::AllMajor => None,
+    };
+    archs.iter().map(name).collect()
 }

@@ -17,6 +17,9 @@ pub fn written_metadata(project: &Project, cell: Option<&Cell>) -> Result<Option
     if let Some(minimum) = cell.and_then(|cell| cell.wheel.minimum_version.as_deref()) {
         metadata.follow_minimum_version(minimum)?;
     }
+    if cell.is_some_and(|cell| cell.wheel.names_licenses) {
+        metadata.name_licenses()?;
+    }
     Ok(Some(metadata))
 }
 

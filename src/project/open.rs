@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::platform::Platform;
 use crate::system::files::{real, resolve};
-use crate::system::limits::EXPRESSION;
+use crate::system::limits::{EXPRESSION, TEXT_FILE};
 use crate::system::variables::Variables;
 
 /// What is to be built: a folder, with its recipe and its `pyproject.toml`.
@@ -94,6 +94,14 @@ impl Project {
 
     pub fn name(&self) -> Option<&str> {
         self.table.as_ref()?.get("name")?.as_str()
+    }
+
+    /// A field of an sdist's `PKG-INFO`, which tells the name and the version where only the backend could.
+    pub fn released(&self, field: &str) -> Option<String> {
+        let text = TEXT_FILE.read_lossy(&self.source.join("PKG-INFO")).ok()?;
+        let mut fields =
+            text.lines().take_while(|line| !line.is_empty()).filter_map(|line| line.split_once(':'));
+        fields.find(|(name, _)| *name == field).map(|(_, value)| value.trim().to_owned())
     }
 
     /// `left_out` are the files and folders that whlfactory itself writes.

@@ -32,7 +32,7 @@ pub fn install(
             ("micromamba", create.args(packages).arg("--prefix"))
         }
         None => {
-            let install = uv()?.process().args(["python", "install", "--no-bin"]);
+            let install = uv()?.process().args(["python", "install", "--no-bin", "--no-registry"]);
             ("uv", install.arg(uv_request(release, foreign)).arg("--install-dir"))
         }
     };
@@ -76,9 +76,24 @@ fn conda_packages(release: &Release) -> Option<Vec<String>> {
 fn uv_request(release: &Release, foreign: Option<&Platform>) -> String {
     let implementation = if release.implementation == Implementation::PyPy { "pypy" } else { "cpython" };
     let version = format!("{}{}", number(release), if release.free_threaded { "t" } else { "" });
-    match foreign {
-        None => format!("{implementation}@{version}"),
-        Some(Platform { os: Os::Windows, arch }) => format!("{implementation}-{version}-windows-{arch}-none"),
-        Some(Platform { arch, .. }) => format!("{implementation}-{version}-linux-{arch}-gnu"),
+    // Left to itself, uv takes x86-64's Python on Windows for ARM.
+    match foreign.cloned().unwrap_or(Platform::host()) {
+        Platform { os: Os::Windows, arch } => format!("{implementation}-{version}-windows-{arch}-none"),
+        Platform { os: Os::Macos, arch } => format!("{implementation}-{version}-macos-{arch}-none"),
+        Platform { arch, .. } if foreign.is_some() => format!("{implementation}-{version}-linux-{arch}-gnu"),
+        _ => format!("{implementation}@{version}"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn uv_is_told_the_architecture() {
+        let request =
+            |name| uv_request(&Release::parse("3.13t").unwrap(), Some(&Platform::named(name).unwrap()));
+        assert_eq!(request("win_arm64"), "cpython-3.13t-windows-aarch64-none");
+        assert_eq!(request("macosx_x86_64"), "cpython-3.13t-macos-x86_64-none");
     }
 }

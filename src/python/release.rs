@@ -29,6 +29,12 @@ impl Release {
         *self == Self { patch: self.patch.and(other.patch), ..*other }
     }
 
+    /// Python has one series a year, and the first alpha of 3.N comes late in the year 2010 + N.
+    pub(super) fn is_yet_to_come(&self) -> bool {
+        let years = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() / (365 * 24 * 3600);
+        u64::from(self.minor) + 2010 > (1970 + years).max(2026)
+    }
+
     pub(super) fn series(self) -> Self {
         Self { patch: None, ..self }
     }

@@ -33,6 +33,11 @@ impl Request {
         Some(Version::new([3, release.minor].into_iter().chain(release.patch).map(u64::from)))
     }
 
+    /// Whether it names a series of Python that cannot exist yet.
+    pub(crate) fn is_yet_to_come(&self) -> bool {
+        matches!(self, Self::Release(release) if release.is_yet_to_come())
+    }
+
     /// Whether all that `other` admits is admitted by this one.
     pub fn covers(&self, other: &Self) -> bool {
         match (self, other) {

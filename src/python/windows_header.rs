@@ -16,7 +16,11 @@ pub fn config_header(interpreter: &Interpreter, copy: &Path) -> Result<PathBuf> 
         return Ok(interpreter.config_header.clone());
     }
     let threading = if interpreter.free_threaded { FREE_THREADED } else { "" };
-    let original = fs_err::read(&interpreter.config_header)?;
+    let mut original = fs_err::read(&interpreter.config_header)?;
+    // The header takes a debug build of the module for one of Python, and would ask for python3XY_d.lib.
+    if !interpreter.abi_flags.contains('d') {
+        original = regex::bytes::regex!(r"\b_DEBUG\b").replace_all(&original, b"Py_DEBUG").into_owned();
+    }
     fs_err::write(copy, [WORD_SIZE.as_bytes(), threading.as_bytes(), &original].concat())?;
     Ok(copy.to_owned())
 }

@@ -10,7 +10,7 @@ use super::stage::Origin;
 use super::task::Task;
 use crate::error::{Error, Result};
 use crate::fingerprint::{Reading, Seen};
-use crate::system::files::{children, name_of, remove_folder};
+use crate::system::files::{children, name_of, remove_folder, write_whole};
 use crate::system::process::check_interrupt;
 use crate::wheel::FileName;
 
@@ -41,6 +41,10 @@ impl DeliverStep<'_> {
         library_wheel.iter().chain([&path]).for_each(|file| built.inputs.add_file(file, Reading::Small));
         let wanted = identity.tests.iter().filter(|test| !test.is_skipped).count();
         let test = if tested_on.len() == wanted.max(1) { Tested::Passed } else { Tested::No };
+        let is_emulated = !task.cell.flavour.platform.runs_here();
+        let mut passed = identity.tests.iter().filter(|test| tested_on.contains(&test.interpreter.name()));
+        let ran_test_command =
+            passed.any(|test| test.command.is_some() || test.shell.is_some() && !is_emulated);
         let bundled = libraries.bundled.into_iter().map(|library| library.path).collect();
         let delivered = Delivered {
             settings: task.settings.clone(),
@@ -59,6 +63,7 @@ impl DeliverStep<'_> {
                 tested_on,
                 bundled,
                 sdk,
+                ran_test_command,
                 library_wheel,
             },
             summary: built.summary,
@@ -82,7 +87,10 @@ fn rivals_warning(wheel: &Path) -> Option<Error> {
 /// The file appears in the folder whole or not at all.
 pub fn deliver(file: &Path, out_dir: &Path) -> Result<PathBuf> {
     check_interrupt()?;
-    fs_err::create_dir_all(out_dir)?;
+    if !out_dir.exists() {
+        // Backends choose an sdist's files by what git ignores, and would pack the wheels.
+        write_whole(&out_dir.join(".gitignore"), "*\n")?;
+    }
     let destination = out_dir.join(file.file_name().expect("a file has a name"));
     if destination.exists() && !destination.is_file() {
         return Err(Error::step(format!("{} is not an ordinary file", destination.display()))

@@ -111,8 +111,9 @@ impl<'a> Lane<'a> {
         let own = &cell.build.variables;
         let mut variables = own.clone();
         // CMake 4 refuses projects written for versions before 3.5, though they build.
-        const MINIMUM: &str = "CMAKE_POLICY_VERSION_MINIMUM";
-        variables.extend(own.get(MINIMUM).is_none().then_some((MINIMUM, "3.5")));
+        let policies = ("CMAKE_POLICY_VERSION_MINIMUM", "3.5");
+        let macos = cell.flavour.platform.usual_macos().map(|version| ("MACOSX_DEPLOYMENT_TARGET", version));
+        variables.extend([policies].into_iter().chain(macos).filter(|(name, _)| own.get(name).is_none()));
         variables.extend(environment.map(Environment::variables).unwrap_or_default());
         variables.extend(own.changed());
         variables.extend(&self.gpu.variables);

@@ -79,6 +79,9 @@ pub struct Wheel {
     pub bundled: Vec<String>,
     /// The flavour's SDK archive, if this cell made it.
     pub sdk: Option<PathBuf>,
+    /// Whether its test ran a command of the project's, and did not only import it.
+    #[serde(default)]
+    pub ran_test_command: bool,
     /// The wheel that holds its shared libraries.
     #[serde(default)]
     pub library_wheel: Option<PathBuf>,

@@ -66,6 +66,17 @@ pub fn obtain_any<T>(
     hold(&folder).map(|()| found)
 }
 
+/// Deletes a file or a folder. The markers go first, so that what a kill leaves is not taken for whole.
+pub fn remove(place: &Path) -> Result<()> {
+    if place.is_file() {
+        return remove_file(place);
+    }
+    let markers =
+        walkdir::WalkDir::new(place).max_depth(3).into_iter().flatten().filter(|it| it.file_name() == MARKER);
+    Vec::from_iter(markers).iter().try_for_each(|marker| remove_file(marker.path()))?;
+    remove_folder(place)
+}
+
 pub fn lock_beside(folder: &Path, suffix: &str) -> Result<File> {
     fs_err::create_dir_all(folder.parent().unwrap_or(folder))?;
     lock(&folder.with_added_extension(suffix), || ())

@@ -1,5 +1,6 @@
 //! Finds the programs and toolkits that a build needs.
 
+pub mod compilers;
 pub mod gpu;
 pub mod msvc;
 

@@ -9,6 +9,14 @@ use url::Url;
 use crate::platform::{Os, Platform};
 use crate::system::variables::Variables;
 
+/// Those of Debian, Red Hat, SUSE and Alpine.
+const CERTIFICATE_STORES: [&str; 4] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+
 /// The package index settings. It has no `Debug`, since addresses may hold passwords.
 #[derive(Serialize)]
 pub struct Index {
@@ -52,7 +60,9 @@ impl Index {
             find_links,
             trusted_hosts: words(uv(&["UV_INSECURE_HOST"]).or_else(|| pip("trusted-host"))),
             constraints: words(pip("constraint")),
-            cert: pip("cert").map(expand),
+            cert: pip("cert").map(expand).or_else(|| {
+                uv(&["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"]).filter(|_| uv(&["SSL_CERT_FILE"]).is_none())
+            }),
             client_cert: pip("client-cert").map(expand),
             proxy: pip("proxy"),
         }
@@ -62,7 +72,12 @@ impl Index {
     pub(super) fn for_uv(&self, mut variables: Variables) -> Variables {
         let extras_are_pips = !self.extra_urls.is_empty()
             && variables.text("UV_INDEX").or(variables.text("UV_EXTRA_INDEX_URL")).is_none();
+        // pip trusts the system's certificates. uv would then drop its own, so there must be some.
+        let has_store =
+            !cfg!(target_os = "linux") || CERTIFICATE_STORES.iter().any(|it| Path::new(it).exists());
+        let is_unsaid = variables.text("UV_NATIVE_TLS").is_none();
         let settings = [
+            ("UV_SYSTEM_CERTS", (has_store && is_unsaid).then(|| "1".to_owned())),
             ("UV_DEFAULT_INDEX", self.url.clone().filter(|_| variables.text("UV_INDEX_URL").is_none())),
             ("UV_EXTRA_INDEX_URL", extras_are_pips.then(|| self.extra_urls.join(" "))),
             // pip takes the best version of all its indexes; uv would stop at the first that has the name.
@@ -193,6 +208,16 @@ mod tests {
         assert_eq!(for_uv(&[pip, ("UV_INDEX_URL", "https://uv.test")], "UV_DEFAULT_INDEX"), None);
         assert_eq!(for_uv(&[("UV_INDEX", "https://uv.test")], "UV_INDEX_STRATEGY"), None);
         assert_eq!(for_uv(&[("PIP_CONFIG_FILE", "/dev/null")], "UV_DEFAULT_INDEX"), None);
+    }
+
+    #[test]
+    fn uv_trusts_the_certificates_that_pip_does() {
+        let bundle = ("REQUESTS_CA_BUNDLE", "/requests.pem");
+        assert_eq!(for_uv(&[bundle], "SSL_CERT_FILE").unwrap(), bundle.1);
+        assert_eq!(for_uv(&[bundle, ("PIP_CERT", "/pip.pem")], "SSL_CERT_FILE").unwrap(), "/pip.pem");
+        assert_eq!(for_uv(&[bundle, ("SSL_CERT_FILE", "/own.pem")], "SSL_CERT_FILE").unwrap(), "/own.pem");
+        assert_eq!(for_uv(&[], "UV_SYSTEM_CERTS").unwrap(), "1");
+        assert_eq!(for_uv(&[("UV_NATIVE_TLS", "0")], "UV_SYSTEM_CERTS"), None);
     }
 
     #[test]

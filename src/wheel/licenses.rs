@@ -11,8 +11,8 @@ use crate::error::{Error, Result};
 use crate::system::limits::{EXPRESSION, FILES, TEXT_FILE, check_glob};
 use crate::system::process::check_interrupt;
 
-/// What scikit-build-core ships when a project names no licence files.
-pub(super) const DEFAULT_GLOBS: [&str; 4] = ["LICEN[CS]E*", "COPYING*", "NOTICE*", "AUTHORS*"];
+/// What scikit-build-core and maturin ship when a project names no licence files.
+pub(crate) const USUAL_LICENSES: [&str; 4] = ["LICEN[CS]E*", "COPYING*", "NOTICE*", "AUTHORS*"];
 
 /// An SPDX expression, with each word in its registered case.
 pub(super) fn expression(text: &str) -> Result<String> {

@@ -114,6 +114,20 @@ impl Metadata {
         Ok(())
     }
 
+    /// Gives each licence file that ships its `License-File` field.
+    pub(crate) fn name_licenses(&mut self) -> Result<()> {
+        let shipped = self.files.keys().filter_map(|path| path.strip_prefix("licenses/"));
+        let unnamed = shipped.filter(|file| !self.all("License-File").any(|named| named == *file));
+        for file in Vec::from_iter(unnamed.map(str::to_owned)) {
+            self.push("License-File", &file)?;
+        }
+        // Older versions of the format have the files elsewhere.
+        if self.get("License-File").is_some() && self.get("Metadata-Version") < Some("2.4") {
+            self.set("Metadata-Version", "2.4");
+        }
+        Ok(())
+    }
+
     /// `NAME-VERSION`, as file names spell it.
     pub fn stem(&self) -> Result<String> {
         name::stem(self.name(), &self.version())

@@ -26,6 +26,7 @@ pub use compression::Compression;
 pub use draft::{Draft, Identity};
 pub use file_name::{FileName, interpreter_in};
 pub(crate) use library::LibraryRecord;
+pub(crate) use licenses::USUAL_LICENSES;
 pub use metadata::Metadata;
 pub use name::file_name;
 pub use packer::Packer;

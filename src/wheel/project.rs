@@ -179,7 +179,7 @@ impl Reader<'_> {
                 files.iter().try_for_each(|file| out.add_license(root, file, true))
             });
         }
-        for glob in fallback.unwrap_or(&licenses::DEFAULT_GLOBS.map(String::from)) {
+        for glob in fallback.unwrap_or(&licenses::USUAL_LICENSES.map(String::from)) {
             for file in licenses::matching(root, glob).map_err(Error::into_input)? {
                 self.metadata.add_license(root, &file, false).map_err(Error::into_input)?;
             }

@@ -14,13 +14,19 @@ inputs:
   python:
     description: A list with commas. Empty is the recipe's.
     default: ""
+  manylinux:
+    description: Such as 2_28, to build for old Linux systems. Empty is the project's own choice.
+    default: ""
+  sdist:
+    description: Whether to make the source distribution too.
+    default: "false"
   out-dir:
     description: Where the wheels go.
     default: dist
 
 outputs:
   wheels:
-    description: The wheels' paths, one a line.
+    description: The paths of the wheels and of the sdist, one a line.
     value: ${{ steps.build.outputs.wheels }}
 
 runs:
@@ -44,11 +50,15 @@ runs:
         PLATFORM_NAME: ${{ inputs.platform }}
         FLAVOURS: ${{ inputs.flavour }}
         PYTHONS: ${{ inputs.python }}
+        GLIBC: ${{ inputs.manylinux }}
+        SDIST: ${{ inputs.sdist }}
         WHEEL_FOLDER: ${{ inputs.out-dir }}
       run: |
         options=("--out-dir=$WHEEL_FOLDER")
         if [ -n "$PLATFORM_NAME" ]; then options+=("--platform=$PLATFORM_NAME"); fi
         if [ -n "$FLAVOURS" ]; then options+=("--flavour=$FLAVOURS"); fi
         if [ -n "$PYTHONS" ]; then options+=("--python=$PYTHONS"); fi
+        if [ -n "$GLIBC" ]; then options+=("--manylinux=$GLIBC"); fi
+        if [ "$SDIST" = true ]; then options+=(--sdist); fi
         wheels=$(whlfactory "${options[@]}" -- "$PROJECT")
         printf 'wheels<<END\n%s\nEND\n' "$wheels" >>"$GITHUB_OUTPUT"

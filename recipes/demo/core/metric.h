@@ -33,10 +33,12 @@ DEMO_SHARED double distance(const double* a, const double* b, std::size_t dimens
 DEMO_SHARED bool is_refused(const double* stored) {
     if (!DEMO_CHECK_FINITE) return false;
     const volatile double value = *stored;
-    const double copy = value;
-    std::uint64_t bits;
-    __builtin_memcpy(&bits, &copy, sizeof bits);
-    return (bits >> 52 & 0x7ff) == 0x7ff;
+    // Device code has no memcpy in every toolkit, and every compiler allows this.
+    const union {
+        double number;
+        std::uint64_t bits;
+    } copy = {value};
+    return (copy.bits >> 52 & 0x7ff) == 0x7ff;
 }
 
 }  // namespace demo

@@ -90,7 +90,14 @@ pub fn build(options: &Options, cell: &CellBuild) -> Result<Process> {
     if cell.flavour.platform.os == Os::Macos && options.placement.program.is_none() {
         let file = options.placement.library.rsplit('/').next().unwrap_or_default();
         flags.push(format!("-Clink-arg=-Wl,-install_name,@rpath/{file}"));
-        flags.extend(options.binding.as_ref().map(|_| "-Clink-arg=-Wl,-undefined,dynamic_lookup".to_owned()));
+        // A dependency that is also a cdylib is linked too, and lacks Python's symbols just the same.
+        if options.binding.is_some() {
+            cargo = options.rust.for_all_crates(
+                cargo,
+                "-Clink-arg=-Wl,-undefined,dynamic_lookup",
+                cell.variables,
+            );
+        }
     }
     Ok(cargo.arg("--").args(flags))
 }

@@ -11,8 +11,9 @@ use crate::error::{Error, Result};
 use crate::project::recipe::Placeholders;
 use crate::project::recipe::cargo::Cargo;
 use crate::project::{Project, Pyproject};
-use crate::system::files::normalize;
+use crate::system::files::{normalize, slashed};
 use crate::system::limits::check_glob;
+use crate::wheel::USUAL_LICENSES;
 
 /// Its name as a build backend, as a package and under `[tool]`.
 pub const MATURIN: &str = "maturin";
@@ -89,7 +90,7 @@ impl Settings {
                 "only PyO3 is supported; remove it, and name a plain cdylib in `build.module` or a program in `build.cargo.bin`"
             }
             "compatibility" | "manylinux" => {
-                "remove it, and demand a tag in the recipe's `wheel.platform-tag`"
+                "remove it, and pass --manylinux or demand a tag in the recipe's `wheel.platform-tag`"
             }
             "auditwheel" | "skip-auditwheel" => {
                 "remove it, and name libraries in the recipe's `runtime.external`"
@@ -147,6 +148,13 @@ pub fn complete_project(project: &mut Project) -> Result<()> {
         classifiers.retain(|it| !it.as_str().is_some_and(|text| text.starts_with("License ::")));
     }
     Ok(())
+}
+
+/// What maturin ships when `license-files` is absent: the usual names, and the file that `Cargo.toml` names.
+pub fn license_globs(package: &Package, source: &Path) -> Vec<String> {
+    let own = package.license_file.iter().map(|file| normalize(&package.manifest_path.with_file_name(file)));
+    let own = own.filter_map(|file| Some(globset::escape(&slashed(file.strip_prefix(source).ok()?))));
+    USUAL_LICENSES.map(str::to_owned).into_iter().chain(own).collect()
 }
 
 /// The value that `Cargo.toml` gives a key of `[project]`, if any.

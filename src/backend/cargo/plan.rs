@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::binding::Binding;
-use super::maturin::{MATURIN, for_wheels};
+use super::maturin::{MATURIN, for_wheels, license_globs};
 use super::options::Options;
 use super::placement::Placement;
 use super::product::Product;
@@ -34,6 +34,10 @@ pub fn plan(request: Request, layout: Layout) -> Result<(BuildPlan, WheelPlan)> 
     wheel.tag.takes_any_floor = true;
     let (options, pyproject) = (options(request, &product, &wheel.tag)?, &request.project.pyproject);
     adapt_layout(request, &product, &mut wheel.layout)?;
+    if pyproject.has_backend(MATURIN) {
+        wheel.names_licenses = true;
+        wheel.license_files.get_or_insert_with(|| license_globs(&product.package, &request.project.source));
+    }
     planner.request.variables = visual_studio::with_compilers(request, &BTreeMap::new())?;
 
     let mut build = planner.finish(Some(options));

@@ -27,6 +27,8 @@ pub struct Rust {
     pub target: Option<String>,
     /// Where cargo keeps the crates that it has downloaded.
     pub home: PathBuf,
+    /// The table from which cargo takes `rustflags` when no variable has them.
+    flags_table: String,
     /// A digest of the compiler, the configuration files and the variables that affect the build.
     pub setup: String,
 }
@@ -64,10 +66,51 @@ impl Rust {
         };
         let settings = Vec::from_iter(variables.texts().filter(|(name, _)| affects_build(name)));
         let version = said.split_whitespace().nth(1).unwrap_or_default().to_owned();
+        let flags_table = flags_table(
+            configs.iter().map(|(_, table)| table),
+            &triple(platform, cross).unwrap_or_default(),
+            variables,
+        );
         let setup = key(&(said, &target, configs, settings));
         let rustc = Compiler { path, id: "rustc".to_owned(), version };
-        Ok(Self { compilers: [("Rust".to_owned(), rustc)].into(), target, home, setup })
+        Ok(Self { compilers: [("Rust".to_owned(), rustc)].into(), target, home, flags_table, setup })
     }
+
+    /// Gives an option to the compiler of every crate, beside the user's own.
+    pub fn for_all_crates(&self, cargo: Process, option: &str, variables: &Variables) -> Process {
+        with_flag(cargo, option, &self.flags_table, variables)
+    }
+}
+
+/// cargo takes its flags from only one place: the first of two variables, the targets' tables, and `build`.
+fn with_flag(cargo: Process, option: &str, table: &str, variables: &Variables) -> Process {
+    let set = [("CARGO_ENCODED_RUSTFLAGS", "\x1f"), ("RUSTFLAGS", " ")].map(|(name, joint)| {
+        let own = variables.get(name)?;
+        Some((name, if own.is_empty() { option.to_owned() } else { [own, option].join(joint) }))
+    });
+    match set.into_iter().flatten().next() {
+        Some((name, flags)) => cargo.env(name, flags),
+        None => cargo.arg("--config").arg(format!("{table}.rustflags=[{option:?}]")),
+    }
+}
+
+/// Flags for all targets add to the user's for this one, but would hide those of `build`.
+fn flags_table<'a>(
+    configs: impl Iterator<Item = &'a toml::Table>,
+    triple: &str,
+    variables: &Variables,
+) -> String {
+    let targets = configs.filter_map(|table| table.get("target")?.as_table()).flatten();
+    let is_for_this = |name: &str| {
+        name == triple
+            || ["unix", "macos", "apple", "all()"]
+                .iter()
+                .any(|it| name.starts_with("cfg") && name.contains(it))
+    };
+    let variable = format!("CARGO_TARGET_{}_RUSTFLAGS", triple.to_uppercase().replace('-', "_"));
+    let has_flags = variables.contains_key(&variable)
+        || targets.into_iter().any(|(name, table)| is_for_this(name) && table.get("rustflags").is_some());
+    if has_flags { "target.'cfg(all())'" } else { "build" }.to_owned()
 }
 
 /// A configuration file and those that it includes, to this depth.
@@ -112,4 +155,32 @@ fn triple(platform: &Platform, cross: Option<&Cross>) -> Result<String> {
         Os::Windows => "pc-windows-gnu",
     };
     Ok(format!("{arch}-{system}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::system::files::write_whole;
+
+    #[test]
+    fn a_flag_reaches_a_dependency_and_hides_none_of_the_users() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: &str| write_whole(&folder.path().join(name), text).unwrap();
+        write("Cargo.toml", "package.name = 'top'\ndependencies.leaf.path = 'leaf'");
+        write("src/lib.rs", "");
+        write("leaf/Cargo.toml", "package.name = 'leaf'");
+        write("leaf/src/lib.rs", "#[cfg(not(all(ours, theirs)))] compile_error!(\"a flag is lost\");");
+        for (config, set) in [
+            ("build.rustflags = ['--cfg=theirs']", None),
+            ("target.'cfg(unix)'.rustflags = ['--cfg=theirs']", None),
+            ("", Some(("RUSTFLAGS", "--cfg theirs"))),
+        ] {
+            write(".cargo/config.toml", config);
+            let variables = Variables::from_iter(set);
+            let table = flags_table([&config.parse().unwrap()].into_iter(), "", &variables);
+            let cargo = Process::new("cargo").args(["check", "--offline", "--target-dir=target"]);
+            let cargo = ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS"].into_iter().fold(cargo, Process::env_remove);
+            with_flag(cargo.current_dir(folder.path()), "--cfg=ours", &table, &variables).output().unwrap();
+        }
+    }
 }

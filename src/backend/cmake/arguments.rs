@@ -41,10 +41,13 @@ pub fn defines(request: &Request, settings: &Settings) -> Result<Defines> {
             placeholders.fill(text).and_then(|value| defines.set(key, &value, Origin::Ours("the recipe")));
         set.map_err(|error| project.file.point_at(error, key))?;
     }
+    // A variable that happens to be set is no mistake.
+    let written = defines.written.clone();
     for rule in build.forward_env.items() {
         forward(rule, variables, &mut defines)
             .map_err(|error| project.file.point_at(error, "forward-env"))?;
     }
+    defines.written = written;
     // conda sets a build type there for every project, and scikit-build-core passes it over too.
     let build_type = defines.build_type.take();
     defines.add_arguments(&arguments(variables)?, Origin::Inherited)?;

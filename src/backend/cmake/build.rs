@@ -167,7 +167,7 @@ impl<'a> Build<'a> {
         let needed: Vec<_> = self.needed.iter().map(|edge| &graph.edges[*edge]).collect();
         if needed.iter().all(|edge| self.runner.log.run(&edge.name).is_none()) {
             let compiles = self.needed.iter().filter(|edge| graph.is_compile(**edge));
-            let idle = self.cell.policy.unmatched_core(compiles.map(|edge| graph.source(*edge)));
+            let idle = self.cell.policy.unmatched_core(compiles.map(|edge| graph.written_source(*edge)));
             idle.inspect(|warning| self.cell.log.observer.warn(warning));
             self.review(Missing::Changed)?;
             self.review_search(Missing::Changed)?;

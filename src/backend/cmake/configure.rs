@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pep440_rs::Version;
 
 use super::layout::WHEEL_FOLDERS;
-use super::{CmakeBuild, Defines, cache, scikit_build, target};
+use super::{CmakeBuild, Defines, cache, scikit_build, target, unused};
 use crate::error::Result;
 use crate::platform::Os;
 use crate::python::Slot;
@@ -23,10 +23,12 @@ pub fn configure(cell: &CmakeBuild, keep_compilers: bool) -> Result<()> {
     offer_project(&mut defines, cell);
     offer_toolkit(&mut defines, cell);
     offer_python(&mut defines, cell)?;
-    let cmake =
-        cell.process(cell.cmake).args(["-G", "Ninja", "--no-warn-unused-cli", "-S"]).arg(&cell.options.lists);
+    let cmake = cell.process(cell.cmake).args(["-G", "Ninja", "-S"]).arg(&cell.options.lists);
     let cmake = cmake.arg("-B").arg(&build).args(defines.arguments()).current_dir(cell.source);
-    cmake.run(cell.log).map_err(|error| error.context(format!("CMake could not configure {}", cell.id)))
+    // A define may serve only to find the compilers.
+    let checked = if keep_compilers { &Default::default() } else { &cell.options.defines.written };
+    unused::run_checking(cmake, checked, cell)
+        .map_err(|error| error.context(format!("CMake could not configure {}", cell.id)))
 }
 
 fn offer_layout(defines: &mut Defines, cell: &CmakeBuild) {
@@ -35,6 +37,11 @@ fn offer_layout(defines: &mut Defines, cell: &CmakeBuild) {
     defines.offer("CMAKE_INSTALL_PREFIX:PATH", cell.tree.install().join(&cell.options.install_dir));
     // Otherwise the tree's path leaves its length in each binary and its hash in the build id.
     defines.offer("CMAKE_BUILD_RPATH_USE_ORIGIN:BOOL", "ON");
+    // From C++20 on, CMake has GCC 14 scan every file for modules, which fails on a path that is not ASCII.
+    let is_ascii = [cell.source, &cell.tree.root].iter().all(|path| path.as_os_str().is_ascii());
+    if cell.flavour.manylinux.is_some() && !is_ascii {
+        defines.offer("CMAKE_CXX_SCAN_FOR_MODULES:BOOL", "OFF");
+    }
     for name in WHEEL_FOLDERS {
         defines.offer(&format!("SKBUILD_{}_DIR:PATH", name.to_uppercase()), cell.tree.install().join(name));
     }
@@ -86,8 +93,10 @@ fn offer_python(defines: &mut Defines, cell: &CmakeBuild) -> Result<()> {
         if let Some(include) = &hints.numpy_include {
             defines.offer(&format!("{spelling}_NumPy_INCLUDE_DIR:PATH"), include);
         }
-        // In a cross build CMake does not ask the interpreter, and would refuse it for its silence.
-        if cell.interpreter.free_threaded && cell.flavour.cross.is_none() {
+        // In a cross build CMake does not ask the interpreter, and would refuse it for its silence. Before 4.1.2
+        // it needs no such hint, and with one it asks for a library that modules do not link.
+        let takes_hint = cell.flavour.cross.is_none() && cell.cmake.version >= Version::new([4, 1, 2]);
+        if cell.interpreter.free_threaded && takes_hint {
             defines.offer(&format!("{spelling}_FIND_ABI:STRING"), "ANY;ANY;ANY;ON");
         }
     }

@@ -1,6 +1,6 @@
 //! The cache entries and other arguments that users give CMake.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use regex::regex;
 use serde::Serialize;
@@ -13,6 +13,8 @@ use crate::platform::Os;
 pub struct Defines {
     /// By name: the `:TYPE`, if one was given, and the value.
     entries: BTreeMap<String, (String, String)>,
+    /// The names that were written for whlfactory, in `-D` or in the recipe.
+    pub written: BTreeSet<String>,
     /// Arguments that are no defines, such as `-C FILE`.
     others: Vec<String>,
     /// A GPU flavour chooses the compiler and the architectures.
@@ -58,7 +60,10 @@ impl Defines {
             }
             (Err(_), Origin::Inherited) => {}
             (Err(refusal), Origin::Ours(_)) => return Err(refusal),
-            (Ok(()), _) => _ = self.entries.insert(name.to_owned(), (kind.to_owned(), value.to_owned())),
+            (Ok(()), _) => {
+                self.written.extend(matches!(origin, Origin::Ours(_)).then(|| name.to_owned()));
+                self.entries.insert(name.to_owned(), (kind.to_owned(), value.to_owned()));
+            }
         }
         Ok(())
     }

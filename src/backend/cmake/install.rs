@@ -4,6 +4,9 @@ use std::path::Path;
 
 use super::CmakeBuild;
 use crate::error::{Error, Result, first_few};
+use crate::platform::Os;
+
+const EPOCH: &str = "SOURCE_DATE_EPOCH";
 
 /// Leaves `platlib`, `data`, `headers`, `scripts` and `metadata` in `destination`.
 pub fn install(cell: &CmakeBuild, destination: &Path) -> Result<()> {
@@ -14,6 +17,9 @@ pub fn install(cell: &CmakeBuild, destination: &Path) -> Result<()> {
         let cmake = cmake.arg("--prefix").arg(root.join(&options.install_dir));
         let cmake = cmake.args(options.strip.then_some("--strip"));
         let cmake = cmake.args(component.iter().flat_map(|name| ["--component", name]));
+        // MinGW's strip would write the time into each DLL.
+        let is_stamped = options.strip && cell.flavour.platform.os == Os::Windows;
+        let cmake = cmake.envs((is_stamped && !cell.variables.contains_key(EPOCH)).then_some((EPOCH, "0")));
         let mut outside = Vec::new();
         let install = cmake.watch(cell.log, |line| {
             let file = line.strip_prefix("-- Installing: ").or(line.strip_prefix("-- Up-to-date: "));

@@ -40,6 +40,7 @@ mod search;
 mod state;
 mod target;
 mod targets;
+mod unused;
 mod words;
 #[cfg(unix)]
 mod wrappers;
@@ -54,6 +55,7 @@ pub use defines::{Defines, Origin};
 pub use named::libraries as libraries_named_in;
 pub use options::Options;
 pub use plan::Planner;
+pub use unused::silencer;
 
 use super::interface::{Backend, BuildPlan, WheelPlan};
 use super::{Draft, Request, Survey};

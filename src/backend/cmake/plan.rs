@@ -95,6 +95,7 @@ impl<'a> Planner<'a> {
             build_tag: written.build_tag.clone().filter(|tag| !tag.is_empty()),
             layout: layout::complete(layout, &self.settings, &self.request.project.source)?,
             license_files: written.license_files.clone(),
+            names_licenses: false,
             minimum_version: self.minimum_version.clone(),
         })
     }

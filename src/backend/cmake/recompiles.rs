@@ -69,8 +69,10 @@ impl Switch<'_> {
         let repeat = |id: &EdgeId| {
             let edge = Some(&graph.edges[*id])
                 .filter(|edge| edge.kind == Kind::Compile && edited.binary_search(id).is_err())?;
-            let past =
-                self.history.get(graph.output(*id)).or_else(|| renamed.get(graph.source(*id)).copied())?;
+            let past = self
+                .history
+                .get(graph.output(*id))
+                .or_else(|| renamed.get(graph.written_source(*id)).copied())?;
             let file =
                 || past.changed.as_deref().or_else(|| Some(graph.path(edge.reads().find(|f| remade[*f])?)));
             let cause = match file() {
@@ -92,7 +94,7 @@ impl Switch<'_> {
 
 /// A compile's source. For a unity build's, that is a core file among those it includes, if there is one.
 pub fn source_of<'g>(policy: &Policy, graph: &'g Graph, edge: EdgeId) -> &'g Path {
-    let source = graph.source(edge);
+    let source = graph.written_source(edge);
     let included =
         graph.edges[edge].headers.iter().filter(|_| is_unity(source)).map(|file| graph.path(*file));
     let mut units = included

@@ -38,10 +38,10 @@ impl Defines {
 /// Offers Python's libraries to Windows, and returns a folder of modules for a cross build's `CMAKE_MODULE_PATH`.
 pub fn offer_python(defines: &mut Defines, cell: &CmakeBuild) -> Result<Option<PathBuf>> {
     let interpreter = cell.interpreter;
+    // Given both, CMake 4.4 refuses the stable ABI's library. It finds the other by itself where that is asked for.
+    let own = interpreter.library.as_ref().filter(|_| cell.options.stable_abi.is_none());
     for spelling in ["Python", "Python3"].into_iter().filter(|_| interpreter.os == Os::Windows) {
-        for (name, library) in
-            [("LIBRARY", &interpreter.library), ("SABI_LIBRARY", &interpreter.stable_library)]
-        {
+        for (name, library) in [("LIBRARY", own), ("SABI_LIBRARY", interpreter.stable_library.as_ref())] {
             library.iter().for_each(|path| defines.offer(&format!("{spelling}_{name}:FILEPATH"), path));
         }
     }

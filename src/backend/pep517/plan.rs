@@ -50,6 +50,7 @@ pub fn plan(mut request: Request, mut layout: Layout) -> Result<(BuildPlan, Whee
         build_tag: None,
         layout,
         license_files: None,
+        names_licenses: false,
         minimum_version: None,
     };
     let requirements = Requirements { packages, ..Requirements::default() };

@@ -206,8 +206,11 @@ impl ThirdParty {
         };
         let places =
             [("CMAKE_INSTALL_PREFIX:PATH", prefix), ("CMAKE_MAKE_PROGRAM:FILEPATH", &tools.ninja.path)];
-        let configure =
-            cmake().args(["-G", "Ninja", "--no-warn-unused-cli", "-S"]).arg(lists).arg("-B").arg(build);
+        let configure = cmake()
+            .args(["-G", "Ninja", crate::backend::cmake::silencer(&tools.cmake), "-S"])
+            .arg(lists)
+            .arg("-B")
+            .arg(build);
         let places = places.map(|(key, path)| format!("-D{key}={}", files::slashed(path)));
         configure.args(arguments).args(places).run(cell.log)?;
         let jobs = cell.services.jobs.limit();

@@ -60,7 +60,8 @@ fn check_pair(graph: &Graph, pair: [usize; 2], shipped: &[String]) -> Result<Opt
         let loaded = graph.in_load_order([*root]);
         pair.iter().all(|index| loaded.contains(index))
     };
-    Ok((0..graph.nodes.len()).find(loads_both).map(|root| {
+    // Windows takes each symbol from the DLL that it was imported from.
+    Ok((0..graph.nodes.len()).find(loads_both).filter(|_| graph.system.os != Os::Windows).map(|root| {
         let root = graph.label(root);
         fault(&format!("both ship, but {root} loads both, and takes a symbol from the first that has it"))
     }))

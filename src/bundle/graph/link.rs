@@ -18,6 +18,11 @@ pub fn link(graph: &mut Graph, node: usize, needed: &str) -> Result<()> {
     let is_outside = family::is_driver(needed) || system::is_debug_runtime(file_name);
     if is_outside || graph.external.has(file_name) {
         graph.outside.push(file_name.to_owned());
+    } else if name::matches("libomp140*.dll", &file_name.to_lowercase()) && !graph.settings.names(file_name) {
+        let error = Error::step(format!("Microsoft does not allow {file_name} to be shipped"));
+        return Err(error.details(graph.needers(node)).hint(
+            "compile with /openmp in place of /openmp:llvm, or link LLVM's own libomp.dll, or name it in `runtime.external`",
+        ));
     } else if system::is_python(needed) && may_unlink_python(graph, node) {
         graph.nodes[node].unlinked.push(needed.to_owned());
     } else if system::is_python(needed) {

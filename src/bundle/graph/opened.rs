@@ -68,7 +68,8 @@ pub fn add_parts(graph: &mut Graph, node: usize, family: &'static Family) -> Res
     let is_part =
         |file: &str| family.parts.iter().any(|part| name::has_stem(file, part)) && name::major(file) == major;
     let mut miss = Miss::default();
-    for found in graph.search.in_folder(&home, &is_part, &mut miss) {
+    let is_wanted = |file: &str| is_part(file) && !graph.settings.is_for_other_gpu(file);
+    for found in graph.search.in_folder(&home, &is_wanted, &mut miss) {
         if graph.external.has(&found.name) {
             graph.outside.push(found.name);
         } else {

@@ -71,7 +71,7 @@ pub fn place(
                 entry.executable = true;
                 loader::add_launcher(contents, path)?;
             }
-            None => outcome.record(contents, node, path, &layout.libs)?,
+            None => outcome.record(contents, node, path, &layout.libs, inputs.settings)?,
         }
         contents.insert(path, entry)?;
     }

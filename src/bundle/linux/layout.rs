@@ -109,7 +109,8 @@ impl<'a> Layout<'a> {
         for dependency in self.dependencies {
             let linked = node.depends.contains(&dependency.family);
             if linked || (may_open && dependency.unlinked) {
-                files.push((format!("{}/{}", dependency.folder, dependency.family.main()), linked));
+                let main = |folder| (format!("{folder}/{}", dependency.family.main()), linked);
+                files.extend(dependency.folders.iter().map(main));
             }
         }
         files

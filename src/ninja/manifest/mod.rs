@@ -36,6 +36,7 @@ impl Manifest {
             return Err(Error::step("build.ninja includes other files' build statements")
                 .hint("whlfactory reads the manifests of CMake's `Ninja` generator"));
         }
+        graph.adopt_precompiled_headers();
         Ok(Self { graph, text, statements })
     }
 

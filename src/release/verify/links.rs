@@ -151,8 +151,10 @@ impl<'a> Links<'a> {
     /// One of the required wheels is that of the library's family, or has to bring it along.
     fn is_in_nvidias_wheel(&self, library: &str) -> bool {
         let Some(family) = Family::of(library) else { return false };
-        if family.wheel.is_none() {
-            return self.required.iter().any(|name| name.split('-').any(|word| word == family.name));
+        // Its name does not tell a CUDA version, so any wheel of the family may have it.
+        let is_named = self.required.iter().any(|name| name.split('-').any(|word| word == family.name));
+        if is_named && family.wheel.as_ref().is_none_or(|wheel| !wheel.majors.is_empty()) {
+            return true;
         }
         let links = |other: &&Family| other.wheel.iter().any(|wheel| wheel.links.contains(&family.name));
         let wheels = Family::all().iter().filter(links).chain([family]).flat_map(|it| &it.wheel);

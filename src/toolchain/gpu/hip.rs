@@ -70,7 +70,9 @@ fn clang_behind(hipcc: &Path) -> Result<PathBuf> {
 /// The folder of bitcode that Clang links into every kernel.
 fn device_libraries(toolkit: &Toolkit) -> Result<PathBuf> {
     let clang = real(&toolkit.compiler)?;
-    let resources = expand(prefix_of(&clang), &["lib/clang/*/lib", "lib/clang/*"]);
+    let mut resources = expand(prefix_of(&clang), &["lib/clang/*/lib", "lib/clang/*"]);
+    // From ROCm 7.9 on, it is at the top of LLVM's own folder.
+    resources.push(prefix_of(&clang).to_owned());
     let bases = [&toolkit.root].into_iter().chain(&toolkit.library_folders).chain(&resources);
     bases.map(|base| base.join("amdgcn/bitcode")).find(|folder| folder.is_dir()).ok_or_else(|| {
         Error::input(format!("{toolkit} in {} has no amdgcn/bitcode folder", toolkit.root.display()))

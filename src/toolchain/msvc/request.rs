@@ -1,7 +1,7 @@
 //! Chooses the toolset that a user asks for, or else the default one.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::toolset::{Msvc, programs};
@@ -47,8 +47,10 @@ impl Request {
         let found = match (&self.folders, &self.vcvars) {
             (Some((tools, sdk)), _) => folders::environment(tools, sdk, target, variables)?,
             (_, Some(vcvars)) => {
-                // v143 covers both 14.3 and 14.4, and is the default wherever it is installed.
-                let version = versions.first().filter(|_| versions.len() == 1);
+                // v143 covers both 14.3 and 14.4, and the script takes one number.
+                let studio = vcvars.ancestors().nth(4).filter(|_| versions.len() > 1);
+                let own = studio.and_then(|studio| toolsets(studio, target).into_iter().find(|it| fits(it)));
+                let version = own.as_ref().or(versions.first().filter(|_| versions.len() == 1));
                 script::environment(vcvars, version.map(String::as_str), target, variables)?
             }
             _ if fits(&shell.version) && shell.check(target, variables).is_ok() => return Ok(Some(shell)),
@@ -94,11 +96,17 @@ fn installed(target: &Platform, variables: &Variables) -> Vec<(PathBuf, String)>
     let question = ["-products", "*", "-sort", "-utf8", "-property", "installationPath"];
     let mut found = Vec::new();
     for studio in vswhere.args(question).output().unwrap_or_default().lines().map(PathBuf::from) {
-        let toolsets = expand(&studio, &["VC/Tools/MSVC/14*"]).into_iter();
-        let usable = toolsets.filter(|tools| programs(tools, target).join("cl.exe").is_file());
-        found.extend(usable.map(|tools| (studio.clone(), name_of(&tools))));
+        found.extend(toolsets(&studio, target).into_iter().map(|version| (studio.clone(), version)));
     }
     found
+}
+
+/// The versions that one installation has for `target`, the newest first.
+fn toolsets(studio: &Path, target: &Platform) -> Vec<String> {
+    let all = expand(studio, &["VC/Tools/MSVC/14*"]).into_iter();
+    all.filter(|tools| programs(tools, target).join("cl.exe").is_file())
+        .map(|tools| name_of(&tools))
+        .collect()
 }
 
 fn not_installed(wanted: &str, installed: &[(PathBuf, String)]) -> Error {

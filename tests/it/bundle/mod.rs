@@ -1,6 +1,7 @@
 //! The libraries that a wheel needs, on each platform.
 
 mod conflicts;
+mod families;
 mod linux;
 mod loader;
 mod macos_needs_zig;

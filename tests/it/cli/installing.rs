@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::harness::{CHECKED, Project, log, payload, python, scratch, uv};
+use crate::harness::{CHECKED, Project, auditwheel_level, glibc_in, log, payload, python, scratch, uv};
 use whlfactory::python::Environment;
 
 const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
@@ -64,24 +64,46 @@ fn cargo_installs_it_from_git_and_from_its_package() {
     check_builds(&folder.path().join("package/bin/whlfactory"));
 }
 
-#[test]
-#[ignore = "compiles whlfactory and its dependencies"]
-fn it_builds_its_own_wheel_whose_script_does_the_main_job() {
-    let project = Project::empty();
-    let tree = target().join("wheel");
-    let run = project.build(&format!(
-        "'{REPOSITORY}' --python 3.12 --mode debug --resume --build-dir '{}'",
-        tree.display()
-    ));
-    assert_eq!(run.names(), [format!("whlfactory-{}-py3-none", env!("CARGO_PKG_VERSION"))]);
-    project.build("verify dist --for pypi");
-    let environment =
-        Environment::create(&uv(), &python("3.9"), &project.home.path().join("env"), &["pip".into()], &log())
-            .unwrap();
-    succeed(
-        Command::new(&environment.python).args(["-m", "pip", "install", "--no-index"]).args(run.wheels()),
-    );
-    check_builds(&environment.bin.join("whlfactory"));
+mod needs_manylinux {
+    use super::*;
+
+    #[test]
+    #[ignore = "compiles whlfactory and its dependencies"]
+    fn it_builds_its_own_wheel_whose_script_does_the_main_job() {
+        let mut project = Project::empty();
+        project.set("WHLFACTORY_CACHE_DIR", crate::harness::tool("manylinux"));
+        let tree = target().join("wheel");
+        let run = project.build(&format!(
+            "'{REPOSITORY}' --python 3.12 --mode debug --resume --build-dir '{}'",
+            tree.display()
+        ));
+        assert_eq!(run.names(), [format!("whlfactory-{}-py3-none", env!("CARGO_PKG_VERSION"))]);
+        project.build("verify dist --for pypi");
+        let environment = Environment::create(
+            &uv(),
+            &python("3.9"),
+            &project.home.path().join("env"),
+            &["pip".into()],
+            &log(),
+        )
+        .unwrap();
+        succeed(
+            Command::new(&environment.python).args(["-m", "pip", "install", "--no-index"]).args(run.wheels()),
+        );
+        check_builds(&environment.bin.join("whlfactory"));
+        assert!(glibc_in(&run.wheels()[0]) == 17 && auditwheel_level(&run.wheels()[0]) <= 17);
+
+        let user = Project::sample("");
+        user.replace("pyproject.toml", "scikit-build-core", "whlfactory").replace(
+            "pyproject.toml",
+            "scikit_build_core.build",
+            "whlfactory",
+        );
+        let links = url::Url::from_file_path(project.root.join("dist")).unwrap();
+        let python = environment.python.display();
+        succeed(&mut user.shell(&format!("'{python}' -m pip install --no-index --find-links {links} .")));
+        succeed(Command::new(&environment.python).args(["-c", "import sample; assert sample.answer == 42"]));
+    }
 }
 
 #[test]

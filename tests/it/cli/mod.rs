@@ -1,5 +1,7 @@
 //! The commands around a build, and the files for GitHub Actions.
 
+mod cache;
+mod first_hour;
 mod github;
 mod init;
 mod installing;

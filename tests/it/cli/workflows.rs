@@ -93,18 +93,20 @@ mod needs_actionlint {
     }
 }
 
-mod needs_time {
+mod needs_manylinux {
     use super::*;
 
     #[test]
     fn the_reusable_workflows_steps_plan_build_verify_and_publish() {
-        let mut project =
-            Project::sample(&format!("{CHECKED}python: [3.11, 3.12]\nflavours: {{one: , two: }}"));
+        let mut project = Project::sample(&format!(
+            "{CHECKED}python: [3.11, 3.12]\nflavours: {{one: {{wheel: {{label: ''}}}}, two: {{wheel: {{name: sample-two, label: ''}}}}}}"
+        ));
         let home = project.home.path().to_owned();
         let (output, packages) = (home.join("output"), home.join("packages"));
         project
             .prefer(PathBuf::from(env!("CARGO_BIN_EXE_whlfactory")).parent().unwrap())
-            .set("GITHUB_OUTPUT", &output);
+            .set("GITHUB_OUTPUT", &output)
+            .set("WHLFACTORY_CACHE_DIR", tool("manylinux"));
         project
             .set("TWINE_USERNAME", "maria")
             .set("TWINE_PASSWORD", "right-s3cret")
@@ -117,14 +119,17 @@ mod needs_time {
             &workflow["on"]["workflow_call"]["inputs"],
             given.map(|(name, value)| (name.to_owned(), value)),
         );
-        context.insert("env.PROJECT".to_owned(), fill(&workflow["env"]["PROJECT"], &context));
+        for (name, value) in entries(&workflow["env"]) {
+            context.insert(format!("env.{name}"), fill(value, &context));
+        }
         let run =
             |job: &str, context: &Context| run_steps(&project, &workflow["jobs"][job]["steps"], context);
         run("plan", &context);
         let matrix: Value =
             serde_yaml::from_str(fs_err::read_to_string(&output).unwrap().strip_prefix("matrix=").unwrap())
                 .unwrap();
-        for job in matrix["include"].as_sequence().unwrap() {
+        for (index, job) in matrix["include"].as_sequence().unwrap().iter().enumerate() {
+            context.insert("inputs.sdist && strategy.job-index == 0".to_owned(), (index == 0).to_string());
             let values = entries(job).map(|(name, value)| (format!("matrix.{name}"), fill(value, &context)));
             run("build", &context.clone().into_iter().chain(values).collect());
         }
@@ -134,7 +139,10 @@ mod needs_time {
             fs_err::read_to_string(home.join("prepared")).unwrap(),
             "linux_x86_64 one\nlinux_x86_64 two\n"
         );
-        assert_eq!(fs_err::read_to_string(&output).unwrap().matches(".whl\n").count(), 4);
-        assert_eq!(fs_err::read_dir(&packages).unwrap().count(), 4);
+        assert_eq!(
+            fs_err::read_to_string(&output).unwrap().matches("manylinux_2_28_x86_64.whl\n").count(),
+            4
+        );
+        assert_eq!(fs_err::read_dir(&packages).unwrap().count(), 5);
     }
 }

@@ -267,3 +267,19 @@ mod needs_time {
         project.cmake(TAGGED).run(TWO).exits(3).says("-DPY_TAG=38 became -DPY_TAG=39");
     }
 }
+
+mod needs_fortran {
+    use super::*;
+
+    #[test]
+    fn a_fortran_core_is_guarded_though_ninja_compiles_a_copy() {
+        let project = Project::sample(CHECKED);
+        project.write("core/second.f90", "integer(4) function second() bind(c)\nsecond = 2\nend function\n");
+        project.replace("CMakeLists.txt", "LANGUAGES C", "LANGUAGES C Fortran");
+        project.replace("CMakeLists.txt", "core/*.c)", "core/*.f90)");
+        project.replace("binding/module.c", "first()", "40");
+        assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [2, 1]);
+        project.cmake("target_compile_options(core PRIVATE -fmax-errors=${Python_VERSION_MINOR})");
+        project.run(TWO).exits(3).says("would recompile 1 core file").says("core/second.f90");
+    }
+}

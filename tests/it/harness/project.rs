@@ -158,11 +158,12 @@ impl Project {
         self.run(arguments).exits(0)
     }
 
-    /// The names in the output folder.
+    /// The names in the output folder, less its `.gitignore`.
     pub fn dist(&self) -> Vec<String> {
         let entries = std::fs::read_dir(self.root.join("dist")).into_iter().flatten();
         let mut names: Vec<String> =
             entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.retain(|name| name != ".gitignore");
         names.sort();
         names
     }

@@ -41,7 +41,13 @@ fn on_old_system(wheel: &Path, code: &str) -> String {
     let check = format!("import os; assert os.confstr('CS_GNU_LIBC_VERSION') == 'glibc 2.{glibc}'\n{code}");
     let loader = Process::new(libraries.join("ld-linux-x86-64.so.2")).arg("--library-path").arg(&libraries);
     let python = loader.arg(tool("old-python/bin/python")).args(["-c", &check]).current_dir(site.path());
-    python.env("LD_PRELOAD", std::env::join_paths(old).unwrap()).output().unwrap().trim().to_owned()
+    python
+        .env("LC_ALL", "C")
+        .env("LD_PRELOAD", std::env::join_paths(old).unwrap())
+        .output()
+        .unwrap()
+        .trim()
+        .to_owned()
 }
 
 #[test]
@@ -56,6 +62,19 @@ fn strings_streams_and_exceptions_of_cpp_20_pass_between_libraries() {
     }
     let again = project.build("--python 3.12 --manylinux 2_17 --resume --offline");
     assert_eq!(again.column("status"), ["skipped"]);
+}
+
+#[test]
+fn the_core_compiles_once_where_cmake_scans_for_modules() {
+    let mut project = cpp_sample(CHECKED);
+    let plain = tempfile::tempdir().unwrap();
+    fs_err::rename(&project.root, plain.path().join("project")).unwrap();
+    project.root = plain.path().join("project");
+    assert_eq!(
+        project.build("--python 3.11,3.12 --manylinux 2_28").has_no_warning().column("compiled"),
+        [2, 1]
+    );
+    assert!(project.read("build/whlfactory/default/cmake/build.ninja").contains(".ddi"));
 }
 
 #[test]

@@ -186,7 +186,7 @@ mod needs_time {
         let listing = Site::start(&project.root.join("empty"), "static index.html");
         publish(&project, &server.url, &format!("--index-url {}", listing.url))
             .exits(1)
-            .says("409")
+            .says("400")
             .says("already exists");
     }
 

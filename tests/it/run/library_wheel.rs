@@ -93,7 +93,7 @@ fn a_failed_cell_leaves_no_other_waiting() {
     let project = sample();
     project.append("binding/module.c", "#if PY_MINOR_VERSION == 11\n#error eleven\n#endif");
     for (flags, statuses) in
-        [("", ["built", "failed", "not built"]), ("--keep-going", ["built", "failed", "built"])]
+        [("", ["built", "failed", "not-built"]), ("--keep-going", ["built", "failed", "built"])]
     {
         let run = project.run(&format!("--python 3.10,3.11,3.12 --no-test {flags}")).exits(1);
         assert_eq!(run.column("status"), statuses);
@@ -113,7 +113,8 @@ mod needs_wine {
         let more =
             format!("python-search: ['{}']\nwheel: {{library-wheel: demo-libs}}", tool("windows").display());
         project.set("WINEPREFIX", wine::prefix()).append("whlfactory.yaml", &more);
-        let run = project.build("--platform win_amd64 --python 3.7,3.12 --cpu-only").has_no_warning();
+        let run =
+            project.build("--platform win_amd64 --python 3.7,3.12 --cpu-only --lanes 2").has_no_warning();
         assert_eq!(run.column("test"), ["passed"; 2]);
         project.build("verify dist");
         let sites = Vec::from_iter(run.wheels().iter().map(|wheel| {

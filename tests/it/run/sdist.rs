@@ -10,7 +10,7 @@ use crate::harness::{Project, judge, python, wheel};
 /// `tests/sample`, with nothing but a recipe to say what it is.
 fn with_recipe_alone() -> Project {
     let project =
-        Project::sample("metadata: {name: My.Sample, version: '1.0'}\nwheel: {packages: [src/sample]}");
+        Project::sample("project: {name: My.Sample, version: '1.0'}\nwheel: {packages: [src/sample]}");
     fs_err::remove_file(project.root.join("pyproject.toml")).unwrap();
     project
 }

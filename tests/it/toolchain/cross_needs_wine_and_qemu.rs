@@ -47,8 +47,8 @@ fn the_demos_core_dll_compiles_once_and_its_wheels_pass_after_pip_installs_them_
     for (wheel, (version, tag)) in run.wheels().iter().zip([("3.9", "cp39"), ("3.12", "cp312")]) {
         assert_eq!(file_name(wheel), format!("demo-1.0.0+cpu-{tag}-{tag}-win_amd64.whl"));
         let files = payload(wheel);
-        for name in [&format!("_native.{tag}-win_amd64.pyd"), "libdemo_core.dll", "libstdc++-6.dll"] {
-            assert!(files.iter().any(|file| file.ends_with(name)), "{name} is not in {files:?}");
+        for name in [&format!("_native.{tag}-win_amd64.pyd"), "libdemo_core.dll", "libstdc++-6-"] {
+            assert!(files.iter().any(|file| file.contains(name)), "{name} is not in {files:?}");
         }
         let site = project.home.path().join(version);
         let python = || wine(windows_python(version));

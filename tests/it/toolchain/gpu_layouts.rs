@@ -100,6 +100,16 @@ fn flat_rocm_brings_its_own_clang() {
 }
 
 #[test]
+fn rocm_7_9_has_its_bitcode_at_the_top_of_llvm() {
+    let machine = Machine::new();
+    machine.rocm("rocm", "rocm/lib/llvm");
+    machine.file("rocm/lib/llvm/amdgcn/bitcode/oclc_isa_version_942.bc", "");
+    let toolkit = find(Vendor::Hip, None, &[("ROCM_PATH", &machine.at("rocm"))]).unwrap();
+    let bitcode = &machine.configure(&toolkit, "gfx942", &[]).variables["HIP_DEVICE_LIB_PATH"];
+    assert_eq!(Path::new(bitcode), machine.at("rocm/lib/llvm/amdgcn/bitcode"));
+}
+
+#[test]
 fn rocm_with_a_hip_folder_is_found_from_either_level() {
     let machine = Machine::new();
     machine.rocm("rocm/hip", "rocm/llvm");

@@ -4,3 +4,4 @@ mod cross_needs_wine_and_qemu;
 mod fetching;
 mod gpu;
 mod gpu_layouts;
+mod releases;

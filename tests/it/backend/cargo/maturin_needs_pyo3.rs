@@ -23,7 +23,7 @@ fn assert_as_maturin(ours: &Path, source: &Path) {
         let metadata = member(wheel, "/METADATA");
         let (head, readme) = metadata.split_once("\n\n").unwrap_or((&metadata, ""));
         let differs = |line: &&str| {
-            ["Metadata-Version", "License-File", "Home-Page", "Author:", "Classifier: License"]
+            ["Metadata-Version", "Home-Page", "Author:", "Classifier: License"]
                 .iter()
                 .any(|field| line.starts_with(field))
         };
@@ -93,6 +93,8 @@ fn keys_that_would_change_the_wheel_are_refused() {
 fn real_sdists() {
     for (name, call) in [
         ("rpds_py-0.27.1", "import rpds; print(rpds.HashTrieMap(a=7)['a'])"),
+        ("jellyfish-1.3.0", "import jellyfish; print(jellyfish.levenshtein_distance('', 'a' * 7))"),
+        ("fastuuid-0.14.0", "import fastuuid; print(fastuuid.uuid7().version)"),
         ("jiter-0.10.0", "import jiter; print(jiter.from_json(b'[7]')[0])"),
     ] {
         let (project, sdist) = (Project::empty(), tool(&format!("crates/{name}.tar.gz")));

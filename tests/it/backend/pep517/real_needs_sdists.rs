@@ -68,6 +68,7 @@ heavy! { |name: &str, most, code| works(&mut Project::empty(), name, most, code)
     frozenlist: 2, "from frozenlist._frozenlist import FrozenList; print(len(FrozenList([1])) == 1)";
     greenlet: 6, "from greenlet import greenlet; print(greenlet(lambda: 7).switch() == 7)";
     httptools: 8, "import httptools; print(httptools.parse_url(b'/a?b').query == b'b')";
+    jarowinkler: 8, "import jarowinkler as j; print(j.jaro_similarity('a', 'a') == 1)";
     lz4: 10, "import lz4.frame as f; print(f.decompress(f.compress(b'a')) == b'a')";
     markupsafe: 2, "from markupsafe._speedups import _escape_inner as e; print(e('<') == '&lt;')";
     mmh3: 4, "import mmh3; print(mmh3.hash('foo') == -156908512)";

@@ -25,6 +25,13 @@ extern "C" int core() {
 const CORE: &str = "int core(void);";
 const MINGW: [&str; 3] = ["libgcc_s_seh-1.dll", "libstdc++-6.dll", "libwinpthread-1.dll"];
 
+#[track_caller]
+fn unhashed(path: &str) -> String {
+    let hash = regex::regex!(r"-[0-9a-f]{8}\.dll$");
+    assert!(hash.is_match(path) || !path.ends_with(".dll"), "{path}");
+    hash.replace(path, ".dll").into_owned()
+}
+
 #[test]
 fn a_dll_in_another_folder_and_the_cpp_runtime_load_on_old_and_new_pythons() {
     let mut bench = bench();
@@ -38,7 +45,7 @@ fn a_dll_in_another_folder_and_the_cpp_runtime_load_on_old_and_new_pythons() {
     bench.settings.platform_tag = Some("manylinux_2_28".into());
     let (contents, outcome) = bench.repair().unwrap();
     assert_eq!(outcome.platform_tag.as_deref(), Some("win_amd64"));
-    let bundled = Vec::from_iter(outcome.bundled.iter().map(|it| it.path.clone()));
+    let bundled = Vec::from_iter(outcome.bundled.iter().map(|it| unhashed(&it.path)));
     assert_eq!(bundled, MINGW.map(|name| format!("my_demo.libs/{name}")));
     assert_eq!(importable(&contents, Os::Windows), ["demo.deep.native"]);
     assert_eq!(bench.patchelf_fetches.get(), 0);
@@ -59,7 +66,8 @@ fn a_module_outside_any_package_gets_its_dlls_and_one_beside_them_needs_no_loade
     let core = dll(&bench, "build/core.dll", "int core(void) { return 7; }", "");
     module(&bench, "", CORE, "core()", "@/build/core.dll");
     let (contents, _) = bench.repair().unwrap();
-    assert_eq!(paths(&contents), ["my_demo.libs/core.dll", "native.pyd", "native/__init__.py"]);
+    let names = Vec::from_iter(paths(&contents).into_iter().map(unhashed));
+    assert_eq!(names, ["my_demo.libs/core.dll", "native.pyd", "native/__init__.py"]);
     bench.stage("core.dll", &core);
     assert!(bench.is_unchanged(&bench.repair().unwrap().0));
     bench.install(&contents);
@@ -260,7 +268,7 @@ fn nothing_of_windows_ships_and_a_debug_runtime_is_warned_of() {
 }
 
 #[test]
-fn two_different_dlls_of_one_name_are_refused() {
+fn two_different_dlls_of_one_name_both_ship_where_it_is_clear_who_needs_which() {
     let mut bench = bench();
     for (folder, value) in [("a", 1), ("b", 2)] {
         dll(&bench, &format!("opt/{folder}/pick.dll"), &format!("int pick(void) {{ return {value}; }}"), "");
@@ -270,7 +278,8 @@ fn two_different_dlls_of_one_name_are_refused() {
     let folders = ["opt/a", "opt/b"].map(|folder| bench.root.join(folder));
     bench.settings.search = folders.to_vec();
     module(&bench, "demo", "int a(void), b(void);", "a() + b()", "@/opt/a/a.dll @/opt/b/b.dll");
-    assert_says(bench.repair().unwrap_err(), &["two different", "a/pick.dll", "b/pick.dll"]);
+    let (both, outcome) = bench.repair().unwrap();
+    assert_eq!(outcome.bundled.len(), 4);
     bench.settings.bundle = vec![folders[0].join("pick.dll").display().to_string()];
     assert_eq!(bench.repair().unwrap().1.bundled.len(), 3);
 
@@ -280,6 +289,8 @@ fn two_different_dlls_of_one_name_are_refused() {
     let first = module(&bench, "demo", "int pick(void);", "pick()", "@/opt/a/pick.dll");
     bench.stage("other/native.pyd", &first);
     assert_says(bench.repair().unwrap_err(), &["two different", "a/pick.dll", "b/pick.dll"]);
+    bench.install(&both);
+    assert_eq!(answer(&bench, "3.12", "demo.native"), 3);
 }
 
 #[test]
@@ -295,4 +306,15 @@ fn a_dll_of_a_required_distribution_loads_from_its_own_folder() {
     assert!(outcome.bundled.is_empty() && outcome.provided.len() == 1);
     bench.install(&contents);
     assert_eq!(PYTHONS.map(|version| answer(&bench, version, "demo.native")), [7, 7]);
+}
+
+#[test]
+fn microsofts_build_of_llvms_openmp_may_not_ship() {
+    let mut bench = bench();
+    dll(&bench, "opt/libomp140.x86_64.dll", "int core(void) { return 1; }", "");
+    module(&bench, "demo", CORE, "core()", "@/opt/libomp140.x86_64.dll");
+    bench.settings.search = vec![bench.root.join("opt")];
+    assert_says(bench.repair().unwrap_err(), &["does not allow libomp140.x86_64.dll", "/openmp"]);
+    bench.settings.external = words("libomp140*");
+    assert!(bench.is_unchanged(&bench.repair().unwrap().0));
 }

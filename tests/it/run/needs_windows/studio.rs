@@ -61,6 +61,11 @@ fn the_script_runs_once_for_the_toolset_that_is_asked_for() {
         .says("no Visual Studio has")
         .says("14.38.33130");
 
+    // From Visual Studio 2026 on, v143 is not the script's default.
+    let script = windows_path(&studio.join("Auxiliary/Build/vcvarsall.bat"));
+    host.run(&format!("plan --python 3.12 --vcvars '{script}' --vcvars-ver v143")).exits(0);
+    assert_eq!(calls(&studio), ["amd64 -vcvars_ver=14.38.33130"]);
+
     host.variables.push(("CMAKE_ARGS", r#"-G "Visual Studio 17 2022" -A x64 -T v142,host=x64"#.to_owned()));
     host.run("plan --python 3.12").exits(0).says("whlfactory always uses Ninja");
     assert_eq!(calls(&studio), ["amd64 -vcvars_ver=14.29.30133"]);
@@ -96,6 +101,9 @@ fn nvcc_and_the_toolset_must_accept_each_other() {
     host.variables.push(("Cuda_Path", windows_path(&host_tool("tools"))));
     let run = host.run("plan --python 3.12").exits(0);
     assert!(run.stdout.contains("+cu13"), "{}", run.stdout);
+    host.project.append("whlfactory.yaml", "prepare: ['cmd /c set NVCC_PREPEND_FLAGS >flags && exit 1']");
+    host.run("--python 3.12").exits(1);
+    assert!(host.project.read("flags").contains("=--use-local-env"));
     host.run("plan --python 3.12 --vcvars-ver v141").exits(2).says("does not accept").says("14.20 to");
     host.run("plan --python 3.12 --vcvars-ver v141 -D CMAKE_CUDA_FLAGS=-allow-unsupported-compiler").exits(0);
     let library = "Studio (x86)/VC/Tools/MSVC/14.38.33130/include/yvals_core.h";
@@ -132,19 +140,55 @@ __declspec(dllexport) void *PyInit__native(void) {
 }
 "#;
 
-#[test]
-fn the_guard_reads_a_build_with_msvcs_commands_and_header_lists() {
+/// The sample, for clang-cl.
+fn with_clang_cl(recipe: &str) -> Host {
     let folders = "build: {msvc: {tools: ../Studio (x86)/VC/Tools/MSVC/14.29.30133, sdk: ../Kits}}";
-    let mut host = Host::bare(&format!("{folders}{}", crate::harness::CHECKED));
+    let mut host = Host::bare(&format!("{folders}{}{recipe}", crate::harness::CHECKED));
     install_studio(&mut host);
     host.install("Kits/Include/10.0.22621.0/um/windows.h", "");
     host.path.push(host_tool("bridges/llvm"));
     host.variables.push(("CMAKE_GENERATOR_TOOLSET", "ClangCL".to_owned()));
-    let project = &host.project;
-    project
+    host.project
         .write("CMakeLists.txt", FREESTANDING)
         .write("binding/module.c", MODULE)
         .write("core/alone.c", "int x;");
+    host
+}
+
+#[test]
+fn users_of_a_precompiled_header_compile_once() {
+    let host = with_clang_cl("");
+    host.project.cmake("target_precompile_headers(core PRIVATE core/core.h)\ntarget_precompile_headers(_native PRIVATE <patchlevel.h>)");
+    host.project.replace("binding/module.c", "#include <patchlevel.h>", "");
+    let run = host.run("--python 3.9,3.12 -v").exits(0).has_no_warning();
+    assert_eq!(run.column("compiled"), [6, 2]);
+    assert!(!run.stderr.contains("changed during the build"), "{}", run.stderr);
+}
+
+#[test]
+fn a_debug_build_of_the_stable_abi_links_the_ordinary_python_and_has_no_time_in_it() {
+    let host = with_clang_cl("wheel: {py-api: cp39}");
+    let project = &host.project;
+    project.replace("CMakeLists.txt", "Development.Module", "Development.SABIModule");
+    project.replace("CMakeLists.txt", "MODULE WITH_SOABI", "MODULE USE_SABI 3.9");
+    // Stand-ins for the headers of the C library.
+    for name in ["io.h", "basetsd.h", "stdio.h"] {
+        project.write(&format!("core/{name}"), "");
+    }
+    project.append(
+        "binding/module.c",
+        "#include <pyconfig.h>\n#if defined(Py_DEBUG) || !defined(_DEBUG)\n#error\n#endif",
+    );
+    assert_eq!(host.run("--python 3.9 --mode debug").exits(0).column("test"), ["passed"]);
+    let hash = || host.run("--python 3.9 --no-test").exits(0).column("sha256");
+    project.replace("binding/module.c", " || !defined(_DEBUG)", "");
+    assert_eq!(hash(), hash());
+}
+
+#[test]
+fn the_guard_reads_a_build_with_msvcs_commands_and_header_lists() {
+    let host = with_clang_cl("");
+    let project = &host.project;
     project.cmake("file(WRITE ${SKBUILD_PLATLIB_DIR}/sample/include.txt \"$ENV{INCLUDE}\")");
     let run = host.run("--python 3.9,3.12").exits(0).has_no_warning();
     assert_eq!(run.column("compiled"), [4, 1]);

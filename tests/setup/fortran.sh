@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+# A Fortran compiler.
+. "$(dirname "$0")/common.sh"
+
+debian gfortran
