@@ -17,7 +17,7 @@ DEPENDED: List[List[str]] = []
 BUNDLED: List[str] = []
 # The same, for those that may be in the library wheel.
 SHAREABLE: List[str] = []
-# That wheel's requirement and dist-info folder, and the way from here to the top of site-packages.
+# That wheel's requirement, dist-info folder and own folder, and the way from here to site-packages.
 LIBRARY_WHEEL: List[str] = []
 
 HERE = os.path.dirname(os.path.abspath(__file__))
@@ -28,13 +28,13 @@ def beside(path: str) -> str:
 
 
 def locate(path: str) -> str:
-    """The library wheel has each file at the same place, but may be under another entry of sys.path."""
+    """The library wheel has each file at the same path under its own folder, in any entry of sys.path."""
     if not LIBRARY_WHEEL or os.path.exists(beside(path)):
         return beside(path)
-    requirement, dist_info, top = LIBRARY_WHEEL
-    for entry in sys.path:
+    requirement, dist_info, folder, top = LIBRARY_WHEEL
+    for entry in [beside(top), *sys.path]:
         if isinstance(entry, str) and os.path.isdir(os.path.join(entry, dist_info)):
-            return os.path.abspath(os.path.join(entry, os.path.relpath(beside(path), beside(top))))
+            return os.path.abspath(os.path.join(entry, folder, os.path.relpath(beside(path), beside(top))))
     raise ImportError(f'{os.path.basename(path)} is missing. Install it with: pip install "{requirement}"')
 
 
@@ -62,8 +62,9 @@ for dependency in DEPENDED:
     load_depended(*dependency)
 for path in BUNDLED:
     load(locate(path))
-for path in SHAREABLE:
-    if locate(path) != beside(path):
+# Search paths lead to a library wheel that is in the same site-packages.
+if LIBRARY_WHEEL and not os.path.isdir(beside(os.path.join(LIBRARY_WHEEL[3], LIBRARY_WHEEL[1]))):
+    for path in [it for it in SHAREABLE if locate(it) != beside(it)]:
         # It may lack a driver, or a library that another package has yet to load. Its users will say so.
         with contextlib.suppress(OSError):
             ctypes.CDLL(locate(path))

@@ -75,7 +75,7 @@ pub fn with_compilers(request: &Request, defines: &BTreeMap<String, String>) -> 
         };
     };
     // The compilers and the linkers read these themselves. They then write no time into what they make.
-    let mut options = vec![("_CL_", "/Brepro"), ("_LINK_", "/Brepro")];
+    let mut options = vec![("CL", "/Brepro"), ("_LINK_", "/Brepro")];
     if let Some(toolkit) = cuda {
         let flags = ["CUDAFLAGS", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].map(set);
         let flags =

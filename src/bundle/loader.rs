@@ -111,7 +111,8 @@ impl Loader<'_> {
         };
         let list = |paths: &[&str]| Vec::from_iter(paths.iter().filter_map(relative));
         let to_site = Folder::of(path).steps_to(&Folder::of("")).unwrap_or_default().join("/");
-        let library_wheel = self.library_wheel.map(|it| vec![&it.requirement, &it.dist_info, &to_site]);
+        let library_wheel =
+            self.library_wheel.map(|it| vec![&it.requirement, &it.dist_info, &it.folder, &to_site]);
         let values = json!({
             "DEPENDED": depended,
             "BUNDLED": list(&self.preloads),

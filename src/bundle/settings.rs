@@ -49,8 +49,11 @@ pub struct Settings {
 #[derive(Clone, Debug, Serialize)]
 pub struct LibraryWheel {
     pub requirement: String,
-    /// The folder's name.
+    /// The name of its dist-info folder.
     pub dist_info: String,
+    /// The folder that it has all its files under. With the thin wheel's own paths, pip would delete them when it
+    /// removes an older release that was whole.
+    pub folder: String,
 }
 
 impl Settings {

@@ -1,6 +1,6 @@
 //! Which of a wheel's libraries could live in another wheel, perhaps under another prefix.
 //!
-//! They keep their paths there. So in one environment nothing changes, and otherwise the loader finds them.
+//! There they keep their paths, under one folder, and so find each other. Search paths or the loader lead to them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -50,6 +50,13 @@ pub fn find<'a>(
     let patterns =
         own.iter().map(|index| regex::escape(name::split(name::base(&paths[*index])).0) + r"[.*\x22']");
     named_in_python(contents, patterns)?.into_iter().for_each(|at| _ = movable.remove(&own[at]));
+    // NVIDIA's binaries get no search path, and on Windows a program finds only what is beside it.
+    let is_helpless = |index: &usize| match inputs.platform.os {
+        Os::Windows => nodes[*index].library.is_program,
+        _ => nodes[*index].unpatchable && !movable.contains(index),
+    };
+    let kept = graph.in_load_order(Vec::from_iter(all.clone().filter(is_helpless)));
+    movable.retain(|index| !kept.contains(index));
 
     let needed = |index: usize| nodes[index].targets().map(|target| paths[target].clone()).collect();
     let mut needs = BTreeMap::from_iter(movable.iter().map(|index| (paths[*index].clone(), needed(*index))));

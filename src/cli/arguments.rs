@@ -75,7 +75,7 @@ pub enum Command {
     Cache {
         /// Whether to print the parts' sizes or to empty them
         #[arg(default_value = "show")]
-        action: CacheAction,
+        action: super::cache::CacheAction,
         /// The parts [default: all for show, and compressed for clean]
         parts: Vec<super::cache::Part>,
     },
@@ -148,13 +148,6 @@ pub enum Format {
     Json,
     /// The jobs of a GitHub Actions matrix
     Github,
-}
-
-/// What `cache` does.
-#[derive(Clone, Copy, ValueEnum)]
-pub enum CacheAction {
-    Show,
-    Clean,
 }
 
 /// clap takes a first word that is no command for the project's folder.

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use super::arguments::CacheAction;
 use super::print::print_data;
 use super::select::cache_dir;
 use super::table;
@@ -17,6 +16,13 @@ use crate::wheel::{cache_usage, clean_cache};
 
 /// Every run holds a shared lock on this file. The fetched parts are cleaned only under an exclusive one.
 const LOCK: &str = "parts.lock";
+
+/// What `cache` does.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum CacheAction {
+    Show,
+    Clean,
+}
 
 /// What the cache holds.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

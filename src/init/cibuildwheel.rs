@@ -155,6 +155,9 @@ impl Layer<'_> {
             requires.clear();
             self.lose("`test-requires`, which has options");
         }
+        if !build.environment.is_empty() {
+            self.lose("`environment`, as far as the tests read it");
+        }
         if !build.test_environment.is_empty() {
             self.lose("`test-environment`");
         }

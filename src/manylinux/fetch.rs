@@ -86,6 +86,10 @@ fn adapt(toolchain: &Manylinux) -> Result<()> {
     let mut text = fs_err::read_to_string(&specs)?.replace(&*toolchain.prefix.to_string_lossy(), "%R/../..");
     // A project, or Python's own settings, may name a folder that holds this machine's C library.
     text += "\n*link:\n+ -L%R/usr/lib64\n";
+    // glibc has had these inside it since 2.34, so a project that is written on a newer system does not name them.
+    if toolchain.glibc < 34 {
+        text += "\n*lib:\n+ --push-state --as-needed -lpthread -ldl -lrt -lutil --pop-state\n";
+    }
     if !toolchain.target.is_foreign() {
         let folders = headers::library_folders(toolchain).map(|folder| format!("-L{}", folder.display()));
         text += &format!("\n*link_libgcc:\n+ {}\n", folders.join(" "));

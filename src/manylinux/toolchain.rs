@@ -10,6 +10,8 @@ use serde::Serialize;
 use crate::error::{Error, Result};
 use crate::fingerprint::key;
 use crate::platform::Platform;
+use crate::system::files::name_of;
+use crate::system::store;
 use crate::system::variables::Variables;
 use crate::toolchain::Cross;
 use crate::toolchain::gpu::{Toolkit, Vendor};
@@ -91,6 +93,23 @@ impl Manylinux {
     /// The platform tag, without its architecture.
     pub fn tag(&self) -> String {
         format!("manylinux_2_{}", self.glibc)
+    }
+
+    pub fn is_fetched(&self) -> bool {
+        store::whole_folders(&self.prefix.with_file_name("")).contains(&self.prefix)
+    }
+
+    /// A warning if a build has chosen another compiler than these. A launcher may hide which it is.
+    pub fn check_chosen(&self, compiler: &Path) -> Option<Error> {
+        let is_compiler =
+            regex!(r"(^|-)(g?cc|[gc]\+\+|clang(\+\+)?|gfortran)(-\d+)?$").is_match(&name_of(compiler));
+        (is_compiler && !compiler.starts_with(&self.prefix)).then(|| {
+            Error::input(format!(
+                "CMake compiles with {}, and not with the GCC of --manylinux",
+                compiler.display()
+            ))
+            .hint("remove the define or the toolchain file that names it, or pass --manylinux none")
+        })
     }
 
     /// `None` if it builds for this machine.

@@ -110,6 +110,11 @@ impl Diagnosis {
                 .hint("a build without --offline fetches it")
         };
         let mut lacks: Vec<Error> = plan.outline.interpreters.missing.iter().map(missing).collect();
+        let toolchains = plan.outline.flavours.iter().flat_map(|flavour| &flavour.manylinux);
+        lacks.extend(toolchains.filter(|toolchain| !toolchain.is_fetched()).map(|toolchain| {
+            Error::input(format!("the compilers for {} are not in the cache", toolchain.tag()))
+                .hint("a build without --offline fetches them")
+        }));
         self.fetched.extend(lacks.clone());
         for cell in plan.cells.iter().take(1) {
             lacks.extend(lacking_compilers(project, selection, cell));

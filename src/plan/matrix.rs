@@ -51,7 +51,9 @@ impl Plan {
 impl Outline {
     pub fn new(project: &Project, selection: &Selection, observer: &dyn Observer) -> Result<Self> {
         let config = project.cibuildwheel.as_ref();
-        let by_archs = config.map(|config| config.implied_platform(&Platform::host())).transpose()?.flatten();
+        let by_archs =
+            config.filter(|_| selection.platform.is_none()).map(|it| it.implied_platform(&Platform::host()));
+        let by_archs = by_archs.transpose()?.flatten();
         let platform = match backend::implied_platform(&selection.variables).or(by_archs.as_deref()) {
             Some(name) if selection.platform.is_none() => Platform::host().target(Some(name), None)?,
             _ => selection.target()?,

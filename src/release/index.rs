@@ -22,7 +22,6 @@ use crate::wheel::FileName;
 const JSON: &str = "index.json";
 const HTML: &str = "index.html";
 const SUMS: &str = "SHA256SUMS";
-const LOCK: &str = ".whlfactory-lock";
 const API_VERSION: &str = "1.1";
 
 /// The page that lists the projects.
@@ -72,7 +71,8 @@ struct Index {
 pub fn index(wheels: &[PathBuf], site: &Path, observer: &dyn Observer) -> Result<Vec<PathBuf>> {
     files::check_writable(site).map_err(|error| error.hint("name another folder with -o"))?;
     fs_err::create_dir_all(follow(site)?).map_err(|error| Error::from(error).into_input())?;
-    let _lock = lock(&site.join(LOCK), || observer.note("waiting for another run on this site"))?;
+    let _lock =
+        lock(&site.join(files::INDEX_LOCK), || observer.note("waiting for another run on this site"))?;
     let mut indexes = BTreeMap::from([(None, Index::read(site)?)]);
     // The deepest folders are those of a label's projects.
     let entries = walkdir::WalkDir::new(site).max_depth(2).follow_links(true).into_iter().flatten();

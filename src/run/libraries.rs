@@ -16,6 +16,7 @@ use crate::python::Environment;
 use crate::system::files::empty_folder;
 use crate::toolchain::Tools;
 use crate::uv::Uv;
+use crate::wheel::LibraryRecord;
 
 /// The services of bundling, for one built cell.
 pub struct Bundler<'a> {
@@ -37,8 +38,8 @@ impl Bundler<'_> {
         if let Some(name) = &cell.flavour.library_wheel {
             let (requirement, stem) =
                 (identity.library_requirement(name), identity.metadata.for_libraries(name)?.stem()?);
-            settings.library_wheel =
-                Some(bundle::LibraryWheel { requirement, dist_info: stem + ".dist-info" });
+            let (folder, dist_info) = (LibraryRecord::folder_of(&stem).to_owned(), stem + ".dist-info");
+            settings.library_wheel = Some(bundle::LibraryWheel { requirement, dist_info, folder });
         }
         let outcome = self.complete(contents, &settings, identity.metadata.name(), &task.scratch())?;
         cell.flavour

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::deliver::deliver;
 use super::lane::Lane;
+use crate::audit::finding;
 use crate::backend::build_system;
 use crate::error::{Error, Result};
 use crate::event::Observer;
@@ -13,7 +14,7 @@ use crate::project::recipe::FILE_NAME;
 use crate::project::{Copy, CopyRules, OWN_BUILD_SYSTEM, Project, sdist};
 use crate::python::{Environment, Hooks};
 use crate::system::files::{empty_folder, name_of, real, remove_folder, rename};
-use crate::system::limits::SETTINGS_FILE;
+use crate::system::limits::{LARGE_FILE, SETTINGS_FILE};
 use crate::system::process::{Log, check_interrupt};
 use crate::uv::Uv;
 use crate::wheel::FileName;
@@ -27,9 +28,15 @@ pub struct SdistStep<'a> {
     pub epoch: Option<i64>,
 }
 
-/// Refuses a project whose sdist nobody could install.
-pub fn check(project: &Project) -> Result<()> {
+/// Refuses a project whose sdist cannot be made, or that nobody could install.
+pub fn check(project: &Project, copying: &CopyRules) -> Result<()> {
     let Project { file, source, pyproject, .. } = project;
+    // A new one could replace the original in the output folder.
+    if copying.is_sdist {
+        return Err(
+            Error::input("the project is an sdist already").hint("leave out --sdist, and release that file")
+        );
+    }
     if project.has_own_backend() {
         return Ok(());
     }
@@ -41,20 +48,27 @@ pub fn check(project: &Project) -> Result<()> {
         return Err(Error::input("[build-system] names no backend, so pip could not build an sdist")
             .hint("add \"whlfactory\" to its `requires`, and build-backend = \"whlfactory\""));
     }
-    Ok(())
+    sdist::source_files(source, copying).map(drop)
 }
 
 impl SdistStep<'_> {
     /// For a project with no backend of its own. Returns the delivered file.
-    pub fn of_files(&self) -> Result<PathBuf> {
+    pub fn of_files(&self, observer: &dyn Observer) -> Result<PathBuf> {
         let (project, scratch) = (self.project, tempfile::tempdir()?);
         let unknown =
             || Error::input("some of the project's metadata is dynamic").hint("write it out in [project]");
         let metadata = written_metadata(project, None)?.ok_or_else(unknown)?;
         let top = scratch.path().join(metadata.stem()?);
-        for file in sdist::source_files(&project.source, self.copying)? {
+        let files = sdist::source_files(&project.source, self.copying)?;
+        let inside =
+            |file: &Path| file.strip_prefix(&project.source).expect("it is in the project").to_owned();
+        let untracked = files.untracked.iter().map(|file| inside(file).display().to_string());
+        let cure = "commit them, or have git ignore those that are not for the public";
+        finding("the sdist has files that git does not track", untracked, cure)
+            .inspect(|it| observer.warn(it));
+        for file in files.all {
             check_interrupt()?;
-            let copy = top.join(file.strip_prefix(&project.source).expect("it is in the project"));
+            let copy = top.join(inside(&file));
             fs_err::create_dir_all(copy.parent().unwrap_or(&top))?;
             fs_err::copy(&file, copy)?;
         }
@@ -97,6 +111,12 @@ impl SdistStep<'_> {
                 .context("the project's backend did not make an sdist")
                 .detail(format!("log: {}", log_file.display()))
         })?;
+        // Meson packs the last commit, and says so only in its own output.
+        if LARGE_FILE.read_lossy(&log_file)?.contains("uncommitted changes") {
+            let warning =
+                Error::input("the sdist lacks the uncommitted changes that the wheels were built with");
+            observer.warn(&warning.hint("commit them, and build again"));
+        }
         let file = self.pack(&top)?;
         remove_folder(&root).map(|()| file)
     }

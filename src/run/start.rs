@@ -90,10 +90,10 @@ impl Start<'_> {
         let sdist =
             SdistStep { project: self.project, copying, out_dir: &options.out_dir, epoch: options.epoch };
         if self.selection.hook == Some(Hook::Sdist) {
-            sdist::check(self.project)?;
-            return sdist.of_files().map(|file| journal.announce([&file]));
+            sdist::check(self.project, copying)?;
+            return sdist.of_files(journal).map(|file| journal.announce([&file]));
         }
-        options.sdist.then(|| sdist::check(self.project)).transpose()?;
+        options.sdist.then(|| sdist::check(self.project, copying)).transpose()?;
         let permit = jobs.take();
         let supplier = Supplier { selection: self.selection, tools: self.tools, offline, observer: journal };
         let plan = journal.at_start("planning, and fetching interpreters", || supplier.plan(self.project))?;
@@ -137,7 +137,7 @@ impl Start<'_> {
         if options.sdist && report.success {
             report.sdist = Some(journal.at_start("the sdist", || match self.project.has_own_backend() {
                 true => sdist.of_backend(&plan, cells[0].lane, &self.tools.uv()?, journal),
-                false => sdist.of_files(),
+                false => sdist.of_files(journal),
             })?);
             journal.announce(&report.sdist);
         }

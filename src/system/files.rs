@@ -14,6 +14,9 @@ use crate::system::process::check_interrupt;
 /// Marks a folder as a build tree of ours, and is its lock.
 pub const TREE_MARKER: &str = ".whlfactory-tree";
 
+/// The lock at the top of a static index.
+pub const INDEX_LOCK: &str = ".whlfactory-lock";
+
 /// How the name of a file starts and ends while it is written. Its writer holds a lock on it.
 const PARTIAL: (&str, &str) = (".whlfactory-", ".partial");
 

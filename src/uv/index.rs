@@ -212,6 +212,7 @@ mod tests {
 
     #[test]
     fn uv_trusts_the_certificates_that_pip_does() {
+        let for_uv = |pairs: &[_], name| for_uv(&[pairs, &[("PIP_CONFIG_FILE", "/dev/null")]].concat(), name);
         let bundle = ("REQUESTS_CA_BUNDLE", "/requests.pem");
         assert_eq!(for_uv(&[bundle], "SSL_CERT_FILE").unwrap(), bundle.1);
         assert_eq!(for_uv(&[bundle, ("PIP_CERT", "/pip.pem")], "SSL_CERT_FILE").unwrap(), "/pip.pem");

@@ -81,11 +81,12 @@ impl Draft<'_> {
     pub(crate) fn split_off(&mut self, record: &LibraryRecord) -> Result<Self> {
         let mut contents = Contents::default();
         for path in record.files.keys() {
-            self.contents.remove(path).map_or(Ok(()), |entry| contents.insert(path, entry))?;
+            self.contents.remove(path).map_or(Ok(()), |entry| contents.insert(&record.place(path), entry))?;
         }
         let text = format!("{:#}\n", serde_json::json!(record));
         self.contents.insert(&format!("{DIST_INFO}/{}", LibraryRecord::FILE), Entry::bytes(text, ORIGIN))?;
-        let bundled = self.bundled.extract_if(.., |(_, path, _)| record.files.contains_key(path)).collect();
+        let bundled = self.bundled.extract_if(.., |(_, path, _)| record.files.contains_key(path));
+        let bundled = bundled.map(|(name, path, version)| (name, record.place(&path), version)).collect();
         Ok(Self { packer: self.packer, contents, files: self.files.clone(), bundled })
     }
 

@@ -9,10 +9,21 @@ use serde::{Deserialize, Serialize};
 pub(crate) struct LibraryRecord {
     /// The library wheel's file name.
     pub wheel: String,
-    /// The SHA-256 of each file that it takes from there, as RECORD spells it, by its path.
+    /// The SHA-256 of each file that it takes from there, as RECORD spells it, by its path under that wheel's
+    /// one folder.
     pub files: BTreeMap<String, String>,
 }
 
 impl LibraryRecord {
     pub const FILE: &str = "library-wheel.json";
+
+    /// A library wheel's one folder, from its file name or stem.
+    pub fn folder_of(wheel: &str) -> &str {
+        wheel.split('-').next().unwrap_or(wheel)
+    }
+
+    /// Where the library wheel has one of `files`.
+    pub fn place(&self, path: &str) -> String {
+        format!("{}/{path}", Self::folder_of(&self.wheel))
+    }
 }

@@ -100,12 +100,18 @@ impl<'a> Layout<'a> {
     /// A file in each folder that a node must search (true) or may want to (false).
     fn wanted_files(&self, node: &Node) -> Vec<(String, bool)> {
         let mut files: Vec<_> = node.targets().map(|target| (self.paths[target].clone(), true)).collect();
-        files.extend(node.provided.iter().map(|provided| (provided.path.clone(), true)));
         // A static program opens nothing.
         let may_open = self.graph.is_own_code(node) && !node.library.imports.is_empty();
         if may_open && self.graph.has_unlinked {
             files.push((format!("{}/*", self.libs), false));
         }
+        // It is not known yet which libraries go to the library wheel.
+        for wheel in self.graph.settings.library_wheel.iter() {
+            let movable = files.iter().filter(|(path, _)| !path.starts_with(DATA));
+            files
+                .extend(Vec::from_iter(movable.map(|(path, _)| (format!("{}/{path}", wheel.folder), false))));
+        }
+        files.extend(node.provided.iter().map(|provided| (provided.path.clone(), true)));
         for dependency in self.dependencies {
             let linked = node.depends.contains(&dependency.family);
             if linked || (may_open && dependency.unlinked) {

@@ -67,6 +67,11 @@ impl Config {
 
     /// The platform that `archs` asks for, if it leaves out that of this machine.
     pub fn implied_platform(&self, host: &Platform) -> Result<Option<String>> {
+        let system = self.variables.get("CIBW_PLATFORM").filter(|it| !["", "auto"].contains(&it.as_str()));
+        if let Some(system) = system.filter(|it| serde_json::json!(host.os) != **it) {
+            return Err(invalid(format!("CIBW_PLATFORM is {system}, which is not this machine's system"))
+                .hint("run whlfactory there, or name the platform with --platform"));
+        }
         let platforms = self.platforms(host)?;
         Ok(platforms.first().filter(|_| !platforms.contains(&host.name())).cloned())
     }
@@ -86,7 +91,10 @@ impl Config {
         }
         for other in self.platforms(platform)?.into_iter().filter(|name| *name != platform.name()) {
             let cure = match Platform::named(&other) {
-                Ok(_) => format!("run again with --platform {other}, or on that platform"),
+                Ok(_) if Platform::host().target(Some(&other), None).is_ok() => {
+                    format!("run again with --platform {other}")
+                }
+                Ok(_) => "run whlfactory on that platform".to_owned(),
                 Err(_) => "whlfactory cannot build for it".to_owned(),
             };
             let system = other.replace("linux", "manylinux");

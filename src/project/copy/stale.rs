@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use regex::regex;
 
 use crate::fingerprint::{is_c_family, is_tool_output};
-use crate::system::files::{children, name_of};
+use crate::system::files::{INDEX_LOCK, children, name_of};
 
 /// What decides which files a copy of the project leaves out.
 #[derive(Clone)]
@@ -47,6 +47,7 @@ impl CopyRules {
             || holds("CMakeCache.txt") && !holds("CMakeLists.txt");
         regex!(r"^(?:_skbuild|\.eggs|\.tox|\.nox|\.mesonpy-.*|CMakeFiles)$").is_match(&name)
             || is_tool_output(path)
+            || holds(INDEX_LOCK)
             || is_egg_info
             || holds("meson-private")
             || is_build && !self.is_prepared

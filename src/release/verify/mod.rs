@@ -54,7 +54,7 @@ pub fn verify(wheels: &[PathBuf], checks: &Checks, observer: &dyn Observer) -> R
         let mut report = Report::default();
         let failure = match is_sdist(path) {
             true => examine_sdist(path, checks, &mut report),
-            false => examine(path, wheels, checks, &external, &mut report),
+            false => examine(path, checks, &external, &mut report),
         };
         check_interrupt()?;
         report.errors.extend(failure.err());
@@ -84,14 +84,8 @@ fn examine_sdist(path: &Path, checks: &Checks, report: &mut Report) -> Result<()
     Ok(())
 }
 
-/// An error is a finding after which nothing more can be checked. `all` are the files that are verified together.
-fn examine(
-    path: &Path,
-    all: &[PathBuf],
-    checks: &Checks,
-    external: &External,
-    report: &mut Report,
-) -> Result<()> {
+/// An error is a finding after which nothing more can be checked.
+fn examine(path: &Path, checks: &Checks, external: &External, report: &mut Report) -> Result<()> {
     let mut wheel = Wheel::open(path)?;
     let wheel_file = wheel.own_text("WHEEL")?;
     metadata::check(&wheel, &wheel_file, report);
@@ -102,7 +96,7 @@ fn examine(
     report.errors.extend(wheel.read_all(binaries::format_of, |name, copy| binaries.add(name, copy))?);
     let is_ours = metadata::values(&wheel_file, "Generator").any(|tool| tool.starts_with("whlfactory "));
     let record = wheel.library_record()?;
-    record.iter().for_each(|record| pair::check(record, all, report));
+    record.iter().for_each(|record| pair::check(path, record, report));
     let elsewhere =
         Vec::from_iter(record.iter().flat_map(|record| record.files.keys()).map(|it| name::base(it)));
     binaries.check(

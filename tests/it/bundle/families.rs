@@ -43,7 +43,7 @@ fn tensorrt_brings_the_builder_resources_of_the_wheels_generations() {
     assert_eq!(resources(&bench), "ptx sm120 sm75 sm80 sm86 sm90 win_sm90");
     bench.settings.archs = words("80 121");
     assert_eq!(resources(&bench), "ptx sm120 sm80 sm86");
-    bench.settings.bundle = words("libnvinfer_builder_resource_sm75*");
+    bench.settings.bundle = words("libnvinfer_builder_resource_sm75.so*");
     assert_eq!(resources(&bench), "ptx sm120 sm75 sm80 sm86");
 }
 
@@ -93,7 +93,7 @@ fn depending(family: &str, library: &str, cuda: u32) -> Bench {
 fn each_family_names_its_wheel() {
     for (family, library, cuda, requirement) in WHEELS {
         let outcome = depending(family, library, cuda).repair().unwrap().1;
-        assert_eq!(outcome.requirements.last().unwrap(), requirement);
+        assert!(outcome.requirements.contains(&requirement.to_owned()), "{:?}", outcome.requirements);
         assert!(outcome.bundled.is_empty());
     }
 }

@@ -14,6 +14,7 @@ fn doctor_tries_the_compilers_and_can_fail() {
     assert!(project.build("doctor --python 3.12").stdout.contains("lacking: there is no compiler for C++"));
     assert!(project.run(check).exits(1).stdout.contains("CXX is /nonexistent"));
     project.build(&format!("{check} --manylinux 2_28"));
+    project.run(&format!("{check} --manylinux 2_28 --offline")).exits(1);
 
     let broken = project.home.path().join("broken-cc");
     script(&broken, "echo 'cannot find crt1.o' >&2; exit 1");

@@ -2,9 +2,7 @@
 #include <charconv>
 #include <condition_variable>
 #include <filesystem>
-#include <format>
 #include <iostream>
-#include <regex>
 #include <sstream>
 #include <thread>
 
@@ -14,7 +12,8 @@ std::string describe(std::ostream &out, double number) {
     std::unique_lock lock(mutex);
     never.wait(lock, [] { return true; });
     std::jthread([&] { out << number << ' ' << std::filesystem::path("/a/b.c").extension(); }).join();
-    return std::regex_replace(std::format("{:.1f}!", number), std::regex("!"), " is long enough for the heap");
+    char digits[9];
+    return std::string(digits, std::to_chars(digits, digits + 9, number).ptr) + " is long enough for the heap";
 }
 
 void fail(int kind) {

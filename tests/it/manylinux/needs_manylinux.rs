@@ -137,12 +137,23 @@ fn a_library_of_this_machine_is_found_and_one_that_is_too_new_is_named() {
     project.cmake("target_link_libraries(core PRIVATE crypto)");
     let run = project.run("--python 3.12 --manylinux 2_28").exits(1).says("too new for manylinux_2_28");
     run.says("x86_64-linux-gnu/libcrypto.so").says("GLIBC_2.3");
-    project.replace("CMakeLists.txt", "PRIVATE crypto", "PRIVATE -l:libcrypto.a");
+
+    // As a static library of this machine would be.
+    project.write("../new.c", "int gettid(void);\nint thread(void) { return gettid(); }");
+    assert!(project.shell("cc -fPIC -c ../new.c -o ../new.o").status().unwrap().success());
+    project.replace("CMakeLists.txt", "PRIVATE crypto", "PRIVATE ${CMAKE_SOURCE_DIR}/../new.o");
     project
         .run("--python 3.12 --manylinux 2_28")
         .exits(1)
         .says("functions that glibc 2.28 lacks")
-        .says("stat");
+        .says("gettid");
+}
+
+#[test]
+fn a_compiler_that_the_project_names_itself_is_warned_of() {
+    let project = cached(Project::sample(""));
+    let run = project.build("--python 3.12 --manylinux 2_28 --no-test -D CMAKE_C_COMPILER=/usr/bin/gcc");
+    run.says("compiles with /usr/bin/gcc, and not with the GCC of --manylinux");
 }
 
 #[test]

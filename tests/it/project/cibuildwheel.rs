@@ -107,6 +107,7 @@ fn the_image_chooses_the_compilers_and_what_cannot_apply_is_named() {
     own.run("--cibuildwheel --python 3.12").exits(2).says("starts no container").says("--manylinux");
     own.build(&format!("plan {FLAGS}")).says("*-musllinux_*: run whlfactory on Alpine");
     sample("test-comand = 'a'").run(FLAGS).exits(2).says("no key `test-comand`");
+    sample("").set("CIBW_PLATFORM", "windows").run(FLAGS).exits(2).says("--platform");
     sample("skip = '*'").run(FLAGS).exits(2).says("select no build");
 }
 

@@ -57,6 +57,23 @@ fn thin_wheels_import_under_pip_and_uv_and_from_different_prefixes() {
 }
 
 #[test]
+fn pip_upgrades_from_a_whole_wheel_and_a_program_finds_the_libraries() {
+    let project = sample();
+    project.write("tool.c", "#include <core.h>\nint main(void) { return first() - BASE; }");
+    project.cmake("add_executable(tool tool.c)\ntarget_link_libraries(tool core)\ninstall(TARGETS tool DESTINATION ${SKBUILD_SCRIPTS_DIR})");
+    project.replace("whlfactory.yaml", "wheel: {", "#").build("--python 3.12 --no-test");
+    project.replace("whlfactory.yaml", "#", "wheel: {").replace("pyproject.toml", "1.0", "1.1");
+    assert_eq!(libraries(&project.build("--python 3.12 --no-test").wheels()[0]), ["gomp", "core"]);
+    let pip = "pip -q --python ../env/bin/python install --no-index -f dist";
+    let steps = format!(
+        "uv venv -q ../env -p '{}' && {pip} sample==1.0 && {pip} -U sample && ../env/bin/tool && ../env/bin/python -c '{ANSWER}'",
+        python("3.12").executable.display()
+    );
+    let output = project.shell(&steps).output().unwrap();
+    assert_eq!(output.stdout, b"42\n", "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[test]
 fn a_library_that_differs_between_interpreters_stays_in_the_thin_wheels() {
     let project = sample();
     project.replace("whlfactory.yaml", "core: [core/**]", "on-other: ignore");
@@ -80,7 +97,9 @@ fn the_wheels_are_built_together_and_verified_as_a_pair() {
     let resume = || project.build(&format!("{BOTH} --no-test --resume"));
     assert_eq!(resume().column("status"), ["skipped"; 2]);
     fs_err::remove_file(&resume().wheels()[0]).unwrap();
-    project.run("verify dist").exits(1).says("its library wheel is missing");
+    for files in ["dist".to_owned(), format!("dist/{}", project.dist()[0])] {
+        project.run(&format!("verify {files}")).exits(1).says("its library wheel is missing");
+    }
     assert_eq!(resume().column("status"), ["built"; 2]);
 
     project.replace("core/second.c", "2 +", "3 +");

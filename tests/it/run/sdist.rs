@@ -53,6 +53,19 @@ fn a_recipes_sdist_has_the_sources_and_nothing_that_was_built_or_is_ignored() {
 }
 
 #[test]
+fn in_a_checkout_gits_own_rules_count_and_untracked_files_are_named() {
+    let project = with_recipe_alone();
+    let git = "ln -s nowhere dangling && git init -q && git add . && echo private >>.git/info/exclude";
+    assert!(project.shell(git).status().unwrap().success());
+    sdist_of(project.write("private", ""));
+    project.build("index dist -o site");
+    let run = project.write(".env", "").build("--python 3.12 --sdist --no-test --resume");
+    let listing = listing(run.says("files that git does not track\n  .env\n  hint").wheels().last().unwrap());
+    assert!(!listing.contains("private") && !listing.contains("site"), "{listing}");
+    project.run("dist/my_sample-1.0.tar.gz --python 3.12 --sdist").exits(2).says("is an sdist already");
+}
+
+#[test]
 fn an_sdist_that_nobody_could_install_is_refused_before_anything_compiles() {
     let project = with_recipe_alone();
     project.write("pyproject.toml", "[build-system]\nrequires = ['numpy']");
@@ -116,7 +129,7 @@ mod needs_time {
         );
         assert_eq!(answer(&format!("{pip} . -C flavour=two")), "43\n");
         assert_eq!(answer(&format!("{pip} -e .")), "42\n");
-        assert_eq!(answer("echo 'answer += 100' >>src/sample/__init__.py"), "142\n");
+        assert_eq!(answer("(echo 'answer += 100' >>src/sample/__init__.py)"), "142\n");
         let from_sdist = "uv build --no-index --find-links ../links --python ../env/bin/python -o ../made";
         assert_eq!(answer(&format!("{from_sdist} && {pip} ../made/my_sample-1.0-cp312*")), "142\n");
     }

@@ -101,9 +101,9 @@ fn nvcc_and_the_toolset_must_accept_each_other() {
     host.variables.push(("Cuda_Path", windows_path(&host_tool("tools"))));
     let run = host.run("plan --python 3.12").exits(0);
     assert!(run.stdout.contains("+cu13"), "{}", run.stdout);
-    host.project.append("whlfactory.yaml", "prepare: ['cmd /c set NVCC_PREPEND_FLAGS >flags && exit 1']");
-    host.run("--python 3.12").exits(1);
-    assert!(host.project.read("flags").contains("=--use-local-env"));
+    let tell = "import os, sys; sys.exit('flags: ' + os.environ['NVCC_PREPEND_FLAGS'])";
+    host.project.write("tell.py", tell).append("whlfactory.yaml", "prepare: [python tell.py]");
+    host.run("--python 3.12").exits(1).says("flags: --use-local-env");
     host.run("plan --python 3.12 --vcvars-ver v141").exits(2).says("does not accept").says("14.20 to");
     host.run("plan --python 3.12 --vcvars-ver v141 -D CMAKE_CUDA_FLAGS=-allow-unsupported-compiler").exits(0);
     let library = "Studio (x86)/VC/Tools/MSVC/14.38.33130/include/yvals_core.h";
