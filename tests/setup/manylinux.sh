@@ -8,6 +8,5 @@ make_cache() { mkdir "$TOOLS/manylinux"; }
 group cxx
 once manylinux make_cache "$(cat "$SETUP"/../../src/manylinux/* | cksum)"
 conda old-libraries --no-deps libstdcxx-ng=8.5 libgcc-ng=8.5
-# Later builds crash when glibc 2.17's loader is run by its path.
-CONDA_OVERRIDE_GLIBC=2.17 conda old-python python=3.12.0
+CONDA_OVERRIDE_GLIBC=2.17 conda old-python python=3.12
 debian zlib1g-dev libssl-dev

@@ -6,7 +6,7 @@ use whlfactory::process::Process;
 
 use crate::backend::pep517::with_setup_py;
 use crate::harness::{
-    CHECKED, Project, auditwheel_level, evaluate, glibc_in, member, payload, scratch, tool,
+    CHECKED, Project, auditwheel_level, evaluate, glibc_in, judge, member, payload, scratch, tool,
 };
 
 const ANSWER: &str = "import sample; print(sample.answer)";
@@ -37,30 +37,30 @@ fn on_old_system(wheel: &Path, code: &str) -> String {
     let mut folders =
         toolchains.filter(|it| it.to_str().unwrap().contains(&format!("glibc2.{glibc}-x86_64")));
     let libraries = folders.find(|it| it.is_dir()).unwrap().join("x86_64-conda-linux-gnu/sysroot/lib64");
-    let old = ["libgcc_s.so.1", "libstdc++.so.6"].map(|name| tool("old-libraries/lib").join(name));
+    let python = site.path().join("python");
+    Process::new("cp").arg(tool("old-python/bin/python")).arg(&python).output().unwrap();
+    let patchelf =
+        Process::new(judge("patchelf")).arg("--set-interpreter").arg(libraries.join("ld-linux-x86-64.so.2"));
+    patchelf.arg(&python).output().unwrap();
+    let path = std::env::join_paths([libraries, tool("old-libraries/lib")]).unwrap();
     let check = format!("import os; assert os.confstr('CS_GNU_LIBC_VERSION') == 'glibc 2.{glibc}'\n{code}");
-    let loader = Process::new(libraries.join("ld-linux-x86-64.so.2")).arg("--library-path").arg(&libraries);
-    let python = loader.arg(tool("old-python/bin/python")).args(["-c", &check]).current_dir(site.path());
-    python
-        .env("LC_ALL", "C")
-        .env("LD_PRELOAD", std::env::join_paths(old).unwrap())
-        .output()
-        .unwrap()
-        .trim()
-        .to_owned()
+    let python = Process::new(python).args(["-c", &check]).env("PYTHONHOME", tool("old-python"));
+    python.env("LD_LIBRARY_PATH", path).current_dir(site.path()).output().unwrap().trim().to_owned()
 }
 
 #[test]
 fn strings_streams_and_exceptions_of_cpp_20_pass_between_libraries() {
     let project = cpp_sample(CHECKED);
     for glibc in [28, 17] {
-        let run = project.build(&format!("--python 3.12 --manylinux 2_{glibc} --resume")).has_no_warning();
+        let run = project
+            .build(&format!("--python 3.12 --manylinux 2_{glibc} --resume -o dist/{glibc}"))
+            .has_no_warning();
         let wheel = &run.wheels()[0];
         assert_eq!((glibc_in(wheel), &run.column("compiled")[0]), (glibc, &2.into()));
         assert_eq!(on_old_system(wheel, ANSWER), CPP_ANSWER);
         assert_eq!(evaluate(wheel, "3.12", ANSWER), CPP_ANSWER);
     }
-    let again = project.build("--python 3.12 --manylinux 2_17 --resume --offline");
+    let again = project.build("--python 3.12 --manylinux 2_17 --resume --offline -o dist/17");
     assert_eq!(again.column("status"), ["skipped"]);
 }
 
@@ -163,7 +163,7 @@ fn an_empty_cache_with_a_space_in_its_path_needs_no_compiler_and_no_micromamba()
     let (cache, bin) = (project.home.path().join("cache"), project.home.path().join("bin"));
     fs_err::create_dir(&bin).unwrap();
     for program in ["sh", "uname", "uv", "python3"] {
-        let found = which::which(program).unwrap_or_else(|_| crate::harness::judge(program));
+        let found = which::which(program).unwrap_or_else(|_| judge(program));
         let found = if program == "python3" { crate::harness::python("3.12").executable } else { found };
         std::os::unix::fs::symlink(found, bin.join(program)).unwrap();
     }

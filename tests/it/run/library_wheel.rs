@@ -66,7 +66,7 @@ fn pip_upgrades_from_a_whole_wheel_and_a_program_finds_the_libraries() {
     assert_eq!(libraries(&project.build("--python 3.12 --no-test").wheels()[0]), ["gomp", "core"]);
     let pip = "pip -q --python ../env/bin/python install --no-index -f dist";
     let steps = format!(
-        "uv venv -q ../env -p '{}' && {pip} sample==1.0 && {pip} -U sample && ../env/bin/tool && ../env/bin/python -c '{ANSWER}'",
+        "uv venv -q ../env -p '{}' && {pip} sample==1.0 && {pip} -U sample && ../env/bin/python ../env/bin/tool && ../env/bin/python -c '{ANSWER}'",
         python("3.12").executable.display()
     );
     let output = project.shell(&steps).output().unwrap();

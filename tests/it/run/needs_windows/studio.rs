@@ -158,7 +158,7 @@ fn with_clang_cl(recipe: &str) -> Host {
 #[test]
 fn users_of_a_precompiled_header_compile_once() {
     let host = with_clang_cl("");
-    host.project.cmake("target_precompile_headers(core PRIVATE core/core.h)\ntarget_precompile_headers(_native PRIVATE <patchlevel.h>)");
+    host.project.cmake("target_precompile_headers(core PRIVATE <core.h>)\ntarget_precompile_headers(_native PRIVATE <patchlevel.h>)");
     host.project.replace("binding/module.c", "#include <patchlevel.h>", "");
     let run = host.run("--python 3.9,3.12 -v").exits(0).has_no_warning();
     assert_eq!(run.column("compiled"), [6, 2]);
