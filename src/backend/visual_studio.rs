@@ -1,11 +1,13 @@
 //! The compilers of a build on Windows. Visual Studio is chosen in CMake's words, whichever backend builds.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::request::Request;
 use crate::error::{Error, Result};
 use crate::platform::{Os, Platform};
 use crate::project::recipe::Text;
+use crate::system::process::Process;
 use crate::system::variables::Variables;
 use crate::toolchain::gpu::Vendor;
 use crate::toolchain::msvc;
@@ -39,15 +41,18 @@ pub fn with_compilers(request: &Request, defines: &BTreeMap<String, String>) -> 
     }
     let has_toolchain_file =
         defines.contains_key("CMAKE_TOOLCHAIN_FILE") || variables.contains_key("CMAKE_TOOLCHAIN_FILE");
-    let with_gcc = || {
+    let with_mingw = |compiler: &Path| {
+        // Other compilers go by GCC's name, and zig's refuses this option.
+        let banner = || Process::new(compiler).arg("--version").output().unwrap_or_default();
         let mut variables = variables.clone();
-        if flavour.platform.os == Os::Windows && !has_toolchain_file {
+        if flavour.platform.os == Os::Windows && !has_toolchain_file && banner().contains("Free Software") {
             variables.extend([with_option(&variables, "LDFLAGS", "-Wl,--no-insert-timestamp")]);
         }
         variables
     };
     if Platform::host().os != Os::Windows {
-        return Ok(with_gcc());
+        let compiler = flavour.cross.as_ref().and_then(|cross| cross.c.as_deref());
+        return Ok(compiler.map_or(variables.clone(), with_mingw));
     }
     let toolset: Vec<&str> =
         generator("_TOOLSET", defines, variables).unwrap_or_default().split(',').collect();
@@ -66,8 +71,7 @@ pub fn with_compilers(request: &Request, defines: &BTreeMap<String, String>) -> 
             || has_toolchain_file
             || flavour.cross.is_none() && which::which_in("gcc", set("PATH"), ".").is_ok();
         return match (has_other, cuda) {
-            (true, None) if is_gnu || chosen.is_none() => Ok(with_gcc()),
-            (true, None) => Ok(variables.clone()),
+            (true, None) => Ok(with_mingw(Path::new(chosen.unwrap_or("gcc")))),
             (true, Some(_)) => Err(Error::input("on Windows nvcc works with Visual Studio's compiler alone")
                 .hint("install Visual Studio's C++ tools and leave CC and CXX unset, or pass --cpu-only")),
             (false, _) => Err(Error::input(format!("there is no compiler for {}", flavour.platform.name()))
