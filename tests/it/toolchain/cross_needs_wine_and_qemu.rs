@@ -222,7 +222,7 @@ mod needs_conda {
     }
 }
 
-mod needs_zig {
+mod needs_zig_and_conda {
     use super::*;
 
     #[test]
