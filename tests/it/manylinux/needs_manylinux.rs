@@ -65,6 +65,7 @@ fn strings_streams_and_exceptions_of_cpp_20_pass_between_libraries() {
 }
 
 #[test]
+#[ignore = "heavy: tests/run --heavy"]
 fn the_core_compiles_once_where_cmake_scans_for_modules() {
     let mut project = cpp_sample(CHECKED);
     let plain = tempfile::tempdir().unwrap();
@@ -196,6 +197,7 @@ mod needs_cuda {
     use super::*;
 
     #[test]
+    #[ignore = "heavy: tests/run --heavy"]
     fn nvcc_takes_the_old_host_compiler() {
         let mut project = cached(Project::copy_of("recipes/demo"));
         let run = project
@@ -209,6 +211,7 @@ mod needs_qemu {
     use super::*;
 
     #[test]
+    #[ignore = "heavy: tests/run --heavy"]
     fn aarch64_is_built_here() {
         let test = format!("import sample; assert sample.answer == {CPP_ANSWER:?}");
         let project = cpp_sample(&format!(

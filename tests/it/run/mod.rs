@@ -4,7 +4,7 @@ mod budget;
 mod distributed_needs_launchers;
 mod gpu;
 mod lanes;
-mod library_wheel;
+mod library_wheel_needs_time;
 mod matrix;
 mod needs_windows;
 mod safety;
