@@ -26,8 +26,11 @@ pub fn add(contents: &mut Contents, node: &Node, path: &str, settings: &Settings
         WalkDir::new(&folder).follow_links(true).into_iter().flatten().filter(|it| it.file_type().is_file())
     {
         let inside = file.path().strip_prefix(&folder).unwrap_or(Path::new(""));
-        is_found |= inside.iter().any(|part| part == "library");
-        if inside.iter().any(|part| part == "library") && !settings.is_for_other_gpu(&slashed(inside)) {
+        if !inside.iter().any(|part| part == "library") {
+            continue;
+        }
+        is_found = true;
+        if !settings.is_for_other_gpu(&slashed(inside)) {
             let entry = Entry { executable: false, ..Entry::file(file.path(), "runtime libraries")? };
             contents.replace(&format!("{place}{}", slashed(inside)), entry)?;
         }

@@ -11,8 +11,7 @@ use crate::project::recipe::{StageRule, Text};
 use crate::stage::{Layout, Rule, Take};
 use crate::system::limits::check_glob;
 use crate::system::variables::Variables;
-use crate::toolchain::gpu::Arch;
-use crate::toolchain::gpu::Vendor;
+use crate::toolchain::gpu::{Arch, Vendor};
 
 pub fn wheel(request: &Request) -> Result<Layout> {
     let Request { project, flavour, placeholders, .. } = request;
@@ -100,7 +99,7 @@ pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::Set
         search: placeholders.paths(written.search.items())?,
         toolkit_folders: toolkit.map_or(Vec::new(), |toolkit| toolkit.library_folders.clone()),
         cuda: toolkit.filter(|toolkit| toolkit.vendor == Vendor::Cuda).map(|toolkit| toolkit.version),
-        archs: flavour.gpu.iter().map(|gpu| arch_names(&gpu.archs)).next().flatten().unwrap_or_default(),
+        archs: flavour.gpu.as_ref().and_then(|gpu| arch_names(&gpu.archs)).unwrap_or_default(),
         deployment_target: variables.text("MACOSX_DEPLOYMENT_TARGET"),
         platform_tag: request.fill(platform_tag.get())?.or(flavour.manylinux.as_ref().map(Manylinux::tag)),
         has_old_toolchain: flavour.manylinux.is_some(),

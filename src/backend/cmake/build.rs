@@ -37,10 +37,10 @@ impl Builder for Options {
         let cell = CmakeBuild::new(cell, self);
         let mut build = cell.step(Step::Configure, || Build::configure(&cell))?;
         cell.check_configured(&build.summary.compilers, |path| build.may_write(path))?;
-        for (toolchain, compiler) in
-            build.summary.compilers.values().flat_map(|it| Some((cell.flavour.manylinux.as_ref()?, it)))
-        {
-            toolchain.check_chosen(&compiler.path).inspect(|warning| cell.log.observer.warn(warning));
+        if let Some(toolchain) = &cell.flavour.manylinux {
+            for compiler in build.summary.compilers.values() {
+                toolchain.check_chosen(&compiler.path).inspect(|warning| cell.log.observer.warn(warning));
+            }
         }
         cell.step(Step::Guard, || build.guard(permits))?;
         cell.step(Step::Build, || build.build(permits).and_then(|()| build.install()))

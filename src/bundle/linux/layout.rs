@@ -106,7 +106,7 @@ impl<'a> Layout<'a> {
             files.push((format!("{}/*", self.libs), false));
         }
         // It is not known yet which libraries go to the library wheel.
-        for wheel in self.graph.settings.library_wheel.iter() {
+        if let Some(wheel) = &self.graph.settings.library_wheel {
             let movable = files.iter().filter(|(path, _)| !path.starts_with(DATA));
             files
                 .extend(Vec::from_iter(movable.map(|(path, _)| (format!("{}/{path}", wheel.folder), false))));
