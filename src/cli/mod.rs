@@ -73,7 +73,8 @@ fn run(command: Command) -> Result<Vec<Error>> {
         Command::Doctor { check, select } => return doctor::run(&select, check),
         Command::Init { path } => print_path(&crate::init::init(&path, terminal)?),
         Command::Index { dir, out_dir } => {
-            index(&distributions_in(&dir)?, &out_dir, terminal)?.iter().for_each(|place| print_path(place));
+            let files = distributions_in(&dir, terminal)?;
+            index(&files, &out_dir, terminal)?.iter().for_each(|place| print_path(place));
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -42,7 +42,7 @@ pub struct PublishArguments {
 /// Returns the findings, if any kept it from uploading.
 pub fn run(arguments: PublishArguments, terminal: &dyn Observer) -> Result<Vec<Error>> {
     let PublishArguments { dir, repository_url, repository, index_url, dry_run, expected, .. } = arguments;
-    let wheels = distributions_in(&dir)?;
+    let wheels = distributions_in(&dir, terminal)?;
     // twine would take it for no address, and upload to PyPI.
     let named = repository_url.clone().or(repository.clone());
     if named.or_else(|| std::env::var("TWINE_REPOSITORY_URL").ok()).is_some_and(|it| it.is_empty()) {

@@ -79,7 +79,7 @@ impl Expected {
 
 /// Returns the findings.
 pub fn run(arguments: &VerifyArguments, terminal: &dyn Observer) -> Result<Vec<Error>> {
-    let wheels = distributions_in(&arguments.dir)?;
+    let wheels = distributions_in(&arguments.dir, terminal)?;
     let Verdict { sound, findings } =
         arguments.expected.verify(&wheels, arguments.index.is_some(), terminal)?;
     sound.iter().for_each(|wheel| print_path(wheel));

@@ -2,13 +2,24 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::audit::finding;
 use crate::error::{Error, Result, counted};
+use crate::event::Observer;
 use crate::system::files::{children, name_of};
 use crate::system::limits::file_size;
 
+/// The endings that sdists and built distributions had before the standards chose one for each.
+const OLD_FORMS: [&str; 6] = [".zip", ".tgz", ".tar", ".tar.bz2", ".tar.xz", ".egg"];
+
 /// The wheels and sdists directly in a folder, in order of name. Such a file stands for itself.
-pub fn distributions_in(path: &Path) -> Result<Vec<PathBuf>> {
+pub fn distributions_in(path: &Path, observer: &dyn Observer) -> Result<Vec<PathBuf>> {
     let mut files = if path.is_dir() { children(path) } else { vec![path.to_owned()] };
+    let is_old =
+        |name: &String| OLD_FORMS.iter().any(|end| name.ends_with(end)) && !name.ends_with(".sdk.zip");
+    let old = files.iter().map(|file| name_of(file)).filter(is_old);
+    let cure = "an sdist must be NAME-VERSION.tar.gz: build it with `whlfactory --sdist`";
+    finding("some archives are neither wheels nor sdists, and are left out", old, cure)
+        .inspect(|it| observer.warn(it));
     files.retain(|file| file.exists() && (file.extension().is_some_and(|it| it == "whl") || is_sdist(file)));
     if files.is_empty() {
         return Err(Error::input(format!("there is no wheel in {}", path.display()))

@@ -48,6 +48,17 @@ fn each_fault_of_an_sdist_is_a_finding() {
 }
 
 #[test]
+fn an_archive_of_another_form_is_named_and_left_out() {
+    let project = release("demo-1.0", &SOUND);
+    project.write("dist/demo-1.0.sdk.zip", "").build("verify dist").has_no_warning();
+    project.write("dist/demo-0.9.zip", "").write("dist/demo-0.8.tar.bz2", "");
+    for command in ["verify dist", "index dist -o site"] {
+        let run = project.build(command).says("are left out").says("demo-0.9.zip").says("demo-0.8.tar.bz2");
+        assert!(!run.stdout.contains("demo-0"));
+    }
+}
+
+#[test]
 fn the_index_lists_an_sdist_with_its_pythons() {
     let project = release("demo-1.0", &SOUND);
     for _ in 0..2 {
