@@ -52,8 +52,7 @@ pub struct ShellTest {
     pub command: String,
     /// Arguments of `pip install`.
     pub requires: Vec<String>,
-    /// Such as `[test]`, or empty.
-    pub extras: String,
+    pub extras: Vec<String>,
     pub sources: Vec<String>,
 }
 
@@ -210,7 +209,11 @@ impl<'a> Settings<'a> {
                 .map(|(name, value)| (text(name), text(value)))
                 .collect(),
             requires: test_requires.iter().map(|text| self.plain(text)).collect(),
-            extras: if test_extras.is_empty() { String::new() } else { format!("[{test_extras}]") },
+            extras: test_extras
+                .split(',')
+                .map(|it| it.trim().to_owned())
+                .filter(|it| !it.is_empty())
+                .collect(),
             sources: test_sources.clone(),
             before,
             command,

@@ -4,12 +4,21 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use crate::error::Result;
+use crate::audit::finding;
+use crate::error::{Error, Result};
 use crate::plan::{ShellTest, installers};
 use crate::project::cibuildwheel::fill;
 use crate::python::Environment;
 use crate::system::process::{Log, Process};
 use crate::uv::Uv;
+use crate::wheel::Metadata;
+
+/// An installer only mentions an extra that the wheel lacks, and the test then fails for a missing package.
+pub fn check_extras(test: &ShellTest, metadata: &Metadata) -> Option<Error> {
+    let unknown = test.extras.iter().filter(|extra| !metadata.has_extra(extra)).cloned();
+    let cure = "correct the name, or add it to [project.optional-dependencies]";
+    finding("cibuildwheel's `test-extras` names extras that the wheel does not have", unknown, cure)
+}
 
 /// Readies an empty environment, and installs the `wheels`. The last of them is the one that is tested.
 pub fn install(
@@ -25,7 +34,9 @@ pub fn install(
         before.run(log).map_err(|error| error.context("cibuildwheel's `before-test` failed"))?;
     }
     let mut wheels = wheels.to_vec();
-    wheels.last_mut().into_iter().for_each(|wheel| *wheel += &test.extras);
+    if let Some(wheel) = wheels.last_mut().filter(|_| !test.extras.is_empty()) {
+        *wheel += &format!("[{}]", test.extras.join(","));
+    }
     environment.install(uv, &wheels, log)?;
     if test.requires.is_empty() {
         return Ok(());

@@ -74,6 +74,10 @@ impl TestStep<'_> {
                     &warning.hint("only the import is tested; a recipe's `test.command` would run there"),
                 );
             }
+            if let Some(shell) = &test.shell {
+                shell_test::check_extras(shell, &origin.identity.metadata)
+                    .inspect(|warning| task.warn(warning));
+            }
             let test = &WheelTest {
                 requires: test.requires.iter().chain(&undeclared).cloned().collect(),
                 ..(*test).clone()

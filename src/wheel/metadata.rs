@@ -69,6 +69,11 @@ impl Metadata {
         self.get("Requires-Python")
     }
 
+    pub(crate) fn has_extra(&self, extra: &str) -> bool {
+        let wanted = name::normalise(extra).ok();
+        self.all("Provides-Extra").any(|it| name::normalise(it).ok() == wanted)
+    }
+
     /// Renames the distribution, also where an extra requires other extras of its own.
     pub fn rename(&mut self, new: &str) -> Result<()> {
         name::normalise(new)?;

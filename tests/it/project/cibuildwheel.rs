@@ -85,6 +85,15 @@ outer = [{include-group = "inner"}]"#,
 }
 
 #[test]
+fn a_test_extra_that_the_wheel_lacks_is_named() {
+    let project = sample(
+        "test-command = 'true'\ntest-extras = ['Old_Tests', 'tset']\n[project.optional-dependencies]\nold-tests = []",
+    );
+    let run = project.build(&format!("--python 3.12 {FLAGS}")).says("extras that the wheel does not have");
+    assert!(run.stderr.contains("tset") && !run.stderr.contains("Old_Tests"), "{}", run.stderr);
+}
+
+#[test]
 fn the_repair_commands_exclusions_stay_out_of_the_wheel() {
     let project =
         sample("repair-wheel-command = 'auditwheel repair --exclude libgomp.so.1 -w {dest_dir} {wheel}'");
