@@ -1,9 +1,10 @@
 //! The folders of kernels that some of AMD's libraries read from beside themselves.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
+use super::family::Family;
 use super::graph::Node;
 use super::name;
 use super::settings::Settings;
@@ -16,29 +17,31 @@ pub fn folder_of(node: &Node, path: &str) -> Option<String> {
     Some(name::sibling(path, node.family?.data.as_ref()?) + "/")
 }
 
+/// The kernels of a `library` of this family: each one's path from the library's folder, and its file.
+pub fn kernels(library: &Path, family: &Family) -> Vec<(String, PathBuf)> {
+    let walk = |data| WalkDir::new(library.with_file_name(data)).follow_links(true);
+    let files = family.data.iter().flat_map(walk).flatten().filter(|it| it.file_type().is_file());
+    let kernel = |file: PathBuf| {
+        let inside = file.strip_prefix(library.parent()?).ok()?;
+        inside.iter().any(|part| part == "library").then(|| (slashed(inside), file.clone()))
+    };
+    files.map(DirEntry::into_path).filter_map(kernel).collect()
+}
+
 /// Adds the kernels of a library that is bundled at `path`, for the wheel's architectures.
 pub fn add(contents: &mut Contents, node: &Node, path: &str, settings: &Settings) -> Result<()> {
-    let Some((place, data)) = folder_of(node, path).zip(node.family.and_then(|it| it.data.as_ref())) else {
-        return Ok(());
-    };
-    let (folder, mut is_found) = (node.source.with_file_name(data), false);
-    for file in
-        WalkDir::new(&folder).follow_links(true).into_iter().flatten().filter(|it| it.file_type().is_file())
-    {
-        let inside = file.path().strip_prefix(&folder).unwrap_or(Path::new(""));
-        if !inside.iter().any(|part| part == "library") {
-            continue;
-        }
-        is_found = true;
-        if !settings.is_for_other_gpu(&slashed(inside)) {
-            let entry = Entry { executable: false, ..Entry::file(file.path(), "runtime libraries")? };
-            contents.replace(&format!("{place}{}", slashed(inside)), entry)?;
-        }
+    let Some(family @ Family { data: Some(data), .. }) = node.family else { return Ok(()) };
+    let kernels = kernels(&node.source, family);
+    if kernels.is_empty() {
+        return Err(Error::step(format!("cannot find the kernels that {} reads at run time", node.names[0]))
+            .detail(format!("looked in {}", node.source.with_file_name(data).join("library").display()))
+            .hint(format!(
+                "install the whole library, or leave it to users with `runtime.external: [{data}]`"
+            )));
     }
-    if is_found {
-        return Ok(());
+    for (inside, file) in kernels.iter().filter(|(inside, _)| !settings.is_for_other_gpu(inside)) {
+        let entry = Entry { executable: false, ..Entry::file(file, "runtime libraries")? };
+        contents.replace(&name::sibling(path, inside), entry)?;
     }
-    Err(Error::step(format!("cannot find the kernels that {} reads at run time", node.names[0]))
-        .detail(format!("looked in {}", folder.join("library").display()))
-        .hint(format!("install the whole library, or leave it to users with `runtime.external: [{data}]`")))
+    Ok(())
 }

@@ -79,82 +79,101 @@ impl Depended {
             return Err(Error::step(format!("`runtime.depend`: NVIDIA has no wheels for CUDA {cuda}"))
                 .hint("name these families in `runtime.bundle` instead"));
         }
-        let is_used = |family: &&&Family| {
-            self.wanted.contains(family)
-                || self.asked.keys().any(|library| Family::of(library) == Some(family))
-        };
-        let dependency =
-            |family: &&'static Family| self.dependency(family, family.wheel.as_ref()?, cuda, search);
-        self.available.iter().filter(is_used).filter_map(dependency).collect()
+        // The first of `majors` is the CUDA version that brought a part of the toolkit.
+        let exists = |family: &Family| family.majors.keys().next().is_none_or(|first| cuda >= *first);
+        let mut dependencies = Vec::new();
+        for &family in self.available.iter().filter(|family| exists(family)) {
+            let asked = Vec::from_iter(self.asked.iter().filter(|(it, _)| Family::of(it) == Some(family)));
+            let is_used = self.wanted.contains(&family) || !asked.is_empty();
+            if let Some(wheel) = family.wheel.as_ref().filter(|_| is_used) {
+                dependencies.push(Usage { family, wheel, cuda, search, asked }.dependency()?);
+            }
+        }
+        Ok(dependencies)
+    }
+}
+
+/// What the binaries of one wheel take from one family.
+struct Usage<'a> {
+    family: &'static Family,
+    wheel: &'static Wheel,
+    cuda: u32,
+    search: &'a Search,
+    /// The family's part of `Depended::asked`.
+    asked: Vec<(&'a String, &'a Option<PathBuf>)>,
+}
+
+impl Usage<'_> {
+    fn dependency(&self) -> Result<Dependency> {
+        let Self { family, wheel, cuda, search, .. } = *self;
+        let named = self.asked.iter().find_map(|(library, _)| name::major(library));
+        let major = named.or(family.majors.get(&cuda).copied());
+        let release = self.release(major);
+        let major = major.or(release.first().copied().filter(|_| wheel.majors.is_empty()));
+        self.check_published(major)?;
+        let (folder, others) =
+            (wheel.folder(cuda, &search.platform), wheel.other_folders(cuda, &search.platform));
+        Ok(Dependency {
+            family,
+            requirement: wheel.distribution(cuda) + &self.bounds(major, &release),
+            folders: [vec![folder], others].concat(),
+            libraries: self.libraries(major),
+            unlinked: self.asked.is_empty(),
+        })
     }
 
-    /// `None` for a part of the toolkit that this CUDA version does not have yet.
-    fn dependency(
-        &self,
-        family: &'static Family,
-        wheel: &Wheel,
-        cuda: u32,
-        search: &Search,
-    ) -> Option<Result<Dependency>> {
-        if family.majors.keys().next().is_some_and(|first| cuda < *first) {
-            return None;
-        }
-        let asked: Vec<_> =
-            self.asked.iter().filter(|(library, _)| Family::of(library) == Some(family)).collect();
-        let major =
-            asked.iter().find_map(|(library, _)| name::major(library)).or(family.majors.get(&cuda).copied());
+    /// The version that the build used, as far as anything tells it.
+    fn release(&self, major: Option<u32>) -> Vec<u32> {
         let is_main = |file: &str| {
-            name::has_stem(file, family.main()) && (major.is_none() || name::major(file) == major)
+            name::has_stem(file, self.family.main()) && (major.is_none() || name::major(file) == major)
         };
-        let built_with = asked.iter().find_map(|(_, file)| (*file).clone());
-        let built_with = built_with.or_else(|| Some(search.matching(&is_main, &[]).ok()?.pop()?.file));
-        let mut release = built_with.map(|file| provenance::release(&file)).unwrap_or_default();
-        let own_major = wheel.majors.get(&cuda).copied();
+        let file = self.asked.iter().find_map(|(_, file)| (*file).clone());
+        let file = file.or_else(|| Some(self.search.matching(&is_main, &[]).ok()?.pop()?.file));
+        let release = file.map(|file| provenance::release(&file)).unwrap_or_default();
         // A DLL's name has no minor version.
-        if wheel.toolkit_minor && (release.len() < 2 || release[0] != cuda) {
-            release = search.cuda_minor.map_or(release, |minor| vec![cuda, minor]);
-        }
-        let major = major.or(release.first().copied().filter(|_| wheel.majors.is_empty()));
+        let follows_toolkit = self.wheel.toolkit_minor && (release.len() < 2 || release[0] != self.cuda);
+        self.search.cuda_minor.filter(|_| follows_toolkit).map_or(release, |minor| vec![self.cuda, minor])
+    }
+
+    fn check_published(&self, major: Option<u32>) -> Result<()> {
+        let Wheel { first_release, first_cuda, .. } = *self.wheel;
         // TensorRT's DLLs had no number before its wheels came.
-        let is_too_old =
-            major.or((!asked.is_empty()).then_some(0)).is_some_and(|it| it < wheel.first_release);
-        if is_too_old || cuda < wheel.first_cuda {
-            let error = Error::step(format!(
-                "`runtime.depend`: PyPI has no wheel of this release of {}",
-                family.name
-            ));
-            let first = if is_too_old {
-                format!("version {}", wheel.first_release)
-            } else {
-                format!("CUDA {}", wheel.first_cuda)
-            };
-            let cure = "name it in `runtime.bundle` instead, or build with a newer release";
-            return Some(Err(error.detail(format!("its wheels start at {first}")).hint(cure)));
-        }
-        let bounds = match (own_major.or(major.filter(|_| wheel.majors.is_empty())), &release[..]) {
-            (Some(major), [first, minor, ..]) if *first == major => {
-                format!(">={major}.{minor},<{}", major + 1)
-            }
-            (Some(major), _) => format!(">={major},<{}", major + 1),
-            (None, _) => String::new(),
+        let first = match major.or((!self.asked.is_empty()).then_some(0)) {
+            Some(major) if major < first_release => format!("version {first_release}"),
+            _ if self.cuda < first_cuda => format!("CUDA {first_cuda}"),
+            _ => return Ok(()),
         };
-        // NVTX's wheel dropped that library within one major version.
-        let has_old_nvtx =
-            cuda == 12 && asked.iter().any(|(library, _)| name::has_stem(library, "libnvToolsExt"));
-        let bounds = if has_old_nvtx { ">=12,<12.9".to_owned() } else { bounds };
-        let is_windows = search.platform.os == Os::Windows;
+        Err(Error::step(format!(
+            "`runtime.depend`: PyPI has no wheel of this release of {}",
+            self.family.name
+        ))
+        .detail(format!("its wheels start at {first}"))
+        .hint("name it in `runtime.bundle` instead, or build with a newer release"))
+    }
+
+    /// The versions of the wheel that will do, such as `>=12.8,<13`.
+    fn bounds(&self, major: Option<u32>, release: &[u32]) -> String {
+        let major =
+            if self.wheel.majors.is_empty() { major } else { self.wheel.majors.get(&self.cuda).copied() };
+        let Some(major) = major else { return String::new() };
+        let is_asked = |stem: &str| self.asked.iter().any(|(library, _)| name::has_stem(library, stem));
+        let dropped = self.wheel.dropped.iter().find(|(stem, (first, _))| *first == major && is_asked(stem));
+        match (dropped, release) {
+            (Some((_, (_, minor))), _) => format!(">={major},<{major}.{minor}"),
+            (None, [first, minor, ..]) if *first == major => format!(">={major}.{minor},<{}", major + 1),
+            (None, _) => format!(">={major},<{}", major + 1),
+        }
+    }
+
+    fn libraries(&self, major: Option<u32>) -> Vec<String> {
+        let is_windows = self.search.platform.os == Os::Windows;
         let any_version = |stem: &str| match is_windows {
-            true => family.dll(stem, major),
+            true => self.family.dll(stem, major),
             false => format!("{stem}.so.{}*", major.map(|it| it.to_string()).unwrap_or_default()),
         };
-        let mut libraries: Vec<String> = match wheel.preload_parts || is_windows {
-            true => family.parts.iter().map(|stem| any_version(stem)).collect(),
-            false => Vec::new(),
-        };
-        libraries.extend(asked.iter().map(|(library, _)| library.to_string()));
-        libraries.extend(asked.is_empty().then(|| any_version(family.main())));
-        let requirement = format!("{}{bounds}", wheel.distribution(cuda));
-        let folders = wheel.folders(cuda, &search.platform);
-        Some(Ok(Dependency { family, requirement, folders, libraries, unlinked: asked.is_empty() }))
+        let parts = self.family.parts.iter().filter(|_| self.wheel.preload_parts || is_windows);
+        let linked = self.asked.iter().map(|(library, _)| library.to_string());
+        let main = self.asked.is_empty().then(|| any_version(self.family.main()));
+        parts.map(|stem| any_version(stem)).chain(linked).chain(main).collect()
     }
 }

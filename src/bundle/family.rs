@@ -50,6 +50,7 @@ pub struct Wheel {
     other_folders: Vec<String>,
     pub first_cuda: u32,
     pub first_release: u32,
+    pub dropped: BTreeMap<String, (u32, u32)>,
     pub majors: BTreeMap<u32, u32>,
     unified: bool,
     pub linux_only: bool,
@@ -120,12 +121,11 @@ impl Wheel {
         folder.replace("{}", &cuda.to_string())
     }
 
-    /// `folder`, and those of other releases.
-    pub fn folders(&self, cuda: u32, platform: &Platform) -> Vec<String> {
+    /// Where some of its releases have the libraries instead.
+    pub fn other_folders(&self, cuda: u32, platform: &Platform) -> Vec<String> {
         let others =
             self.other_folders.iter().filter(|it| it.contains("/bin") == (platform.os == Os::Windows));
-        let others = others.map(|folder| folder.replace("{}", &cuda.to_string()));
-        [self.folder(cuda, platform)].into_iter().chain(others).collect()
+        others.map(|folder| folder.replace("{}", &cuda.to_string())).collect()
     }
 }
 

@@ -103,7 +103,7 @@ impl Loader<'_> {
             .flat_map(|it| {
                 it.libraries.iter().map(|library| json!([it.requirement, it.folders.join(":"), library]))
             })
-            .chain(self.provided.iter().map(|it| json!([it.distribution, it.folder(), it.name()])))
+            .chain(self.provided.iter().map(|it| json!([it.distribution, it.folders().join(":"), it.name()])))
             .collect();
         let relative = |target: &&str| {
             let folder = Folder::of(target);

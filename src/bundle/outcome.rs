@@ -111,7 +111,7 @@ pub fn library_entry(file: &Path) -> Result<Entry> {
     Ok(Entry { executable: true, ..Entry::file(file, ORIGIN)? })
 }
 
-/// Copies the bundled libraries, unpatched and under their own names, for programs that run from `folder`.
+/// Copies the bundled libraries, unpatched and under their own names, and their kernels, for programs in `folder`.
 pub fn copy_beside(outcome: &Outcome, folder: &Path) -> Result<()> {
     for (index, bundled) in outcome.bundled.iter().enumerate() {
         let is_rival = |other: &&Bundled| {
@@ -123,6 +123,10 @@ pub fn copy_beside(outcome: &Outcome, folder: &Path) -> Result<()> {
             return Err(two_libraries(&bundled.names[0], files, reason));
         }
         bundled.names.iter().try_for_each(|name| beside::copy(&bundled.source, &folder.join(name)))?;
+        if let Some(family) = bundled.family.as_deref().and_then(family::Family::named) {
+            let kernels = data::kernels(&bundled.source, family);
+            kernels.iter().try_for_each(|(inside, file)| beside::copy(file, &folder.join(inside)))?;
+        }
     }
     Ok(())
 }

@@ -11,6 +11,9 @@ use super::name;
 pub struct Provided {
     /// From site-packages.
     pub path: String,
+    /// Where other releases of the distribution have it, if the build had none.
+    #[serde(default)]
+    pub other_folders: Vec<String>,
     /// On this machine, if it is here.
     pub file: PathBuf,
     /// The requirement of the wheel that brings it, and the version that the build had.
@@ -25,8 +28,9 @@ impl Provided {
         name::base(&self.path)
     }
 
-    /// From site-packages.
-    pub(super) fn folder(&self) -> &str {
-        self.path.rsplit_once('/').map_or("", |(folder, _)| folder)
+    /// From site-packages. The installed distribution has it in one of them.
+    pub(super) fn folders(&self) -> Vec<&str> {
+        let own = self.path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        [own].into_iter().chain(self.other_folders.iter().map(String::as_str)).collect()
     }
 }

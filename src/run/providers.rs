@@ -70,6 +70,7 @@ pub fn add_to(
                     version: version.clone(),
                     is_declared,
                     path,
+                    other_folders: Vec::new(),
                 }
             }));
         }

@@ -20,7 +20,8 @@ pub fn find(graph: &Graph, node: usize, needed: &str) -> Option<Provided> {
             let cuda = family::cuda_major(library).or(graph.search.cuda)?;
             let distribution = settings.required.get(&wheel.distribution(cuda))?.clone();
             let path = format!("{}/{library}", wheel.folder(cuda, &graph.search.platform));
-            Some(Provided { path, distribution, is_declared: true, ..Provided::default() })
+            let other_folders = wheel.other_folders(cuda, &graph.search.platform);
+            Some(Provided { path, other_folders, distribution, is_declared: true, ..Provided::default() })
         });
     }
     let (provided, route) = (named(library)?, route(graph, node));

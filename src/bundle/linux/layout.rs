@@ -111,7 +111,10 @@ impl<'a> Layout<'a> {
             files
                 .extend(Vec::from_iter(movable.map(|(path, _)| (format!("{}/{path}", wheel.folder), false))));
         }
-        files.extend(node.provided.iter().map(|provided| (provided.path.clone(), true)));
+        for provided in &node.provided {
+            files.push((provided.path.clone(), true));
+            files.extend(provided.other_folders.iter().map(|folder| (format!("{folder}/*"), true)));
+        }
         for dependency in self.dependencies {
             let linked = node.depends.contains(&dependency.family);
             if linked || (may_open && dependency.unlinked) {

@@ -1,6 +1,6 @@
 //! The table of families: imitations of what cannot be had here, and NVIDIA's real wheels for the rest.
 
-use crate::harness::bundling::{Bench, assert_says, paths, words};
+use crate::harness::bundling::{Bench, SITE, assert_says, paths, words};
 
 const CORE: &str = "int core(void) { return 7; }";
 
@@ -27,6 +27,8 @@ fn rocblas_ships_with_its_kernels_for_the_wheels_processors() {
     assert_eq!(shipped(&bench), [true; 3]);
     bench.settings.archs = words("gfx906 gfx90a:xnack-");
     assert_eq!(shipped(&bench), [true, true, false]);
+    whlfactory::bundle::copy_beside(&bench.repair().unwrap().1, &bench.root.join("tests")).unwrap();
+    assert!(kernels.iter().all(|name| bench.root.join("tests/rocblas/library").join(name).exists()));
 }
 
 #[test]
@@ -95,6 +97,21 @@ fn each_family_names_its_wheel() {
         let outcome = depending(family, library, cuda).repair().unwrap().1;
         assert!(outcome.requirements.contains(&requirement.to_owned()), "{:?}", outcome.requirements);
         assert!(outcome.bundled.is_empty());
+    }
+}
+
+#[test]
+fn a_wheel_that_the_project_requires_is_found_in_the_folder_of_each_release() {
+    for folder in ["nvidia/cusparselt/lib", "nvidia/cu13/lib"] {
+        let mut bench = depending("", "libcusparseLt.so.0", 13);
+        bench.settings.required.insert("nvidia-cusparselt-cu13".to_owned());
+        let (contents, outcome) = bench.repair().unwrap();
+        assert!(outcome.bundled.is_empty());
+        let installed = format!("{SITE}/{folder}/libcusparseLt.so.0");
+        bench.shared(&installed, CORE, "");
+        bench.install(&contents);
+        let (_, loaded) = bench.answer("demo.native");
+        assert!(loaded.iter().any(|file| file.contains(folder)), "{loaded:?}");
     }
 }
 
