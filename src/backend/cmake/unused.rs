@@ -6,11 +6,10 @@ use pep440_rs::Version;
 
 use super::{CmakeBuild, cache};
 use crate::error::{Error, Result, closest};
-use crate::system::process::Process;
+use crate::system::process::{Process, TAIL};
 use crate::toolchain::Tool;
 
 const HEADING: &str = "Manually-specified variables were not used";
-const LINES_SHOWN: usize = 30;
 
 /// The option that stops this CMake from listing unused defines.
 pub fn silencer(cmake: &Tool) -> &'static str {
@@ -27,7 +26,7 @@ pub fn run_checking(cmake: Process, written: &BTreeSet<String>, cell: &CmakeBuil
     let Some(heading) = lines.iter().rposition(|line| line.contains(HEADING)) else { return outcome };
     let list = lines.split_off(heading.saturating_sub(1));
     // The list is long, and would push the cause out of the error.
-    let cause = || lines[lines.len().saturating_sub(LINES_SHOWN)..].to_vec();
+    let cause = || lines[lines.len().saturating_sub(TAIL)..].to_vec();
     outcome.map_err(|error| Error { details: cause(), ..error })?;
 
     let options = cache::options(&cell.tree.build(), &cell.options.build_type)?;

@@ -14,7 +14,7 @@ use crate::error::{Error, FREE_SPACE, Result};
 use crate::system::cancel::check_interrupt;
 
 /// How many of a failed program's last lines its error shows.
-const TAIL: usize = 30;
+pub(crate) const TAIL: usize = 30;
 
 /// How long a finished program's output is waited for. A server that it started may hold the pipe for ever.
 const LINGER: Duration = Duration::from_secs(1);

@@ -13,6 +13,7 @@ mod running;
 mod words;
 
 pub use command::Process;
+pub(crate) use command::TAIL;
 #[cfg(unix)]
 pub(crate) use foreground::{Captured, Foreground};
 pub use log::Log;
