@@ -18,6 +18,7 @@ fn check(sdist: &str, compiles: [u32; 2], call: &str, answer: &str) {
 }
 
 #[test]
+#[ignore = "heavy: tests/run --heavy"]
 fn spglib() {
     let call =
         "import spglib; print(spglib.get_spacegroup(([[1, 0, 0], [0, 1, 0], [0, 0, 1]], [[0, 0, 0]], [1])))";

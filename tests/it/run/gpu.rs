@@ -115,6 +115,7 @@ mod needs_hip {
     use super::*;
 
     #[test]
+    #[ignore = "heavy: tests/run --heavy"]
     fn the_hip_flavour_is_self_contained() {
         let project = Project::copy_of("recipes/demo");
         let run = project.build("--python 3.11,3.12 --flavour hip --archs 80,gfx90a --compression fast");

@@ -199,6 +199,7 @@ mod needs_conda {
     use super::*;
 
     #[test]
+    #[ignore = "heavy: tests/run --heavy"]
     fn a_free_threaded_windows_python_and_wines_prefix_are_set_up_on_demand() {
         let mut project = Project::sample(CHECKED);
         project.append("binding/module.c", "#ifndef Py_GIL_DISABLED\n#error\n#endif");

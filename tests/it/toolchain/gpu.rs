@@ -134,6 +134,7 @@ mod needs_cuda {
     }
 
     #[test]
+    #[ignore = "heavy: tests/run --heavy"]
     fn pypis_nvcc_13_builds_ptx_alone_when_quick() {
         let toolkit = cuda("cu13");
         assert_eq!(toolkit, cuda("cu13/nvidia/cu13"));

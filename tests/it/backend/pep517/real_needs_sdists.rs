@@ -35,12 +35,6 @@ fn is_its_backends_wheel(name: &str, most_compiles: u64, code: &str) {
     assert_same_wheel(&wheel, &peer_build(&sdist(name), "3.12", "--wheel", peer.path()));
 }
 
-#[test]
-fn hiredis() {
-    let code = "import hiredis; r = hiredis.Reader(); r.feed(b':7\\r\\n'); print(r.gets() == 7)";
-    is_its_backends_wheel("hiredis", 13, code);
-}
-
 /// A heavy test for each sdist.
 macro_rules! heavy {
     ($check:expr; $($name:ident: $most:expr, $code:expr;)*) => {$(
@@ -54,6 +48,7 @@ macro_rules! heavy {
 
 heavy! { is_its_backends_wheel;
     brotli: 37, "import brotli as b; print(b.decompress(b.compress(b'a' * 99)) == b'a' * 99)";
+    hiredis: 13, "import hiredis; r = hiredis.Reader(); r.feed(b':7\\r\\n'); print(r.gets() == 7)";
     marisa_trie: 11, "import marisa_trie as m; print(m.Trie(['ab', 'c']).keys('a') == ['ab'])";
     qdldl: 17, "import numpy, qdldl, scipy.sparse as s; print(qdldl.Solver(s.eye(2).tocsc() * 2).solve(numpy.ones(2))[0] == .5)";
     blosc: 116, "import blosc as b; print(b.decompress(b.compress(b'a' * 999, cname='zstd')) == b'a' * 999)";

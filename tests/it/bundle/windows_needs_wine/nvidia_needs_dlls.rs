@@ -88,6 +88,7 @@ fn each_cuda_versions_runtime_is_bundled_or_depended_on() {
 }
 
 #[test]
+#[ignore = "heavy: tests/run --heavy"]
 fn cudnn_and_nvrtc_find_their_parts_bundled_and_depended_on() {
     for depend in ["", "cudnn nvrtc"] {
         let mut bench = with_wheels("dlls12");
