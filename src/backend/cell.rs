@@ -73,6 +73,8 @@ pub struct CellBuild<'a> {
     pub environment: &'a Environment,
     /// For every program of the build.
     pub variables: &'a Variables,
+    /// An empty folder with a short path, which no other cell sees. It is the `variables`' `TMPDIR`.
+    pub temporary: &'a Path,
     pub gpu: &'a Configuration,
     /// The project's name and version. They are empty for a builder that makes the wheel.
     pub values: &'a Values,

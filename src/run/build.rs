@@ -13,6 +13,7 @@ use crate::platform::Os;
 use crate::python::{BuildEnvironment, Environment, Slot};
 use crate::system::jobs::Permits;
 use crate::system::process::Log;
+use crate::system::temporary::TemporaryFolder;
 use crate::toolchain;
 use crate::uv::Uv;
 
@@ -78,6 +79,9 @@ impl BuildStep<'_> {
                 ..Built::default()
             });
         };
+        let temporary = TemporaryFolder::new()?;
+        let mut variables = lane.variables(cell, Some(environment));
+        variables.extend(temporary.variables());
         let build = CellBuild {
             id: &cell.id,
             order: task.order,
@@ -87,7 +91,8 @@ impl BuildStep<'_> {
             tree: &cell.flavour.tree,
             interpreter: &cell.interpreter,
             environment,
-            variables: &lane.variables(cell, Some(environment)),
+            variables: &variables,
+            temporary: temporary.path(),
             gpu: &lane.gpu,
             values,
             layouts: &Vec::from_iter([&cell.wheel.layout].into_iter().chain(task.sdk.map(|_| &cell.sdk))),

@@ -10,4 +10,5 @@ pub(crate) mod memory;
 pub mod process;
 pub mod stamp;
 pub(crate) mod store;
+pub mod temporary;
 pub mod variables;

@@ -36,7 +36,7 @@ impl<'a> Launcher<'a> {
         let setup = Setup {
             places: Places {
                 renamed: vec![(root.join(""), "/whlfactory/".into())],
-                temporary: root.join("tmp"),
+                temporary: cell.temporary.to_owned(),
             },
             architectures: Vec::new(),
             has_pythons_options: false,

@@ -43,7 +43,7 @@ pub fn inputs(cell: &CmakeBuild, compilers: &[PathBuf], launchers: &BTreeSet<Vec
     // A compiler's script shows what it makes of a variable when it is asked who it is. A launcher is not asked.
     let (root, of_python) = (cell.tree.root.to_string_lossy(), cell.environment.variables());
     let is_recipes = |name: &str| {
-        let is_ours = name == "PATH"
+        let is_ours = ["PATH", "TMPDIR", "TMP", "TEMP"].contains(&name)
             || cell.gpu.variables.contains_key(name)
             || of_python.iter().any(|it| it.0 == name);
         // CMake puts these on the command line.
