@@ -1,6 +1,6 @@
 //! What a cell's wheel is called, and which interpreters it is for. The project's own backend tells only by building it.
 
-use super::later::Later;
+use super::coverable::CoverableCell;
 use super::task::Task;
 use crate::backend::{Flavour, OwnWheel, Tag};
 use crate::error::Result;
@@ -17,7 +17,7 @@ pub struct Identity<'a> {
     pub purelib: bool,
     pub build_tag: Option<String>,
     /// The later cells that this wheel makes needless.
-    pub covered: Vec<&'a Later<'a>>,
+    pub covered: Vec<&'a CoverableCell<'a>>,
     /// The cell's own, and theirs.
     pub tests: Vec<&'a WheelTest>,
 }
@@ -35,7 +35,7 @@ impl<'a> Identity<'a> {
         let tag = if plan.tag.is_shared { plan.tag.clone() } else { tag };
         let mut metadata = flavour_metadata(&cell.flavour, &project)?;
         cell.requires.iter().try_for_each(|requirement| metadata.add_requirement(requirement))?;
-        let covered = Later::covered_by(&task.later, cell, &tag);
+        let covered = CoverableCell::covered_by(&task.later, cell, &tag);
         let tests = [cell]
             .into_iter()
             .chain(covered.iter().map(|later| later.cell))

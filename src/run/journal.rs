@@ -30,7 +30,7 @@ pub struct Command {
 
 /// A cell's time in a lane, or with lane 0, a part of what the run does before its cells.
 #[derive(Clone, Debug)]
-pub struct Stay {
+pub struct LaneSpan {
     pub name: String,
     pub lane: usize,
     pub start: Duration,
@@ -42,7 +42,8 @@ pub struct Stay {
 pub struct Timeline {
     pub steps: Vec<Span>,
     pub commands: Vec<Command>,
-    pub stays: Vec<Stay>,
+    pub lanes: Vec<LaneSpan>,
+    pub stays: Vec<LaneSpan>,
     /// The time that all jobs together had worked by each of a series of moments.
     pub worked: Vec<(Duration, Duration)>,
     pub warnings: Vec<String>,
@@ -78,15 +79,16 @@ impl<'a> Journal<'a> {
         self.write().commands.extend(commands.into_iter().map(command));
     }
 
-    pub fn add_stay(&self, name: &str, lane: usize, since: Instant) {
-        let stay = Stay { name: name.to_owned(), lane, start: since - self.start, took: since.elapsed() };
-        self.write().stays.push(stay);
+    pub fn add_lane_span(&self, name: &str, lane: usize, since: Instant) {
+        let span = LaneSpan { name: name.to_owned(), lane, start: since - self.start, took: since.elapsed() };
+        self.write().stays.push(span.clone());
+        self.write().lanes.push(span);
     }
 
     /// Does a part of what comes before the cells.
     pub fn at_start<T>(&self, name: &str, work: impl FnOnce() -> T) -> T {
         let (since, outcome) = (Instant::now(), work());
-        self.add_stay(name, 0, since);
+        self.add_lane_span(name, 0, since);
         outcome
     }
 

@@ -19,6 +19,7 @@ use crate::system::jobs::{Jobs, Need};
 use crate::wheel::{self, Identity, LibraryRecord};
 
 /// The library wheels of a run, by flavour.
+#[derive(Default)]
 pub struct LibraryWheels(BTreeMap<String, Meeting>);
 
 #[derive(Default)]

@@ -7,6 +7,8 @@ mod audit;
 mod board;
 mod build;
 mod commands;
+mod coordinator;
+mod coverable;
 mod deliver;
 mod describe;
 mod held;
@@ -37,7 +39,7 @@ mod test;
 mod traces;
 mod width;
 
-pub use journal::Stay;
+pub use journal::{LaneSpan, LaneSpan as Stay};
 pub use options::RunOptions;
 pub use report::{CellReport, Report, Status, Tested};
 pub use start::build;

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::coverable::CoverableCell;
 use super::lane::Lane;
-use super::later::Later;
 use super::options::RunOptions;
 use super::report::Wheel;
 use crate::backend::{Summary, Tag};
@@ -92,7 +92,7 @@ impl Delivered {
         lane: &Lane,
         cell: &Cell,
         settings: &Settings,
-        later: &[Later],
+        later: &[CoverableCell],
         project: &Snapshot,
         sdk: Option<&(PathBuf, SdkFormat)>,
     ) -> Result<Self, Reason> {
@@ -111,7 +111,7 @@ impl Delivered {
             .first_change(settings)
             .or_else(|| record.inputs.first_change())
             .map_or(Ok(()), Err)?;
-        if record.covered != Later::keys(&Later::covered_by(later, cell, &record.tag)) {
+        if record.covered != CoverableCell::keys(&CoverableCell::covered_by(later, cell, &record.tag)) {
             return Err(Reason::Setting("the list of interpreters".to_owned()));
         }
         match sdk {

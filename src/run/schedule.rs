@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::board::{Board, Call, Entry, Exit, OWN_LANE};
 use super::build::Installed;
+use super::coordinator::Coordinator;
 use super::deliver::DeliverStep;
 use super::held::HeldOutput;
 use super::journal::Journal;
@@ -93,6 +94,12 @@ impl Drop for Alarm<'_> {
 }
 
 impl Schedule<'_> {
+    pub fn run(mut self, _coordinator: &Coordinator, turns: &[Turn], libraries: &[PathBuf]) -> Vec<Outcome> {
+        let built = turns.iter().enumerate().filter_map(|(order, turn)| Some((order, turn.task()?.cell)));
+        self.library_wheels = LibraryWheels::new(built);
+        self.take_turns(turns, libraries)
+    }
+
     /// One outcome for each turn.
     pub fn take_turns(&self, turns: &[Turn], libraries: &[PathBuf]) -> Vec<Outcome> {
         let entries = turns.iter().map(|turn| turn.entry(&self.lanes)).collect();
@@ -173,7 +180,7 @@ impl Schedule<'_> {
             });
             let produced =
                 task.as_ref().map_err(Error::clone).and_then(|task| self.produce(board, task, environment));
-            self.journal.add_stay(&own.cell.id, number, started);
+            self.journal.add_lane_span(&own.cell.id, number, started);
             match self.judge(number, own, produced) {
                 Ok(staged) => return self.finish(board, order, own, &task, staged, output),
                 Err(setback) => {

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
+use super::coverable::CoverableCell;
 use super::lane::Lane;
-use super::later::Later;
 use super::record::Settings;
 use crate::error::{Error, Result};
 use crate::event::{self, Observer, Step};
@@ -27,7 +27,7 @@ pub struct Task<'a> {
     /// The project's, and the same for templates. They are absent and empty if the cell's builder makes the wheel.
     pub metadata: Option<&'a Metadata>,
     pub values: Values,
-    pub later: Vec<Later<'a>>,
+    pub later: Vec<CoverableCell<'a>>,
     /// Where its SDK archive goes, if it is to make one.
     pub sdk: Option<&'a (PathBuf, SdkFormat)>,
     pub log: Log<'a>,
