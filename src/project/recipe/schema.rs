@@ -116,6 +116,9 @@ section!(
         toolchain_file: Text,
         /// Which Visual Studio compiles on Windows.
         msvc: msvc::Msvc,
+        /// For cmake and sources: CMake targets, such as an ExternalProject or a custom target, whose steps do not
+        /// depend on the interpreter. They run once for each tree, not once for each Python.
+        same_for_all_pythons: Vec<String>,
         /// For pep517: settings for the project's own backend. A value is text or a list.
         config_settings: Map<Texts>,
         /// For cargo: the extension module's dotted name.
