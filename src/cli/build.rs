@@ -68,7 +68,7 @@ pub fn run(mut select: Select, mut flags: BuildOptions) -> Vec<Error> {
         github::summarise(HEADINGS, &rows, &closing).unwrap_or_else(|error| terminal.warn(&error));
     }
     if let Some(file) = report_file {
-        let json = serde_json::to_string_pretty(&report).expect("a report is plain data") + "\n";
+        let json = report.to_json();
         report.failures.extend(file.write(&json).err());
     }
     report.failures

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::print::print_data;
+use super::print::print_text;
 use super::select::Select;
 use super::table;
 use crate::error::{Error, Result, counted};
@@ -69,13 +69,13 @@ pub fn run(select: &Select, check: bool) -> Result<Vec<Error>> {
                 folder,
             ]
         });
-        print_data(&(table::render(["library", "flavour", ">files", ">size", "place"], rows) + "\n"));
+        print_text(&(table::render(["library", "flavour", ">files", ">size", "place"], rows) + "\n"));
     }
-    project.and_then(|project| selection.unused_settings(&project)).inspect(|note| print_data(note));
+    project.and_then(|project| selection.unused_settings(&project)).inspect(|note| print_text(note));
     match &lacks {
-        None => print_data("There is no project in this folder to check."),
-        Some(lacks) if lacks.is_empty() => print_data("The project lacks nothing."),
-        Some(lacks) => lacks.iter().for_each(|lack| print_data(&format!("lacking: {lack}"))),
+        None => print_text("There is no project in this folder to check."),
+        Some(lacks) if lacks.is_empty() => print_text("The project lacks nothing."),
+        Some(lacks) => lacks.iter().for_each(|lack| print_text(&format!("lacking: {lack}"))),
     }
     if check && lacks.is_none() {
         return Err(Error::input("there is no project to check").hint("name its folder"));
@@ -92,5 +92,5 @@ fn section(kind: &str, rows: impl Iterator<Item = [String; 3]>) {
     } else {
         table::render([kind, "version", "place"], rows)
     };
-    print_data(&(text + "\n"));
+    print_text(&(text + "\n"));
 }

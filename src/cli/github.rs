@@ -10,6 +10,7 @@ use super::print::print_message;
 use crate::error::{Error, Result};
 use crate::plan::Release;
 use crate::run::Report;
+use crate::system::process::secrets::mask;
 
 /// GitHub shows no more of one step's errors.
 const MOST_ANNOTATIONS: usize = 10;
@@ -101,6 +102,7 @@ pub fn summarise<const N: usize>(headings: [&str; N], rows: &[[String; N]], clos
     Ok(writeln!(summary, "\n{text}\n{closing}")?)
 }
 
+/// Secrets are masked first, since escaping changes their spelling.
 fn escape(text: &str) -> String {
-    text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
+    mask(text).replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use crate::event::Step;
 use crate::html::escape;
 use crate::run::{Report, Stay};
+use crate::system::process::secrets::mask;
 
 const SLOWEST: usize = 20;
 /// By this, an earlier page is told from a file of the user's.
@@ -124,7 +125,7 @@ fn slowest_rows(report: &Report, source: &Path) -> String {
         let kind = if command.is_compile { "compile" } else { "link or generate" };
         format!(
             "<tr><th>{}<td>{kind}<td>{}<td>{:.2}\n",
-            escape(&file),
+            escape(&mask(&file)),
             escape(&command.cell),
             command.took.as_secs_f64()
         )

@@ -20,6 +20,7 @@ use crate::python::{BuildEnvironment, Environment, Interpreter};
 use crate::stage::Layout;
 use crate::system::files::slashed;
 use crate::system::limits::check_requirement;
+use crate::system::process::secrets;
 use crate::tree::Tree;
 use crate::wheel::Requirement;
 
@@ -105,6 +106,7 @@ impl Cell {
             )]);
             placeholders = placeholders.with_variables(&variables);
         }
+        secrets::learn_variables(&variables);
         let overridden = flavour.manylinux.as_ref().and_then(|toolchain| toolchain.apply(&mut variables));
         let (flags, cache_dir, placeholders) = (&flags, &*selection.cache_dir, &placeholders);
         let request = Request {
@@ -226,6 +228,10 @@ fn requires(Request { project, flavour, placeholders, .. }: &Request) -> Result<
     let requires = placeholders.fill_all(flavour.layer.wheel.or_default().requires.items())?;
     for text in &requires {
         Requirement::parse(text).map_err(|error| project.file.point_at(error, text))?;
+        if secrets::mask_addresses(text) != *text {
+            let error = Error::input(format!("`wheel.requires` would publish the credentials in {text}"));
+            return Err(error.hint("leave them out: an installer takes them from .netrc or the keyring"));
+        }
     }
     Ok(requires)
 }

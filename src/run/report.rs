@@ -4,14 +4,20 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::journal::Timeline;
 use crate::backend::Summary;
 use crate::error::{Error, Kind};
 use crate::event::Step;
 use crate::plan::Cell;
+use crate::system::process::secrets::mask;
 
 const FORMAT: u32 = 1;
+
+/// The fields that scripts go on to use, which name files and cells. All other text is masked.
+const NAMING_FIELDS: [&str; 9] =
+    ["id", "flavour", "interpreter", "wheel", "library_wheel", "sha256", "sdk", "sdist", "log"];
 
 /// A whole run.
 #[derive(Debug, Serialize)]
@@ -132,6 +138,13 @@ impl Report {
         }
     }
 
+    /// The text of `--report`, with no secret in it.
+    pub fn to_json(&self) -> String {
+        let mut json = serde_json::to_value(self).expect("a report is plain data");
+        mask_texts(&mut json);
+        format!("{json:#}\n")
+    }
+
     pub fn fail(&mut self, error: Error) {
         // A failure interrupts the other cells, which is not news.
         if error.kind != Kind::Interrupted || self.success {
@@ -194,5 +207,24 @@ impl Report {
         self.seconds = rounded(took.as_secs_f64());
         self.warnings.clone_from(&timeline.warnings);
         self.timeline = timeline;
+    }
+}
+
+fn mask_texts(json: &mut Value) {
+    match json {
+        Value::String(text) => *text = mask(text),
+        Value::Array(items) => {
+            for item in items {
+                mask_texts(item);
+            }
+        }
+        Value::Object(fields) => {
+            for (name, value) in fields {
+                if !NAMING_FIELDS.contains(&name.as_str()) {
+                    mask_texts(value);
+                }
+            }
+        }
+        _ => {}
     }
 }

@@ -11,6 +11,7 @@ use serde::Serialize;
 use crate::error::{Error, Result};
 use crate::system::files::{normalize, slashed};
 use crate::system::limits::{COMMAND_LINES, FILLED_TEXT, VALUE, check_glob};
+use crate::system::process::secrets;
 use crate::system::variables::{HOME, lookup};
 
 const NAMES: [&str; 5] = ["source", "build", "flavour", "python", "python.version"];
@@ -193,6 +194,13 @@ impl Placeholders {
         normalize(&at_home.map_or_else(|| self.folder.join(path), |(rest, home)| Path::new(home).join(rest)))
     }
 
+    fn value_of(&self, placeholder: &str) -> Option<&String> {
+        let Some(name) = placeholder.strip_prefix("env.") else { return self.values.get(placeholder) };
+        let value = lookup(&self.variables, name)?;
+        secrets::learn_used_variable(name, value);
+        Some(value)
+    }
+
     fn fill_with(&self, text: &Text, escape: fn(&str) -> String) -> Result<String> {
         let missing = |name: &str| match name.strip_prefix("env.") {
             Some(variable) => {
@@ -207,8 +215,7 @@ impl Placeholders {
             match part {
                 Part::Literal(literal) => filled += literal,
                 Part::Placeholder(name) => {
-                    let variable = name.strip_prefix("env.").and_then(|name| lookup(&self.variables, name));
-                    filled += &escape(variable.or(self.values.get(name)).ok_or_else(|| missing(name))?);
+                    filled += &escape(self.value_of(name).ok_or_else(|| missing(name))?);
                 }
             }
             VALUE.check_text("with its placeholders filled, the value", &filled)?;

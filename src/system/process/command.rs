@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use super::log::Log;
 use super::running::spawn;
+use super::secrets::mask;
 use crate::error::{Error, FREE_SPACE, Result};
 use crate::system::cancel::check_interrupt;
 
@@ -149,7 +150,8 @@ impl Process {
 
     fn command_line(&self) -> String {
         let words = std::iter::once(self.command.get_program()).chain(self.command.get_args());
-        let words: Vec<_> = words.map(OsStr::to_string_lossy).collect();
+        // Quoting could spell a secret in a way that the log no longer recognises.
+        let words: Vec<_> = words.map(|word| mask(&word.to_string_lossy())).collect();
         shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_else(|_| words.join(" "))
     }
 }

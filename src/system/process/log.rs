@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
+use super::secrets::mask;
 use crate::error::Result;
 use crate::event::{Event, Observer};
 
@@ -30,10 +31,11 @@ impl<'a> Log<'a> {
         self.file.as_ref().map(fs_err::File::path)
     }
 
+    /// The file gets the line with its secrets masked. The observer gets it whole, since it may have to read it.
     pub fn line(&self, line: &str) {
         if let Some(mut file) = self.file.as_ref() {
             // A full disk is reported by the step that needs the space.
-            let _ = file.write_all(format!("{line}\n").as_bytes());
+            let _ = file.write_all((mask(line) + "\n").as_bytes());
         }
         self.observer.event(Event::Output(line));
     }

@@ -10,6 +10,7 @@ mod group;
 mod keeper;
 mod log;
 mod running;
+pub(crate) mod secrets;
 mod words;
 
 pub use command::Process;

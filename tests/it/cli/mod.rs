@@ -7,4 +7,5 @@ mod init;
 mod installing;
 mod outputs;
 mod pages;
+mod secrets;
 mod workflows;
