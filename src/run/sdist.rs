@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use super::deliver::deliver;
 use super::lane::Lane;
-use crate::audit::finding;
 use crate::backend::build_system;
 use crate::error::{Error, Result};
 use crate::event::Observer;
@@ -48,25 +47,21 @@ pub fn check(project: &Project, copying: &CopyRules) -> Result<()> {
         return Err(Error::input("[build-system] names no backend, so pip could not build an sdist")
             .hint("add \"whlfactory\" to its `requires`, and build-backend = \"whlfactory\""));
     }
-    sdist::source_files(source, copying).map(drop)
+    sdist::source_files(project, &copying.left_out).map(drop)
 }
 
 impl SdistStep<'_> {
     /// For a project with no backend of its own. Returns the delivered file.
-    pub fn of_files(&self, observer: &dyn Observer) -> Result<PathBuf> {
+    pub fn of_files(&self) -> Result<PathBuf> {
         let (project, scratch) = (self.project, tempfile::tempdir()?);
         let unknown =
             || Error::input("some of the project's metadata is dynamic").hint("write it out in [project]");
         let metadata = written_metadata(project, None)?.ok_or_else(unknown)?;
         let top = scratch.path().join(metadata.stem()?);
-        let files = sdist::source_files(&project.source, self.copying)?;
+        let files = sdist::source_files(project, &self.copying.left_out)?;
         let inside =
             |file: &Path| file.strip_prefix(&project.source).expect("it is in the project").to_owned();
-        let untracked = files.untracked.iter().map(|file| inside(file).display().to_string());
-        let cure = "commit them, or have git ignore those that are not for the public";
-        finding("the sdist has files that git does not track", untracked, cure)
-            .inspect(|it| observer.warn(it));
-        for file in files.all {
+        for file in files {
             check_interrupt()?;
             let copy = top.join(inside(&file));
             fs_err::create_dir_all(copy.parent().unwrap_or(&top))?;

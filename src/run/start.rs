@@ -91,7 +91,7 @@ impl Start<'_> {
             SdistStep { project: self.project, copying, out_dir: &options.out_dir, epoch: options.epoch };
         if self.selection.hook == Some(Hook::Sdist) {
             sdist::check(self.project, copying)?;
-            return sdist.of_files(journal).map(|file| journal.announce([&file]));
+            return sdist.of_files().map(|file| journal.announce([&file]));
         }
         options.sdist.then(|| sdist::check(self.project, copying)).transpose()?;
         let permit = jobs.take();
@@ -137,7 +137,7 @@ impl Start<'_> {
         if options.sdist && report.success {
             report.sdist = Some(journal.at_start("the sdist", || match self.project.has_own_backend() {
                 true => sdist.of_backend(&plan, cells[0].lane, &self.tools.uv()?, journal),
-                false => sdist.of_files(journal),
+                false => sdist.of_files(),
             })?);
             journal.announce(&report.sdist);
         }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 pub use self::archive::{members, unpack};
 use self::listing::Listing;
 pub use self::pack::pack;
-pub use self::sources::source_files;
+pub use self::sources::{is_leftover, source_files, tracked_files};
 use crate::error::Result;
 use crate::system::files;
 use crate::system::stamp::file_digest;

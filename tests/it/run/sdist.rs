@@ -52,17 +52,32 @@ fn a_recipes_sdist_has_the_sources_and_nothing_that_was_built_or_is_ignored() {
     );
 }
 
+/// The files of the sdist that pip would ask for, from its top folder.
+fn files_for_pip(project: &Project) -> Vec<String> {
+    let run = project.build("--hook sdist");
+    let listing = Process::new("tar").arg("-tvzf").arg(&run.wheels()[0]).output().unwrap();
+    let files = listing.lines().filter_map(|line| line.strip_prefix('-')?.rsplit(' ').next());
+    files.map(|name| name.split_once('/').unwrap().1.to_owned()).collect()
+}
+
 #[test]
-fn in_a_checkout_gits_own_rules_count_and_untracked_files_are_named() {
-    let project = with_recipe_alone();
-    let git = "ln -s nowhere dangling && git init -q && git add . && echo private >>.git/info/exclude";
+fn a_recipes_sdist_has_only_what_git_tracks_or_the_recipe_names() {
+    let project = Project::empty();
+    project.write("whlfactory.yaml", "project: {name: a, version: '1'}\nstage: [{from: model.bin, to: a/}]");
+    for name in ["a.c", ".env", ".cargo/config.toml", "model.bin", "../shared/b.h", "../shared/.netrc"] {
+        project.write(name, "");
+    }
+    let links = "ln -s nowhere dangling && ln -s .env settings && ln -s ../shared include";
+    assert!(project.shell(links).status().unwrap().success());
+    project.write(".gitignore", "!.env");
+    let outside_git = ["PKG-INFO", "a.c", "include/b.h", "model.bin", "pyproject.toml", "whlfactory.yaml"];
+    assert_eq!(files_for_pip(&project), outside_git);
+
+    let git = "git init -q && git add a.c .cargo dangling settings include";
     assert!(project.shell(git).status().unwrap().success());
-    sdist_of(project.write("private", ""));
-    project.build("index dist -o site");
-    let run = project.write(".env", "").build("--python 3.12 --sdist --no-test --resume");
-    let listing = listing(run.says("files that git does not track\n  .env\n  hint").wheels().last().unwrap());
-    assert!(!listing.contains("private") && !listing.contains("site"), "{listing}");
-    project.run("dist/my_sample-1.0.tar.gz --python 3.12 --sdist").exits(2).says("is an sdist already");
+    project.write("passwords.txt", "");
+    assert_eq!(files_for_pip(&project), [&[".cargo/config.toml"], &outside_git[..]].concat());
+    project.run("dist/a-1.tar.gz --python 3.12 --sdist").exits(2).says("is an sdist already");
 }
 
 #[test]
