@@ -8,6 +8,9 @@ use crate::error::Result;
 /// A build may put a socket in the folder, and systems allow a socket's path about a hundred bytes.
 const LONGEST_PARENT: usize = 40;
 
+/// The variables in which programs look for a temporary folder.
+pub const VARIABLES: [&str; 3] = ["TMPDIR", "TMP", "TEMP"];
+
 /// An empty folder that is removed when this is dropped.
 pub struct TemporaryFolder {
     path: PathBuf,
@@ -34,7 +37,7 @@ impl TemporaryFolder {
 
     /// The variables that lead programs to this folder.
     pub fn variables(&self) -> [(&'static str, &Path); 3] {
-        ["TMPDIR", "TMP", "TEMP"].map(|name| (name, self.path()))
+        VARIABLES.map(|name| (name, self.path()))
     }
 }
 

@@ -17,7 +17,7 @@ use crate::ninja::{Edge, Kind, Manifest};
 use crate::system::jobs::{Need, Permits};
 use crate::system::process::Process;
 use crate::system::stamp::{Stamp, digest};
-use crate::system::{files, store};
+use crate::system::{files, store, temporary};
 
 /// The builds that this run has used, by settings and source. Each is checked once, so that all wheels get the same.
 static OBTAINED: Mutex<BTreeMap<String, (Installed, Inputs)>> = Mutex::new(BTreeMap::new());
@@ -80,7 +80,7 @@ impl ThirdParty {
         let root = cell.tree.root.to_string_lossy();
         if arguments
             .iter()
-            .chain(self.variables(cell).iter().filter(|it| !is_pythons(it.0, cell)).map(|it| it.1))
+            .chain(self.variables(cell).iter().filter(|it| !is_cells_own(it.0, cell)).map(|it| it.1))
             .any(|it| it.contains(&*root))
         {
             cell.refuse_side_lane(|| format!("the settings of the third party {} name the tree", self.name))?;
@@ -109,7 +109,7 @@ impl ThirdParty {
             let program = which::which(chosen.unwrap_or(usual.into())).ok()?;
             Some((Process::new(&program).arg("--version").output().ok(), program))
         });
-        let added = added.iter().filter(|(name, _)| !is_pythons(name, cell));
+        let added = added.iter().filter(|(name, _)| !is_cells_own(name, cell));
         let arguments = Vec::from_iter(arguments.iter().filter(|it| !it.contains("_COMPILER_LAUNCHER")));
         key(&(&self.source_dir, arguments, Vec::from_iter(added), compilers, &cell.flavour.platform))
     }
@@ -227,9 +227,10 @@ impl ThirdParty {
     }
 }
 
-/// Whether the build environment sets this variable.
-fn is_pythons(name: &str, cell: &CellBuild) -> bool {
-    cell.environment.variables().iter().any(|(it, _)| it == name)
+/// Whether each cell has its own value of this variable.
+fn is_cells_own(name: &str, cell: &CellBuild) -> bool {
+    let is_pythons = cell.environment.variables().iter().any(|(it, _)| it == name);
+    is_pythons || temporary::VARIABLES.contains(&name)
 }
 
 /// The files of its folder. They are read before the build, so that the next run sees an edit made during it.
