@@ -11,6 +11,7 @@ use crate::event::Observer;
 use crate::system::files::{self, TREE_MARKER, children, name_of};
 use crate::system::process::check_interrupt;
 use crate::system::stamp::Stamp;
+use crate::system::work_folder::WorkFolder;
 
 const OUTSIDE: &str = "linked-outside.json";
 const COSTS: &str = "costs.json";
@@ -22,6 +23,10 @@ const SIDE: &str = "_lane";
 #[derive(Clone, Debug, Serialize)]
 pub struct Tree {
     pub root: PathBuf,
+    /// Where its builds run. That is `root`, unless its backend works apart from the project. It is then a folder in
+    /// the cache, with the same last name, and lasts for one run.
+    #[serde(skip)]
+    pub work: PathBuf,
     /// The name of the folder in which the backend's tool works.
     pub tool: &'static str,
     /// If it is a side lane's: the root of the flavour's own tree.
@@ -32,6 +37,7 @@ pub struct Tree {
 #[derive(Debug)]
 pub struct Claim {
     root: PathBuf,
+    _work: Option<WorkFolder>,
     _lock: std::fs::File,
 }
 
@@ -40,10 +46,17 @@ impl Tree {
         folder.join(TREE_MARKER).exists()
     }
 
+    /// Whether a path is in the tree, or where its builds run.
+    pub fn holds(&self, path: &Path) -> bool {
+        path.starts_with(&self.root) || path.starts_with(&self.work)
+    }
+
     /// The tree of the flavour's lane `number`, from 2 up. It is as deep as this one, so relative paths stay the same.
     pub fn side(&self, number: usize) -> Self {
-        let root = self.root.with_file_name(format!("{SIDE}{number}-{}", name_of(&self.root)));
-        Self { root, tool: self.tool, beside: Some(self.root.clone()) }
+        let name = format!("{SIDE}{number}-{}", name_of(&self.root));
+        let root = self.root.with_file_name(&name);
+        let work = self.work.with_file_name(&name);
+        Self { root, work, tool: self.tool, beside: Some(self.root.clone()) }
     }
 
     pub fn is_side(&self) -> bool {
@@ -92,7 +105,7 @@ impl Tree {
     }
 
     pub fn environment(&self, python: &str) -> PathBuf {
-        self.root.join("environments").join(python)
+        self.work.join("environments").join(python)
     }
 
     /// A cell's own files, which no other cell's build touches.
@@ -127,7 +140,7 @@ impl Tree {
     pub fn made_by_other_cells(&self, linked: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let listed =
             |tree: &Tree| files::load::<BTreeMap<PathBuf, Stamp>>(&tree.linked_outside()).unwrap_or_default();
-        let outside = linked.iter().filter(|path| !path.starts_with(&self.root));
+        let outside = linked.iter().filter(|path| !self.holds(path));
         let mut own = listed(self);
         own.extend(outside.filter_map(|path| Some((path.clone(), Stamp::of(path)?))));
         files::save(&self.linked_outside(), &own)?;
@@ -205,7 +218,11 @@ impl Tree {
             observer.note(&format!("waiting for another run to finish with {}", self.root.display()));
         })?;
         files::write_if_changed(&self.root.join(".gitignore"), "*\n")?;
-        Ok(Claim { root: self.root.clone(), _lock: lock })
+        let mut work = None;
+        if self.work != self.root {
+            work = Some(WorkFolder::claim(&self.work, observer)?);
+        }
+        Ok(Claim { root: self.root.clone(), _work: work, _lock: lock })
     }
 }
 

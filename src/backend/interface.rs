@@ -30,6 +30,11 @@ pub trait Backend: Sync {
         self.name()
     }
 
+    /// Whether its builds run in a folder outside the project, because they have a copy of it.
+    fn works_apart(&self) -> bool {
+        false
+    }
+
     /// The keys under `build` that no other backend takes.
     fn keys(&self) -> &'static [&'static str] {
         &[]

@@ -52,8 +52,7 @@ pub fn check_one_python(interpreter: &Interpreter, tree: &Tree, commands: &[Comm
         ["Python.h", "patchlevel.h"].iter().all(|name| folder.join(name).exists())
             && !own_headers.contains(&real(folder))
     };
-    let is_own =
-        |library: &Path| is_library_of(&interpreter.prefix, library) || real(library).starts_with(&tree.root);
+    let is_own = |library: &Path| is_library_of(&interpreter.prefix, library) || tree.holds(&real(library));
 
     let mut seen = HashSet::new();
     for Command { file, role, words, headers } in commands {

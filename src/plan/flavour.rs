@@ -12,6 +12,7 @@ use crate::project::recipe::{self, GpuToolkit, Layer, Placeholders};
 use crate::system::limits::VARIABLES;
 use crate::system::process::check_interrupt;
 use crate::system::variables::Variables;
+use crate::system::work_folder;
 use crate::toolchain::Cross;
 use crate::toolchain::gpu::{Arch, Toolkit, Vendor};
 use crate::tree::Tree;
@@ -35,8 +36,14 @@ pub fn choose(
         let build = layer.build.or_default();
         VARIABLES.check("`build.env`", build.env.entries().count())?;
         VARIABLES.check("`build.forward-env`", build.forward_env.items().len())?;
-        let tool = backend::for_layer(project, &layer).tool();
-        let tree = Tree { root: project.build_root.join(format!("{name}{suffix}")), tool, beside: None };
+        let backend = backend::for_layer(project, &layer);
+        let root = project.build_root.join(format!("{name}{suffix}"));
+        let work = if backend.works_apart() {
+            work_folder::place(&root, &selection.cache_dir)?
+        } else {
+            root.clone()
+        };
+        let tree = Tree { root, work, tool: backend.tool(), beside: None };
         tree.check_ours()?;
         let placeholders = project.placeholders.with("flavour", &name).with("build", tree.build());
         let found = find_gpu(project, selection, &name, &written, platform);

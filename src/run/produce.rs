@@ -67,7 +67,7 @@ impl Producer<'_> {
             task.writes_outside.get().cloned().or_else(|| baseline.project.first_written(started, &after));
         let edited = baseline.end(&states, source, &cell.python(), after);
         if let Ok(Staged { origin, .. }) = &mut staged {
-            let linked = origin.built.linked.iter().find(|file| !file.starts_with(&tree.root));
+            let linked = origin.built.linked.iter().find(|file| !tree.holds(file));
             written = written.or(linked.or(origin.built.inputs.first_distrusted()).cloned());
             let doubt = &mut origin.built.inputs.doubt;
             *doubt = edited?.map(Reason::EditedDuringBuild).or(doubt.take());

@@ -12,3 +12,4 @@ pub mod stamp;
 pub(crate) mod store;
 pub mod temporary;
 pub mod variables;
+pub(crate) mod work_folder;

@@ -56,7 +56,7 @@ impl<'a> Session<'a> {
     pub fn new(cell: &'a CellBuild<'a>, setup: Setup<'a>) -> Result<Self> {
         let sharing = cell.services.sharing;
         allow_open_files(cell.lanes * (cell.services.jobs.limit() + 1) + MOST_WAITING);
-        let (store, tree) = (sharing.store(cell.flavour)?, cell.tree.root.to_string_lossy().into_owned());
+        let (store, tree) = (sharing.store(cell.flavour)?, cell.tree.work.to_string_lossy().into_owned());
         let builder = Builder {
             python: cell.interpreter.name(),
             source: cell.source.to_owned(),
