@@ -17,6 +17,13 @@ pub fn risky_directive(text: &[u8], is_assembly: bool) -> Option<String> {
     })
 }
 
+/// The same for a file that has not been preprocessed, in which a `#define` may hold the string.
+pub fn risky_directive_in_source(source: &[u8]) -> Option<String> {
+    let without_directives =
+        Vec::from_iter(source.iter().map(|byte| if *byte == b'#' { b' ' } else { *byte }));
+    risky_directive(&without_directives, false)
+}
+
 /// The values of C's string literals, joined where the compiler joins them. Any of them may reach the assembler: a
 /// section's name does.
 fn strings(mut text: &[u8]) -> Vec<u8> {

@@ -1,5 +1,6 @@
 //! Reads a compiler's command line.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::option::{Effect, Value, is_among};
@@ -195,16 +196,29 @@ impl Command {
             .collect()
     }
 
-    /// Its options, less those that say which files to write.
-    pub fn steady_words(&self) -> Vec<String> {
+    /// The options to preprocess with: all but those that say which files to write.
+    ///
+    /// Apple's compilers take several `-arch` options, and compile once for each. So there is one list for each.
+    pub fn preprocessing_options(&self) -> Vec<Vec<String>> {
         use Effect::{Compile, Dependencies, DependencyFile, DependencyTarget, Output, PhonyTargets};
-        let names_output = |effect| {
-            matches!(
-                effect,
-                Compile | Output | Dependencies | DependencyFile | DependencyTarget { .. } | PhonyTargets
-            )
+        let is_kept = |setting: &&Setting| match setting.effect {
+            // nvcc gets a dry run of the compile, and `-dc` defines a macro.
+            Compile => self.is_nvcc,
+            Output | Dependencies | DependencyFile | DependencyTarget { .. } | PhonyTargets => false,
+            _ => true,
         };
-        self.settings.iter().filter(|it| !names_output(it.effect)).flat_map(|it| it.words.clone()).collect()
+        let is_processor = |setting: &Setting| !self.is_nvcc && setting.words[0] == "-arch";
+        let options_for = |processor: &str| {
+            let kept = self.settings.iter().filter(is_kept);
+            let own = kept.filter(|setting| !is_processor(setting) || setting.value == processor);
+            own.flat_map(|setting| setting.words.clone()).collect()
+        };
+        let processors = self.settings.iter().filter(|setting| is_processor(setting));
+        let processors = BTreeSet::from_iter(processors.map(|setting| &setting.value));
+        if processors.is_empty() {
+            return vec![options_for("")];
+        }
+        processors.into_iter().map(|processor| options_for(processor)).collect()
     }
 }
 

@@ -1,6 +1,8 @@
-//! Dependency files: written for a compile that did not run, and checked for one that did.
+//! Dependency files: written for a compile that did not run, and read from one that did.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use super::command::Command;
@@ -29,12 +31,41 @@ pub fn write(command: &Command, read: &[PathBuf]) -> Result<()> {
 }
 
 /// Whether a compile that has run reports no header beyond these.
-pub fn lists_only(command: &Command, read: &[PathBuf]) -> bool {
-    let text = std::fs::read_to_string(place(command)).unwrap_or_default().replace("\\\n", " ");
-    let rule = text.lines().next().and_then(|line| line.split_once(": ")).map_or("", |(_, files)| files);
-    let (known, rule) = (HashSet::<_>::from_iter(read.iter().flat_map(real)), rule.replace("\\ ", "\0"));
-    let mut files = rule.split_whitespace().flat_map(|file| real(file.replace('\0', " ")));
-    files.all(|file| known.contains(&file))
+pub fn lists_only(command: &Command, files: &[PathBuf]) -> bool {
+    let known = HashSet::<_>::from_iter(files.iter().flat_map(real));
+    read(&place(command)).iter().flat_map(real).all(|file| known.contains(&file))
+}
+
+/// The files that the first rule depends on. None if there is no such file.
+pub fn read(depfile: &Path) -> Vec<PathBuf> {
+    let bytes = std::fs::read(depfile).unwrap_or_default();
+    let Some(colon) = memchr::memmem::find(&bytes, b": ") else { return Vec::new() };
+    let mut rest = &bytes[colon + 1..];
+    let mut files = Vec::new();
+    let mut name = Vec::new();
+    loop {
+        let length = match rest {
+            [b'\\', escaped @ (b' ' | b'\t' | b'#'), ..] | [b'$', escaped @ b'$', ..] => {
+                name.push(*escaped);
+                2
+            }
+            [b'\\', b'\n', ..] => 2,
+            [] | [b' ' | b'\n', ..] => {
+                if !name.is_empty() {
+                    files.push(PathBuf::from(OsString::from_vec(std::mem::take(&mut name))));
+                }
+                if !rest.starts_with(b" ") {
+                    return files;
+                }
+                1
+            }
+            [other, ..] => {
+                name.push(*other);
+                1
+            }
+        };
+        rest = &rest[length..];
+    }
 }
 
 fn place(command: &Command) -> PathBuf {

@@ -35,7 +35,9 @@ const DEBUG: &str =
     "-g -g1 -g2 -ggdb -ggdb1 -ggdb2 -gdwarf -gdwarf-2 -gdwarf-3 -gdwarf-4 -gdwarf-5 -gline-tables-only";
 const SILENT: &str = "-pipe -shared -rdynamic -s -static-libgcc -static-libstdc++ -Wl,* -Qunused-arguments \
     -fdiagnostics-color* -fno-diagnostics-color -fcolor-diagnostics -fno-color-diagnostics -fdiagnostics-show-option \
-    -fmessage-length=* -fmax-errors=* -ferror-limit=* -ftemplate-backtrace-limit=*";
+    -ferror-limit=*";
+/// These only shape messages, but GCC lists them in debug information.
+const RECORDED: &str = "-fmessage-length=* -fmax-errors=* -ftemplate-backtrace-limit=*";
 const QUERIES: &str = "-E -M -MM -### --version --help -print-* --print-* -dumpversion -dumpfullversion \
     -dumpmachine -dumpspecs -fsyntax-only";
 
@@ -82,7 +84,7 @@ pub fn classify(word: &str) -> (Effect, Value<'_>) {
         "-arch" | "-target" | "--param" => return (Effect::Code, Value::NextWord),
         "-Xlinker" | "-framework" | "-undefined" => return (Effect::Nothing, Value::NextWord),
         "-Xclang" | "-Xassembler" | "-Xpreprocessor" | "-mllvm" => return (Effect::Unknown, Value::NextWord),
-        _ if is_among(word, CODE) || word.starts_with("--param=") => Effect::Code,
+        _ if is_among(word, CODE) || is_among(word, RECORDED) || word.starts_with("--param=") => Effect::Code,
         _ if is_among(word, DEBUG) => Effect::Debug,
         _ if is_among(word, SILENT) => Effect::Nothing,
         _ if is_among(word, QUERIES) => Effect::Query,

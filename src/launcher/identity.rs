@@ -7,7 +7,7 @@ use regex::regex;
 use serde::{Deserialize, Serialize};
 
 use crate::fingerprint::key;
-use crate::system::files::start_of;
+use crate::system::files::{name_of, real, start_of};
 use crate::system::process::{Log, Process};
 use crate::system::stamp::{Stamp, file_digest};
 
@@ -35,6 +35,9 @@ pub struct Identity {
     pub key: String,
     /// Whether it knows `-ffile-prefix-map`.
     pub maps_paths: bool,
+    /// The folder of the headers that come with GCC, such as `immintrin.h`.
+    #[serde(default)]
+    pub own_headers: Option<PathBuf>,
 }
 
 impl Identity {
@@ -75,13 +78,25 @@ impl Identity {
         programs.extend(script.is_none().then(|| program.to_owned()));
         let script = script.map(|digest| (digest, ask("--version")));
         let stamps = (Vec::from_iter(programs.iter().map(|program| Stamp::of(program))), script);
-        let key = key(&(&said, stamps, CODE_VARIABLES.map(|name| variables.get(name))));
+        // One compiler has many names, such as `cc` and `x86_64-linux-gnu-gcc`. What a name changes shows in the rest of
+        // its answer, except that `clang++` takes a `.c` file for C++.
+        let nameless = regex!(r"(?m)^COLLECT_GCC=.*$").replace(&said, "");
+        let is_for_cxx = name_of(program).contains("++");
+        let key = key(&(nameless, is_for_cxx, stamps, CODE_VARIABLES.map(|name| variables.get(name))));
+        let mut own_headers = None;
+        if id == "GNU" {
+            let answer = ask("-print-file-name=include").map(|folder| PathBuf::from(folder.trim()));
+            // In line markers GCC may shorten the folder's name, by resolving `..` and links.
+            let spellings = answer.into_iter().flat_map(|it| [real(&it).ok(), Some(it)]).flatten();
+            own_headers = spellings.filter(|it| it.is_absolute()).min_by_key(|it| it.as_os_str().len());
+        }
         Some(Self {
             path: program.to_owned(),
             id: id.to_owned(),
             version: found[2].to_owned(),
             key,
             maps_paths,
+            own_headers,
         })
     }
 }

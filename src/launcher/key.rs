@@ -1,5 +1,6 @@
 //! Works out the key of a compile: all that its object depends on.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::command::Command;
@@ -7,17 +8,18 @@ use super::compiler::Compiler;
 use super::identity::Identity;
 use super::option::{Effect, is_among};
 use super::paths::Maps;
-use super::pragmas;
 use super::preprocess::{self, Preprocessed};
 use super::protocol::{Connection, Settings};
 use super::record::Parts;
 use super::text::Text;
+use super::{nvcc, pragmas, unexpanded};
 use crate::error::Result;
 use crate::fingerprint::key;
+use crate::system::process::Foreground;
 use crate::system::stamp::Stamp;
 
 /// Raise it when a rule of the launcher changes.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// With one of these, a compiler does what its command line does not show.
 const UNKNOWN_VARIABLES: [&str; 4] =
@@ -52,6 +54,14 @@ pub struct Keyed {
     pub names_tree: bool,
 }
 
+/// What a compile depends on beyond its preprocessed text.
+enum Unseen {
+    Nothing,
+    Digest(String),
+    /// It cannot be told, so there is no key.
+    Unknown(Outcome),
+}
+
 /// Options that give paths their neutral names.
 pub struct MapOptions {
     first: Vec<String>,
@@ -67,72 +77,126 @@ impl MapOptions {
 impl Keying<'_> {
     pub fn run(&self, server: &mut Connection) -> Result<Outcome> {
         let Self { command, compiler, .. } = *self;
-        let variable = UNKNOWN_VARIABLES.into_iter().find(|name| std::env::var_os(name).is_some());
-        if let Some(reason) = command.obstacle().or(variable.map(|name| format!("{name} is set"))) {
+        if let Some(reason) = self.obstacle() {
             return Ok(Outcome::Unshared(reason));
         }
-        let stranger =
-            |it: &Path| Ok(Outcome::Unshared(format!("{} is not GCC, Clang or nvcc", it.display())));
         let identity = self.identity.filter(|it| (it.id == "NVIDIA") == command.is_nvcc);
         let (Some(identity), Some(source)) = (identity, command.sources.first()) else {
-            return stranger(&compiler.program);
+            return Ok(unknown_compiler(&compiler.program));
         };
-        let (folder, is_clang) = (self.folder.to_string_lossy().into_owned(), identity.id == "Clang");
-        if is_clang && command.words().any(|word| word == "-grecord-gcc-switches") {
-            return Ok(Outcome::Unshared(
-                "with -grecord-gcc-switches, Clang records its whole command".to_owned(),
-            ));
-        }
-        let (maps, options) = (self.maps(), self.map_options());
-
-        let start = || compiler.alone().args(options.around(command.steady_words())).args([source]);
-        let preprocessed = match command.is_nvcc {
-            true => preprocess::with_nvcc(start(), |program| compiler.start(program))?,
-            // With this option GCC says where it would take a precompiled header.
-            false => preprocess::with_gnu(start().args((!is_clang).then_some("-fpch-preprocess")))?,
-        };
-        let Some(Preprocessed { text: raw, remarks, programs }) = preprocessed else {
+        let Some(Preprocessed { text: raw, files, remarks, stages }) = self.preprocess()? else {
             return Ok(Outcome::Broken);
         };
-        let host = programs.first().map(|program| compiler.identify(program, server)).transpose()?;
-        if let Some(None) = host {
-            return stranger(&programs[0]);
+        let mut host_key = None;
+        if let Some(program) = &stages.host {
+            let Some(host) = compiler.identify(program, server)? else {
+                return Ok(unknown_compiler(program));
+            };
+            if let Some(name) = nvcc::variable_with_unknown_option(&stages.variables) {
+                return Ok(Outcome::Unshared(format!("{name} has an option that is not known to be safe")));
+            }
+            host_key = Some(host.key);
         }
+
+        let maps = self.maps();
         let has_debug = command.has(Effect::Debug);
         let Settings { tree, wrapper_inputs, .. } = self.settings;
         // With a macro of its own, a launcher's script could bring other lines to life.
         let may_be_changed = compiler.is_under_script() && !wrapper_inputs.is_empty();
-        let text = Text::read(&raw, source, &maps, has_debug && is_clang || may_be_changed);
+        let mut text = Text::read(&raw, source, &maps, has_debug && self.is_clang() || may_be_changed);
         if text.has_precompiled_header || text.read.is_empty() {
             return Ok(Outcome::Unshared("it may use a precompiled header".to_owned()));
         }
-        let mut definitions = None;
-        if is_clang && pragmas::may_name_macros(&raw) {
-            let Some(with_macros) = preprocess::with_gnu(start().args(["-dD"]))? else {
-                return Ok(Outcome::Broken);
-            };
-            definitions = Some(pragmas::definitions(&with_macros.text));
-        }
+        text.add_files(&files, &maps);
+        let unseen = match self.unseen_input(&raw, &mut text, &maps)? {
+            Unseen::Nothing => None,
+            Unseen::Digest(digest) => Some(digest),
+            Unseen::Unknown(outcome) => return Ok(outcome),
+        };
 
-        let stages = Vec::from_iter(programs.iter().skip(1).map(|program| Stamp::of(program)));
-        let wrapper =
-            Some(wrapper_inputs).filter(|it| !it.is_empty() && (may_be_changed || compiler.is_script()));
-        let compiler = key(&(&identity.key, host.flatten().map(|host| host.key), stages, wrapper));
-        let code = command.key_options(|path| maps.apply(path));
-        let folders =
-            has_debug.then(|| [folder, std::env::var("PWD").unwrap_or_default()].map(|it| maps.apply(&it)));
-        let mut lines = raw.split(|byte| *byte == b'\n');
-        let names_tree = has_debug && self.hides_tree(&text, &maps)
-            || holds(&raw, tree) && lines.any(|line| !line.starts_with(b"# ") && holds(line, tree));
-        let tree = names_tree.then_some(tree);
+        let stage_programs = BTreeMap::from_iter(stages.programs.iter().map(|it| (it, Stamp::of(it))));
+        let stage_words = Vec::from_iter(stages.words.iter().map(|word| maps.apply(word)));
+        let is_wrapped = !wrapper_inputs.is_empty() && (may_be_changed || compiler.is_script());
+        let compiler = key(&(&identity.key, host_key, stage_programs, is_wrapped.then_some(wrapper_inputs)));
+        let options = command.key_options(|path| maps.apply(path));
+        let debug_folders = has_debug.then(|| self.working_folders(&maps));
+        let names_tree = has_debug && self.hides_tree(&text, &maps) || code_holds(&raw, tree);
+        let input = (&text.digest, unseen, debug_folders, names_tree.then_some(tree));
         let parts = Parts {
-            key: key(&(VERSION, &compiler, &code, folders, remarks, &text.digest, definitions, tree)),
+            key: key(&(VERSION, &compiler, &options, stage_words, remarks, input)),
             compiler,
-            options: code,
+            options,
             macros: command.with(&[Effect::Macro]).map(|setting| setting.words.concat()).collect(),
             checksums: text.checksums.clone(),
         };
-        Ok(Outcome::Keyed(Box::new(Keyed { parts, maps: options, text, raw, names_tree })))
+        Ok(Outcome::Keyed(Box::new(Keyed { parts, maps: self.map_options(), text, raw, names_tree })))
+    }
+
+    fn is_clang(&self) -> bool {
+        self.identity.is_some_and(|identity| identity.id == "Clang")
+    }
+
+    /// Why the object cannot be shared, if that shows before anything runs.
+    fn obstacle(&self) -> Option<String> {
+        if let Some(reason) = self.command.obstacle() {
+            return Some(reason);
+        }
+        if self.is_clang() && self.command.words().any(|word| word == "-grecord-gcc-switches") {
+            return Some("with -grecord-gcc-switches, Clang records its whole command".to_owned());
+        }
+        let variable = UNKNOWN_VARIABLES.into_iter().find(|name| std::env::var_os(name).is_some())?;
+        Some(format!("{variable} is set"))
+    }
+
+    /// The compiler with the source, its options and some `more`: once for each processor that it compiles for.
+    fn compilers(&self, more: &[&str]) -> Vec<Foreground> {
+        let maps = self.map_options();
+        let start = |options| self.compiler.alone().args(maps.around(options)).args(&self.command.sources);
+        self.command.preprocessing_options().into_iter().map(|options| start(options).args(more)).collect()
+    }
+
+    fn preprocess(&self) -> Result<Option<Preprocessed>> {
+        if self.command.is_nvcc {
+            let nvcc = self.compilers(&[]).remove(0);
+            preprocess::with_nvcc(nvcc, |program| self.compiler.start(program))
+        } else if self.is_clang() {
+            preprocess::with_gnu(self.compilers(&[]))
+        } else {
+            // With this option GCC says where it would take a precompiled header.
+            preprocess::with_gnu(self.compilers(&["-fpch-preprocess"]))
+        }
+    }
+
+    /// What the compile depends on that pragmas keep out of the preprocessed text. Any further files go into `text`.
+    fn unseen_input(&self, raw: &[u8], text: &mut Text, maps: &Maps) -> Result<Unseen> {
+        // nvcc compiles the very text that its host compiler has printed.
+        if self.command.is_nvcc {
+            return Ok(Unseen::Nothing);
+        }
+        let own_headers = self.identity.and_then(|identity| identity.own_headers.as_deref());
+        if pragmas::may_set_macros(raw, self.is_clang(), own_headers) {
+            let Some(files) = preprocess::files_when_parsed(self.compilers(&[]))? else {
+                return Ok(Unseen::Unknown(Outcome::Broken));
+            };
+            text.add_files(&files, maps);
+            return Ok(unexpanded::digest(self.command, &files, maps).map_or_else(
+                |reason| Unseen::Unknown(Outcome::Unshared(format!("a pragma sets macros, and {reason}"))),
+                Unseen::Digest,
+            ));
+        }
+        if self.is_clang() && pragmas::may_name_macros(raw) {
+            let Some(with_macros) = preprocess::with_gnu(self.compilers(&["-dD"]))? else {
+                return Ok(Unseen::Unknown(Outcome::Broken));
+            };
+            return Ok(Unseen::Digest(pragmas::definitions(&with_macros.text)));
+        }
+        Ok(Unseen::Nothing)
+    }
+
+    /// Both names by which debug information may know the working folder.
+    fn working_folders(&self, maps: &Maps) -> [String; 2] {
+        let logical = std::env::var("PWD").unwrap_or_default();
+        [maps.apply(&self.folder.to_string_lossy()), maps.apply(&logical)]
     }
 
     fn maps(&self) -> Maps {
@@ -182,6 +246,16 @@ impl Keying<'_> {
             || has("-lineinfo --generate-line-info -G --device-debug") && reads_from_tree
             || maps.apply(&folder.to_string_lossy()).starts_with(tree)
     }
+}
+
+fn unknown_compiler(program: &Path) -> Outcome {
+    Outcome::Unshared(format!("{} is not GCC, Clang or nvcc", program.display()))
+}
+
+/// Whether preprocessed text has `path` anywhere but in a line marker.
+fn code_holds(raw: &[u8], path: &str) -> bool {
+    let mut lines = raw.split(|byte| *byte == b'\n');
+    holds(raw, path) && lines.any(|line| !line.starts_with(b"# ") && holds(line, path))
 }
 
 pub fn holds(bytes: &[u8], text: &str) -> bool {

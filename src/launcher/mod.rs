@@ -7,7 +7,8 @@
 //! 1. Only one compile of one source, with options that are all **known**, is shared. Anything else runs as it was
 //!    given. A list of what is forbidden would ship a wrong object at the first new option.
 //! 2. The `key` is the compiler's `identity`, the options that shape code, and the preprocessed `text`. So an unused
-//!    macro or include folder does not matter, and no header can be missed.
+//!    macro or include folder does not matter, and no header can be missed. Where `pragmas` make the compiler see other
+//!    text than its preprocessor gives, the `unexpanded` input counts too.
 //! 3. The first to ask for a key compiles. Others wait on a lock in the `store`, holding no job. A failure or a kill
 //!    frees the lock.
 //! 4. Options and `paths` are rewritten by a fixed rule, so an object does not depend on who came first.
@@ -38,6 +39,7 @@ mod server;
 mod shims;
 mod store;
 mod text;
+mod unexpanded;
 mod workers;
 
 pub use client::launch;

@@ -1,5 +1,7 @@
 //! The options of nvcc that are known.
 
+use std::collections::BTreeMap;
+
 use super::gnu;
 use super::option::{Effect, Value, is_among};
 
@@ -33,13 +35,46 @@ const FOR_STAGES: &str = "-v --verbose -O0 -O1 -O2 -O3 -w -dlcm=* -warn-* --warn
     --allow-expensive-optimizations* -compress-all --compress-all -compress-mode=* --diag_suppress=* \
     --display_error_number";
 
+/// nvcc adds the words of these to the commands of its stages. Its profile or the environment may set them.
+const STAGE_VARIABLES: [&str; 6] =
+    ["CUDAFE_FLAGS", "NVVM_FLAGS", "LLVMC_FLAGS", "LLVMDIS_FLAGS", "OCG_FLAGS", "PTXAS_FLAGS"];
+/// The same for the host compiler's commands.
+const HOST_VARIABLES: [&str; 2] = ["INCLUDES", "SYSTEM_INCLUDES"];
+
+fn are_known_stage_options(list: &str) -> bool {
+    list.split([',', ' ']).all(|option| option.is_empty() || is_among(option, FOR_STAGES))
+}
+
+/// Whether these options for the host compiler count only through the preprocessed text.
+fn only_shape_text(list: &str) -> bool {
+    let Some(words) = shlex::split(list) else { return false };
+    let mut words = words.iter();
+    while let Some(word) = words.next() {
+        match gnu::classify(word) {
+            (Effect::Header | Effect::Macro, Value::NextWord) => _ = words.next(),
+            (Effect::Header | Effect::Macro, Value::Joined(_)) => {}
+            _ => return false,
+        }
+    }
+    true
+}
+
+/// A variable that gives one of nvcc's stages an option that is not known. `profile` has those that nvcc sets itself.
+pub fn variable_with_unknown_option(profile: &BTreeMap<String, String>) -> Option<&'static str> {
+    let value = |name: &str| {
+        let inherited = std::env::var_os(name).unwrap_or_default();
+        profile.get(name).cloned().unwrap_or_else(|| inherited.to_string_lossy().into_owned())
+    };
+    let for_stage = STAGE_VARIABLES.into_iter().find(|name| !are_known_stage_options(&value(name)));
+    for_stage.or_else(|| HOST_VARIABLES.into_iter().find(|name| !only_shape_text(&value(name))))
+}
+
 /// The effect of a word that starts with `-`, and where its value is. `next` is the word after it.
 pub fn classify<'a>(word: &'a str, next: &str) -> (Effect, Value<'a>) {
     let (name, value) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
     let (place, value) = (value.map_or(Value::NextWord, Value::Joined), value.unwrap_or(next));
     if is_among(name, STAGES) {
-        let is_known = value.split([',', ' ']).all(|option| is_among(option, FOR_STAGES));
-        return (if is_known { Effect::Code } else { Effect::Unknown }, place);
+        return (if are_known_stage_options(value) { Effect::Code } else { Effect::Unknown }, place);
     }
     if let Some((_, effect)) = WITH_VALUE.iter().find(|(names, _)| is_among(name, names)) {
         return (if value == "native" { Effect::Unknown } else { *effect }, place);

@@ -1,8 +1,15 @@
-//! Clang expands the macros in a pragma when it compiles, and not when it only preprocesses. So in
-//! `#pragma pack(ALIGN)` the value is missing from the text.
+//! Pragmas with which a compiler sees other text than its preprocessor prints. There are two kinds.
+//!
+//! - Some set macros when they are compiled, and not when they are only preprocessed. After
+//!   `#pragma GCC target("avx")`, `#ifdef __AVX__` takes one branch in the text and the other in the object.
+//! - Clang expands the macros in a pragma only when it compiles. So in `#pragma pack(ALIGN)` the value is missing.
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
+use regex::bytes::regex;
+
+use super::text::Marker;
 use crate::system::stamp::digest;
 
 /// These are common in headers, and take no macro.
@@ -18,6 +25,42 @@ fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 fn is_open(line: &[u8]) -> bool {
     line.strip_prefix(b"#pragma ").is_some_and(|rest| !PLAIN.iter().any(|plain| rest.starts_with(plain)))
+}
+
+/// Whether a pragma in this text may have changed a macro for the code after it.
+///
+/// GCC's `own_headers`, such as `immintrin.h`, set a target for each group of intrinsics and then restore it. What they
+/// do in between depends only on the compiler and its options, unless another file's lines come there.
+pub fn may_set_macros(text: &[u8], is_clang: bool, own_headers: Option<&Path>) -> bool {
+    if is_clang {
+        // These set `__FLT_EVAL_METHOD__`.
+        return regex!(r"#pragma +(clang +fp +eval_method|float_control)").is_match(text);
+    }
+    let pragma = regex!(r"(?-u)#pragma +GCC +(target|optimize|(?:push|pop|reset)_options)");
+    if !pragma.is_match(text) {
+        return false;
+    }
+    let mut is_in_own_header = false;
+    let mut saved_states = 0_usize;
+    for line in text.split(|byte| *byte == b'\n') {
+        if let Some(marker) = Marker::parse(line) {
+            is_in_own_header = own_headers.is_some_and(|folder| marker.path().starts_with(folder));
+            if saved_states > 0 && !is_in_own_header {
+                return true;
+            }
+        } else if line.trim_ascii_start().starts_with(b"#")
+            && let Some(found) = pragma.captures(line)
+        {
+            match &found[1] {
+                _ if !is_in_own_header => return true,
+                b"push_options" => saved_states += 1,
+                _ if saved_states == 0 => return true,
+                b"pop_options" => saved_states -= 1,
+                _ => {}
+            }
+        }
+    }
+    false
 }
 
 pub fn may_name_macros(text: &[u8]) -> bool {

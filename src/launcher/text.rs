@@ -1,6 +1,6 @@
 //! Reads preprocessed text: its digest, and the files that it came from.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -24,7 +24,7 @@ pub struct Text {
 }
 
 /// A line such as `# 12 "a.h" 1 3`, which says where the following lines come from.
-struct Marker<'a> {
+pub struct Marker<'a> {
     line: usize,
     file: Vec<u8>,
     flags: &'a [u8],
@@ -75,6 +75,20 @@ impl Text {
         }
         Self { digest: hex::encode(hasher.finalize()), ..result }
     }
+
+    /// Adds those of `files` that no line marker has named. Their content counts in the key in some other way.
+    pub fn add_files(&mut self, files: &[PathBuf], maps: &Maps) {
+        let plain = |file: &Path| file.strip_prefix(".").unwrap_or(file).to_owned();
+        let mut known = HashSet::<_>::from_iter(self.read.iter().map(|file| plain(file)));
+        for file in files {
+            if known.insert(plain(file))
+                && let Ok(bytes) = std::fs::read(file)
+            {
+                self.checksums.insert(maps.apply(&file.to_string_lossy()), crc32fast::hash(&bytes));
+                self.read.push(file.clone());
+            }
+        }
+    }
 }
 
 fn is_pythons(header: &Path) -> bool {
@@ -92,7 +106,11 @@ impl Source {
 }
 
 impl<'a> Marker<'a> {
-    fn parse(line: &'a [u8]) -> Option<Self> {
+    pub fn path(&self) -> &Path {
+        Path::new(OsStr::from_bytes(&self.file))
+    }
+
+    pub fn parse(line: &'a [u8]) -> Option<Self> {
         let rest = line.strip_prefix(b"# ")?;
         let (number, rest) = rest.split_at(rest.iter().position(|byte| !byte.is_ascii_digit())?);
         let (file, flags) = super::assembler::unquote(rest.strip_prefix(b" \"")?, b'"');

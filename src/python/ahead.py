@@ -2,7 +2,7 @@
 
 Its code still runs as it is written, in order. But first a forked process rehearses it, up to the first
 thing that would leave a trace, and reports the commands. The compiles start at once, and the real pass finds
-them done.
+them done. A rehearsal is only ever a short cut: whatever it has not reported, the real pass runs in its turn.
 """
 
 import contextlib
@@ -10,10 +10,13 @@ import functools
 import json
 import os
 import re
+import select
 import shutil
+import signal
 import subprocess
 import sys
 import threading
+import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Callable, Dict, List, NoReturn, Optional
@@ -24,6 +27,8 @@ HARMLESS = re.compile(
     r"import|exec$|compile|os\.(listdir|scandir|walk)|(glob|pathlib|object|sys|builtins|marshal|code|function)\."
 )
 SOURCE = re.compile(r"\.(c|cc|cpp|cxx|c\+\+|C|m|mm|cu|S)$")
+# The seconds that a rehearsal may take. It runs no program, so even thousands of files need less than one.
+PATIENCE = 10.0
 Command = List[str]
 
 
@@ -32,13 +37,14 @@ class Rehearsal:
 
     def __init__(self, report: int) -> None:
         self.report = report
-        self.commands: List[Command] = []
 
     def take(self, command: Command, caller: str) -> None:
         # Any other program may write what a later compile reads.
         if not object_of(command) and caller not in ("link", "create_static_lib"):
             self.end()
-        self.commands.append(command)
+        line = json.dumps(command).encode() + b"\n"
+        while line:
+            line = line[os.write(self.report, line) :]
 
     def audit(self, event: str, details: Any) -> None:
         if event == "open":
@@ -55,9 +61,6 @@ class Rehearsal:
             self.end()
 
     def end(self) -> NoReturn:
-        text = json.dumps(self.commands).encode()
-        while text:
-            text = text[os.write(self.report, text) :]
         os._exit(0)
 
 
@@ -102,6 +105,7 @@ class Lead:
 
 rehearsal: Optional[Rehearsal] = None
 lead: Optional[Lead] = None
+has_stalled = False
 
 
 def object_of(command: Command) -> Optional[str]:
@@ -125,6 +129,34 @@ def capture(command: Command) -> Optional[bytes]:
     return None
 
 
+def disconnect_files(kept: int) -> None:
+    """A fork shares its open files with the real pass, and no audit event tells of a read or a write."""
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        if descriptor not in (kept, nothing):
+            os.dup2(nothing, descriptor)
+
+
+def read_report(reader: int) -> List[Command]:
+    """The commands that come before the rehearsal ends, or before its time is up."""
+    global has_stalled
+    deadline = time.monotonic() + PATIENCE
+    waiting = select.poll()
+    waiting.register(reader, select.POLLIN)
+    report = bytearray()
+    while True:
+        seconds_left = deadline - time.monotonic()
+        if seconds_left <= 0 or not waiting.poll(seconds_left * 1000):
+            has_stalled = True
+            break
+        chunk = os.read(reader, 1 << 16)
+        if not chunk:
+            break
+        report += chunk
+    whole_lines = report.split(b"\n")[:-1]
+    return [json.loads(line.decode()) for line in whole_lines]
+
+
 def rehearse(work: Callable[[], Any]) -> List[Command]:
     global rehearsal
     reader, writer = os.pipe()
@@ -132,18 +164,22 @@ def rehearse(work: Callable[[], Any]) -> List[Command]:
     if child == 0:
         rehearsal = Rehearsal(writer)
         try:
-            for stream in (1, 2):
-                os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+            disconnect_files(kept=writer)
             sys.dont_write_bytecode = True
             getattr(sys, "addaudithook", id)(rehearsal.audit)
             work()
         finally:
             rehearsal.end()
     os.close(writer)
-    with os.fdopen(reader) as report:
-        commands: List[Command] = json.loads(report.read() or "[]")
-    os.waitpid(child, 0)
-    return commands
+    try:
+        return read_report(reader)
+    finally:
+        os.close(reader)
+        # A project that ignores SIGCHLD has its children collected for it.
+        with contextlib.suppress(ProcessLookupError, ChildProcessError):
+            if os.waitpid(child, os.WNOHANG)[0] == 0:
+                os.kill(child, signal.SIGKILL)
+                os.waitpid(child, 0)
 
 
 def is_stock(owner: Any, *methods: str) -> bool:
@@ -152,19 +188,26 @@ def is_stock(owner: Any, *methods: str) -> bool:
     return all(str(home).startswith(("distutils.", "setuptools.", "Cython.Distutils.")) for home in homes)
 
 
+def can_rehearse(is_plain: bool) -> bool:
+    """`is_plain` says that the work is all setuptools' own code."""
+    if has_stalled or threading.current_thread() is not threading.main_thread():
+        return False
+    if is_plain:
+        return True
+    # Before 3.8 there is no telling what leaves a trace. And a fork has no other threads, so the project's code
+    # would wait in vain for one of them.
+    return hasattr(sys, "addaudithook") and threading.active_count() == 1
+
+
 def ahead_of(work: Callable[[], Any], is_plain: bool) -> Any:
-    """Before 3.8 there is no telling what leaves a trace, so only setuptools' own code is rehearsed."""
     global lead
-    is_busy = (
-        rehearsal
-        or lead
-        and lead.commands[lead.next :]
-        or threading.current_thread() is not threading.main_thread()
-    )
-    if is_busy or not (is_plain or hasattr(sys, "addaudithook")):
+    is_rehearsed = lead and lead.commands[lead.next :]
+    if rehearsal or is_rehearsed:
         return work()
-    if lead:
+    if lead and threading.current_thread() is threading.main_thread():
         lead.stop()
+    if not can_rehearse(is_plain):
+        return work()
     own = lead = Lead(rehearse(work))
     try:
         return work()

@@ -3,6 +3,7 @@
 mod choice;
 mod compilers;
 mod copy;
+mod keys;
 mod options;
 mod real_needs_sdists;
 mod setuptools_needs_time;

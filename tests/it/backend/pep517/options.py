@@ -1,6 +1,7 @@
-"""Compiles one source under random options, which differ a little between interpreters.
+"""Compiles random sources under random options. Either may differ a little between interpreters.
 
-Each compile goes through the launcher and then past it, and the two must agree.
+Each compile goes through the launcher and then past it, and the two must agree. The later interpreter gets
+the earlier one's object whenever their keys are equal, so equal keys must mean equal objects.
 """
 
 import os
@@ -28,28 +29,89 @@ OPTIONS = """-O0 -O1 -O2 -Os -g -g1 -g0 -gdwarf-4 -fPIC -fno-pic -fcommon -fno-b
 -fstack-protector-all -ffunction-sections -fno-omit-frame-pointer -std=c99 -std=gnu11 -DNUMBER=2 -UNUMBER
 -DIDLE -D_FORTIFY_SOURCE=2 -Wp,-DNUMBER=3 -Ione -Itwo -isystemtwo -Iabsent -Wall -Wextra -Werror -w
 -Wno-unused-variable -Werror=sign-compare -pedantic -pipe -pthread -Wa,--noexecstack -Wl,-s -g3
--fsanitize=undefined -frecord-gcc-switches -mtune=native""".split()
+-fsanitize=undefined -frecord-gcc-switches -mtune=native -fmessage-length=0 -msse4.2 -xc++""".split()
+
+# Each is a line, and a condition that it may make true. `pragma.h` has the first of these pragmas.
+GATES = [
+    ("", "1"),
+    ("", "0"),
+    ('#pragma GCC target("sse4.2")', "defined __SSE4_2__"),
+    ('#define AVX _Pragma("GCC target(\\"avx\\")")\nAVX', "defined __AVX__"),
+    ('#pragma GCC optimize("O2")', "defined __OPTIMIZE__"),
+    ('_Pragma("GCC optimize(\\"fast-math\\")")', "defined __FAST_MATH__"),
+    ('#include "pragma.h"', "defined __SSE4_2__"),
+    ("#include <pragma.h>", "defined __SSE4_2__"),
+    ("#include <nmmintrin.h>", "defined __SSE4_2__"),
+]
+# Each is what comes before the gate, and what comes behind it. Most bring the case's value into the object.
+USES = [
+    ("", "int value;"),
+    ("", "int value = OPTION;"),
+    ("#define JOIN(a, b) a##b", "int value = JOIN(OPT, ION);"),
+    ('#include "value.h"', "int value = HEADER;"),
+    ("", '#include "value.h"\nint value = HEADER;'),
+    ("", "#include <system_value.h>\nint value = HEADER;"),
+    ("", "#if __has_include(<two.h>)\nint value = 2;\n#endif"),
+    ("", "#pragma pack(OPTION)\nstruct { char a; double b; } value = {1, 1};"),
+    ("", '__asm__(".data\\n.incbin \\"value.h\\"\\n.text");'),
+]
+
+
+def write(path, text):
+    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+    with open(path, "w") as file:
+        file.write(text + "\n")
+
+
+def random_source(chance):
+    opening, condition = chance.choice(GATES)
+    before, behind = chance.choice(USES)
+    return "\n".join([SOURCE, before, opening, f"#if {condition}", behind, "#endif"])
+
+
+def set_value(value):
+    """Puts the value in the files that a source may read, and returns the options that lead to them."""
+    for header in ("value.h", "system/system_value.h"):
+        write(header, f"#define HEADER {value}")
+    shutil.rmtree("maybe", ignore_errors=True)
+    write("maybe/two.h" if value == 2 else "maybe/other.h", "")
+    return ["-isystem", "system", "-Imaybe"]
 
 
 def compile_with(program, options, source):
-    """The object, or None."""
-    command = [program, *options, "-Ione", "-c", source, "-o", "a.o"]
-    return None if subprocess.run(command).returncode else open("a.o", "rb").read()
+    """The object and the files that it depends on, or None."""
+    command = [program, *options, "-Ione", "-MD", "-c", source, "-o", "a.o"]
+    if subprocess.run(command).returncode:
+        return None
+    files = open("a.d").read().replace("\\\n", " ").split()[1:]
+    return open("a.o", "rb").read(), set(map(os.path.realpath, files))
 
 
 def main(name, count):
     shims, _, others = os.environ["PATH"].partition(":")
     for folder in ("one", "two"):
-        os.mkdir(folder)
-        open(f"{folder}/found.h", "w").write(f"#define FOUND {ord(folder[0])}\n")
-    chance, is_later = random.Random(20261229), sys.version_info[1] == 12
+        write(f"{folder}/found.h", f"#define FOUND {ord(folder[0])}")
+    for header in ("pragma.h", "system/pragma.h"):
+        write(header, GATES[2][0])
+    chance = random.Random(20261229)
+    is_later = sys.version_info[1] == 12
     for case in range(count):
         options = chance.sample(OPTIONS, chance.randrange(6))
         changed = list(options)
         changed.insert(chance.randint(0, len(options)), chance.choice(OPTIONS))
         changed = chance.choice([changed, changed, options[1:], options[::-1]])
-        # The launcher maps this folder too, and the project's own map has the last word.
-        options = [*(changed if is_later else options), f"-ffile-prefix-map={os.getcwd()}=/here"]
-        open(f"{case}.c", "w").write(SOURCE)
+        # One thing changes at a time, since a change that the key sees would hide one that it misses.
+        change = chance.choice(["options", "options", "definition", "files"])
+        write(f"{case}.c", random_source(chance))
+        if not is_later:
+            change = None
+        options = [
+            *(changed if change == "options" else options),
+            "-DOPTION=2" if change == "definition" else "-DOPTION=1",
+            *set_value(2 if change == "files" else 1),
+            # The launcher maps this folder too, and the project's own map has the last word.
+            f"-ffile-prefix-map={os.getcwd()}=/here",
+        ]
         ours = compile_with(os.path.join(shims, name), options, f"{case}.c")
-        assert ours == compile_with(shutil.which(name, path=others), options, f"{case}.c"), options
+        theirs = compile_with(shutil.which(name, path=others), options, f"{case}.c")
+        assert ours == theirs, (options, open(f"{case}.c").read())
