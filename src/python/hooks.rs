@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Environment, Installed, Interpreter};
 use crate::error::{Error, Result};
-use crate::system::files::empty_folder;
+use crate::system::files::{empty_folder, load};
 use crate::system::process::Log;
 use crate::uv::Uv;
 
@@ -109,6 +109,11 @@ pub fn prepare_metadata(
     more.retain(|requirement| !is_our_tool(requirement));
     environment.install(uv, &more, log)?;
     Ok(answers.join(hooks.ask("metadata").map_err(no_metadata)?))
+}
+
+/// The scripts, headers and data files that setuptools found declared while it made `dist_info`, by their places.
+pub fn declared_files(dist_info: &Path) -> BTreeMap<String, PathBuf> {
+    load(&dist_info.with_file_name("declared.json")).unwrap_or_default()
 }
 
 fn is_our_tool(requirement: &str) -> bool {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use regex::regex;
 use serde::Serialize;
 
 use crate::error::{Error, Kind, Result};
@@ -40,6 +41,13 @@ pub fn import_modules(
         import.arg(module).run(log).map_err(|error| error.context(format!("cannot import {module}")))?;
     }
     Ok(())
+}
+
+/// The module whose absence made an import fail, if that was the cause.
+pub fn missing_module(error: &Error) -> Option<String> {
+    let found =
+        regex!(r"^ModuleNotFoundError: No module named '([\w.]+)'").captures(error.details.last()?)?;
+    Some(found[1].to_owned())
 }
 
 /// Gives a warning if some do not load. They share a process, since a wheel may have hundreds.

@@ -1,13 +1,14 @@
 //! Gathers a wheel's files: what the build installed, then generated files, packages, and the recipe's rules.
 
+use std::collections::BTreeMap;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use regex::bytes::regex;
 
 use super::filter::{Patterns, files_under};
 use super::generate::{Location, generated};
-use super::inputs::StageInputs;
+use super::inputs::{Layout, StageInputs};
 use super::rules::{Rule, Take, glob};
 use super::{modules, packages, templates};
 use crate::bundle;
@@ -38,6 +39,26 @@ pub fn gather(inputs: &StageInputs) -> Result<Contents> {
     }
     rewrite_shebangs(&mut contents)?;
     Ok(contents)
+}
+
+/// Adds the scripts and data files that a setup.py declares, by their places under `scripts` and `data`. A place that
+/// is taken or excluded stays as it is.
+pub fn add_declared(
+    contents: &mut Contents,
+    declared: &BTreeMap<String, PathBuf>,
+    layout: &Layout,
+) -> Result<()> {
+    let exclude = Patterns::new(&layout.exclude)?;
+    for (place, file) in declared {
+        let path = in_wheel(place);
+        if contents.get(&path).is_some() || exclude.matches(Path::new(place), false) {
+            continue;
+        }
+        let mut entry = entry(file, "setup.py")?;
+        entry.executable |= place.starts_with("scripts/");
+        contents.insert(&path, entry)?;
+    }
+    rewrite_shebangs(contents)
 }
 
 /// The contents so far.

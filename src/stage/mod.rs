@@ -13,7 +13,7 @@ mod templates;
 
 pub(crate) use editable::make_editable;
 pub use filter::FileFilter;
-pub use gather::{gather, in_wheel};
+pub use gather::{add_declared, gather, in_wheel};
 pub use generate::{Generate, Location, generate_before_build};
 #[doc(hidden)]
 pub use inputs::StageInputs as Job;

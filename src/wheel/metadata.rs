@@ -1,6 +1,6 @@
 //! A distribution's core metadata, with the other files of its dist-info folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use pep440_rs::Version;
@@ -19,9 +19,9 @@ pub struct Metadata {
     /// In order, each value as it is written, indented continuation lines included.
     pub(super) fields: Vec<(String, String)>,
     pub(super) description: String,
-    /// With no description, a file may end after its last field.
+    /// The file as a backend wrote it, byte for byte, until a field changes.
     #[serde(default)]
-    pub(super) lacks_blank_line: bool,
+    pub(super) verbatim: Option<String>,
     /// By their path in the dist-info folder: entry points, licences.
     pub(super) files: BTreeMap<String, Vec<u8>>,
 }
@@ -36,8 +36,9 @@ impl Metadata {
 
     /// Reads the dist-info folder of a finished wheel, so as to write the same again.
     pub(crate) fn of_wheel(folder: &Path) -> Result<Self> {
-        let lacks_blank_line = !read_text(&folder.join("METADATA"))?.contains("\n\n");
-        Ok(Self { lacks_blank_line, ..Self::read(folder)? })
+        let mut metadata = Self::read(folder)?;
+        metadata.verbatim = String::from_utf8(TEXT_FILE.read(&folder.join("METADATA"))?).ok();
+        Ok(metadata)
     }
 
     fn read(folder: &Path) -> Result<Self> {
@@ -79,7 +80,8 @@ impl Metadata {
         name::normalise(new)?;
         let old = name::normalise(self.name())?;
         for (field, value) in &mut self.fields {
-            let (required, rest) = value.split_at(value.find(name::ends_name).unwrap_or(value.len()));
+            let text = value.trim_start();
+            let (required, rest) = text.split_at(text.find(name::ends_name).unwrap_or(text.len()));
             if field.eq_ignore_ascii_case("Requires-Dist") && name::normalise(required).as_ref() == Ok(&old) {
                 *value = format!("{new}{rest}");
             }
@@ -102,6 +104,23 @@ impl Metadata {
             return Ok(());
         }
         self.push("Requires-Dist", &spelt)
+    }
+
+    /// Takes the requirements and extras of `other`, unless they are the same in another spelling. Says whether it did.
+    pub(crate) fn adopt_requirements(&mut self, other: &Self) -> bool {
+        let spelt = |metadata: &Self| {
+            let spell = |text: &str| spelling::spell(text, None).unwrap_or_else(|_| text.to_owned());
+            BTreeSet::from_iter(metadata.all("Requires-Dist").map(spell))
+        };
+        if spelt(self) == spelt(other) {
+            return false;
+        }
+        let is_adopted =
+            |field: &str| ["Requires-Dist", "Provides-Extra"].iter().any(|it| it.eq_ignore_ascii_case(field));
+        self.verbatim = None;
+        self.fields.retain(|(field, _)| !is_adopted(field));
+        self.fields.extend(other.fields.iter().filter(|(field, _)| is_adopted(field)).cloned());
+        true
     }
 
     /// Makes metadata from `[project]` what scikit-build-core writes under this `minimum-version`.
@@ -178,12 +197,16 @@ impl Metadata {
 
     /// The `METADATA` file.
     pub(super) fn text(&self) -> String {
+        if let Some(text) = &self.verbatim {
+            return text.clone();
+        }
         let fields: String = self.fields.iter().map(|(field, value)| format!("{field}: {value}\n")).collect();
-        if self.lacks_blank_line { fields } else { format!("{fields}\n{}", self.description) }
+        format!("{fields}\n{}", self.description)
     }
 
     /// Adds a field of one line.
     pub(super) fn push(&mut self, field: &str, value: &str) -> Result<()> {
+        self.verbatim = None;
         self.fields.push((field.to_owned(), one_line(value)?.to_owned()));
         Ok(())
     }
@@ -204,6 +227,7 @@ impl Metadata {
     }
 
     fn set(&mut self, wanted: &str, new: &str) {
+        self.verbatim = None;
         for (_, value) in self.fields.iter_mut().filter(|(field, _)| field.eq_ignore_ascii_case(wanted)) {
             new.clone_into(value);
         }
@@ -217,7 +241,8 @@ impl Metadata {
             match (metadata.fields.last_mut(), line.split_once(':')) {
                 (Some((_, value)), _) if line.starts_with([' ', '\t']) => *value += &format!("\n{line}"),
                 (_, Some((field, value))) => {
-                    metadata.fields.push((field.to_owned(), value.trim_start().to_owned()));
+                    let value = value.strip_prefix(' ').unwrap_or(value);
+                    metadata.fields.push((field.to_owned(), value.to_owned()));
                 }
                 _ => return Err(Error::input(format!("METADATA has a line that is no field: {line:?}"))),
             }
@@ -256,6 +281,30 @@ mod tests {
     fn a_backends_text_is_kept() {
         assert_eq!(Metadata::parse(TEXT).unwrap().text(), TEXT);
         assert!(Metadata::parse("Name: a\n\nVersion: 1\n").is_err());
+    }
+
+    #[test]
+    fn a_finished_wheels_file_keeps_its_bytes_and_a_label_keeps_its_spaces() {
+        let folder = tempfile::tempdir().unwrap();
+        for text in [
+            "Name:a\r\nVersion: 1\r\nLicense:  MIT\r\nSummary:\r\n\r\nb\rc",
+            "Name: a\nVersion: 1\nLicense:  MIT",
+        ] {
+            fs_err::write(folder.path().join("METADATA"), text).unwrap();
+            let mut metadata = Metadata::of_wheel(folder.path()).unwrap();
+            assert_eq!(metadata.text(), text);
+            metadata.add_label("cpu").unwrap();
+            assert!(metadata.text().starts_with("Name: a\nVersion: 1+cpu\nLicense:  MIT\n"));
+        }
+    }
+
+    #[test]
+    fn requirements_are_adopted_only_if_they_differ() {
+        let with = |lines: &str| Metadata::parse(&format!("Name: a\nVersion: 1\n{lines}")).unwrap();
+        let mut metadata = with("Requires-Dist: b>=1; extra == \"x\"");
+        assert!(!metadata.adopt_requirements(&with("Requires-Dist: b (>=1) ; extra == 'x'")));
+        assert!(metadata.adopt_requirements(&with("Requires-Dist: c")));
+        assert_eq!(Vec::from_iter(metadata.all("Requires-Dist")), ["c"]);
     }
 
     #[test]

@@ -28,7 +28,17 @@ pub fn file_name(name: &str, version: &str, build_tag: Option<&str>, tag: &str) 
 
 /// `NAME-VERSION`, as the file name and the `.dist-info` and `.data` folders start.
 pub(super) fn stem(name: &str, version: &str) -> Result<String> {
-    Ok(format!("{}-{}", normalise(name)?.replace('-', "_"), parse_version(version)?))
+    Ok(format!("{}-{}", escape_name(name)?, escape_version(version)?))
+}
+
+/// A distribution's name as a file name spells it.
+pub fn escape_name(name: &str) -> Result<String> {
+    Ok(normalise(name)?.replace('-', "_"))
+}
+
+/// A version as a file name spells it.
+pub fn escape_version(version: &str) -> Result<String> {
+    Ok(parse_version(version)?.to_string())
 }
 
 /// The form in which the names of distributions and of extras are compared.
