@@ -128,8 +128,26 @@ impl Layer<'_> {
             None => self.lose("`before-build`"),
         }
         self.add("runtime", "external", list(&build.repair.external));
-        self.add("runtime", "search", listed(&build.repair.search));
-        build.repair.others.iter().for_each(|_| self.lose("a part of `repair-wheel-command`"));
+        self.add("runtime", "bundle", list(&build.repair.bundle));
+        let separator = if self.os == Os::Windows { ';' } else { ':' };
+        let mut search = Vec::new();
+        for folder in build.repair.search.iter().flat_map(|folders| folders.split(separator)) {
+            if !folder.contains(['$', '%']) {
+                search.push(folder.to_owned());
+            } else if !folder.contains("LIBRARY_PATH") {
+                self.lose(&format!("{folder} in `repair-wheel-command`"));
+            }
+        }
+        self.add("runtime", "search", listed(&search));
+        if let Some(tag) = build.repair.platform_tag.as_ref().filter(|tag| tag.contains("linux")) {
+            self.lose(&format!("--plat {tag} in `repair-wheel-command`"));
+        }
+        for check in &build.repair.checks {
+            self.lose(&format!("{check} in `repair-wheel-command`"));
+        }
+        for (key, part) in &build.unsupported {
+            self.lose(&format!("{part} in `{key}`"));
+        }
         Ok(())
     }
 

@@ -22,6 +22,7 @@ use crate::system::files::slashed;
 use crate::system::limits::check_requirement;
 use crate::system::process::secrets;
 use crate::tree::Tree;
+use crate::uv::Uv;
 use crate::wheel::Requirement;
 
 /// One wheel to make.
@@ -90,9 +91,12 @@ impl Cell {
         let mut placeholders = with_python(&flavour.placeholders, interpreter, python);
         let (mut variables, written) = (selection.variables.clone(), flavour.layer.build.or_default());
         let cibuildwheel = cibuildwheel::Settings::of(project, &flavour.platform, interpreter)?;
-        let (mut flags, mut shell) = (selection.flags.clone(), None);
+        let mut flags = selection.flags.clone();
+        let mut shell = None;
+        let mut commands = Commands::default();
         if let Some(settings) = &cibuildwheel {
-            settings.set_variables(flavour, &mut variables)?;
+            let answers = settings.set_variables(flavour, &mut variables)?;
+            commands = settings.commands(&variables, answers);
             shell = settings.test(&variables)?;
             settings.configure(flavour, &mut flags, &mut variables)?;
             placeholders = placeholders.with_variables(&variables);
@@ -135,15 +139,15 @@ impl Cell {
         if selection.hook.is_some() {
             libraries.platform_tag = None;
         }
-        let commands = cibuildwheel.as_ref().map(|settings| settings.commands()).unwrap_or_default();
-        build
-            .requirements
-            .packages
-            .extend(installers(commands.before_all.iter().chain(&commands.before_build)));
+        if let Some(command) = &commands.before_build
+            && commands.shares_environment
+        {
+            build.requirements.packages.extend(installers(&[command]));
+        }
         if let Some(settings) = cibuildwheel {
-            libraries.search.extend(settings.search());
-            libraries.external.extend(settings.build.repair.external);
+            settings.add_repair(flavour, &build.variables, &mut libraries);
             libraries.check(&flavour.platform)?;
+            libraries.demanded_tag(&flavour.platform, interpreter.musl)?;
             build.warnings.extend(settings.build.warnings);
             test.is_skipped |= !settings.build.is_tested;
             test.shell = shell.filter(|_| test.command.is_none());
@@ -179,6 +183,30 @@ impl Cell {
             tests: self.tests.clone(),
             ..Self::new(project, selection, &flavour, &self.interpreter, true)?
         })
+    }
+
+    /// uv, with what the cell's own variables tell pip or uv about its build requirements.
+    pub fn uv_for_build(&self, uv: &Uv) -> Uv {
+        uv.with_settings(&self.build.variables, &self.commands.folder).for_build()
+    }
+
+    /// cibuildwheel runs the commands in `environment` again after `before-all`, but a plan is made only once.
+    pub fn check_answers(&self, project: &Project, selection: &Selection) -> Result<()> {
+        if self.commands.before_all.is_none() || self.commands.answers.is_empty() {
+            return Ok(());
+        }
+        let settings = cibuildwheel::Settings::of(project, &self.flavour.platform, &self.interpreter)?;
+        let settings = settings.expect("only those settings have such commands");
+        let answers = settings.set_variables(&self.flavour, &mut selection.variables.clone())?;
+        for (earlier, now) in std::iter::zip(&self.commands.answers, answers) {
+            let is_always_new = ["date", "mktemp"].iter().any(|program| now.command.starts_with(program));
+            if now != *earlier && !is_always_new {
+                let problem =
+                    format!("`before-all` has changed the value of {} in `environment`", now.variable);
+                return Err(Error::input(problem).hint("run again, now that its work is done"));
+            }
+        }
+        Ok(())
     }
 
     /// What `runtime.bundle` names, as this machine has it.

@@ -4,20 +4,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use pep440_rs::VersionSpecifiers;
-use regex::regex;
+use regex::{Captures, regex};
 use serde::Serialize;
 
 use crate::backend::{self, Flags, Flavour, Translation};
+use crate::bundle;
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::manylinux::glibc_named;
-use crate::platform::Platform;
+use crate::platform::{Os, Platform};
 use crate::project::Project;
-use crate::project::cibuildwheel::{Build, Config, evaluate, fill, identifier};
-use crate::python::{Interpreter, Request};
+use crate::project::cibuildwheel::{Answer, Build, Config, Shell, evaluate, fill, identifier};
+use crate::python::{Environment, Interpreter, Request};
 use crate::system::files::{normalize, slashed};
 use crate::system::limits::TEXT_FILE;
 use crate::system::variables::Variables;
+use crate::tree::Tree;
 
 /// It is the one variable that differs between any two cells.
 pub const IDENTIFIER: &str = "CIBUILDWHEEL_BUILD_IDENTIFIER";
@@ -28,6 +30,8 @@ pub struct Settings<'a> {
     /// Where the commands run.
     top: PathBuf,
     identifier: String,
+    /// The cell's interpreter, as this machine can run it.
+    python: PathBuf,
     pub build: Build,
 }
 
@@ -38,6 +42,10 @@ pub struct Commands {
     /// It runs once, however many cells have it.
     pub before_all: Option<String>,
     pub before_build: Option<String>,
+    /// Whether the build imports what `before_build` installs.
+    pub shares_environment: bool,
+    /// What the commands in `environment` said when the cell was planned.
+    pub answers: Vec<Answer>,
 }
 
 /// A test as cibuildwheel runs it.
@@ -130,17 +138,33 @@ impl<'a> Settings<'a> {
         let Some(config) = &project.cibuildwheel else { return Ok(None) };
         let identifier = identifier(&interpreter.name(), platform);
         let build = config.build(&identifier, platform.os, &project.pyproject.dependency_groups)?;
-        Ok(Some(Self { project, top: project.top(), identifier, build }))
+        if let Some((key, part)) = build.unsupported.first() {
+            let variable = format!("CIBW_{}", key.to_uppercase().replace('-', "_"));
+            let problem = format!(
+                "whlfactory cannot apply this part of cibuildwheel's `{key}`, which may change the wheel"
+            );
+            return Err(Error::input(problem)
+                .detail(part)
+                .hint(format!("if the wheel can do without it, set {variable} to the rest")));
+        }
+        let python = interpreter.runnable().executable.clone();
+        Ok(Some(Self { project, top: project.top(), identifier, python, build }))
     }
 
-    /// Adds `environment`, which beats what is set already.
-    pub fn set_variables(&self, flavour: &Flavour, variables: &mut Variables) -> Result<()> {
+    /// Adds `environment`, which beats what is set already. Returns what its commands have said.
+    pub fn set_variables(&self, flavour: &Flavour, variables: &mut Variables) -> Result<Vec<Answer>> {
         variables.extend([("CIBUILDWHEEL", "1"), (IDENTIFIER, &self.identifier)]);
         // The images set these.
         if let Some(toolchain) = &flavour.manylinux {
             let (policy, arch) = (toolchain.tag(), flavour.platform.arch.clone());
             variables.extend([("AUDITWHEEL_PLAT", format!("{policy}_{arch}"))]);
             variables.extend([("AUDITWHEEL_POLICY", policy), ("AUDITWHEEL_ARCH", arch)]);
+        }
+        // A build runs the programs that `before-build` installs, even where it cannot import the packages.
+        if !self.build.before_build.is_empty() {
+            let programs = Environment::python_in(&commands_environment(&flavour.tree)).with_file_name("");
+            let folders = [normalize(&programs)].into_iter().chain(variables.folders("PATH"));
+            variables.extend(std::env::join_paths(folders).map(|path| ("PATH", path)));
         }
         self.assign(&self.build.environment, variables)
     }
@@ -174,15 +198,49 @@ impl<'a> Settings<'a> {
         Ok(())
     }
 
-    pub fn commands(&self) -> Commands {
-        let [before_all, before_build] =
-            [&self.build.before_all, &self.build.before_build].map(|it| self.command(it));
-        Commands { folder: self.top.clone(), before_all, before_build }
+    /// `variables` and `answers` are those of `set_variables`.
+    pub fn commands(&self, variables: &Variables, answers: Vec<Answer>) -> Commands {
+        let is_set_to = |name: &str, values: [&str; 4]| {
+            variables.get(name).is_some_and(|value| values.contains(&&*value.to_lowercase()))
+        };
+        // pip reads its variable as the value of `build_isolation`.
+        let shares_environment = self.build.shares_environment
+            || is_set_to("PIP_NO_BUILD_ISOLATION", ["0", "false", "no", "off"])
+            || is_set_to("UV_NO_BUILD_ISOLATION", ["1", "true", "yes", "on"]);
+        Commands {
+            folder: self.top.clone(),
+            before_all: self.command(&self.build.before_all),
+            before_build: self.command(&self.build.before_build),
+            shares_environment,
+            answers,
+        }
     }
 
-    /// The folders of `repair-wheel-command`.
-    pub fn search(&self) -> impl Iterator<Item = PathBuf> {
-        self.build.repair.search.iter().map(|folder| normalize(&self.top.join(self.plain(folder))))
+    /// Adds what `repair-wheel-command` asks for, with the cell's `variables` filled in.
+    pub fn add_repair(&self, flavour: &Flavour, variables: &Variables, libraries: &mut bundle::Settings) {
+        let repair = &self.build.repair;
+        let os = flavour.platform.os;
+        let filled = |text: &String| {
+            let variable = regex!(r"\$(\w+)|\$\{(\w+)\}|%(\w+)%");
+            let value = |found: &Captures| variables.text(found.extract::<1>().1[0]).unwrap_or_default();
+            self.plain(&variable.replace_all(text, value))
+        };
+        libraries.external.extend(repair.external.iter().map(filled));
+        libraries.bundle.extend(repair.bundle.iter().map(filled));
+        let lists = repair.search.iter().map(filled).chain(variables.text("AUDITWHEEL_LD_LIBRARY_PATH"));
+        for list in lists {
+            let folders = list.split(if os == Os::Windows { ';' } else { ':' }).filter(|it| !it.is_empty());
+            libraries.search.extend(folders.map(|folder| normalize(&self.top.join(folder))));
+        }
+        let tag = repair.platform_tag.as_ref().map(filled).or(variables.text("AUDITWHEEL_PLAT"));
+        let recipe_has_tag = flavour.layer.wheel.or_default().platform_tag.get().is_some();
+        if let Some(tag) = tag
+            && !["", "auto"].contains(&&*tag)
+            && os == Os::Linux
+            && !recipe_has_tag
+        {
+            libraries.platform_tag = Some(tag);
+        }
     }
 
     /// `None` if there is no `test-command`. `variables` are those of `set_variables`.
@@ -220,8 +278,9 @@ impl<'a> Settings<'a> {
         }))
     }
 
-    fn assign(&self, text: &str, variables: &mut Variables) -> Result<()> {
-        evaluate(&self.command(text).unwrap_or_default(), variables, &self.top)
+    fn assign(&self, text: &str, variables: &mut Variables) -> Result<Vec<Answer>> {
+        let shell = Shell { folder: &self.top, python: &self.python };
+        evaluate(&self.command(text).unwrap_or_default(), variables, &shell)
     }
 
     fn command(&self, text: &str) -> Option<String> {
@@ -238,13 +297,20 @@ impl<'a> Settings<'a> {
     }
 
     fn paths(&self) -> [(&str, &PathBuf); 2] {
-        [("project", &self.top), ("package", &self.project.source)]
+        [("project", &self.top), ("package", self.project.checkout())]
     }
 }
 
+/// The Python environment of `before-all` and `before-build`. Its path is the same for every cell, and so is their PATH.
+pub fn commands_environment(tree: &Tree) -> PathBuf {
+    tree.environment("commands")
+}
+
 /// What an environment needs so that these commands install into it, and never into one of the user's.
-pub fn installers<'a>(commands: impl Iterator<Item = &'a String>) -> impl Iterator<Item = String> {
-    let commands = Vec::from_iter(commands);
-    let runs_uv = commands.iter().any(|command| regex!(r"\buvx?\s").is_match(command));
-    [("pip", !commands.is_empty()), ("uv", runs_uv)].into_iter().filter(|it| it.1).map(|it| it.0.to_owned())
+pub fn installers(commands: &[&str]) -> Vec<String> {
+    let mut packages = vec!["pip".to_owned()];
+    if commands.iter().any(|command| regex!(r"\buvx?\s").is_match(command)) {
+        packages.push("uv".to_owned());
+    }
+    packages
 }

@@ -13,7 +13,7 @@ mod selection;
 
 pub use cell::{Cell, WheelTest};
 pub use ci::{CiJob, Release};
-pub use cibuildwheel::{ShellTest, installers, requires_python};
+pub use cibuildwheel::{ShellTest, commands_environment, installers, requires_python};
 pub use doctor::{Diagnosis, diagnose};
 pub use flavour::missing_toolkit;
 pub use interpreters::outside_requires_python;

@@ -60,6 +60,13 @@ impl Selection {
         backend::complete_metadata(&mut project).map(|()| project)
     }
 
+    /// An open project with the files of its sdist, which is unpacked in `source`.
+    pub fn open_copy(&self, project: &Project, source: &Path, build_root: &Path) -> Result<Project> {
+        let mut copy = project.in_sdist(source, build_root, &self.variables)?;
+        backend::complete_metadata(&mut copy)?;
+        Ok(copy)
+    }
+
     /// A note that the project has settings for cibuildwheel, which this selection passes over.
     pub fn unused_settings(&self, project: &Project) -> Option<&'static str> {
         let has_table =

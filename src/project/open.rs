@@ -13,7 +13,7 @@ use super::sdist::{Unpacked, is_sdist};
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::platform::Platform;
-use crate::system::files::{real, resolve};
+use crate::system::files::{normalize, real, resolve};
 use crate::system::limits::{EXPRESSION, TEXT_FILE};
 use crate::system::variables::Variables;
 
@@ -38,6 +38,8 @@ pub struct Project {
     pub has_shell_commands: bool,
     /// Whether the recipe's `source` is an sdist.
     is_named_sdist: bool,
+    /// The original folder, if this is a copy that tries the project's sdist.
+    original: Option<PathBuf>,
     /// Keeps other runs out of an sdist's folder.
     unpacked: Option<Unpacked>,
 }
@@ -88,8 +90,45 @@ impl Project {
             cibuildwheel: None,
             has_shell_commands: false,
             is_named_sdist: named.is_some(),
+            original: None,
             unpacked: given.or(named),
         })
+    }
+
+    /// The same project with the files of its sdist, which is unpacked in `source`. The recipe stays, but those of its
+    /// relative paths that were in the project now lead into the sdist.
+    pub fn in_sdist(&self, source: &Path, build_root: &Path, variables: &Variables) -> Result<Self> {
+        let mut file =
+            RecipeFile::load(if self.file.exists() { self.file.path() } else { &self.file.folder })?;
+        if let Ok(inside) = self.file.folder.strip_prefix(&self.source) {
+            file.folder = normalize(&source.join(inside));
+        }
+        let pyproject = Pyproject::load(source)?;
+        Ok(Self {
+            table: merged(pyproject.project.clone(), file.recipe.project.get().map(|project| &project.0)),
+            placeholders: Placeholders::new(&file.folder, variables).with("source", source),
+            file,
+            source: source.to_owned(),
+            pyproject,
+            build_root: build_root.to_owned(),
+            owns_build_root: true,
+            backend: self.backend,
+            cibuildwheel: self.cibuildwheel.clone(),
+            has_shell_commands: self.has_shell_commands,
+            is_named_sdist: self.is_named_sdist,
+            original: Some(self.source.clone()),
+            unpacked: None,
+        })
+    }
+
+    /// Whether its folder is an unpacked sdist.
+    pub fn is_sdist(&self) -> bool {
+        self.unpacked.is_some() || self.original.is_some()
+    }
+
+    /// The folder that has its scripts for CI, which an sdist need not hold.
+    pub fn checkout(&self) -> &PathBuf {
+        self.original.as_ref().unwrap_or(&self.source)
     }
 
     pub fn name(&self) -> Option<&str> {
@@ -106,11 +145,7 @@ impl Project {
 
     /// `left_out` are the files and folders that whlfactory itself writes.
     pub fn copy_rules(&self, left_out: &[PathBuf]) -> CopyRules {
-        CopyRules {
-            left_out: left_out.to_vec(),
-            is_sdist: self.unpacked.is_some(),
-            is_prepared: self.prepares(),
-        }
+        CopyRules { left_out: left_out.to_vec(), is_sdist: self.is_sdist(), is_prepared: self.prepares() }
     }
 
     pub fn has_recipe_for_folder(&self) -> bool {
@@ -163,8 +198,8 @@ impl Project {
 
     /// Where cibuildwheel would run, which it calls the project: this folder if the package is under it.
     pub fn top(&self) -> PathBuf {
-        let here = real(".").ok().filter(|here| self.unpacked.is_none() && self.source.starts_with(here));
-        here.unwrap_or(self.source.clone())
+        let here = real(".").ok().filter(|here| self.unpacked.is_none() && self.checkout().starts_with(here));
+        here.unwrap_or(self.checkout().clone())
     }
 }
 

@@ -1,11 +1,44 @@
 //! Runs cibuildwheel's `before-all` and `before-build`.
+//!
+//! They get a Python environment of their own, as under cibuildwheel, where the build is isolated from what they
+//! install. Only its programs are on the build's PATH.
 
+use super::lane::Lane;
 use crate::error::Result;
-use crate::plan::Cell;
+use crate::plan::{Cell, commands_environment, installers};
+use crate::python::Environment;
 use crate::system::process::{Log, Process};
 use crate::system::variables::Variables;
+use crate::uv::Uv;
 
-/// `key` is the command's setting. `variables` lead to the cell's build environment.
+pub fn before_all(command: &str, cell: &Cell, lane: &Lane, uv: &Uv, log: &Log) -> Result<()> {
+    let environment = own_environment(command, cell, uv, log)?;
+    run("before-all", command, cell, &lane.variables(cell, Some(&environment)), log)
+}
+
+/// `of_build` is the cell's build environment, which it has entered.
+pub fn before_build(
+    command: &str,
+    cell: &Cell,
+    lane: &Lane,
+    of_build: Option<&Environment>,
+    uv: &Uv,
+    log: &Log,
+) -> Result<()> {
+    let variables = if cell.commands.shares_environment {
+        lane.variables(cell, of_build)
+    } else {
+        lane.variables(cell, Some(&own_environment(command, cell, uv, log)?))
+    };
+    run("before-build", command, cell, &variables, log)
+}
+
+fn own_environment(command: &str, cell: &Cell, uv: &Uv, log: &Log) -> Result<Environment> {
+    let folder = commands_environment(&cell.flavour.tree);
+    Environment::create(uv, &cell.interpreter, &folder, &installers(&[command]), log)
+}
+
+/// `key` is the command's setting.
 pub fn run(key: &str, command: &str, cell: &Cell, variables: &Variables, log: &Log) -> Result<()> {
     log.observer.note(&format!("{}: running `{key}`", cell.id));
     let shell = Process::shell(command).envs(variables.changed()).current_dir(&cell.commands.folder);

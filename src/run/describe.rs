@@ -110,5 +110,6 @@ fn ask(
     observer.note("asking the project's backend for its metadata");
     let (log, variables) =
         (Log::create(&tree.log("metadata"), observer)?, lane.variables(lane.first, None).changed());
+    let uv = &lane.first.uv_for_build(uv);
     prepare_metadata(uv, interpreter, &system, source, &tree.root.join("metadata"), &variables, &log)
 }

@@ -26,25 +26,47 @@ pub fn run(project: &Project, cells: &[Cell], lane: &Lane, uv: &Uv, observer: &d
     lane.clear_for(cell, &[])?;
     let before = files_in(tree);
     let log = Log::create(&tree.log("prepare"), observer)?;
-    let environment = Installed::new(uv, cell, &log)?.enter(cell)?;
-    let variables = lane.variables(cell, Some(&environment));
     let mut done = BTreeSet::new();
-    for (other, command) in cells.iter().filter_map(|it| Some((it, it.commands.before_all.as_ref()?))) {
-        if done.insert(command) {
-            commands::run("before-all", command, other, &lane.variables(other, Some(&environment)), &log)?;
+    for other in cells {
+        if let Some(command) = &other.commands.before_all
+            && done.insert(command)
+        {
+            commands::before_all(command, other, lane, uv, &log)?;
         }
     }
-    for (command, written) in zip(&cell.prepare, project.file.recipe.prepare.items()) {
-        // As written, since a variable may hold a secret.
-        observer.note(&format!("preparing: {written}"));
-        let process = Process::new(&command[0]).args(&command[1..]).current_dir(&project.source);
-        process.envs(variables.changed()).run(&log).map_err(|error| {
-            error
-                .context("a `prepare` command failed")
-                .detail(format!("log: {}", tree.log("prepare").display()))
-        })?;
+    if !cell.prepare.is_empty() {
+        run_recipes_commands(project, lane, uv, &log)?;
     }
     files::save(&tree.state(WRITTEN), &Vec::from_iter(files_in(tree).difference(&before)))
+}
+
+fn run_recipes_commands(project: &Project, lane: &Lane, uv: &Uv, log: &Log) -> Result<()> {
+    let cell = lane.first;
+    let environment = Installed::new(uv, cell, log)?.enter(cell)?;
+    let variables = lane.variables(cell, Some(&environment));
+    for (command, written) in zip(&cell.prepare, project.file.recipe.prepare.items()) {
+        log.observer.note(&format!("preparing: {written}"));
+        let process = Process::new(&command[0]).args(&command[1..]).current_dir(&project.source);
+        process.envs(variables.changed()).run(log).map_err(|error| {
+            error
+                .context("a `prepare` command failed")
+                .detail(format!("log: {}", lane.tree.log("prepare").display()))
+        })?;
+    }
+    Ok(())
+}
+
+/// Gives a clean tree what the commands have added to another.
+pub fn copy_written(from: &Tree, to: &Tree) -> Result<()> {
+    let mut copies = Vec::new();
+    for file in written(from).into_iter().filter(|file| file.is_file()) {
+        let Ok(inside) = file.strip_prefix(from.build()) else { continue };
+        let copy = to.build().join(inside);
+        fs_err::create_dir_all(copy.parent().expect("it is in the tree"))?;
+        fs_err::copy(&file, &copy)?;
+        copies.push(copy);
+    }
+    files::save(&to.state(WRITTEN), &copies)
 }
 
 /// What the commands added to the tree when they last ran. A resumed run with `--no-prepare` builds from these files.

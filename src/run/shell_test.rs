@@ -10,6 +10,7 @@ use crate::plan::{ShellTest, installers};
 use crate::project::cibuildwheel::fill;
 use crate::python::Environment;
 use crate::system::process::{Log, Process};
+use crate::system::variables::Variables;
 use crate::uv::Uv;
 use crate::wheel::Metadata;
 
@@ -28,7 +29,12 @@ pub fn install(
     uv: &Uv,
     log: &Log,
 ) -> Result<()> {
-    environment.install(uv, &Vec::from_iter(installers(test.before.iter().chain([&test.command]))), log)?;
+    let uv = &uv.with_settings(&Variables::from_iter(test.variables.iter().cloned()), &test.folder);
+    environment.install(
+        uv,
+        &installers(&[test.before.as_deref().unwrap_or_default(), &test.command]),
+        log,
+    )?;
     if let Some(command) = &test.before {
         let before = shell(test, environment, command).current_dir(&test.folder);
         before.run(log).map_err(|error| error.context("cibuildwheel's `before-test` failed"))?;

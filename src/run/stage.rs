@@ -11,7 +11,7 @@ use super::{audit, sdk, traces};
 use crate::backend::Built;
 use crate::bundle;
 use crate::contents::Contents;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::fingerprint::{Reading, Revision, is_in_project, now};
 use crate::project::Project;
 use crate::stage::{self, StageInputs, Values};
@@ -92,6 +92,11 @@ impl<'a> StageStep<'a> {
         let mut sdk = sdk::stage(&bundler, &inputs, &staged, &contents)?;
         // A backend may not know of native code that the project's own commands have added.
         identity.purelib &= libraries.platform_tag.is_none();
+        if identity.purelib && self.project.cibuildwheel.is_some() {
+            return Err(Error::step("the build made a pure Python wheel, which cibuildwheel refuses").hint(
+                "see in the log why no extension was built; for a pure project, leave out --cibuildwheel",
+            ));
+        }
 
         // The project is compared as a whole, and the tree is made from it.
         let is_shared = |path: &Path| {

@@ -21,7 +21,7 @@ use super::produce::Producer;
 use super::record::{Delivered, Settings};
 use super::report::{Outcome, Report};
 use super::schedule::{Schedule, Turn};
-use super::sdist::{self, SdistStep};
+use super::sdist::{self, SdistStep, Trial};
 use super::stage::StageStep;
 use super::supplies::Supplier;
 use super::task::Task;
@@ -48,11 +48,22 @@ pub fn build(
     options: &RunOptions,
     observer: &dyn Observer,
 ) -> Report {
+    run(project, selection, options, observer, None)
+}
+
+/// With a `trial`, the run builds only that one's cell, from the project's sdist.
+fn run(
+    project: &Project,
+    selection: &Selection,
+    options: &RunOptions,
+    observer: &dyn Observer,
+    trial: Option<&Trial>,
+) -> Report {
     let journal = Journal::new(observer);
     let tools = Tools::new(&selection.cache_dir, options.offline, &journal);
     let mut report = Report::new(options.jobs);
     let jobs = &Jobs::with_memory(options.jobs, options.memory.unwrap_or_else(memory::free));
-    let start = Start { project, selection, options, tools: &tools, jobs, journal: &journal };
+    let start = Start { project, selection, options, tools: &tools, jobs, journal: &journal, trial };
     start.build(&mut report).unwrap_or_else(|error| report.fail(error));
     report.close(journal.timeline(jobs), journal.start.elapsed());
     report
@@ -66,6 +77,7 @@ struct Start<'a> {
     tools: &'a Tools<'a>,
     jobs: &'a Jobs,
     journal: &'a Journal<'a>,
+    trial: Option<&'a Trial<'a>>,
 }
 
 /// A cell that may have to be built.
@@ -87,18 +99,35 @@ impl Start<'_> {
         ]
         .concat();
         let copying = &self.project.copy_rules(own_paths);
-        let sdist =
-            SdistStep { project: self.project, copying, out_dir: &options.out_dir, epoch: options.epoch };
-        if self.selection.hook == Some(Hook::Sdist) {
-            sdist::check(self.project, copying)?;
-            return sdist.of_files().map(|file| journal.announce([&file]));
+        let sdist = SdistStep {
+            project: self.project,
+            selection: self.selection,
+            options,
+            copying,
+            own_paths,
+            runner: run,
+            observer: journal,
+        };
+        let wants_only_sdist = self.selection.hook == Some(Hook::Sdist);
+        if options.sdist || wants_only_sdist {
+            sdist::check(self.project, own_paths)?;
         }
-        options.sdist.then(|| sdist::check(self.project, copying)).transpose()?;
+        if wants_only_sdist {
+            journal.announce([&sdist.run_alone()?]);
+            return Ok(());
+        }
         let permit = jobs.take();
         let supplier = Supplier { selection: self.selection, tools: self.tools, offline, observer: journal };
-        let plan = journal.at_start("planning, and fetching interpreters", || supplier.plan(self.project))?;
+        let mut plan =
+            journal.at_start("planning, and fetching interpreters", || supplier.plan(self.project))?;
+        if let Some(trial) = self.trial {
+            trial.narrow(&mut plan)?;
+        }
         let tools = journal.at_start("finding or fetching tools", || supplier.build_tools(&plan))?;
         let lanes = journal.at_start("readying the trees", || self.open_lanes(&plan, tools.as_ref()))?;
+        if let Some(trial) = self.trial {
+            trial.furnish(&plan.cells[0].flavour.tree)?;
+        }
         let mut cells = Vec::from_iter(plan.cells.iter().map(|cell| {
             let lane = &lanes[&cell.flavour.name];
             let sdk = options.sdk.as_ref().filter(|_| lane.first.id == cell.id);
@@ -135,10 +164,9 @@ impl Start<'_> {
         thin.filter_map(|wheel| library_wheel::outdated_warning(&wheel.path))
             .for_each(|it| journal.warn(&it));
         if options.sdist && report.success {
-            report.sdist = Some(journal.at_start("the sdist", || match self.project.has_own_backend() {
-                true => sdist.of_backend(&plan, cells[0].lane, &self.tools.uv()?, journal),
-                false => sdist.of_files(),
-            })?);
+            let uv = self.tools.uv()?;
+            report.sdist =
+                Some(journal.at_start("the sdist", || sdist.run(&plan, cells[0].lane, report, &uv))?);
             journal.announce(&report.sdist);
         }
         Ok(())
@@ -226,12 +254,15 @@ impl Start<'_> {
         before: Snapshot,
         permit: Permits,
     ) -> Result<Vec<Outcome>> {
-        let Self { project, selection, options, tools, jobs, journal } = *self;
+        let Self { project, selection, options, tools, jobs, journal, .. } = *self;
         let uv = &journal.at_start("finding or fetching uv", || tools.uv())?;
         let has_before_all = plan.cells.iter().any(|cell| cell.commands.before_all.is_some());
         let (lane, prepares) = (cells[0].lane, options.prepare && (project.prepares() || has_before_all));
         if prepares {
             journal.at_start("prepare", || prepare::run(project, &plan.cells, lane, uv, journal))?;
+            for cell in &plan.cells {
+                cell.check_answers(project, selection)?;
+            }
         }
         let described = cells.iter().find(|candidate| !candidate.cell.build.makes_wheel);
         let describe = |it: &Candidate| Description::new(project, plan, it.lane, uv, journal);

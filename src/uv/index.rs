@@ -99,7 +99,7 @@ impl Index {
     }
 }
 
-fn is_true(value: &str) -> bool {
+pub(super) fn is_true(value: &str) -> bool {
     ["1", "y", "yes", "t", "true", "on"].contains(&value.to_lowercase().as_str())
 }
 

@@ -33,7 +33,12 @@ const MISLEADING: [&str; 14] = [
 pub struct Uv {
     path: PathBuf,
     offline: bool,
-    no_index: bool,
+    /// Options for each install, for those of pip's settings that uv has no variable for.
+    options: Vec<String>,
+    /// Where the relative paths in the settings start, unless that is the current folder.
+    folder: Option<PathBuf>,
+    /// The variables before they were translated.
+    given: Variables,
     /// Indexes travel in variables: their addresses may hold passwords, and command lines are logged.
     variables: Variables,
 }
@@ -41,8 +46,58 @@ pub struct Uv {
 impl Uv {
     pub fn new(path: &Path, offline: bool, variables: &Variables) -> Self {
         let index = Index::read(variables);
-        let variables = without_project_settings(index.for_uv(variables.clone()));
-        Self { path: path.to_owned(), offline, no_index: index.no_index, variables }
+        let options = if index.no_index { vec!["--no-index".to_owned()] } else { Vec::new() };
+        Self {
+            path: path.to_owned(),
+            offline,
+            options,
+            folder: None,
+            given: variables.clone(),
+            variables: without_project_settings(index.for_uv(variables.clone())),
+        }
+    }
+
+    /// The same, with the variables for pip and uv that a project's settings have added. The others are left out: a
+    /// cross compiler in CC must not build a requirement. Their paths start at `folder`, unless that is empty.
+    pub fn with_settings(&self, variables: &Variables, folder: &Path) -> Self {
+        let mut added = Vec::new();
+        for (name, value) in variables.texts() {
+            let is_for_installer = name.starts_with("PIP_") || name.starts_with("UV_");
+            if is_for_installer && self.given.get(name) != Some(value) {
+                added.push((name, value));
+            }
+        }
+        if added.is_empty() {
+            return self.clone();
+        }
+        let mut given = self.given.clone();
+        given.extend(added);
+        let mut uv = Self::new(&self.path, self.offline, &given);
+        if folder.is_dir() {
+            uv.folder = Some(folder.to_owned());
+        }
+        uv
+    }
+
+    /// The same for a project's build requirements, with all the variables by which a front end would choose them.
+    pub fn for_build(mut self) -> Self {
+        let mut constraints = Vec::from_iter(self.variables.text("UV_CONSTRAINT"));
+        for name in ["PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT", "UV_BUILD_CONSTRAINT"] {
+            constraints.extend(self.given.text(name).filter(|files| !constraints.contains(files)));
+        }
+        if !constraints.is_empty() {
+            self.variables.extend([("UV_CONSTRAINT", constraints.join(" "))]);
+        }
+        if self.given.text("PIP_PRE").is_some_and(|value| index::is_true(&value)) {
+            self.options.push("--prerelease=allow".to_owned());
+        }
+        for (name, option) in [("PIP_ONLY_BINARY", "--only-binary"), ("PIP_NO_BINARY", "--no-binary")] {
+            let packages = self.given.text(name).unwrap_or_default();
+            for package in packages.split([',', ' ']).filter(|package| !package.is_empty()) {
+                self.options.push(format!("{option}={package}"));
+            }
+        }
+        self
     }
 
     pub fn is_offline(&self) -> bool {
@@ -50,15 +105,18 @@ impl Uv {
     }
 
     pub fn process(&self) -> Process {
-        let uv =
+        let mut uv =
             Process::new(&self.path).envs(self.variables.changed()).args(self.offline.then_some("--offline"));
+        if let Some(folder) = &self.folder {
+            uv = uv.current_dir(folder);
+        }
         MISLEADING.iter().fold(uv, Process::env_remove).env("NO_COLOR", "1")
     }
 
     /// `uv pip install`, for the environment of `python`.
     pub fn install(&self, python: &Path) -> Process {
         let install = self.process().args(["pip", "install", "--python"]).arg(python);
-        install.args(self.no_index.then_some("--no-index"))
+        install.args(&self.options)
     }
 }
 

@@ -1,12 +1,11 @@
 //! The shell assignments of `environment`: quotes, `$NAME`, `${NAME}` and `$(command)`, on every system.
 
-use std::path::Path;
-
 use regex::regex;
+use serde::Serialize;
 
 use super::config::invalid;
+use super::shell::Shell;
 use crate::error::Result;
-use crate::system::process::Process;
 use crate::system::variables::Variables;
 
 /// One piece of a value.
@@ -17,45 +16,60 @@ pub enum Piece {
     Command(String),
 }
 
+/// What the `$(command)` in a variable's value has printed.
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Answer {
+    pub variable: String,
+    pub command: String,
+    output: String,
+}
+
 /// Each name, with its value in pieces.
 pub fn assignments(text: &str) -> Result<Vec<(String, Vec<Piece>)>> {
     let wrong = || {
         invalid("cannot read `environment`")
             .hint("write NAME=\"value\", which may hold $NAME, ${NAME} and $(command)")
     };
-    let (mut all, mut rest) = (Vec::new(), text.trim_start());
+    let mut all = Vec::new();
+    let mut rest = skip_gap(text);
     while !rest.is_empty() {
         let name = regex!(r"^\w+=").find(rest).ok_or_else(wrong)?.as_str();
         let (pieces, after) = value(&rest[name.len()..]).ok_or_else(wrong)?;
         all.push((name.trim_end_matches('=').to_owned(), pieces));
-        rest = after.trim_start();
+        rest = skip_gap(after);
     }
     Ok(all)
 }
 
-/// Makes the assignments in order. Their commands run in `folder`.
-pub fn evaluate(text: &str, variables: &mut Variables, folder: &Path) -> Result<()> {
+/// Makes the assignments in order, and returns what their commands have said.
+pub fn evaluate(text: &str, variables: &mut Variables, shell: &Shell) -> Result<Vec<Answer>> {
+    let mut answers = Vec::new();
     for (name, pieces) in assignments(text)? {
         let mut value = String::new();
         for piece in pieces {
-            value += &match piece {
-                Piece::Text(text) => text,
-                Piece::Variable(other) => variables.get(&other).cloned().unwrap_or_default(),
+            match piece {
+                Piece::Text(text) => value += &text,
+                Piece::Variable(other) => value += variables.get(&other).map_or("", String::as_str),
                 Piece::Command(command) => {
-                    let said =
-                        Process::shell(&command).envs(variables.changed()).current_dir(folder).output();
-                    let said = said.map_err(|error| {
+                    let output = shell.output(&command, variables).map_err(|error| {
                         let error =
                             error.context(format!("cibuildwheel's settings: the command in {name} failed"));
                         error.into_input().hint("it runs on this machine, and before `before-all`")
                     })?;
-                    said.trim_end().to_owned()
+                    value += output.trim_end();
+                    answers.push(Answer { variable: name.clone(), command, output });
                 }
-            };
+            }
         }
         variables.extend([(name, value)]);
     }
-    Ok(())
+    Ok(answers)
+}
+
+/// Passes over what may stand between two assignments: spaces, continued lines and comments.
+fn skip_gap(text: &str) -> &str {
+    let gap = regex!(r"^(?:\s|\\\r?\n|#[^\n]*)*").find(text);
+    &text[gap.map_or(0, |gap| gap.end())..]
 }
 
 /// The first word, and what follows it. `None` if a quote or a bracket is left open.
@@ -98,7 +112,10 @@ fn value(mut rest: &str) -> Option<(Vec<Piece>, &str)> {
 
 #[cfg(all(test, unix))]
 mod tests {
+    use std::path::Path;
+
     use super::*;
+    use crate::system::process::Process;
 
     #[test]
     fn values_are_those_that_a_shell_gives() {
@@ -108,9 +125,11 @@ mod tests {
             "A=1\nV=\"\\$A \\\"q\\\" \\n $UNSET_NAME$ \"",
             r#"A=é V="$(echo "$A" $(echo b))-`echo c`""#,
             "V=",
+            "A=1 \\\n  V=$A#b",
+            "# first\nA=1 # it's why\nV=$A",
         ] {
             let mut variables = Variables::current();
-            evaluate(text, &mut variables, Path::new("/")).unwrap();
+            evaluate(text, &mut variables, &Shell { folder: Path::new("/"), python: Path::new("") }).unwrap();
             let shell = Process::shell(&format!("{text}; printf %s \"$V\"")).output().unwrap();
             assert_eq!(variables["V"], shell, "{text}");
         }

@@ -4,6 +4,7 @@ use regex::regex;
 use toml::{Table, Value};
 
 use super::config::{Config, Form, invalid, matches, words};
+use super::frontend::Frontend;
 use super::repair::Repair;
 use crate::error::{Error, Result};
 use crate::platform::{Os, Platform};
@@ -20,6 +21,8 @@ pub struct Build {
     pub config_settings: Vec<String>,
     pub before_all: String,
     pub before_build: String,
+    /// Whether the build imports what `before_build` installs.
+    pub shares_environment: bool,
     pub repair: Repair,
     pub is_tested: bool,
     pub test_environment: String,
@@ -29,8 +32,10 @@ pub struct Build {
     pub test_requires: Vec<String>,
     pub test_extras: String,
     pub test_sources: Vec<String>,
-    /// Of the settings that cannot apply here.
+    /// Of the checks that do not run here.
     pub warnings: Vec<Error>,
+    /// The parts of the settings that may change the wheel and cannot apply here, each with its key.
+    pub unsupported: Vec<(&'static str, String)>,
 }
 
 impl Config {
@@ -48,30 +53,29 @@ impl Config {
         for group in list("test-groups", Form::Words)? {
             add_group(&group, groups, 0, &mut test_requires)?;
         }
-        let repair = Repair::parse(&get("repair-wheel-command", COMMANDS)?)?;
+        let repair = Repair::parse(&get("repair-wheel-command", COMMANDS)?, os)?;
+        let frontend = Frontend::parse(&get("build-frontend", Form::Pairs)?)?;
+        let mut unsupported = Vec::new();
+        unsupported.extend(repair.unsupported.iter().map(|part| ("repair-wheel-command", part.clone())));
+        unsupported.extend(frontend.unsupported.into_iter().map(|option| ("build-frontend", option)));
         let not_run = |what: &str, command: &str| {
             let warning = Error::input(format!("{what} does not run")).detail(command);
-            warning.hint(
-                "run it on the finished wheels, if they need it: whlfactory bundles and checks by itself",
-            )
+            warning.hint("run it on the finished wheels, if whlfactory's own checks are not enough")
         };
         let mut warnings =
-            Vec::from_iter(repair.others.iter().map(|it| not_run("this part of `repair-wheel-command`", it)));
-        let audit = Some(get("audit-command", COMMANDS)?).filter(|command| !command.is_empty());
-        warnings.extend(audit.map(|command| not_run("`audit-command`", &command)));
-        let frontend = self.get("build-frontend", Form::Pairs, os, Some(identifier))?;
-        if regex!(r"args.*(-C|--config-setting)").is_match(&frontend) {
-            warnings.push(
-                Error::input("the `args` of `build-frontend` do not apply")
-                    .hint("move them to `config-settings`"),
-            );
+            Vec::from_iter(repair.checks.iter().map(|it| not_run("this part of `repair-wheel-command`", it)));
+        let audit = get("audit-command", COMMANDS)?;
+        if !audit.is_empty() {
+            warnings.push(not_run("`audit-command`", &audit));
         }
+        let config_settings = [list("config-settings", Form::Pairs)?, frontend.config_settings].concat();
         let with_value = |pair: String| if pair.contains('=') { pair } else { pair + "=" };
         Ok(Build {
             environment: get("environment", Form::Assignments)?,
-            config_settings: list("config-settings", Form::Pairs)?.into_iter().map(with_value).collect(),
+            config_settings: config_settings.into_iter().map(with_value).collect(),
             before_all: get("before-all", COMMANDS)?,
             before_build: get("before-build", COMMANDS)?,
+            shares_environment: frontend.shares_environment,
             repair,
             is_tested: !matches(&self.get("test-skip", Form::Joined(" "), os, None)?, identifier)?,
             test_environment: get("test-environment", Form::Assignments)?,
@@ -81,6 +85,7 @@ impl Config {
             test_extras: get("test-extras", Form::Joined(","))?,
             test_sources: list("test-sources", Form::Words)?,
             warnings,
+            unsupported,
         })
     }
 

@@ -25,7 +25,7 @@ const KEYS: &str = "archs audit-command audit-requires before-all before-build b
     free-threaded-support prerelease-pythons";
 
 /// The table and the variables.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Config {
     table: Table,
     /// Only the `CIBW_*`.

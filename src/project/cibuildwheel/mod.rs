@@ -4,11 +4,14 @@ mod assignments;
 mod build;
 mod commands;
 mod config;
+mod frontend;
 mod repair;
 mod selection;
+mod shell;
 
-pub use assignments::{Piece, assignments, evaluate};
+pub use assignments::{Answer, Piece, assignments, evaluate};
 pub use build::Build;
 pub use commands::fill;
 pub use config::Config;
 pub use selection::identifier;
+pub use shell::Shell;

@@ -1,6 +1,7 @@
 //! Source distributions. A run builds from a copy in the cache, which holds exactly the archive's files at its start.
 
 mod archive;
+mod difference;
 mod listing;
 mod pack;
 mod sources;
@@ -8,12 +9,16 @@ mod sources;
 use std::path::{Path, PathBuf};
 
 pub use self::archive::{members, unpack};
+pub use self::difference::Difference;
 use self::listing::Listing;
 pub use self::pack::pack;
-pub use self::sources::{is_leftover, source_files, tracked_files};
+pub use self::sources::{source_files, tracked_files};
 use crate::error::Result;
 use crate::system::files;
 use crate::system::stamp::file_digest;
+
+/// The part of the cache in which sdists are unpacked and built.
+pub const CACHE_FOLDER: &str = "sdists-v1";
 
 pub fn is_sdist(path: &Path) -> bool {
     path.is_file() && [".tar.gz", ".tgz"].iter().any(|suffix| path.to_string_lossy().ends_with(suffix))

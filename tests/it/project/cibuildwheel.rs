@@ -85,6 +85,27 @@ outer = [{include-group = "inner"}]"#,
 }
 
 #[test]
+fn a_command_in_the_environment_asks_each_wheels_own_python() {
+    let project =
+        sample(r#"environment = {CFLAGS = "-DEXTRA=$(python -c 'import sys; print(sys.version_info[1])')"}"#);
+    let wheels = project.build(&format!("--python 3.11,3.12 --no-test {FLAGS}")).wheels();
+    assert_eq!(evaluate(&wheels[0], "3.11", "import sample; print(sample.answer)"), "53");
+    assert_eq!(evaluate(&wheels[1], "3.12", "import sample; print(sample.answer)"), "54");
+}
+
+#[test]
+fn what_would_not_be_cibuildwheels_wheel_is_an_error() {
+    let flags = format!("--python 3.12 {FLAGS}");
+    let repaired = sample("repair-wheel-command = 'auditwheel repair {wheel}; python fix.py'");
+    repaired.run(&flags).exits(2).says("python fix.py").says("CIBW_REPAIR_WHEEL_COMMAND");
+    let late = sample("before-all = 'touch made'\nenvironment = 'FOUND=$(find . -name made)'");
+    late.run(&flags).exits(2).says("has changed the value of FOUND");
+    let pure = Project::empty();
+    pure.write("setup.py", "from setuptools import setup\nsetup(name='a', version='1', py_modules=['a'])");
+    pure.write("a.py", "").run(&flags).exits(1).says("a pure Python wheel");
+}
+
+#[test]
 fn a_test_extra_that_the_wheel_lacks_is_named() {
     let project = sample(
         "test-command = 'true'\ntest-extras = ['Old_Tests', 'tset']\n[project.optional-dependencies]\nold-tests = []",
@@ -112,6 +133,9 @@ fn the_image_chooses_the_compilers_and_what_cannot_apply_is_named() {
     let tags = |table: &str| Vec::from_iter(planned(&sample(table), "--python 3.12", "platform_tag"));
     assert_eq!(tags(""), ["manylinux_2_28_x86_64"]);
     assert_eq!(tags("manylinux-x86_64-image = 'manylinux2014'"), ["manylinux_2_17_x86_64"]);
+    let repair =
+        "environment = 'OLD=manylinux2014'\nrepair-wheel-command = 'auditwheel repair --plat ${OLD}_x86_64'";
+    assert_eq!(tags(repair), ["manylinux_2_17_x86_64"]);
     let own = sample("manylinux-x86_64-image = 'example.org/cuda-builder'");
     own.run("--cibuildwheel --python 3.12").exits(2).says("starts no container").says("--manylinux");
     own.build(&format!("plan {FLAGS}")).says("*-musllinux_*: run whlfactory on Alpine");
@@ -136,13 +160,24 @@ mod needs_time {
     use super::*;
 
     #[test]
-    fn the_projects_own_backend_gets_the_settings_and_what_before_build_installs() {
+    fn the_projects_own_backend_gets_the_settings_and_without_isolation_what_before_build_installs() {
         let project = with_setup_py("import os\nif 'bdist_wheel' in __import__('sys').argv: import six", "");
-        let table = "[tool.cibuildwheel]\nbefore-build = 'pip install six'\n\
+        let table = "[tool.cibuildwheel]\nbefore-build = 'pip install six'\nbuild-frontend = 'build; args: -n'\n\
             config-settings = '--build-option=--build-number=7'\nenvironment = 'CFLAGS=-DEXTRA=1'";
         let run = project.write("pyproject.toml", table).build(&format!("--python 3.12 {FLAGS}"));
         assert_eq!(run.names(), ["sample-1.0-7-cp312-cp312"]);
         assert_eq!(evaluate(&run.wheels()[0], "3.12", "import sample; print(sample.answer)"), "43");
+    }
+
+    #[test]
+    fn constraints_choose_the_build_requirements_and_before_build_adds_only_its_programs() {
+        let check = "import shutil, six\nassert six.__version__ == '1.15.0' and shutil.which('tabulate')";
+        let project = with_setup_py(check, "");
+        let settings = "[build-system]\nrequires = ['setuptools', 'six']\n[tool.cibuildwheel]\n\
+            environment = 'PIP_CONSTRAINT=pins.txt'\n\
+            before-build = 'PIP_CONSTRAINT= pip install six==1.16.0 tabulate'";
+        project.write("pyproject.toml", settings).write("pins.txt", "six==1.15.0");
+        project.build(&format!("--python 3.12 --no-test {FLAGS}"));
     }
 }
 

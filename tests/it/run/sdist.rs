@@ -93,12 +93,49 @@ mod needs_time {
 
     #[test]
     fn the_projects_own_backend_chooses_the_files() {
-        let listing = check_reproducible(&Project::copy_of("tests/sample"));
+        let project = Project::copy_of("tests/sample");
+        assert!(project.shell("git init -q && git add . && touch .env").status().unwrap().success());
+        let listing = check_reproducible(&project);
+        assert!(!listing.contains(".env"), "{listing}");
         assert!(listing.contains("sample-1.0/CMakeLists.txt") && !listing.contains(".whl"), "{listing}");
         let project = with_setup_py("", "");
         let listing = check_reproducible(project.write("MANIFEST.in", "include core/*.h").write("notes", ""));
         assert!(listing.contains("core/core.h") && !listing.contains("notes"), "{listing}");
         assert!(!project.root.join("src/sample.egg-info").exists());
+    }
+
+    /// The errors of a run whose wheel is delivered, and whose sdist is not.
+    fn refusal(project: &Project) -> String {
+        let run = project.run("--python 3.12 --sdist --no-test").exits(1);
+        assert!(matches!(&project.dist()[..], [wheel] if wheel.ends_with(".whl")), "{}", run.stderr);
+        run.report["errors"][0].as_str().unwrap().to_owned()
+    }
+
+    #[test]
+    fn an_sdist_that_lacks_a_header_is_refused() {
+        assert!(refusal(&with_setup_py("", "")).starts_with("the sdist lacks core/core.h\n"));
+    }
+
+    #[test]
+    fn an_sdist_that_builds_but_lacks_what_only_setup_py_read_is_refused() {
+        let project = Project::empty();
+        let script = "import os, setuptools
+open('a.py', 'w').write(open('number.txt').read() if os.path.exists('number.txt') else '0')
+setuptools.setup(name='a', version='1', py_modules=['a'])";
+        project.write("setup.py", script).write("number.txt", "8").write("notes.txt", "");
+        assert!(refusal(&project).starts_with("the sdist lacks number.txt\n"));
+    }
+
+    #[test]
+    fn an_sdist_whose_stale_generated_file_looks_current_is_refused() {
+        let project = Project::empty();
+        let script = "import os, setuptools, shutil, sys
+if 'bdist_wheel' in sys.argv and os.path.getmtime('a.py') < os.path.getmtime('a.in'): shutil.copy('a.in', 'a.py')
+setuptools.setup(name='a', version='1', py_modules=['a'])";
+        project.write("setup.py", script).write("MANIFEST.in", "include a.in");
+        project.write("a.py", "7").write("a.in", "8");
+        assert!(project.shell("touch -d 2001-01-01 a.py").status().unwrap().success());
+        assert!(refusal(&project).starts_with("the sdist has a stale a.py\n"));
     }
 
     #[test]
