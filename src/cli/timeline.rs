@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::event::Step;
 use crate::html::escape;
-use crate::run::{Report, Stay};
+use crate::run::{LaneSpan, Report};
 use crate::system::process::secrets::mask;
 
 const SLOWEST: usize = 20;
@@ -57,7 +57,7 @@ fn idle(report: &Report, busy: &[(f64, f64)], from: f64, to: f64) -> String {
 /// A row for what comes before the cells, and one for each lane.
 fn lane_rows(report: &Report) -> String {
     let mut rows: BTreeMap<(Option<&str>, usize), String> = BTreeMap::new();
-    for Stay { name, lane, start, took } in &report.timeline.stays {
+    for LaneSpan { name, lane, start, took } in &report.timeline.lanes {
         let flavour = (*lane > 0).then(|| name.rsplit_once('/').map_or("", |(flavour, _)| flavour));
         let class = if *lane > 0 { "cell" } else { "environment" };
         *rows.entry((flavour, *lane)).or_default() += &bar(report, class, name, *start, *took, name);

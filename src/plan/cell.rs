@@ -283,10 +283,10 @@ fn test(Request { project, flavour, interpreter, placeholders, .. }: &Request) -
     let placeholders = with_python(placeholders, interpreter, Environment::python_in(&environment));
     let command = written.command.get().map(|text| placeholders.command(text)).transpose();
     let command = command.map_err(|error| project.file.point_at(error, "command:"))?;
-    // Such a test keeps the tree from the next cell, and the library wheel waits for all cells.
-    if flavour.library_wheel.is_some()
-        && written.command.get().is_some_and(|it| it.to_string().contains("${build}"))
-    {
+    // The tests wait for the library wheel, and so for all cells. By then the tree holds only the last cell's build.
+    let build = flavour.tree.build();
+    let uses_tree = command.iter().flatten().any(|word| word.contains(&*build.to_string_lossy()));
+    if flavour.library_wheel.is_some() && uses_tree {
         let error = Error::input("with `wheel.library-wheel`, a test cannot use ${build}");
         return Err(project
             .file

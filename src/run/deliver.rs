@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::later::Later;
+use super::coverable::CoverableCell;
 use super::pack::Packed;
 use super::record::Delivered;
 use super::report::{Tested, Wheel};
@@ -53,7 +53,7 @@ impl DeliverStep<'_> {
             inputs: built.inputs,
             revision,
             sdk: sdk.as_deref().and_then(|path| Seen::of(path, Reading::Small)),
-            covered: Later::keys(&identity.covered),
+            covered: CoverableCell::keys(&identity.covered),
             tag: identity.tag,
             wheel: Wheel {
                 size: fs_err::metadata(&path)?.len(),

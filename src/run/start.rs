@@ -8,12 +8,13 @@ use std::sync::Mutex;
 use pep440_rs::VersionSpecifiers;
 
 use super::build::BuildStep;
+use super::coordinator::Coordinator;
+use super::coverable::CoverableCell;
 use super::deliver::DeliverStep;
 use super::describe::{self, Description};
 use super::journal::Journal;
 use super::lane::Lane;
 use super::lanes::Lanes;
-use super::later::Later;
 use super::library_wheel::{self, LibraryWheels};
 use super::options::RunOptions;
 use super::pack::PackStep;
@@ -34,7 +35,7 @@ use crate::event::Observer;
 use crate::fingerprint::{Prepared, Reason, Scanner, Snapshot, key};
 use crate::plan::{Cell, Hook, Plan, Selection, outside_requires_python};
 use crate::project::Project;
-use crate::system::jobs::{Jobs, Permits};
+use crate::system::jobs::Permits;
 use crate::system::memory;
 use crate::system::process::Log;
 use crate::system::stamp::file_digest;
@@ -62,10 +63,10 @@ fn run(
     let journal = Journal::new(observer);
     let tools = Tools::new(&selection.cache_dir, options.offline, &journal);
     let mut report = Report::new(options.jobs);
-    let jobs = &Jobs::with_memory(options.jobs, options.memory.unwrap_or_else(memory::free));
-    let start = Start { project, selection, options, tools: &tools, jobs, journal: &journal, trial };
+    let coordinator = &Coordinator::new(options.jobs, options.memory.unwrap_or_else(memory::free));
+    let start = Start { project, selection, options, tools: &tools, coordinator, journal: &journal, trial };
     start.build(&mut report).unwrap_or_else(|error| report.fail(error));
-    report.close(journal.timeline(jobs), journal.start.elapsed());
+    report.close(journal.timeline(coordinator.jobs()), journal.start.elapsed());
     report
 }
 
@@ -75,7 +76,7 @@ struct Start<'a> {
     selection: &'a Selection,
     options: &'a RunOptions,
     tools: &'a Tools<'a>,
-    jobs: &'a Jobs,
+    coordinator: &'a Coordinator,
     journal: &'a Journal<'a>,
     trial: Option<&'a Trial<'a>>,
 }
@@ -86,13 +87,15 @@ struct Candidate<'a> {
     lane: &'a Lane<'a>,
     settings: Settings,
     sdk: Option<&'a (PathBuf, SdkFormat)>,
-    later: Vec<Later<'a>>,
+    later: Vec<CoverableCell<'a>>,
 }
 
 impl Start<'_> {
     fn build(&self, report: &mut Report) -> Result<()> {
         let Self { selection: Selection { cache_dir, variables, .. }, options, .. } = *self;
-        let (Self { jobs, journal, .. }, offline) = (*self, options.offline);
+        let journal = self.journal;
+        let jobs = self.coordinator.jobs();
+        let offline = options.offline;
         let own_paths = &[
             &options.own_files[..],
             &[&options.out_dir, &self.project.build_root, cache_dir].map(Clone::clone),
@@ -254,7 +257,8 @@ impl Start<'_> {
         before: Snapshot,
         permit: Permits,
     ) -> Result<Vec<Outcome>> {
-        let Self { project, selection, options, tools, jobs, journal, .. } = *self;
+        let Self { project, selection, options, tools, coordinator, journal, .. } = *self;
+        let jobs = coordinator.jobs();
         let uv = &journal.at_start("finding or fetching uv", || tools.uv())?;
         let has_before_all = plan.cells.iter().any(|cell| cell.commands.before_all.is_some());
         let (lane, prepares) = (cells[0].lane, options.prepare && (project.prepares() || has_before_all));
@@ -329,9 +333,7 @@ impl Start<'_> {
                 scanner: Mutex::new(scanner),
                 journal,
             },
-            library_wheels: LibraryWheels::new(
-                turns.iter().enumerate().filter_map(|(order, turn)| Some((order, turn.task()?.cell))),
-            ),
+            library_wheels: LibraryWheels::default(),
             pack: PackStep { packer, checksums: options.checksums },
             test: options.test.then_some(TestStep { uv, cache_dir: &selection.cache_dir }),
             deliver: DeliverStep { out_dir: &options.out_dir, metadata: &metadata },
@@ -341,8 +343,8 @@ impl Start<'_> {
             journal,
         };
         drop(permit);
-        Ok(schedule
-            .take_turns(&turns, &Vec::from_iter(BTreeSet::from_iter(declared.into_values().flatten()))))
+        let libraries = Vec::from_iter(BTreeSet::from_iter(declared.into_values().flatten()));
+        Ok(schedule.run(coordinator, &turns, &libraries))
     }
 }
 
@@ -371,7 +373,7 @@ impl<'a> Candidate<'a> {
 
 fn link_later_cells(cells: &mut [Candidate]) {
     let own = cells.iter().filter(|it| it.cell.build.makes_wheel);
-    let all = Vec::from_iter(own.map(|it| Later { cell: it.cell, settings: key(&it.settings) }));
+    let all = Vec::from_iter(own.map(|it| CoverableCell { cell: it.cell, settings: key(&it.settings) }));
     for Candidate { cell, later, .. } in cells {
         let after = all.iter().skip_while(|other| other.cell.id != cell.id).skip(1);
         *later = after.take_while(|other| other.cell.flavour.name == cell.flavour.name).cloned().collect();

@@ -9,6 +9,9 @@ use serde::Serialize;
 /// The variable that names the user's home folder.
 pub const HOME: &str = if cfg!(windows) { "USERPROFILE" } else { "HOME" };
 
+/// Names a file that the build environment's Python creates when it starts, to show that a command has run it.
+pub const RAN_PYTHON: &str = "WHLFACTORY_RAN_PYTHON";
+
 /// A whole environment. On Windows names ignore case, so each is also listed in capitals.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Variables {

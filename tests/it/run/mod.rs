@@ -11,3 +11,4 @@ mod safety;
 mod sdist;
 mod sharing;
 mod signals;
+mod waiting;
