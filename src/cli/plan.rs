@@ -15,6 +15,7 @@ use crate::event::Observer;
 use crate::plan::{Cell, CiJob, Outline, Plan, Release, flavour_metadata, missing_toolkit};
 use crate::platform::Platform;
 use crate::project::{Project, cibuildwheel};
+use crate::wheel::{escape_name, escape_version};
 
 const FORMAT: u32 = 1;
 
@@ -31,6 +32,8 @@ struct Row {
     /// `None` if only the project's backend knows.
     version: Option<String>,
     label: Option<String>,
+    #[serde(skip)]
+    build_tag: Option<String>,
     tag: Option<String>,
     /// `None` if only the binaries can tell.
     platform_tag: Option<String>,
@@ -146,6 +149,7 @@ fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Obs
     let found = plan.cells_of(flavour).map(|cell| Row {
         python: cell.interpreter.name(),
         interpreter: Some(cell.interpreter.executable.clone()),
+        build_tag: cell.wheel.build_tag.clone(),
         tag: Some(cell.wheel.tag.text.clone()),
         platform_tag: cell.platform_tag(),
         identifier: cibuildwheel_identifier(project, &cell.interpreter.name(), &flavour.platform),
@@ -170,22 +174,28 @@ fn cibuildwheel_identifier(project: &Project, python: &str, platform: &Platform)
     project.cibuildwheel.as_ref().map(|_| cibuildwheel::identifier(python, platform))
 }
 
+/// The file's name as far as it is known, with `?` for each part that is not.
+fn wheel_name(row: &Row) -> String {
+    let name = row.name.as_deref().unwrap_or("?");
+    let version = row.version.clone().unwrap_or_else(|| labelled("?".to_owned(), row.label.as_deref()));
+    let mut parts = vec![
+        escape_name(name).unwrap_or_else(|_| name.to_owned()),
+        escape_version(&version).unwrap_or_else(|_| version.replace(['-', '_'], ".").to_lowercase()),
+    ];
+    parts.extend(row.build_tag.clone());
+    parts.push(row.tag.clone().unwrap_or("?".to_owned()));
+    parts.extend(row.platform_tag.clone());
+    parts.join("-")
+}
+
 fn columns(row: &Row) -> [String; 6] {
     let or_dash = |text: String| if text.is_empty() { "-".to_owned() } else { text };
-    let unknown = |part: &Option<String>| part.clone().unwrap_or("?".to_owned());
-    let version = row.version.clone().unwrap_or_else(|| {
-        row.label.iter().fold("?".to_owned(), |version, label| format!("{version}+{label}"))
-    });
     let unfound = if row.is_from_recipe { "?" } else { "to be fetched" };
     let bytes: u64 = row.libraries.values().sum();
     [
         or_dash(row.flavour.clone().unwrap_or_default()),
         if row.tested_on.len() > 1 { row.tested_on.join(",") } else { row.python.clone() },
-        [unknown(&row.name), version, unknown(&row.tag)]
-            .into_iter()
-            .chain(row.platform_tag.clone())
-            .collect::<Vec<_>>()
-            .join("-"),
+        wheel_name(row),
         or_dash(row.archs.join(",")),
         or_dash(if bytes > 0 { table::size(bytes) } else { String::new() }),
         row.interpreter.as_ref().map_or(unfound.to_owned(), |path| path.display().to_string()),

@@ -1,6 +1,9 @@
 //! Gets a project's metadata: from `[project]` where that says it all, else from the project's own backend.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+
+use pep440_rs::VersionSpecifiers;
 
 use super::lane::Lane;
 use crate::backend::build_system;
@@ -9,13 +12,13 @@ use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::plan::{Plan, written_metadata};
 use crate::project::{Copy, CopyRules, Project};
-use crate::python::{BuildSystem, prepare_metadata};
+use crate::python::{BuildSystem, Interpreter, declared_files, prepare_metadata};
 use crate::stage::Layout;
 use crate::system::files::remove_folder;
 use crate::system::limits::TEXT_FILE;
 use crate::system::process::{Log, check_interrupt};
 use crate::uv::Uv;
-use crate::wheel::Metadata;
+use crate::wheel::{Metadata, escape_name};
 
 /// What is known of the project once `prepare` has run.
 #[derive(serde::Serialize)]
@@ -23,11 +26,22 @@ pub struct Description {
     pub metadata: Metadata,
     /// The packages to look for when the project lists none.
     pub package_names: Vec<String>,
+    /// The scripts, headers and data files of a setup.py, by their places.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub declared_files: BTreeMap<String, PathBuf>,
+    /// By an interpreter's name, the metadata of those for which a setup.py gives other requirements.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    exceptions: BTreeMap<String, Metadata>,
 }
 
 impl Description {
     fn of(metadata: Metadata) -> Self {
-        Self { package_names: vec![metadata.name().to_owned()], metadata }
+        let package_names = vec![metadata.name().to_owned()];
+        Self { metadata, package_names, declared_files: BTreeMap::new(), exceptions: BTreeMap::new() }
+    }
+
+    pub fn metadata_for(&self, interpreter: &Interpreter) -> &Metadata {
+        self.exceptions.get(&interpreter.name()).unwrap_or(&self.metadata)
     }
 
     /// Refuses a wheel that lacks a package which setup.py declares, unless the recipe has taken the choice over.
@@ -59,21 +73,62 @@ impl Description {
         if let Some(metadata) = written_metadata(project, Some(lane.first))? {
             return Ok(Self::of(metadata));
         }
-        let setup = TEXT_FILE.read_lossy(&project.source.join("setup.py"))?.replace(' ', "");
-        let dist_info = ask(build_system(project), &project.source, plan, lane, uv, observer)?;
-        let mut description = Self::of(Metadata::from_dist_info(&dist_info, &project.source)?);
+        let source = &project.source;
+        let ask_on = |interpreter| ask(build_system(project), source, interpreter, lane, uv, observer);
+        observer.note("asking the project's backend for its metadata");
+        let dist_info = ask_on(plan.newest_interpreter())?;
+        let mut description = Self::of(Metadata::from_dist_info(&dist_info, source)?);
         // setuptools says which packages it would ship.
         let top_level = TEXT_FILE.read_lossy(&dist_info.join("top_level.txt"))?;
         description.package_names.extend(top_level.split_whitespace().map(str::to_owned));
-        let unread =
-            ["scripts=", "data_files=", "cmake_args="].into_iter().find(|keyword| setup.contains(keyword));
-        if let Some(keyword) = unread.filter(|_| project.file.recipe.stage.get().is_none()) {
-            let warning = Error::input(format!(
-                "setup.py's `{keyword}` has no effect, since only its metadata is read"
-            ));
-            observer.warn(&warning.hint("say the same with the recipe's `stage` or `build.define`"));
+        description.declared_files = declared_files(&dist_info);
+
+        let setup = TEXT_FILE.read_lossy(&source.join("setup.py"))?;
+        if setup.replace(' ', "").contains("cmake_args=") && project.file.recipe.stage.get().is_none() {
+            let problem =
+                Error::input("setup.py's `cmake_args=` has no effect, since only its metadata is read")
+                    .hint("pass --backend pep517, or say the same with a recipe's `build.define`");
+            let has_user_chosen = project.file.exists() || project.backend.is_some();
+            if !has_user_chosen {
+                return Err(problem);
+            }
+            observer.warn(&problem);
+        }
+        if setup.is_empty() {
+            return Ok(description);
+        }
+        // A setup.py may choose its requirements by `sys.version_info`, in place of markers.
+        for interpreter in description.other_interpreters(plan) {
+            let answer = ask_on(interpreter).and_then(|it| Metadata::from_dist_info(&it, source));
+            check_interrupt()?;
+            if let Err(error) = answer.and_then(|own| description.add_exception(interpreter, &own)) {
+                let (name, newest) = (interpreter.name(), plan.newest_interpreter().name());
+                observer
+                    .warn(&error.context(format!("Python {name} gets the requirements of Python {newest}")));
+            }
         }
         Ok(description)
+    }
+
+    /// Those that the project allows, other than the newest.
+    fn other_interpreters<'a>(&self, plan: &'a Plan) -> Vec<&'a Interpreter> {
+        let allowed = self.metadata.requires_python().and_then(|text| text.parse::<VersionSpecifiers>().ok());
+        let allowed = allowed.unwrap_or_default();
+        let newest = plan.newest_interpreter().name();
+        let found = plan.outline.interpreters.found.iter();
+        found.filter(|it| it.name() != newest && allowed.contains(&it.version.only_release())).collect()
+    }
+
+    /// Only the requirements are taken from `own`, since an older setuptools writes the other fields in older ways.
+    fn add_exception(&mut self, interpreter: &Interpreter, own: &Metadata) -> Result<()> {
+        if escape_name(own.name())? != escape_name(self.metadata.name())? {
+            return Err(Error::input(format!("its setuptools calls the project {}", own.name())));
+        }
+        let mut metadata = self.metadata.clone();
+        if metadata.adopt_requirements(own) {
+            self.exceptions.insert(interpreter.name(), metadata);
+        }
+        Ok(())
     }
 }
 
@@ -92,8 +147,9 @@ pub fn requires_python(
     let system =
         BuildSystem { requires: lane.first.build.requirements.packages.clone(), ..build_system(project) };
     // If the backend is at fault, the build will show it.
-    let metadata =
-        ask(system, &copy, plan, lane, uv, observer).and_then(|it| Metadata::from_dist_info(&it, &copy));
+    observer.note("asking the project's backend for its metadata");
+    let metadata = ask(system, &copy, plan.newest_interpreter(), lane, uv, observer)
+        .and_then(|it| Metadata::from_dist_info(&it, &copy));
     check_interrupt().map(|()| Some(metadata.ok()?.requires_python()?.to_owned()))
 }
 
@@ -101,15 +157,14 @@ pub fn requires_python(
 fn ask(
     system: BuildSystem,
     source: &Path,
-    plan: &Plan,
+    interpreter: &Interpreter,
     lane: &Lane,
     uv: &Uv,
     observer: &dyn Observer,
 ) -> Result<PathBuf> {
-    let (interpreter, tree) = (plan.newest_interpreter(), &lane.first.flavour.tree);
-    observer.note("asking the project's backend for its metadata");
-    let (log, variables) =
-        (Log::create(&tree.log("metadata"), observer)?, lane.variables(lane.first, None).changed());
+    let tree = &lane.first.flavour.tree;
+    let log = Log::create(&tree.log("metadata"), observer)?;
+    let variables = lane.variables(lane.first, None).changed();
     let uv = &lane.first.uv_for_build(uv);
     prepare_metadata(uv, interpreter, &system, source, &tree.root.join("metadata"), &variables, &log)
 }

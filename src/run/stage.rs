@@ -71,7 +71,10 @@ impl<'a> StageStep<'a> {
             interpreter: &cell.interpreter,
             values: &Values { build_info, ..identity.values.clone() },
         };
-        let staged = stage::gather(&inputs)?;
+        let mut staged = stage::gather(&inputs)?;
+        if let Some(description) = description {
+            stage::add_declared(&mut staged, &description.declared_files, layout)?;
+        }
         if tree.is_side() {
             traces::check_none(&tree.root, &staged, &built.linked)?;
         }
@@ -99,14 +102,11 @@ impl<'a> StageStep<'a> {
         }
 
         // The project is compared as a whole, and the tree is made from it.
-        let is_shared = |path: &Path| {
-            path.starts_with(&tree.root) || path.starts_with(task.scratch()) || is_in_project(source, path)
-        };
+        let is_shared =
+            |path: &Path| tree.holds(path) || path.starts_with(task.scratch()) || is_in_project(source, path);
         let bundled = libraries.bundled.iter().chain(sdk.iter().flat_map(|sdk| &sdk.bundled));
         let taken = files(&staged).chain(bundled.map(|library| &*library.source));
-        taken
-            .filter(|path| !path.starts_with(&tree.root))
-            .for_each(|path| built.inputs.add_file(path, Reading::Small));
+        taken.filter(|path| !tree.holds(path)).for_each(|path| built.inputs.add_file(path, Reading::Small));
         for folder in layout.folders().chain(sdk.iter().flat_map(|_| cell.sdk.folders())) {
             built.inputs.add_all_under(folder, |path| !is_shared(path));
         }
@@ -122,7 +122,7 @@ impl<'a> StageStep<'a> {
         });
         let scratch = tree.scratch(&cell.python());
         let at_risk = |path: &Path| {
-            (path.starts_with(&tree.root) || path.starts_with(source))
+            (tree.holds(path) || path.starts_with(source))
                 && !path.starts_with(&scratch)
                 && !path.starts_with(task.scratch())
         };

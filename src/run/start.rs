@@ -351,7 +351,8 @@ impl Start<'_> {
 impl<'a> Candidate<'a> {
     fn task(&self, description: Option<&'a Description>, observer: &'a dyn Observer) -> Result<Task<'a>> {
         let (&Self { cell, lane, sdk, .. }, flavour) = (self, &self.cell.flavour);
-        let metadata = description.filter(|_| !cell.build.makes_wheel).map(|it| &it.metadata);
+        let metadata =
+            description.filter(|_| !cell.build.makes_wheel).map(|it| it.metadata_for(&cell.interpreter));
         let values = metadata.map(|it| identity::values(flavour, it)).transpose()?.unwrap_or_default();
         let log = Log::create(&flavour.tree.log(&cell.python()), observer)?;
         Ok(Task {

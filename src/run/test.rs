@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::Path;
 
-use regex::regex;
-
 use super::pack::Packed;
 use super::shell_test;
 use super::task::Task;
@@ -13,9 +11,12 @@ use crate::audit::{Report, entry_points};
 use crate::error::{Error, Result};
 use crate::event::Step;
 use crate::plan::WheelTest;
-use crate::python::{Emulated, Emulator, Environment, Installed, import_modules, load_entry_points};
+use crate::python::{
+    Emulated, Emulator, Environment, Installed, import_modules, load_entry_points, missing_module,
+};
 use crate::system::process::Log;
 use crate::uv::Uv;
+use crate::wheel::Members;
 
 /// The services of a test.
 pub struct TestStep<'a> {
@@ -43,20 +44,23 @@ impl TestStep<'_> {
         let entries =
             entry_points::parse(&dist_info_text(wheel, "entry_points.txt")?, &mut Report::default());
         let has_extras = dist_info_text(wheel, "METADATA")?.contains("\nProvides-Extra:");
+        let members = Members::of(wheel)?;
         let load = |environment: &dyn Installed, folder: &Path| {
             let import = |module: &str| import_modules(environment, &[module.to_owned()], folder, log);
             for module in &origin.modules {
                 let Err(error) = import(module) else { continue };
-                // A project that has no recipe may ship its own tests, or a part that needs an extra.
-                let package =
-                    module.split_once('.').map(|(package, _)| package).filter(|_| cell.build.makes_wheel);
-                match package.and_then(|package| Some((package, missing_package(&error, package)?))) {
-                    Some((package, missing)) if import(package).is_ok() => task.warn(
-                        &Error::step(format!("{module} was not tested, since it needs {missing}"))
-                            .hint("to test it, add that to `test.requires`"),
-                    ),
-                    _ => return Err(error),
+                // A project that has no recipe may ship its own tests, a part that needs an extra, or a speed-up for
+                // another distribution.
+                let Some(missing) = missing_module(&error) else { return Err(error) };
+                let package = module.split('.').next().unwrap_or(module);
+                let is_excused = cell.build.makes_wheel
+                    && !members.would_hold(&missing)
+                    && (!members.is_regular_package(package) || import(package).is_ok());
+                if !is_excused {
+                    return Err(error);
                 }
+                let warning = Error::step(format!("{module} was not tested, since it needs {missing}"));
+                task.warn(&warning.hint("to test it, add that to `test.requires`"));
             }
             let warning = load_entry_points(environment, &entries, has_extras, log)?;
             warning.filter(|warning| !libraries.wants_driver(warning)).inspect(|warning| task.warn(warning));
@@ -156,12 +160,6 @@ fn run(
     }
     // It holds a second copy of every bundled library.
     crate::system::files::remove_folder(root)
-}
-
-/// The package that a failed import lacked, unless that is the wheel's `own`.
-fn missing_package(error: &Error, own: &str) -> Option<String> {
-    let found = regex!(r"^ModuleNotFoundError: No module named '(\w+)").captures(error.details.last()?)?;
-    (found[1] != *own).then(|| found[1].to_owned())
 }
 
 /// Empty if the wheel has no such file.
