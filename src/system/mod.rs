@@ -8,6 +8,8 @@ pub(crate) mod jobserver;
 pub(crate) mod limits;
 pub(crate) mod memory;
 pub mod process;
+#[cfg(unix)]
+pub(crate) mod socket;
 pub mod stamp;
 pub(crate) mod store;
 pub mod temporary;
