@@ -36,6 +36,7 @@ impl Installed {
         let (folder, packages) =
             (cell.flavour.tree.environment(&cell.python()), &cell.build.requirements.packages);
         let interpreter = &cell.interpreter;
+        let uv = &cell.uv_for_build(uv);
         match cell.build.makes_wheel {
             true => {
                 Environment::create(uv, interpreter, &BuildEnvironment::folder_in(&folder), packages, log)
@@ -105,7 +106,7 @@ impl BuildStep<'_> {
                 is_later: lane.enter(),
             },
             services: self.services,
-            uv: self.uv,
+            uv: &cell.uv_for_build(self.uv),
             log,
             writes_outside: &task.writes_outside,
         };

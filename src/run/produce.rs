@@ -45,8 +45,8 @@ impl Producer<'_> {
         let environment = is_needed.then(|| environment.enter(cell)).transpose()?;
         let (states, mut scanner) = (tree.states(), self.scanner());
         if let Some(command) = before_build {
-            let (earlier, variables) = (scanner.scan()?, task.lane.variables(cell, environment.as_ref()));
-            commands::run("before-build", command, cell, &variables, &task.log)?;
+            let earlier = scanner.scan()?;
+            commands::before_build(command, cell, task.lane, environment.as_ref(), self.build.uv, &task.log)?;
             // What it has written again with the same bytes need not compile again.
             earlier.restore_times(&scanner.scan()?);
         }
