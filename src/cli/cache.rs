@@ -39,6 +39,8 @@ pub enum Part {
     Sdists,
     /// Sources and builds of `build.third-party`
     ThirdParty,
+    /// The copies and environments of a run that was killed
+    Work,
     /// Wine's own files
     Wine,
     /// Every part

@@ -8,7 +8,7 @@ mod pyproject;
 pub mod recipe;
 pub mod sdist;
 
-pub use copy::{Copy, CopyRules};
+pub use copy::{Copy, CopyRules, Needs};
 pub use open::Project;
 pub use pyproject::{OWN_BUILD_SYSTEM, Pyproject};
 pub use sdist::is_sdist;

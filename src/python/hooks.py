@@ -3,6 +3,7 @@
 REQUEST is JSON. The answer goes to the file FOLDER/QUESTION, since backends print freely.
 """
 
+import functools
 import importlib
 import importlib.machinery
 import importlib.util
@@ -10,7 +11,7 @@ import json
 import os
 import sys
 import tempfile
-from typing import Any, List
+from typing import Any, Dict, List
 
 
 def keep_bytecode_of_requirements() -> None:
@@ -68,11 +69,46 @@ def run_beside(name: str) -> Any:
     return module
 
 
+def watch_extensions(outcomes: Dict[str, bool]) -> None:
+    """Notes whether each extension that the project declares was built. Many projects go on after a failure."""
+
+    def watch(command: Any, declared: str) -> None:
+        build = command.build_extension
+
+        @functools.wraps(build)
+        def build_and_note(self: Any, extension: Any, *rest: Any, **keys: Any) -> Any:
+            # A trial of the compiler may be an extension too, even in a distribution of its own.
+            is_for_wheel = "bdist_wheel" in (self.distribution.script_args or [])
+            is_declared = extension in (getattr(self.distribution, declared, None) or [])
+            notes = outcomes if is_for_wheel and is_declared else {}
+            notes[extension.name] = False
+            result = build(self, extension, *rest, **keys)
+            notes[extension.name] = True
+            return result
+
+        command.build_extension = build_and_note
+
+    # setuptools brings its own distutils, so it comes first.
+    importlib.import_module("setuptools")
+    watch(importlib.import_module("distutils.command.build_ext").build_ext, "ext_modules")
+    if importlib.util.find_spec("setuptools_rust"):
+        watch(importlib.import_module("setuptools_rust.build").build_rust, "rust_extensions")
+
+
 def wheel(backend: Any, folder: str, settings: Any) -> str:
     # A backend may import setuptools only when it needs it.
-    if "setuptools" in sys.modules or os.path.exists("setup.py") and importlib.util.find_spec("setuptools"):
-        run_beside("ahead").install()
-    return str(backend.build_wheel(folder, settings, None))
+    may_use_setuptools = os.path.exists("setup.py") and importlib.util.find_spec("setuptools")
+    if "setuptools" not in sys.modules and not may_use_setuptools:
+        return str(backend.build_wheel(folder, settings, None))
+    outcomes: Dict[str, bool] = {}
+    watch_extensions(outcomes)
+    run_beside("ahead").install()
+    name = str(backend.build_wheel(folder, settings, None))
+    built = [extension for extension in outcomes if outcomes[extension]]
+    failed = [extension for extension in outcomes if not outcomes[extension]]
+    with open(os.path.join(folder, "extensions.json"), "w", encoding="utf-8") as file:
+        json.dump({"built": built, "failed": failed}, file)
+    return name
 
 
 def sdist_requires(backend: Any, folder: str, settings: Any) -> str:

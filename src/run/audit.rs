@@ -47,8 +47,9 @@ fn check_files(
     promise: &Promise,
     report: &mut Report,
 ) -> Result<()> {
-    let (search, platform) =
-        (paths::Search::new(&[&cell.flavour.tree.root, source])?, &cell.flavour.platform);
+    let tree = &cell.flavour.tree;
+    let search = paths::Search::new(&[&tree.root, &tree.work, source])?;
+    let platform = &cell.flavour.platform;
     let mut binaries = Vec::new();
     for (path, entry) in contents.iter() {
         check_interrupt()?;

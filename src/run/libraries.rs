@@ -86,7 +86,7 @@ impl Bundler<'_> {
             platform: &flavour.platform,
             musl: interpreter.musl,
             distribution,
-            own_folders: &[self.source.to_owned(), flavour.tree.root.clone()],
+            own_folders: &[self.source.to_owned(), flavour.tree.root.clone(), flavour.tree.work.clone()],
             built_folders: &Vec::from_iter(built_folders),
             compiler_folders: &self.built.library_folders,
             python_library: python_library.as_deref(),

@@ -112,9 +112,34 @@ pub fn children(folder: &Path) -> Vec<PathBuf> {
     children
 }
 
-/// Removes a folder of ours, if it is there.
+/// Removes a folder of ours, if it is there. A build may have left read-only folders in it, as Go's does.
 pub fn remove_folder(folder: &Path) -> Result<()> {
-    retry_while_in_use(|| unless_absent(fs_err::remove_dir_all(folder)))
+    retry_while_in_use(|| {
+        let outcome = unless_absent(fs_err::remove_dir_all(folder));
+        if outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+            make_writable(folder);
+            return unless_absent(fs_err::remove_dir_all(folder));
+        }
+        outcome
+    })
+}
+
+/// Changes a folder and those in it, and follows no link. What cannot be changed shows in the removal's error.
+fn make_writable(folder: &Path) {
+    let Ok(metadata) = folder.symlink_metadata() else { return };
+    if !metadata.is_dir() {
+        return;
+    }
+    let mut permissions = metadata.permissions();
+    #[cfg(unix)]
+    std::os::unix::fs::PermissionsExt::set_mode(&mut permissions, 0o700);
+    #[cfg(windows)]
+    #[expect(clippy::permissions_set_readonly_false, reason = "on Windows it clears one attribute")]
+    permissions.set_readonly(false);
+    let _ = std::fs::set_permissions(folder, permissions);
+    for child in children(folder) {
+        make_writable(&child);
+    }
 }
 
 /// Removes a file of ours, if it is there.

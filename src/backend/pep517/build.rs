@@ -1,16 +1,25 @@
 //! Has the project's own backend build one cell's wheel.
 
-use regex::regex;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
+use regex::regex;
+use walkdir::WalkDir;
+
+use super::genuine::Evidence;
+use super::outcome::Outcome;
 use super::plan::Options;
-use super::workspace::Workspace;
+use super::workspace::{self, Workspace};
 use super::{gpu, sharing, unpack};
 use crate::backend::interface::{Builder, SideLanes};
 use crate::backend::{Built, CellBuild};
 use crate::error::{Error, Kind, Result};
 use crate::event::Step;
 use crate::fingerprint::{Reading, now};
+use crate::project::Copy;
+use crate::project::recipe::Shortfall;
 use crate::python::Hooks;
+use crate::system::files::{name_of, remove_folder};
 use crate::system::jobs::Permits;
 use crate::system::variables::Variables;
 
@@ -32,27 +41,41 @@ impl Builder for Options {
 impl Options {
     fn attempt(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {
         let started = now();
-        let (workspace, variables) = cell.step(Step::Configure, || {
-            let workspace = Workspace::create(cell)?;
-            let variables = variables(cell, &workspace);
-            let more =
-                self.hooks(cell, &workspace, &variables).requires().map_err(|error| failed(cell, error))?;
-            cell.environment.install(cell.uv, &more, cell.log).map(|()| (workspace, variables))
-        })?;
-        cell.step(Step::Build, || {
-            let (wheel, mut built) = sharing::run(self, cell, &workspace, variables, permits, |variables| {
-                self.hooks(cell, &workspace, variables).build_wheel().map_err(|error| failed(cell, error))
-            })?;
-            built.wheel = Some(unpack::unpack(&wheel, cell)?);
-            sharing::check_wheel(cell, &built);
-            for path in &workspace.copy.taken_from_outside {
-                match path.is_dir() {
-                    true => built.inputs.add_listing(path),
-                    false => built.inputs.add_file(path, Reading::Never),
-                }
+        let keeps_modules = self.accepted.contains(&Shortfall::PrebuiltModule);
+        let (copy, outcome) =
+            workspace::build_in(cell, keeps_modules, |workspace| self.run_backend(cell, workspace, permits))?;
+        let Outcome { wheel, mut built, observed, warning } = outcome;
+        if let Some(warning) = warning {
+            cell.log.observer.warn(&warning);
+        }
+
+        // An earlier attempt may have got as far as this.
+        remove_folder(&cell.installed())?;
+        built.wheel = Some(unpack::unpack(&wheel, cell)?);
+        let answers = workspace::answers(cell);
+        Evidence::gather(cell, &copy, &built, observed.as_ref(), &answers).check(&self.accepted)?;
+
+        built.library_folders = folders_with_new_libraries(&copy);
+        for path in &copy.taken_from_outside {
+            if path.is_dir() {
+                built.inputs.add_listing(path);
+            } else {
+                built.inputs.add_file(path, Reading::Never);
             }
-            built.inputs.distrust_since(started, |path| !path.starts_with(cell.source));
-            Ok(built)
+        }
+        built.inputs.distrust_since(started, |path| !path.starts_with(cell.source));
+        Ok(built)
+    }
+
+    fn run_backend(&self, cell: &CellBuild, workspace: &Workspace, permits: &mut Permits) -> Result<Outcome> {
+        // Even the question about requirements runs setup.py, which may compile.
+        sharing::run(self, cell, workspace, variables(cell, workspace), permits, |variables| {
+            let hooks = self.hooks(cell, workspace, variables);
+            cell.step(Step::Configure, || {
+                let more = hooks.requires().map_err(|error| failed(cell, error))?;
+                cell.environment.install(cell.uv, &more, cell.log)
+            })?;
+            cell.step(Step::Build, || hooks.build_wheel().map_err(|error| failed(cell, error)))
         })
     }
 
@@ -67,7 +90,7 @@ impl Options {
             config_settings: &self.config_settings,
             environment: cell.environment,
             source: &workspace.copy.project,
-            answers: &workspace.root,
+            answers: workspace.answers,
             variables: variables.changed(),
             log: cell.log,
         }
@@ -80,11 +103,27 @@ fn variables(cell: &CellBuild, workspace: &Workspace) -> Variables {
     variables.extend(["MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"].map(|name| (name, jobs.to_string())));
     // rustc does not go through the launcher.
     variables.extend([("CARGO_BUILD_JOBS", (jobs / cell.lanes).max(1).to_string())]);
-    variables.extend([(if cfg!(windows) { "TMP" } else { "TMPDIR" }, &workspace.temporary)]);
-    // The tree may be inside a repository that the project is no part of.
-    variables.extend([("GIT_CEILING_DIRECTORIES", &workspace.root)]);
-    cell.flavour.gpu.iter().for_each(|gpu| gpu::offer(gpu, &mut variables));
+    // A Makefile's `$(PWD)` would otherwise be the user's own folder.
+    variables.extend([("PWD", &workspace.copy.project)]);
+    // The cache may be inside a repository that the project is no part of.
+    variables.extend([("GIT_CEILING_DIRECTORIES", workspace.root)]);
+    if let Some(gpu) = &cell.flavour.gpu {
+        gpu::offer(gpu, &mut variables);
+    }
     variables
+}
+
+/// A setting that names a folder of the project for its libraries cannot know that they are built in the copy.
+fn folders_with_new_libraries(copy: &Copy) -> Vec<PathBuf> {
+    let mut folders = BTreeSet::new();
+    for entry in WalkDir::new(&copy.top).into_iter().flatten() {
+        let file = entry.path();
+        let is_library = regex!(r"(?i)\.(?:so(?:\.\d+)*|dll|dylib)$").is_match(&name_of(file));
+        if is_library && !copy.original(file).exists() {
+            folders.extend(file.parent().map(PathBuf::from));
+        }
+    }
+    folders.into_iter().collect()
 }
 
 fn failed(cell: &CellBuild, error: Error) -> Error {

@@ -4,22 +4,23 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
+use super::outcome::{Observed, Outcome};
 use super::outside::Outside;
 use super::workspace::Workspace;
 use crate::backend::{Built, CellBuild, Compiler};
-use crate::error::{Error, Result, first_few};
+use crate::binary;
+use crate::error::Result;
 use crate::event::{Event, Step};
 use crate::guard::{Command, INCLUDE_OPTIONS, Role};
 use crate::launcher::{Record, Watcher};
-use crate::system::files::{normalize, resolve};
-use crate::system::stamp::Stamp;
+use crate::system::files::normalize;
 
 const PYTHON_HEADERS: [&str; 3] = ["Python.h", "patchlevel.h", "cpython/object.h"];
 
 /// The watcher of one cell's launchers.
 pub struct Ledger<'a> {
     cell: &'a CellBuild<'a>,
-    workspace: &'a Workspace,
+    workspace: &'a Workspace<'a>,
     /// How many sources earlier cells have had.
     expected: usize,
     state: Mutex<State<'a>>,
@@ -30,35 +31,29 @@ struct State<'a> {
     outside: Outside<'a>,
     /// The sources that the build has asked for and got, as the user knows them.
     served: Vec<PathBuf>,
-    /// The project's own sources that did not compile.
-    failed: Vec<PathBuf>,
+    observed: Observed,
 }
 
 impl<'a> Ledger<'a> {
     pub fn new(cell: &'a CellBuild<'a>, workspace: &'a Workspace, expected: usize) -> Self {
-        let ((built, served, failed), outside) = (Default::default(), Outside::new(cell));
-        Self { cell, workspace, expected, state: Mutex::new(State { built, outside, served, failed }) }
+        let state = State {
+            built: Built::default(),
+            outside: Outside::new(cell),
+            served: Vec::new(),
+            observed: Observed::default(),
+        };
+        Self { cell, workspace, expected, state: Mutex::new(state) }
     }
 
-    /// Call when the backend has made a wheel.
-    pub fn close(self) -> Built {
-        let State { mut built, outside, served, failed } =
+    /// Call when the backend has made this wheel.
+    pub fn close(self, wheel: PathBuf) -> Outcome {
+        let State { mut built, outside, served, observed } =
             self.state.into_inner().expect("the ledger is whole");
-        let idle = self.cell.policy.unmatched_core(served.iter().map(PathBuf::as_path));
-        idle.inspect(|warning| self.cell.log.observer.warn(warning));
-        if !failed.is_empty() && built.linked.is_empty() {
-            let warning =
-                Error::step("a compile failed, and the backend made a wheel without its native code")
-                    .detail(first_few(failed.iter().map(|source| source.display())))
-                    .hint(format!(
-                        "the compiler's message is in {}",
-                        self.cell.log.path().unwrap_or("the log".as_ref()).display()
-                    ));
-            self.cell.log.observer.warn(&warning);
-        }
+        let warning = self.cell.policy.unmatched_core(served.iter().map(PathBuf::as_path));
         built.linked.retain(|file| file.is_file());
         built.summary.reused = served.len() - built.summary.compiled;
-        Built { inputs: outside.into_inputs(), ..built }
+        built.inputs = outside.into_inputs();
+        Outcome { wheel, built, observed: Some(observed), warning }
     }
 
     fn state(&self) -> MutexGuard<'_, State<'a>> {
@@ -76,7 +71,8 @@ impl<'a> Ledger<'a> {
             }
         }
         let is_wanted = |header: &&PathBuf| {
-            header.starts_with(&self.workspace.root)
+            header.starts_with(self.workspace.root)
+                || header.starts_with(self.cell.temporary)
                 || PYTHON_HEADERS.iter().any(|name| header.ends_with(name))
         };
         let read = record.read.iter().skip(1).filter(|_| record.way_to_python.is_some());
@@ -86,29 +82,20 @@ impl<'a> Ledger<'a> {
 }
 
 impl Watcher for Ledger<'_> {
-    fn begin(&self, record: &Record) -> Result<()> {
-        let is_new = |file: &&PathBuf| {
-            file.starts_with(&self.workspace.root)
-                && Stamp::of(file).is_some_and(|it| it.changed > self.workspace.made)
-        };
-        let mut written = record.read.iter().filter(is_new).chain([&record.output]);
-        let Some(file) = written.find(|file| self.workspace.is_linked(file)) else { return Ok(()) };
-        Err(Error::step(format!(
-            "the build writes {}, outside its copy of the project",
-            resolve(file)?.display()
-        ))
-        .detail("the next interpreter's build would take that file for its own")
-        .hint("put that folder in the project, or have one git repository track both"))
+    fn begin(&self, _: &Record) -> Result<()> {
+        Ok(())
     }
 
     fn end(&self, record: Record, _: Option<Instant>, is_ok: bool) -> Result<()> {
         let state = &mut *self.state();
-        let sources = record.sources.iter().map(|source| self.workspace.copy.original(source));
         if !is_ok {
-            state.failed.extend(sources.filter(|source| source.exists()));
+            state.observed.failed.extend(record.sources);
             return Ok(());
         }
-        state.served.extend(sources);
+        for source in &record.sources {
+            state.observed.failed.remove(source);
+            state.served.push(self.workspace.copy.original(source));
+        }
         match &record.stored_as {
             Some(key) => state.built.stored.push(key.clone()),
             None => state.built.summary.compiled += record.sources.len(),
@@ -118,6 +105,8 @@ impl Watcher for Ledger<'_> {
         if record.links {
             state.built.commands.push(self.command(&record, &record.output, Role::Link));
             state.built.linked.push(record.output.clone());
+            // A backend may remove its build folder before it returns.
+            state.observed.modules.extend(binary::modules(&record.output).unwrap_or_default());
         }
         if let Some((it, source)) = record.compiler.zip(record.sources.first()) {
             let language = match source.extension().and_then(|suffix| suffix.to_str()) {

@@ -3,17 +3,20 @@
 
 mod build;
 mod default;
+mod genuine;
 mod gpu;
 #[cfg(unix)]
 mod ledger;
 #[cfg(unix)]
 mod nvcc;
+mod outcome;
 #[cfg(unix)]
 mod outside;
 mod plan;
 #[cfg_attr(unix, path = "shared.rs")]
 #[cfg_attr(windows, path = "unshared.rs")]
 mod sharing;
+mod systems;
 mod unpack;
 mod workspace;
 
@@ -33,8 +36,12 @@ impl Backend for Pep517 {
         "pep517"
     }
 
+    fn works_apart(&self) -> bool {
+        true
+    }
+
     fn keys(&self) -> &'static [&'static str] {
-        &["config-settings"]
+        &["config-settings", "accept"]
     }
 
     fn translate(&self, _setting: &str) -> Option<Translation> {

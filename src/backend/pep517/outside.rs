@@ -48,11 +48,12 @@ impl<'a> Outside<'a> {
     }
 
     pub fn into_inputs(self) -> Inputs {
-        let CellBuild { tree, source, .. } = *self.cell;
-        // The copy has links to what is around the project.
+        let CellBuild { tree, source, temporary, .. } = *self.cell;
+        let is_ours = |path: &Path| tree.holds(path) || path.starts_with(temporary);
         let outside = |path: PathBuf| {
-            let path = if path.starts_with(&tree.root) { real(&path).ok()? } else { path };
-            (!path.starts_with(&tree.root) && !is_in_project(source, &path)).then_some(path)
+            // A link in the copy may lead to a library elsewhere.
+            let path = if is_ours(&path) { real(&path).ok()? } else { path };
+            (!is_ours(&path) && !is_in_project(source, &path)).then_some(path)
         };
         let mut inputs = Inputs::default();
         let named = self.words.into_iter().filter(|word| word.is_file());

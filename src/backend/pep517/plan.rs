@@ -5,12 +5,13 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use super::systems;
 use crate::backend::Request;
 use crate::backend::interface::{BuildPlan, WheelPlan};
 use crate::backend::requirements::{Requirements, build_system};
 use crate::error::{Error, Result};
 use crate::project::Project;
-use crate::project::recipe::Mode;
+use crate::project::recipe::{Mode, Shortfall};
 use crate::python::BuildSystem;
 use crate::stage::Layout;
 use crate::system::files::slashed;
@@ -26,12 +27,15 @@ pub struct Options {
     pub config_settings: BTreeMap<String, Vec<String>>,
     /// The user's compiler launcher.
     pub launcher: Option<PathBuf>,
+    /// The ways in which the wheel may fall short of the source.
+    pub accepted: Vec<Shortfall>,
     /// Whether the wheel may turn out to do for later interpreters too, which should then not have begun.
     pub may_cover_others: bool,
 }
 
 pub fn plan(mut request: Request, mut layout: Layout) -> Result<(BuildPlan, WheelPlan)> {
     refuse_unusable(&request)?;
+    request.variables = systems::variables(&request)?;
     let (project, system) = (request.project, build_system(request.project));
     let recipes = request.placeholders.fill_all(request.flavour.layer.build.or_default().requires.items())?;
     let mut packages = [system.requirements(), recipes].concat();
@@ -55,7 +59,8 @@ pub fn plan(mut request: Request, mut layout: Layout) -> Result<(BuildPlan, Whee
     };
     let requirements = Requirements { packages, ..Requirements::default() };
     let may_cover_others = may_cover_others(project, &config_settings);
-    let options = Options { system, config_settings, launcher, may_cover_others };
+    let accepted = request.flavour.layer.build.or_default().accept.or_default();
+    let options = Options { system, config_settings, launcher, accepted, may_cover_others };
     let mut build = BuildPlan::new(Some(options), toml::Table::new(), requirements, request.variables);
     build.makes_wheel = true;
     build.warnings.extend(warning);

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::outcome::Outcome;
 use super::plan::Options;
 use super::workspace::Workspace;
 use crate::backend::{Built, CellBuild};
@@ -17,7 +18,7 @@ pub fn run(
     variables: Variables,
     permits: &mut Permits,
     build: impl FnOnce(&Variables) -> Result<PathBuf>,
-) -> Result<(PathBuf, Built)> {
+) -> Result<Outcome> {
     if !cell.history.is_later {
         cell.log
             .observer
@@ -26,8 +27,5 @@ pub fn run(
     permits.resize(cell.services.jobs.limit());
     let wheel = build(&variables);
     permits.resize(1);
-    Ok((wheel?, Built::default()))
+    Ok(Outcome { wheel: wheel?, built: Built::default(), observed: None, warning: None })
 }
-
-/// With no record of the compiles, there is nothing to hold the wheel against.
-pub fn check_wheel(_: &CellBuild, _: &Built) {}

@@ -43,10 +43,6 @@ impl Repository {
         check_interrupt().map(|()| found)
     }
 
-    pub fn into_tracked(self) -> HashSet<PathBuf> {
-        self.tracked
-    }
-
     pub fn tracks(&self, path: &Path) -> bool {
         self.tracked.contains(path)
     }

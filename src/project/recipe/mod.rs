@@ -17,5 +17,5 @@ mod yaml;
 
 pub use file::{FILE_NAME, RecipeFile};
 pub use mode::Mode;
-pub use schema::{Backend, Flavour, Forward, Gpu, GpuToolkit, Layer, Level, Recipe, StageRule};
+pub use schema::{Backend, Flavour, Forward, Gpu, GpuToolkit, Layer, Level, Recipe, Shortfall, StageRule};
 pub use text::{Placeholders, Text};

@@ -121,6 +121,8 @@ section!(
         same_for_all_pythons: Vec<String>,
         /// For pep517: settings for the project's own backend. A value is text or a list.
         config_settings: Map<Texts>,
+        /// For pep517: the ways in which a wheel may fall short of its source. Each is an error otherwise.
+        accept: Vec<Shortfall>,
         /// For cargo: the extension module's dotted name.
         module: Text,
         /// For cargo: the crate's features to enable.
@@ -264,6 +266,15 @@ pub enum Level {
     Ignore,
 }
 
+/// A way in which a wheel from a project's own backend is not what its source compiles to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Shortfall {
+    FailedExtension,
+    PrebuiltModule,
+    NoGpuCode,
+}
+
 /// A kind of GPU toolkit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -278,6 +289,13 @@ impl Merge for Level {}
 impl Merge for GpuToolkit {}
 impl Merge for Text {}
 impl Merge for Texts {}
+
+impl Shortfall {
+    /// As a recipe spells it.
+    pub fn name(self) -> String {
+        serde_json::json!(self).as_str().unwrap_or_default().to_owned()
+    }
+}
 
 impl Flavour {
     /// Whether its `platforms` have this one, or it has no such list.

@@ -101,7 +101,8 @@ sh('nvcc -shared out/same.o -o out/libkernels.so')
 
         project
             .write("steps.py", "module()")
-            .build("--python 3.11")
+            .run("--python 3.11")
+            .exits(1)
             .says("compiled no GPU code")
             .says("FORCE_CUDA");
     }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use whlfactory::process::Process;
 use whlfactory::stamp::Stamp;
 
-use super::{BOTH, scripted};
-use crate::harness::{member, payload, write};
+use super::{BOTH, scripted, with_setup_py};
+use crate::harness::{evaluate, member, payload, write};
 
 fn git(folder: &Path, arguments: &str) {
     let settings = "-c user.name=a -c user.email=a@example.org -c protocol.file.allow=always";
@@ -40,8 +40,11 @@ fn the_users_folder_is_not_written_to_and_no_cell_sees_anothers_files() {
         .write("src/sample/__init__.py", "")
         .write("src/data.whl", "")
         .write("src/sample/v.egg-info/a", "");
-    project.write("build/libcore.a", "").write("src/cmake/CMakeCache.txt", "").write("src/cmake/a", "");
-    project.append("steps.py", "assert not os.path.exists('build')");
+    project.write("build/libcore.a", "").write("src/cmake/CMakeCache.txt", "");
+    project.append(
+        "steps.py",
+        "assert os.listdir('build') == ['libcore.a'] and os.environ['PWD'] == os.getcwd()",
+    );
     let before = stamps(&project.root);
     let run = project.build(&format!("{BOTH} --build-dir ../trees -o ../dist")).says("as an earlier build's");
     assert_eq!(stamps(&project.root), before);
@@ -104,22 +107,74 @@ fn files_beside_the_project_are_found_and_watched_without_git() {
 }
 
 #[test]
-fn a_build_in_a_neighbour_works_in_a_copy_or_is_refused() {
+fn a_build_in_a_neighbour_works_in_a_copy_of_it() {
     let project = scripted(
         "sh(f'cd ../core && (test -e a.o || cc -DN={MINOR} -c a.c)')\nsh('mkdir out; cp ../core/a.o out')",
     );
     write(&project.home.path().join("core/a.c"), "int n = N;");
-    project.run(&format!("{BOTH} --no-test")).exits(1).says("core/a.o, outside its copy of the project");
-    let run =
-        project.append("pyproject.toml", "# It builds ../core too.").build(&format!("{BOTH} --no-test"));
-    assert_eq!(run.column("compiled"), [1, 1]);
+    assert_eq!(project.build(&format!("{BOTH} --no-test")).column("compiled"), [1, 1]);
     assert!(!project.home.path().join("core/a.o").exists());
 }
 
 #[test]
-fn a_source_that_is_generated_through_a_link_is_refused() {
-    let project = scripted("write('linked/a.c', f'int n = {MINOR};')\nsh('cc -c linked/a.c')");
+fn what_a_cell_writes_through_a_link_reaches_neither_the_user_nor_the_next_cell() {
+    let project = scripted("sh(f'echo {MINOR} >> linked/a.txt; mkdir out; cp linked/a.txt out')");
     let elsewhere = crate::harness::scratch();
+    write(&elsewhere.path().join("a.txt"), "0 ");
     std::os::unix::fs::symlink(elsewhere.path(), project.root.join("linked")).unwrap();
-    project.run("--python 3.11").exits(1).says("a.c, outside its copy of the project");
+    let wheels = project.build(&format!("{BOTH} --no-test")).wheels();
+    assert_eq!([member(&wheels[0], "a.txt"), member(&wheels[1], "a.txt")], ["0 11\n", "0 12\n"]);
+    assert_eq!(fs_err::read_to_string(elsewhere.path().join("a.txt")).unwrap(), "0 ");
+}
+
+#[test]
+fn the_output_folder_is_seen_and_watched_without_the_wheels_in_it() {
+    let project = scripted("sh('cp -r dist out')");
+    project.write("dist/bundle.js", "old");
+    let arguments = format!("{BOTH} --lanes 1 --no-test --resume");
+    assert_eq!(payload(&project.build(&arguments).wheels()[1]), ["bundle.js"]);
+    assert_eq!(project.build(&arguments).column("status"), ["skipped"; 2]);
+    let wheels = project.write("dist/bundle.js", "new").build(&arguments).wheels();
+    assert_eq!(payload(&wheels[0]), ["bundle.js"]);
+    assert_eq!(member(&wheels[0], "bundle.js"), "new");
+}
+
+#[test]
+fn the_copy_is_outside_the_project_leaves_no_trace_in_the_wheel_and_goes_after_the_run() {
+    let mut project = scripted(
+        "module()
+assert not os.getcwd().startswith(os.environ['ORIGINAL'])
+os.makedirs('download/read-only')
+os.chmod('download', 0o555)",
+    );
+    project.set("ORIGINAL", project.root.clone());
+    let first = project.build("--python 3.11 --no-test").column("sha256");
+    let cache = project.home.path().join("another cache");
+    project.set("WHLFACTORY_CACHE_DIR", &cache);
+    assert_eq!(project.build("--python 3.11 --no-test").column("sha256"), first);
+    assert!(!stamps(&cache).keys().any(|path| path.ends_with("steps.py")));
+}
+
+#[test]
+fn a_search_folder_in_the_project_is_searched_in_the_copy() {
+    let project = scripted(
+        "write('extra.c', 'int extra(void) { return 1; }')
+sh('cc -shared -fPIC extra.c -o libextra.so && mv libextra.so core')
+module(more='-Wl,--no-as-needed -Lcore -lextra')",
+    );
+    let run = project.write("whlfactory.yaml", "runtime: {search: [core]}").build("--python 3.11");
+    assert_eq!(evaluate(&run.wheels()[0], "3.11", "import sample; print(sample.answer)"), "42");
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn setuptools_builds_in_a_folder_whose_name_it_would_expand() {
+        let mut project = with_setup_py("", "");
+        let renamed = project.root.with_file_name("a$b{c}");
+        fs_err::rename(&project.root, &renamed).unwrap();
+        project.root = renamed;
+        assert_eq!(project.build("--python 3.12").column("test"), ["passed"]);
+    }
 }

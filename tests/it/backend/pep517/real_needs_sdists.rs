@@ -2,8 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use whlfactory::python::Environment;
+
 use super::BOTH;
-use crate::harness::{Project, Run, evaluate, tool};
+use crate::harness::{Project, Run, evaluate, log, python, tool, uv};
 use crate::project::scikit_build::{assert_same_wheel, peer_build};
 
 fn sdist(name: &str) -> PathBuf {
@@ -94,8 +96,10 @@ fn torch_scatter() {
     );
     let wheel = run.says("needs the libraries of torch, and does not say so").wheels().remove(1);
 
-    let (environment, peer) =
-        (cache.path().join("trees/default/environments/3.12/venv"), cache.path().join("peer"));
+    let environment = cache.path().join("environment");
+    let requirements = ["torch==2.8.0", "setuptools", "ninja"].map(str::to_owned);
+    Environment::create(&uv(), &python("3.12"), &environment, &requirements, &log()).unwrap();
+    let peer = cache.path().join("peer");
     let uv = whlfactory::process::Process::new(crate::harness::judge("uv")).env("FORCE_ONLY_CPU", "1");
     let uv = uv
         .args(["build", "--wheel", "--no-build-isolation", "--no-create-gitignore", "--python"])

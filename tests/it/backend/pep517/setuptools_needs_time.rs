@@ -128,3 +128,11 @@ import io, sys\nsys.stdout = io.StringIO()";
         assert_eq!(member(&project.build("--python 3.12").wheels()[0], "log.py"), "###");
     }
 }
+
+#[test]
+fn an_optional_extension_that_fails_beside_one_that_builds_is_refused() {
+    let project =
+        with_setup_py("extensions.append(Extension('sample._fast', ['fast.c'], optional=True))", "");
+    project.write("fast.c", "#include <absent.h>");
+    project.run("--python 3.12").exits(1).says("sample._fast").says("accept: [failed-extension]");
+}

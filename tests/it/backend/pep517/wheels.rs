@@ -1,7 +1,7 @@
 //! How the backend is called, and what becomes of its wheel.
 
 use super::{BOTH, scripted};
-use crate::harness::{CHECKED, evaluate, member, payload, wheel};
+use crate::harness::{CHECKED, evaluate, member, members, payload, wheel};
 
 #[test]
 fn the_hooks_get_their_settings_and_requirements() {
@@ -86,26 +86,55 @@ if MINOR > 9:
 }
 
 #[test]
-fn native_code_that_no_compile_made_gets_a_warning_and_a_platform_tag() {
+fn a_module_that_no_compile_made_is_refused_unless_the_recipe_accepts_it() {
     let project = scripted("module()");
     let published = project.build("--python 3.11").wheels().remove(0);
     let steps = format!(
-        "zipfile.ZipFile({published:?}).extract('sample/_native' + SUFFIX, 'out')\ntag = 'cp311-cp311-any'"
+        "write('trial.c', 'int main(void) {{ return 0; }}')
+sh('cc trial.c')
+zipfile.ZipFile({published:?}).extract('sample/_native' + SUFFIX, 'out')
+tag = 'cp311-cp311-any'"
     );
-    let run = project
-        .write("steps.py", &steps)
-        .build("--python 3.11 -o other")
-        .says("no compile of this build made");
-    assert!(run.says("_FORCE_BUILD").stdout.contains("cp311-cp311-manylinux"));
+    let run = project.write("steps.py", &steps).run("--python 3.11 -o other").exits(1);
+    run.says("no compile of this build made").says("_FORCE_BUILD").says("accept: [prebuilt-module]");
+
+    project.write("whlfactory.yaml", "build: {accept: [prebuilt-module]}");
+    assert!(project.build("--python 3.11 -o other").stdout.contains("cp311-cp311-manylinux"));
 }
 
 #[test]
-fn a_failure_shows_the_backends_words_and_a_swallowed_one_a_warning() {
+fn a_module_that_was_built_in_the_project_beforehand_is_not_dropped_unsaid() {
+    let project = scripted("module()");
+    let wheel = project.build("--python 3.11 --no-test").wheels().remove(0);
+    let (name, bytes) = members(&wheel).into_iter().find(|(name, _)| name.ends_with(".so")).unwrap();
+    fs_err::write(project.root.join("src").join(&name), bytes).unwrap();
+    project.write("steps.py", "sh('cp -r src out')");
+    project.run("--python 3.11").exits(1).says("built beforehand").says(&name);
+
+    project.write("whlfactory.yaml", "build: {accept: [prebuilt-module]}");
+    assert!(payload(&project.build("--python 3.11 --no-test").wheels()[0]).contains(&name));
+}
+
+#[test]
+fn a_failed_trial_and_a_compiler_that_the_launcher_misses_are_no_faults() {
+    let project = scripted("os.system('cc -c trial.c')\nos.environ['CC'] = '/usr/bin/cc'\nmodule()");
+    project
+        .write("trial.c", "#error this machine lacks it")
+        .build("--python 3.11 --no-test")
+        .has_no_warning();
+}
+
+#[test]
+fn a_failure_shows_the_backends_words_and_a_swallowed_one_is_refused() {
     let project = scripted("import torch");
     project.run("--python 3.11").exits(1).says("No module named 'torch'").says("`build.requires`");
     project.write("steps.py", "try:\n    module()\nexcept Exception:\n    tag = 'py3-none-any'");
     project.write("src/sample/__init__.py", "").append("core/second.c", "#error broken");
-    project.build("--python 3.11").says("a compile failed").says("core/second.c");
+    project.run("--python 3.11").exits(1).says("an extension failed to compile").says("core/second.c");
+    project
+        .write("whlfactory.yaml", "build: {accept: [failed-extension]}")
+        .build("--python 3.11")
+        .has_no_warning();
 }
 
 #[test]
