@@ -9,6 +9,7 @@ import importlib.machinery
 import importlib.util
 import json
 import os
+import posixpath
 import sys
 import tempfile
 from typing import Any, Dict, List
@@ -54,10 +55,57 @@ def requires(backend: Any, folder: str, settings: Any, product: str = "wheel") -
     return "\n".join(hook(settings) if hook else [])
 
 
+def unhide_metadata_hook(folder: str) -> None:
+    """scikit-build-core hides the hook if the pyproject.toml that it sees at import has `if.failed`.
+
+    Such an override never applies in whlfactory's own builds, so the hook's answer is right.
+    """
+    if not importlib.util.find_spec("scikit_build_core"):
+        return
+    project = os.getcwd()
+    os.chdir(tempfile.mkdtemp(dir=folder))
+    open("pyproject.toml", "w").close()
+    importlib.import_module("scikit_build_core.build")
+    os.chdir(project)
+
+
+def declared_files(distribution: Any) -> Dict[str, str]:
+    """The files that setuptools would install outside the packages, by their places."""
+    folders = [("scripts", distribution.scripts or []), ("headers", distribution.headers or [])]
+    for item in distribution.data_files or []:
+        target, files = ("", [item]) if isinstance(item, str) else item
+        # A wheel has no place for an absolute path, and setuptools puts such a file beside the packages.
+        folders.append(("platlib" + target if target.startswith("/") else "data/" + target, files))
+    return {
+        posixpath.normpath(target + "/" + os.path.basename(file)): os.path.abspath(file)
+        for target, files in folders
+        for file in files
+    }
+
+
+def record_declared_files(folder: str) -> None:
+    owner: Any = importlib.import_module("setuptools.dist").Distribution
+    run_commands = owner.run_commands
+
+    def record_and_run(self: Any) -> None:
+        with open(os.path.join(folder, "declared.json"), "w", encoding="utf-8") as file:
+            json.dump(declared_files(self), file)
+        run_commands(self)
+
+    owner.run_commands = record_and_run
+
+
 def metadata(backend: Any, folder: str, settings: Any) -> str:
-    if not hasattr(backend, "prepare_metadata_for_build_wheel"):
-        sys.exit("it has no prepare_metadata_for_build_wheel hook, so only a whole build would tell")
-    return str(backend.prepare_metadata_for_build_wheel(folder, settings))
+    hook = "prepare_metadata_for_build_wheel"
+    # A project's backend may pass on only some of scikit-build-core's hooks.
+    core = sys.modules.get("scikit_build_core.build")
+    if core and not hasattr(backend, hook) and backend.build_wheel is core.build_wheel:
+        backend = core
+    if not hasattr(backend, hook):
+        sys.exit(f"it has no {hook} hook, so only a whole build would tell")
+    if "setuptools" in sys.modules:
+        record_declared_files(folder)
+    return str(getattr(backend, hook)(folder, settings))
 
 
 def run_beside(name: str) -> Any:
@@ -124,6 +172,8 @@ def main(question: str, folder: str, text: str) -> None:
     request = json.loads(text)
     settings = {key: each[0] if len(each) == 1 else each for key, each in request["settings"].items()}
     ask: Any = {it.__name__: it for it in (requires, metadata, wheel, sdist_requires, sdist)}[question]
+    if question == "metadata":
+        unhide_metadata_hook(folder)
     answer = ask(load(request["backend"], request["path"]), folder, settings or None)
     with open(os.path.join(folder, question), "w", encoding="utf-8") as file:
         file.write(answer)
