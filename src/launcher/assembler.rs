@@ -1,5 +1,7 @@
 //! Tells whether the assembler may read a file, which would not be in the preprocessed text.
 
+use std::path::Path;
+
 /// The directives that read a file, and those that can put such a directive together.
 const DIRECTIVES: [&[u8]; 6] = [b"incbin", b"include", b"macro", b"altmacro", b"irp", b"irpc"];
 
@@ -18,7 +20,8 @@ pub fn risky_directive(text: &[u8], is_assembly: bool) -> Option<String> {
 }
 
 /// The same for a file that has not been preprocessed, in which a `#define` may hold the string.
-pub fn risky_directive_in_source(source: &[u8]) -> Option<String> {
+pub fn risky_directive_in_file(file: &Path) -> Option<String> {
+    let source = std::fs::read(file).ok()?;
     let without_directives =
         Vec::from_iter(source.iter().map(|byte| if *byte == b'#' { b' ' } else { *byte }));
     risky_directive(&without_directives, false)

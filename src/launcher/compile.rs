@@ -1,5 +1,7 @@
 //! A compiler's command: it gets a stored object, or runs and stores its own, or runs unshared.
 
+use std::path::{Path, PathBuf};
+
 use super::command::Command;
 use super::compiler::Compiler;
 use super::key::{Keyed, Keying, MapOptions, Outcome, holds};
@@ -13,6 +15,7 @@ use crate::fingerprint::{Reading, Seen, key, now};
 use crate::system::files::remove_file;
 use crate::system::process::{Captured, Foreground};
 use crate::system::stamp::Stamp;
+use crate::system::variables::RAN_PYTHON;
 
 /// A compile or a link on its way through the launcher.
 pub struct Compile {
@@ -45,11 +48,14 @@ impl Compile {
         if let Some(stored) = self.stored(&keyed) {
             return self.reuse(&keyed, stored);
         }
-        let directive = assembler::risky_directive(&raw, self.command.is_assembly());
-        let reason = directive.map(|it| format!("with {it}, the assembler may read another file"));
+        let mut directive = assembler::risky_directive(&raw, self.command.is_assembly());
         drop(raw);
-        if let Some(reason) = reason {
+        if directive.is_none() && keyed.is_text_partial {
+            directive = keyed.text.read.iter().find_map(|file| assembler::risky_directive_in_file(file));
+        }
+        if let Some(directive) = directive {
             self.launch.record.has_hidden_input = true;
+            let reason = format!("with {directive}, the assembler may read another file");
             return self.run_unshared(Sharing::Unshared(reason));
         }
         let Launch { server, settings, .. } = &mut self.launch;
@@ -116,9 +122,7 @@ impl Compile {
 
         let words = Vec::from_iter(self.command.words().chain(&self.command.sources).cloned());
         let ended = self.compile(maps, &words, Foreground::capture)?;
-        let is_as_seen =
-            || !self.compiler.is_under_script() || depfile::lists_only(&self.command, &text.read);
-        if ended.code == 0 && is_steady && look() == before && is_as_seen() {
+        if ended.code == 0 && is_steady && look() == before && self.launcher_kept_to(&text.read) {
             let object = fs_err::read(self.command.output())?;
             let names_tree = holds(&object, &self.launch.settings.tree);
             let key = if names_tree { self.key_in_this_tree(&keyed) } else { parts.key.clone() };
@@ -129,9 +133,35 @@ impl Compile {
         Ok(ended)
     }
 
+    /// Whether the user's launcher, if it is a script, has brought in neither another header nor the interpreter.
+    fn launcher_kept_to(&self, files: &[PathBuf]) -> bool {
+        if !self.compiler.is_under_script() {
+            return true;
+        }
+        let ran_python = std::env::var_os(RAN_PYTHON).is_some_and(|mark| Path::new(&mark).exists());
+        !ran_python && depfile::lists_only(&self.command, files)
+    }
+
+    /// The option with which GNU as lists the files that it reads, in `OUTPUT.as.d`. It removes an older list.
+    fn ask_for_assemblers_list(&self) -> Result<Option<String>> {
+        let list = format!("{}.as.d", self.command.output());
+        remove_file(list.as_ref())?;
+        let is_gcc = self.launch.record.compiler.as_ref().is_some_and(|compiler| compiler.id == "GNU");
+        // With LTO the option would be kept in the object, for the assembler that runs in the link.
+        let has_lto = self.command.words().any(|word| word.starts_with("-flto"));
+        if !cfg!(target_os = "linux") || !is_gcc || has_lto || list.contains(',') {
+            return Ok(None);
+        }
+        Ok(Some(format!("-Wa,--MD,{list}")))
+    }
+
     fn run_unshared(mut self, sharing: Sharing) -> Result<Ended> {
         self.launch.record.sharing = sharing;
-        let (maps, words) = (self.keying().0.map_options(), self.launch.record.words.clone());
+        let maps = self.keying().0.map_options();
+        let mut words = self.launch.record.words.clone();
+        if self.launch.record.has_hidden_input {
+            words.extend(self.ask_for_assemblers_list()?);
+        }
         let ended = self.compile(&maps, &words, Foreground::capture_errors)?;
         if ended.code == 0 && matches!(self.launch.record.sharing, Sharing::Broken) {
             // The guard has let it pass as a compile that would fail.

@@ -12,7 +12,7 @@ use super::preprocess::{self, Preprocessed};
 use super::protocol::{Connection, Settings};
 use super::record::Parts;
 use super::text::Text;
-use super::{nvcc, pragmas, unexpanded};
+use super::{nvcc, pragmas, script, unexpanded};
 use crate::error::Result;
 use crate::fingerprint::key;
 use crate::system::process::Foreground;
@@ -50,6 +50,8 @@ pub struct Keyed {
     pub maps: MapOptions,
     pub text: Text,
     pub raw: Vec<u8>,
+    /// Whether the compiler may see lines that `raw` lacks.
+    pub is_text_partial: bool,
     /// Whether the object is sure to depend on the tree's path.
     pub names_tree: bool,
 }
@@ -57,7 +59,10 @@ pub struct Keyed {
 /// What a compile depends on beyond its preprocessed text.
 enum Unseen {
     Nothing,
-    Digest(String),
+    /// The digest of the input as it is written, in which the compiler may see other lines.
+    Lines(String),
+    /// The digest of the macros that pragmas name.
+    Definitions(String),
     /// It cannot be told, so there is no key.
     Unknown(Outcome),
 }
@@ -108,16 +113,26 @@ impl Keying<'_> {
             return Ok(Outcome::Unshared("it may use a precompiled header".to_owned()));
         }
         text.add_files(&files, &maps);
-        let unseen = match self.unseen_input(&raw, &mut text, &maps)? {
+        let unseen = self.unseen_input(&raw, &mut text, &maps)?;
+        let is_text_partial = matches!(unseen, Unseen::Lines(_));
+        let unseen = match unseen {
             Unseen::Nothing => None,
-            Unseen::Digest(digest) => Some(digest),
+            Unseen::Lines(digest) | Unseen::Definitions(digest) => Some(digest),
             Unseen::Unknown(outcome) => return Ok(outcome),
         };
 
         let stage_programs = BTreeMap::from_iter(stages.programs.iter().map(|it| (it, Stamp::of(it))));
-        let stage_words = Vec::from_iter(stages.words.iter().map(|word| maps.apply(word)));
-        let is_wrapped = !wrapper_inputs.is_empty() && (may_be_changed || compiler.is_script());
-        let compiler = key(&(&identity.key, host_key, stage_programs, is_wrapped.then_some(wrapper_inputs)));
+        let mut stage_words = stages.words;
+        if compiler.is_script() && !command.is_nvcc {
+            let Some(words) = script::stage_words(self.compilers(&[]))? else {
+                let script = compiler.program.display();
+                return Ok(Outcome::Unshared(format!("{script} does not show its commands with -###")));
+            };
+            stage_words = words;
+        }
+        let stage_words = Vec::from_iter(stage_words.iter().map(|word| maps.apply(word)));
+        let compiler =
+            key(&(&identity.key, host_key, stage_programs, may_be_changed.then_some(wrapper_inputs)));
         let options = command.key_options(|path| maps.apply(path));
         let debug_folders = has_debug.then(|| self.working_folders(&maps));
         let names_tree = has_debug && self.hides_tree(&text, &maps) || code_holds(&raw, tree);
@@ -129,7 +144,14 @@ impl Keying<'_> {
             macros: command.with(&[Effect::Macro]).map(|setting| setting.words.concat()).collect(),
             checksums: text.checksums.clone(),
         };
-        Ok(Outcome::Keyed(Box::new(Keyed { parts, maps: self.map_options(), text, raw, names_tree })))
+        Ok(Outcome::Keyed(Box::new(Keyed {
+            parts,
+            maps: self.map_options(),
+            text,
+            raw,
+            is_text_partial,
+            names_tree,
+        })))
     }
 
     fn is_clang(&self) -> bool {
@@ -181,14 +203,14 @@ impl Keying<'_> {
             text.add_files(&files, maps);
             return Ok(unexpanded::digest(self.command, &files, maps).map_or_else(
                 |reason| Unseen::Unknown(Outcome::Unshared(format!("a pragma sets macros, and {reason}"))),
-                Unseen::Digest,
+                Unseen::Lines,
             ));
         }
         if self.is_clang() && pragmas::may_name_macros(raw) {
             let Some(with_macros) = preprocess::with_gnu(self.compilers(&["-dD"]))? else {
                 return Ok(Unseen::Unknown(Outcome::Broken));
             };
-            return Ok(Unseen::Digest(pragmas::definitions(&with_macros.text)));
+            return Ok(Unseen::Definitions(pragmas::definitions(&with_macros.text)));
         }
         Ok(Unseen::Nothing)
     }

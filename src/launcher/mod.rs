@@ -35,6 +35,7 @@ mod pragmas;
 mod preprocess;
 mod protocol;
 mod record;
+mod script;
 mod server;
 mod shims;
 mod store;

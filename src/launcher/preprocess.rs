@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use regex::regex;
 use tempfile::NamedTempFile;
 
-use super::depfile;
+use super::{depfile, script};
 use crate::error::Result;
 use crate::system::process::Foreground;
 
@@ -28,7 +28,7 @@ pub struct Stages {
     pub host: Option<PathBuf>,
     /// NVIDIA's own programs.
     pub programs: Vec<PathBuf>,
-    /// The words of their commands, with every option that nvcc has taken from its profile or from a variable.
+    /// The words of their commands and of the host's compile, with every option that nvcc has taken from its profile or from a variable.
     pub words: Vec<String>,
     /// The variables that its profile sets.
     pub variables: BTreeMap<String, String>,
@@ -107,7 +107,11 @@ pub fn with_nvcc(nvcc: Foreground, start: impl Fn(&str) -> Foreground) -> Result
             result.text.extend(output.stdout);
             result.files.extend(list.files());
             stages.host = program;
-        } else if program != stages.host && words[0] != "rm" {
+        } else if program == stages.host {
+            stages
+                .words
+                .extend(script::shaping_code(&words[1..]).iter().map(|word| without_temporary_name(word)));
+        } else if words[0] != "rm" {
             stages.programs.extend(program);
             stages.words.extend(words.iter().map(|word| without_temporary_name(word)));
         }

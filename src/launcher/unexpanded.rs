@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 
 use regex::bytes::regex;
 
-use super::assembler;
 use super::command::Command;
 use super::option::Effect;
 use super::paths::Maps;
@@ -26,10 +25,6 @@ pub fn digest(command: &Command, files: &[PathBuf], maps: &Maps) -> Result<Strin
     let mut contents = Vec::new();
     for file in files {
         let bytes = std::fs::read(file).map_err(|_| format!("{} cannot be read", file.display()))?;
-        // The check of the preprocessed text would miss a directive in the lines that only the compiler sees.
-        if let Some(directive) = assembler::risky_directive_in_source(&bytes) {
-            return Err(format!("with {directive}, the assembler may read another file"));
-        }
         // `__has_include` depends on a file without reading it.
         let is_present = |name: &&[u8]| {
             let mut places = folders.iter().copied().chain(file.parent());

@@ -16,15 +16,15 @@ impl Compiler {
     pub fn new(project: &mut Project, around: &str) -> Self {
         let folder = project.home.path().join("compiler");
         let text = format!(
-            r#"here=${{0%/*}}
+            r####"here=${{0%/*}}
 case " $* " in
-*" -E "*|*cmTC_*|*CompilerId*) exec cc "$@";;
+*" -E "*|*" -### "*|*" -fsyntax-only "*|*cmTC_*|*CompilerId*) exec cc "$@";;
 *" -c "*) for word; do case $word in *.c) file=${{word##*/}};; esac; done; echo "$file" >>"$here/compiled";;
 *" -shared "*) file=link;;
 *) exec cc "$@";;
 esac
 {around}
-exec cc "$@""#
+exec cc "$@""####
         );
         script(&folder.join("noting-cc"), &text);
         project.prefer(&folder).set("CC", "noting-cc");

@@ -1,7 +1,9 @@
 //! What a compile depends on though its preprocessed text does not show it.
 
 use super::{BOTH, scripted};
-use crate::harness::{member, tool};
+use crate::harness::{member, script, tool};
+
+const NO_GUARD: &str = "guard: {on-core: ignore}";
 
 const BEHIND_PRAGMAS: &str = r##"
 write('target.h', '#pragma GCC target("sse4.2")\n')
@@ -53,8 +55,48 @@ sh(('gcc' if MINOR == 11 else sh('gcc -dumpmachine') + '-gcc') + ' -c out/a.c')"
     assert_eq!(project.build(&format!("{BOTH} --no-test")).has_no_warning().column("compiled"), [1, 0]);
 }
 
+/// `odd.c` gets an option from a file that only the script reads.
+fn check_script_around(compiler: &str) {
+    let mut project = scripted(
+        "write('sign', 'signed' if MINOR == 11 else 'unsigned')
+for name in ('odd', 'same'):
+    write(f'{name}.c', 'int main(void) { return (char)-1 > 0; }')
+    sh(f'$CC -g -DIDLE={MINOR} -I/python{MINOR} -MD -c \"$PWD\"/{name}.c -o {name}{MINOR}.o')
+write('out/a.txt', sh(f'cc odd{MINOR}.o && ./a.out; echo $?'))",
+    );
+    let wrapper = project.home.path().join("wrapper");
+    script(
+        &wrapper,
+        &format!("case $* in *odd.c*) set -- -f$(cat sign)-char \"$@\";; esac\nexec {compiler} \"$@\""),
+    );
+    project.set("CC", wrapper).write("whlfactory.yaml", NO_GUARD);
+    let run = project.build(&format!("{BOTH} --no-test"));
+    assert_eq!(Vec::from_iter(run.wheels().iter().map(|wheel| member(wheel, "a.txt"))), ["0", "1"]);
+    assert_eq!(run.column("compiled"), [2, 1]);
+}
+
+#[test]
+fn an_option_that_a_script_adds_for_one_file_counts_for_that_file() {
+    check_script_around("gcc");
+}
+
+#[test]
+fn the_assembler_lists_the_files_that_it_reads_and_makes_the_same_object() {
+    let project = scripted(
+        r#"write('blob.bin', 'a')
+write('a.c', '__asm__(".incbin \\"blob.bin\\"");')
+sh('cc -c a.c && PATH=${PATH#*:} cc -c a.c -o plain.o && cmp a.o plain.o && mkdir out && mv a.o.as.d out')"#,
+    );
+    assert!(member(&project.build("--python 3.11 --no-test").wheels()[0], "a.o.as.d").contains("blob.bin"));
+}
+
 mod needs_clang {
     use super::*;
+
+    #[test]
+    fn an_option_that_a_script_adds_for_one_file_counts_for_that_file() {
+        check_script_around("clang");
+    }
 
     #[test]
     fn the_name_for_cxx_is_another_compiler() {
@@ -101,7 +143,7 @@ write('out/verbose.txt', 'ptxas info' in said)
     #[test]
     fn relocatable_code_and_the_variables_of_nvccs_stages_count() {
         let mut project = scripted(STEPS);
-        project.set("NVCC", tool("cu12/bin/nvcc")).write("whlfactory.yaml", "guard: {on-core: ignore}");
+        project.set("NVCC", tool("cu12/bin/nvcc")).write("whlfactory.yaml", NO_GUARD);
         let run = project.build(&format!("{BOTH} --no-test"));
         assert_eq!(member(&run.wheels()[1], "relocatable.txt"), "minor 12");
         assert_eq!(member(&run.wheels()[1], "verbose.txt"), "True");
