@@ -1,7 +1,7 @@
 //! One command's dealings with the run: it waits for a job, runs again if it is killed, and leaves its record.
 
 use std::ffi::OsString;
-use std::os::unix::net::UnixStream;
+use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
@@ -10,7 +10,9 @@ use super::protocol::{Answer, Connection, PARENT, Request, Settings};
 use super::record::Record;
 use crate::error::{Error, Result};
 use crate::system::files::normalize;
+use crate::system::memory::mark_as_first_to_kill;
 use crate::system::process::Captured;
+use crate::system::socket;
 
 /// How a command ended, and what is left to print of its messages.
 pub struct Ended {
@@ -26,11 +28,18 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// `None` after the run: a script that the build has kept may still call a shim.
+    /// `None` if no build is being served: a script that the build has kept may call a shim later. If the socket was
+    /// deleted in mid-build instead, the server sees that and fails the build.
     pub fn connect(socket: &OsString) -> Result<Option<Self>> {
-        let Ok(mut server) = UnixStream::connect(socket).map(Connection::new) else { return Ok(None) };
+        let stream = socket::connect(Path::new(socket)).map_err(|error| {
+            Error::step(format!("cannot reach the run at {}: {error}", socket.display()))
+                .hint("let the build's commands connect to that socket: run them as this user, in no sandbox")
+        })?;
+        let Some(stream) = stream else { return Ok(None) };
+        let mut server = Connection::new(stream);
+        let settings = server.ask(&Request::Settings)?;
         let record = Record { folder: std::env::current_dir()?, ..Record::default() };
-        Ok(Some(Self { settings: server.ask(&Request::Settings)?, server, record }))
+        Ok(Some(Self { server, settings, record }))
     }
 
     pub fn name(&mut self, sources: &[String], output: &str) {
@@ -63,7 +72,7 @@ impl Launch {
     pub fn run(&mut self, workers: usize, attempt: impl Fn(usize) -> Result<Captured>) -> Result<Ended> {
         let mut workers = self.begin(workers)?;
         if !self.record.is_custom() {
-            memory::volunteer();
+            mark_as_first_to_kill();
         }
         loop {
             let output = attempt(workers)?;

@@ -87,11 +87,18 @@ impl Connection {
 
     pub fn receive<T: DeserializeOwned>(&mut self) -> io::Result<T> {
         let mut line = String::new();
-        self.0.read_line(&mut line)?;
+        if self.0.read_line(&mut line)? == 0 {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        }
         Ok(serde_json::from_str(&line)?)
     }
 
     pub fn ask<T: DeserializeOwned>(&mut self, request: &Request) -> io::Result<T> {
-        self.send(request).and_then(|()| self.receive())
+        self.send(request).and_then(|()| self.receive()).map_err(|error| {
+            io::Error::new(
+                error.kind(),
+                format!("the run that started this command no longer answers: {error}"),
+            )
+        })
     }
 }

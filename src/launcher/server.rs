@@ -1,26 +1,25 @@
-//! The run's side of the launcher: it hands out jobs and memory, identifies compilers, and passes records on.
+//! The run's side of the launcher: it asks for each command's jobs and memory, identifies compilers, and passes
+//! records on.
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::net::Shutdown;
-use std::os::unix::net::{UnixListener, UnixStream};
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use super::costs::Costs;
 use super::identity::Identity;
-use super::lending::{BUILD, Parents};
 use super::protocol::{Answer, Connection, Request, Settings};
 use super::record::Record;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::fingerprint::{VariableDigests, key};
-use crate::system::files::remove_file;
-use crate::system::jobs::{Jobs, Need, Permits};
-
-/// Systems allow a socket's path about a hundred bytes.
-const LONGEST_FOLDER: usize = 60;
+use crate::system::cancel::Cancellation;
+use crate::system::jobs::{Holder, Jobs, Need, Permits};
+use crate::system::socket::{Listener, Socket};
 
 /// What a launcher says when it is turned away.
 pub const NOT_STARTED: &str = "not started, since the build has failed";
@@ -43,9 +42,8 @@ pub trait Watcher: Sync {
 #[derive(Default)]
 pub struct Budget {
     pub costs: Costs,
-    /// How many servers are at work, and how many have been.
+    /// How many servers are at work.
     serving: AtomicUsize,
-    served: AtomicU64,
     /// The time that launchers have spent on keys, in microseconds.
     keying: AtomicU64,
 }
@@ -58,25 +56,37 @@ impl Budget {
 
 /// Listens for the launchers of one cell's build.
 pub struct Server<'a> {
-    /// Only this user may enter it.
-    folder: tempfile::TempDir,
+    socket: Socket,
     jobs: &'a Jobs,
     budget: &'a Budget,
-    /// Of the needs of the build that it serves now.
-    group: AtomicU64,
+    /// The build that it serves now, or has served last.
+    build: Mutex<Option<Holder>>,
+    is_stopped: AtomicBool,
     /// By the key of a program and its environment.
     identities: Mutex<HashMap<String, Arc<OnceLock<Option<Identity>>>>>,
 }
 
-/// The server's view of one launcher.
-struct Client<'s, 'a> {
+/// One call of `Server::serve`.
+struct Service<'s> {
     server: &'s Server<'s>,
-    parents: &'s Parents<'a>,
+    settings: &'s Settings,
     watcher: &'s dyn Watcher,
-    number: u64,
-    /// Once it has asked for a job.
-    parent: Option<u64>,
-    permits: Permits<'a>,
+    listener: Listener,
+    /// The parent of each command that no other command has started.
+    build: Holder,
+    /// That of the cell.
+    cancellation: Cancellation,
+    /// Why commands may have run that the watcher has not heard of.
+    failure: OnceLock<Error>,
+}
+
+/// Ends a service on drop, and so also when its build panics.
+struct Closing<'s>(&'s Service<'s>);
+
+/// The server's view of one launcher.
+struct Client<'s> {
+    service: &'s Service<'s>,
+    permits: Permits<'s>,
     /// When it got the job in which it works out its key.
     keying_since: Option<Instant>,
     running: Option<Running>,
@@ -85,35 +95,43 @@ struct Client<'s, 'a> {
 struct Running {
     record: Record,
     need: Need,
+    workers: usize,
     since: Instant,
     kills: u32,
 }
 
 impl<'a> Server<'a> {
     pub fn new(jobs: &'a Jobs, budget: &'a Budget) -> Result<Self> {
-        use std::os::unix::fs::PermissionsExt;
-        let parent = Some(std::env::temp_dir()).filter(|it| it.as_os_str().len() < LONGEST_FOLDER);
-        let folder = (tempfile::Builder::new().prefix("whlfactory-"))
-            .permissions(std::fs::Permissions::from_mode(0o700))
-            .tempdir_in(parent.unwrap_or("/tmp".into()))?;
-        Ok(Self { folder, jobs, budget, group: AtomicU64::default(), identities: Mutex::default() })
+        Ok(Self {
+            socket: Socket::new()?,
+            jobs,
+            budget,
+            build: Mutex::default(),
+            is_stopped: AtomicBool::new(false),
+            identities: Mutex::default(),
+        })
     }
 
     pub fn socket(&self) -> PathBuf {
-        self.folder.path().join("socket")
+        self.socket.path()
     }
 
     /// Refuses the commands that have yet to start.
     pub fn stop(&self) {
-        self.jobs.dismiss(self.group.load(SeqCst));
+        self.is_stopped.store(true, SeqCst);
+        if let Some(build) = *self.build.lock().expect("the name is whole") {
+            self.jobs.refuse_commands_of(build);
+        }
     }
 
     pub fn is_stopped(&self) -> bool {
-        self.jobs.has_dismissed(self.group.load(SeqCst))
+        self.is_stopped.load(SeqCst)
     }
 
     /// Answers launchers while `build` runs. They borrow the job that `permits` holds. At other times a launcher finds
     /// no socket, and runs its command as it is.
+    ///
+    /// It fails if a launcher may have done so during the build, so `Ok` means that `watcher` has heard of them all.
     pub fn serve<T>(
         &self,
         settings: &Settings,
@@ -121,55 +139,32 @@ impl<'a> Server<'a> {
         watcher: &dyn Watcher,
         build: impl FnOnce() -> T,
     ) -> Result<T> {
-        let listener = UnixListener::bind(self.socket())?;
-        let (is_over, open, parents) =
-            (&AtomicBool::new(false), &Mutex::new(HashMap::new()), &Parents::default());
-        let open = || open.lock().expect("the map is whole");
-        self.group.store(self.budget.served.fetch_add(1, SeqCst) + 1, SeqCst);
+        let listener = self.socket.listen()?;
+        // The build has permits of its own, so that a refusal of its commands ends with it.
+        let mut build_permits = self.jobs.none();
+        build_permits.join(permits.holder(), permits.holder());
+        *self.build.lock().expect("the name is whole") = Some(build_permits.holder());
+        self.is_stopped.store(false, SeqCst);
+        let service = Service {
+            server: self,
+            settings,
+            watcher,
+            listener,
+            build: build_permits.holder(),
+            cancellation: Cancellation::current(),
+            failure: OnceLock::new(),
+        };
+
         self.budget.serving.fetch_add(1, SeqCst);
-        let jobs = permits.jobs();
-        parents.add(BUILD, std::mem::replace(permits, jobs.none()));
-        let outcome = std::thread::scope(|scope| {
-            scope.spawn(move || {
-                let streams = listener.incoming().take_while(|_| !is_over.load(SeqCst));
-                for (stream, number) in streams.flatten().map(Arc::new).zip(BUILD + 1..) {
-                    open().insert(number, stream.clone());
-                    scope.spawn(move || {
-                        let (permits, (parent, keying_since, running)) = (jobs.none(), Default::default());
-                        let mut client = Client {
-                            server: self,
-                            parents,
-                            watcher,
-                            number,
-                            parent,
-                            permits,
-                            keying_since,
-                            running,
-                        };
-                        // A launcher that was killed has nothing more to say.
-                        let _ = client.answer(Connection::new(stream), settings);
-                        client.leave();
-                        open().remove(&number);
-                    });
-                }
-                // A failed build may leave compiles behind.
-                open().values().for_each(|stream| _ = stream.shutdown(Shutdown::Both));
-            });
-            let outcome = build();
-            is_over.store(true, SeqCst);
-            self.stop();
-            // This wakes the listener.
-            drop(UnixStream::connect(self.socket()));
-            outcome
+        let outcome = thread::scope(|scope| {
+            scope.spawn(|| service.accept_all(scope));
+            let _closing = Closing(&service);
+            build()
         });
         self.budget.serving.fetch_sub(1, SeqCst);
-        parents.remove(BUILD).iter_mut().for_each(|held| permits.take_from(held));
-        permits.wait_for(Need::FIRST);
-        remove_file(&self.socket()).map(|()| outcome)
-    }
-
-    fn need(&self) -> Need {
-        Need { group: self.group.load(SeqCst), ..Need::FIRST }
+        build_permits.leave();
+        service.check_whole()?;
+        Ok(outcome)
     }
 
     fn identify(&self, program: &Path, variables: BTreeMap<String, String>) -> Option<Identity> {
@@ -180,12 +175,79 @@ impl<'a> Server<'a> {
     }
 }
 
-impl Client<'_, '_> {
-    fn answer(&mut self, mut launcher: Connection, settings: &Settings) -> io::Result<()> {
+impl Service<'_> {
+    /// Gives each launcher a thread, until the build is over.
+    fn accept_all<'scope>(&'scope self, scope: &'scope thread::Scope<'scope, '_>) {
+        let mut open: Vec<Weak<UnixStream>> = Vec::new();
+        while let Some(accepted) = self.listener.accept().transpose() {
+            let attended = accepted.and_then(|stream| {
+                let stream = Arc::new(stream);
+                open.retain(|earlier| earlier.strong_count() > 0);
+                open.push(Arc::downgrade(&stream));
+                thread::Builder::new().spawn_scoped(scope, || self.attend(Connection::new(stream)))
+            });
+            if let Err(error) = attended {
+                self.fail(
+                    Error::step(format!("cannot answer the build's commands: {error}"))
+                        .hint("raise the limits on open files and on processes, or lower --jobs"),
+                );
+                // A launcher that nobody answers would wait for ever, and the build with it.
+                self.cancellation.stop_programs();
+                break;
+            }
+        }
+        // A failed build may leave compiles behind.
+        for stream in open.iter().filter_map(Weak::upgrade) {
+            let _ = stream.shutdown(Shutdown::Both);
+        }
+    }
+
+    fn attend(&self, launcher: Connection) {
+        self.cancellation.adopt();
+        let mut client =
+            Client { service: self, permits: self.server.jobs.none(), keying_since: None, running: None };
+        if client.answer(launcher).is_err() {
+            // A launcher that was killed has nothing more to say.
+            client.permits.leave();
+        }
+    }
+
+    /// Fails if a command may have run without the server's knowing.
+    fn check_whole(&self) -> Result<()> {
+        if !self.listener.is_reachable() {
+            self.fail(
+                Error::step(
+                    "whlfactory's socket was deleted during the build, so it may have missed commands",
+                )
+                .detail(self.server.socket().display().to_string())
+                .hint("set TMPDIR to a folder that neither the build nor a cleaner empties"),
+            );
+        }
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    fn fail(&self, error: Error) {
+        self.failure.get_or_init(|| error);
+        self.server.stop();
+    }
+}
+
+impl Drop for Closing<'_> {
+    fn drop(&mut self) {
+        self.0.server.stop();
+        self.0.listener.stop();
+    }
+}
+
+impl Client<'_> {
+    fn answer(&mut self, mut launcher: Connection) -> io::Result<()> {
+        let Service { server, settings, .. } = self.service;
         loop {
             let request = launcher.receive()?;
-            if let Some(since) = self.keying_since.take_if(|_| !matches!(request, Request::Identify(..))) {
-                self.server.budget.keying.fetch_add(since.elapsed().as_micros() as u64, SeqCst);
+            if !matches!(request, Request::Identify(..))
+                && let Some(since) = self.keying_since.take()
+            {
+                server.budget.keying.fetch_add(since.elapsed().as_micros() as u64, SeqCst);
             }
             match request {
                 Request::Settings => launcher.send(settings),
@@ -194,9 +256,7 @@ impl Client<'_, '_> {
                     self.permits.resize(0);
                     launcher.send(&())
                 }
-                Request::Identify(program, variables) => {
-                    launcher.send(&self.server.identify(&program, variables))
-                }
+                Request::Identify(program, variables) => launcher.send(&server.identify(&program, variables)),
                 Request::Begin { record, workers } => launcher.send(&self.begin(*record, workers)),
                 Request::Killed { peak } => launcher.send(&self.begin_again(peak)),
                 Request::End { record, is_ok, peak } => {
@@ -207,71 +267,65 @@ impl Client<'_, '_> {
     }
 
     fn take_job(&mut self, record: &Record, parent: Option<u64>) -> Answer<u64> {
-        self.parent = Some(self.parents.lend(parent, &mut self.permits));
+        let Service { server, build, .. } = *self.service;
         // A lane keeps its last job until it has seen what it has to compile.
-        if self.permits.count() == 0 {
-            self.wait_for(Need { time: self.server.budget.costs.time(record), ..self.server.need() })?;
+        let has_job = self.permits.join(build, parent.map_or(build, Holder));
+        if !has_job {
+            self.wait_for(Need { time: server.budget.costs.time(record), ..Need::FIRST })?;
         }
         self.keying_since = Some(Instant::now());
-        Ok(self.number)
+        Ok(self.permits.holder().0)
     }
 
     fn begin(&mut self, record: Record, workers: usize) -> Answer<usize> {
-        self.watcher.begin(&record).map_err(|error| error.message)?;
-        if self.running.is_some() {
-            return Ok(self.permits.count());
+        self.service.watcher.begin(&record).map_err(|error| error.message)?;
+        if let Some(running) = &self.running {
+            return Ok(running.workers);
         }
-        let Server { jobs, budget: Budget { costs, serving, .. }, .. } = self.server;
+        let Server { jobs, budget: Budget { costs, serving, .. }, .. } = self.service.server;
         // Other lanes are about to link too.
-        let most = workers.min(jobs.limit() / serving.load(SeqCst).max(1)).max(1);
+        let lanes_share = jobs.limit() / serving.load(SeqCst).max(1);
+        let most = workers.min(lanes_share).max(1);
         let memory = if record.is_custom() { 0 } else { costs.memory(&record) };
-        let need = Need { time: costs.time(&record), memory, most, ..self.server.need() };
-        self.start(Running { record, need, since: Instant::now(), kills: 0 })
+        let need = Need { time: costs.time(&record), memory, least: 1, most };
+        self.start(record, need, 0)
     }
 
-    /// It gets half of the memory, and then all.
+    /// A command that was killed gets half of the memory, and then all.
     fn begin_again(&mut self, peak: u64) -> Answer<usize> {
-        let mut running = self.running.take().filter(|it| it.kills < 2).ok_or(TOO_LARGE)?;
-        self.watcher.killed(&running.record);
-        self.server.budget.costs.add(&running.record, running.since.elapsed(), peak * 2);
-        running.kills += 1;
-        let memory =
-            if running.kills == 1 { (self.server.jobs.memory() / 2).max(peak * 2) } else { u64::MAX };
-        self.start(Running { need: Need { memory, most: 1, ..running.need }, ..running })
+        let Service { server, watcher, .. } = self.service;
+        let killed = self.running.take().filter(|running| running.kills < 2).ok_or(TOO_LARGE)?;
+        watcher.killed(&killed.record);
+        server.budget.costs.add(&killed.record, killed.since.elapsed(), peak * 2);
+        let memory = if killed.kills == 0 { (server.jobs.memory() / 2).max(peak * 2) } else { u64::MAX };
+        self.start(killed.record, Need { memory, most: 1, ..killed.need }, killed.kills + 1)
     }
 
-    fn start(&mut self, running: Running) -> Answer<usize> {
-        self.parents.remove(self.number);
-        let (count, jobs) = (self.wait_for(running.need)?, self.permits.jobs());
-        // A shell command may run a build of its own.
-        if running.record.words.is_empty() {
-            self.parents.add(self.number, std::mem::replace(&mut self.permits, jobs.none()));
-        }
-        self.running = Some(Running { since: Instant::now(), ..running });
-        Ok(count)
+    fn start(&mut self, record: Record, need: Need, kills: u32) -> Answer<usize> {
+        let workers = self.wait_for(need)?;
+        self.running = Some(Running { record, need, workers, since: Instant::now(), kills });
+        Ok(workers)
     }
 
     fn end(&mut self, record: Record, is_ok: bool, peak: u64) -> Answer<()> {
+        let Service { server, watcher, .. } = self.service;
         let started = self.running.take().map(|running| running.since);
-        if let Some(start) = started.filter(|_| is_ok && !record.is_custom()) {
-            self.server.budget.costs.add(&record, start.elapsed(), peak);
+        if is_ok
+            && !record.is_custom()
+            && let Some(start) = started
+        {
+            server.budget.costs.add(&record, start.elapsed(), peak);
         }
-        let verdict = self.watcher.end(record, started, is_ok).map_err(|error| error.message);
-        self.leave();
-        verdict
-    }
-
-    fn leave(&mut self) {
-        let none = self.permits.jobs().none();
-        let own = std::mem::replace(&mut self.permits, none);
-        let permits = self.parents.remove(self.number).unwrap_or(own);
-        if let Some(parent) = self.parent.take() {
-            self.parents.give_back(parent, permits, self.server.need());
-        }
+        // Once the socket is gone, new commands would run outside the budget. A failed command ends the build first.
+        let verdict = watcher.end(record, started, is_ok).and(self.service.check_whole());
+        self.permits.leave();
+        verdict.map_err(|error| error.message)
     }
 
     fn wait_for(&mut self, need: Need) -> Answer<usize> {
-        self.permits.wait_for(need);
-        Some(self.permits.count()).filter(|count| *count > 0).ok_or(NOT_STARTED.to_owned())
+        match self.permits.wait_for(need) {
+            0 => Err(NOT_STARTED.to_owned()),
+            jobs => Ok(jobs),
+        }
     }
 }

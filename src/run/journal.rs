@@ -43,7 +43,6 @@ pub struct Timeline {
     pub steps: Vec<Span>,
     pub commands: Vec<Command>,
     pub lanes: Vec<LaneSpan>,
-    pub stays: Vec<LaneSpan>,
     /// The time that all jobs together had worked by each of a series of moments.
     pub worked: Vec<(Duration, Duration)>,
     pub warnings: Vec<String>,
@@ -81,7 +80,6 @@ impl<'a> Journal<'a> {
 
     pub fn add_lane_span(&self, name: &str, lane: usize, since: Instant) {
         let span = LaneSpan { name: name.to_owned(), lane, start: since - self.start, took: since.elapsed() };
-        self.write().stays.push(span.clone());
         self.write().lanes.push(span);
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use super::board::OWN_LANE;
+use super::coordinator::OWN_LANE;
 use super::lane::Lane;
 use super::prepare;
 use super::task::Task;
@@ -40,13 +40,15 @@ impl<'a> Lanes<'a> {
             .expect("each has a lane")
     }
 
-    /// How many lanes each flavour may have before any cell is built.
-    pub fn at_start<'t>(&self, tasks: impl Iterator<Item = &'t Task<'t>>) -> Vec<usize> {
-        let mut allowed = vec![usize::MAX; self.own.len()];
-        tasks
-            .filter(|task| side_lanes(task) != SideLanes::Empty)
-            .for_each(|task| allowed[self.index(task.cell)] = 1);
-        allowed
+    /// For each flavour, whether a side lane can start from nothing, before any cell is built.
+    pub fn can_start_empty<'t>(&self, tasks: impl Iterator<Item = &'t Task<'t>>) -> Vec<bool> {
+        let mut flavours = vec![true; self.own.len()];
+        for task in tasks {
+            if side_lanes(task) != SideLanes::Empty {
+                flavours[self.index(task.cell)] = false;
+            }
+        }
+        flavours
     }
 
     /// A side lane, and the cell with that lane's paths.

@@ -1,10 +1,10 @@
 //! Moves the libraries that all of a flavour's cells have alike into one wheel.
 //!
-//! Only the last cell can tell which those are. So the cells wait for each other between staging and packing.
+//! Each cell first offers the hashes of its libraries. The coordinator has it packed once all offers are in.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Condvar, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
 
 use super::deliver::deliver;
 use super::stage::Staged;
@@ -15,147 +15,137 @@ use crate::bundle::name::numbers;
 use crate::error::{Error, Result};
 use crate::plan::Cell;
 use crate::system::files::{children, empty_folder, name_of};
-use crate::system::jobs::{Jobs, Need};
-use crate::wheel::{self, Identity, LibraryRecord};
+use crate::wheel::{self, Draft, Identity, LibraryRecord, Metadata};
 
-/// The library wheels of a run, by flavour.
+/// The library wheels of a run.
 #[derive(Default)]
-pub struct LibraryWheels(BTreeMap<String, Meeting>);
-
-#[derive(Default)]
-struct Meeting {
-    state: Mutex<Offers>,
-    changed: Condvar,
-    /// Where the wheel is now, once it is written.
-    file: Mutex<Option<PathBuf>>,
+pub struct LibraryWheels {
+    /// By the cell's place in the run.
+    offers: Mutex<BTreeMap<usize, Offer>>,
+    /// Where each flavour's wheel is now, once it is written.
+    files: Mutex<BTreeMap<String, PathBuf>>,
 }
 
-#[derive(Default)]
-struct Offers {
-    /// The places in the run of the cells that may yet come.
-    awaited: BTreeSet<usize>,
-    /// The hash of each file that all have had so far.
-    common: Option<BTreeMap<String, String>>,
-    /// The files that each must find beside it, in any cell.
+/// The libraries that one cell could move.
+struct Offer {
+    /// By their paths in the wheel.
+    hashes: BTreeMap<String, String>,
+    /// The files that each must find beside it.
     needs: BTreeMap<String, BTreeSet<String>>,
-    platform_tags: Vec<String>,
+    platform_tag: Option<String>,
+}
+
+/// The library wheel as one cell would write it. It is the same for all that share it.
+pub struct LibraryDraft<'a> {
+    draft: Draft<'a>,
+    metadata: Metadata,
+    tag: String,
+    build_tag: Option<String>,
+    file_name: String,
 }
 
 impl LibraryWheels {
-    /// The cells that are to be built, each with its place in the run.
-    pub fn new<'c>(cells: impl Iterator<Item = (usize, &'c Cell)>) -> Self {
-        let mut meetings = BTreeMap::<String, Meeting>::new();
-        for (order, cell) in cells.filter(|(_, cell)| cell.flavour.library_wheel.is_some()) {
-            meetings.entry(cell.flavour.name.clone()).or_default().offers().awaited.insert(order);
-        }
-        Self(meetings)
-    }
-
-    /// Says that these cells will not come.
-    pub fn withdraw(&self, is_gone: impl Fn(usize) -> bool) {
-        for meeting in self.0.values() {
-            meeting.offers().awaited.retain(|order| !is_gone(*order));
-            meeting.changed.notify_all();
-        }
-    }
-
-    /// Waits for the flavour's other cells, and takes the common files out of this one. The caller holds no permit.
-    pub fn split(&self, task: &Task, staged: &mut Staged, jobs: &Jobs) -> Result<()> {
-        let (flavour, Staged { draft, origin, .. }) = (&task.own.flavour, staged);
-        let Some((name, meeting)) = flavour.library_wheel.as_ref().zip(self.0.get(&flavour.name)) else {
-            return Ok(());
+    pub fn offer(&self, task: &Task, staged: &Staged) -> Result<()> {
+        let libraries = &staged.origin.libraries;
+        let offer = Offer {
+            hashes: staged.draft.hashes(libraries.shareable.keys())?,
+            needs: libraries.shareable.clone(),
+            platform_tag: libraries.platform_tag.clone(),
         };
-        let permit = jobs.take_for(Need::LAST);
-        let hashes = draft.hashes(origin.libraries.shareable.keys())?;
-        drop(permit);
-        let (files, platform) = meeting.agree(task.order, hashes, &origin.libraries)?;
+        self.offers().insert(task.order, offer);
+        Ok(())
+    }
+
+    /// Takes the files that all these `cells` have offered out of a staged cell.
+    pub fn split<'a>(
+        &self,
+        task: &Task,
+        staged: &mut Staged<'a>,
+        cells: &[usize],
+    ) -> Result<Option<LibraryDraft<'a>>> {
+        let Some(name) = &task.own.flavour.library_wheel else { return Ok(None) };
+        let (files, platform) = {
+            let all = self.offers();
+            let offers = Vec::from_iter(cells.iter().map(|cell| &all[cell]));
+            (common_files(&offers), oldest_platform(&offers))
+        };
         if files.is_empty() {
             let warning = Error::input(format!(
                 "there is no wheel {name}, since no shared library is the same for all cells"
             ));
             task.warn(&warning.hint("build the core as a shared library, or remove `wheel.library-wheel`"));
-            return Ok(());
+            return Ok(None);
         }
-        let (own, libraries) = (&origin.identity, &mut origin.libraries);
+        let own = &staged.origin.identity;
+        let libraries = &mut staged.origin.libraries;
         let mut metadata = own.metadata.for_libraries(name)?;
         let providers = libraries.provided.iter().filter(|it| it.is_declared).map(|it| &it.distribution);
-        libraries.requirements.iter().chain(providers).try_for_each(|text| metadata.add_requirement(text))?;
+        for requirement in libraries.requirements.iter().chain(providers) {
+            metadata.add_requirement(requirement)?;
+        }
         libraries.requirements.push(own.library_requirement(name));
 
-        let (tag, build_tag) = (&format!("py3-none-{platform}"), own.build_tag.as_deref());
-        let record =
-            LibraryRecord { wheel: wheel::file_name(name, &metadata.version(), build_tag, tag)?, files };
-        let part = draft.split_off(&record)?;
-        // Every cell has the same files, so whichever comes first writes them.
-        let mut file = meeting.file();
-        if file.is_none() {
-            let (folder, _permit) = (flavour.tree.root.join("library-wheel"), jobs.take_for(Need::LAST));
-            empty_folder(&folder)?;
-            let identity = Identity { metadata: &metadata, tag, build_tag, purelib: false };
-            part.write(&identity, &folder.join(&record.wheel), |_, _| ())?;
-            *file = Some(folder.join(record.wheel));
-        }
+        let tag = format!("py3-none-{platform}");
+        let build_tag = own.build_tag.clone();
+        let file_name = wheel::file_name(name, &metadata.version(), build_tag.as_deref(), &tag)?;
+        let draft = staged.draft.split_off(&LibraryRecord { wheel: file_name.clone(), files })?;
+        Ok(Some(LibraryDraft { draft, metadata, tag, build_tag, file_name }))
+    }
+
+    pub fn write(&self, cell: &Cell, library: LibraryDraft) -> Result<()> {
+        let LibraryDraft { draft, metadata, tag, build_tag, file_name } = library;
+        let folder = cell.flavour.tree.root.join("library-wheel");
+        empty_folder(&folder)?;
+        let file = folder.join(file_name);
+        let identity =
+            Identity { metadata: &metadata, tag: &tag, build_tag: build_tag.as_deref(), purelib: false };
+        draft.write(&identity, &file, |_, _| ())?;
+        self.files().insert(cell.flavour.name.clone(), file);
         Ok(())
     }
 
     pub fn file(&self, cell: &Cell) -> Option<PathBuf> {
-        self.0.get(&cell.flavour.name)?.file().clone()
+        self.files().get(&cell.flavour.name).cloned()
     }
 
     /// Moves the cell's library wheel to the output folder, unless an earlier cell has.
     pub fn deliver(&self, cell: &Cell, out_dir: &Path) -> Result<Option<PathBuf>> {
-        let Some(mut file) = self.0.get(&cell.flavour.name).map(Meeting::file) else { return Ok(None) };
-        if let Some(file) = file.as_mut().filter(|file| file.parent() != Some(out_dir)) {
-            *file = deliver(file, out_dir)?;
+        let Some(mut file) = self.file(cell) else { return Ok(None) };
+        if file.parent() != Some(out_dir) {
+            file = deliver(&file, out_dir)?;
+            self.files().insert(cell.flavour.name.clone(), file.clone());
         }
-        Ok(file.clone())
+        Ok(Some(file))
+    }
+
+    fn offers(&self) -> MutexGuard<'_, BTreeMap<usize, Offer>> {
+        self.offers.lock().expect("the offers are whole")
+    }
+
+    fn files(&self) -> MutexGuard<'_, BTreeMap<String, PathBuf>> {
+        self.files.lock().expect("the paths are whole")
     }
 }
 
-impl Meeting {
-    /// Returns the files of the library wheel, with their hashes, and its platform tag.
-    fn agree(
-        &self,
-        order: usize,
-        hashes: BTreeMap<String, String>,
-        libraries: &crate::bundle::Outcome,
-    ) -> Result<(BTreeMap<String, String>, String)> {
-        let mut offers = self.offers();
-        // An earlier failure has ended the run for this cell.
-        if !offers.awaited.remove(&order) {
-            return Err(Error::interrupted());
-        }
-        offers
-            .common
-            .get_or_insert_with(|| hashes.clone())
-            .retain(|path, hash| hashes.get(path) == Some(hash));
-        for (path, needs) in &libraries.shareable {
-            offers.needs.entry(path.clone()).or_default().extend(needs.iter().cloned());
-        }
-        offers.platform_tags.extend(libraries.platform_tag.clone());
-        self.changed.notify_all();
-        let offers =
-            self.changed.wait_while(offers, |it| !it.awaited.is_empty()).expect("the offers are whole");
-
-        let mut files = offers.common.clone().unwrap_or_default();
-        while let Some(stuck) =
-            files.keys().find(|path| offers.needs[*path].iter().any(|it| !files.contains_key(it)))
-        {
-            files.remove(&stuck.clone());
-        }
-        // Each cell's tag holds for these files, so the oldest does.
-        let age = |tag: &&String| numbers(&tag.trim_start_matches("manylinux_").replace('_', "."));
-        let platform = offers.platform_tags.iter().min_by_key(|tag| (!tag.starts_with("many"), age(tag)));
-        Ok((files, platform.cloned().unwrap_or_default()))
+/// The files that are the same in all offers, and need no file that is not. Each has its hash.
+fn common_files(offers: &[&Offer]) -> BTreeMap<String, String> {
+    let mut files = offers[0].hashes.clone();
+    files.retain(|path, hash| offers.iter().all(|offer| offer.hashes.get(path) == Some(hash)));
+    loop {
+        let needs_another = |path: &&String| {
+            let mut needs = offers.iter().filter_map(|offer| offer.needs.get(*path)).flatten();
+            needs.any(|needed| !files.contains_key(needed))
+        };
+        let Some(stuck) = files.keys().find(needs_another).cloned() else { return files };
+        files.remove(&stuck);
     }
+}
 
-    fn offers(&self) -> MutexGuard<'_, Offers> {
-        self.state.lock().expect("the offers are whole")
-    }
-
-    fn file(&self) -> MutexGuard<'_, Option<PathBuf>> {
-        self.file.lock().expect("the path is whole")
-    }
+/// Each cell's platform tag holds for the common files, so the oldest does.
+fn oldest_platform(offers: &[&Offer]) -> String {
+    let age = |tag: &str| numbers(&tag.trim_start_matches("manylinux_").replace('_', "."));
+    let tags = offers.iter().filter_map(|offer| offer.platform_tag.as_deref());
+    tags.min_by_key(|tag| (!tag.starts_with("many"), age(tag))).unwrap_or_default().to_owned()
 }
 
 /// An earlier run's thin wheels, beside this one, may have counted on the library wheel that this run has replaced.

@@ -1,10 +1,10 @@
 //! Takes cells through the steps, under one budget of jobs.
 //!
-//! `start` does what happens once. `schedule` then moves each cell one way, in the lane that the `board` gives it:
-//! `Cell → Built → Staged → Packed → Delivered`. Each step is a file, and holds only the services that it uses.
+//! `start` does what happens once. `schedule` then gives each cell a `worker`, which moves it one way as the
+//! `coordinator` orders: `Cell → Built → Staged → Packed → Delivered`. Each step is a file, and holds only the services
+//! that it uses.
 
 mod audit;
-mod board;
 mod build;
 mod commands;
 mod coordinator;
@@ -16,7 +16,6 @@ mod identity;
 mod journal;
 mod lane;
 mod lanes;
-mod later;
 mod libraries;
 mod library_wheel;
 mod options;
@@ -38,8 +37,9 @@ mod task;
 mod test;
 mod traces;
 mod width;
+mod worker;
 
-pub use journal::{LaneSpan, LaneSpan as Stay};
+pub use journal::LaneSpan;
 pub use options::RunOptions;
 pub use report::{CellReport, Report, Status, Tested};
 pub use start::build;

@@ -7,31 +7,75 @@ pub fn free() -> u64 {
     free_on_linux(Path::new("/")).unwrap_or_else(physical)
 }
 
+/// When memory runs out, Linux is to kill this process's children, which can run again, and not the build above it.
+#[cfg(unix)]
+pub fn mark_as_first_to_kill() {
+    // Other systems have no such file.
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+}
+
+/// Where one version of cgroups keeps a group's figures.
+struct Layout {
+    mount: &'static str,
+    limits: &'static [&'static str],
+    usage: &'static str,
+    /// The fields of `memory.stat` that count cached files.
+    cached: [&'static str; 2],
+}
+
+const VERSION_1: Layout = Layout {
+    mount: "sys/fs/cgroup/memory",
+    limits: &["memory.limit_in_bytes"],
+    usage: "memory.usage_in_bytes",
+    cached: ["total_active_file", "total_inactive_file"],
+};
+
+/// Above `memory.max` the kernel kills. Above `memory.high` it slows the whole group to a crawl.
+const VERSION_2: Layout = Layout {
+    mount: "sys/fs/cgroup",
+    limits: &["memory.max", "memory.high"],
+    usage: "memory.current",
+    cached: ["active_file", "inactive_file"],
+};
+
 fn free_on_linux(root: &Path) -> Option<u64> {
-    let read = |path: &Path| std::fs::read_to_string(path).ok();
-    let field = |text: &str, name: &str| {
-        let mut lines = text.lines().map(|line| Vec::from_iter(line.split_whitespace()));
-        lines.find(|words| words.first() == Some(&name))?.get(1)?.parse::<u64>().ok()
-    };
-    let mut free = field(&read(&root.join("proc/meminfo"))?, "MemAvailable:")? * 1024;
-    for line in read(&root.join("proc/self/cgroup")).unwrap_or_default().lines() {
-        let (mount, own, limit, usage, files) = match Vec::from_iter(line.splitn(3, ':'))[..] {
-            [_, "", own] => ("", own, "memory.max", "memory.current", ""),
-            [_, "memory", own] => ("memory", own, "memory.limit_in_bytes", "memory.usage_in_bytes", "total_"),
+    let mut free = field(&read(&root.join("proc/meminfo")), "MemAvailable:")? * 1024;
+    for line in read(&root.join("proc/self/cgroup")).lines() {
+        let (layout, own) = match Vec::from_iter(line.splitn(3, ':'))[..] {
+            [_, "", own] => (VERSION_2, own),
+            [_, "memory", own] => (VERSION_1, own),
             _ => continue,
         };
         // A limit may be on any group above ours. A container sees its own as the top.
         for group in Path::new(own.trim_start_matches('/')).ancestors() {
-            let read = |name: &str| read(&root.join("sys/fs/cgroup").join(mount).join(group).join(name));
-            let number = |name| read(name)?.trim().parse::<u64>().ok();
-            let Some((limit, usage)) = number(limit).zip(number(usage)) else { continue };
-            // The kernel drops cached files before it kills anything.
-            let statistics = read("memory.stat").unwrap_or_default();
-            let cached = ["active", "inactive"].map(|it| field(&statistics, &format!("{files}{it}_file")));
-            free = free.min(limit.saturating_sub(usage.saturating_sub(cached.into_iter().flatten().sum())));
+            if let Some(left) = left_in_group(&root.join(layout.mount).join(group), &layout) {
+                free = free.min(left);
+            }
         }
     }
     Some(free)
+}
+
+/// `None` if the group has no limit.
+fn left_in_group(group: &Path, layout: &Layout) -> Option<u64> {
+    let number = |name: &str| read(&group.join(name)).trim().parse::<u64>().ok();
+    let limit = layout.limits.iter().filter_map(|name| number(name)).min()?;
+    // The kernel drops cached files before it slows or kills anything.
+    let statistics = read(&group.join("memory.stat"));
+    let cached = layout.cached.iter().filter_map(|name| field(&statistics, name)).sum();
+    let in_use = number(layout.usage)?.saturating_sub(cached);
+    Some(limit.saturating_sub(in_use))
+}
+
+/// A file that cannot be read is empty.
+fn read(path: &Path) -> String {
+    std::fs::read_to_string(path).unwrap_or_default()
+}
+
+/// The number after `name`, on the line that starts with that word.
+fn field(text: &str, name: &str) -> Option<u64> {
+    let line = text.lines().find(|line| line.split_whitespace().next() == Some(name))?;
+    line.split_whitespace().nth(1)?.parse().ok()
 }
 
 #[cfg(unix)]
@@ -69,6 +113,10 @@ mod tests {
             ("sys/fs/cgroup/a/memory.stat", "inactive_file 500\nactive_file 20\n"),
         ];
         assert_eq!(write(&second_version), Some(2520));
+        assert_eq!(write(&[("sys/fs/cgroup/a/memory.high", "4500\n")]), Some(2020));
+        let only_high =
+            [("sys/fs/cgroup/a/b/memory.high", "2000\n"), ("sys/fs/cgroup/a/b/memory.current", "900\n")];
+        assert_eq!(write(&only_high), Some(1100));
         let first_version = [
             ("sys/fs/cgroup/memory/memory.limit_in_bytes", "900\n"),
             ("sys/fs/cgroup/memory/memory.usage_in_bytes", "100\n"),

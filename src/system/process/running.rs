@@ -1,4 +1,4 @@
-//! The list of running programs, which an interrupt stops.
+//! The list of running programs, which an interrupt stops. A cancellation stops only its own.
 
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::group::Group;
 use crate::error::{Error, Result};
-use crate::system::cancel::{check_interrupt, mark_interrupted};
+use crate::system::cancel::{Cancellation, Stoppable, check_interrupt, mark_interrupted};
 
 /// A program's place in the list, which it leaves on drop.
 pub struct Running(Arc<Group>);
@@ -27,7 +27,14 @@ pub fn spawn(command: Command, stdout: Stdio, stderr: Stdio) -> Result<(Child, R
         .map_err(|error| Error::step(format!("cannot run {}: {error}", program.display())))?;
     let group = Arc::new(group);
     list.push(group.clone());
+    Cancellation::current().watch(group.clone());
     Ok((child, Running(group)))
+}
+
+impl Stoppable for Group {
+    fn ask_to_stop(&self) {
+        self.stop(false);
+    }
 }
 
 impl Running {

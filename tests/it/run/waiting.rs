@@ -1,6 +1,6 @@
 //! Nothing waits for ever, and a failure stops the cells after it.
 
-use crate::harness::Project;
+use crate::harness::{Compiler, Project, named_pipe};
 
 #[test]
 fn with_a_library_wheel_a_test_cannot_use_the_build_folder_by_any_name() {
@@ -9,4 +9,33 @@ fn with_a_library_wheel_a_test_cannot_use_the_build_folder_by_any_name() {
         let project = Project::sample(&recipe);
         project.run("--python 3.11,3.12").exits(2).says("a test cannot use ${build}");
     }
+}
+
+#[test]
+fn a_build_that_deletes_the_launchers_socket_fails_and_says_so() {
+    let mut project = Project::sample("");
+    // A socket's path must be short, and a long TMPDIR would not be used for it.
+    let temporary = tempfile::tempdir_in("/tmp").unwrap();
+    project.set("TMPDIR", temporary.path()).cmake(&format!(
+        "add_custom_target(tidy COMMAND find {} -type s -delete)\nadd_dependencies(_native tidy)",
+        temporary.path().display()
+    ));
+    project.run("--python 3.11").exits(1).says("socket was deleted").says("set TMPDIR");
+    assert_eq!(project.dist(), [""; 0]);
+}
+
+#[test]
+fn a_failure_cancels_a_later_cell_in_the_middle_of_a_compile() {
+    let mut project = Project::sample("");
+    // The second cell's compile never ends by itself. The first cell's fails once that has begun.
+    let bindings = r#"if [ $file = module.c ]; then case $PWD in
+      *_lane2*) echo >"$here/begun"; timeout 100 head -n 1 "$here/never"; echo yes >"$here/survived";;
+      *) timeout 100 head -n 1 "$here/begun"; echo "the first is broken" >&2; exit 1;;
+    esac; fi"#;
+    let compiler = Compiler::new(&mut project, bindings);
+    let _pipes = ["begun", "never"].map(|name| named_pipe(&compiler.folder.join(name)));
+    let run = project.run("--python 3.11,3.12 --lanes 2 -j 4 --memory 64GB").exits(1);
+    assert_eq!(run.column("status"), ["failed", "not-built"]);
+    assert!(!run.says("the first is broken").stderr.contains("interrupted"));
+    assert_eq!(compiler.take("survived"), [""; 0]);
 }

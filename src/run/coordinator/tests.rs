@@ -1,0 +1,120 @@
+//! The machine under random schedules, and the choices that those leave open.
+
+use std::collections::BTreeSet;
+
+use super::machine::Machine;
+use super::messages::{CellOutline, Done, Event, Order, Outline, Step};
+use super::scenario_tests::{Ending, Random, Scenario};
+use super::simulation_tests::Simulation;
+use crate::system::jobs::{Accounts, Holder};
+
+/// Calls `check` with seeded scenarios, and names the seed of one that fails. `WHLFACTORY_FUZZ_CASES` sets how many.
+fn for_random_scenarios(mut check: impl FnMut(&Scenario, Random)) {
+    let count = std::env::var("WHLFACTORY_FUZZ_CASES").map_or(400, |text| text.parse().unwrap());
+    for seed in 0..count {
+        let mut random = Random(seed);
+        let scenario = Scenario::random(&mut random);
+        let checked = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| check(&scenario, random)));
+        assert!(checked.is_ok(), "with the seed {seed}: {scenario:?}");
+    }
+}
+
+#[test]
+fn fuzz_every_schedule_ends_within_the_budget_as_one_cell_at_a_time_would() {
+    let mut seen = BTreeSet::new();
+    for_random_scenarios(|scenario, random| {
+        let mut simulation = Simulation::new(scenario, random);
+        simulation.run(100_000);
+        assert_eq!(simulation.endings(), scenario.endings());
+        seen.append(&mut simulation.seen);
+    });
+    let all = [
+        "a build is cancelled",
+        "a command is refused",
+        "a launcher is killed",
+        "a nested build",
+        "a retry in series",
+        "a retry in the own lane",
+        "a wait for a lock",
+        "installing ahead",
+    ];
+    assert_eq!(Vec::from_iter(seen), all);
+}
+
+#[test]
+fn fuzz_a_panic_at_any_moment_leaves_nobody_waiting() {
+    for_random_scenarios(|scenario, mut random| {
+        let moves = random.below(150);
+        let mut simulation = Simulation::new(scenario, random);
+        simulation.run(moves);
+        simulation.send(Event::Panicked);
+        simulation.run(100_000);
+        for (ending, expected) in simulation.endings().into_iter().zip(scenario.endings()) {
+            assert!(ending == expected || ending == Ending::Cancelled);
+        }
+    });
+}
+
+/// A run with a cell of each of these flavours, and jobs to spare. Also returns its first orders.
+fn planned(flavours: &[usize], has_side_lanes: bool, width: usize) -> (Machine, Vec<Order>) {
+    let cells = flavours.iter().enumerate().map(|(at, flavour)| CellOutline {
+        flavour: *flavour,
+        holder: Holder(at as u64),
+        up_to_date: None,
+        has_library_wheel: false,
+        tests_in_tree: false,
+    });
+    let outline = Outline { cells: cells.collect(), has_side_lanes: vec![has_side_lanes; 2], width };
+    let mut machine = Machine::new(Accounts::new(100, 100));
+    let orders = machine.handle(Event::Planned(outline));
+    (machine, orders)
+}
+
+/// The cell and the lane of each build among the orders.
+fn builds(orders: Vec<Order>) -> Vec<(usize, usize)> {
+    let build = |order| match order {
+        Order::Start(cell, Step::Build { lane, .. }) => Some((cell, lane)),
+        _ => None,
+    };
+    orders.into_iter().filter_map(build).collect()
+}
+
+fn staged(cell: usize) -> Event {
+    Event::Done(cell, Done::Staged { covers: Vec::new() })
+}
+
+#[test]
+fn a_cell_that_is_sent_back_waits_for_its_own_tree_and_lets_other_flavours_pass() {
+    let (mut machine, first) = planned(&[0, 0, 0, 1], true, 2);
+    assert_eq!(builds(first), [(0, 1), (1, 2)]);
+    assert_eq!(builds(machine.handle(Event::Done(1, Done::RetryInOwnLane))), [(3, 1)]);
+    machine.handle(Event::Done(1, Done::RequirementsInstalled));
+    assert_eq!(builds(machine.handle(staged(0))), [(1, 1)]);
+}
+
+#[test]
+fn a_serial_retry_waits_for_all_builds_to_end_and_the_run_stays_serial() {
+    let (mut machine, _) = planned(&[0, 0, 1], true, 3);
+    assert_eq!(builds(machine.handle(Event::Done(0, Done::RetrySerially))), []);
+    machine.handle(Event::Done(0, Done::RequirementsInstalled));
+    assert_eq!(builds(machine.handle(staged(2))), []);
+    assert_eq!(builds(machine.handle(Event::Widened(3))), []);
+    assert_eq!(builds(machine.handle(Event::Done(1, Done::RetrySerially))), [(0, 1)]);
+    assert!(!machine.had_company(0));
+}
+
+#[test]
+fn a_failure_holds_back_only_later_cells() {
+    let (mut machine, first) = planned(&[0, 0, 1, 1], false, 2);
+    assert_eq!(builds(first), [(0, 1), (2, 1)]);
+    machine.handle(Event::Done(1, Done::RequirementsInstalled));
+    assert_eq!(builds(machine.handle(Event::Done(2, Done::Failed { stops_run: true }))), []);
+    assert_eq!(builds(machine.handle(staged(0))), [(1, 1)]);
+}
+
+#[test]
+fn builds_pause_while_wheels_pile_up() {
+    let (mut machine, _) = planned(&[0; 9], true, 2);
+    let started = Vec::from_iter((0..7).flat_map(|cell| builds(machine.handle(staged(cell)))));
+    assert_eq!(started.last(), Some(&(6, 1)));
+}

@@ -1,1 +1,0 @@
-pub use super::coverable::CoverableCell as Later;
