@@ -12,7 +12,7 @@ use super::{cache, disks, github, old_systems, signals, table};
 use crate::error::{Error, Kind, Result};
 use crate::event::Observer;
 use crate::plan::Selection;
-use crate::project::{is_sdist, sdist};
+use crate::project::is_sdist;
 use crate::run::{self, CellReport, Report, RunOptions, Status, Tested};
 use crate::system::files::{check_writable, children, name_of};
 use crate::wheel::SdkFormat;
@@ -88,7 +88,7 @@ fn build(
 ) -> Result<Report> {
     let selection = select.selection()?;
     let _in_use = cache::use_parts(&selection.cache_dir)?;
-    let project = select.project(&selection, &selection.cache_dir.join(sdist::CACHE_FOLDER), terminal)?;
+    let project = select.project(&selection, &selection.cache_dir.join("sdists-v1"), terminal)?;
     super::terminal::set_source(&project.source);
     selection.unused_settings(&project).inspect(|note| terminal.note(note));
     let default = project.build_root.join("timings.html");

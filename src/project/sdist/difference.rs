@@ -12,6 +12,9 @@ use crate::system::files::{name_of, remove_file, set_modified};
 use crate::system::process::{Process, check_interrupt};
 use crate::system::stamp::file_digest;
 
+/// How many bytes of the lacking files are put back, the smallest first. A project's folder may hold whole data sets.
+const MOST_PUT_BACK: u64 = 1 << 30;
+
 /// Each path starts at the project's folder.
 #[derive(Debug, PartialEq)]
 pub enum Difference {
@@ -37,11 +40,19 @@ impl Difference {
         let uncommitted = uncommitted_files(source);
         let mut differences = Vec::new();
         let mut times = Vec::new();
-        for file in files_under(source, is_source)? {
+        let mut files = Vec::from_iter(files_under(source, is_source)?);
+        let size_of = |file: &PathBuf| source.join(file).metadata().map_or(0, |metadata| metadata.len());
+        files.sort_by_cached_key(size_of);
+        let mut lacking_bytes = 0;
+        for file in files {
             let original = source.join(&file);
             if !packed.contains(&file) {
                 let is_moved = new.iter().any(|other| other.ends_with(&file));
                 if is_moved || std::fs::File::open(&original).is_err() {
+                    continue;
+                }
+                lacking_bytes += size_of(&file);
+                if lacking_bytes > MOST_PUT_BACK {
                     continue;
                 }
                 differences.push(Self::Lacks(file.clone()));

@@ -17,9 +17,6 @@ use crate::error::Result;
 use crate::system::files;
 use crate::system::stamp::file_digest;
 
-/// The part of the cache in which sdists are unpacked and built.
-pub const CACHE_FOLDER: &str = "sdists-v1";
-
 pub fn is_sdist(path: &Path) -> bool {
     path.is_file() && [".tar.gz", ".tgz"].iter().any(|suffix| path.to_string_lossy().ends_with(suffix))
 }

@@ -19,11 +19,12 @@ use crate::error::Result;
 use crate::event::Observer;
 use crate::fingerprint::key;
 use crate::plan::{Cell, Plan, Selection};
-use crate::project::sdist::{CACHE_FOLDER, Difference};
+use crate::project::sdist::Difference;
 use crate::project::{CopyRules, Project};
 use crate::system::files;
 use crate::system::process::Log;
 use crate::system::stamp::file_digest;
+use crate::system::work_folder::{self, WorkFolder};
 use crate::uv::Uv;
 
 /// The services of making an sdist.
@@ -47,7 +48,10 @@ impl SdistStep<'_> {
 
     /// `report` has the run's wheels, and `lane` is its first. Returns the delivered file.
     pub fn run(&self, plan: &Plan, lane: &Lane, report: &Report, uv: &Uv) -> Result<PathBuf> {
-        let scratch = lane.tree.root.join("sdist");
+        // Inside the project, a build could reach the repository and the workspace around it.
+        let place = work_folder::place(&self.project.build_root.join("_sdist"), &self.selection.cache_dir)?;
+        let _held = WorkFolder::claim(&place, self.observer)?;
+        let scratch = place.join("made");
         files::empty_folder(&scratch)?;
         let writer = self.writer(&scratch);
         let sdist = if self.project.has_own_backend() {
@@ -57,18 +61,16 @@ impl SdistStep<'_> {
         };
         // Each flavour may need other files, but its interpreters seldom do.
         for flavour in &plan.outline.flavours {
-            let with_wheel = |cell: &'_ Cell| {
+            let with_wheel = |cell: &Cell| {
                 let row = report.cells.iter().find(|row| row.id == cell.id)?;
                 Some(row.wheel.as_ref()?.path.clone())
             };
             let first = plan.cells_of(flavour).find_map(|cell| Some((cell, with_wheel(cell)?)));
             if let Some((cell, wheel)) = first {
-                self.prove(&sdist, cell, &wheel)?;
+                self.prove(&sdist, cell, &wheel, &place.join("trial"))?;
             }
         }
-        let delivered = deliver(&sdist, &self.options.out_dir)?;
-        files::remove_folder(&scratch)?;
-        Ok(delivered)
+        deliver(&sdist, &self.options.out_dir)
     }
 
     fn writer<'w>(&'w self, scratch: &'w Path) -> Writer<'w> {
@@ -76,7 +78,8 @@ impl SdistStep<'_> {
         Writer { project, copying, own_paths, scratch, epoch: self.options.epoch }
     }
 
-    fn prove(&self, sdist: &Path, cell: &Cell, wheel: &Path) -> Result<()> {
+    /// The trial builds in `folder`.
+    fn prove(&self, sdist: &Path, cell: &Cell, wheel: &Path, folder: &Path) -> Result<()> {
         let Self { project, selection, options, runner, observer, .. } = *self;
         let tree = &cell.flavour.tree;
         let claim = key(&(file_digest(sdist)?, file_digest(wheel)?));
@@ -85,13 +88,10 @@ impl SdistStep<'_> {
             return Ok(());
         }
         observer.note(&format!("building {} from the sdist, to compare the wheels", cell.id));
-        // Inside the project, the build could reach the repository and the workspace around it.
-        let sdists = selection.cache_dir.join(CACHE_FOLDER);
-        fs_err::create_dir_all(&sdists)?;
-        let folder = tempfile::Builder::new().prefix("trial-").tempdir_in(sdists)?;
+        files::empty_folder(folder)?;
         let log_file = tree.log("sdist-trial");
         let log = &Log::create(&log_file, observer)?;
-        let trial = Trial { project, selection, options, cell, sdist, folder: folder.path(), log, runner };
+        let trial = Trial { project, selection, options, cell, sdist, folder, log, runner };
         let how_to_add = if project.has_own_backend() {
             "have the project's backend pack it, as with MANIFEST.in or `sdist.include`"
         } else {
