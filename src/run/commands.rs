@@ -39,7 +39,7 @@ fn own_environment(command: &str, cell: &Cell, uv: &Uv, log: &Log) -> Result<Env
 }
 
 /// `key` is the command's setting.
-pub fn run(key: &str, command: &str, cell: &Cell, variables: &Variables, log: &Log) -> Result<()> {
+fn run(key: &str, command: &str, cell: &Cell, variables: &Variables, log: &Log) -> Result<()> {
     log.observer.note(&format!("{}: running `{key}`", cell.id));
     let shell = Process::shell(command).envs(variables.changed()).current_dir(&cell.commands.folder);
     let name = key.to_uppercase().replace('-', "_");

@@ -11,10 +11,9 @@ use crate::contents::Contents;
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::plan::{Plan, written_metadata};
-use crate::project::{Copy, CopyRules, Project};
+use crate::project::{Copy, CopyRules, Needs, Project};
 use crate::python::{BuildSystem, Interpreter, declared_files, prepare_metadata};
 use crate::stage::Layout;
-use crate::system::files::remove_folder;
 use crate::system::limits::TEXT_FILE;
 use crate::system::process::{Log, check_interrupt};
 use crate::uv::Uv;
@@ -141,16 +140,18 @@ pub fn requires_python(
     uv: &Uv,
     observer: &dyn Observer,
 ) -> Result<Option<String>> {
-    let top = lane.first.flavour.tree.root.join("metadata/source");
-    remove_folder(&top)?;
-    let copy = Copy::make(&project.source, &top, copying)?.project;
+    let folder = lane.tree.work.join("metadata/source");
     let system =
         BuildSystem { requires: lane.first.build.requirements.packages.clone(), ..build_system(project) };
-    // If the backend is at fault, the build will show it.
     observer.note("asking the project's backend for its metadata");
-    let metadata = ask(system, &copy, plan.newest_interpreter(), lane, uv, observer)
-        .and_then(|it| Metadata::from_dist_info(&it, &copy));
-    check_interrupt().map(|()| Some(metadata.ok()?.requires_python()?.to_owned()))
+    let outcome = Copy::build_in(&project.source, &folder, copying, &mut Needs::default(), |copy| {
+        let dist_info = ask(system.clone(), &copy.project, plan.newest_interpreter(), lane, uv, observer)?;
+        Metadata::from_dist_info(&dist_info, &copy.project)
+    });
+    check_interrupt()?;
+    // If the backend is at fault, the build will show it.
+    let Ok((_, metadata)) = outcome else { return Ok(None) };
+    Ok(metadata.requires_python().map(str::to_owned))
 }
 
 /// Returns a dist-info folder.
@@ -166,5 +167,5 @@ fn ask(
     let log = Log::create(&tree.log("metadata"), observer)?;
     let variables = lane.variables(lane.first, None).changed();
     let uv = &lane.first.uv_for_build(uv);
-    prepare_metadata(uv, interpreter, &system, source, &tree.root.join("metadata"), &variables, &log)
+    prepare_metadata(uv, interpreter, &system, source, &tree.work.join("metadata"), &variables, &log)
 }

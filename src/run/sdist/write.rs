@@ -8,10 +8,10 @@ use crate::error::{Error, Result, first_few};
 use crate::event::Observer;
 use crate::plan::{Plan, written_metadata};
 use crate::project::recipe::FILE_NAME;
-use crate::project::{Copy, CopyRules, OWN_BUILD_SYSTEM, Project, sdist};
+use crate::project::{Copy, CopyRules, Needs, OWN_BUILD_SYSTEM, Project, sdist};
 use crate::python::{Environment, Hooks};
 use crate::run::lane::Lane;
-use crate::system::files::{name_of, real, remove_file, rename, slashed};
+use crate::system::files::{empty_folder, name_of, real, remove_file, rename, slashed};
 use crate::system::limits::SETTINGS_FILE;
 use crate::system::process::{Log, check_interrupt};
 use crate::uv::Uv;
@@ -103,25 +103,29 @@ impl Writer<'_> {
         let system = build_system(self.project);
         let answers = &self.scratch.join("answers");
         let unpacked = self.scratch.join("unpacked");
-        fs_err::create_dir_all(answers)?;
         fs_err::create_dir_all(&unpacked)?;
-        let copy = Copy::make(&self.project.source, &self.scratch.join("source"), self.copying)?;
         let requirements = [system.requirements(), cell.build.requirements.packages.clone()].concat();
         let interpreter = plan.newest_interpreter();
         let environment =
             &Environment::create(uv, interpreter, &self.scratch.join("venv"), &requirements, log)?;
-        // The tree may be inside a repository that the project is no part of.
+        // The cache may be inside a repository that the project is no part of.
         let variables = lane.variables(cell, Some(environment)).with("GIT_CEILING_DIRECTORIES", self.scratch);
-        let hooks = Hooks {
-            system: &system,
-            config_settings: &BTreeMap::new(),
-            environment,
-            source: &copy.project,
-            answers,
-            variables: variables.changed(),
-            log,
+        let build_sdist = |copy: &Copy| {
+            empty_folder(answers)?;
+            let hooks = Hooks {
+                system: &system,
+                config_settings: &BTreeMap::new(),
+                environment,
+                source: &copy.project,
+                answers,
+                variables: variables.changed(),
+                log,
+            };
+            hooks.build_sdist(uv)
         };
-        let made = hooks.build_sdist(uv)?;
+        let folder = self.scratch.join("source");
+        let (_, made) =
+            Copy::build_in(&self.project.source, &folder, self.copying, &mut Needs::default(), build_sdist)?;
         let top = sdist::unpack(&made, &real(unpacked)?)?;
         // Older backends spell the name as the project does, which PyPI refuses.
         let normal =
