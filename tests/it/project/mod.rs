@@ -2,5 +2,6 @@
 
 mod cibuildwheel;
 mod real_needs_sdists;
+mod refusals;
 pub mod scikit_build;
 mod sdist;
