@@ -15,12 +15,6 @@ pub fn peak() -> u64 {
     usage.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
 }
 
-/// When memory runs out, Linux is to kill one of our children, which can run again, and not the build above us.
-pub fn volunteer() {
-    // Other systems have no such file.
-    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
-}
-
 /// Whether SIGKILL ended the command, or one of the stages that its driver runs.
 pub fn was_killed(Captured { code, stderr, .. }: &Captured) -> bool {
     let said = regex!(

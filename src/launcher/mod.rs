@@ -26,7 +26,6 @@ mod identity;
 mod invocation;
 mod key;
 mod launch;
-mod lending;
 mod memory;
 mod nvcc;
 mod option;
