@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use crate::event::{Event, Observer};
 
-/// Passes a cell's events on, but holds back what its tools print until that `may_show`.
+/// Passes a cell's events on, but holds back what its tools print until `may_show` allows it.
 pub struct HeldOutput<'a> {
     observer: &'a dyn Observer,
     may_show: &'a (dyn Fn() -> bool + Sync),
@@ -18,7 +18,9 @@ impl<'a> HeldOutput<'a> {
 
     pub fn show(&self) {
         let mut lines = self.lines.lock().expect("the lines are whole");
-        lines.drain(..).for_each(|line| self.observer.event(Event::Output(&line)));
+        for line in lines.drain(..) {
+            self.observer.event(Event::Output(&line));
+        }
     }
 }
 

@@ -62,11 +62,19 @@ impl<'a> Lanes<'a> {
     pub fn copy(&self, task: &Task, count: usize) -> Option<usize> {
         let flavour = self.index(task.cell);
         let has_sides = self.sides.lock().expect("the map is whole").contains_key(&(flavour, OWN_LANE + 1));
-        let copy =
-            |number: &usize| self.open(flavour, *number).and_then(|side| side.copy_from(task.lane)).is_ok();
-        // A full disk only leaves fewer lanes.
-        let copied = || (OWN_LANE + 1..=count).take_while(copy).last();
-        (side_lanes(task) == SideLanes::Copied && !has_sides).then(copied).flatten()
+        if has_sides || side_lanes(task) != SideLanes::Copied {
+            return None;
+        }
+        let mut lanes = None;
+        for number in OWN_LANE + 1..=count {
+            let copied = self.open(flavour, number).and_then(|side| side.copy_from(task.lane));
+            // A full disk only leaves fewer lanes.
+            if copied.is_err() {
+                break;
+            }
+            lanes = Some(number);
+        }
+        lanes
     }
 
     fn open(&self, flavour: usize, number: usize) -> Result<Arc<Lane<'a>>> {
@@ -81,18 +89,21 @@ impl<'a> Lanes<'a> {
 
 impl Drop for Lanes<'_> {
     fn drop(&mut self) {
-        // The next run tries again.
-        self.own.iter().for_each(|lane| _ = lane.tree.remove_sides());
+        for lane in &self.own {
+            // The next run tries again.
+            let _ = lane.tree.remove_sides();
+        }
     }
 }
 
 /// A side lane would lack what `prepare` has put in the tree, and would be gone before a test that needs it.
 fn side_lanes(task: &Task) -> SideLanes {
-    let (cell, root) = (task.cell, task.lane.tree.root.to_string_lossy());
-    let environments = task.lane.tree.environment("").to_string_lossy().into_owned();
+    let Some(builder) = &task.cell.build.builder else { return SideLanes::None };
+    let tree = &task.lane.tree;
+    let root = tree.root.to_string_lossy();
+    let environments = tree.environment("").to_string_lossy().into_owned();
     let names_tree = |word: &String| word.contains(&*root) && !word.starts_with(&environments);
     let is_prepared =
-        cell.prepare.iter().flatten().any(names_tree) || !prepare::written(&task.lane.tree).is_empty();
-    let builder = cell.build.builder.as_ref().filter(|_| !is_prepared && !task.tests_in_tree());
-    builder.map_or(SideLanes::None, |builder| builder.side_lanes())
+        task.cell.prepare.iter().flatten().any(names_tree) || !prepare::written(tree).is_empty();
+    if is_prepared || task.tests_in_tree() { SideLanes::None } else { builder.side_lanes() }
 }

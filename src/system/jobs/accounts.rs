@@ -40,7 +40,6 @@ pub enum Question {
 
 /// A request that gets no answer.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(windows, allow(dead_code, reason = "only the launcher has children"))]
 pub enum Notice {
     /// Holds so many jobs from now on, free or not, and no memory. It no longer waits.
     Resize(usize),

@@ -1,5 +1,8 @@
 //! Nothing waits for ever, and a failure stops the cells after it.
 
+use std::io::{BufRead, BufReader};
+use std::os::unix::net::UnixListener;
+
 use crate::harness::{Compiler, Project, named_pipe};
 
 #[test]
@@ -38,4 +41,25 @@ fn a_failure_cancels_a_later_cell_in_the_middle_of_a_compile() {
     assert_eq!(run.column("status"), ["failed", "not-built"]);
     assert!(!run.says("the first is broken").stderr.contains("interrupted"));
     assert_eq!(compiler.take("survived"), [""; 0]);
+}
+
+#[test]
+fn a_launcher_fails_if_its_server_hangs_up_and_runs_the_command_as_it_is_if_there_is_none() {
+    let project = Project::empty();
+    let folder = tempfile::tempdir_in("/tmp").unwrap();
+    let socket = folder.path().join("socket");
+    let launcher = format!("--as-launcher {} . --shell made '' 'echo >made'", socket.display());
+
+    let listener = UnixListener::bind(&socket).unwrap();
+    let server = std::thread::spawn(move || {
+        let (connection, _) = listener.accept().unwrap();
+        BufReader::new(connection).read_line(&mut String::new()).unwrap();
+    });
+    project.run(&launcher).exits(1).says("no longer answers");
+    server.join().unwrap();
+    assert!(!project.root.join("made").exists());
+
+    fs_err::remove_file(&socket).unwrap();
+    project.build(&launcher);
+    assert!(project.root.join("made").exists());
 }
