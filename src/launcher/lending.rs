@@ -1,1 +1,0 @@
-//! Empty: the accounts of jobs do the lending.
