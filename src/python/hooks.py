@@ -120,15 +120,17 @@ def run_beside(name: str) -> Any:
 def watch_extensions(outcomes: Dict[str, bool]) -> None:
     """Notes whether each extension that the project declares was built. Many projects go on after a failure."""
 
+    def is_for_wheel(distribution: Any) -> bool:
+        """A trial of the compiler may be an extension too, even in a distribution of its own."""
+        return "bdist_wheel" in (distribution.script_args or [])
+
     def watch(command: Any, declared: str) -> None:
         build = command.build_extension
 
         @functools.wraps(build)
         def build_and_note(self: Any, extension: Any, *rest: Any, **keys: Any) -> Any:
-            # A trial of the compiler may be an extension too, even in a distribution of its own.
-            is_for_wheel = "bdist_wheel" in (self.distribution.script_args or [])
             is_declared = extension in (getattr(self.distribution, declared, None) or [])
-            notes = outcomes if is_for_wheel and is_declared else {}
+            notes = outcomes if is_for_wheel(self.distribution) and is_declared else {}
             notes[extension.name] = False
             result = build(self, extension, *rest, **keys)
             notes[extension.name] = True
@@ -137,7 +139,20 @@ def watch_extensions(outcomes: Dict[str, bool]) -> None:
         command.build_extension = build_and_note
 
     # setuptools brings its own distutils, so it comes first.
-    importlib.import_module("setuptools")
+    owner: Any = importlib.import_module("setuptools").Distribution
+    run_commands = owner.run_commands
+
+    def run_and_note(self: Any) -> None:
+        """A project with a `build_extension` of its own may catch the failure, and call `setup` again."""
+        try:
+            run_commands(self)
+        except BaseException:
+            if is_for_wheel(self):
+                for extension in self.ext_modules or []:
+                    outcomes.setdefault(extension.name, False)
+            raise
+
+    owner.run_commands = run_and_note
     watch(importlib.import_module("distutils.command.build_ext").build_ext, "ext_modules")
     if importlib.util.find_spec("setuptools_rust"):
         watch(importlib.import_module("setuptools_rust.build").build_rust, "rust_extensions")

@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
+use super::bulk::{self, BULK};
 use super::git::{self, Repository};
 use super::stand_in::StandIns;
 use super::{Copy, CopyRules, Need, Needs, Sign, Withheld, neighbours, stale};
@@ -15,10 +16,6 @@ use crate::system::files::{is_executable, name_of, normalize, real, set_modified
 use crate::system::process::check_interrupt;
 use crate::system::stamp::digest;
 
-/// Untracked files of more bytes than this in one folder are withheld.
-pub const BULK: u64 = 64 << 20;
-/// Making a file costs about as much as copying so many bytes. So 2,048 files are bulk too.
-const COST_OF_A_FILE: u64 = 32 << 10;
 /// A ZIP file has no dates before 1980.
 const YEAR_1981: Duration = Duration::from_secs(11 * 366 * 86_400);
 
@@ -31,6 +28,7 @@ pub struct Filling<'a> {
     can_watch: bool,
     repository: Option<Repository>,
     named: Vec<PathBuf>,
+    ignored_bulk: Vec<PathBuf>,
     copy: Copy,
     /// The links wait until it is known which of their targets the copy has.
     links: VecDeque<Entry>,
@@ -78,6 +76,7 @@ impl<'a> Filling<'a> {
             can_watch,
             repository,
             named: neighbours::named_by(source),
+            ignored_bulk: rules.ignored_bulk(source),
             copy,
             links: VecDeque::new(),
             targets: Vec::new(),
@@ -193,8 +192,11 @@ impl<'a> Filling<'a> {
         children
     }
 
-    /// Hidden folders do not count here: tests and editors write their caches there between two runs.
     fn is_skipped_by_snapshot(&self, path: &Path, kind: FileType) -> bool {
+        if self.ignored_bulk.iter().any(|folder| folder == path) {
+            return true;
+        }
+        // Hidden folders go unwatched: tests and editors write their caches there between two runs.
         if !kind.is_dir() || name_of(path).starts_with('.') {
             return false;
         }
@@ -227,7 +229,7 @@ impl<'a> Filling<'a> {
         let is_tracked = self.is_tracked(&folder.path);
         let mut total = 0;
         for entry in untracked {
-            let cost = self.cost(&entry.path);
+            let cost = bulk::cost(&entry.path, self.source, self.rules);
             if !(is_tracked && entry.kind.is_dir() && cost > BULK) {
                 total += cost;
             }
@@ -236,24 +238,6 @@ impl<'a> Filling<'a> {
             }
         }
         false
-    }
-
-    /// The cost of copying a file or folder, in bytes. The count stops once it is over `BULK`.
-    fn cost(&self, path: &Path) -> u64 {
-        let is_copied = |entry: &walkdir::DirEntry| {
-            !entry.path().ends_with(".git")
-                && !self.rules.leaves_out(entry.path(), entry.file_type().is_dir(), self.source)
-        };
-        let mut cost = 0;
-        for entry in
-            walkdir::WalkDir::new(path).follow_root_links(false).into_iter().filter_entry(is_copied).flatten()
-        {
-            cost += COST_OF_A_FILE + entry.metadata().map_or(0, |metadata| metadata.len());
-            if cost > BULK {
-                break;
-            }
-        }
-        cost
     }
 
     /// The folder itself is there, so a build can ask whether it is a package without its being copied.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use crate::error::Result;
-use crate::system::files::{name_of, real, slashed, write_whole};
+use crate::system::files::{name_of, normalize, real, slashed, write_whole};
 use crate::system::process::{Process, check_interrupt};
 
 /// The copy borrows the objects, and has no use for the rest. Each submodule gets a repository in its own folder.
@@ -46,6 +46,14 @@ impl Repository {
     pub fn tracks(&self, path: &Path) -> bool {
         self.tracked.contains(path)
     }
+}
+
+/// The outermost folders in `source` that git ignores. There are none outside a repository.
+pub fn ignored_folders(source: &Path) -> Vec<PathBuf> {
+    let listed = git(source, "ls-files -z --others --ignored --exclude-standard --directory").output();
+    let listed = listed.unwrap_or_default();
+    let folders = listed.split_terminator('\0').filter_map(|name| name.strip_suffix('/'));
+    folders.map(|name| normalize(&source.join(name))).filter(|folder| folder.starts_with(source)).collect()
 }
 
 /// `folder` has a `.git`, which may be a file that names the real place. One that git cannot read is left out.

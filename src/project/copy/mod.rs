@@ -11,6 +11,7 @@
 //! Where stand-ins do not work, the project's own folder is copied whole, but for virtual environments. What is
 //! withheld there is added when a build fails and names it.
 
+mod bulk;
 mod filling;
 mod git;
 mod neighbours;

@@ -1,6 +1,6 @@
 use std::fs::{File, read_to_string};
 
-use super::filling::BULK;
+use super::bulk::BULK;
 use super::*;
 use crate::system::files::{real, write_whole};
 

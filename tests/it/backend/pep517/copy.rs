@@ -166,6 +166,27 @@ module(more='-Wl,--no-as-needed -Lcore -lextra')",
     assert_eq!(evaluate(&run.wheels()[0], "3.11", "import sample; print(sample.answer)"), "42");
 }
 
+#[test]
+fn large_ignored_data_is_copied_and_watched_only_for_a_build_that_reads_it() {
+    let project = scripted("write('out/size.txt', os.lstat('data/large').st_size)");
+    project.write(".gitignore", "data\nbuild\ndist");
+    commit(&project.root);
+    project.write("data/labels/a.txt", "old");
+    let size = 65 << 20;
+    fs_err::File::create(project.root.join("data/large")).unwrap().set_len(size).unwrap();
+    let build = || project.build("--python 3.12 --no-test --resume").wheels().remove(0);
+    assert!(member(&build(), "size.txt").parse::<u64>().unwrap() < size);
+
+    project.write(
+        "steps.py",
+        "sh('mkdir out; cat data/labels/* > out/all.txt; echo more >> data/labels/a.txt')",
+    );
+    assert_eq!(member(&build(), "all.txt"), "old");
+    assert_eq!(project.read("data/labels/a.txt"), "old");
+    project.write("data/labels/b.txt", " new");
+    assert_eq!(member(&build(), "all.txt"), "old new");
+}
+
 mod needs_time {
     use super::*;
 

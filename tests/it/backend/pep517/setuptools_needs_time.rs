@@ -136,3 +136,17 @@ fn an_optional_extension_that_fails_beside_one_that_builds_is_refused() {
     project.write("fast.c", "#include <absent.h>");
     project.run("--python 3.12").exits(1).says("sample._fast").says("accept: [failed-extension]");
 }
+
+#[test]
+fn a_second_setup_without_the_extensions_that_failed_is_refused() {
+    let first_try = "from setuptools.command.build_ext import build_ext
+class WithCMake(build_ext):
+    def build_extension(self, extension):
+        raise RuntimeError('CMake is missing')
+try:
+    setup(name='sample', packages=[], ext_modules=extensions, cmdclass={'build_ext': WithCMake})
+except RuntimeError:
+    extensions = []";
+    let run = with_setup_py(first_try, "").run("--python 3.12").exits(1);
+    run.says("an extension failed to compile").says("sample._native");
+}
