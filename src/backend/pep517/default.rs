@@ -66,15 +66,15 @@ pub fn draft(survey: &Survey) -> Draft {
     Draft { has_metadata: true, finds_packages: true, build, ..Draft::default() }
 }
 
-/// A backend of the project's own may wrap it. As a plugin of setuptools or hatchling, it only does a part.
+/// Whether scikit-build-core does the whole build. As a plugin of setuptools or hatchling it does only a part, and a
+/// backend that wraps it may add steps or change the wheel.
 fn names_scikit_build_core(source: &Path, pyproject: &Pyproject) -> bool {
     let backend = pyproject.build_system.build_backend.as_deref().unwrap_or("setuptools");
     let mut requires = pyproject.build_system.requires.iter();
     let is_named = requires.any(|it| it.replace('_', "-").starts_with("scikit-build-core"))
         || backend.starts_with("scikit_build_core")
         || !pyproject.tool("scikit-build").is_empty();
-    let has_plugins = backend.contains("setuptools") || backend.starts_with("hatchling");
-    is_named && !(has_plugins && compiles(source, pyproject))
+    is_named && (backend == "scikit_build_core.build" || !compiles(source, pyproject))
 }
 
 fn has_backend(source: &Path, pyproject: &Pyproject) -> bool {

@@ -39,7 +39,7 @@ fn it_is_the_default_unless_the_project_is_cmakes() {
         ("hatchling.build", "[tool.hatch.build.hooks.custom]", true),
         ("hatchling.build", "[tool.hatch.build.hooks.vcs]\nversion-file = 'a.py'", false),
         ("flit_core.buildapi", "", false),
-        ("wrapper", "requires = ['scikit_build_core']", false),
+        ("wrapper", "requires = ['scikit_build_core']", true),
     ] {
         project.write("pyproject.toml", &format!("[build-system]\nbuild-backend = '{backend}'\n{more}"));
         assert_eq!(is_own(&project, ""), expected, "{backend} {more}");
