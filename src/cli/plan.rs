@@ -183,8 +183,10 @@ fn wheel_name(row: &Row) -> String {
         escape_version(&version).unwrap_or_else(|_| version.replace(['-', '_'], ".").to_lowercase()),
     ];
     parts.extend(row.build_tag.clone());
-    parts.push(row.tag.clone().unwrap_or("?".to_owned()));
-    parts.extend(row.platform_tag.clone());
+    parts.push(match &row.tag {
+        Some(tag) => format!("{tag}-{}", row.platform_tag.as_deref().unwrap_or("?")),
+        None => "?".to_owned(),
+    });
     parts.join("-")
 }
 

@@ -45,6 +45,7 @@ impl TestStep<'_> {
             entry_points::parse(&dist_info_text(wheel, "entry_points.txt")?, &mut Report::default());
         let has_extras = dist_info_text(wheel, "METADATA")?.contains("\nProvides-Extra:");
         let members = Members::of(wheel)?;
+        let excused = std::cell::Cell::new(0);
         let load = |environment: &dyn Installed, folder: &Path| {
             let import = |module: &str| import_modules(environment, &[module.to_owned()], folder, log);
             for module in &origin.modules {
@@ -61,6 +62,7 @@ impl TestStep<'_> {
                 }
                 let warning = Error::step(format!("{module} was not tested, since it needs {missing}"));
                 task.warn(&warning.hint("to test it, add that to `test.requires`"));
+                excused.set(excused.get() + 1);
             }
             let warning = load_entry_points(environment, &entries, has_extras, log)?;
             warning.filter(|warning| !libraries.wants_driver(warning)).inspect(|warning| task.warn(warning));
@@ -89,7 +91,11 @@ impl TestStep<'_> {
             let python = test.interpreter.name();
             let mut is_imported = false;
             let attempt = || run(test, &wheels, &load, emulator.as_ref(), self.uv, log, &mut is_imported);
-            match task.step(Step::Test, attempt) {
+            let outcome = task.step(Step::Test, attempt);
+            let has_command = test.command.is_some() || test.shell.is_some();
+            let none_imported = excused.take() == origin.modules.len() && !origin.modules.is_empty();
+            match outcome {
+                Ok(()) if none_imported && !has_command => {}
                 Ok(()) => tested_on.push(python),
                 // Code that only probes for the driver may say so, and fail a test for another reason.
                 Err(error)
