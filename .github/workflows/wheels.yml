@@ -1,4 +1,5 @@
-# Plans a project's matrix, builds each job, gathers and verifies the wheels, and publishes them. See docs/ci.md.
+# Plans a project's matrix, builds each job, verifies the wheels, and gathers them in the artifact `release`.
+# PyPI trusts no reusable workflow, so the caller publishes them. See docs/ci.md.
 name: wheels
 
 on:
@@ -32,18 +33,10 @@ on:
         description: Whether to check the rules of PyPI, which takes no wheel with a flavour's label.
         type: boolean
         default: true
-      publish:
-        description: Whether to upload the wheels, with trusted publishing.
+      complete:
+        description: Whether the release must have its optional flavours too.
         type: boolean
-        default: false
-      repository-url:
-        description: Where to upload them. Empty is PyPI.
-        type: string
-        default: ""
-      environment:
-        description: The GitHub environment that the index trusts.
-        type: string
-        default: pypi
+        default: true
 
 env:
   PROJECT: project/${{ inputs.path }}
@@ -84,8 +77,7 @@ jobs:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     runs-on: ${{ matrix.runner }}
-    # A release that is published must be whole.
-    continue-on-error: ${{ matrix.optional && !inputs.publish }}
+    continue-on-error: ${{ matrix.optional && !inputs.complete }}
     permissions:
       contents: read
     steps:
@@ -160,35 +152,3 @@ jobs:
           name: release
           path: dist/*
           compression-level: 0
-
-  # The one job that can get a token reads the recipe, and builds nothing of the project's.
-  publish:
-    if: inputs.publish
-    needs: verify
-    runs-on: ubuntu-24.04
-    environment: ${{ inputs.environment }}
-    permissions:
-      contents: read
-      id-token: write
-    steps:
-      - uses: actions/checkout@v5
-        with:
-          path: project
-          submodules: recursive
-          persist-credentials: false
-      - uses: actions/checkout@v5
-        with:
-          repository: ${{ inputs.whlfactory-repository }}
-          ref: ${{ inputs.whlfactory-ref }}
-          path: whlfactory
-          persist-credentials: false
-      - uses: ./whlfactory/.github/actions/whlfactory
-        with:
-          path: ""
-      - uses: actions/download-artifact@v8
-        with:
-          name: release
-          path: dist
-      - env:
-          REPOSITORY_URL: ${{ inputs.repository-url }}
-        run: whlfactory publish dist --recipe "$PROJECT" ${REPOSITORY_URL:+"--repository-url=$REPOSITORY_URL"}

@@ -22,6 +22,27 @@ fn read(name: &str) -> Value {
     serde_yaml::from_str(&fs_err::read_to_string(repository().join(".github").join(name)).unwrap()).unwrap()
 }
 
+/// The workflow that the manual has users write.
+fn caller() -> &'static str {
+    let (_, section) = include_str!("../../../docs/ci.md").split_once("## GitHub Actions").unwrap();
+    let (_, example) = section.split_once("```yaml\n").unwrap();
+    example.split_once("```").unwrap().0
+}
+
+#[test]
+fn only_the_callers_own_publishing_job_can_get_a_token() {
+    let may_sign = |owner: &Value| !owner["permissions"]["id-token"].is_null();
+    let signers = |workflow: &Value| {
+        assert!(!may_sign(workflow));
+        let jobs = entries(&workflow["jobs"]).filter(|(_, job)| may_sign(job));
+        Vec::from_iter(jobs.map(|(name, _)| name.to_owned()))
+    };
+    let caller: Value = serde_yaml::from_str(caller()).unwrap();
+    assert_eq!(signers(&caller), ["publish"]);
+    assert!(caller["jobs"]["publish"]["uses"].is_null());
+    assert!(signers(&read("workflows/wheels.yml")).is_empty());
+}
+
 fn fill(value: &Value, context: &Context) -> String {
     let text = value.as_str().map_or_else(|| value.as_bool().unwrap().to_string(), str::to_owned);
     let text =
@@ -47,7 +68,7 @@ fn run_steps(project: &Project, steps: &Value, context: &Context) {
         if condition.is_some_and(|name| context[name].is_empty()) {
             continue;
         }
-        if step["uses"].as_str().is_some_and(|action| action.ends_with("/actions/whlfactory")) {
+        if step["uses"].as_str().is_some_and(|action| action.contains("/actions/whlfactory")) {
             let action = read("actions/whlfactory/action.yml");
             let given = entries(&step["with"]).map(|(name, value)| (name.to_owned(), fill(value, context)));
             run_steps(project, &action["runs"]["steps"], &with_defaults(&action["inputs"], given));
@@ -84,6 +105,12 @@ mod needs_actionlint {
             .unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
 
+        let folder = tempfile::tempdir().unwrap();
+        let example = folder.path().join("release.yml");
+        fs_err::write(&example, caller()).unwrap();
+        let output = Command::new(tool("actionlint/bin/actionlint")).arg(example).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+
         let script = tempfile::NamedTempFile::new().unwrap();
         for step in read("actions/whlfactory/action.yml")["runs"]["steps"].as_sequence().unwrap() {
             fs_err::write(script.path(), step["run"].as_str().unwrap()).unwrap();
@@ -112,9 +139,10 @@ mod needs_manylinux {
             .set("TWINE_PASSWORD", "right-s3cret")
             .write("set up.sh", "echo \"$1 $2\" >>prepared");
         let index = Site::start(&packages, "pypiserver 99 --disable-fallback");
+        project.set("TWINE_REPOSITORY_URL", &index.url);
 
         let workflow = read("workflows/wheels.yml");
-        let given = [("set-up", "set up.sh".to_owned()), ("repository-url", index.url.clone())];
+        let given = [("set-up", "set up.sh".to_owned())];
         let mut context = with_defaults(
             &workflow["on"]["workflow_call"]["inputs"],
             given.map(|(name, value)| (name.to_owned(), value)),
@@ -134,7 +162,8 @@ mod needs_manylinux {
             run("build", &context.clone().into_iter().chain(values).collect());
         }
         run("verify", &context);
-        run("publish", &context);
+        let caller: Value = serde_yaml::from_str(caller()).unwrap();
+        run_steps(&project, &caller["jobs"]["publish"]["steps"], &context);
         assert_eq!(
             fs_err::read_to_string(home.join("prepared")).unwrap(),
             "linux_x86_64 one\nlinux_x86_64 two\n"
