@@ -18,6 +18,8 @@ use crate::release::wheel::Wheel;
 /// A library is for an optional part if fewer than one binary in so many links it.
 const OPTIONAL_SHARE: usize = 8;
 
+const LIBRARY_FOLDERS: [&str; 4] = ["lib", "lib32", "lib64", "libs"];
+
 const BUNDLE: &str = "bundle them (`runtime.bundle`), or require NVIDIA's wheels (`runtime.depend`); \
     if users provide them, give --external, or the --recipe that has them in `runtime.external`";
 const RELATIVE: &str = "link them through a search path that starts at $ORIGIN or @loader_path";
@@ -37,6 +39,8 @@ struct Faults {
     missing: BTreeSet<String>,
     optional: BTreeSet<String>,
     unverified: BTreeSet<String>,
+    /// Like `unverified`, but the binary has no search path to another package, as one from whlfactory would.
+    only_alike: BTreeSet<String>,
     absolute: BTreeSet<String>,
     build_paths: BTreeSet<String>,
     unreached: BTreeSet<String>,
@@ -86,8 +90,9 @@ impl<'a> Links<'a> {
                     list.insert(format!("{path} searches {folder}"));
                 }
             }
-            let uses_requirement = searches_other_package(binary, native)
-                || library.needed.iter().any(|needed| self.is_named_after_requirement(needed));
+            let searched = other_packages(binary, native);
+            let resembles = |needed: &String| self.required.iter().any(|it| is_named_after(needed, it));
+            let uses_requirement = !searched.is_empty() || library.needed.iter().any(resembles);
             for needed in library.needed.iter().filter(|needed| !target.provides(needed)) {
                 let (file, mut line) = (name::base(needed), format!("{path} needs {needed}"));
                 let list = match held.get(&key(needed)) {
@@ -116,10 +121,12 @@ impl<'a> Links<'a> {
                     None if needed.starts_with("@loader_path/") && !uses_requirement => {
                         &mut self.faults.missing
                     }
-                    None if self.is_in_nvidias_wheel(file) || self.is_named_after_requirement(file) => {
-                        continue;
-                    }
+                    None if self.is_in_nvidias_wheel(file) => continue,
+                    None if self.is_in_searched_requirement(file, &searched) => continue,
                     None if needed.starts_with("@rpath/libswift") => continue,
+                    None if uses_requirement && searched.is_empty() && target.os == Os::Linux => {
+                        &mut self.faults.only_alike
+                    }
                     None if uses_requirement => &mut self.faults.unverified,
                     None if library.delayed.contains(needed)
                         || (system::is_compiler_runtime(file) && !file.starts_with("lib"))
@@ -135,7 +142,8 @@ impl<'a> Links<'a> {
     }
 
     pub fn report(self, report: &mut Report) {
-        let Faults { missing, optional, unverified, absolute, build_paths, unreached, python } = self.faults;
+        let Faults { missing, optional, unverified, only_alike, absolute, build_paths, unreached, python } =
+            self.faults;
         report.errors.extend(python);
         report.errors.add("some libraries are missing", missing, BUNDLE);
         report.errors.add("some libraries are sought on the build machine", absolute, RELATIVE);
@@ -146,16 +154,12 @@ impl<'a> Links<'a> {
         let cure = "if so, give --external, or the --recipe that has them in `runtime.external`";
         let fault = "some libraries are missing, unless a required distribution has them";
         report.warnings.add(fault, unverified, cure);
+        report.errors_if_ours.add(fault, only_alike, cure);
     }
 
     /// One of the required wheels is that of the library's family, or has to bring it along.
     fn is_in_nvidias_wheel(&self, library: &str) -> bool {
         let Some(family) = Family::of(library) else { return false };
-        // Its name does not tell a CUDA version, so any wheel of the family may have it.
-        let is_named = self.required.iter().any(|name| name.split('-').any(|word| word == family.name));
-        if is_named && family.wheel.as_ref().is_none_or(|wheel| !wheel.majors.is_empty()) {
-            return true;
-        }
         let links = |other: &&Family| other.wheel.iter().any(|wheel| wheel.links.contains(&family.name));
         let wheels = Family::all().iter().filter(links).chain([family]).flat_map(|it| &it.wheel);
         let possible = (10..20).filter(|cuda| !family::is_for_other_cuda(library, *cuda));
@@ -167,26 +171,37 @@ impl<'a> Links<'a> {
         wheels.into_iter().any(is_required)
     }
 
-    /// As `libtorch_cpu.so` is after `torch`, and `libarrow.so` after `pyarrow`.
-    fn is_named_after_requirement(&self, library: &str) -> bool {
-        let file = name::base(library).to_lowercase();
-        let words = self.required.iter().filter_map(|name| name.split('-').next());
-        let mut words = words.map(|word| word.trim_start_matches("lib").trim_start_matches("py"));
-        Family::of(library).is_none()
-            && !system::is_python(library)
-            && words.any(|word| word.len() >= 3 && file.trim_start_matches("lib").starts_with(word))
+    /// Whether the binary searches a required distribution's own package, and the library is named after that.
+    fn is_in_searched_requirement(&self, library: &str, searched: &[String]) -> bool {
+        let mut names = searched.iter().map(|package| package.to_lowercase().replace('_', "-"));
+        names.any(|name| self.required.contains(&name) && is_named_after(library, &name))
     }
 }
 
-/// Whether it has a search path such as `$ORIGIN/../torch/lib`, into a package where the wheel has no binary.
-fn searches_other_package(binary: &Binary, native: &[&Binary]) -> bool {
+/// As `libtorch_cpu.so` is after `torch`, and `libarrow.so` after `pyarrow`. So is `libyaml-cpp.so` after `pyyaml`,
+/// which does not have it, so this proves nothing by itself.
+fn is_named_after(library: &str, distribution: &str) -> bool {
+    let mut words = distribution.split('-');
+    if let Some(family) = Family::of(library) {
+        // The table of families tells which of NVIDIA's wheels have a library.
+        return family.wheel.is_none() && words.any(|word| word == family.name);
+    }
+    let word = words.next().unwrap_or_default().trim_start_matches("lib").trim_start_matches("py");
+    let file = name::base(library).to_lowercase();
+    !system::is_python(library) && word.len() >= 3 && file.trim_start_matches("lib").starts_with(word)
+}
+
+/// The packages that search paths such as `$ORIGIN/../torch/lib` lead into, and where the wheel has no binary.
+fn other_packages(binary: &Binary, native: &[&Binary]) -> Vec<String> {
     let own =
         |package: &str| native.iter().any(|other| Folder::of(&other.place()).package() == Some(package));
     let here = Folder::of(&binary.place());
-    let mut folders = binary.library.search_paths.iter().filter_map(|path| here.follow(path));
-    // A bundler's folder is no package, and `lib` is seldom one.
-    let is_other = |package: &str| !own(package) && !package.contains('.') && !package.starts_with("lib");
-    folders.any(|folder| folder.package().is_some_and(is_other))
+    let folders = binary.library.search_paths.iter().filter_map(|path| here.follow(path));
+    let packages = folders.filter_map(|folder| folder.package().map(str::to_owned));
+    // A bundler's folder is no package, and `lib` is none.
+    packages
+        .filter(|package| !own(package) && !package.contains('.') && !LIBRARY_FOLDERS.contains(&&**package))
+        .collect()
 }
 
 /// Bundlers put a hash in the names of their copies. No system and no other wheel has a library of such a name.

@@ -19,6 +19,17 @@ const LARGEST_RATIO: (u64, u64) = (64 * MIB, 50);
 const LONGEST_SUMMARY: usize = 512;
 const LONGEST_URL_LABEL: usize = 32;
 const METADATA_VERSIONS: [&str; 8] = ["1.0", "1.1", "1.2", "2.1", "2.2", "2.3", "2.4", "2.5"];
+/// The classifiers that trove-classifiers 2026.9.21 lists as deprecated.
+const RETIRED_CLASSIFIERS: [&str; 8] = [
+    "Framework :: Django CMS :: 4.2",
+    "License :: OSI Approved :: Intel Open Source License",
+    "License :: OSI Approved :: Jabber Open Source License",
+    "License :: OSI Approved :: MITRE Collaborative Virtual Workspace License (CVW)",
+    "License :: OSI Approved :: Sun Industry Standards Source License (SISSL)",
+    "License :: OSI Approved :: X.Net License",
+    "Natural Language :: Ukranian",
+    "Topic :: Communications :: Chat :: AOL Instant Messenger",
+];
 
 fn refuse(
     errors: &mut impl Findings,
@@ -134,6 +145,12 @@ fn check_metadata(metadata: &Metadata, has_licence: impl Fn(&str) -> bool, error
     let cure = "correct `license-files`, and keep `wheel.exclude` from matching it";
     refuse(errors, "a License-File that is not in the archive", absent, cure);
 
+    if metadata.get("License").is_some_and(|text| !text.is_empty()) {
+        let expression = metadata.get("License-Expression").filter(|text| !text.is_empty());
+        let cure = "give the licence only as an expression, in `license`";
+        refuse(errors, "License beside License-Expression", expression, cure);
+    }
+
     let summary = metadata.get("Summary").unwrap_or_default().chars().count();
     let length = (summary > LONGEST_SUMMARY).then(|| format!("it has {summary}"));
     refuse(
@@ -143,13 +160,7 @@ fn check_metadata(metadata: &Metadata, has_licence: impl Fn(&str) -> bool, error
         "shorten `description`",
     );
 
-    let private = metadata.all("Classifier").filter(|it| it.starts_with("Private ::"));
-    refuse(
-        errors,
-        "a private classifier",
-        private,
-        "remove it from `classifiers`, if the project is meant to be public",
-    );
+    check_classifiers(metadata, errors);
 
     let urls = || metadata.all("Project-URL").map(|it| it.split_once(',').unwrap_or((it, "")));
     let labels = urls()
@@ -168,6 +179,14 @@ fn check_metadata(metadata: &Metadata, has_licence: impl Fn(&str) -> bool, error
     let addresses = ["Author-email", "Maintainer-email"].into_iter().filter_map(|field| metadata.get(field));
     let cure = "correct it in `authors` or `maintainers`";
     refuse(errors, "this email address", addresses.filter_map(bad_address), cure);
+}
+
+fn check_classifiers(metadata: &Metadata, errors: &mut impl Findings) {
+    let private = metadata.all("Classifier").filter(|it| it.starts_with("Private ::"));
+    let cure = "remove it from `classifiers`, if the project is meant to be public";
+    refuse(errors, "a private classifier", private, cure);
+    let retired = metadata.all("Classifier").filter(|it| RETIRED_CLASSIFIERS.contains(it));
+    refuse(errors, "a retired classifier", retired, "remove it from `classifiers`");
 }
 
 /// PyPI judges only a field that holds one address.

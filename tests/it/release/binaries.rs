@@ -61,11 +61,25 @@ fn what_is_left_out_on_purpose_is_no_finding() {
         ("libcudart.so.12", "nvidia-cuda-runtime", "", 1),
         ("libcudnn.so.9", "nvidia-cublas-cu12", "", 1),
         ("libcublas.so.12", "nvidia-cusolver-cu12", "", 0),
-        ("libtorch_cpu.so", "torch", "", 0),
+        ("libcupti.so.12", "nvidia-cuda-cupti-cu12", "", 0),
+        ("libcupti.so.12", "cupti-python", "", 1),
     ] {
         let wheel = linux(&format!("--add-needed {library}")).field(&format!("Requires-Dist: {requirement}"));
         wheel.verify(flags).exits(code).has_no_warning();
     }
+}
+
+#[test]
+fn a_requirement_of_a_like_name_excuses_a_library_only_with_a_search_path_into_it() {
+    let alike = linux("--add-needed libyaml-cpp.so.0.8").field("Requires-Dist: PyYAML");
+    alike.clone().verify("").exits(0).says("needs libyaml-cpp.so.0.8");
+    let ours = "Wheel-Version: 1.0\nGenerator: whlfactory 1\nTag: cp312-cp312-manylinux_2_17_x86_64";
+    alike.with("@WHEEL", ours).verify("").exits(1).says("needs libyaml-cpp.so.0.8");
+
+    let searching =
+        linux("--add-needed libtorch_cpu.so, --set-rpath $ORIGIN/../torch/lib").with("@WHEEL", ours);
+    searching.clone().verify("").exits(0).says("needs libtorch_cpu.so");
+    searching.field("Requires-Dist: torch").verify("").exits(0).has_no_warning();
 }
 
 mod needs_popular {

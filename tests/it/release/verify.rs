@@ -108,6 +108,8 @@ fn pypi_refuses_more_and_each_refusal_has_a_cure() {
         (Forged::pure("demo-1.0.1.dev0+g0f12718"), "", "local version", "clean checkout of a tag"),
         (demo().field("License-File: COPYING"), "", "COPYING", "`license-files`"),
         (demo().field("Classifier: Private :: Do Not Upload"), "", "private", "`classifiers`"),
+        (demo().field("Classifier: Natural Language :: Ukranian"), "", "retired", "`classifiers`"),
+        (demo().field("License: MIT").field("License-Expression: MIT"), "", "License beside", "`license`"),
         (demo().field(&format!("Summary: {:513}.", "a")), "", "summary", "`description`"),
     ] {
         wheel.clone().verify("").exits(0);
