@@ -11,6 +11,8 @@ pub struct Library {
     pub minimum_os: Option<(u32, u32)>,
     /// PE and Mach-O only: ELF's header does not tell a program from a library.
     pub is_program: bool,
+    /// PE only: the major and minor version of the linker that made it.
+    pub linker: Option<(u8, u8)>,
     /// ELF only: whether it asks for an executable stack.
     pub has_executable_stack: bool,
     /// On macOS, the install name. A DLL has none: Windows knows it by its file's name.

@@ -8,6 +8,8 @@ mod macho;
 mod pe;
 mod pe_edit;
 mod sections;
+mod stack;
+mod versions;
 mod x86;
 
 use std::path::Path;
@@ -20,9 +22,10 @@ pub use self::code::Code;
 use self::format::Parsed;
 pub use self::library::{Import, Library, Version};
 pub(crate) use self::pe_edit::{file_version, renamable_imports, rename_imports};
-#[cfg(unix)]
 pub(crate) use self::sections::has_gpu_code;
 pub(crate) use self::sections::{constants_matching, is_same_build};
+pub(crate) use self::stack::without_executable_stack;
+pub(crate) use self::versions::{Export, versioned_exports};
 pub use self::x86::Instructions;
 use crate::error::{Error, Result};
 use crate::platform::Os;

@@ -1,6 +1,8 @@
 //! The reader of Windows' format. It reads entry by entry, since a section of NVIDIA's may be 500 MB.
 
-use object::read::pe::{ExportTable, ExportTarget, ImageNtHeaders, ImageThunkData, SectionTable};
+use object::read::pe::{
+    ExportTable, ExportTarget, ImageNtHeaders, ImageOptionalHeader, ImageThunkData, SectionTable,
+};
 use object::{LittleEndian as LE, Pod, ReadRef, pe};
 
 use super::format::{Data, Failure, Parsed, is_wanted, text};
@@ -56,8 +58,10 @@ pub fn read<Pe: ImageNtHeaders>(data: Data, prefixes: &[&str]) -> Result<Vec<Par
         machine => format!("machine {}", machine.0),
     };
     let is_program = !header.characteristics.get(LE).contains(pe::IMAGE_FILE_DLL);
+    let optional = headers.optional_header();
+    let linker = Some((optional.major_linker_version(), optional.minor_linker_version()));
     let library =
-        Library { architecture, is_program, needed, delayed, imports: symbols, ..Library::default() };
+        Library { architecture, is_program, linker, needed, delayed, imports: symbols, ..Library::default() };
     Ok(vec![(library, exports)])
 }
 

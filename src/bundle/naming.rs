@@ -109,13 +109,31 @@ fn named_in_code(
     );
     let patterns = compile(patterns)?;
     // What NVIDIA's libraries open is in the families' table.
-    for node in graph.nodes.iter().filter(|node| !node.unpatchable) {
+    for (holder, node) in graph.nodes.iter().enumerate().filter(|(_, node)| !node.unpatchable) {
         check_interrupt()?;
         let found = constants_matching(&node.source, &patterns).into_iter().map(|at| candidates[at]);
-        // Libraries put their own names in messages.
-        named.extend(found.filter(|index| !node.is_called(&graph.nodes[*index].names[0])));
+        named.extend(found.filter(|library| is_reason_to_keep(graph, holder, *library)));
     }
     Ok(named)
+}
+
+/// Whether a library must keep its name because the binary `holder` has that name among its constants.
+///
+/// The project's own code decides for itself. Another project's library may need to open one of its kin. But it has
+/// what it links already, and the system's libraries are for the system to give it, as they are outside a wheel.
+fn is_reason_to_keep(graph: &Graph, holder: usize, library: usize) -> bool {
+    let named = &graph.nodes[library];
+    // Libraries put their own names in messages.
+    if graph.nodes[holder].is_called(&named.names[0]) {
+        return false;
+    }
+    if graph.is_own_code(&graph.nodes[holder]) {
+        return true;
+    }
+    let is_linked = graph.in_load_order([holder]).contains(&library);
+    let is_systems =
+        ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|it| named.source.starts_with(it));
+    !is_linked && !is_systems
 }
 
 /// The places, among the patterns, of those that the wheel's Python code has outside its comments.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::family::{self, Family};
 use super::folders::{expand, library_folders, search_folders, system_folders};
 use super::settings::Settings;
-use super::{beside, name, provenance, system};
+use super::{beside, microsoft, name, provenance, system};
 use crate::binary::{Library, is_same_build};
 use crate::error::{Error, Result};
 use crate::platform::{Os, Platform};
@@ -50,6 +50,8 @@ pub struct Search {
     pub compiler_folders: Vec<PathBuf>,
     /// Every folder that is searched, in order.
     pub folders: Vec<PathBuf>,
+    /// Those of `folders` that only the machine's own settings name, such as PATH, with links resolved.
+    only_on_path: Vec<PathBuf>,
     pub cuda_minor: Option<u32>,
     /// The binaries in `built_folders`.
     built: OnceCell<Vec<(PathBuf, Library)>>,
@@ -61,10 +63,22 @@ impl Search {
         let declared = settings.search.iter().chain(&settings.toolkit_folders);
         let mut folders = built_folders.clone();
         folders.extend(declared.flat_map(|prefix| library_folders(prefix, platform)));
-        folders.extend(compilers.iter().cloned().chain(system_folders(platform)));
-        let (platform, (cuda, cuda_minor)) = (platform.clone(), settings.cuda.unzip());
-        let (compiler_folders, built) = (compilers.to_vec(), OnceCell::new());
-        Self { platform, cuda, cuda_minor, built_folders, compiler_folders, folders, built }
+        folders.extend_from_slice(compilers);
+        let chosen: Vec<PathBuf> = folders.iter().flat_map(real).collect();
+        let system = system_folders(platform);
+        let only_on_path = system.iter().flat_map(real).filter(|folder| !chosen.contains(folder)).collect();
+        folders.extend(system);
+        let (cuda, cuda_minor) = settings.cuda.unzip();
+        Self {
+            platform: platform.clone(),
+            cuda,
+            cuda_minor,
+            built_folders,
+            compiler_folders: compilers.to_vec(),
+            folders,
+            only_on_path,
+            built: OnceCell::new(),
+        }
     }
 
     /// Whether a file, with its links resolved, lies where the build writes binaries.
@@ -124,6 +138,24 @@ impl Search {
         let found = self
             .first(near, |folder, miss| self.accept(&file_in(folder, library), miss).into_iter().collect());
         found.map(|mut found| found.remove(0))
+    }
+
+    /// Like `named`, for a DLL of Visual C++'s runtime that must serve code from these `linkers`.
+    pub fn microsofts_runtime(
+        &self,
+        library: &str,
+        near: &[PathBuf],
+        linkers: &[(u8, u8)],
+    ) -> Result<Found, Miss> {
+        let look = |folder: &Path, miss: &mut Miss| {
+            let Some(found) = self.accept(&file_in(folder, library), miss) else { return Vec::new() };
+            let Some(objection) = microsoft::objection(&found, linkers, &self.only_on_path) else {
+                return vec![found];
+            };
+            miss.passed_over.push(format!("passed over {}: {objection}", found.file.display()));
+            Vec::new()
+        };
+        self.first(near, look).map(|mut found| found.remove(0))
     }
 
     /// The family of a library, unless the project builds it: TensorRT's plugins and NCCL are open source.

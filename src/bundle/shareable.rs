@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::graph::{Graph, Node};
 use super::inputs::BundleInputs;
 use super::naming::named_in_python;
-use super::{data, name, system};
+use super::{data, name, neighbours, system};
 use crate::binary;
 use crate::contents::{Contents, DATA};
-use crate::error::Result;
+use crate::error::{Result, first_few};
 use crate::platform::Os;
 
 /// What the loader and the run must know of those libraries.
@@ -32,24 +32,10 @@ pub fn find<'a>(
     if inputs.settings.library_wheel.is_none() {
         return Ok(Shareable::default());
     }
-    let (nodes, all) = (&graph.nodes, 0..graph.nodes.len());
-    let is_movable = |&index: &usize| {
-        let (node, path) = (&nodes[index], &paths[index]);
-        // A loaded library serves another by this name. What nothing links is found by its path, if at all.
-        let answers =
-            inputs.platform.os == Os::Windows || node.library.soname.as_deref() == Some(name::base(path));
-        let is_linked = nodes.iter().any(|other| other.targets().any(|target| target == index));
-        contents.get(path).is_some()
-            && !path.starts_with(DATA)
-            && !uses_python(node)
-            && (node.staged.is_none() || answers && is_linked)
-    };
-    let mut movable = BTreeSet::from_iter(all.clone().filter(is_movable));
-    // Python code may load one by a path from its own file.
-    let own = Vec::from_iter(movable.iter().copied().filter(|index| nodes[*index].family.is_none()));
-    let patterns =
-        own.iter().map(|index| regex::escape(name::split(name::base(&paths[*index])).0) + r"[.*\x22']");
-    named_in_python(contents, patterns)?.into_iter().for_each(|at| _ = movable.remove(&own[at]));
+    let nodes = &graph.nodes;
+    let all = 0..nodes.len();
+    let mut movable = found_by_name(graph, paths, contents, inputs)?;
+    let companions = keep_with_neighbours(&mut movable, graph, paths, contents, inputs)?;
     // NVIDIA's binaries get no search path, and on Windows a program finds only what is beside it.
     let is_helpless = |index: &usize| match inputs.platform.os {
         Os::Windows => nodes[*index].library.is_program,
@@ -59,7 +45,15 @@ pub fn find<'a>(
     movable.retain(|index| !kept.contains(index));
 
     let needed = |index: usize| nodes[index].targets().map(|target| paths[target].clone()).collect();
-    let mut needs = BTreeMap::from_iter(movable.iter().map(|index| (paths[*index].clone(), needed(*index))));
+    let mut needs: BTreeMap<String, BTreeSet<String>> =
+        movable.iter().map(|index| (paths[*index].clone(), needed(*index))).collect();
+    for (one, other) in companions {
+        for (library, companion) in [(one, other), (other, one)] {
+            if let Some(needed) = needs.get_mut(&paths[library]) {
+                needed.insert(paths[companion].clone());
+            }
+        }
+    }
     // A library and its data go together, or stay together.
     for (folder, path) in
         movable.iter().filter_map(|it| Some((data::folder_of(&nodes[*it], &paths[*it])?, &paths[*it])))
@@ -78,12 +72,88 @@ pub fn find<'a>(
     Ok(Shareable { needs, in_load_order: loaded.map(|index| &*paths[index]).collect() })
 }
 
-fn uses_python(Node { library, source, staged, .. }: &Node) -> bool {
+/// The libraries that the loader finds by their names, and that would therefore serve from anywhere.
+fn found_by_name(
+    graph: &Graph,
+    paths: &[String],
+    contents: &Contents,
+    inputs: &BundleInputs,
+) -> Result<BTreeSet<usize>> {
+    let nodes = &graph.nodes;
+    let is_movable = |&index: &usize| {
+        let node = &nodes[index];
+        let path = &paths[index];
+        // A loaded library serves another by this name. What nothing links is found by its path, if at all.
+        let answers =
+            inputs.platform.os == Os::Windows || node.library.soname.as_deref() == Some(name::base(path));
+        let is_linked = nodes.iter().any(|other| other.targets().any(|target| target == index));
+        contents.get(path).is_some()
+            && !path.starts_with(DATA)
+            && !uses_python(node)
+            && (node.staged.is_none() || answers && is_linked)
+    };
+    let mut movable = BTreeSet::from_iter((0..nodes.len()).filter(is_movable));
+    // Python code may load one by a path from its own file.
+    let own = Vec::from_iter(movable.iter().copied().filter(|index| nodes[*index].family.is_none()));
+    let patterns =
+        own.iter().map(|index| regex::escape(name::split(name::base(&paths[*index])).0) + r"[.*\x22']");
+    for at in named_in_python(contents, patterns)? {
+        movable.remove(&own[at]);
+    }
+    Ok(movable)
+}
+
+/// Takes out of `movable` each installed library that could look for a neighbour which stays behind.
+///
+/// Gives the pairs of libraries of which one could look for the other. Those move together or stay together.
+fn keep_with_neighbours(
+    movable: &mut BTreeSet<usize>,
+    graph: &Graph,
+    paths: &[String],
+    contents: &Contents,
+    inputs: &BundleInputs,
+) -> Result<Vec<(usize, usize)>> {
+    let mut companions = Vec::new();
+    let mut kept = BTreeSet::new();
+    for &index in movable.iter() {
+        let node = &graph.nodes[index];
+        // The table of families says what theirs open.
+        let is_installed = node.staged.is_some() && node.family.is_none();
+        if !is_installed || !neighbours::can_locate_itself(&node.source, inputs.platform.os)? {
+            continue;
+        }
+        let mut left_behind = Vec::new();
+        for neighbour in neighbours::of(&paths[index], contents) {
+            match paths.iter().position(|path| path == neighbour) {
+                Some(other) if movable.contains(&other) => companions.push((index, other)),
+                Some(other) if is_module(&graph.nodes[other]) => {}
+                _ => left_behind.push(neighbour),
+            }
+        }
+        if !left_behind.is_empty() {
+            let files = first_few(left_behind);
+            inputs
+                .log
+                .observer
+                .note(&format!("{} stays in each wheel, since it may open {files}", paths[index]));
+            kept.insert(index);
+        }
+    }
+    movable.retain(|index| !kept.contains(index));
+    Ok(companions)
+}
+
+fn is_module(node: &Node) -> bool {
+    node.staged.is_some() && binary::modules(&node.source).is_ok_and(|modules| !modules.is_empty())
+}
+
+fn uses_python(node: &Node) -> bool {
+    let library = &node.library;
     library.is_program
         || library.needed.iter().any(|needed| system::is_python(needed))
         || library
             .imports
             .iter()
             .any(|import| import.name.starts_with("Py") || import.name.starts_with("_Py"))
-        || staged.is_some() && binary::modules(source).is_ok_and(|modules| !modules.is_empty())
+        || is_module(node)
 }

@@ -8,7 +8,7 @@ use super::resolve::{Resolved, in_system, resolved, route};
 use crate::binary::is_same_build;
 use crate::bundle::family::{self, Family};
 use crate::bundle::search::{Found, Miss};
-use crate::bundle::{name, provenance, system};
+use crate::bundle::{microsoft, name, provenance, system};
 use crate::error::{Error, Result};
 use crate::platform::Os;
 
@@ -150,5 +150,11 @@ fn find(graph: &Graph, node: usize, needed: &str) -> Result<Found, Miss> {
     let is_built = |folder: &PathBuf| graph.search.is_built_folder(folder);
     let (in_tree, elsewhere) = graph.near(node).into_iter().partition(is_built);
     near.extend([in_tree, graph.search.built_folders.clone(), elsewhere].concat());
+    if microsoft::is_runtime(file_name) {
+        // Microsoft's own DLLs are left out: the linker of one says nothing of the version of another.
+        let users = graph.nodes.iter().filter(|node| !microsoft::is_runtime(&node.names[0]));
+        let linkers = Vec::from_iter(users.filter_map(|node| node.library.linker));
+        return graph.search.microsofts_runtime(file_name, &near, &linkers);
+    }
     graph.search.named(file_name, &near)
 }

@@ -12,13 +12,15 @@ use crate::bundle::folders::{search_folders, sibling_wheels};
 use crate::bundle::search::{Found, Miss, Search};
 use crate::bundle::settings::Settings;
 use crate::bundle::system::System;
-use crate::bundle::{name, provenance};
+use crate::bundle::{microsoft, name, provenance};
 use crate::error::{Error, Result};
 use crate::platform::Os;
 use crate::system::files::real;
 
 const SEARCH_HINT: &str =
     "add its folder to `runtime.search`, or name it in `runtime.external` if users' systems provide it";
+const RUNTIME_HINT: &str =
+    "install the newest Visual C++ Redistributable, or give the DLL's path in `runtime.bundle`";
 
 /// What is still to be followed for a node: a library that it links, or the parts that its family opens.
 pub enum Task {
@@ -180,7 +182,8 @@ impl<'a> Graph<'a> {
 
     pub(super) fn missing(&self, library: &str, node: usize, miss: Miss) -> Error {
         let error = Error::step(format!("cannot find {library}")).details(self.needers(node));
-        miss.explain(error).hint(SEARCH_HINT)
+        let hint = if microsoft::is_runtime(library) { RUNTIME_HINT } else { SEARCH_HINT };
+        miss.explain(error).hint(hint)
     }
 
     /// Whether a process can hold only one library of this node's name: NVIDIA's, a family's or the system's.

@@ -55,14 +55,22 @@ pub fn place(
             Some(entry) => entry,
             None => library_entry(&node.source)?,
         };
+        let copy = inputs.scratch.join(format!("{index}-{}", name::base(path)));
         if let Some(patch) = layout.patch(index)? {
             let patchelf = match &patchelf {
                 Some(known) => known,
                 None => patchelf.insert((inputs.patchelf)()?),
             };
-            let copy = inputs.scratch.join(format!("{index}-{}", name::base(path)));
             inputs.writable_copy(&node.source, &copy)?;
             patch.apply(&node.source, &copy, patchelf, inputs.log)?;
+            entry.source = Source::File(copy.clone());
+        }
+        if node.library.has_executable_stack
+            && !node.unpatchable
+            && let Some(bytes) = binary::without_executable_stack(entry.path().unwrap_or(&node.source))?
+        {
+            inputs.writable_copy(&node.source, &copy)?;
+            fs_err::write(&copy, bytes)?;
             entry.source = Source::File(copy);
         }
         match &node.staged {

@@ -4,6 +4,7 @@ mod binaries;
 mod layout;
 mod patch;
 pub mod tag;
+mod unlinked;
 
 use self::layout::Layout;
 use super::inputs::BundleInputs;
@@ -19,6 +20,10 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
     let mut graph = inputs.graph()?;
     binaries::add_to_graph(&mut graph, contents, inputs)?;
     let dependencies = graph::finish(&mut graph)?;
+    // With compilers for an old glibc, such a call is refused by its name.
+    if !inputs.settings.has_old_toolchain {
+        unlinked::add_versions(&mut graph)?;
+    }
 
     let file_names = naming::file_names(&graph, contents, inputs)?;
     graph::check_conflicts(&graph, &file_names)?.into_iter().for_each(|warning| inputs.warn(warning));

@@ -53,3 +53,22 @@ pub fn run(
     };
     originals.into_iter().map(add).collect()
 }
+
+/// Replaces each of these binaries of the wheel with a copy that lacks the search paths given for it.
+pub fn remove_search_paths(
+    contents: &mut Contents,
+    strays: &BTreeMap<&str, Vec<&str>>,
+    inputs: &BundleInputs,
+) -> Result<()> {
+    let mut request = Vec::new();
+    for (index, (path, search_paths)) in strays.iter().enumerate() {
+        let entry = contents.remove(path).expect("it was read from there");
+        let copy = inputs.scratch.join(index.to_string()).join(name::base(path));
+        inputs.writable_copy(entry.path().expect("a binary is a file"), &copy)?;
+        request.push(serde_json::json!([copy, search_paths]));
+        contents.insert(path, Entry { source: Source::File(copy), ..entry })?;
+    }
+    let script = (inputs.delocate)()?.args(["-c", include_str!("search_paths.py")]);
+    let outcome = script.arg(serde_json::Value::from(request).to_string()).output();
+    outcome.map(drop).map_err(|error| error.context("cannot remove the build machine's search paths"))
+}

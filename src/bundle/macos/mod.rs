@@ -7,7 +7,7 @@ mod tag;
 
 use std::path::PathBuf;
 
-use self::slice::{read, unresolved};
+use self::slice::{read, stray_paths, unresolved};
 use super::external::External;
 use super::inputs::BundleInputs;
 use super::name;
@@ -20,6 +20,7 @@ use crate::error::{Error, Result};
 pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Result<Outcome> {
     // These load once their own package has been imported.
     let provided = || inputs.settings.provided.iter().filter(|it| !inputs.settings.asks_for(it.name()));
+    let left_to_users = External::new(&inputs.settings.external)?;
     let mut settings = inputs.settings.clone();
     settings.external.extend(provided().map(|it| globset::escape(it.name())));
     let inputs = &BundleInputs { settings: &settings, ..*inputs };
@@ -66,6 +67,10 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
         let hint =
             "build each for every architecture, and install it with its users inside the Python package";
         return Err(error.details(broken).hint(hint));
+    }
+    let strays = stray_paths(&slices, &left_to_users);
+    if !strays.is_empty() {
+        delocate::remove_search_paths(contents, &strays, inputs)?;
     }
     let needed = slices.iter().flat_map(|slice| &slice.library.needed).map(|needed| name::base(needed));
     outcome.outside = needed.filter(|library| external.has(library)).map(str::to_owned).collect();

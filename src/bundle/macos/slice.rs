@@ -1,6 +1,7 @@
 //! The wheel's binaries for macOS, one architecture at a time, and the references in them that lead nowhere.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use crate::binary::{self, Library};
 use crate::bundle::external::External;
@@ -72,6 +73,26 @@ pub fn unresolved(slices: &[Slice], inputs: &BundleInputs, external: &External) 
         }
     }
     Ok(lines)
+}
+
+/// Each binary's search paths that lead to the build machine. A user's machine may have other libraries there.
+///
+/// A binary keeps them if it needs them to find a library that is left to users.
+pub fn stray_paths<'a>(slices: &'a [Slice], left_to_users: &External) -> BTreeMap<&'a str, Vec<&'a str>> {
+    let is_stray = |path: &&str| {
+        !path.starts_with('@') && !["/usr/lib", "/System"].iter().any(|it| Path::new(path).starts_with(it))
+    };
+    let mut strays = BTreeMap::<_, Vec<_>>::new();
+    for Slice { path, library, .. } in slices {
+        let mut searched = library.needed.iter().filter(|needed| needed.starts_with("@rpath/"));
+        if searched.any(|needed| left_to_users.has(name::base(needed))) {
+            continue;
+        }
+        for stray in library.search_paths.iter().map(String::as_str).filter(is_stray) {
+            strays.entry(path.as_str()).or_default().push(stray);
+        }
+    }
+    strays
 }
 
 impl Slice {

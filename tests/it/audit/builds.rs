@@ -46,13 +46,15 @@ fn one_build_names_each_file_that_ties_it_to_this_machine() {
             set_source_files_properties(core/second.c PROPERTIES COMPILE_OPTIONS -mtune=native)
             add_executable(tool tool.c)
             target_compile_options(tool PRIVATE -march=native)
-            target_link_options(core PRIVATE -mpc64 LINKER:-z,execstack)
+            target_link_options(core PRIVATE -mpc64)
             include(ExternalProject)
             ExternalProject_Add(inner SOURCE_DIR ${CMAKE_SOURCE_DIR}/inner INSTALL_COMMAND \"\")
             configure_file(a.pc.in a.pc)
             configure_file(paths.py.in paths.py)
             install(FILES ${CMAKE_BINARY_DIR}/a.pc ${CMAKE_BINARY_DIR}/paths.py DESTINATION sample)",
         )
+        .append("core/first.c", "void take(void *); void nest(int n) { int inner(void) { return n; } take(inner); }")
+        .append("core/second.c", "void take(void *function) {}")
         .append("core/second.c", "double fdim(double, double); double gap(double x) { return fdim(x, 1); }");
     let run = project.build("--python 3.11 --no-test");
     assert!(!run.stderr.contains("for tool") && !run.stderr.contains("for core/second.c"), "{}", run.stderr);

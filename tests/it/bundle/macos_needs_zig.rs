@@ -184,3 +184,22 @@ fn two_different_libraries_of_one_name_are_refused() {
     }
     assert_says(bench.repair().unwrap_err(), &["two different", "a/libcore.dylib", "b/libcore.dylib"]);
 }
+
+#[test]
+fn search_paths_to_the_build_machine_go_unless_they_find_an_external_library() {
+    let mut bench = Bench::for_target(Os::Macos, "aarch64");
+    let target = "aarch64-macos.11.0";
+    let core = dylib(&bench, "opt/libcore.dylib", target, CORE, "-Wl,-rpath,/opt/old");
+    module(&bench, target, CALLER, "%/opt/libcore.dylib -Wl,-rpath,%/opt -Wl,-rpath,@loader_path");
+    let (contents, _) = bench.repair().unwrap();
+    assert_eq!(library(&contents, MODULE).search_paths, ["@loader_path"]);
+    assert!(library(&contents, "my_demo.dylibs/libcore.dylib").search_paths.is_empty());
+
+    bench.settings.external = words("libcore");
+    assert!(bench.is_unchanged(&bench.repair().unwrap().0));
+
+    // With this copy in the wheel, delocate has nothing to bundle.
+    bench.settings.external.clear();
+    bench.stage("demo/libcore.dylib", &core);
+    assert_eq!(library(&bench.repair().unwrap().0, MODULE).search_paths, ["@loader_path"]);
+}

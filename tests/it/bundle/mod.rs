@@ -5,6 +5,7 @@ mod families;
 mod linux;
 mod loader;
 mod macos_needs_zig;
+mod moved;
 mod nvidia;
 mod provided;
 mod tags;

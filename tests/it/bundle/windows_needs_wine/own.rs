@@ -318,3 +318,21 @@ fn microsofts_build_of_llvms_openmp_may_not_ship() {
     bench.settings.external = words("libomp140*");
     assert!(bench.is_unchanged(&bench.repair().unwrap().0));
 }
+
+#[test]
+fn microsofts_runtime_is_passed_over_if_it_is_older_than_the_code() {
+    let mut bench = bench();
+    let conda = tool("windows/3.12");
+    let flags = format!("{}/msvcp140.dll", conda.display());
+    let file = module(&bench, "demo", "long _Thrd_id(void);", "!!_Thrd_id()", &flags);
+    bench.compiler_folders.push(conda);
+    let as_if_linked_by = |version: [u8; 2]| {
+        let mut bytes = std::fs::read(&file).unwrap();
+        let signature = bytes.windows(4).position(|it| it == b"PE\0\0").unwrap();
+        bytes[signature + 26..][..2].copy_from_slice(&version);
+        std::fs::write(&file, bytes).unwrap();
+        bench.repair()
+    };
+    as_if_linked_by([14, 20]).unwrap();
+    assert_says(as_if_linked_by([14, 99]).unwrap_err(), &["cannot find msvcp140.dll", "by Visual C++ 14.99"]);
+}
