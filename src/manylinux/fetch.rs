@@ -81,9 +81,13 @@ fn adapt(toolchain: &Manylinux) -> Result<()> {
         let said = Process::new(toolchain.program("gcc")).arg(format!("-print-file-name={file}")).output()?;
         Ok::<_, Error>(PathBuf::from(said.trim_end()))
     };
+    cxx::adapt(toolchain, &own("libstdc++.a")?, &own("libstdc++.so")?, &own("libgcc_s.so.1")?)?;
+    headers::redirect_options(toolchain)?;
+
     let specs = own("specs")?;
     // GCC splits its specs at spaces, but not the sysroot's path, which is %R.
     let mut text = fs_err::read_to_string(&specs)?.replace(&*toolchain.prefix.to_string_lossy(), "%R/../..");
+    text += &cxx::specs();
     // A project, or Python's own settings, may name a folder that holds this machine's C library.
     text += "\n*link:\n+ -L%R/usr/lib64\n";
     // glibc has had these inside it since 2.34, so a project that is written on a newer system does not name them.
@@ -94,6 +98,5 @@ fn adapt(toolchain: &Manylinux) -> Result<()> {
         let folders = headers::library_folders(toolchain).map(|folder| format!("-L{}", folder.display()));
         text += &format!("\n*link_libgcc:\n+ {}\n", folders.join(" "));
     }
-    write_whole(&specs, text)?;
-    cxx::adapt(toolchain, &own("libstdc++.a")?, &own("libstdc++.so")?, &own("libgcc_s.so.1")?)
+    write_whole(&specs, text)
 }

@@ -6,6 +6,7 @@
 mod cxx;
 mod fetch;
 mod headers;
+mod state;
 mod symbols;
 mod toolchain;
 

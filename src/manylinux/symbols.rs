@@ -1,10 +1,7 @@
-//! The symbols of the C and C++ libraries, and the calls of new ones that no symbol version betrays.
+//! The calls of glibc's new functions that no symbol version betrays.
 
 use std::collections::HashSet;
 use std::path::Path;
-
-use object::read::elf::ElfFile64;
-use object::{LittleEndian, Object, ObjectSymbol, SymbolKind};
 
 use super::headers::library_folders;
 use super::toolchain::Manylinux;
@@ -17,42 +14,6 @@ use crate::system::files::children;
 const GLIBC: [&str; 6] =
     ["libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1", "libutil.so.1"];
 
-/// A symbol that a library defines under a version.
-pub(super) struct Export {
-    pub name: String,
-    pub version: String,
-    /// Whether new links get this version of it.
-    pub is_default: bool,
-    pub kind: SymbolKind,
-    pub size: u64,
-}
-
-pub(super) fn exports(library: &Path) -> Result<Vec<Export>> {
-    let bytes = fs_err::read(library)?;
-    let read = || {
-        let file = ElfFile64::<LittleEndian>::parse(&*bytes)?;
-        let versions = file.elf_section_table().versions(LittleEndian, &*bytes)?.unwrap_or_default();
-        let mut exports = Vec::new();
-        for symbol in file.dynamic_symbols().filter(|it| it.section_index().is_some()) {
-            let index = versions.version_index(LittleEndian, symbol.index());
-            let Some(version) = versions.version(index.index())? else { continue };
-            exports.push(Export {
-                name: symbol.name()?.to_owned(),
-                version: String::from_utf8_lossy(version.name()).into_owned(),
-                is_default: !index.is_hidden(),
-                kind: symbol.kind(),
-                size: symbol.size(),
-            });
-        }
-        Ok(exports)
-    };
-    read().map_err(|error| unreadable(library, error))
-}
-
-pub(super) fn unreadable(file: &Path, error: object::Error) -> Error {
-    Error::step(format!("cannot read {}: {error}", file.display()))
-}
-
 /// Refuses a call of a function that only this machine's glibc has.
 ///
 /// A static library of this machine brings such calls. The linker finds no version for them, so the tag misses them.
@@ -60,7 +21,7 @@ pub fn check_symbols(toolchain: &Manylinux, contents: &Contents) -> Result<()> {
     let names = |folder: &Path| {
         let libraries = children(folder).into_iter().filter(|it| GLIBC.iter().any(|name| it.ends_with(name)));
         HashSet::<String>::from_iter(
-            libraries.flat_map(|it| exports(&it)).flatten().map(|export| export.name),
+            libraries.flat_map(|it| binary::versioned_exports(&it)).flatten().map(|export| export.name),
         )
     };
     let mut folders = library_folders(toolchain).into_iter().chain(["/lib64".into()]);
