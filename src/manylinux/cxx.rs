@@ -102,7 +102,7 @@ fn write_state(
         .current_dir(scratch.path())
         .args(["-shared", "-shared-libgcc", "-s", &format!("-Wl,-soname,{STATE},--gc-sections,-z,defs")])
         .args([Path::new("-L"), folder, Path::new("-o"), &folder.join(STATE)])
-        .args(["exports.ld", "newer.a", "-l:libstdc++.stub", "-Wl,--as-needed", "-lm", "-lpthread"])
+        .args(["exports.ld", "newer.a", "-l:libstdc++.stub", "-Wl,--as-needed", "-ldl", "-lm", "-lpthread"])
         .output()?;
     for other in toolchain.library_folder().into_iter().chain([toolchain.runtime_folder()]) {
         fs_err::create_dir_all(&other)?;

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <filesystem>
 #include <iostream>
+#include <memory_resource>
 #include <sstream>
 #include <thread>
 
@@ -25,3 +26,11 @@ void fail(int kind) {
 }
 
 void *standard_output() { return &std::cout; }
+
+std::pmr::memory_resource *default_resource() { return std::pmr::get_default_resource(); }
+
+std::error_code missing_file() {
+    std::error_code code;
+    (void)std::filesystem::file_size("/no/such", code);
+    return code;
+}

@@ -2,11 +2,27 @@
 
 #include <filesystem>
 #include <iostream>
+#include <memory_resource>
 #include <sstream>
+#include <thread>
 
 std::string describe(std::ostream &out, double number);
 void fail(int kind);
 void *standard_output();
+std::pmr::memory_resource *default_resource();
+std::error_code missing_file();
+
+// Writes a 1 for each singleton that this module has in common with the core, or with the system's library.
+static void compare_singletons(std::ostream &out) {
+    std::pmr::set_default_resource(std::pmr::null_memory_resource());
+    out << ' ' << (default_resource() == std::pmr::null_memory_resource());
+    out << (missing_file() == std::errc::no_such_file_or_directory);
+    try {
+        std::thread().join();
+    } catch (const std::system_error &error) {
+        out << (error.code() == std::errc::invalid_argument);
+    }
+}
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_native"};
 
@@ -25,6 +41,7 @@ PyMODINIT_FUNC PyInit__native() {
             out << " stream";
         }
     }
+    compare_singletons(out);
     PyObject *module = PyModule_Create(&definition);
     PyModule_AddStringConstant(module, "answer", out.str().c_str());
     PyModule_AddIntConstant(module, "minor", PY_MINOR_VERSION);

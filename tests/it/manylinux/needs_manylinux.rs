@@ -10,7 +10,7 @@ use crate::harness::{
 };
 
 const ANSWER: &str = "import sample; print(sample.answer)";
-const CPP_ANSWER: &str = r#"1.5 ".c" 1.5 is long enough for the heap 1 own "/no/such" stream"#;
+const CPP_ANSWER: &str = r#"1.5 ".c" 1.5 is long enough for the heap 1 own "/no/such" stream 111"#;
 
 fn cached(mut project: Project) -> Project {
     project.set("WHLFACTORY_CACHE_DIR", tool("manylinux"));
@@ -51,7 +51,8 @@ fn on_old_system(wheel: &Path, code: &str) -> String {
 #[test]
 fn strings_streams_and_exceptions_of_cpp_20_pass_between_libraries() {
     let project = cpp_sample(CHECKED);
-    for glibc in [28, 17] {
+    for (glibc, options) in [(28, "LINKER:--as-needed"), (17, "-static-libstdc++ -static-libgcc")] {
+        project.cmake(&format!("target_link_options(_native PRIVATE {options})"));
         let run = project
             .build(&format!("--python 3.12 --manylinux 2_{glibc} --resume -o dist/{glibc}"))
             .has_no_warning();
@@ -99,6 +100,8 @@ fn fortran_and_openmp_bring_their_libraries() {
 #[test]
 fn the_projects_own_backend_and_listed_sources_take_the_compilers() {
     let mut own = cached(with_setup_py("", ""));
+    own.set("CFLAGS", "-I/usr/include -isystem /usr/include/x86_64-linux-gnu/");
+    own.append("core/first.c", "#include <zlib.h>\n_Static_assert(__GLIBC_MINOR__ == 28, \"old headers\");");
     own.set("CC", "/usr/bin/gcc").write("whlfactory.yaml", CHECKED);
     let listed = cached(Project::sample(
         "build: {backend: sources, targets: [{module: sample._native, sources: ['*/*.c'], include: [core]}]}",

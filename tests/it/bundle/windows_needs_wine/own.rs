@@ -334,5 +334,5 @@ fn microsofts_runtime_is_passed_over_if_it_is_older_than_the_code() {
         bench.repair()
     };
     as_if_linked_by([14, 20]).unwrap();
-    assert_says(as_if_linked_by([14, 99]).unwrap_err(), &["cannot find msvcp140.dll", "by Visual C++ 14.99"]);
+    assert_says(as_if_linked_by([14, 99]).unwrap_err(), &["cannot find MSVCP140.dll", "by Visual C++ 14.99"]);
 }
