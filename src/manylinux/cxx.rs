@@ -42,7 +42,7 @@ pub fn specs() -> String {
 pub fn adapt(toolchain: &Manylinux, archive: &Path, library: &Path, libgcc: &Path) -> Result<()> {
     let folder = toolchain.sysroot().join("usr/lib64");
     write_stub(toolchain, libgcc, "libgcc_s.so.1", &folder.join("libgcc_s.stub"))?;
-    write_whole(&folder.join("libgcc_s.so"), "GROUP(-l:libgcc_s.stub -lgcc)\n")?;
+    write_whole(&folder.join("libgcc_s.so"), "GROUP(libgcc_s.stub -lgcc)\n")?;
     let old = write_stub(toolchain, library, "libstdc++.so.6", &folder.join("libstdc++.stub"))?;
     let mut new: HashSet<String> =
         versioned_exports(library)?.into_iter().map(|export| export.name).collect();
@@ -59,8 +59,7 @@ pub fn adapt(toolchain: &Manylinux, archive: &Path, library: &Path, libgcc: &Pat
     let fate = |name: &str| if shared(name) { Fate::Undefined } else { Fate::Hidden };
     write_archive(toolchain, &whole, &fate, &folder.join("libstdc++.a"))?;
     write_anchor(toolchain, &folder.join("libstdc++.anchor"))?;
-    let script =
-        format!("GROUP(-l:libstdc++.anchor -l:libstdc++.stub -l:libstdc++.a AS_NEEDED(-l:{STATE}))\n");
+    let script = format!("GROUP(libstdc++.anchor libstdc++.stub libstdc++.a AS_NEEDED({STATE}))\n");
     write_whole(&folder.join("libstdc++.so"), script)?;
 
     // That system's locales know only the old std::string, which manylinux2014's own compilers use too.
@@ -98,15 +97,19 @@ fn write_state(
         names.join("; ")
     );
     fs_err::write(scratch.path().join("exports.ld"), script)?;
+    // conda's specs would put the cache's path in the library, and so change its hashed name.
+    let plain_specs = Process::new(toolchain.program("gcc")).arg("-dumpspecs").output()?;
+    fs_err::write(scratch.path().join("specs"), plain_specs)?;
     Process::new(toolchain.program("gcc"))
         .current_dir(scratch.path())
+        .arg("-specs=./specs")
         .args(["-shared", "-shared-libgcc", "-s", &format!("-Wl,-soname,{STATE},--gc-sections,-z,defs")])
         .args([Path::new("-L"), folder, Path::new("-o"), &folder.join(STATE)])
         .args(["exports.ld", "newer.a", "-l:libstdc++.stub", "-Wl,--as-needed", "-ldl", "-lm", "-lpthread"])
         .output()?;
-    for other in toolchain.library_folder().into_iter().chain([toolchain.runtime_folder()]) {
-        fs_err::create_dir_all(&other)?;
-        symlink(&folder.join(STATE), &other.join(STATE))?;
+    // There the compiler's search path leads, so a build can run the programs that it links.
+    if let Some(runtime) = toolchain.library_folder() {
+        symlink(&folder.join(STATE), &runtime.join(STATE))?;
     }
     Ok(())
 }

@@ -121,9 +121,6 @@ impl Manylinux {
 
     /// Makes every build tool take these compilers. Returns a warning if that overrides the user's choice.
     pub fn apply(&self, variables: &mut Variables) -> Option<Error> {
-        // A build may run a program, or import a module, that it has just linked.
-        let libraries = variables.folders("LD_LIBRARY_PATH").into_iter().chain([self.runtime_folder()]);
-        variables.extend(std::env::join_paths(libraries).map(|path| ("LD_LIBRARY_PATH", path)));
         if self.target.is_foreign() {
             variables.extend([("FC", self.program("gfortran"))]);
             return None;
@@ -165,11 +162,6 @@ impl Manylinux {
     /// A folder in which the programs are called `gcc`, `ar` and so on.
     pub(super) fn plain_names(&self) -> PathBuf {
         self.prefix.join("plain/bin")
-    }
-
-    /// Holds only the libraries that no system has, so that it can be on `LD_LIBRARY_PATH`.
-    pub(super) fn runtime_folder(&self) -> PathBuf {
-        self.prefix.join("plain/runtime")
     }
 
     pub(super) fn sysroot(&self) -> PathBuf {

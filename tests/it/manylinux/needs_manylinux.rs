@@ -100,7 +100,7 @@ fn fortran_and_openmp_bring_their_libraries() {
 #[test]
 fn the_projects_own_backend_and_listed_sources_take_the_compilers() {
     let mut own = cached(with_setup_py("", ""));
-    own.set("CFLAGS", "-I/usr/include -isystem /usr/include/x86_64-linux-gnu/");
+    own.set("CPPFLAGS", "-I/usr/include -isystem /usr/include/x86_64-linux-gnu/");
     own.append("core/first.c", "#include <zlib.h>\n_Static_assert(__GLIBC_MINOR__ == 28, \"old headers\");");
     own.set("CC", "/usr/bin/gcc").write("whlfactory.yaml", CHECKED);
     let listed = cached(Project::sample(
