@@ -99,10 +99,10 @@ fn write_state(
     fs_err::write(scratch.path().join("exports.ld"), script)?;
     // conda's specs would put the cache's path in the library, and so change its hashed name.
     let plain_specs = Process::new(toolchain.program("gcc")).arg("-dumpspecs").output()?;
-    fs_err::write(scratch.path().join("specs"), plain_specs)?;
+    fs_err::write(scratch.path().join("plain.specs"), plain_specs)?;
     Process::new(toolchain.program("gcc"))
         .current_dir(scratch.path())
-        .arg("-specs=./specs")
+        .arg("-specs=plain.specs")
         .args(["-shared", "-shared-libgcc", "-s", &format!("-Wl,-soname,{STATE},--gc-sections,-z,defs")])
         .args([Path::new("-L"), folder, Path::new("-o"), &folder.join(STATE)])
         .args(["exports.ld", "newer.a", "-l:libstdc++.stub", "-Wl,--as-needed", "-ldl", "-lm", "-lpthread"])

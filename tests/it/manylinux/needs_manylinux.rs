@@ -1,7 +1,8 @@
 //! Each language and each backend, built for an old glibc.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use whlfactory::binary::Library;
 use whlfactory::process::Process;
 
 use crate::backend::pep517::with_setup_py;
@@ -27,16 +28,20 @@ fn cpp_sample(recipe: &str) -> Project {
     project
 }
 
+fn toolchain(glibc: u32) -> PathBuf {
+    let toolchains = fs_err::read_dir(tool("manylinux/toolchains-v1")).unwrap().map(|it| it.unwrap().path());
+    let mut folders =
+        toolchains.filter(|it| it.to_str().unwrap().contains(&format!("glibc2.{glibc}-x86_64")));
+    folders.find(|it| it.is_dir()).unwrap()
+}
+
 /// What `code` prints under the real glibc that the wheel's tag names, and GCC 8's C++ library.
 #[track_caller]
 fn on_old_system(wheel: &Path, code: &str) -> String {
     let (glibc, site) = (glibc_in(wheel), scratch());
     assert!(auditwheel_level(wheel) <= glibc);
     zip::ZipArchive::new(fs_err::File::open(wheel).unwrap()).unwrap().extract(site.path()).unwrap();
-    let toolchains = fs_err::read_dir(tool("manylinux/toolchains-v1")).unwrap().map(|it| it.unwrap().path());
-    let mut folders =
-        toolchains.filter(|it| it.to_str().unwrap().contains(&format!("glibc2.{glibc}-x86_64")));
-    let libraries = folders.find(|it| it.is_dir()).unwrap().join("x86_64-conda-linux-gnu/sysroot/lib64");
+    let libraries = toolchain(glibc).join("x86_64-conda-linux-gnu/sysroot/lib64");
     let python = site.path().join("python");
     Process::new("cp").arg(tool("old-python/bin/python")).arg(&python).output().unwrap();
     let patchelf =
@@ -60,6 +65,9 @@ fn strings_streams_and_exceptions_of_cpp_20_pass_between_libraries() {
         assert_eq!((glibc_in(wheel), &run.column("compiled")[0]), (glibc, &2.into()));
         assert_eq!(on_old_system(wheel, ANSWER), CPP_ANSWER);
         assert_eq!(evaluate(wheel, "3.12", ANSWER), CPP_ANSWER);
+        // With the cache's path in it, this library would get another hashed name on each machine.
+        let state = Library::read(&toolchain(glibc).join("lib/libcxxstate.so.1")).unwrap().unwrap();
+        assert!(state.search_paths.is_empty());
     }
     let again = project.build("--python 3.12 --manylinux 2_17 --resume --offline -o dist/17");
     assert_eq!(again.column("status"), ["skipped"]);
