@@ -5,6 +5,7 @@ PINS is JSON, from path to SHA-256.
 
 import asyncio
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -33,3 +34,5 @@ if __name__ == "__main__":
         asyncio.run(install(*sys.argv[1:]))
     except Exception as error:
         sys.exit(str(error))
+    # rattler's threads outlive the call, and can crash a Python that is shutting down.
+    os._exit(0)
