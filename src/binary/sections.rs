@@ -66,8 +66,8 @@ pub fn constants_matching(path: &Path, patterns: &RegexSet) -> Vec<usize> {
 }
 
 /// Whether nvcc or a HIP compiler has put device code in it.
-#[cfg(unix)]
 pub fn has_gpu_code(file: &Path) -> bool {
-    let is_device = |name: &str| [".nv_fatbin", "__nv_relfatbin", ".hip_fatbin"].contains(&name);
+    // A section of a DLL has a name of at most eight letters.
+    let is_device = |name: &str| [".nv_fatbin", ".nv_fatb", "__nv_relfatbin", ".hip_fatbin"].contains(&name);
     read(file, |file| Some(file.sections().any(|section| section.name().is_ok_and(is_device)))) == Some(true)
 }

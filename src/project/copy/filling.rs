@@ -356,7 +356,8 @@ impl<'a> Filling<'a> {
         let place = home.join(name_of(&link.path));
         self.targets.push((path.clone(), place.clone()));
         if let Some(metadata) = metadata {
-            let (kind, is_in_snapshot) = (metadata.file_type(), link.is_in_snapshot);
+            let kind = metadata.file_type();
+            let is_in_snapshot = link.is_in_snapshot;
             self.add(Entry { path, place: place.clone(), kind, is_whole: false, is_in_snapshot })?;
         }
         Ok(place)

@@ -93,11 +93,6 @@ impl Copy {
         }
     }
 
-    /// A copy with no stand-ins, for work that runs only once.
-    pub fn make(source: &Path, folder: &Path, rules: &CopyRules) -> Result<Self> {
-        Filling::new(source, folder, rules, &Needs::default(), false)?.finish()
-    }
-
     /// The user's own file for one in the copy. Any other path stays as it is.
     pub fn original(&self, path: &Path) -> PathBuf {
         path.strip_prefix(&self.top).map_or(path.to_owned(), |rest| self.original_top.join(rest))

@@ -128,14 +128,19 @@ fn no_write_reaches_the_users_files() {
 fn without_stand_ins_the_project_is_whole_and_a_failure_brings_what_it_names() {
     let home = Home::with(&["data/a.txt", "../beside/a.txt", "../other/a.txt"]);
     home.add_bulk("data/large");
-    let copy = Copy::make(&home.source, &home.root.join("first"), &home.rules()).unwrap();
+    let make = |name: &str, needs: &Needs| {
+        Filling::new(&home.source, &home.root.join(name), &home.rules(), needs, false)
+            .unwrap()
+            .finish()
+            .unwrap()
+    };
+    let copy = make("first", &Needs::default());
     assert!(copy.project.join("data/a.txt").is_file());
     assert!(!copy.project.join("../beside").exists());
 
     let failure = Error::step("failed").detail("cc: ../beside/a.txt: No such file");
     let needs = Needs(copy.missed(Some(&failure)).into_iter().collect());
-    let (folder, rules) = (home.root.join("second"), home.rules());
-    let copy = Filling::new(&home.source, &folder, &rules, &needs, false).unwrap().finish().unwrap();
+    let copy = make("second", &needs);
     assert!(copy.project.join("../beside/a.txt").is_file());
     assert!(!copy.project.join("../other").exists());
 }

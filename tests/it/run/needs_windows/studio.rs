@@ -86,6 +86,18 @@ fn the_script_runs_once_for_the_toolset_that_is_asked_for() {
 }
 
 #[test]
+fn the_projects_own_backend_gets_the_toolset_that_is_asked_for() {
+    let mut host = Host::bare("build: {backend: pep517, msvc: {vcvars-ver: '14.29'}}");
+    install_studio(&mut host);
+    let steps = "sys.exit('got ' + os.environ['VCToolsVersion'] + ' and ' + os.environ['DISTUTILS_USE_SDK'])";
+    let scripted = crate::backend::pep517::scripted(steps);
+    for file in ["pyproject.toml", "steps.py", "tools/backend.py"] {
+        host.project.write(file, &scripted.read(file));
+    }
+    host.run("--python 3.12").exits(1).says("got 14.29.30133 and 1");
+}
+
+#[test]
 fn a_script_that_fails_is_shown_whatever_its_exit_code() {
     let host = Host::with_mingw("");
     host.install("loud.bat", "@echo [ERROR] no such toolset\n@exit /b 1\n");
