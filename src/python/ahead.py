@@ -194,8 +194,8 @@ def can_rehearse(is_plain: bool) -> bool:
         return False
     if is_plain:
         return True
-    # Before 3.8 there is no telling what leaves a trace. And a fork has no other threads, so the project's code
-    # would wait in vain for one of them.
+    # Before 3.8 there is no telling what leaves a trace. And a fork has no other threads, so the project's
+    # code would wait in vain for one of them.
     return hasattr(sys, "addaudithook") and threading.active_count() == 1
 
 
