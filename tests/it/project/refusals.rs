@@ -11,7 +11,8 @@ PyMODINIT_FUNC PyInit__fast(void) { return PyImport_ImportModule("host.core"); }
 sh(f'mkdir out && cc -shared -fPIC -I{sysconfig.get_path("include")} fast.c -o out/_fast{SUFFIX}')
 "#,
     );
-    project.build("--python 3.11").says("_fast was not tested, since it needs host");
+    let run = project.build("--python 3.11").says("_fast was not tested, since it needs host");
+    assert_eq!(run.column("tested_on"), [serde_json::json!([])]);
     project.append("steps.py", "write('out/host/__init__.py', '')");
     project.run("--python 3.11").exits(1).says("No module named 'host.core'");
 }
@@ -22,7 +23,7 @@ fn the_plan_spells_a_wheels_name_as_the_build_does() {
     project.replace("pyproject.toml", "name = \"sample\"", "name = \"Tiny-Thing.x\"");
     project.append("pyproject.toml", "[tool.scikit-build]\nwheel.build-tag = '2b'");
     let plan = project.run("plan --python 3.11").exits(0).stdout;
-    assert!(plan.contains(" tiny_thing_x-1.0-2b-cp311-cp311"), "{plan}");
+    assert!(plan.contains(" tiny_thing_x-1.0-2b-cp311-cp311-? "), "{plan}");
 }
 
 mod needs_time {
