@@ -79,6 +79,7 @@ impl Binaries {
         &self,
         wheel: &Wheel,
         is_external: &dyn Fn(&str) -> bool,
+        library_folder: Option<&str>,
         is_ours: bool,
         report: &mut Report,
     ) {
@@ -95,7 +96,7 @@ impl Binaries {
         }
         let promise = Promise::of(&wheel.name, wheel.metadata.requires_python());
         let mut mismatched = BTreeSet::new();
-        let mut links = Links::new(wheel, is_external);
+        let mut links = Links::new(wheel, is_external, library_folder);
         for target in &self.targets {
             let (native, foreign): (Vec<&Binary>, Vec<&Binary>) =
                 self.all.iter().partition(|binary| target.runs(binary.os, &binary.library));

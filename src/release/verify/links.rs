@@ -28,6 +28,8 @@ const RELATIVE: &str = "link them through a search path that starts at $ORIGIN o
 pub struct Links<'a> {
     is_external: &'a dyn Fn(&str) -> bool,
     required: BTreeSet<String>,
+    /// The folder of the wheel's library wheel. What that holds is known, so a search path to it excuses nothing.
+    library_folder: Option<&'a str>,
     /// The DLL that its modules must take Python from, unless that is the stable ABI's.
     python_library: Option<String>,
     faults: Faults,
@@ -49,7 +51,11 @@ struct Faults {
 }
 
 impl<'a> Links<'a> {
-    pub fn new(wheel: &Wheel, is_external: &'a dyn Fn(&str) -> bool) -> Self {
+    pub fn new(
+        wheel: &Wheel,
+        is_external: &'a dyn Fn(&str) -> bool,
+        library_folder: Option<&'a str>,
+    ) -> Self {
         let required = requirements(&wheel.metadata).map(|requirement| requirement.name.to_string());
         let dll = |interpreter: &String| match interpreter.strip_prefix("pypy3") {
             Some("6" | "7" | "8") => "libpypy3-c.dll".to_owned(),
@@ -60,6 +66,7 @@ impl<'a> Links<'a> {
             wheel.name.abis.iter().any(|abi| abi == "abi3t").then(|| "python3t.dll".to_owned());
         Self {
             is_external,
+            library_folder,
             required: required.filter(|name| *name != wheel.name.project).collect(),
             python_library: wheel.name.interpreters().first().map(dll).or(free_threaded),
             faults: Faults::default(),
@@ -90,7 +97,8 @@ impl<'a> Links<'a> {
                     list.insert(format!("{path} searches {folder}"));
                 }
             }
-            let searched = other_packages(binary, native);
+            let mut searched = other_packages(binary, native);
+            searched.retain(|package| Some(package.as_str()) != self.library_folder);
             let resembles = |needed: &String| self.required.iter().any(|it| is_named_after(needed, it));
             let uses_requirement = !searched.is_empty() || library.needed.iter().any(resembles);
             for needed in library.needed.iter().filter(|needed| !target.provides(needed)) {

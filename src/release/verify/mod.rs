@@ -26,7 +26,7 @@ use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::system::files::name_of;
 use crate::system::process::check_interrupt;
-use crate::wheel::FileName;
+use crate::wheel::{FileName, LibraryRecord};
 
 /// The options of `verify`.
 #[derive(Default)]
@@ -102,6 +102,7 @@ fn examine(path: &Path, checks: &Checks, external: &External, report: &mut Repor
     binaries.check(
         &wheel,
         &|library| external.has(library) || elsewhere.iter().any(|it| name::same(it, library)),
+        record.as_ref().map(|record| LibraryRecord::folder_of(&record.wheel)),
         is_ours,
         report,
     );

@@ -82,6 +82,13 @@ fn a_requirement_of_a_like_name_excuses_a_library_only_with_a_search_path_into_i
     searching.field("Requires-Dist: torch").verify("").exits(0).has_no_warning();
 }
 
+#[test]
+fn a_search_path_to_its_own_library_wheel_excuses_no_library() {
+    let record = r#"{"wheel": "demo_libs-1.0-py3-none-manylinux_2_17_x86_64.whl", "files": {}}"#;
+    let thin = linux("--add-needed libown.so.1, --set-rpath $ORIGIN/../demo_libs/demo");
+    thin.with("@library-wheel.json", record).verify("").exits(1).says("some libraries are missing\n");
+}
+
 mod needs_popular {
     use super::*;
 
