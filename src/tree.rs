@@ -16,6 +16,25 @@ use crate::system::work_folder::WorkFolder;
 const OUTSIDE: &str = "linked-outside.json";
 const COSTS: &str = "costs.json";
 const OBJECTS: &str = "objects";
+const INSTALLED_ONCE: &str = "installed-once";
+/// What whlfactory itself keeps at the top of a tree, from one cell to the next.
+const OURS: [&str; 15] = [
+    TREE_MARKER,
+    ".gitignore",
+    OUTSIDE,
+    COSTS,
+    OBJECTS,
+    INSTALLED_ONCE,
+    "state",
+    "logs",
+    "slot",
+    "toolkit",
+    "cells",
+    "environments",
+    "locks",
+    "test",
+    "library-wheel",
+];
 /// No flavour's name starts so.
 const SIDE: &str = "_lane";
 
@@ -104,6 +123,11 @@ impl Tree {
         self.root.join("install")
     }
 
+    /// A copy of what the steps that run only once have installed.
+    pub fn installed_once(&self) -> PathBuf {
+        self.root.join(INSTALLED_ONCE)
+    }
+
     pub fn environment(&self, python: &str) -> PathBuf {
         self.work.join("environments").join(python)
     }
@@ -154,14 +178,10 @@ impl Tree {
             .collect())
     }
 
-    /// Removes all that builds have written, but for these files and folders.
+    /// Removes all that builds have written, but for these files and folders. What other cells are using stays.
     pub fn clear_except(&self, kept: &BTreeSet<PathBuf>) -> Result<()> {
-        let ours =
-            [TREE_MARKER, ".gitignore", OUTSIDE, COSTS, OBJECTS, "state", "logs", "slot", "toolkit", "cells"];
-        remove_all_but(
-            &self.root,
-            &kept.iter().cloned().chain(ours.map(|name| self.root.join(name))).collect(),
-        )
+        let ours = OURS.iter().map(|name| self.root.join(name));
+        remove_all_but(&self.root, &kept.iter().cloned().chain(ours).collect())
     }
 
     /// Removes all that the backend's tool has made and noted, but for these files. Other cells' files stay.

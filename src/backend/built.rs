@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tag::Tag;
 use crate::fingerprint::Inputs;
-use crate::guard::Command;
+use crate::guard::{Command, Compile};
 use crate::wheel::Metadata;
 
 /// The result of a cell's build. Its files are in the tree's `installed` folder.
@@ -24,8 +24,7 @@ pub struct Built {
     pub ran: Vec<Ran>,
     /// It counts the compiles of `stored` as reused, until the run has settled whose they are.
     pub summary: Summary,
-    /// The keys of the objects that it asked the launcher for, and that the store has.
-    #[cfg_attr(windows, expect(dead_code, reason = "only the launcher asks"))]
+    /// The keys of the objects that may have been compiled for another cell.
     pub stored: Vec<String>,
     /// The files outside the tree that the result depends on.
     pub inputs: Inputs,
@@ -43,6 +42,21 @@ pub struct OwnWheel {
     /// Whether it is for any platform.
     pub purelib: bool,
     pub build_tag: Option<String>,
+}
+
+/// An object that a cell has got.
+#[derive(Clone)]
+pub struct Served {
+    pub compile: Compile,
+    /// Its key in the launcher's store, if it is there.
+    pub stored_as: Option<String>,
+}
+
+impl Served {
+    /// The key under which the run counts it.
+    pub fn key(&self) -> &str {
+        self.stored_as.as_ref().unwrap_or(&self.compile.key)
+    }
 }
 
 /// A command that ran for this cell.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::built::Compiler;
+use super::own_code::OwnCode;
 use super::request::Flavour;
 use super::sharing::Sharing;
 use crate::error::{Error, Kind, Result};
@@ -47,10 +48,7 @@ pub struct Services<'a> {
 pub struct History<'a> {
     /// A key of the settings, flags and variables that the user has given. It is the same for all interpreters.
     pub intent: &'a str,
-    #[cfg_attr(windows, expect(dead_code, reason = "only the launcher asks"))]
     pub project: &'a Snapshot,
-    /// Its digest, or that of all that the backend makes of it.
-    pub sources: &'a str,
     pub changes: &'a Changes,
     /// Whether an earlier cell of this run has used the tree.
     pub is_later: bool,
@@ -61,7 +59,6 @@ pub struct History<'a> {
 pub struct CellBuild<'a> {
     pub id: &'a str,
     /// Its place among the run's cells.
-    #[cfg_attr(windows, expect(dead_code, reason = "only the launcher asks"))]
     pub order: usize,
     /// How many cells may be building at once.
     pub lanes: usize,
@@ -87,6 +84,8 @@ pub struct CellBuild<'a> {
     pub log: &'a Log<'a>,
     /// For a file outside the tree that the build is known to write. Cells then take turns.
     pub writes_outside: &'a OnceLock<PathBuf>,
+    /// For the times at which it may have written to the project.
+    pub own_code: &'a OwnCode,
 }
 
 impl CellBuild<'_> {
@@ -108,6 +107,17 @@ impl CellBuild<'_> {
     ) -> Result<()> {
         Toolchain::add_compilers(&self.tree.states(), compilers.values().map(|compiler| &compiler.path))?;
         self.layouts.iter().flat_map(|layout| &layout.rules).try_for_each(|rule| rule.check_early(&may_write))
+    }
+
+    /// Call before the guard is shown any compile of this build.
+    pub fn enter_history(&self) {
+        let project = &self.history.project.digest;
+        self.services.sharing.enter(self.flavour, self.order, &self.interpreter.name(), self.source, project);
+    }
+
+    /// Call when it has been shown all.
+    pub fn leave_history(&self) -> Result<()> {
+        self.services.sharing.leave(self.flavour, self.order, &self.interpreter.name())
     }
 
     /// Sends the cell back to its flavour's own tree, if it is in a side lane.

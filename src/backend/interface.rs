@@ -84,10 +84,15 @@ pub enum Translation {
 
 /// A backend's settings for one cell, ready to run.
 pub trait Builder: Sync {
-    /// Removes what a resumed run must make again, other than the `kept` files. It is called before anything of the run
-    /// writes to the tree.
-    fn clear(&self, _tree: &Tree, _kept: &[PathBuf]) -> Result<()> {
+    /// Removes from a tree all that may not pass to the next cell, other than the `prepared` files. It is called before
+    /// each cell with the id of the `run`, and with none before anything of a resumed run writes to the tree.
+    fn clear(&self, _tree: &Tree, _run: Option<&str>, _prepared: &[PathBuf]) -> Result<()> {
         Ok(())
+    }
+
+    /// Whether its builds run on the project's own folder, and make again for each cell all that they write there.
+    fn builds_in_place(&self) -> bool {
+        false
     }
 
     /// Whether a flavour's cells can build side by side, with the core still compiled once.

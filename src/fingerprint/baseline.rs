@@ -24,7 +24,7 @@ pub struct Baseline {
 
 /// The project's files that a step has written to every time it ran. These are its outputs, and no user's edits.
 #[derive(Default, Serialize, Deserialize)]
-struct Habits(Option<BTreeSet<PathBuf>>);
+struct UsualWrites(Option<BTreeSet<PathBuf>>);
 
 impl Baseline {
     /// `state` is the tree's folder for such records.
@@ -32,14 +32,9 @@ impl Baseline {
         files::load(&state.join(BASELINE))
     }
 
-    /// Call before a build of the project in `root`.
-    pub fn begin(
-        state: &Path,
-        root: &Path,
-        project: Snapshot,
-        variables: &VariableDigests,
-    ) -> Result<(Self, Changes)> {
-        let mut changes = Changes::load(state.join(CHANGES), root);
+    /// Call before a build of the project.
+    pub fn begin(state: &Path, project: Snapshot, variables: &VariableDigests) -> Result<(Self, Changes)> {
+        let mut changes = Changes::load(state.join(CHANGES));
         match Self::load(state) {
             None => changes.are_unknown = true,
             Some(last) => {
@@ -59,10 +54,10 @@ impl Baseline {
 
     /// Call after the build of `cell`, whether it failed or not. Returns a file of which it may have read another
     /// version.
-    pub fn end(self, state: &Path, root: &Path, cell: &str, after: Snapshot) -> Result<Option<PathBuf>> {
+    pub fn end(self, state: &Path, cell: &str, after: Snapshot) -> Result<Option<PathBuf>> {
         let place = state.join(format!("habits-{cell}.json"));
-        let mut habits: Habits = files::load(&place).unwrap_or_default();
-        let mut changes = Changes::load(state.join(CHANGES), root);
+        let mut habits: UsualWrites = files::load(&place).unwrap_or_default();
+        let mut changes = Changes::load(state.join(CHANGES));
         changes.add(self.project.differences(&after));
         changes.has_new_commit |= self.project.commits != after.commits;
         let (files, folders): (Vec<_>, Vec<_>) =
@@ -75,8 +70,8 @@ impl Baseline {
     }
 }
 
-impl Habits {
-    /// Takes in one more run of the step. Returns what was there before it and was written to, but not by habit.
+impl UsualWrites {
+    /// Takes in one more run of the step. Returns what was there before it and was written to, but is not among its usual writes.
     fn learn(&mut self, before: &Snapshot, after: &Snapshot) -> Vec<PathBuf> {
         let written = BTreeSet::from_iter(before.written_to(after).cloned());
         let unusual =
@@ -94,7 +89,7 @@ impl Habits {
 pub struct Prepared {
     /// Of that snapshot, unless something was edited while they ran.
     digest: Option<String>,
-    habits: Habits,
+    habits: UsualWrites,
 }
 
 impl Prepared {

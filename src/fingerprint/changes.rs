@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::system::files::{self, name_of};
+use crate::system::files;
 
 /// How a file differs from what was built.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,15 +25,13 @@ pub struct Changes {
     /// The record of what was built is lost, so anything may have changed.
     pub are_unknown: bool,
     #[serde(skip)]
-    root: PathBuf,
-    #[serde(skip)]
     place: PathBuf,
 }
 
 impl Changes {
-    pub(super) fn load(place: PathBuf, root: &Path) -> Self {
+    pub(super) fn load(place: PathBuf) -> Self {
         let changes = files::load(&place).unwrap_or(Self { are_unknown: true, ..Self::default() });
-        Self { root: root.to_owned(), place, ..changes }
+        Self { place, ..changes }
     }
 
     pub(super) fn save(&self) -> Result<()> {
@@ -57,25 +55,6 @@ impl Changes {
     /// Call when the tree holds nothing that these changes may have reached.
     pub fn mark_caught_up(&self) -> Result<()> {
         files::save(&self.place, &Self::default())
-    }
-
-    /// Whether a file is documentation, a test, a log, or settings that we read ourselves. A compile is taken not to
-    /// read such a file unless something gives it the name.
-    pub fn is_peripheral(&self, path: &Path) -> bool {
-        const FOLDERS: [&str; 6] = ["test", "tests", "testing", "doc", "docs", ".github"];
-        const STARTS: [&str; 7] = ["readme", "licen", "copying", "changelog", "test_", "conftest.", ".git"];
-        const ENDS: [&str; 7] = [".md", ".rst", ".log", ".swp", "~", "pyproject.toml", "whlfactory.yaml"];
-        let name = name_of(path).to_lowercase();
-        let mut folders = path.parent().and_then(|it| it.strip_prefix(&self.root).ok()).into_iter().flatten();
-        folders.any(|folder| FOLDERS.iter().any(|it| folder.eq_ignore_ascii_case(it)))
-            || STARTS.iter().any(|start| name.starts_with(start)) && !is_c_family(path)
-            || ENDS.iter().any(|end| name.ends_with(end))
-    }
-
-    /// The same, or a module of a Python package.
-    pub fn is_not_for_compilers(&self, path: &Path) -> bool {
-        let is_python = path.extension().is_some_and(|suffix| suffix == "py" || suffix == "pyi");
-        self.is_peripheral(path) || is_python && path.with_file_name("__init__.py").exists()
     }
 }
 

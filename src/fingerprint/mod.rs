@@ -23,8 +23,8 @@
 //!
 //! # What follows from a change
 //!
-//! A wheel is kept only if nothing has changed at all. Otherwise the backend gets the [`Changes`] since it last
-//! built, keeps the objects that they cannot have reached, and does all else again.
+//! A wheel is kept only if nothing has changed at all. Otherwise the backend keeps the objects whose inputs are all
+//! known and unchanged, and does all else again. It gets the [`Changes`] since it last built.
 //!
 //! # What is not tracked
 //!

@@ -143,11 +143,31 @@ impl Snapshot {
         hex::encode(hasher.finalize())
     }
 
-    /// A digest of the names and contents of some of its files.
+    pub fn files(&self) -> impl Iterator<Item = (&Path, &Seen)> {
+        self.files.iter().map(|(path, file)| (path.as_path(), &file.seen))
+    }
+
+    pub fn file(&self, path: &Path) -> Option<&Seen> {
+        self.files.get(path).map(|file| &file.seen)
+    }
+
     #[cfg(unix)]
-    pub fn digest_of(&self, is_wanted: impl Fn(&Path) -> bool) -> String {
-        let wanted = self.files.iter().filter(|(path, _)| is_wanted(path));
-        key(&Vec::from_iter(wanted.map(|(path, file)| (path, file.content()))))
+    pub fn is_executable(&self, path: &Path) -> bool {
+        self.files.get(path).is_some_and(|file| file.is_executable)
+    }
+
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.folders.keys().map(PathBuf::as_path)
+    }
+
+    pub fn has_folder(&self, path: &Path) -> bool {
+        self.folders.contains_key(path)
+    }
+
+    /// A snapshot of one of its files.
+    pub fn only(&self, path: &Path) -> Self {
+        let file = self.files.get_key_value(path).map(|(path, file)| (path.clone(), file.clone()));
+        Self { files: file.into_iter().collect(), ..Self::default() }
     }
 
     /// Something in the project's folder that has been written to between this, taken at `time`, and `later`.

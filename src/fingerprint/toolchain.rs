@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use super::key;
 use crate::error::Result;
 use crate::system::files;
-use crate::system::process::{Process, check_interrupt};
+use crate::system::process::{Log, Process, check_interrupt};
 use crate::system::stamp::Stamp;
 use crate::system::variables::Variables;
 
 /// Of the trees. One of another version is built again.
-const VERSION: u32 = 4;
+const VERSION: u32 = 5;
 
 /// These change what a compiler does without showing on its command line.
 const COMPILER_VARIABLES: [&str; 25] = [
@@ -102,5 +102,21 @@ impl Toolchain {
 
 /// A wrapper can stay the same while the compiler behind it changes, so it is asked too.
 fn identify(compiler: &Path) -> String {
-    key(&(Stamp::of(compiler), Process::new(compiler).arg("--version").output().ok()))
+    let version = Process::new(compiler).arg("--version").output().ok();
+    key(&(Stamp::of(compiler), version, parts_of(compiler)))
+}
+
+/// The programs, plugins and settings that a driver like GCC's says it would use. Each can be replaced by itself.
+fn parts_of(compiler: &Path) -> BTreeMap<String, Option<Stamp>> {
+    let mut parts = BTreeMap::new();
+    let rehearsal = Process::new(compiler).args("-### -c -x c /dev/null -x c++ /dev/null".split(' '));
+    // Other compilers refuse these options, and have no such parts.
+    let _ = rehearsal.watch(&Log::without_file(&()), |line| {
+        for word in
+            line.split([' ', '"', '=']).filter(|word| word.starts_with('/') && Path::new(word).is_file())
+        {
+            parts.insert(word.to_owned(), Stamp::of(Path::new(word)));
+        }
+    });
+    parts
 }

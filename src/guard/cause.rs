@@ -2,6 +2,8 @@
 
 use std::collections::HashSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::error::first_few;
 
 /// The options of GCC, MSVC and clang-cl that name a folder of headers.
@@ -9,7 +11,7 @@ pub const INCLUDE_OPTIONS: [&str; 8] =
     ["-I", "-isystem", "-idirafter", "-iquote", "/I", "-external:I", "/external:I", "-imsvc"];
 
 /// What makes a compile run again.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Cause {
     /// Its command line has lost and gained these options.
     Command { removed: Vec<String>, added: Vec<String> },
@@ -20,7 +22,7 @@ pub enum Cause {
     /// The dependency log lacks some of its headers, which may be Python's.
     HiddenHeaders,
     /// The build tool's own words, and the cure.
-    Reported(String, &'static str),
+    Reported { words: String, cure: String },
     /// Nothing that the switch did explains it.
     Unknown,
 }
@@ -29,14 +31,19 @@ impl Cause {
     /// What changed between two commands, apart from the names of the object and its dependency file.
     pub fn between(before: &str, after: &str) -> Self {
         let [before, after] = [before, after].map(options);
+        if before == after { Self::Renamed } else { Self::of_options(&before, &after) }
+    }
+
+    pub fn of_options(before: &[String], after: &[String]) -> Self {
         let only = |these: &[String], those: &[String]| {
             let those: HashSet<&String> = those.iter().collect();
             these.iter().filter(|word| !those.contains(word)).cloned().collect()
         };
-        if before == after {
-            return Self::Renamed;
-        }
-        Self::Command { removed: only(&before, &after), added: only(&after, &before) }
+        Self::Command { removed: only(before, after), added: only(after, before) }
+    }
+
+    pub fn reported(words: impl Into<String>, cure: &str) -> Self {
+        Self::Reported { words: words.into(), cure: cure.to_owned() }
     }
 
     pub fn describe(&self) -> String {
@@ -50,34 +57,34 @@ impl Cause {
                 };
                 format!("their command line changed: {change}")
             }
-            Self::Reported(words, _) => words.clone(),
+            Self::Reported { words, .. } => words.clone(),
             Self::Renamed => "their target's name or folder changed".to_owned(),
             Self::File(path) => format!("a file that they include changed: {path}"),
             Self::HiddenHeaders => "Ninja is not told whether they include Python's headers".to_owned(),
-            Self::Unknown => {
-                "Ninja finds them out of date, though nothing that they read has changed".to_owned()
-            }
+            Self::Unknown => "whlfactory cannot prove that what they read is unchanged".to_owned(),
         }
     }
 
-    pub fn hint(&self) -> &'static str {
+    pub fn hint(&self) -> &str {
         match self {
             Self::Command { removed, added } => match added.iter().chain(removed).next() {
                 Some(word) if word.starts_with("-D") || word.starts_with("/D") => {
-                    "set this definition on the extension module's target alone"
+                    "set this definition for the extension module's own sources alone"
                 }
                 Some(word) if INCLUDE_OPTIONS.iter().any(|option| word.starts_with(option)) => {
                     "take Python's folders from FindPython, or add this one to the extension module's target alone"
                 }
                 _ => "set this option on the extension module's target alone",
             },
-            Self::Reported(_, cure) => cure,
+            Self::Reported { cure, .. } => cure,
             Self::Renamed => "keep Python's version out of the target's name; OUTPUT_NAME can have it",
             Self::File(_) => {
                 "keep what changes in that file to the module's sources; if it is a time, set SOURCE_DATE_EPOCH"
             }
-            Self::HiddenHeaders => "remove -MMD from their flags, or give their custom command a DEPFILE",
-            Self::Unknown => "look for a source or header whose time is in the future",
+            Self::HiddenHeaders => "remove -MMD from their flags",
+            Self::Unknown => {
+                "look for a source or header that is written during the build, or whose time is in the future"
+            }
         }
     }
 }

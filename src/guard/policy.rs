@@ -1,6 +1,6 @@
 //! What counts as the core, and what follows when it compiles again.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
 use serde::Serialize;
@@ -55,6 +55,15 @@ pub fn is_kernel(source: &Path) -> bool {
 }
 
 /// Whether CMake has written a source to include several of the project's.
-pub fn is_unity(source: &Path) -> bool {
+fn is_unity(source: &Path) -> bool {
     source.parent().is_some_and(|folder| folder.ends_with("Unity"))
+}
+
+/// A compile's source. For a unity build's, that is a core file among those that it has `read`, if there is one.
+pub fn source_of<'a>(policy: &Policy, source: &Path, mut read: impl Iterator<Item = &'a Path>) -> PathBuf {
+    if !is_unity(source) {
+        return source.to_owned();
+    }
+    let is_source = |path: &Path| path.extension().is_some_and(|it| it.as_encoded_bytes().starts_with(b"c"));
+    read.find(|path| is_source(path) && policy.core.is_match(path)).map_or(source.to_owned(), PathBuf::from)
 }

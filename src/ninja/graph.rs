@@ -29,6 +29,8 @@ pub enum Kind {
 #[derive(Clone, Debug, Default)]
 pub struct Edge {
     pub kind: Kind,
+    /// Whether it is a custom command, which may also be a compile.
+    pub is_custom: bool,
     /// The first output as the manifest spells it, which is how Ninja's logs and targets name the edge.
     pub name: String,
     /// As a POSIX shell would have it, on every host.
@@ -212,16 +214,6 @@ impl Graph {
     /// The edges that cannot run before one of `edges` has, in the manifest's order.
     pub fn downstream(&self, edges: &[EdgeId]) -> Vec<EdgeId> {
         self.after(edges, |edge| edge.reads().chain(edge.order_only.iter().copied()))
-    }
-
-    /// The edges that read one of the `marked` files, or read what is made from one, in the manifest's order.
-    pub fn affected_by(&self, marked: impl Fn(&Path) -> bool) -> Vec<EdgeId> {
-        let marked: Vec<bool> = self.paths.iter().map(|path| marked(path)).collect();
-        let reads_one = |edge: &EdgeId| self.edges[*edge].reads().any(|file| marked[file]);
-        let mut edges: Vec<EdgeId> = (0..self.edges.len()).filter(reads_one).collect();
-        edges.extend(self.after(&edges, Edge::reads));
-        edges.sort_unstable();
-        edges
     }
 
     fn after<'a, I: Iterator<Item = FileId>>(

@@ -11,6 +11,8 @@ use crate::system::limits::NINJA_FILE;
 /// How long a command ran.
 #[derive(Clone, Copy, Debug)]
 pub struct Timing {
+    /// From the start of its build.
+    pub start: Duration,
     pub took: Duration,
 }
 
@@ -40,7 +42,7 @@ impl BuildLog {
         let milliseconds = |time: &str| time.parse::<u32>().map(|time| Duration::from_millis(time.into()));
         let mut times = self.lines.get(output)?.split('\t').map(milliseconds);
         let (start, end) = (times.next()?.ok()?, times.next()?.ok()?);
-        Some(Timing { took: end.saturating_sub(start) })
+        Some(Timing { start, took: end.saturating_sub(start) })
     }
 
     /// The run that made `output`, if it came after `earlier` was read.
@@ -48,9 +50,11 @@ impl BuildLog {
         self.run(output).filter(|_| self.lines.get(output) != earlier.lines.get(output))
     }
 
-    /// Makes Ninja run these commands again, whatever their files' times say.
-    pub fn forget<'a>(&mut self, outputs: impl IntoIterator<Item = &'a str>) -> Result<()> {
-        if outputs.into_iter().filter_map(|output| self.lines.remove(output)).count() > 0 {
+    /// Makes Ninja run again the commands of all other outputs, whatever their files' times say.
+    pub fn keep_only(&mut self, is_kept: impl Fn(&str) -> bool) -> Result<()> {
+        let count = self.lines.len();
+        self.lines.retain(|output, _| is_kept(output));
+        if self.lines.len() < count {
             let lines = std::iter::once(&self.header).chain(self.lines.values());
             write_whole(&self.path, lines.flat_map(|line| [line, "\n"]).collect::<String>())?;
         }

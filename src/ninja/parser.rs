@@ -151,6 +151,7 @@ impl Parser {
         let outputs = files([outputs, more_outputs].concat());
         let edge = Edge {
             kind,
+            is_custom: rule == "CUSTOM_COMMAND",
             name,
             command,
             outputs,

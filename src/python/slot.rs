@@ -90,11 +90,17 @@ impl Slot {
 /// path, which they report as their headers' place.
 #[cfg(unix)]
 fn set_aside(site: &Path, folder: &Path) -> Result<PathBuf> {
+    use crate::system::variables::RAN_PYTHON;
+
     let packages = folder.join("packages");
     crate::system::files::remove_folder(&packages)?;
     fs_err::rename(site, &packages)?;
     let resolve = "import os, sys; sys.path[:] = dict.fromkeys(map(os.path.realpath, sys.path))\n";
-    fs_err::write(packages.join(REDIRECTION), resolve)?;
+    // This tells the CMake backend that a script in front of a compiler has run Python.
+    let witness = format!(
+        "import os; {RAN_PYTHON:?} in os.environ and open(os.environ[{RAN_PYTHON:?}], 'w').close()\n"
+    );
+    fs_err::write(packages.join(REDIRECTION), format!("{resolve}{witness}"))?;
     Ok(packages)
 }
 

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::task::Task;
-use crate::backend::{Built, CellBuild, Flavour, History, Services};
+use crate::backend::{Built, CellBuild, Flavour, History, OwnCode, Services};
 use crate::error::Result;
 use crate::event::Step;
 use crate::fingerprint::{Changes, Snapshot};
@@ -22,6 +22,15 @@ pub struct BuildStep<'a> {
     pub source: &'a Path,
     pub services: &'a Services<'a>,
     pub uv: &'a Uv,
+}
+
+/// The project around one build.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub project: &'a Snapshot,
+    /// Since the tree's last build.
+    pub changes: &'a Changes,
+    pub own_code: &'a OwnCode,
 }
 
 /// A cell's build requirements, installed.
@@ -63,15 +72,15 @@ impl BuildStep<'_> {
         task.step(Step::Environment, || Installed::new(self.uv, task.cell, &task.log))
     }
 
-    /// `changes` are since the tree's last build. A cell that compiles has entered its `environment`.
+    /// A cell that compiles has entered its `environment`.
     pub fn run(
         &self,
         task: &Task,
         environment: Option<&Environment>,
-        project: &Snapshot,
-        changes: &Changes,
+        surroundings: Surroundings,
         permits: &mut Permits,
     ) -> Result<Built> {
+        let Surroundings { project, changes, own_code } = surroundings;
         let Task { cell, lane, values, log, .. } = task;
         let Some((builder, environment)) = cell.build.builder.as_ref().zip(environment) else {
             changes.mark_caught_up()?;
@@ -98,17 +107,12 @@ impl BuildStep<'_> {
             values,
             layouts: &Vec::from_iter([&cell.wheel.layout].into_iter().chain(task.sdk.map(|_| &cell.sdk))),
             policy: &cell.guard,
-            history: History {
-                intent: &cell.intent.key,
-                project,
-                sources: &project.digest,
-                changes,
-                is_later: lane.enter(),
-            },
+            history: History { intent: &cell.intent.key, project, changes, is_later: lane.enter() },
             services: self.services,
             uv: &cell.uv_for_build(self.uv),
             log,
             writes_outside: &task.writes_outside,
+            own_code,
         };
         let mut built = builder.build(&build, permits)?;
         built.library_folders = library_folders(cell, &built);

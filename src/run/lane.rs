@@ -1,7 +1,10 @@
 //! A tree that takes cells one after another.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+
+use walkdir::WalkDir;
 
 use crate::backend::{BuildTools, Flavour, Gpu};
 use crate::error::Result;
@@ -9,6 +12,7 @@ use crate::event::Observer;
 use crate::fingerprint::Toolchain;
 use crate::plan::Cell;
 use crate::python::Environment;
+use crate::system::files::children;
 use crate::system::variables::Variables;
 use crate::toolchain::gpu::{self, Configuration};
 use crate::tree::{Claim, Tree};
@@ -25,7 +29,25 @@ pub struct Lane<'a> {
     tools: Vec<&'a Path>,
     is_cleared: AtomicBool,
     is_used: AtomicBool,
+    start: OnceLock<StartingState>,
     _claim: Claim,
+}
+
+/// What `prepare` may have left in a tree besides the files in its build folder. Every cell starts with it.
+struct StartingState {
+    top_level: Vec<PathBuf>,
+    empty_folders: Vec<PathBuf>,
+}
+
+impl StartingState {
+    fn of(tree: &Tree) -> Self {
+        let mut top_level = children(&tree.root);
+        top_level.retain(|path| *path != tree.build());
+        let folders =
+            WalkDir::new(tree.build()).into_iter().flatten().filter(|entry| entry.file_type().is_dir());
+        let folders = folders.map(walkdir::DirEntry::into_path);
+        Self { top_level, empty_folders: folders.filter(|folder| children(folder).is_empty()).collect() }
+    }
 }
 
 impl<'a> Lane<'a> {
@@ -76,17 +98,36 @@ impl<'a> Lane<'a> {
         };
         let gpu = gpu.as_ref().map(configure).transpose()?.unwrap_or_default();
         let (is_cleared, is_used) = (AtomicBool::new(!is_resumed), AtomicBool::new(false));
-        Ok(Self { tree, first, gpu, has_new_toolchain, tools, is_cleared, is_used, _claim: claim })
+        Ok(Self {
+            tree,
+            first,
+            gpu,
+            has_new_toolchain,
+            tools,
+            is_cleared,
+            is_used,
+            start: OnceLock::new(),
+            _claim: claim,
+        })
     }
 
     /// Removes from a resumed tree what this run must make again. Call it before anything writes there for `cell`.
     pub fn clear_for(&self, cell: &Cell, kept: &[PathBuf]) -> Result<()> {
         match &cell.build.builder {
             Some(builder) if !self.is_cleared.swap(true, Ordering::SeqCst) => {
-                builder.clear(&cell.flavour.tree, kept)
+                builder.clear(&cell.flavour.tree, None, kept)
             }
             _ => Ok(()),
         }
+    }
+
+    /// Removes all that the tree's last cell may not hand on. `prepared` are the files that `prepare` has put in it.
+    pub fn clear_for_cell(&self, cell: &Cell, run: &str, mut prepared: Vec<PathBuf>) -> Result<()> {
+        let Some(builder) = &cell.build.builder else { return Ok(()) };
+        let start = self.start.get_or_init(|| StartingState::of(&self.tree));
+        prepared.extend(start.top_level.iter().cloned());
+        builder.clear(&self.tree, Some(run), &prepared)?;
+        Ok(start.empty_folders.iter().try_for_each(fs_err::create_dir_all)?)
     }
 
     /// Makes it as if it had taken the cells that `other` has.

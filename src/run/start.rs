@@ -18,7 +18,7 @@ use super::lanes::Lanes;
 use super::library_wheel::{self, LibraryWheels};
 use super::options::RunOptions;
 use super::pack::PackStep;
-use super::produce::Producer;
+use super::produce::{Producer, SourceFolder};
 use super::record::{Delivered, Settings};
 use super::report::{Outcome, Report};
 use super::schedule::{Schedule, Turn};
@@ -138,6 +138,7 @@ impl Start<'_> {
         }));
         link_later_cells(&mut cells);
 
+        SourceFolder::recover(&self.project.source)?;
         let mut scanner = self.scanner(&plan, own_paths);
         let snapshot = scanner.scan()?;
         let is_prepared = Prepared::load(&plan.cells[0].flavour.tree.states()).is_current(&snapshot);
@@ -293,6 +294,15 @@ impl Start<'_> {
         for (candidate, record) in cells.iter().zip(self.records(cells, &snapshot)?) {
             let reason = match record {
                 Ok(Some(record)) if record.metadata == metadata => {
+                    let Cell { flavour, .. } = candidate.cell;
+                    let python = candidate.cell.python();
+                    services.sharing.add_skipped(
+                        flavour,
+                        turns.len(),
+                        &python,
+                        &project.source,
+                        &snapshot.digest,
+                    );
                     turns.push(Turn::Skip(candidate.cell, Box::new(record)));
                     continue;
                 }
@@ -331,6 +341,7 @@ impl Start<'_> {
                 build: BuildStep { source: &project.source, services, uv },
                 stage: StageStep { project, description, tools, uv, packer, epoch: options.epoch },
                 scanner: Mutex::new(scanner),
+                source_folder: Mutex::new(SourceFolder::new(&project.source, &project.build_root)),
                 journal,
             },
             library_wheels: LibraryWheels::default(),

@@ -76,7 +76,7 @@ impl State {
         self.success.as_ref().is_some_and(|Success { intent, sources, python, inputs }| {
             intent == cell.history.intent
                 && (cell.history.is_later
-                    || sources == cell.history.sources && cell.history.changes.is_empty())
+                    || *sources == cell.history.project.digest && cell.history.changes.is_empty())
                 && *python != cell.interpreter.name()
                 && inputs.files.iter().all(|(path, seen)| seen.change(path) == Change::None)
                 && inputs.are_current()
@@ -111,7 +111,8 @@ impl Builder for Options {
             }
             let (library, archives) = messages.library(&self.manifest)?;
             let module = self.placement.install(cell, &library)?;
-            let (intent, sources) = (cell.history.intent.to_owned(), cell.history.sources.to_owned());
+            let intent = cell.history.intent.to_owned();
+            let sources = cell.history.project.digest.clone();
             let success =
                 Success { intent, sources, python: cell.interpreter.name(), inputs: inputs.clone() };
             (state.success, state.is_unfinished) = (Some(success), false);

@@ -58,6 +58,13 @@ pub struct Messages {
     pub last_command: Option<String>,
 }
 
+impl Artifact {
+    /// Its library, if it is a procedural macro.
+    pub fn macro_library(&self) -> Option<&PathBuf> {
+        if self.target.kind == ["proc-macro"] { self.filenames.first() } else { None }
+    }
+}
+
 impl Messages {
     pub fn add(&mut self, message: Message) {
         match message {

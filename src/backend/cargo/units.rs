@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
-use super::messages::{Messages, Script};
+use super::messages::{Artifact, Messages, Script};
 use super::options::Options;
 use crate::backend::CellBuild;
 
@@ -27,8 +27,8 @@ struct Unit {
     /// cargo makes the unit again when these are gone.
     outputs: Vec<PathBuf>,
     inputs: Inputs,
-    /// If it is the run of a build script: the script's source.
-    script: Option<PathBuf>,
+    /// Whether it is the run of a build script, or a procedural macro. Either may read anything.
+    runs_code: bool,
 }
 
 #[derive(Default)]
@@ -39,7 +39,7 @@ struct Record {
     read: Vec<PathBuf>,
     /// Folders in which a new file counts.
     listed: BTreeSet<PathBuf>,
-    script: Option<PathBuf>,
+    is_script: bool,
 }
 
 impl Units {
@@ -50,8 +50,9 @@ impl Units {
     /// Removes what was made from a file that has changed. `killed_at` is the start of a build that never ended, and
     /// that made things from unknown files.
     ///
-    /// A build script or a macro may read anything. So a run's first build also removes each of the project's own
-    /// units that the changes may have reached.
+    /// A build script or a macro may read anything. So a run's first build also removes the results of the project's own
+    /// build scripts and macros, each of its units that the changes may have reached, and all build scripts' results if a variable
+    /// has changed.
     pub fn discard_outdated(
         &mut self,
         options: &Options,
@@ -64,16 +65,17 @@ impl Units {
             let unknown =
                 compiles(options, cell).into_iter().filter(|it| !self.0.contains_key(&it.path) && is_own(it));
             outputs.extend(unknown.flat_map(|record| record.outputs));
-            let folders =
-                WalkDir::new(cell.tree.build()).into_iter().flatten().filter(|it| it.file_name() == "out");
             let has_run =
-                |folder: &Path| folder.parent().and_then(Stamp::of).is_some_and(|it| it.changed > start);
-            outputs.extend(folders.filter(|it| has_run(it.path())).flat_map(|it| script_outputs(it.path())));
+                |folder: &PathBuf| folder.parent().and_then(Stamp::of).is_some_and(|it| it.changed > start);
+            outputs.extend(script_folders(cell).filter(has_run).flat_map(|folder| script_outputs(&folder)));
+        }
+        if !cell.history.is_later && cell.history.changes.has_new_variables {
+            outputs.extend(script_folders(cell).flat_map(|folder| script_outputs(&folder)));
         }
         let listed = self.files();
         let is_outdated = |_: &PathBuf, unit: &mut Unit| {
             !unit.inputs.are_current()
-                || !cell.history.is_later && unit.may_have_read(cell.history.changes, &listed)
+                || !cell.history.is_later && unit.may_be_stale(cell.history.changes, &listed)
         };
         outputs.extend(self.0.extract_if(.., is_outdated).flat_map(|(_, unit)| unit.outputs));
         let remove = |path: &PathBuf| if path.is_dir() { remove_folder(path) } else { remove_file(path) };
@@ -86,7 +88,7 @@ impl Units {
         let mut all = Inputs::default();
         let scripts =
             messages.scripts.iter().filter_map(|script| Record::of_script(script, messages, options, cell));
-        for Record { path, outputs, read, listed, script } in
+        for Record { path, outputs, read, listed, is_script } in
             compiles(options, cell).into_iter().chain(scripts)
         {
             let mut inputs = Inputs::default();
@@ -101,7 +103,9 @@ impl Units {
             }
             inputs.distrust_since(start, |_| true);
             if !inputs.files.is_empty() {
-                self.0.insert(path, Unit { outputs, inputs, script });
+                let mut macros = messages.artifacts.iter().filter_map(Artifact::macro_library);
+                let runs_code = is_script || macros.any(|library| outputs.contains(library));
+                self.0.insert(path, Unit { outputs, inputs, runs_code });
             }
         }
         let manifests = messages.artifacts.iter().map(|artifact| &artifact.manifest_path);
@@ -122,23 +126,25 @@ impl Units {
 }
 
 impl Unit {
-    /// `listed` are the files that any unit is known to read.
-    fn may_have_read(&self, changes: &Changes, listed: &BTreeSet<PathBuf>) -> bool {
-        let script =
-            self.script.as_ref().and_then(|source| std::fs::read_to_string(source).ok()).unwrap_or_default();
+    /// Whether it may have read what it has not told cargo of, and that may have changed since the last run. `listed`
+    /// are the files that any unit is known to read.
+    fn may_be_stale(&self, changes: &Changes, listed: &BTreeSet<PathBuf>) -> bool {
+        // A macro may open any other file of the project.
         let reaches = |(path, difference): (&PathBuf, &Difference)| {
             let name = name_of(path);
             let is_for_cargo = name.ends_with(".rs") || name == "Cargo.toml" || name == "Cargo.lock";
             let is_understood = is_for_cargo || listed.contains(path) && *difference != Difference::Removed;
-            self.inputs.files.contains_key(path)
-                || script.contains(&name)
-                || !is_understood && !changes.is_not_for_compilers(path)
+            self.inputs.files.contains_key(path) || !is_understood
         };
-        changes.are_unknown
-            || changes.has_new_variables
-            || changes.has_new_commit && script.contains("git")
-            || changes.files.iter().any(reaches)
+        let has_new_surroundings = changes.are_unknown || changes.has_new_variables || changes.has_new_commit;
+        self.runs_code || has_new_surroundings || changes.files.iter().any(reaches)
     }
+}
+
+/// The `OUT_DIR` of each build script that has run in the tree.
+fn script_folders(cell: &CellBuild) -> impl Iterator<Item = PathBuf> {
+    let entries = WalkDir::new(cell.tree.build()).into_iter().flatten();
+    entries.filter(|entry| entry.file_name() == "out").map(walkdir::DirEntry::into_path)
 }
 
 /// A build script's own folder, and its words to cargo. The last is their place in cargo's newer layout.
@@ -158,7 +164,7 @@ impl Record {
             outputs: rules.iter().map(|(output, _)| output.into()).collect(),
             read: sources.split(' ').map(|source| workspace.join(source.replace('\0', " "))).collect(),
             listed: BTreeSet::new(),
-            script: None,
+            is_script: false,
         })
     }
 
@@ -193,7 +199,7 @@ impl Record {
             path,
             read: read.chain(script.libraries()).map(|path| normalize(&path)).collect(),
             listed,
-            script: Some(folder.join("build.rs")),
+            is_script: true,
         })
     }
 }

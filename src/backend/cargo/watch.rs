@@ -131,7 +131,7 @@ impl<'a> Watcher<'a> {
             name: name.to_owned(),
             sources: self.crates.own_files(known, self.read).into_iter().cloned().collect(),
             uses_python: known.follows_python,
-            cause: Cause::Reported(cause.to_owned(), hint),
+            cause: Cause::reported(cause, hint),
             took: Duration::ZERO,
         };
         let event = format!("switching to Python {} recompiles", self.cell.interpreter.name());

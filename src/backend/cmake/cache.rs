@@ -1,41 +1,15 @@
-//! Reads what CMake settled on, and drops what could depend on the interpreter.
+//! Reads what CMake settled on.
 
-use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
 
 use regex::regex;
 
+use super::CmakeBuild;
 use crate::backend::Compiler;
 use crate::error::Result;
-use crate::system::files::write_whole;
 
 const CACHE: &str = "CMakeCache.txt";
-
-/// Whether CMake makes this entry only while it identifies the compilers.
-fn is_about_compilers(line: &&str) -> bool {
-    let pattern = regex!(
-        r"(?x) ^CMAKE_ (
-            AR|RANLIB|STRIP|LINKER|MT|NM|OBJCOPY|OBJDUMP|READELF|DLLTOOL|ADDR2LINE|TAPI|UNAME|INSTALL_NAME_TOOL
-            | \w+_COMPILER(_AR|_RANLIB|_CLANG_SCAN_DEPS|_ARG1)? | (CUDA|HIP)_(ARCHITECTURES|HOST_COMPILER)
-            | HIP_PLATFORM | EXECUTABLE_FORMAT | PLATFORM_INFO_INITIALIZED
-        ) (-ADVANCED)? :"
-    );
-    pattern.is_match(line)
-}
-
-/// Empties the cache. With `keep_compilers`, CMake will not identify and test the same compilers again.
-pub fn reset(build: &Path, keep_compilers: bool) -> Result<()> {
-    let path = build.join(CACHE);
-    if !path.exists() {
-        return Ok(());
-    }
-    let cache = read(&path)?;
-    // CMake reads a toolchain file once more while it identifies them, so flags that it appends would differ.
-    if !keep_compilers || cache.contains("\nCMAKE_TOOLCHAIN_FILE:") {
-        return Ok(fs_err::remove_file(path)?);
-    }
-    write_whole(&path, String::from_iter(cache.split_inclusive('\n').filter(is_about_compilers)))
-}
 
 /// The entries that `cmake -L` shows, and the flags of this build type.
 pub fn options(build: &Path, build_type: &str) -> Result<BTreeMap<String, String>> {
@@ -57,23 +31,43 @@ pub fn options(build: &Path, build_type: &str) -> Result<BTreeMap<String, String
 /// The compilers that CMake has chosen, by language.
 pub fn compilers(build: &Path) -> Result<BTreeMap<String, Compiler>> {
     let mut compilers = BTreeMap::new();
-    for entry in walkdir::WalkDir::new(build.join("CMakeFiles")).min_depth(2).max_depth(2) {
-        let entry = entry?;
-        let name = entry.file_name().to_string_lossy();
-        let Some(language) = name.strip_prefix("CMake").and_then(|rest| rest.strip_suffix("Compiler.cmake"))
-        else {
-            continue;
-        };
-        let text = read(entry.path())?;
+    for (language, text) in compiler_descriptions(build)? {
         let value = |suffix: &str| {
             let start = format!("set(CMAKE_{language}_COMPILER{suffix} \"");
             let value = text.lines().find_map(|line| line.strip_prefix(&start)?.strip_suffix("\")"));
             value.unwrap_or_default().to_owned()
         };
         let compiler = Compiler { path: value("").into(), id: value("_ID"), version: value("_VERSION") };
-        compilers.insert(language.to_owned(), compiler);
+        compilers.insert(language, compiler);
     }
     Ok(compilers)
+}
+
+/// The folders in which the compilers look for headers by themselves.
+pub fn system_folders(cell: &CmakeBuild) -> Result<BTreeSet<PathBuf>> {
+    let mut folders = BTreeSet::new();
+    for (_, text) in compiler_descriptions(&cell.tree.build())? {
+        for list in regex!(r#"_IMPLICIT_INCLUDE_DIRECTORIES "([^"]+)""#).captures_iter(&text) {
+            folders.extend(list[1].split(';').map(PathBuf::from));
+        }
+    }
+    if cfg!(windows) {
+        folders.extend(cell.variables.folders("INCLUDE"));
+    }
+    Ok(folders)
+}
+
+/// What CMake has written down of each language's compiler.
+fn compiler_descriptions(build: &Path) -> Result<BTreeMap<String, String>> {
+    let mut descriptions = BTreeMap::new();
+    for entry in walkdir::WalkDir::new(build.join("CMakeFiles")).min_depth(2).max_depth(2) {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy();
+        if let Some(language) = name.strip_prefix("CMake").and_then(|it| it.strip_suffix("Compiler.cmake")) {
+            descriptions.insert(language.to_owned(), read(entry.path())?);
+        }
+    }
+    Ok(descriptions)
 }
 
 fn read(path: &Path) -> Result<String> {

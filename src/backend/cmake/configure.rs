@@ -5,16 +5,15 @@ use std::path::PathBuf;
 use pep440_rs::Version;
 
 use super::layout::WHEEL_FOLDERS;
-use super::{CmakeBuild, Defines, cache, scikit_build, target, unused};
+use super::{CmakeBuild, Defines, scikit_build, target, unused};
 use crate::error::Result;
 use crate::platform::Os;
 use crate::python::Slot;
 use crate::system::files::{empty_folder, slashed};
 
-/// A kept cache would hold the last interpreter's answers, so it is dropped. `CMakeFiles` holds objects, and stays.
-pub fn configure(cell: &CmakeBuild, keep_compilers: bool) -> Result<()> {
+/// The tree has been cleared, so CMake finds no answer of an earlier cell's. It gets these `variables` besides the cell's.
+pub fn configure(cell: &CmakeBuild, variables: Vec<(&str, PathBuf)>) -> Result<()> {
     let build = cell.tree.build();
-    cache::reset(&build, keep_compilers)?;
     empty_folder(&cell.tree.install())?;
     WHEEL_FOLDERS.iter().try_for_each(|name| fs_err::create_dir(cell.tree.install().join(name)))?;
 
@@ -23,11 +22,9 @@ pub fn configure(cell: &CmakeBuild, keep_compilers: bool) -> Result<()> {
     offer_project(&mut defines, cell);
     offer_toolkit(&mut defines, cell);
     offer_python(&mut defines, cell)?;
-    let cmake = cell.process(cell.cmake).args(["-G", "Ninja", "-S"]).arg(&cell.options.lists);
+    let cmake = cell.process(cell.cmake).envs(variables).args(["-G", "Ninja", "-S"]).arg(&cell.options.lists);
     let cmake = cmake.arg("-B").arg(&build).args(defines.arguments()).current_dir(cell.source);
-    // A define may serve only to find the compilers.
-    let checked = if keep_compilers { &Default::default() } else { &cell.options.defines.written };
-    unused::run_checking(cmake, checked, cell)
+    unused::run_checking(cmake, &cell.options.defines.written, cell)
         .map_err(|error| error.context(format!("CMake could not configure {}", cell.id)))
 }
 

@@ -4,63 +4,107 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::CmakeBuild;
+use super::nested::NestedCompilers;
 use super::output::Output;
-use super::{CmakeBuild, wrappers};
+use super::reads::python_witness;
+use super::words::script;
 use crate::backend::sharing::{MOST_WAITING, Session, Setup};
-use crate::backend::{Compiler, Ran};
+use crate::backend::{Compiler, Ran, Served};
 use crate::error::Result;
+use crate::fingerprint::{VariableDigests, key};
 use crate::launcher::{Places, Shims, Wrapping, is_known_launcher, looks_like_binding};
 use crate::ninja::{EdgeId, Graph, Kind};
 use crate::system::files::name_of;
 use crate::system::jobs::Permits;
 use crate::system::process::{Log, Process};
+use crate::system::temporary;
+use crate::system::variables::RAN_PYTHON;
+use crate::toolchain::gpu::Vendor;
 
 /// The launcher of one cell's build.
 pub struct Launcher<'a> {
     cell: &'a CmakeBuild<'a>,
     session: Session<'a>,
-    shim: PathBuf,
+    shims: Shims,
     /// Those whose command lines the launcher can read.
     compilers: Vec<PathBuf>,
     users_launchers: BTreeSet<Vec<String>>,
+    /// `None` if the build has no custom command.
+    nested: Option<NestedCompilers>,
 }
 
 impl<'a> Launcher<'a> {
-    pub fn new(cell: &'a CmakeBuild<'a>, compilers: &BTreeMap<String, Compiler>) -> Result<Self> {
-        let is_readable = |it: &&Compiler| {
-            ["GNU", "Clang", "AppleClang", "NVIDIA"].contains(&&*it.id)
-                && !name_of(&it.path).contains("clang-cl")
-        };
-        let compilers = Vec::from_iter(compilers.values().filter(is_readable).map(|it| it.path.clone()));
-        let (users_launchers, root) = (wrappers::users_launchers(cell), &cell.tree.root);
+    pub fn new(cell: &'a CmakeBuild<'a>) -> Result<Self> {
+        let users_launchers = users_launchers(cell);
         let setup = Setup {
             places: Places {
-                renamed: vec![(root.join(""), "/whlfactory/".into())],
+                renamed: vec![(cell.tree.root.join(""), "/whlfactory/".into())],
                 temporary: cell.temporary.to_owned(),
             },
             architectures: Vec::new(),
             has_pythons_options: false,
-            wrapper_inputs: wrappers::inputs(cell, &compilers, &users_launchers),
+            wrapper_inputs: wrapper_inputs(cell, &users_launchers),
             keeps_objects: true,
             stops_at_failure: !cell.options.ninja_arguments.iter().any(|it| it.starts_with("-k")),
             original: Box::new(Path::to_owned),
         };
         let session = Session::new(cell, setup)?;
-        let shim = Shims::new(&root.join("compilers"), &session.server.socket())?.general();
-        Ok(Self { cell, session, shim, compilers, users_launchers })
+        let shims = Shims::new(&cell.tree.root.join("compilers"), &session.server.socket())?;
+        Ok(Self { cell, session, shims, compilers: Vec::new(), users_launchers, nested: None })
+    }
+
+    /// The variables for configuring. FindCUDA compiles by scripts, which take their nvcc from one.
+    pub fn configure_variables(&self) -> Result<Vec<(&'static str, PathBuf)>> {
+        const NVCC: &str = "CUDA_NVCC_EXECUTABLE";
+        let Some(gpu) = &self.cell.flavour.gpu else { return Ok(Vec::new()) };
+        if gpu.toolkit.vendor != Vendor::Cuda || self.cell.variables.contains_key(NVCC) {
+            return Ok(Vec::new());
+        }
+        let shim = self.shims.general().with_file_name("nvcc");
+        self.shims.add(&shim, &gpu.toolkit.compiler)?;
+        Ok(vec![(NVCC, shim)])
+    }
+
+    /// Call after configuring.
+    pub fn learn_build(
+        &mut self,
+        compilers: &BTreeMap<String, Compiler>,
+        has_custom_commands: bool,
+    ) -> Result<()> {
+        let is_readable = |it: &&Compiler| {
+            ["GNU", "Clang", "AppleClang", "NVIDIA"].contains(&&*it.id)
+                && !name_of(&it.path).contains("clang-cl")
+        };
+        self.compilers = Vec::from_iter(compilers.values().filter(is_readable).map(|it| it.path.clone()));
+        if has_custom_commands {
+            self.nested =
+                Some(NestedCompilers::install(self.cell, &self.session.server.socket(), &self.compilers)?);
+        }
+        Ok(())
     }
 
     /// What Ninja is to run in place of an edge's `command`.
     pub fn command(&self, graph: &Graph, id: EdgeId, command: &str) -> Option<String> {
-        let (wrapping, kind) = (Wrapping(&self.shim), graph.edges[id].kind);
-        let shell = |command: &str| {
-            wrapping.shell(graph.output(id), (kind == Kind::Compile).then(|| graph.source(id)), command)
-        };
-        let is_simple = || ![" && ", " ; ", " | ", " >"].iter().any(|it| command.contains(it));
-        match (kind, self.beneath(command)) {
+        let edge = &graph.edges[id];
+        let general = self.shims.general();
+        let wrapping = Wrapping(&general);
+        let source = graph.is_compile(id).then(|| graph.source(id));
+        let shell = |command: &str| wrapping.shell(graph.output(id), source, command);
+        match (edge.kind, &self.nested) {
             (Kind::Phony | Kind::Regenerate, _) => None,
-            (Kind::Compile, Some(beneath)) if is_simple() => Some(wrapping.compiler(beneath, command)),
+            (_, Some(nested)) if edge.is_custom => Some(shell(&nested.command(command))),
             (Kind::Link, _) => Some(shell(&self.with_launched_linker(command))),
+            (Kind::Compile, _) => {
+                let is_simple = ![" && ", " ; ", " | ", " >"].iter().any(|it| command.contains(it));
+                let launched = match self.beneath(command) {
+                    Some(beneath) if is_simple => wrapping.compiler(beneath, command),
+                    _ => shell(command),
+                };
+                let witness = python_witness(graph.output(id));
+                let witness = shlex::try_quote(&witness.to_string_lossy()).ok()?.into_owned();
+                Some(format!("{RAN_PYTHON}={witness} {launched}"))
+            }
             _ => Some(shell(command)),
         }
     }
@@ -71,7 +115,9 @@ impl<'a> Launcher<'a> {
             [0].into_iter().chain(command.match_indices(" && ").map(|(at, joint)| at + joint.len()));
         let is_unquoted = |at: usize| shlex::split(&command[..at]).is_some();
         match starts.find(|at| self.beneath(&command[*at..]) == Some(0) && is_unquoted(*at)) {
-            Some(at) => format!("{}{}", &command[..at], Wrapping(&self.shim).compiler(0, &command[at..])),
+            Some(at) => {
+                format!("{}{}", &command[..at], Wrapping(&self.shims.general()).compiler(0, &command[at..]))
+            }
             None => command.to_owned(),
         }
     }
@@ -98,7 +144,7 @@ impl<'a> Launcher<'a> {
     /// Runs Ninja on these targets. The outer error is why a command was refused.
     pub fn run(
         &self,
-        ninja: Process,
+        ninja: impl Fn() -> Process,
         targets: &[String],
         permits: &mut Permits,
         on_line: impl FnMut(&str) + Send,
@@ -106,26 +152,61 @@ impl<'a> Launcher<'a> {
         let cell = self.cell;
         // The budget can start the longest first only among the commands that Ninja has begun. Those that wait for
         // another lane's compile also take up Ninja's places.
-        let (jobs, lanes) = (cell.services.jobs.limit(), cell.lanes.max(2));
-        let ninja = ninja.args(["-j", &(jobs + if jobs > 1 { MOST_WAITING / lanes } else { 0 }).to_string()]);
-        // For a CMake that an ExternalProject runs.
-        let names = ["C", "CXX", "CUDA"].map(|language| format!("CMAKE_{language}_COMPILER_LAUNCHER"));
+        let jobs = cell.services.jobs.limit();
+        let waiting = if jobs > 1 { MOST_WAITING / cell.lanes.max(2) } else { 0 };
         let ninja =
-            ninja.envs(names.iter().filter(|it| cell.variables.get(it).is_none()).map(|it| (it, &self.shim)));
-        let ninja = ninja.args(&cell.options.ninja_arguments).arg("--").args(targets);
+            || ninja().args(["-j", &(jobs + waiting).to_string()]).args(&cell.options.ninja_arguments);
+
         let output = Output::new(&self.session.server, cell.log, on_line);
-        let outcome = self.session.serve(permits, None, || ninja.run(&Log::without_file(&output)));
+        let build = || ninja().arg("--").args(targets).run(&Log::without_file(&output));
+        let outcome = self.session.serve(permits, None, build);
         output.finish();
-        outcome
+        let survey = || _ = ninja().args(["-k", "0", "--"]).args(targets).output();
+        outcome.map_err(|refusal| self.session.survey(permits, refusal, survey))
     }
 
-    /// The keys of the objects that the store has, by the file that each was written to.
-    pub fn stored(&self) -> BTreeMap<PathBuf, String> {
-        self.session.stored()
+    /// The compiles that the guard has been shown and that have given an object, by its path.
+    pub fn served(&self) -> BTreeMap<PathBuf, Served> {
+        self.session.served()
     }
 
-    /// `keys` are those of all the tree's objects. Returns the commands that ran, without their waits.
+    /// The files that the compiles of custom commands have read.
+    pub fn read_by_nested(&self) -> BTreeSet<PathBuf> {
+        self.session.read_by_nested()
+    }
+
+    /// `keys` are those of all the cell's stored objects. Returns the commands that ran, without their waits.
     pub fn finish(self, keys: &[&String], _by_ninja: Vec<Ran>) -> Result<Vec<Ran>> {
         self.session.finish(keys)
     }
+}
+
+/// The words of each launcher that the user has given. One that is handed a file to read or write is left out.
+fn users_launchers(cell: &CmakeBuild) -> BTreeSet<Vec<String>> {
+    let defines = cell.options.defines.values();
+    let given = defines.iter().chain(cell.variables.texts());
+    let lists = given.filter(|(name, _)| name.starts_with("CMAKE_") && name.ends_with("_COMPILER_LAUNCHER"));
+    let launchers = lists.map(|(_, list)| Vec::from_iter(list.split(';').map(str::to_owned)));
+    let is_data = |word: &String| word.contains('/') && script(word.as_ref()).is_none();
+    launchers.filter(|words| !words[1..].iter().any(is_data)).collect()
+}
+
+/// An unknown launcher may read anything. So its objects are shared only within one run, on one state of the project,
+/// and with the same variables. Empty if there is no such launcher.
+fn wrapper_inputs(cell: &CmakeBuild, launchers: &BTreeSet<Vec<String>>) -> String {
+    if launchers.iter().flatten().all(|word| word.is_empty() || is_known_launcher(word.as_ref())) {
+        return String::new();
+    }
+    let of_python = cell.environment.variables();
+    let is_ours = |name: &str| {
+        name == "PATH"
+            || temporary::VARIABLES.contains(&name)
+            || cell.gpu.variables.contains_key(name)
+            || of_python.iter().any(|it| it.0 == name)
+    };
+    // CMake puts the flags on the command line.
+    let variables = cell.variables.texts().filter(|(name, _)| !is_ours(name) && !name.ends_with("FLAGS"));
+    let root = cell.tree.root.to_string_lossy();
+    let variables = VariableDigests::new(variables.map(|(name, value)| (name, value.replace(&*root, ""))));
+    key(&(cell.services.sharing.run_id(), &cell.history.project.digest, launchers, variables))
 }

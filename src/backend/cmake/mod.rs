@@ -1,11 +1,11 @@
 //! The CMake backend: one Ninja tree, configured again for each interpreter and built under the guard.
 //!
 //! - Planning: `plan`, from `scikit_build`, `arguments`, `layout` and `paths`.
-//! - Building: `build` takes a cell through `configure`, `runner` and `install`, and gives the guard its records.
-//!   Ninja's commands go through the `launcher`.
-//! - Between interpreters: `interpreter` and `leftovers` drop what was made for the last one.
-//! - Between runs: `resume` keeps only the objects that `named`, `reach` and `search` prove unchanged, and
-//!   `outside` says what else to watch.
+//! - Building: `build` takes a cell through `configure`, `runner` and `install`. Ninja's commands go through the
+//!   `launcher`, and so do the `nested` compiles of custom commands.
+//! - From cell to cell, and from run to run: `kept` has the rule. `products` records the objects and links with what
+//!   they `reads`, and the next cell's `review` proves them or deletes them.
+//! - For skipping a wheel: `outside` says what else to watch.
 
 mod arguments;
 mod build;
@@ -14,36 +14,34 @@ mod cell;
 mod commands;
 mod configure;
 mod defines;
+mod downloads;
 mod init;
 mod install;
-mod interpreter;
+mod kept;
 #[cfg_attr(unix, path = "launcher.rs")]
 #[cfg_attr(windows, path = "no_launcher.rs")]
 mod launcher;
 mod layout;
-mod leftovers;
-mod named;
+#[cfg(unix)]
 mod nested;
+mod once;
 mod options;
 #[cfg(unix)]
 mod output;
 mod outside;
 mod paths;
 mod plan;
-mod reach;
-mod recompiles;
-mod resume;
+mod products;
+mod reads;
+mod review;
 mod rules;
 mod runner;
 mod scikit_build;
 mod search;
-mod state;
 mod target;
 mod targets;
 mod unused;
 mod words;
-#[cfg(unix)]
-mod wrappers;
 
 use cell::CmakeBuild;
 
@@ -51,10 +49,10 @@ pub use arguments::generator_platform;
 pub use cache::compilers;
 pub use configure::offer_toolkit;
 pub use defines::{Defines, Origin};
-#[cfg(unix)]
-pub use named::libraries as libraries_named_in;
 pub use options::Options;
 pub use plan::Planner;
+#[cfg(unix)]
+pub use reads::libraries as libraries_named_in;
 pub use unused::silencer;
 
 use super::interface::{Backend, BuildPlan, WheelPlan};

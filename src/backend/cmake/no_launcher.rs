@@ -1,11 +1,11 @@
 //! Windows has no launcher. Ninja runs its commands as they are, and takes all the jobs that it can use.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::CmakeBuild;
-use crate::backend::{Compiler, Ran};
+use crate::backend::{Compiler, Ran, Served};
 use crate::error::Result;
 use crate::ninja::{EdgeId, Graph, Status};
 use crate::system::jobs::Permits;
@@ -15,8 +15,17 @@ use crate::system::process::Process;
 pub struct Launcher<'a>(&'a CmakeBuild<'a>);
 
 impl<'a> Launcher<'a> {
-    pub fn new(cell: &'a CmakeBuild<'a>, _: &BTreeMap<String, Compiler>) -> Result<Self> {
+    pub fn new(cell: &'a CmakeBuild<'a>) -> Result<Self> {
+        cell.enter_history();
         Ok(Self(cell))
+    }
+
+    pub fn configure_variables(&self) -> Result<Vec<(&'static str, PathBuf)>> {
+        Ok(Vec::new())
+    }
+
+    pub fn learn_build(&mut self, _: &BTreeMap<String, Compiler>, _: bool) -> Result<()> {
+        Ok(())
     }
 
     pub fn command(&self, _: &Graph, _: EdgeId, _: &str) -> Option<String> {
@@ -33,13 +42,14 @@ impl<'a> Launcher<'a> {
 
     pub fn run(
         &self,
-        ninja: Process,
+        ninja: impl Fn() -> Process,
         targets: &[String],
         permits: &mut Permits,
         mut on_line: impl FnMut(&str),
     ) -> Result<Result<()>> {
-        let (cell, jobs) = (self.0, permits.jobs().limit());
-        let ninja = ninja.args(["-j", &jobs.to_string()]).args(&cell.options.ninja_arguments);
+        let cell = self.0;
+        let jobs = permits.jobs().limit();
+        let ninja = ninja().args(["-j", &jobs.to_string()]).args(&cell.options.ninja_arguments);
         permits.resize(jobs);
         let outcome = ninja.arg("--").args(targets).watch(cell.log, |line| {
             if let Some(Status { done, total, .. }) = Status::parse(line) {
@@ -51,11 +61,16 @@ impl<'a> Launcher<'a> {
         Ok(outcome)
     }
 
-    pub fn stored(&self) -> BTreeMap<PathBuf, String> {
+    pub fn served(&self) -> BTreeMap<PathBuf, Served> {
         BTreeMap::new()
     }
 
+    pub fn read_by_nested(&self) -> BTreeSet<PathBuf> {
+        BTreeSet::new()
+    }
+
     pub fn finish(self, _: &[&String], by_ninja: Vec<Ran>) -> Result<Vec<Ran>> {
+        self.0.leave_history()?;
         Ok(by_ninja)
     }
 }

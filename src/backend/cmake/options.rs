@@ -20,6 +20,8 @@ pub struct Options {
     /// The minor version whose stable ABI the modules keep to.
     pub stable_abi: Option<u32>,
     pub targets: Vec<String>,
+    /// The targets whose steps the recipe says do not depend on the interpreter.
+    pub same_for_all_pythons: Vec<String>,
     pub ninja_arguments: Vec<String>,
     /// The install prefix, as a path from the folder that holds `platlib`, `data` and the rest.
     pub install_dir: String,

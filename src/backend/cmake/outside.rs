@@ -1,11 +1,13 @@
-//! What a build takes from beyond the project's snapshot, other than the files in the ledger.
+//! What a build takes from beyond the project's snapshot.
 //!
-//! Configuring, links and custom commands run again in a resumed build. So these matter only to whether there must be one.
+//! These decide only whether a wheel can be skipped.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
+use super::downloads::ExternalProject;
 use super::words::{expanded_words, files_in};
-use super::{CmakeBuild, named, rules};
+use super::{CmakeBuild, reads, rules};
 use crate::fingerprint::{Inputs, Reading, is_tool_output};
 use crate::ninja::{Edge, EdgeId, Graph, Kind};
 use crate::system::files::normalize;
@@ -20,13 +22,31 @@ pub fn lists_read(cell: &CmakeBuild, graph: &Graph) -> Inputs {
     lists
 }
 
-/// Adds what the commands name, what a glob would pick up, and what CMake installs.
-pub fn add_to(inputs: &mut Inputs, cell: &CmakeBuild, graph: &Graph, needed: &[EdgeId]) {
+/// Adds what the commands read or name, what a glob would pick up, and what CMake installs. `read` are the files that
+/// Ninja does not know of.
+pub fn add_to(
+    inputs: &mut Inputs,
+    cell: &CmakeBuild,
+    graph: &Graph,
+    needed: &[EdgeId],
+    read: BTreeSet<PathBuf>,
+) {
+    let declared = BTreeSet::from_iter(needed.iter().flat_map(|edge| graph.edges[*edge].reads()));
+    for file in declared.into_iter().map(|file| graph.path(file)).chain(read.iter().map(PathBuf::as_path)) {
+        if cell.is_outside(file) {
+            inputs.add_file(file, if cell.owns(file) { Reading::Small } else { Reading::Never });
+        }
+    }
+    for project in ExternalProject::find_all(graph, needed) {
+        for folder in [project.source, project.binary] {
+            inputs.add_all_under(&folder, |path| cell.is_outside(path) && !is_tool_output(path));
+        }
+    }
     for edge in needed.iter().map(|edge| &graph.edges[*edge]) {
         if edge.kind == Kind::Link || !edge.joined_commands().is_empty() {
             let words = expanded_words(edge, graph);
             let libraries =
-                named::libraries(&words).into_iter().map(|file| normalize(&graph.folder.join(file)));
+                reads::libraries(&words).into_iter().map(|file| normalize(&graph.folder.join(file)));
             let files = files_in(&words, &graph.folder).into_iter().chain(libraries);
             files
                 .filter(|file| cell.is_outside(file))
@@ -35,8 +55,7 @@ pub fn add_to(inputs: &mut Inputs, cell: &CmakeBuild, graph: &Graph, needed: &[E
     }
     let compiles = needed.iter().filter(|edge| graph.is_compile(**edge));
     let beside = compiles.filter_map(|edge| Some((graph.source(*edge).parent()?.to_owned(), false)));
-    for (folder, is_deep) in std::collections::BTreeSet::from_iter(beside.chain(rules::globbed_folders(cell)))
-    {
+    for (folder, is_deep) in BTreeSet::from_iter(beside.chain(rules::globbed_folders(cell))) {
         let is_searched = |path: &Path| path == folder || is_deep && path.is_dir() && !is_tool_output(path);
         inputs.add_all_under(&folder, |path| is_searched(path) && cell.is_outside(path));
     }

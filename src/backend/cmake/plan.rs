@@ -122,6 +122,7 @@ impl<'a> Planner<'a> {
             search_site: settings.search.site_packages.unwrap_or(true),
             stable_abi: tag.stable_abi,
             targets: [&settings.build.targets[..], &settings.cmake.targets].concat(),
+            same_for_all_pythons: request.flavour.layer.build.or_default().same_for_all_pythons.or_default(),
             ninja_arguments: settings.build.tool_args.clone(),
             install_dir: layout::installed_place(&install_dir, "wheel.install-dir")?,
             components: settings.install.components.clone(),

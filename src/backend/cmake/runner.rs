@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use super::CmakeBuild;
 use super::launcher::Launcher;
-use crate::backend::{Compiler, Ran};
+use crate::backend::Ran;
 use crate::error::Result;
 use crate::event::{Event, Step};
-use crate::ninja::{BuildLog, EdgeId, Manifest, STATUS_FORMAT, Status, parse_dry_run};
+use crate::fingerprint::now;
+use crate::ninja::{BuildLog, EdgeId, Kind, Manifest, STATUS_FORMAT, Status, parse_dry_run};
 use crate::system::jobs::Permits;
 use crate::system::process::Process;
 
@@ -25,29 +26,38 @@ pub struct Runner<'a> {
     /// How long each compile is likely to take.
     last_times: Vec<Option<Duration>>,
     /// The commands that have run for this cell.
-    pub ran: BTreeMap<EdgeId, Ran>,
+    pub ran: BTreeMap<EdgeId, Run>,
+    /// The custom commands that Ninja is to take as done.
+    pub settled: HashSet<EdgeId>,
+}
+
+/// A command that has succeeded.
+pub struct Run {
+    /// As stamps give times. It may have started a little later.
+    pub started: i64,
+    pub took: Duration,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(cell: &'a CmakeBuild<'a>, compilers: &BTreeMap<String, Compiler>) -> Result<Self> {
-        let (folder, launcher) = (cell.tree.build(), Launcher::new(cell, compilers)?);
-        let (manifest, log) = (Manifest::read(&folder)?, BuildLog::read(&folder)?);
+    pub fn new(cell: &'a CmakeBuild<'a>, manifest: Manifest, launcher: Launcher<'a>) -> Result<Self> {
+        let log = BuildLog::read(&cell.tree.build())?;
         let graph = &manifest.graph;
-        let time = |id| {
-            let known =
-                Some(graph.source(id)).filter(|_| graph.is_compile(id)).and_then(|it| launcher.rank(it));
-            known.or_else(|| Some(log.run(&graph.edges[id].name)?.took))
+        let last_time = |id| {
+            let ranked = if graph.is_compile(id) { launcher.rank(graph.source(id)) } else { None };
+            ranked.or_else(|| Some(log.run(&graph.edges[id].name)?.took))
         };
-        let last_times = (0..graph.edges.len()).map(time).collect();
-        let runner = Self { cell, manifest, log, launcher, last_times, ran: BTreeMap::new() };
-        runner.settle(&HashSet::new())?;
+        let last_times = (0..graph.edges.len()).map(last_time).collect();
+        let mut runner =
+            Self { cell, manifest, log, launcher, last_times, ran: BTreeMap::new(), settled: HashSet::new() };
+        runner.settle(&[])?;
         Ok(runner)
     }
 
-    /// From now on Ninja takes these generators as done.
-    pub fn settle(&self, generators: &HashSet<EdgeId>) -> Result<()> {
+    /// From now on Ninja takes these custom commands as done, whatever the times of their files say.
+    pub fn settle(&mut self, commands: &[EdgeId]) -> Result<()> {
+        self.settled.extend(commands);
         let launched = |edge, command: &str| self.launcher.command(&self.manifest.graph, edge, command);
-        let copy = self.manifest.copy(generators, |edge| self.last_times[edge], launched);
+        let copy = self.manifest.copy(&self.settled, |edge| self.last_times[edge], launched);
         Ok(fs_err::write(self.cell.tree.build().join(MANIFEST), copy)?)
     }
 
@@ -59,40 +69,90 @@ impl<'a> Runner<'a> {
     /// Builds the targets, trying again as often as the recipe allows.
     pub fn build(&mut self, targets: &[String], permits: &mut Permits) -> Result<()> {
         let cell = self.cell;
-        cell.retrying(|| self.attempt(targets, permits))
+        cell.retrying(|| self.attempt(targets, permits, true))
     }
 
-    fn attempt(&mut self, targets: &[String], permits: &mut Permits) -> Result<()> {
+    /// Runs these custom commands before the rest of the build, and settles them.
+    pub fn run_ahead(&mut self, commands: &[EdgeId], permits: &mut Permits) -> Result<()> {
+        self.build(&self.names(commands), permits)?;
+        self.settle(commands)
+    }
+
+    /// The same for commands that run only once. What they write to the project is to stay there.
+    pub fn run_vouched(&mut self, commands: &[EdgeId], permits: &mut Permits) -> Result<()> {
+        let cell = self.cell;
+        let targets = self.names(commands);
+        cell.retrying(|| self.attempt(&targets, permits, false))?;
+        self.settle(commands)
+    }
+
+    /// The commands that have run, with the times that Ninja has taken.
+    pub fn commands_run(&self) -> Vec<Ran> {
+        let graph = &self.manifest.graph;
+        let command = |(id, run): (&EdgeId, &Run)| {
+            let is_compile = graph.is_compile(*id);
+            let file = if is_compile { graph.source(*id) } else { graph.output(*id) };
+            Ran { file: file.to_owned(), is_compile, took: run.took }
+        };
+        self.ran.iter().map(command).collect()
+    }
+
+    fn names(&self, commands: &[EdgeId]) -> Vec<String> {
+        commands.iter().map(|id| self.manifest.graph.edges[*id].name.clone()).collect()
+    }
+
+    fn attempt(&mut self, targets: &[String], permits: &mut Permits, notes_own_code: bool) -> Result<()> {
         let cell = self.cell;
         let mut failure = Failure::default();
-        let outcome =
-            self.launcher.run(self.ninja().arg("-v"), targets, permits, |line| match Status::parse(line) {
-                Some(Status { done, total, .. }) => {
-                    failure.is_inside = false;
-                    cell.log.observer.event(Event::Progress {
-                        cell: cell.id,
-                        step: Step::Build,
-                        done,
-                        total,
-                    });
-                }
-                None => failure.read_line(line),
-            });
-        self.note_what_ran()?;
+        let on_line = |line: &str| match Status::parse(line) {
+            Some(Status { done, total, .. }) => {
+                failure.is_inside = false;
+                cell.log.observer.event(Event::Progress { cell: cell.id, step: Step::Build, done, total });
+            }
+            None => failure.read_line(line),
+        };
+        let started = now();
+        // A dependency file has a header's path as the compiler spelled it.
+        let ninja = || self.ninja().args(["-v", "-d", "keepdepfile"]);
+        let outcome = self.launcher.run(ninja, targets, permits, on_line);
+        let ended = now();
+        let runs = self.read_runs(started)?;
+        if notes_own_code {
+            self.note_own_code(&runs, started, ended, matches!(outcome, Ok(Ok(()))));
+        }
+        self.ran.extend(runs);
         outcome?.map_err(|error| cell.failed(error, failure.lines))
     }
 
-    fn note_what_ran(&mut self) -> Result<()> {
+    /// The commands of the Ninja that has just ended, and that began at `started`.
+    fn read_runs(&mut self, started: i64) -> Result<BTreeMap<EdgeId, Run>> {
         let graph = &mut self.manifest.graph;
         let before = std::mem::replace(&mut self.log, BuildLog::read(&graph.folder)?);
+        let mut runs = BTreeMap::new();
         for (id, edge) in graph.edges.iter().enumerate() {
-            if let Some(run) = self.log.run_since(&before, &edge.name) {
-                let is_compile = graph.is_compile(id);
-                let file = if is_compile { graph.source(id) } else { graph.output(id) }.to_owned();
-                self.ran.insert(id, Ran { file, is_compile, took: run.took });
+            if let Some(timing) = self.log.run_since(&before, &edge.name) {
+                runs.insert(id, Run { started: started + timing.start.as_nanos() as i64, took: timing.took });
             }
         }
-        graph.read_headers()
+        graph.read_headers()?;
+        Ok(runs)
+    }
+
+    /// Notes when custom commands and links were running. Ninja's log has no command that failed.
+    fn note_own_code(&self, runs: &BTreeMap<EdgeId, Run>, started: i64, ended: i64, is_ok: bool) {
+        let own_code = self.cell.own_code;
+        let edges = &self.manifest.graph.edges;
+        if !is_ok && edges.iter().any(|edge| edge.is_custom) {
+            return own_code.add(started, ended);
+        }
+        let end_of = |run: &Run| run.started + run.took.as_nanos() as i64;
+        // Ninja's clock starts once it has read the manifest.
+        let lag = ended - runs.values().map(end_of).max().unwrap_or(ended);
+        for (id, run) in runs {
+            if edges[*id].is_custom || edges[*id].kind == Kind::Link {
+                own_code.add(run.started, end_of(run) + lag);
+            }
+        }
     }
 
     fn ninja(&self) -> Process {

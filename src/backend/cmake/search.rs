@@ -5,20 +5,30 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use regex::bytes::regex;
+use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::CmakeBuild;
+use super::kept::is_product;
 use super::words::expanded_words;
-use crate::fingerprint::{Headers, Inputs, headers_under};
+use crate::fingerprint::{Headers, Inputs, headers_under, is_in_project};
 use crate::guard::include_folders;
 use crate::ninja::{Edge, EdgeId, FileId, Graph, Kind};
 use crate::system::files::normalize;
+use crate::system::stamp::Stamp;
 
-/// The folders that the compiles search, beyond the project's own. Those have a snapshot.
+/// The folders that the compiles search, other than the compilers' own.
 pub struct SearchPath {
-    /// With their headers before the build.
+    folders: BTreeSet<PathBuf>,
+    /// What was in those outside the tree before the build.
+    before: Listings,
+    /// The headers in those beyond the project's snapshot. A wheel is skipped only while they are the same.
     outside: BTreeMap<PathBuf, Headers>,
-    in_tree: BTreeSet<PathBuf>,
 }
+
+/// The files under some folders, none of which is under another.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Listings(BTreeMap<PathBuf, Headers>);
 
 impl SearchPath {
     pub fn of(cell: &CmakeBuild, graph: &Graph, needed: &[EdgeId]) -> Self {
@@ -27,41 +37,84 @@ impl SearchPath {
             folders.extend(named_folders(&graph.edges[*id], graph));
             folders.extend(graph.source(*id).parent().map(PathBuf::from));
         }
-        let mut path = Self { outside: BTreeMap::new(), in_tree: BTreeSet::new() };
-        // A folder sorts before those inside it.
-        for folder in folders {
-            if folder.starts_with(cell.tree.build()) {
-                if !folder.ancestors().any(|above| path.in_tree.contains(above)) {
-                    path.in_tree.insert(folder);
-                }
-            } else if cell.is_outside(&folder)
-                && !folder.ancestors().any(|above| path.outside.contains_key(above))
-            {
-                path.outside.insert(folder.clone(), headers_under(&folder, |_| false));
+        let mut path = Self { folders, before: Listings::default(), outside: BTreeMap::new() };
+        for root in roots(cell, &path.folders).into_iter().filter(|root| !cell.tree.holds(root)) {
+            if cell.is_outside(&root) {
+                path.outside.insert(root.clone(), headers_under(&root, |_| false));
             }
+            path.before.0.insert(root.clone(), list(&root, graph));
         }
         path
     }
 
-    /// The headers that a compile could find now. A built program, whose name has no suffix either, is none.
-    pub fn headers(&self, graph: &Graph) -> Headers {
-        let read = HashSet::<_>::from_iter(graph.edges.iter().flat_map(|edge| &edge.headers));
-        let names = HashSet::<_>::from_iter(read.into_iter().map(|file| graph.path(*file).file_name()));
-        let generated = self
-            .in_tree
-            .iter()
-            .flat_map(|folder| headers_under(folder, |it| names.contains(&it.file_name())));
-        let is_built = |path: &str| graph.find(path).is_some_and(|file| graph.made_by(file) == Kind::Link);
-        self.outside
-            .values()
-            .flat_map(Headers::clone)
-            .chain(generated.filter(|(path, _)| !is_built(path)))
-            .collect()
+    /// Call after the build. What the compiles could have found, also beside the headers that they have read.
+    pub fn listings(&self, cell: &CmakeBuild, graph: &Graph, system_folders: &BTreeSet<PathBuf>) -> Listings {
+        let headers = HashSet::<_>::from_iter(graph.edges.iter().flat_map(|edge| &edge.headers));
+        let mut beside =
+            BTreeSet::from_iter(headers.into_iter().filter_map(|file| graph.path(*file).parent()));
+        beside.retain(|folder| !folder.ancestors().any(|above| system_folders.contains(above)));
+        let folders = self.folders.iter().cloned().chain(beside.into_iter().map(PathBuf::from)).collect();
+        let listing = |root: PathBuf| {
+            let files = self.before.0.get(&root).cloned().unwrap_or_else(|| list(&root, graph));
+            (root, files)
+        };
+        Listings(roots(cell, &folders).into_iter().map(listing).collect())
     }
 
     pub fn add_to(&self, inputs: &mut Inputs) {
-        self.outside.iter().for_each(|(folder, headers)| inputs.add_include_folder(folder, headers));
+        for (folder, headers) in &self.outside {
+            inputs.add_include_folder(folder, headers);
+        }
     }
+}
+
+impl Listings {
+    /// The files that have come or gone since, or that a link now leads to in place of others.
+    pub fn moved_files(&self, graph: &Graph) -> Vec<PathBuf> {
+        let mut moved = BTreeSet::new();
+        for (root, before) in &self.0 {
+            let now = list(root, graph);
+            let differing =
+                now.keys().chain(before.keys()).filter(|path| now.get(*path) != before.get(*path));
+            moved.extend(differing.map(PathBuf::from));
+        }
+        moved.into_iter().collect()
+    }
+}
+
+/// The fewest folders whose listings cover these. A header may climb out of its folder with `..`, so the project and
+/// the build folder are each listed as a whole.
+fn roots(cell: &CmakeBuild, folders: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
+    let build = cell.tree.build();
+    let mut roots = BTreeSet::new();
+    // A folder sorts before those inside it.
+    for folder in folders {
+        if folder.starts_with(&build) {
+            roots.insert(build.clone());
+        } else if is_in_project(cell.source, folder) {
+            roots.insert(cell.source.to_owned());
+        } else if !roots.iter().any(|root| is_in_project(root, folder)) {
+            roots.insert(folder.clone());
+        }
+    }
+    roots
+}
+
+/// Any file can be included, whatever its name. What is compiled or linked is none, though it comes and goes.
+fn list(folder: &Path, graph: &Graph) -> Headers {
+    let mut files = headers_under(folder, |_| true);
+    if folder == graph.folder {
+        files.retain(|path, _| !graph.find(path).is_some_and(|file| is_product(graph.made_by(file))));
+    }
+    files
+}
+
+/// Whether a file has come or gone under one of the compilers' own folders since `time`.
+pub fn has_changed(folders: &BTreeSet<PathBuf>, time: i64) -> bool {
+    let is_outermost = |folder: &&PathBuf| !folder.ancestors().skip(1).any(|above| folders.contains(above));
+    let entries = folders.iter().filter(is_outermost).flat_map(WalkDir::new).flatten();
+    let mut inner = entries.filter(|entry| !entry.file_type().is_file());
+    inner.any(|entry| Stamp::of(entry.path()).is_some_and(|stamp| stamp.changed > time))
 }
 
 /// The compiles that may have looked for one of `files`, each with that file.
@@ -70,7 +123,7 @@ pub fn who_looked_for(
     files: &[PathBuf],
     graph: &Graph,
     compiles: &[EdgeId],
-) -> Vec<(EdgeId, PathBuf)> {
+) -> HashMap<EdgeId, PathBuf> {
     // GCC takes a precompiled header in place of the header beside it.
     let is_precompiled = |file: &Path| file.extension().is_some_and(|suffix| suffix == "gch");
     let wanted = HashMap::<PathBuf, &PathBuf>::from_iter(
@@ -80,9 +133,18 @@ pub fn who_looked_for(
     );
     let names = HashSet::<&OsStr>::from_iter(wanted.keys().filter_map(|file| file.file_name()));
     let inherited = inherited_folders(cell);
+    let slot = cell.tree.slot();
     let mut spellings: HashMap<FileId, Vec<PathBuf>> = HashMap::new();
     let looked_for = |id: &EdgeId| {
         let edge = &graph.edges[*id];
+        let beside = BTreeSet::from_iter(edge.reads().filter_map(|file| graph.path(file).parent()));
+        let mut folders = named_folders(edge, graph);
+        folders.extend(beside.into_iter().map(PathBuf::from).chain(inherited.iter().cloned()));
+        // Python's headers come and go with every switch, and most compiles do not search them.
+        let is_in_slot = |path: &PathBuf| path.starts_with(&slot);
+        if files.iter().all(is_in_slot) && !folders.iter().any(is_in_slot) {
+            return None;
+        }
         let mut asked = spelled_in(edge.command.replace('\\', "").as_bytes(), &names);
         for file in edge.reads() {
             let of_file = spellings.entry(file).or_insert_with(|| spellings_of(graph.path(file), &names));
@@ -91,18 +153,15 @@ pub fn who_looked_for(
         if asked.is_empty() {
             return None;
         }
-        let named = named_folders(edge, graph).into_iter();
-        let beside = BTreeSet::from_iter(edge.reads().filter_map(|file| graph.path(file).parent()));
-        let mut folders = named.chain(beside.into_iter().map(PathBuf::from)).chain(inherited.iter().cloned());
         // What it has read is watched by its content.
         let is_unread =
             |file: &&&PathBuf| graph.find(file).is_none_or(|file| edge.reads().all(|read| read != file));
         let found = |folder: PathBuf| {
             asked.iter().find_map(|it| wanted.get(&normalize(&folder.join(it))).filter(is_unread))
         };
-        folders.find_map(found).map(|file| (*id, (*file).clone()))
+        folders.into_iter().find_map(found).map(|file| (*id, (*file).clone()))
     };
-    compiles.iter().filter(|_| !files.is_empty()).filter_map(looked_for).collect()
+    compiles.iter().filter(|id| graph.edges[**id].kind != Kind::Link).filter_map(looked_for).collect()
 }
 
 /// The include folders of a command, also in the options' long forms and in those that a driver passes on.

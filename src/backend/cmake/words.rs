@@ -49,13 +49,8 @@ pub fn files_in(words: &[String], folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// The folders that a custom command changes to.
-pub fn working_folders(edge: &Edge) -> Vec<PathBuf> {
-    let words = shlex::split(edge.joined_commands()).unwrap_or_default();
-    words.windows(2).filter(|pair| pair[0] == "cd").map(|pair| PathBuf::from(&pair[1])).collect()
-}
-
 /// The text of a file, if it is a script.
+#[cfg(unix)]
 pub fn script(path: &Path) -> Option<Vec<u8>> {
     let suffixes = ["py", "sh", "bash", "bat", "cmd", "cmake"];
     let is_known = path.extension().is_some_and(|suffix| suffixes.iter().any(|it| suffix == *it));

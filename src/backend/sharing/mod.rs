@@ -1,12 +1,11 @@
-//! The backends' use of the launcher: one `Sharing` for the run, and a `Session` for each cell's build.
+//! What the builds of a run have in common: one `Sharing` for the run, and a `Session` of the launcher for each cell.
 
-#[cfg(unix)]
-mod recompiles;
-#[cfg_attr(unix, path = "run.rs")]
-#[cfg_attr(windows, path = "absent.rs")]
 mod run;
 #[cfg(unix)]
 mod session;
+#[cfg_attr(unix, path = "stores.rs")]
+#[cfg_attr(windows, path = "no_stores.rs")]
+mod stores;
 
 pub use run::Sharing;
 #[cfg(unix)]

@@ -1,96 +1,130 @@
-//! What the launchers of all a run's cells have in common.
+//! The run's account of compiles: who has needed which object, and whose count it goes to.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use super::recompiles::Compiles;
+use super::stores::Stores;
 use crate::backend::built::Built;
 use crate::backend::request::Flavour;
 use crate::error::{Error, Result};
-use crate::guard::Policy;
-use crate::launcher::{Budget, Store};
-use crate::system::files::{self, children, name_of, remove_folder};
+use crate::fingerprint::now;
+use crate::guard::{Compile, History, Policy, Subject};
+use crate::system::files;
 use crate::tree::Tree;
 
-/// The stored objects, the costs and the compiles of a run.
+/// The compiles of a run, and its stored objects.
 pub struct Sharing {
-    pub(super) budget: Budget,
-    /// By flavour: its own tree, and its compiles.
-    flavours: BTreeMap<String, (Tree, Mutex<Compiles>)>,
-    /// For each object that this run has stored and no cell has been credited with: the cell that compiled it.
-    new: Mutex<HashMap<String, usize>>,
+    pub(super) stores: Stores,
+    /// Each flavour's own tree, by its name.
+    trees: BTreeMap<String, Tree>,
+    run_id: String,
+    keys_made: AtomicU64,
+    history: Mutex<History>,
+    /// For each object that this run has compiled and no cell has been credited with: the cell that compiled it.
+    uncredited: Mutex<HashMap<String, usize>>,
 }
 
 impl Sharing {
-    pub const EXISTS: bool = true;
+    /// Whether this system has a launcher.
+    pub const EXISTS: bool = cfg!(unix);
 
     /// The run must hold the flavours' trees.
     pub fn open<'a>(flavours: impl Iterator<Item = &'a Flavour>) -> Self {
-        let flavours =
-            BTreeMap::from_iter(flavours.map(|it| (it.name.clone(), (it.tree.clone(), Mutex::default()))));
-        let budget = Budget::default();
-        flavours.values().for_each(|(tree, _)| budget.costs.load(&tree.costs()));
-        Self { budget, flavours, new: Mutex::default() }
+        let trees = BTreeMap::from_iter(flavours.map(|it| (it.name.clone(), it.tree.clone())));
+        Self {
+            stores: Stores::open(&trees),
+            trees,
+            run_id: format!("{}-{}", std::process::id(), now()),
+            keys_made: AtomicU64::default(),
+            history: Mutex::default(),
+            uncredited: Mutex::default(),
+        }
     }
 
     /// The time spent so far on finding out what can be shared.
     pub fn keying(&self) -> Duration {
-        self.budget.keying()
+        self.stores.keying()
+    }
+
+    /// Lets the guard hold later cells against one whose wheel is up to date. `project` is the project's digest.
+    pub fn add_skipped(&self, flavour: &Flavour, cell: usize, python: &str, source: &Path, project: &str) {
+        self.enter(flavour, cell, python, source, project);
+        let compiles: Vec<Compile> = files::load(&self.record_file(flavour, python)).unwrap_or_default();
+        let mut history = self.history();
+        for compile in &compiles {
+            history.add(cell, compile);
+        }
+        history.mark_built(cell);
     }
 
     /// Call for each built cell in order. A compile counts for the first cell that needs it, whichever lane ran it. Then
-    /// the guard judges those that are this cell's, and its warnings come back.
-    pub fn settle(
-        &self,
-        flavour: &Flavour,
-        cell: usize,
-        policy: &Policy,
-        built: &mut Built,
-    ) -> Result<Vec<Error>> {
-        let mut new = self.new.lock().expect("the map is whole");
-        // One that an earlier cell compiled is left only if that cell failed.
-        let count = built.stored.iter().filter(|key| new.remove(*key).is_some_and(|by| by >= cell)).count();
-        built.summary.compiled += count;
-        built.summary.reused -= count;
-        self.compiles(flavour).verdict(cell, policy)
+    /// the guard judges the cell, and its warnings come back.
+    pub fn settle(&self, _: &Flavour, cell: usize, policy: &Policy, built: &mut Built) -> Result<Vec<Error>> {
+        let mut uncredited = self.uncredited.lock().expect("the map is whole");
+        for key in &built.stored {
+            // One that an earlier cell compiled is left only if that cell failed.
+            if uncredited.remove(key).is_some_and(|compiler| compiler >= cell) {
+                built.summary.compiled += 1;
+                built.summary.reused -= 1;
+            }
+        }
+        self.history().verdict(cell, policy)
     }
 
     /// If the run `is_whole`, drops the objects that no interpreter's last build has used.
     pub fn close(&self, is_whole: bool) -> Result<()> {
-        for (tree, _) in self.flavours.values().filter(|(tree, _)| tree.objects().is_dir()) {
-            self.budget.costs.save(&tree.costs())?;
-            if is_whole {
-                let lists =
-                    children(&tree.states()).into_iter().filter(|it| name_of(it).starts_with("objects-"));
-                let keys = lists.filter_map(|list| files::load::<Vec<String>>(&list)).flatten();
-                Store::keep_only(&tree.objects(), &keys.collect())?;
-            }
-        }
-        remove_folder(&self.locks())
+        self.stores.close(is_whole)
     }
 
-    pub(super) fn store(&self, flavour: &Flavour) -> Result<Store> {
-        let (own, locks) = (self.flavours[&flavour.name].0.objects(), self.locks());
-        [&own, &locks].into_iter().try_for_each(fs_err::create_dir_all)?;
-        let others = self.flavours.values().map(|(tree, _)| tree.objects()).filter(|it| *it != own).collect();
-        Ok(Store { own, others, locks })
+    /// No other run has the same.
+    pub fn run_id(&self) -> &str {
+        &self.run_id
     }
 
-    pub(super) fn keep(&self, flavour: &Flavour, python: &str, keys: &[&String]) -> Result<()> {
-        files::save(&self.flavours[&flavour.name].0.state(&format!("objects-{python}")), &keys)
+    /// A key for an object whose content has none.
+    pub(in crate::backend) fn unique_key(&self) -> String {
+        format!("{}-{}", self.run_id, self.keys_made.fetch_add(1, Ordering::Relaxed))
     }
 
-    pub(super) fn add_new(&self, key: &str, cell: usize) {
-        self.new.lock().expect("the map is whole").insert(key.to_owned(), cell);
+    pub(in crate::backend) fn enter(
+        &self,
+        flavour: &Flavour,
+        cell: usize,
+        python: &str,
+        source: &Path,
+        project: &str,
+    ) {
+        let subject = Subject {
+            flavour: flavour.name.clone(),
+            python: python.to_owned(),
+            source: source.to_owned(),
+            project: project.to_owned(),
+        };
+        self.history().enter(cell, subject);
     }
 
-    pub(super) fn compiles(&self, flavour: &Flavour) -> MutexGuard<'_, Compiles> {
-        self.flavours[&flavour.name].1.lock().expect("the compiles are whole")
+    /// Call when a cell has all its objects. Its record is kept for a run that skips it.
+    pub(in crate::backend) fn leave(&self, flavour: &Flavour, cell: usize, python: &str) -> Result<()> {
+        let mut history = self.history();
+        history.mark_built(cell);
+        let compiles = history.compiles(cell);
+        drop(history);
+        files::save(&self.record_file(flavour, python), &compiles)
     }
 
-    fn locks(&self) -> PathBuf {
-        self.flavours.values().next().expect("a run has a flavour").0.root.join("locks")
+    /// Call when a cell has compiled the object with this key.
+    pub(in crate::backend) fn add_compiled(&self, key: &str, cell: usize) {
+        self.uncredited.lock().expect("the map is whole").insert(key.to_owned(), cell);
+    }
+
+    pub(in crate::backend) fn history(&self) -> MutexGuard<'_, History> {
+        self.history.lock().expect("the history is whole")
+    }
+
+    fn record_file(&self, flavour: &Flavour, python: &str) -> PathBuf {
+        self.trees[&flavour.name].state(&format!("compiles-{python}"))
     }
 }

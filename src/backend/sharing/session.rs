@@ -1,16 +1,17 @@
 //! One cell's build under the launcher. Each compile is shown to the guard before it runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::iter::zip;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::recompiles::Builder;
-use crate::backend::built::Ran;
+use crate::backend::built::{Ran, Served};
 use crate::backend::cell::CellBuild;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
+use crate::guard::{self, Cause, Compile, Content, SharedContent};
 use crate::launcher::{Places, Record, Server, Settings, Sharing, Watcher, looks_like_binding};
 use crate::system::files::name_of;
 use crate::system::jobs::Permits;
@@ -18,13 +19,17 @@ use crate::system::jobs::Permits;
 /// How many commands all lanes together may start beyond their jobs. Each costs the run a thread and a socket.
 pub const MOST_WAITING: usize = 400;
 
+const WHAT_IS_SHARED: &str = "docs/sharing.md lists what can be shared; whatever is in doubt is compiled";
+
 /// What a backend tells the launcher of its way of building.
 pub struct Setup<'a> {
     pub places: Places,
     pub architectures: Vec<String>,
     pub has_pythons_options: bool,
+    /// A digest of all that an unknown launcher may read. Empty if there is none.
     pub wrapper_inputs: String,
-    /// Whether a tree keeps its objects for the next cell, under a guard of its own.
+    /// Whether a tree keeps its objects for the next cell. The backend then tells the guard of those that are not
+    /// shared, since it knows why they compile again.
     pub keeps_objects: bool,
     /// Whether a failed command is the end of the build, so that those which wait need not start.
     pub stops_at_failure: bool,
@@ -44,33 +49,35 @@ pub struct Session<'a> {
 #[derive(Default)]
 struct Seen {
     ran: Vec<Ran>,
-    stored: BTreeMap<PathBuf, String>,
+    /// The compiles that have begun and not ended, by their output.
+    running: BTreeMap<PathBuf, Vec<Compile>>,
+    /// Those that have given an object, by its path.
+    served: BTreeMap<PathBuf, Served>,
+    /// The files that the compiles of custom commands have read.
+    read_by_nested: BTreeSet<PathBuf>,
     /// Once one command is stopped, all are.
     refusal: Option<Error>,
+    /// Whether commands are only being shown to the guard.
+    is_survey: bool,
 }
 
-/// The session's own watching, and then the backend's.
-struct Both<'a>(&'a Session<'a>, Option<&'a dyn Watcher>);
+/// Shows each command to the session, and then to the backend's own watcher.
+struct Watchers<'a> {
+    session: &'a Session<'a>,
+    backend: Option<&'a dyn Watcher>,
+}
 
 impl<'a> Session<'a> {
     pub fn new(cell: &'a CellBuild<'a>, setup: Setup<'a>) -> Result<Self> {
-        let sharing = cell.services.sharing;
+        let stores = &cell.services.sharing.stores;
         allow_open_files(cell.lanes * (cell.services.jobs.limit() + 1) + MOST_WAITING);
-        let (store, tree) = (sharing.store(cell.flavour)?, cell.tree.work.to_string_lossy().into_owned());
-        let builder = Builder {
-            python: cell.interpreter.name(),
-            source: cell.source.to_owned(),
-            project: cell.history.project.digest.clone(),
-            is_judged: !setup.keeps_objects || cell.tree.is_side() && !cell.history.is_later,
-            has_ended: false,
-        };
-        sharing.compiles(cell.flavour).enter(cell.order, builder);
+        cell.enter_history();
         Ok(Self {
             cell,
-            server: Server::new(cell.services.jobs, &sharing.budget)?,
+            server: Server::new(cell.services.jobs, &stores.budget)?,
             settings: Settings {
-                store,
-                tree,
+                store: stores.store(&cell.flavour.name)?,
+                tree: cell.tree.work.to_string_lossy().into_owned(),
                 places: setup.places.clone(),
                 architectures: setup.architectures.clone(),
                 has_pythons_options: setup.has_pythons_options,
@@ -88,57 +95,146 @@ impl<'a> Session<'a> {
         watcher: Option<&dyn Watcher>,
         build: impl FnOnce() -> T,
     ) -> Result<T> {
-        let outcome = self.server.serve(&self.settings, permits, &Both(self, watcher), build)?;
+        let watchers = Watchers { session: self, backend: watcher };
+        let outcome = self.server.serve(&self.settings, permits, &watchers, build)?;
         self.seen().refusal.clone().map_or(Ok(outcome), Err)
+    }
+
+    /// Call after the guard has refused a compile, to learn of all the others that it would. No command of `build`
+    /// runs, so it must go on after a failure. Returns the whole refusal.
+    pub fn survey(&self, permits: &mut Permits, refusal: Error, build: impl FnOnce()) -> Error {
+        // In a side lane, the cell starts again in any case.
+        if refusal.kind != Kind::Guard || self.cell.tree.is_side() {
+            return refusal;
+        }
+        self.seen().is_survey = true;
+        // Its outcome is the first refusal again.
+        let _ = self.serve(permits, None, build);
+        let verdict = self.cell.services.sharing.history().check(self.cell.order, self.cell.policy);
+        verdict.err().unwrap_or(refusal)
     }
 
     /// How many sources the flavour's cells have compiled so far.
     pub fn known_sources(&self) -> usize {
-        self.cell.services.sharing.compiles(self.cell.flavour).source_count()
+        self.cell.services.sharing.history().source_count(&self.cell.flavour.name)
     }
 
     /// How long a source's compile last took, without any wait.
     pub fn took(&self, source: &Path) -> Option<Duration> {
-        self.cell.services.sharing.budget.costs.took(&source.to_string_lossy())
+        self.cell.services.sharing.stores.budget.costs.took(&source.to_string_lossy())
     }
 
-    /// The keys of the objects that the store has, by the file that each was written to.
-    pub fn stored(&self) -> BTreeMap<PathBuf, String> {
-        self.seen().stored.clone()
+    /// The compiles that the guard has been shown and that have given an object, by its path.
+    pub fn served(&self) -> BTreeMap<PathBuf, Served> {
+        self.seen().served.clone()
+    }
+
+    /// The files that the compiles of custom commands have read.
+    pub fn read_by_nested(&self) -> BTreeSet<PathBuf> {
+        self.seen().read_by_nested.clone()
     }
 
     /// Call after a build that has succeeded, and has used the objects with these keys. Returns the commands that ran.
     pub fn finish(self, keys: &[&String]) -> Result<Vec<Ran>> {
         let Self { cell, seen, .. } = self;
-        cell.services.sharing.compiles(cell.flavour).leave(cell.order);
-        cell.services.sharing.keep(cell.flavour, &cell.interpreter.name(), keys)?;
+        cell.leave_history()?;
+        cell.services.sharing.stores.keep(&cell.flavour.name, &cell.interpreter.name(), keys)?;
         Ok(seen.into_inner().expect("the session is whole").ran)
     }
 
     /// A side lane compiles nothing that the flavour's own tree would not have to, or would compile otherwise.
     fn check_lane(&self, record: &Record) -> Result<()> {
-        let Some(source) = record.sources.first().filter(|_| self.cell.tree.is_side()) else { return Ok(()) };
-        let may_be_kept =
-            || self.setup.keeps_objects && record.way_to_python.is_none() && !looks_like_binding(source);
-        let reason = match &record.sharing {
-            _ if record.names_tree => format!("{} holds the path of its tree", name_of(source)),
-            Sharing::Unshared(reason) if may_be_kept() => {
-                format!("lanes cannot share {}: {reason}", name_of(source))
+        let Some(source) = record.sources.first() else { return Ok(()) };
+        if record.names_tree {
+            return self.cell.refuse_side_lane(|| format!("{} holds the path of its tree", name_of(source)));
+        }
+        if let Sharing::Unshared(reason) = &record.sharing
+            && self.cell.tree.is_side()
+            && self.setup.keeps_objects
+            && !record.is_nested
+        {
+            let is_binding = record.way_to_python.is_some() || looks_like_binding(source);
+            if !is_binding || self.cell.policy.core.is_match(source) {
+                return self
+                    .cell
+                    .refuse_side_lane(|| format!("lanes cannot share {}: {reason}", name_of(source)));
             }
-            _ => return Ok(()),
-        };
-        self.cell.refuse_side_lane(|| reason)
+        }
+        Ok(())
     }
 
-    fn judge(&self, record: &Record, will_run: bool) -> Result<()> {
-        let Self { cell, .. } = self;
-        if record.is_nested && self.setup.keeps_objects {
-            return Ok(());
+    /// The guard's records of a command: one for each source.
+    fn compiles(&self, record: &Record) -> Vec<Compile> {
+        let sharing = self.cell.services.sharing;
+        let is_backends = self.setup.keeps_objects && !record.is_nested;
+        let mut compiles = Vec::new();
+        for (compiled, name) in zip(&record.sources, &record.neutral_sources) {
+            let source = (self.setup.original)(compiled);
+            let (key, content) = match &record.sharing {
+                // It will fail.
+                Sharing::Broken => continue,
+                Sharing::Unshared(_) if is_backends => continue,
+                // It looks like one of setup.py's trials.
+                Sharing::Unshared(_) if record.links && !source.exists() => continue,
+                Sharing::Unshared(reason) => {
+                    let cause = Cause::reported(format!("they cannot be shared: {reason}"), WHAT_IS_SHARED);
+                    (sharing.unique_key(), Content::Unshared(cause))
+                }
+                Sharing::Shared(parts) => {
+                    let content = SharedContent {
+                        compiler: parts.compiler.clone(),
+                        options: parts.options.clone(),
+                        macros: parts.macros.clone(),
+                        checksums: parts.checksums.clone(),
+                    };
+                    (parts.key.clone(), Content::Shared(content))
+                }
+            };
+            let are_headers_known = !record.read.is_empty();
+            compiles.push(Compile {
+                source: guard::source_of(self.cell.policy, &source, record.read.iter().map(PathBuf::as_path)),
+                name: name.clone(),
+                output: record.neutral_output.clone(),
+                key,
+                is_lasting: matches!(content, Content::Shared(_)) && self.setup.wrapper_inputs.is_empty(),
+                content,
+                uses_python: record.way_to_python.is_some()
+                    || !are_headers_known && looks_like_binding(compiled),
+                way_to_python: record.way_to_python.clone().unwrap_or_default(),
+                are_headers_known,
+                took: sharing.stores.budget.costs.took(name).unwrap_or_default(),
+            });
         }
-        let (sharing, sources) =
-            (cell.services.sharing, record.sources.iter().map(|it| (self.setup.original)(it)));
-        let took = |name: &str| sharing.budget.costs.took(name).unwrap_or_default();
-        sharing.compiles(cell.flavour).add(cell.order, record, sources.collect(), will_run, cell.policy, took)
+        compiles
+    }
+
+    /// Shows the guard a command that is about to run.
+    fn judge(&self, record: &Record) -> Result<()> {
+        let compiles = self.compiles(record);
+        self.seen().running.insert(record.output.clone(), compiles.clone());
+        let mut history = self.cell.services.sharing.history();
+        for compile in &compiles {
+            history.mark_new(&compile.key);
+            history.add(self.cell.order, compile);
+        }
+        compiles.iter().try_for_each(|it| history.check_source(self.cell.order, &it.name, self.cell.policy))
+    }
+
+    /// Notes the object of a command that has succeeded. It `has_run`, or has got a stored object.
+    fn note_object(&self, record: &Record, has_run: bool) {
+        let sharing = self.cell.services.sharing;
+        let begun = self.seen().running.remove(&record.output);
+        for compile in begun.unwrap_or_else(|| self.compiles(record)) {
+            sharing.history().add(self.cell.order, &compile);
+            let served = Served { compile: compile.for_storage(), stored_as: record.stored_as.clone() };
+            if has_run {
+                sharing.add_compiled(served.key(), self.cell.order);
+            }
+            self.seen().served.insert(record.output.clone(), served);
+        }
+        if record.is_nested {
+            self.seen().read_by_nested.extend(record.read.iter().chain(&record.sources).cloned());
+        }
     }
 
     fn refusing(&self, verdict: impl FnOnce() -> Result<()>) -> Result<()> {
@@ -154,30 +250,31 @@ impl<'a> Session<'a> {
     }
 }
 
-impl Watcher for Both<'_> {
+impl Watcher for Watchers<'_> {
     fn begin(&self, record: &Record) -> Result<()> {
-        let Self(session, backend) = self;
+        let session = self.session;
+        if session.seen().is_survey {
+            return session.judge(record).and(Err(Error::guard("the build has been refused")));
+        }
         session.refusing(|| {
             session.check_lane(record)?;
-            backend.map_or(Ok(()), |it| it.begin(record))?;
-            session.judge(record, true)
+            self.backend.map_or(Ok(()), |it| it.begin(record))?;
+            session.judge(record)
         })
     }
 
     fn end(&self, record: Record, started: Option<Instant>, is_ok: bool) -> Result<()> {
-        let Self(session @ Session { cell, .. }, backend) = self;
-        if !is_ok && !record.is_nested && session.setup.stops_at_failure {
+        let session = self.session;
+        if is_ok {
+            session.note_object(&record, started.is_some());
+        } else if !record.is_nested && session.setup.stops_at_failure {
             session.server.stop();
         }
-        if let Some(key) = &record.stored_as {
-            session.seen().stored.insert(record.output.clone(), key.clone());
-            match started {
-                Some(_) => cell.services.sharing.add_new(key, cell.order),
-                None => session.judge(&record, false)?,
-            }
-        }
         // A link is part of a shell command, which has its own record.
-        if let Some(start) = started.filter(|_| !(record.is_nested && record.links)) {
+        let is_inner_link = record.is_nested && record.links;
+        if let Some(start) = started
+            && !is_inner_link
+        {
             let file =
                 record.sources.first().map_or(record.output.clone(), |it| (session.setup.original)(it));
             let is_compile = !record.sources.is_empty();
@@ -185,11 +282,12 @@ impl Watcher for Both<'_> {
         }
         let verdict =
             if record.names_tree { session.refusing(|| session.check_lane(&record)) } else { Ok(()) };
-        backend.map_or(Ok(()), |it| it.end(record, started, is_ok)).and(verdict)
+        self.backend.map_or(Ok(()), |it| it.end(record, started, is_ok)).and(verdict)
     }
 
     fn killed(&self, record: &Record) {
-        let (cell, file) = (self.0.cell, name_of(record.sources.first().unwrap_or(&record.output)));
+        let cell = self.session.cell;
+        let file = name_of(record.sources.first().unwrap_or(&record.output));
         let note =
             format!("{}: the command for {file} was killed, so it runs again with fewer beside it", cell.id);
         cell.log.line(&note);
@@ -199,7 +297,8 @@ impl Watcher for Both<'_> {
 
 /// Makes room for so many sockets beside the run's own files.
 fn allow_open_files(sockets: usize) {
-    let (limit, wanted) = (getrlimit(Resource::Nofile), sockets as u64 + 512);
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = sockets as u64 + 512;
     if limit.current.is_some_and(|current| current < wanted) {
         // The hard limit is far higher on all usual systems.
         let _ = setrlimit(

@@ -6,17 +6,21 @@ use super::options::{Options, Resolved};
 use super::pattern::resolve;
 use super::{generator, lists};
 use crate::backend::interface::{Builder, SideLanes};
-use crate::backend::{Built, CellBuild, History};
+use crate::backend::{Built, CellBuild};
 use crate::error::Result;
 use crate::event::Step;
-use crate::fingerprint::{Inputs, key};
+use crate::fingerprint::Inputs;
 use crate::system::files::write_if_changed;
 use crate::system::jobs::Permits;
 use crate::tree::Tree;
 
 impl Builder for Options {
-    fn clear(&self, tree: &Tree, kept: &[PathBuf]) -> Result<()> {
-        self.cmake.clear(tree, kept)
+    fn clear(&self, tree: &Tree, run: Option<&str>, prepared: &[PathBuf]) -> Result<()> {
+        self.cmake.clear(tree, run, prepared)
+    }
+
+    fn builds_in_place(&self) -> bool {
+        true
     }
 
     fn side_lanes(&self) -> SideLanes {
@@ -25,10 +29,10 @@ impl Builder for Options {
 
     fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {
         let mut inputs = Inputs::default();
-        let generated = match self.generators.as_slice() {
-            [] => String::new(),
-            generators => cell.step(Step::Configure, || generator::run(generators, cell, &mut inputs))?,
-        };
+        if !self.generators.is_empty() {
+            let generate = || cell.own_code.run(|| generator::run(&self.generators, cell, &mut inputs));
+            cell.step(Step::Configure, generate)?;
+        }
         let mut targets = Vec::new();
         for target in &self.targets {
             let files = resolve(&target.sources, cell.flavour.vendor(), |folder| {
@@ -47,11 +51,7 @@ impl Builder for Options {
         let text = lists::render(self, &targets, &installed, cell);
         write_if_changed(&self.cmake.lists.join("CMakeLists.txt"), &text)?;
 
-        // The generated files and the lists may differ between two runs for a reason outside the project. They
-        // count as sources, so that the guard does not blame the interpreter for that.
-        let sources = key(&(cell.history.sources, generated, text));
-        let cell = CellBuild { history: History { sources: &sources, ..cell.history }, ..*cell };
-        let mut built = self.cmake.build(&cell, permits)?;
+        let mut built = self.cmake.build(cell, permits)?;
         built.inputs.merge(inputs);
         built.library_folders.extend(installed.iter().flat_map(|(_, it)| it.library_folders()));
         Ok(built)

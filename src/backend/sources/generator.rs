@@ -1,7 +1,4 @@
 //! Runs the commands that write headers and sources.
-//!
-//! They write to an empty folder, which is then mirrored. So a file keeps its time unless its bytes change, and
-//! one that is no longer written is gone.
 
 use std::path::{Path, PathBuf};
 
@@ -9,11 +6,10 @@ use serde::Serialize;
 
 use crate::backend::CellBuild;
 use crate::error::{Error, Result};
-use crate::fingerprint::{Inputs, Reading, Reason, key};
-use crate::python::mirror::{files, mirror};
+use crate::fingerprint::{Inputs, Reading, Reason};
+use crate::python::mirror::files;
 use crate::system::files::empty_folder;
 use crate::system::process::Process;
-use crate::system::stamp::file_digest;
 use crate::tree::Tree;
 
 /// An entry of `build.generate`.
@@ -28,10 +24,9 @@ pub fn output_folder(tree: &Tree) -> PathBuf {
     tree.build().join("generated")
 }
 
-/// Returns a digest of what they wrote.
-pub fn run(generators: &[Generator], cell: &CellBuild, inputs: &mut Inputs) -> Result<String> {
+pub fn run(generators: &[Generator], cell: &CellBuild, inputs: &mut Inputs) -> Result<()> {
     const PLACE: &str = "a generator writes to the empty folder in which it starts, and reads from ${source}";
-    let folder = cell.tree.root.join("generating");
+    let folder = output_folder(cell.tree);
     empty_folder(&folder)?;
     for Generator { command, inputs: declared } in generators {
         if declared.is_none() {
@@ -52,11 +47,8 @@ pub fn run(generators: &[Generator], cell: &CellBuild, inputs: &mut Inputs) -> R
         let outcome = process.current_dir(&folder).run(cell.log);
         outcome.map_err(|error| error.context("a `generate` command failed").hint(PLACE))?;
     }
-    let written = files(&folder)?;
-    if written.is_empty() {
+    if files(&folder)?.is_empty() {
         return Err(Error::step("the `generate` commands left no file").hint(PLACE));
     }
-    mirror(&written, &output_folder(cell.tree))?;
-    let digests = written.iter().map(|(name, file)| Ok((name.to_string_lossy(), file_digest(file)?)));
-    Ok(key(&digests.collect::<Result<Vec<_>>>()?))
+    Ok(())
 }

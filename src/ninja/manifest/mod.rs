@@ -43,7 +43,7 @@ impl Manifest {
     /// The same build, with these changes:
     /// - It never runs CMake again, since a dry run would stop there and list nothing.
     /// - Each edge is described by its number, and none takes the console, which would silence the others.
-    /// - The `settled` generators have run, and count as done.
+    /// - The `settled` custom commands have run, and count as done.
     /// - The slowest compiles come first. Ninja starts equals in order, so no core waits long for the last.
     /// - An edge runs what `replace` makes of its command, if that gives anything.
     pub fn copy(
@@ -65,7 +65,7 @@ impl Manifest {
             let id = if self.graph.is_compile(at) { compiles.next().unwrap_or(at) } else { at };
             let Statement { span, colon, shell_length } = &self.statements[id];
             let kind = self.graph.edges[id].kind;
-            if kind == Kind::Regenerate || kind == Kind::Generator && settled.contains(&id) {
+            if kind == Kind::Regenerate || self.graph.edges[id].is_custom && settled.contains(&id) {
                 // One each: an output that never exists would make those beside it out of date.
                 let outputs = words(&self.text[span.start..*colon]).skip(1).filter(|word| *word != "|");
                 copy.extend(outputs.flat_map(|output| ["build ", output, ": phony\n"]));

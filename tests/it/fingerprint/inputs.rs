@@ -66,14 +66,13 @@ int second(void) { return blob[1] - '0'; }"#;
 }
 
 #[test]
-fn a_wrapper_may_read_any_data_or_variable_but_not_the_readme() {
+fn a_wrapper_may_read_any_file_or_variable() {
     let mut project = Project::sample("");
     let wrapper = project.home.path().join("wrapper");
-    script(&wrapper, "exec \"$@\" -DEXTRA=$(($(cat ../../../../*.number) + ${MORE:-0}))");
-    project.set("CMAKE_C_COMPILER_LAUNCHER", &wrapper).write("a.number", "1");
+    script(&wrapper, "exec \"$@\" -DEXTRA=$(($(cat ../../../../docs/*.md) + ${MORE:-0}))");
+    project.set("CMAKE_C_COMPILER_LAUNCHER", &wrapper).write("docs/number.md", "1");
     assert_eq!(resume(&project), (43, 3));
-    assert_eq!(resume(project.write("README.md", "").append("core/first.c", "int more;")), (43, 1));
-    assert_eq!(resume(project.write("a.number", "2")), (44, 3));
+    assert_eq!(resume(project.write("docs/number.md", "2")), (44, 3));
     assert_eq!(resume(project.set("MORE", "1")), (45, 3));
 }
 

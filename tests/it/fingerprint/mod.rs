@@ -1,6 +1,7 @@
 //! What a kept tree may reuse, and what it must make again.
 
 mod indirect;
+mod inheritance;
 mod inputs;
 mod outputs;
 mod random;

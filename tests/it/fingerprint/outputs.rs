@@ -3,7 +3,7 @@
 use whlfactory::process::Process;
 
 use super::{RESUME, answer, resume};
-use crate::harness::{Project, Run, payload};
+use crate::harness::{Project, Run, at_each_width, payload};
 
 fn texts(run: &Run) -> Vec<String> {
     let names = payload(run.wheels().last().unwrap()).into_iter().filter(|name| name.ends_with(".txt"));
@@ -34,9 +34,10 @@ fn what_no_rule_makes_any_more_is_gone_and_the_core_stays() {
 
 #[test]
 fn a_switch_drops_the_last_interpreters_files_and_no_others() {
-    let project = Project::sample("guard: {core: [core]}");
-    project.cmake(
-        "if(NOT EXISTS ${CMAKE_BINARY_DIR}/stamp)
+    at_each_width(|| {
+        let project = Project::sample("guard: {core: [core]}");
+        project.cmake(
+            "if(NOT EXISTS ${CMAKE_BINARY_DIR}/stamp)
         file(WRITE ${CMAKE_BINARY_DIR}/stamp x)
         file(WRITE ${CMAKE_BINARY_DIR}/made/once.txt x)
         endif()
@@ -44,14 +45,15 @@ fn a_switch_drops_the_last_interpreters_files_and_no_others() {
         add_custom_command(OUTPUT done COMMAND touch done made/plain.txt)
         add_custom_target(stubs ALL COMMAND touch made/stub${Python_VERSION_MINOR}.txt DEPENDS done)
         install(DIRECTORY ${CMAKE_BINARY_DIR}/made DESTINATION sample)",
-    );
-    let run = project.build("--python 3.11,3.12 --no-test").has_no_warning();
-    assert_eq!(texts(&run), ["configured12.txt", "once.txt", "plain.txt", "stub12.txt"]);
-    assert_eq!(run.column("compiled"), [3, 1]);
+        );
+        let run = project.build("--python 3.11,3.12 --no-test").has_no_warning();
+        assert_eq!(texts(&run), ["configured12.txt", "once.txt", "plain.txt", "stub12.txt"]);
+        assert_eq!(run.column("compiled"), [3, 1]);
+    });
 }
 
 #[test]
-fn an_external_project_is_kept_only_while_its_own_tool_can_follow_the_changes() {
+fn an_external_project_compiles_only_what_has_changed_whatever_its_time() {
     let project = Project::sample("");
     project.write("sub/a.c", "int a = 1;").write("sub/b.c", "int b = 1;").write(
         "sub/CMakeLists.txt",
@@ -64,21 +66,19 @@ fn an_external_project_is_kept_only_while_its_own_tool_can_follow_the_changes() 
         install(DIRECTORY ${CMAKE_BINARY_DIR}/sub/made DESTINATION sample)",
     );
     let compiles = |project: &Project| {
-        assert_eq!(texts(&project.build(RESUME)), ["sample/empty.txt", "empty.txt"]);
-        project
-            .read("build/whlfactory/default/logs/3.11.log")
-            .matches("Building C object CMakeFiles/sub")
-            .count()
+        let run = project.build(RESUME);
+        assert_eq!(texts(&run), ["sample/empty.txt", "empty.txt"]);
+        run.column("compiled").remove(0)
     };
-    assert_eq!(compiles(&project), 2);
+    assert_eq!(compiles(&project), 5);
     assert_eq!(compiles(project.write("README.md", "").write("sub/a.c", "int a = 2;")), 1);
     let file = std::fs::File::open(project.write("sub/a.c", "int a = 3;").root.join("sub/a.c")).unwrap();
     file.set_modified(std::time::SystemTime::UNIX_EPOCH).unwrap();
-    assert_eq!(compiles(project.write("src/sample/empty.txt", "full")), 2);
+    assert_eq!(compiles(project.write("src/sample/empty.txt", "full")), 1);
 }
 
 #[test]
-fn a_download_is_kept_until_its_archive_changes() {
+fn an_archive_with_no_hash_is_unpacked_again_and_costs_no_compile() {
     let project = Project::sample("");
     let archive = |value: u32| {
         project.write("../dep/extra.h", &format!("#define EXTRA {value}"));
@@ -97,7 +97,7 @@ fn a_download_is_kept_until_its_archive_changes() {
     );
     assert_eq!(resume(&project), (43, 3));
     assert_eq!(resume(project.write("README.md", "").append("core/first.c", "int more;")), (43, 1));
-    assert_eq!(project.read("../fetches"), "\n");
+    assert_eq!(project.read("../fetches"), "\n\n");
     archive(2);
     assert_eq!(answer(&project.build(RESUME)), 44);
 }

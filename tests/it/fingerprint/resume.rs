@@ -1,6 +1,6 @@
 //! `--resume` and `--keep-going`.
 
-use crate::harness::{CHECKED, Project, evaluate, python, script, write};
+use crate::harness::{CHECKED, Project, at_each_width, evaluate, python, script, write};
 
 const RESUME: &str = "--python 3.11,3.12 --resume";
 
@@ -46,44 +46,48 @@ mod needs_time {
 
     #[test]
     fn an_edited_core_file_compiles_once_and_the_guard_says_nothing() {
-        let project = Project::sample(CHECKED);
-        project.build(RESUME);
-        let run = project.replace("core/second.c", "2 +", "3 +").build(RESUME).has_no_warning();
-        assert_eq!(run.column("compiled"), [1, 0]);
-        assert_eq!(
-            project
-                .build(&format!("{RESUME} -D CMAKE_C_FLAGS=-DEXTRA=1"))
-                .has_no_warning()
-                .column("compiled"),
-            [1, 0]
-        );
-        assert_eq!(
-            project
-                .cmake("target_compile_options(core PRIVATE -O1)")
-                .build(RESUME)
-                .has_no_warning()
-                .column("compiled"),
-            [2, 0]
-        );
+        at_each_width(|| {
+            let project = Project::sample(CHECKED);
+            project.build(RESUME);
+            let run = project.replace("core/second.c", "2 +", "3 +").build(RESUME).has_no_warning();
+            assert_eq!(run.column("compiled"), [1, 0]);
+            assert_eq!(
+                project
+                    .build(&format!("{RESUME} -D CMAKE_C_FLAGS=-DEXTRA=1"))
+                    .has_no_warning()
+                    .column("compiled"),
+                [1, 0]
+            );
+            assert_eq!(
+                project
+                    .cmake("target_compile_options(core PRIVATE -O1)")
+                    .build(RESUME)
+                    .has_no_warning()
+                    .column("compiled"),
+                [2, 0]
+            );
+        });
     }
 
     #[test]
     fn a_failed_run_goes_on_where_it_failed() {
-        let mut project = Project::sample(CHECKED);
-        let obstacle = project.home.path().join("obstacle");
-        write(&obstacle, "");
-        project.set("OBSTACLE", &obstacle);
-        project.cmake(
+        at_each_width(|| {
+            let mut project = Project::sample(CHECKED);
+            let obstacle = project.home.path().join("obstacle");
+            write(&obstacle, "");
+            project.set("OBSTACLE", &obstacle);
+            project.cmake(
         "if(Python_VERSION_MINOR EQUAL 11 AND EXISTS $ENV{OBSTACLE})\nmessage(FATAL_ERROR blocked)\nendif()",
     );
-        let three = "--python 3.10,3.11,3.12";
-        assert_eq!(project.run(three).exits(1).column("status"), ["built", "failed", "not-built"]);
-        assert_eq!(
-            project.run(&format!("{three} --resume --keep-going")).exits(1).column("status"),
-            ["skipped", "failed", "built"]
-        );
-        fs_err::remove_file(obstacle).unwrap();
-        assert_eq!(project.build(&format!("{three} --resume")).column("compiled"), [0, 1, 0]);
+            let three = "--python 3.10,3.11,3.12";
+            assert_eq!(project.run(three).exits(1).column("status"), ["built", "failed", "not-built"]);
+            assert_eq!(
+                project.run(&format!("{three} --resume --keep-going")).exits(1).column("status"),
+                ["skipped", "failed", "built"]
+            );
+            fs_err::remove_file(obstacle).unwrap();
+            assert_eq!(project.build(&format!("{three} --resume")).column("compiled"), [0, 1, 0]);
+        });
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use whlfactory::process::Process;
 
-use crate::harness::{CHECKED, Project, evaluate, member, payload};
+use crate::harness::{CHECKED, Project, at_each_width, evaluate, member, payload};
 
 const TWO: &str = "--python 3.11,3.12";
 const RESUME: &str = "--python 3.11 --resume --no-test";
@@ -16,12 +16,13 @@ fn a_wheel_whose_only_module_is_another_pythons_is_refused() {
 
 #[test]
 fn what_the_interpreter_answered_or_compiled_is_asked_again() {
-    let project = Project::sample("");
-    project.write("tag.c", "int tag = TAG;").write(
-        "cc.py",
-        "import os, sys\nos.execvp('cc', ['cc', '-DTAG=%d' % sys.version_info[1], '-c'] + sys.argv[1:])",
-    );
-    project.cmake(
+    at_each_width(|| {
+        let project = Project::sample("");
+        project.write("tag.c", "int tag = TAG;").write(
+            "cc.py",
+            "import os, sys\nos.execvp('cc', ['cc', '-DTAG=%d' % sys.version_info[1], '-c'] + sys.argv[1:])",
+        );
+        project.cmake(
         "if(NOT EXISTS ${CMAKE_BINARY_DIR}/abi.txt)
            execute_process(COMMAND ${Python_EXECUTABLE} --version OUTPUT_FILE ${CMAKE_BINARY_DIR}/abi.txt)
          endif()
@@ -29,21 +30,24 @@ fn what_the_interpreter_answered_or_compiled_is_asked_again() {
          target_sources(_native PRIVATE tag.o)
          install(FILES ${CMAKE_BINARY_DIR}/abi.txt DESTINATION sample)",
     );
-    let wheel = project.build(TWO).wheels().remove(1);
-    assert!(member(&wheel, "abi.txt").starts_with("Python 3.12"));
-    let tag = "import ctypes, sample; print(ctypes.c_int.in_dll(ctypes.CDLL(sample._native.__file__), 'tag').value)";
-    assert_eq!(evaluate(&wheel, "3.12", tag), "12");
+        let wheel = project.build(TWO).wheels().remove(1);
+        assert!(member(&wheel, "abi.txt").starts_with("Python 3.12"));
+        let tag = "import ctypes, sample; print(ctypes.c_int.in_dll(ctypes.CDLL(sample._native.__file__), 'tag').value)";
+        assert_eq!(evaluate(&wheel, "3.12", tag), "12");
+    });
 }
 
 #[test]
 fn an_earlier_cells_module_in_the_source_folder_stays_out() {
-    let project = Project::sample("wheel: {py-api: cp312}");
-    project.cmake(
+    at_each_width(|| {
+        let project = Project::sample("wheel: {py-api: cp312}");
+        project.cmake(
         "set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_SOURCE_DIR}/src/sample)",
     );
-    for wheel in project.build("--python 3.12,3.11").wheels() {
-        assert_eq!(payload(&wheel).iter().filter(|name| name.contains("_native")).count(), 1);
-    }
+        for wheel in project.build("--python 3.12,3.11").wheels() {
+            assert_eq!(payload(&wheel).iter().filter(|name| name.contains("_native")).count(), 1);
+        }
+    });
 }
 
 #[test]
@@ -217,19 +221,21 @@ mod needs_time {
 
     #[test]
     fn an_edit_that_no_graph_names_is_not_blamed_on_the_switch() {
-        let project = Project::sample(CHECKED);
-        project
-            .write("NUMBER", "1")
-            .cmake("file(READ NUMBER number)\ntarget_compile_definitions(core PRIVATE EXTRA=${number})")
-            .build(TWO);
-        assert_eq!(
+        at_each_width(|| {
+            let project = Project::sample(CHECKED);
             project
-                .write("NUMBER", "2")
-                .build("--python 3.11,3.12 --resume")
-                .has_no_warning()
-                .column("compiled"),
-            [1, 0]
-        );
+                .write("NUMBER", "1")
+                .cmake("file(READ NUMBER number)\ntarget_compile_definitions(core PRIVATE EXTRA=${number})")
+                .build(TWO);
+            assert_eq!(
+                project
+                    .write("NUMBER", "2")
+                    .build("--python 3.11,3.12 --resume")
+                    .has_no_warning()
+                    .column("compiled"),
+                [1, 0]
+            );
+        });
     }
 
     #[test]

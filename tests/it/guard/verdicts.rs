@@ -1,9 +1,18 @@
 //! The guard, on real trees.
 
-use crate::harness::{CHECKED, Project, evaluate, judge, python, script, tool};
+use crate::harness::{CHECKED, Compiler, Project, at_each_width, evaluate, judge, python, script, tool};
 
+/// Gives the core a definition that follows the interpreter.
 const TAGGED: &str = "target_compile_definitions(core PRIVATE PY_TAG=3${Python_VERSION_MINOR})";
 const TWO: &str = "--python 3.8,3.9";
+
+/// Does that, and has both core files use it.
+fn tag(project: &Project) -> &Project {
+    project
+        .append("core/first.c", "int first_tag = PY_TAG;")
+        .append("core/second.c", "int second_tag = PY_TAG;");
+    project.cmake(TAGGED)
+}
 
 /// A project whose core includes a header that `generator` makes. `value` is Python that gives its one number.
 fn generating(generator: &str, value: &str) -> Project {
@@ -32,35 +41,58 @@ const GENERATORS: [&str; 4] = [
 
 #[test]
 fn a_flag_that_would_rebuild_the_core_stops_the_build_before_it_does() {
-    let project = Project::sample(CHECKED);
-    project.cmake(TAGGED);
-    for arguments in [TWO, "--python 3.8,3.9 --resume"] {
-        let run = project
-            .run(arguments)
-            .exits(3)
-            .says("switching to Python 3.9 would recompile 2 core files (about ");
-        run.says("core/first.c, core/second.c")
-            .says("cause: their command line changed: -DPY_TAG=38 became -DPY_TAG=39");
-        assert!(!project.read("build/whlfactory/default/logs/3.9.log").contains("first.c.o"));
+    let mut project = Project::sample(CHECKED);
+    let compiler = Compiler::new(&mut project, "");
+    tag(&project);
+    for arguments in ["--lanes 1", "--lanes 1 --resume", "-j 16"] {
+        let run = project.run(&format!("{TWO} {arguments}")).exits(3);
+        let run = run.says("switching to Python 3.9 would recompile 2 core files (about ");
+        let run = run.says("core/first.c, core/second.c");
+        run.says("cause: their command line changed: -DPY_TAG=38 became -DPY_TAG=39");
         assert_eq!(project.dist().len(), 1);
+        if arguments.ends_with("--resume") {
+            assert_eq!(compiler.compiled().matches("first.c").count(), 1);
+        }
     }
 }
 
 #[test]
+fn a_definition_that_the_core_ignores_costs_nothing() {
+    at_each_width(|| {
+        let project = Project::sample(CHECKED);
+        assert_eq!(project.cmake(TAGGED).build(TWO).has_no_warning().column("compiled"), [3, 1]);
+    });
+}
+
+#[test]
+fn a_core_that_the_launcher_cannot_share_is_judged_by_its_command() {
+    at_each_width(|| {
+        let mut project = Project::sample(CHECKED);
+        let compiler = Compiler::new(&mut project, "");
+        project.cmake(TAGGED).cmake("target_compile_options(core PRIVATE -g3)");
+        project.run(TWO).exits(3).says("2 core files").says("-DPY_TAG=38 became -DPY_TAG=39");
+        assert_eq!(compiler.compiled().matches("first.c").count(), 1);
+    });
+}
+
+#[test]
 fn a_unity_build_is_guarded_too() {
-    let project = Project::sample(CHECKED);
-    project
-        .cmake(TAGGED)
-        .run("--python 3.8,3.9 -D CMAKE_UNITY_BUILD=ON")
-        .exits(3)
-        .says("core/first.c")
-        .has_no_warning();
+    at_each_width(|| {
+        let project = Project::sample(CHECKED);
+        tag(&project)
+            .run("--python 3.8,3.9 -D CMAKE_UNITY_BUILD=ON")
+            .exits(3)
+            .says("core/first.c")
+            .has_no_warning();
+    });
 }
 
 #[test]
 fn a_target_named_after_the_interpreter_is_the_same_core_again() {
     let project = Project::sample(CHECKED);
     project.cmake("add_library(extra${Python_VERSION_MINOR} STATIC core/first.c)");
+    assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [4, 1]);
+    project.cmake("target_compile_options(extra${Python_VERSION_MINOR} PRIVATE -g3)");
     project.run(TWO).exits(3).says("1 core file").says("their target's name or folder changed");
 }
 
@@ -99,7 +131,7 @@ fn wrap_ninja(project: &mut Project, on_dry_run: &str) {
 }
 
 #[test]
-fn what_ran_is_compared_with_what_was_predicted() {
+fn a_dry_run_must_list_each_object_that_was_dropped() {
     let mut project = Project::sample(CHECKED);
     project.cmake(TAGGED);
     // Lists only what is not the core's.
@@ -107,7 +139,7 @@ fn what_ran_is_compared_with_what_was_predicted() {
         &mut project,
         "grep -A12 '^build CMakeFiles/_native.dir/binding/module.c.o' whlfactory.ninja | sed -n 's/^  description = /[1 of 1] /p' | head -1",
     );
-    project.run(TWO).exits(3).says("unexpectedly recompiled 2 core files");
+    project.run(TWO).exits(3).says("2 files would keep code");
     assert_eq!(project.dist().len(), 1);
 }
 
@@ -158,22 +190,26 @@ mod needs_time {
 
     #[test]
     fn other_needless_rebuilds_warn_and_the_recipe_sets_the_level() {
-        let project = Project::sample("");
-        project.cmake(TAGGED).build(TWO).says("warning: switching to Python 3.9 would recompile 2 files");
-        project.write("whlfactory.yaml", "guard: {on-other: error}").run(TWO).exits(3);
-        project
-            .write("whlfactory.yaml", "guard: {core: [core], on-core: ignore}")
-            .build(TWO)
-            .has_no_warning();
+        at_each_width(|| {
+            let project = Project::sample("");
+            tag(&project).build(TWO).says("warning: switching to Python 3.9 would recompile 2 files");
+            project.write("whlfactory.yaml", "guard: {on-other: error}").run(TWO).exits(3);
+            project
+                .write("whlfactory.yaml", "guard: {core: [core], on-core: ignore}")
+                .build(TWO)
+                .has_no_warning();
+        });
     }
 
     #[test]
     fn pythons_folder_on_the_cores_command_line_costs_nothing() {
-        let project = Project::sample(CHECKED);
-        project.cmake("target_link_libraries(core PRIVATE Python::Module)");
-        assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [3, 1]);
-        project.append("core/first.c", "#include <Python.h>");
-        project.run(TWO).exits(3).says("core/first.c").says("they include Python's headers");
+        at_each_width(|| {
+            let project = Project::sample(CHECKED);
+            project.cmake("target_link_libraries(core PRIVATE Python::Module)");
+            assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [3, 1]);
+            project.append("core/first.c", "#include <Python.h>");
+            project.run(TWO).exits(3).says("core/first.c").says("they include Python's headers");
+        });
     }
 
     #[test]
@@ -206,17 +242,20 @@ mod needs_time {
 
     #[test]
     fn a_generator_built_from_source_is_not_built_again() {
-        let tool = "add_executable(tool core/tool/main.c)
+        at_each_width(|| {
+            let tool = "add_executable(tool core/tool/main.c)
         add_custom_command(OUTPUT made.h COMMAND tool COMMAND python ${CMAKE_SOURCE_DIR}/gen.py made.h DEPENDS tool VERBATIM)
         target_sources(core PRIVATE made.h)";
-        let project = generating(tool, "7");
-        project.write("core/tool/main.c", "int main(void) { return 0; }");
-        assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [4, 1]);
-        project
-            .cmake("target_compile_definitions(tool PRIVATE V=${Python_VERSION_MINOR})")
-            .run(TWO)
-            .exits(3)
-            .says("core/tool/main.c");
+            let project = generating(tool, "7");
+            project.write("core/tool/main.c", "int main(void) { return 0; }");
+            assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [4, 1]);
+            project
+                .append("core/tool/main.c", "int version = V;")
+                .cmake("target_compile_definitions(tool PRIVATE V=${Python_VERSION_MINOR})")
+                .run(TWO)
+                .exits(3)
+                .says("core/tool/main.c");
+        });
     }
 
     #[test]
@@ -247,11 +286,12 @@ mod needs_time {
 
     #[test]
     fn an_edit_in_the_middle_of_a_run_is_not_blamed_on_the_switch() {
-        let project = Project::sample(CHECKED);
-        project.write("edit.sh", "grep -q 41 core/core.h || sed -i s/40/41/ core/core.h");
-        project.cmake(
-        "install(CODE \"execute_process(COMMAND sh edit.sh WORKING_DIRECTORY \\\"${CMAKE_SOURCE_DIR}\\\")\")",
-    );
+        let mut project = Project::sample(CHECKED);
+        let header = project.root.join("core/core.h");
+        // The link comes after all compiles, and the edit is made once.
+        let edit =
+            format!("[ $file != link ] || ! mkdir \"$here/done\" || sed -i s/40/41/ '{}'", header.display());
+        Compiler::new(&mut project, &edit);
         let run = project.build(TWO).has_no_warning();
         assert_eq!(evaluate(&run.wheels()[1], "3.9", "import sample; print(sample.answer)"), "43");
         assert_eq!(project.build("--python 3.8,3.9 --resume").column("status")[0], "built");
@@ -264,7 +304,7 @@ mod needs_time {
         let run = project.build("--python 3.8,3.9").has_no_warning();
         assert_eq!(run.column("compiled"), [3, 1]);
         assert!(run.column("options")[0]["CMAKE_MAKE_PROGRAM"].as_str().unwrap().contains("/old/"));
-        project.cmake(TAGGED).run(TWO).exits(3).says("-DPY_TAG=38 became -DPY_TAG=39");
+        tag(&project).run(TWO).exits(3).says("-DPY_TAG=38 became -DPY_TAG=39");
     }
 }
 

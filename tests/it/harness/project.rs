@@ -1,5 +1,6 @@
 //! A copy of a project in a folder of its own, and the command run in it.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -17,6 +18,20 @@ pub const CHECKED: &str = "
 guard: {core: [core/**]}
 test: {command: 'python -c \"import sample, sys; assert sample.minor == sys.version_info[1]\"'}
 ";
+
+thread_local! {
+    /// The default number of jobs for this test's runs. There is a lane for every two.
+    static JOBS: Cell<u32> = const { Cell::new(2) };
+}
+
+/// Runs a test with its cells in one lane, and again with them side by side.
+pub fn at_each_width(test: impl Fn()) {
+    for jobs in [2, 8] {
+        println!("with {jobs} jobs");
+        JOBS.set(jobs);
+        test();
+    }
+}
 
 pub struct Project {
     /// Its path has a space and an accent.
@@ -123,7 +138,7 @@ impl Project {
             .env("WHLFACTORY_CACHE_DIR", self.home.path().join("cache"))
             .env("WHLFACTORY_REPORT", self.report_path());
         // The number of lanes follows the jobs, and is to be the same on every machine.
-        command.env("CMAKE_BUILD_PARALLEL_LEVEL", "2").envs(&self.variables);
+        command.env("CMAKE_BUILD_PARALLEL_LEVEL", JOBS.get().to_string()).envs(&self.variables);
         command
     }
 

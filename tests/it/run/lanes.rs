@@ -179,7 +179,6 @@ mod needs_time {
         for addition in [
             "target_compile_options(core PRIVATE -g3)",
             "set_target_properties(core PROPERTIES C_COMPILER_LAUNCHER env)",
-            "include(ExternalProject)\nExternalProject_Add(sub SOURCE_DIR ${CMAKE_SOURCE_DIR}/core CONFIGURE_COMMAND \"\" BUILD_COMMAND \"\" INSTALL_COMMAND \"\")",
         ] {
             let mut project = Project::sample(CHECKED);
             let compiler = Compiler::new(&mut project, "");

@@ -1,6 +1,6 @@
 //! A file that preprocesses to the same text compiles once: across flavours, and from run to run.
 
-use crate::harness::{CHECKED, Compiler, Project, evaluate, script};
+use crate::harness::{CHECKED, Compiler, Project, at_each_width, evaluate, script};
 
 const ANSWER: &str = "import sample; print(sample.answer)";
 
@@ -29,15 +29,17 @@ mod needs_time {
 
     #[test]
     fn three_flavours_of_eleven_core_files_on_two_pythons_take_fifteen_compiles() {
-        let flavours =
-            [1, 2, 3].map(|it| format!("f{it}: {{build: {{define: {{CMAKE_C_FLAGS: -DEXTRA={it}}}}}}}"));
-        let mut project = Project::sample(&format!("{CHECKED}flavours: {{{}}}", flavours.join(", ")));
-        for number in 0..9 {
-            project.write(&format!("core/more{number}.c"), &format!("int more{number};"));
-        }
-        let compiler = Compiler::new(&mut project, "");
-        project.build("--python 3.11,3.12 --no-test");
-        assert_eq!(compiler.take("compiled").len(), 15);
+        at_each_width(|| {
+            let flavours =
+                [1, 2, 3].map(|it| format!("f{it}: {{build: {{define: {{CMAKE_C_FLAGS: -DEXTRA={it}}}}}}}"));
+            let mut project = Project::sample(&format!("{CHECKED}flavours: {{{}}}", flavours.join(", ")));
+            for number in 0..9 {
+                project.write(&format!("core/more{number}.c"), &format!("int more{number};"));
+            }
+            let compiler = Compiler::new(&mut project, "");
+            project.build("--python 3.11,3.12 --no-test");
+            assert_eq!(compiler.take("compiled").len(), 15);
+        });
     }
 
     #[test]
@@ -98,7 +100,7 @@ mod needs_time {
         project.write("sub/CMakeLists.txt", lists).write("sub/sub.c", "int sub;").cmake(
             "include(ExternalProject)\nExternalProject_Add(sub SOURCE_DIR ${CMAKE_SOURCE_DIR}/sub INSTALL_COMMAND \"\")",
         );
-        assert_eq!(project.build("--python 3.11 --no-test -j 1").column("compiled"), [3]);
+        assert_eq!(project.build("--python 3.11 --no-test -j 1").column("compiled"), [4]);
         assert_eq!(compiler.compiled(), "first.c module.c second.c sub.c");
         project.append("sub/CMakeLists.txt", "# A comment").build("--python 3.11 --no-test --resume");
         assert_eq!(compiler.compiled(), "");

@@ -63,7 +63,7 @@ install(DIRECTORY ${CMAKE_BINARY_DIR}/out ../outside/data DESTINATION sample)
 "#;
 
 /// These are switched on and off.
-const RULES: [&str; 8] = [
+const RULES: [&str; 13] = [
     "configure_file(config.h.in config.h)",
     "file(COPY data DESTINATION out)",
     "install(FILES extra.py DESTINATION sample)",
@@ -72,6 +72,12 @@ const RULES: [&str; 8] = [
     "if(NOT EXISTS ${CMAKE_BINARY_DIR}/once)\nfile(WRITE ${CMAKE_BINARY_DIR}/once x)\nfile(WRITE ${CMAKE_BINARY_DIR}/out/configured/once.txt ${read})\nendif()",
     "add_custom_command(TARGET _native POST_BUILD COMMAND touch out/linked${Python_VERSION_MINOR}.txt VERBATIM)",
     "include(ExternalProject)\nExternalProject_Add(sub SOURCE_DIR ${CMAKE_SOURCE_DIR}/defs BINARY_DIR out/sub CONFIGURE_COMMAND cp -R <SOURCE_DIR> . BUILD_COMMAND \"\" INSTALL_COMMAND \"\")",
+    // These follow the interpreter in ways that no command line shows.
+    "include(ExternalProject)\nExternalProject_Add(asking SOURCE_DIR ${CMAKE_SOURCE_DIR}/steps BINARY_DIR out/asking CONFIGURE_COMMAND cp <SOURCE_DIR>/Makefile . BUILD_COMMAND make INSTALL_COMMAND \"\")",
+    "add_executable(asker steps/asker.c)\nadd_custom_command(OUTPUT asked.txt COMMAND asker >asked.txt DEPENDS asker)\nadd_custom_target(ask ALL DEPENDS asked.txt)\ninstall(FILES ${CMAKE_BINARY_DIR}/asked.txt DESTINATION sample)",
+    "if(Python_VERSION_MINOR LESS 12)\nfile(WRITE ${CMAKE_BINARY_DIR}/out/older/backport.py x)\nendif()",
+    "add_custom_target(pass ALL COMMAND sh ${CMAKE_SOURCE_DIR}/steps/pass.sh VERBATIM)",
+    "set_source_files_properties(binding/module.c PROPERTIES COMPILE_OPTIONS -MMD)",
 ];
 
 const GENERATOR: &str = r#"
@@ -80,6 +86,13 @@ mkdir -p out
 echo "$FOR_GENERATOR" >out/variable.txt
 for file in "$1"/defs/*; do cp "$file" "out/made_${file##*/}"; done
 "#;
+
+/// What the rules that follow the interpreter run.
+const STEPS: [(&str, &str); 3] = [
+    ("steps/Makefile", "version.txt:\n\tpython --version >$@\n"),
+    ("steps/asker.c", "#include <stdlib.h>\nint main(void) { return system(\"python --version\"); }"),
+    ("steps/pass.sh", "python --version >>\"$TMPDIR/passed\"; mkdir -p out; cp \"$TMPDIR/passed\" out"),
+];
 
 const ALL: &str = r#"
 #include "hidden.h"
@@ -113,7 +126,7 @@ pub struct Undo(PathBuf, Option<String>);
 impl Editor {
     pub fn new(seed: u8) -> Self {
         let project = Project::sample("guard: {core: [core/**]}\nprepare: [sh prepare.sh]");
-        for (name, text) in FILES {
+        for (name, text) in FILES.into_iter().chain(STEPS) {
             project.write(name, &text.replace('%', "1000"));
         }
         for name in [
@@ -195,7 +208,8 @@ impl Editor {
         self.diary.push("undo".to_owned());
         match text {
             Some(text) => self.write(path, &text, None),
-            None => fs_err::remove_file(path).unwrap(),
+            // The run may have set it aside.
+            None => _ = fs_err::remove_file(path),
         }
     }
 

@@ -1,0 +1,24 @@
+//! Windows has no launcher, so its cells share only what a tree keeps.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::error::Result;
+use crate::tree::Tree;
+
+/// Stands in for what a run's launchers have in common.
+pub struct Stores;
+
+impl Stores {
+    pub fn open(_: &BTreeMap<String, Tree>) -> Self {
+        Self
+    }
+
+    pub fn keying(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    pub fn close(&self, _: bool) -> Result<()> {
+        Ok(())
+    }
+}

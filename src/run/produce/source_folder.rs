@@ -1,0 +1,275 @@
+//! Undoes what a cell's build has written to the project's own folder, so that no other cell or run gets it.
+//!
+//! The user may be editing at the same time, and nothing says who wrote a file. So a change is only *suspected* if it
+//! came while the project's own code was running. It is then set aside, and the cell is built again. A change that comes
+//! back is the build's, and is undone after each cell from then on. One that does not is the user's, and is put back.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use super::originals::Originals;
+use crate::backend::OwnCode;
+use crate::error::Result;
+use crate::fingerprint::{Difference, Snapshot};
+use crate::system::files::{self, remove_file, remove_folder, rename};
+use crate::system::stamp::{Stamp, file_digest};
+
+/// In the project, so that a file gets there by a rename, and stays open in whatever is writing it.
+const ASIDE: &str = ".whlfactory-aside";
+const LOCK: &str = "lock";
+const LIST: &str = "list.json";
+
+/// The run's account of the project's folder.
+pub struct SourceFolder {
+    root: PathBuf,
+    /// Gets a copy of each file that is proved to be a build's, in case the user has saved the very same file twice.
+    undone: PathBuf,
+    originals: Originals,
+    /// The paths that a build is known to change.
+    proved: BTreeSet<PathBuf>,
+    suspects: BTreeMap<PathBuf, Suspect>,
+    /// How many builds are under way, and how many have begun beside another.
+    building: usize,
+    overlaps: usize,
+    /// Held while anything is aside, so that another run does not take that for a killed run's.
+    lock: Option<std::fs::File>,
+}
+
+/// A change that may be a build's.
+struct Suspect {
+    /// The project before the change.
+    original: Option<Snapshot>,
+    /// The cells that may have made it, and have not been tried without it.
+    cells: BTreeSet<String>,
+    is_aside: bool,
+    /// While it is aside: the stamp of the original that stands in its place.
+    stand_in: Option<Stamp>,
+}
+
+/// One build of one cell.
+pub struct Attempt {
+    cell: String,
+    /// The number of overlaps at its start, if no other build was under way.
+    alone_since: Option<usize>,
+    /// Whether it may still raise new suspicions. A build that writes random names would do so for ever.
+    may_suspect: bool,
+}
+
+/// What came of an attempt.
+#[derive(Default)]
+pub struct Finding {
+    /// A suspected change that another cell's build was beside.
+    pub shared: Option<PathBuf>,
+    /// A change that the cell must be built again without.
+    pub to_test: Option<PathBuf>,
+    /// Whether it was built without a change of the user's.
+    pub has_put_back: bool,
+}
+
+impl SourceFolder {
+    pub fn new(root: &Path, build_root: &Path) -> Self {
+        Self {
+            root: root.to_owned(),
+            undone: build_root.join("_undone"),
+            originals: Originals::default(),
+            proved: BTreeSet::new(),
+            suspects: BTreeMap::new(),
+            building: 0,
+            overlaps: 0,
+            lock: None,
+        }
+    }
+
+    /// Puts back what a killed run had set aside. Call it before the project is read.
+    pub fn recover(root: &Path) -> Result<()> {
+        let aside = root.join(ASIDE);
+        let Some(list) = files::load::<Vec<PathBuf>>(&aside.join(LIST)) else { return Ok(()) };
+        if std::fs::File::open(aside.join(LOCK)).is_ok_and(|lock| lock.try_lock().is_err()) {
+            return Ok(());
+        }
+        for path in list {
+            if aside_of(root, &path).symlink_metadata().is_ok() {
+                put_back(root, &path)?;
+            }
+        }
+        remove_folder(&aside)
+    }
+
+    /// Call before the project is scanned for a build.
+    pub fn begin(&mut self, cell: &str, may_suspect: bool) -> Result<Attempt> {
+        self.building += 1;
+        let mut attempt = Attempt { cell: cell.to_owned(), alone_since: None, may_suspect };
+        if self.building > 1 {
+            self.overlaps += 1;
+        } else {
+            attempt.alone_since = Some(self.overlaps);
+            self.set_suspects_aside()?;
+        }
+        Ok(attempt)
+    }
+
+    /// Keeps a copy of the project's files, in case the build changes one.
+    pub fn keep_originals(&mut self, project: &Snapshot) -> Result<()> {
+        self.originals.add(project)
+    }
+
+    /// Call when the cell has been staged, or has failed.
+    pub fn end(
+        &mut self,
+        attempt: Attempt,
+        before: &Snapshot,
+        after: &Snapshot,
+        own_code: &OwnCode,
+    ) -> Result<Finding> {
+        self.building -= 1;
+        let is_alone = attempt.alone_since == Some(self.overlaps);
+        let mut finding = Finding::default();
+        for (path, difference) in changes(before, after) {
+            let has_original = self.originals.has(before, &path) && !path.is_symlink();
+            let can_be_undone = difference == Difference::Added || has_original;
+            if !can_be_undone || !came_during(&path, own_code) {
+                continue;
+            }
+            if is_alone && (self.proved.contains(&path) || self.has_come_back(&path, difference)) {
+                self.undo(&path, before)?;
+            } else if attempt.may_suspect && !self.suspects.get(&path).is_some_and(|it| it.is_aside) {
+                let original = (difference != Difference::Added).then(|| before.only(&path));
+                let suspect = Suspect { original, cells: BTreeSet::new(), is_aside: false, stand_in: None };
+                self.suspects.entry(path.clone()).or_insert(suspect).cells.insert(attempt.cell.clone());
+                finding.to_test.get_or_insert(path);
+            }
+        }
+        if is_alone {
+            finding.has_put_back = self.acquit(&attempt.cell)?;
+        } else {
+            finding.to_test = None;
+            finding.shared = self.suspects.keys().next().cloned();
+        }
+        Ok(finding)
+    }
+
+    fn set_suspects_aside(&mut self) -> Result<()> {
+        if self.suspects.is_empty() {
+            return Ok(());
+        }
+        let aside = self.root.join(ASIDE);
+        files::write_if_changed(
+            &aside.join("CACHEDIR.TAG"),
+            "Signature: 8a477f597d28d172789f06886806bc55\n",
+        )?;
+        files::write_if_changed(&aside.join(".gitignore"), "*\n")?;
+        if self.lock.is_none() {
+            self.lock = Some(files::lock(&aside.join(LOCK), || {})?);
+        }
+        files::save(&aside.join(LIST), &Vec::from_iter(self.suspects.keys()))?;
+        for (path, suspect) in self.suspects.iter_mut().filter(|(_, suspect)| !suspect.is_aside) {
+            if path.symlink_metadata().is_ok() {
+                rename(path, &aside_of(&self.root, path))?;
+            }
+            suspect.is_aside = true;
+            if let Some(original) = &suspect.original {
+                self.originals.restore(original, path)?;
+                suspect.stand_in = Stamp::of(path);
+            }
+        }
+        Ok(())
+    }
+
+    /// An edit must come back with the same bytes, since the user may have saved the file once more.
+    fn has_come_back(&self, path: &Path, difference: Difference) -> bool {
+        let is_aside = self.suspects.get(path).is_some_and(|suspect| suspect.is_aside);
+        let is_same = || file_digest(path).ok() == file_digest(&aside_of(&self.root, path)).ok();
+        is_aside && (difference == Difference::Added || is_same())
+    }
+
+    fn undo(&mut self, path: &Path, before: &Snapshot) -> Result<()> {
+        if self.proved.insert(path.to_owned()) && path.is_file() {
+            let inside = path.strip_prefix(&self.root).expect("it is in the project");
+            files::copy_whole(path, &self.undone.join(inside))?;
+        }
+        self.suspects.remove(path);
+        remove(&aside_of(&self.root, path))?;
+        if self.originals.has(before, path) { self.originals.restore(before, path) } else { remove(path) }
+    }
+
+    /// Puts back the changes that none of their cells has made again. Returns whether there were any.
+    fn acquit(&mut self, cell: &str) -> Result<bool> {
+        for suspect in self.suspects.values_mut().filter(|suspect| suspect.is_aside) {
+            suspect.cells.remove(cell);
+        }
+        let acquitted = Vec::from_iter(self.suspects.extract_if(.., |_, suspect| suspect.cells.is_empty()));
+        for (path, suspect) in &acquitted {
+            self.put_back(path, suspect)?;
+        }
+        if self.suspects.is_empty() {
+            self.remove_own_folder()?;
+        }
+        Ok(!acquitted.is_empty())
+    }
+
+    fn remove_own_folder(&mut self) -> Result<()> {
+        if self.lock.take().is_some() { remove_folder(&self.root.join(ASIDE)) } else { Ok(()) }
+    }
+
+    fn put_back(&self, path: &Path, suspect: &Suspect) -> Result<()> {
+        // If it has been written again since, the newer version stays.
+        if Stamp::of(path) != suspect.stand_in {
+            return Ok(());
+        }
+        if aside_of(&self.root, path).symlink_metadata().is_ok() {
+            put_back(&self.root, path)
+        } else {
+            remove_file(path)
+        }
+    }
+}
+
+impl Drop for SourceFolder {
+    fn drop(&mut self) {
+        let mut aside = self.suspects.iter().filter(|(_, suspect)| suspect.is_aside);
+        // If this fails, the folder stays and the next run tries again.
+        if aside.try_for_each(|(path, suspect)| self.put_back(path, suspect)).is_ok() {
+            let _ = self.remove_own_folder();
+        }
+    }
+}
+
+/// The changed files, with a new folder in place of all that is in it. A submodule that has been checked out is a
+/// pinned download, and no change.
+fn changes(before: &Snapshot, after: &Snapshot) -> BTreeMap<PathBuf, Difference> {
+    let new_folders = BTreeSet::from_iter(after.folders().filter(|folder| !before.has_folder(folder)));
+    let new_repositories = after.commits.keys().filter(|folder| !before.commits.contains_key(*folder));
+    let submodules =
+        Vec::from_iter(new_repositories.map(Path::new).filter(|folder| before.has_folder(folder)));
+    let folders = new_folders.iter().map(|folder| (*folder, Difference::Added));
+    let mut changes = BTreeMap::new();
+    for (path, difference) in before.differences(after).map(|(path, it)| (path.as_path(), it)).chain(folders)
+    {
+        let is_in_new_folder = path.parent().is_some_and(|parent| new_folders.contains(parent));
+        if !is_in_new_folder && !submodules.iter().any(|folder| path.starts_with(folder)) {
+            changes.insert(path.to_owned(), difference);
+        }
+    }
+    changes
+}
+
+/// A removal shows in the stamp of the folder above.
+fn came_during(path: &Path, own_code: &OwnCode) -> bool {
+    let stamp = path.ancestors().find_map(Stamp::of);
+    // A link that the build has made has the stamp of its target.
+    path.is_symlink() || stamp.is_some_and(|stamp| own_code.was_running(&stamp))
+}
+
+fn aside_of(root: &Path, path: &Path) -> PathBuf {
+    let digest = crate::system::stamp::digest(path.as_os_str().as_encoded_bytes());
+    root.join(ASIDE).join(format!("{}-{}", &digest[..16], files::name_of(path)))
+}
+
+fn put_back(root: &Path, path: &Path) -> Result<()> {
+    fs_err::create_dir_all(path.parent().unwrap_or(root))?;
+    rename(&aside_of(root, path), path)
+}
+
+fn remove(path: &Path) -> Result<()> {
+    if path.is_dir() && !path.is_symlink() { remove_folder(path) } else { remove_file(path) }
+}
