@@ -34,7 +34,7 @@ use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::fingerprint::{Prepared, Reason, Scanner, Snapshot, key};
 use crate::plan::{Cell, Hook, Plan, Selection, outside_requires_python};
-use crate::project::Project;
+use crate::project::{CopyRules, Project};
 use crate::system::jobs::Permits;
 use crate::system::memory;
 use crate::system::process::Log;
@@ -139,7 +139,7 @@ impl Start<'_> {
         link_later_cells(&mut cells);
 
         SourceFolder::recover(&self.project.source)?;
-        let mut scanner = self.scanner(&plan, own_paths);
+        let mut scanner = self.scanner(&plan, copying);
         let snapshot = scanner.scan()?;
         let is_prepared = Prepared::load(&plan.cells[0].flavour.tree.states()).is_current(&snapshot);
         let current = is_prepared.then(|| self.records(&cells, &snapshot)).transpose()?;
@@ -205,12 +205,18 @@ impl Start<'_> {
         firsts.into_iter().map(open).collect()
     }
 
-    fn scanner(&self, plan: &Plan, own_paths: &[PathBuf]) -> Scanner {
+    fn scanner(&self, plan: &Plan, copying: &CopyRules) -> Scanner {
         let project = self.project;
         let renamed = plan.outline.flavours.iter().filter_map(|flavour| flavour.wheel_name.as_deref());
         let distributions = project.name().map_or(Vec::new(), |name| renamed.chain([name]).collect());
         let memory = plan.cells[0].flavour.tree.state("digests");
-        Scanner::new(&project.source, own_paths.to_vec(), &distributions, memory)
+        let mut skipped = copying.left_out.clone();
+        // A copy watches what it takes from large ignored folders. Commands and stage rules read the folders themselves.
+        let reads_only_copy = |cell: &Cell| cell.build.makes_wheel && cell.wheel.layout.rules.is_empty();
+        if !project.prepares() && plan.cells.iter().all(reads_only_copy) {
+            skipped.extend(copying.ignored_bulk(&project.source));
+        }
+        Scanner::new(&project.source, skipped, &distributions, memory)
     }
 
     /// For each cell, the record of a wheel that is still right, or why there is none. `None` stands for an earlier
