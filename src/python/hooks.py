@@ -118,7 +118,7 @@ def run_beside(name: str) -> Any:
 
 
 def watch_extensions(outcomes: Dict[str, bool]) -> None:
-    """Notes whether each extension that the project declares was built. Many projects go on after a failure."""
+    """Notes whether each declared extension was built. Many projects go on after a failure."""
 
     def is_for_wheel(distribution: Any) -> bool:
         """A trial of the compiler may be an extension too, even in a distribution of its own."""
