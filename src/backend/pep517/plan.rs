@@ -31,6 +31,8 @@ pub struct Options {
     pub accepted: Vec<Shortfall>,
     /// Whether the wheel may turn out to do for later interpreters too, which should then not have begun.
     pub may_cover_others: bool,
+    /// The folder that objects name as their source. A trial of the sdist names the project's, and so shares its objects.
+    pub named_source: PathBuf,
 }
 
 pub fn plan(mut request: Request, mut layout: Layout) -> Result<(BuildPlan, WheelPlan)> {
@@ -60,7 +62,8 @@ pub fn plan(mut request: Request, mut layout: Layout) -> Result<(BuildPlan, Whee
     let requirements = Requirements { packages, ..Requirements::default() };
     let may_cover_others = may_cover_others(project, &config_settings);
     let accepted = request.flavour.layer.build.or_default().accept.or_default();
-    let options = Options { system, config_settings, launcher, accepted, may_cover_others };
+    let named_source = request.project.checkout().clone();
+    let options = Options { system, config_settings, launcher, accepted, may_cover_others, named_source };
     let mut build = BuildPlan::new(Some(options), toml::Table::new(), requirements, request.variables);
     build.makes_wheel = true;
     build.warnings.extend(warning);

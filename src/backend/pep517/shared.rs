@@ -28,7 +28,7 @@ pub fn run(
     let home = cell.tree.work.join("compilers");
     let gpu = cell.flavour.gpu.as_ref();
     let setup = Setup {
-        places: places(cell, workspace)?,
+        places: places(options, cell, workspace)?,
         architectures: gpu.map(nvcc::architectures).unwrap_or_default(),
         has_pythons_options: true,
         wrapper_inputs: String::new(),
@@ -54,7 +54,7 @@ pub fn run(
 }
 
 /// An object names the user's own sources, so that a debugger finds them, and no folder of the tree.
-fn places(cell: &CellBuild, workspace: &Workspace) -> Result<Places> {
+fn places(options: &Options, cell: &CellBuild, workspace: &Workspace) -> Result<Places> {
     let copy = workspace.copy;
     let renamed = vec![
         (cell.tree.root.clone(), "/whlfactory".into()),
@@ -65,7 +65,7 @@ fn places(cell: &CellBuild, workspace: &Workspace) -> Result<Places> {
         (copy.top.clone(), copy.original_top.clone()),
     ];
     // Mapped to the root, a path would start with two slashes.
-    let renamed = renamed.into_iter().filter(|(_, new)| new.parent().is_some());
-    let renamed = renamed.chain([(copy.project.clone(), cell.source.to_owned())]).collect();
+    let renamed = renamed.into_iter().filter(|(old, new)| new.parent().is_some() && *old != copy.project);
+    let renamed = renamed.chain([(copy.project.clone(), options.named_source.clone())]).collect();
     Ok(Places { renamed, temporary: cell.temporary.to_owned() })
 }
