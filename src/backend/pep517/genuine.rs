@@ -102,9 +102,8 @@ impl<'a> Evidence<'a> {
         if lost.is_empty() {
             return None;
         }
-        let log = self.cell.log.path().unwrap_or("the log".as_ref());
         let error = Error::step("an extension failed to compile, and the backend made a wheel without it");
-        Some(error.detail(first_few(lost)).hint(format!("the compiler's message is in {}", log.display())))
+        Some(error.detail(first_few(lost)).hint("the log has the compiler's message"))
     }
 
     /// `name` is dotted.

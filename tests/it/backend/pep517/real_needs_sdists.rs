@@ -65,7 +65,6 @@ heavy! { |name: &str, most, code| works(&mut Project::empty(), name, most, code)
     frozenlist: 2, "from frozenlist._frozenlist import FrozenList; print(len(FrozenList([1])) == 1)";
     greenlet: 6, "from greenlet import greenlet; print(greenlet(lambda: 7).switch() == 7)";
     httptools: 8, "import httptools; print(httptools.parse_url(b'/a?b').query == b'b')";
-    jarowinkler: 8, "import jarowinkler as j; print(j.jaro_similarity('a', 'a') == 1)";
     lz4: 10, "import lz4.frame as f; print(f.decompress(f.compress(b'a')) == b'a')";
     markupsafe: 2, "from markupsafe._speedups import _escape_inner as e; print(e('<') == '&lt;')";
     mmh3: 4, "import mmh3; print(mmh3.hash('foo') == -156908512)";
@@ -76,6 +75,23 @@ heavy! { |name: &str, most, code| works(&mut Project::empty(), name, most, code)
     tornado: 1, "from tornado.speedups import websocket_mask as m; print(m(b'aaaa', b'a') == bytes(1))";
     ujson: 15, "import ujson; print(ujson.loads('[1.5]') == [1.5])";
     xxhash: 4, "import xxhash; print(xxhash.xxh32(b'').intdigest() == 46947589)";
+}
+
+/// Its generated C++ is older than Python 3.12. When that fails to compile, its setup.py makes a pure wheel.
+#[test]
+#[ignore = "heavy: tests/run --heavy"]
+fn jarowinkler() {
+    let mut project = Project::empty();
+    let cache = tempfile::tempdir().unwrap();
+    let arguments = |python: &str| format!("'{}' --python {python}", sdist("jarowinkler").display());
+    let wheel = build(&mut project, &arguments("3.11"), cache.path(), 8).wheels().remove(0);
+    let code = "from jarowinkler._initialize_cpp import jaro_similarity as j; print(j('a', 'a') == 1)";
+    assert_eq!(evaluate(&wheel, "3.11", code), "True");
+    project
+        .run(&arguments("3.12"))
+        .exits(1)
+        .says("an extension failed to compile")
+        .says("_initialize_cpp.cxx");
 }
 
 #[test]
