@@ -1,5 +1,6 @@
 //! A cell's time in a lane: the steps that need the tree, and whether their result can be trusted.
 
+mod fixed_temporary;
 mod originals;
 mod source_folder;
 
@@ -102,6 +103,9 @@ impl Producer<'_> {
             after = self.scanner().scan()?;
         }
         let mut written = task.writes_outside.get().cloned().or(first_written).or(finding.shared.clone());
+        if written.is_none() && task.lanes > 1 {
+            written = fixed_temporary::written_since(started, &after);
+        }
         let edited = baseline.end(&tree.states(), &cell.python(), after);
         if let Ok(Staged { origin, .. }) = &mut staged {
             let linked = origin.built.linked.iter().find(|file| !tree.holds(file));

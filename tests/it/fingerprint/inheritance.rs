@@ -106,6 +106,19 @@ fn each_cell_has_a_temporary_folder_of_its_own() {
 }
 
 #[test]
+fn cells_that_share_a_fixed_name_in_the_systems_temporary_folder_take_turns() {
+    let project = with_minor("#include \"minor.h\"");
+    let fixed = tempfile::Builder::new().prefix("fixed").tempfile_in("/tmp").unwrap();
+    project.cmake(&format!(
+        "file(WRITE {fixed} \"#define MINOR ${{Python_VERSION_MINOR}}\")
+        add_custom_command(OUTPUT minor.h COMMAND cp {fixed} minor.h)
+        target_sources(_native PRIVATE minor.h)",
+        fixed = fixed.path().display()
+    ));
+    has_each_its_own_minor(&project.build(&format!("{TWO} --lanes 2")).says("one cell at a time"));
+}
+
+#[test]
 fn what_a_build_leaves_in_the_tree_or_the_project_stays_out_of_the_next_wheel() {
     at_each_width(|| {
         let project = with_minor("#include \"minor.h\"");
@@ -287,9 +300,10 @@ mod needs_cuda {
             "LANGUAGES C CXX",
         );
         project.cmake(
-            "find_package(CUDA REQUIRED)
-            cuda_add_library(kernel SHARED kernel.cu)
-            install(TARGETS kernel DESTINATION sample)",
+            "set(CUDA_TOOLKIT_INCLUDE $ENV{CUDA_HOME}/targets/x86_64-linux/include)
+            set(CUDA_USE_STATIC_CUDA_RUNTIME OFF)
+            find_package(CUDA REQUIRED)
+            cuda_add_library(kernel SHARED kernel.cu)",
         );
         assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [4, 1]);
     }
