@@ -376,7 +376,7 @@ fn must_stay(path: &Path, metadata: &std::fs::Metadata) -> bool {
 /// Makes a file or folder of the copy as unreadable as its original.
 fn forbid(_place: &Path) -> Result<()> {
     #[cfg(unix)]
-    fs_err::set_permissions(_place, std::os::unix::fs::PermissionsExt::from_mode(0))?;
+    fs_err::set_permissions(_place, std::os::unix::fs::PermissionsExt::from_mode(0o000))?;
     #[cfg(windows)]
     crate::system::files::remove_file(_place).or_else(|_| crate::system::files::remove_folder(_place))?;
     Ok(())
