@@ -1,6 +1,7 @@
 //! Whole runs: the matrix, its flavours, its launchers and its interruptions.
 
 mod budget;
+mod describe;
 mod distributed_needs_launchers;
 mod gpu;
 mod lanes;
