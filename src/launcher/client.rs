@@ -83,5 +83,9 @@ fn is_probe(command: &Command, folder: &Path, temporary: &Path) -> bool {
             || folder.join(file).starts_with(temporary) && !is_build_folder()
     };
     let files = if command.sources.is_empty() { &vec![command.output()] } else { &command.sources };
-    folder.iter().any(|name| name == "CMakeFiles" || name == "meson-private") || files.iter().any(is_trial)
+    // CMake makes its trials under `CMakeFiles`. FindCUDA compiles there too, but in a target's own folder.
+    let is_of_target =
+        folder.ancestors().any(|above| above.extension().is_some_and(|suffix| suffix == "dir"));
+    let is_trial_folder = folder.iter().any(|name| name == "CMakeFiles" || name == "meson-private");
+    is_trial_folder && !is_of_target || files.iter().any(is_trial)
 }
