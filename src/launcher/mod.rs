@@ -48,7 +48,7 @@ pub use invocation::Wrapping;
 pub use launch::Ended;
 pub use paths::Places;
 pub use protocol::Settings;
-pub use record::{Parts, Record, Sharing};
+pub use record::{Record, Sharing};
 pub use server::{Budget, NOT_STARTED, Server, Watcher};
 pub use shims::{FLAG, Shims, is_known_launcher};
 pub use store::Store;

@@ -211,7 +211,10 @@ impl<'a> Session<'a> {
     /// Shows the guard a command that is about to run.
     fn judge(&self, record: &Record) -> Result<()> {
         let compiles = self.compiles(record);
-        self.seen().running.insert(record.output.clone(), compiles.clone());
+        // A custom command may have the same output as a compile that it starts.
+        if !compiles.is_empty() {
+            self.seen().running.insert(record.output.clone(), compiles.clone());
+        }
         let mut history = self.cell.services.sharing.history();
         for compile in &compiles {
             history.mark_new(&compile.key);
