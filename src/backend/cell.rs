@@ -54,7 +54,92 @@ pub struct History<'a> {
     pub is_later: bool,
 }
 
+/// Where a cell stands among the others of its run.
+#[derive(Clone, Copy)]
+pub struct Position {
+    /// The cell's index in the order of building.
+    pub order: usize,
+    /// How many cells may be building at once.
+    pub lanes: usize,
+}
+
+/// What the commands of one cell's build run with.
+#[derive(Clone, Copy)]
+pub struct CommandEnv<'a> {
+    /// The build requirements. Its Python runs on this machine, also in a cross build.
+    pub venv: &'a Environment,
+    /// For installing more into `venv`.
+    pub uv: &'a Uv,
+    pub variables: &'a Variables,
+    /// An empty folder with a short path, which no other cell sees. It is the `TMPDIR` of `variables`.
+    pub temporary: &'a Path,
+    pub gpu: &'a Configuration,
+}
+
+/// What is known of a cell's wheel before its build.
+#[derive(Clone, Copy)]
+pub struct WheelFacts<'a> {
+    /// The project's name and version. They are empty for a builder that makes the wheel.
+    pub values: &'a Values,
+    /// The layouts of the wheel and of an SDK archive. Their rules take files from the tree.
+    pub layouts: &'a [&'a Layout],
+}
+
+/// Where a build reports that it may have written outside its tree.
+#[derive(Clone, Copy)]
+pub struct Writes<'a> {
+    /// A file outside the tree that the build is known to write. Cells then take turns.
+    pub outside: &'a OnceLock<PathBuf>,
+    /// The times at which the build may have written to the project.
+    pub own_code: &'a OwnCode,
+}
+
 /// All that a backend is given to build one cell.
+#[derive(Clone, Copy)]
+pub struct CellParts<'a> {
+    pub id: &'a str,
+    pub position: Position,
+    pub source: &'a Path,
+    pub flavour: &'a Flavour,
+    pub tree: &'a Tree,
+    pub interpreter: &'a Interpreter,
+    pub env: CommandEnv<'a>,
+    pub wheel: WheelFacts<'a>,
+    pub policy: &'a Policy,
+    pub history: History<'a>,
+    pub services: &'a Services<'a>,
+    pub log: &'a Log<'a>,
+    pub writes: Writes<'a>,
+}
+
+impl<'a> From<CellParts<'a>> for CellBuild<'a> {
+    fn from(parts: CellParts<'a>) -> Self {
+        Self {
+            id: parts.id,
+            order: parts.position.order,
+            lanes: parts.position.lanes,
+            source: parts.source,
+            flavour: parts.flavour,
+            tree: parts.tree,
+            interpreter: parts.interpreter,
+            environment: parts.env.venv,
+            variables: parts.env.variables,
+            temporary: parts.env.temporary,
+            gpu: parts.env.gpu,
+            values: parts.wheel.values,
+            layouts: parts.wheel.layouts,
+            policy: parts.policy,
+            history: parts.history,
+            services: parts.services,
+            uv: parts.env.uv,
+            log: parts.log,
+            writes_outside: parts.writes.outside,
+            own_code: parts.writes.own_code,
+        }
+    }
+}
+
+/// The flat form of [`CellParts`].
 #[derive(Clone, Copy)]
 pub struct CellBuild<'a> {
     pub id: &'a str,

@@ -120,7 +120,7 @@ pub struct BuildPlan {
     /// `None` for a project that compiles nothing.
     #[serde(skip)]
     pub builder: Option<Box<dyn Builder>>,
-    /// Whether the builder gives a whole wheel, with its own metadata and tag. It then has no use for the slot.
+    /// Whether the builder gives a whole wheel, with its own metadata and tag. The methods say what follows from that.
     pub makes_wheel: bool,
     /// The key of the builder's settings.
     settings: String,
@@ -156,7 +156,43 @@ impl BuildPlan {
         requirements: Requirements,
         variables: Variables,
     ) -> Self {
-        let (settings, builder) = (key(&builder), builder.map(|it| Box::new(it) as Box<dyn Builder>));
+        let settings = key(&builder);
+        let builder = builder.map(|builder| Box::new(builder) as Box<dyn Builder>);
         Self { builder, makes_wheel: false, settings, written, requirements, variables, warnings: Vec::new() }
+    }
+
+    /// Whether the run must read the project's metadata for this cell. Otherwise the build returns it.
+    pub fn needs_metadata(&self) -> bool {
+        !self.makes_wheel
+    }
+
+    /// Whether the build finds Python's headers and its requirements in the tree's slot, not in its environment.
+    pub fn uses_slot(&self) -> bool {
+        !self.makes_wheel
+    }
+
+    /// Whether the build reads only a copy of the project, and reports what that copy has taken.
+    pub fn builds_in_copy(&self) -> bool {
+        self.makes_wheel
+    }
+
+    /// Whether only the build can tell the wheel's tag. The wheel may then turn out to serve later cells too.
+    pub fn chooses_tag(&self) -> bool {
+        self.makes_wheel
+    }
+
+    /// Whether the build decides which of the files that it has made go into the wheel.
+    pub fn chooses_contents(&self) -> bool {
+        self.makes_wheel
+    }
+
+    /// Whether the user's settings decide what is linked. setuptools may add a link to libpython by itself.
+    pub fn controls_links(&self) -> bool {
+        !self.makes_wheel
+    }
+
+    /// Whether the wheel may import what it does not declare, as a project that was not written for whlfactory may.
+    pub fn may_import_undeclared(&self) -> bool {
+        self.makes_wheel
     }
 }

@@ -20,7 +20,9 @@ mod tag;
 mod visual_studio;
 
 pub use built::{Built, Compiler, OwnWheel, Ran, Served, Summary};
-pub use cell::{BuildTools, CellBuild, History, Services};
+pub use cell::{
+    BuildTools, CellBuild, CellParts, CommandEnv, History, Position, Services, WheelFacts, Writes,
+};
 pub use draft::{Draft, list, scalar};
 pub use interface::{BuildPlan, SideLanes, Translation, WheelPlan};
 pub use list::{check_keys, complete_metadata, draft_recipe, for_layer, implied_platform};

@@ -62,7 +62,7 @@ impl Sharing {
 
     /// Call for each built cell in order. A compile counts for the first cell that needs it, whichever lane ran it. Then
     /// the guard judges the cell, and its warnings come back.
-    pub fn settle(&self, _: &Flavour, cell: usize, policy: &Policy, built: &mut Built) -> Result<Vec<Error>> {
+    pub fn credit_and_judge(&self, cell: usize, policy: &Policy, built: &mut Built) -> Result<Vec<Error>> {
         let mut uncredited = self.uncredited.lock().expect("the map is whole");
         for key in &built.stored {
             // One that an earlier cell compiled is left only if that cell failed.
@@ -72,6 +72,10 @@ impl Sharing {
             }
         }
         self.history().verdict(cell, policy)
+    }
+
+    pub fn settle(&self, _: &Flavour, cell: usize, policy: &Policy, built: &mut Built) -> Result<Vec<Error>> {
+        self.credit_and_judge(cell, policy, built)
     }
 
     /// If the run `is_whole`, drops the objects that no interpreter's last build has used.
