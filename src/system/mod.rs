@@ -12,6 +12,8 @@ pub mod process;
 pub(crate) mod socket;
 pub mod stamp;
 pub(crate) mod store;
+pub(crate) mod suffix;
 pub mod temporary;
 pub mod variables;
+pub(crate) mod walk;
 pub(crate) mod work_folder;

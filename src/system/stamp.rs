@@ -7,6 +7,8 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+const SECOND: i64 = 1_000_000_000;
+
 /// A file's size, inode and times, which differ after any write. The change time is among them because `cp -p` and
 /// `tar` put the modification time back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -24,15 +26,31 @@ impl Stamp {
         Self::with_device(path).ok().map(|(_, stamp)| stamp)
     }
 
-    /// File times advance in steps of at most this many nanoseconds.
+    /// File times advance in steps of at most this many nanoseconds. Two writes in one step leave the same stamp.
     pub(crate) fn tick(&self) -> i64 {
-        const SECOND: i64 = 1_000_000_000;
-        if self.changed % SECOND == 0 { SECOND } else { SECOND / 100 }
+        if self.has_whole_seconds() { SECOND } else { SECOND / 100 }
+    }
+
+    /// Whether the file's last change is so long ago that another write would give another stamp.
+    ///
+    /// The margin is wider than `tick`: nobody waits for it, and a young file only costs its caller a hash.
+    pub(crate) fn is_settled(&self) -> bool {
+        let margin = Duration::from_millis(if self.has_whole_seconds() { 2100 } else { 50 });
+        time_of(self.changed).elapsed().is_ok_and(|age| age > margin)
+    }
+
+    /// Whether its file system seems to keep no fractions of a second.
+    fn has_whole_seconds(&self) -> bool {
+        self.changed % SECOND == 0
     }
 
     pub fn modified_time(&self) -> SystemTime {
-        SystemTime::UNIX_EPOCH + Duration::from_nanos(self.modified.max(0) as u64)
+        time_of(self.modified)
     }
+}
+
+fn time_of(nanoseconds: i64) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_nanos(nanoseconds.max(0) as u64)
 }
 
 /// A file has one device and inode, however many names it has.
@@ -41,8 +59,7 @@ impl Stamp {
     pub fn with_device(path: &Path) -> io::Result<(u64, Self)> {
         use std::os::unix::fs::MetadataExt;
         let metadata = fs_err::metadata(path)?;
-        let nanoseconds =
-            |seconds: i64, rest: i64| seconds.saturating_mul(1_000_000_000).saturating_add(rest);
+        let nanoseconds = |seconds: i64, rest: i64| seconds.saturating_mul(SECOND).saturating_add(rest);
         let stamp = Self {
             size: metadata.len(),
             inode: metadata.ino(),

@@ -8,6 +8,9 @@ use crate::error::{Error, Result};
 use crate::system::process::Process;
 use crate::system::variables::Variables;
 
+/// Programs that stand in front of a compiler, and pass each compile on unchanged.
+pub const TRUSTED_LAUNCHERS: [&str; 5] = ["ccache", "sccache", "distcc", "icecc", "buildcache"];
+
 /// A language, with all that it takes to try its compiler.
 pub struct Language {
     pub name: &'static str,

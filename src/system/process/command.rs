@@ -42,6 +42,17 @@ impl Process {
         }
     }
 
+    /// Has this Python run a helper of ours, given as text. The helper sees neither the user's `PYTHON*` variables nor
+    /// the current folder's modules, and leaves no bytecode. Later arguments are the helper's.
+    pub fn python_helper(self, text: &str) -> Self {
+        self.args(["-I", "-B", "-c", text])
+    }
+
+    /// Like `python_helper`, for a helper in a file.
+    pub fn python_helper_file(self, file: impl AsRef<OsStr>) -> Self {
+        self.args(["-I", "-B"]).arg(file)
+    }
+
     pub fn arg(mut self, argument: impl AsRef<OsStr>) -> Self {
         self.command.arg(argument);
         self

@@ -24,6 +24,27 @@ pub enum Code {
     Both,
 }
 
+impl Code {
+    /// The value of nvcc's `-gencode` that embeds this code for a processor such as `90a`.
+    pub fn gencode(self, processor: &str) -> String {
+        let code = match self {
+            Self::Real => format!("sm_{processor}"),
+            Self::Virtual => format!("compute_{processor}"),
+            Self::Both => format!("[compute_{processor},sm_{processor}]"),
+        };
+        format!("arch=compute_{processor},code={code}")
+    }
+
+    /// The single kinds that it stands for, machine code first.
+    pub fn parts(self) -> &'static [Self] {
+        match self {
+            Self::Real => &[Self::Real],
+            Self::Virtual => &[Self::Virtual],
+            Self::Both => &[Self::Real, Self::Virtual],
+        }
+    }
+}
+
 /// A GPU architecture to compile for, or a group of them.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Arch {
