@@ -17,7 +17,9 @@ const ABSENT: Fault = Fault {
 
 /// The valid entries. The others are reported.
 pub fn parse(text: &str, report: &mut Report) -> Vec<EntryPoint> {
-    let (mut entries, mut group, mut heading) = (Vec::new(), "", "");
+    let mut entries = Vec::new();
+    let mut group = "";
+    let mut heading = "";
     for line in text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', ';'])) {
         if let Some(name) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
             (group, heading) = (name.trim(), line);
@@ -29,7 +31,8 @@ pub fn parse(text: &str, report: &mut Report) -> Vec<EntryPoint> {
                 let (reference, extras) = target.split_once('[').unwrap_or((target, ""));
                 let (module, object) = reference.split_once(':').unwrap_or((reference, ""));
                 let [module, object] = [module, object].map(|name| name.trim().to_owned());
-                let (line, needs_extras) = (format!("[{group}] {line}"), !extras.is_empty());
+                let line = format!("[{group}] {line}");
+                let needs_extras = !extras.is_empty();
                 entries.push(EntryPoint { line, module, object, is_script, needs_extras });
             }
             (Ok(()), None) => {}
@@ -50,7 +53,8 @@ pub fn check<'a>(
     is_ours: bool,
     report: &mut Report,
 ) {
-    let (mut modules, mut folders) = (HashSet::new(), HashSet::new());
+    let mut modules = HashSet::new();
+    let mut folders = HashSet::new();
     let entries = parse(text, report);
     // whlfactory writes no invalid entry of any kind, so such a wheel was changed afterwards.
     if is_ours {

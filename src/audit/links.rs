@@ -105,7 +105,8 @@ fn names(binary: &Binary) -> impl Iterator<Item = &str> {
 
 /// A binary, and those of the wheel that loading it loads.
 fn loaded_with(first: usize, binaries: &[&Binary], held: &HashMap<&str, Vec<usize>>) -> BTreeSet<usize> {
-    let (mut group, mut left) = (BTreeSet::from([first]), vec![first]);
+    let mut group = BTreeSet::from([first]);
+    let mut left = vec![first];
     while let Some(index) = left.pop() {
         let linked = binaries[index].library.needed.iter().filter_map(|needed| held.get(name::base(needed)));
         left.extend(linked.flatten().filter(|other| group.insert(**other)));

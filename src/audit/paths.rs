@@ -56,7 +56,8 @@ impl Search {
             let is_last = file.by_ref().take(CHUNK).read_to_end(&mut text)? < CHUNK as usize;
             let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
             let found = self.0.find_iter(&text).find(|found| {
-                let (before, after) = (&text[..found.start()], text.get(found.end()));
+                let before = &text[..found.start()];
+                let after = text.get(found.end());
                 let is_option = before.len() > 1 && before[before.len() - 2] == b'-';
                 (is_option || !before.last().is_some_and(is_name)) && after.map_or(is_last, |it| !is_name(it))
             });

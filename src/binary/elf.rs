@@ -70,7 +70,8 @@ impl<Elf: FileHeader<Endian = Endianness>> Reader<'_, Elf> {
     fn dynamic(&self, library: &mut Library) -> Result<(), Failure> {
         let Some((entries, link)) = self.sections.dynamic(self.endian, self.data)? else { return Ok(()) };
         let strings = self.sections.strings(self.endian, self.data, link)?;
-        let (mut rpath, mut runpath) = (None, None);
+        let mut rpath = None;
+        let mut runpath = None;
         for entry in entries {
             let value = || entry.string(self.endian, strings).map(text);
             match entry.d_tag(self.endian) {

@@ -78,7 +78,8 @@ impl Reader<'_> {
         name_and_list: fn(&Descriptor) -> (u32, u32),
     ) -> Result<Vec<(String, u32)>, Failure> {
         let Some(table) = table else { return Ok(Vec::new()) };
-        let (mut dlls, mut offset) = (Vec::new(), self.range(table.virtual_address.get(LE))?.start);
+        let mut dlls = Vec::new();
+        let mut offset = self.range(table.virtual_address.get(LE))?.start;
         loop {
             match name_and_list(self.data.read(&mut offset).map_err(|()| OUTSIDE)?) {
                 (0, _) => return Ok(dlls),
@@ -89,7 +90,8 @@ impl Reader<'_> {
 
     /// The wanted ones of the symbols that are taken by name from one DLL.
     fn symbols<Pe: ImageNtHeaders>(&self, list: u32, prefixes: &[&str]) -> Result<Vec<Import>, Failure> {
-        let (mut symbols, mut offset) = (Vec::new(), self.range(list)?.start);
+        let mut symbols = Vec::new();
+        let mut offset = self.range(list)?.start;
         loop {
             let entry: &Pe::ImageThunkData = self.data.read(&mut offset).map_err(|()| OUTSIDE)?;
             if entry.raw() == 0 {

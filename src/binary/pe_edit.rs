@@ -84,12 +84,14 @@ pub fn rename_imports(source: &Path, copy: &Path, names: &[(String, String)]) ->
 /// The new names are longer, so the last section grows to hold them.
 fn renamed(original: &[u8], names: &[(String, String)]) -> Option<Vec<u8>> {
     let file = PeFile64::parse(original).ok()?;
-    let (headers, sections) = (file.nt_headers(), file.section_table());
+    let headers = file.nt_headers();
+    let sections = file.section_table();
     let file_header = file.dos_header().nt_headers_offset() as usize + 4;
     let optional = file_header + 20;
     let first_section = optional + usize::from(headers.file_header().size_of_optional_header.get(LE));
     let (index, last) = sections.iter().enumerate().max_by_key(|(_, it)| it.virtual_address.get(LE))?;
-    let (start, on_disk) = (last.pointer_to_raw_data.get(LE), last.size_of_raw_data.get(LE));
+    let start = last.pointer_to_raw_data.get(LE);
+    let on_disk = last.size_of_raw_data.get(LE);
     let is_last_on_disk = sections.iter().all(|other| other.pointer_to_raw_data.get(LE) <= start);
 
     let mut bytes = is_last_on_disk.then(|| original.to_vec())?;
@@ -101,7 +103,8 @@ fn renamed(original: &[u8], names: &[(String, String)]) -> Option<Vec<u8>> {
             added.extend(new.bytes().chain([0]));
         }
     }
-    let (size, alignments) = (on_disk + added.len() as u32, headers.optional_header);
+    let size = on_disk + added.len() as u32;
+    let alignments = headers.optional_header;
     let new_on_disk = size.checked_next_multiple_of(alignments.file_alignment.get(LE))?;
     added.resize((new_on_disk - on_disk) as usize, 0);
 

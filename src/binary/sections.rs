@@ -53,8 +53,8 @@ pub fn constants_matching(path: &Path, patterns: &RegexSet) -> Vec<usize> {
             |name: &str| [".rodata", ".rdata", ".data"].iter().any(|start| name.starts_with(start));
         let mut found = Vec::new();
         for section in file.sections().filter(|section| section.name().is_ok_and(holds_text)) {
-            let (mut bytes, start) =
-                (Cow::Borrowed(section.data().ok()?), section.file_range().unwrap_or_default().0 as usize);
+            let mut bytes = Cow::Borrowed(section.data().ok()?);
+            let start = section.file_range().unwrap_or_default().0 as usize;
             for name in linked.iter().filter(|name| name.start >= start) {
                 bytes.to_mut().get_mut(name.start - start..name.end - start).unwrap_or_default().fill(0);
             }

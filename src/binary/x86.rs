@@ -67,7 +67,9 @@ pub struct Instructions {
 
 impl Instructions {
     pub(super) fn count(mut code: impl Read) -> io::Result<Self> {
-        let (mut counts, mut bytes, mut total) = (Self::default(), Vec::new(), 0);
+        let mut counts = Self::default();
+        let mut bytes = Vec::new();
+        let mut total = 0;
         while !counts.may_ask_processor {
             let read = code.by_ref().take(CHUNK).read_to_end(&mut bytes)? as u64;
             if read == 0 {
@@ -89,7 +91,8 @@ impl Instructions {
 
     /// Counts the first instruction, and gives its length.
     fn decode(&mut self, code: &[u8]) -> usize {
-        let (mut at, mut width) = (0, 4);
+        let mut at = 0;
+        let mut width = 4;
         while at < 14 {
             match code[at] {
                 0x66 => width = 2,
@@ -99,7 +102,8 @@ impl Instructions {
             }
             at += 1;
         }
-        let (first, second) = (code[at], code[at + 1]);
+        let first = code[at];
+        let second = code[at + 1];
         // The bytes up to the opcode, and the table that it is in.
         let (escape, table) = match (first, second) {
             (0x0f, 0x38) => (2, 2),

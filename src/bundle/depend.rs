@@ -111,8 +111,8 @@ impl Usage<'_> {
         let release = self.release(major);
         let major = major.or(release.first().copied().filter(|_| wheel.majors.is_empty()));
         self.check_published(major)?;
-        let (folder, others) =
-            (wheel.folder(cuda, &search.platform), wheel.other_folders(cuda, &search.platform));
+        let folder = wheel.folder(cuda, &search.platform);
+        let others = wheel.other_folders(cuda, &search.platform);
         Ok(Dependency {
             family,
             requirement: wheel.distribution(cuda) + &self.bounds(major, &release),
@@ -167,9 +167,12 @@ impl Usage<'_> {
 
     fn libraries(&self, major: Option<u32>) -> Vec<String> {
         let is_windows = self.search.platform.os == Os::Windows;
-        let any_version = |stem: &str| match is_windows {
-            true => self.family.dll(stem, major),
-            false => format!("{stem}.so.{}*", major.map(|it| it.to_string()).unwrap_or_default()),
+        let any_version = |stem: &str| {
+            if is_windows {
+                self.family.dll(stem, major)
+            } else {
+                format!("{stem}.so.{}*", major.map(|it| it.to_string()).unwrap_or_default())
+            }
         };
         let parts = self.family.parts.iter().filter(|_| self.wheel.preload_parts || is_windows);
         let linked = self.asked.iter().map(|(library, _)| library.to_string());

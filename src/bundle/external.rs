@@ -29,7 +29,8 @@ impl External {
     /// `libfoo` and `libfoo.so` stand for every version on every system, and `foo` for that of a DLL.
     pub fn has(&self, library: &str) -> bool {
         let stem = name::stem(library);
-        let (mut spellings, mut globs) = (vec![library.to_owned(), format!("{stem}.so")], &self.globs);
+        let mut spellings = vec![library.to_owned(), format!("{stem}.so")];
+        let mut globs = &self.globs;
         if let Some((bare, _)) = library.rsplit_once('.').filter(|_| name::is_dll(library)) {
             spellings.extend([bare, stem.trim_start_matches("lib")].map(str::to_owned));
             globs = &self.dll_globs;

@@ -102,9 +102,10 @@ impl Family {
 
 impl Wheel {
     pub fn distribution(&self, cuda: u32) -> String {
-        match self.unified && cuda >= UNIFIED_SINCE {
-            true => self.name.replace("-cu{}", ""),
-            false => self.name.replace("{}", &cuda.to_string()),
+        if self.unified && cuda >= UNIFIED_SINCE {
+            self.name.replace("-cu{}", "")
+        } else {
+            self.name.replace("{}", &cuda.to_string())
         }
     }
 

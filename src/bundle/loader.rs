@@ -79,7 +79,8 @@ impl Loader<'_> {
             }
         }
         for package in packages {
-            let (loader, init) = (format!("{package}/{MODULE}.py"), format!("{package}/__init__.py"));
+            let loader = format!("{package}/{MODULE}.py");
+            let init = format!("{package}/__init__.py");
             contents.insert(&loader, Entry::bytes(self.render(&loader), ORIGIN))?;
             let entry = contents.get(&init).expect("it is a package");
             let source =

@@ -82,11 +82,12 @@ fn renamed(graph: &Graph, contents: &Contents, inputs: &BundleInputs) -> Result<
         // Code that knows the folder may put a name together.
         let folder = is_own(*index).then(|| escape(&format!("{}.libs", inputs.package())));
         // Windows takes a name in any case, and in UTF-16.
-        let spelt = |it: &String| match is_windows {
-            true => {
+        let spelt = |it: &String| {
+            if is_windows {
                 format!("(?i:{})", Vec::from_iter(it.chars().map(|c| escape(&c.to_string()))).join(r"\x00?"))
+            } else {
+                escape(it)
             }
-            false => escape(it),
         };
         Vec::from_iter(nodes[*index].names.iter().map(spelt).chain(globs).chain(folder)).join("|")
     };
@@ -141,7 +142,8 @@ pub fn named_in_python(
     contents: &Contents,
     patterns: impl Iterator<Item = String>,
 ) -> Result<BTreeSet<usize>> {
-    let (patterns, mut named) = (compile(patterns)?, BTreeSet::new());
+    let patterns = compile(patterns)?;
+    let mut named = BTreeSet::new();
     for (_, entry) in contents.iter().filter(|(path, _)| path.ends_with(".py")) {
         check_interrupt()?;
         let text = match &entry.source {

@@ -77,7 +77,8 @@ impl Outcome {
             let path = format!("{libs}/licenses/{owner}/{}", name::of(&licence));
             contents.replace(&path, Entry { executable: false, ..Entry::file(&licence, ORIGIN)? })?;
         }
-        let (source, names) = (node.source.clone(), node.names.clone());
+        let source = node.source.clone();
+        let names = node.names.clone();
         self.bundled.push(Bundled { path: path.to_owned(), source, names, family });
         Ok(())
     }

@@ -91,7 +91,8 @@ mod tests {
             ("a/m.so", "${data}/data/lib/l.so", Some("$ORIGIN/../../..")),
             ("${data}/scripts/tool", "a/l.so", None),
         ] {
-            let (from, to) = (Folder::of(from), Folder::of(to));
+            let from = Folder::of(from);
+            let to = Folder::of(to);
             let path = from.search_path_to(&to);
             assert_eq!(path.as_deref(), expected);
             assert!(path.is_none_or(|path| from.reaches(&to, &[path])));

@@ -33,9 +33,10 @@ pub fn is_nvidias(file: &Path) -> bool {
 
 /// The folder that holds the file's `lib`, `lib64`, `targets/*/lib`, or on Windows `bin/x64` and the like.
 fn prefix(file: &Path) -> &Path {
-    let inner: &[&str] = match name::is_dll(&name::of(file)) {
-        true => &["lib", "lib64", "bin", "x64", "x86_64", "arm64", "Library"],
-        false => &["lib", "lib64", "targets"],
+    let inner: &[&str] = if name::is_dll(&name::of(file)) {
+        &["lib", "lib64", "bin", "x64", "x86_64", "arm64", "Library"]
+    } else {
+        &["lib", "lib64", "targets"]
     };
     let is_inner = |folder: &Path| {
         inner.contains(&name::of(folder).as_str())

@@ -35,7 +35,9 @@ pub fn insert_early(source: &[u8], statement: &str) -> Vec<u8> {
 }
 
 fn first_ordinary_statement(code: &[u8]) -> usize {
-    let (mut start, mut depth, mut is_first) = (0, 0, true);
+    let mut start = 0;
+    let mut depth = 0;
+    let mut is_first = true;
     let mut words: Vec<&[u8]> = Vec::new();
     for token in TOKEN.captures_iter(code).filter(|token| token.name("blank").is_none()) {
         let whole = token.get_match();

@@ -102,7 +102,8 @@ impl Search {
         if let [only] = same_name[..] {
             return Some(only);
         }
-        let (library, resolved) = (self.read(file).ok()??, real(file).ok()?);
+        let library = self.read(file).ok()??;
+        let resolved = real(file).ok()?;
         let is_original =
             |it: &&(PathBuf, Library)| it.1.imports == library.imports && is_same_build(&it.0, file);
         let itself = built.iter().find(|(it, _)| *it == resolved);
@@ -181,7 +182,8 @@ impl Search {
             let glob = glob()?;
             return self.matching(&|name| glob.is_match(name), &[]).map_err(|miss| miss.of_declared(entry));
         }
-        let (path, mut miss) = (Path::new(entry), Miss::default());
+        let path = Path::new(entry);
+        let mut miss = Miss::default();
         let mut found = Vec::from_iter(self.accept(path, &mut miss));
         if !path.exists() {
             let glob = glob()?;
@@ -198,7 +200,8 @@ impl Search {
         near: &[PathBuf],
         look: impl Fn(&Path, &mut Miss) -> Vec<Found>,
     ) -> Result<Vec<Found>, Miss> {
-        let (mut miss, mut seen) = (Miss::default(), HashSet::new());
+        let mut miss = Miss::default();
+        let mut seen = HashSet::new();
         for folder in near.iter().chain(&self.folders) {
             if seen.insert(real(folder).unwrap_or_else(|_| folder.clone())) {
                 let found = look(folder, &mut miss);

@@ -100,7 +100,8 @@ impl Settings {
     }
 
     fn check_bundled(&self, entry: &str, external: &External) -> Result<()> {
-        let (named, file) = (Family::named(entry), name::base(entry));
+        let named = Family::named(entry);
+        let file = name::base(entry);
         let is_library = entry.contains(".so") || entry.ends_with(".dylib") || name::is_dll(entry);
         if named.is_none() && !name::is_path(entry) && !is_library {
             let known = names(Family::all().iter());

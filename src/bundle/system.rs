@@ -74,9 +74,10 @@ impl System<'_> {
             return Ok(());
         }
         Err(error.detail(format!("this wheel's binaries must take Python from {right}")).hint(
-            match right == stable {
-                true => "link `Python::SABIModule`, or remove `wheel.py-api`",
-                false => "link `Python::Module`, and keep prebuilt modules of other Pythons out of the wheel",
+            if right == stable {
+                "link `Python::SABIModule`, or remove `wheel.py-api`"
+            } else {
+                "link `Python::Module`, and keep prebuilt modules of other Pythons out of the wheel"
             },
         ))
     }
@@ -121,7 +122,8 @@ mod tests {
 
     #[test]
     fn windows_and_python_provide_no_cpp_library() {
-        let (old, new) = (windows("python38.dll", 8), windows("python39.dll", 9));
+        let old = windows("python38.dll", 8);
+        let new = windows("python39.dll", 9);
         for library in ["KERNEL32.dll", "api-ms-win-crt-heap-l1-1-0.dll", "WINSPOOL.DRV", "VCRUNTIME140.dll"]
         {
             assert!(old.provides(library), "{library}");

@@ -157,7 +157,8 @@ fn add_c_runtime(graph: &mut Graph, alone: &[usize]) -> Result<()> {
 
 /// These nodes, and all that they link or open.
 fn reached(graph: &Graph, roots: impl IntoIterator<Item = usize>) -> BTreeSet<usize> {
-    let (mut seen, mut waiting) = (BTreeSet::new(), Vec::from_iter(roots));
+    let mut seen = BTreeSet::new();
+    let mut waiting = Vec::from_iter(roots);
     while let Some(index) = waiting.pop() {
         if seen.insert(index) {
             waiting.extend(graph.nodes[index].targets());
@@ -171,7 +172,8 @@ fn reached(graph: &Graph, roots: impl IntoIterator<Item = usize>) -> BTreeSet<us
 /// The project's own DLLs wait until they are needed, since some may be for another processor. The others are loaded
 /// by their paths, so that a DLL of the same name in Python's folder is not taken.
 fn not_found(graph: &Graph, in_python: &BTreeSet<usize>, paths: &[String]) -> [Vec<usize>; 2] {
-    let (mut at_once, mut later) = (Vec::new(), Vec::new());
+    let mut at_once = Vec::new();
+    let mut later = Vec::new();
     for &index in in_python {
         let node = &graph.nodes[index];
         // What is opened by name or delayed is looked for on PATH, and not beside whoever asks.
@@ -188,7 +190,8 @@ fn not_found(graph: &Graph, in_python: &BTreeSet<usize>, paths: &[String]) -> [V
             }
         }
     }
-    let (at_once, later) = (graph.in_load_order(at_once), graph.in_load_order(later));
+    let at_once = graph.in_load_order(at_once);
+    let later = graph.in_load_order(later);
     let later = later.into_iter().filter(|index| !at_once.contains(index)).collect();
     [at_once, later].map(|order: Vec<usize>| order.into_iter().filter(|it| in_python.contains(it)).collect())
 }

@@ -67,13 +67,15 @@ impl Manylinux {
             Some(toolkit) if toolkit.version < (13, 0) => 14,
             _ => u32::MAX,
         };
-        let (host, subdir) = (conda_subdir(&Platform::host()), conda_subdir(target));
+        let host = conda_subdir(&Platform::host());
+        let subdir = conda_subdir(target);
         let pinned = |gcc: u32| Some((gcc, PINS.get(&format!("gcc {gcc} for {subdir} on {host}"))?));
         let found = (11..=newest.min(15)).rev().find_map(pinned);
         let Some(((gcc, compilers), sysroot)) = found.zip(PINS.get(&format!("glibc 2.{glibc} for {subdir}")))
         else {
             let toolkit = gpu.map_or(String::new(), |toolkit| format!(" with {toolkit}"));
-            let (target, host) = (target.name(), Platform::host().name());
+            let target = target.name();
+            let host = Platform::host().name();
             return Err(Error::input(format!(
                 "--manylinux has no compilers for {target}{toolkit} on {host}"
             ))

@@ -54,7 +54,8 @@ impl Archive {
         };
         let mut file = reader()?;
         (0..archive.zip.len()).try_for_each(|index| archive.list(index, &mut file))?;
-        let (packed, unpacked) = (archive.size, archive.unpacked_size);
+        let packed = archive.size;
+        let unpacked = archive.unpacked_size;
         let sizes = format!("{} would unpack to {}, which", ByteSize(packed), ByteSize(unpacked));
         WHEEL_CONTENTS.for_archive_of(packed).check(sizes, unpacked).map_err(too_large)?;
         archive.zip.validate_header_consistency().map_err(damaged)?;
@@ -106,7 +107,8 @@ impl Archive {
     pub fn stream(&mut self, member: &Member, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let failed = |error: &dyn std::fmt::Display| damaged(format!("{}: {error}", member.name));
         let mut file = self.zip.by_index(member.index).map_err(|error| failed(&error))?;
-        let (mut chunk, mut size) = (Vec::new(), 0);
+        let mut chunk = Vec::new();
+        let mut size = 0;
         loop {
             check_interrupt()?;
             chunk.clear();
@@ -124,7 +126,8 @@ impl Archive {
 fn check_directory(reader: Reader) -> Result<()> {
     let mut directory = ZipIterable::try_new(reader, Config::default()).map_err(damaged)?;
     FILES.check(format!("it has {} members, which", directory.len()), directory.len()).map_err(too_large)?;
-    let (mut names, mut start) = (HashSet::new(), None);
+    let mut names = HashSet::new();
+    let mut start = None;
     for entry in directory.files().map_err(damaged)? {
         let entry = entry.map_err(damaged)?;
         let position = entry.central_header_start();
@@ -145,10 +148,12 @@ fn check_directory(reader: Reader) -> Result<()> {
 fn has_local_offset(file: &mut Reader, header: u64) -> Result<bool, ZipError> {
     let number = |file: &mut Reader| bytes(file).map(|it| i64::from(u16::from_le_bytes(it)));
     file.seek(SeekFrom::Start(header.saturating_add(26)))?;
-    let (name, mut left) = (number(file)?, number(file)?);
+    let name = number(file)?;
+    let mut left = number(file)?;
     file.seek_relative(name)?;
     while left >= 4 {
-        let (kind, length) = (number(file)?, number(file)?);
+        let kind = number(file)?;
+        let length = number(file)?;
         if kind == 1 {
             return Ok(length > 16);
         }

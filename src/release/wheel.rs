@@ -141,7 +141,9 @@ impl Wheel {
         member: &Member,
         recognise: Recognise<Kind>,
     ) -> Result<(String, Option<(Kind, NamedTempFile)>)> {
-        let (mut hash, mut copy, mut is_first) = (Hash::new(), None, true);
+        let mut hash = Hash::new();
+        let mut copy = None;
+        let mut is_first = true;
         self.archive.stream(member, |chunk| {
             if std::mem::take(&mut is_first)
                 && let Some(kind) = recognise(chunk)
@@ -160,7 +162,9 @@ fn row(line: &str) -> Option<(String, &str, &str)> {
     let mut fields = line
         .rsplitn(3, ',')
         .map(|field| field.strip_prefix('"').and_then(|quoted| quoted.strip_suffix('"')).unwrap_or(field));
-    let (size, hash, path) = (fields.next()?, fields.next()?, fields.next()?);
+    let size = fields.next()?;
+    let hash = fields.next()?;
+    let path = fields.next()?;
     // Installers accept the backslashes that some tools write on Windows.
     Some((path.replace("\"\"", "\"").replace('\\', "/"), hash, size))
 }

@@ -96,7 +96,8 @@ pub struct Filter<'a> {
 
 impl<'a> Filter<'a> {
     pub fn new(sdist: &'a FileFilter, source: &'a Path, trees: &'a [PathBuf]) -> Result<Self> {
-        let (include, exclude) = (Patterns::new(&sdist.include)?, Patterns::new(&sdist.exclude)?);
+        let include = Patterns::new(&sdist.include)?;
+        let exclude = Patterns::new(&sdist.exclude)?;
         let tool_files = Patterns::new(&TOOL_FILES)?;
         Ok(Self { sdist, source, trees, include, exclude, tool_files, ignored: HashMap::new() })
     }

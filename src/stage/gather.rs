@@ -122,9 +122,12 @@ impl Staging<'_> {
             }
             Take::Glob { folder, pattern } => (glob(folder, pattern)?, false),
         };
-        files.retain(|(name, file)| match rule.names_extension(file) {
-            true => self.allows(&rule.place(name, is_folder), file),
-            false => self.wants(&rule.place(name, is_folder), file),
+        files.retain(|(name, file)| {
+            if rule.names_extension(file) {
+                self.allows(&rule.place(name, is_folder), file)
+            } else {
+                self.wants(&rule.place(name, is_folder), file)
+            }
         });
         if files.is_empty() {
             let made = self.inputs.linked.iter().map(|file| file.display());

@@ -9,13 +9,17 @@ use crate::system::files::children;
 /// A setup.py has declared the others, and its `package_dir` may be any folder at the top.
 pub fn discover(source: &Path, names: &[String]) -> BTreeMap<String, PathBuf> {
     let find = |(at, name): (usize, &String)| {
-        let (name, is_declared) = (name.replace('-', "_"), at > 0);
+        let name = name.replace('-', "_");
+        let is_declared = at > 0;
         let mut spellings =
             vec![name.replace('.', "_"), name.replace('.', "/"), name.replace('.', "_").to_lowercase()];
         spellings.extend(is_declared.then(|| format!("{name}.py")));
-        let is_there = |(name, path): &(String, PathBuf)| match name.ends_with(".py") {
-            true => path.is_file(),
-            false => ["__init__.py", "__init__.pyi"].iter().any(|init| path.join(init).is_file()),
+        let is_there = |(name, path): &(String, PathBuf)| {
+            if name.ends_with(".py") {
+                path.is_file()
+            } else {
+                ["__init__.py", "__init__.pyi"].iter().any(|init| path.join(init).is_file())
+            }
         };
         let under =
             |base: PathBuf| spellings.iter().map(|name| (name.clone(), base.join(name))).find(is_there);

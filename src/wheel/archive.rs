@@ -97,7 +97,8 @@ fn local_header(path: &str, deflated: bool, blob: &Blob) -> io::Cursor<Vec<u8>> 
 /// In UTC, and within ZIP's years.
 fn zip_time(epoch: i64) -> DateTime {
     let since_1980 = epoch.clamp(TIMES.0, TIMES.1) - TIMES.0;
-    let (day, second) = (since_1980 / 86_400, since_1980 % 86_400);
+    let day = since_1980 / 86_400;
+    let second = since_1980 % 86_400;
     let [hour, minute, second] = [second / 3600, second / 60 % 60, second % 60].map(|part| part as u8);
     let months = (1980..=2107).flat_map(|year| (1..=12).map(move |month| (year, month)));
     let mut days = months.flat_map(|(year, month)| {
@@ -155,8 +156,10 @@ mod tests {
 
     #[test]
     fn a_full_disk_is_an_error_and_leaves_nothing() {
-        let (cache, out) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let (jobs, destination) = (Jobs::new(1), out.path().join("a.whl"));
+        let cache = tempfile::tempdir().unwrap();
+        let out = tempfile::tempdir().unwrap();
+        let jobs = Jobs::new(1);
+        let destination = out.path().join("a.whl");
         let packer = Packer::new(cache.path(), 0, Compression::None, None, &jobs).unwrap();
         // The first fits the buffer, and fails only at the end.
         for size in [10, 4 * BUFFER] {

@@ -37,7 +37,8 @@ pub fn cache_usage(cache_dir: &Path) -> Result<CacheUsage> {
 
 /// Deletes every entry, and what killed runs left. Returns what the entries held.
 pub fn clean_cache(cache_dir: &Path) -> Result<CacheUsage> {
-    let (folder, usage) = (cache_dir.join(FOLDER), cache_usage(cache_dir)?);
+    let folder = cache_dir.join(FOLDER);
+    let usage = cache_usage(cache_dir)?;
     if folder.exists() {
         sweep(&folder)?;
         files::remove_folder(&folder.join(DIGESTS))?;
@@ -103,7 +104,8 @@ impl Cache {
     /// Keeps bytes for this run only.
     pub fn spool(&self, bytes: &[u8]) -> Result<Extent> {
         let mut small = self.small.lock().unwrap_or_else(PoisonError::into_inner);
-        let (file, start) = (small.path().to_owned(), small.stream_position()?);
+        let file = small.path().to_owned();
+        let start = small.stream_position()?;
         small.write_all(bytes)?;
         Ok(Extent { file, start, length: bytes.len() as u64, checks: (0, crc32fast::hash(bytes)) })
     }
@@ -124,7 +126,8 @@ impl Cache {
     }
 
     fn check(&self, name: &str) -> io::Result<Extent> {
-        let (mut extent, mut recorded) = (self.begin(name), [0; 4]);
+        let mut extent = self.begin(name);
+        let mut recorded = [0; 4];
         let mut file = File::open(&extent.file)?;
         extent.length = file.seek(SeekFrom::End(-4))?;
         file.read_exact(&mut recorded)?;

@@ -100,7 +100,8 @@ impl Draft<'_> {
         let metadata = identity.metadata;
         name::file_name(metadata.name(), &metadata.version(), identity.build_tag, identity.tag)?;
         let stem = metadata.stem()?;
-        let (dist_info, record_path) = (format!("{stem}.dist-info/"), format!("{stem}.dist-info/RECORD"));
+        let dist_info = format!("{stem}.dist-info/");
+        let record_path = format!("{stem}.dist-info/RECORD");
         let placed = self.place(identity, &stem)?;
         let mut entries: Vec<_> = placed.iter().filter(|(path, _)| *path != record_path).collect();
         entries.sort_by_key(|(path, _)| path.starts_with(&dist_info));
@@ -172,7 +173,8 @@ impl Draft<'_> {
                 placed.insert(&own(file), Entry::bytes(bytes.clone(), ORIGIN))?;
             }
         }
-        let (metadata, wheel) = (identity.metadata.text(), wheel_text(identity)?);
+        let metadata = identity.metadata.text();
+        let wheel = wheel_text(identity)?;
         let written = [("METADATA", metadata), ("WHEEL", wheel), ("RECORD", String::new())];
         let list = (!self.bundled.is_empty()).then(|| (sbom::FILE, String::new()));
         for (file, text) in written.into_iter().chain(list) {

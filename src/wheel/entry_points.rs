@@ -16,10 +16,13 @@ pub fn from_project(project: &Table) -> Result<String> {
     let blame = |key: &str, error: Error| error.context(format!("`project.{key}` is not valid"));
     let mut text = String::new();
     if let Some(groups) = project.get("entry-points") {
-        let append = |(group, entries): (&String, _)| match is_for_scripts(group) {
-            true => Err(Error::input(format!("the group {group} is reserved"))
-                .hint("use `project.scripts` or `project.gui-scripts`")),
-            false => append_group(&mut text, group, entries),
+        let append = |(group, entries): (&String, _)| {
+            if is_for_scripts(group) {
+                Err(Error::input(format!("the group {group} is reserved"))
+                    .hint("use `project.scripts` or `project.gui-scripts`"))
+            } else {
+                append_group(&mut text, group, entries)
+            }
         };
         (table(groups).and_then(|groups| groups.iter().try_for_each(append)))
             .map_err(|error| blame("entry-points", error))?;
@@ -90,7 +93,9 @@ fn check_group(group: &str) -> Result<()> {
 }
 
 fn check_entry(group: &str, name: &str, target: &str) -> Result<()> {
-    let (name, target, is_script) = (name.trim(), target.trim(), is_for_scripts(group));
+    let name = name.trim();
+    let target = target.trim();
+    let is_script = is_for_scripts(group);
     let (reference, extras) =
         target.strip_suffix(']').and_then(|it| it.split_once('[')).unwrap_or((target, ""));
     let (module, object) = reference.split_once(':').map_or((reference, None), |(a, b)| (a, Some(b)));

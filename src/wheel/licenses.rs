@@ -46,7 +46,8 @@ pub(super) fn matching(root: &Path, glob: &str) -> Result<BTreeSet<PathBuf>> {
     let mut parts: Vec<&str> = glob.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     parts.dedup_by(|one, other| *one == "**" && *other == "**");
     parts.extend((parts.last() == Some(&"**")).then_some("*"));
-    let (mut reached, mut steps) = (BTreeSet::from([PathBuf::new()]), 0);
+    let mut reached = BTreeSet::from([PathBuf::new()]);
+    let mut steps = 0;
     for part in parts {
         let mut folders = Vec::from_iter(reached.into_iter().filter(|at| root.join(at).is_dir()));
         if !part.contains(['*', '?', '[']) {

@@ -77,7 +77,8 @@ impl Metadata {
     }
 
     fn push_people(&mut self, role: &str, people: &[Person]) -> Result<()> {
-        let (mut names, mut addresses) = (Vec::new(), Vec::new());
+        let mut names = Vec::new();
+        let mut addresses = Vec::new();
         for person in people {
             match (person.name.as_deref(), person.email.as_deref().filter(|email| !email.is_empty())) {
                 (None, None) => return Err(Error::input("each entry needs a `name` or an `email`")),
@@ -136,10 +137,13 @@ impl Reader<'_> {
     }
 
     fn identity(&mut self) -> Result<()> {
-        self.key("dynamic", |_, fields: Vec<String>| match fields.is_empty() {
-            true => Ok(()),
-            false => Err(Error::input(format!("nothing provides {}", first_few(fields)))
-                .hint("write the values in the table, or name a build backend that computes them")),
+        self.key("dynamic", |_, fields: Vec<String>| {
+            if fields.is_empty() {
+                Ok(())
+            } else {
+                Err(Error::input(format!("nothing provides {}", first_few(fields)))
+                    .hint("write the values in the table, or name a build backend that computes them"))
+            }
         })?;
         if let Some(key) = ["name", "version"].into_iter().find(|key| !self.has(key)) {
             return Err(Error::input(format!("`project.{key}` is missing")).hint("add it to the table"));
@@ -158,7 +162,8 @@ impl Reader<'_> {
     }
 
     fn license(&mut self) -> Result<()> {
-        let (root, has_files) = (self.root, self.has("license-files"));
+        let root = self.root;
+        let has_files = self.has("license-files");
         self.key("license", |out, license: Value| match license {
             Value::String(text) => out.push("License-Expression", &licenses::expression(&text)?),
             _ if has_files => Err(Error::input("a table cannot be combined with `license-files`")
@@ -264,9 +269,10 @@ impl Reader<'_> {
                     out.push(field, "")?;
                 }
                 entries.iter().try_for_each(|entry| {
-                    match modules.insert(imported_module(entry)?.to_owned()) {
-                        true => out.push(field, entry),
-                        false => Err(Error::input(format!("{entry:?} is listed twice"))),
+                    if modules.insert(imported_module(entry)?.to_owned()) {
+                        out.push(field, entry)
+                    } else {
+                        Err(Error::input(format!("{entry:?} is listed twice")))
                     }
                 })
             })?;

@@ -72,7 +72,9 @@ pub(super) fn split_marker(text: &str) -> (&str, Option<&str>) {
 fn tokens(marker: &str) -> Result<Vec<Token>, String> {
     let pattern = regex!(r#"'[^']*'|"[^"]*"|[()]|(?-u:\b(?:and|or)\b)"#);
     let joints = pattern.find_iter(marker).filter(|found| !found.as_str().starts_with(['\'', '"']));
-    let (mut tokens, mut start, mut depth) = (Vec::new(), 0, 0);
+    let mut tokens = Vec::new();
+    let mut start = 0;
+    let mut depth = 0;
     for (at, joint) in joints.map(|found| (found.start(), found.as_str())).chain([(marker.len(), "")]) {
         let comparison = marker[std::mem::replace(&mut start, at + joint.len())..at].trim();
         let follows_group = matches!(tokens.last(), Some(Token::Close));
@@ -112,7 +114,8 @@ fn holds<'a>(
     environment: &MarkerEnvironment,
     extras: &[ExtraName],
 ) -> bool {
-    let (mut any_earlier, mut all_of_this) = (false, true);
+    let mut any_earlier = false;
+    let mut all_of_this = true;
     while let Some(token) = tokens.next() {
         match token {
             Token::Close => break,

@@ -100,7 +100,8 @@ impl Stream {
                 if index == self.chunk_count() || index - chunks.written >= shared.window {
                     return Ok(Step::Busy);
                 }
-                let (start, end) = (index * CHUNK, self.digest.size.min((index + 1) * CHUNK));
+                let start = index * CHUNK;
+                let end = self.digest.size.min((index + 1) * CHUNK);
                 let piece = input.read(start.saturating_sub(HISTORY), end)?;
                 let (history, chunk) = piece.split_at(start.min(HISTORY) as usize);
                 chunks.crc = continue_crc(chunks.crc, chunk);

@@ -51,9 +51,10 @@ fn check_pair(graph: &Graph, pair: [usize; 2], shipped: &[String]) -> Result<Opt
     if !pair.iter().any(is_renamed) {
         let reason = "both keep that name, and a process uses the first that it loads in place of the other";
         // A project may ship a variant for each processor, of which it only ever loads one.
-        return match nodes.iter().all(|node| node.staged.is_some()) {
-            true => Ok(Some(fault(reason).hint("if a process may need both, give one another name"))),
-            false => Err(fault(reason)),
+        return if nodes.iter().all(|node| node.staged.is_some()) {
+            Ok(Some(fault(reason).hint("if a process may need both, give one another name")))
+        } else {
+            Err(fault(reason))
         };
     }
     let loads_both = |root: &usize| {
@@ -80,7 +81,8 @@ fn check_routes(graph: &Graph, route: &[usize], seen: &mut BTreeSet<usize>) -> R
             && graph.declared(name::base(needed)).is_empty()
         {
             let files = [graph.label(*target), other.file.display().to_string()];
-            let (needer, root) = (graph.label(route[0]), graph.label(route[route.len() - 1]));
+            let needer = graph.label(route[0]);
+            let root = graph.label(route[route.len() - 1]);
             let reason = format!("{needer} finds the second when {root} loads it, and otherwise the first");
             return Err(two_libraries(name::base(needed), files, &reason));
         }

@@ -72,7 +72,8 @@ impl<'a> Graph<'a> {
                 .detail(format!("from {}", source.display()))
                 .hint("leave it out with `wheel.exclude`"));
         }
-        let (names, staged) = (vec![name::base(path).to_owned()], Some(path.to_owned()));
+        let names = vec![name::base(path).to_owned()];
+        let staged = Some(path.to_owned());
         let source = source.to_owned();
         self.push(Node { source, library, staged, names, family, ..Node::default() }, true);
         Ok(())
@@ -119,7 +120,8 @@ impl<'a> Graph<'a> {
             return index;
         }
         self.search.cuda = self.search.cuda.or_else(|| provenance::cuda_major(&file, &library));
-        let (family, names) = (self.search.family(&name), vec![name]);
+        let family = self.search.family(&name);
+        let names = vec![name];
         self.push(Node { source: file, library, names, family, needer, ..Node::default() }, with_parts)
     }
 
@@ -130,7 +132,8 @@ impl<'a> Graph<'a> {
 
     /// These nodes and all that they link, each after those that it links.
     pub fn in_load_order(&self, starts: impl IntoIterator<Item = usize>) -> Vec<usize> {
-        let (mut order, mut seen) = (Vec::new(), vec![false; self.nodes.len()]);
+        let mut order = Vec::new();
+        let mut seen = vec![false; self.nodes.len()];
         starts.into_iter().for_each(|start| self.after_its_links(start, &mut seen, &mut order));
         order
     }

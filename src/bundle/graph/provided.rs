@@ -9,7 +9,8 @@ use crate::bundle::provided::Provided;
 
 /// `None` if the node was linked with another file of that name, or if the recipe bundles it.
 pub fn find(graph: &Graph, node: usize, needed: &str) -> Option<Provided> {
-    let (library, settings) = (name::base(needed), graph.settings);
+    let library = name::base(needed);
+    let settings = graph.settings;
     if settings.asks_for(library) || graph.search.is_built(library) || needed != library {
         return None;
     }
@@ -24,7 +25,8 @@ pub fn find(graph: &Graph, node: usize, needed: &str) -> Option<Provided> {
             Some(Provided { path, other_folders, distribution, is_declared: true, ..Provided::default() })
         });
     }
-    let (provided, route) = (named(library)?, route(graph, node));
+    let provided = named(library)?;
+    let route = route(graph, node);
     // torch has a libgomp, as the system has. Only what links torch too should take that one.
     let links_its_others = graph.nodes[node].library.needed.iter().any(|other| {
         other != needed && named(other).is_some_and(|it| it.distribution == provided.distribution)

@@ -36,7 +36,8 @@ pub fn route(graph: &Graph, node: usize) -> Vec<usize> {
 
 /// What the first node of a route finds through its own search paths, or through those of its loaders.
 pub fn resolved(graph: &Graph, route: &[usize], needed: &str) -> Option<Resolved> {
-    let (node, library) = (&graph.nodes[route[0]], name::base(needed));
+    let node = &graph.nodes[route[0]];
+    let library = name::base(needed);
     let certain = |file: PathBuf| file.is_file().then_some(Resolved { file, is_certain: true });
     if graph.system.os == Os::Windows {
         let is_brought_along = !graph.is_own_code(node) && !system::is_compiler_runtime(library);

@@ -67,7 +67,8 @@ impl<'a> Layout<'a> {
 
     /// What must change in a node, if anything may and must.
     pub fn patch(&self, index: usize) -> Result<Option<Patch>> {
-        let (node, path) = (&self.graph.nodes[index], &self.paths[index]);
+        let node = &self.graph.nodes[index];
+        let path = &self.paths[index];
         if node.unpatchable {
             return Ok(None);
         }

@@ -49,12 +49,12 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
 }
 
 fn choose_tag(layout: &Layout, inputs: &BundleInputs) -> Result<tag::Tag> {
-    let (nodes, is_old) = (&layout.graph.nodes, inputs.settings.has_old_toolchain);
+    let nodes = &layout.graph.nodes;
+    let is_old = inputs.settings.has_old_toolchain;
     let demanded = inputs.settings.demand(inputs.platform, inputs.musl)?;
     // With such compilers only a library from elsewhere can be too new, and the user must know which file it is.
-    let label = |(path, node): (&String, &graph::Node)| match is_old && node.staged.is_none() {
-        true => node.source.display().to_string(),
-        false => path.clone(),
+    let label = |(path, node): (&String, &graph::Node)| {
+        if is_old && node.staged.is_none() { node.source.display().to_string() } else { path.clone() }
     };
     let labels = Vec::from_iter(layout.paths.iter().zip(nodes).map(label));
     let shipped = labels.iter().zip(nodes).map(|(label, node)| (&**label, &node.library));

@@ -33,9 +33,10 @@ struct Policy {
 
 pub fn is_system_library(library: &str, musl: bool) -> bool {
     name::matches_any(&POLICY.dynamic_linkers, name::base(library))
-        || match musl {
-            true => name::matches_any(&POLICY.musl_libraries, library),
-            false => level_of(&POLICY.libraries, library).is_some(),
+        || if musl {
+            name::matches_any(&POLICY.musl_libraries, library)
+        } else {
+            level_of(&POLICY.libraries, library).is_some()
         }
 }
 
@@ -126,7 +127,8 @@ pub fn choose<'a>(
     };
     match demanded {
         Some(tag @ Tag::Manylinux(level)) if level < highest => {
-            let (tag, earned) = (tag.name(arch), earned.name(arch));
+            let tag = tag.name(arch);
+            let earned = earned.name(arch);
             Err(Error::step(format!("the recipe demands {tag}, and the binaries earn only {earned}"))
                 .details(above(level))
                 .hint("build for an older glibc with --manylinux, or change `wheel.platform-tag`"))

@@ -24,7 +24,8 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
     let mut settings = inputs.settings.clone();
     settings.external.extend(provided().map(|it| globset::escape(it.name())));
     let inputs = &BundleInputs { settings: &settings, ..*inputs };
-    let (search, external) = (inputs.search(), External::new(&inputs.settings.external)?);
+    let search = inputs.search();
+    let external = External::new(&inputs.settings.external)?;
     let libs = format!("{}.dylibs", inputs.package());
     let mut outcome = Outcome::default();
     let mut record = |path: String, source: PathBuf| {

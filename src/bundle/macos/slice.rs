@@ -51,7 +51,8 @@ pub fn read(contents: &Contents, inputs: &BundleInputs, search: &Search) -> Resu
 
 /// A line for each reference that would fail on a user's machine.
 pub fn unresolved(slices: &[Slice], inputs: &BundleInputs, external: &External) -> Result<Vec<String>> {
-    let (mut lines, provided) = (Vec::new(), inputs.system());
+    let mut lines = Vec::new();
+    let provided = inputs.system();
     for slice in slices {
         for needed in slice.library.needed.iter().filter(|needed| !external.has(name::base(needed))) {
             if system::is_python(needed) {
@@ -103,9 +104,10 @@ impl Slice {
 
     /// Whether a reference leads to code of its own architecture, wherever the wheel is installed.
     fn finds(&self, reference: &str, slices: &[Slice]) -> bool {
-        let reference = match self.library.is_program {
-            true => reference.replace("@executable_path", "@loader_path"),
-            false => reference.to_owned(),
+        let reference = if self.library.is_program {
+            reference.replace("@executable_path", "@loader_path")
+        } else {
+            reference.to_owned()
         };
         let here = Folder::of(&self.path);
         let place = reference.rsplit_once('/');

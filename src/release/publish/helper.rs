@@ -20,7 +20,8 @@ pub fn fetch(
     let folder = cache_dir.join(format!("{name}-v1"));
     let fill = || {
         observer.note(&format!("fetching {name} into {}", folder.display()));
-        let (uv, log) = (Tools::new(cache_dir, false, observer).uv()?, Log::without_file(observer));
+        let uv = Tools::new(cache_dir, false, observer).uv()?;
+        let log = Log::without_file(observer);
         helper_environment(&uv, &folder, &[format!("{name}{versions}")], cache_dir, &log).map(drop)
     };
     store::obtain(&folder, || check(Environment::python_in(&folder)), fill)

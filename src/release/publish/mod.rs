@@ -42,7 +42,8 @@ impl<'a> Publisher<'a> {
 
     /// The files that the index does not list, in the order to send them. One that it lists with other bytes is an error.
     pub fn lacking(&self, wheels: &[PathBuf]) -> Result<Vec<PathBuf>> {
-        let (mut lacking, mut different) = (Vec::new(), Vec::new());
+        let mut lacking = Vec::new();
+        let mut different = Vec::new();
         self.twine.ask("compare", wheels, None, |answer| match answer {
             Answer::Lacking(index) => lacking.push(wheels[index].clone()),
             Answer::Different(index) => different.push(name_of(&wheels[index])),

@@ -107,8 +107,9 @@ fn with_twine(python: PathBuf) -> Result<PathBuf> {
     // Python would look for twine in the current folder first.
     let empty = tempfile::tempdir()?;
     let said = Process::new(&python).args(["-B", "-c", VERSION]).current_dir(&empty).output()?;
-    match said.trim().parse::<pep440_rs::Version>().ok() >= OLDEST.parse().ok() {
-        true => Ok(python),
-        false => Err(Error::step(format!("twine {} is too old", said.trim()))),
+    if said.trim().parse::<pep440_rs::Version>().ok() >= OLDEST.parse().ok() {
+        Ok(python)
+    } else {
+        Err(Error::step(format!("twine {} is too old", said.trim())))
     }
 }

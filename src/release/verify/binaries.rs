@@ -138,9 +138,12 @@ fn has_initialiser(path: &str, file: &Path) -> bool {
 /// Binaries for other machines are data, unless they are this system's modules or there are no others.
 fn misbuilt(target: &Target, native: &[&Binary], foreign: &[&Binary]) -> Vec<String> {
     let served: HashSet<&str> = native.iter().map(|binary| &*binary.path).collect();
-    let is_wrong = |binary: &&&Binary| match native.is_empty() {
-        true => binary.is_module || !binary.library.architecture.starts_with("machine"),
-        false => binary.is_module && binary.os == target.os && !served.contains(&*binary.path),
+    let is_wrong = |binary: &&&Binary| {
+        if native.is_empty() {
+            binary.is_module || !binary.library.architecture.starts_with("machine")
+        } else {
+            binary.is_module && binary.os == target.os && !served.contains(&*binary.path)
+        }
     };
     foreign.iter().filter(is_wrong).map(|binary| binary.describe()).collect()
 }

@@ -86,7 +86,8 @@ impl<'a> Links<'a> {
             binary.library.needed.iter().for_each(|needed| *users.entry(key(needed)).or_default() += 1);
         }
         for binary in native {
-            let (path, library) = (&binary.path, &binary.library);
+            let path = &binary.path;
+            let library = &binary.library;
             let folders =
                 Vec::from_iter(library.search_paths.iter().filter(|folder| folder.starts_with('/')));
             if target.os == Os::Linux && Family::of(path).is_none() {
@@ -102,7 +103,8 @@ impl<'a> Links<'a> {
             let resembles = |needed: &String| self.required.iter().any(|it| is_named_after(needed, it));
             let uses_requirement = !searched.is_empty() || library.needed.iter().any(resembles);
             for needed in library.needed.iter().filter(|needed| !target.provides(needed)) {
-                let (file, mut line) = (name::base(needed), format!("{path} needs {needed}"));
+                let file = name::base(needed);
+                let mut line = format!("{path} needs {needed}");
                 let list = match held.get(&key(needed)) {
                     _ if family::is_driver(needed) || (self.is_external)(file) => continue,
                     None if system::is_python(needed) => {

@@ -52,9 +52,10 @@ pub fn verify(wheels: &[PathBuf], checks: &Checks, observer: &dyn Observer) -> R
     let mut verdict = Verdict::default();
     for path in wheels {
         let mut report = Report::default();
-        let failure = match is_sdist(path) {
-            true => examine_sdist(path, checks, &mut report),
-            false => examine(path, checks, &external, &mut report),
+        let failure = if is_sdist(path) {
+            examine_sdist(path, checks, &mut report)
+        } else {
+            examine(path, checks, &external, &mut report)
         };
         check_interrupt()?;
         report.errors.extend(failure.err());

@@ -42,7 +42,8 @@ fn refuse(
 
 pub fn check_wheel(wheel: &Wheel, size_limit: ByteSize, errors: &mut impl Findings) {
     let Wheel { name, archive, metadata, dist_info, .. } = wheel;
-    let (size, unpacked) = (ByteSize(archive.size), ByteSize(archive.unpacked_size));
+    let size = ByteSize(archive.size);
+    let unpacked = ByteSize(archive.unpacked_size);
     check_file(name, size, size_limit, errors);
     check_metadata(metadata, |file| archive.has(&format!("{dist_info}/licenses/{file}")), errors);
 
