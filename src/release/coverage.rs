@@ -39,7 +39,8 @@ pub fn coverage(release: &Release, file_names: &[String]) -> Coverage {
         let own = Vec::from_iter(wheels.iter().filter(|wheel| comes_from(release, wheel, job)));
         let wanted = if job.python.is_empty() { &seen } else { &job.python };
         if own.is_empty() && (job.optional || wanted.is_empty()) {
-            if job.optional { &mut coverage.left_out } else { &mut coverage.missing }.push(job.name.clone());
+            let list = if job.optional { &mut coverage.left_out } else { &mut coverage.missing };
+            list.push(job.name.clone());
             continue;
         }
         let unserved = wanted.iter().filter(|python| !own.iter().any(|wheel| serves(wheel, python)));
@@ -50,20 +51,20 @@ pub fn coverage(release: &Release, file_names: &[String]) -> Coverage {
 
 /// A wheel that fits several jobs is from the one that says most about it.
 fn comes_from(release: &Release, wheel: &FileName, job: &CiJob) -> bool {
-    let rank = |it: &CiJob| (it.distribution.is_some(), it.label.as_ref().map_or(0, String::len));
+    let rank = |job: &CiJob| (job.distribution.is_some(), job.label.as_ref().map_or(0, String::len));
     gives(job, wheel) && !release.jobs.iter().any(|other| rank(other) > rank(job) && gives(other, wheel))
 }
 
 fn gives(job: &CiJob, wheel: &FileName) -> bool {
     let words = |text: &str| {
-        Vec::from_iter(text.to_lowercase().split(['-', '_', '.']).filter(|it| !it.is_empty())).join(".")
+        Vec::from_iter(text.to_lowercase().split(['-', '_', '.']).filter(|word| !word.is_empty())).join(".")
     };
     let has_label = match &job.label {
         // A project's own version may have a local part; a flavour with no label differs from the rest by it.
         None => wheel.label().is_none() || job.flavour.is_none(),
         Some(label) => {
             let pattern = format!(r"(^|\.){}$", regex::escape(&words(label)).replace(r"\*", r"[\d.]*"));
-            wheel.label().is_some_and(|own| Regex::new(&pattern).is_ok_and(|it| it.is_match(&own)))
+            wheel.label().is_some_and(|own| Regex::new(&pattern).is_ok_and(|pattern| pattern.is_match(&own)))
         }
     };
     has_label

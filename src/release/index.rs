@@ -7,8 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::finding::about;
-use super::folder::is_sdist;
+use super::folder::{about, is_sdist};
 use super::sdist::Sdist;
 use super::wheel::Wheel;
 use crate::error::{Error, Result};
@@ -76,13 +75,17 @@ pub fn index(wheels: &[PathBuf], site: &Path, observer: &dyn Observer) -> Result
     let mut indexes = BTreeMap::from([(None, Index::read(site)?)]);
     // The deepest folders are those of a label's projects.
     let entries = walkdir::WalkDir::new(site).max_depth(2).follow_links(true).into_iter().flatten();
-    entries.filter(|entry| entry.file_type().is_dir()).for_each(|folder| remove_dead_partials(folder.path()));
+    for folder in entries.filter(|entry| entry.file_type().is_dir()) {
+        remove_dead_partials(folder.path());
+    }
     let mut places = Vec::new();
     for path in wheels {
         check_interrupt()?;
         let name = FileName::of_distribution(&name_of(path)).map_err(|error| about(path, error))?;
         let label = name.label();
-        if let Some(folder) = label.as_ref().filter(|_| !indexes.contains_key(&label)) {
+        if let Some(folder) = &label
+            && !indexes.contains_key(&label)
+        {
             indexes.insert(label.clone(), Index::read(&site.join(folder))?);
         }
         let index = indexes.get_mut(&label).expect("it was read");
@@ -105,8 +108,8 @@ impl Index {
         let root: Root = read_page(folder)?.unwrap_or_default();
         let mut projects = BTreeMap::new();
         for Named { name } in &root.projects {
-            let page = name.parse::<pep508_rs::PackageName>().ok().map(|_| read_page(&folder.join(name)));
-            let page = page.transpose()?.flatten();
+            let is_valid_name = name.parse::<pep508_rs::PackageName>().is_ok();
+            let page = if is_valid_name { read_page(&folder.join(name))? } else { None };
             projects.insert(name.clone(), page.ok_or_else(|| unusable(&folder.join(name), "it is missing"))?);
         }
         Ok(Self { folder: folder.to_owned(), root, projects })
@@ -118,8 +121,9 @@ impl Index {
             self.projects.insert(name.project.clone(), read_page(&folder)?.unwrap_or_default());
         }
         let files = &mut self.projects.get_mut(&name.project).expect("it was read").files;
-        let has_same_name =
-            |file: &&File| FileName::of_distribution(&file.filename).is_ok_and(|it| it.normal == name.normal);
+        let has_same_name = |file: &&File| {
+            FileName::of_distribution(&file.filename).is_ok_and(|other| other.normal == name.normal)
+        };
         let listed = files.iter().find(has_same_name);
         let place = folder.join(listed.map_or(&name.text, |file| &file.filename));
         let sha256 = file_digest(path)?;
@@ -131,20 +135,7 @@ impl Index {
                 .hint("give the new wheel a new version or build tag: users' lock files hold the old hash"));
         }
         if listed.is_none() {
-            let mut rest = Map::new();
-            rest.insert("size".into(), json!(fs_err::metadata(path)?.len()));
-            let metadata = if name.is_sdist() {
-                Sdist::open(path)?.metadata
-            } else {
-                let mut wheel = Wheel::open(path)?;
-                wheel.read_all(|_| None::<()>, |_, _| ())?.map_or(Ok(()), Err)?;
-                rest.insert("core-metadata".into(), json!({"sha256": digest(&wheel.metadata_file)}));
-                wheel.metadata
-            };
-            rest.extend(metadata.requires_python().map(|text| ("requires-python".into(), json!(text))));
-            // S3 reads a `+` as a space.
-            let url = name.text.replace('+', "%2B");
-            files.push(File { filename: name.text.clone(), url, hashes: Hashes { sha256 }, rest });
+            files.push(File::describe(path, name, sha256)?);
         }
         Ok(place)
     }
@@ -161,7 +152,10 @@ impl Index {
             project.rest.insert("meta".into(), json!({"api-version": API_VERSION}));
             write_page(&self.folder.join(name), project, name, project.files.iter().map(File::link))?;
             sums.extend(
-                project.files.iter().map(|it| format!("{}  {name}/{}\n", it.hashes.sha256, it.filename)),
+                project
+                    .files
+                    .iter()
+                    .map(|file| format!("{}  {name}/{}\n", file.hashes.sha256, file.filename)),
             );
         }
         self.root.projects = self.projects.into_keys().map(|name| Named { name }).collect();
@@ -173,6 +167,28 @@ impl Index {
 }
 
 impl File {
+    /// The entry for a wheel or an sdist. It reads the whole file, so that a damaged one is refused.
+    fn describe(path: &Path, name: &FileName, sha256: String) -> Result<Self> {
+        let mut rest = Map::new();
+        rest.insert("size".into(), json!(fs_err::metadata(path)?.len()));
+        let metadata = if name.is_sdist() {
+            Sdist::open(path)?.metadata
+        } else {
+            let mut wheel = Wheel::open(path)?;
+            if let Some(wrong_record) = wheel.read_all(|_| None::<()>, |_, _| ())? {
+                return Err(wrong_record);
+            }
+            rest.insert("core-metadata".into(), json!({"sha256": digest(&wheel.metadata_file)}));
+            wheel.metadata
+        };
+        if let Some(specifier) = metadata.requires_python() {
+            rest.insert("requires-python".into(), json!(specifier));
+        }
+        // S3 reads a `+` as a space.
+        let url = name.text.replace('+', "%2B");
+        Ok(Self { filename: name.text.clone(), url, hashes: Hashes { sha256 }, rest })
+    }
+
     fn link(&self) -> String {
         let text = |key: &str| self.rest.get(key).and_then(Value::as_str).map(str::to_owned);
         let metadata = self.rest.get("core-metadata").and_then(|hashes| hashes["sha256"].as_str());
@@ -187,7 +203,7 @@ impl File {
             ("data-yanked", text("yanked").or(is_yanked.then(String::new))),
         ];
         let spelt =
-            attributes.into_iter().filter_map(|(key, it)| Some(format!(" {key}=\"{}\"", escape(&it?))));
+            attributes.into_iter().filter_map(|(key, value)| Some(format!(" {key}=\"{}\"", escape(&value?))));
         format!("<a{}>{}</a>", String::from_iter(spelt), escape(&self.filename))
     }
 }
@@ -201,11 +217,11 @@ fn read_page<Page: DeserializeOwned>(folder: &Path) -> Result<Option<Page>> {
         return Ok(None);
     }
     let text = crate::system::limits::LARGE_FILE.read_text(&folder.join(JSON))?;
-    let page: Value = serde_json::from_str(&text).map_err(|it| unusable(folder, it))?;
+    let page: Value = serde_json::from_str(&text).map_err(|error| unusable(folder, error))?;
     if !matches!(page["meta"]["api-version"].as_str(), Some("1.0" | API_VERSION)) {
         return Err(unusable(folder, format!("its api-version is not {API_VERSION}")));
     }
-    serde_json::from_value(page).map(Some).map_err(|it| unusable(folder, it))
+    serde_json::from_value(page).map(Some).map_err(|error| unusable(folder, error))
 }
 
 fn unusable(folder: &Path, cause: impl std::fmt::Display) -> Error {

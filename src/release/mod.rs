@@ -1,8 +1,6 @@
 //! What happens to finished wheels and sdists, whoever built them: they are verified, indexed and published.
 
-mod archive;
 mod coverage;
-mod finding;
 mod folder;
 mod index;
 mod publish;

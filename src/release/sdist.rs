@@ -27,19 +27,20 @@ impl Sdist {
         let members =
             members(path).map_err(|error| fault("it is no whole .tar.gz archive").detail(error.message))?;
         let unsafe_names = members.unsafe_names.iter().map(|name| name.display().to_string());
-        finding("some members are devices, or lead out of its folder", unsafe_names, REBUILD)
-            .map_or(Ok(()), Err)?;
+        if let Some(error) =
+            finding("some members are devices, or lead out of its folder", unsafe_names, REBUILD)
+        {
+            return Err(error);
+        }
         let tops = BTreeSet::from_iter(members.names.iter().flat_map(|name| name.iter().next()?.to_str()));
-        let is_own = |top: &str| top.rsplit_once('-').is_some_and(|(it, version)| name.is(it, version));
+        let is_own =
+            |top: &str| top.rsplit_once('-').is_some_and(|(project, version)| name.is(project, version));
         if tops.len() != 1 || !tops.iter().all(|top| is_own(top)) {
             let found = tops.iter().take(2).map(|top| format!("it has {top}"));
             return Err(fault("it needs one folder, with its own name and version").details(found));
         }
-        let text = members
-            .pkg_info
-            .as_deref()
-            .map(String::from_utf8_lossy)
-            .ok_or_else(|| fault("it has no PKG-INFO"))?;
+        let pkg_info = members.pkg_info.as_deref().ok_or_else(|| fault("it has no PKG-INFO"))?;
+        let text = String::from_utf8_lossy(pkg_info);
         let metadata = Metadata::parse(&text.replace("\r\n", "\n"))
             .map_err(|error| fault("PKG-INFO is not valid").detail(error.message))?;
         if !name.is(metadata.name(), &metadata.version()) {

@@ -9,19 +9,19 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256, Sha384, Sha512};
 use tempfile::NamedTempFile;
 
-use super::archive::{Archive, Member};
 use crate::audit::{SHOWN, finding};
 use crate::error::{Error, Result};
 use crate::system::files::name_of;
 use crate::system::limits::{LARGE_FILE, WHEEL_TEXT};
-use crate::wheel::{FileName, LibraryRecord, Metadata, entry_points};
+use crate::wheel::{FileName, LibraryRecord, Member, Metadata, ZipReader, ZipSummary, entry_points};
 
 const REBUILD: &str = "build the wheel again; to change one, use `wheel unpack` and `wheel pack`";
 
 /// An open wheel whose name and metadata agree.
 pub struct Wheel {
     pub name: FileName,
-    pub archive: Archive,
+    pub archive: ZipReader,
+    pub summary: ZipSummary,
     /// The folder's name.
     pub dist_info: String,
     pub metadata: Metadata,
@@ -36,10 +36,11 @@ type Recognise<Kind> = fn(&[u8]) -> Option<Kind>;
 impl Wheel {
     pub fn open(path: &Path) -> Result<Self> {
         let name = FileName::parse(&name_of(path))?;
-        let mut archive = Archive::open(path)?;
+        let (mut archive, summary) = ZipReader::open_checked(path)?;
         let tops = archive.members.iter().filter_map(|member| member.name.split_once('/'));
         let stems = BTreeSet::from_iter(tops.filter_map(|(top, _)| top.strip_suffix(".dist-info")));
-        let is_own = |stem: &str| stem.rsplit_once('-').is_some_and(|(it, version)| name.is(it, version));
+        let is_own =
+            |stem: &str| stem.rsplit_once('-').is_some_and(|(project, version)| name.is(project, version));
         let dist_info = match Vec::from_iter(stems)[..] {
             [stem] if is_own(stem) => format!("{stem}.dist-info"),
             ref stems => {
@@ -58,7 +59,7 @@ impl Wheel {
             return Err(Error::step(format!("METADATA has another name or version: {stated}")).hint(REBUILD));
         }
         let mut wheel =
-            Self { name, archive, dist_info, metadata, metadata_file, entry_points: String::new() };
+            Self { name, archive, summary, dist_info, metadata, metadata_file, entry_points: String::new() };
         if wheel.archive.has(&format!("{}/{}", wheel.dist_info, entry_points::FILE)) {
             wheel.entry_points = wheel.own_text(entry_points::FILE)?;
         }
@@ -74,20 +75,19 @@ impl Wheel {
 
     /// What it takes from a library wheel, if it is a thin one.
     pub(crate) fn library_record(&mut self) -> Result<Option<LibraryRecord>> {
-        let is_thin = self.archive.has(&format!("{}/{}", self.dist_info, LibraryRecord::FILE));
-        let text = is_thin.then(|| self.own_text(LibraryRecord::FILE)).transpose()?;
+        if !self.archive.has(&format!("{}/{}", self.dist_info, LibraryRecord::FILE)) {
+            return Ok(None);
+        }
+        let text = self.own_text(LibraryRecord::FILE)?;
         let invalid = |_| Error::step(format!("{} is not valid", LibraryRecord::FILE)).hint(REBUILD);
-        text.map(|text| serde_json::from_str(&text).map_err(invalid)).transpose()
+        serde_json::from_str(&text).map(Some).map_err(invalid)
     }
 
     /// Each file's SHA-256, as RECORD has it.
     pub fn recorded_hashes(&mut self) -> Result<HashMap<String, String>> {
         let record = self.own_text("RECORD")?;
-        Ok(record
-            .lines()
-            .filter_map(row)
-            .map(|(path, hash, _)| (path, hash.replacen("sha256=", "", 1)))
-            .collect())
+        let rows = record.lines().filter_map(row);
+        Ok(rows.map(|(path, hash, _)| (path, hash.replacen("sha256=", "", 1))).collect())
     }
 
     /// Reads every member once, and tells where RECORD is wrong. `inspect` gets each name, and a copy if it is recognised.
@@ -103,7 +103,9 @@ impl Wheel {
             match row(line) {
                 // Some tools list folders.
                 Some((path, ..)) if path.ends_with('/') => {}
-                Some((path, hash, size)) if self.archive.has(&path) => drop(rows.insert(path, (hash, size))),
+                Some((path, hash, size)) if self.archive.has(&path) => {
+                    rows.insert(path, (hash, size));
+                }
                 _ if faults.len() > SHOWN => {}
                 Some((path, ..)) => faults.push(format!("{path} is in RECORD, and not in the archive")),
                 None => faults.push(format!("{line:?} is not a path, a hash and a size")),
@@ -145,13 +147,15 @@ impl Wheel {
         let mut copy = None;
         let mut is_first = true;
         self.archive.stream(member, |chunk| {
-            if std::mem::take(&mut is_first)
-                && let Some(kind) = recognise(chunk)
-            {
+            if is_first && let Some(kind) = recognise(chunk) {
                 copy = Some((kind, NamedTempFile::new()?));
             }
+            is_first = false;
             hash.update(chunk);
-            Ok(copy.iter_mut().try_for_each(|(_, file)| file.write_all(chunk))?)
+            if let Some((_, file)) = &mut copy {
+                file.write_all(chunk)?;
+            }
+            Ok(())
         })?;
         Ok((URL_SAFE_NO_PAD.encode(hash.finalize()), copy))
     }

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
 
 use tempfile::NamedTempFile;
 use zip::result::{ZipError, ZipResult};
@@ -28,8 +29,10 @@ pub(super) struct Archive<'a> {
 impl<'a> Archive<'a> {
     pub fn create(destination: &'a Path, packer: &Packer) -> Result<Self> {
         // Made as any file is, and not for this user alone.
-        let file = (tempfile::Builder::new().prefix(".whlfactory-"))
-            .make_in(destination.parent().unwrap_or(destination), |name| std::fs::File::create_new(name))
+        let folder = destination.parent().unwrap_or(destination);
+        let file = tempfile::Builder::new()
+            .prefix(".whlfactory-")
+            .make_in(folder, |name| std::fs::File::create_new(name))
             .map_err(|error| failure(destination, error.into()))?;
         Ok(Self {
             zip: ZipWriter::new(Output::new(file)),
@@ -96,17 +99,13 @@ fn local_header(path: &str, deflated: bool, blob: &Blob) -> io::Cursor<Vec<u8>> 
 
 /// In UTC, and within ZIP's years.
 fn zip_time(epoch: i64) -> DateTime {
-    let since_1980 = epoch.clamp(TIMES.0, TIMES.1) - TIMES.0;
-    let day = since_1980 / 86_400;
-    let second = since_1980 % 86_400;
-    let [hour, minute, second] = [second / 3600, second / 60 % 60, second % 60].map(|part| part as u8);
-    let months = (1980..=2107).flat_map(|year| (1..=12).map(move |month| (year, month)));
-    let mut days = months.flat_map(|(year, month)| {
-        // zip knows which of them exist.
-        (1..=31)
-            .filter_map(move |day| DateTime::from_date_and_time(year, month, day, hour, minute, second).ok())
-    });
-    days.nth(day as usize).unwrap_or_default()
+    let time = UNIX_EPOCH + Duration::from_secs(epoch.clamp(TIMES.0, TIMES.1) as u64);
+    // Such as 2024-02-29T12:34:56Z.
+    let text = humantime::format_rfc3339_seconds(time).to_string();
+    let year = text[..4].parse().expect("it is a number");
+    let two_digits = |start: usize| text[start..start + 2].parse().expect("it is a number");
+    let [month, day, hour, minute, second] = [5, 8, 11, 14, 17].map(two_digits);
+    DateTime::from_date_and_time(year, month, day, hour, minute, second).unwrap_or_default()
 }
 
 /// Counts its position, which zip asks for at every member and a `BufWriter` would flush to tell.
@@ -140,7 +139,9 @@ impl Write for Output {
 impl Seek for Output {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         if self.failed {
-            self.position = if let SeekFrom::Start(position) = to { position } else { self.position };
+            if let SeekFrom::Start(position) = to {
+                self.position = position;
+            }
         } else if to != SeekFrom::Current(0) {
             self.position = self.file.seek(to).inspect_err(|_| self.failed = true)?;
         }

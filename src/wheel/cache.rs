@@ -42,7 +42,9 @@ pub fn clean_cache(cache_dir: &Path) -> Result<CacheUsage> {
     if folder.exists() {
         sweep(&folder)?;
         files::remove_folder(&folder.join(DIGESTS))?;
-        list(&folder)?.iter().try_for_each(|entry| files::remove_file(&entry.path))?;
+        for entry in list(&folder)? {
+            files::remove_file(&entry.path)?;
+        }
     }
     Ok(usage)
 }
@@ -53,15 +55,16 @@ pub(super) struct Extent {
     file: PathBuf,
     start: u64,
     pub length: u64,
-    /// The CRC-32 before and after them.
-    checks: (u32, u32),
+    /// The CRC-32 that the bytes continue from, and the one that they end with.
+    crc_before: u32,
+    crc_after: u32,
 }
 
 impl Extent {
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
         OpenOptions::new().create(true).append(true).open(&self.file)?.write_all(bytes)?;
         self.length += bytes.len() as u64;
-        self.checks.1 = continue_crc(self.checks.1, bytes);
+        self.crc_after = continue_crc(self.crc_after, bytes);
         Ok(())
     }
 
@@ -69,7 +72,7 @@ impl Extent {
     pub fn read(&self) -> io::Result<impl Read> {
         let mut file = File::open(&self.file)?;
         file.seek(SeekFrom::Start(self.start))?;
-        Ok(Checked { file, left: self.length, checks: self.checks })
+        Ok(Checked { file, left: self.length, crc: self.crc_before, expected_crc: self.crc_after })
     }
 }
 
@@ -107,7 +110,13 @@ impl Cache {
         let file = small.path().to_owned();
         let start = small.stream_position()?;
         small.write_all(bytes)?;
-        Ok(Extent { file, start, length: bytes.len() as u64, checks: (0, crc32fast::hash(bytes)) })
+        Ok(Extent {
+            file,
+            start,
+            length: bytes.len() as u64,
+            crc_before: 0,
+            crc_after: crc32fast::hash(bytes),
+        })
     }
 
     /// The entry of this name, if there is one and it is whole.
@@ -131,7 +140,7 @@ impl Cache {
         let mut file = File::open(&extent.file)?;
         extent.length = file.seek(SeekFrom::End(-4))?;
         file.read_exact(&mut recorded)?;
-        extent.checks.1 = u32::from_le_bytes(recorded);
+        extent.crc_after = u32::from_le_bytes(recorded);
         io::copy(&mut io::BufReader::with_capacity(BUFFER, extent.read()?), &mut io::sink())?;
         // The time only orders evictions.
         let _ = files::set_modified(file.path(), SystemTime::now());
@@ -140,16 +149,16 @@ impl Cache {
 
     /// An entry with no bytes yet.
     pub fn begin(&self, name: &str) -> Extent {
-        let check = crc32fast::hash(name.as_bytes());
-        Extent { file: self.run.path().join(name), start: 0, length: 0, checks: (check, check) }
+        let crc = crc32fast::hash(name.as_bytes());
+        Extent { file: self.run.path().join(name), start: 0, length: 0, crc_before: crc, crc_after: crc }
     }
 
     /// Offers a finished entry to later runs.
     pub fn publish(&self, name: &str, extent: &Extent) -> Result<()> {
-        OpenOptions::new().append(true).open(&extent.file)?.write_all(&extent.checks.1.to_le_bytes())?;
+        OpenOptions::new().append(true).open(&extent.file)?.write_all(&extent.crc_after.to_le_bytes())?;
         if extent.length + 4 <= self.limit {
             let link = self.run.path().join(format!("{name}.new"));
-            // This run has what it needs, whether or not they get it.
+            // A failure costs only later runs: this one has its own link.
             let _ =
                 fs_err::hard_link(&extent.file, &link).and_then(|()| fs_err::rename(&link, self.entry(name)));
         }
@@ -186,8 +195,8 @@ impl Drop for Cache {
 struct Checked {
     file: File,
     left: u64,
-    /// The CRC-32 so far, and the one expected at the end.
-    checks: (u32, u32),
+    crc: u32,
+    expected_crc: u32,
 }
 
 impl Read for Checked {
@@ -196,8 +205,8 @@ impl Read for Checked {
         let count = self.left.min(buffer.len() as u64) as usize;
         self.file.read_exact(&mut buffer[..count])?;
         self.left -= count as u64;
-        self.checks.0 = continue_crc(self.checks.0, &buffer[..count]);
-        if self.left == 0 && self.checks.0 != self.checks.1 {
+        self.crc = continue_crc(self.crc, &buffer[..count]);
+        if self.left == 0 && self.crc != self.expected_crc {
             let path = self.file.path().display();
             return Err(io::Error::other(format!("{path} was damaged during this run; run again")));
         }

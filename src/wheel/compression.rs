@@ -67,10 +67,9 @@ impl FromStr for Compression {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        ([Self::Fast, Self::Default, Self::Best, Self::None]
-            .into_iter()
-            .find(|level| level.to_string() == text))
-        .ok_or_else(|| format!("{text:?} is not one of fast, default, best and none"))
+        let levels = [Self::Fast, Self::Default, Self::Best, Self::None];
+        let named = levels.into_iter().find(|level| level.to_string() == text);
+        named.ok_or_else(|| format!("{text:?} is not one of fast, default, best and none"))
     }
 }
 

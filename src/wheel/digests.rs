@@ -23,12 +23,17 @@ pub(super) struct Memo(PathBuf);
 impl Memo {
     /// `None` for a file that is small, or so new that another write could leave it the same stamp.
     pub fn of(input: &Input, folder: &Path) -> Option<Self> {
-        let (Input::File { path, .. }, size) = (input, input.size()) else { return None };
-        let state = input.settled_state().filter(|_| size >= LEAST_SIZE)?;
+        let Input::File { path, .. } = input else { return None };
+        let size = input.size();
+        if size < LEAST_SIZE {
+            return None;
+        }
+        let state = input.settled_state()?;
         let starts = (0..SAMPLES).map(|at| (size - SAMPLE_SIZE) / (SAMPLES - 1) * at);
         let samples =
             starts.map(|start| Some(crc32fast::hash(&input.read(start, start + SAMPLE_SIZE).ok()?)));
-        Some(Self(folder.join(key(&(path.to_string_lossy(), state, samples.collect::<Option<Vec<_>>>()?)))))
+        let samples: Vec<u32> = samples.collect::<Option<_>>()?;
+        Some(Self(folder.join(key(&(path.to_string_lossy(), state, samples)))))
     }
 
     /// `None` if it is absent or damaged.
@@ -55,5 +60,7 @@ impl Memo {
 pub(super) fn trim(folder: &Path) {
     let mut all = children(folder);
     all.sort_by_cached_key(|file| std::cmp::Reverse(Stamp::of(file).map(|stamp| stamp.modified)));
-    all.into_iter().skip(MOST_KEPT).for_each(|file| Memo(file).forget());
+    for file in all.into_iter().skip(MOST_KEPT) {
+        Memo(file).forget();
+    }
 }

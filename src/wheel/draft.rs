@@ -34,8 +34,16 @@ pub struct Draft<'a> {
     packer: &'a Packer<'a>,
     contents: Contents,
     files: HashMap<PathBuf, Result<Arc<Item>>>,
-    /// The original name of each bundled library, its path in the wheel, and its version.
-    bundled: Vec<(String, String, Option<String>)>,
+    bundled: Vec<BundledLibrary>,
+}
+
+/// A library that the wheel's bill of materials lists.
+struct BundledLibrary {
+    /// Its original name.
+    name: String,
+    /// In the contents.
+    path: String,
+    version: Option<String>,
 }
 
 impl Packer<'_> {
@@ -56,12 +64,8 @@ impl Draft<'_> {
     }
 
     /// Has the wheel list this file of its contents as a library that it bundles.
-    pub fn list_bundled(&mut self, name: &str, path: &str) {
-        self.list_release(name, path, None);
-    }
-
     pub(crate) fn list_release(&mut self, name: &str, path: &str, version: Option<String>) {
-        self.bundled.push((name.to_owned(), path.to_owned(), version));
+        self.bundled.push(BundledLibrary { name: name.to_owned(), path: path.to_owned(), version });
     }
 
     /// The hash of each of these files of its contents, as RECORD spells it. The caller holds a permit.
@@ -69,9 +73,12 @@ impl Draft<'_> {
         &self,
         paths: impl Iterator<Item = &'p String>,
     ) -> Result<BTreeMap<String, String>> {
-        let item =
-            |path: &'p String| Some(self.file(self.contents.get(path)?.path()?).map(|item| (path, item)));
-        let items: Vec<_> = paths.filter_map(item).collect::<Result<_>>()?;
+        let mut items = Vec::new();
+        for path in paths {
+            if let Some(file) = self.contents.get(path).and_then(Entry::path) {
+                items.push((path, self.file(file)?));
+            }
+        }
         self.packer.compress_all(items.iter().map(|(_, item)| *item).collect())?;
         let hash = |item: &Item| URL_SAFE_NO_PAD.encode(item.blob().digest.sha256);
         Ok(items.into_iter().map(|(path, item)| (path.clone(), hash(item))).collect())
@@ -81,12 +88,15 @@ impl Draft<'_> {
     pub(crate) fn split_off(&mut self, record: &LibraryRecord) -> Result<Self> {
         let mut contents = Contents::default();
         for path in record.files.keys() {
-            self.contents.remove(path).map_or(Ok(()), |entry| contents.insert(&record.place(path), entry))?;
+            if let Some(entry) = self.contents.remove(path) {
+                contents.insert(&record.place(path), entry)?;
+            }
         }
         let text = format!("{:#}\n", serde_json::json!(record));
         self.contents.insert(&format!("{DIST_INFO}/{}", LibraryRecord::FILE), Entry::bytes(text, ORIGIN))?;
-        let bundled = self.bundled.extract_if(.., |(_, path, _)| record.files.contains_key(path));
-        let bundled = bundled.map(|(name, path, version)| (name, record.place(&path), version)).collect();
+        let moved = self.bundled.extract_if(.., |library| record.files.contains_key(&library.path));
+        let bundled =
+            moved.map(|library| BundledLibrary { path: record.place(&library.path), ..library }).collect();
         Ok(Self { packer: self.packer, contents, files: self.files.clone(), bundled })
     }
 
@@ -106,15 +116,19 @@ impl Draft<'_> {
         let mut entries: Vec<_> = placed.iter().filter(|(path, _)| *path != record_path).collect();
         entries.sort_by_key(|(path, _)| path.starts_with(&dist_info));
 
-        let generated: HashMap<&str, Item> = (entries.iter())
-            .filter_map(|(path, entry)| match &entry.source {
-                Source::Bytes(bytes) => Some((*path, self.packer.item(Input::Bytes(bytes.clone())))),
-                Source::File(_) => None,
-            })
-            .collect();
-        let mut items: Vec<&Item> = (entries.iter())
-            .map(|(path, entry)| entry.path().map_or_else(|| Ok(&generated[path]), |file| self.file(file)))
-            .collect::<Result<_>>()?;
+        let mut generated: HashMap<&str, Item> = HashMap::new();
+        for (path, entry) in &entries {
+            if let Source::Bytes(bytes) = &entry.source {
+                generated.insert(path, self.packer.item(Input::Bytes(bytes.clone())));
+            }
+        }
+        let mut items: Vec<&Item> = Vec::new();
+        for (path, entry) in &entries {
+            items.push(match &entry.source {
+                Source::File(file) => self.file(file)?,
+                Source::Bytes(_) => &generated[path],
+            });
+        }
         let meter = Progress::new(&items, progress);
         let advance = |bytes| meter.add(bytes * Progress::COMPRESSING);
         self.packer.compress(items.clone(), true, &false.into(), &advance)?;
@@ -125,7 +139,7 @@ impl Draft<'_> {
             |wanted: &str| entries.iter().position(|(path, _)| *path == wanted).expect("it is placed");
         if !self.bundled.is_empty() {
             let mut libraries = Vec::new();
-            for (name, path, version) in &self.bundled {
+            for BundledLibrary { name, path, version } in &self.bundled {
                 let path = final_path(path, &stem)?;
                 let sha256 = items[place(&path)].blob().digest.sha256;
                 libraries.push(sbom::Component { name, path, version, sha256 });
@@ -175,9 +189,11 @@ impl Draft<'_> {
         }
         let metadata = identity.metadata.text();
         let wheel = wheel_text(identity)?;
-        let written = [("METADATA", metadata), ("WHEEL", wheel), ("RECORD", String::new())];
-        let list = (!self.bundled.is_empty()).then(|| (sbom::FILE, String::new()));
-        for (file, text) in written.into_iter().chain(list) {
+        let mut written = vec![("METADATA", metadata), ("WHEEL", wheel), ("RECORD", String::new())];
+        if !self.bundled.is_empty() {
+            written.push((sbom::FILE, String::new()));
+        }
+        for (file, text) in written {
             if let Some(staged) = placed.get(&own(file)) {
                 return Err(Error::step(format!("{} cannot be staged: whlfactory writes it", own(file)))
                     .detail(&staged.origin)
@@ -255,10 +271,11 @@ impl<'a> Progress<'a> {
 
     fn add(&self, work: u64) {
         let mut counts = self.counts.lock().expect("the counts are whole");
-        counts.0 += work;
-        let done = self.total.min(counts.0 / (Self::COMPRESSING + 1));
-        if done - counts.1 > self.total / 1000 {
-            counts.1 = done;
+        let (work_done, reported) = &mut *counts;
+        *work_done += work;
+        let done = self.total.min(*work_done / (Self::COMPRESSING + 1));
+        if done - *reported > self.total / 1000 {
+            *reported = done;
             (self.report)(done, self.total);
         }
     }

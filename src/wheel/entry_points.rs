@@ -7,6 +7,7 @@ use super::text::one_line;
 use crate::error::{Error, Result};
 
 pub const FILE: &str = "entry_points.txt";
+const EXAMPLE: &str = "write it like `tool = \"package.module:function\"`";
 
 /// The keys of `[project]` that stand for groups, with those groups.
 const SCRIPTS: [(&str, &str); 2] = [("scripts", "console_scripts"), ("gui-scripts", "gui_scripts")];
@@ -16,16 +17,7 @@ pub fn from_project(project: &Table) -> Result<String> {
     let blame = |key: &str, error: Error| error.context(format!("`project.{key}` is not valid"));
     let mut text = String::new();
     if let Some(groups) = project.get("entry-points") {
-        let append = |(group, entries): (&String, _)| {
-            if is_for_scripts(group) {
-                Err(Error::input(format!("the group {group} is reserved"))
-                    .hint("use `project.scripts` or `project.gui-scripts`"))
-            } else {
-                append_group(&mut text, group, entries)
-            }
-        };
-        (table(groups).and_then(|groups| groups.iter().try_for_each(append)))
-            .map_err(|error| blame("entry-points", error))?;
+        append_plugins(&mut text, groups).map_err(|error| blame("entry-points", error))?;
     }
     for (key, group) in SCRIPTS {
         if let Some(entries) = project.get(key) {
@@ -41,7 +33,10 @@ pub fn check(text: &str) -> Result<()> {
     for line in text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', ';'])) {
         match (line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')), group, line.split_once('=')) {
             // setup.py takes colons too, and some plugin systems use them.
-            (Some(name), ..) => check_group(&group.insert(name.trim()).replace(':', "."))?,
+            (Some(name), ..) => {
+                group = Some(name.trim());
+                check_group(&name.trim().replace(':', "."))?;
+            }
             (None, Some(group), Some((name, target))) => check_entry(group, name, target)?,
             _ => {
                 return Err(Error::input(format!("{FILE} has a line that is no entry point: {line:?}"))
@@ -56,7 +51,17 @@ fn table(value: &toml::Value) -> Result<&Table> {
     value.as_table().ok_or_else(|| Error::input(format!("{value} is not a table")).hint(EXAMPLE))
 }
 
-const EXAMPLE: &str = "write it like `tool = \"package.module:function\"`";
+/// Appends the groups of `project.entry-points`.
+fn append_plugins(text: &mut String, groups: &toml::Value) -> Result<()> {
+    for (group, entries) in table(groups)? {
+        if is_for_scripts(group) {
+            return Err(Error::input(format!("the group {group} is reserved"))
+                .hint("use `project.scripts` or `project.gui-scripts`"));
+        }
+        append_group(text, group, entries)?;
+    }
+    Ok(())
+}
 
 fn append_group(text: &mut String, group: &str, entries: &toml::Value) -> Result<()> {
     check_group(group)?;
@@ -97,28 +102,23 @@ fn check_entry(group: &str, name: &str, target: &str) -> Result<()> {
     let target = target.trim();
     let is_script = is_for_scripts(group);
     let (reference, extras) =
-        target.strip_suffix(']').and_then(|it| it.split_once('[')).unwrap_or((target, ""));
+        target.strip_suffix(']').and_then(|rest| rest.split_once('[')).unwrap_or((target, ""));
     let (module, object) = reference.split_once(':').map_or((reference, None), |(a, b)| (a, Some(b)));
     // A script's launcher has the names as code. A plugin's are looked up, so `2to3` and `class` work there.
     let is_dotted =
         |names: &str| names.trim().split('.').all(if is_script { is_identifier } else { is_word });
-    let fault = match () {
-        () if name.is_empty() || name.starts_with(['[', '#', ';']) || name.contains(['=', '\0']) => {
-            "its name is empty, starts with `[`, `#` or `;`, or has `=`"
-        }
-        () if is_script && (name.contains(['/', '\\']) || matches!(name, "." | "..")) => {
-            "a script's name is a file's, with no folder"
-        }
-        () if !is_dotted(module) || !object.is_none_or(is_dotted) => {
-            "its value is not Python names joined by dots, with one colon at most"
-        }
-        () if is_script && object.is_none() => "a script needs a function, after a colon",
-        () if !extras.trim().is_empty()
-            && extras.split(',').any(|extra| normalise(extra.trim()).is_err()) =>
-        {
-            "what stands in its brackets is not a list of extras"
-        }
-        () => return Ok(()),
+    let fault = if name.is_empty() || name.starts_with(['[', '#', ';']) || name.contains(['=', '\0']) {
+        "its name is empty, starts with `[`, `#` or `;`, or has `=`"
+    } else if is_script && (name.contains(['/', '\\']) || matches!(name, "." | "..")) {
+        "a script's name is a file's, with no folder"
+    } else if !is_dotted(module) || !object.is_none_or(is_dotted) {
+        "its value is not Python names joined by dots, with one colon at most"
+    } else if is_script && object.is_none() {
+        "a script needs a function, after a colon"
+    } else if !extras.trim().is_empty() && extras.split(',').any(|extra| normalise(extra.trim()).is_err()) {
+        "what stands in its brackets is not a list of extras"
+    } else {
+        return Ok(());
     };
     Err(Error::input(format!("{name:?} = {target:?} is not an entry point")).detail(fault).hint(EXAMPLE))
 }

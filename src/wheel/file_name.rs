@@ -88,19 +88,21 @@ impl FileName {
             let mut floors = self.pythons.iter().filter_map(|tag| tag.strip_prefix(prefix));
             floors.any(|floor| floor.parse().unwrap_or(0) <= minor.trim_end_matches('t').parse().unwrap_or(0))
         };
-        let has_abi = |abi: &str| self.abis.iter().any(|it| it == abi);
-        has_abi("none") && is_from("py3")
-            || has_abi("abi3") && is_from("cp3") && interpreter.starts_with("cp") && !minor.ends_with('t')
+        let has_abi = |abi: &str| self.abis.iter().any(|own| own == abi);
+        (has_abi("none") && is_from("py3"))
+            || (has_abi("abi3") && is_from("cp3") && interpreter.starts_with("cp") && !minor.ends_with('t'))
             || self.interpreters().iter().any(|own| own == interpreter)
     }
 
     /// Whether an installer could take either of the two files.
     pub fn rivals(&self, other: &Self) -> bool {
-        let takes_from = |one: &Self, other: &Self| other.interpreters().iter().any(|it| one.serves(it));
+        let takes_from =
+            |one: &Self, other: &Self| other.interpreters().iter().any(|interpreter| one.serves(interpreter));
         let are_untied = self.interpreters().is_empty() && other.interpreters().is_empty();
         self.text != other.text
-            && (&self.project, &self.version, self.system())
-                == (&other.project, &other.version, other.system())
+            && self.project == other.project
+            && self.version == other.version
+            && self.system() == other.system()
             && (are_untied || takes_from(self, other) || takes_from(other, self))
     }
 

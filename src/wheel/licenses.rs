@@ -34,7 +34,8 @@ fn registered_case(word: &str) -> String {
         Some((prefix, _)) if prefix.eq_ignore_ascii_case("LicenseRef") => word.split_at(prefix.len()),
         _ => word.split_at(word.trim_end_matches('+').len()),
     };
-    let mut known = (["AND", "OR", "WITH", "LicenseRef"].into_iter())
+    let mut known = ["AND", "OR", "WITH", "LicenseRef"]
+        .into_iter()
         .chain(LICENSES.iter().map(|license| license.name))
         .chain(EXCEPTIONS.iter().map(|exception| exception.name));
     format!("{}{rest}", known.find(|name| name.eq_ignore_ascii_case(id)).unwrap_or(id))
@@ -45,7 +46,9 @@ pub(super) fn matching(root: &Path, glob: &str) -> Result<BTreeSet<PathBuf>> {
     check_glob(glob)?;
     let mut parts: Vec<&str> = glob.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     parts.dedup_by(|one, other| *one == "**" && *other == "**");
-    parts.extend((parts.last() == Some(&"**")).then_some("*"));
+    if parts.last() == Some(&"**") {
+        parts.push("*");
+    }
     let mut reached = BTreeSet::from([PathBuf::new()]);
     let mut steps = 0;
     for part in parts {
@@ -79,7 +82,7 @@ pub(super) fn matching(root: &Path, glob: &str) -> Result<BTreeSet<PathBuf>> {
     Ok(reached)
 }
 
-/// Build trees and virtual environments do, and the licences in them are other projects'.
+/// Whether git ignores all of a folder, as with build trees and virtual environments. Their licences are other projects'.
 fn ignores_itself(folder: &Path) -> bool {
     TEXT_FILE.read_text(&folder.join(".gitignore")).is_ok_and(|text| text.lines().any(|line| line == "*"))
 }

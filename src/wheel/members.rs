@@ -1,25 +1,20 @@
 //! Which Python modules a finished wheel is responsible for.
 
-use std::io::BufReader;
 use std::path::Path;
 
 use regex::regex;
 
-use crate::error::{Error, Result};
+use super::zip_reader::ZipReader;
+use crate::error::Result;
 
 /// The paths of a wheel's files in site-packages.
 pub struct Members(Vec<String>);
 
 impl Members {
     pub fn of(wheel: &Path) -> Result<Self> {
-        let damaged = |error| Error::step(format!("cannot read {}: {error}", wheel.display()));
-        let archive = zip::ZipArchive::new(BufReader::new(fs_err::File::open(wheel)?)).map_err(damaged)?;
-        let mut paths = Vec::new();
-        for name in archive.file_names() {
-            let name = name.map_err(damaged)?;
-            paths.push(regex!(r"^[^/]+\.data/(purelib|platlib)/").replace(&name, "").into_owned());
-        }
-        Ok(Self(paths))
+        let data_folder = regex!(r"^[^/]+\.data/(purelib|platlib)/");
+        let members = ZipReader::open(wheel)?.members;
+        Ok(Self(members.iter().map(|member| data_folder.replace(&member.name, "").into_owned()).collect()))
     }
 
     /// Whether the package has an `__init__`. Other distributions may add to one that has none.

@@ -29,9 +29,10 @@ pub struct Metadata {
 impl Metadata {
     /// Reads what a backend's `prepare_metadata_for_build_wheel` wrote for the project in `root`.
     pub fn from_dist_info(folder: &Path, root: &Path) -> Result<Self> {
-        let read =
-            Self::read(folder).and_then(|mut metadata| metadata.complete_licenses(root).map(|()| metadata));
-        read.map_err(|error| error.context("the backend's metadata cannot be used").into_input())
+        let unusable = |error: Error| error.context("the backend's metadata cannot be used").into_input();
+        let mut metadata = Self::read(folder).map_err(unusable)?;
+        metadata.complete_licenses(root).map_err(unusable)?;
+        Ok(metadata)
     }
 
     /// Reads the dist-info folder of a finished wheel, so as to write the same again.
@@ -50,8 +51,9 @@ impl Metadata {
                 metadata.add_file(path, file.path())?;
             }
         }
-        let entry_points = metadata.files.get(entry_points::FILE);
-        entry_points.map_or(Ok(()), |bytes| entry_points::check(&String::from_utf8_lossy(bytes)))?;
+        if let Some(bytes) = metadata.files.get(entry_points::FILE) {
+            entry_points::check(&String::from_utf8_lossy(bytes))?;
+        }
         Ok(metadata)
     }
 
@@ -72,7 +74,7 @@ impl Metadata {
 
     pub(crate) fn has_extra(&self, extra: &str) -> bool {
         let wanted = name::normalise(extra).ok();
-        self.all("Provides-Extra").any(|it| name::normalise(it).ok() == wanted)
+        self.all("Provides-Extra").any(|provided| name::normalise(provided).ok() == wanted)
     }
 
     /// Renames the distribution, also where an extra requires other extras of its own.
@@ -115,8 +117,9 @@ impl Metadata {
         if spelt(self) == spelt(other) {
             return false;
         }
-        let is_adopted =
-            |field: &str| ["Requires-Dist", "Provides-Extra"].iter().any(|it| it.eq_ignore_ascii_case(field));
+        let is_adopted = |field: &str| {
+            ["Requires-Dist", "Provides-Extra"].iter().any(|adopted| adopted.eq_ignore_ascii_case(field))
+        };
         self.verbatim = None;
         self.fields.retain(|(field, _)| !is_adopted(field));
         self.fields.extend(other.fields.iter().filter(|(field, _)| is_adopted(field)).cloned());
@@ -174,11 +177,12 @@ impl Metadata {
         if self.get("Metadata-Version") == Some("2.1") {
             metadata.set("Metadata-Version", "2.2");
         }
-        // A flavour and its libraries may add to them.
-        metadata.push("Dynamic", "Requires-Dist").map(|()| metadata.text())
+        // A flavour and its libraries may add to the requirements.
+        metadata.push("Dynamic", "Requires-Dist")?;
+        Ok(metadata.text())
     }
 
-    /// That of the wheel `name`, which holds this distribution's libraries. It has the same version and licences.
+    /// The metadata of the wheel `name`, which holds this distribution's libraries. It has the same version and licences.
     pub(crate) fn for_libraries(&self, name: &str) -> Result<Self> {
         let is_kept = |field: &str| {
             ["Metadata-Version", "Name", "Version", "Project-URL"].contains(&field)
@@ -192,7 +196,8 @@ impl Metadata {
             ..Self::default()
         };
         metadata.rename(name)?;
-        metadata.push("Summary", &format!("The shared libraries of {}", self.name())).map(|()| metadata)
+        metadata.push("Summary", &format!("The shared libraries of {}", self.name()))?;
+        Ok(metadata)
     }
 
     /// The `METADATA` file.

@@ -1,4 +1,4 @@
-//! Turns contents and metadata into a wheel.
+//! Turns contents and metadata into a wheel, and reads a finished one's archive.
 
 mod archive;
 mod cache;
@@ -21,6 +21,7 @@ mod sdk;
 mod spelling;
 mod stream;
 mod text;
+mod zip_reader;
 
 pub use cache::{CacheUsage, cache_usage, clean_cache};
 pub use compression::Compression;
@@ -34,3 +35,4 @@ pub use name::{escape_name, escape_version, file_name};
 pub use packer::Packer;
 pub use requirement::Requirement;
 pub use sdk::SdkFormat;
+pub(crate) use zip_reader::{Member, ZipReader, ZipSummary};

@@ -14,7 +14,7 @@ use super::compression::{CHUNK, Compression};
 use super::digests::{self, Memo};
 use super::input::{FileState, Input};
 use super::stream::{Blob, Digest, Shared, Step, Stream};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::system::jobs::{Jobs, Permits};
 use crate::system::process::check_interrupt;
 
@@ -37,10 +37,31 @@ pub struct Packer<'a> {
 /// The hashing of one input, which finds the stream of its content.
 #[derive(Default)]
 struct Hashing {
-    /// The hashes so far, and how many bytes they cover.
-    hashes: Mutex<(Sha256, u32, u64)>,
+    hashes: Mutex<Hashes>,
     memo: OnceLock<Option<Memo>>,
     stream: OnceLock<Arc<Stream>>,
+}
+
+/// The hashes of an input's first `size` bytes.
+#[derive(Default)]
+struct Hashes {
+    sha256: Sha256,
+    crc: u32,
+    size: u64,
+}
+
+impl Hashes {
+    /// Hashes one more chunk. Gives the digest if that was the last.
+    fn advance(&mut self, input: &Input) -> Result<Option<Digest>> {
+        let piece = input.read(self.size, input.size().min(self.size + CHUNK))?;
+        self.sha256.update(&piece);
+        self.crc = continue_crc(self.crc, &piece);
+        self.size += piece.len() as u64;
+        if self.size != input.size() {
+            return Ok(None);
+        }
+        Ok(Some(Digest { sha256: self.sha256.clone().finalize().into(), crc: self.crc, size: self.size }))
+    }
 }
 
 /// One input, with its compressed bytes once they are ready.
@@ -121,24 +142,26 @@ impl<'a> Packer<'a> {
         batch.end.into_inner().unwrap_or(Ok(()))
     }
 
+    /// Hashes or compresses one more chunk of an item.
     fn step(&self, item: &Item) -> Result<Step> {
         if let Some(stream) = item.hashing.stream.get() {
-            // If the digest was not the file's, it must not be used again.
-            let forget = |_: &Error| item.hashing.memo.get().into_iter().flatten().for_each(Memo::forget);
-            return stream.step(&item.input, &self.shared).inspect_err(forget);
+            let step = stream.step(&item.input, &self.shared);
+            // The remembered digest may not have been the file's, so it must not be used again.
+            if step.is_err()
+                && let Some(Some(memo)) = item.hashing.memo.get()
+            {
+                memo.forget();
+            }
+            return step;
         }
         let Ok(mut hashes) = item.hashing.hashes.try_lock() else { return Ok(Step::Busy) };
-        let (sha256, crc, size) = &mut *hashes;
         let memo = item.hashing.memo.get_or_init(|| Memo::of(&item.input, &self.shared.cache.digests()));
-        let mut digest = memo.as_ref().filter(|_| *size == 0).and_then(Memo::recall);
+        let mut digest = if hashes.size == 0 { memo.as_ref().and_then(Memo::recall) } else { None };
         if digest.is_none() {
-            let piece = item.input.read(*size, item.input.size().min(*size + CHUNK))?;
-            sha256.update(&piece);
-            *crc = continue_crc(*crc, &piece);
-            *size += piece.len() as u64;
-            let whole = || Digest { sha256: sha256.clone().finalize().into(), crc: *crc, size: *size };
-            digest = (*size == item.input.size()).then(whole);
-            memo.iter().zip(&digest).for_each(|(memo, digest)| memo.remember(digest));
+            digest = hashes.advance(&item.input)?;
+            if let (Some(memo), Some(digest)) = (memo, &digest) {
+                memo.remember(digest);
+            }
         }
         if let Some(digest) = digest {
             let mut streams = self.streams.lock().expect("the map is whole");
@@ -161,19 +184,24 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    /// First takes items that no thread has, then helps with each that is unfinished.
     fn work(&self, has_permit: bool) {
         let mut turn = Turn { jobs: self.packer.jobs, has_permit, borrowed: None };
-        let mut all = || {
-            while let Some(item) = self.items.get(self.next.fetch_add(1, Relaxed)) {
-                self.drive(item, &mut turn, false)?;
-            }
-            self.items.iter().try_for_each(|item| self.drive(item, &mut turn, true))
-        };
-        let outcome: Result<()> = all();
+        let outcome = self.drive_all(&mut turn);
         self.end.get_or_init(|| outcome);
     }
 
+    /// First takes items that no thread has, then helps with each that is unfinished.
+    fn drive_all(&self, turn: &mut Turn) -> Result<()> {
+        while let Some(item) = self.items.get(self.next.fetch_add(1, Relaxed)) {
+            self.drive(item, turn, false)?;
+        }
+        for item in &self.items {
+            self.drive(item, turn, true)?;
+        }
+        Ok(())
+    }
+
+    /// Works on an item until it is done. Without `wait`, it leaves one that other threads keep busy.
     fn drive(&self, item: &Item, turn: &mut Turn, wait: bool) -> Result<()> {
         while item.blob.get().is_none() && self.end.get().is_none() && !self.stop.load(Relaxed) {
             check_interrupt()?;

@@ -120,7 +120,8 @@ impl Reader<'_> {
         write: impl FnOnce(&mut Metadata, T) -> Result<()>,
     ) -> Result<()> {
         let Some(value) = self.project.get(key) else { return Ok(()) };
-        (typed(value.clone()).and_then(|value| write(&mut self.metadata, value)))
+        typed(value.clone())
+            .and_then(|value| write(&mut self.metadata, value))
             .map_err(|error| error.context(format!("`project.{key}` is not valid")).into_input())
     }
 
@@ -148,10 +149,12 @@ impl Reader<'_> {
         if let Some(key) = ["name", "version"].into_iter().find(|key| !self.has(key)) {
             return Err(Error::input(format!("`project.{key}` is missing")).hint("add it to the table"));
         }
-        let format = match () {
-            () if self.has_import_names() => "2.5",
-            () if self.has_expression() || self.has("license-files") => "2.4",
-            () => "2.2",
+        let format = if self.has_import_names() {
+            "2.5"
+        } else if self.has_expression() || self.has("license-files") {
+            "2.4"
+        } else {
+            "2.2"
         };
         self.metadata.push("Metadata-Version", format)?;
         self.key("name", |out, name: String| name::normalise(&name).and_then(|_| out.push("Name", &name)))?;
@@ -200,7 +203,7 @@ impl Reader<'_> {
         let has_expression = self.has_expression();
         self.key("classifiers", |out, classifiers: Vec<String>| {
             if let Some(license) =
-                classifiers.iter().find(|it| has_expression && it.starts_with("License ::"))
+                classifiers.iter().find(|classifier| has_expression && classifier.starts_with("License ::"))
             {
                 return Err(Error::input(format!("{license:?} cannot be combined with an SPDX `license`"))
                     .hint("remove the classifier"));
@@ -208,12 +211,13 @@ impl Reader<'_> {
             classifiers.iter().try_for_each(|classifier| out.push("Classifier", classifier))
         })?;
         self.key("urls", |out, urls: Table| {
-            urls.into_iter().try_for_each(|(label, url)| {
+            for (label, url) in urls {
                 if label.chars().count() > LABEL_LIMIT {
                     return Err(Error::input(format!("{label:?} is longer than {LABEL_LIMIT} characters")));
                 }
-                out.push("Project-URL", &format!("{label}, {}", typed::<String>(url)?))
-            })
+                out.push("Project-URL", &format!("{label}, {}", typed::<String>(url)?))?;
+            }
+            Ok(())
         })
     }
 
@@ -230,7 +234,7 @@ impl Reader<'_> {
         self.key("dependencies", |out, texts| push_all(out, texts, None))?;
         self.key("optional-dependencies", |out, extras: Table| {
             let mut seen = BTreeSet::new();
-            extras.into_iter().try_for_each(|(written, texts)| {
+            for (written, texts) in extras {
                 let extra = name::normalise(&written)?;
                 if !seen.insert(extra.clone()) {
                     return Err(Error::input(format!(
@@ -238,8 +242,9 @@ impl Reader<'_> {
                     )));
                 }
                 out.push("Provides-Extra", &extra)?;
-                push_all(out, typed(texts)?, Some(&extra))
-            })
+                push_all(out, typed(texts)?, Some(&extra))?;
+            }
+            Ok(())
         })
     }
 
@@ -268,20 +273,21 @@ impl Reader<'_> {
                 if entries.is_empty() && key == "import-names" {
                     out.push(field, "")?;
                 }
-                entries.iter().try_for_each(|entry| {
-                    if modules.insert(imported_module(entry)?.to_owned()) {
-                        out.push(field, entry)
-                    } else {
-                        Err(Error::input(format!("{entry:?} is listed twice")))
+                for entry in &entries {
+                    if !modules.insert(imported_module(entry)?.to_owned()) {
+                        return Err(Error::input(format!("{entry:?} is listed twice")));
                     }
-                })
+                    out.push(field, entry)?;
+                }
+                Ok(())
             })?;
         }
         let mut parents = modules.iter().filter_map(|module| Some(module.rsplit_once('.')?.0));
-        parents.find(|parent| !modules.contains(*parent)).map_or(Ok(()), |parent| {
-            Err(Error::input(format!("{parent} holds an import name, and is not listed itself"))
-                .hint("add it to `project.import-namespaces`"))
-        })
+        if let Some(parent) = parents.find(|parent| !modules.contains(*parent)) {
+            return Err(Error::input(format!("{parent} holds an import name, and is not listed itself"))
+                .hint("add it to `project.import-namespaces`"));
+        }
+        Ok(())
     }
 
     fn entry_points(&mut self) -> Result<()> {

@@ -35,7 +35,7 @@ impl Requirement {
         let (unmarked, marker) = split_marker(&ascii);
         // It also panics on a name or an extra that ends in punctuation.
         let names = &unmarked[..unmarked.find(['<', '>', '=', '!', '~', '@', '(']).unwrap_or(unmarked.len())];
-        if names.split(ends_name).any(|it| it.ends_with(['-', '_', '.'])) {
+        if names.split(ends_name).any(|name| name.ends_with(['-', '_', '.'])) {
             return Err(invalid("a name ends in a letter or a digit".to_owned()));
         }
         let unmarked = unmarked.parse();
@@ -76,7 +76,8 @@ fn tokens(marker: &str) -> Result<Vec<Token>, String> {
     let mut start = 0;
     let mut depth = 0;
     for (at, joint) in joints.map(|found| (found.start(), found.as_str())).chain([(marker.len(), "")]) {
-        let comparison = marker[std::mem::replace(&mut start, at + joint.len())..at].trim();
+        let comparison = marker[start..at].trim();
+        start = at + joint.len();
         let follows_group = matches!(tokens.last(), Some(Token::Close));
         let operands = usize::from(follows_group) + usize::from(!comparison.is_empty());
         if operands != usize::from(joint != "(") {
@@ -92,18 +93,18 @@ fn tokens(marker: &str) -> Result<Vec<Token>, String> {
             tokens.push(Token::Comparison(tree));
         }
         depth += i64::from(joint == "(") - i64::from(joint == ")");
-        if depth < 0 || joint.is_empty() && depth > 0 {
+        if depth < 0 || (joint.is_empty() && depth > 0) {
             return Err("its marker's brackets do not pair up".to_owned());
         }
         // Brackets in quotes can hide some levels from `check_requirement`.
         NESTING.check("its marker", depth).map_err(|error| error.message)?;
-        tokens.extend(match joint {
-            "(" => Some(Token::Open),
-            ")" => Some(Token::Close),
-            "and" => Some(Token::And),
-            "or" => Some(Token::Or),
-            _ => None,
-        });
+        match joint {
+            "(" => tokens.push(Token::Open),
+            ")" => tokens.push(Token::Close),
+            "and" => tokens.push(Token::And),
+            "or" => tokens.push(Token::Or),
+            _ => {}
+        }
     }
     Ok(tokens)
 }
@@ -121,7 +122,10 @@ fn holds<'a>(
             Token::Close => break,
             Token::Open => all_of_this &= holds(tokens, environment, extras),
             Token::Comparison(tree) => all_of_this &= tree.evaluate(environment, extras),
-            Token::Or => any_earlier |= std::mem::replace(&mut all_of_this, true),
+            Token::Or => {
+                any_earlier |= all_of_this;
+                all_of_this = true;
+            }
             Token::And => {}
         }
     }

@@ -31,7 +31,9 @@ pub(super) fn document(metadata: &Metadata, libraries: &[Component]) -> Result<V
             "hashes": [{"alg": "SHA-256", "content": hex::encode(sha256)}],
             "evidence": {"occurrences": [{"location": path}]},
         });
-        version.iter().for_each(|version| component["version"] = json!(version));
+        if let Some(version) = version {
+            component["version"] = json!(version);
+        }
         component
     };
     let tool = json!({"type": "application", "name": "whlfactory", "version": env!("CARGO_PKG_VERSION")});
@@ -42,7 +44,7 @@ pub(super) fn document(metadata: &Metadata, libraries: &[Component]) -> Result<V
         "version": 1,
         "metadata": {"tools": {"components": [tool]}, "component": wheel},
         "components": Vec::from_iter(libraries.iter().map(component)),
-        "dependencies": [{"ref": purl, "dependsOn": Vec::from_iter(libraries.iter().map(|it| &it.path))}],
+        "dependencies": [{"ref": purl, "dependsOn": Vec::from_iter(libraries.iter().map(|library| &library.path))}],
     });
     Ok(format!("{document:#}\n").into_bytes())
 }

@@ -140,11 +140,14 @@ fn mode(entry: &Entry) -> u32 {
 
 /// Fails if the file changes meanwhile, or the run is interrupted.
 fn reader(input: Input) -> impl Read {
-    struct Pieces(Input, u64);
+    struct Pieces {
+        input: Input,
+        start: u64,
+    }
 
     impl Read for Pieces {
         fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-            let Self(input, start) = self;
+            let Self { input, start } = self;
             let piece = check_interrupt()
                 .and_then(|()| input.read(*start, input.size().min(*start + buffer.len() as u64)))
                 .map_err(|error| io::Error::other(error.to_string()))?;
@@ -154,5 +157,5 @@ fn reader(input: Input) -> impl Read {
         }
     }
 
-    BufReader::with_capacity(input.size().clamp(1, CHUNK) as usize, Pieces(input, 0))
+    BufReader::with_capacity(input.size().clamp(1, CHUNK) as usize, Pieces { input, start: 0 })
 }

@@ -16,15 +16,16 @@ pub(super) fn spell(text: &str, extra: Option<&str>) -> Result<String> {
     let (unmarked, marker) = split_marker(text);
     let pattern = regex!(r"(?s)^([\w.-]+)\s*(?:\[(.*?)\])?\s*(?:@\s*(\S+)\s*|([^;@]*))$");
     let parts = pattern.captures(unmarked.trim()).ok_or_else(|| invalid_requirement(text))?;
-    let part = |index| parts.get(index).map_or("", |part| part.as_str());
-    let mut spelt = part(1).to_owned();
-    if !part(2).trim().is_empty() {
-        spelt += &format!("[{}]", sorted_list(part(2)));
+    let [distribution, extras, url, versions] =
+        [1, 2, 3, 4].map(|index| parts.get(index).map_or("", |part| part.as_str()));
+    let mut spelt = distribution.to_owned();
+    if !extras.trim().is_empty() {
+        spelt += &format!("[{}]", sorted_list(extras));
     }
-    spelt += &sorted_list(part(4));
+    spelt += &sorted_list(versions);
     let mut separator = "; ";
-    if !part(3).is_empty() {
-        spelt += &format!(" @ {}", part(3));
+    if !url.is_empty() {
+        spelt += &format!(" @ {url}");
         separator = " ; ";
     }
     let token = regex!(r#"'[^']*'|"[^"]*"|[()]|[<>=!~]+|not\s+in|[\w.]+"#);
@@ -75,7 +76,10 @@ fn terms<'a>(tokens: &mut impl Iterator<Item = &'a str>) -> Vec<String> {
 fn spell_word(word: &str, is_extra: bool) -> String {
     if word.starts_with(['"', '\'']) {
         let text = &word[1..word.len() - 1];
-        let text = name::normalise(text).ok().filter(|_| is_extra).unwrap_or_else(|| text.to_owned());
+        let text = match name::normalise(text) {
+            Ok(normal) if is_extra => normal,
+            _ => text.to_owned(),
+        };
         return if text.contains('"') { format!("'{text}'") } else { format!("\"{text}\"") };
     }
     match word {

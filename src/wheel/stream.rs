@@ -120,11 +120,9 @@ impl Stream {
             if crc32fast::hash(&bytes) != self.digest.crc {
                 return Err(input.changed());
             }
-            return Ok(State::Finished(Ok(shared.cache.spool(&shared.compression.chunk(
-                &[],
-                &bytes,
-                true,
-            )?)?)));
+            let compressed = shared.compression.chunk(&[], &bytes, true)?;
+            let extent = shared.cache.spool(&compressed)?;
+            return Ok(State::Finished(Ok(extent)));
         }
         let name = self.name(shared);
         Ok(match shared.cache.fetch(&name)? {

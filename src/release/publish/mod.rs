@@ -31,13 +31,18 @@ impl<'a> Publisher<'a> {
     /// Has twine tell where it would upload, without contacting it.
     pub fn new(destination: Destination, cache_dir: &Path, observer: &'a dyn Observer) -> Result<Self> {
         let twine = Twine::obtain(destination, cache_dir, observer)?;
-        let (mut address, mut is_pypi, mut is_trusted) = Default::default();
-        twine.ask("destination", &[], None, |answer| {
+        let mut answers = Vec::new();
+        twine.ask("destination", &[], None, |answer| answers.push(answer))?;
+        let mut publisher =
+            Self { twine, observer, address: String::new(), is_pypi: false, is_trusted: false };
+        for answer in answers {
             if let Answer::Destination { url, pypi, trusted } = answer {
-                (address, is_pypi, is_trusted) = (url, pypi, trusted);
+                publisher.address = url;
+                publisher.is_pypi = pypi;
+                publisher.is_trusted = trusted;
             }
-        })?;
-        Ok(Self { twine, observer, address, is_pypi, is_trusted })
+        }
+        Ok(publisher)
     }
 
     /// The files that the index does not list, in the order to send them. One that it lists with other bytes is an error.

@@ -44,10 +44,12 @@ pub struct Twine {
 impl Twine {
     pub fn obtain(destination: Destination, cache_dir: &Path, observer: &dyn Observer) -> Result<Self> {
         let scripts = Variables::current().programs("twine");
-        let on_path = scripts.iter().flat_map(|script| pythons_of(script)).find_map(|it| with_twine(it).ok());
+        let on_path =
+            scripts.iter().flat_map(|script| pythons_of(script)).find_map(|python| with_twine(python).ok());
         let fetch = || helper::fetch("twine", &format!(">={OLDEST}"), cache_dir, observer, with_twine);
         let python = on_path.map_or_else(fetch, Ok).map_err(|error| {
-            (error.context(format!("cannot fetch twine, and PATH has none of version {OLDEST} or later")))
+            error
+                .context(format!("cannot fetch twine, and PATH has none of version {OLDEST} or later"))
                 .into_input()
                 .hint("install twine, or check the network and pip's index settings")
         })?;
@@ -77,14 +79,17 @@ impl Twine {
             ("TWINE_REPOSITORY_URL", repository_url),
             ("WHLFACTORY_INDEX_URL", index_url),
         ];
-        process =
-            process.envs(settings.into_iter().filter_map(|(name, value)| Some((name, value.as_ref()?))));
+        for (name, value) in settings {
+            if let Some(value) = value {
+                process = process.env(name, value);
+            }
+        }
         process = process.env("WHLFACTORY_ATTESTATIONS", attestations.unwrap_or(Path::new("")));
         let mut failure = None;
         let outcome = process.watch(&Log::without_file(&()), |line| match serde_json::from_str(line) {
             Ok(Answer::Failure { message, hint, is_input }) => {
-                failure =
-                    Some(if is_input { Error::input(message) } else { Error::step(message) }.hint(hint));
+                let error = if is_input { Error::input(message) } else { Error::step(message) };
+                failure = Some(error.hint(hint));
             }
             Ok(answer) => on_answer(answer),
             Err(_) => {}

@@ -44,11 +44,11 @@ impl Binaries {
         let mut targets: Vec<Target> =
             wheel.name.platforms.iter().flat_map(|tag| Target::all_of(tag)).collect();
         // Of the tags for one kind of machine, the oldest promises the most.
-        targets.sort_by_key(|it| (it.os as u8, it.arch.clone(), it.musl, it.oldest));
-        targets.dedup_by_key(|it| (it.os, it.arch.clone(), it.musl));
-        let file_names = wheel.archive.members.iter().map(|it| name::base(&it.name).to_owned()).collect();
-        let (all, unreadable, too_new) = Default::default();
-        Self { targets, file_names, all, unreadable, too_new }
+        targets.sort_by_key(|target| (target.os as u8, target.arch.clone(), target.musl, target.oldest));
+        targets.dedup_by_key(|target| (target.os, target.arch.clone(), target.musl));
+        let file_names =
+            wheel.archive.members.iter().map(|member| name::base(&member.name).to_owned()).collect();
+        Self { targets, file_names, all: Vec::new(), unreadable: Vec::new(), too_new: BTreeMap::new() }
     }
 
     /// Takes in one member of the wheel. Those that `format_of` knows come with a copy on disk.
@@ -58,7 +58,10 @@ impl Binaries {
             tied_to(path).is_some() || path.ends_with(".abi3.so") || path.ends_with(".pyd");
         let Some((libraries, (os, copy))) = libraries.filter(|all| !all.is_empty()).zip(copy) else {
             // Anything else may be a sample for tests, or a linker script.
-            return self.unreadable.extend(is_named_as_module.then(|| path.to_owned()));
+            if is_named_as_module {
+                self.unreadable.push(path.to_owned());
+            }
+            return;
         };
         let is_module = is_named_as_module || has_initialiser(path, copy.path());
         for mut code in libraries {
@@ -105,7 +108,7 @@ impl Binaries {
             report.errors.add(&fault, misbuilt(target, &native, &foreign), cure);
             mismatched.extend(for_other_interpreters(wheel, &native));
             links.follow(target, &native);
-            let code = Vec::from_iter(native.iter().map(|it| &it.code));
+            let code = Vec::from_iter(native.iter().map(|binary| &binary.code));
             audit::check_binaries(&code, &promise, is_ours, &mut report.audit);
         }
         let tag = format!("{}-{}", wheel.name.pythons.join("."), wheel.name.abis.join("."));
@@ -116,23 +119,29 @@ impl Binaries {
         links.report(report);
     }
 
-    /// Wheels for `any` do carry launchers and DLLs for Windows, or a library for each system.
+    /// The binaries that tie the wheel to one system. Sound wheels for `any` do carry launchers and DLLs for Windows,
+    /// or a library for each system, so those do not count.
     fn for_one_system(&self) -> Vec<String> {
-        let loaded = || self.all.iter().filter(|it| it.is_module || name::stem(&it.path) != it.path);
-        let systems = BTreeSet::from_iter(loaded().filter(|it| !it.library.is_program).map(|it| it.os as u8));
-        let tied = loaded().filter(|it| systems.len() == 1 && (it.is_module || it.os != Os::Windows));
+        let loaded =
+            || self.all.iter().filter(|binary| binary.is_module || name::stem(&binary.path) != binary.path);
+        let systems = BTreeSet::from_iter(
+            loaded().filter(|binary| !binary.library.is_program).map(|binary| binary.os as u8),
+        );
+        let tied =
+            loaded().filter(|binary| systems.len() == 1 && (binary.is_module || binary.os != Os::Windows));
         tied.map(Binary::describe).collect()
     }
 }
 
 /// The one interpreter that would import a file of this name.
 fn tied_to(path: &str) -> Option<String> {
-    interpreter_in(&versioned_suffix(Path::new(path)).filter(|suffix| path.ends_with(suffix))?[1..])
+    let suffix = versioned_suffix(Path::new(path)).filter(|suffix| path.ends_with(suffix))?;
+    interpreter_in(&suffix[1..])
 }
 
 fn has_initialiser(path: &str, file: &Path) -> bool {
     let Some(module) = name::base(path).strip_suffix(".so") else { return false };
-    binary::modules(file).is_ok_and(|found| found.iter().any(|it| it == module))
+    binary::modules(file).is_ok_and(|found| found.iter().any(|found| found == module))
 }
 
 /// Binaries for other machines are data, unless they are this system's modules or there are no others.
@@ -148,11 +157,14 @@ fn misbuilt(target: &Target, native: &[&Binary], foreign: &[&Binary]) -> Vec<Str
     foreign.iter().filter(is_wrong).map(|binary| binary.describe()).collect()
 }
 
-/// A wheel for every Python may hold the same module once for each.
+/// A line for each module that the tag's interpreters would not import. A wheel for every Python may hold the same
+/// module once for each.
 fn for_other_interpreters(wheel: &Wheel, native: &[&Binary]) -> Vec<String> {
     let own = wheel.name.interpreters();
     let mut builds = BTreeMap::<&str, Vec<(&str, String)>>::new();
-    for (path, interpreter) in native.iter().filter_map(|it| Some((&*it.path, tied_to(&it.path)?))) {
+    for (path, interpreter) in
+        native.iter().filter_map(|binary| Some((&*binary.path, tied_to(&binary.path)?)))
+    {
         let module = path.rsplitn(3, '.').last().unwrap_or(path);
         builds.entry(module).or_default().push((path, interpreter));
     }

@@ -50,6 +50,40 @@ struct Faults {
     python: Option<Error>,
 }
 
+/// The binaries of a wheel that run on one target, by the names that they answer to and that they link.
+struct Native<'a> {
+    target: &'a Target,
+    binaries: &'a [&'a Binary],
+    held: HashMap<String, Vec<&'a Binary>>,
+    users: HashMap<String, usize>,
+}
+
+impl<'a> Native<'a> {
+    fn new(target: &'a Target, binaries: &'a [&'a Binary]) -> Self {
+        let mut native = Self { target, binaries, held: HashMap::new(), users: HashMap::new() };
+        for binary in binaries {
+            for name in binary.library.soname.iter().chain([&binary.path]) {
+                native.held.entry(native.key(name)).or_default().push(binary);
+            }
+            for needed in &binary.library.needed {
+                *native.users.entry(native.key(needed)).or_default() += 1;
+            }
+        }
+        native
+    }
+
+    fn key(&self, library: &str) -> String {
+        match self.target.os {
+            Os::Windows => name::base(library).to_lowercase(),
+            _ => name::base(library).to_owned(),
+        }
+    }
+
+    fn is_rarely_linked(&self, library: &str) -> bool {
+        self.users[&self.key(library)] * OPTIONAL_SHARE < self.binaries.len()
+    }
+}
+
 impl<'a> Links<'a> {
     pub fn new(
         wheel: &Wheel,
@@ -73,82 +107,102 @@ impl<'a> Links<'a> {
         }
     }
 
-    /// `native` is all that runs on the target.
-    pub fn follow(&mut self, target: &Target, native: &[&Binary]) {
-        let key = |library: &str| match target.os {
-            Os::Windows => name::base(library).to_lowercase(),
-            _ => name::base(library).to_owned(),
-        };
-        let (mut held, mut users) = (HashMap::<_, Vec<&Binary>>::new(), HashMap::<_, usize>::new());
-        for binary in native {
-            let names = binary.library.soname.iter().chain([&binary.path]);
-            names.for_each(|name| held.entry(key(name)).or_default().push(binary));
-            binary.library.needed.iter().for_each(|needed| *users.entry(key(needed)).or_default() += 1);
+    /// `binaries` are all that run on the target.
+    pub fn follow(&mut self, target: &Target, binaries: &[&Binary]) {
+        let native = Native::new(target, binaries);
+        for binary in binaries {
+            if target.os == Os::Linux && Family::of(&binary.path).is_none() {
+                self.check_search_paths(binary);
+            }
+            self.check_needed(binary, &native);
         }
-        for binary in native {
-            let path = &binary.path;
-            let library = &binary.library;
-            let folders =
-                Vec::from_iter(library.search_paths.iter().filter(|folder| folder.starts_with('/')));
-            if target.os == Os::Linux && Family::of(path).is_none() {
-                for folder in &folders {
-                    // There, anyone on a user's machine could plant a library.
-                    let is_open = binary.is_module && folder.starts_with("/tmp/");
-                    let list = if is_open { &mut self.faults.absolute } else { &mut self.faults.build_paths };
-                    list.insert(format!("{path} searches {folder}"));
+    }
+
+    fn check_search_paths(&mut self, binary: &Binary) {
+        for folder in absolute_search_paths(binary) {
+            // In /tmp, anyone on a user's machine could plant a library.
+            let is_open = binary.is_module && folder.starts_with("/tmp/");
+            let list = if is_open { &mut self.faults.absolute } else { &mut self.faults.build_paths };
+            list.insert(format!("{} searches {folder}", binary.path));
+        }
+    }
+
+    fn check_needed(&mut self, binary: &Binary, native: &Native) {
+        let target = native.target;
+        let mut searched = other_packages(binary, native.binaries);
+        searched.retain(|package| Some(package.as_str()) != self.library_folder);
+        for needed in binary.library.needed.iter().filter(|needed| !target.provides(needed)) {
+            if family::is_driver(needed) || (self.is_external)(name::base(needed)) {
+                continue;
+            }
+            let copies = native.held.get(&native.key(needed));
+            if copies.is_none() && system::is_python(needed) {
+                let system = target.system(self.python_library.as_deref());
+                if let Err(refusal) = system.check_python(needed, &binary.path) {
+                    self.faults.python.get_or_insert(refusal);
                 }
-            }
-            let mut searched = other_packages(binary, native);
-            searched.retain(|package| Some(package.as_str()) != self.library_folder);
-            let resembles = |needed: &String| self.required.iter().any(|it| is_named_after(needed, it));
-            let uses_requirement = !searched.is_empty() || library.needed.iter().any(resembles);
-            for needed in library.needed.iter().filter(|needed| !target.provides(needed)) {
-                let file = name::base(needed);
-                let mut line = format!("{path} needs {needed}");
-                let list = match held.get(&key(needed)) {
-                    _ if family::is_driver(needed) || (self.is_external)(file) => continue,
-                    None if system::is_python(needed) => {
-                        let refusal =
-                            target.system(self.python_library.as_deref()).check_python(needed, path);
-                        self.faults.python = self.faults.python.take().or(refusal.err());
-                        continue;
-                    }
-                    _ if needed.starts_with('/') => &mut self.faults.absolute,
-                    // Whatever loads a library may bring its libraries too, and Windows is told at run time.
-                    Some(_) if !binary.is_module || target.os == Os::Windows => continue,
-                    Some(copies) if copies.iter().any(|copy| reaches(binary, needed, copy)) => continue,
-                    Some(_) if !folders.is_empty() => {
-                        line += &format!(", and searches {}", folders[0]);
-                        &mut self.faults.absolute
-                    }
-                    Some(_) if Family::of(file).is_some() => continue,
-                    Some(_) if !has_hash(file) => &mut self.faults.unreached,
-                    Some(_) => {
-                        line += ", and has no search path to it";
-                        &mut self.faults.missing
-                    }
-                    None if has_hash(file) || system::is_debug_runtime(file) => &mut self.faults.missing,
-                    None if needed.starts_with("@loader_path/") && !uses_requirement => {
-                        &mut self.faults.missing
-                    }
-                    None if self.is_in_nvidias_wheel(file) => continue,
-                    None if self.is_in_searched_requirement(file, &searched) => continue,
-                    None if needed.starts_with("@rpath/libswift") => continue,
-                    None if uses_requirement && searched.is_empty() && target.os == Os::Linux => {
-                        &mut self.faults.only_alike
-                    }
-                    None if uses_requirement => &mut self.faults.unverified,
-                    None if library.delayed.contains(needed)
-                        || (system::is_compiler_runtime(file) && !file.starts_with("lib"))
-                        || users[&key(needed)] * OPTIONAL_SHARE < native.len() =>
-                    {
-                        &mut self.faults.optional
-                    }
-                    None => &mut self.faults.missing,
-                };
-                list.insert(line);
+            } else if needed.starts_with('/') {
+                self.faults.absolute.insert(format!("{} needs {needed}", binary.path));
+            } else if let Some(copies) = copies {
+                // Whatever loads a library may bring its libraries too, and Windows is told at run time.
+                if binary.is_module && target.os != Os::Windows {
+                    self.check_held(binary, needed, copies);
+                }
+            } else {
+                self.check_absent(binary, needed, &searched, native);
             }
         }
+    }
+
+    /// Checks that a module finds one of the wheel's `copies` of a library.
+    fn check_held(&mut self, module: &Binary, needed: &str, copies: &[&Binary]) {
+        if copies.iter().any(|copy| reaches(module, needed, copy)) {
+            return;
+        }
+        let file = name::base(needed);
+        let line = format!("{} needs {needed}", module.path);
+        if let Some(folder) = absolute_search_paths(module).next() {
+            self.faults.absolute.insert(format!("{line}, and searches {folder}"));
+        } else if Family::of(file).is_some() {
+            // A package may load a family's libraries itself, before its modules.
+        } else if has_hash(file) {
+            self.faults.missing.insert(format!("{line}, and has no search path to it"));
+        } else {
+            self.faults.unreached.insert(line);
+        }
+    }
+
+    /// Judges a library that the wheel lacks. `searched` are the other packages that the binary searches.
+    fn check_absent(&mut self, binary: &Binary, needed: &String, searched: &[String], native: &Native) {
+        let file = name::base(needed);
+        let resembles_requirement =
+            |library: &String| self.required.iter().any(|required| is_named_after(library, required));
+        let uses_requirement =
+            !searched.is_empty() || binary.library.needed.iter().any(resembles_requirement);
+        let must_be_in_wheel = has_hash(file)
+            || system::is_debug_runtime(file)
+            || (needed.starts_with("@loader_path/") && !uses_requirement);
+        let is_supplied = self.is_in_nvidias_wheel(file)
+            || self.is_in_searched_requirement(file, searched)
+            || needed.starts_with("@rpath/libswift");
+        let is_optional = binary.library.delayed.contains(needed)
+            || (system::is_compiler_runtime(file) && !file.starts_with("lib"))
+            || native.is_rarely_linked(needed);
+
+        let list = if must_be_in_wheel {
+            &mut self.faults.missing
+        } else if is_supplied {
+            return;
+        } else if uses_requirement && searched.is_empty() && native.target.os == Os::Linux {
+            &mut self.faults.only_alike
+        } else if uses_requirement {
+            &mut self.faults.unverified
+        } else if is_optional {
+            &mut self.faults.optional
+        } else {
+            &mut self.faults.missing
+        };
+        list.insert(format!("{} needs {needed}", binary.path));
     }
 
     pub fn report(self, report: &mut Report) {
@@ -171,7 +225,7 @@ impl<'a> Links<'a> {
     fn is_in_nvidias_wheel(&self, library: &str) -> bool {
         let Some(family) = Family::of(library) else { return false };
         let links = |other: &&Family| other.wheel.iter().any(|wheel| wheel.links.contains(&family.name));
-        let wheels = Family::all().iter().filter(links).chain([family]).flat_map(|it| &it.wheel);
+        let wheels = Family::all().iter().filter(links).chain([family]).flat_map(|family| &family.wheel);
         let possible = (10..20).filter(|cuda| !family::is_for_other_cuda(library, *cuda));
         let is_required = |wheel: &family::Wheel| {
             // A name with no CUDA version in it stands for the table's newest, and not for any after it.
@@ -188,8 +242,12 @@ impl<'a> Links<'a> {
     }
 }
 
-/// As `libtorch_cpu.so` is after `torch`, and `libarrow.so` after `pyarrow`. So is `libyaml-cpp.so` after `pyyaml`,
-/// which does not have it, so this proves nothing by itself.
+fn absolute_search_paths(binary: &Binary) -> impl Iterator<Item = &String> {
+    binary.library.search_paths.iter().filter(|folder| folder.starts_with('/'))
+}
+
+/// Whether a library is named after a distribution, as `libtorch_cpu.so` is after `torch`, and `libarrow.so` after
+/// `pyarrow`. This proves nothing by itself: `pyyaml` does not have `libyaml-cpp.so`.
 fn is_named_after(library: &str, distribution: &str) -> bool {
     let mut words = distribution.split('-');
     if let Some(family) = Family::of(library) {

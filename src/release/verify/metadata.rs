@@ -13,12 +13,19 @@ use crate::wheel::{FileName, Metadata, Requirement};
 pub fn check(wheel: &Wheel, wheel_file: &str, report: &mut Report) {
     let cure = "correct the project's metadata, and build again";
     let format = values(wheel_file, "Wheel-Version").next().unwrap_or("missing");
-    let format = (!format.starts_with("1.")).then(|| format!("Wheel-Version is {format}"));
-    let faults = format.into_iter().chain(invalid_fields(&wheel.metadata, &wheel.name));
+    let mut faults = Vec::new();
+    if !format.starts_with("1.") {
+        faults.push(format!("Wheel-Version is {format}"));
+    }
+    faults.extend(invalid_fields(&wheel.metadata, &wheel.name));
     report.errors.add("its metadata is not valid", faults, cure);
     let cure = "give them other places, or leave them out with `wheel.exclude`";
     report.errors.add("installers cannot place some files", misplaced(wheel), cure);
+    check_tags(wheel, wheel_file, report);
+}
 
+/// Compares the tags in WHEEL with those in the file's name.
+fn check_tags(wheel: &Wheel, wheel_file: &str, report: &mut Report) {
     let tags: Vec<&str> = values(wheel_file, "Tag").collect();
     let stated = |part: usize| {
         BTreeSet::from_iter(
@@ -51,7 +58,10 @@ pub fn requirements(metadata: &Metadata) -> impl Iterator<Item = pep508_rs::Requ
 pub fn invalid_fields(metadata: &Metadata, name: &FileName) -> Vec<String> {
     let format = metadata.get("Metadata-Version").unwrap_or("missing");
     let is_known = ["1.", "2."].iter().any(|major| format.starts_with(major));
-    let mut faults = Vec::from_iter((!is_known).then(|| format!("Metadata-Version is {format}")));
+    let mut faults = Vec::new();
+    if !is_known {
+        faults.push(format!("Metadata-Version is {format}"));
+    }
     let invalid = metadata.all("Requires-Dist").filter(|text| Requirement::parse(text).is_err());
     faults.extend(invalid.map(|text| format!("Requires-Dist: {text} is not a requirement")));
     let Some(text) = metadata.requires_python() else { return faults };

@@ -4,7 +4,6 @@ mod binaries;
 mod binary;
 mod links;
 mod metadata;
-mod pair;
 mod pypi;
 mod report;
 mod set;
@@ -16,8 +15,7 @@ use bytesize::{ByteSize, MIB};
 
 use self::binaries::Binaries;
 use self::report::{Findings, Report};
-use super::finding::about;
-use super::folder::is_sdist;
+use super::folder::{about, is_sdist};
 use super::sdist::Sdist;
 use super::wheel::Wheel;
 use crate::audit::{self, entry_points, paths};
@@ -59,8 +57,12 @@ pub fn verify(wheels: &[PathBuf], checks: &Checks, observer: &dyn Observer) -> R
         };
         check_interrupt()?;
         report.errors.extend(failure.err());
-        report.warnings.into_iter().for_each(|warning| observer.warn(&about(path, warning)));
-        verdict.sound.extend(report.errors.is_empty().then(|| path.clone()));
+        for warning in report.warnings {
+            observer.warn(&about(path, warning));
+        }
+        if report.errors.is_empty() {
+            verdict.sound.push(path.clone());
+        }
         verdict.findings.extend(report.errors.into_iter().map(|finding| about(path, finding)));
     }
     let names = Vec::from_iter(wheels.iter().flat_map(|path| FileName::of_distribution(&name_of(path))));
@@ -81,7 +83,9 @@ fn examine_sdist(path: &Path, checks: &Checks, report: &mut Report) -> Result<()
         metadata::invalid_fields(&sdist.metadata, &sdist.name),
         cure,
     );
-    checks.pypi.inspect(|limit| pypi::check_sdist(&sdist, *limit, &mut report.errors));
+    if let Some(limit) = checks.pypi {
+        pypi::check_sdist(&sdist, limit, &mut report.errors);
+    }
     Ok(())
 }
 
@@ -97,12 +101,14 @@ fn examine(path: &Path, checks: &Checks, external: &External, report: &mut Repor
     report.errors.extend(wheel.read_all(binaries::format_of, |name, copy| binaries.add(name, copy))?);
     let is_ours = metadata::values(&wheel_file, "Generator").any(|tool| tool.starts_with("whlfactory "));
     let record = wheel.library_record()?;
-    record.iter().for_each(|record| pair::check(path, record, report));
+    if let Some(record) = &record {
+        set::check_library_wheel(path, record, report);
+    }
     let elsewhere =
-        Vec::from_iter(record.iter().flat_map(|record| record.files.keys()).map(|it| name::base(it)));
+        Vec::from_iter(record.iter().flat_map(|record| record.files.keys()).map(|path| name::base(path)));
     binaries.check(
         &wheel,
-        &|library| external.has(library) || elsewhere.iter().any(|it| name::same(it, library)),
+        &|library| external.has(library) || elsewhere.iter().any(|file| name::same(file, library)),
         record.as_ref().map(|record| LibraryRecord::folder_of(&record.wheel)),
         is_ours,
         report,
@@ -110,16 +116,21 @@ fn examine(path: &Path, checks: &Checks, external: &External, report: &mut Repor
     check_text(&mut wheel, is_ours, &mut report.audit)?;
     report.errors.extend(report.audit.errors());
     report.warnings.extend(report.audit.warnings());
-    if is_ours { &mut report.errors } else { &mut report.warnings }.append(&mut report.errors_if_ours);
+    let list = if is_ours { &mut report.errors } else { &mut report.warnings };
+    list.append(&mut report.errors_if_ours);
     Ok(())
 }
 
-/// The entry points, and the files that tell other tools where things are.
+/// Checks the entry points, and the files that tell other tools where things are.
 fn check_text(wheel: &mut Wheel, is_ours: bool, report: &mut audit::Report) -> Result<()> {
     let files = wheel.archive.members.iter().map(|member| member.name.as_str());
     let has_requirements = wheel.metadata.get("Requires-Dist").is_some();
     entry_points::check(&wheel.entry_points, files, has_requirements, is_ours, report);
-    let members = wheel.archive.members.iter().filter(|it| it.size < MIB && paths::holds_locations(&it.name));
+    let members = wheel
+        .archive
+        .members
+        .iter()
+        .filter(|member| member.size < MIB && paths::holds_locations(&member.name));
     for member in Vec::from_iter(members.cloned()) {
         wheel.archive.stream(&member, |text| {
             paths::check_locations(&member.name, text, report);

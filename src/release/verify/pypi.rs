@@ -37,24 +37,20 @@ fn refuse(
     evidence: impl IntoIterator<Item = impl ToString>,
     cure: &str,
 ) {
-    errors.add(&format!("PyPI refuses {what}"), evidence.into_iter().map(|it| it.to_string()), cure);
+    errors.add(&format!("PyPI refuses {what}"), evidence.into_iter().map(|item| item.to_string()), cure);
 }
 
 pub fn check_wheel(wheel: &Wheel, size_limit: ByteSize, errors: &mut impl Findings) {
-    let Wheel { name, archive, metadata, dist_info, .. } = wheel;
-    let size = ByteSize(archive.size);
-    let unpacked = ByteSize(archive.unpacked_size);
+    let Wheel { name, archive, summary, metadata, dist_info, .. } = wheel;
+    let size = ByteSize(summary.size);
+    let unpacked = ByteSize(summary.unpacked_size);
     check_file(name, size, size_limit, errors);
     check_metadata(metadata, |file| archive.has(&format!("{dist_info}/licenses/{file}")), errors);
 
-    let (bare, others) =
-        name.platforms.iter().filter(|tag| !takes(tag)).partition::<Vec<_>, _>(|it| it.starts_with("linux_"));
-    refuse(
-        errors,
-        "this platform tag",
-        bare,
-        "it takes manylinux and musllinux: build with --manylinux 2_28",
-    );
+    let refused = name.platforms.iter().filter(|tag| !takes(tag));
+    let (bare, others): (Vec<_>, Vec<_>) = refused.partition(|tag| tag.starts_with("linux_"));
+    let cure = "it takes manylinux and musllinux: build with --manylinux 2_28";
+    refuse(errors, "this platform tag", bare, cure);
     let cure =
         "from macOS 11 on, the tag's minor version must be 0; serve other systems with `whlfactory index`";
     refuse(errors, "this platform tag", others, cure);
@@ -64,16 +60,18 @@ pub fn check_wheel(wheel: &Wheel, size_limit: ByteSize, errors: &mut impl Findin
     let cure = "leave out the file that is mostly padding with `wheel.exclude`";
     refuse(errors, &format!("contents of over {ratio} times the archive"), sizes, cure);
 
-    let forms = [
-        (archive.has_descriptors, "it has data descriptors"),
-        (archive.has_comments, "its members have comments"),
-    ];
+    let mut forms = Vec::new();
+    if summary.has_descriptors {
+        forms.push("it has data descriptors");
+    }
+    if summary.has_comments {
+        forms.push("its members have comments");
+    }
     let cure = "pack the wheel again with `wheel unpack` and `wheel pack`";
-    refuse(errors, "this form of ZIP", forms.iter().filter(|it| it.0).map(|it| it.1), cure);
+    refuse(errors, "this form of ZIP", forms, cure);
 
-    let scripts = entry_points::parse(&wheel.entry_points, &mut Report::default())
-        .into_iter()
-        .filter(|it| it.is_script);
+    let entries = entry_points::parse(&wheel.entry_points, &mut Report::default());
+    let scripts = entries.into_iter().filter(|entry| entry.is_script);
     let misnamed =
         scripts.map(|script| script.line).filter(|line| !regex!(r"^\[\w+\] [\w.-]+\s*=").is_match(line));
     refuse(errors, "this name of a script", misnamed, "use only letters, digits, `_`, `.` and `-`");
@@ -100,46 +98,46 @@ fn takes(platform_tag: &str) -> bool {
 
 fn check_file(name: &FileName, size: ByteSize, size_limit: ByteSize, errors: &mut impl Findings) {
     // setuptools_scm and its like add the commit, the date, or both.
-    let cure = match name
-        .label()
-        .filter(|it| regex!(r"(^|\.)(g[0-9a-f]{7,}|d\d{8}|dirty)($|\.)").is_match(it))
-    {
-        Some(_) => {
-            "the version says that the checkout was changed or had no tag: build from a clean checkout of a tag"
-        }
-        None => {
-            "give each flavour its own `wheel.name` and an empty `wheel.label`, or serve it with `whlfactory index`"
-        }
+    let from_checkout = regex!(r"(^|\.)(g[0-9a-f]{7,}|d\d{8}|dirty)($|\.)");
+    let cure = if name.label().is_some_and(|label| from_checkout.is_match(&label)) {
+        "the version says that the checkout was changed or had no tag: build from a clean checkout of a tag"
+    } else {
+        "give each flavour its own `wheel.name` and an empty `wheel.label`, or serve it with `whlfactory index`"
     };
     refuse(errors, "a local version", name.version.is_local().then_some(&name.version), cure);
 
     let cure = "take NVIDIA's libraries from their own wheels with `runtime.depend`, serve it with `whlfactory index`, \
         or have PyPI raise the project's limit and give --size-limit";
-    refuse(
-        errors,
-        &format!("a file over {size_limit}"),
-        (size > size_limit).then(|| format!("its size is {size}")),
-        cure,
-    );
+    if size > size_limit {
+        refuse(errors, &format!("a file over {size_limit}"), [format!("its size is {size}")], cure);
+    }
 
-    let normal = (name.text != name.normal).then(|| format!("it should be {}", name.normal));
-    refuse(
-        errors,
-        "a file name that is not normalised",
-        normal,
-        "rename it, or build it with a newer backend",
-    );
+    if name.text != name.normal {
+        let cure = "rename it, or build it with a newer backend";
+        refuse(errors, "a file name that is not normalised", [format!("it should be {}", name.normal)], cure);
+    }
 }
 
 fn check_metadata(metadata: &Metadata, has_licence: impl Fn(&str) -> bool, errors: &mut impl Findings) {
     let format = metadata.get("Metadata-Version");
     let cure =
         format!("it takes {}: build with a backend that writes one of those", METADATA_VERSIONS.join(", "));
-    refuse(errors, "this Metadata-Version", format.filter(|it| !METADATA_VERSIONS.contains(it)), &cure);
+    refuse(
+        errors,
+        "this Metadata-Version",
+        format.filter(|version| !METADATA_VERSIONS.contains(version)),
+        &cure,
+    );
 
     // Only the name is shown, since the address may hold a password.
-    let direct = requirements(metadata).filter(|it| matches!(it.version_or_url, Some(VersionOrUrl::Url(_))));
-    refuse(errors, "a dependency on a URL", direct.map(|it| it.name), "require it by name and version");
+    let direct = requirements(metadata)
+        .filter(|requirement| matches!(requirement.version_or_url, Some(VersionOrUrl::Url(_))));
+    refuse(
+        errors,
+        "a dependency on a URL",
+        direct.map(|requirement| requirement.name),
+        "require it by name and version",
+    );
 
     let has_rule = format.and_then(|text| text.parse::<Version>().ok()) >= Some(Version::new([2, 4]));
     let absent = metadata.all("License-File").filter(|file| has_rule && !has_licence(file));
@@ -153,24 +151,25 @@ fn check_metadata(metadata: &Metadata, has_licence: impl Fn(&str) -> bool, error
     }
 
     let summary = metadata.get("Summary").unwrap_or_default().chars().count();
-    let length = (summary > LONGEST_SUMMARY).then(|| format!("it has {summary}"));
-    refuse(
-        errors,
-        &format!("a summary of over {LONGEST_SUMMARY} characters"),
-        length,
-        "shorten `description`",
-    );
+    if summary > LONGEST_SUMMARY {
+        let what = format!("a summary of over {LONGEST_SUMMARY} characters");
+        refuse(errors, &what, [format!("it has {summary}")], "shorten `description`");
+    }
 
     check_classifiers(metadata, errors);
+    check_addresses(metadata, errors);
+}
 
-    let urls = || metadata.all("Project-URL").map(|it| it.split_once(',').unwrap_or((it, "")));
+/// Checks the URLs and the email addresses.
+fn check_addresses(metadata: &Metadata, errors: &mut impl Findings) {
+    let urls = || metadata.all("Project-URL").map(|field| field.split_once(',').unwrap_or((field, "")));
     let labels = urls()
         .map(|(label, _)| label.trim())
-        .filter(|it| !(1..=LONGEST_URL_LABEL).contains(&it.chars().count()));
+        .filter(|label| !(1..=LONGEST_URL_LABEL).contains(&label.chars().count()));
     let what = format!("a URL's label that is empty or over {LONGEST_URL_LABEL} characters");
     refuse(errors, &what, labels, "shorten it in [project.urls]");
     let is_web =
-        |text: &str| url::Url::parse(text.trim()).is_ok_and(|it| ["http", "https"].contains(&it.scheme()));
+        |text: &str| url::Url::parse(text.trim()).is_ok_and(|url| ["http", "https"].contains(&url.scheme()));
     let old =
         ["Home-page", "Download-URL"].into_iter().filter_map(|field| Some((field, metadata.get(field)?)));
     let others =
@@ -183,10 +182,10 @@ fn check_metadata(metadata: &Metadata, has_licence: impl Fn(&str) -> bool, error
 }
 
 fn check_classifiers(metadata: &Metadata, errors: &mut impl Findings) {
-    let private = metadata.all("Classifier").filter(|it| it.starts_with("Private ::"));
+    let private = metadata.all("Classifier").filter(|classifier| classifier.starts_with("Private ::"));
     let cure = "remove it from `classifiers`, if the project is meant to be public";
     refuse(errors, "a private classifier", private, cure);
-    let retired = metadata.all("Classifier").filter(|it| RETIRED_CLASSIFIERS.contains(it));
+    let retired = metadata.all("Classifier").filter(|classifier| RETIRED_CLASSIFIERS.contains(classifier));
     refuse(errors, "a retired classifier", retired, "remove it from `classifiers`");
 }
 

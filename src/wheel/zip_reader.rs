@@ -1,8 +1,8 @@
-//! Reads a ZIP file that anyone may have made, within limits.
+//! Reads ZIP files: those of this run as they are, and those that anyone may have made within limits.
 
 use std::collections::HashSet;
 use std::io::{BufReader, Read, Seek, SeekFrom};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytesize::{ByteSize, MIB};
 use zip::read::Config;
@@ -19,16 +19,12 @@ const REPACK: &str = "build the wheel again, or copy it again from where it was 
 
 type Reader = BufReader<fs_err::File>;
 
-/// An open ZIP file whose list of members has been checked.
-pub struct Archive {
+/// An open ZIP file, with its list of members.
+pub struct ZipReader {
     zip: ZipArchive<Reader>,
+    path: PathBuf,
     /// Without the entries for folders.
     pub members: Vec<Member>,
-    pub size: u64,
-    pub unpacked_size: u64,
-    /// Whether a member has a data descriptor or a comment.
-    pub has_descriptors: bool,
-    pub has_comments: bool,
 }
 
 /// One file in an archive.
@@ -37,37 +33,59 @@ pub struct Member {
     index: usize,
     pub name: String,
     pub size: u64,
+    pub crc: u32,
+    pub executable: bool,
 }
 
-impl Archive {
-    /// Refuses what is too large to read, and what installers would refuse or read in different ways.
+/// What an index may refuse in an archive that installers accept.
+#[derive(Default)]
+pub struct ZipSummary {
+    pub size: u64,
+    pub unpacked_size: u64,
+    pub has_descriptors: bool,
+    pub has_comments: bool,
+}
+
+impl ZipReader {
+    /// Opens an archive that the user's own build made. No limit applies, and the members' names are not checked.
     pub fn open(path: &Path) -> Result<Self> {
-        let reader = || fs_err::File::open(path).map(BufReader::new);
-        check_directory(reader()?)?;
-        let mut archive = Self {
-            zip: ZipArchive::new(reader()?).map_err(damaged)?,
-            members: Vec::new(),
-            size: fs_err::metadata(path)?.len(),
-            unpacked_size: 0,
-            has_descriptors: false,
-            has_comments: false,
-        };
-        let mut file = reader()?;
-        (0..archive.zip.len()).try_for_each(|index| archive.list(index, &mut file))?;
-        let packed = archive.size;
-        let unpacked = archive.unpacked_size;
-        let sizes = format!("{} would unpack to {}, which", ByteSize(packed), ByteSize(unpacked));
-        WHEEL_CONTENTS.for_archive_of(packed).check(sizes, unpacked).map_err(too_large)?;
+        let failed = |error| unreadable(path, error);
+        let zip = ZipArchive::new(buffered(path)?).map_err(failed)?;
+        let mut archive = Self { zip, path: path.to_owned(), members: Vec::new() };
+        for index in 0..archive.zip.len() {
+            let entry = archive.zip.by_index_data(index).map_err(failed)?;
+            let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
+            archive.add_member(index, name).map_err(failed)?;
+        }
+        Ok(archive)
+    }
+
+    /// Opens an archive from anywhere. Refuses what is too large to read, and what installers would refuse or read in
+    /// different ways.
+    pub fn open_checked(path: &Path) -> Result<(Self, ZipSummary)> {
+        check_directory(buffered(path)?)?;
+        let zip = ZipArchive::new(buffered(path)?).map_err(damaged)?;
+        let mut archive = Self { zip, path: path.to_owned(), members: Vec::new() };
+        let mut summary = ZipSummary { size: fs_err::metadata(path)?.len(), ..ZipSummary::default() };
+        let mut file = buffered(path)?;
+        for index in 0..archive.zip.len() {
+            let name = archive.check_entry(index, &mut file, &mut summary)?;
+            archive.add_member(index, name).map_err(damaged)?;
+        }
+        let ZipSummary { size, unpacked_size, .. } = summary;
+        let sizes = format!("{} would unpack to {}, which", ByteSize(size), ByteSize(unpacked_size));
+        WHEEL_CONTENTS.for_archive_of(size).check(sizes, unpacked_size).map_err(too_large)?;
         archive.zip.validate_header_consistency().map_err(damaged)?;
         // The last record is 22 bytes and a comment.
         file.seek(SeekFrom::End(-22 - archive.zip.comment().len() as i64))?;
         if archive.zip.offset() != 0 || bytes(&mut file)? != *b"PK\x05\x06" {
             return Err(Error::step("there is trailing or leading data around the archive").hint(REPACK));
         }
-        Ok(archive)
+        Ok((archive, summary))
     }
 
-    fn list(&mut self, index: usize, file: &mut Reader) -> Result<()> {
+    /// Refuses an entry that some installer would, and otherwise counts it in `summary` and gives its name.
+    fn check_entry(&mut self, index: usize, file: &mut Reader, summary: &mut ZipSummary) -> Result<String> {
         let entry = self.zip.by_index_data(index).map_err(damaged)?;
         let name = entry.name().map_err(damaged)?.into_owned();
         check_path(name.strip_suffix('/').unwrap_or(&name))?;
@@ -80,20 +98,38 @@ impl Archive {
             let fault = format!("the local header of {name} has a ZIP64 offset, which uv refuses");
             return Err(Error::step(fault).hint("pack the wheel again with `wheel unpack` and `wheel pack`"));
         }
-        self.has_descriptors |= entry.flags().is_using_data_descriptor();
-        self.has_comments |= !entry.comment_raw().is_empty();
-        self.unpacked_size = self.unpacked_size.saturating_add(entry.size());
-        self.members.extend((!name.ends_with('/')).then(|| Member { index, name, size: entry.size() }));
+        summary.has_descriptors |= entry.flags().is_using_data_descriptor();
+        summary.has_comments |= !entry.comment_raw().is_empty();
+        summary.unpacked_size = summary.unpacked_size.saturating_add(entry.size());
+        Ok(name)
+    }
+
+    fn add_member(&mut self, index: usize, name: String) -> Result<(), ZipError> {
+        if !name.ends_with('/') {
+            let entry = self.zip.by_index_data(index)?;
+            let executable = entry.unix_mode().is_some_and(|mode| mode & 0o100 != 0);
+            self.members.push(Member { index, name, size: entry.size(), crc: entry.crc32(), executable });
+        }
         Ok(())
+    }
+
+    pub fn member(&self, name: &str) -> Option<Member> {
+        self.members.iter().find(|member| member.name == name).cloned()
+    }
+
+    /// A member's bytes, with no limit on their number. For an archive from elsewhere, use `whole` or `stream`.
+    pub fn reader(&mut self, member: &Member) -> Result<impl Read> {
+        self.zip.by_index(member.index).map_err(|error| unreadable(&self.path, error))
     }
 
     pub fn has(&self, name: &str) -> bool {
         self.zip.index_for_name(name).is_some()
     }
 
+    /// A member's bytes, unless it is missing or over the limit.
     pub fn whole(&mut self, name: &str, limit: Limit) -> Result<Vec<u8>> {
-        let member = self.members.iter().find(|member| member.name == name).cloned();
-        let member = member.ok_or_else(|| Error::step(format!("{name} is missing")).hint(REPACK))?;
+        let member =
+            self.member(name).ok_or_else(|| Error::step(format!("{name} is missing")).hint(REPACK))?;
         limit.check(format!("{name} is {}, which", ByteSize(member.size)), member.size).map_err(too_large)?;
         let mut whole = Vec::new();
         self.stream(&member, |chunk| {
@@ -113,13 +149,19 @@ impl Archive {
             check_interrupt()?;
             chunk.clear();
             size += file.by_ref().take(MIB).read_to_end(&mut chunk).map_err(|error| failed(&error))? as u64;
-            match chunk.is_empty() {
-                false if size <= member.size => take(&chunk)?,
-                true if size == member.size => return Ok(()),
-                _ => return Err(failed(&"its size is not the one stated")),
+            if chunk.is_empty() && size == member.size {
+                return Ok(());
             }
+            if chunk.is_empty() || size > member.size {
+                return Err(failed(&"its size is not the one stated"));
+            }
+            take(&chunk)?;
         }
     }
+}
+
+fn buffered(path: &Path) -> std::io::Result<Reader> {
+    fs_err::File::open(path).map(BufReader::new)
 }
 
 /// Walks the list of members without keeping it, since `ZipArchive` loads one of any size and hides duplicates.
@@ -132,10 +174,10 @@ fn check_directory(reader: Reader) -> Result<()> {
         let entry = entry.map_err(damaged)?;
         let position = entry.central_header_start();
         let depth = entry.name_raw().split(|byte| *byte == b'/').count();
-        (ZIP_DIRECTORY.check("its list of members", position - *start.get_or_insert(position)))
-            .and_then(|()| MEMBER_NAME.check("a member's name", entry.name_raw().len()))
-            .and_then(|()| NESTING.check("a member's path", depth))
-            .map_err(too_large)?;
+        let listed = position - *start.get_or_insert(position);
+        ZIP_DIRECTORY.check("its list of members", listed).map_err(too_large)?;
+        MEMBER_NAME.check("a member's name", entry.name_raw().len()).map_err(too_large)?;
+        NESTING.check("a member's path", depth).map_err(too_large)?;
         if !names.insert(entry.name_raw().to_vec()) {
             let name = String::from_utf8_lossy(entry.name_raw());
             return Err(Error::step(format!("it has a duplicate member, {name}")).hint(REPACK));
@@ -144,9 +186,9 @@ fn check_directory(reader: Reader) -> Result<()> {
     Ok(())
 }
 
-/// A local header's ZIP64 field holds the two sizes at most.
+/// Whether a local header's ZIP64 field holds more than the two sizes, which are all that it may hold.
 fn has_local_offset(file: &mut Reader, header: u64) -> Result<bool, ZipError> {
-    let number = |file: &mut Reader| bytes(file).map(|it| i64::from(u16::from_le_bytes(it)));
+    let number = |file: &mut Reader| bytes(file).map(|pair| i64::from(u16::from_le_bytes(pair)));
     file.seek(SeekFrom::Start(header.saturating_add(26)))?;
     let name = number(file)?;
     let mut left = number(file)?;
@@ -166,6 +208,10 @@ fn has_local_offset(file: &mut Reader, header: u64) -> Result<bool, ZipError> {
 fn bytes<const COUNT: usize>(file: &mut Reader) -> std::io::Result<[u8; COUNT]> {
     let mut bytes = [0; COUNT];
     file.read_exact(&mut bytes).map(|()| bytes)
+}
+
+fn unreadable(path: &Path, error: ZipError) -> Error {
+    Error::step(format!("cannot read {}: {error}", path.display()))
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {
