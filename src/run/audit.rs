@@ -23,21 +23,20 @@ pub fn check(
     contents: &Contents,
     commands: &[Command],
 ) -> Result<()> {
-    let (cell, mut report) = (task.cell, Report::default());
+    let cell = task.cell;
     let name = FileName::parse(&format!("any-0-{}-any.whl", identity.tag.text))?;
-    check_files(
-        cell,
-        source,
-        contents,
-        &Promise::of(&name, identity.metadata.requires_python()),
-        &mut report,
-    )?;
+    let promise = Promise::of(&name, identity.metadata.requires_python());
+    let mut report = Report::default();
+    check_files(cell, source, contents, &promise, &mut report)?;
     check_commands(cell, source, contents, commands, identity.tag.stable_abi, &mut report);
-    report.warnings().for_each(|warning| task.warn(&warning));
-    let error = report.errors().reduce(|all, next| all.detail(next.message).details(next.details));
-    error.map_or(Ok(()), |error: Error| {
-        Err(error.context(format!("the wheel cannot be tagged {}", identity.tag.text)))
-    })
+    for warning in report.warnings() {
+        task.warn(&warning);
+    }
+    let joined = report.errors().reduce(|all: Error, next| all.detail(next.message).details(next.details));
+    match joined {
+        Some(error) => Err(error.context(format!("the wheel cannot be tagged {}", identity.tag.text))),
+        None => Ok(()),
+    }
 }
 
 fn check_files(
@@ -77,7 +76,8 @@ fn check_commands(
     stable_abi: Option<u32>,
     report: &mut Report,
 ) {
-    let (tree, shipped) = (&cell.flavour.tree, shipped_lines(commands, contents));
+    let tree = &cell.flavour.tree;
+    let shipped = shipped_commands(commands, contents);
     let place = |file: &Path| slashed(file.strip_prefix(source).unwrap_or(file));
     for Command { file, role, words, headers } in shipped.iter().copied() {
         options::check_command(words, &tree.build(), &place(file), report);
@@ -89,10 +89,12 @@ fn check_commands(
             limited_api::check(&place(file), &words.join(" "), &read, &tree.slot(), tagged, report);
         }
     }
-    for (name, value) in cell.build.variables.texts().filter(|(name, _)| options::is_read_by_compilers(name))
-    {
-        // On a command line it has been judged already, with whatever overrides it.
-        if !shipped.is_empty() && !shipped.iter().any(|line| line.words.join(" ").contains(value.trim())) {
+    for (name, value) in cell.build.variables.texts() {
+        if !options::is_read_by_compilers(name) || shipped.is_empty() {
+            continue;
+        }
+        // A value that is on a command line has been judged there, with whatever overrides it.
+        if !shipped.iter().any(|command| command.words.join(" ").contains(value.trim())) {
             options::check_text(value, &format!("all that reads {name}"), report);
         }
     }
@@ -102,25 +104,29 @@ fn check_commands(
     }
 }
 
-/// Without those that only make programs which stay behind, such as benchmarks and generators.
-fn shipped_lines<'a>(lines: &'a [Command], contents: &Contents) -> Vec<&'a Command> {
+/// The compiles and links, but for those that only make programs which the wheel does not ship, such as benchmarks.
+fn shipped_commands<'a>(commands: &'a [Command], contents: &Contents) -> Vec<&'a Command> {
     let names: HashSet<&str> = contents.iter().map(|(path, _)| bundle::name::base(path)).collect();
-    let stays = |line: &Command| {
-        line.role == Role::Link && is_program(&line.file) && !names.contains(&*name_of(&line.file))
+    let links_unshipped = |command: &Command| {
+        command.role == Role::Link && is_program(&command.file) && !names.contains(&*name_of(&command.file))
     };
-    let words_of_links = |staying: bool| -> HashSet<&String> {
-        lines
-            .iter()
-            .filter(|line| line.role == Role::Link && stays(line) == staying)
-            .flat_map(|line| &line.words)
-            .collect()
+    let mut unshipped_inputs = HashSet::new();
+    let mut shipped_inputs = HashSet::new();
+    for link in commands.iter().filter(|command| command.role == Role::Link) {
+        if links_unshipped(link) {
+            unshipped_inputs.extend(&link.words);
+        } else {
+            shipped_inputs.extend(&link.words);
+        }
+    }
+    let compiles_unshipped = |command: &Command| {
+        let object = command.words.iter().skip_while(|word| *word != "-o").nth(1);
+        object.is_some_and(|object| unshipped_inputs.contains(object) && !shipped_inputs.contains(object))
     };
-    let (staying, shipped) = (words_of_links(true), words_of_links(false));
-    let is_for_staying = |line: &Command| {
-        let object = line.words.iter().skip_while(|word| *word != "-o").nth(1);
-        object.is_some_and(|object| staying.contains(object) && !shipped.contains(object))
+    let is_shipped = |command: &&Command| {
+        command.role != Role::Custom && !links_unshipped(command) && !compiles_unshipped(command)
     };
-    lines.iter().filter(|line| line.role != Role::Custom && !stays(line) && !is_for_staying(line)).collect()
+    commands.iter().filter(is_shipped).collect()
 }
 
 fn is_program(output: &Path) -> bool {

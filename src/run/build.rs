@@ -42,16 +42,15 @@ pub enum Installed {
 
 impl Installed {
     pub fn new(uv: &Uv, cell: &Cell, log: &Log) -> Result<Self> {
-        let (folder, packages) =
-            (cell.flavour.tree.environment(&cell.python()), &cell.build.requirements.packages);
+        let folder = cell.flavour.tree.environment(&cell.python());
+        let packages = &cell.build.requirements.packages;
         let interpreter = &cell.interpreter;
         let uv = &cell.uv_for_build(uv);
-        match cell.build.makes_wheel {
-            true => {
-                Environment::create(uv, interpreter, &BuildEnvironment::folder_in(&folder), packages, log)
-                    .map(Self::InPlace)
-            }
-            false => BuildEnvironment::prepare(uv, interpreter, &folder, packages, log).map(Self::ForSlot),
+        if cell.build.makes_wheel {
+            let folder = BuildEnvironment::folder_in(&folder);
+            Environment::create(uv, interpreter, &folder, packages, log).map(Self::InPlace)
+        } else {
+            BuildEnvironment::prepare(uv, interpreter, &folder, packages, log).map(Self::ForSlot)
         }
     }
 
@@ -92,6 +91,10 @@ impl BuildStep<'_> {
         let temporary = TemporaryFolder::new()?;
         let mut variables = lane.variables(cell, Some(environment));
         variables.extend(temporary.variables());
+        let mut layouts = vec![&cell.wheel.layout];
+        if task.sdk.is_some() {
+            layouts.push(&cell.sdk);
+        }
         let build = CellBuild {
             id: &cell.id,
             order: task.order,
@@ -105,7 +108,7 @@ impl BuildStep<'_> {
             temporary: temporary.path(),
             gpu: &lane.gpu,
             values,
-            layouts: &Vec::from_iter([&cell.wheel.layout].into_iter().chain(task.sdk.map(|_| &cell.sdk))),
+            layouts: &layouts,
             policy: &cell.guard,
             history: History { intent: &cell.intent.key, project, changes, is_later: lane.enter() },
             services: self.services,
@@ -129,11 +132,13 @@ fn library_folders(cell: &Cell, built: &Built) -> Vec<PathBuf> {
     }
     let chosen = built.summary.compilers.values().map(|compiler| &compiler.path);
     let compilers = chosen.chain(cross.iter().flat_map(|cross| cross.c.iter().chain(&cross.cxx)));
-    let mut variables = cell.build.variables.iter();
-    let redistributables =
-        variables.find(|(name, _)| name.eq_ignore_ascii_case("VCToolsRedistDir")).map(|it| Path::new(it.1));
-    let own = toolchain::runtime_folders(platform, compilers.map(PathBuf::as_path), redistributables);
+    let redistributables = cell.build.variables.iter().find(|(name, _)| name.eq_ignore_ascii_case("VCToolsRedistDir"));
+    let redistributables = redistributables.map(|(_, folder)| Path::new(folder));
+    let mut folders = toolchain::runtime_folders(platform, compilers.map(PathBuf::as_path), redistributables);
+    folders.extend(built.library_folders.iter().cloned());
     // Without Visual Studio, conda's Python is the one source of the C++ runtime that MSVC-built DLLs import.
-    let python = (platform.os == Os::Windows).then(|| cell.interpreter.prefix.clone());
-    own.into_iter().chain(built.library_folders.iter().cloned()).chain(python).collect()
+    if platform.os == Os::Windows {
+        folders.push(cell.interpreter.prefix.clone());
+    }
+    folders
 }

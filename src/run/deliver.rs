@@ -2,9 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::coverable::CoverableCell;
 use super::pack::Packed;
-use super::record::Delivered;
+use super::record::{CoverableCell, Delivered};
 use super::report::{Tested, Wheel};
 use super::stage::Origin;
 use super::task::Task;
@@ -32,13 +31,19 @@ impl DeliverStep<'_> {
     ) -> Result<Delivered> {
         let Origin { identity, libraries, mut built, sources, revision, .. } = origin;
         let path = deliver(&file, self.out_dir)?;
-        rivals_warning(&path).inspect(|warning| task.warn(warning));
-        let sdk = sdk.zip(task.sdk).map(|(file, (folder, _))| deliver(&file, folder)).transpose()?;
-        [task.scratch(), task.lane.tree.scratch(&task.cell.python())]
-            .iter()
-            .try_for_each(|it| remove_folder(it))?;
+        if let Some(warning) = rivals_warning(&path) {
+            task.warn(&warning);
+        }
+        let sdk = match (sdk, task.sdk) {
+            (Some(archive), Some((folder, _))) => Some(deliver(&archive, folder)?),
+            _ => None,
+        };
+        remove_folder(&task.scratch())?;
+        remove_folder(&task.lane.tree.scratch(&task.cell.python()))?;
 
-        library_wheel.iter().chain([&path]).for_each(|file| built.inputs.add_file(file, Reading::Small));
+        for file in library_wheel.iter().chain([&path]) {
+            built.inputs.add_file(file, Reading::Small);
+        }
         let wanted = identity.tests.iter().filter(|test| !test.is_skipped).count();
         let test = if tested_on.len() == wanted.max(1) { Tested::Passed } else { Tested::No };
         let is_emulated = !task.cell.flavour.platform.runs_here();
@@ -68,7 +73,8 @@ impl DeliverStep<'_> {
             },
             summary: built.summary,
         };
-        delivered.save(task.own).map(|()| delivered)
+        delivered.save(task.own)?;
+        Ok(delivered)
     }
 }
 
@@ -77,11 +83,11 @@ fn rivals_warning(wheel: &Path) -> Option<Error> {
     let own = FileName::parse(&name_of(wheel)).ok()?;
     let others = children(wheel.parent()?).into_iter().flat_map(|path| FileName::parse(&name_of(&path)));
     let rivals = Vec::from_iter(others.filter(|other| other.rivals(&own)).map(|other| other.text));
-    (!rivals.is_empty()).then(|| {
-        Error::input(format!("installers may prefer an older wheel in the output folder to {}", own.text))
-            .details(rivals)
-            .hint("delete it, unless it is meant for other systems")
-    })
+    if rivals.is_empty() {
+        return None;
+    }
+    let problem = format!("installers may prefer an older wheel in the output folder to {}", own.text);
+    Some(Error::input(problem).details(rivals).hint("delete it, unless it is meant for other systems"))
 }
 
 /// The file appears in the folder whole or not at all.

@@ -45,20 +45,20 @@ impl Description {
 
     /// Refuses a wheel that lacks a package which setup.py declares, unless the recipe has taken the choice over.
     pub fn check_shipped(&self, contents: &Contents, layout: &Layout) -> Result<()> {
-        let is_shipped = |name: &&String| {
-            let is_code =
-                |rest: &str| rest.starts_with('.') || rest.starts_with('/') && rest.ends_with(".py");
-            contents.iter().any(|(path, _)| path.strip_prefix(name.as_str()).is_some_and(is_code))
-        };
-        match self.package_names.iter().skip(1).find(|name| layout.packages.is_none() && !is_shipped(name)) {
-            Some(name) => Err(Error::step(format!(
-                "setup.py declares `{name}`, whose Python files were not found"
-            ))
-            .hint(
-                "list the folders of the packages in the recipe's `wheel.packages`, or pass --backend pep517",
-            )),
-            None => Ok(()),
+        if layout.packages.is_some() {
+            return Ok(());
         }
+        let is_code = |rest: &str| rest.starts_with('.') || rest.starts_with('/') && rest.ends_with(".py");
+        // The first name is the distribution's, which setup.py has not declared as a package.
+        for name in self.package_names.iter().skip(1) {
+            if !contents.iter().any(|(path, _)| path.strip_prefix(name.as_str()).is_some_and(is_code)) {
+                let problem = format!("setup.py declares `{name}`, whose Python files were not found");
+                return Err(Error::step(problem).hint(
+                    "list the folders of the packages in the recipe's `wheel.packages`, or pass --backend pep517",
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// `lane` is that of the first cell whose builder does not make the wheel.
@@ -83,25 +83,17 @@ impl Description {
         description.declared_files = declared_files(&dist_info);
 
         let setup = TEXT_FILE.read_lossy(&source.join("setup.py"))?;
-        if setup.replace(' ', "").contains("cmake_args=") && project.file.recipe.stage.get().is_none() {
-            let problem =
-                Error::input("setup.py's `cmake_args=` has no effect, since only its metadata is read")
-                    .hint("pass --backend pep517, or say the same with a recipe's `build.define`");
-            let has_user_chosen = project.file.exists() || project.backend.is_some();
-            if !has_user_chosen {
-                return Err(problem);
-            }
-            observer.warn(&problem);
-        }
+        check_cmake_args(&setup, project, observer)?;
         if setup.is_empty() {
             return Ok(description);
         }
         // A setup.py may choose its requirements by `sys.version_info`, in place of markers.
         for interpreter in description.other_interpreters(plan) {
-            let answer = ask_on(interpreter).and_then(|it| Metadata::from_dist_info(&it, source));
+            let answer = ask_on(interpreter).and_then(|folder| Metadata::from_dist_info(&folder, source));
             check_interrupt()?;
             if let Err(error) = answer.and_then(|own| description.add_exception(interpreter, &own)) {
-                let (name, newest) = (interpreter.name(), plan.newest_interpreter().name());
+                let name = interpreter.name();
+                let newest = plan.newest_interpreter().name();
                 observer
                     .warn(&error.context(format!("Python {name} gets the requirements of Python {newest}")));
             }
@@ -109,13 +101,13 @@ impl Description {
         Ok(description)
     }
 
-    /// Those that the project allows, other than the newest.
+    /// The interpreters that the project allows, other than the newest.
     fn other_interpreters<'a>(&self, plan: &'a Plan) -> Vec<&'a Interpreter> {
         let allowed = self.metadata.requires_python().and_then(|text| text.parse::<VersionSpecifiers>().ok());
         let allowed = allowed.unwrap_or_default();
         let newest = plan.newest_interpreter().name();
         let found = plan.outline.interpreters.found.iter();
-        found.filter(|it| it.name() != newest && allowed.contains(&it.version.only_release())).collect()
+        found.filter(|other| other.name() != newest && allowed.contains(&other.version.only_release())).collect()
     }
 
     /// Only the requirements are taken from `own`, since an older setuptools writes the other fields in older ways.
@@ -129,6 +121,21 @@ impl Description {
         }
         Ok(())
     }
+}
+
+/// Objects to a setup.py that passes options to CMake, since they would be lost. `setup` is its text.
+fn check_cmake_args(setup: &str, project: &Project, observer: &dyn Observer) -> Result<()> {
+    if !setup.replace(' ', "").contains("cmake_args=") || project.file.recipe.stage.get().is_some() {
+        return Ok(());
+    }
+    let problem = Error::input("setup.py's `cmake_args=` has no effect, since only its metadata is read")
+        .hint("pass --backend pep517, or say the same with a recipe's `build.define`");
+    let has_user_chosen = project.file.exists() || project.backend.is_some();
+    if !has_user_chosen {
+        return Err(problem);
+    }
+    observer.warn(&problem);
+    Ok(())
 }
 
 /// The `Requires-Python` of a project whose own backend makes the wheels, if that tells it without a build.
@@ -154,7 +161,7 @@ pub fn requires_python(
     Ok(metadata.requires_python().map(str::to_owned))
 }
 
-/// Returns a dist-info folder.
+/// Has the project's backend write its metadata, and returns the dist-info folder.
 fn ask(
     system: BuildSystem,
     source: &Path,

@@ -1,6 +1,6 @@
 //! What a cell's wheel is called, and which interpreters it is for. The project's own backend tells only by building it.
 
-use super::coverable::CoverableCell;
+use super::record::CoverableCell;
 use super::task::Task;
 use crate::backend::{Flavour, OwnWheel, Tag};
 use crate::error::Result;
@@ -18,13 +18,14 @@ pub struct Identity<'a> {
     pub build_tag: Option<String>,
     /// The later cells that this wheel makes needless.
     pub covered: Vec<&'a CoverableCell<'a>>,
-    /// The cell's own, and theirs.
+    /// The cell's own tests, and those of the covered cells.
     pub tests: Vec<&'a WheelTest>,
 }
 
 impl<'a> Identity<'a> {
     pub fn of(task: &'a Task<'a>, own: Option<OwnWheel>) -> Result<Self> {
-        let (cell, plan) = (task.cell, &task.cell.wheel);
+        let cell = task.cell;
+        let plan = &cell.wheel;
         let OwnWheel { metadata: project, tag, purelib, build_tag } = own.unwrap_or_else(|| OwnWheel {
             metadata: task.metadata.cloned().expect("a cell that makes no wheel has been described"),
             tag: plan.tag.clone(),
@@ -34,13 +35,12 @@ impl<'a> Identity<'a> {
         // The recipe's `py-api` beats the backend.
         let tag = if plan.tag.is_shared { plan.tag.clone() } else { tag };
         let mut metadata = flavour_metadata(&cell.flavour, &project)?;
-        cell.requires.iter().try_for_each(|requirement| metadata.add_requirement(requirement))?;
+        for requirement in &cell.requires {
+            metadata.add_requirement(requirement)?;
+        }
         let covered = CoverableCell::covered_by(&task.later, cell, &tag);
-        let tests = [cell]
-            .into_iter()
-            .chain(covered.iter().map(|later| later.cell))
-            .flat_map(|it| &it.tests)
-            .collect();
+        let mut tests = Vec::from_iter(&cell.tests);
+        tests.extend(covered.iter().flat_map(|later| &later.cell.tests));
         Ok(Self {
             metadata,
             values: values(&cell.flavour, &project)?,
@@ -58,7 +58,7 @@ impl<'a> Identity<'a> {
     }
 }
 
-/// `project` has neither the flavour's name nor its label.
+/// The values for a flavour's templates. `project` is the metadata without the flavour's name and label.
 pub fn values(flavour: &Flavour, project: &Metadata) -> Result<Values> {
     Ok(Values {
         name: project.name().to_owned(),

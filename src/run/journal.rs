@@ -23,7 +23,7 @@ pub struct Span {
 #[derive(Clone, Debug)]
 pub struct Command {
     pub cell: String,
-    pub file: std::path::PathBuf,
+    pub file: PathBuf,
     pub is_compile: bool,
     pub took: Duration,
 }
@@ -66,10 +66,11 @@ impl<'a> Journal<'a> {
     /// Tells of files in the output folder, each once.
     pub fn announce<'f>(&self, files: impl IntoIterator<Item = &'f PathBuf>) {
         let mut announced = self.announced.lock().expect("the set is whole");
-        files
-            .into_iter()
-            .filter(|it| announced.insert(it.to_path_buf()))
-            .for_each(|it| self.event(Event::Wheel(it)));
+        for file in files {
+            if announced.insert(file.clone()) {
+                self.event(Event::Wheel(file));
+            }
+        }
     }
 
     pub fn add_commands(&self, cell: &str, commands: Vec<Ran>) {
@@ -83,9 +84,10 @@ impl<'a> Journal<'a> {
         self.write().lanes.push(span);
     }
 
-    /// Does a part of what comes before the cells.
+    /// Does and times a part of the work that belongs to no cell.
     pub fn at_start<T>(&self, name: &str, work: impl FnOnce() -> T) -> T {
-        let (since, outcome) = (Instant::now(), work());
+        let since = Instant::now();
+        let outcome = work();
         self.add_lane_span(name, 0, since);
         outcome
     }

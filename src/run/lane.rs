@@ -61,7 +61,8 @@ impl<'a> Lane<'a> {
     ) -> Result<Self> {
         let tools = Vec::from_iter(tools.iter().flat_map(|tools| [&*tools.cmake.path, &tools.ninja.path]));
         let lane = Self::in_tree(first.flavour.tree.clone(), first, source, tools, resume, observer)?;
-        lane.tree.remove_sides().map(|()| lane)
+        lane.tree.remove_sides()?;
+        Ok(lane)
     }
 
     /// A further lane of the flavour, with a clean tree.
@@ -77,13 +78,17 @@ impl<'a> Lane<'a> {
         resume: bool,
         observer: &dyn Observer,
     ) -> Result<Self> {
-        let (Flavour { gpu, cross, .. }, variables) = (&*first.flavour, &first.build.variables);
+        let Flavour { gpu, cross, .. } = &*first.flavour;
+        let variables = &first.build.variables;
         let claim = tree.claim(observer)?;
-        let toolchain =
-            Toolchain::new(variables, &tools, &(&tree, source, gpu.as_ref().map(|gpu| &gpu.toolkit), cross));
-        let known = Toolchain::load(&tree.states()).filter(|_| resume);
-        let is_same = known.map(|known| known.is_same_as(&toolchain)).transpose()?;
-        let (is_resumed, has_new_toolchain) = (is_same == Some(true), is_same == Some(false));
+        let toolkit = gpu.as_ref().map(|gpu| &gpu.toolkit);
+        let toolchain = Toolchain::new(variables, &tools, &(&tree, source, toolkit, cross));
+        let mut is_resumed = false;
+        let mut has_new_toolchain = false;
+        if resume && let Some(known) = Toolchain::load(&tree.states()) {
+            is_resumed = known.is_same_as(&toolchain)?;
+            has_new_toolchain = !is_resumed;
+        }
         if has_new_toolchain {
             observer.note(&format!("the toolchain has changed, so {} is built again", tree.root.display()));
         }
@@ -97,15 +102,14 @@ impl<'a> Lane<'a> {
             gpu.toolkit.configuration(&options, &tree.root.join("toolkit"), variables)
         };
         let gpu = gpu.as_ref().map(configure).transpose()?.unwrap_or_default();
-        let (is_cleared, is_used) = (AtomicBool::new(!is_resumed), AtomicBool::new(false));
         Ok(Self {
             tree,
             first,
             gpu,
             has_new_toolchain,
             tools,
-            is_cleared,
-            is_used,
+            is_cleared: AtomicBool::new(!is_resumed),
+            is_used: AtomicBool::new(false),
             start: OnceLock::new(),
             _claim: claim,
         })
@@ -113,12 +117,12 @@ impl<'a> Lane<'a> {
 
     /// Removes from a resumed tree what this run must make again. Call it before anything writes there for `cell`.
     pub fn clear_for(&self, cell: &Cell, kept: &[PathBuf]) -> Result<()> {
-        match &cell.build.builder {
-            Some(builder) if !self.is_cleared.swap(true, Ordering::SeqCst) => {
-                builder.clear(&cell.flavour.tree, None, kept)
-            }
-            _ => Ok(()),
+        if let Some(builder) = &cell.build.builder
+            && !self.is_cleared.swap(true, Ordering::SeqCst)
+        {
+            builder.clear(&cell.flavour.tree, None, kept)?;
         }
+        Ok(())
     }
 
     /// Removes all that the tree's last cell may not hand on. `prepared` are the files that `prepare` has put in it.
@@ -127,10 +131,13 @@ impl<'a> Lane<'a> {
         let start = self.start.get_or_init(|| StartingState::of(&self.tree));
         prepared.extend(start.top_level.iter().cloned());
         builder.clear(&self.tree, Some(run), &prepared)?;
-        Ok(start.empty_folders.iter().try_for_each(fs_err::create_dir_all)?)
+        for folder in &start.empty_folders {
+            fs_err::create_dir_all(folder)?;
+        }
+        Ok(())
     }
 
-    /// Makes it as if it had taken the cells that `other` has.
+    /// Copies the build folder of `other`, as if this lane had built the same cells.
     pub fn copy_from(&self, other: &Lane) -> Result<()> {
         self.is_used.store(true, Ordering::SeqCst);
         other.tree.copy_build_to(&self.tree)
@@ -152,19 +159,31 @@ impl<'a> Lane<'a> {
         let own = &cell.build.variables;
         let mut variables = own.clone();
         // CMake 4 refuses projects written for versions before 3.5, though they build.
-        let policies = ("CMAKE_POLICY_VERSION_MINIMUM", "3.5");
-        let macos = cell.flavour.platform.usual_macos().map(|version| ("MACOSX_DEPLOYMENT_TARGET", version));
-        variables.extend([policies].into_iter().chain(macos).filter(|(name, _)| own.get(name).is_none()));
+        let mut defaults = vec![("CMAKE_POLICY_VERSION_MINIMUM", "3.5")];
+        if let Some(version) = cell.flavour.platform.usual_macos() {
+            defaults.push(("MACOSX_DEPLOYMENT_TARGET", version));
+        }
+        variables.extend(defaults.into_iter().filter(|(name, _)| own.get(name).is_none()));
         variables.extend(environment.map(Environment::variables).unwrap_or_default());
         variables.extend(own.changed());
         variables.extend(&self.gpu.variables);
 
+        if let Ok(path) = std::env::join_paths(self.search_path(own, environment)) {
+            variables.extend([("PATH", path)]);
+        }
+        variables
+    }
+
+    /// The folders of `PATH`: the environment's, those of the tools that are not on it yet, and the cell's `own`.
+    fn search_path(&self, own: &Variables, environment: Option<&Environment>) -> Vec<PathBuf> {
         let inherited = Vec::from_iter(own.path("PATH").iter().flat_map(std::env::split_paths));
-        let ours = self.tools.iter().filter_map(|tool| tool.parent().map(PathBuf::from));
-        let first =
-            environment.map(|it| it.bin.clone()).into_iter().chain(ours.filter(|it| !inherited.contains(it)));
-        variables
-            .extend(std::env::join_paths(first.chain(inherited.iter().cloned())).map(|path| ("PATH", path)));
-        variables
+        let mut folders = Vec::new();
+        if let Some(environment) = environment {
+            folders.push(environment.bin.clone());
+        }
+        let tool_folders = self.tools.iter().filter_map(|tool| tool.parent().map(PathBuf::from));
+        folders.extend(tool_folders.filter(|folder| !inherited.contains(folder)));
+        folders.extend(inherited);
+        folders
     }
 }

@@ -30,41 +30,30 @@ pub struct Bundler<'a> {
 
 impl Bundler<'_> {
     pub fn complete_wheel(&self, contents: &mut Contents) -> Result<bundle::Outcome> {
-        let Self { task: task @ Task { cell, .. }, identity, built, .. } = self;
+        let Self { task, identity, built, .. } = self;
+        let cell = task.cell;
         let settings =
             providers::add_to(&cell.libraries.settings, cell, &identity.metadata, built, contents)?;
         // Before Python 3.8 setuptools adds such a link itself, and the project has no say.
         let mut settings = bundle::Settings { unlinks_python: cell.build.makes_wheel, ..settings };
         if let Some(name) = &cell.flavour.library_wheel {
-            let (requirement, stem) =
-                (identity.library_requirement(name), identity.metadata.for_libraries(name)?.stem()?);
-            let (folder, dist_info) = (LibraryRecord::folder_of(&stem).to_owned(), stem + ".dist-info");
+            let requirement = identity.library_requirement(name);
+            let stem = identity.metadata.for_libraries(name)?.stem()?;
+            let folder = LibraryRecord::folder_of(&stem).to_owned();
+            let dist_info = stem + ".dist-info";
             settings.library_wheel = Some(bundle::LibraryWheel { requirement, dist_info, folder });
         }
         let outcome = self.complete(contents, &settings, identity.metadata.name(), &task.scratch())?;
-        cell.flavour
-            .manylinux
-            .iter()
-            .try_for_each(|toolchain| manylinux::check_symbols(toolchain, contents))?;
-        providers::tell(task, &outcome.provided);
-        let is_library = |file: &&PathBuf| {
-            file.extension()
-                .is_some_and(|suffix| ["so", "pyd", "dll", "dylib"].iter().any(|it| suffix == *it))
-        };
-        match &outcome.platform_tag {
-            _ if cell.build.makes_wheel => {}
-            None if !cell.wheel.purelib && built.linked.iter().any(|file| is_library(&file)) => {
-                return Err(Error::step("the wheel would hold none of the libraries that were built")
-                    .detail(first_few(built.linked.iter().filter(is_library).map(|file| file.display())))
-                    .hint("add a `stage` rule, or in CMake install() them"));
-            }
-            Some(_) if cell.wheel.purelib => {
-                return Err(Error::step("a wheel for any platform would hold native code")
-                    .hint("remove `wheel.platlib = false`"));
-            }
-            _ => {}
+        if let Some(toolchain) = &cell.flavour.manylinux {
+            manylinux::check_symbols(toolchain, contents)?;
         }
-        cell.libraries.copy_to.iter().try_for_each(|folder| bundle::copy_beside(&outcome, folder))?;
+        providers::tell(task, &outcome.provided);
+        if !cell.build.makes_wheel {
+            check_native_code(cell, built, outcome.platform_tag.is_some())?;
+        }
+        for folder in &cell.libraries.copy_to {
+            bundle::copy_beside(&outcome, folder)?;
+        }
         Ok(outcome)
     }
 
@@ -104,16 +93,34 @@ impl Bundler<'_> {
     }
 }
 
+/// Refuses a wheel for one platform that has lost its native code, and a wheel for any platform that has some.
+fn check_native_code(cell: &Cell, built: &Built, has_native_code: bool) -> Result<()> {
+    if has_native_code && cell.wheel.purelib {
+        return Err(Error::step("a wheel for any platform would hold native code")
+            .hint("remove `wheel.platlib = false`"));
+    }
+    let is_library = |file: &&PathBuf| {
+        file.extension().is_some_and(|suffix| ["so", "pyd", "dll", "dylib"].iter().any(|known| suffix == *known))
+    };
+    let libraries = Vec::from_iter(built.linked.iter().filter(is_library));
+    if !has_native_code && !cell.wheel.purelib && !libraries.is_empty() {
+        return Err(Error::step("the wheel would hold none of the libraries that were built")
+            .detail(first_few(libraries.iter().map(|file| file.display())))
+            .hint("add a `stage` rule, or in CMake install() them"));
+    }
+    Ok(())
+}
+
 /// The files of `runtime.bundle`. One that is missing is an error now, unless the build is to make it.
 pub fn declared(cell: &Cell) -> Result<Vec<PathBuf>> {
     let tree = &cell.flavour.tree.root;
+    let searches_tree = cell.libraries.settings.search.iter().any(|folder| folder.starts_with(tree));
     let mut libraries = Vec::new();
     for known in bundle::survey(&cell.libraries.settings, &cell.flavour.platform) {
-        let searches_tree = cell.libraries.settings.search.iter().any(|folder| folder.starts_with(tree));
-        let may_be_built = searches_tree
-            || [".so", ".dll", ".dylib"].iter().any(|suffix| known.name.to_lowercase().contains(suffix))
-                && (!known.name.contains(std::path::is_separator)
-                    || PathBuf::from(&known.name).starts_with(tree));
+        let is_file = [".so", ".dll", ".dylib"].iter().any(|suffix| known.name.to_lowercase().contains(suffix));
+        let is_bare_name = !known.name.contains(std::path::is_separator);
+        let is_in_tree = Path::new(&known.name).starts_with(tree);
+        let may_be_built = searches_tree || is_file && (is_bare_name || is_in_tree);
         let files = if may_be_built { known.files.unwrap_or_default() } else { known.files? };
         libraries.extend(files.into_iter().map(|(file, _)| file).filter(|file| !file.starts_with(tree)));
     }

@@ -79,7 +79,8 @@ impl LibraryWheels {
         let own = &staged.origin.identity;
         let libraries = &mut staged.origin.libraries;
         let mut metadata = own.metadata.for_libraries(name)?;
-        let providers = libraries.provided.iter().filter(|it| it.is_declared).map(|it| &it.distribution);
+        let declared = libraries.provided.iter().filter(|library| library.is_declared);
+        let providers = declared.map(|library| &library.distribution);
         for requirement in libraries.requirements.iter().chain(providers) {
             metadata.add_requirement(requirement)?;
         }
@@ -154,7 +155,7 @@ pub fn outdated_warning(thin: &Path) -> Option<Error> {
         serde_json::from_str::<LibraryRecord>(&dist_info_text(wheel, LibraryRecord::FILE).ok()?).ok()
     };
     let own = record(thin)?;
-    let is_outdated = |other: &PathBuf| record(other).is_some_and(|it| it.wheel == own.wheel && it != own);
+    let is_outdated = |other: &PathBuf| record(other).is_some_and(|theirs| theirs.wheel == own.wheel && theirs != own);
     let outdated = children(thin.parent()?).into_iter().filter(is_outdated).map(|other| name_of(&other));
     let fault = format!("some wheels in the output folder were built with another {}", own.wheel);
     finding(&fault, outdated, "delete them, or build all the interpreters in one run")

@@ -6,12 +6,11 @@
 
 mod audit;
 mod build;
+mod candidate;
 mod commands;
 mod coordinator;
-mod coverable;
 mod deliver;
 mod describe;
-mod held;
 mod identity;
 mod journal;
 mod lane;

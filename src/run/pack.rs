@@ -26,19 +26,23 @@ pub struct PackStep<'a> {
 
 impl PackStep<'_> {
     pub fn run<'a>(&self, task: &Task, Staged { draft, sdk, origin }: Staged<'a>) -> Result<Packed<'a>> {
-        let (cell, identity, mut metadata) = (task.cell, &origin.identity, origin.identity.metadata.clone());
-        origin
-            .libraries
-            .requirements
-            .iter()
-            .try_for_each(|requirement| metadata.add_requirement(requirement))?;
-        let usual = if identity.purelib { "any".to_owned() } else { cell.flavour.platform.name() };
-        let tag =
-            format!("{}-{}", identity.tag.text, origin.libraries.platform_tag.as_ref().unwrap_or(&usual));
-        let (build_tag, purelib) = (identity.build_tag.clone(), identity.purelib);
+        let cell = task.cell;
+        let identity = &origin.identity;
+        let mut metadata = identity.metadata.clone();
+        for requirement in &origin.libraries.requirements {
+            metadata.add_requirement(requirement)?;
+        }
+        let platform = match &origin.libraries.platform_tag {
+            Some(platform) => platform.clone(),
+            None if identity.purelib => "any".to_owned(),
+            None => cell.flavour.platform.name(),
+        };
+        let tag = format!("{}-{platform}", identity.tag.text);
+        let purelib = identity.purelib;
+        let build_tag = identity.build_tag.clone();
         let build_tag = build_tag.as_deref();
-        let file =
-            task.scratch().join(wheel::file_name(metadata.name(), &metadata.version(), build_tag, &tag)?);
+        let name = wheel::file_name(metadata.name(), &metadata.version(), build_tag, &tag)?;
+        let file = task.scratch().join(name);
 
         task.step(Step::Pack, || {
             let progress = |done, total| {
@@ -46,7 +50,8 @@ impl PackStep<'_> {
             };
             draft.write(&Identity { metadata: &metadata, tag: &tag, build_tag, purelib }, &file, progress)?;
             let sdk = sdk.map(|draft| draft.pack(self.packer)).transpose()?;
-            Ok(Packed { sha256: self.checksums.then(|| file_digest(&file)).transpose()?, file, sdk, origin })
+            let sha256 = if self.checksums { Some(file_digest(&file)?) } else { None };
+            Ok(Packed { file, sha256, sdk, origin })
         })
     }
 }

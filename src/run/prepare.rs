@@ -20,9 +20,11 @@ use crate::uv::Uv;
 
 const WRITTEN: &str = "prepared-files";
 
-/// They run in the build environment of the lane's first cell, after each `before-all` of the `cells`.
+/// Runs each distinct `before-all` of the `cells`, and then the recipe's commands in the build environment of the
+/// lane's first cell.
 pub fn run(project: &Project, cells: &[Cell], lane: &Lane, uv: &Uv, observer: &dyn Observer) -> Result<()> {
-    let (cell, tree) = (lane.first, &lane.first.flavour.tree);
+    let cell = lane.first;
+    let tree = &cell.flavour.tree;
     lane.clear_for(cell, &[])?;
     let before = files_in(tree);
     let log = Log::create(&tree.log("prepare"), observer)?;
@@ -75,6 +77,6 @@ pub fn written(tree: &Tree) -> Vec<PathBuf> {
 }
 
 fn files_in(tree: &Tree) -> BTreeSet<PathBuf> {
-    let paths = WalkDir::new(tree.build()).into_iter().flatten().filter(|it| !it.file_type().is_dir());
+    let paths = WalkDir::new(tree.build()).into_iter().flatten().filter(|entry| !entry.file_type().is_dir());
     paths.map(walkdir::DirEntry::into_path).filter(|path| path.to_str().is_some()).collect()
 }

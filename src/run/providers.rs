@@ -9,7 +9,7 @@ use regex::regex;
 use super::task::Task;
 use crate::backend::Built;
 use crate::binary::Library;
-use crate::bundle::{Provided, Settings};
+use crate::bundle::{self, Provided};
 use crate::contents::Contents;
 use crate::error::{Error, Result, first_few};
 use crate::plan::Cell;
@@ -17,76 +17,113 @@ use crate::system::files::{children, name_of};
 use crate::system::limits::{LARGE_FILE, TEXT_FILE};
 use crate::wheel::{Metadata, Requirement};
 
+/// A distribution's normalised name, and the extras that are asked of it.
+type Wanted = (String, Vec<ExtraName>);
+
+/// Follows requirements through the installed distributions, and notes the libraries of each.
+struct Search {
+    /// The dist-info folders, by their distribution's normalised name.
+    installed: BTreeMap<String, PathBuf>,
+    markers: MarkerEnvironment,
+    followed: BTreeSet<Wanted>,
+}
+
 /// `settings`, with what the wheel's requirements bring. They are looked for among the build requirements, in
 /// `runtime.search`, and where the binaries' search paths lead.
 pub fn add_to(
-    settings: &Settings,
+    settings: &bundle::Settings,
     cell: &Cell,
     metadata: &Metadata,
     built: &Built,
     contents: &Contents,
-) -> Result<Settings> {
+) -> Result<bundle::Settings> {
+    let mut settings = settings.clone();
     let markers = cell.interpreter.marker_environment()?;
     let declared = requirements(metadata, &markers, &[]);
     if declared.is_empty() && !cell.build.makes_wheel {
-        return Ok(settings.clone());
+        return Ok(settings);
     }
-    let searched =
-        built.linked.iter().filter_map(|file| Library::read(file).ok()?).flat_map(|it| it.search_paths);
-    let site_of = |folder: String| {
-        Path::new(&folder).ancestors().find(|it| name_of(it).ends_with("-packages")).map(PathBuf::from)
-    };
-    let sites = built.site.iter().chain(&settings.search).cloned().chain(searched.filter_map(site_of));
-    let mut installed = BTreeMap::new();
-    for dist_info in sites.flat_map(|site| children(&site)).filter(|it| name_of(it).ends_with(".dist-info")) {
-        let name = name_of(&dist_info).split('-').next().and_then(|name| name.parse::<PackageName>().ok());
-        name.into_iter().for_each(|name| _ = installed.entry(name.to_string()).or_insert(dist_info.clone()));
-    }
-
-    let read = |name: &String| {
-        let dist_info = installed.get(name)?;
-        let text = TEXT_FILE.read_lossy(&dist_info.join("METADATA")).ok()?;
-        Some((dist_info, Metadata::parse(&text.replace("\r\n", "\n")).ok()?))
-    };
+    let installed = installed_distributions(built, &settings.search);
     // Many torch extensions import it, and leave it to their users to install.
-    let imported = if cell.build.makes_wheel { imported_names(contents) } else { BTreeSet::new() };
-    let undeclared = imported.into_iter().filter(|name| installed.contains_key(name));
-    let roots =
-        declared.into_iter().map(|it| (it, true)).chain(undeclared.map(|name| ((name, Vec::new()), false)));
-    let (mut settings, mut followed) = (settings.clone(), BTreeSet::new());
-    for (root, is_declared) in roots {
-        let (distribution, version) =
-            (root.0.clone(), read(&root.0).map(|(_, it)| it.version()).unwrap_or_default());
+    let mut undeclared = if cell.build.makes_wheel { imported_names(contents) } else { BTreeSet::new() };
+    undeclared.retain(|name| installed.contains_key(name));
+
+    let mut search = Search { installed, markers, followed: BTreeSet::new() };
+    for wanted in declared {
+        search.follow(wanted, true, &mut settings);
+    }
+    for name in undeclared {
+        search.follow((name, Vec::new()), false, &mut settings);
+    }
+    Ok(settings)
+}
+
+impl Search {
+    /// Adds to `settings` the libraries of `root` and of all that it requires. They all count as `root`'s.
+    fn follow(&mut self, root: Wanted, is_declared: bool, settings: &mut bundle::Settings) {
+        let distribution = root.0.clone();
+        let version = self.read(&distribution).map(|(_, metadata)| metadata.version()).unwrap_or_default();
         let mut waiting = vec![root];
         while let Some((name, extras)) = waiting.pop() {
             let is_new = settings.required.insert(name.clone());
-            let found = followed.insert((name.clone(), extras.clone())).then(|| read(&name));
-            let Some((dist_info, metadata)) = found.flatten() else { continue };
-            waiting.extend(requirements(&metadata, &markers, &extras));
-            settings.provided.extend(libraries(dist_info).into_iter().filter(|_| is_new).map(|path| {
-                Provided {
+            // A distribution that is asked for with other extras requires more, but has the same libraries.
+            if !self.followed.insert((name.clone(), extras.clone())) {
+                continue;
+            }
+            let Some((dist_info, metadata)) = self.read(&name) else { continue };
+            waiting.extend(requirements(&metadata, &self.markers, &extras));
+            if !is_new {
+                continue;
+            }
+            for path in libraries(dist_info) {
+                settings.provided.push(Provided {
                     file: dist_info.with_file_name(&path),
                     distribution: distribution.clone(),
                     version: version.clone(),
                     is_declared,
                     path,
                     other_folders: Vec::new(),
-                }
-            }));
+                });
+            }
         }
     }
-    Ok(settings)
+
+    /// An installed distribution's dist-info folder and metadata.
+    fn read(&self, name: &str) -> Option<(&Path, Metadata)> {
+        let dist_info = self.installed.get(name)?;
+        let text = TEXT_FILE.read_lossy(&dist_info.join("METADATA")).ok()?;
+        let metadata = Metadata::parse(&text.replace("\r\n", "\n")).ok()?;
+        Some((dist_info, metadata))
+    }
 }
 
-/// The name and the extras of each that applies, when the distribution is installed with these `extras`.
-fn requirements(
-    metadata: &Metadata,
-    markers: &MarkerEnvironment,
-    extras: &[ExtraName],
-) -> Vec<(String, Vec<ExtraName>)> {
+/// The first dist-info folder of each distribution, by its normalised name.
+fn installed_distributions(built: &Built, search: &[PathBuf]) -> BTreeMap<String, PathBuf> {
+    let mut sites = Vec::from_iter(built.site.iter().chain(search).cloned());
+    let binaries = built.linked.iter().filter_map(|file| Library::read(file).ok()?);
+    for folder in binaries.flat_map(|binary| binary.search_paths) {
+        if let Some(site) = Path::new(&folder).ancestors().find(|above| name_of(above).ends_with("-packages")) {
+            sites.push(site.to_owned());
+        }
+    }
+    let mut installed = BTreeMap::new();
+    for folder in sites.iter().flat_map(|site| children(site)) {
+        let folder_name = name_of(&folder);
+        let distribution = folder_name.split('-').next().unwrap_or_default();
+        if folder_name.ends_with(".dist-info")
+            && let Ok(name) = distribution.parse::<PackageName>()
+        {
+            installed.entry(name.to_string()).or_insert(folder);
+        }
+    }
+    installed
+}
+
+/// The requirements that apply when the distribution is installed with these `extras`.
+fn requirements(metadata: &Metadata, markers: &MarkerEnvironment, extras: &[ExtraName]) -> Vec<Wanted> {
     let all = metadata.all("Requires-Dist").flat_map(Requirement::parse);
-    all.filter(|it| it.applies_with(markers, extras))
-        .map(|it| (it.unmarked.name.to_string(), it.unmarked.extras))
+    all.filter(|requirement| requirement.applies_with(markers, extras))
+        .map(|requirement| (requirement.unmarked.name.to_string(), requirement.unmarked.extras))
         .collect()
 }
 
@@ -100,7 +137,7 @@ fn libraries(dist_info: &Path) -> Vec<String> {
 /// The top-level packages that the wheel's `__init__.py` files always import.
 fn imported_names(contents: &Contents) -> BTreeSet<String> {
     let files =
-        contents.iter().filter(|(path, _)| path.ends_with("__init__.py")).filter_map(|(_, it)| it.path());
+        contents.iter().filter(|(path, _)| path.ends_with("__init__.py")).filter_map(|(_, entry)| entry.path());
     let code: String = files.flat_map(|file| TEXT_FILE.read_lossy(file)).map(|text| text + "\n").collect();
     let names = regex!(r"(?m)^(?:import|from) +(\w+)").captures_iter(&code);
     names.map(|found| found[1].to_lowercase().replace('_', "-")).collect()
@@ -108,21 +145,22 @@ fn imported_names(contents: &Contents) -> BTreeSet<String> {
 
 /// Says which libraries were left to other distributions.
 pub fn tell(task: &Task, provided: &[Provided]) {
-    for is_declared in [true, false] {
-        let those = || provided.iter().filter(|it| it.is_declared == is_declared);
-        let owners = first_few(BTreeSet::from_iter(those().map(|it| &it.distribution)));
-        let files = first_few(those().map(Provided::name));
-        match is_declared {
-            _ if files.is_empty() => {}
-            true => task.log.observer.note(&format!(
-                "{}: not bundled, since the wheel depends on {owners}: {files}",
-                task.cell.id
-            )),
-            false => task.warn(
-                &Error::step(format!("the wheel needs the libraries of {owners}, and does not say so"))
-                    .detail(format!("not bundled: {files}"))
-                    .hint("name the release that it is built against in `wheel.requires`"),
-            ),
-        }
+    let (declared, undeclared): (Vec<_>, Vec<_>) = provided.iter().partition(|library| library.is_declared);
+    if let Some((owners, files)) = owners_and_files(&declared) {
+        let note = format!("{}: not bundled, since the wheel depends on {owners}: {files}", task.cell.id);
+        task.log.observer.note(&note);
     }
+    if let Some((owners, files)) = owners_and_files(&undeclared) {
+        let warning = Error::step(format!("the wheel needs the libraries of {owners}, and does not say so"))
+            .detail(format!("not bundled: {files}"))
+            .hint("name the release that it is built against in `wheel.requires`");
+        task.warn(&warning);
+    }
+}
+
+/// The libraries' distributions and names, as two lists for a message. `None` if there are no libraries.
+fn owners_and_files(libraries: &[&Provided]) -> Option<(String, String)> {
+    let owners = first_few(BTreeSet::from_iter(libraries.iter().map(|library| &library.distribution)));
+    let files = first_few(libraries.iter().map(|library| library.name()));
+    if files.is_empty() { None } else { Some((owners, files)) }
 }

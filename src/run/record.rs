@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::coverable::CoverableCell;
 use super::lane::Lane;
 use super::options::RunOptions;
 use super::report::Wheel;
@@ -19,7 +18,7 @@ use crate::wheel::SdkFormat;
 
 /// All that decides a cell's wheel and is no file of the project's.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Settings {
+pub struct SettingDigests {
     variables: VariableDigests,
     /// Digests, each under the name by which a user knows that part.
     parts: Vec<(String, String)>,
@@ -28,7 +27,7 @@ pub struct Settings {
 /// One delivered wheel, and what it was made from.
 #[derive(Serialize, Deserialize)]
 pub struct Delivered {
-    pub settings: Settings,
+    pub settings: SettingDigests,
     /// The digest of the project's folder, before the cell was configured.
     pub sources: String,
     pub metadata: String,
@@ -44,13 +43,28 @@ pub struct Delivered {
     pub summary: Summary,
 }
 
-impl Settings {
+/// A later cell of the same flavour, which a wheel from the project's own backend may turn out to serve too.
+#[derive(Clone)]
+pub struct CoverableCell<'a> {
+    pub cell: &'a Cell,
+    /// The key of the cell's settings.
+    pub settings: String,
+}
+
+impl CoverableCell<'_> {
+    /// The cells that need no wheel of their own, once `cell` has one with this tag.
+    pub fn covered_by<'a>(all: &'a [Self], cell: &Cell, tag: &Tag) -> Vec<&'a Self> {
+        all.iter().filter(|later| tag.covers(&cell.interpreter, &later.cell.interpreter)).collect()
+    }
+
+    /// The cells as `Delivered::covered` holds them.
+    pub fn keys(cells: &[&Self]) -> BTreeMap<String, String> {
+        cells.iter().map(|later| (later.cell.id.clone(), later.settings.clone())).collect()
+    }
+}
+
+impl SettingDigests {
     pub fn of(plan: &Plan, options: &RunOptions, cell: &Cell) -> Self {
-        let headers =
-            walkdir::WalkDir::new(&cell.interpreter.include).sort_by_file_name().into_iter().flatten();
-        let headers =
-            headers.map(walkdir::DirEntry::into_path).chain([cell.interpreter.config_header.clone()]);
-        let files = headers.chain(cell.tests.iter().map(|test| test.interpreter.executable.clone()));
         let flags = (
             options.out_dir.to_string_lossy(),
             options.test,
@@ -58,14 +72,14 @@ impl Settings {
             options.compression as u8,
             options.epoch,
         );
-        let siblings = plan.cells_of(&cell.flavour).filter(|_| cell.flavour.library_wheel.is_some());
+        let mut library_sharers = Vec::new();
+        if cell.flavour.library_wheel.is_some() {
+            library_sharers.extend(plan.cells_of(&cell.flavour).map(|other| &other.id));
+        }
         let parts = [
-            ("the list of interpreters", key(&Vec::from_iter(siblings.map(|other| &other.id)))),
+            ("the list of interpreters", key(&library_sharers)),
             ("whlfactory", key(&std::env::current_exe().ok().and_then(|path| Stamp::of(&path)))),
-            (
-                "the interpreter",
-                key(&(&cell.interpreter, Vec::from_iter(files.map(|path| Stamp::of(&path))))),
-            ),
+            ("the interpreter", key(&(&cell.interpreter, interpreter_stamps(cell)))),
             ("the metadata", key(&plan.metadata)),
             ("an option", key(&flags)),
             ("a setting", key(cell)),
@@ -82,6 +96,15 @@ impl Settings {
     }
 }
 
+/// The stamps of the headers that a cell compiles against, and of the interpreters that test it.
+fn interpreter_stamps(cell: &Cell) -> Vec<Option<Stamp>> {
+    let headers = walkdir::WalkDir::new(&cell.interpreter.include).sort_by_file_name().into_iter().flatten();
+    let mut files = Vec::from_iter(headers.map(walkdir::DirEntry::into_path));
+    files.push(cell.interpreter.config_header.clone());
+    files.extend(cell.tests.iter().map(|test| test.interpreter.executable.clone()));
+    files.iter().map(|path| Stamp::of(path)).collect()
+}
+
 impl Delivered {
     fn path(cell: &Cell) -> PathBuf {
         cell.flavour.tree.state(&format!("wheel-{}", cell.python()))
@@ -91,7 +114,7 @@ impl Delivered {
     pub fn current(
         lane: &Lane,
         cell: &Cell,
-        settings: &Settings,
+        settings: &SettingDigests,
         later: &[CoverableCell],
         project: &Snapshot,
         sdk: Option<&(PathBuf, SdkFormat)>,
@@ -102,15 +125,13 @@ impl Delivered {
         if record.sources != project.digest {
             // Only the tree's latest snapshot is kept, and another cell may have left it.
             let latest =
-                Baseline::load(&flavour.tree.states()).and_then(|it| it.project.first_change(project));
+                Baseline::load(&flavour.tree.states()).and_then(|baseline| baseline.project.first_change(project));
             let known = latest.or_else(|| record.inputs.first_change());
             return Err(known.unwrap_or(Reason::Setting("the project".to_owned())));
         }
-        record
-            .settings
-            .first_change(settings)
-            .or_else(|| record.inputs.first_change())
-            .map_or(Ok(()), Err)?;
+        if let Some(reason) = record.settings.first_change(settings).or_else(|| record.inputs.first_change()) {
+            return Err(reason);
+        }
         if record.covered != CoverableCell::keys(&CoverableCell::covered_by(later, cell, &record.tag)) {
             return Err(Reason::Setting("the list of interpreters".to_owned()));
         }
@@ -121,18 +142,18 @@ impl Delivered {
             Some(_) => {}
             None => record.wheel.sdk = None,
         }
-        match record.revision.as_ref().is_none_or(Revision::is_current) {
-            true => Ok(record),
-            false => Err(Reason::Setting("git's commit".to_owned())),
+        if !record.revision.as_ref().is_none_or(Revision::is_current) {
+            return Err(Reason::Setting("git's commit".to_owned()));
         }
+        Ok(record)
     }
 
     fn has_sdk(&self, folder: &Path, format: SdkFormat) -> bool {
-        self.wheel.sdk.as_ref().zip(self.sdk.as_ref()).is_some_and(|(path, seen)| {
-            path.parent() == Some(folder)
-                && path.to_string_lossy().ends_with(format.suffix())
-                && seen.change(path) != Change::Content
-        })
+        let Some(path) = &self.wheel.sdk else { return false };
+        let Some(seen) = &self.sdk else { return false };
+        path.parent() == Some(folder)
+            && path.to_string_lossy().ends_with(format.suffix())
+            && seen.change(path) != Change::Content
     }
 
     pub fn save(&self, cell: &Cell) -> Result<()> {

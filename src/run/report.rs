@@ -113,7 +113,7 @@ pub enum Outcome {
 }
 
 impl Wheel {
-    /// It and its library wheel, in the order of their delivery.
+    /// The library wheel and then the wheel itself, in the order of their delivery.
     pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
         self.library_wheel.iter().chain([&self.path])
     }
@@ -121,20 +121,18 @@ impl Wheel {
 
 impl Report {
     pub fn new(jobs: usize) -> Self {
-        let whlfactory = env!("CARGO_PKG_VERSION");
-        let (cells, warnings, errors, failures, timeline) = Default::default();
         Self {
             format: FORMAT,
-            whlfactory,
+            whlfactory: env!("CARGO_PKG_VERSION"),
             success: true,
             seconds: 0.0,
             jobs,
-            cells,
+            cells: Vec::new(),
             sdist: None,
-            warnings,
-            errors,
-            failures,
-            timeline,
+            warnings: Vec::new(),
+            errors: Vec::new(),
+            failures: Vec::new(),
+            timeline: Timeline::default(),
         }
     }
 

@@ -29,7 +29,8 @@ pub fn stage(
     staged: &Contents,
     shipped: &Contents,
 ) -> Result<Option<Draft>> {
-    let (task, cell) = (bundler.task, bundler.task.cell);
+    let task = bundler.task;
+    let cell = task.cell;
     let Some(&(_, format)) = task.sdk else { return Ok(None) };
     let scratch = task.scratch().join("sdk");
     let inputs = StageInputs { layout: &cell.sdk, installed: &scratch.join("nothing"), ..*wheel };
@@ -53,7 +54,8 @@ pub fn stage(
 
 impl Draft {
     pub fn pack(self, packer: &Packer) -> Result<PathBuf> {
-        packer.write_archive(&self.contents, self.format, &self.file).map(|()| self.file)
+        packer.write_archive(&self.contents, self.format, &self.file)?;
+        Ok(self.file)
     }
 
     /// Copies these source files now, so that they may be overwritten or deleted.

@@ -40,7 +40,9 @@ pub fn install(
         before.run(log).map_err(|error| error.context("cibuildwheel's `before-test` failed"))?;
     }
     let mut wheels = wheels.to_vec();
-    if let Some(wheel) = wheels.last_mut().filter(|_| !test.extras.is_empty()) {
+    if !test.extras.is_empty()
+        && let Some(wheel) = wheels.last_mut()
+    {
         *wheel += &format!("[{}]", test.extras.join(","));
     }
     environment.install(uv, &wheels, log)?;
@@ -53,12 +55,15 @@ pub fn install(
 
 /// `empty` is a new folder, which gets the copies of `test-sources`.
 pub fn run(test: &ShellTest, environment: &Environment, wheel: &Path, empty: &Path, log: &Log) -> Result<()> {
-    for entry in test.sources.iter().flat_map(|it| WalkDir::new(test.folder.join(it)).follow_links(true)) {
-        let entry = entry?;
-        let inside = entry.path().strip_prefix(&test.folder).ok().filter(|it| !it.starts_with(".."));
-        if let Some(copy) = inside.map(|path| empty.join(path)).filter(|_| entry.file_type().is_file()) {
-            fs_err::create_dir_all(copy.parent().unwrap_or(empty))?;
-            fs_err::copy(entry.path(), copy)?;
+    for source in &test.sources {
+        for entry in WalkDir::new(test.folder.join(source)).follow_links(true) {
+            let entry = entry?;
+            let Ok(inside) = entry.path().strip_prefix(&test.folder) else { continue };
+            if entry.file_type().is_file() && !inside.starts_with("..") {
+                let copy = empty.join(inside);
+                fs_err::create_dir_all(copy.parent().unwrap_or(empty))?;
+                fs_err::copy(entry.path(), copy)?;
+            }
         }
     }
     shell(test, environment, &fill(&test.command, "wheel", wheel)).current_dir(empty).run(log)

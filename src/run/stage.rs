@@ -12,7 +12,7 @@ use crate::backend::Built;
 use crate::bundle;
 use crate::contents::Contents;
 use crate::error::{Error, Result};
-use crate::fingerprint::{Reading, Revision, is_in_project, now};
+use crate::fingerprint::{Inputs, Reading, Revision, is_in_project, now};
 use crate::project::Project;
 use crate::stage::{self, StageInputs, Values};
 use crate::system::files::normalize;
@@ -35,7 +35,7 @@ pub struct Origin<'a> {
     pub built: Built,
     /// The digest of the project that it was built from.
     pub sources: String,
-    /// If the wheel speaks of it.
+    /// git's revision, if the wheel's build info names it.
     pub revision: Option<Revision>,
 }
 
@@ -53,21 +53,28 @@ pub struct StageStep<'a> {
 
 impl<'a> StageStep<'a> {
     pub fn run(&self, task: &'a Task<'a>, mut built: Built, sources: String) -> Result<Staged<'a>> {
-        let (cell, source, started) = (task.cell, &self.project.source, now());
-        let (tree, layout) = (&cell.flavour.tree, &cell.wheel.layout);
+        let started = now();
+        let cell = task.cell;
+        let source = &self.project.source;
+        let tree = &cell.flavour.tree;
+        let layout = &cell.wheel.layout;
         let mut identity = Identity::of(task, built.wheel.take())?;
-        let description = self.description.filter(|_| !cell.build.makes_wheel);
+        let description = if cell.build.makes_wheel { None } else { self.description };
         let (build_info, revision) =
             provenance::of(task, &identity.values, &built, source, self.epoch)?.unzip();
-        let trees = [self.project.build_root.clone(), tree.root.clone()];
+        let mut trees = Vec::new();
+        if self.project.owns_build_root {
+            trees.push(self.project.build_root.clone());
+        }
+        trees.push(tree.root.clone());
         let inputs = StageInputs {
             layout,
             source,
-            trees: &trees[usize::from(!self.project.owns_build_root)..],
+            trees: &trees,
             installed: &tree.installed(&cell.python()),
             linked: &built.linked,
             made_by_others: &tree.made_by_other_cells(&built.linked)?,
-            package_names: description.map_or(&[], |it| &it.package_names),
+            package_names: description.map_or(&[], |description| &description.package_names),
             interpreter: &cell.interpreter,
             values: &Values { build_info, ..identity.values.clone() },
         };
@@ -81,7 +88,9 @@ impl<'a> StageStep<'a> {
         if identity.tag.is_shared {
             stage::check_portable(&staged, &identity.tag.text)?;
         }
-        description.map_or(Ok(()), |it| it.check_shipped(&staged, layout))?;
+        if let Some(description) = description {
+            description.check_shipped(&staged, layout)?;
+        }
 
         let bundler =
             Bundler { task, identity: &identity, built: &built, source, tools: self.tools, uv: self.uv };
@@ -101,38 +110,76 @@ impl<'a> StageStep<'a> {
             ));
         }
 
-        // The project is compared as a whole, and the tree is made from it.
-        let is_shared =
-            |path: &Path| tree.holds(path) || path.starts_with(task.scratch()) || is_in_project(source, path);
-        let bundled = libraries.bundled.iter().chain(sdk.iter().flat_map(|sdk| &sdk.bundled));
-        let taken = files(&staged).chain(bundled.map(|library| &*library.source));
-        taken.filter(|path| !tree.holds(path)).for_each(|path| built.inputs.add_file(path, Reading::Small));
-        for folder in layout.folders().chain(sdk.iter().flat_map(|_| cell.sdk.folders())) {
-            built.inputs.add_all_under(folder, |path| !is_shared(path));
-        }
-        let words = cell.prepare.iter().chain(cell.tests.iter().flat_map(|test| &test.command)).flatten();
-        let named =
-            words.map(|word| normalize(&source.join(word))).filter(|it| !is_shared(it) && it.is_file());
-        named.for_each(|file| built.inputs.add_file(&file, Reading::Never));
-        built.inputs.distrust_since(started, |path| !is_shared(path));
+        self.record_inputs(task, &staged, &libraries, sdk.as_ref(), &mut built.inputs, started);
+        let draft = self.take_out_of_tree(task, contents, &libraries, sdk.as_mut())?;
+        let modules = stage::importable(&staged, cell.flavour.platform.os);
+        Ok(Staged { draft, sdk, origin: Origin { identity, modules, libraries, built, sources, revision } })
+    }
 
+    /// Adds to `inputs` what staging has read since it `started`, and the scripts that the cell's commands name.
+    fn record_inputs(
+        &self,
+        task: &Task,
+        staged: &Contents,
+        libraries: &bundle::Outcome,
+        sdk: Option<&sdk::Draft>,
+        inputs: &mut Inputs,
+        started: i64,
+    ) {
+        let cell = task.cell;
+        let source = &self.project.source;
+        let tree = &cell.flavour.tree;
+        // The project is compared as a whole, and the tree is made from it.
+        let is_outside =
+            |path: &Path| !tree.holds(path) && !path.starts_with(task.scratch()) && !is_in_project(source, path);
+
+        let staged_files = staged.iter().filter_map(|(_, entry)| entry.path());
+        let bundled = libraries.bundled.iter().chain(sdk.iter().flat_map(|sdk| &sdk.bundled));
+        for file in staged_files.chain(bundled.map(|library| &*library.source)) {
+            if !tree.holds(file) {
+                inputs.add_file(file, Reading::Small);
+            }
+        }
+        let mut folders = Vec::from_iter(cell.wheel.layout.folders());
+        if sdk.is_some() {
+            folders.extend(cell.sdk.folders());
+        }
+        for folder in folders {
+            inputs.add_all_under(folder, is_outside);
+        }
+        let commands = cell.prepare.iter().chain(cell.tests.iter().flat_map(|test| &test.command));
+        for word in commands.flatten() {
+            let file = normalize(&source.join(word));
+            if is_outside(&file) && file.is_file() {
+                inputs.add_file(&file, Reading::Never);
+            }
+        }
+        inputs.distrust_since(started, is_outside);
+    }
+
+    /// Drafts the wheel, and secures each of its files and the SDK archive's that the next build could overwrite.
+    fn take_out_of_tree(
+        &self,
+        task: &Task,
+        contents: Contents,
+        libraries: &bundle::Outcome,
+        sdk: Option<&mut sdk::Draft>,
+    ) -> Result<Draft<'a>> {
         let mut draft = self.packer.draft(contents);
-        libraries.bundled.iter().for_each(|library| {
-            draft.list_release(&library.names[0], &library.path, bundle::version_of(&library.source))
-        });
-        let scratch = tree.scratch(&cell.python());
+        for library in &libraries.bundled {
+            draft.list_release(&library.names[0], &library.path, bundle::version_of(&library.source));
+        }
+        let tree = &task.cell.flavour.tree;
+        let scratch = tree.scratch(&task.cell.python());
         let at_risk = |path: &Path| {
-            (tree.holds(path) || path.starts_with(source))
+            (tree.holds(path) || path.starts_with(&self.project.source))
                 && !path.starts_with(&scratch)
                 && !path.starts_with(task.scratch())
         };
         draft.secure(at_risk)?;
-        sdk.iter_mut().try_for_each(|sdk| sdk.secure(at_risk))?;
-        let modules = stage::importable(&staged, cell.flavour.platform.os);
-        Ok(Staged { draft, sdk, origin: Origin { identity, modules, libraries, built, sources, revision } })
+        if let Some(sdk) = sdk {
+            sdk.secure(at_risk)?;
+        }
+        Ok(draft)
     }
-}
-
-fn files(contents: &Contents) -> impl Iterator<Item = &Path> {
-    contents.iter().filter_map(|(_, entry)| entry.path())
 }

@@ -5,11 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use pep440_rs::VersionSpecifiers;
-
 use super::build::BuildStep;
+use super::candidate::{self, Candidate, Freshness};
 use super::coordinator::Coordinator;
-use super::coverable::CoverableCell;
 use super::deliver::DeliverStep;
 use super::describe::{self, Description};
 use super::journal::Journal;
@@ -19,28 +17,25 @@ use super::library_wheel::{self, LibraryWheels};
 use super::options::RunOptions;
 use super::pack::PackStep;
 use super::produce::{Producer, SourceFolder};
-use super::record::{Delivered, Settings};
 use super::report::{Outcome, Report};
 use super::schedule::{Schedule, Turn};
 use super::sdist::{self, SdistStep, Trial};
 use super::stage::StageStep;
 use super::supplies::Supplier;
-use super::task::Task;
 use super::test::TestStep;
 use super::width::Width;
-use super::{identity, libraries, prepare};
+use super::{libraries, prepare};
 use crate::backend::{BuildTools, Services, Sharing};
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::fingerprint::{Prepared, Reason, Scanner, Snapshot, key};
-use crate::plan::{Cell, Hook, Plan, Selection, outside_requires_python};
+use crate::plan::{Cell, Hook, Plan, Selection};
 use crate::project::{CopyRules, Project};
 use crate::system::jobs::Permits;
 use crate::system::memory;
-use crate::system::process::Log;
-use crate::system::stamp::file_digest;
 use crate::toolchain::Tools;
-use crate::wheel::{Packer, SdkFormat};
+use crate::uv::Uv;
+use crate::wheel::Packer;
 
 /// Builds the selected wheels. The report holds any failure.
 pub fn build(
@@ -65,11 +60,14 @@ fn run(
     let mut report = Report::new(options.jobs);
     let coordinator = &Coordinator::new(options.jobs, options.memory.unwrap_or_else(memory::free));
     let start = Start { project, selection, options, tools: &tools, coordinator, journal: &journal, trial };
-    start.build(&mut report).unwrap_or_else(|error| report.fail(error));
+    if let Err(error) = start.build(&mut report) {
+        report.fail(error);
+    }
     report.close(journal.timeline(coordinator.jobs()), journal.start.elapsed());
     report
 }
 
+/// What a run has before it is planned.
 #[derive(Clone, Copy)]
 struct Start<'a> {
     project: &'a Project,
@@ -81,99 +79,94 @@ struct Start<'a> {
     trial: Option<&'a Trial<'a>>,
 }
 
-/// A cell that may have to be built.
-struct Candidate<'a> {
-    cell: &'a Cell,
-    lane: &'a Lane<'a>,
-    settings: Settings,
-    sdk: Option<&'a (PathBuf, SdkFormat)>,
-    later: Vec<CoverableCell<'a>>,
+/// A planned run that has at least one cell to build.
+struct Rebuild<'a> {
+    start: Start<'a>,
+    plan: &'a Plan,
+    services: &'a Services<'a>,
+    uv: &'a Uv,
+}
+
+/// What a run is to do, once it knows which wheels are still right.
+struct Agenda<'a> {
+    /// One for each cell, in order.
+    turns: Vec<Turn<'a>>,
+    /// The files of `runtime.bundle`, which can be compressed before a wheel needs them.
+    libraries: Vec<PathBuf>,
 }
 
 impl Start<'_> {
     fn build(&self, report: &mut Report) -> Result<()> {
-        let Self { selection: Selection { cache_dir, variables, .. }, options, .. } = *self;
-        let journal = self.journal;
-        let jobs = self.coordinator.jobs();
-        let offline = options.offline;
-        let own_paths = &[
-            &options.own_files[..],
-            &[&options.out_dir, &self.project.build_root, cache_dir].map(Clone::clone),
-        ]
-        .concat();
-        let copying = &self.project.copy_rules(own_paths);
-        let sdist = SdistStep {
-            project: self.project,
-            selection: self.selection,
-            options,
-            copying,
-            own_paths,
-            runner: run,
-            observer: journal,
-        };
-        let wants_only_sdist = self.selection.hook == Some(Hook::Sdist);
+        let Self { project, selection, options, journal, .. } = *self;
+        let own_paths = &self.own_paths();
+        let copying = &project.copy_rules(own_paths);
+        let sdist = SdistStep { project, selection, options, copying, own_paths, runner: run, observer: journal };
+        let wants_only_sdist = selection.hook == Some(Hook::Sdist);
         if options.sdist || wants_only_sdist {
-            sdist::check(self.project, own_paths)?;
+            sdist::check(project, own_paths)?;
         }
         if wants_only_sdist {
             journal.announce([&sdist.run_alone()?]);
             return Ok(());
         }
-        let permit = jobs.take();
-        let supplier = Supplier { selection: self.selection, tools: self.tools, offline, observer: journal };
-        let mut plan =
-            journal.at_start("planning, and fetching interpreters", || supplier.plan(self.project))?;
-        if let Some(trial) = self.trial {
-            trial.narrow(&mut plan)?;
-        }
-        let tools = journal.at_start("finding or fetching tools", || supplier.build_tools(&plan))?;
-        let lanes = journal.at_start("readying the trees", || self.open_lanes(&plan, tools.as_ref()))?;
+
+        let permit = self.coordinator.jobs().take();
+        let (plan, build_tools) = self.plan()?;
+        let lanes = journal.at_start("readying the trees", || self.open_lanes(&plan, build_tools.as_ref()))?;
         if let Some(trial) = self.trial {
             trial.furnish(&plan.cells[0].flavour.tree)?;
         }
-        let mut cells = Vec::from_iter(plan.cells.iter().map(|cell| {
-            let lane = &lanes[&cell.flavour.name];
-            let sdk = options.sdk.as_ref().filter(|_| lane.first.id == cell.id);
-            Candidate { cell, lane, settings: Settings::of(&plan, options, cell), sdk, later: Vec::new() }
-        }));
-        link_later_cells(&mut cells);
+        let mut candidates = Candidate::all(&plan, &lanes, options);
 
-        SourceFolder::recover(&self.project.source)?;
+        SourceFolder::recover(&project.source)?;
         let mut scanner = self.scanner(&plan, copying);
         let snapshot = scanner.scan()?;
-        let is_prepared = Prepared::load(&plan.cells[0].flavour.tree.states()).is_current(&snapshot);
-        let current = is_prepared.then(|| self.records(&cells, &snapshot)).transpose()?;
-        let outcomes = match current.and_then(|all| all.into_iter().collect::<Result<Vec<_>, _>>().ok()) {
-            Some(records) => {
-                records.iter().flatten().for_each(|record| journal.announce(record.wheel.files()));
-                let skipped = |record: Delivered| Outcome::Skipped(record.wheel, record.summary);
-                records.into_iter().map(|record| record.map_or(Outcome::Covered, skipped)).collect()
-            }
-            None => {
-                let (tools, sharing) =
-                    (tools.as_ref(), &Sharing::open(plan.outline.flavours.iter().map(|it| &**it)));
-                let services =
-                    Services { tools, jobs, sharing, offline, cache_dir, copying, inherited: variables };
-                let outcomes = self.work(&plan, &services, &mut cells, scanner, snapshot, permit)?;
-                let is_whole =
-                    outcomes.iter().all(|it| !matches!(it, Outcome::Failed(_) | Outcome::NotBuilt));
-                // The wheels are delivered, and the next run tidies up too.
-                let _ = sharing.close(is_whole);
-                outcomes
-            }
+        let outcomes = if let Some(outcomes) = self.skip_all(&plan, &candidates, &snapshot)? {
+            outcomes
+        } else {
+            let sharing = &Sharing::open(plan.outline.flavours.iter().map(|flavour| &**flavour));
+            let services = &self.services(build_tools.as_ref(), sharing, copying);
+            let uv = &journal.at_start("finding or fetching uv", || self.tools.uv())?;
+            let rebuild = Rebuild { start: *self, plan: &plan, services, uv };
+            let outcomes = rebuild.run(&mut candidates, scanner, snapshot, permit)?;
+            let is_whole = !outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed(_) | Outcome::NotBuilt));
+            // A failure to tidy up does no harm: the wheels are delivered, and the next run tidies up too.
+            let _ = sharing.close(is_whole);
+            outcomes
         };
-        cells.iter().zip(outcomes).for_each(|(candidate, outcome)| report.add(candidate.cell, outcome));
-        let thin =
-            report.cells.iter().flat_map(|cell| &cell.wheel).filter(|wheel| wheel.library_wheel.is_some());
-        thin.filter_map(|wheel| library_wheel::outdated_warning(&wheel.path))
-            .for_each(|it| journal.warn(&it));
+        for (candidate, outcome) in candidates.iter().zip(outcomes) {
+            report.add(candidate.cell, outcome);
+        }
+        self.warn_of_outdated_wheels(report);
+
         if options.sdist && report.success {
             let uv = self.tools.uv()?;
-            report.sdist =
-                Some(journal.at_start("the sdist", || sdist.run(&plan, cells[0].lane, report, &uv))?);
-            journal.announce(&report.sdist);
+            let file = journal.at_start("the sdist", || sdist.run(&plan, candidates[0].lane, report, &uv))?;
+            journal.announce([&file]);
+            report.sdist = Some(file);
         }
         Ok(())
+    }
+
+    /// The files and folders that whlfactory writes.
+    fn own_paths(&self) -> Vec<PathBuf> {
+        let mut paths = self.options.own_files.clone();
+        paths.push(self.options.out_dir.clone());
+        paths.push(self.project.build_root.clone());
+        paths.push(self.selection.cache_dir.clone());
+        paths
+    }
+
+    /// Plans the run, and finds or fetches its interpreters and tools.
+    fn plan(&self) -> Result<(Plan, Option<BuildTools>)> {
+        let Self { project, selection, options, tools, journal, .. } = *self;
+        let supplier = Supplier { selection, tools, offline: options.offline, observer: journal };
+        let mut plan = journal.at_start("planning, and fetching interpreters", || supplier.plan(project))?;
+        if let Some(trial) = self.trial {
+            trial.narrow(&mut plan)?;
+        }
+        let build_tools = journal.at_start("finding or fetching tools", || supplier.build_tools(&plan))?;
+        Ok((plan, build_tools))
     }
 
     /// By flavour. Two runs take their trees in the order of these names, so neither can wait for the other for ever.
@@ -185,24 +178,28 @@ impl Start<'_> {
         let Self { project, options, journal, .. } = *self;
         let unwritable =
             |error: Error| error.into_input().hint("choose other folders with --out-dir and --build-dir");
-        let kept = [&options.out_dir, &project.source]
-            .into_iter()
-            .chain(options.sdk.iter().map(|(folder, _)| folder));
-        let mut roots = plan.outline.flavours.iter().map(|flavour| &flavour.tree.root);
-        if let Some(root) = roots.find(|root| kept.clone().any(|folder| folder.starts_with(root))) {
-            return Err(unwritable(Error::input(format!(
-                "a clean build would delete what is in {}",
-                root.display()
-            ))));
+        let mut kept = vec![&options.out_dir, &project.source];
+        kept.extend(options.sdk.iter().map(|(folder, _)| folder));
+        for flavour in &plan.outline.flavours {
+            let root = &flavour.tree.root;
+            if kept.iter().any(|folder| folder.starts_with(root)) {
+                let problem = format!("a clean build would delete what is in {}", root.display());
+                return Err(unwritable(Error::input(problem)));
+            }
         }
         fs_err::create_dir_all(&project.build_root).map_err(|error| unwritable(error.into()))?;
         if project.owns_build_root && !project.build_root.join(".gitignore").exists() {
             fs_err::write(project.build_root.join(".gitignore"), "*\n")?;
         }
-        let firsts = BTreeMap::from_iter(plan.cells.iter().rev().map(|cell| (&cell.flavour.name, cell)));
-        let open =
-            |(name, first)| Ok((name, Lane::open(first, &project.source, tools, options.resume, journal)?));
-        firsts.into_iter().map(open).collect()
+        let mut first_cells = BTreeMap::new();
+        for cell in &plan.cells {
+            first_cells.entry(&cell.flavour.name).or_insert(cell);
+        }
+        let mut lanes = BTreeMap::new();
+        for (name, first) in first_cells {
+            lanes.insert(name, Lane::open(first, &project.source, tools, options.resume, journal)?);
+        }
+        Ok(lanes)
     }
 
     fn scanner(&self, plan: &Plan, copying: &CopyRules) -> Scanner {
@@ -219,127 +216,188 @@ impl Start<'_> {
         Scanner::new(&project.source, skipped, &distributions, memory)
     }
 
-    /// For each cell, the record of a wheel that is still right, or why there is none. `None` stands for an earlier
-    /// cell's wheel.
-    fn records(
-        &self,
-        cells: &[Candidate],
-        project: &Snapshot,
-    ) -> Result<Vec<Result<Option<Delivered>, Reason>>> {
-        let (mut records, mut covered) = (Vec::new(), BTreeSet::new());
-        for Candidate { cell, lane, settings, sdk, later } in cells {
-            if covered.contains(&cell.id) {
-                records.push(Ok(None));
-                continue;
-            }
-            let mut record = Delivered::current(lane, cell, settings, later, project, *sdk);
-            covered.extend(record.iter().flat_map(|record| record.covered.keys().cloned()));
-            if let Some(record) =
-                record.as_mut().ok().filter(|it| self.options.checksums && it.wheel.sha256.is_none())
-            {
-                record.wheel.sha256 = Some(file_digest(&record.wheel.path)?);
-                record.save(cell)?;
-            }
-            records.push(record.map(Some));
+    /// The cells' outcomes if every wheel is still right. Such a run needs neither `prepare` nor the metadata.
+    fn skip_all(&self, plan: &Plan, candidates: &[Candidate], snapshot: &Snapshot) -> Result<Option<Vec<Outcome>>> {
+        if !Prepared::load(&plan.cells[0].flavour.tree.states()).is_current(snapshot) {
+            return Ok(None);
         }
-        // The cells that share a library wheel are built together, or not at all.
-        let flavours = || cells.iter().map(|candidate| &candidate.cell.flavour);
-        let outdated =
-            flavours().zip(&records).filter(|(it, record)| it.library_wheel.is_some() && record.is_err());
-        let outdated = BTreeSet::from_iter(outdated.map(|(flavour, _)| &flavour.name));
-        for (_, record) in
-            flavours().zip(&mut records).filter(|(it, record)| outdated.contains(&it.name) && record.is_ok())
-        {
-            *record = Err(Reason::Setting("another cell of its library wheel".to_owned()));
+        let verdicts = candidate::freshness(candidates, snapshot, self.options.checksums)?;
+        if verdicts.iter().any(Freshness::is_outdated) {
+            return Ok(None);
         }
-        Ok(records)
+        let mut outcomes = Vec::new();
+        for verdict in verdicts {
+            if let Freshness::Current(record) = verdict {
+                self.journal.announce(record.wheel.files());
+                outcomes.push(Outcome::Skipped(record.wheel, record.summary));
+            } else {
+                outcomes.push(Outcome::Covered);
+            }
+        }
+        Ok(Some(outcomes))
     }
 
-    fn work(
+    fn services<'s>(&'s self, tools: Option<&'s BuildTools>, sharing: &'s Sharing, copying: &'s CopyRules) -> Services<'s> {
+        Services {
+            tools,
+            jobs: self.coordinator.jobs(),
+            sharing,
+            offline: self.options.offline,
+            cache_dir: &self.selection.cache_dir,
+            copying,
+            inherited: &self.selection.variables,
+        }
+    }
+
+    fn warn_of_outdated_wheels(&self, report: &Report) {
+        for wheel in report.cells.iter().flat_map(|cell| &cell.wheel) {
+            if wheel.library_wheel.is_some()
+                && let Some(warning) = library_wheel::outdated_warning(&wheel.path)
+            {
+                self.journal.warn(&warning);
+            }
+        }
+    }
+}
+
+impl Rebuild<'_> {
+    /// Returns an outcome for each of the `candidates` that `Requires-Python` leaves. `before` is the project as the
+    /// run found it, and `permit` is the job that the run holds until its cells start.
+    fn run(
         &self,
-        plan: &Plan,
-        services: &Services,
-        cells: &mut Vec<Candidate>,
+        candidates: &mut Vec<Candidate>,
         mut scanner: Scanner,
         before: Snapshot,
         permit: Permits,
     ) -> Result<Vec<Outcome>> {
-        let Self { project, selection, options, tools, coordinator, journal, .. } = *self;
-        let jobs = coordinator.jobs();
-        let uv = &journal.at_start("finding or fetching uv", || tools.uv())?;
-        let has_before_all = plan.cells.iter().any(|cell| cell.commands.before_all.is_some());
-        let (lane, prepares) = (cells[0].lane, options.prepare && (project.prepares() || has_before_all));
-        if prepares {
-            journal.at_start("prepare", || prepare::run(project, &plan.cells, lane, uv, journal))?;
-            for cell in &plan.cells {
-                cell.check_answers(project, selection)?;
-            }
-        }
-        let described = cells.iter().find(|candidate| !candidate.cell.build.makes_wheel);
-        let describe = |it: &Candidate| Description::new(project, plan, it.lane, uv, journal);
-        let description = journal.at_start("metadata", || described.map(describe).transpose())?;
+        let first_lane = candidates[0].lane;
+        let has_prepared = self.prepare(first_lane)?;
+        let description = self.describe(candidates)?;
         let description = description.as_ref();
+
         let mut snapshot = before.clone();
-        if prepares || project.is_dynamic() && description.is_some() {
+        let has_asked_backend = self.start.project.is_dynamic() && description.is_some();
+        if has_prepared || has_asked_backend {
+            // A file that was written again with the same bytes need not compile again.
             before.restore_times(&scanner.scan()?);
             snapshot = scanner.scan()?;
         }
-        let mut prepared = Prepared::load(&lane.first.flavour.tree.states());
-        prepared.learn(&before, &snapshot);
-        plan.outline.flavours.iter().try_for_each(|flavour| prepared.save(&flavour.tree.states()))?;
-        let is_unknown = plan.outline.interpreters.took_installed && project.may_require_python();
-        let allowed = match description {
-            None if is_unknown => journal.at_start("metadata", || {
-                describe::requires_python(project, plan, lane, services.copying, uv, journal)
-            })?,
-            _ => description.and_then(|it| it.metadata.requires_python()).map(str::to_owned),
-        };
-        honour_requires_python(plan, allowed, cells)?;
+        self.record_prepared(first_lane, &before, &snapshot)?;
 
-        let (mut turns, mut declared, metadata) = (Vec::new(), BTreeMap::new(), key(&description));
-        for (candidate, record) in cells.iter().zip(self.records(cells, &snapshot)?) {
-            let reason = match record {
-                Ok(Some(record)) if record.metadata == metadata => {
-                    let Cell { flavour, .. } = candidate.cell;
-                    let python = candidate.cell.python();
-                    services.sharing.add_skipped(
-                        flavour,
-                        turns.len(),
-                        &python,
-                        &project.source,
-                        &snapshot.digest,
-                    );
-                    turns.push(Turn::Skip(candidate.cell, Box::new(record)));
+        let allowed = self.requires_python(description, first_lane)?;
+        candidate::honour_requires_python(self.plan, allowed, candidates)?;
+        let agenda = self.agenda(candidates, description, &snapshot)?;
+        self.run_cells(candidates, description, &agenda, scanner, permit)
+    }
+
+    /// Runs `prepare` and cibuildwheel's `before-all`, and says whether there was any such command to run.
+    fn prepare(&self, lane: &Lane) -> Result<bool> {
+        let Start { project, selection, options, journal, .. } = self.start;
+        let cells = &self.plan.cells;
+        let has_commands = project.prepares() || cells.iter().any(|cell| cell.commands.before_all.is_some());
+        if !options.prepare || !has_commands {
+            return Ok(false);
+        }
+        journal.at_start("prepare", || prepare::run(project, cells, lane, self.uv, journal))?;
+        for cell in cells {
+            cell.check_answers(project, selection)?;
+        }
+        Ok(true)
+    }
+
+    /// `None` if every cell's builder makes the wheel, and with it the metadata.
+    fn describe(&self, candidates: &[Candidate]) -> Result<Option<Description>> {
+        let Start { project, journal, .. } = self.start;
+        let first = candidates.iter().find(|candidate| !candidate.cell.build.makes_wheel);
+        journal.at_start("metadata", || match first {
+            Some(first) => Description::new(project, self.plan, first.lane, self.uv, journal).map(Some),
+            None => Ok(None),
+        })
+    }
+
+    /// Saves in each tree what `prepare` and the project's backend have changed in the project.
+    fn record_prepared(&self, first_lane: &Lane, before: &Snapshot, after: &Snapshot) -> Result<()> {
+        let mut prepared = Prepared::load(&first_lane.first.flavour.tree.states());
+        prepared.learn(before, after);
+        for flavour in &self.plan.outline.flavours {
+            prepared.save(&flavour.tree.states())?;
+        }
+        Ok(())
+    }
+
+    /// The project's `Requires-Python`. Its backend is asked only if the answer may narrow the run.
+    fn requires_python(&self, description: Option<&Description>, lane: &Lane) -> Result<Option<String>> {
+        let Start { project, journal, .. } = self.start;
+        if let Some(description) = description {
+            return Ok(description.metadata.requires_python().map(str::to_owned));
+        }
+        if !self.plan.outline.interpreters.took_installed || !project.may_require_python() {
+            return Ok(None);
+        }
+        journal.at_start("metadata", || {
+            describe::requires_python(project, self.plan, lane, self.services.copying, self.uv, journal)
+        })
+    }
+
+    /// Decides which cells to skip, and readies the trees of the others.
+    fn agenda<'c>(
+        &'c self,
+        candidates: &'c [Candidate<'c>],
+        description: Option<&'c Description>,
+        snapshot: &Snapshot,
+    ) -> Result<Agenda<'c>> {
+        let Start { project, options, journal, .. } = self.start;
+        let metadata = key(&description);
+        let verdicts = candidate::freshness(candidates, snapshot, options.checksums)?;
+        let mut turns = Vec::new();
+        let mut declared = BTreeMap::new();
+        for (candidate, verdict) in candidates.iter().zip(verdicts) {
+            let cell = candidate.cell;
+            let reason = match verdict {
+                Freshness::Current(record) if record.metadata == metadata => {
+                    let sharing = self.services.sharing;
+                    sharing.add_skipped(&cell.flavour, turns.len(), &cell.python(), &project.source, &snapshot.digest);
+                    turns.push(Turn::Skip(cell, record));
                     continue;
                 }
+                Freshness::Current(_) => Reason::Setting("the metadata".to_owned()),
                 // The earlier cell may yet be built again, and get another tag.
-                Ok(None) => Reason::NeverBuilt,
-                Ok(_) => Reason::Setting("the metadata".to_owned()),
-                Err(reason) => reason,
+                Freshness::Covered => Reason::NeverBuilt,
+                Freshness::Outdated(reason) => reason,
             };
-            if options.resume && !turns.iter().any(|turn| turn.covers(candidate.cell)) {
-                journal.add_reason(&candidate.cell.id, &reason.relative_to(&project.source));
+            if options.resume && !turns.iter().any(|turn| turn.covers(cell)) {
+                journal.add_reason(&cell.id, &reason.relative_to(&project.source));
             }
-            // A flavour's cells seldom differ in this.
-            if let Entry::Vacant(entry) = declared.entry(key(&candidate.cell.libraries.settings)) {
-                entry.insert(libraries::declared(candidate.cell)?);
+            // A flavour's cells seldom differ in their libraries, so one search serves them all.
+            if let Entry::Vacant(entry) = declared.entry(key(&cell.libraries.settings)) {
+                entry.insert(libraries::declared(cell)?);
             }
-            let kept =
-                if options.prepare { Vec::new() } else { prepare::written(&candidate.cell.flavour.tree) };
-            candidate.lane.clear_for(candidate.cell, &kept)?;
+            let kept = if options.prepare { Vec::new() } else { prepare::written(&cell.flavour.tree) };
+            candidate.lane.clear_for(cell, &kept)?;
             turns.push(Turn::Build(Box::new(candidate.task(description, journal)?)));
         }
+        let libraries = BTreeSet::from_iter(declared.into_values().flatten());
+        Ok(Agenda { turns, libraries: Vec::from_iter(libraries) })
+    }
 
-        let packer = &Packer::new(
-            &selection.cache_dir,
-            options.cache_limit,
-            options.compression,
-            options.epoch,
-            jobs,
-        )?;
-        let mut own_lanes = Vec::from_iter(cells.iter().map(|candidate| candidate.lane));
+    /// Assembles the steps, and takes the cells through them.
+    fn run_cells(
+        &self,
+        candidates: &[Candidate],
+        description: Option<&Description>,
+        agenda: &Agenda,
+        scanner: Scanner,
+        permit: Permits,
+    ) -> Result<Vec<Outcome>> {
+        let Self { services, uv, .. } = *self;
+        let Start { project, selection, options, tools, coordinator, journal, .. } = self.start;
+        let jobs = coordinator.jobs();
+        let cache_dir = &selection.cache_dir;
+        let metadata = key(&description);
+        let packer = &Packer::new(cache_dir, options.cache_limit, options.compression, options.epoch, jobs)?;
+        let mut own_lanes = Vec::from_iter(candidates.iter().map(|candidate| candidate.lane));
         own_lanes.dedup_by_key(|lane| &lane.tree.root);
-        let to_build = Vec::from_iter(turns.iter().filter_map(Turn::task).map(|task| task.cell));
+        let to_build = Vec::from_iter(agenda.turns.iter().filter_map(Turn::task).map(|task| task.cell));
         let schedule = Schedule {
             lanes: Lanes::new(own_lanes, project, selection, journal),
             width: Width::new(options.lanes, &to_build, jobs, &project.build_root),
@@ -352,7 +410,7 @@ impl Start<'_> {
             },
             library_wheels: LibraryWheels::default(),
             pack: PackStep { packer, checksums: options.checksums },
-            test: options.test.then_some(TestStep { uv, cache_dir: &selection.cache_dir }),
+            test: options.test.then_some(TestStep { uv, cache_dir }),
             deliver: DeliverStep { out_dir: &options.out_dir, metadata: &metadata },
             jobs,
             keep_going: options.keep_going,
@@ -360,54 +418,6 @@ impl Start<'_> {
             journal,
         };
         drop(permit);
-        let libraries = Vec::from_iter(BTreeSet::from_iter(declared.into_values().flatten()));
-        Ok(schedule.run(coordinator, &turns, &libraries))
+        Ok(schedule.run(coordinator, &agenda.turns, &agenda.libraries))
     }
-}
-
-impl<'a> Candidate<'a> {
-    fn task(&self, description: Option<&'a Description>, observer: &'a dyn Observer) -> Result<Task<'a>> {
-        let (&Self { cell, lane, sdk, .. }, flavour) = (self, &self.cell.flavour);
-        let metadata =
-            description.filter(|_| !cell.build.makes_wheel).map(|it| it.metadata_for(&cell.interpreter));
-        let values = metadata.map(|it| identity::values(flavour, it)).transpose()?.unwrap_or_default();
-        let log = Log::create(&flavour.tree.log(&cell.python()), observer)?;
-        Ok(Task {
-            cell,
-            lane,
-            own: cell,
-            order: 0,
-            lanes: 1,
-            settings: self.settings.clone(),
-            metadata,
-            values,
-            later: self.later.clone(),
-            sdk,
-            log,
-            writes_outside: Default::default(),
-        })
-    }
-}
-
-fn link_later_cells(cells: &mut [Candidate]) {
-    let own = cells.iter().filter(|it| it.cell.build.makes_wheel);
-    let all = Vec::from_iter(own.map(|it| CoverableCell { cell: it.cell, settings: key(&it.settings) }));
-    for Candidate { cell, later, .. } in cells {
-        let after = all.iter().skip_while(|other| other.cell.id != cell.id).skip(1);
-        *later = after.take_while(|other| other.cell.flavour.name == cell.flavour.name).cloned().collect();
-    }
-}
-
-/// The plan could not, if only the backend knew it.
-fn honour_requires_python(plan: &Plan, allowed: Option<String>, cells: &mut Vec<Candidate>) -> Result<()> {
-    let Some(Ok(allowed)) = allowed.map(|text| text.parse::<VersionSpecifiers>()) else { return Ok(()) };
-    let is_allowed =
-        |candidate: &Candidate| allowed.contains(&candidate.cell.interpreter.version.only_release());
-    if plan.outline.interpreters.took_installed && cells.iter().any(is_allowed) {
-        // The cell that is to make an SDK archive has been chosen already.
-        cells.retain(|candidate| is_allowed(candidate) || candidate.sdk.is_some());
-        link_later_cells(cells);
-    }
-    let refused = cells.iter().find(|candidate| !is_allowed(candidate));
-    refused.map_or(Ok(()), |candidate| Err(outside_requires_python(&candidate.cell.python(), &allowed)))
 }

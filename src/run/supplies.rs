@@ -53,9 +53,11 @@ impl Supplier<'_> {
         }
         let merged =
             |all: BTreeSet<&VersionSpecifier>| VersionSpecifiers::from_iter(all.into_iter().cloned());
-        let cmake = merged(building().flat_map(|it| &it.build.requirements.cmake).collect());
-        let ninja = merged(building().flat_map(|it| &it.build.requirements.ninja).collect());
-        let find = || Ok(BuildTools { cmake: tools.cmake(&cmake)?, ninja: tools.ninja(&ninja)? });
-        (!cmake.is_empty()).then(find).transpose()
+        let cmake = merged(building().flat_map(|cell| &cell.build.requirements.cmake).collect());
+        let ninja = merged(building().flat_map(|cell| &cell.build.requirements.ninja).collect());
+        if cmake.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(BuildTools { cmake: tools.cmake(&cmake)?, ninja: tools.ninja(&ninja)? }))
     }
 }

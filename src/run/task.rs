@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use super::coverable::CoverableCell;
 use super::lane::Lane;
-use super::record::Settings;
+use super::record::{CoverableCell, SettingDigests};
 use crate::error::{Error, Result};
 use crate::event::{self, Observer, Step};
 use crate::plan::Cell;
@@ -15,18 +14,21 @@ use crate::wheel::{Metadata, SdkFormat};
 
 /// The cell, with what is known only once the run has started. Every step takes it.
 pub struct Task<'a> {
-    /// With the paths of its `lane`.
+    /// The cell with the paths of the `lane` that it builds in.
     pub cell: &'a Cell,
     pub lane: &'a Lane<'a>,
-    /// With those of its flavour's own tree, which keeps its log, its wheel and its record.
+    /// The cell with the paths of its flavour's own tree, which keeps its log, its wheel and its record.
     pub own: &'a Cell,
-    /// Its place among the run's cells, and how many may be building at once.
+    /// The cell's place among the run's cells.
     pub order: usize,
+    /// How many cells may be building at once.
     pub lanes: usize,
-    pub settings: Settings,
-    /// The project's, and the same for templates. They are absent and empty if the cell's builder makes the wheel.
+    pub settings: SettingDigests,
+    /// The project's metadata. `None` if the cell's builder makes the wheel.
     pub metadata: Option<&'a Metadata>,
+    /// The values for templates. They are empty if there is no `metadata`.
     pub values: Values,
+    /// The later cells that this cell's wheel may turn out to cover.
     pub later: Vec<CoverableCell<'a>>,
     /// Where its SDK archive goes, if it is to make one.
     pub sdk: Option<&'a (PathBuf, SdkFormat)>,
@@ -45,15 +47,14 @@ impl<'a> Task<'a> {
         lanes: usize,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
-        let (settings, values, later) = (self.settings.clone(), self.values.clone(), self.later.clone());
         Ok(Self {
             cell,
             lane,
             order,
             lanes,
-            settings,
-            values,
-            later,
+            settings: self.settings.clone(),
+            values: self.values.clone(),
+            later: self.later.clone(),
             log: self.log.for_observer(observer)?,
             writes_outside: OnceLock::new(),
             ..*self

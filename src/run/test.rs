@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::pack::Packed;
 use super::shell_test;
+use super::stage::Origin;
 use super::task::Task;
 use crate::audit::{Report, entry_points};
 use crate::error::{Error, Result};
@@ -14,7 +15,7 @@ use crate::plan::WheelTest;
 use crate::python::{
     Emulated, Emulator, Environment, Installed, import_modules, load_entry_points, missing_module,
 };
-use crate::system::process::Log;
+use crate::system::files::remove_folder;
 use crate::uv::Uv;
 use crate::wheel::Members;
 
@@ -24,148 +25,175 @@ pub struct TestStep<'a> {
     pub cache_dir: &'a Path,
 }
 
+/// One wheel under test, and what its tests on all interpreters share.
+struct WheelUnderTest<'a> {
+    task: &'a Task<'a>,
+    origin: &'a Origin<'a>,
+    wheel: &'a Path,
+    library_wheel: Option<&'a Path>,
+    members: Members,
+    entry_points: Vec<entry_points::EntryPoint>,
+    /// `None` if this machine runs the wheel itself.
+    emulator: Option<Emulator>,
+    uv: &'a Uv,
+}
+
+/// How far one test has come. It is kept when the test fails.
+#[derive(Default)]
+struct Progress {
+    /// How many of the wheel's modules could not be imported, for want of a package that the wheel need not bring.
+    excused_modules: usize,
+    is_imported: bool,
+}
+
 impl TestStep<'_> {
     /// Returns the interpreters that the wheel passed on: all, unless this machine cannot run it.
     pub fn run(&self, task: &Task, packed: &Packed, library_wheel: Option<&Path>) -> Result<Vec<String>> {
         let Packed { file: wheel, origin, .. } = packed;
-        let wheels = Vec::from_iter(library_wheel.into_iter().chain([&**wheel]));
-        let (Task { cell, log, .. }, platform, libraries) =
-            (task, &task.cell.flavour.platform, &origin.libraries);
-        let excuse = |reason: &str| log.observer.note(&format!("{}: not tested, because {reason}", cell.id));
-        let find = || Emulator::find(platform, &origin.built.library_folders, self.cache_dir, log);
-        let emulator = match (!platform.runs_here()).then(find).transpose()?.transpose() {
-            Ok(emulator) => emulator,
-            Err(lack) => {
-                excuse(&lack);
-                return Ok(Vec::new());
-            }
-        };
-        // The entries that are not valid were refused in the plan, or are not for loading.
-        let entries =
-            entry_points::parse(&dist_info_text(wheel, "entry_points.txt")?, &mut Report::default());
-        let has_extras = dist_info_text(wheel, "METADATA")?.contains("\nProvides-Extra:");
-        let members = Members::of(wheel)?;
-        let excused = std::cell::Cell::new(0);
-        let load = |environment: &dyn Installed, folder: &Path| {
-            let import = |module: &str| import_modules(environment, &[module.to_owned()], folder, log);
-            for module in &origin.modules {
-                let Err(error) = import(module) else { continue };
-                // A project that has no recipe may ship its own tests, a part that needs an extra, or a speed-up for
-                // another distribution.
-                let Some(missing) = missing_module(&error) else { return Err(error) };
-                let package = module.split('.').next().unwrap_or(module);
-                let is_excused = cell.build.makes_wheel
-                    && !members.would_hold(&missing)
-                    && (!members.is_regular_package(package) || import(package).is_ok());
-                if !is_excused {
-                    return Err(error);
+        let platform = &task.cell.flavour.platform;
+        let mut emulator = None;
+        if !platform.runs_here() {
+            match Emulator::find(platform, &origin.built.library_folders, self.cache_dir, &task.log)? {
+                Ok(found) => emulator = Some(found),
+                Err(lack) => {
+                    note_untested(task, &lack);
+                    return Ok(Vec::new());
                 }
-                let warning = Error::step(format!("{module} was not tested, since it needs {missing}"));
-                task.warn(&warning.hint("to test it, add that to `test.requires`"));
-                excused.set(excused.get() + 1);
             }
-            let warning = load_entry_points(environment, &entries, has_extras, log)?;
-            warning.filter(|warning| !libraries.wants_driver(warning)).inspect(|warning| task.warn(warning));
-            Ok(())
-        };
-        let mut tested_on = Vec::new();
+        }
+        // The entries that are not valid were refused in the plan, or are not for loading.
+        let entry_points = entry_points::parse(&dist_info_text(wheel, "entry_points.txt")?, &mut Report::default());
+        let members = Members::of(wheel)?;
+        let under_test = WheelUnderTest { task, origin, wheel, library_wheel, members, entry_points, emulator, uv: self.uv };
+        under_test.test_on_all()
+    }
+}
+
+impl WheelUnderTest<'_> {
+    fn test_on_all(&self) -> Result<Vec<String>> {
+        let Origin { identity, modules, libraries, .. } = self.origin;
         // The wheel counts on its users to have these.
-        let undeclared = libraries.provided.iter().filter(|it| !it.is_declared);
+        let undeclared = libraries.provided.iter().filter(|library| !library.is_declared);
         let undeclared =
-            BTreeSet::from_iter(undeclared.map(|it| format!("{}=={}", it.distribution, it.version)));
-        for test in origin.identity.tests.iter().filter(|test| !test.is_skipped) {
-            if test.shell.is_some() && emulator.is_some() {
-                let warning = Error::input("cibuildwheel's `test-command` cannot run under an emulator");
-                task.warn(
-                    &warning.hint("only the import is tested; a recipe's `test.command` would run there"),
-                );
-            }
-            if let Some(shell) = &test.shell {
-                shell_test::check_extras(shell, &origin.identity.metadata)
-                    .inspect(|warning| task.warn(warning));
-            }
-            let test = &WheelTest {
-                requires: test.requires.iter().chain(&undeclared).cloned().collect(),
-                ..(*test).clone()
-            };
+            BTreeSet::from_iter(undeclared.map(|library| format!("{}=={}", library.distribution, library.version)));
+        let mut tested_on = Vec::new();
+        for test in identity.tests.iter().filter(|test| !test.is_skipped) {
+            self.warn_of_shell_test(test);
+            let mut test = WheelTest::clone(test);
+            test.requires.extend(undeclared.iter().cloned());
             let python = test.interpreter.name();
-            let mut is_imported = false;
-            let attempt = || run(test, &wheels, &load, emulator.as_ref(), self.uv, log, &mut is_imported);
-            let outcome = task.step(Step::Test, attempt);
-            let has_command = test.command.is_some() || test.shell.is_some();
-            let none_imported = excused.take() == origin.modules.len() && !origin.modules.is_empty();
-            match outcome {
-                Ok(()) if none_imported && !has_command => {}
-                Ok(()) => tested_on.push(python),
+            let mut progress = Progress::default();
+            if let Err(error) = self.task.step(Step::Test, || self.test_on(&test, &mut progress)) {
                 // Code that only probes for the driver may say so, and fail a test for another reason.
-                Err(error)
-                    if libraries.wants_driver(&error) && (!is_imported || libraries.links_driver()) =>
-                {
-                    excuse("this machine has no GPU driver");
+                if libraries.wants_driver(&error) && (!progress.is_imported || libraries.links_driver()) {
+                    note_untested(self.task, "this machine has no GPU driver");
                     break;
                 }
-                Err(error) => {
-                    let error =
-                        error.context(format!("the wheel of {} failed its test on Python {python}", cell.id));
-                    return Err(error.detail(format!("wheel: {}", wheel.display())));
-                }
+                let problem = format!("the wheel of {} failed its test on Python {python}", self.task.cell.id);
+                return Err(error.context(problem).detail(format!("wheel: {}", self.wheel.display())));
+            }
+            let has_command = test.command.is_some() || test.shell.is_some();
+            let are_all_excused = !modules.is_empty() && progress.excused_modules == modules.len();
+            if has_command || !are_all_excused {
+                tested_on.push(python);
             }
         }
         Ok(tested_on)
     }
+
+    /// Warns of the parts of cibuildwheel's test that will not work.
+    fn warn_of_shell_test(&self, test: &WheelTest) {
+        let Some(shell) = &test.shell else { return };
+        if self.emulator.is_some() {
+            let warning = Error::input("cibuildwheel's `test-command` cannot run under an emulator")
+                .hint("only the import is tested; a recipe's `test.command` would run there");
+            self.task.warn(&warning);
+        }
+        if let Some(warning) = shell_test::check_extras(shell, &self.origin.identity.metadata) {
+            self.task.warn(&warning);
+        }
+    }
+
+    /// Installs the wheel for one interpreter, imports it, and runs the test's command.
+    fn test_on(&self, test: &WheelTest, progress: &mut Progress) -> Result<()> {
+        let Self { uv, wheel, .. } = *self;
+        let log = &self.task.log;
+        let WheelTest { interpreter, environment: root, requires, command, shell, .. } = test;
+        let empty = tempfile::Builder::new().prefix("whlfactory-test-").tempdir()?;
+        let program = command.iter().flatten().next();
+        let as_argument = |file: &Path| file.to_string_lossy().into_owned();
+        let library_wheel = Vec::from_iter(self.library_wheel.map(as_argument));
+        let wheels = [&library_wheel[..], &[as_argument(wheel)]].concat();
+        let process = match (&self.emulator, shell) {
+            (None, None) => {
+                let packages = [&wheels[..], requires].concat();
+                let environment = Environment::create(uv, interpreter, root, &packages, log)?;
+                self.load(&environment, empty.path(), progress)?;
+                program.map(|program| environment.process(program))
+            }
+            (None, Some(shell)) => {
+                let environment = Environment::create(uv, interpreter, root, requires, log)?;
+                shell_test::install(shell, &environment, &wheels, uv, log)?;
+                self.load(&environment, empty.path(), progress)?;
+                progress.is_imported = true;
+                shell_test::run(shell, &environment, wheel, empty.path(), log)?;
+                None
+            }
+            (Some(emulator), _) => {
+                let packages = [&library_wheel[..], requires].concat();
+                let environment = Emulated::create(emulator, uv, interpreter, root, wheel, &packages, log)?;
+                self.load(&environment, empty.path(), progress)?;
+                program.map(|program| environment.process(program)).transpose()?
+            }
+        };
+        progress.is_imported = true;
+        if let Some(process) = process {
+            let command = process.args(command.iter().flatten().skip(1)).current_dir(empty.path());
+            command.run(log).map_err(explain_missing_program)?;
+        }
+        // The environment holds a second copy of every bundled library.
+        remove_folder(root)
+    }
+
+    /// Imports the wheel's modules from an empty `folder`, and loads its entry points.
+    fn load(&self, environment: &dyn Installed, folder: &Path, progress: &mut Progress) -> Result<()> {
+        let Task { cell, log, .. } = self.task;
+        let import = |module: &str| import_modules(environment, &[module.to_owned()], folder, log);
+        for module in &self.origin.modules {
+            let Err(error) = import(module) else { continue };
+            // A project that has no recipe may ship its own tests, a part that needs an extra, or a speed-up for
+            // another distribution.
+            let Some(missing) = missing_module(&error) else { return Err(error) };
+            let package = module.split('.').next().unwrap_or(module);
+            let is_excused = cell.build.makes_wheel
+                && !self.members.would_hold(&missing)
+                && (!self.members.is_regular_package(package) || import(package).is_ok());
+            if !is_excused {
+                return Err(error);
+            }
+            let warning = Error::step(format!("{module} was not tested, since it needs {missing}"));
+            self.task.warn(&warning.hint("to test it, add that to `test.requires`"));
+            progress.excused_modules += 1;
+        }
+        let has_extras = self.origin.identity.metadata.all("Provides-Extra").next().is_some();
+        if let Some(warning) = load_entry_points(environment, &self.entry_points, has_extras, log)?
+            && !self.origin.libraries.wants_driver(&warning)
+        {
+            self.task.warn(&warning);
+        }
+        Ok(())
+    }
 }
 
-/// The last of the `wheels` is the one that is tested.
-fn run(
-    test: &WheelTest,
-    wheels: &[&Path],
-    load: &dyn Fn(&dyn Installed, &Path) -> Result<()>,
-    emulator: Option<&Emulator>,
-    uv: &Uv,
-    log: &Log,
-    is_imported: &mut bool,
-) -> Result<()> {
-    let WheelTest { interpreter, environment: root, requires, command, shell, .. } = test;
-    let empty = tempfile::Builder::new().prefix("whlfactory-test-").tempdir()?;
-    let (program, wheel) = (command.iter().flatten().next(), wheels[wheels.len() - 1]);
-    let files = Vec::from_iter(wheels.iter().map(|wheel| wheel.to_string_lossy().into_owned()));
-    let load = |environment: &dyn Installed| load(environment, empty.path());
-    let process = match (emulator, shell) {
-        (None, None) => {
-            let environment =
-                Environment::create(uv, interpreter, root, &[&files[..], requires].concat(), log)?;
-            load(&environment)?;
-            program.map(|program| environment.process(program))
-        }
-        (None, Some(shell)) => {
-            let environment = Environment::create(uv, interpreter, root, requires, log)?;
-            shell_test::install(shell, &environment, &files, uv, log)?;
-            load(&environment)?;
-            *is_imported = true;
-            shell_test::run(shell, &environment, wheel, empty.path(), log)?;
-            None
-        }
-        (Some(emulator), _) => {
-            let requires = [&files[..files.len() - 1], requires].concat();
-            let environment = Emulated::create(emulator, uv, interpreter, root, wheel, &requires, log)?;
-            load(&environment)?;
-            program.map(|program| environment.process(program)).transpose()?
-        }
-    };
-    *is_imported = true;
-    if let Some(process) = process {
-        let command = process.args(command.iter().flatten().skip(1)).current_dir(empty.path());
-        command.run(log).map_err(|error| {
-            match error.details.is_empty() && error.message.starts_with("cannot run") {
-                true => {
-                    Error::step(error.message).hint("list the package that provides it in `test.requires`")
-                }
-                false => error,
-            }
-        })?;
+fn note_untested(task: &Task, reason: &str) {
+    task.log.observer.note(&format!("{}: not tested, because {reason}", task.cell.id));
+}
+
+fn explain_missing_program(error: Error) -> Error {
+    if error.details.is_empty() && error.message.starts_with("cannot run") {
+        return Error::step(error.message).hint("list the package that provides it in `test.requires`");
     }
-    // It holds a second copy of every bundled library.
-    crate::system::files::remove_folder(root)
+    error
 }
 
 /// Empty if the wheel has no such file.

@@ -27,12 +27,13 @@ impl Width {
     /// `cells` are those to be built.
     pub fn new(asked: Option<usize>, cells: &[&Cell], jobs: &Jobs, build_root: &Path) -> Self {
         let writes_outside =
-            |it: &&Cell| !it.libraries.copy_to.is_empty() || it.commands.before_build.is_some();
+            |cell: &&Cell| !cell.libraries.copy_to.is_empty() || cell.commands.before_build.is_some();
         let must_take_turns = !Sharing::EXISTS || cells.iter().any(writes_outside);
         let free_disk = disk::room(build_root).map_or(u64::MAX, |(bytes, _)| bytes);
         let room = (jobs.memory() / MEMORY).min(free_disk / DISK).min(jobs.limit() as u64) as usize;
         let limited = |lanes: usize| if must_take_turns { 1 } else { lanes.min(cells.len()).max(1) };
-        let [first, most] = [jobs.limit() / JOBS, (jobs.limit() / JOBS).max(2)];
+        let first = jobs.limit() / JOBS;
+        let most = first.max(2);
         Self {
             first: limited(asked.unwrap_or(first.min(room))),
             most: limited(asked.unwrap_or(most.min(room))),

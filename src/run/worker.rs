@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Receiver;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::build::Installed;
 use super::coordinator::{Coordinator, Done, Event, Inbox, OWN_LANE, Step};
-use super::held::HeldOutput;
 use super::library_wheel::LibraryDraft;
 use super::pack::Packed;
 use super::prepare;
@@ -17,7 +17,7 @@ use super::schedule::{Schedule, Turn, places};
 use super::stage::Staged;
 use super::task::Task;
 use crate::error::{Error, Kind, Result};
-use crate::event::Observer;
+use crate::event::{self, Observer};
 use crate::system::jobs::{Need, Permits};
 use crate::system::process::check_interrupt;
 
@@ -51,6 +51,33 @@ enum Attempt {
 /// Tells the coordinator if a worker panics, since the others would wait for it for ever.
 struct PanicAlarm<'a>(&'a Coordinator);
 
+/// Passes a cell's events on, but holds back what its tools print until `may_show` allows it. So the output of cells
+/// that build at once is not mixed.
+struct HeldOutput<'a> {
+    observer: &'a dyn Observer,
+    may_show: &'a (dyn Fn() -> bool + Sync),
+    lines: Mutex<Vec<String>>,
+}
+
+impl HeldOutput<'_> {
+    fn show(&self) {
+        let mut lines = self.lines.lock().expect("the lines are whole");
+        for line in lines.drain(..) {
+            self.observer.event(event::Event::Output(&line));
+        }
+    }
+}
+
+impl Observer for HeldOutput<'_> {
+    fn event(&self, event: event::Event<'_>) {
+        let event::Event::Output(line) = event else { return self.observer.event(event) };
+        self.lines.lock().expect("the lines are whole").push(line.to_owned());
+        if (self.may_show)() {
+            self.show();
+        }
+    }
+}
+
 impl From<Error> for Stop {
     fn from(error: Error) -> Self {
         Self::Failed(error)
@@ -78,7 +105,7 @@ impl<'run> Schedule<'run> {
         let work = |order: usize, inbox: Inbox, permits: Permits| {
             inbox.cancellation.adopt();
             let may_print = || coordinator.look(|machine| machine.may_print(order));
-            let output = &HeldOutput::new(self.journal, &may_print);
+            let output = &HeldOutput { observer: self.journal, may_show: &may_print, lines: Mutex::default() };
             let mut worker =
                 Worker { schedule: self, coordinator, turns, order, steps: inbox.steps, permits, output };
             let _alarm = PanicAlarm(coordinator);
@@ -95,7 +122,7 @@ impl<'run> Schedule<'run> {
             scope.spawn(|| self.pack.packer.warm(libraries, &stop_warming));
             let ended = Vec::from_iter(threads.into_iter().map(|thread| thread.join()));
             stop_warming.store(true, Ordering::SeqCst);
-            ended.into_iter().map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+            ended.into_iter().map(|joined| joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
         })
     }
 }
