@@ -150,12 +150,17 @@ pub enum Format {
     Github,
 }
 
-/// clap takes a first word that is no command for the project's folder.
+/// An error for a first word that is nearly a command's name. clap would take it for the project's folder.
 pub fn mistyped_command() -> Option<Error> {
-    let word = std::env::args_os().nth(1).filter(|word| !Path::new(word).exists())?.into_string().ok()?;
+    let word = std::env::args_os().nth(1)?.into_string().ok()?;
+    if Path::new(&word).exists() {
+        return None;
+    }
     let all = Arguments::command();
-    let meant =
-        closest(&word, all.get_subcommands().map(clap::Command::get_name)).filter(|it| *it != word)?;
+    let meant = closest(&word, all.get_subcommands().map(clap::Command::get_name))?;
+    if meant == word {
+        return None;
+    }
     Some(
         Error::input(format!("there is no command or folder `{word}`"))
             .hint(format!("did you mean `whlfactory {meant}`?")),
@@ -164,8 +169,10 @@ pub fn mistyped_command() -> Option<Error> {
 
 /// A bare number would be bytes, which nobody means.
 fn memory(text: &str) -> Result<u64, String> {
-    let size = text.parse::<bytesize::ByteSize>().ok().filter(|size| size.as_u64() >= 1_000_000);
-    size.map(|size| size.as_u64()).ok_or("write at least 1MB, with its unit, as in 800MB or 16GB".to_owned())
+    match text.parse::<bytesize::ByteSize>() {
+        Ok(size) if size.as_u64() >= 1_000_000 => Ok(size.as_u64()),
+        _ => Err("write at least 1MB, with its unit, as in 800MB or 16GB".to_owned()),
+    }
 }
 
 /// Shows the names in the help and in completions.

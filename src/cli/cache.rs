@@ -57,7 +57,8 @@ impl Part {
         let folders: &[&str] = match self {
             Self::Tools => &["tools", "twine", "pypi-attestations"],
             Self::ThirdParty => {
-                let is_ours = |it: &PathBuf| regex::regex!(r"-[0-9a-f]{16}($|[-.])").is_match(&name_of(it));
+                let is_ours =
+                    |child: &PathBuf| regex::regex!(r"-[0-9a-f]{16}($|[-.])").is_match(&name_of(child));
                 return children(&cache.join("third-party")).into_iter().filter(is_ours).collect();
             }
             _ => &[&self.name()],
@@ -65,7 +66,7 @@ impl Part {
         folders.iter().map(|name| cache.join(format!("{name}-v1"))).collect()
     }
 
-    /// A running build may delete a file while it is counted.
+    /// The count is tried three times, since a running build may delete a file while it is counted.
     fn size(self, cache: &Path) -> u64 {
         let size = |place: &PathBuf| (0..3).find_map(|_| fs_extra::dir::get_size(place).ok());
         self.places(cache).iter().filter_map(size).sum()
@@ -75,35 +76,43 @@ impl Part {
 /// Keeps the fetched parts from being cleaned until the result is dropped. A read-only cache needs no lock.
 pub fn use_parts(cache: &Path) -> Result<Option<File>> {
     let open = || fs_err::create_dir_all(cache).and_then(|()| File::create(cache.join(LOCK)));
-    let file = open().ok();
-    file.iter().try_for_each(File::lock_shared)?;
-    Ok(file)
+    let Ok(file) = open() else { return Ok(None) };
+    file.lock_shared()?;
+    Ok(Some(file))
 }
 
 pub fn run(action: CacheAction, named: &[Part], observer: &dyn Observer) -> Result<()> {
     let cache = cache_dir()?;
     let is_clean = matches!(action, CacheAction::Clean);
-    let is_chosen = |part: &&Part| match named {
-        [] => !is_clean || **part == Part::Compressed,
-        _ => named.contains(part) || named.contains(&Part::All),
-    };
-    let parts =
-        Vec::from_iter(Part::value_variants().iter().filter(|it| **it != Part::All).filter(is_chosen));
+    let parts = chosen_parts(named, is_clean);
     let rows = Vec::from_iter(parts.iter().map(|part| [part.name(), table::size(part.size(&cache))]));
-    if parts.contains(&&Part::Compressed) {
+    if parts.contains(&Part::Compressed) {
         let usage = if is_clean { clean_cache(&cache)? } else { cache_usage(&cache)? };
-        let (files, verb) =
-            (counted(usage.entries, "compressed file"), if is_clean { "removed from" } else { "in" });
+        let files = counted(usage.entries, "compressed file");
+        let verb = if is_clean { "removed from" } else { "in" };
         print_data(&format!("{files} ({}) {verb} {}", table::size(usage.bytes), cache.display()));
     }
-    let fetched = Vec::from_iter(parts.iter().filter(|part| ***part != Part::Compressed));
-    if is_clean && !fetched.is_empty() && cache.exists() {
+    let fetched = Vec::from_iter(parts.into_iter().filter(|part| *part != Part::Compressed));
+    if fetched.is_empty() {
+        return Ok(());
+    }
+    if is_clean && cache.exists() {
         let _alone =
             files::lock(&cache.join(LOCK), || observer.note("waiting for the runs that use the cache"))?;
-        fetched.iter().flat_map(|part| part.places(&cache)).try_for_each(|place| store::remove(&place))?;
+        for place in fetched.iter().flat_map(|part| part.places(&cache)) {
+            store::remove(&place)?;
+        }
     }
-    if !fetched.is_empty() {
-        print_data(&table::render(["part", if is_clean { ">removed" } else { ">size" }], rows));
-    }
+    print_data(&table::render(["part", if is_clean { ">removed" } else { ">size" }], rows));
     Ok(())
+}
+
+/// The parts that the command line means, in the order of `Part`.
+fn chosen_parts(named: &[Part], is_clean: bool) -> Vec<Part> {
+    if named.is_empty() && is_clean {
+        return vec![Part::Compressed];
+    }
+    let wants_all = named.is_empty() || named.contains(&Part::All);
+    let parts = Part::value_variants().iter().copied().filter(|part| *part != Part::All);
+    parts.filter(|part| wants_all || named.contains(part)).collect()
 }

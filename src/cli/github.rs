@@ -60,33 +60,35 @@ pub fn fold_logs(report: &Report) {
         let token = format!("{:016x}", RandomState::new().hash_one(&cell.id));
         let title = escape(&format!("the log of {}", cell.id));
         print_message(&format!("::group::{title}\n::stop-commands::{token}"));
-        BufReader::new(log).lines().map_while(std::io::Result::ok).for_each(|line| print_message(&line));
+        for line in BufReader::new(log).lines().map_while(std::io::Result::ok) {
+            print_message(&line);
+        }
         print_message(&format!("::{token}::\n::endgroup::"));
     }
 }
 
 /// `level` is `error` or `warning`. Relative paths start at `source`.
 pub fn annotate(level: &str, error: &Error, source: &Path) {
-    let (workspace, whole) = (std::env::var_os("GITHUB_WORKSPACE").unwrap_or_default(), error.to_string());
+    let workspace = std::env::var_os("GITHUB_WORKSPACE").unwrap_or_default();
+    let whole = error.to_string();
     let property = |text: &str| escape(text).replace(':', "%3A").replace(',', "%2C");
     let title = property(&error.message);
     let lines = error.details.iter().flat_map(|detail| detail.lines());
-    let mut annotations: Vec<String> = Vec::new();
-    for place in lines.filter_map(place_in).take(MOST_ANNOTATIONS) {
+    let places = Vec::from_iter(lines.filter_map(place_in).take(MOST_ANNOTATIONS));
+    if places.is_empty() {
+        print_message(&format!("::{level} title={title}::{}", escape(&whole)));
+    }
+    for place in places {
         let file = crate::system::files::normalize(&source.join(&place["file"]));
         let file = file.strip_prefix(&workspace).unwrap_or(&file).to_string_lossy().replace('\\', "/");
         let text = place.name("text").map_or(whole.as_str(), |text| text.as_str());
-        annotations.push(format!(
+        print_message(&format!(
             "::{level} file={},line={},title={title}::{}",
             property(&file),
             &place["line"],
             escape(text)
         ));
     }
-    if annotations.is_empty() {
-        annotations.push(format!("::{level} title={title}::{}", escape(&whole)));
-    }
-    annotations.iter().for_each(|line| print_message(line));
 }
 
 /// Adds a table in Markdown to the step's summary.

@@ -3,18 +3,15 @@
 mod arguments;
 mod build;
 mod cache;
-mod disks;
 mod doctor;
 mod github;
-#[cfg(unix)]
-mod launcher;
-mod old_systems;
 mod outputs;
 mod plan;
 mod print;
 mod publish;
 mod select;
 mod signals;
+mod summary;
 mod table;
 mod terminal;
 mod timeline;
@@ -33,7 +30,7 @@ use crate::release::{distributions_in, index};
 
 pub fn main() -> ExitCode {
     #[cfg(unix)]
-    if let Some(code) = launcher::run_if_asked() {
+    if let Some(code) = run_launcher_if_asked() {
         return code;
     }
     if let Some(error) = arguments::mistyped_command() {
@@ -52,7 +49,9 @@ pub fn main() -> ExitCode {
         failures = vec![Error::interrupted()];
     }
     failures.extend(print::failure());
-    failures.iter().for_each(terminal::show_error);
+    for failure in &failures {
+        terminal::show_error(failure);
+    }
     ExitCode::from(match failures.first().map(|failure| failure.kind) {
         None => 0,
         Some(_) if signals::was_received() => signals::INTERRUPTED,
@@ -61,6 +60,23 @@ pub fn main() -> ExitCode {
         Some(Kind::Guard) => 3,
         Some(Kind::Interrupted) => signals::INTERRUPTED,
     })
+}
+
+/// Acts as the launcher in front of a compiler, as whlfactory's own shims ask. `None` if it was called as usual.
+#[cfg(unix)]
+fn run_launcher_if_asked() -> Option<ExitCode> {
+    use crate::launcher::{Ended, FLAG, launch};
+
+    let mut arguments = std::env::args_os().skip(1);
+    if arguments.next()? != FLAG {
+        return None;
+    }
+    let Ended { code, said } = launch(&Vec::from_iter(arguments))
+        .unwrap_or_else(|error| Ended { code: 1, said: format!("whlfactory: {error}") });
+    if !said.is_empty() {
+        print::print_message(said.trim_end_matches('\n'));
+    }
+    Some(code.into())
 }
 
 /// Returns the findings of a subcommand that checks wheels.
@@ -74,7 +90,9 @@ fn run(command: Command) -> Result<Vec<Error>> {
         Command::Init { path } => print_path(&crate::init::init(&path, terminal)?),
         Command::Index { dir, out_dir } => {
             let files = distributions_in(&dir, terminal)?;
-            index(&files, &out_dir, terminal)?.iter().for_each(|place| print_path(place));
+            for place in index(&files, &out_dir, terminal)? {
+                print_path(&place);
+            }
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -42,8 +42,8 @@ impl OutputFile {
             return Ok(Self { content, path: std::path::absolute(path)?, is_stream: true });
         }
         let output = Self { content, path: follow(path).map_err(Error::into_input)?, is_stream: false };
-        let folder =
-            output.path.parent().filter(|it| !output.path.is_dir() && !it.ancestors().any(is_no_folder));
+        let can_be_folder = |folder: &&Path| !folder.ancestors().any(is_no_folder);
+        let folder = if output.path.is_dir() { None } else { output.path.parent().filter(can_be_folder) };
         let Some(folder) = folder else {
             return Err(Error::input(format!("{} cannot be a file", output.path.display()))
                 .hint("name a file in a folder"));
@@ -91,7 +91,10 @@ impl OutputFile {
     fn check_replaceable(&self) -> Result<()> {
         let Ok(metadata) = self.path.metadata() else { return Ok(()) };
         // `mktemp` makes an empty file, but in a Python package an empty file has a meaning.
-        let is_python = self.path.extension().is_some_and(|it| it == "py" || it == "pyi" || it == "typed");
+        let is_python = self
+            .path
+            .extension()
+            .is_some_and(|suffix| suffix == "py" || suffix == "pyi" || suffix == "typed");
         if metadata.is_file() && ((metadata.len() == 0 && !is_python) || self.is_earlier_output()) {
             return Ok(());
         }

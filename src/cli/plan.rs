@@ -12,7 +12,7 @@ use super::{github, table};
 use crate::backend::Flavour;
 use crate::error::Result;
 use crate::event::Observer;
-use crate::plan::{Cell, CiJob, Outline, Plan, Release, flavour_metadata, missing_toolkit};
+use crate::plan::{Cell, CiJob, Outline, Plan, Release, Selection, flavour_metadata, missing_toolkit};
 use crate::platform::Platform;
 use crate::project::{Project, cibuildwheel};
 use crate::wheel::{escape_name, escape_version};
@@ -53,52 +53,72 @@ pub fn run(format: Format, select: &Select, terminal: &dyn Observer) -> Result<(
     let selection = select.selection()?;
     let sdists = tempfile::tempdir()?;
     let project = select.project(&selection, sdists.path(), terminal)?;
-    let matrix = || Release::new(&project, &selection);
-    let here = Platform::host().name();
-    let is_elsewhere = selection.platform.as_ref().is_some_and(|platform| *platform != here);
-    let is_release = matches!(format, Format::Json) && project.file.recipe.platforms.get().is_some();
-    let (platform, rows) = if matches!(format, Format::Github) {
-        return github::matrix(&matrix()?).map(|json| print_data(&json));
-    } else if is_elsewhere {
-        (selection.platform.clone().unwrap_or(here), recipe_rows(&matrix()?, |_| true))
-    } else if let Some(lack) =
-        is_release.then(|| missing_toolkit(&project, &selection)).transpose()?.flatten()
-    {
-        // The machine that plans a release need not be one that builds it.
-        terminal.warn(&lack);
-        (here.clone(), recipe_rows(&matrix()?, |job| job.platform == here))
-    } else {
-        let outline = Outline::new(&project, &selection, terminal)?;
-        if select.offline {
-            outline.interpreters.check_all_found(&outline.platform)?;
-        }
-        let plan = outline.into_plan(&project, &selection, terminal)?;
-        if plan.cells.iter().any(|cell| cell.build.makes_wheel) {
-            terminal.note(
-                "the project's own backend (pep517) makes the wheels, and may give one for several Pythons",
-            );
-        }
-        let rows = plan.outline.flavours.iter().map(|flavour| rows_of(&project, &plan, flavour, terminal));
-        (plan.outline.platform.name(), rows.collect::<Result<Vec<_>>>()?.concat())
-    };
     let text = match format {
-        Format::Table => table::render(
-            ["flavour", "python", "wheel", "architectures", ">libraries", "interpreter"],
-            rows.iter().map(columns),
-        ),
-        Format::Json | Format::Github => {
-            let jobs =
-                matrix().inspect_err(|error| terminal.warn(error)).map_or(Vec::new(), |matrix| matrix.jobs);
-            format!(
-                "{:#}",
-                serde_json::json!({"format": FORMAT, "platform": platform, "cells": rows, "jobs": jobs})
-            )
+        Format::Github => {
+            print_data(&github::matrix(&Release::new(&project, &selection)?)?);
+            return Ok(());
+        }
+        Format::Table => {
+            let (_, rows) = cells(&project, &selection, select.offline, false, terminal)?;
+            let headings = ["flavour", "python", "wheel", "architectures", ">libraries", "interpreter"];
+            table::render(headings, rows.iter().map(columns))
+        }
+        Format::Json => {
+            let is_release = project.file.recipe.platforms.get().is_some();
+            let (platform, rows) = cells(&project, &selection, select.offline, is_release, terminal)?;
+            let jobs = match Release::new(&project, &selection) {
+                Ok(release) => release.jobs,
+                Err(error) => {
+                    terminal.warn(&error);
+                    Vec::new()
+                }
+            };
+            let json =
+                serde_json::json!({"format": FORMAT, "platform": platform, "cells": rows, "jobs": jobs});
+            format!("{json:#}")
         }
     };
     // An interrupted search has not found all there is.
     crate::system::process::check_interrupt()?;
     print_data(&text);
     Ok(())
+}
+
+/// The platform's name, and a row for each of its cells. With `is_release` a missing toolkit is only a warning, since
+/// the machine that plans a release need not be one that builds it.
+fn cells(
+    project: &Project,
+    selection: &Selection,
+    offline: bool,
+    is_release: bool,
+    terminal: &dyn Observer,
+) -> Result<(String, Vec<Row>)> {
+    let here = Platform::host().name();
+    if let Some(platform) = &selection.platform
+        && *platform != here
+    {
+        return Ok((platform.clone(), recipe_rows(&Release::new(project, selection)?, |_| true)));
+    }
+    if is_release && let Some(lack) = missing_toolkit(project, selection)? {
+        terminal.warn(&lack);
+        let rows = recipe_rows(&Release::new(project, selection)?, |job| job.platform == here);
+        return Ok((here, rows));
+    }
+    let outline = Outline::new(project, selection, terminal)?;
+    if offline {
+        outline.interpreters.check_all_found(&outline.platform)?;
+    }
+    let plan = outline.into_plan(project, selection, terminal)?;
+    if plan.cells.iter().any(|cell| cell.build.makes_wheel) {
+        terminal.note(
+            "the project's own backend (pep517) makes the wheels, and may give one for several Pythons",
+        );
+    }
+    let mut rows = Vec::new();
+    for flavour in &plan.outline.flavours {
+        rows.extend(rows_of(project, &plan, flavour, terminal)?);
+    }
+    Ok((plan.outline.platform.name(), rows))
 }
 
 /// The cells of the wanted jobs, as far as the recipe describes them.
@@ -129,17 +149,16 @@ fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Obs
             Err(error) => observer.warn(&error),
         }
     }
+    let written_name = flavour.wheel_name.as_deref().or(project.name());
+    let version = match metadata {
+        Some(metadata) => Some(metadata.version()),
+        None => project.released("Version").map(|version| labelled(version, flavour.label.as_deref())),
+    };
     let common = Row {
         flavour: flavour.is_named.then(|| flavour.name.clone()),
         backend: plan.cells_of(flavour).next().map(|cell| cell.backend),
-        name: flavour
-            .wheel_name
-            .as_deref()
-            .or(project.name())
-            .map(str::to_owned)
-            .or_else(|| project.released("Name")),
-        version: (metadata.map(|metadata| metadata.version()))
-            .or_else(|| Some(labelled(project.released("Version")?, flavour.label.as_deref()))),
+        name: written_name.map(str::to_owned).or_else(|| project.released("Name")),
+        version,
         label: flavour.label.clone(),
         toolkit: flavour.gpu.as_ref().map(|gpu| gpu.toolkit.root.clone()),
         archs: flavour.gpu.iter().flat_map(|gpu| &gpu.archs).map(ToString::to_string).collect(),
@@ -153,7 +172,12 @@ fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Obs
         tag: Some(cell.wheel.tag.text.clone()),
         platform_tag: cell.platform_tag(),
         identifier: cibuildwheel_identifier(project, &cell.interpreter.name(), &flavour.platform),
-        tested_on: cell.tests.iter().filter(|it| !it.is_skipped).map(|it| it.interpreter.name()).collect(),
+        tested_on: cell
+            .tests
+            .iter()
+            .filter(|test| !test.is_skipped)
+            .map(|test| test.interpreter.name())
+            .collect(),
         ..common.clone()
     });
     let missing = plan.outline.interpreters.missing.iter();
@@ -166,12 +190,13 @@ fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Obs
 }
 
 fn labelled(version: String, label: Option<&str>) -> String {
+    let Some(label) = label else { return version };
     let joint = if version.contains('+') { '.' } else { '+' };
-    label.into_iter().fold(version, |version, label| format!("{version}{joint}{label}"))
+    format!("{version}{joint}{label}")
 }
 
 fn cibuildwheel_identifier(project: &Project, python: &str, platform: &Platform) -> Option<String> {
-    project.cibuildwheel.as_ref().map(|_| cibuildwheel::identifier(python, platform))
+    project.cibuildwheel.is_some().then(|| cibuildwheel::identifier(python, platform))
 }
 
 /// The file's name as far as it is known, with `?` for each part that is not.

@@ -45,7 +45,7 @@ pub fn run(arguments: PublishArguments, terminal: &dyn Observer) -> Result<Vec<E
     let wheels = distributions_in(&dir, terminal)?;
     // twine would take it for no address, and upload to PyPI.
     let named = repository_url.clone().or(repository.clone());
-    if named.or_else(|| std::env::var("TWINE_REPOSITORY_URL").ok()).is_some_and(|it| it.is_empty()) {
+    if named.or_else(|| std::env::var("TWINE_REPOSITORY_URL").ok()).is_some_and(|name| name.is_empty()) {
         return Err(Error::input("the repository is empty")
             .hint("name one; for PyPI, leave out the flag and unset TWINE_REPOSITORY_URL"));
     }
@@ -68,9 +68,11 @@ pub fn run(arguments: PublishArguments, terminal: &dyn Observer) -> Result<Vec<E
     }
     let lacking = publisher.lacking(&wheels)?;
     if dry_run {
-        lacking.iter().for_each(|wheel| print_path(wheel));
+        for wheel in &lacking {
+            print_path(wheel);
+        }
     } else if !lacking.is_empty() {
-        let signed = attests.then(|| attest(&lacking, &cache_dir()?, terminal)).transpose()?;
+        let signed = if attests { Some(attest(&lacking, &cache_dir()?, terminal)?) } else { None };
         publisher.upload(&lacking, signed.as_ref().map(|folder| folder.path()), print_path)?;
     }
     let verb = if dry_run { "would send" } else { "sent" };

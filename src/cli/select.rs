@@ -89,28 +89,8 @@ pub struct Select {
 
 impl Select {
     pub fn selection(&self) -> Result<Selection> {
-        let listed = |items: &[String]| {
-            Vec::from_iter(items.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()))
-        };
-        let typed = |flag: &str| {
-            std::env::args_os().any(|word| word.to_string_lossy().split('=').next() == Some(flag))
-        };
-        // The two exclude each other, and a flag beats a variable.
-        let (cpu_only, flavours) = match (typed("--cpu-only"), typed("--flavour") || typed("--flavor")) {
-            (true, true) => {
-                return Err(
-                    Error::input("--cpu-only and --flavour cannot be used together").hint("leave one out")
-                );
-            }
-            (true, false) => (true, Vec::new()),
-            (false, chosen) => (self.cpu_only && !chosen, listed(&self.flavour)),
-        };
-        let (mut with, mut without) = (listed(&self.with), listed(&self.without));
-        match (typed("--with"), typed("--without")) {
-            (true, false) => without.retain(|name| !with.contains(name)),
-            (false, true) => with.retain(|name| !without.contains(name)),
-            _ => {}
-        }
+        let (cpu_only, flavours) = self.flavours()?;
+        let (with, without) = self.optional_targets();
         Ok(Selection {
             python: listed(&self.python).iter().map(|text| text.parse()).collect::<Result<_>>()?,
             cpu_only,
@@ -138,11 +118,47 @@ impl Select {
         })
     }
 
+    /// `--cpu-only` and `--flavour`. The two exclude each other, and a flag beats a variable.
+    fn flavours(&self) -> Result<(bool, Vec<String>)> {
+        let is_flavour_typed = is_typed("--flavour") || is_typed("--flavor");
+        if !is_typed("--cpu-only") {
+            return Ok((self.cpu_only && !is_flavour_typed, listed(&self.flavour)));
+        }
+        if is_flavour_typed {
+            return Err(
+                Error::input("--cpu-only and --flavour cannot be used together").hint("leave one out")
+            );
+        }
+        Ok((true, Vec::new()))
+    }
+
+    /// `--with` and `--without`. Where both name a target, a flag beats a variable.
+    fn optional_targets(&self) -> (Vec<String>, Vec<String>) {
+        let mut with = listed(&self.with);
+        let mut without = listed(&self.without);
+        if is_typed("--with") && !is_typed("--without") {
+            without.retain(|name| !with.contains(name));
+        } else if is_typed("--without") && !is_typed("--with") {
+            with.retain(|name| !without.contains(name));
+        }
+        (with, without)
+    }
+
     /// An sdist is unpacked under `sdists`.
     pub fn project(&self, selection: &Selection, sdists: &Path, observer: &dyn Observer) -> Result<Project> {
         let path = self.path.as_deref().unwrap_or(Path::new("."));
         selection.open(path, sdists, observer).map_err(Error::into_input)
     }
+}
+
+/// Whether a flag is on the command line, and does not come from its variable.
+fn is_typed(flag: &str) -> bool {
+    std::env::args_os().any(|word| word.to_string_lossy().split('=').next() == Some(flag))
+}
+
+/// The items of a list, trimmed and without the empty ones.
+fn listed(items: &[String]) -> Vec<String> {
+    items.iter().map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect()
 }
 
 /// The selection with no flag.

@@ -45,11 +45,16 @@ fn keeping_ignored(set_handlers: impl FnOnce()) {
         let ignored =
             Vec::from_iter([libc::SIGINT, libc::SIGTERM, libc::SIGHUP].into_iter().filter(is_ignored));
         // They are blocked meanwhile, so that none reaches the handler.
-        let (mut blocked, mut before) = (zeroed(), zeroed());
-        ignored.iter().for_each(|signal| _ = libc::sigaddset(&mut blocked, *signal));
+        let mut blocked = zeroed();
+        let mut before = zeroed();
+        for signal in &ignored {
+            libc::sigaddset(&mut blocked, *signal);
+        }
         libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
         set_handlers();
-        ignored.iter().for_each(|signal| _ = libc::signal(*signal, libc::SIG_IGN));
+        for signal in &ignored {
+            libc::signal(*signal, libc::SIG_IGN);
+        }
         libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut());
     }
 }

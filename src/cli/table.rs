@@ -2,18 +2,13 @@
 
 /// A heading that starts with `>` makes its column flush right.
 pub fn render<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<[String; N]> = [headings.map(|heading| heading.trim_start_matches('>').to_owned())]
-        .into_iter()
-        .chain(rows)
-        .collect();
+    let mut rows = Vec::from_iter(rows);
+    rows.insert(0, headings.map(|heading| heading.trim_start_matches('>').to_owned()));
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
     let line = |row: &[String; N]| {
         let cells = row.iter().zip(widths).zip(headings).map(|((text, width), heading)| {
-            match heading.starts_with('>') {
-                true => format!("{text:>width$}"),
-                false => format!("{text:<width$}"),
-            }
+            if heading.starts_with('>') { format!("{text:>width$}") } else { format!("{text:<width$}") }
         });
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };

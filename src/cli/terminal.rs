@@ -43,8 +43,8 @@ impl Terminal {
     pub fn new(verbosity: Verbosity) -> Self {
         let plain =
             std::env::var_os("CI").is_some() || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-        let bars = (verbosity == Verbosity::Normal && std::io::stderr().is_terminal() && !plain)
-            .then(MultiProgress::new);
+        let has_bars = verbosity == Verbosity::Normal && std::io::stderr().is_terminal() && !plain;
+        let bars = has_bars.then(MultiProgress::new);
         Self { verbosity, bars, running: Mutex::default() }
     }
 
@@ -91,15 +91,17 @@ impl Terminal {
             bar.set_position(done);
         } else if running.last_line.elapsed() >= HEARTBEAT {
             running.last_line = Instant::now();
-            let [done, total] = [done, total]
-                .map(|count| if step == Step::Pack { super::table::size(count) } else { count.to_string() });
-            self.say(&format!("{cell}: {} {done} of {total}", step.name()));
+            let amount =
+                |count| if step == Step::Pack { super::table::size(count) } else { count.to_string() };
+            self.say(&format!("{cell}: {} {} of {}", step.name(), amount(done), amount(total)));
         }
     }
 
     fn finish(&self, cell: &str, step: Step, took: Duration, ok: bool) {
         let bar = self.running().remove(&(cell.to_owned(), step)).and_then(|running| running.bar);
-        bar.iter().for_each(ProgressBar::finish_and_clear);
+        if let Some(bar) = &bar {
+            bar.finish_and_clear();
+        }
         if bar.is_none() || !ok {
             self.say(&format!(
                 "{cell}: {} {} {:.1} s",

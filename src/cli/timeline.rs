@@ -36,21 +36,31 @@ pub fn page(report: &Report, source: &Path) -> String {
         .collect()
 }
 
-/// How many jobs are at work from each moment on.
-fn busy_jobs(report: &Report) -> Vec<(f64, f64)> {
-    let level = |pair: &[(Duration, Duration)]| {
-        let (span, worked) = (pair[1].0 - pair[0].0, pair[1].1 - pair[0].1);
-        (
-            pair[0].0.as_secs_f64(),
-            (worked.as_secs_f64() / span.as_secs_f64().max(f64::EPSILON)).min(report.jobs as f64),
-        )
-    };
-    report.timeline.worked.windows(2).map(level).chain([(report.seconds, 0.0)]).collect()
+/// How many jobs are at work from a moment on, until the next `Load`.
+struct Load {
+    /// In seconds from the start of the run.
+    since: f64,
+    jobs: f64,
 }
 
-fn idle(report: &Report, busy: &[(f64, f64)], from: f64, to: f64) -> String {
-    let worked: f64 =
-        busy.windows(2).map(|pair| (pair[1].0.min(to) - pair[0].0.max(from)).max(0.0) * pair[0].1).sum();
+fn busy_jobs(report: &Report) -> Vec<Load> {
+    let mut loads = Vec::new();
+    for [(start, worked_before), (end, worked_after)] in report.timeline.worked.array_windows() {
+        let span = (*end - *start).as_secs_f64().max(f64::EPSILON);
+        let worked = (*worked_after - *worked_before).as_secs_f64();
+        loads.push(Load { since: start.as_secs_f64(), jobs: (worked / span).min(report.jobs as f64) });
+    }
+    loads.push(Load { since: report.seconds, jobs: 0.0 });
+    loads
+}
+
+/// The share of the jobs' time that was idle between two moments, as a percentage.
+fn idle(report: &Report, busy: &[Load], from: f64, to: f64) -> String {
+    let mut worked = 0.0;
+    for [load, next] in busy.array_windows() {
+        let overlap = (next.since.min(to) - load.since.max(from)).max(0.0);
+        worked += overlap * load.jobs;
+    }
     format!("{:.0}%", 100.0 * (1.0 - worked / ((to - from) * report.jobs as f64).max(f64::EPSILON)))
 }
 
@@ -62,15 +72,17 @@ fn lane_rows(report: &Report) -> String {
         let class = if *lane > 0 { "cell" } else { "environment" };
         *rows.entry((flavour, *lane)).or_default() += &bar(report, class, name, *start, *took, name);
     }
-    let title =
-        |flavour: Option<&str>, lane| flavour.map_or("start".to_owned(), |it| format!("{it} lane {lane}"));
+    let title = |flavour: Option<&str>, lane| {
+        flavour.map_or("start".to_owned(), |name| format!("{name} lane {lane}"))
+    };
     rows.into_iter().map(|((flavour, lane), bars)| row(title(flavour, lane).trim(), &bars)).collect()
 }
 
 fn step_rows(report: &Report) -> String {
     let of_cell = |id: &String| {
         let spans = report.timeline.steps.iter().filter(|span| span.cell == *id);
-        let bars = spans.map(|it| bar(report, it.step.name(), it.step.name(), it.start, it.took, ""));
+        let bars =
+            spans.map(|span| bar(report, span.step.name(), span.step.name(), span.start, span.took, ""));
         row(id, &String::from_iter(bars))
     };
     report.cells.iter().map(|cell| of_cell(&cell.id)).collect()
@@ -81,26 +93,30 @@ fn row(title: &str, bars: &str) -> String {
 }
 
 fn bar(report: &Report, class: &str, name: &str, start: Duration, took: Duration, label: &str) -> String {
-    let [start, took] = [start, took].map(|time| time.as_secs_f64());
-    let [left, width] = [start, took].map(|seconds| 100.0 * seconds / report.seconds.max(f64::EPSILON));
-    let (name, label) = (escape(name), escape(label));
+    let start = start.as_secs_f64();
+    let took = took.as_secs_f64();
+    let percent = |seconds: f64| 100.0 * seconds / report.seconds.max(f64::EPSILON);
+    let left = percent(start);
+    let width = percent(took);
+    let name = escape(name);
+    let label = escape(label);
     format!(
         r#"<i class="{class}" style="left:{left:.2}%;width:{width:.2}%" title="{name}: {took:.2} s, from {start:.2} s">{label}</i>"#
     )
 }
 
-fn busy_lane(report: &Report, busy: &[(f64, f64)]) -> String {
+fn busy_lane(report: &Report, busy: &[Load]) -> String {
+    let Report { jobs, seconds, .. } = *report;
     let outline = String::from_iter(
-        busy.iter().map(|(time, jobs)| format!("H{time:.3}V{:.2}", report.jobs as f64 - jobs)),
+        busy.iter().map(|load| format!("H{:.3}V{:.2}", load.since, jobs as f64 - load.jobs)),
     );
-    let (jobs, seconds) = (report.jobs, report.seconds);
     format!(
         r#"<svg viewBox="0 0 {seconds} {jobs}" preserveAspectRatio="none"><path d="M0 {jobs}{outline}Z"/></svg><b></b><p><span>0 s</span><span>{:.1} s</span><span>{seconds:.1} s</span></p>"#,
         seconds / 2.0
     )
 }
 
-fn cell_rows(report: &Report, busy: &[(f64, f64)]) -> String {
+fn cell_rows(report: &Report, busy: &[Load]) -> String {
     let steps =
         [Step::Environment, Step::Configure, Step::Guard, Step::Build, Step::Stage, Step::Pack, Step::Test];
     let row = |cell: &crate::run::CellReport| {

@@ -67,12 +67,14 @@ impl Expected {
         let coverage = coverage(&matrix, &names);
         let build = "build them and gather them in this folder, or take them out of the recipe";
         verdict.findings.extend(finding("the wheels of some cells are missing", coverage.missing, build));
-        verdict.findings.extend(matrix.version.and_then(|version| {
+        if let Some(version) = matrix.version {
             let fault = format!("the project's version is {version}, and these wheels have another");
-            finding(&fault, coverage.other_versions, "build the release again, into an empty folder")
-        }));
-        finding("some optional flavours have no wheels", coverage.left_out, build)
-            .inspect(|warning| observer.warn(warning));
+            let cure = "build the release again, into an empty folder";
+            verdict.findings.extend(finding(&fault, coverage.other_versions, cure));
+        }
+        if let Some(warning) = finding("some optional flavours have no wheels", coverage.left_out, build) {
+            observer.warn(&warning);
+        }
         Ok(verdict)
     }
 }
@@ -82,7 +84,9 @@ pub fn run(arguments: &VerifyArguments, terminal: &dyn Observer) -> Result<Vec<E
     let wheels = distributions_in(&arguments.dir, terminal)?;
     let Verdict { sound, findings } =
         arguments.expected.verify(&wheels, arguments.index.is_some(), terminal)?;
-    sound.iter().for_each(|wheel| print_path(wheel));
+    for wheel in &sound {
+        print_path(wheel);
+    }
     terminal.note(&format!("checked {}: {}", count(&wheels), counted(findings.len(), "finding")));
     Ok(findings)
 }

@@ -4,13 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use crate::backend::{self, Survey, Translation as Setting, list, scalar};
+use crate::backend::{self, Survey, list, scalar};
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::plan::Selection;
 use crate::platform::{Os, Platform};
 use crate::project::Project;
 use crate::project::cibuildwheel::{Build, Config, Piece, assignments, identifier};
+
+/// The values of a map in the recipe, by their keys. A key that is set several times has several.
+type Values = BTreeMap<String, Vec<String>>;
 
 /// Parts of a recipe. The lists hold YAML.
 #[derive(Default)]
@@ -30,10 +33,10 @@ struct Layer<'a> {
     lost: BTreeSet<String>,
 }
 
-/// It warns of what a recipe cannot say.
+/// Translates the project's settings, and warns of those that a recipe cannot say.
 pub fn translate(survey: &Survey, observer: &dyn Observer) -> Result<Translation> {
-    let (table, mut translation) =
-        (Config::table_of(&survey.folder, &survey.pyproject)?, Translation::default());
+    let table = Config::table_of(&survey.folder, &survey.pyproject)?;
+    let mut translation = Translation::default();
     if table.is_empty() {
         return Ok(translation);
     }
@@ -49,10 +52,11 @@ pub fn translate(survey: &Survey, observer: &dyn Observer) -> Result<Translation
         let identifier = identifier("3.13", &platform);
         let build = config.build(&identifier, os, &survey.pyproject.dependency_groups)?;
         let mut layer = Layer { project, os, sections: BTreeMap::new(), lost: BTreeSet::new() };
-        match (os == Os::Linux).then(|| config.manylinux(&identifier, &platform)) {
-            Some(Ok(image)) => layer.add("build", "manylinux", scalar(&image)),
-            Some(Err(_)) => layer.lose("the manylinux image"),
-            None => {}
+        if os == Os::Linux {
+            match config.manylinux(&identifier, &platform) {
+                Ok(image) => layer.add("build", "manylinux", scalar(&image)),
+                Err(_) => layer.lose("the manylinux image"),
+            }
         }
         layer.add_build(&build)?;
         layer.add_test(&build);
@@ -60,7 +64,9 @@ pub fn translate(survey: &Survey, observer: &dyn Observer) -> Result<Translation
             translation.prepare.push(layer.command(&build.before_all));
         }
         translation.has_test |= !build.test_command.is_empty();
-        translation.systems.extend((!layer.sections.is_empty()).then(|| format!("{name}:")));
+        if !layer.sections.is_empty() {
+            translation.systems.push(format!("{name}:"));
+        }
         for (section, lines) in layer.sections {
             translation.systems.push(format!("  {section}:"));
             translation.systems.extend(lines.iter().map(|line| format!("    {line}")));
@@ -86,47 +92,57 @@ impl Layer<'_> {
     }
 
     fn add_build(&mut self, build: &Build) -> Result<()> {
-        let (mut variables, mut defines, mut settings) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
-        for (name, pieces) in assignments(&build.environment)? {
+        let mut variables = self.plain_variables(&build.environment)?;
+        let mut defines = Values::new();
+        let mut settings = Values::new();
+        let chosen = backend::for_layer(self.project, &Default::default());
+        for setting in &build.config_settings {
+            match chosen.translate(setting) {
+                Some(backend::Translation::Setting) => add_pair(&mut settings, setting),
+                Some(backend::Translation::Define(define)) => add_pair(&mut defines, &define),
+                Some(backend::Translation::Variable(name, item)) => {
+                    variables.entry(name).or_default().push(item)
+                }
+                Some(backend::Translation::Nothing) => {}
+                None => self.lose(&format!("{setting} in `config-settings`")),
+            }
+        }
+        let joined = |items: &[String]| with_source(&items.join(";"));
+        self.add("build", "env", mapped(&variables, joined));
+        self.add("build", "define", mapped(&defines, joined));
+        self.add("build", "config-settings", mapped(&settings, listed));
+        match packages_of(&build.before_build) {
+            Some(packages) => self.add("build", "requires", list(packages)),
+            None => self.lose("`before-build`"),
+        }
+        self.add_runtime(build);
+        for (key, part) in &build.unsupported {
+            self.lose(&format!("{part} in `{key}`"));
+        }
+        Ok(())
+    }
+
+    /// The assignments of `environment` whose values need no shell.
+    fn plain_variables(&mut self, environment: &str) -> Result<Values> {
+        let mut variables = Values::new();
+        for (name, pieces) in assignments(environment)? {
             let text = |piece: Piece| match piece {
                 Piece::Text(text) => Some(text),
                 // A recipe's value is a default, so the variable itself is then not set.
                 Piece::Variable(other) if other == name && name != "PATH" => Some(String::new()),
                 _ => None,
             };
-            match pieces.into_iter().map(text).collect::<Option<String>>() {
-                Some(value) => _ = variables.insert(name, vec![value.trim().to_owned()]),
-                None => self.lose(&format!("{name} in `environment`")),
+            if let Some(value) = pieces.into_iter().map(text).collect::<Option<String>>() {
+                variables.insert(name, vec![value.trim().to_owned()]);
+            } else {
+                self.lose(&format!("{name} in `environment`"));
             }
         }
-        let chosen = backend::for_layer(self.project, &Default::default());
-        for setting in &build.config_settings {
-            let pair =
-                |text: &str| text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned()));
-            let (map, pair) = match chosen.translate(setting) {
-                Some(Setting::Setting) => (&mut settings, pair(setting)),
-                Some(Setting::Define(define)) => (&mut defines, pair(&define)),
-                Some(Setting::Variable(name, item)) => (&mut variables, Some((name, item))),
-                Some(Setting::Nothing) => continue,
-                None => {
-                    self.lose(&format!("{setting} in `config-settings`"));
-                    continue;
-                }
-            };
-            pair.into_iter().for_each(|(key, value)| map.entry(key).or_insert_with(Vec::new).push(value));
-        }
-        let map = |map: BTreeMap<String, Vec<String>>, value: &dyn Fn(&[String]) -> String| {
-            let entries = map.iter().map(|(key, values)| format!("{}: {}", scalar(key), value(values)));
-            format!("{{{}}}", Vec::from_iter(entries).join(", "))
-        };
-        let joined = |items: &[String]| with_source(&items.join(";"));
-        self.add("build", "env", map(variables, &joined));
-        self.add("build", "define", map(defines, &joined));
-        self.add("build", "config-settings", map(settings, &|items| listed(items)));
-        match packages_of(&build.before_build) {
-            Some(packages) => self.add("build", "requires", list(packages)),
-            None => self.lose("`before-build`"),
-        }
+        Ok(variables)
+    }
+
+    /// Translates `repair-wheel-command`.
+    fn add_runtime(&mut self, build: &Build) {
         self.add("runtime", "external", list(&build.repair.external));
         self.add("runtime", "bundle", list(&build.repair.bundle));
         let separator = if self.os == Os::Windows { ';' } else { ':' };
@@ -145,10 +161,6 @@ impl Layer<'_> {
         for check in &build.repair.checks {
             self.lose(&format!("{check} in `repair-wheel-command`"));
         }
-        for (key, part) in &build.unsupported {
-            self.lose(&format!("{part} in `{key}`"));
-        }
-        Ok(())
     }
 
     fn add_test(&mut self, build: &Build) {
@@ -157,8 +169,8 @@ impl Layer<'_> {
         }
         let extras = self.project.table.as_ref().and_then(|table| table.get("optional-dependencies"));
         let mut requires = build.test_requires.clone();
-        for extra in build.test_extras.split(',').filter(|extra| !extra.is_empty()) {
-            match extras.and_then(|extras| extras.get(extra.trim())?.as_array()) {
+        for extra in &build.extras {
+            match extras.and_then(|extras| extras.get(extra)?.as_array()) {
                 Some(items) => {
                     requires.extend(items.iter().filter_map(|item| Some(item.as_str()?.to_owned())))
                 }
@@ -205,6 +217,13 @@ impl Layer<'_> {
     }
 }
 
+/// Adds a `KEY=VALUE`. A text without `=` is passed over.
+fn add_pair(values: &mut Values, pair: &str) {
+    if let Some((key, value)) = pair.split_once('=') {
+        values.entry(key.to_owned()).or_default().push(value.to_owned());
+    }
+}
+
 /// The packages of a command that only installs some.
 fn packages_of(command: &str) -> Option<Vec<String>> {
     let install = regex::regex!(r"^(?:python3? -m |uv )?pip3? install(?: -U| --upgrade)? ");
@@ -218,6 +237,12 @@ fn packages_of(command: &str) -> Option<Vec<String>> {
 fn with_source(text: &str) -> String {
     let text = text.replace("${", "$${").replace("{project}", "${source}").replace("{package}", "${source}");
     json!(text).to_string()
+}
+
+/// A YAML map. `spell` writes the values of one key.
+fn mapped(values: &Values, spell: impl Fn(&[String]) -> String) -> String {
+    let entries = values.iter().map(|(key, items)| format!("{}: {}", scalar(key), spell(items)));
+    format!("{{{}}}", Vec::from_iter(entries).join(", "))
 }
 
 fn listed(items: &[String]) -> String {

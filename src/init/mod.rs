@@ -19,9 +19,8 @@ pub fn init(folder: &Path, observer: &dyn Observer) -> Result<PathBuf> {
         return Err(error.hint("name a project's folder"));
     }
     let path = folder.join(FILE_NAME);
-    if let Some(taken) =
-        [path.clone(), path.with_extension("yml")].iter().find(|it| it.symlink_metadata().is_ok())
-    {
+    let names = [path.clone(), path.with_extension("yml")];
+    if let Some(taken) = names.iter().find(|file| file.symlink_metadata().is_ok()) {
         return Err(Error::input(format!("{} exists already", taken.display()))
             .hint("edit it, or move it away to start again"));
     }

@@ -4,8 +4,8 @@ use super::cibuildwheel::Translation;
 use crate::backend::{Draft, Survey, list, scalar};
 
 pub fn recipe(survey: &Survey, draft: Draft, translation: Translation) -> String {
-    let Draft { has_metadata, finds_packages, name: found, version, build, stage, mut wheel, cpu, gpus } =
-        draft;
+    let flavours = flavours(&draft);
+    let Draft { has_metadata, finds_packages, name: found, version, build, stage, mut wheel, .. } = draft;
     let mut text = "# `whlfactory plan` shows what this builds, and `whlfactory schema` lists every key.\n\n\
         # The interpreters to build for. Without this key, all that are installed.\n"
         .to_owned();
@@ -37,33 +37,40 @@ pub fn recipe(survey: &Survey, draft: Draft, translation: Translation) -> String
         wheel.push(format!("packages: {}", list(&survey.packages)));
     }
     section("What the wheel holds, and which interpreters it serves.", "wheel", &wheel);
-
-    let mut flavours = Vec::new();
-    let build = |map: &String| (!map.is_empty()).then(|| format!("  build: {map}"));
-    if let Some(cpu) = cpu.as_ref().filter(|_| !gpus.is_empty()) {
-        flavours.extend(std::iter::once("cpu:".to_owned()).chain(build(cpu)));
-    }
-    for (toolkit, map) in &gpus {
-        flavours.push(format!("{toolkit}:"));
-        flavours.push(format!("  gpu: {{toolkit: {toolkit}}}  # `archs` narrows the default architectures"));
-        let is_optional = cpu.is_some() || gpus.len() > 1;
-        flavours.extend(
-            is_optional.then(|| "  optional: true  # skipped where the toolkit is missing".to_owned()),
-        );
-        flavours.extend(build(map));
-    }
     section(
         "Each flavour has its own wheels. --flavour and --cpu-only choose among them.",
         "flavours",
         &flavours,
     );
-    section(
-        "Runs where the wheel is installed.",
-        "test",
-        &if translation.has_test { Vec::new() } else { test(survey) },
-    );
+    if !translation.has_test {
+        section("Runs where the wheel is installed.", "test", &test(survey));
+    }
     section("What [tool.cibuildwheel] says for each system.", "os", &translation.systems);
     text
+}
+
+/// The lines of the recipe's `flavours`. A project with no GPU code needs none.
+fn flavours(Draft { cpu, gpus, .. }: &Draft) -> Vec<String> {
+    let mut lines = Vec::new();
+    if let Some(build) = cpu
+        && !gpus.is_empty()
+    {
+        lines.push("cpu:".to_owned());
+        if !build.is_empty() {
+            lines.push(format!("  build: {build}"));
+        }
+    }
+    for (toolkit, build) in gpus {
+        lines.push(format!("{toolkit}:"));
+        lines.push(format!("  gpu: {{toolkit: {toolkit}}}  # `archs` narrows the default architectures"));
+        if cpu.is_some() || gpus.len() > 1 {
+            lines.push("  optional: true  # skipped where the toolkit is missing".to_owned());
+        }
+        if !build.is_empty() {
+            lines.push(format!("  build: {build}"));
+        }
+    }
+    lines
 }
 
 /// The lines of the recipe's `test`, if the project has tests for pytest.

@@ -6,10 +6,10 @@ use std::path::Path;
 pub fn excerpt(path: &Path, text: &str, line: usize, column: usize) -> String {
     const WIDTH: usize = 160;
     let place = format!("--> {}:{line}:{column}", path.display());
-    match text.lines().nth(line.saturating_sub(1)).filter(|shown| shown.len() <= WIDTH && column <= WIDTH) {
-        Some(shown) => {
+    match text.lines().nth(line.saturating_sub(1)) {
+        Some(shown) if shown.len() <= WIDTH && column <= WIDTH => {
             format!("{place}\n{line} | {shown}\n{} | {:>column$}", " ".repeat(line.to_string().len()), "^")
         }
-        None => place,
+        _ => place,
     }
 }

@@ -54,7 +54,9 @@ impl Project {
         observer: &dyn Observer,
     ) -> Result<Self> {
         let on_wait = || observer.note("waiting for another run to finish with this sdist");
-        let unpack = |path: &Path| is_sdist(path).then(|| Unpacked::open(path, sdists, on_wait)).transpose();
+        let unpack = |path: &Path| {
+            if is_sdist(path) { Unpacked::open(path, sdists, on_wait).map(Some) } else { Ok(None) }
+        };
         let given = unpack(path)?;
         let file = RecipeFile::load(given.as_ref().map_or(path, |unpacked| &unpacked.source))?;
         let placeholders = Placeholders::new(&file.folder, variables);
@@ -73,7 +75,8 @@ impl Project {
             (None, None, Some(_)) => resolve(&file.folder.join("build/whlfactory"))?,
             (None, None, None) => resolve(&source.join("build/whlfactory"))?,
         };
-        [&source, &build_root].into_iter().try_for_each(|folder| check_usable(folder))?;
+        check_usable(&source)?;
+        check_usable(&build_root)?;
         check_length(&build_root)?;
         let pyproject = Pyproject::load(&source)?;
         let table = merged(pyproject.project.clone(), file.recipe.project.get().map(|project| &project.0));
@@ -175,10 +178,12 @@ impl Project {
 
     /// Refuses a name in `platforms` or `runners` that is no platform's.
     pub fn check_platforms(&self) -> Result<()> {
-        let (recipe, flavours) = (&self.file.recipe, self.file.recipe.named_flavours());
-        let lists = flavours.iter().map(|(_, it)| (&it.platforms, &it.runners));
+        let recipe = &self.file.recipe;
+        let flavours = recipe.named_flavours();
+        let lists = flavours.iter().map(|(_, flavour)| (&flavour.platforms, &flavour.runners));
         for (platforms, runners) in lists.chain([(&recipe.platforms, &recipe.runners)]) {
-            for name in platforms.items().iter().map(String::as_str).chain(runners.entries().map(|it| it.0)) {
+            let with_runner = runners.entries().map(|(name, _)| name);
+            for name in platforms.items().iter().map(String::as_str).chain(with_runner) {
                 Platform::named(name).map_err(|error| self.file.point_at(error, name))?;
             }
         }
@@ -196,13 +201,14 @@ impl Project {
         self.pyproject.build_system.build_backend.is_some() || has_setup && !self.pyproject.names_whlfactory
     }
 
-    /// Where cibuildwheel would run, which it calls the project: this folder if the package is under it.
+    /// Where cibuildwheel would run, which it calls the project: the current folder, if the package is under it.
     pub fn top(&self) -> PathBuf {
         let here = real(".").ok().filter(|here| self.unpacked.is_none() && self.checkout().starts_with(here));
         here.unwrap_or(self.checkout().clone())
     }
 }
 
+/// `[project]` with the recipe's keys `over` it. A key that the recipe gives is no longer dynamic.
 fn merged(table: Option<Table>, over: Option<&Table>) -> Option<Table> {
     let Some(over) = over else { return table };
     let mut table = table.unwrap_or_default();
@@ -218,10 +224,9 @@ fn check_usable(folder: &Path) -> Result<()> {
         return Err(Error::input(format!("Ninja's commands cannot run in {}", folder.display()))
             .hint("give that share a drive letter with `net use` or `pushd`, and name the folder by it"));
     }
+    let is_plain = |name: &str| !name.contains([';', ':', '\n', '"', '\\']);
     let mut names = folder.components().filter(|part| matches!(part, Component::Normal(_)));
-    if names
-        .all(|name| name.as_os_str().to_str().is_some_and(|text| !text.contains([';', ':', '\n', '"', '\\'])))
-    {
+    if names.all(|name| name.as_os_str().to_str().is_some_and(is_plain)) {
         return Ok(());
     }
     Err(Error::input(format!("CMake cannot work in {}", folder.display()))

@@ -50,18 +50,10 @@ impl Pyproject {
     pub(super) fn read(path: &Path) -> Result<Self> {
         let text = SETTINGS_FILE.read_text(path).map_err(Error::into_input)?;
         check_toml(path.display(), &text)?;
-        let pyproject: Self = toml::from_str(&text).map_err(|error| {
-            let before = &text[..error.span().map_or(0, |span| span.start)];
-            let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
-            Error::input(format!("{}: {}", name_of(path), error.message()))
-                .detail(super::excerpt::excerpt(path, &text, before.matches('\n').count() + 1, column))
-                .hint(if error.message().contains("recurs") {
-                    "write it with less nesting"
-                } else {
-                    "correct that line"
-                })
-        })?;
-        pyproject.build_system.requires.iter().try_for_each(|text| check_requirement(text))?;
+        let pyproject: Self = toml::from_str(&text).map_err(|error| explain(&error, &text, path))?;
+        for requirement in &pyproject.build_system.requires {
+            check_requirement(requirement)?;
+        }
         Ok(pyproject)
     }
 
@@ -73,4 +65,15 @@ impl Pyproject {
     pub fn tool(&self, name: &str) -> toml::Table {
         self.tool.get(name).and_then(toml::Value::as_table).cloned().unwrap_or_default()
     }
+}
+
+fn explain(error: &toml::de::Error, text: &str, path: &Path) -> Error {
+    let before = &text[..error.span().map_or(0, |span| span.start)];
+    let line = before.matches('\n').count() + 1;
+    let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
+    let hint =
+        if error.message().contains("recurs") { "write it with less nesting" } else { "correct that line" };
+    Error::input(format!("{}: {}", name_of(path), error.message()))
+        .detail(super::excerpt::excerpt(path, text, line, column))
+        .hint(hint)
 }

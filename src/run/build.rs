@@ -132,7 +132,8 @@ fn library_folders(cell: &Cell, built: &Built) -> Vec<PathBuf> {
     }
     let chosen = built.summary.compilers.values().map(|compiler| &compiler.path);
     let compilers = chosen.chain(cross.iter().flat_map(|cross| cross.c.iter().chain(&cross.cxx)));
-    let redistributables = cell.build.variables.iter().find(|(name, _)| name.eq_ignore_ascii_case("VCToolsRedistDir"));
+    let redistributables =
+        cell.build.variables.iter().find(|(name, _)| name.eq_ignore_ascii_case("VCToolsRedistDir"));
     let redistributables = redistributables.map(|(_, folder)| Path::new(folder));
     let mut folders = toolchain::runtime_folders(platform, compilers.map(PathBuf::as_path), redistributables);
     folders.extend(built.library_folders.iter().cloned());

@@ -107,7 +107,9 @@ impl Description {
         let allowed = allowed.unwrap_or_default();
         let newest = plan.newest_interpreter().name();
         let found = plan.outline.interpreters.found.iter();
-        found.filter(|other| other.name() != newest && allowed.contains(&other.version.only_release())).collect()
+        found
+            .filter(|other| other.name() != newest && allowed.contains(&other.version.only_release()))
+            .collect()
     }
 
     /// Only the requirements are taken from `own`, since an older setuptools writes the other fields in older ways.

@@ -100,7 +100,8 @@ fn check_native_code(cell: &Cell, built: &Built, has_native_code: bool) -> Resul
             .hint("remove `wheel.platlib = false`"));
     }
     let is_library = |file: &&PathBuf| {
-        file.extension().is_some_and(|suffix| ["so", "pyd", "dll", "dylib"].iter().any(|known| suffix == *known))
+        file.extension()
+            .is_some_and(|suffix| ["so", "pyd", "dll", "dylib"].iter().any(|known| suffix == *known))
     };
     let libraries = Vec::from_iter(built.linked.iter().filter(is_library));
     if !has_native_code && !cell.wheel.purelib && !libraries.is_empty() {
@@ -117,7 +118,8 @@ pub fn declared(cell: &Cell) -> Result<Vec<PathBuf>> {
     let searches_tree = cell.libraries.settings.search.iter().any(|folder| folder.starts_with(tree));
     let mut libraries = Vec::new();
     for known in bundle::survey(&cell.libraries.settings, &cell.flavour.platform) {
-        let is_file = [".so", ".dll", ".dylib"].iter().any(|suffix| known.name.to_lowercase().contains(suffix));
+        let is_file =
+            [".so", ".dll", ".dylib"].iter().any(|suffix| known.name.to_lowercase().contains(suffix));
         let is_bare_name = !known.name.contains(std::path::is_separator);
         let is_in_tree = Path::new(&known.name).starts_with(tree);
         let may_be_built = searches_tree || is_file && (is_bare_name || is_in_tree);

@@ -155,7 +155,8 @@ pub fn outdated_warning(thin: &Path) -> Option<Error> {
         serde_json::from_str::<LibraryRecord>(&dist_info_text(wheel, LibraryRecord::FILE).ok()?).ok()
     };
     let own = record(thin)?;
-    let is_outdated = |other: &PathBuf| record(other).is_some_and(|theirs| theirs.wheel == own.wheel && theirs != own);
+    let is_outdated =
+        |other: &PathBuf| record(other).is_some_and(|theirs| theirs.wheel == own.wheel && theirs != own);
     let outdated = children(thin.parent()?).into_iter().filter(is_outdated).map(|other| name_of(&other));
     let fault = format!("some wheels in the output folder were built with another {}", own.wheel);
     finding(&fault, outdated, "delete them, or build all the interpreters in one run")

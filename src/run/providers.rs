@@ -102,7 +102,8 @@ fn installed_distributions(built: &Built, search: &[PathBuf]) -> BTreeMap<String
     let mut sites = Vec::from_iter(built.site.iter().chain(search).cloned());
     let binaries = built.linked.iter().filter_map(|file| Library::read(file).ok()?);
     for folder in binaries.flat_map(|binary| binary.search_paths) {
-        if let Some(site) = Path::new(&folder).ancestors().find(|above| name_of(above).ends_with("-packages")) {
+        if let Some(site) = Path::new(&folder).ancestors().find(|above| name_of(above).ends_with("-packages"))
+        {
             sites.push(site.to_owned());
         }
     }
@@ -136,8 +137,10 @@ fn libraries(dist_info: &Path) -> Vec<String> {
 
 /// The top-level packages that the wheel's `__init__.py` files always import.
 fn imported_names(contents: &Contents) -> BTreeSet<String> {
-    let files =
-        contents.iter().filter(|(path, _)| path.ends_with("__init__.py")).filter_map(|(_, entry)| entry.path());
+    let files = contents
+        .iter()
+        .filter(|(path, _)| path.ends_with("__init__.py"))
+        .filter_map(|(_, entry)| entry.path());
     let code: String = files.flat_map(|file| TEXT_FILE.read_lossy(file)).map(|text| text + "\n").collect();
     let names = regex!(r"(?m)^(?:import|from) +(\w+)").captures_iter(&code);
     names.map(|found| found[1].to_lowercase().replace('_', "-")).collect()

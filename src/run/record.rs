@@ -124,12 +124,13 @@ impl Delivered {
         let mut record: Self = files::load(&Self::path(cell)).ok_or(absence)?;
         if record.sources != project.digest {
             // Only the tree's latest snapshot is kept, and another cell may have left it.
-            let latest =
-                Baseline::load(&flavour.tree.states()).and_then(|baseline| baseline.project.first_change(project));
+            let latest = Baseline::load(&flavour.tree.states())
+                .and_then(|baseline| baseline.project.first_change(project));
             let known = latest.or_else(|| record.inputs.first_change());
             return Err(known.unwrap_or(Reason::Setting("the project".to_owned())));
         }
-        if let Some(reason) = record.settings.first_change(settings).or_else(|| record.inputs.first_change()) {
+        if let Some(reason) = record.settings.first_change(settings).or_else(|| record.inputs.first_change())
+        {
             return Err(reason);
         }
         if record.covered != CoverableCell::keys(&CoverableCell::covered_by(later, cell, &record.tag)) {

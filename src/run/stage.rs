@@ -130,8 +130,9 @@ impl<'a> StageStep<'a> {
         let source = &self.project.source;
         let tree = &cell.flavour.tree;
         // The project is compared as a whole, and the tree is made from it.
-        let is_outside =
-            |path: &Path| !tree.holds(path) && !path.starts_with(task.scratch()) && !is_in_project(source, path);
+        let is_outside = |path: &Path| {
+            !tree.holds(path) && !path.starts_with(task.scratch()) && !is_in_project(source, path)
+        };
 
         let staged_files = staged.iter().filter_map(|(_, entry)| entry.path());
         let bundled = libraries.bundled.iter().chain(sdk.iter().flat_map(|sdk| &sdk.bundled));

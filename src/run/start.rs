@@ -100,7 +100,8 @@ impl Start<'_> {
         let Self { project, selection, options, journal, .. } = *self;
         let own_paths = &self.own_paths();
         let copying = &project.copy_rules(own_paths);
-        let sdist = SdistStep { project, selection, options, copying, own_paths, runner: run, observer: journal };
+        let sdist =
+            SdistStep { project, selection, options, copying, own_paths, runner: run, observer: journal };
         let wants_only_sdist = selection.hook == Some(Hook::Sdist);
         if options.sdist || wants_only_sdist {
             sdist::check(project, own_paths)?;
@@ -112,7 +113,8 @@ impl Start<'_> {
 
         let permit = self.coordinator.jobs().take();
         let (plan, build_tools) = self.plan()?;
-        let lanes = journal.at_start("readying the trees", || self.open_lanes(&plan, build_tools.as_ref()))?;
+        let lanes =
+            journal.at_start("readying the trees", || self.open_lanes(&plan, build_tools.as_ref()))?;
         if let Some(trial) = self.trial {
             trial.furnish(&plan.cells[0].flavour.tree)?;
         }
@@ -129,7 +131,8 @@ impl Start<'_> {
             let uv = &journal.at_start("finding or fetching uv", || self.tools.uv())?;
             let rebuild = Rebuild { start: *self, plan: &plan, services, uv };
             let outcomes = rebuild.run(&mut candidates, scanner, snapshot, permit)?;
-            let is_whole = !outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed(_) | Outcome::NotBuilt));
+            let is_whole =
+                !outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed(_) | Outcome::NotBuilt));
             // A failure to tidy up does no harm: the wheels are delivered, and the next run tidies up too.
             let _ = sharing.close(is_whole);
             outcomes
@@ -217,7 +220,12 @@ impl Start<'_> {
     }
 
     /// The cells' outcomes if every wheel is still right. Such a run needs neither `prepare` nor the metadata.
-    fn skip_all(&self, plan: &Plan, candidates: &[Candidate], snapshot: &Snapshot) -> Result<Option<Vec<Outcome>>> {
+    fn skip_all(
+        &self,
+        plan: &Plan,
+        candidates: &[Candidate],
+        snapshot: &Snapshot,
+    ) -> Result<Option<Vec<Outcome>>> {
         if !Prepared::load(&plan.cells[0].flavour.tree.states()).is_current(snapshot) {
             return Ok(None);
         }
@@ -237,7 +245,12 @@ impl Start<'_> {
         Ok(Some(outcomes))
     }
 
-    fn services<'s>(&'s self, tools: Option<&'s BuildTools>, sharing: &'s Sharing, copying: &'s CopyRules) -> Services<'s> {
+    fn services<'s>(
+        &'s self,
+        tools: Option<&'s BuildTools>,
+        sharing: &'s Sharing,
+        copying: &'s CopyRules,
+    ) -> Services<'s> {
         Services {
             tools,
             jobs: self.coordinator.jobs(),
@@ -356,7 +369,13 @@ impl Rebuild<'_> {
             let reason = match verdict {
                 Freshness::Current(record) if record.metadata == metadata => {
                     let sharing = self.services.sharing;
-                    sharing.add_skipped(&cell.flavour, turns.len(), &cell.python(), &project.source, &snapshot.digest);
+                    sharing.add_skipped(
+                        &cell.flavour,
+                        turns.len(),
+                        &cell.python(),
+                        &project.source,
+                        &snapshot.digest,
+                    );
                     turns.push(Turn::Skip(cell, record));
                     continue;
                 }

@@ -62,9 +62,19 @@ impl TestStep<'_> {
             }
         }
         // The entries that are not valid were refused in the plan, or are not for loading.
-        let entry_points = entry_points::parse(&dist_info_text(wheel, "entry_points.txt")?, &mut Report::default());
+        let entry_points =
+            entry_points::parse(&dist_info_text(wheel, "entry_points.txt")?, &mut Report::default());
         let members = Members::of(wheel)?;
-        let under_test = WheelUnderTest { task, origin, wheel, library_wheel, members, entry_points, emulator, uv: self.uv };
+        let under_test = WheelUnderTest {
+            task,
+            origin,
+            wheel,
+            library_wheel,
+            members,
+            entry_points,
+            emulator,
+            uv: self.uv,
+        };
         under_test.test_on_all()
     }
 }
@@ -74,8 +84,9 @@ impl WheelUnderTest<'_> {
         let Origin { identity, modules, libraries, .. } = self.origin;
         // The wheel counts on its users to have these.
         let undeclared = libraries.provided.iter().filter(|library| !library.is_declared);
-        let undeclared =
-            BTreeSet::from_iter(undeclared.map(|library| format!("{}=={}", library.distribution, library.version)));
+        let undeclared = BTreeSet::from_iter(
+            undeclared.map(|library| format!("{}=={}", library.distribution, library.version)),
+        );
         let mut tested_on = Vec::new();
         for test in identity.tests.iter().filter(|test| !test.is_skipped) {
             self.warn_of_shell_test(test);
@@ -89,7 +100,8 @@ impl WheelUnderTest<'_> {
                     note_untested(self.task, "this machine has no GPU driver");
                     break;
                 }
-                let problem = format!("the wheel of {} failed its test on Python {python}", self.task.cell.id);
+                let problem =
+                    format!("the wheel of {} failed its test on Python {python}", self.task.cell.id);
                 return Err(error.context(problem).detail(format!("wheel: {}", self.wheel.display())));
             }
             let has_command = test.command.is_some() || test.shell.is_some();

@@ -1,9 +1,9 @@
 //! Each cell's thread. It does the step that the coordinator orders, says what came of it, and waits for the next.
 
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Receiver;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::build::Installed;
@@ -105,7 +105,8 @@ impl<'run> Schedule<'run> {
         let work = |order: usize, inbox: Inbox, permits: Permits| {
             inbox.cancellation.adopt();
             let may_print = || coordinator.look(|machine| machine.may_print(order));
-            let output = &HeldOutput { observer: self.journal, may_show: &may_print, lines: Mutex::default() };
+            let output =
+                &HeldOutput { observer: self.journal, may_show: &may_print, lines: Mutex::default() };
             let mut worker =
                 Worker { schedule: self, coordinator, turns, order, steps: inbox.steps, permits, output };
             let _alarm = PanicAlarm(coordinator);
@@ -122,7 +123,10 @@ impl<'run> Schedule<'run> {
             scope.spawn(|| self.pack.packer.warm(libraries, &stop_warming));
             let ended = Vec::from_iter(threads.into_iter().map(|thread| thread.join()));
             stop_warming.store(true, Ordering::SeqCst);
-            ended.into_iter().map(|joined| joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+            ended
+                .into_iter()
+                .map(|joined| joined.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect()
         })
     }
 }

@@ -74,7 +74,8 @@ fn skip_gap(text: &str) -> &str {
 
 /// The first word, and what follows it. `None` if a quote or a bracket is left open.
 fn value(mut rest: &str) -> Option<(Vec<Piece>, &str)> {
-    let (mut pieces, mut is_quoted) = (Vec::new(), false);
+    let mut pieces = Vec::new();
+    let mut is_quoted = false;
     while let Some(first) = rest.chars().next().filter(|c| is_quoted || !c.is_whitespace()) {
         let after = &rest[first.len_utf8()..];
         let text = |text: &str| Piece::Text(text.to_owned());

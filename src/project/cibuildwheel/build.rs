@@ -31,6 +31,8 @@ pub struct Build {
     /// Arguments of `pip install`, with those of `test-groups`.
     pub test_requires: Vec<String>,
     pub test_extras: String,
+    /// The names in `test-extras`.
+    pub extras: Vec<String>,
     pub test_sources: Vec<String>,
     /// Of the checks that do not run here.
     pub warnings: Vec<Error>,
@@ -62,8 +64,9 @@ impl Config {
             let warning = Error::input(format!("{what} does not run")).detail(command);
             warning.hint("run it on the finished wheels, if whlfactory's own checks are not enough")
         };
-        let mut warnings =
-            Vec::from_iter(repair.checks.iter().map(|it| not_run("this part of `repair-wheel-command`", it)));
+        let mut warnings = Vec::from_iter(
+            repair.checks.iter().map(|check| not_run("this part of `repair-wheel-command`", check)),
+        );
         let audit = get("audit-command", COMMANDS)?;
         if !audit.is_empty() {
             warnings.push(not_run("`audit-command`", &audit));
@@ -83,6 +86,7 @@ impl Config {
             test_command: get("test-command", COMMANDS)?,
             test_requires,
             test_extras: get("test-extras", Form::Joined(","))?,
+            extras: split_at_commas(&get("test-extras", Form::Joined(","))?),
             test_sources: list("test-sources", Form::Words)?,
             warnings,
             unsupported,
@@ -107,12 +111,19 @@ impl Config {
     }
 }
 
+fn split_at_commas(text: &str) -> Vec<String> {
+    text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned).collect()
+}
+
+/// Adds the requirements of a dependency group, and of the groups that it includes.
 fn add_group(name: &str, groups: &Table, depth: usize, requirements: &mut Vec<String>) -> Result<()> {
     NESTING.check("[dependency-groups], whose groups may include each other,", depth)?;
     VALUE.check("the list of `test-groups`", requirements.len())?;
     let normal = |name: &str| name.to_lowercase().replace(['_', '.'], "-");
-    let group =
-        groups.iter().find(|(other, _)| normal(other) == normal(name)).and_then(|(_, it)| it.as_array());
+    let group = groups
+        .iter()
+        .find(|(other, _)| normal(other) == normal(name))
+        .and_then(|(_, group)| group.as_array());
     let missing =
         || invalid(format!("[dependency-groups] has no list `{name}`")).hint("correct `test-groups`");
     for item in group.ok_or_else(missing)? {

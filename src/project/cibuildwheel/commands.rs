@@ -6,13 +6,16 @@ use crate::system::files::slashed;
 
 /// Replaces `{name}`, unless a `#` comes before it.
 pub fn fill(command: &str, name: &str, path: &Path) -> String {
-    let (placeholder, mut filled) = (format!("{{{name}}}"), String::new());
+    let placeholder = format!("{{{name}}}");
+    let mut filled = String::new();
     let mut parts = command.split(&placeholder);
     filled += parts.next().unwrap_or_default();
     for part in parts {
-        match filled.ends_with('#') {
-            true => filled.replace_range(filled.len() - 1.., &placeholder),
-            false => filled += &quoted(&slashed(path), open_quote(&filled)),
+        if filled.ends_with('#') {
+            filled.pop();
+            filled += &placeholder;
+        } else {
+            filled += &quoted(&slashed(path), open_quote(&filled));
         }
         filled += part;
     }
@@ -21,10 +24,14 @@ pub fn fill(command: &str, name: &str, path: &Path) -> String {
 
 /// The quote that is open at the end of the text.
 fn open_quote(text: &str) -> Option<char> {
-    let (mut open, mut characters) = (None, text.chars());
+    let mut open = None;
+    let mut characters = text.chars();
     while let Some(character) = characters.next() {
         match (open, character) {
-            (None | Some('"'), '\\') if cfg!(unix) => _ = characters.next(),
+            (None | Some('"'), '\\') if cfg!(unix) => {
+                // The escaped character opens and closes nothing.
+                characters.next();
+            }
             (None, '"') => open = Some('"'),
             (None, '\'') if cfg!(unix) => open = Some('\''),
             _ if open == Some(character) => open = None,

@@ -60,10 +60,9 @@ impl Config {
             Self { table, variables: own.map(|(name, value)| (name.clone(), value.clone())).collect() };
         OVERRIDES.check("[tool.cibuildwheel]", config.overrides().count())?;
         check_keys(&config.table, &[&SYSTEMS[..], &["overrides"]].concat())?;
-        SYSTEMS
-            .iter()
-            .filter_map(|name| config.table.get(*name)?.as_table())
-            .try_for_each(|it| check_keys(it, &[]))?;
+        for section in SYSTEMS.iter().filter_map(|name| config.table.get(*name)?.as_table()) {
+            check_keys(section, &[])?;
+        }
         for section in config.overrides() {
             check_keys(section, &["select"])?;
             if !section.contains_key("select") {
@@ -76,34 +75,51 @@ impl Config {
     /// The table, its system's table, the overrides that select `identifier`, and the variables, in that order.
     pub(super) fn get(&self, key: &str, form: Form, os: Os, identifier: Option<&str>) -> Result<String> {
         let system = serde_json::json!(os).as_str().unwrap_or_default().to_owned();
-        let mut sections = Vec::from_iter(
-            [&self.table].into_iter().chain(self.table.get(&system).and_then(Value::as_table)),
-        );
-        for (section, identifier) in self.overrides().filter_map(|it| Some((it, identifier?))) {
-            let select = text_of("select", &section["select"], Form::Joined(" "))?;
-            sections.extend(matches(&select, identifier)?.then_some(section));
-        }
         let mut value = String::new();
-        for section in sections.into_iter().filter(|section| section.contains_key(key)) {
+        for section in self.sections(&system, identifier)? {
+            let Some(written) = section.get(key) else { continue };
             let rule = section.get("inherit").and_then(|inherit| match inherit {
                 Value::String(rules) => rule_in(rules, key),
                 table => table.get(key)?.as_str(),
             });
-            value = inherit(value, text_of(key, &section[key], form)?, rule, form)?;
+            value = inherit(value, text_of(key, written, form)?, rule, form)?;
         }
-        let name = format!("CIBW_{}", key.to_uppercase().replace('-', "_"));
-        let rules = self.variables.get("CIBW_INHERIT").map_or("", String::as_str);
+        value = self.apply_variable(value, key, key, form)?;
         let has_systems = !["build", "skip", "test-skip", "enable"].contains(&key);
-        let for_system =
-            has_systems.then(|| (format!("{name}_{}", system.to_uppercase()), format!("{key}-{system}")));
-        for (name, ruled) in [(name, key.to_owned())].into_iter().chain(for_system) {
-            let ignores_empty = key == "archs" || key.ends_with("-image");
-            if let Some(text) = self.variables.get(&name).filter(|text| !(ignores_empty && text.is_empty())) {
-                let rule = rule_in(rules, &ruled).or((key == "enable").then_some("append"));
-                value = inherit(value, text.clone(), rule, form)?;
-            }
+        if has_systems {
+            value = self.apply_variable(value, key, &format!("{key}-{system}"), form)?;
         }
         Ok(value)
+    }
+
+    /// The tables that apply to a build, the weakest first.
+    fn sections(&self, system: &str, identifier: Option<&str>) -> Result<Vec<&Table>> {
+        let mut sections = vec![&self.table];
+        if let Some(Value::Table(section)) = self.table.get(system) {
+            sections.push(section);
+        }
+        let Some(identifier) = identifier else { return Ok(sections) };
+        for section in self.overrides() {
+            let select = text_of("select", &section["select"], Form::Joined(" "))?;
+            if matches(&select, identifier)? {
+                sections.push(section);
+            }
+        }
+        Ok(sections)
+    }
+
+    /// The `value` of `key` after one variable, if that is set. `name` is the variable's as `CIBW_INHERIT` spells it:
+    /// `before-all-linux` stands for `CIBW_BEFORE_ALL_LINUX`.
+    fn apply_variable(&self, value: String, key: &str, name: &str, form: Form) -> Result<String> {
+        let variable = format!("CIBW_{}", name.to_uppercase().replace('-', "_"));
+        let Some(text) = self.variables.get(&variable) else { return Ok(value) };
+        let ignores_empty = key == "archs" || key.ends_with("-image");
+        if ignores_empty && text.is_empty() {
+            return Ok(value);
+        }
+        let rules = self.variables.get("CIBW_INHERIT").map_or("", String::as_str);
+        let default_rule = if key == "enable" { Some("append") } else { None };
+        inherit(value, text.clone(), rule_in(rules, name).or(default_rule), form)
     }
 
     fn overrides(&self) -> impl Iterator<Item = &Table> {
@@ -128,7 +144,7 @@ pub(super) fn words(key: &str, text: &str) -> Result<Vec<String>> {
 /// Whether any of the patterns matches. They have wildcards and braces, as in a shell.
 pub(super) fn matches(patterns: &str, identifier: &str) -> Result<bool> {
     let spell_out = |range: &Captures| {
-        let [first, last] = range.extract().1.map(|it: &str| it.parse::<u32>().unwrap_or_default());
+        let [first, last] = range.extract().1.map(|bound: &str| bound.parse::<u32>().unwrap_or_default());
         format!("{{{}}}", Vec::from_iter((first..=last).map(|number| number.to_string())).join(","))
     };
     let mut is_match = false;
@@ -190,6 +206,7 @@ fn text_of(key: &str, value: &Value, form: Form) -> Result<String> {
     Ok(parts.join(form.separator()))
 }
 
+/// Joins a value to the one that it inherits, by a rule of `inherit`.
 fn inherit(before: String, after: String, rule: Option<&str>, form: Form) -> Result<String> {
     let [mut first, second] = match rule {
         None | Some("none") => return Ok(after),
@@ -208,7 +225,7 @@ fn inherit(before: String, after: String, rule: Option<&str>, form: Form) -> Res
             words("config-settings", &first)?.into_iter().filter(|pair| !replaced.contains(&name(pair)));
         first = shlex::try_join(Vec::from_iter(kept).iter().map(String::as_str)).unwrap_or_default();
     }
-    Ok(Vec::from_iter([first, second].into_iter().filter(|it| !it.is_empty())).join(form.separator()))
+    Ok(Vec::from_iter([first, second].into_iter().filter(|part| !part.is_empty())).join(form.separator()))
 }
 
 impl Form {

@@ -35,7 +35,9 @@ impl Frontend {
                 }
             } else if ["-n", "-nx", "-xn", "--no-isolation", "--no-build-isolation"].contains(&option) {
                 frontend.shares_environment = true;
-            } else if option.starts_with('-') && !NEEDLESS_OPTIONS.split_whitespace().any(|it| it == option) {
+            } else if option.starts_with('-')
+                && !NEEDLESS_OPTIONS.split_whitespace().any(|needless| needless == option)
+            {
                 frontend.unsupported.push(option.to_owned());
             }
         }

@@ -61,7 +61,7 @@ impl Repair {
             if let Some(assignment) = regex!(r"^(\w+)=(.*)").captures(word) {
                 self.add_variable(&assignment[1], &assignment[2]);
             } else if !is_among(STARTERS, word)
-                || after.first().is_some_and(|it| it.starts_with('-') && it != "-m")
+                || after.first().is_some_and(|next| next.starts_with('-') && next != "-m")
             {
                 break;
             }
@@ -71,9 +71,9 @@ impl Repair {
         let arguments = rest.get(1..).unwrap_or_default();
         let is_bundler = BUNDLERS.contains(&program);
         let only_delivers =
-            is_among("cp mv copy move", program) && arguments.first().is_some_and(|it| it == "{wheel}");
-        let only_prints =
-            is_among(BYSTANDERS, program) || is_bundler && arguments.iter().any(|it| it == "show");
+            is_among("cp mv copy move", program) && arguments.first().is_some_and(|first| first == "{wheel}");
+        let only_prints = is_among(BYSTANDERS, program)
+            || is_bundler && arguments.iter().any(|argument| argument == "show");
         if regex!(r"\$\(|`").is_match(part) && !only_prints {
             self.unsupported.push(part.to_owned());
         } else if rest.is_empty() || only_prints || only_delivers {
@@ -97,7 +97,7 @@ impl Repair {
     }
 
     fn add_options(&mut self, bundler: &str, arguments: &[String]) {
-        for (at, argument) in arguments.iter().enumerate().filter(|(_, it)| it.starts_with('-')) {
+        for (at, argument) in arguments.iter().enumerate().filter(|(_, argument)| argument.starts_with('-')) {
             let next = arguments.get(at + 1).map_or("", String::as_str);
             let (option, value) = argument.split_once('=').unwrap_or((argument, next));
             let items = value.split(';').filter(|item| !item.is_empty()).map(str::to_owned);

@@ -40,7 +40,8 @@ impl Config {
         let wrong =
             |_| invalid("CIBW_PROJECT_REQUIRES_PYTHON is no specifier").hint("write one such as >=3.10");
         let allowed = written.map_or(Ok(allowed.clone()), |text| text.parse().map_err(wrong))?;
-        let (enabled, mut pythons) = (self.get("enable", LIST, platform.os, None)?, Vec::new());
+        let enabled = self.get("enable", LIST, platform.os, None)?;
+        let mut pythons = Vec::new();
         for (python, group) in PYTHONS {
             let is_pypy = python.starts_with("pypy");
             let is_enabled = |name: &str| name == group || name == "all" && is_pypy;
@@ -67,13 +68,18 @@ impl Config {
 
     /// The platform that `archs` asks for, if it leaves out that of this machine.
     pub fn implied_platform(&self, host: &Platform) -> Result<Option<String>> {
-        let system = self.variables.get("CIBW_PLATFORM").filter(|it| !["", "auto"].contains(&it.as_str()));
-        if let Some(system) = system.filter(|it| serde_json::json!(host.os) != **it) {
+        if let Some(system) = self.variables.get("CIBW_PLATFORM")
+            && !["", "auto"].contains(&system.as_str())
+            && serde_json::json!(host.os) != *system
+        {
             return Err(invalid(format!("CIBW_PLATFORM is {system}, which is not this machine's system"))
                 .hint("run whlfactory there, or name the platform with --platform"));
         }
         let platforms = self.platforms(host)?;
-        Ok(platforms.first().filter(|_| !platforms.contains(&host.name())).cloned())
+        if platforms.contains(&host.name()) {
+            return Ok(None);
+        }
+        Ok(platforms.into_iter().next())
     }
 
     /// A warning of the selected builds that a run for `platform` does not make.
@@ -98,7 +104,9 @@ impl Config {
                 Err(_) => "whlfactory cannot build for it".to_owned(),
             };
             let system = other.replace("linux", "manylinux");
-            lines.extend(selects_any(&system).then(|| format!("*-{system}: {cure}")));
+            if selects_any(&system) {
+                lines.push(format!("*-{system}: {cure}"));
+            }
         }
         let enabled = self.get("enable", LIST, platform.os, None)?;
         if enabled.split_whitespace().any(|group| ["all", "graalpy"].contains(&group))
@@ -106,11 +114,11 @@ impl Config {
         {
             lines.push("gp*: whlfactory cannot build for GraalPy".to_owned());
         }
-        Ok((!lines.is_empty()).then(|| {
-            let warning =
-                Error::input("cibuildwheel would make more builds than this run does").details(lines);
-            warning.hint("to silence this, add them to `skip`")
-        }))
+        if lines.is_empty() {
+            return Ok(None);
+        }
+        let warning = Error::input("cibuildwheel would make more builds than this run does").details(lines);
+        Ok(Some(warning.hint("to silence this, add them to `skip`")))
     }
 
     /// The names of the platforms in `archs`, on a machine of the `native` one.
@@ -121,9 +129,11 @@ impl Config {
             (Os::Windows, "x86" | "auto32") => vec!["win32".to_owned()],
             (Os::Linux, "auto32") => vec!["linux_i686".to_owned()],
             (Os::Linux, "all") => {
-                ["x86_64", "i686", "aarch64", "ppc64le", "s390x"].map(|it| format!("linux_{it}")).into()
+                ["x86_64", "i686", "aarch64", "ppc64le", "s390x"].map(|arch| format!("linux_{arch}")).into()
             }
-            (Os::Macos, "all") => ["x86_64", "arm64", "universal2"].map(|it| format!("macosx_{it}")).into(),
+            (Os::Macos, "all") => {
+                ["x86_64", "arm64", "universal2"].map(|arch| format!("macosx_{arch}")).into()
+            }
             (_, "auto" | "auto64" | "native") => vec![native.name()],
             (Os::Linux, _) => vec![format!("linux_{arch}")],
             (Os::Macos, _) => vec![format!("macosx_{arch}")],

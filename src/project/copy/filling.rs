@@ -161,7 +161,10 @@ impl<'a> Filling<'a> {
             }
         }
         if is_on_the_way || is_around || folder.is_whole || !self.is_to_withhold(&folder, &untracked) {
-            return untracked.into_iter().try_for_each(|child| self.add(child));
+            for child in untracked {
+                self.add(child)?;
+            }
+            return Ok(());
         }
         self.withhold_in(&folder, &untracked)
     }
@@ -177,8 +180,9 @@ impl<'a> Filling<'a> {
             children.push(Entry { path, place, kind, is_whole: folder.is_whole, is_in_snapshot });
         }
         // A user may pass through a folder, such as /home, without being allowed to list it.
-        let next = self.source.ancestors().find(|path| path.parent() == Some(&folder.path));
-        if let Some(path) = next.filter(|_| children.is_empty()) {
+        if children.is_empty()
+            && let Some(path) = self.source.ancestors().find(|path| path.parent() == Some(&folder.path))
+        {
             let place = folder.place.join(name_of(path));
             let is_in_snapshot = path == self.source;
             children.push(Entry {
@@ -291,7 +295,10 @@ impl<'a> Filling<'a> {
                 Ok(_) => Err(error.into()),
                 Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
                 // The build fails, as it would under pip, only if it reads the file.
-                Err(_) => fs_err::write(place, "").map_err(Into::into).and_then(|()| forbid(place)),
+                Err(_) => {
+                    fs_err::write(place, "")?;
+                    forbid(place)
+                }
             };
         }
         // Make and Cython go by the times. If the build has a rule for an object that another Python may have left, it

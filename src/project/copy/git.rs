@@ -28,19 +28,25 @@ fn git(folder: &Path, arguments: &str) -> Process {
 impl Repository {
     /// `None` if the project merely lies inside a checkout.
     pub fn around(source: &Path) -> Result<Option<Self>> {
-        let find = || {
-            let top = source.ancestors().find(|folder| folder.join(".git").exists())?.to_owned();
-            let listed = git(&top, "ls-files -z --recurse-submodules").output().ok()?;
-            let mut tracked = HashSet::new();
-            for file in listed.split_terminator('\0').map(|file| top.join(file)) {
-                file.ancestors()
-                    .take_while(|path| path.starts_with(&top))
-                    .all(|path| tracked.insert(path.to_owned()));
+        let found = Self::find(source);
+        // An interrupted git has not answered, which must not pass for "no repository".
+        check_interrupt()?;
+        Ok(found)
+    }
+
+    fn find(source: &Path) -> Option<Self> {
+        let top = source.ancestors().find(|folder| folder.join(".git").exists())?.to_owned();
+        let listed = git(&top, "ls-files -z --recurse-submodules").output().ok()?;
+        let mut tracked = HashSet::new();
+        for file in listed.split_terminator('\0').map(|file| top.join(file)) {
+            for path in file.ancestors().take_while(|path| path.starts_with(&top)) {
+                // The folders above one that is known are known too.
+                if !tracked.insert(path.to_owned()) {
+                    break;
+                }
             }
-            (top == source || tracked.contains(source)).then_some(Self { top, tracked })
-        };
-        let found = find();
-        check_interrupt().map(|()| found)
+        }
+        (top == source || tracked.contains(source)).then_some(Self { top, tracked })
     }
 
     pub fn tracks(&self, path: &Path) -> bool {
@@ -61,8 +67,8 @@ pub fn copy_repository(folder: &Path, copy: &Path) -> Result<()> {
     let Ok(answer) = git(folder, "rev-parse --git-common-dir --git-dir").output() else {
         return check_interrupt();
     };
-    let (mut places, to) =
-        (Vec::from_iter(answer.lines().flat_map(|line| real(folder.join(line)))), copy.join(".git"));
+    let to = copy.join(".git");
+    let mut places = Vec::from_iter(answer.lines().flat_map(|line| real(folder.join(line))));
     places.dedup();
     // A linked worktree has its own HEAD and index, which go over the main one's.
     for place in &places {
@@ -72,7 +78,9 @@ pub fn copy_repository(folder: &Path, copy: &Path) -> Result<()> {
             let target = to.join(entry.path().strip_prefix(place).expect("a walk stays in its folder"));
             if entry.file_type().is_dir() {
                 fs_err::create_dir_all(target)?;
-            } else if entry.file_type().is_file() && entry.path().extension().is_none_or(|it| it != "lock") {
+            } else if entry.file_type().is_file()
+                && entry.path().extension().is_none_or(|suffix| suffix != "lock")
+            {
                 fs_err::copy(entry.path(), target)?;
             }
         }

@@ -105,8 +105,8 @@ fn is_backends_folder(folder: &Path, name: &str, source: &Path) -> bool {
         return name == "_skbuild" || name == ".eggs" || name.starts_with(".mesonpy-");
     }
     // One inside a package is part of what that ships, and an unpacked sdist's lists its files.
-    let mut above = folder.ancestors().take_while(|it| *it != source);
-    let is_in_package = above.any(|it| it.join("__init__.py").exists());
+    let mut above = folder.ancestors().take_while(|above| *above != source);
+    let is_in_package = above.any(|above| above.join("__init__.py").exists());
     !is_in_package && !source.join("PKG-INFO").exists()
 }
 

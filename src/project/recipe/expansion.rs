@@ -51,8 +51,10 @@ impl Expansion {
 
     fn add<E: de::Error>(&mut self, bytes: usize) -> Result<(), E> {
         const WHAT: &str = "the recipe, with its aliases expanded,";
-        (self.values, self.bytes) = (self.values + 1, self.bytes + bytes);
-        self.refusal = (RECIPE_VALUES.check(WHAT, self.values))
+        self.values += 1;
+        self.bytes += bytes;
+        self.refusal = RECIPE_VALUES
+            .check(WHAT, self.values)
             .and_then(|()| RECIPE_TEXT.check(WHAT, self.bytes))
             .and_then(|()| NESTING.check(WHAT, self.depth))
             .err();

@@ -42,7 +42,8 @@ impl RecipeFile {
         };
         let (recipe, size) = yaml::parse(&text, &path)?;
         let file = Self { recipe, folder, path, text, size };
-        file.check_copies(file.recipe.flavours.get().map_or(1, |map| map.0.len())).map(|()| file)
+        file.check_copies(file.recipe.flavours.get().map_or(1, |map| map.0.len()))?;
+        Ok(file)
     }
 
     pub fn path(&self) -> &PathBuf {
@@ -60,11 +61,15 @@ impl RecipeFile {
 
     /// Adds to `error` the recipe's line that holds `value`, if there is one.
     pub fn point_at(&self, error: Error, value: &str) -> Error {
-        let mut lines = self.text.lines().enumerate().filter(|(_, line)| !line.trim_start().starts_with('#'));
-        match lines.find_map(|(at, line)| Some((at + 1, line[..line.find(value)?].chars().count() + 1))) {
-            Some((line, column)) => error.detail(excerpt(&self.path, &self.text, line, column)).into_input(),
-            None => error.into_input(),
+        for (index, line) in self.text.lines().enumerate() {
+            if !line.trim_start().starts_with('#')
+                && let Some(start) = line.find(value)
+            {
+                let column = line[..start].chars().count() + 1;
+                return error.detail(excerpt(&self.path, &self.text, index + 1, column)).into_input();
+            }
         }
+        error.into_input()
     }
 }
 

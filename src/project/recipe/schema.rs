@@ -4,9 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::merge::{Key, Map, Merge, section};
-use super::mode::Mode;
 use super::text::Text;
-use super::{cargo, msvc, sdk, targets};
+use super::{cargo, targets};
 use crate::platform::{Os, Platform};
 
 /// Declares a section that also holds a layer's keys. serde's `flatten` would turn 3.10 into 3.1.
@@ -27,7 +26,7 @@ macro_rules! layered {
             /// How each wheel is tested once installed.
             test: Test,
             /// What --sdk adds to its archive, and leaves out.
-            sdk: sdk::Sdk,
+            sdk: Sdk,
         });
 
         impl $name {
@@ -115,7 +114,7 @@ section!(
         /// A CMake toolchain file.
         toolchain_file: Text,
         /// Which Visual Studio compiles on Windows.
-        msvc: msvc::Msvc,
+        msvc: Msvc,
         /// For cmake and sources: CMake targets, such as an ExternalProject or a custom target, whose steps do not
         /// depend on the interpreter. They run once for each tree, not once for each Python.
         same_for_all_pythons: Vec<String>,
@@ -135,6 +134,20 @@ section!(
         generate: Vec<targets::Generator>,
         /// For sources: CMake projects that targets depend on, by name.
         third_party: Map<targets::ThirdParty>,
+    }
+);
+
+section!(
+    /// The choice of Visual Studio and its toolset.
+    Msvc {
+        /// The script that sets up Visual Studio's environment.
+        vcvars: Text,
+        /// The toolset: 14.29, or v142.
+        vcvars_ver: Text,
+        /// A toolset's folder, such as VC/Tools/MSVC/14.29.30133, in place of a script.
+        tools: Text,
+        /// The Windows SDK's folder that goes with `tools`, such as Windows Kits/10.
+        sdk: Text,
     }
 );
 
@@ -218,6 +231,16 @@ section!(
     }
 );
 
+section!(
+    /// The settings for the archive that --sdk writes.
+    Sdk {
+        /// Folders, files or globs to put under `include`, besides the wheel's own headers.
+        headers: Vec<Text>,
+        /// Paths in the archive to leave out, in .gitignore syntax.
+        exclude: Vec<Text>,
+    }
+);
+
 /// A rule that puts files in the wheel.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a rule such as {from: include, to: demo/include/}")]
@@ -257,6 +280,19 @@ pub enum Backend {
     Pep517,
 }
 
+/// The value of `--mode` and `build.mode`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, clap::ValueEnum)]
+#[value(rename_all = "lower")]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[serde(alias = "Release")]
+    Release,
+    #[serde(alias = "Debug")]
+    Debug,
+    #[serde(alias = "RelWithDebInfo")]
+    RelWithDebInfo,
+}
+
 /// What the guard does about a needless compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -285,10 +321,21 @@ pub enum GpuToolkit {
 
 impl Merge for Project {}
 impl Merge for Backend {}
+impl Merge for Mode {}
 impl Merge for Level {}
 impl Merge for GpuToolkit {}
 impl Merge for Text {}
 impl Merge for Texts {}
+
+impl Mode {
+    pub fn build_type(self) -> &'static str {
+        match self {
+            Self::Release => "Release",
+            Self::Debug => "Debug",
+            Self::RelWithDebInfo => "RelWithDebInfo",
+        }
+    }
+}
 
 impl Shortfall {
     /// As a recipe spells it.
@@ -317,7 +364,9 @@ impl Recipe {
             layer.or_default().layer()
         };
         let mut layer = self.layer();
-        [for_os(&self.os), flavour.layer(), for_os(&flavour.os)].iter().for_each(|over| layer.merge(over));
+        layer.merge(&for_os(&self.os));
+        layer.merge(&flavour.layer());
+        layer.merge(&for_os(&flavour.os));
         layer
     }
 

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::merge::{Map, Merge, section};
-use super::mode::Mode;
+use super::schema::Mode;
 use super::text::Text;
 
 section!(
@@ -94,8 +94,8 @@ impl Merge for Switch {}
 pub fn merged(entries: &[Target]) -> Vec<Target> {
     let mut targets: Vec<Target> = Vec::new();
     for entry in entries {
-        let is_same = |it: &&mut Target| {
-            it.library.get() == entry.library.get() && it.module.get() == entry.module.get()
+        let is_same = |target: &&mut Target| {
+            target.library.get() == entry.library.get() && target.module.get() == entry.module.get()
         };
         match targets.iter_mut().find(is_same) {
             Some(target) => target.merge(entry),

@@ -59,6 +59,59 @@ impl Text {
     fn parts(&self) -> impl Iterator<Item = Part<'_>> {
         parts(&self.0).flatten()
     }
+
+    /// Splits the text after the last slash that comes before its first wildcard. `None` if it has no wildcard.
+    fn split_before_wildcard(&self) -> Option<(Self, Self)> {
+        let mut part_start = 0;
+        let mut after_slash = 0;
+        for part in self.parts() {
+            match part {
+                Part::Placeholder(name) => part_start += name.len() + "${}".len(),
+                Part::Literal("${") => part_start += "$${".len(),
+                Part::Literal(literal) => {
+                    let wildcard = literal.find(['*', '?', '[', '{']);
+                    let plain = &literal[..wildcard.unwrap_or(literal.len())];
+                    if let Some(slash) = plain.rfind(std::path::is_separator) {
+                        after_slash = part_start + slash + 1;
+                    }
+                    if wildcard.is_some() {
+                        let (folder, pattern) = self.0.split_at(after_slash);
+                        return Some((Self(folder.to_owned()), Self(pattern.to_owned())));
+                    }
+                    part_start += literal.len();
+                }
+            }
+        }
+        None
+    }
+
+    /// Refuses a command that only a shell could run. `words` are the text's own.
+    fn check_needs_no_shell(&self, words: &[String]) -> Result<()> {
+        let Self(text) = self;
+        for operator in ["&&", "||", "|", ";", ">", ">>", "<", "2>&1"] {
+            let is_word = words.iter().any(|word| word == operator);
+            let is_unquoted = text.split_whitespace().any(|word| word == operator);
+            if is_word && is_unquoted {
+                return Err(Error::input(format!(
+                    "`{text}` has the shell's `{operator}`, and no shell runs it"
+                ))
+                .hint("write sh -c '...', or run a script"));
+            }
+        }
+        let starts_command = |line_end: usize| {
+            let before = &text[..line_end];
+            let next = text[line_end + 1..].split(char::is_whitespace).next().unwrap_or_default();
+            let is_name = next.starts_with(char::is_alphabetic) && !next.contains(['/', '=']);
+            (is_name || next == "${python}")
+                && !before.ends_with('\\')
+                && shlex::split(before).is_some_and(|words| !words.is_empty())
+        };
+        if text.match_indices('\n').any(|(at, _)| starts_command(at)) {
+            return Err(Error::input(format!("`{text}` looks like several commands, and no shell runs it"))
+                .hint("write sh -c '...'; if it is one command, indent its later lines"));
+        }
+        Ok(())
+    }
 }
 
 impl fmt::Display for Text {
@@ -69,22 +122,29 @@ impl fmt::Display for Text {
 
 fn parts(mut rest: &str) -> impl Iterator<Item = Result<Part<'_>, String>> {
     std::iter::from_fn(move || {
-        let (part, after) = match (rest.strip_prefix("$${"), rest.strip_prefix("${")) {
-            _ if rest.is_empty() => return None,
-            (Some(after), _) => (Ok(Part::Literal("${")), after),
-            (_, Some(open)) => match open.split_once('}') {
-                Some((name, after)) => (Ok(Part::Placeholder(name)), after),
-                None => (Err(format!("the placeholder ${{{open} has no closing brace")), ""),
-            },
-            _ => {
-                let next = rest.match_indices('$').map(|(at, _)| at).find(|at| *at > 0);
-                let (literal, after) = rest.split_at(next.unwrap_or(rest.len()));
-                (Ok(Part::Literal(literal)), after)
-            }
-        };
+        if rest.is_empty() {
+            return None;
+        }
+        let (part, after) = first_part(rest);
         rest = after;
         Some(part)
     })
+}
+
+/// The part at the start of a text that is not empty, and what follows it.
+fn first_part(text: &str) -> (Result<Part<'_>, String>, &str) {
+    if let Some(after) = text.strip_prefix("$${") {
+        return (Ok(Part::Literal("${")), after);
+    }
+    if let Some(open) = text.strip_prefix("${") {
+        return match open.split_once('}') {
+            Some((name, after)) => (Ok(Part::Placeholder(name)), after),
+            None => (Err(format!("the placeholder ${{{open} has no closing brace")), ""),
+        };
+    }
+    let next_dollar = text.match_indices('$').map(|(at, _)| at).find(|at| *at > 0);
+    let (literal, after) = text.split_at(next_dollar.unwrap_or(text.len()));
+    (Ok(Part::Literal(literal)), after)
 }
 
 impl Placeholders {
@@ -132,28 +192,10 @@ impl Placeholders {
     /// A glob, split into the folder that it starts in and the pattern from there. Only what the recipe itself spells
     /// out is a wildcard. `None` if there is none.
     pub fn glob(&self, text: &Text) -> Result<Option<(PathBuf, String)>> {
-        // Offsets in the text: of the next part, and after the last slash outside a placeholder.
-        let (mut offset, mut start) = (0, 0);
-        for part in text.parts() {
-            match part {
-                Part::Placeholder(name) => offset += name.len() + "${}".len(),
-                Part::Literal("${") => offset += "$${".len(),
-                Part::Literal(literal) => {
-                    let wildcard = literal.find(['*', '?', '[', '{']);
-                    let plain = &literal[..wildcard.unwrap_or(literal.len())];
-                    start = plain.rfind(std::path::is_separator).map_or(start, |slash| offset + slash + 1);
-                    offset += literal.len();
-                    if wildcard.is_some() {
-                        let [folder, pattern] =
-                            [&text.0[..start], &text.0[start..]].map(|half| Text(half.to_owned()));
-                        let pattern = slashed(self.fill_with(&pattern, globset::escape)?);
-                        check_glob(&pattern)?;
-                        return Ok(Some((self.path(&folder)?, pattern)));
-                    }
-                }
-            }
-        }
-        Ok(None)
+        let Some((folder, pattern)) = text.split_before_wildcard() else { return Ok(None) };
+        let pattern = slashed(self.fill_with(&pattern, globset::escape)?);
+        check_glob(&pattern)?;
+        Ok(Some((self.path(&folder)?, pattern)))
     }
 
     /// A command's words. It is split first, so a value with spaces or quotes stays one word.
@@ -163,25 +205,7 @@ impl Placeholders {
         let words = words.ok_or_else(|| {
             Error::input(format!("cannot split `{text}` into words")).hint("close its quotes")
         })?;
-        let unquoted = |operator: &&str| text.0.split_whitespace().any(|word| word == *operator);
-        let is_word = |operator: &&str| words.iter().any(|word| word == operator);
-        if let Some(operator) =
-            ["&&", "||", "|", ";", ">", ">>", "<", "2>&1"].into_iter().filter(is_word).find(unquoted)
-        {
-            return Err(Error::input(format!("`{text}` has the shell's `{operator}`, and no shell runs it"))
-                .hint("write sh -c '...', or run a script"));
-        }
-        let starts_command = |at: usize| {
-            let next = text.0[at + 1..].split(char::is_whitespace).next().unwrap_or_default();
-            let is_name = next.starts_with(char::is_alphabetic) && !next.contains(['/', '=']);
-            (is_name || next == "${python}")
-                && !text.0[..at].ends_with('\\')
-                && shlex::split(&text.0[..at]).is_some_and(|before| !before.is_empty())
-        };
-        if text.0.match_indices('\n').any(|(at, _)| starts_command(at)) {
-            return Err(Error::input(format!("`{text}` looks like several commands, and no shell runs it"))
-                .hint("write sh -c '...'; if it is one command, indent its later lines"));
-        }
+        text.check_needs_no_shell(&words)?;
         // Splitting may have cut a placeholder in two, or joined one from quoted pieces.
         let broken = |problem| {
             Error::input(problem).hint("write each placeholder whole, with no space or quote in it")
@@ -190,8 +214,12 @@ impl Placeholders {
     }
 
     fn absolute(&self, path: &str) -> PathBuf {
-        let at_home = Path::new(path).strip_prefix("~").ok().zip(self.variables.get(HOME));
-        normalize(&at_home.map_or_else(|| self.folder.join(path), |(rest, home)| Path::new(home).join(rest)))
+        if let Ok(rest) = Path::new(path).strip_prefix("~")
+            && let Some(home) = self.variables.get(HOME)
+        {
+            return normalize(&Path::new(home).join(rest));
+        }
+        normalize(&self.folder.join(path))
     }
 
     fn value_of(&self, placeholder: &str) -> Option<&String> {
@@ -221,7 +249,8 @@ impl Placeholders {
             VALUE.check_text("with its placeholders filled, the value", &filled)?;
         }
         let total = self.filled.fetch_add(filled.len() + size_of::<String>(), Ordering::Relaxed);
-        FILLED_TEXT.check("the recipe's text, filled in for every cell,", total).map(|()| filled)
+        FILLED_TEXT.check("the recipe's text, filled in for every cell,", total)?;
+        Ok(filled)
     }
 }
 

@@ -58,31 +58,35 @@ fn explain(error: &serde_yaml::Error, text: &str, path: &Path) -> Error {
             .hint("write one YAML document, with few aliases and no control characters");
     };
     let message = message.replacen(&format!(" at line {} column {}", at.line(), at.column()), "", 1);
-    // It would show 3.10 as 3.1.
+    // serde_yaml would show 3.10 as 3.1.
     let message = match message.split_once("floating point `").zip(message.split_once("`, expected")) {
         Some(((start, _), (_, end))) => format!("{start}a number, expected{end}"),
         None => message,
     };
     let line = text.lines().nth(at.line().saturating_sub(1)).unwrap_or_default();
-    let hint = match () {
-        () if message.contains("`<<`") => {
-            "merge keys are not applied: put shared keys at the top level, which flavours inherit"
-        }
-        () if message.contains("over the limit") => "put long text in a file, and name the file",
-        () if message.contains("expected a sequence") => "write a list, such as [a, b]",
-        () if line.starts_with('\t') => "indent with spaces, not tabs",
-        () if line.contains('\\') => "put backslashes in single quotes, or use forward slashes",
-        () if message.contains("while parsing a flow")
-            || message.contains("anchor")
-            || message.contains("alias") =>
-        {
-            "close every bracket, and put quotes around a value that has ${...} or starts with *"
-        }
-        () => "docs/recipe.md lists every key",
-    };
+    let hint = hint_for(&message, line);
     Error::input(message)
         .detail(crate::project::excerpt::excerpt(path, text, at.line(), at.column()))
         .hint(hint)
+}
+
+/// The likely cure for serde_yaml's `message` about a `line` of the recipe.
+fn hint_for(message: &str, line: &str) -> &'static str {
+    if message.contains("`<<`") {
+        "merge keys are not applied: put shared keys at the top level, which flavours inherit"
+    } else if message.contains("over the limit") {
+        "put long text in a file, and name the file"
+    } else if message.contains("expected a sequence") {
+        "write a list, such as [a, b]"
+    } else if line.starts_with('\t') {
+        "indent with spaces, not tabs"
+    } else if line.contains('\\') {
+        "put backslashes in single quotes, or use forward slashes"
+    } else if ["while parsing a flow", "anchor", "alias"].iter().any(|sign| message.contains(sign)) {
+        "close every bracket, and put quotes around a value that has ${...} or starts with *"
+    } else {
+        "docs/recipe.md lists every key"
+    }
 }
 
 /// Reads a scalar as it is written. An error from the function then points at that scalar.
@@ -137,7 +141,8 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Entries<Map<T>> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        let (mut entries, mut seen) = (Vec::new(), HashSet::new());
+        let mut entries = Vec::new();
+        let mut seen = HashSet::new();
         while let Some(key) = next_key(&mut map, &mut seen)? {
             entries.push((key, map.next_value()?));
         }
@@ -159,7 +164,8 @@ impl<'de> Visitor<'de> for Entries<Project> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Project, A::Error> {
-        let (mut table, mut seen) = (toml::Table::new(), HashSet::new());
+        let mut table = toml::Table::new();
+        let mut seen = HashSet::new();
         while let Some(key) = next_key(&mut map, &mut seen)? {
             let value = match key.as_str() {
                 "name" | "version" | "description" | "requires-python" => map.next_value::<String>()?.into(),
@@ -340,7 +346,9 @@ flavours:
         ];
         crate::fuzz::mutate(&samples, &words, |text| match parse(text, Path::new("r.yaml")) {
             Ok((recipe, _)) => {
-                recipe.named_flavours().iter().for_each(|(_, it)| drop(recipe.layer_for(it, Os::Linux)))
+                for (_, flavour) in recipe.named_flavours() {
+                    recipe.layer_for(&flavour, Os::Linux);
+                }
             }
             Err(error) => assert!(error.kind == crate::error::Kind::Input && error.hint.is_some(), "{error}"),
         });

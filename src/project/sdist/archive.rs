@@ -67,16 +67,20 @@ pub struct Members {
 pub fn members(sdist: &Path) -> Result<Members> {
     let mut members = Members::default();
     read(sdist, |mut entry| {
-        let (written, kind) = (entry.path()?.into_owned(), entry.header().entry_type());
+        let written = entry.path()?.into_owned();
+        let kind = entry.header().entry_type();
         if kind.is_pax_global_extensions() {
             return Ok(());
         }
         let name = PathBuf::from_iter(written.components().filter(|part| *part != Component::CurDir));
-        let link = entry.link_name()?.map(|target| match kind.is_symlink() {
-            true => normalize(&Path::new("/top").join(&name).with_file_name(&*target)),
-            false => normalize(&Path::new("/top").join(target)),
+        let root = Path::new("/top");
+        let link = entry.link_name()?.map(|target| {
+            // A symbolic link's target starts at the link's folder, and a hard link's at the top of the archive.
+            let spelled =
+                if kind.is_symlink() { root.join(&name).with_file_name(&*target) } else { root.join(target) };
+            normalize(&spelled)
         });
-        let top = Path::new("/top").join(name.iter().next().unwrap_or_default());
+        let top = root.join(name.iter().next().unwrap_or_default());
         let is_inside = name.components().all(|part| matches!(part, Component::Normal(_)))
             && link.is_none_or(|target| target.starts_with(top));
         if !is_inside || kind.is_block_special() || kind.is_character_special() || kind.is_fifo() {
@@ -86,7 +90,9 @@ pub fn members(sdist: &Path) -> Result<Members> {
             WHEEL_TEXT.check("PKG-INFO", entry.size())?;
             entry.read_to_end(members.pkg_info.insert(Vec::new()))?;
         }
-        members.names.extend(Some(name).filter(|name| name.iter().next().is_some()));
+        if name.iter().next().is_some() {
+            members.names.insert(name);
+        }
         Ok(())
     })?;
     Ok(members)
@@ -96,7 +102,8 @@ pub fn members(sdist: &Path) -> Result<Members> {
 pub fn unpack(sdist: &Path, folder: &Path) -> Result<PathBuf> {
     // Reading is far quicker than writing, so an archive that is over a limit is refused first.
     read(sdist, |_| Ok(()))?;
-    let (mut links, mut copies) = (Vec::new(), Vec::new());
+    let mut links = Vec::new();
+    let mut copies = Vec::new();
     read(sdist, |mut entry| {
         let name = entry.path()?.into_owned();
         if !name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
@@ -137,12 +144,19 @@ pub fn unpack(sdist: &Path, folder: &Path) -> Result<PathBuf> {
         if !target.starts_with(&project) || !link.starts_with(&project) {
             return Err(leads_out(&link));
         }
-        let files: Vec<_> = walkdir::WalkDir::new(&target).into_iter().flatten().collect();
-        for file in files.iter().filter(|file| file.file_type().is_file()) {
-            let copy = normalize(&link.join(file.path().strip_prefix(&target).unwrap_or(Path::new(""))));
-            fs_err::create_dir_all(copy.parent().unwrap_or(folder))?;
-            fs_err::copy(file.path(), copy)?;
-        }
+        copy_in_place_of_link(&target, &link, folder)?;
     }
     Ok(project)
+}
+
+/// `target` is a file or a folder, and both paths are in `folder`.
+fn copy_in_place_of_link(target: &Path, link: &Path, folder: &Path) -> Result<()> {
+    // The files are listed first, since the link may be inside its own target.
+    let files = Vec::from_iter(walkdir::WalkDir::new(target).into_iter().flatten());
+    for file in files.iter().filter(|file| file.file_type().is_file()) {
+        let copy = normalize(&link.join(file.path().strip_prefix(target).unwrap_or(Path::new(""))));
+        fs_err::create_dir_all(copy.parent().unwrap_or(folder))?;
+        fs_err::copy(file.path(), copy)?;
+    }
+    Ok(())
 }

@@ -36,16 +36,19 @@ impl Listing {
         for entry in walkdir::WalkDir::new(folder) {
             check_interrupt()?;
             let entry = entry?;
-            let (path, found) = (entry.path(), fs_err::symlink_metadata(entry.path())?);
-            let member = match () {
-                () if found.is_dir() => Member::Folder,
-                () if found.is_symlink() => Member::Link(escaped(&fs_err::read_link(path)?)),
-                () => Member::File {
+            let path = entry.path();
+            let found = fs_err::symlink_metadata(path)?;
+            let member = if found.is_dir() {
+                Member::Folder
+            } else if found.is_symlink() {
+                Member::Link(escaped(&fs_err::read_link(path)?))
+            } else {
+                Member::File {
                     size: found.len(),
                     mode: mode(&found),
                     digest: file_digest(path)?,
                     stamp: None,
-                },
+                }
             };
             members.insert(key(folder, path), member);
         }
@@ -55,30 +58,39 @@ impl Listing {
     /// Removes what is not as listed, and tells whether all that is listed is still there. It follows no link.
     pub fn remove_wrong(&mut self, folder: &Path) -> Result<bool> {
         let mut right = 0;
-        let mut pending = Vec::from_iter(folder.symlink_metadata().is_ok().then(|| folder.to_owned()));
+        let mut pending = Vec::new();
+        if folder.symlink_metadata().is_ok() {
+            pending.push(folder.to_owned());
+        }
         let mut wrong_folders = Vec::new();
         while let Some(path) = pending.pop() {
             check_interrupt()?;
             let found = fs_err::symlink_metadata(&path)?;
-            let is_right = self.0.get_mut(&key(folder, &path)).is_some_and(|member| member.is(&path, &found));
+            let is_right =
+                self.0.get_mut(&key(folder, &path)).is_some_and(|member| member.confirm(&path, &found));
             right += usize::from(is_right);
             if found.is_dir() {
                 open_to_owner(&path, &found)?;
                 for child in fs_err::read_dir(&path)? {
                     pending.push(child?.path());
                 }
-                wrong_folders.extend((!is_right).then_some(path));
+                if !is_right {
+                    wrong_folders.push(path);
+                }
             } else if !is_right {
                 files::remove_file(&path)?;
             }
         }
-        wrong_folders.iter().try_for_each(|folder| files::remove_folder(folder))?;
+        for folder in &wrong_folders {
+            files::remove_folder(folder)?;
+        }
         Ok(right == self.0.len())
     }
 }
 
 impl Member {
-    fn is(&mut self, path: &Path, found: &Metadata) -> bool {
+    /// Whether what is `found` at `path` is this member. A file's stamp is noted, to save reading it the next time.
+    fn confirm(&mut self, path: &Path, found: &Metadata) -> bool {
         match self {
             Self::Folder => found.is_dir(),
             Self::Link(target) => std::fs::read_link(path).is_ok_and(|now| escaped(&now) == *target),
@@ -87,9 +99,9 @@ impl Member {
                     return false;
                 }
                 let now = Stamp::of(path).filter(is_settled);
-                let is_same =
-                    now.is_some() && now == *stamp || file_digest(path).is_ok_and(|it| it == *digest);
-                *stamp = now.filter(|_| is_same);
+                let is_untouched = now.is_some() && now == *stamp;
+                let is_same = is_untouched || file_digest(path).is_ok_and(|read| read == *digest);
+                *stamp = if is_same { now } else { None };
                 is_same
             }
         }

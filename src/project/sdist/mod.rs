@@ -35,7 +35,9 @@ impl Unpacked {
         let home = store.join(&file_digest(sdist)?[..16]);
         fs_err::create_dir_all(&home)?;
         let lock = files::lock(&home.join("lock"), on_wait)?;
-        let [source, scratch, saved] = ["source", "unpacking", "listing.json"].map(|name| home.join(name));
+        let source = home.join("source");
+        let scratch = home.join("unpacking");
+        let saved = home.join("listing.json");
         let known: Option<Listing> = files::load(&saved);
         let mut listing = known.clone().unwrap_or_default();
         if known.is_none() || !listing.remove_wrong(&source)? {
@@ -66,14 +68,14 @@ fn repair(sdist: &Path, source: &Path, scratch: &Path) -> Result<Listing> {
 }
 
 fn move_missing(from: &Path, to: &Path) -> Result<()> {
-    match to.symlink_metadata() {
-        Err(_) => files::rename(from, to),
-        Ok(found) if found.is_dir() => fs_err::read_dir(from)?.try_for_each(|child| {
+    let Ok(found) = to.symlink_metadata() else { return files::rename(from, to) };
+    if found.is_dir() {
+        for child in fs_err::read_dir(from)? {
             let name = child?.file_name();
-            move_missing(&from.join(&name), &to.join(&name))
-        }),
-        Ok(_) => Ok(()),
+            move_missing(&from.join(&name), &to.join(&name))?;
+        }
     }
+    Ok(())
 }
 
 #[cfg(all(test, unix))]

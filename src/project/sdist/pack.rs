@@ -21,7 +21,8 @@ pub fn pack(top: &Path, destination: &Path, epoch: Option<i64>) -> Result<()> {
     for entry in WalkDir::new(top).sort_by_file_name() {
         check_interrupt()?;
         let entry = entry?;
-        let (path, metadata) = (entry.path(), fs_err::symlink_metadata(entry.path())?);
+        let path = entry.path();
+        let metadata = fs_err::symlink_metadata(path)?;
         let name = slashed(path.strip_prefix(top.parent().unwrap_or(top)).unwrap_or(path));
         let mut header = Header::new_ustar();
         header.set_mtime(epoch.unwrap_or(EARLIEST).max(EARLIEST) as u64);
@@ -37,15 +38,18 @@ pub fn pack(top: &Path, destination: &Path, epoch: Option<i64>) -> Result<()> {
         if metadata.is_symlink() {
             header.set_entry_type(EntryType::Symlink);
             let target = slashed(fs_err::read_link(path)?);
-            long.extend(header.set_link_name(&target).is_err().then_some(("linkpath", target)));
+            if header.set_link_name(&target).is_err() {
+                long.push(("linkpath", target));
+            }
         } else {
             header.set_entry_type(if metadata.is_dir() { EntryType::Directory } else { EntryType::Regular });
         }
         archive.append_pax_extensions(long.iter().map(|(key, value)| (*key, value.as_bytes())))?;
         header.set_cksum();
-        match metadata.is_file() {
-            true => archive.append(&header, fs_err::File::open(path)?)?,
-            false => archive.append(&header, std::io::empty())?,
+        if metadata.is_file() {
+            archive.append(&header, fs_err::File::open(path)?)?;
+        } else {
+            archive.append(&header, std::io::empty())?;
         }
     }
     Ok(archive.into_inner()?.finish()?.flush()?)

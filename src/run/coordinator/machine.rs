@@ -344,7 +344,9 @@ impl Machine {
     fn give_lanes(&mut self, claimed: &BTreeSet<usize>) {
         let mut occupancy = Occupancy::default();
         for cell in &self.cells {
-            occupancy.lanes.extend(cell.lane().map(|lane| (cell.outline.flavour, lane)));
+            if let Some(lane) = cell.lane() {
+                occupancy.lanes.insert((cell.outline.flavour, lane));
+            }
             occupancy.builds += usize::from(cell.is_building());
         }
         let mut is_next_in_line = true;

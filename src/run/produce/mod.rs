@@ -77,7 +77,7 @@ impl Producer<'_> {
         let environment = self.ready_tree(task, installed)?;
         // An editable wheel needs what its build leaves in the project.
         let is_undone =
-            cell.build.builder.as_ref().is_some_and(|it| it.builds_in_place()) && !cell.is_editable;
+            cell.build.builder.as_ref().is_some_and(|builder| builder.builds_in_place()) && !cell.is_editable;
 
         let attempt = self.source_folder().begin(&cell.id, may_suspect)?;
         let started = now();
@@ -110,8 +110,9 @@ impl Producer<'_> {
         if let Ok(Staged { origin, .. }) = &mut staged {
             let linked = origin.built.linked.iter().find(|file| !tree.holds(file));
             written = written.or(linked.or(origin.built.inputs.first_distrusted()).cloned());
-            let doubt = &mut origin.built.inputs.doubt;
-            *doubt = edited?.map(Reason::EditedDuringBuild).or(doubt.take());
+            if let Some(file) = edited? {
+                origin.built.inputs.doubt = Some(Reason::EditedDuringBuild(file));
+            }
         }
         Ok((Produced { staged, written }, finding))
     }

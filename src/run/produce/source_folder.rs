@@ -132,7 +132,7 @@ impl SourceFolder {
             }
             if is_alone && (self.proved.contains(&path) || self.has_come_back(&path, difference)) {
                 self.undo(&path, before)?;
-            } else if attempt.may_suspect && !self.suspects.get(&path).is_some_and(|it| it.is_aside) {
+            } else if attempt.may_suspect && !self.is_aside(&path) {
                 let original = (difference != Difference::Added).then(|| before.only(&path));
                 let suspect = Suspect { original, cells: BTreeSet::new(), is_aside: false, stand_in: None };
                 self.suspects.entry(path.clone()).or_insert(suspect).cells.insert(attempt.cell.clone());
@@ -175,11 +175,14 @@ impl SourceFolder {
         Ok(())
     }
 
+    fn is_aside(&self, path: &Path) -> bool {
+        self.suspects.get(path).is_some_and(|suspect| suspect.is_aside)
+    }
+
     /// An edit must come back with the same bytes, since the user may have saved the file once more.
     fn has_come_back(&self, path: &Path, difference: Difference) -> bool {
-        let is_aside = self.suspects.get(path).is_some_and(|suspect| suspect.is_aside);
         let is_same = || file_digest(path).ok() == file_digest(&aside_of(&self.root, path)).ok();
-        is_aside && (difference == Difference::Added || is_same())
+        self.is_aside(path) && (difference == Difference::Added || is_same())
     }
 
     fn undo(&mut self, path: &Path, before: &Snapshot) -> Result<()> {
@@ -243,8 +246,8 @@ fn changes(before: &Snapshot, after: &Snapshot) -> BTreeMap<PathBuf, Difference>
         Vec::from_iter(new_repositories.map(Path::new).filter(|folder| before.has_folder(folder)));
     let folders = new_folders.iter().map(|folder| (*folder, Difference::Added));
     let mut changes = BTreeMap::new();
-    for (path, difference) in before.differences(after).map(|(path, it)| (path.as_path(), it)).chain(folders)
-    {
+    let files = before.differences(after).map(|(path, difference)| (path.as_path(), difference));
+    for (path, difference) in files.chain(folders) {
         let is_in_new_folder = path.parent().is_some_and(|parent| new_folders.contains(parent));
         if !is_in_new_folder && !submodules.iter().any(|folder| path.starts_with(folder)) {
             changes.insert(path.to_owned(), difference);

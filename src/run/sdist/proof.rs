@@ -63,7 +63,7 @@ impl Proof<'_> {
         }
         let names = BTreeSet::from_iter(self.released.keys().chain(own.keys()));
         let mut suspects =
-            Vec::from_iter(names.into_iter().filter(|it| own.get(*it) != self.released.get(*it)));
+            Vec::from_iter(names.into_iter().filter(|name| own.get(*name) != self.released.get(*name)));
         if suspects.is_empty() {
             return Ok(());
         }
@@ -82,23 +82,24 @@ impl Proof<'_> {
         };
         self.observer.note(&format!("the sdist gives another {changed}; looking for the cause"));
         let is_cured = |outcome: &Result<Members>| {
-            outcome.as_ref().is_ok_and(|it| it.get(*changed) != own.get(*changed))
+            outcome.as_ref().is_ok_and(|wheel| wheel.get(*changed) != own.get(*changed))
         };
         Err(self.search(is_cured)?.detail(format!("a wheel from the sdist has another {changed}")))
     }
 
     fn explain_missing(&self, missing: &[&String]) -> Result<Error> {
         let is_cured =
-            |outcome: &Result<Members>| outcome.as_ref().is_ok_and(|it| it.contains_key(missing[0]));
-        let refusal =
-            if let Some(refusal) = self.blame_lacking(|file| missing.iter().any(|it| file.ends_with(it))) {
-                refusal
-            } else if is_cured(&(self.build)(self.differences)?) {
-                self.search(is_cured)?
-            } else {
-                Error::step("the sdist gives another wheel")
-                    .hint("have the build take nothing from git, or from outside the project's folder")
-            };
+            |outcome: &Result<Members>| outcome.as_ref().is_ok_and(|wheel| wheel.contains_key(missing[0]));
+        let refusal = if let Some(refusal) =
+            self.blame_lacking(|file| missing.iter().any(|name| file.ends_with(name)))
+        {
+            refusal
+        } else if is_cured(&(self.build)(self.differences)?) {
+            self.search(is_cured)?
+        } else {
+            Error::step("the sdist gives another wheel")
+                .hint("have the build take nothing from git, or from outside the project's folder")
+        };
         Ok(refusal.detail(format!("a wheel from the sdist lacks {}", first_few(missing))))
     }
 
