@@ -36,6 +36,7 @@ pub struct Arguments {
 pub enum Command {
     /// Show which wheels would be built, without building them
     Plan {
+        /// How to print the plan
         #[arg(long, default_value = "table")]
         format: Format,
         #[command(flatten)]
@@ -68,7 +69,10 @@ pub enum Command {
     /// Verify wheels, then upload those that PyPI or another index does not have yet
     Publish(super::publish::PublishArguments),
     /// Print a shell's completion script
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Print the recipe's JSON Schema, for editors
     Schema,
     /// Show or clean the cache

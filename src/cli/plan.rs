@@ -109,7 +109,7 @@ fn cells(
         outline.interpreters.check_all_found(&outline.platform)?;
     }
     let plan = outline.into_plan(project, selection, terminal)?;
-    if plan.cells.iter().any(|cell| cell.build.makes_wheel) {
+    if plan.cells.iter().any(|cell| cell.build.chooses_tag()) {
         terminal.note(
             "the project's own backend (pep517) makes the wheels, and may give one for several Pythons",
         );

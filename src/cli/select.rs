@@ -21,7 +21,7 @@ pub struct Select {
     /// A project's folder, a recipe or an sdist [default: .]
     #[arg(help_heading = None)]
     pub path: Option<PathBuf>,
-    /// The Pythons to build for, in order, such as 3.9,3.13t,pypy3.9 or a path
+    /// The Pythons to build for, in order, such as 3.9,3.13t,pypy3.9 or a path [default: the recipe's, or those installed]
     #[arg(long, value_name = "LIST", value_delimiter = ',', env = "WHLFACTORY_PYTHON")]
     python: Vec<String>,
     /// Build only the flavours that need no GPU toolkit
@@ -52,7 +52,7 @@ pub struct Select {
     #[arg(short = 'C', long = "config-settings", alias = "config-setting", value_name = "KEY=VALUE")]
     #[arg(allow_hyphen_values = true)]
     config_settings: Vec<String>,
-    /// The build type
+    /// The build type [default: release]
     #[arg(long, ignore_case = true, env = "WHLFACTORY_MODE")]
     mode: Option<Mode>,
     /// Compile through this program: ccache, sccache, distcc or none

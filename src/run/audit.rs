@@ -63,7 +63,7 @@ fn check_files(
     }
     for architecture in system::architectures(platform) {
         let native = binaries.iter().filter(|binary| binary.library.architecture == architecture);
-        audit::check_binaries(&Vec::from_iter(native), promise, !cell.build.makes_wheel, report);
+        audit::check_binaries(&Vec::from_iter(native), promise, cell.build.controls_links(), report);
     }
     Ok(())
 }

@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::task::Task;
-use crate::backend::{Built, CellBuild, Flavour, History, OwnCode, Services};
+use crate::backend::{
+    Built, CellBuild, CellParts, CommandEnv, Flavour, History, OwnCode, Position, Services, WheelFacts,
+    Writes,
+};
 use crate::error::Result;
 use crate::event::Step;
 use crate::fingerprint::{Changes, Snapshot};
@@ -28,7 +31,7 @@ pub struct BuildStep<'a> {
 #[derive(Clone, Copy)]
 pub struct Surroundings<'a> {
     pub project: &'a Snapshot,
-    /// Since the tree's last build.
+    /// What has changed since the tree's last build.
     pub changes: &'a Changes,
     pub own_code: &'a OwnCode,
 }
@@ -36,7 +39,7 @@ pub struct Surroundings<'a> {
 /// A cell's build requirements, installed.
 pub enum Installed {
     ForSlot(BuildEnvironment),
-    /// For a builder that makes the wheel. They may be gigabytes, and the launcher gives them a fixed name instead.
+    /// For a build that uses no slot. The packages may be gigabytes, and the launcher gives them a fixed name instead.
     InPlace(Environment),
 }
 
@@ -46,11 +49,11 @@ impl Installed {
         let packages = &cell.build.requirements.packages;
         let interpreter = &cell.interpreter;
         let uv = &cell.uv_for_build(uv);
-        if cell.build.makes_wheel {
+        if cell.build.uses_slot() {
+            BuildEnvironment::prepare(uv, interpreter, &folder, packages, log).map(Self::ForSlot)
+        } else {
             let folder = BuildEnvironment::folder_in(&folder);
             Environment::create(uv, interpreter, &folder, packages, log).map(Self::InPlace)
-        } else {
-            BuildEnvironment::prepare(uv, interpreter, &folder, packages, log).map(Self::ForSlot)
         }
     }
 
@@ -95,28 +98,28 @@ impl BuildStep<'_> {
         if task.sdk.is_some() {
             layouts.push(&cell.sdk);
         }
-        let build = CellBuild {
+        let uv = cell.uv_for_build(self.uv);
+        let build = CellBuild::from(CellParts {
             id: &cell.id,
-            order: task.order,
-            lanes: task.lanes,
+            position: Position { order: task.order, lanes: task.lanes },
             source: self.source,
             flavour: &cell.flavour,
             tree: &cell.flavour.tree,
             interpreter: &cell.interpreter,
-            environment,
-            variables: &variables,
-            temporary: temporary.path(),
-            gpu: &lane.gpu,
-            values,
-            layouts: &layouts,
+            env: CommandEnv {
+                venv: environment,
+                uv: &uv,
+                variables: &variables,
+                temporary: temporary.path(),
+                gpu: &lane.gpu,
+            },
+            wheel: WheelFacts { values, layouts: &layouts },
             policy: &cell.guard,
             history: History { intent: &cell.intent.key, project, changes, is_later: lane.enter() },
             services: self.services,
-            uv: &cell.uv_for_build(self.uv),
             log,
-            writes_outside: &task.writes_outside,
-            own_code,
-        };
+            writes: Writes { outside: &task.writes_outside, own_code },
+        });
         let mut built = builder.build(&build, permits)?;
         built.library_folders = library_folders(cell, &built);
         Ok(Built { site: Some(environment.site().to_owned()), ..built })

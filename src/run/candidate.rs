@@ -63,7 +63,7 @@ impl<'a> Candidate<'a> {
         let mut metadata = None;
         let mut values = Values::default();
         if let Some(description) = description
-            && !cell.build.makes_wheel
+            && cell.build.needs_metadata()
         {
             let described = description.metadata_for(&cell.interpreter);
             values = identity::values(&cell.flavour, described)?;
@@ -132,7 +132,7 @@ fn outdate_together(candidates: &[Candidate], verdicts: &mut [Freshness]) {
 fn link_later_cells(candidates: &mut [Candidate]) {
     let mut coverable = Vec::new();
     for Candidate { cell, settings, .. } in candidates.iter() {
-        if cell.build.makes_wheel {
+        if cell.build.chooses_tag() {
             coverable.push(CoverableCell { cell, settings: key(settings) });
         }
     }

@@ -4,8 +4,6 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use walkdir::WalkDir;
-
 use crate::backend::{BuildTools, Flavour, Gpu};
 use crate::error::Result;
 use crate::event::Observer;
@@ -14,6 +12,7 @@ use crate::plan::Cell;
 use crate::python::Environment;
 use crate::system::files::children;
 use crate::system::variables::Variables;
+use crate::system::walk::Walk;
 use crate::toolchain::gpu::{self, Configuration};
 use crate::tree::{Claim, Tree};
 
@@ -43,10 +42,9 @@ impl StartingState {
     fn of(tree: &Tree) -> Self {
         let mut top_level = children(&tree.root);
         top_level.retain(|path| *path != tree.build());
-        let folders =
-            WalkDir::new(tree.build()).into_iter().flatten().filter(|entry| entry.file_type().is_dir());
-        let folders = folders.map(walkdir::DirEntry::into_path);
-        Self { top_level, empty_folders: folders.filter(|folder| children(folder).is_empty()).collect() }
+        let empty_folders =
+            Walk::new(tree.build()).folders().filter(|folder| children(folder).is_empty()).collect();
+        Self { top_level, empty_folders }
     }
 }
 

@@ -35,7 +35,7 @@ impl Bundler<'_> {
         let settings =
             providers::add_to(&cell.libraries.settings, cell, &identity.metadata, built, contents)?;
         // Before Python 3.8 setuptools adds such a link itself, and the project has no say.
-        let mut settings = bundle::Settings { unlinks_python: cell.build.makes_wheel, ..settings };
+        let mut settings = bundle::Settings { unlinks_python: !cell.build.controls_links(), ..settings };
         if let Some(name) = &cell.flavour.library_wheel {
             let requirement = identity.library_requirement(name);
             let stem = identity.metadata.for_libraries(name)?.stem()?;
@@ -48,7 +48,7 @@ impl Bundler<'_> {
             manylinux::check_symbols(toolchain, contents)?;
         }
         providers::tell(task, &outcome.provided);
-        if !cell.build.makes_wheel {
+        if !cell.build.chooses_contents() {
             check_native_code(cell, built, outcome.platform_tag.is_some())?;
         }
         for folder in &cell.libraries.copy_to {
@@ -82,7 +82,8 @@ impl Bundler<'_> {
             python_minor: self.identity.tag.oldest_cpython(interpreter),
             scratch: &patched,
             delocate: &|| {
-                let (folder, wanted) = (scratch.join("delocate"), ["delocate".to_owned()]);
+                let folder = scratch.join("delocate");
+                let wanted = ["delocate".to_owned()];
                 let environment = Environment::create(self.uv, interpreter, &folder, &wanted, log)?;
                 Ok(environment.process(&environment.python))
             },

@@ -4,8 +4,6 @@ use std::collections::BTreeSet;
 use std::iter::zip;
 use std::path::PathBuf;
 
-use walkdir::WalkDir;
-
 use super::build::Installed;
 use super::commands;
 use super::lane::Lane;
@@ -15,6 +13,7 @@ use crate::plan::Cell;
 use crate::project::Project;
 use crate::system::files;
 use crate::system::process::{Log, Process};
+use crate::system::walk::Walk;
 use crate::tree::Tree;
 use crate::uv::Uv;
 
@@ -77,6 +76,5 @@ pub fn written(tree: &Tree) -> Vec<PathBuf> {
 }
 
 fn files_in(tree: &Tree) -> BTreeSet<PathBuf> {
-    let paths = WalkDir::new(tree.build()).into_iter().flatten().filter(|entry| !entry.file_type().is_dir());
-    paths.map(walkdir::DirEntry::into_path).filter(|path| path.to_str().is_some()).collect()
+    Walk::new(tree.build()).non_folders().filter(|path| path.to_str().is_some()).collect()
 }

@@ -40,12 +40,13 @@ pub fn add_to(
     let mut settings = settings.clone();
     let markers = cell.interpreter.marker_environment()?;
     let declared = requirements(metadata, &markers, &[]);
-    if declared.is_empty() && !cell.build.makes_wheel {
+    if declared.is_empty() && !cell.build.may_import_undeclared() {
         return Ok(settings);
     }
     let installed = installed_distributions(built, &settings.search);
     // Many torch extensions import it, and leave it to their users to install.
-    let mut undeclared = if cell.build.makes_wheel { imported_names(contents) } else { BTreeSet::new() };
+    let mut undeclared =
+        if cell.build.may_import_undeclared() { imported_names(contents) } else { BTreeSet::new() };
     undeclared.retain(|name| installed.contains_key(name));
 
     let mut search = Search { installed, markers, followed: BTreeSet::new() };

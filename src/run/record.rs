@@ -14,6 +14,7 @@ use crate::fingerprint::{Baseline, Change, Inputs, Reason, Revision, Seen, Snaps
 use crate::plan::{Cell, Plan};
 use crate::system::files;
 use crate::system::stamp::Stamp;
+use crate::system::walk::Walk;
 use crate::wheel::SdkFormat;
 
 /// All that decides a cell's wheel and is no file of the project's.
@@ -98,8 +99,7 @@ impl SettingDigests {
 
 /// The stamps of the headers that a cell compiles against, and of the interpreters that test it.
 fn interpreter_stamps(cell: &Cell) -> Vec<Option<Stamp>> {
-    let headers = walkdir::WalkDir::new(&cell.interpreter.include).sort_by_file_name().into_iter().flatten();
-    let mut files = Vec::from_iter(headers.map(walkdir::DirEntry::into_path));
+    let mut files = Vec::from_iter(Walk::new(&cell.interpreter.include).sorted().paths());
     files.push(cell.interpreter.config_header.clone());
     files.extend(cell.tests.iter().map(|test| test.interpreter.executable.clone()));
     files.iter().map(|path| Stamp::of(path)).collect()

@@ -59,7 +59,7 @@ impl<'a> StageStep<'a> {
         let tree = &cell.flavour.tree;
         let layout = &cell.wheel.layout;
         let mut identity = Identity::of(task, built.wheel.take())?;
-        let description = if cell.build.makes_wheel { None } else { self.description };
+        let description = if cell.build.needs_metadata() { self.description } else { None };
         let (build_info, revision) =
             provenance::of(task, &identity.values, &built, source, self.epoch)?.unzip();
         let mut trees = Vec::new();

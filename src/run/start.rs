@@ -212,7 +212,7 @@ impl Start<'_> {
         let memory = plan.cells[0].flavour.tree.state("digests");
         let mut skipped = copying.left_out.clone();
         // A copy watches what it takes from large ignored folders. Commands and stage rules read the folders themselves.
-        let reads_only_copy = |cell: &Cell| cell.build.makes_wheel && cell.wheel.layout.rules.is_empty();
+        let reads_only_copy = |cell: &Cell| cell.build.builds_in_copy() && cell.wheel.layout.rules.is_empty();
         if !project.prepares() && plan.cells.iter().all(reads_only_copy) {
             skipped.extend(copying.ignored_bulk(&project.source));
         }
@@ -321,7 +321,7 @@ impl Rebuild<'_> {
     /// `None` if every cell's builder makes the wheel, and with it the metadata.
     fn describe(&self, candidates: &[Candidate]) -> Result<Option<Description>> {
         let Start { project, journal, .. } = self.start;
-        let first = candidates.iter().find(|candidate| !candidate.cell.build.makes_wheel);
+        let first = candidates.iter().find(|candidate| candidate.cell.build.needs_metadata());
         journal.at_start("metadata", || match first {
             Some(first) => Description::new(project, self.plan, first.lane, self.uv, journal).map(Some),
             None => Ok(None),

@@ -13,11 +13,11 @@ use crate::error::{Error, Result};
 use crate::event::Step;
 use crate::plan::WheelTest;
 use crate::python::{
-    Emulated, Emulator, Environment, Installed, import_modules, load_entry_points, missing_module,
+    Emulated, Emulator, EntryPoint, Environment, Installed, import_modules, load_entry_points, missing_module,
 };
-use crate::system::files::remove_folder;
+use crate::system::files::{name_of, remove_folder};
 use crate::uv::Uv;
-use crate::wheel::Members;
+use crate::wheel::{Members, ZipReader};
 
 /// The services of a test.
 pub struct TestStep<'a> {
@@ -32,7 +32,7 @@ struct WheelUnderTest<'a> {
     wheel: &'a Path,
     library_wheel: Option<&'a Path>,
     members: Members,
-    entry_points: Vec<entry_points::EntryPoint>,
+    entry_points: Vec<EntryPoint>,
     /// `None` if this machine runs the wheel itself.
     emulator: Option<Emulator>,
     uv: &'a Uv,
@@ -177,7 +177,7 @@ impl WheelUnderTest<'_> {
             // another distribution.
             let Some(missing) = missing_module(&error) else { return Err(error) };
             let package = module.split('.').next().unwrap_or(module);
-            let is_excused = cell.build.makes_wheel
+            let is_excused = cell.build.may_import_undeclared()
                 && !self.members.would_hold(&missing)
                 && (!self.members.is_regular_package(package) || import(package).is_ok());
             if !is_excused {
@@ -210,13 +210,11 @@ fn explain_missing_program(error: Error) -> Error {
 
 /// Empty if the wheel has no such file.
 pub fn dist_info_text(wheel: &Path, file: &str) -> Result<String> {
-    let damaged = |error| Error::step(format!("cannot read {}: {error}", wheel.display()));
-    let mut archive =
-        zip::ZipArchive::new(std::io::BufReader::new(fs_err::File::open(wheel)?)).map_err(damaged)?;
-    let stem = Vec::from_iter(crate::system::files::name_of(wheel).split('-').take(2)).join("-");
+    let mut archive = ZipReader::open(wheel)?;
+    let stem = Vec::from_iter(name_of(wheel).split('-').take(2)).join("-");
     let mut text = Vec::new();
-    if let Some(index) = archive.index_for_name(&format!("{stem}.dist-info/{file}")) {
-        archive.by_index(index).map_err(damaged)?.read_to_end(&mut text)?;
+    if let Some(member) = archive.member(&format!("{stem}.dist-info/{file}")) {
+        archive.reader(&member)?.read_to_end(&mut text)?;
     }
     Ok(String::from_utf8_lossy(&text).into_owned())
 }

@@ -330,7 +330,7 @@ impl Worker<'_, '_> {
     ) -> Result<Outcome> {
         let Schedule { library_wheels, sharing, test, deliver, .. } = self.schedule;
         let cell = task.cell;
-        for warning in sharing.settle(&cell.flavour, self.order, &cell.guard, &mut packed.origin.built)? {
+        for warning in sharing.credit_and_judge(self.order, &cell.guard, &mut packed.origin.built)? {
             task.warn(&warning);
         }
         // The cell that was to write the library wheel may have failed.

@@ -29,7 +29,7 @@ const LIST: Form = Form::Joined(" ");
 pub fn identifier(python: &str, platform: &Platform) -> String {
     let (kind, version) = python.strip_prefix("pypy").map_or(("cp", python), |version| ("pp", version));
     let series: String = version.trim_end_matches('t').split('.').take(2).collect();
-    let system = platform.name().replace("linux", "manylinux");
+    let system = platform.cibuildwheel_name();
     format!("{kind}{series}{}-{system}", if version.ends_with('t') { "t" } else { "" })
 }
 
@@ -47,7 +47,7 @@ impl Config {
             let is_enabled = |name: &str| name == group || name == "all" && is_pypy;
             let latest: Version =
                 format!("{}.99", python.trim_matches(char::is_alphabetic)).parse().expect("it is a version");
-            let exists = !is_pypy || !["win_arm64", "macosx_universal2"].contains(&&*platform.name());
+            let exists = !is_pypy || platform.has_pypy();
             if (group.is_empty() || enabled.split_whitespace().any(is_enabled))
                 && exists
                 && allowed.contains(&latest)

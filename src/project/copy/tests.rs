@@ -99,10 +99,7 @@ fn a_large_folder_is_copied_only_for_a_build_that_looks_into_it() {
     let read = |project: &Path| read_to_string(project.join("data/small/a.txt")).unwrap_or_default();
     assert_eq!(home.build(read), (2, "data/small/a.txt".to_owned()));
 
-    let count_files = |project: &Path| {
-        let entries = walkdir::WalkDir::new(project).into_iter().flatten();
-        entries.filter(|entry| entry.file_type().is_file()).count()
-    };
+    let count_files = |project: &Path| crate::system::walk::Walk::new(project).files().count();
     assert_eq!(home.build(count_files), (2, 2));
 }
 

@@ -9,7 +9,7 @@ use super::text::Text;
 section!(
     /// The settings for a Rust crate.
     Cargo {
-        /// The crate's Cargo.toml.
+        /// The crate's Cargo.toml. Default: the one in `source`, else in its `rust` folder.
         manifest: Text,
         /// A program of the crate, to install as a script in place of a library.
         bin: Text,

@@ -76,7 +76,7 @@ layered!(
         gpu: Gpu,
         /// Whether to skip this flavour where its toolkit is missing.
         optional: bool,
-        /// The platforms that this flavour is for.
+        /// The only platforms that this flavour is built for.
         platforms: Vec<String>,
         /// The CI runner for each platform.
         runners: Map<Text>,
@@ -93,9 +93,9 @@ section!(
 section!(
     /// The settings for compiling.
     Build {
-        /// What builds the project. Default: cargo for maturin, cmake beside a CMakeLists.txt, else pep517.
+        /// What builds the project. Default: chosen from its files.
         backend: Backend,
-        /// The build type. Default: release.
+        /// The build type. Default: release, which is stripped on install.
         mode: Mode,
         /// CMake defines, by name. Under `backend: sources`, most become macros.
         define: Map<Text>,
@@ -105,7 +105,7 @@ section!(
         forward_env: Vec<Forward>,
         /// Build requirements, besides build-system.requires.
         requires: Vec<Text>,
-        /// How many more times to run Ninja, cargo or the project's backend after a failure.
+        /// How many more times to run Ninja, cargo or the project's backend after a failure. Default: 0.
         retries: u32,
         /// ccache, sccache or another compiler launcher.
         launcher: Text,
@@ -116,13 +116,13 @@ section!(
         /// Which Visual Studio compiles on Windows.
         msvc: Msvc,
         /// For cmake and sources: CMake targets, such as an ExternalProject or a custom target, whose steps do not
-        /// depend on the interpreter. They run once for each tree, not once for each Python.
+        /// depend on the interpreter. They run once for each flavour, not once for each Python.
         same_for_all_pythons: Vec<String>,
         /// For pep517: settings for the project's own backend. A value is text or a list.
         config_settings: Map<Texts>,
         /// For pep517: the ways in which a wheel may fall short of its source. Each is an error otherwise.
         accept: Vec<Shortfall>,
-        /// For cargo: the extension module's dotted name.
+        /// For cargo: the module's or library's dotted name. Default: the name under [lib], else the project's.
         module: Text,
         /// For cargo: the crate's features to enable.
         features: Vec<Text>,
@@ -184,7 +184,7 @@ section!(
     Wheel {
         /// Another name for the distribution.
         name: Text,
-        /// The version's local label; null for none. Default: the flavour's name.
+        /// The version's local label; null or "" for none. Default: from the flavour's name or GPU toolkit.
         label: Text,
         /// More requirements of the wheel, such as the torch release that it is built against.
         requires: Vec<Text>,
@@ -206,7 +206,7 @@ section!(
 section!(
     /// The test of an installed wheel.
     Test {
-        /// Whether to leave the wheel untested.
+        /// Whether to skip the install, the imports and the command.
         skip: bool,
         /// More packages to install in the test environment.
         requires: Vec<Text>,
@@ -218,9 +218,9 @@ section!(
 section!(
     /// A flavour's GPU toolkit and architectures.
     Gpu {
-        /// Default: cuda.
+        /// The kind of toolkit. Default: cuda.
         toolkit: GpuToolkit,
-        /// The toolkit's folder.
+        /// The toolkit's folder. Without it, the toolkit is searched for.
         path: Text,
         /// Architectures, such as 75, 8.0+PTX, 90a or gfx90a.
         archs: Vec<String>,

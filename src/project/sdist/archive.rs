@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::system::files::{normalize, real};
 use crate::system::limits::{FILES, MEMBER_NAME, NESTING, SDIST_CONTENTS, TAR_HEADER, WHEEL_TEXT};
 use crate::system::process::check_interrupt;
+use crate::system::walk::Walk;
 
 /// The tar file inside, which may be read only as far as it has been allowed: tar loads a header of any size.
 struct LimitedReader<'a> {
@@ -152,11 +153,11 @@ pub fn unpack(sdist: &Path, folder: &Path) -> Result<PathBuf> {
 /// `target` is a file or a folder, and both paths are in `folder`.
 fn copy_in_place_of_link(target: &Path, link: &Path, folder: &Path) -> Result<()> {
     // The files are listed first, since the link may be inside its own target.
-    let files = Vec::from_iter(walkdir::WalkDir::new(target).into_iter().flatten());
-    for file in files.iter().filter(|file| file.file_type().is_file()) {
-        let copy = normalize(&link.join(file.path().strip_prefix(target).unwrap_or(Path::new(""))));
+    let files = Vec::from_iter(Walk::new(target).files());
+    for file in &files {
+        let copy = normalize(&link.join(file.strip_prefix(target).unwrap_or(Path::new(""))));
         fs_err::create_dir_all(copy.parent().unwrap_or(folder))?;
-        fs_err::copy(file.path(), copy)?;
+        fs_err::copy(file, copy)?;
     }
     Ok(())
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fs::Metadata;
 use std::path::Path;
-use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -98,7 +97,7 @@ impl Member {
                 if !found.is_file() || found.len() != *size || mode(found) != *listed {
                     return false;
                 }
-                let now = Stamp::of(path).filter(is_settled);
+                let now = Stamp::of(path).filter(Stamp::is_settled);
                 let is_untouched = now.is_some() && now == *stamp;
                 let is_same = is_untouched || file_digest(path).is_ok_and(|read| read == *digest);
                 *stamp = if is_same { now } else { None };
@@ -106,13 +105,6 @@ impl Member {
             }
         }
     }
-}
-
-/// A write in the same tick of the file system's clock as the last one leaves the stamp as it is.
-fn is_settled(stamp: &Stamp) -> bool {
-    let tick = Duration::from_millis(if stamp.changed % 1_000_000_000 == 0 { 2100 } else { 50 });
-    let changed = SystemTime::UNIX_EPOCH + Duration::from_nanos(stamp.changed.max(0) as u64);
-    changed.elapsed().is_ok_and(|age| age > tick)
 }
 
 fn key(folder: &Path, path: &Path) -> String {

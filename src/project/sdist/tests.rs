@@ -38,16 +38,16 @@ fn sample(folder: &Path) -> PathBuf {
 
 /// Each thing under `folder`, with a file's mode and text or a link's target.
 fn described(folder: &Path) -> Vec<String> {
-    let describe = |entry: walkdir::DirEntry| {
-        let (name, found) =
-            (entry.path().strip_prefix(folder).unwrap().display(), entry.path().symlink_metadata().unwrap());
-        match (std::fs::read_link(entry.path()), std::fs::read_to_string(entry.path())) {
+    let describe = |path: PathBuf| {
+        let name = path.strip_prefix(folder).unwrap().display();
+        let found = path.symlink_metadata().unwrap();
+        match (std::fs::read_link(&path), std::fs::read_to_string(&path)) {
             (Ok(target), _) => format!("{name} -> {}", target.display()),
             (_, Ok(text)) => format!("{name} {:o} {text}", found.permissions().mode() & 0o777),
             _ => format!("{name}/"),
         }
     };
-    walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().flatten().map(describe).collect()
+    crate::system::walk::Walk::new(folder).sorted().paths().map(describe).collect()
 }
 
 #[test]

@@ -87,10 +87,17 @@ impl Scenario {
                 if fault == Some(Fault::Hashing) && !has_library_wheel {
                     fault = Some(Fault::Build);
                 }
+                let is_up_to_date = !has_library_wheel && random.one_in(6);
+                let mut covers = Vec::new();
+                for later in at + 1..end {
+                    if may_cover && random.one_in(4) {
+                        covers.push(later);
+                    }
+                }
                 cells.push(Cell {
                     flavour,
-                    is_up_to_date: !has_library_wheel && random.one_in(6),
-                    covers: (at + 1..end).filter(|_| may_cover && random.one_in(4)).collect(),
+                    is_up_to_date,
+                    covers,
                     has_library_wheel,
                     has_test: !random.one_in(4),
                     tests_in_tree: may_test_in_tree && random.one_in(2),

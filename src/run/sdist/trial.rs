@@ -16,6 +16,7 @@ use crate::run::report::Report;
 use crate::system::files::{empty_folder, real, remove_folder};
 use crate::system::process::{Log, check_interrupt};
 use crate::tree::Tree;
+use crate::wheel::ZipReader;
 
 /// The checksum and the size of each of a wheel's files.
 pub type Members = BTreeMap<String, (u32, u64)>;
@@ -129,18 +130,14 @@ fn share_objects(from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
-/// It leaves out what only restates other files' bytes: the lists of hashes, and the hash in a library's name.
+/// A wheel's files, without what only restates other files' bytes: the lists of hashes, and the hash in a library's name.
 pub fn members(wheel: &Path) -> Result<Members> {
-    let damaged = |error| Error::step(format!("cannot read {}: {error}", wheel.display()));
-    let file = std::io::BufReader::new(fs_err::File::open(wheel)?);
-    let mut archive = zip::ZipArchive::new(file).map_err(damaged)?;
     let mut members = Members::new();
-    for index in 0..archive.len() {
-        let member = archive.by_index_raw(index).map_err(damaged)?;
-        let name = String::from_utf8_lossy(member.name_raw());
+    for member in ZipReader::open(wheel)?.members {
+        let name = member.name;
         if !regex!(r"\.dist-info/(RECORD|sboms/whlfactory\.cdx\.json)$").is_match(&name) {
             let name = regex!(r"(\.libs/.*)-[0-9a-f]{8}\.").replace(&name, "$1.");
-            members.insert(name.into_owned(), (member.crc32(), member.size()));
+            members.insert(name.into_owned(), (member.crc, member.size));
         }
     }
     Ok(members)
