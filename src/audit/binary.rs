@@ -36,16 +36,18 @@ impl Binary {
         for (library, exports) in binary::symbols(file, os, prefixes)? {
             let mut hashes = Vec::from_iter(exports.iter().map(|symbol| hash(symbol)));
             hashes.sort_unstable();
-            let (initialisers, python_exports): (Vec<_>, _) = (exports.into_iter())
+            let (initialisers, python_exports): (Vec<_>, _) = exports
+                .into_iter()
                 .filter(|symbol| has_python_prefix(symbol))
                 .partition(|symbol| INITIALISERS.iter().any(|start| symbol.starts_with(start)));
+            // NVIDIA's libraries are huge, and nobody can build them again.
+            let code =
+                if Family::of(name::base(path)).is_some() { Code::default() } else { Code::read(file)? };
             binaries.push(Self {
                 path: path.to_owned(),
                 os,
                 library,
-                // NVIDIA's libraries are huge, and nobody can build them again.
-                code: Family::of(name::base(path))
-                    .map_or_else(|| Code::read(file), |_| Ok(Code::default()))?,
+                code,
                 has_initialiser: !initialisers.is_empty(),
                 python_exports,
                 exports: hashes,

@@ -22,7 +22,8 @@ pub fn parse(text: &str, report: &mut Report) -> Vec<EntryPoint> {
     let mut heading = "";
     for line in text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', ';'])) {
         if let Some(name) = line.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
-            (group, heading) = (name.trim(), line);
+            group = name.trim();
+            heading = line;
         }
         let is_script = ["console_scripts", "gui_scripts"].contains(&group);
         let checked = wheel::entry_points::check(&format!("{heading}\n{line}"));
@@ -61,13 +62,11 @@ pub fn check<'a>(
         report.make_error(INVALID);
     }
     for file in files {
-        let file = [".data/purelib/", ".data/platlib/"]
-            .iter()
-            .find_map(|it| file.split_once(it))
-            .map_or(file, |it| it.1);
+        let in_data = [".data/purelib/", ".data/platlib/"].iter().find_map(|folder| file.split_once(folder));
+        let file = in_data.map_or(file, |(_, inside)| inside);
         let start = file.rfind('/').map_or(0, |slash| slash + 1);
         match file.rsplit_once('.') {
-            // It can put any folder on Python's path.
+            // A .pth file can put any folder on Python's path.
             Some((_, "pth")) if start == 0 => return,
             Some((_, "py" | "pyc" | "so" | "pyd")) => {
                 modules.insert(&file[..start + file[start..].find('.').unwrap_or_default()]);
@@ -79,14 +78,14 @@ pub fn check<'a>(
     for entry in entries {
         let path = entry.module.replace('.', "/");
         let mut steps = path.match_indices('/').map(|(end, _)| &path[..end]).chain([&*path]);
+        let Some(step) = steps.find(|step| !folders.contains(step)) else { continue };
         // A module that is no package may still make submodules when it is imported.
-        let Some(step) = steps.find(|step| !folders.contains(step)).filter(|step| !modules.contains(step))
-        else {
+        if modules.contains(step) {
             continue;
-        };
+        }
         let is_in_own_package =
             step.rsplit_once('/').is_some_and(|(parent, _)| modules.contains(&*format!("{parent}/__init__")));
-        if is_in_own_package || !has_requirements && entry.is_script {
+        if is_in_own_package || (!has_requirements && entry.is_script) {
             report.warn(ABSENT, entry.line);
         }
     }

@@ -50,13 +50,15 @@ static IN_EVERY_PYTHON: LazyLock<Regex> = LazyLock::new(|| {
 pub fn check(binaries: &[&Binary], is_strict: bool, report: &mut Report) {
     let mut held = HashMap::<&str, Vec<usize>>::new();
     for (index, binary) in binaries.iter().enumerate() {
-        names(binary).for_each(|name| held.entry(name).or_default().push(index));
+        for name in names(binary) {
+            held.entry(name).or_default().push(index);
+        }
     }
     let groups = Vec::from_iter((0..binaries.len()).map(|first| loaded_with(first, binaries, &held)));
-    for (index, binary) in binaries.iter().enumerate().filter(|(_, it)| it.os == Os::Linux) {
-        let imports = binary.library.imports.iter().filter(|it| !it.weak && it.version.is_none());
-        let mut symbols =
-            BTreeSet::from_iter(imports.map(|it| it.name.as_str()).filter(|it| !is_python_api(it)));
+    for (index, binary) in binaries.iter().enumerate().filter(|(_, binary)| binary.os == Os::Linux) {
+        let imports = binary.library.imports.iter().filter(|import| !import.weak && import.version.is_none());
+        let names = imports.map(|import| import.name.as_str());
+        let mut symbols = BTreeSet::from_iter(names.filter(|symbol| !is_python_api(symbol)));
         symbols.retain(|symbol| is_strict || !IN_EVERY_PYTHON.is_match(symbol));
         if symbols.is_empty() || Family::of(name::base(&binary.path)).is_some() {
             continue;
@@ -68,7 +70,9 @@ pub fn check(binaries: &[&Binary], is_strict: bool, report: &mut Report) {
             for outside in other.library.needed.iter().filter(|needed| !held.contains_key(name::base(needed)))
             {
                 match prefixes(outside, other) {
-                    Some(starts) => symbols.retain(|symbol| !starts.iter().any(|it| symbol.starts_with(it))),
+                    Some(starts) => {
+                        symbols.retain(|symbol| !starts.iter().any(|start| symbol.starts_with(start)))
+                    }
                     None => symbols.clear(),
                 }
             }
@@ -109,7 +113,11 @@ fn loaded_with(first: usize, binaries: &[&Binary], held: &HashMap<&str, Vec<usiz
     let mut left = vec![first];
     while let Some(index) = left.pop() {
         let linked = binaries[index].library.needed.iter().filter_map(|needed| held.get(name::base(needed)));
-        left.extend(linked.flatten().filter(|other| group.insert(**other)));
+        for &other in linked.flatten() {
+            if group.insert(other) {
+                left.push(other);
+            }
+        }
     }
     group
 }

@@ -41,14 +41,16 @@ pub fn check_text(text: &str, place: &str, report: &mut Report) {
     }
     let mut chosen = BTreeMap::new();
     for found in TARGET.captures_iter(text) {
-        let option = found.name("option").map_or("", |it| it.as_str());
-        let is_native = found.name("value").is_none_or(|it| ["native", "host"].contains(&it.as_str()));
+        let option = found.name("option").map_or("", |option| option.as_str());
+        let is_native = found.name("value").is_none_or(|value| ["native", "host"].contains(&value.as_str()));
         // A compiler takes one processor, and any number of GPUs.
         let kind =
             found.name("last").map_or(option, |name| name.as_str().trim_start_matches(['-', 'C', ' ']));
         chosen.insert(kind, is_native.then_some(option));
     }
-    chosen.into_values().flatten().for_each(|option| report.warn(NATIVE, format!("{option} for {place}")));
+    for option in chosen.into_values().flatten() {
+        report.warn(NATIVE, format!("{option} for {place}"));
+    }
 }
 
 /// Checks the words of a compile or a link that runs in `folder`.
@@ -62,9 +64,11 @@ pub fn check_command(words: &[String], folder: &Path, place: &str, report: &mut 
 /// Looks for floating-point options in a DLL's link. An ELF file shows them itself, and a DLL does not.
 pub fn check_library_link(words: &[String], folder: &Path, place: &str, report: &mut Report) {
     let words = expand(words, folder, DEEPEST);
-    let is_undone = words.iter().any(|word| word == "-mno-daz-ftz");
+    if words.iter().any(|word| word == "-mno-daz-ftz") {
+        return;
+    }
     let options = ["-ffast-math", "-Ofast", "-funsafe-math-optimizations", "-mdaz-ftz", "-mpc32", "-mpc64"];
-    for option in words.iter().filter(|word| !is_undone && options.contains(&word.as_str())) {
+    for option in words.iter().filter(|word| options.contains(&word.as_str())) {
         report.warn(FLOATS, format!("{place} was linked with {option}"));
     }
 }
@@ -79,12 +83,15 @@ pub fn is_read_by_compilers(variable: &str) -> bool {
 
 /// The words, with each response file replaced by its own.
 fn expand(words: &[String], folder: &Path, depth: u32) -> Vec<String> {
+    if depth == 0 {
+        return words.to_vec();
+    }
     let mut expanded = Vec::new();
     for (index, word) in words.iter().enumerate() {
         let follows_option =
             index > 0 && ["--options-file", "-optf", "--config"].contains(&&*words[index - 1]);
         let named = ["@", "--options-file=", "--config="].iter().find_map(|start| word.strip_prefix(start));
-        let file = named.or(follows_option.then_some(word)).filter(|_| depth > 0);
+        let file = named.or(follows_option.then_some(word));
         match file.and_then(|name| shlex::split(&TEXT_FILE.read_text(&folder.join(name)).ok()?)) {
             Some(inner) => expanded.extend(expand(&inner, folder, depth - 1)),
             None => expanded.push(word.clone()),

@@ -54,13 +54,7 @@ impl Search {
         loop {
             check_interrupt()?;
             let is_last = file.by_ref().take(CHUNK).read_to_end(&mut text)? < CHUNK as usize;
-            let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
-            let found = self.0.find_iter(&text).find(|found| {
-                let before = &text[..found.start()];
-                let after = text.get(found.end());
-                let is_option = before.len() > 1 && before[before.len() - 2] == b'-';
-                (is_option || !before.last().is_some_and(is_name)) && after.map_or(is_last, |it| !is_name(it))
-            });
+            let found = self.0.find_iter(&text).find(|found| is_whole_path(&text, found.range(), is_last));
             if let Some(found) = found {
                 report.warn(BUILD_PATH, format!("{path} has {}", String::from_utf8_lossy(found.as_bytes())));
             }
@@ -70,6 +64,16 @@ impl Search {
             text.drain(..text.len() - OVERLAP);
         }
     }
+}
+
+/// Whether a match is the folder itself, and not a part of a longer name. An option such as `-I` may come before it.
+fn is_whole_path(text: &[u8], found: std::ops::Range<usize>, is_last_chunk: bool) -> bool {
+    let is_name = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-".contains(byte);
+    let before = &text[..found.start];
+    let follows_option = before.len() > 1 && before[before.len() - 2] == b'-';
+    let starts_here = follows_option || !before.last().is_some_and(is_name);
+    let ends_here = text.get(found.end).map_or(is_last_chunk, |next| !is_name(next));
+    starts_here && ends_here
 }
 
 /// Whether other tools take locations from this member of a wheel.
@@ -85,7 +89,8 @@ pub fn check_locations(path: &str, text: &[u8], report: &mut Report) {
         let top = location.split('/').nth(1).unwrap_or_default();
         ["usr", "bin", "sbin", "lib", "lib64", "etc", "System", "Library"].contains(&top)
     };
-    if let Some(location) = locations.find(|location| !is_in_system(location)).filter(|_| !text.contains(&0))
+    if let Some(location) = locations.find(|location| !is_in_system(location))
+        && !text.contains(&0)
     {
         report.warn(BUILD_PATH, format!("{path} has {location}"));
     }

@@ -27,10 +27,11 @@ const PROBES: [&str; 4] =
 
 pub fn check(binaries: &[&Binary], report: &mut Report) {
     // A compiler's runtime library checks the processor only for its own code.
-    let any_checks =
-        binaries.iter().filter(|it| !system::is_compiler_runtime(name::base(&it.path))).any(|it| {
-            checks_processor(it) || it.library.needed.iter().any(|needed| is_opaque(needed, it, binaries))
-        });
+    let mut own = binaries.iter().filter(|binary| !system::is_compiler_runtime(name::base(&binary.path)));
+    let any_checks = own.any(|binary| {
+        checks_processor(binary)
+            || binary.library.needed.iter().any(|needed| is_opaque(needed, binary, binaries))
+    });
     // A file of such a name is one of several builds, of which the package chooses one.
     let variant = regex!(r"(?i)avx|fma|haswell|skylake|icelake|zen\d|x86.64.v[34]");
     for binary in binaries {
@@ -48,7 +49,7 @@ pub fn check(binaries: &[&Binary], report: &mut Report) {
         // Data between functions reads as AVX now and then, and as no instruction far more often.
         let has_avx = avx > invalid && !checks_processor(binary) && !variant.is_match(path);
         // Nothing can stand between an import and a module that is all AVX.
-        if has_avx && (!any_checks || binary.has_initialiser && avx > sse) {
+        if has_avx && (!any_checks || (binary.has_initialiser && avx > sse)) {
             let set = if avx512 > invalid { "AVX-512" } else { "AVX" };
             report.warn(PROCESSOR, format!("{path} has {set} instructions"));
         } else if code.records_native {

@@ -34,7 +34,9 @@ impl Report {
 
     /// Turns the warnings of this kind into errors.
     pub(super) fn make_error(&mut self, fault: Fault) {
-        self.warnings.remove(&fault).into_iter().flatten().for_each(|evidence| self.fail(fault, evidence));
+        for evidence in self.warnings.remove(&fault).unwrap_or_default() {
+            self.fail(fault, evidence);
+        }
     }
 
     /// What makes the wheel wrong for certain.
@@ -55,6 +57,12 @@ fn describe((fault, evidence): (&Fault, &BTreeSet<String>)) -> Option<Error> {
 pub fn finding(fault: &str, items: impl IntoIterator<Item = String>, cure: &str) -> Option<Error> {
     let mut items = items.into_iter();
     let mut shown: Vec<String> = items.by_ref().take(SHOWN).collect();
-    shown.extend(Some(items.count()).filter(|more| *more > 0).map(|more| format!("and {more} more")));
-    (!shown.is_empty()).then(|| Error::step(fault).details(shown).hint(cure))
+    if shown.is_empty() {
+        return None;
+    }
+    let more = items.count();
+    if more > 0 {
+        shown.push(format!("and {more} more"));
+    }
+    Some(Error::step(fault).details(shown).hint(cure))
 }

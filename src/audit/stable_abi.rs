@@ -9,7 +9,9 @@ static ADDED: LazyLock<HashMap<&str, u32>> = LazyLock::new(|| {
     for word in include_str!("stable_abi.txt").lines().skip(1).flat_map(str::split_whitespace) {
         match word.strip_prefix("3.") {
             Some(number) => minor = number.parse().expect("the table is valid"),
-            None => _ = added.insert(word, minor),
+            None => {
+                added.insert(word, minor);
+            }
         }
     }
     added

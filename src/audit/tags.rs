@@ -63,9 +63,11 @@ pub enum Promise {
 impl Promise {
     pub fn of(name: &FileName, requires_python: Option<&str>) -> Self {
         let floors = name.pythons.iter().filter_map(|tag| tag.strip_prefix("cp3")?.parse::<u32>().ok());
-        if let Some(tagged) = floors.min().filter(|_| name.abis.iter().any(|abi| abi.starts_with("abi3"))) {
+        let is_stable = name.abis.iter().any(|abi| abi.starts_with("abi3"));
+        if is_stable && let Some(tagged) = floors.min() {
             let allowed = requires_python.and_then(|text| text.parse::<VersionSpecifiers>().ok());
-            let is_allowed = |minor: &u32| allowed.as_ref().is_none_or(|it| allows_series(it, *minor));
+            let is_allowed =
+                |minor: &u32| allowed.as_ref().is_none_or(|allowed| allows_series(allowed, *minor));
             return Self::StableAbi { tagged, oldest: (tagged..100).find(is_allowed).unwrap_or(tagged) };
         }
         match &name.interpreters()[..] {
@@ -83,62 +85,105 @@ impl Promise {
 pub fn check(binaries: &[&Binary], promise: &Promise, report: &mut Report) {
     let libraries = || binaries.iter().filter(|binary| !binary.is_program());
     let own = BTreeSet::from_iter(libraries().flat_map(|binary| &binary.python_exports));
-    // The suffix keeps every other interpreter from importing such a module.
-    for binary in libraries().filter(|binary| {
-        matches!(promise, Promise::Cpython { .. } | Promise::PyPy)
-            || versioned_suffix(Path::new(&binary.path)).is_none()
-    }) {
-        let imports = binary.library.imports.iter().filter(|import| has_python_prefix(&import.name));
-        let (needed, others): (Vec<_>, Vec<_>) =
-            imports.partition(|it| !it.weak && is_python_api(&it.name) && !own.contains(&it.name));
-        let needed = BTreeSet::from_iter(needed.iter().map(|import| import.name.as_str()));
+    let is_for_one_interpreter = matches!(promise, Promise::Cpython { .. } | Promise::PyPy);
+    for binary in libraries() {
+        // The suffix keeps every other interpreter from importing such a module.
+        if !is_for_one_interpreter && versioned_suffix(Path::new(&binary.path)).is_some() {
+            continue;
+        }
+        let imports = PythonImports::of(binary, &own);
         // A package may hold one build for each interpreter, in folders of which it chooses one.
-        let has_other_build = || {
-            libraries()
-                .any(|other| other.path != binary.path && name::base(&other.path) == name::base(&binary.path))
+        let is_other_build = |other: &&Binary| {
+            other.path != binary.path && name::base(&other.path) == name::base(&binary.path)
         };
-        let uses = |symbols: &[&str]| format!("{} uses {}", binary.path, first_few(symbols));
-        let among =
-            |test: &dyn Fn(&str) -> bool| Vec::from_iter(needed.iter().copied().filter(|it| test(it)));
-        let unstable = among(&|symbol| stable_abi::added(symbol).is_none());
+        let is_only_module = || binary.has_initialiser && !libraries().any(is_other_build);
         match *promise {
-            Promise::StableAbi { tagged, oldest } => {
-                let optional = Vec::from_iter(others.iter().map(|import| import.name.as_str()));
-                if !unstable.is_empty() {
-                    report.fail(UNSTABLE, uses(&unstable));
-                }
-                if let Some(symbols) = added_after(oldest, &needed) {
-                    report.fail(TOO_NEW, uses(&[&symbols]));
-                } else if let Some(symbols) = added_after(tagged, needed.iter().chain(&optional)) {
-                    report.warn(TOO_NEW, uses(&[&symbols]));
-                }
-                check_lookalikes(binary, optional, report);
+            Promise::StableAbi { tagged, oldest } => imports.check_stable_abi(tagged, oldest, report),
+            Promise::AnyPython if !imports.needed.is_empty() => {
+                imports.report_any_use(is_only_module(), report)
             }
-            Promise::AnyPython if needed.is_empty() => {}
-            Promise::AnyPython if binary.has_initialiser && !unstable.is_empty() && !has_other_build() => {
-                report.fail(NO_ABI, uses(&unstable));
-            }
-            Promise::AnyPython => report.warn(NO_ABI, uses(&among(&|_| true))),
-            Promise::Cpython { .. } | Promise::PyPy if binary.has_initialiser && !has_other_build() => {
-                let is_for_pypy = |symbol: &str| symbol.contains("PyPy");
-                let foreign = match *promise {
-                    Promise::PyPy if needed.iter().any(|symbol| is_for_pypy(symbol)) => Vec::new(),
-                    Promise::PyPy => among(&|symbol| stable_abi::added(symbol).is_some()),
-                    Promise::Cpython { free_threaded: true } => among(&is_for_pypy),
-                    _ => among(&|symbol| is_for_pypy(symbol) || FREE_THREADED.contains(&symbol)),
-                };
-                if !foreign.is_empty() {
-                    report.fail(OTHER_KIND, uses(&foreign));
-                } else if *promise == (Promise::Cpython { free_threaded: true })
-                    && needed.contains(DEALLOC)
-                    && !needed.contains(FREE_THREADED[0])
-                {
-                    report
-                        .warn(OTHER_KIND, format!("{} counts references as if it held the GIL", binary.path));
-                }
+            Promise::Cpython { .. } | Promise::PyPy if is_only_module() => {
+                imports.check_kind(*promise, report)
             }
             _ => {}
         }
+    }
+}
+
+/// The symbols that one binary imports and that are named like Python's.
+struct PythonImports<'a> {
+    binary: &'a Binary,
+    /// Those that the interpreter must have.
+    needed: BTreeSet<&'a str>,
+    /// Those that are weak, or are defined in the wheel, or only look like Python's.
+    optional: Vec<&'a str>,
+}
+
+impl<'a> PythonImports<'a> {
+    /// `own` are the symbols that the wheel's libraries define.
+    fn of(binary: &'a Binary, own: &BTreeSet<&String>) -> Self {
+        let mut imports = Self { binary, needed: BTreeSet::new(), optional: Vec::new() };
+        for import in binary.library.imports.iter().filter(|import| has_python_prefix(&import.name)) {
+            if !import.weak && is_python_api(&import.name) && !own.contains(&import.name) {
+                imports.needed.insert(&import.name);
+            } else {
+                imports.optional.push(&import.name);
+            }
+        }
+        imports
+    }
+
+    fn check_stable_abi(&self, tagged: u32, oldest: u32, report: &mut Report) {
+        let unstable = self.unstable();
+        if !unstable.is_empty() {
+            report.fail(UNSTABLE, self.evidence(&unstable));
+        }
+        if let Some(symbols) = added_after(oldest, &self.needed) {
+            report.fail(TOO_NEW, self.evidence(&[&symbols]));
+        } else if let Some(symbols) = added_after(tagged, self.needed.iter().chain(&self.optional)) {
+            report.warn(TOO_NEW, self.evidence(&[&symbols]));
+        }
+        check_lookalikes(self.binary, self.optional.clone(), report);
+    }
+
+    /// Reports the use of the C API in a wheel for any Python.
+    fn report_any_use(&self, is_only_module: bool, report: &mut Report) {
+        let unstable = self.unstable();
+        if is_only_module && !unstable.is_empty() {
+            report.fail(NO_ABI, self.evidence(&unstable));
+        } else {
+            report.warn(NO_ABI, self.evidence(&self.needed_where(|_| true)));
+        }
+    }
+
+    /// Checks that a module is for the promised one of CPython, free-threaded CPython and PyPy.
+    fn check_kind(&self, promise: Promise, report: &mut Report) {
+        let is_for_pypy = |symbol: &str| symbol.contains("PyPy");
+        let is_free_threaded = promise == Promise::Cpython { free_threaded: true };
+        let foreign = match promise {
+            Promise::PyPy if self.needed.iter().any(|symbol| is_for_pypy(symbol)) => Vec::new(),
+            Promise::PyPy => self.needed_where(|symbol| stable_abi::added(symbol).is_some()),
+            _ if is_free_threaded => self.needed_where(is_for_pypy),
+            _ => self.needed_where(|symbol| is_for_pypy(symbol) || FREE_THREADED.contains(&symbol)),
+        };
+        if !foreign.is_empty() {
+            report.fail(OTHER_KIND, self.evidence(&foreign));
+        } else if is_free_threaded && self.needed.contains(DEALLOC) && !self.needed.contains(FREE_THREADED[0])
+        {
+            report.warn(OTHER_KIND, format!("{} counts references as if it held the GIL", self.binary.path));
+        }
+    }
+
+    fn unstable(&self) -> Vec<&'a str> {
+        self.needed_where(|symbol| stable_abi::added(symbol).is_none())
+    }
+
+    fn needed_where(&self, test: impl Fn(&str) -> bool) -> Vec<&'a str> {
+        self.needed.iter().copied().filter(|symbol| test(symbol)).collect()
+    }
+
+    fn evidence(&self, symbols: &[&str]) -> String {
+        format!("{} uses {}", self.binary.path, first_few(symbols))
     }
 }
 
@@ -152,8 +197,11 @@ fn added_after<'a>(minor: u32, symbols: impl IntoIterator<Item = &'a &'a str>) -
 
 /// abi3audit goes by names alone, so it also refuses symbols that do no harm. It reads only `.so` and `.pyd` files.
 fn check_lookalikes<'a>(binary: &'a Binary, imports: Vec<&'a str>, report: &mut Report) {
-    let exports = binary.python_exports.iter().map(String::as_str).filter(|_| binary.os == Os::Linux);
-    let symbols = BTreeSet::from_iter(exports.chain(imports).filter(|it| stable_abi::added(it).is_none()));
+    let mut symbols = BTreeSet::from_iter(imports);
+    if binary.os == Os::Linux {
+        symbols.extend(binary.python_exports.iter().map(String::as_str));
+    }
+    symbols.retain(|symbol| stable_abi::added(symbol).is_none());
     if !symbols.is_empty() && [".so", ".pyd"].iter().any(|suffix| binary.path.ends_with(suffix)) {
         report.warn(LOOKALIKE, format!("{} has {}", binary.path, first_few(symbols)));
     }

@@ -57,7 +57,8 @@ fn parse<Elf: FileHeader<Endian = Endianness>>(data: Data, path: &Path) -> Resul
     let entries =
         segments.iter().find_map(|segment| segment.dynamic(endian, data).transpose()).transpose()?;
     // The loader tells a debugger of the libraries through this entry, which only programs have.
-    let is_program = entries.is_none_or(|entries| entries.iter().any(|it| it.d_tag(endian) == elf::DT_DEBUG));
+    let is_program =
+        entries.is_none_or(|entries| entries.iter().any(|entry| entry.d_tag(endian) == elf::DT_DEBUG));
     let sections = header.sections(endian, data)?;
     let range = |name: &str| sections.section_by_name(endian, name.as_bytes())?.1.file_range(endian);
     let start = |name| range(name).and_then(|(at, size)| data.read_bytes_at(at, size.min(MOST_READ)).ok());
@@ -67,16 +68,19 @@ fn parse<Elf: FileHeader<Endian = Endianness>>(data: Data, path: &Path) -> Resul
         [".GCC.command.line", ".debug_str"].into_iter().filter_map(start).any(|text| native.is_match(text));
     let mut found = Code { is_program, records_native, ..Code::default() };
     for address in constructors(&sections, endian, data) {
-        let code = segments.iter().filter(|it| it.p_type(endian) == elf::PT_LOAD).find_map(|segment| {
-            let (offset, size) = segment.file_range(endian);
-            let inside =
-                address.checked_sub(segment.p_vaddr(endian).into()).filter(|inside| *inside < size)?;
-            data.read_bytes_at(offset.checked_add(inside)?, (size - inside).min(48)).ok()
-        });
+        let code =
+            segments.iter().filter(|segment| segment.p_type(endian) == elf::PT_LOAD).find_map(|segment| {
+                let (offset, size) = segment.file_range(endian);
+                let inside =
+                    address.checked_sub(segment.p_vaddr(endian).into()).filter(|inside| *inside < size)?;
+                data.read_bytes_at(offset.checked_add(inside)?, (size - inside).min(48)).ok()
+            });
         let known = CONSTRUCTORS.iter().filter(|(pattern, _)| pattern.is_match(code.unwrap_or_default()));
         found.float_options.extend(known.map(|(_, options)| options));
     }
-    if let Some((offset, size)) = range(".text").filter(|_| header.e_machine(endian) == elf::EM_X86_64) {
+    if header.e_machine(endian) == elf::EM_X86_64
+        && let Some((offset, size)) = range(".text")
+    {
         // `data` would keep all that it reads in memory.
         let mut code = fs_err::File::open(path)?;
         code.seek(SeekFrom::Start(offset))?;
@@ -104,6 +108,6 @@ fn constructors<'a, Elf: FileHeader<Endian = Endianness>>(
         let count = bytes.len() / size_of::<Elf::Rela>();
         bytes.read_slice_at::<Elf::Rela>(0, count).unwrap_or_default()
     });
-    let relocated = relocations.filter(|it| places.contains(&it.r_offset(endian).into()));
-    written.chain(relocated.map(|it| it.r_addend(endian).into().cast_unsigned())).collect()
+    let relocated = relocations.filter(|relocation| places.contains(&relocation.r_offset(endian).into()));
+    written.chain(relocated.map(|relocation| relocation.r_addend(endian).into().cast_unsigned())).collect()
 }

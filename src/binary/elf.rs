@@ -5,6 +5,7 @@ use object::{Endianness, elf};
 
 use super::format::{Data, Failure, Parsed, is_wanted, text};
 use super::library::{Import, Library, Version};
+use crate::platform::{Platform, stack_is_executable_by_default};
 
 pub fn read<Elf: FileHeader<Endian = Endianness>>(
     data: Data,
@@ -18,22 +19,19 @@ pub fn read<Elf: FileHeader<Endian = Endianness>>(
     let reader = Reader { data, endian, sections: header.sections(endian, data)? };
     let segments = header.program_headers(endian, data)?;
     let segment = |kind| segments.iter().find(|segment| segment.p_type(endian) == kind);
-    if let Some(dynamic) = segment(elf::PT_DYNAMIC).filter(|_| reader.sections.is_empty())
-        && dynamic
-            .dynamic(endian, data)?
-            .unwrap_or_default()
-            .iter()
-            .any(|it| it.d_tag(endian) == elf::DT_NEEDED)
+    if reader.sections.is_empty()
+        && let Some(dynamic) = segment(elf::PT_DYNAMIC)
     {
-        return Err("its section table was removed".into());
+        let entries = dynamic.dynamic(endian, data)?.unwrap_or_default();
+        if entries.iter().any(|entry| entry.d_tag(endian) == elf::DT_NEEDED) {
+            return Err("its section table was removed".into());
+        }
     }
     let mut library = Library {
         architecture: architecture(header, endian),
         has_executable_stack: match segment(elf::PT_GNU_STACK) {
             Some(stack) => stack.p_flags(endian).contains(elf::PF_X),
-            None => {
-                [elf::EM_X86_64, elf::EM_386, elf::EM_ARM, elf::EM_S390].contains(&header.e_machine(endian))
-            }
+            None => stack_is_executable_by_default(header.e_machine(endian)),
         },
         instruction_level: reader.instruction_level()?,
         versions: reader.versions()?,
@@ -45,19 +43,11 @@ pub fn read<Elf: FileHeader<Endian = Endianness>>(
 }
 
 fn architecture<Elf: FileHeader<Endian = Endianness>>(header: &Elf, endian: Endianness) -> String {
-    let name = match (header.e_machine(endian), header.is_class_64()) {
-        (elf::EM_X86_64, true) => "x86_64",
-        (elf::EM_386, false) => "i686",
-        (elf::EM_AARCH64, true) => "aarch64",
-        (elf::EM_ARM, false) => "armv7l",
-        (elf::EM_PPC64, true) if header.is_little_endian() => "ppc64le",
-        (elf::EM_PPC64, true) => "ppc64",
-        (elf::EM_S390, true) => "s390x",
-        (elf::EM_RISCV, true) => "riscv64",
-        (elf::EM_LOONGARCH, true) => "loongarch64",
-        (machine, _) => return format!("machine {}", machine.0),
-    };
-    name.to_owned()
+    let machine = header.e_machine(endian);
+    match Platform::of_elf(machine, header.is_class_64(), header.is_little_endian()) {
+        Some(platform) => platform.arch,
+        None => format!("machine {}", machine.0),
+    }
 }
 
 struct Reader<'a, Elf: FileHeader> {

@@ -46,14 +46,16 @@ fn parse<'a>(data: impl ReadRef<'a>, prefixes: &[&str]) -> Result<Option<Parsed>
         let command = command?;
         let string = |string| command.string(endian, string).map(text);
         match command.variant()? {
-            LoadCommandVariant::Dylib(it) => library.needed.push(string(it.dylib.name)?),
-            LoadCommandVariant::IdDylib(it) => library.soname = Some(string(it.dylib.name)?),
-            LoadCommandVariant::Rpath(it) => library.search_paths.push(string(it.path)?),
-            LoadCommandVariant::VersionMin(it) if command.cmd() == macho::LC_VERSION_MIN_MACOSX => {
-                minimum = Some(it.version.get(endian));
+            LoadCommandVariant::Dylib(dylib) => library.needed.push(string(dylib.dylib.name)?),
+            LoadCommandVariant::IdDylib(dylib) => library.soname = Some(string(dylib.dylib.name)?),
+            LoadCommandVariant::Rpath(rpath) => library.search_paths.push(string(rpath.path)?),
+            LoadCommandVariant::VersionMin(version) if command.cmd() == macho::LC_VERSION_MIN_MACOSX => {
+                minimum = Some(version.version.get(endian));
             }
-            LoadCommandVariant::BuildVersion(it, _) if it.platform.get(endian) == macho::PLATFORM_MACOS => {
-                minimum = Some(it.minos.get(endian));
+            LoadCommandVariant::BuildVersion(version, _)
+                if version.platform.get(endian) == macho::PLATFORM_MACOS =>
+            {
+                minimum = Some(version.minos.get(endian));
             }
             _ => {}
         }

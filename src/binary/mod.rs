@@ -22,8 +22,7 @@ pub use self::code::Code;
 use self::format::Parsed;
 pub use self::library::{Import, Library, Version};
 pub(crate) use self::pe_edit::{file_version, renamable_imports, rename_imports};
-pub(crate) use self::sections::has_gpu_code;
-pub(crate) use self::sections::{constants_matching, is_same_build};
+pub(crate) use self::sections::{constants_matching, has_gpu_code, is_same_build};
 pub(crate) use self::stack::without_executable_stack;
 pub(crate) use self::versions::{Export, versioned_exports};
 pub use self::x86::Instructions;
@@ -44,7 +43,8 @@ impl Library {
 
 /// The symbols that a binary exports and that start with one of the prefixes. Empty for any other file.
 pub fn exports(path: &Path, symbol_prefixes: &[&str]) -> Result<Vec<String>> {
-    let mut exports = Vec::from_iter(parse(path, None, symbol_prefixes)?.into_iter().flat_map(|it| it.1));
+    let parsed = parse(path, None, symbol_prefixes)?;
+    let mut exports = Vec::from_iter(parsed.into_iter().flat_map(|(_, exports)| exports));
     exports.sort();
     exports.dedup();
     Ok(exports)
@@ -59,7 +59,7 @@ pub fn symbols(path: &Path, os: Os, prefixes: &[&str]) -> Result<Vec<(Library, V
 pub fn modules(path: &Path) -> Result<Vec<String>> {
     const INITIALISERS: [&str; 2] = ["PyInit_", "PyModExport_"];
     let name =
-        |symbol: &String| INITIALISERS.iter().find_map(|it| symbol.strip_prefix(it)).map(str::to_owned);
+        |symbol: &String| INITIALISERS.iter().find_map(|start| symbol.strip_prefix(start)).map(str::to_owned);
     Ok(exports(path, &INITIALISERS)?.iter().filter_map(name).collect())
 }
 

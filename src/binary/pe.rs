@@ -15,10 +15,13 @@ pub fn read<Pe: ImageNtHeaders>(data: Data, prefixes: &[&str]) -> Result<Vec<Par
     let (headers, directories) = Pe::parse(data, &mut offset)?;
     let reader = Reader { data, sections: headers.sections(data, offset)? };
     let imports = directories.get(pe::IMAGE_DIRECTORY_ENTRY_IMPORT);
-    let mut imports = reader.descriptors(imports, |it: &pe::ImageImportDescriptor| {
-        // Some linkers write only the second list.
-        let lists = [it.original_first_thunk.get(LE), it.first_thunk.get(LE)];
-        (it.name.get(LE), if lists[0] == 0 { lists[1] } else { lists[0] })
+    let mut imports = reader.descriptors(imports, |entry: &pe::ImageImportDescriptor| {
+        let list = match entry.original_first_thunk.get(LE) {
+            // Some linkers write only the second list.
+            0 => entry.first_thunk.get(LE),
+            list => list,
+        };
+        (entry.name.get(LE), list)
     })?;
     let mut needed = Vec::from_iter(imports.iter().map(|(dll, _)| dll.clone()));
 
@@ -33,20 +36,24 @@ pub fn read<Pe: ImageNtHeaders>(data: Data, prefixes: &[&str]) -> Result<Vec<Par
                 export.target
             {
                 let dll = format!("{}.dll", text(dll).trim_end_matches(".dll"));
-                needed.extend(Some(dll).filter(|dll| !needed.contains(dll)));
+                if !needed.contains(&dll) {
+                    needed.push(dll);
+                }
             }
         }
     }
 
     let delayed = directories.get(pe::IMAGE_DIRECTORY_ENTRY_DELAY_IMPORT);
-    let delayed_imports = reader.descriptors(delayed, |it: &pe::ImageDelayloadDescriptor| {
-        (it.dll_name_rva.get(LE), it.import_name_table_rva.get(LE))
+    let delayed_imports = reader.descriptors(delayed, |entry: &pe::ImageDelayloadDescriptor| {
+        (entry.dll_name_rva.get(LE), entry.import_name_table_rva.get(LE))
     })?;
     let mut delayed = Vec::from_iter(delayed_imports.iter().map(|(dll, _)| dll.clone()));
     imports.extend(delayed_imports);
     let mut symbols = Vec::new();
-    for (_, list) in imports.iter().filter(|_| !prefixes.is_empty()) {
-        symbols.extend(reader.symbols::<Pe>(*list, prefixes)?);
+    if !prefixes.is_empty() {
+        for (_, list) in &imports {
+            symbols.extend(reader.symbols::<Pe>(*list, prefixes)?);
+        }
     }
     delayed.retain(|dll| !needed.contains(dll));
     needed.extend(delayed.clone());
@@ -99,8 +106,10 @@ impl Reader<'_> {
             }
             if !entry.is_ordinal() {
                 // A hint of two bytes comes before the name.
-                let name = Some(self.string(entry.address() + 2)?).filter(|name| is_wanted(name, prefixes));
-                symbols.extend(name.map(|name| Import { name: text(name), version: None, weak: false }));
+                let name = self.string(entry.address() + 2)?;
+                if is_wanted(name, prefixes) {
+                    symbols.push(Import { name: text(name), version: None, weak: false });
+                }
             }
         }
     }

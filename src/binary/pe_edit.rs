@@ -78,10 +78,11 @@ fn mentions<'a, R: ReadRef<'a>>(file: &PeFile64<'a, R>) -> Option<Vec<Mention>> 
 /// Writes a copy of `source` that imports the new name of each pair in place of the old.
 pub fn rename_imports(source: &Path, copy: &Path, names: &[(String, String)]) -> Result<()> {
     let failed = || Error::step(format!("cannot change the imports of {}", source.display()));
-    Ok(fs_err::write(copy, renamed(&fs_err::read(source)?, names).ok_or_else(failed)?)?)
+    let bytes = renamed(&fs_err::read(source)?, names).ok_or_else(failed)?;
+    Ok(fs_err::write(copy, bytes)?)
 }
 
-/// The new names are longer, so the last section grows to hold them.
+/// The file's bytes with the new names. Those are longer than the old, so the last section grows to hold them.
 fn renamed(original: &[u8], names: &[(String, String)]) -> Option<Vec<u8>> {
     let file = PeFile64::parse(original).ok()?;
     let headers = file.nt_headers();
@@ -89,12 +90,16 @@ fn renamed(original: &[u8], names: &[(String, String)]) -> Option<Vec<u8>> {
     let file_header = file.dos_header().nt_headers_offset() as usize + 4;
     let optional = file_header + 20;
     let first_section = optional + usize::from(headers.file_header().size_of_optional_header.get(LE));
-    let (index, last) = sections.iter().enumerate().max_by_key(|(_, it)| it.virtual_address.get(LE))?;
+    let (index, last) =
+        sections.iter().enumerate().max_by_key(|(_, section)| section.virtual_address.get(LE))?;
     let start = last.pointer_to_raw_data.get(LE);
     let on_disk = last.size_of_raw_data.get(LE);
     let is_last_on_disk = sections.iter().all(|other| other.pointer_to_raw_data.get(LE) <= start);
+    if !is_last_on_disk {
+        return None;
+    }
 
-    let mut bytes = is_last_on_disk.then(|| original.to_vec())?;
+    let mut bytes = original.to_vec();
     let mut set = |place: usize, value: u32| bytes[place..place + 4].copy_from_slice(&value.to_le_bytes());
     let mut added = vec![0; last.virtual_size.get(LE).saturating_sub(on_disk) as usize];
     for Mention { dll, pointer, .. } in mentions(&file)? {
@@ -117,7 +122,9 @@ fn renamed(original: &[u8], names: &[(String, String)]) -> Option<Vec<u8>> {
     set(optional + SIZE_OF_IMAGE, end.checked_next_multiple_of(alignments.section_alignment.get(LE))?);
     // Only drivers need a checksum, and imports that were bound ahead are bound again.
     let bound = optional + DIRECTORIES + pe::IMAGE_DIRECTORY_ENTRY_BOUND_IMPORT * 8;
-    [optional + CHECKSUM, bound, bound + 4].into_iter().for_each(|place| set(place, 0));
+    for place in [optional + CHECKSUM, bound, bound + 4] {
+        set(place, 0);
+    }
     // MinGW leaves its symbols after the sections.
     let symbols = headers.file_header().pointer_to_symbol_table.get(LE);
     if symbols >= start + on_disk {

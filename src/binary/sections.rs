@@ -31,9 +31,10 @@ pub fn is_same_build(one: &Path, other: &Path) -> bool {
 fn code<'a>(file: &File<'a, impl ReadRef<'a>>) -> Option<Vec<(Vec<u8>, &'a [u8])>> {
     use SectionKind::{Data, ReadOnlyData, ReadOnlyString, Text};
     let mut code = Vec::new();
-    for section in
-        file.sections().filter(|it| matches!(it.kind(), Text | Data | ReadOnlyData | ReadOnlyString))
-    {
+    for section in file.sections() {
+        if !matches!(section.kind(), Text | Data | ReadOnlyData | ReadOnlyString) {
+            continue;
+        }
         let name = section.name_bytes().ok()?;
         // MinGW's debug sections pass for constants. `strip` drops them, and may add a link to them.
         if ![&b".got"[..], b".debug", b".gnu_debug"].iter().any(|start| name.starts_with(start)) {
@@ -47,7 +48,7 @@ fn code<'a>(file: &File<'a, impl ReadRef<'a>>) -> Option<Vec<(Vec<u8>, &'a [u8])
 /// The patterns that match in a binary's constants. The names that it links are not among those.
 pub fn constants_matching(path: &Path, patterns: &RegexSet) -> Vec<usize> {
     let found = read(path, |file| {
-        // Microsoft's linker puts them among the constants.
+        // Microsoft's linker puts the linked names among the constants.
         let linked = linked_names(&ReadCache::new(std::fs::File::open(path).ok()?));
         let holds_text =
             |name: &str| [".rodata", ".rdata", ".data"].iter().any(|start| name.starts_with(start));

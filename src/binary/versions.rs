@@ -30,7 +30,7 @@ fn read<Elf: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> object::Result<Ve
     let file = ElfFile::<Elf>::parse(bytes)?;
     let versions = file.elf_section_table().versions(file.endian(), bytes)?.unwrap_or_default();
     let mut exports = Vec::new();
-    for symbol in file.dynamic_symbols().filter(|it| it.section_index().is_some()) {
+    for symbol in file.dynamic_symbols().filter(|symbol| symbol.section_index().is_some()) {
         let index = versions.version_index(file.endian(), symbol.index());
         let Some(version) = versions.version(index.index())? else { continue };
         exports.push(Export {

@@ -91,17 +91,7 @@ impl Instructions {
 
     /// Counts the first instruction, and gives its length.
     fn decode(&mut self, code: &[u8]) -> usize {
-        let mut at = 0;
-        let mut width = 4;
-        while at < 14 {
-            match code[at] {
-                0x66 => width = 2,
-                0x48..=0x4f => width = 8,
-                0x26 | 0x2e | 0x36 | 0x3e | 0x40..=0x47 | 0x64 | 0x65 | 0x67 | 0xf0 | 0xf2 | 0xf3 => {}
-                _ => break,
-            }
-            at += 1;
-        }
+        let (mut at, width) = read_prefixes(code);
         let first = code[at];
         let second = code[at + 1];
         // The bytes up to the opcode, and the table that it is in.
@@ -123,15 +113,10 @@ impl Instructions {
             3 => b'B',
             _ => b'x',
         };
-        match (first, second) {
-            _ if shape == b'x' => self.invalid += 1,
-            (0x0f, 0xa2) => self.may_ask_processor = true,
-            (0x0f, 0x10..=0x17 | 0x28..=0x2f | 0x38 | 0x3a | 0x50..=0x7f | 0xc2..=0xc6 | 0xd0..=0xfe) => {
-                self.sse += 1
-            }
-            (0xc4 | 0xc5, _) => self.avx += 1,
-            (0x62, _) => (self.avx, self.avx512) = (self.avx + 1, self.avx512 + 1),
-            _ => {}
+        if shape == b'x' {
+            self.invalid += 1;
+        } else {
+            self.count_one(first, second);
         }
         let is_test = shape == b't' && code[at] & 0x30 == 0;
         if matches!(shape, b'm' | b'B' | b'Z' | b't') {
@@ -150,6 +135,41 @@ impl Instructions {
             _ => 0,
         }
     }
+
+    /// Counts a valid instruction by its first two bytes after the prefixes.
+    fn count_one(&mut self, first: u8, second: u8) {
+        match (first, second) {
+            // cpuid
+            (0x0f, 0xa2) => self.may_ask_processor = true,
+            (0x0f, 0x10..=0x17 | 0x28..=0x2f | 0x38 | 0x3a | 0x50..=0x7f | 0xc2..=0xc6 | 0xd0..=0xfe) => {
+                self.sse += 1
+            }
+            // VEX
+            (0xc4 | 0xc5, _) => self.avx += 1,
+            // EVEX
+            (0x62, _) => {
+                self.avx += 1;
+                self.avx512 += 1;
+            }
+            _ => {}
+        }
+    }
+}
+
+/// How many prefixes an instruction has, and the width in bytes that they give its operand.
+fn read_prefixes(code: &[u8]) -> (usize, usize) {
+    let mut count = 0;
+    let mut width = 4;
+    while count < 14 {
+        match code[count] {
+            0x66 => width = 2,
+            0x48..=0x4f => width = 8,
+            0x26 | 0x2e | 0x36 | 0x3e | 0x40..=0x47 | 0x64 | 0x65 | 0x67 | 0xf0 | 0xf2 | 0xf3 => {}
+            _ => break,
+        }
+        count += 1;
+    }
+    (count, width)
 }
 
 /// The length of the ModRM byte, with the index byte and the displacement that it calls for.

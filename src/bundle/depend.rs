@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use super::external::External;
 use super::family::{Family, Wheel};
+use super::provided::all_folders;
 use super::search::Search;
-use super::settings::Settings;
+use super::settings::LibrarySettings;
 use super::{name, provenance};
 use crate::error::{Error, Result};
 use crate::platform::Os;
@@ -37,7 +38,7 @@ pub struct Dependency {
 }
 
 impl Depended {
-    pub fn new(settings: &Settings, external: &External) -> Self {
+    pub fn new(settings: &LibrarySettings, external: &External) -> Self {
         let is_free = |family: &&Family| !settings.bundles(family) && !external.has_family(family);
         let mut wanted: Vec<&Family> =
             settings.depend.iter().filter_map(|name| Family::named(name)).collect();
@@ -49,7 +50,7 @@ impl Depended {
         }
         let wheel_name = |family: &'static Family| family.wheel.as_ref().map(|wheel| &wheel.name);
         let shares_wheel =
-            |family: &&'static Family| wanted.iter().any(|it| wheel_name(it) == wheel_name(family));
+            |family: &&'static Family| wanted.iter().any(|other| wheel_name(other) == wheel_name(family));
         let available = Family::all().iter().filter(shares_wheel).filter(is_free).collect();
         Self { wanted, available, asked: BTreeMap::new() }
     }
@@ -83,9 +84,10 @@ impl Depended {
         let exists = |family: &Family| family.majors.keys().next().is_none_or(|first| cuda >= *first);
         let mut dependencies = Vec::new();
         for &family in self.available.iter().filter(|family| exists(family)) {
-            let asked = Vec::from_iter(self.asked.iter().filter(|(it, _)| Family::of(it) == Some(family)));
+            let asked =
+                Vec::from_iter(self.asked.iter().filter(|(library, _)| Family::of(library) == Some(family)));
             let is_used = self.wanted.contains(&family) || !asked.is_empty();
-            if let Some(wheel) = family.wheel.as_ref().filter(|_| is_used) {
+            if is_used && let Some(wheel) = &family.wheel {
                 dependencies.push(Usage { family, wheel, cuda, search, asked }.dependency()?);
             }
         }
@@ -109,14 +111,14 @@ impl Usage<'_> {
         let named = self.asked.iter().find_map(|(library, _)| name::major(library));
         let major = named.or(family.majors.get(&cuda).copied());
         let release = self.release(major);
-        let major = major.or(release.first().copied().filter(|_| wheel.majors.is_empty()));
+        let major = if wheel.majors.is_empty() { major.or(release.first().copied()) } else { major };
         self.check_published(major)?;
         let folder = wheel.folder(cuda, &search.platform);
         let others = wheel.other_folders(cuda, &search.platform);
         Ok(Dependency {
             family,
             requirement: wheel.distribution(cuda) + &self.bounds(major, &release),
-            folders: [vec![folder], others].concat(),
+            folders: all_folders(&folder, &others),
             libraries: self.libraries(major),
             unlinked: self.asked.is_empty(),
         })
@@ -132,7 +134,10 @@ impl Usage<'_> {
         let release = file.map(|file| provenance::release(&file)).unwrap_or_default();
         // A DLL's name has no minor version.
         let follows_toolkit = self.wheel.toolkit_minor && (release.len() < 2 || release[0] != self.cuda);
-        self.search.cuda_minor.filter(|_| follows_toolkit).map_or(release, |minor| vec![self.cuda, minor])
+        match self.search.cuda_minor {
+            Some(minor) if follows_toolkit => vec![self.cuda, minor],
+            _ => release,
+        }
     }
 
     fn check_published(&self, major: Option<u32>) -> Result<()> {
@@ -171,12 +176,17 @@ impl Usage<'_> {
             if is_windows {
                 self.family.dll(stem, major)
             } else {
-                format!("{stem}.so.{}*", major.map(|it| it.to_string()).unwrap_or_default())
+                format!("{stem}.so.{}*", major.map(|major| major.to_string()).unwrap_or_default())
             }
         };
-        let parts = self.family.parts.iter().filter(|_| self.wheel.preload_parts || is_windows);
-        let linked = self.asked.iter().map(|(library, _)| library.to_string());
-        let main = self.asked.is_empty().then(|| any_version(self.family.main()));
-        parts.map(|stem| any_version(stem)).chain(linked).chain(main).collect()
+        let mut libraries = Vec::new();
+        if self.wheel.preload_parts || is_windows {
+            libraries.extend(self.family.parts.iter().map(|stem| any_version(stem)));
+        }
+        libraries.extend(self.asked.iter().map(|(library, _)| library.to_string()));
+        if self.asked.is_empty() {
+            libraries.push(any_version(self.family.main()));
+        }
+        libraries
     }
 }

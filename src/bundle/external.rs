@@ -31,7 +31,9 @@ impl External {
         let stem = name::stem(library);
         let mut spellings = vec![library.to_owned(), format!("{stem}.so")];
         let mut globs = &self.globs;
-        if let Some((bare, _)) = library.rsplit_once('.').filter(|_| name::is_dll(library)) {
+        if name::is_dll(library)
+            && let Some((bare, _)) = library.rsplit_once('.')
+        {
             spellings.extend([bare, stem.trim_start_matches("lib")].map(str::to_owned));
             globs = &self.dll_globs;
         }

@@ -124,8 +124,8 @@ impl Wheel {
 
     /// Where some of its releases have the libraries instead.
     pub fn other_folders(&self, cuda: u32, platform: &Platform) -> Vec<String> {
-        let others =
-            self.other_folders.iter().filter(|it| it.contains("/bin") == (platform.os == Os::Windows));
+        let is_windows = platform.os == Os::Windows;
+        let others = self.other_folders.iter().filter(|folder| folder.contains("/bin") == is_windows);
         others.map(|folder| folder.replace("{}", &cuda.to_string())).collect()
     }
 }

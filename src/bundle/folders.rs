@@ -25,28 +25,26 @@ const WINDOWS: [&str; 13] = [
     "{}/vc*/bin",
 ];
 
+/// The library folders on other systems. `{}` stands for the architecture in both lists.
+const UNIX: [&str; 6] =
+    ["lib64", "lib", "lib/{}-linux-gnu", "targets/*/lib", "nvvm/lib64", "extras/CUPTI/lib64"];
+
 /// The existing paths that a pattern with globs stands for.
 pub fn expand(pattern: &Path) -> Vec<PathBuf> {
-    match pattern.parent() {
-        _ if pattern.exists() => vec![pattern.to_owned()],
-        Some(parent) => {
-            let Ok(glob) = name::glob(&name::of(pattern), false) else { return Vec::new() };
-            let children = expand(parent).into_iter().flat_map(|folder| children(&folder));
-            children.filter(|child| glob.is_match(name::of(child))).collect()
-        }
-        None => Vec::new(),
+    if pattern.exists() {
+        return vec![pattern.to_owned()];
     }
+    let Some(parent) = pattern.parent() else { return Vec::new() };
+    let Ok(glob) = name::glob(&name::of(pattern), false) else { return Vec::new() };
+    let children = expand(parent).into_iter().flat_map(|folder| children(&folder));
+    children.filter(|child| glob.is_match(name::of(child))).collect()
 }
 
 /// An entry of `runtime.search`, and the folders in or beside it that usually hold libraries.
 pub fn library_folders(prefix: &Path, platform: &Platform) -> Vec<PathBuf> {
     let (below, arch, site): (&[&str], &str, _) = match platform.os {
         Os::Windows => (&WINDOWS, platform.windows_architecture(), "Lib"),
-        _ => {
-            let below =
-                &["lib64", "lib", "lib/{}-linux-gnu", "targets/*/lib", "nvvm/lib64", "extras/CUPTI/lib64"];
-            (below, &platform.arch, "lib/python*")
-        }
+        _ => (&UNIX, &platform.arch, "lib/python*"),
     };
     let mut folders = vec![prefix.to_owned()];
     folders.extend(below.iter().flat_map(|folder| expand(&prefix.join(folder.replace("{}", arch)))));

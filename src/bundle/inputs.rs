@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::graph::Graph;
 use super::search::Search;
-use super::settings::Settings;
+use super::settings::LibrarySettings;
 use super::system::System;
 use crate::binary::Library;
 use crate::contents::Contents;
@@ -17,7 +17,7 @@ pub const SDK: &str = "+sdk";
 
 /// All that bundling needs to know of a wheel and its build.
 pub struct BundleInputs<'a> {
-    pub settings: &'a Settings,
+    pub settings: &'a LibrarySettings,
     pub platform: &'a Platform,
     pub musl: bool,
     pub distribution: &'a str,

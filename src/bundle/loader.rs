@@ -46,14 +46,16 @@ pub enum Home {
 impl Home {
     /// `None` if no import need come before the binary is used.
     pub fn of(contents: &Contents, path: &str) -> Result<Option<Self>> {
-        let file = contents.get(path).and_then(Entry::path);
-        let Some(file) = file.filter(|_| Folder::of(path).is_in_site()) else { return Ok(None) };
+        if !Folder::of(path).is_in_site() {
+            return Ok(None);
+        }
+        let Some(file) = contents.get(path).and_then(Entry::path) else { return Ok(None) };
         if let Some(package) = outermost_package(contents, path)? {
             return Ok(Some(Self::Package(package)));
         }
         let file_name = name::base(path);
         let module = file_name.split('.').next().unwrap_or(file_name);
-        let is_module = binary::modules(file)?.iter().any(|it| it == module);
+        let is_module = binary::modules(file)?.iter().any(|found| found == module);
         let package = name::sibling(path, module);
         Ok((is_module && module != "__init__").then_some(Self::StandIn(package)))
     }
@@ -73,7 +75,9 @@ impl Loader<'_> {
         let mut packages = BTreeSet::new();
         for path in binaries {
             match Home::of(contents, path)? {
-                Some(Home::Package(package)) => drop(packages.insert(package)),
+                Some(Home::Package(package)) => {
+                    packages.insert(package);
+                }
                 Some(Home::StandIn(package)) => self.add_stand_in(contents, &package, name::base(path))?,
                 None => {}
             }
@@ -99,21 +103,26 @@ impl Loader<'_> {
         contents.insert(&init, Entry::bytes(format!("{}\n{stand_in}", self.render(&init)), ORIGIN))
     }
 
+    /// The loader's source, for a file at `path` in the wheel.
     fn render(&self, path: &str) -> String {
-        let depended: Vec<_> = (self.dependencies.iter())
-            .flat_map(|it| {
-                it.libraries.iter().map(|library| json!([it.requirement, it.folders.join(":"), library]))
-            })
-            .chain(self.provided.iter().map(|it| json!([it.distribution, it.folders().join(":"), it.name()])))
-            .collect();
+        let mut depended = Vec::new();
+        for dependency in self.dependencies {
+            for library in &dependency.libraries {
+                depended.push(json!([dependency.requirement, dependency.folders.join(":"), library]));
+            }
+        }
+        for provided in self.provided {
+            depended.push(json!([provided.distribution, provided.folders().join(":"), provided.name()]));
+        }
         let relative = |target: &&str| {
             let folder = Folder::of(target);
             Some([Folder::of(path).steps_to(&folder)?, vec![name::base(target)]].concat().join("/"))
         };
         let list = |paths: &[&str]| Vec::from_iter(paths.iter().filter_map(relative));
         let to_site = Folder::of(path).steps_to(&Folder::of("")).unwrap_or_default().join("/");
-        let library_wheel =
-            self.library_wheel.map(|it| vec![&it.requirement, &it.dist_info, &it.folder, &to_site]);
+        let library_wheel = self
+            .library_wheel
+            .map(|wheel| vec![&wheel.requirement, &wheel.dist_info, &wheel.folder, &to_site]);
         let values = json!({
             "DEPENDED": depended,
             "BUNDLED": list(&self.preloads),

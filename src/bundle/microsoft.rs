@@ -44,7 +44,7 @@ pub fn objection(found: &Found, linkers: &[(u8, u8)], only_on_path: &[PathBuf]) 
 
 /// Microsoft's installer puts the runtime in System32.
 fn is_of_other_program(folder: &Path, only_on_path: &[PathBuf]) -> bool {
-    only_on_path.iter().any(|it| it == folder) && !name::of(folder).eq_ignore_ascii_case("System32")
+    only_on_path.iter().any(|other| other == folder) && !name::of(folder).eq_ignore_ascii_case("System32")
 }
 
 #[cfg(test)]

@@ -29,7 +29,8 @@ pub fn file_names(graph: &Graph, contents: &Contents, inputs: &BundleInputs) -> 
         check_interrupt()?;
         // Two copies of one build, of which one may be stripped, get one name.
         let node = &nodes[index];
-        let mut copies = renamed.iter().map(|other| &nodes[*other]).filter(|it| it.names[0] == node.names[0]);
+        let mut copies =
+            renamed.iter().map(|other| &nodes[*other]).filter(|other| other.names[0] == node.names[0]);
         let first = copies.find(|other| is_same_build(&other.source, &node.source)).unwrap_or(node);
         digests.insert(index, file_digest(&first.source)?);
     }
@@ -40,12 +41,18 @@ pub fn file_names(graph: &Graph, contents: &Contents, inputs: &BundleInputs) -> 
             |part: usize| digests.get(&part).or(nodes[part].staged.as_ref()).unwrap_or(&nodes[part].names[0]);
         let parts = Vec::from_iter(graph.in_load_order([index]).into_iter().map(|part| &**identity(part)));
         let hash = if parts.len() == 1 { own.clone() } else { digest(parts.join("\n")) };
-        let own_name = &nodes[index].names[0];
-        let extension = own_name.rfind('.').filter(|_| name::is_dll(own_name));
-        let (stem, suffix) = extension.map_or(name::split(own_name), |dot| own_name.split_at(dot));
-        format!("{stem}-{}{suffix}", &hash[..8])
+        with_hash(&nodes[index].names[0], &hash[..8])
     };
     Ok((0..nodes.len()).map(file_name).collect())
+}
+
+/// Such as `libfoo-1a2b3c4d.so.1`, or `foo-1a2b3c4d.dll`.
+fn with_hash(file_name: &str, hash: &str) -> String {
+    let (stem, suffix) = match file_name.rfind('.') {
+        Some(dot) if name::is_dll(file_name) => file_name.split_at(dot),
+        _ => name::split(file_name),
+    };
+    format!("{stem}-{hash}{suffix}")
 }
 
 /// The libraries whose every user can be told of a new name.
@@ -54,14 +61,7 @@ fn renamed(graph: &Graph, contents: &Contents, inputs: &BundleInputs) -> Result<
     let own_folders: Vec<PathBuf> = inputs.own_folders.iter().flat_map(real).collect();
     let is_own = |index: usize| own_folders.iter().any(|folder| nodes[index].source.starts_with(folder));
     let is_windows = inputs.platform.os == Os::Windows;
-    // The DLLs that a binary must go on asking for by their own names.
-    let fixed = |node: &Node| {
-        let renamable =
-            if is_windows && !node.unpatchable { renamable_imports(&node.source) } else { Vec::new() };
-        let links = node.links.iter().filter(|(needed, _)| is_windows && !renamable.contains(needed));
-        Vec::from_iter(links.map(|(_, target)| *target))
-    };
-    let fixed = BTreeSet::from_iter(nodes.iter().flat_map(fixed));
+    let fixed = if is_windows { fixed_imports(nodes) } else { BTreeSet::new() };
     let keeps_name = |index: usize| {
         let node = &nodes[index];
         // A C++ user links the libraries of an SDK by their own names.
@@ -78,21 +78,37 @@ fn renamed(graph: &Graph, contents: &Contents, inputs: &BundleInputs) -> Result<
     };
     let candidates = Vec::from_iter((0..nodes.len()).filter(|index| !keeps_name(*index)));
     let pattern = |index: &usize| {
-        let globs = nodes[*index].names.iter().map(|it| format!(r"{}\.so\.?\*", escape(name::split(it).0)));
+        let names = &nodes[*index].names;
+        let mut choices = Vec::from_iter(names.iter().map(|name| name_pattern(name, is_windows)));
+        choices.extend(names.iter().map(|name| format!(r"{}\.so\.?\*", escape(name::split(name).0))));
         // Code that knows the folder may put a name together.
-        let folder = is_own(*index).then(|| escape(&format!("{}.libs", inputs.package())));
-        // Windows takes a name in any case, and in UTF-16.
-        let spelt = |it: &String| {
-            if is_windows {
-                format!("(?i:{})", Vec::from_iter(it.chars().map(|c| escape(&c.to_string()))).join(r"\x00?"))
-            } else {
-                escape(it)
-            }
-        };
-        Vec::from_iter(nodes[*index].names.iter().map(spelt).chain(globs).chain(folder)).join("|")
+        if is_own(*index) {
+            choices.push(escape(&format!("{}.libs", inputs.package())));
+        }
+        choices.join("|")
     };
     let named = named_in_code(graph, contents, &candidates, candidates.iter().map(pattern))?;
     Ok(candidates.into_iter().filter(|index| !named.contains(index)).collect())
+}
+
+/// The DLLs that some binary must go on asking for by their own names.
+fn fixed_imports(nodes: &[Node]) -> BTreeSet<usize> {
+    let mut fixed = BTreeSet::new();
+    for node in nodes {
+        let renamable = if node.unpatchable { Vec::new() } else { renamable_imports(&node.source) };
+        let links = node.links.iter().filter(|(needed, _)| !renamable.contains(needed));
+        fixed.extend(links.map(|(_, target)| *target));
+    }
+    fixed
+}
+
+/// A regular expression for a library's name in code. Windows takes a name in any case, and in UTF-16.
+fn name_pattern(name: &str, is_windows: bool) -> String {
+    if !is_windows {
+        return escape(name);
+    }
+    let letters = Vec::from_iter(name.chars().map(|letter| escape(&letter.to_string())));
+    format!("(?i:{})", letters.join(r"\x00?"))
 }
 
 /// The candidates whose pattern is in Python code or among a binary's constants, as it is for `ctypes` or `dlopen`.
@@ -133,7 +149,7 @@ fn is_reason_to_keep(graph: &Graph, holder: usize, library: usize) -> bool {
     }
     let is_linked = graph.in_load_order([holder]).contains(&library);
     let is_systems =
-        ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|it| named.source.starts_with(it));
+        ["/lib", "/lib64", "/usr/lib", "/usr/lib64"].iter().any(|folder| named.source.starts_with(folder));
     !is_linked && !is_systems
 }
 

@@ -6,16 +6,15 @@ use std::path::{Path, PathBuf};
 use regex::regex;
 use serde::{Deserialize, Serialize};
 
+use super::data::ORIGIN;
 use super::depend::Dependency;
 use super::graph::{Graph, Node, two_libraries};
 use super::provided::Provided;
-use super::settings::Settings;
+use super::settings::LibrarySettings;
 use super::{beside, data, family, name, provenance};
 use crate::binary::is_same_build;
 use crate::contents::{Contents, Entry};
 use crate::error::{Error, Result};
-
-const ORIGIN: &str = "runtime libraries";
 
 /// A wheel's platform tag, the libraries that were added to it, and those that it needs from elsewhere.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -50,13 +49,12 @@ pub struct Bundled {
 
 impl Outcome {
     pub(super) fn new(graph: &Graph, dependencies: &[Dependency], tag: String) -> Self {
+        let provided = BTreeSet::from_iter(graph.nodes.iter().flat_map(|node| node.provided.clone()));
         Self {
             platform_tag: (!graph.nodes.is_empty()).then_some(tag),
             requirements: dependencies.iter().map(|dependency| dependency.requirement.clone()).collect(),
             outside: graph.outside.clone(),
-            provided: Vec::from_iter(BTreeSet::from_iter(
-                graph.nodes.iter().flat_map(|node| node.provided.clone()),
-            )),
+            provided: Vec::from_iter(provided),
             ..Self::default()
         }
     }
@@ -68,11 +66,13 @@ impl Outcome {
         node: &Node,
         path: &str,
         libs: &str,
-        settings: &Settings,
+        settings: &LibrarySettings,
     ) -> Result<()> {
         data::add(contents, node, path, settings)?;
         let family = node.family.map(|family| family.name.clone());
-        if let Some(licence) = node.unpatchable.then(|| provenance::licence(&node.source)).flatten() {
+        if node.unpatchable
+            && let Some(licence) = provenance::licence(&node.source)
+        {
             let owner = family.clone().unwrap_or_else(|| name::stem(&node.names[0]));
             let path = format!("{libs}/licenses/{owner}/{}", name::of(&licence));
             contents.replace(&path, Entry { executable: false, ..Entry::file(&licence, ORIGIN)? })?;
@@ -119,14 +119,17 @@ pub fn copy_beside(outcome: &Outcome, folder: &Path) -> Result<()> {
             other.names[0] == bundled.names[0] && !is_same_build(&other.source, &bundled.source)
         };
         if let Some(other) = outcome.bundled[..index].iter().find(is_rival) {
-            let files = [other, bundled].map(|it| it.source.display().to_string());
+            let files = [other, bundled].map(|library| library.source.display().to_string());
             let reason = "`runtime.copy-to` has room for one in each folder";
             return Err(two_libraries(&bundled.names[0], files, reason));
         }
-        bundled.names.iter().try_for_each(|name| beside::copy(&bundled.source, &folder.join(name)))?;
+        for name in &bundled.names {
+            beside::copy(&bundled.source, &folder.join(name))?;
+        }
         if let Some(family) = bundled.family.as_deref().and_then(family::Family::named) {
-            let kernels = data::kernels(&bundled.source, family);
-            kernels.iter().try_for_each(|(inside, file)| beside::copy(file, &folder.join(inside)))?;
+            for (inside, file) in data::kernels(&bundled.source, family) {
+                beside::copy(&file, &folder.join(inside))?;
+            }
         }
     }
     Ok(())

@@ -29,7 +29,7 @@ impl Folder {
 
     /// The folder at the top of site-packages that it is in.
     pub fn package(&self) -> Option<&str> {
-        self.0.get(SITE.len()).filter(|_| self.is_in_site()).map(String::as_str)
+        if self.is_in_site() { self.0.get(SITE.len()).map(String::as_str) } else { None }
     }
 
     /// From the prefix.
@@ -58,12 +58,15 @@ impl Folder {
         search_paths.iter().any(|path| self.follow(path).as_ref() == Some(other))
     }
 
+    /// Where a search path of a binary in this folder leads. `None` unless it is relative and stays in the prefix.
     pub fn follow(&self, search_path: &str) -> Option<Self> {
         let mut steps = self.0.clone();
         for step in after_origin(search_path)?.split('/') {
             match step {
                 "" | "." => {}
-                ".." => drop(steps.pop()?),
+                ".." => {
+                    steps.pop()?;
+                }
                 step => steps.push(step.to_owned()),
             }
         }
@@ -73,7 +76,8 @@ impl Folder {
 
 /// The rest of a search path that starts at the binary's own folder.
 pub fn after_origin(search_path: &str) -> Option<&str> {
-    let rest = ["$ORIGIN", "${ORIGIN}", "@loader_path"].iter().find_map(|it| search_path.strip_prefix(it))?;
+    let rest =
+        ["$ORIGIN", "${ORIGIN}", "@loader_path"].iter().find_map(|start| search_path.strip_prefix(start))?;
     (rest.is_empty() || rest.starts_with('/')).then_some(rest)
 }
 

@@ -3,12 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use regex::regex;
-use walkdir::WalkDir;
 
 use super::family::{self, Family};
 use super::name;
 use crate::binary::Library;
 use crate::system::files::children;
+use crate::system::walk::Walk;
 
 /// The `.dist-info` folder of the installed wheel that has this file.
 fn dist_info(file: &Path) -> Option<PathBuf> {
@@ -53,25 +53,31 @@ pub fn cuda_major(file: &Path, library: &Library) -> Option<u32> {
     let in_name = |path: &Path| cuda_in_name.captures(&name::of(path))?[1].parse().ok();
     let conda =
         |record: &PathBuf| name::numbers(name::of(record).strip_prefix("cuda-version-")?).first().copied();
-    let toolkit = || {
-        let beside = children(file.parent().filter(|_| !family.majors.is_empty())?);
-        let runtimes =
-            beside.iter().map(|path| name::of(path)).filter(|name| name::stem(name) == "libcudart");
-        let majors: Vec<u32> = runtimes.filter_map(|name| name::major(&name)).collect();
-        majors.first().copied().filter(|first| majors.iter().all(|major| major == first))
-    };
-    // cuDNN's installer for Windows has a folder for each CUDA version: bin/12.9.
-    let installer = || {
-        let folder = Some(prefix(file)).filter(|it| it.parent().is_some_and(|bin| bin.ends_with("bin")))?;
-        name::numbers(&name::of(folder)).first().copied()
-    };
+    let toolkit = || if family.majors.is_empty() { None } else { major_of_runtimes_in(file.parent()?) };
     let own_name = library.soname.clone().or(Some(name::of(file)).filter(|name| name::is_dll(name)));
-    (own_name.iter().chain(&library.needed).find_map(|name| family::cuda_major(name)))
+    let in_names = own_name.iter().chain(&library.needed).find_map(|name| family::cuda_major(name));
+    in_names
         .or_else(|| in_name(&dist_info(file)?))
         .or_else(|| children(&prefix(file).join("conda-meta")).iter().find_map(conda))
         .or_else(toolkit)
-        .or_else(installer)
+        .or_else(|| major_of_installer_folder(prefix(file)))
         .or_else(|| in_name(prefix(file)))
+}
+
+/// The major version of the CUDA runtimes in a folder, if they all have the same.
+fn major_of_runtimes_in(folder: &Path) -> Option<u32> {
+    let names = children(folder).into_iter().map(|path| name::of(&path));
+    let runtimes = names.filter(|name| name::stem(name) == "libcudart");
+    let majors: Vec<u32> = runtimes.filter_map(|name| name::major(&name)).collect();
+    majors.first().copied().filter(|first| majors.iter().all(|major| major == first))
+}
+
+/// cuDNN's installer for Windows has a folder for each CUDA version, such as bin/12.9.
+fn major_of_installer_folder(folder: &Path) -> Option<u32> {
+    if !folder.parent()?.ends_with("bin") {
+        return None;
+    }
+    name::numbers(&name::of(folder)).first().copied()
 }
 
 /// The version of the wheel that the file came in, else the one in its name.
@@ -84,10 +90,7 @@ pub fn release(file: &Path) -> Vec<u32> {
 /// The licence in the library's wheel, or else at the top of its installation.
 pub fn licence(file: &Path) -> Option<PathBuf> {
     let candidates = match dist_info(file) {
-        Some(folder) => {
-            let entries = WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
-            entries.map(|entry| entry.into_path()).collect()
-        }
+        Some(folder) => Walk::new(folder).sorted().paths().collect(),
         None => children(prefix(file)),
     };
     candidates.into_iter().find(|path| {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::name;
 
-/// It need not be bundled into a wheel that depends on its distribution.
+/// A library that need not be bundled, since the wheel depends on the distribution that has it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Provided {
     /// From site-packages.
@@ -29,8 +29,13 @@ impl Provided {
     }
 
     /// From site-packages. The installed distribution has it in one of them.
-    pub(super) fn folders(&self) -> Vec<&str> {
-        let own = self.path.rsplit_once('/').map_or("", |(folder, _)| folder);
-        [own].into_iter().chain(self.other_folders.iter().map(String::as_str)).collect()
+    pub(super) fn folders(&self) -> Vec<String> {
+        let main = self.path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        all_folders(main, &self.other_folders)
     }
+}
+
+/// The folders to try for a library of another distribution: the usual one, then those of its other releases.
+pub(super) fn all_folders(main: &str, others: &[String]) -> Vec<String> {
+    [&[main.to_owned()], others].concat()
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::family::{self, Family};
 use super::folders::{expand, library_folders, search_folders, system_folders};
-use super::settings::Settings;
+use super::settings::LibrarySettings;
 use super::{beside, microsoft, name, provenance, system};
 use crate::binary::{Library, is_same_build};
 use crate::error::{Error, Result};
@@ -58,7 +58,12 @@ pub struct Search {
 }
 
 impl Search {
-    pub fn new(settings: &Settings, platform: &Platform, built: &[PathBuf], compilers: &[PathBuf]) -> Self {
+    pub fn new(
+        settings: &LibrarySettings,
+        platform: &Platform,
+        built: &[PathBuf],
+        compilers: &[PathBuf],
+    ) -> Self {
         let built_folders: Vec<PathBuf> = built.iter().flat_map(real).collect();
         let declared = settings.search.iter().chain(&settings.toolkit_folders);
         let mut folders = built_folders.clone();
@@ -98,15 +103,17 @@ impl Search {
     /// A staged binary as the build made it, before CMake's install removed its search paths and perhaps renamed it.
     pub fn before_install(&self, file: &Path) -> Option<&(PathBuf, Library)> {
         let built = self.built();
-        let same_name = Vec::from_iter(built.iter().filter(|(it, _)| it.file_name() == file.file_name()));
+        let same_name =
+            Vec::from_iter(built.iter().filter(|(other, _)| other.file_name() == file.file_name()));
         if let [only] = same_name[..] {
             return Some(only);
         }
         let library = self.read(file).ok()??;
         let resolved = real(file).ok()?;
-        let is_original =
-            |it: &&(PathBuf, Library)| it.1.imports == library.imports && is_same_build(&it.0, file);
-        let itself = built.iter().find(|(it, _)| *it == resolved);
+        let is_original = |(other, other_library): &&(PathBuf, Library)| {
+            other_library.imports == library.imports && is_same_build(other, file)
+        };
+        let itself = built.iter().find(|(other, _)| *other == resolved);
         let mut others = same_name.iter().copied().chain(built);
         itself.or_else(|| others.find(is_original)).or(same_name.first().copied())
     }
@@ -136,9 +143,9 @@ impl Search {
 
     /// The first acceptable file of this name, in `near` and then everywhere.
     pub fn named(&self, library: &str, near: &[PathBuf]) -> Result<Found, Miss> {
-        let found = self
-            .first(near, |folder, miss| self.accept(&file_in(folder, library), miss).into_iter().collect());
-        found.map(|mut found| found.remove(0))
+        let look =
+            |folder: &Path, miss: &mut Miss| Vec::from_iter(self.accept(&file_in(folder, library), miss));
+        self.first(near, look).map(|mut found| found.remove(0))
     }
 
     /// Like `named`, for a DLL of Visual C++'s runtime that must serve code from these `linkers`.
@@ -162,12 +169,14 @@ impl Search {
     /// The family of a library, unless the project builds it: TensorRT's plugins and NCCL are open source.
     pub fn family(&self, library: &str) -> Option<&'static Family> {
         let family = Family::of(library)?;
+        if name::has_stem(library, family.main()) && !family.parts.is_empty() {
+            return Some(family);
+        }
         let read = |folder: &PathBuf| self.read(&file_in(folder, library)).ok()?;
-        let has_parts = name::has_stem(library, family.main()) && !family.parts.is_empty();
-        let is_copy = |built: Library| {
-            self.folders[self.built_folders.len()..].iter().filter_map(read).any(|original| original == built)
-        };
-        (has_parts || self.built_folders.iter().find_map(read).is_none_or(is_copy)).then_some(family)
+        let Some(built) = self.built_folders.iter().find_map(read) else { return Some(family) };
+        // The build may only have copied the vendor's file.
+        let mut originals = self.folders[self.built_folders.len()..].iter().filter_map(read);
+        originals.any(|original| original == built).then_some(family)
     }
 
     /// The acceptable libraries whose names pass, from the first folder that has any.
@@ -195,6 +204,7 @@ impl Search {
         if found.is_empty() { Err(miss.of_declared(entry)) } else { Ok(found) }
     }
 
+    /// What `look` finds in the first folder where it finds anything.
     fn first(
         &self,
         near: &[PathBuf],

@@ -16,7 +16,7 @@ use crate::platform::{Os, Platform};
 
 /// What the recipe says of one cell's libraries and platform tag.
 #[derive(Clone, Debug, Default, Serialize)]
-pub struct Settings {
+pub struct LibrarySettings {
     /// Families, libraries' file names, or absolute paths. Names and paths may be globs.
     pub bundle: Vec<String>,
     /// Families to take from NVIDIA's wheels.
@@ -56,7 +56,7 @@ pub struct LibraryWheel {
     pub folder: String,
 }
 
-impl Settings {
+impl LibrarySettings {
     pub fn check(&self, platform: &Platform) -> Result<()> {
         self.platform_tag.as_deref().map(Tag::parse).transpose()?;
         if platform.os == Os::Macos {
@@ -130,25 +130,32 @@ impl Settings {
     }
 
     pub(super) fn demand(&self, platform: &Platform, musl: bool) -> Result<Option<Tag>> {
-        let text = self.platform_tag.as_deref().filter(|_| platform.os == Os::Linux);
-        text.map(|text| Tag::parse_for(text, &platform.arch, musl)).transpose()
+        match &self.platform_tag {
+            Some(text) if platform.os == Os::Linux => Tag::parse_for(text, &platform.arch, musl).map(Some),
+            _ => Ok(None),
+        }
     }
 
     /// Whether a library's file is only for GPUs that the wheel is not for, going by its name.
     pub(super) fn is_for_other_gpu(&self, file: &str) -> bool {
-        let numbers = Vec::from_iter(self.archs.iter().filter_map(|arch| arch.parse::<u32>().ok()));
+        self.is_for_other_nvidia_gpu(file) || self.is_for_other_amd_gpu(file)
+    }
+
+    fn is_for_other_nvidia_gpu(&self, file: &str) -> bool {
+        let named = regex!(r"_sm(\d+)[._]").captures(file).and_then(|found| found[1].parse::<u32>().ok());
+        let Some(named) = named else { return false };
+        let wanted = Vec::from_iter(self.archs.iter().filter_map(|arch| arch.parse::<u32>().ok()));
         // Code for 8.0 also runs on 8.6 and 8.9, which have their own resources.
-        let nvidia = regex!(r"_sm(\d+)[._]").captures(file).and_then(|found| found[1].parse::<u32>().ok());
-        let is_other_nvidia =
-            |number: u32| !numbers.is_empty() && numbers.iter().all(|it| it / 10 != number / 10);
-        let amd = Vec::from_iter(
-            self.archs.iter().filter_map(|arch| arch.split(':').next()).filter(|it| it.starts_with("gfx")),
-        );
+        !wanted.is_empty() && wanted.iter().all(|arch| arch / 10 != named / 10)
+    }
+
+    fn is_for_other_amd_gpu(&self, file: &str) -> bool {
+        let Some(named) = regex!(r"gfx[0-9a-f]{3,4}").find(file) else { return false };
+        let without_features = self.archs.iter().filter_map(|arch| arch.split(':').next());
+        let wanted = Vec::from_iter(without_features.filter(|arch| arch.starts_with("gfx")));
         // A generic target, such as gfx11-generic, has no name of one processor.
-        let is_other_amd =
-            |name: &str| !amd.is_empty() && !amd.contains(&name) && amd.iter().all(|it| !it.contains('-'));
-        nvidia.is_some_and(is_other_nvidia)
-            || regex!(r"gfx[0-9a-f]{3,4}").find(file).is_some_and(|it| is_other_amd(it.as_str()))
+        let has_generic = wanted.iter().any(|arch| arch.contains('-'));
+        !wanted.is_empty() && !wanted.contains(&named.as_str()) && !has_generic
     }
 
     /// Whether `bundle` has this very file name.
@@ -159,11 +166,11 @@ impl Settings {
     /// Whether `bundle` asks for a library by its name, a glob or its family.
     pub(super) fn asks_for(&self, library: &str) -> bool {
         let matches = |entry: &String| {
-            name::glob(name::base(entry), name::is_dll(library)).is_ok_and(|it| it.is_match(library))
+            name::glob(name::base(entry), name::is_dll(library)).is_ok_and(|glob| glob.is_match(library))
         };
         self.names(library)
             || self.bundle.iter().any(matches)
-            || Family::of(library).is_some_and(|it| self.bundles(it))
+            || Family::of(library).is_some_and(|family| self.bundles(family))
     }
 
     pub(super) fn bundles(&self, family: &Family) -> bool {
@@ -185,13 +192,13 @@ mod tests {
     use super::*;
     use crate::error::Kind;
 
-    fn settings(bundle: &str, depend: &str, external: &str) -> Settings {
+    fn settings(bundle: &str, depend: &str, external: &str) -> LibrarySettings {
         let list = |words: &str| words.split_whitespace().map(str::to_owned).collect();
-        Settings {
+        LibrarySettings {
             bundle: list(bundle),
             depend: list(depend),
             external: list(external),
-            ..Settings::default()
+            ..LibrarySettings::default()
         }
     }
 
@@ -211,7 +218,10 @@ mod tests {
             (settings("c10.dll", "", "C10"), "`runtime.bundle` and `runtime.external`"),
             (settings("", "", "lib[a"), "lib[a"),
             (settings("", "", "/opt/libfoo.so"), "is a path"),
-            (Settings { platform_tag: Some("manylinux".into()), ..Settings::default() }, "manylinux_2_28"),
+            (
+                LibrarySettings { platform_tag: Some("manylinux".into()), ..LibrarySettings::default() },
+                "manylinux_2_28",
+            ),
         ] {
             let error = settings.check(&Platform::host()).unwrap_err();
             assert!(error.kind == Kind::Input && error.to_string().contains(problem), "{error}");

@@ -3,15 +3,29 @@
 //! There they keep their paths, under one folder, and so find each other. Search paths or the loader lead to them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use super::graph::{Graph, Node};
 use super::inputs::BundleInputs;
 use super::naming::named_in_python;
-use super::{data, name, neighbours, system};
+use super::place::Folder;
+use super::{data, name, system};
 use crate::binary;
 use crate::contents::{Contents, DATA};
 use crate::error::{Result, first_few};
 use crate::platform::Os;
+
+/// The functions that tell a library where it is, or that look for a file from there, by the starts of their names.
+const LOCATORS: [&str; 8] = [
+    "dladdr",
+    "dlinfo",
+    "dl_iterate_phdr",
+    "dlopen",
+    "dlmopen",
+    "GetModuleFileName",
+    "GetMappedFileName",
+    "LoadLibraryEx",
+];
 
 /// What the loader and the run must know of those libraries.
 #[derive(Default)]
@@ -55,17 +69,19 @@ pub fn find<'a>(
         }
     }
     // A library and its data go together, or stay together.
-    for (folder, path) in
-        movable.iter().filter_map(|it| Some((data::folder_of(&nodes[*it], &paths[*it])?, &paths[*it])))
-    {
+    for &index in &movable {
+        let path = &paths[index];
+        let Some(folder) = data::folder_of(&nodes[index], path) else { continue };
         for (file, _) in contents.iter().filter(|(file, _)| file.starts_with(&folder)) {
             needs.insert(file.to_owned(), BTreeSet::from([path.clone()]));
             needs.entry(path.clone()).or_default().insert(file.to_owned());
         }
     }
-    let licences = format!("{}.libs/licenses/", inputs.package());
-    let licences = contents.iter().filter(|(path, _)| path.starts_with(&licences) && !movable.is_empty());
-    needs.extend(licences.map(|(path, _)| (path.to_owned(), BTreeSet::new())));
+    if !movable.is_empty() {
+        let folder = format!("{}.libs/licenses/", inputs.package());
+        let licences = contents.iter().filter(|(path, _)| path.starts_with(&folder));
+        needs.extend(licences.map(|(path, _)| (path.to_owned(), BTreeSet::new())));
+    }
 
     let roots = all.filter(|index| !movable.contains(index) || nodes[*index].needer.is_none());
     let loaded = graph.in_load_order(roots).into_iter().filter(|index| movable.contains(index));
@@ -90,7 +106,7 @@ fn found_by_name(
         contents.get(path).is_some()
             && !path.starts_with(DATA)
             && !uses_python(node)
-            && (node.staged.is_none() || answers && is_linked)
+            && (node.staged.is_none() || (answers && is_linked))
     };
     let mut movable = BTreeSet::from_iter((0..nodes.len()).filter(is_movable));
     // Python code may load one by a path from its own file.
@@ -119,11 +135,11 @@ fn keep_with_neighbours(
         let node = &graph.nodes[index];
         // The table of families says what theirs open.
         let is_installed = node.staged.is_some() && node.family.is_none();
-        if !is_installed || !neighbours::can_locate_itself(&node.source, inputs.platform.os)? {
+        if !is_installed || !can_locate_itself(&node.source, inputs.platform.os)? {
             continue;
         }
         let mut left_behind = Vec::new();
-        for neighbour in neighbours::of(&paths[index], contents) {
+        for neighbour in neighbours(&paths[index], contents) {
             match paths.iter().position(|path| path == neighbour) {
                 Some(other) if movable.contains(&other) => companions.push((index, other)),
                 Some(other) if is_module(&graph.nodes[other]) => {}
@@ -132,15 +148,37 @@ fn keep_with_neighbours(
         }
         if !left_behind.is_empty() {
             let files = first_few(left_behind);
-            inputs
-                .log
-                .observer
-                .note(&format!("{} stays in each wheel, since it may open {files}", paths[index]));
+            let note = format!("{} stays in each wheel, since it may open {files}", paths[index]);
+            inputs.log.observer.note(&note);
             kept.insert(index);
         }
     }
     movable.retain(|index| !kept.contains(index));
     Ok(companions)
+}
+
+/// Whether the library in `file` has the means to find files from its own place.
+fn can_locate_itself(file: &Path, os: Os) -> Result<bool> {
+    let libraries = binary::symbols(file, os, &LOCATORS)?;
+    let mut imports = libraries.iter().flat_map(|(library, _)| &library.imports);
+    Ok(imports.any(|import| LOCATORS.iter().any(|start| import.name.starts_with(start))))
+}
+
+/// The files that the library at `path` may open by a path from its own place, such as plug-ins and data.
+///
+/// They are the others in its package, or in the whole wheel if it is outside any package.
+fn neighbours<'a>(path: &str, contents: &'a Contents) -> Vec<&'a str> {
+    let folder = Folder::of(path);
+    let is_near =
+        |other: &str| folder.package().is_none_or(|package| Folder::of(other).package() == Some(package));
+    let paths = contents.iter().map(|(other, _)| other);
+    paths.filter(|other| *other != path && is_near(other) && !is_for_tools(other)).collect()
+}
+
+/// Whether it is Python's source or a file for linking, which no library opens.
+fn is_for_tools(path: &str) -> bool {
+    let suffixes = [".py", ".pyi", ".pyx", ".pxd", ".typed", ".cmake", ".pc", ".a", ".lib"];
+    suffixes.iter().any(|suffix| name::base(path).ends_with(suffix))
 }
 
 fn is_module(node: &Node) -> bool {
@@ -149,11 +187,9 @@ fn is_module(node: &Node) -> bool {
 
 fn uses_python(node: &Node) -> bool {
     let library = &node.library;
+    let is_pythons = |symbol: &str| symbol.starts_with("Py") || symbol.starts_with("_Py");
     library.is_program
         || library.needed.iter().any(|needed| system::is_python(needed))
-        || library
-            .imports
-            .iter()
-            .any(|import| import.name.starts_with("Py") || import.name.starts_with("_Py"))
+        || library.imports.iter().any(|import| is_pythons(&import.name))
         || is_module(node)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::graph::{self, Graph};
 use super::search::Search;
-use super::settings::Settings;
+use super::settings::LibrarySettings;
 use super::system::System;
 use crate::error::{Error, Result};
 use crate::platform::{Os, Platform};
@@ -18,7 +18,7 @@ pub struct Known {
 }
 
 /// Looks for each entry of `runtime.bundle`, and for all that it needs.
-pub fn survey(settings: &Settings, platform: &Platform) -> Vec<Known> {
+pub fn survey(settings: &LibrarySettings, platform: &Platform) -> Vec<Known> {
     let search = || Search::new(settings, platform, &[], &[]);
     let is_native_linux = platform.os == Os::Linux && *platform == Platform::host();
     // No interpreter is at hand to ask, and a system with musl has no glibc beside it.

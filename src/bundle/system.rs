@@ -20,6 +20,14 @@ struct Table {
     compiler_runtimes: Vec<String>,
     debug_runtimes: Vec<String>,
     windows: String,
+    unshippable: Vec<Unshippable>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Unshippable {
+    name: String,
+    cure: String,
 }
 
 /// The system and the Python that a wheel will be installed on.
@@ -38,12 +46,14 @@ impl System<'_> {
     }
 
     pub fn provides(&self, library: &str) -> bool {
-        (self.awaits_compiler && is_compiler_runtime(library))
-            || match self.os {
-                Os::Linux => tag::is_system_library(library, self.musl),
-                Os::Windows => is_part_of_windows(library) || self.ships_with_python(library),
-                Os::Macos => library.starts_with("/usr/lib/") || library.starts_with("/System/"),
-            }
+        if self.awaits_compiler && is_compiler_runtime(library) {
+            return true;
+        }
+        match self.os {
+            Os::Linux => tag::is_system_library(library, self.musl),
+            Os::Windows => is_part_of_windows(library) || self.ships_with_python(library),
+            Os::Macos => library.starts_with("/usr/lib/") || library.starts_with("/System/"),
+        }
     }
 
     /// Whether a library comes with the system or with a compiler.
@@ -73,13 +83,12 @@ impl System<'_> {
         if name::same(library, right) || (right.starts_with("python") && name::same(library, stable)) {
             return Ok(());
         }
-        Err(error.detail(format!("this wheel's binaries must take Python from {right}")).hint(
-            if right == stable {
-                "link `Python::SABIModule`, or remove `wheel.py-api`"
-            } else {
-                "link `Python::Module`, and keep prebuilt modules of other Pythons out of the wheel"
-            },
-        ))
+        let cure = if right == stable {
+            "link `Python::SABIModule`, or remove `wheel.py-api`"
+        } else {
+            "link `Python::Module`, and keep prebuilt modules of other Pythons out of the wheel"
+        };
+        Err(error.detail(format!("this wheel's binaries must take Python from {right}")).hint(cure))
     }
 }
 
@@ -95,6 +104,13 @@ pub fn is_compiler_runtime(library: &str) -> bool {
 
 pub fn is_debug_runtime(library: &str) -> bool {
     name::matches_any(&TABLE.debug_runtimes, library)
+}
+
+/// What to do in place of linking a DLL that Microsoft does not allow to be shipped. `None` for any other library.
+pub fn cure_for_unshippable(library: &str) -> Option<&'static str> {
+    let library = library.to_lowercase();
+    let row = TABLE.unshippable.iter().find(|row| name::matches(&row.name, &library))?;
+    Some(&row.cure)
 }
 
 fn is_part_of_windows(library: &str) -> bool {

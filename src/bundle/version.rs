@@ -10,19 +10,23 @@ use crate::system::files::{children, slashed};
 use crate::system::limits::LARGE_FILE;
 use crate::system::process::Process;
 
-/// That of the package which installed the file, or else the one in its name or its resources.
+/// The version of the package which installed the file, or else the one in its name or its resources.
 pub(crate) fn version_of(file: &Path) -> Option<String> {
     // Every cell asks, and the system's package manager is slow.
     static KNOWN: Mutex<BTreeMap<PathBuf, Option<String>>> = Mutex::new(BTreeMap::new());
-    let of_file = || {
-        let numbers = if name::is_dll(&name::of(file)) { Vec::new() } else { name::version(&name::of(file)) };
-        // One number is the version of its interface.
-        let in_name =
-            (numbers.len() > 1).then(|| Vec::from_iter(numbers.iter().map(u32::to_string)).join("."));
-        in_name.or_else(|| binary::file_version(file))
-    };
-    let find = || of_wheel(file).or_else(|| of_conda(file)).or_else(|| of_system(file)).or_else(of_file);
+    let find =
+        || of_wheel(file).or_else(|| of_conda(file)).or_else(|| of_system(file)).or_else(|| of_file(file));
     KNOWN.lock().expect("the map is whole").entry(file.to_owned()).or_insert_with(find).clone()
+}
+
+fn of_file(file: &Path) -> Option<String> {
+    let file_name = name::of(file);
+    let numbers = name::version(&file_name);
+    // A single number is only the version of the library's interface.
+    if !name::is_dll(&file_name) && numbers.len() > 1 {
+        return Some(Vec::from_iter(numbers.iter().map(u32::to_string)).join("."));
+    }
+    binary::file_version(file)
 }
 
 /// The first of the `records` near the file's folders that lists its path from there, as `mention` spells that.
@@ -55,8 +59,11 @@ fn of_conda(file: &Path) -> Option<String> {
 }
 
 fn of_system(file: &Path) -> Option<String> {
+    if file.starts_with("/usr/local") {
+        return None;
+    }
     // Where /lib is a link to /usr/lib, dpkg may know the file by either path.
-    let inside = file.strip_prefix("/usr").ok().filter(|_| !file.starts_with("/usr/local"))?;
+    let inside = file.strip_prefix("/usr").ok()?;
     let of_dpkg = |path: PathBuf| {
         let owner = Process::new("dpkg-query").arg("--search").arg(path).output().ok()?;
         let show =

@@ -23,7 +23,9 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
     let alone: Vec<usize> = (0..graph.nodes.len()).filter(is_alone).collect();
     add_c_runtime(&mut graph, &alone)?;
     let file_names = naming::file_names(&graph, contents, inputs)?;
-    graph::check_conflicts(&graph, &file_names)?.into_iter().for_each(|warning| inputs.warn(warning));
+    for warning in graph::check_conflicts(&graph, &file_names)? {
+        inputs.warn(warning);
+    }
 
     let mut outcome = Outcome::new(&graph, &dependencies, inputs.platform.name());
     let libs = format!("{}.libs", inputs.package());
@@ -66,7 +68,12 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
         shareable: shareable.in_load_order,
     }
     .add(contents, &staged)?;
+    check_outside(&graph, inputs, &mut outcome);
+    Ok(outcome)
+}
 
+/// Records the driver's DLLs that must be there at once, and warns of a need for the debug runtime.
+fn check_outside(graph: &Graph, inputs: &BundleInputs, outcome: &mut Outcome) {
     for library in graph.nodes.iter().map(|node| &node.library) {
         let is_needed = |dll: &&String| family::is_driver(dll) && !library.delayed.contains(dll);
         outcome.driver_dlls.extend(library.needed.iter().filter(is_needed).cloned());
@@ -76,7 +83,6 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
         let warning = Error::step("this wheel works only where Visual Studio is installed");
         inputs.warn(warning.detail(format!("it needs the debug runtime: {}", first_few(debug))));
     }
-    Ok(outcome)
 }
 
 /// Each node's file, or a copy of it that imports the DLLs by their new `names`. Staged files are replaced by theirs.
@@ -89,12 +95,9 @@ fn with_new_imports(
     let mut files = Vec::new();
     for (index, node) in graph.nodes.iter().enumerate() {
         let is_renamed = |(_, target): &&(String, usize)| !graph.nodes[*target].is_called(&names[*target]);
-        let renames = node
-            .links
-            .iter()
-            .filter(is_renamed)
-            .map(|(needed, target)| (needed.clone(), names[*target].clone()));
-        let renames = Vec::from_iter(renames);
+        let renamed = node.links.iter().filter(is_renamed);
+        let renames =
+            Vec::from_iter(renamed.map(|(needed, target)| (needed.clone(), names[*target].clone())));
         if renames.is_empty() {
             files.push(node.source.clone());
             continue;
@@ -102,8 +105,8 @@ fn with_new_imports(
         let copy = inputs.scratch.join(format!("{index}-{}", names[index]));
         fs_err::create_dir_all(inputs.scratch)?;
         rename_imports(&node.source, &copy, &renames)?;
-        if let Some((path, entry)) =
-            node.staged.as_ref().and_then(|path| Some((path, contents.remove(path)?)))
+        if let Some(path) = &node.staged
+            && let Some(entry) = contents.remove(path)
         {
             contents.insert(path, Entry { source: Source::File(copy.clone()), ..entry })?;
         }
@@ -116,7 +119,8 @@ fn with_new_imports(
 fn add_binaries(graph: &mut Graph, contents: &Contents, inputs: &BundleInputs) -> Result<()> {
     let mut binaries = inputs.binaries(contents)?;
     for (path, _) in contents.iter().filter(|(path, _)| path.ends_with(".pyd")) {
-        let found = binaries.iter().find(|(binary, ..)| *binary == path).map(|it| &*it.2[0].architecture);
+        let binary = binaries.iter().find(|(binary, ..)| *binary == path);
+        let found = binary.map(|(.., libraries)| &*libraries[0].architecture);
         if found != Some(&inputs.platform.arch) {
             let platform = inputs.platform.name();
             return Err(Error::step(format!("{path} cannot be loaded by Python on {platform}"))
@@ -125,7 +129,10 @@ fn add_binaries(graph: &mut Graph, contents: &Contents, inputs: &BundleInputs) -
         }
     }
     binaries.retain(|(.., libraries)| libraries[0].architecture == inputs.platform.arch);
-    binaries.into_iter().try_for_each(|(path, file, mut all)| graph.add_staged(path, file, all.remove(0)))
+    for (path, file, mut libraries) in binaries {
+        graph.add_staged(path, file, libraries.remove(0))?;
+    }
+    Ok(())
 }
 
 /// The binaries that are used only after an import, those that the recipe declares, and all that these need.
@@ -136,7 +143,9 @@ fn loaded_by_python(graph: &Graph, contents: &Contents) -> Result<BTreeSet<usize
             Some(path) => !node.library.is_program && Home::of(contents, path)?.is_some(),
             None => node.needer.is_none(),
         };
-        roots.extend(is_root.then_some(index));
+        if is_root {
+            roots.push(index);
+        }
     }
     Ok(reached(graph, roots))
 }
@@ -185,13 +194,17 @@ fn not_found(graph: &Graph, in_python: &BTreeSet<usize>, paths: &[String]) -> [V
         for (needed, target) in &node.links {
             let is_delayed = node.library.delayed.contains(needed);
             if is_delayed || !looks_beside || Folder::of(&paths[index]) != Folder::of(&paths[*target]) {
-                let may_wait = !is_delayed && graph.is_own_code(&graph.nodes[*target]);
-                if may_wait { &mut later } else { &mut at_once }.push(*target);
+                if !is_delayed && graph.is_own_code(&graph.nodes[*target]) {
+                    later.push(*target);
+                } else {
+                    at_once.push(*target);
+                }
             }
         }
     }
-    let at_once = graph.in_load_order(at_once);
-    let later = graph.in_load_order(later);
-    let later = later.into_iter().filter(|index| !at_once.contains(index)).collect();
-    [at_once, later].map(|order: Vec<usize>| order.into_iter().filter(|it| in_python.contains(it)).collect())
+    let mut at_once = graph.in_load_order(at_once);
+    let mut later = graph.in_load_order(later);
+    later.retain(|index| in_python.contains(index) && !at_once.contains(index));
+    at_once.retain(|index| in_python.contains(index));
+    [at_once, later]
 }

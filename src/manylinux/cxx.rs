@@ -24,6 +24,7 @@ use crate::bundle::promises;
 use crate::error::{Error, Result};
 use crate::system::files::{symlink, write_whole};
 use crate::system::process::Process;
+use crate::system::walk::Walk;
 
 const STATE: &str = "libcxxstate.so.1";
 
@@ -52,7 +53,8 @@ pub fn adapt(toolchain: &Manylinux, archive: &Path, library: &Path, libgcc: &Pat
     fs_err::create_dir_all(folder.join("whole"))?;
     Process::new(toolchain.program("objcopy")).arg("--strip-debug").args([archive, &whole]).output()?;
     fs_err::remove_file(archive)?;
-    let stateful = state::symbols(&fs_err::read(&whole)?, &old, &new).map_err(|it| unreadable(&whole, it))?;
+    let stateful =
+        state::symbols(&fs_err::read(&whole)?, &old, &new).map_err(|error| unreadable(&whole, error))?;
     write_state(toolchain, &whole, &old, &stateful, &folder)?;
 
     let shared = |name: &str| old.contains(name) || stateful.contains(name);
@@ -71,10 +73,10 @@ pub fn adapt(toolchain: &Manylinux, archive: &Path, library: &Path, libgcc: &Pat
 
 fn default_to_old_strings(toolchain: &Manylinux) -> Result<()> {
     let setting = "define _GLIBCXX_USE_CXX11_ABI";
-    let files = walkdir::WalkDir::new(&toolchain.prefix).into_iter().flatten();
-    for config in Vec::from_iter(files.filter(|file| file.file_name() == "c++config.h")) {
-        let text = fs_err::read_to_string(config.path())?;
-        write_whole(config.path(), text.replace(&format!("{setting} 1"), &format!("{setting} 0")))?;
+    let configs = Walk::new(&toolchain.prefix).paths().filter(|path| path.ends_with("c++config.h"));
+    for config in Vec::from_iter(configs) {
+        let text = fs_err::read_to_string(&config)?;
+        write_whole(&config, text.replace(&format!("{setting} 1"), &format!("{setting} 0")))?;
     }
     Ok(())
 }
@@ -125,8 +127,11 @@ fn write_anchor(toolchain: &Manylinux, anchor: &Path) -> Result<()> {
 /// Writes a library that has, with no code, the symbols of `library` that the tag promises. Returns their names.
 fn write_stub(toolchain: &Manylinux, library: &Path, soname: &str, stub: &Path) -> Result<HashSet<String>> {
     let mut old = versioned_exports(library)?;
-    old.retain(|it| it.is_default && promises(&it.version, toolchain.glibc, &toolchain.target.arch));
-    let (mut assembly, mut versions) = (String::new(), BTreeMap::<&str, String>::new());
+    old.retain(|export| {
+        export.is_default && promises(&export.version, toolchain.glibc, &toolchain.target.arch)
+    });
+    let mut assembly = String::new();
+    let mut versions = BTreeMap::<&str, String>::new();
     for Export { name, version, kind, size, .. } in &old {
         let (section, kind) = match kind {
             SymbolKind::Text => (".text", "function"),
@@ -184,9 +189,11 @@ fn change_symbols(archive: &mut [u8], fate: &dyn Fn(&str) -> Fate) -> object::Re
     for member in ArchiveFile::parse(&*original)?.members() {
         let member = member?;
         let file = ElfFile64::<LittleEndian>::parse(member.data(&*original)?)?;
-        let table = file.elf_section_table().iter().find(|it| it.sh_type(LittleEndian) == SHT_SYMTAB);
-        let start = (member.file_range().0 + table.map_or(0, |it| it.sh_offset(LittleEndian))) as usize;
-        for symbol in file.symbols().filter(|it| it.is_global() && !it.is_undefined()) {
+        let table =
+            file.elf_section_table().iter().find(|section| section.sh_type(LittleEndian) == SHT_SYMTAB);
+        let start =
+            (member.file_range().0 + table.map_or(0, |section| section.sh_offset(LittleEndian))) as usize;
+        for symbol in file.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined()) {
             let entry = &mut archive[start + symbol.index().0 * SIZE..][..SIZE];
             match fate(symbol.name()?) {
                 Fate::Undefined => {

@@ -61,9 +61,11 @@ fn install(
         cache_dir,
         log,
     )?;
-    let script =
-        environment.process(&environment.python).args(["-I", "-B", "-c", include_str!("install.py")]);
-    (script.arg(variables.text(CHANNEL).unwrap_or("conda-forge".to_owned())))
+    let channel = variables.text(CHANNEL).unwrap_or("conda-forge".to_owned());
+    environment
+        .process(&environment.python)
+        .python_helper(include_str!("install.py"))
+        .arg(channel)
         .arg(serde_json::json!(toolchain.packages).to_string())
         .args([&toolchain.prefix, &scratch.path().join("packages")])
         .output()

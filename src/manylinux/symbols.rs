@@ -18,27 +18,27 @@ const GLIBC: [&str; 6] =
 ///
 /// A static library of this machine brings such calls. The linker finds no version for them, so the tag misses them.
 pub fn check_symbols(toolchain: &Manylinux, contents: &Contents) -> Result<()> {
-    let names = |folder: &Path| {
-        let libraries = children(folder).into_iter().filter(|it| GLIBC.iter().any(|name| it.ends_with(name)));
-        HashSet::<String>::from_iter(
-            libraries.flat_map(|it| binary::versioned_exports(&it)).flatten().map(|export| export.name),
-        )
-    };
     let mut folders = library_folders(toolchain).into_iter().chain(["/lib64".into()]);
-    let here = folders.find(|it| it.join(GLIBC[0]).exists());
-    let new =
-        &here.map_or(HashSet::new(), |folder| names(&folder)) - &names(&toolchain.sysroot().join("lib64"));
+    let own_glibc = folders.find(|folder| folder.join(GLIBC[0]).exists());
+    let here = own_glibc.map(|folder| glibc_symbols(&folder)).unwrap_or_default();
+    let new = &here - &glibc_symbols(&toolchain.sysroot().join("lib64"));
     let files = || contents.iter().filter_map(|(path, entry)| Some((path, entry.path()?)));
     let is_own = |name: &str| {
-        files().any(|(_, file)| binary::exports(file, &[name]).is_ok_and(|it| it.contains(&name.into())))
+        files().any(|(_, file)| {
+            binary::exports(file, &[name]).is_ok_and(|exports| exports.contains(&name.into()))
+        })
     };
     let mut faults = Vec::new();
     for (path, file) in files() {
-        let imports = Library::read_for(file, Os::Linux).into_iter().flatten().flat_map(|it| it.imports);
-        let calls = imports
-            .filter(|it| it.version.is_none() && !it.weak && new.contains(&it.name) && !is_own(&it.name));
+        let imports =
+            Library::read_for(file, Os::Linux).into_iter().flatten().flat_map(|library| library.imports);
+        let calls = imports.filter(|import| {
+            import.version.is_none() && !import.weak && new.contains(&import.name) && !is_own(&import.name)
+        });
         let calls = first_few(calls.map(|import| import.name));
-        faults.extend((!calls.is_empty()).then(|| format!("{path} needs {calls}")));
+        if !calls.is_empty() {
+            faults.push(format!("{path} needs {calls}"));
+        }
     }
     if faults.is_empty() {
         return Ok(());
@@ -48,4 +48,11 @@ pub fn check_symbols(toolchain: &Manylinux, contents: &Contents) -> Result<()> {
         .hint(
             "a static library or a header of this machine brings them: build that library with the project",
         ))
+}
+
+/// The symbols that the glibc in a folder defines.
+fn glibc_symbols(folder: &Path) -> HashSet<String> {
+    let libraries = children(folder).into_iter().filter(|file| GLIBC.iter().any(|name| file.ends_with(name)));
+    let exports = libraries.flat_map(|library| binary::versioned_exports(&library).unwrap_or_default());
+    exports.map(|export| export.name).collect()
 }

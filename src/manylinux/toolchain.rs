@@ -22,7 +22,7 @@ pub(super) type Packages = BTreeMap<String, String>;
 static PINS: LazyLock<BTreeMap<String, Packages>> =
     LazyLock::new(|| toml::from_str(include_str!("pins.toml")).expect("the table is valid"));
 
-/// Of what whlfactory changes in the packages. A folder of another version is not used.
+/// The version of what whlfactory changes in the packages. A folder of another version is not used.
 const VERSION: u32 = 2;
 
 /// Each compiler's variable, and the plain names that lead to it.
@@ -67,8 +67,8 @@ impl Manylinux {
             Some(toolkit) if toolkit.version < (13, 0) => 14,
             _ => u32::MAX,
         };
-        let host = conda_subdir(&Platform::host());
-        let subdir = conda_subdir(target);
+        let host = Platform::host().conda_name();
+        let subdir = target.conda_name();
         let pinned = |gcc: u32| Some((gcc, PINS.get(&format!("gcc {gcc} for {subdir} on {host}"))?));
         let found = (11..=newest.min(15)).rev().find_map(pinned);
         let Some(((gcc, compilers), sysroot)) = found.zip(PINS.get(&format!("glibc 2.{glibc} for {subdir}")))
@@ -105,13 +105,15 @@ impl Manylinux {
     pub fn check_chosen(&self, compiler: &Path) -> Option<Error> {
         let is_compiler =
             regex!(r"(^|-)(g?cc|[gc]\+\+|clang(\+\+)?|gfortran)(-\d+)?$").is_match(&name_of(compiler));
-        (is_compiler && !compiler.starts_with(&self.prefix)).then(|| {
-            Error::input(format!(
-                "CMake compiles with {}, and not with the GCC of --manylinux",
-                compiler.display()
-            ))
-            .hint("remove the define or the toolchain file that names it, or pass --manylinux none")
-        })
+        if !is_compiler || compiler.starts_with(&self.prefix) {
+            return None;
+        }
+        let fault =
+            format!("CMake compiles with {}, and not with the GCC of --manylinux", compiler.display());
+        Some(
+            Error::input(fault)
+                .hint("remove the define or the toolchain file that names it, or pass --manylinux none"),
+        )
     }
 
     /// `None` if it builds for this machine.
@@ -128,24 +130,25 @@ impl Manylinux {
             return None;
         }
         let path = [self.plain_names()].into_iter().chain(variables.folders("PATH"));
-        variables.extend(std::env::join_paths(path).map(|path| ("PATH", path)));
+        if let Ok(path) = std::env::join_paths(path) {
+            variables.extend([("PATH", path)]);
+        }
         let mut overridden = Vec::new();
         for (name, programs) in COMPILERS {
             let own = variables.non_blank(name).map(str::to_owned);
             // PATH leads a plain name here, also after a launcher or before options.
-            if !own.iter().flat_map(|it| it.split_whitespace()).any(|word| programs.contains(&word)) {
+            if !own.iter().flat_map(|command| command.split_whitespace()).any(|word| programs.contains(&word))
+            {
                 overridden.extend(own.map(|command| format!("{name}={command}")));
                 variables.extend([(name, programs[0])]);
             }
         }
         variables.extend(["CUDAHOSTCXX", "NVCC_CCBIN"].map(|name| (name, self.plain_names().join("g++"))));
-        (!overridden.is_empty()).then(|| {
-            Error::input(format!(
-                "--manylinux builds with its own GCC, and not with {}",
-                overridden.join(" or ")
-            ))
-            .hint("unset that, or pass --manylinux none")
-        })
+        if overridden.is_empty() {
+            return None;
+        }
+        let fault = format!("--manylinux builds with its own GCC, and not with {}", overridden.join(" or "));
+        Some(Error::input(fault).hint("unset that, or pass --manylinux none"))
     }
 
     /// Where its libgomp and libgfortran are. In a cross build, the compiler is asked instead.
@@ -171,10 +174,6 @@ impl Manylinux {
     }
 }
 
-fn conda_subdir(platform: &Platform) -> String {
-    platform.name().replace("linux_x86_64", "linux-64").replace("linux_", "linux-")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -197,8 +196,13 @@ mod tests {
     #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
     fn nvcc_gets_a_gcc_that_it_knows() {
         let gcc = |vendor, version| {
-            let (root, compiler, library_folders) = Default::default();
-            let toolkit = Toolkit { vendor, root, compiler, version, library_folders };
+            let toolkit = Toolkit {
+                vendor,
+                root: PathBuf::new(),
+                compiler: PathBuf::new(),
+                version,
+                library_folders: Vec::new(),
+            };
             Manylinux::new(28, &Platform::host(), Some(&toolkit), Path::new("/")).ok().map(|it| it.gcc)
         };
         assert_eq!(

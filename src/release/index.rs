@@ -16,6 +16,7 @@ use crate::html::escape;
 use crate::system::files::{self, copy_whole, follow, lock, name_of, remove_dead_partials};
 use crate::system::process::check_interrupt;
 use crate::system::stamp::{digest, file_digest};
+use crate::system::walk::Walk;
 use crate::wheel::FileName;
 
 const JSON: &str = "index.json";
@@ -74,9 +75,8 @@ pub fn index(wheels: &[PathBuf], site: &Path, observer: &dyn Observer) -> Result
         lock(&site.join(files::INDEX_LOCK), || observer.note("waiting for another run on this site"))?;
     let mut indexes = BTreeMap::from([(None, Index::read(site)?)]);
     // The deepest folders are those of a label's projects.
-    let entries = walkdir::WalkDir::new(site).max_depth(2).follow_links(true).into_iter().flatten();
-    for folder in entries.filter(|entry| entry.file_type().is_dir()) {
-        remove_dead_partials(folder.path());
+    for folder in Walk::new(site).max_depth(2).follow_links().folders() {
+        remove_dead_partials(&folder);
     }
     let mut places = Vec::new();
     for path in wheels {

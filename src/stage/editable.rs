@@ -26,7 +26,7 @@ pub(crate) fn make_editable(
     };
     let sources = BTreeMap::from_iter(staged.iter().filter_map(source));
     let finder = format!("_whlfactory_editable_{}", stem.split('-').next().unwrap_or(stem));
-    contents
-        .insert(&format!("{finder}.py"), Entry::bytes(fill(FINDER, &json!({"SOURCES": sources})), ORIGIN))?;
+    let code = fill(FINDER, &json!({"SOURCES": sources}));
+    contents.insert(&format!("{finder}.py"), Entry::bytes(code, ORIGIN))?;
     contents.insert(&format!("{finder}.pth"), Entry::bytes(format!("import {finder}\n"), ORIGIN))
 }

@@ -110,7 +110,7 @@ impl<'a> Filter<'a> {
             if is_folder && self.trees.iter().any(|tree| tree == path) {
                 return Ok(false);
             }
-            Ok(is_folder && must_enter || self.keeps(path, is_folder)?)
+            Ok((is_folder && must_enter) || self.keeps(path, is_folder)?)
         })
     }
 
@@ -170,7 +170,9 @@ fn try_files_under(
 ) -> Result<Vec<(String, PathBuf)>> {
     let mut files = Vec::new();
     let mut walk = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
-    while let Some(entry) = walk.next().filter(|_| folder.exists()) {
+    while let Some(entry) = walk.next()
+        && folder.exists()
+    {
         check_interrupt()?;
         let entry = match entry {
             Ok(entry) => entry,
@@ -181,17 +183,15 @@ fn try_files_under(
             },
         };
         let is_folder = entry.file_type().is_dir();
-        match (is_folder, entry.depth() == 0 || keep(entry.path(), is_folder)?) {
-            (true, false) => walk.skip_current_dir(),
-            (false, true) if entry.file_type().is_file() => {
-                let name =
-                    entry.path().strip_prefix(folder).ok().and_then(Path::to_str).ok_or_else(|| {
-                        Error::step(format!("the name of {} is not UTF-8", entry.path().display()))
-                            .hint("rename it")
-                    })?;
-                files.push((slashed(name), entry.into_path()));
-            }
-            _ => {}
+        let is_kept = entry.depth() == 0 || keep(entry.path(), is_folder)?;
+        if is_folder && !is_kept {
+            walk.skip_current_dir();
+        } else if is_kept && entry.file_type().is_file() {
+            let Some(name) = entry.path().strip_prefix(folder).ok().and_then(Path::to_str) else {
+                let fault = format!("the name of {} is not UTF-8", entry.path().display());
+                return Err(Error::step(fault).hint("rename it"));
+            };
+            files.push((slashed(name), entry.into_path()));
         }
     }
     Ok(files)

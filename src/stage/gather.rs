@@ -28,7 +28,9 @@ pub fn gather(inputs: &StageInputs) -> Result<Contents> {
         staging.offer(&generate.path, Entry::bytes(text, "tool.scikit-build.generate"))?;
     }
     staging.add_packages()?;
-    inputs.layout.rules.iter().try_for_each(|rule| staging.add_rule(rule))?;
+    for rule in &inputs.layout.rules {
+        staging.add_rule(rule)?;
+    }
     let mut contents = staging.contents;
     modules::check_replaced(&contents, &staging.leftovers, inputs.interpreter.os)?;
     if contents.is_empty() {
@@ -140,7 +142,10 @@ impl Staging<'_> {
                 .detail(first_few(files.iter().map(|(_, file)| file.display())))
                 .hint("end `to` with a slash to make it a folder"));
         }
-        files.iter().try_for_each(|(name, file)| self.add_file(rule, &rule.place(name, is_folder), file))
+        for (name, file) in &files {
+            self.add_file(rule, &rule.place(name, is_folder), file)?;
+        }
+        Ok(())
     }
 
     fn add_file(&mut self, rule: &Rule, path: &str, file: &Path) -> Result<()> {
@@ -153,7 +158,7 @@ impl Staging<'_> {
         !(self.inputs.interpreter.os == Os::Windows && is_linker_byproduct(file)) && self.allows(path, file)
     }
 
-    /// The same for a file whose extension a rule names.
+    /// Like `wants`, but it lets the linker's by-products pass. It notes each leftover module that it refuses.
     fn allows(&mut self, path: &str, file: &Path) -> bool {
         if self.exclude.matches(Path::new(path), false)
             || bundle::is_copy_or_mark(file)

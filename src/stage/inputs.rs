@@ -60,9 +60,10 @@ impl Layout {
 
     /// Refuses a pattern that is not valid.
     pub fn check(&self) -> Result<()> {
-        [&self.exclude, &self.sdist.include, &self.sdist.exclude]
-            .into_iter()
-            .try_for_each(|lines| Patterns::new(lines).map(drop))
+        for lines in [&self.exclude, &self.sdist.include, &self.sdist.exclude] {
+            Patterns::new(lines)?;
+        }
+        Ok(())
     }
 }
 

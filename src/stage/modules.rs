@@ -44,7 +44,9 @@ fn dotted(path: &str) -> Option<String> {
     let in_site = |folder: &str| path.strip_prefix(&format!("{DATA}/{folder}/"));
     let mut parts: Vec<&str> = in_site("platlib").or(in_site("purelib")).unwrap_or(path).split('/').collect();
     let stem = parts.pop()?.split('.').next()?;
-    parts.extend(Some(stem).filter(|stem| *stem != "__init__"));
+    if stem != "__init__" {
+        parts.push(stem);
+    }
     let is_name = |part: &&str| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_');
     (!parts.is_empty() && parts.iter().all(is_name)).then(|| parts.join("."))
 }

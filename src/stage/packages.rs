@@ -8,28 +8,38 @@ use crate::system::files::children;
 /// Each name's package or module. The first name is the project's, which is looked for as scikit-build-core does.
 /// A setup.py has declared the others, and its `package_dir` may be any folder at the top.
 pub fn discover(source: &Path, names: &[String]) -> BTreeMap<String, PathBuf> {
-    let find = |(at, name): (usize, &String)| {
-        let name = name.replace('-', "_");
-        let is_declared = at > 0;
-        let mut spellings =
-            vec![name.replace('.', "_"), name.replace('.', "/"), name.replace('.', "_").to_lowercase()];
-        spellings.extend(is_declared.then(|| format!("{name}.py")));
-        let is_there = |(name, path): &(String, PathBuf)| {
-            if name.ends_with(".py") {
-                path.is_file()
-            } else {
-                ["__init__.py", "__init__.pyi"].iter().any(|init| path.join(init).is_file())
-            }
-        };
-        let under =
-            |base: PathBuf| spellings.iter().map(|name| (name.clone(), base.join(name))).find(is_there);
-        ["src", "python", ""].into_iter().find_map(|base| under(source.join(base))).or_else(|| {
-            // Of two, one may be an example or an old build.
-            let mut others = children(source).into_iter().filter(|_| is_declared).filter_map(under);
-            others.next().filter(|_| others.next().is_none())
-        })
+    let found = names.iter().enumerate().filter_map(|(at, name)| find(source, name, at > 0));
+    found.collect()
+}
+
+/// One package or module: its place in the wheel, and its folder or file.
+fn find(source: &Path, name: &str, is_declared: bool) -> Option<(String, PathBuf)> {
+    let name = name.replace('-', "_");
+    let mut spellings =
+        vec![name.replace('.', "_"), name.replace('.', "/"), name.replace('.', "_").to_lowercase()];
+    if is_declared {
+        spellings.push(format!("{name}.py"));
+    }
+    let under = |base: PathBuf| {
+        let mut places = spellings.iter().map(|name| (name.clone(), base.join(name)));
+        places.find(|(name, path)| is_importable(name, path))
     };
-    names.iter().enumerate().filter_map(find).collect()
+    let usual = ["src", "python", ""].into_iter().find_map(|base| under(source.join(base)));
+    if usual.is_some() || !is_declared {
+        return usual;
+    }
+    let mut others = children(source).into_iter().filter_map(under);
+    let first = others.next()?;
+    // Of two, one may be an example or an old build.
+    if others.next().is_some() { None } else { Some(first) }
+}
+
+fn is_importable(name: &str, path: &Path) -> bool {
+    if name.ends_with(".py") {
+        path.is_file()
+    } else {
+        ["__init__.py", "__init__.pyi"].iter().any(|init| path.join(init).is_file())
+    }
 }
 
 #[cfg(test)]

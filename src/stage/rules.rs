@@ -43,8 +43,12 @@ impl Rule {
         }
         match &take {
             Take::Path(_) => {}
-            Take::Glob { pattern, .. } => _ = matcher(pattern)?,
-            Take::Template(template) => _ = templates::find(template)?,
+            Take::Glob { pattern, .. } => {
+                matcher(pattern)?;
+            }
+            Take::Template(template) => {
+                templates::find(template)?;
+            }
         }
         Ok(Self { take, to, name, forced: false })
     }
@@ -102,9 +106,8 @@ impl Rule {
 
 fn matcher(pattern: &str) -> Result<GlobMatcher> {
     let glob = GlobBuilder::new(pattern).literal_separator(true).build();
-    Ok(glob
-        .map_err(|error| Error::input(error.to_string()).hint("write [[] for a plain bracket"))?
-        .compile_matcher())
+    let glob = glob.map_err(|error| Error::input(error.to_string()).hint("write [[] for a plain bracket"))?;
+    Ok(glob.compile_matcher())
 }
 
 /// The files that match, and all that is in the folders that do, with their paths from `folder`.
@@ -115,6 +118,8 @@ pub fn glob(folder: &Path, pattern: &str) -> Result<Vec<(String, PathBuf)>> {
         let relative = path.strip_prefix(folder).unwrap_or(path);
         let matched = relative.ancestors().any(|part| part != Path::new("") && matcher.is_match(part));
         let worth_entering = relative.components().count() < depth && !path.join(TREE_MARKER).exists();
-        !path.ends_with("__pycache__") && !path.ends_with(".git") && (matched || is_folder && worth_entering)
+        !path.ends_with("__pycache__")
+            && !path.ends_with(".git")
+            && (matched || (is_folder && worth_entering))
     })
 }

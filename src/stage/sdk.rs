@@ -80,7 +80,9 @@ impl<'a> Sdk<'a> {
     /// Adds the headers that the recipe names, and then those in the wheel.
     pub fn add_headers(&mut self, wheel: &Contents) -> Result<()> {
         if !self.inputs.layout.rules.is_empty() {
-            gather(self.inputs)?.iter().try_for_each(|(path, entry)| self.offer(path, entry))?;
+            for (path, entry) in gather(self.inputs)?.iter() {
+                self.offer(path, entry)?;
+            }
         }
         for (path, entry) in wheel.iter().filter(|(path, _)| !path.ends_with(".py")) {
             let rooted = format!("/{path}");
@@ -119,7 +121,8 @@ impl<'a> Sdk<'a> {
         &self,
         files: impl Iterator<Item = (&'f Path, &'f Path)>,
     ) -> Result<BTreeMap<String, PathBuf>> {
-        let (mut libraries, mut modules) = (BTreeMap::<String, PathBuf>::new(), HashSet::new());
+        let mut libraries = BTreeMap::<String, PathBuf>::new();
+        let mut modules = HashSet::new();
         for (place, file) in files {
             let mut name = name_of(place);
             let Some(parts) = LIBRARY.captures(&name) else { continue };

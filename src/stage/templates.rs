@@ -54,8 +54,8 @@ pub fn find(name: &str) -> Result<&'static str> {
 }
 
 pub fn render(template: &str, values: &Values) -> String {
-    match values.build_info.as_ref().filter(|_| template == BUILD_INFO) {
-        Some(info) => fill(template, &json!(info)),
-        None => fill(template, &json!({"__version__": values.version, "flavour": values.flavour})),
+    match &values.build_info {
+        Some(info) if template == BUILD_INFO => fill(template, &json!(info)),
+        _ => fill(template, &json!({"__version__": values.version, "flavour": values.flavour})),
     }
 }

@@ -2,7 +2,6 @@
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use crate::contents::{Entry, Source};
 use crate::error::{Error, Result};
@@ -40,14 +39,10 @@ impl Input {
         }
     }
 
-    /// The file's state, if it stands for one content. A write in the same tick of the file system's clock as
-    /// the last one leaves the stamp as it is, so that tick must be over.
+    /// The file's state, if it is old enough to stand for one content.
     pub fn settled_state(&self) -> Option<FileState> {
         let Self::File { state, .. } = self else { return None };
-        let whole_seconds = state.1.changed % 1_000_000_000 == 0;
-        let tick = Duration::from_millis(if whole_seconds { 2100 } else { 50 });
-        let changed = SystemTime::UNIX_EPOCH + Duration::from_nanos(state.1.changed.max(0) as u64);
-        changed.elapsed().is_ok_and(|age| age > tick).then_some(*state)
+        state.1.is_settled().then_some(*state)
     }
 
     /// The file is opened for each piece, so that few are open at once.

@@ -38,11 +38,13 @@ pub fn check_conflicts(graph: &Graph, shipped: &[String]) -> Result<Vec<Error>> 
         }
         warnings.extend(check_link_folders(graph, later)?);
     }
-    let staged = (0..graph.nodes.len()).filter(|index| graph.nodes[*index].staged.is_some());
-    staged.into_iter().try_for_each(|root| check_routes(graph, &[root], &mut BTreeSet::new()))?;
+    for root in (0..graph.nodes.len()).filter(|index| graph.nodes[*index].staged.is_some()) {
+        check_routes(graph, &[root], &mut BTreeSet::new())?;
+    }
     Ok(warnings)
 }
 
+/// Judges two different libraries of one name. Gives a warning if the wheel may work all the same.
 fn check_pair(graph: &Graph, pair: [usize; 2], shipped: &[String]) -> Result<Option<Error>> {
     let nodes = pair.map(|index| &graph.nodes[index]);
     let fault =
@@ -57,15 +59,19 @@ fn check_pair(graph: &Graph, pair: [usize; 2], shipped: &[String]) -> Result<Opt
             Err(fault(reason))
         };
     }
+    // Windows takes each symbol from the DLL that it was imported from.
+    if graph.system.os == Os::Windows {
+        return Ok(None);
+    }
     let loads_both = |root: &usize| {
         let loaded = graph.in_load_order([*root]);
         pair.iter().all(|index| loaded.contains(index))
     };
-    // Windows takes each symbol from the DLL that it was imported from.
-    Ok((0..graph.nodes.len()).find(loads_both).filter(|_| graph.system.os != Os::Windows).map(|root| {
-        let root = graph.label(root);
-        fault(&format!("both ship, but {root} loads both, and takes a symbol from the first that has it"))
-    }))
+    let Some(root) = (0..graph.nodes.len()).find(loads_both) else { return Ok(None) };
+    let root = graph.label(root);
+    Ok(Some(fault(&format!(
+        "both ship, but {root} loads both, and takes a symbol from the first that has it"
+    ))))
 }
 
 /// A library ships once, so it must find the same files whoever loads it.
@@ -75,7 +81,9 @@ fn check_routes(graph: &Graph, route: &[usize], seen: &mut BTreeSet<usize>) -> R
         if node.staged.is_some() || graph.is_singleton(*target) {
             continue;
         }
-        if let Some(other) = resolved(graph, route, needed).filter(|it| it.is_certain && route.len() > 1)
+        if let Some(other) = resolved(graph, route, needed)
+            && other.is_certain
+            && route.len() > 1
             && !is_same_build(&other.file, &node.source)
             && graph.search.accept(&other.file, &mut Default::default()).is_some()
             && graph.declared(name::base(needed)).is_empty()
@@ -93,7 +101,7 @@ fn check_routes(graph: &Graph, route: &[usize], seen: &mut BTreeSet<usize>) -> R
     Ok(())
 }
 
-/// A DLL's importer has no search path. The folders of the build's import libraries are all there is to go by.
+/// Looks for a rival DLL in the folders of the build's import libraries, since a DLL's importer has no search path.
 fn check_link_folders(graph: &Graph, index: usize) -> Result<Option<Error>> {
     let node = &graph.nodes[index];
     if graph.system.os != Os::Windows || graph.is_singleton(index) {
@@ -101,12 +109,17 @@ fn check_link_folders(graph: &Graph, index: usize) -> Result<Option<Error>> {
     }
     let library = &node.names[0];
     let needers = graph.needers_of(index).filter(|needer| graph.is_own_code(&graph.nodes[*needer])).count();
+    if needers == 0 {
+        return Ok(None);
+    }
     let is_rival = |file: &PathBuf| {
         file.is_file() && !file.parent().is_some_and(is_toolchain) && !is_same_build(file, &node.source)
     };
-    let folders = graph.search.compiler_folders.iter().filter(|_| needers > 0);
-    let rival = folders.map(|folder| file_in(folder, library)).find(is_rival);
-    let Some(rival) = rival.filter(|_| graph.declared(library).is_empty()) else { return Ok(None) };
+    let mut candidates = graph.search.compiler_folders.iter().map(|folder| file_in(folder, library));
+    let Some(rival) = candidates.find(is_rival) else { return Ok(None) };
+    if !graph.declared(library).is_empty() {
+        return Ok(None);
+    }
     let reason = "the build links from the folder of the second, but a process loads one DLL of each name";
     let fault = two_libraries(library, [graph.with_needer(index), rival.display().to_string()], reason);
     // What the project builds or installs is most likely what it means.

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::model::Graph;
-use super::provided;
-use super::resolve::{Resolved, in_system, resolved, route};
+use super::resolve::{in_system, resolved, route};
 use crate::binary::is_same_build;
 use crate::bundle::family::{self, Family};
+use crate::bundle::provided::Provided;
 use crate::bundle::search::{Found, Miss};
 use crate::bundle::{microsoft, name, provenance, system};
 use crate::error::{Error, Result};
@@ -18,11 +18,11 @@ pub fn link(graph: &mut Graph, node: usize, needed: &str) -> Result<()> {
     let is_outside = family::is_driver(needed) || system::is_debug_runtime(file_name);
     if is_outside || graph.external.has(file_name) {
         graph.outside.push(file_name.to_owned());
-    } else if name::matches("libomp140*.dll", &file_name.to_lowercase()) && !graph.settings.names(file_name) {
+    } else if let Some(cure) = system::cure_for_unshippable(file_name)
+        && !graph.settings.names(file_name)
+    {
         let error = Error::step(format!("Microsoft does not allow {file_name} to be shipped"));
-        return Err(error.details(graph.needers(node)).hint(
-            "compile with /openmp in place of /openmp:llvm, or link LLVM's own libomp.dll, or name it in `runtime.external`",
-        ));
+        return Err(error.details(graph.needers(node)).hint(cure));
     } else if system::is_python(needed) && may_unlink_python(graph, node) {
         graph.nodes[node].unlinked.push(needed.to_owned());
     } else if system::is_python(needed) {
@@ -33,7 +33,7 @@ pub fn link(graph: &mut Graph, node: usize, needed: &str) -> Result<()> {
         // There is nothing to ship.
     } else if graph.depended.has(file_name) && graph.search.family(file_name).is_some() {
         add_depended(graph, node, file_name)?;
-    } else if let Some(provided) = provided::find(graph, node, needed) {
+    } else if let Some(provided) = from_other_distribution(graph, node, needed) {
         graph.nodes[node].provided.push(provided);
     } else {
         bundle(graph, node, needed, None)?;
@@ -41,7 +41,8 @@ pub fn link(graph: &mut Graph, node: usize, needed: &str) -> Result<()> {
     Ok(())
 }
 
-/// The interpreter that loads a library has Python's symbols itself. A program has no such interpreter.
+/// Whether a node's link to libpython may be taken out. The interpreter that loads a library has Python's symbols
+/// itself, but a program has no such interpreter.
 fn may_unlink_python(graph: &Graph, node: usize) -> bool {
     let is_in_program = graph.chain(node).any(|index| graph.nodes[index].library.is_program);
     graph.settings.unlinks_python && graph.system.os == Os::Linux && !is_in_program
@@ -61,22 +62,24 @@ fn provider(graph: &mut Graph, node: usize, needed: &str, held: Option<usize>) -
     let mut resolved = resolved(graph, &route, needed);
     // A path in `runtime.bundle` settles the choice.
     let declared = graph.declared(library);
-    resolved.take_if(|it| {
-        !declared.is_empty() && !declared.iter().any(|found| is_same_build(&found.file, &it.file))
-    });
+    let is_declared = |file: &Path| declared.iter().any(|found| is_same_build(&found.file, file));
+    if !declared.is_empty() && resolved.as_ref().is_some_and(|resolved| !is_declared(&resolved.file)) {
+        resolved = None;
+    }
     let staged = held.filter(|held| graph.nodes[*held].staged.is_some());
     let is_settled = |held: &usize| graph.is_singleton(*held) || graph.is_reached(node, *held);
     let settled = held.filter(is_settled);
     if resolved.is_none() && declared.is_empty() && staged.is_some() && settled.is_none() {
         resolved = in_system(graph, &route, library);
     }
-    let accept = |it: &Resolved| Some((graph.search.accept(&it.file, &mut Miss::default())?, it.is_certain));
-    let resolved = resolved.as_ref().and_then(accept);
-    let expected = resolved.as_ref().map(|(found, _)| found.file.clone());
+    let accepted =
+        resolved.as_ref().and_then(|resolved| graph.search.accept(&resolved.file, &mut Miss::default()));
+    let expected = accepted.as_ref().map(|found| found.file.clone());
+    let certain = if resolved.is_some_and(|resolved| resolved.is_certain) { accepted } else { None };
 
-    let target = match (settled, resolved.filter(|(_, is_certain)| *is_certain), staged) {
+    let target = match (settled, certain, staged) {
         (Some(held), ..) | (None, None, Some(held)) => held,
-        (None, Some((found, _)), _) => {
+        (None, Some(found), _) => {
             let is_copy = |index: &usize| {
                 let other = &graph.nodes[*index];
                 other.staged.is_some() && other.answers(library) && is_same_build(&other.source, &found.file)
@@ -92,14 +95,56 @@ fn provider(graph: &mut Graph, node: usize, needed: &str, held: Option<usize>) -
             (Err(miss), None) => return Err(graph.missing(library, node, miss)),
         },
     };
-    let differs = |expected: &PathBuf| !is_same_build(expected, &graph.nodes[target].source);
-    if let Some(expected) = expected.filter(|it| !graph.system.is_runtime(library) && differs(it)) {
+    if let Some(expected) = expected
+        && !graph.system.is_runtime(library)
+        && !is_same_build(&expected, &graph.nodes[target].source)
+    {
         let warning = Error::step(format!("{} gets another {library} than it finds here", graph.label(node)));
         let files = [format!("it finds {}", expected.display()), format!("it gets {}", graph.label(target))];
         let hint = "if it needs the first, give one of the two another name";
         graph.warnings.push(warning.details(files).hint(hint));
     }
     Ok(target)
+}
+
+/// The library as a distribution that the wheel depends on installs it.
+///
+/// `None` if the node was linked with another file of that name, or if the recipe bundles it.
+fn from_other_distribution(graph: &Graph, node: usize, needed: &str) -> Option<Provided> {
+    let library = name::base(needed);
+    let settings = graph.settings;
+    if settings.asks_for(library) || graph.search.is_built(library) || needed != library {
+        return None;
+    }
+    let named = |wanted: &str| settings.provided.iter().find(|provided| name::same(provided.name(), wanted));
+    // A process holds one copy of each of NVIDIA's libraries, whichever toolkit it was linked with.
+    if let Some(wheel) = graph.search.family(library).and_then(|family| family.wheel.as_ref()) {
+        if let Some(provided) = named(library) {
+            return Some(provided.clone());
+        }
+        let cuda = family::cuda_major(library).or(graph.search.cuda)?;
+        let distribution = settings.required.get(&wheel.distribution(cuda))?.clone();
+        let path = format!("{}/{library}", wheel.folder(cuda, &graph.search.platform));
+        let other_folders = wheel.other_folders(cuda, &graph.search.platform);
+        return Some(Provided {
+            path,
+            other_folders,
+            distribution,
+            is_declared: true,
+            ..Provided::default()
+        });
+    }
+    let provided = named(library)?;
+    let route = route(graph, node);
+    // torch has a libgomp, as the system has. Only what links torch too should take that one.
+    let links_its_others = graph.nodes[node].library.needed.iter().any(|other| {
+        other != needed && named(other).is_some_and(|other| other.distribution == provided.distribution)
+    });
+    let is_theirs = match resolved(graph, &route, needed) {
+        Some(found) => is_same_build(&found.file, &provided.file),
+        None => links_its_others || in_system(graph, &route, library).is_none(),
+    };
+    is_theirs.then(|| provided.clone())
 }
 
 /// A library of the system still ships if the recipe bundles it, or if the project builds its own.

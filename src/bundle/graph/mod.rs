@@ -5,7 +5,6 @@ mod link;
 mod model;
 mod node;
 mod opened;
-mod provided;
 mod resolve;
 
 pub use self::conflicts::{check_conflicts, two_libraries};
@@ -19,7 +18,9 @@ use crate::error::Result;
 /// Follows the staged binaries and `runtime.bundle`, and gives what is left to NVIDIA's wheels.
 pub fn finish(graph: &mut Graph) -> Result<Vec<Dependency>> {
     complete(graph)?;
-    graph.settings.bundle.iter().try_for_each(|entry| declare(graph, entry))?;
+    for entry in &graph.settings.bundle {
+        declare(graph, entry)?;
+    }
     graph.depended.resolve(&graph.search)
 }
 

@@ -10,7 +10,7 @@ use crate::bundle::external::External;
 use crate::bundle::family::{self, Family};
 use crate::bundle::folders::{search_folders, sibling_wheels};
 use crate::bundle::search::{Found, Miss, Search};
-use crate::bundle::settings::Settings;
+use crate::bundle::settings::LibrarySettings;
 use crate::bundle::system::System;
 use crate::bundle::{microsoft, name, provenance};
 use crate::error::{Error, Result};
@@ -39,13 +39,13 @@ pub struct Graph<'a> {
     pub has_unlinked: bool,
     pub system: System<'a>,
     pub(super) warnings: Vec<Error>,
-    pub settings: &'a Settings,
+    pub settings: &'a LibrarySettings,
     pub(super) external: External,
     pub(super) tasks: VecDeque<Task>,
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(settings: &'a Settings, search: Search, system: System<'a>) -> Result<Self> {
+    pub fn new(settings: &'a LibrarySettings, search: Search, system: System<'a>) -> Result<Self> {
         let external = External::new(&settings.external)?;
         Ok(Self {
             nodes: Vec::new(),
@@ -80,8 +80,10 @@ impl<'a> Graph<'a> {
     }
 
     fn push(&mut self, mut node: Node, with_parts: bool) -> usize {
-        node.unpatchable =
-            node.family.map_or_else(|| provenance::is_nvidias(&node.source), |it| !it.patchable);
+        node.unpatchable = match node.family {
+            Some(family) => !family.patchable,
+            None => provenance::is_nvidias(&node.source),
+        };
         let index = self.nodes.len();
         for needed in &node.library.needed {
             self.search.cuda = self.search.cuda.or(family::cuda_major(needed));
@@ -91,7 +93,9 @@ impl<'a> Graph<'a> {
                 None => self.tasks.push_front(Task::Link(index, needed.clone())),
             }
         }
-        self.tasks.extend(node.family.filter(|_| with_parts).map(|family| Task::Parts(index, family)));
+        if with_parts && let Some(family) = node.family {
+            self.tasks.push_back(Task::Parts(index, family));
+        }
         self.nodes.push(node);
         index
     }
@@ -116,7 +120,9 @@ impl<'a> Graph<'a> {
         };
         if let Some(index) = (0..self.nodes.len()).find(is_known) {
             let names = &mut self.nodes[index].names;
-            names.extend(Some(name).filter(|name| !names.contains(name)));
+            if !names.contains(&name) {
+                names.push(name);
+            }
             return index;
         }
         self.search.cuda = self.search.cuda.or_else(|| provenance::cuda_major(&file, &library));
@@ -134,15 +140,21 @@ impl<'a> Graph<'a> {
     pub fn in_load_order(&self, starts: impl IntoIterator<Item = usize>) -> Vec<usize> {
         let mut order = Vec::new();
         let mut seen = vec![false; self.nodes.len()];
-        starts.into_iter().for_each(|start| self.after_its_links(start, &mut seen, &mut order));
+        for start in starts {
+            self.after_its_links(start, &mut seen, &mut order);
+        }
         order
     }
 
     fn after_its_links(&self, index: usize, seen: &mut [bool], order: &mut Vec<usize>) {
-        if !std::mem::replace(&mut seen[index], true) {
-            self.nodes[index].links.iter().for_each(|(_, target)| self.after_its_links(*target, seen, order));
-            order.push(index);
+        if seen[index] {
+            return;
         }
+        seen[index] = true;
+        for (_, target) in &self.nodes[index].links {
+            self.after_its_links(*target, seen, order);
+        }
+        order.push(index);
     }
 
     /// The files of this name or SONAME that `runtime.bundle` gives by their paths.
@@ -150,7 +162,9 @@ impl<'a> Graph<'a> {
         let paths = self.settings.bundle.iter().filter(|entry| name::is_path(entry));
         let found = paths.filter_map(|entry| self.search.declared(entry).ok()).flatten();
         found
-            .filter(|it| name::same(&it.name, library) || it.library.soname.as_deref() == Some(library))
+            .filter(|found| {
+                name::same(&found.name, library) || found.library.soname.as_deref() == Some(library)
+            })
             .collect()
     }
 
@@ -199,12 +213,12 @@ impl<'a> Graph<'a> {
 
     /// Whether one staged file finds another once they are installed, with no help.
     pub(super) fn is_reached(&self, needer: usize, target: usize) -> bool {
-        self.nodes[needer].folder().zip(self.nodes[target].folder()).is_some_and(|(from, to)| {
-            match self.system.os {
-                Os::Windows => from == to,
-                _ => from.reaches(&to, &self.nodes[needer].library.search_paths),
-            }
-        })
+        let Some(from) = self.nodes[needer].folder() else { return false };
+        let Some(to) = self.nodes[target].folder() else { return false };
+        match self.system.os {
+            Os::Windows => from == to,
+            _ => from.reaches(&to, &self.nodes[needer].library.search_paths),
+        }
     }
 
     /// The folders that a node's search paths lead to, with those that it had before the install.
@@ -212,7 +226,7 @@ impl<'a> Graph<'a> {
         let node = &self.nodes[index];
         node.paths.get_or_init(|| {
             let own = search_folders(&node.source, &node.library);
-            let built = node.staged.as_ref().and_then(|_| self.search.before_install(&node.source));
+            let built = if node.staged.is_some() { self.search.before_install(&node.source) } else { None };
             let in_tree = built.map_or(Vec::new(), |(file, library)| search_folders(file, library));
             // A built file that only shares its name tells less than its own paths.
             let Some((_, built)) = built.filter(|(file, _)| is_same_build(file, &node.source)) else {

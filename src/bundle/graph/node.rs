@@ -28,7 +28,7 @@ pub struct Node {
     pub declared: bool,
     /// Its `needed` entries that ship in the wheel.
     pub links: Vec<(String, usize)>,
-    /// Those that are taken out.
+    /// Its `needed` entries that are taken out.
     pub unlinked: Vec<String>,
     /// The nodes that it opens at run time.
     pub opens: Vec<usize>,

@@ -62,7 +62,7 @@ pub fn add_parts(graph: &mut Graph, node: usize, family: &'static Family) -> Res
     let member = &graph.nodes[node];
     let own_name = member.library.soname.clone().unwrap_or_else(|| member.names[0].clone());
     let major = name::major(&own_name);
-    let original = member.staged.as_ref().and_then(|_| graph.search.named(&own_name, &[]).ok());
+    let original = if member.staged.is_some() { graph.search.named(&own_name, &[]).ok() } else { None };
     let original = original.filter(|found| found.library == member.library).map(|found| found.file);
     let home = original.unwrap_or_else(|| member.source.clone()).with_file_name("");
     let is_part =
@@ -91,7 +91,12 @@ pub fn add_parts(graph: &mut Graph, node: usize, family: &'static Family) -> Res
         }
     }
     let is_too_old = major.is_some_and(|major| major < family.opens_since);
-    family.opens.iter().filter(|_| !is_too_old).try_for_each(|stem| add_opened(graph, node, stem))
+    if !is_too_old {
+        for stem in &family.opens {
+            add_opened(graph, node, stem)?;
+        }
+    }
+    Ok(())
 }
 
 fn add_opened(graph: &mut Graph, node: usize, stem: &str) -> Result<()> {
@@ -125,8 +130,13 @@ fn open(graph: &mut Graph, node: usize, target: usize) {
 
 /// What a library is called on the target.
 fn file_name(graph: &Graph, stem: &str, major: Option<u32>) -> String {
-    match Family::of(stem).filter(|_| graph.system.os == Os::Windows) {
-        Some(family) => family.dll(stem, major),
-        None => major.map_or(format!("{stem}.so"), |major| format!("{stem}.so.{major}")),
+    if graph.system.os == Os::Windows
+        && let Some(family) = Family::of(stem)
+    {
+        return family.dll(stem, major);
+    }
+    match major {
+        Some(major) => format!("{stem}.so.{major}"),
+        None => format!("{stem}.so"),
     }
 }

@@ -25,7 +25,7 @@ pub fn route(graph: &Graph, node: usize) -> Vec<usize> {
             let other = &graph.nodes[*index];
             other.staged.is_some()
                 && !route.contains(index)
-                && other.library.needed.iter().any(|it| last.answers(it))
+                && other.library.needed.iter().any(|needed| last.answers(needed))
         };
         match (0..graph.nodes.len()).find(loads_last) {
             Some(loader) => route.push(loader),
@@ -41,7 +41,7 @@ pub fn resolved(graph: &Graph, route: &[usize], needed: &str) -> Option<Resolved
     let certain = |file: PathBuf| file.is_file().then_some(Resolved { file, is_certain: true });
     if graph.system.os == Os::Windows {
         let is_brought_along = !graph.is_own_code(node) && !system::is_compiler_runtime(library);
-        return certain(file_in(node.source.parent().filter(|_| is_brought_along)?, library));
+        return if is_brought_along { certain(file_in(node.source.parent()?, library)) } else { None };
     }
     // A library without a SONAME is linked by its path.
     if Path::new(needed).is_absolute() {
@@ -72,7 +72,10 @@ fn on_paths(graph: &Graph, index: usize, library: &str) -> Option<Resolved> {
 
 /// The system's library of that name. The project's own code may well have been linked with the wheel's.
 pub fn in_system(graph: &Graph, route: &[usize], library: &str) -> Option<Resolved> {
-    let folders = system_folders(&graph.search.platform).into_iter().filter(|_| graph.system.os == Os::Linux);
+    if graph.system.os != Os::Linux {
+        return None;
+    }
+    let folders = system_folders(&graph.search.platform).into_iter();
     let file = folders.map(|folder| folder.join(library)).find(|file| file.is_file())?;
     let is_own_need = |index: &usize| {
         let node = &graph.nodes[*index];

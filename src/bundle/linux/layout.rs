@@ -77,14 +77,17 @@ impl<'a> Layout<'a> {
         search_paths.retain(|path| after_origin(path).is_some());
         for (target, required) in self.wanted_files(node) {
             let folder = Folder::of(&target);
-            match here.search_path_to(&folder) {
-                _ if here.reaches(&folder, &search_paths) => {}
-                Some(search_path) if !search_path.contains(':') => search_paths.push(search_path),
-                _ if required => {
-                    return Err(Error::step(format!("once installed, {path} has no fixed way to {target}"))
-                        .hint("install both inside the Python package"));
-                }
-                _ => {}
+            if here.reaches(&folder, &search_paths) {
+                continue;
+            }
+            // A colon would end the search path.
+            if let Some(search_path) = here.search_path_to(&folder)
+                && !search_path.contains(':')
+            {
+                search_paths.push(search_path);
+            } else if required {
+                return Err(Error::step(format!("once installed, {path} has no fixed way to {target}"))
+                    .hint("install both inside the Python package"));
             }
         }
         let new_name = |target: &usize| name::base(&self.paths[*target]).to_owned();
@@ -109,8 +112,9 @@ impl<'a> Layout<'a> {
         // It is not known yet which libraries go to the library wheel.
         if let Some(wheel) = &self.graph.settings.library_wheel {
             let movable = files.iter().filter(|(path, _)| !path.starts_with(DATA));
-            files
-                .extend(Vec::from_iter(movable.map(|(path, _)| (format!("{}/{path}", wheel.folder), false))));
+            let moved: Vec<_> =
+                movable.map(|(path, _)| (format!("{}/{path}", wheel.folder), false)).collect();
+            files.extend(moved);
         }
         for provided in &node.provided {
             files.push((provided.path.clone(), true));
@@ -135,8 +139,8 @@ impl<'a> Layout<'a> {
                 Folder::of(path).reaches(&Folder::of(target), &node.library.search_paths)
             };
             let renamed = node.links.iter().filter(|(needed, to)| needed != name::base(&self.paths[*to]));
-            not_found
-                .extend(node.targets().filter(|target| !is_found(*target)).chain(renamed.map(|(_, to)| *to)));
+            not_found.extend(node.targets().filter(|target| !is_found(*target)));
+            not_found.extend(renamed.map(|(_, to)| *to));
         }
         self.graph.in_load_order(not_found).into_iter().map(|index| &*self.paths[index]).collect()
     }

@@ -26,7 +26,9 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
     }
 
     let file_names = naming::file_names(&graph, contents, inputs)?;
-    graph::check_conflicts(&graph, &file_names)?.into_iter().for_each(|warning| inputs.warn(warning));
+    for warning in graph::check_conflicts(&graph, &file_names)? {
+        inputs.warn(warning);
+    }
     let layout = Layout::new(&graph, &dependencies, &inputs.package(), &file_names);
     let tag = choose_tag(&layout, inputs)?;
     let mut outcome = Outcome::new(&graph, &dependencies, tag.name(arch));
@@ -58,12 +60,14 @@ fn choose_tag(layout: &Layout, inputs: &BundleInputs) -> Result<tag::Tag> {
     };
     let labels = Vec::from_iter(layout.paths.iter().zip(nodes).map(label));
     let shipped = labels.iter().zip(nodes).map(|(label, node)| (&**label, &node.library));
-    tag::choose(shipped, demanded, &inputs.platform.arch, inputs.musl, inputs.log.observer).map_err(|error| {
-        match demanded.filter(|_| is_old) {
-            Some(tag) => Error::step(format!("a library is too new for {}", tag.name(&inputs.platform.arch)))
-                .details(error.details)
-                .hint("build it with the project, take conda-forge's build of it, or name it in `runtime.external`"),
-            None => error,
+    let chosen = tag::choose(shipped, demanded, &inputs.platform.arch, inputs.musl, inputs.log.observer);
+    match (chosen, demanded) {
+        (Err(error), Some(tag)) if is_old => {
+            let fault = format!("a library is too new for {}", tag.name(&inputs.platform.arch));
+            let cure =
+                "build it with the project, take conda-forge's build of it, or name it in `runtime.external`";
+            Err(Error::step(fault).details(error.details).hint(cure))
         }
-    })
+        (chosen, _) => chosen,
+    }
 }

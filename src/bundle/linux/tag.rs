@@ -32,12 +32,13 @@ struct Policy {
 }
 
 pub fn is_system_library(library: &str, musl: bool) -> bool {
-    name::matches_any(&POLICY.dynamic_linkers, name::base(library))
-        || if musl {
-            name::matches_any(&POLICY.musl_libraries, library)
-        } else {
-            level_of(&POLICY.libraries, library).is_some()
-        }
+    if name::matches_any(&POLICY.dynamic_linkers, name::base(library)) {
+        true
+    } else if musl {
+        name::matches_any(&POLICY.musl_libraries, library)
+    } else {
+        level_of(&POLICY.libraries, library).is_some()
+    }
 }
 
 fn level_of(table: &ByLevel, name: &str) -> Option<u32> {
@@ -77,7 +78,7 @@ impl Tag {
             Self::Linux => true,
             Self::Musllinux(_) => musl,
             Self::Manylinux(level) => {
-                !musl && POLICY.versions.get(arch).is_some_and(|t| t.contains_key(&level))
+                !musl && POLICY.versions.get(arch).is_some_and(|levels| levels.contains_key(&level))
             }
         };
         if possible && named_arch.is_none_or(|named| named == arch) {
@@ -180,18 +181,23 @@ fn needs(library: &Library, levels: &ByLevel) -> Vec<Need> {
         }
     }
     for needed in &library.needed {
-        needs.extend(level_of(&POLICY.libraries, needed).map(|level| Need { level, what: needed.clone() }));
+        if let Some(level) = level_of(&POLICY.libraries, needed) {
+            needs.push(Need { level, what: needed.clone() });
+        }
         let Some(late) = POLICY.symbols.get(needed) else { continue };
         for import in library.imports.iter().filter(|import| !import.weak) {
-            let need = |level| Need { level, what: format!("{} of {needed}", import.name) };
-            needs.extend(level_of(late, &import.name).map(need));
+            if let Some(level) = level_of(late, &import.name) {
+                needs.push(Need { level, what: format!("{} of {needed}", import.name) });
+            }
         }
     }
-    let instructions = |level| Need { level: NEVER, what: format!("the x86-64-v{level} instructions") };
-    needs.extend(library.instruction_level.map(instructions));
+    if let Some(level) = library.instruction_level {
+        needs.push(Need { level: NEVER, what: format!("the x86-64-v{level} instructions") });
+    }
     needs
 }
 
+/// The first level that has a symbol version.
 fn version_level(version: &str, levels: &ByLevel) -> u32 {
     fn split(version: &str) -> (&str, Vec<u32>) {
         let parts = version.rsplit_once('_').map(|(kind, number)| (kind, name::numbers(number)));

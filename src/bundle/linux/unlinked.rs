@@ -20,7 +20,8 @@ pub fn add_versions(graph: &mut Graph) -> Result<()> {
     // The oldest version of a function comes last, and so stays in the map.
     exports
         .sort_by_key(|export| std::cmp::Reverse(name::numbers(export.version.trim_start_matches("GLIBC_"))));
-    let mut first_versions: HashMap<_, _> = exports.into_iter().map(|it| (it.name, it.version)).collect();
+    let mut first_versions: HashMap<_, _> =
+        exports.into_iter().map(|export| (export.name, export.version)).collect();
 
     let imports = graph.nodes.iter().flat_map(|node| &node.library.imports);
     let unversioned = imports.filter(|import| import.version.is_none()).map(|import| import.name.as_str());

@@ -28,10 +28,14 @@ pub fn check(staged: &[Slice], search: &Search, system: &System, external: &Exte
         waiting.push_back(as_built.unwrap_or_else(|| (file.to_owned(), library.clone())));
     }
     while let Some((file, library)) = waiting.pop_front() {
-        for needed in library.needed.iter().filter(|it| !system.provides(it) && !external.has(name::base(it)))
-        {
+        for needed in &library.needed {
+            if system.provides(needed) || external.has(name::base(needed)) {
+                continue;
+            }
             let places = match (needed.strip_prefix("@rpath/"), needed.strip_prefix("@loader_path/")) {
-                (Some(rest), _) => search_folders(&file, &library).iter().map(|it| it.join(rest)).collect(),
+                (Some(rest), _) => {
+                    search_folders(&file, &library).iter().map(|folder| folder.join(rest)).collect()
+                }
                 (_, Some(rest)) => vec![file.with_file_name(rest)],
                 _ => Vec::from_iter(Some(PathBuf::from(needed)).filter(|path| path.is_absolute())),
             };
@@ -46,7 +50,7 @@ pub fn check(staged: &[Slice], search: &Search, system: &System, external: &Exte
             };
             // The install changes what the build made, so a built library and its staged copy may differ.
             let is_installed =
-                search.is_in_built_folder(&found.file) && staged.iter().any(|it| it.file == *first);
+                search.is_in_built_folder(&found.file) && staged.iter().any(|slice| slice.file == *first);
             if !is_installed && !is_same_build(first, &found.file) {
                 return Err(refusal(&found.name, [first, &found.file]));
             }

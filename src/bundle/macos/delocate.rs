@@ -46,12 +46,13 @@ pub fn run(
     let said = python.args(["-c", include_str!("bundle.py"), &request.to_string()]).output()?;
     let originals: Vec<PathBuf> = serde_json::from_str(said.lines().last().unwrap_or_default())
         .map_err(|_| Error::step("delocate did not say what it copied").detail(&said))?;
-    let add = |original: PathBuf| {
+    let mut added = Vec::new();
+    for original in originals {
         let path = format!("{libs}/{}", name::of(&original));
         contents.insert(&path, library_entry(&copy(&path))?)?;
-        Ok((path, original))
-    };
-    originals.into_iter().map(add).collect()
+        added.push((path, original));
+    }
+    Ok(added)
 }
 
 /// Replaces each of these binaries of the wheel with a copy that lacks the search paths given for it.

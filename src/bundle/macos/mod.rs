@@ -12,41 +12,24 @@ use super::external::External;
 use super::inputs::BundleInputs;
 use super::name;
 use super::outcome::{Bundled, Outcome, library_entry};
-use super::search::Found;
+use super::search::{Found, Search};
 use crate::binary::is_same_build;
 use crate::contents::Contents;
 use crate::error::{Error, Result};
 
 pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Result<Outcome> {
-    // These load once their own package has been imported.
-    let provided = || inputs.settings.provided.iter().filter(|it| !inputs.settings.asks_for(it.name()));
+    // Other distributions' libraries load once their own package has been imported.
+    let provided =
+        || inputs.settings.provided.iter().filter(|library| !inputs.settings.asks_for(library.name()));
     let left_to_users = External::new(&inputs.settings.external)?;
     let mut settings = inputs.settings.clone();
-    settings.external.extend(provided().map(|it| globset::escape(it.name())));
+    settings.external.extend(provided().map(|library| globset::escape(library.name())));
     let inputs = &BundleInputs { settings: &settings, ..*inputs };
     let search = inputs.search();
     let external = External::new(&inputs.settings.external)?;
     let libs = format!("{}.dylibs", inputs.package());
     let mut outcome = Outcome::default();
-    let mut record = |path: String, source: PathBuf| {
-        let names = vec![name::base(&path).to_owned()];
-        outcome.bundled.push(Bundled { path, source, names, family: None });
-    };
-    for entry in &inputs.settings.bundle {
-        if contents.iter().any(|(path, _)| name::base(path) == entry) {
-            continue;
-        }
-        for Found { name, file, .. } in search.declared(entry)? {
-            let earlier = contents.get(&format!("{libs}/{name}")).and_then(|entry| entry.path());
-            if let Some(earlier) = earlier.filter(|earlier| !is_same_build(earlier, &file)) {
-                return Err(conflicts::refusal(&name, [earlier, &file]));
-            }
-            if !external.has(&name) && !contents.iter().any(|(path, _)| name::base(path) == name) {
-                contents.insert(&format!("{libs}/{name}"), library_entry(&file)?)?;
-                record(format!("{libs}/{name}"), file);
-            }
-        }
-    }
+    add_declared(contents, &libs, &search, &external, inputs, &mut outcome)?;
 
     let mut slices = read(contents, inputs, &search)?;
     let mut broken = unresolved(&slices, inputs, &external)?;
@@ -58,7 +41,7 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
             error.details(broken).hint(hint)
         };
         for (path, source) in delocate::run(contents, &slices, &libs, &search, inputs).map_err(failed)? {
-            record(path, source);
+            outcome.bundled.push(bundled(path, source));
         }
         slices = read(contents, inputs, &search)?;
         broken = unresolved(&slices, inputs, &external)?;
@@ -75,8 +58,48 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
     }
     let needed = slices.iter().flat_map(|slice| &slice.library.needed).map(|needed| name::base(needed));
     outcome.outside = needed.filter(|library| external.has(library)).map(str::to_owned).collect();
-    outcome.provided =
-        provided().filter(|it| outcome.outside.iter().any(|name| name == it.name())).cloned().collect();
-    outcome.platform_tag = (!slices.is_empty()).then(|| tag::choose(&slices, inputs)).transpose()?;
+    outcome.provided = provided()
+        .filter(|library| outcome.outside.iter().any(|name| name == library.name()))
+        .cloned()
+        .collect();
+    if !slices.is_empty() {
+        outcome.platform_tag = Some(tag::choose(&slices, inputs)?);
+    }
     Ok(outcome)
+}
+
+/// Adds the libraries of `runtime.bundle` under `libs`.
+fn add_declared(
+    contents: &mut Contents,
+    libs: &str,
+    search: &Search,
+    external: &External,
+    inputs: &BundleInputs,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let holds =
+        |contents: &Contents, file_name: &str| contents.iter().any(|(path, _)| name::base(path) == file_name);
+    for entry in &inputs.settings.bundle {
+        if holds(contents, entry) {
+            continue;
+        }
+        for Found { name, file, .. } in search.declared(entry)? {
+            let path = format!("{libs}/{name}");
+            if let Some(earlier) = contents.get(&path).and_then(|entry| entry.path())
+                && !is_same_build(earlier, &file)
+            {
+                return Err(conflicts::refusal(&name, [earlier, &file]));
+            }
+            if !external.has(&name) && !holds(contents, &name) {
+                contents.insert(&path, library_entry(&file)?)?;
+                outcome.bundled.push(bundled(path, file));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn bundled(path: String, source: PathBuf) -> Bundled {
+    let names = vec![name::base(&path).to_owned()];
+    Bundled { path, source, names, family: None }
 }

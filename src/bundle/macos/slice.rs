@@ -67,7 +67,7 @@ pub fn unresolved(slices: &[Slice], inputs: &BundleInputs, external: &External) 
             // Swift's is the only library folder of the system that is reached through a search path.
             let is_swift = |path: &String| path.starts_with("/usr/lib/swift/libswift");
             if !provided.provides(needed)
-                && !candidates.iter().any(|it| is_swift(it) || slice.finds(it, slices))
+                && !candidates.iter().any(|path| is_swift(path) || slice.finds(path, slices))
             {
                 lines.push(format!("{} needs {needed}", slice.label()));
             }
@@ -81,7 +81,8 @@ pub fn unresolved(slices: &[Slice], inputs: &BundleInputs, external: &External) 
 /// A binary keeps them if it needs them to find a library that is left to users.
 pub fn stray_paths<'a>(slices: &'a [Slice], left_to_users: &External) -> BTreeMap<&'a str, Vec<&'a str>> {
     let is_stray = |path: &&str| {
-        !path.starts_with('@') && !["/usr/lib", "/System"].iter().any(|it| Path::new(path).starts_with(it))
+        !path.starts_with('@')
+            && !["/usr/lib", "/System"].iter().any(|system| Path::new(path).starts_with(system))
     };
     let mut strays = BTreeMap::<_, Vec<_>>::new();
     for Slice { path, library, .. } in slices {
@@ -110,12 +111,11 @@ impl Slice {
             reference.to_owned()
         };
         let here = Folder::of(&self.path);
-        let place = reference.rsplit_once('/');
-        let Some((Some(folder), file)) = place.map(|(folder, file)| (here.follow(folder), file)) else {
-            return false;
-        };
+        let Some((folder, file)) = reference.rsplit_once('/') else { return false };
+        let Some(folder) = here.follow(folder) else { return false };
         let is_it = |other: &Slice| name::base(&other.path) == file && Folder::of(&other.path) == folder;
-        let mut native = slices.iter().filter(|it| it.library.architecture == self.library.architecture);
+        let mut native =
+            slices.iter().filter(|slice| slice.library.architecture == self.library.architecture);
         here.steps_to(&folder).is_some() && native.any(is_it)
     }
 }

@@ -16,7 +16,8 @@ pub fn choose(slices: &[Slice], inputs: &BundleInputs) -> Result<String> {
         slice.library.minimum_os.filter(|version| !is_arm || *version > BIG_SUR)
     };
     let above = |version: Version| {
-        let newer = slices.iter().filter_map(|slice| Some((slice, limit(slice).filter(|it| *it > version)?)));
+        let newer =
+            slices.iter().filter_map(|slice| Some((slice, limit(slice).filter(|limit| *limit > version)?)));
         Vec::from_iter(
             newer.map(|(slice, (major, minor))| format!("{} needs macOS {major}.{minor}", slice.label())),
         )
