@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use super::built::Compiler;
-use super::own_code::OwnCode;
 use super::request::Flavour;
 use super::sharing::Sharing;
+use super::writes::Writes;
 use crate::error::{Error, Kind, Result};
 use crate::event::{self, Step};
 use crate::fingerprint::{Changes, Snapshot, Toolchain};
@@ -85,18 +84,9 @@ pub struct WheelFacts<'a> {
     pub layouts: &'a [&'a Layout],
 }
 
-/// Where a build reports that it may have written outside its tree.
-#[derive(Clone, Copy)]
-pub struct Writes<'a> {
-    /// A file outside the tree that the build is known to write. Cells then take turns.
-    pub outside: &'a OnceLock<PathBuf>,
-    /// The times at which the build may have written to the project.
-    pub own_code: &'a OwnCode,
-}
-
 /// All that a backend is given to build one cell.
 #[derive(Clone, Copy)]
-pub struct CellParts<'a> {
+pub struct CellBuild<'a> {
     pub id: &'a str,
     pub position: Position,
     pub source: &'a Path,
@@ -110,67 +100,6 @@ pub struct CellParts<'a> {
     pub services: &'a Services<'a>,
     pub log: &'a Log<'a>,
     pub writes: Writes<'a>,
-}
-
-impl<'a> From<CellParts<'a>> for CellBuild<'a> {
-    fn from(parts: CellParts<'a>) -> Self {
-        Self {
-            id: parts.id,
-            order: parts.position.order,
-            lanes: parts.position.lanes,
-            source: parts.source,
-            flavour: parts.flavour,
-            tree: parts.tree,
-            interpreter: parts.interpreter,
-            environment: parts.env.venv,
-            variables: parts.env.variables,
-            temporary: parts.env.temporary,
-            gpu: parts.env.gpu,
-            values: parts.wheel.values,
-            layouts: parts.wheel.layouts,
-            policy: parts.policy,
-            history: parts.history,
-            services: parts.services,
-            uv: parts.env.uv,
-            log: parts.log,
-            writes_outside: parts.writes.outside,
-            own_code: parts.writes.own_code,
-        }
-    }
-}
-
-/// The flat form of [`CellParts`].
-#[derive(Clone, Copy)]
-pub struct CellBuild<'a> {
-    pub id: &'a str,
-    /// Its place among the run's cells.
-    pub order: usize,
-    /// How many cells may be building at once.
-    pub lanes: usize,
-    pub source: &'a Path,
-    pub flavour: &'a Flavour,
-    pub tree: &'a Tree,
-    pub interpreter: &'a Interpreter,
-    /// Its Python runs on this machine, also in a cross build.
-    pub environment: &'a Environment,
-    /// For every program of the build.
-    pub variables: &'a Variables,
-    /// An empty folder with a short path, which no other cell sees. It is the `variables`' `TMPDIR`.
-    pub temporary: &'a Path,
-    pub gpu: &'a Configuration,
-    /// The project's name and version. They are empty for a builder that makes the wheel.
-    pub values: &'a Values,
-    /// The layouts of the wheel and of an SDK archive. Their rules take files from the tree.
-    pub layouts: &'a [&'a Layout],
-    pub policy: &'a Policy,
-    pub history: History<'a>,
-    pub services: &'a Services<'a>,
-    pub uv: &'a Uv,
-    pub log: &'a Log<'a>,
-    /// For a file outside the tree that the build is known to write. Cells then take turns.
-    pub writes_outside: &'a OnceLock<PathBuf>,
-    /// For the times at which it may have written to the project.
-    pub own_code: &'a OwnCode,
 }
 
 impl CellBuild<'_> {
@@ -191,18 +120,27 @@ impl CellBuild<'_> {
         may_write: impl Fn(&Path) -> bool,
     ) -> Result<()> {
         Toolchain::add_compilers(&self.tree.states(), compilers.values().map(|compiler| &compiler.path))?;
-        self.layouts.iter().flat_map(|layout| &layout.rules).try_for_each(|rule| rule.check_early(&may_write))
+        for rule in self.wheel.layouts.iter().flat_map(|layout| &layout.rules) {
+            rule.check_early(&may_write)?;
+        }
+        Ok(())
     }
 
     /// Call before the guard is shown any compile of this build.
     pub fn enter_history(&self) {
         let project = &self.history.project.digest;
-        self.services.sharing.enter(self.flavour, self.order, &self.interpreter.name(), self.source, project);
+        self.services.sharing.enter(
+            self.flavour,
+            self.position.order,
+            &self.interpreter.name(),
+            self.source,
+            project,
+        );
     }
 
-    /// Call when it has been shown all.
+    /// Call when the guard has been shown all compiles of this build.
     pub fn leave_history(&self) -> Result<()> {
-        self.services.sharing.leave(self.flavour, self.order, &self.interpreter.name())
+        self.services.sharing.leave(self.flavour, self.position.order, &self.interpreter.name())
     }
 
     /// Sends the cell back to its flavour's own tree, if it is in a side lane.

@@ -28,7 +28,8 @@ pub fn scalar(text: &str) -> String {
 
 /// Texts as a YAML list on one line.
 pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    format!("[{}]", Vec::from_iter(items.into_iter().map(|item| scalar(item.as_ref()))).join(", "))
+    let scalars = Vec::from_iter(items.into_iter().map(|item| scalar(item.as_ref())));
+    format!("[{}]", scalars.join(", "))
 }
 
 /// The toolkit that an option, a feature or a macro is named for.

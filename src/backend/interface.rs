@@ -78,7 +78,7 @@ pub enum Translation {
     Define(String),
     /// A variable, and an item for its list, which has semicolons.
     Variable(String, String),
-    /// It cannot change a wheel.
+    /// The setting cannot change a wheel.
     Nothing,
 }
 
@@ -121,7 +121,7 @@ pub struct BuildPlan {
     #[serde(skip)]
     pub builder: Option<Box<dyn Builder>>,
     /// Whether the builder gives a whole wheel, with its own metadata and tag. The methods say what follows from that.
-    pub makes_wheel: bool,
+    pub(super) makes_wheel: bool,
     /// The key of the builder's settings.
     settings: String,
     /// The backend's table of `pyproject.toml` as it is written, which is the same for every interpreter.

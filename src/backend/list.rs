@@ -24,9 +24,9 @@ fn named_by(pyproject: &Pyproject) -> Option<&'static dyn Backend> {
 /// The backend of a flavour with these settings.
 pub fn for_layer(project: &Project, layer: &Layer) -> &'static dyn Backend {
     let written = serde_json::json!(project.backend.or(layer.build.or_default().backend.get().copied()));
+    let default = || BACKENDS.into_iter().find(|backend| backend.is_default_for(project));
     let chosen = BACKENDS.into_iter().find(|backend| written == backend.name());
-    let usual = || BACKENDS.into_iter().find(|backend| backend.is_default_for(project));
-    chosen.or_else(|| named_by(&project.pyproject)).or_else(usual).unwrap_or(&Cmake)
+    chosen.or_else(|| named_by(&project.pyproject)).or_else(default).unwrap_or(&Cmake)
 }
 
 pub fn complete_metadata(project: &mut Project) -> Result<()> {
@@ -36,7 +36,8 @@ pub fn complete_metadata(project: &mut Project) -> Result<()> {
 
 /// Refuses the keys of another backend, which would do nothing.
 pub fn check_keys(project: &Project, layer: &Layer, flags: &Flags) -> Result<()> {
-    let (own, written) = (for_layer(project, layer).name(), serde_json::json!(layer.build.get()));
+    let own = for_layer(project, layer).name();
+    let written = serde_json::json!(layer.build.get());
     if !flags.config_settings.is_empty() && own != Pep517.name() {
         return Err(Error::input(format!("-C is for the project's own backend, and {own} builds this one"))
             .hint("add --backend pep517, or use -D for CMake's options"));
@@ -52,11 +53,12 @@ pub fn check_keys(project: &Project, layer: &Layer, flags: &Flags) -> Result<()>
 }
 
 /// The platform that a build tool's own variables ask for, where they stand for `--platform`.
-pub fn implied_platform(variables: &Variables) -> Option<&'static str> {
+pub fn implied_platform(variables: &Variables) -> Option<String> {
     cmake::generator_platform(variables)
 }
 
 pub fn draft_recipe(survey: &Survey, observer: &dyn Observer) -> Result<Draft> {
-    let found = named_by(&survey.pyproject).or_else(|| BACKENDS.into_iter().find(|it| it.recognises(survey)));
-    found.expect("the last backend takes any folder").draft(survey, observer)
+    let recognised = || BACKENDS.into_iter().find(|backend| backend.recognises(survey));
+    let backend = named_by(&survey.pyproject).or_else(recognised).expect("the last backend takes any folder");
+    backend.draft(survey, observer)
 }

@@ -1,6 +1,7 @@
 //! The ways of building a project. Each is one folder behind [`Backend`], and one line in `list.rs`.
 //!
-//! The other files are what backends are given and give back, and the little that several of them share.
+//! The other files are what backends are given and give back, and what several of them share:
+//! `planner` and `scikit_build` for planning, and `sharing` for building.
 
 mod built;
 mod cargo;
@@ -9,26 +10,28 @@ mod cmake;
 mod draft;
 mod interface;
 mod list;
-mod own_code;
 mod pep517;
+mod planner;
 mod request;
 mod requirements;
+mod scikit_build;
 mod sharing;
 mod sources;
 mod survey;
 mod tag;
 mod visual_studio;
+mod writes;
 
 pub use built::{Built, Compiler, OwnWheel, Ran, Served, Summary};
 pub use cell::{
-    BuildTools, CellBuild, CellParts, CommandEnv, History, Position, Services, WheelFacts, Writes,
+    BuildTools, CellBuild, CellBuild as CellParts, CommandEnv, History, Position, Services, WheelFacts,
 };
 pub use draft::{Draft, list, scalar};
-pub use interface::{BuildPlan, SideLanes, Translation, WheelPlan};
+pub use interface::{Backend, BuildPlan, SideLanes, Translation, WheelPlan};
 pub use list::{check_keys, complete_metadata, draft_recipe, for_layer, implied_platform};
-pub use own_code::OwnCode;
 pub use request::{Flags, Flavour, Gpu, Request, by_folder_name};
 pub use requirements::build_system;
 pub use sharing::Sharing;
 pub use survey::Survey;
 pub use tag::Tag;
+pub use writes::{OwnCode, Writes};

@@ -86,7 +86,9 @@ pub fn by_folder_name(folders: impl IntoIterator<Item = PathBuf>) -> Result<BTre
     let mut packages = BTreeMap::new();
     for folder in folders {
         let name = name_of(&folder);
-        if let Some(other) = packages.insert(name.clone(), folder.clone()).filter(|other| *other != folder) {
+        if let Some(other) = packages.insert(name.clone(), folder.clone())
+            && other != folder
+        {
             let problem =
                 format!("two sources for the package {name}: {} and {}", other.display(), folder.display());
             return Err(Error::input(problem)
@@ -111,7 +113,10 @@ impl Request<'_> {
     /// The wheel's tag. `usual` gives `wheel.py-api` where the recipe does not.
     pub fn tag(&self, purelib: bool, usual: impl FnOnce() -> Result<String>) -> Result<Tag> {
         let written = self.flavour.layer.wheel.or_default().py_api;
-        let py_api = written.get().map_or_else(usual, |text| self.placeholders.fill(text))?;
+        let py_api = match written.get() {
+            Some(text) => self.placeholders.fill(text)?,
+            None => usual()?,
+        };
         Tag::new(&py_api, purelib, self.interpreter)
             .map_err(|error| self.project.file.point_at(error, "py-api"))
     }
@@ -123,18 +128,29 @@ impl Request<'_> {
     /// The compiler launcher that the flag or the recipe names.
     pub fn launcher(&self) -> Result<Option<String>> {
         let written = self.fill(self.flavour.layer.build.or_default().launcher.get())?;
-        Ok(self.flags.launcher.clone().or(written).filter(|name| !matches!(name.as_str(), "" | "none")))
+        let name = self.flags.launcher.clone().or(written);
+        Ok(name.filter(|name| !matches!(name.as_str(), "" | "none")))
     }
 
-    /// The same, as a program on PATH.
+    /// The path of that launcher, which must be on PATH.
     pub fn launcher_path(&self) -> Result<Option<PathBuf>> {
-        let find = |name: String| {
-            which::which(&name).map_err(|_| {
-                Error::input(format!("the compiler launcher `{name}` is not on PATH"))
-                    .hint("install it, or pass --launcher none")
-            })
-        };
-        self.launcher()?.map(find).transpose()
+        let Some(name) = self.launcher()? else { return Ok(None) };
+        let path = which::which(&name).map_err(|_| {
+            Error::input(format!("the compiler launcher `{name}` is not on PATH"))
+                .hint("install it, or pass --launcher none")
+        })?;
+        Ok(Some(path))
+    }
+
+    /// The recipe's `build.define`, and then the defines of `--quick`.
+    pub fn recipe_defines(&self) -> Vec<(String, Text)> {
+        let build = self.flavour.layer.build.or_default();
+        let mut defines =
+            Vec::from_iter(build.define.entries().map(|(key, text)| (key.to_owned(), text.clone())));
+        if let Some(gpu) = &self.flavour.gpu {
+            defines.extend(gpu.quick_defines.iter().cloned());
+        }
+        defines
     }
 
     /// Refuses `--with` and `--without`, for a backend that has no optional targets.

@@ -51,8 +51,10 @@ impl Requirements {
 }
 
 fn lower_bound(versions: &[VersionSpecifier]) -> Option<String> {
-    let bounds = versions.iter().filter(|it| !matches!(it.operator(), LessThan | LessThanEqual | NotEqual));
-    bounds.map(VersionSpecifier::version).min().map(ToString::to_string)
+    let is_lower_bound =
+        |specifier: &&VersionSpecifier| !matches!(specifier.operator(), LessThan | LessThanEqual | NotEqual);
+    let lowest = versions.iter().filter(is_lower_bound).map(VersionSpecifier::version).min()?;
+    Some(lowest.to_string())
 }
 
 /// Parses the value of the setting `key`.
@@ -65,6 +67,9 @@ pub fn specifiers(text: &str, key: &str) -> Result<VersionSpecifiers> {
 /// The project's own backend, as its hooks are called.
 pub fn build_system(project: &Project) -> BuildSystem {
     let written = &project.pyproject.build_system;
-    let (backend, backend_path) = (written.build_backend.clone(), written.backend_path.clone());
-    BuildSystem { requires: written.requires.clone(), backend, backend_path }
+    BuildSystem {
+        requires: written.requires.clone(),
+        backend: written.build_backend.clone(),
+        backend_path: written.backend_path.clone(),
+    }
 }

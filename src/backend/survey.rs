@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::error::Result;
 use crate::fingerprint::is_tool_folder;
 use crate::project::Pyproject;
-use crate::system::files::{name_of, resolve};
+use crate::system::files::{name_of, resolve, slashed};
 use crate::system::limits::TEXT_FILE;
 
 /// Folders whose files do not go into a wheel.
@@ -42,25 +42,21 @@ impl Survey {
         for name in ["CMakeLists.txt", "Cargo.toml", "setup.py", ".gitignore"] {
             TEXT_FILE.read_lossy(&folder.join(name))?;
         }
-        let mut walk = ignore::WalkBuilder::new(&folder);
-        walk.require_git(false)
-            .parents(false)
-            .sort_by_file_name(Ord::cmp)
-            .filter_entry(|entry| !is_tool_folder(entry.path()));
-        let name = |entry: ignore::DirEntry| {
-            let path = entry.path().strip_prefix(&folder).ok().filter(|_| entry.path().is_file())?;
-            Some(crate::system::files::slashed(path.to_str()?))
-        };
-        let files = walk.build().flatten().filter_map(name).collect();
-        let mut survey = Self { pyproject: Pyproject::load(&folder)?, folder, files, packages: Vec::new() };
-        let is_outermost = |package: &&str| {
-            package
-                .split_once('/')
-                .is_none_or(|(top, rest)| !rest.contains('/') && !survey.has(&format!("{top}/__init__.py")))
-        };
+        let files = unignored_files(&folder);
+        let pyproject = Pyproject::load(&folder)?;
+        let mut survey = Self { folder, pyproject, files, packages: Vec::new() };
         let packages = survey.shipped_files().filter_map(|path| path.strip_suffix("/__init__.py"));
-        survey.packages = packages.filter(is_outermost).map(str::to_owned).collect();
+        survey.packages =
+            packages.filter(|package| survey.is_outermost(package)).map(str::to_owned).collect();
         Ok(survey)
+    }
+
+    /// Whether a package is at the top, or just inside a folder such as `src` that is no package itself.
+    fn is_outermost(&self, package: &str) -> bool {
+        match package.split_once('/') {
+            None => true,
+            Some((top, rest)) => !rest.contains('/') && !self.has(&format!("{top}/__init__.py")),
+        }
     }
 
     /// The files that are not tests, examples or the like.
@@ -105,13 +101,14 @@ impl Survey {
 
     /// The dotted name by which the Python files import an extension module.
     pub fn import_name(&self, module: &str) -> String {
-        let Some(package) = self.package().filter(|_| !module.contains('.')) else {
+        if module.contains('.') {
             return module.to_owned();
-        };
+        }
+        let Some(package) = self.package() else { return module.to_owned() };
         let absolute = format!(r"(?m)^\s*(?:from|import)\s+({})(?:\s|$)", regex::escape(module));
-        let in_packages =
-            self.shipped_files().filter(|path| self.packages.iter().any(|it| path.starts_with(it)));
-        let mut code = in_packages.filter(|path| path.ends_with(".py")).map(|path| self.text(path));
+        let is_in_package = |path: &&str| self.packages.iter().any(|folder| path.starts_with(folder));
+        let python_files = self.shipped_files().filter(is_in_package).filter(|path| path.ends_with(".py"));
+        let mut code = python_files.map(|path| self.text(path));
         let is_on_top = code.any(|text| !captures(&absolute, &text).is_empty());
         if is_on_top && module != package { module.to_owned() } else { format!("{package}.{module}") }
     }
@@ -122,6 +119,17 @@ impl Survey {
         let usual = ["src/", "python/", ""].map(|base| format!("{base}{name}"));
         !self.packages.is_empty() && !self.packages.iter().any(|folder| usual.contains(folder))
     }
+}
+
+/// The files that git would not ignore, by their paths from `folder`.
+fn unignored_files(folder: &Path) -> Vec<String> {
+    let mut walk = ignore::WalkBuilder::new(folder);
+    walk.require_git(false)
+        .parents(false)
+        .sort_by_file_name(Ord::cmp)
+        .filter_entry(|entry| !is_tool_folder(entry.path()));
+    let files = walk.build().flatten().filter(|entry| entry.path().is_file());
+    files.filter_map(|file| Some(slashed(file.path().strip_prefix(folder).ok()?.to_str()?))).collect()
 }
 
 fn importable(name: &str) -> String {

@@ -28,25 +28,29 @@ impl Tag {
 
     /// Whether cells with these two tags can have one wheel.
     pub fn is_same_wheel(&self, other: &Self) -> bool {
-        self == other || self.takes_any_floor && self.stable_abi.and(other.stable_abi).is_some()
+        let both_are_abi3 = self.stable_abi.is_some() && other.stable_abi.is_some();
+        self == other || (self.takes_any_floor && both_are_abi3)
     }
 
     /// Whether a wheel that `builder` has made with this tag will do for `other`.
     ///
     /// Under PyPy many projects leave out their native code, so such a wheel is not taken for a CPython.
     pub fn covers(&self, builder: &Interpreter, other: &Interpreter) -> bool {
-        let kind = |it: &Interpreter| (it.implementation, it.free_threaded);
-        let name = FileName::parse(&format!("any-0-{}-any.whl", self.text)).ok();
-        self.is_shared
-            && (builder.is_usual_cpython() || kind(builder) == kind(other))
-            && name.zip(interpreter_in(&other.abi_tag)).is_some_and(|(name, other)| name.serves(&other))
+        let kind = |interpreter: &Interpreter| (interpreter.implementation, interpreter.free_threaded);
+        let is_representative = builder.is_usual_cpython() || kind(builder) == kind(other);
+        if !self.is_shared || !is_representative {
+            return false;
+        }
+        let Ok(name) = FileName::parse(&format!("any-0-{}-any.whl", self.text)) else { return false };
+        interpreter_in(&other.abi_tag).is_some_and(|other| name.serves(&other))
     }
 
     pub fn of_wheel(name: &FileName) -> Self {
+        let is_abi3 = name.abis.iter().any(|abi| abi.starts_with("abi3"));
         let floors = name.pythons.iter().filter_map(|tag| tag.strip_prefix("cp3")?.parse().ok());
         Self {
             text: format!("{}-{}", name.pythons.join("."), name.abis.join(".")),
-            stable_abi: floors.min().filter(|_| name.abis.iter().any(|abi| abi.starts_with("abi3"))),
+            stable_abi: if is_abi3 { floors.min() } else { None },
             is_shared: name.interpreters().is_empty(),
             takes_any_floor: false,
         }

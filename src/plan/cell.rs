@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::cibuildwheel::{self, Commands, ShellTest, installers};
+use super::cibuildwheel::{self, CibwCell, Commands, ShellTest, installers};
 use super::layout;
 use super::selection::{Hook, Selection};
-use crate::backend::{self, BuildPlan, Flavour, Request, WheelPlan};
+use crate::backend::{self, Backend, BuildPlan, Flavour, Request, WheelPlan};
 use crate::bundle;
 use crate::error::{Error, Result};
 use crate::fingerprint::{VariableDigests, key};
@@ -21,6 +21,7 @@ use crate::stage::Layout;
 use crate::system::files::slashed;
 use crate::system::limits::check_requirement;
 use crate::system::process::secrets;
+use crate::system::variables::Variables;
 use crate::tree::Tree;
 use crate::uv::Uv;
 use crate::wheel::Requirement;
@@ -89,78 +90,62 @@ impl Cell {
     ) -> Result<Self> {
         let python = BuildEnvironment::python_in(&flavour.tree.environment(&interpreter.name()));
         let mut placeholders = with_python(&flavour.placeholders, interpreter, python);
-        let (mut variables, written) = (selection.variables.clone(), flavour.layer.build.or_default());
-        let cibuildwheel = cibuildwheel::Settings::of(project, &flavour.platform, interpreter)?;
+        let mut variables = selection.variables.clone();
         let mut flags = selection.flags.clone();
-        let mut shell = None;
         let mut commands = Commands::default();
+        let mut shell_test = None;
+        let cibuildwheel = CibwCell::of(project, &flavour.platform, interpreter)?;
         if let Some(settings) = &cibuildwheel {
             let answers = settings.set_variables(flavour, &mut variables)?;
             commands = settings.commands(&variables, answers);
-            shell = settings.test(&variables)?;
+            shell_test = settings.test(&variables)?;
             settings.configure(flavour, &mut flags, &mut variables)?;
             placeholders = placeholders.with_variables(&variables);
         }
-        for (name, text) in
-            Vec::from_iter(written.env.entries().filter(|(name, _)| variables.get(name).is_none()))
-        {
-            variables.extend([(
-                name,
-                placeholders.fill(text).map_err(|error| project.file.point_at(error, name))?,
-            )]);
-            placeholders = placeholders.with_variables(&variables);
-        }
+        let placeholders = add_recipe_variables(project, flavour, placeholders, &mut variables)?;
         secrets::learn_variables(&variables);
         let overridden = flavour.manylinux.as_ref().and_then(|toolchain| toolchain.apply(&mut variables));
-        let (flags, cache_dir, placeholders) = (&flags, &*selection.cache_dir, &placeholders);
         let request = Request {
             project,
-            flags,
+            flags: &flags,
             flavour,
             interpreter,
             has_siblings,
             variables,
-            placeholders,
-            cache_dir,
+            placeholders: &placeholders,
+            cache_dir: &selection.cache_dir,
         };
 
         let chosen = backend::for_layer(project, &flavour.layer);
-        let planned = chosen.plan(request.clone(), layout::wheel(&request)?);
-        let (mut build, wheel) = match (backend::check_keys(project, &flavour.layer, flags), planned) {
-            (Err(error), Ok((mut build, wheel))) if build.builder.is_none() => {
-                build.warnings.push(error);
-                (build, wheel)
-            }
-            (keys, planned) => keys.and(planned)?,
-        };
-        wheel.layout.check()?;
+        let (mut build, wheel) = ask_backend(chosen, &request)?;
         build.warnings.extend(overridden);
-        let (mut libraries, mut test) = (layout::libraries(&request, &build.variables)?, test(&request)?);
-        if selection.hook.is_some() {
-            libraries.platform_tag = None;
-        }
         if let Some(command) = &commands.before_build
             && commands.shares_environment
         {
             build.requirements.packages.extend(installers(&[command]));
         }
+        let mut libraries = layout::libraries(&request, &build.variables)?;
+        if selection.hook.is_some() {
+            libraries.platform_tag = None;
+        }
+        let mut test = test(&request)?;
         if let Some(settings) = cibuildwheel {
             settings.add_repair(flavour, &build.variables, &mut libraries);
             libraries.check(&flavour.platform)?;
             libraries.demanded_tag(&flavour.platform, interpreter.musl)?;
             build.warnings.extend(settings.build.warnings);
             test.is_skipped |= !settings.build.is_tested;
-            test.shell = shell.filter(|_| test.command.is_none());
+            if test.command.is_none() {
+                test.shell = shell_test;
+            }
         }
-        let command =
-            |text| placeholders.command(text).map_err(|error| project.file.point_at(error, "prepare:"));
         let copy_to = placeholders.paths(flavour.layer.runtime.or_default().copy_to.items())?;
         let prefix = if flavour.is_named { format!("{}/", flavour.name) } else { String::new() };
         Ok(Self {
             id: prefix + &interpreter.name(),
             flavour: flavour.clone(),
             interpreter: interpreter.clone(),
-            prepare: project.file.recipe.prepare.items().iter().map(command).collect::<Result<_>>()?,
+            prepare: prepare(&request)?,
             intent: intent(&request, selection, &build),
             guard: guard(&request)?,
             libraries: Libraries { settings: libraries, copy_to },
@@ -195,7 +180,7 @@ impl Cell {
         if self.commands.before_all.is_none() || self.commands.answers.is_empty() {
             return Ok(());
         }
-        let settings = cibuildwheel::Settings::of(project, &self.flavour.platform, &self.interpreter)?;
+        let settings = CibwCell::of(project, &self.flavour.platform, &self.interpreter)?;
         let settings = settings.expect("only those settings have such commands");
         let answers = settings.set_variables(&self.flavour, &mut selection.variables.clone())?;
         for (earlier, now) in std::iter::zip(&self.commands.answers, answers) {
@@ -220,8 +205,10 @@ impl Cell {
         let demanded = self.libraries.settings.demanded_tag(platform, self.interpreter.musl).ok()?;
         if self.wheel.purelib {
             Some("any".to_owned())
+        } else if demanded.is_none() && platform.os == Os::Windows {
+            Some(platform.name())
         } else {
-            demanded.or((platform.os == Os::Windows).then(|| platform.name()))
+            demanded
         }
     }
 
@@ -235,18 +222,58 @@ fn with_python(placeholders: &Placeholders, interpreter: &Interpreter, python: P
     placeholders.with("python", python).with("python.version", format!("3.{}", interpreter.minor))
 }
 
-fn intent(
-    Request { project, flags, flavour, .. }: &Request,
-    selection: &Selection,
-    build: &BuildPlan,
-) -> Intent {
-    let (written, py_api) = (flavour.layer.build.or_default(), flavour.layer.wheel.or_default().py_api);
-    let per_python = written.env.entries().filter(|(_, text)| text.to_string().contains("${python"));
-    let per_python = per_python.map(|(name, _)| name).filter(|it| selection.variables.get(it).is_none());
-    let per_python = Vec::from_iter(per_python.chain([cibuildwheel::IDENTIFIER]));
-    let variables = VariableDigests::new(
-        build.variables.texts().filter(|(name, _)| !per_python.contains(&name.as_str())),
-    );
+/// Sets the variables of `build.env` that are not set yet. Each may name those before it, and so may the placeholders
+/// that come back.
+fn add_recipe_variables(
+    project: &Project,
+    flavour: &Flavour,
+    mut placeholders: Placeholders,
+    variables: &mut Variables,
+) -> Result<Placeholders> {
+    let written = flavour.layer.build.or_default();
+    let unset = Vec::from_iter(written.env.entries().filter(|(name, _)| variables.get(name).is_none()));
+    for (name, text) in unset {
+        let value = placeholders.fill(text).map_err(|error| project.file.point_at(error, name))?;
+        variables.extend([(name, value)]);
+        placeholders = placeholders.with_variables(variables);
+    }
+    Ok(placeholders)
+}
+
+/// The backend's part of the plan. Another backend's key is an error, unless the cell compiles nothing.
+fn ask_backend(chosen: &dyn Backend, request: &Request) -> Result<(BuildPlan, WheelPlan)> {
+    let Request { project, flags, flavour, .. } = request;
+    let planned = chosen.plan(request.clone(), layout::wheel(request)?);
+    let (build, wheel) = match (backend::check_keys(project, &flavour.layer, flags), planned) {
+        (Ok(()), planned) => planned?,
+        (Err(foreign_key), Ok((mut build, wheel))) if build.builder.is_none() => {
+            build.warnings.push(foreign_key);
+            (build, wheel)
+        }
+        (Err(foreign_key), _) => return Err(foreign_key),
+    };
+    wheel.layout.check()?;
+    Ok((build, wheel))
+}
+
+fn prepare(Request { project, placeholders, .. }: &Request) -> Result<Vec<Vec<String>>> {
+    let commands = project.file.recipe.prepare.items().iter().map(|text| placeholders.command(text));
+    commands.collect::<Result<_>>().map_err(|error| project.file.point_at(error, "prepare:"))
+}
+
+fn intent(request: &Request, selection: &Selection, build: &BuildPlan) -> Intent {
+    let Request { project, flags, flavour, .. } = request;
+    let written = flavour.layer.build.or_default();
+    let mut per_python = vec![cibuildwheel::IDENTIFIER];
+    for (name, text) in written.env.entries() {
+        if text.to_string().contains("${python") && selection.variables.get(name).is_none() {
+            per_python.push(name);
+        }
+    }
+    let same_for_all = build.variables.texts().filter(|(name, _)| !per_python.contains(&name.as_str()));
+    let variables = VariableDigests::new(same_for_all);
+
+    let py_api = flavour.layer.wheel.or_default().py_api;
     let pyproject = (&build.written, &project.pyproject.build_system);
     let inherited = VariableDigests::new(selection.variables.texts());
     Intent { key: key(&(&written, py_api, &flavour.gpu, pyproject, flags, inherited)), variables }
@@ -273,13 +300,14 @@ fn guard(Request { project, flavour, placeholders, .. }: &Request) -> Result<Pol
         // A folder stands for all that is in it.
         core.extend(["", "/**"].map(|inside| format!("{}{inside}", glob.trim_end_matches('/'))));
     }
-    let (on_core, on_other) = (written.on_core.get().copied(), written.on_other.get().copied());
-    let policy = Policy::new(core, on_core.unwrap_or(Level::Error), on_other.unwrap_or(Level::Warn));
-    policy.map_err(|error| project.file.point_at(error, "core:"))
+    let on_core = written.on_core.get().copied().unwrap_or(Level::Error);
+    let on_other = written.on_other.get().copied().unwrap_or(Level::Warn);
+    Policy::new(core, on_core, on_other).map_err(|error| project.file.point_at(error, "core:"))
 }
 
 fn test(Request { project, flavour, interpreter, placeholders, .. }: &Request) -> Result<WheelTest> {
-    let (written, environment) = (flavour.layer.test.or_default(), flavour.tree.root.join("test"));
+    let written = flavour.layer.test.or_default();
+    let environment = flavour.tree.root.join("test");
     let placeholders = with_python(placeholders, interpreter, Environment::python_in(&environment));
     let command = written.command.get().map(|text| placeholders.command(text)).transpose();
     let command = command.map_err(|error| project.file.point_at(error, "command:"))?;
@@ -287,15 +315,22 @@ fn test(Request { project, flavour, interpreter, placeholders, .. }: &Request) -
     let build = flavour.tree.build();
     let uses_tree = command.iter().flatten().any(|word| word.contains(&*build.to_string_lossy()));
     if flavour.library_wheel.is_some() && uses_tree {
-        let error = Error::input("with `wheel.library-wheel`, a test cannot use ${build}");
-        return Err(project
-            .file
-            .point_at(error.hint("ship what it needs, or run it another way"), "command:"));
+        let error = Error::input("with `wheel.library-wheel`, a test cannot use ${build}")
+            .hint("ship what it needs, or run it another way");
+        return Err(project.file.point_at(error, "command:"));
     }
     let requires = placeholders.fill_all(written.requires.items())?;
-    requires.iter().try_for_each(|text| check_requirement(text))?;
-    let (interpreter, is_skipped) = ((*interpreter).clone(), written.skip.or_default());
-    Ok(WheelTest { interpreter, is_skipped, environment, requires, command, shell: None })
+    for text in &requires {
+        check_requirement(text)?;
+    }
+    Ok(WheelTest {
+        interpreter: (*interpreter).clone(),
+        is_skipped: written.skip.or_default(),
+        environment,
+        requires,
+        command,
+        shell: None,
+    })
 }
 
 /// Leaves one of a flavour's cells for each wheel: the oldest interpreter builds it, and the others only test it.
@@ -312,14 +347,14 @@ pub fn share_wheels(cells: Vec<Cell>) -> Result<Vec<Cell>> {
                 other.tests.append(&mut cell.tests);
             }
             Some(other) => {
-                let [first, second] =
-                    [&other.interpreter, &cell.interpreter].map(|it| it.executable.display());
+                let first = other.interpreter.executable.display();
+                let second = cell.interpreter.executable.display();
                 return Err(Error::input(format!("{first} and {second} would give the same wheel"))
                     .hint("name only one of them"));
             }
         }
     }
     // A wheel of the project's own backend may do for all that follow, but only one from a CPython with the GIL.
-    kept.sort_by_key(|cell| cell.build.makes_wheel && !cell.interpreter.is_usual_cpython());
+    kept.sort_by_key(|cell| cell.build.chooses_tag() && !cell.interpreter.is_usual_cpython());
     Ok(kept)
 }

@@ -11,20 +11,10 @@ use crate::error::{Error, Result};
 use crate::platform::Platform;
 use crate::project::Project;
 use crate::project::cibuildwheel::identifier;
-use crate::project::recipe::{self, GpuToolkit};
+use crate::project::recipe::{self, GpuToolkit, Text};
 use crate::python::Request;
 use crate::system::limits::CELLS;
 use crate::system::process::check_interrupt;
-
-const RUNNERS: [(&str, &str); 7] = [
-    ("linux_x86_64", "ubuntu-24.04"),
-    ("linux_aarch64", "ubuntu-24.04-arm"),
-    ("win_amd64", "windows-2022"),
-    ("win_arm64", "windows-11-arm"),
-    ("macosx_arm64", "macos-15"),
-    ("macosx_universal2", "macos-15"),
-    ("macosx_x86_64", "macos-15-intel"),
-];
 
 /// The jobs that make all of a project's wheels.
 pub struct Release {
@@ -73,8 +63,10 @@ impl Release {
             (None, []) => vec![selection.target()?],
             (None, listed) => listed.iter().map(|name| Platform::named(name)).collect::<Result<_>>()?,
         };
-        let (mut jobs, mut refusal) = (Vec::<CiJob>::new(), None);
-        let (flavours, is_named) = (flavour::selected(project, selection, None)?, recipe.flavour_count() > 0);
+        let flavours = flavour::selected(project, selection, None)?;
+        let is_named = recipe.flavour_count() > 0;
+        let mut jobs: Vec<CiJob> = Vec::new();
+        let mut refusal = None;
         for platform in &platforms {
             let python = interpreters::requested(project, selection, platform)?;
             for (name, flavour) in &flavours {
@@ -83,28 +75,47 @@ impl Release {
                 if !flavour.is_for(platform) {
                     continue;
                 }
-                match flavour.gpu.get().map(|_| flavour::check_has_gpus(platform)).transpose() {
-                    Ok(_) => {
-                        let name = is_named.then_some(name);
-                        let job = CiJob::new(project, selection, platform, name, flavour, &python)?;
-                        jobs.extend(Some(job).filter(|job| jobs.iter().all(|known| known.name != job.name)));
+                if flavour.gpu.get().is_some()
+                    && let Err(error) = flavour::check_has_gpus(platform)
+                {
+                    if !flavour.optional.or_default() {
+                        refusal = Some(error.context(format!("cannot build the flavour {name}")));
                     }
-                    Err(_) if flavour.optional.or_default() => {}
-                    Err(error) => refusal = Some(error.context(format!("cannot build the flavour {name}"))),
+                    continue;
+                }
+                let job =
+                    CiJob::new(project, selection, platform, is_named.then_some(name), flavour, &python)?;
+                if jobs.iter().all(|known| known.name != job.name) {
+                    jobs.push(job);
                 }
             }
         }
+        if let Some(error) = refusal {
+            return Err(error);
+        }
+        if jobs.is_empty() {
+            return Err(Error::input("no chosen flavour is for these platforms")
+                .hint("check the flavours' `platforms`"));
+        }
         let version = project.table.as_ref().and_then(|table| table.get("version")?.as_str()?.parse().ok());
-        let nothing = || {
-            Error::input("no chosen flavour is for these platforms").hint("check the flavours' `platforms`")
-        };
-        refusal.or_else(|| jobs.is_empty().then(nothing)).map_or(Ok(Self { jobs, version }), Err)
+        Ok(Self { jobs, version })
     }
 
     /// Every entry of `runtime.external`.
     pub fn external(&self) -> Vec<String> {
         Vec::from_iter(BTreeSet::from_iter(self.jobs.iter().flat_map(|job| job.external.clone())))
     }
+}
+
+/// The label of a flavour's toolkit, with `*` for the digits that the flavour's name does not give.
+fn toolkit_label(name: Option<&String>, flavour: &recipe::Flavour) -> Option<String> {
+    if let Some(GpuToolkit::Hip) = flavour.gpu.get()?.toolkit.get() {
+        return Some("rocm*".to_owned());
+    }
+    // `cuda12` and `cuda13` must not pass for each other.
+    let name = name.map_or("", String::as_str);
+    let major = String::from_iter(name.chars().skip("cuda".len()).take(2).take_while(char::is_ascii_digit));
+    Some(format!("cu{major}*"))
 }
 
 impl CiJob {
@@ -116,7 +127,8 @@ impl CiJob {
         flavour: &recipe::Flavour,
         python: &[Request],
     ) -> Result<Self> {
-        let (recipe, platform) = (&project.file.recipe, target.name());
+        let recipe = &project.file.recipe;
+        let platform = target.name();
         let layer = recipe.layer_for(flavour, target.os);
         let placeholders =
             project.placeholders.with("flavour", name.map_or(flavour::UNNAMED, String::as_str));
@@ -124,40 +136,32 @@ impl CiJob {
         let placeholders = placeholders.with_variables(&variables);
         let written =
             flavour.runners.entries().chain(recipe.runners.entries()).find(|(key, _)| *key == platform);
-        let usual = RUNNERS.iter().find(|(key, _)| *key == platform).map(|(_, runner)| runner.to_string());
-        let major =
-            name.iter().flat_map(|name| name.chars().skip(4).take(2).take_while(char::is_ascii_digit));
-        let toolkit = flavour.gpu.get().map(|gpu| match gpu.toolkit.get() {
-            Some(GpuToolkit::Hip) => "rocm*".to_owned(),
-            // `cuda12` and `cuda13` must not pass for each other.
-            _ => format!("cu{}*", String::from_iter(major)),
-        });
+        let usual = target.ci_runner().map(str::to_owned);
+        let toolkit = toolkit_label(name, flavour);
         let wheel = layer.wheel.or_default();
         let mut external =
             placeholders.with("python.version", "*").fill_all(layer.runtime.or_default().external.items())?;
-        for (config, python) in
-            python.iter().filter_map(|python| Some((project.cibuildwheel.as_ref()?, python)))
-        {
-            let groups = &project.pyproject.dependency_groups;
-            external.extend(
-                config.build(&identifier(&python.to_string(), target), target.os, groups)?.repair.external,
-            );
+        if let Some(config) = &project.cibuildwheel {
+            for python in python {
+                let identifier = identifier(&python.to_string(), target);
+                let build = config.build(&identifier, target.os, &project.pyproject.dependency_groups)?;
+                external.extend(build.repair.external);
+            }
         }
+        let fill = |text: Option<&Text>| text.map(|text| placeholders.fill(text)).transpose();
         let is_chosen = layer.build.or_default().manylinux.get().is_some()
             || wheel.platform_tag.get().is_some()
             || project.cibuildwheel.is_some();
-        let has_compilers =
-            ["linux_x86_64", "linux_aarch64"].contains(&&*platform) && toolkit.as_deref() != Some("rocm*");
+        let has_compilers = target.has_manylinux_compilers() && toolkit.as_deref() != Some("rocm*");
         Ok(Self {
             manylinux: (has_compilers && !is_chosen).then_some("2_28"),
             name: name.map_or(platform.clone(), |name| format!("{platform}-{name}")),
             flavour: name.cloned(),
-            runner: written.map(|(_, text)| placeholders.fill(text)).transpose()?.or(usual),
+            runner: fill(written.map(|(_, text)| text))?.or(usual),
             python: python.to_vec(),
             optional: flavour.optional.or_default(),
-            distribution: (wheel.name.get().map(|name| placeholders.fill(name)).transpose()?)
-                .or(project.name().map(str::to_owned)),
-            library_wheel: wheel.library_wheel.get().map(|name| placeholders.fill(name)).transpose()?,
+            distribution: fill(wheel.name.get())?.or(project.name().map(str::to_owned)),
+            library_wheel: fill(wheel.library_wheel.get())?,
             label: flavour::label(name.map(String::as_str), &layer, &placeholders, toolkit)?,
             target: target.clone(),
             external,

@@ -21,11 +21,11 @@ use crate::system::limits::TEXT_FILE;
 use crate::system::variables::Variables;
 use crate::tree::Tree;
 
-/// It is the one variable that differs between any two cells.
+/// The one variable that differs between any two cells.
 pub const IDENTIFIER: &str = "CIBUILDWHEEL_BUILD_IDENTIFIER";
 
-/// One cell's settings, with the paths filled in.
-pub struct Settings<'a> {
+/// cibuildwheel's settings for one cell, with the paths filled in.
+pub struct CibwCell<'a> {
     project: &'a Project,
     /// Where the commands run.
     top: PathBuf,
@@ -74,7 +74,9 @@ pub fn requests(
     let mut requests = Vec::new();
     for request in listed {
         let is_selected = config.selects(&identifier(&request.to_string(), platform), platform.os)?;
-        requests.extend((is_selected || request.version().is_none()).then(|| request.clone()));
+        if is_selected || request.version().is_none() {
+            requests.push(request.clone());
+        }
     }
     if listed.is_empty() {
         let pythons = config.pythons(platform, &requires_python(project)?)?;
@@ -94,7 +96,10 @@ pub fn requires_python(project: &Project) -> Result<VersionSpecifiers> {
     let pattern = regex!(r#"(?m)^[^#\n]*\bpython_requires\s*=\s*["']?([^"'\n]+)"#);
     let written = texts.iter().find_map(|text| pattern.captures(text)?[1].trim().parse().ok());
     let declared = project.requires_python()?;
-    Ok(written.filter(|_| declared.is_empty()).unwrap_or(declared))
+    Ok(match written {
+        Some(written) if declared.is_empty() => written,
+        _ => declared,
+    })
 }
 
 /// The glibc of the builds' images. A flavour has one toolchain, so it is the oldest of them.
@@ -104,12 +109,15 @@ pub fn glibc(
     platform: &Platform,
     observer: &dyn Observer,
 ) -> Result<Option<u32>> {
-    let of = |request: &Request| {
-        glibc_named(&config.manylinux(&identifier(&request.to_string(), platform), platform)?)
-    };
-    let all: BTreeSet<Option<u32>> = requests.iter().map(of).collect::<Result<_>>()?;
+    let mut all = BTreeSet::new();
+    for request in requests {
+        let image = config.manylinux(&identifier(&request.to_string(), platform), platform)?;
+        all.insert(glibc_named(&image)?);
+    }
     let oldest = all.first().copied().flatten();
-    if let Some(glibc) = oldest.filter(|_| all.len() > 1) {
+    if let Some(glibc) = oldest
+        && all.len() > 1
+    {
         let warning = Error::input(format!(
             "the builds have several images, and all take the oldest, manylinux_2_{glibc}"
         ));
@@ -132,7 +140,7 @@ pub fn has_commands(project: &Project, config: &Config, platform: &Platform) -> 
     Ok(has_any)
 }
 
-impl<'a> Settings<'a> {
+impl<'a> CibwCell<'a> {
     /// `None` without `--cibuildwheel`.
     pub fn of(project: &'a Project, platform: &Platform, interpreter: &Interpreter) -> Result<Option<Self>> {
         let Some(config) = &project.cibuildwheel else { return Ok(None) };
@@ -156,7 +164,8 @@ impl<'a> Settings<'a> {
         variables.extend([("CIBUILDWHEEL", "1"), (IDENTIFIER, &self.identifier)]);
         // The images set these.
         if let Some(toolchain) = &flavour.manylinux {
-            let (policy, arch) = (toolchain.tag(), flavour.platform.arch.clone());
+            let policy = toolchain.tag();
+            let arch = flavour.platform.arch.clone();
             variables.extend([("AUDITWHEEL_PLAT", format!("{policy}_{arch}"))]);
             variables.extend([("AUDITWHEEL_POLICY", policy), ("AUDITWHEEL_ARCH", arch)]);
         }
@@ -164,7 +173,9 @@ impl<'a> Settings<'a> {
         if !self.build.before_build.is_empty() {
             let programs = Environment::python_in(&commands_environment(&flavour.tree)).with_file_name("");
             let folders = [normalize(&programs)].into_iter().chain(variables.folders("PATH"));
-            variables.extend(std::env::join_paths(folders).map(|path| ("PATH", path)));
+            if let Ok(path) = std::env::join_paths(folders) {
+                variables.extend([("PATH", path)]);
+            }
         }
         self.assign(&self.build.environment, variables)
     }
@@ -172,7 +183,8 @@ impl<'a> Settings<'a> {
     /// Adds `config-settings`, in the terms of the flavour's backend. The user's own flags and variables beat them.
     pub fn configure(&self, flavour: &Flavour, flags: &mut Flags, variables: &mut Variables) -> Result<()> {
         let chosen = backend::for_layer(self.project, &flavour.layer);
-        let (given, mut defines) = (flags.config_settings.clone(), Vec::new());
+        let given = flags.config_settings.clone();
+        let mut defines = Vec::new();
         let mut lists = BTreeMap::<String, Vec<String>>::new();
         for setting in self.build.config_settings.iter().map(|setting| self.plain(setting)) {
             let is_given = given.iter().any(|other| other.split('=').next() == setting.split('=').next());
@@ -229,7 +241,8 @@ impl<'a> Settings<'a> {
         libraries.bundle.extend(repair.bundle.iter().map(filled));
         let lists = repair.search.iter().map(filled).chain(variables.text("AUDITWHEEL_LD_LIBRARY_PATH"));
         for list in lists {
-            let folders = list.split(if os == Os::Windows { ';' } else { ':' }).filter(|it| !it.is_empty());
+            let separator = if os == Os::Windows { ';' } else { ':' };
+            let folders = list.split(separator).filter(|folder| !folder.is_empty());
             libraries.search.extend(folders.map(|folder| normalize(&self.top.join(folder))));
         }
         let tag = repair.platform_tag.as_ref().map(filled).or(variables.text("AUDITWHEEL_PLAT"));
@@ -246,11 +259,11 @@ impl<'a> Settings<'a> {
     /// `None` if there is no `test-command`. `variables` are those of `set_variables`.
     pub fn test(&self, variables: &Variables) -> Result<Option<ShellTest>> {
         let Some(command) = self.command(&self.build.test_command) else { return Ok(None) };
-        let (Build { test_requires, test_extras, test_sources, .. }, mut variables) =
-            (&self.build, variables.clone());
+        let Build { test_requires, test_sources, .. } = &self.build;
+        let mut variables = variables.clone();
         self.assign(&self.build.test_environment, &mut variables)?;
-        if let Some(missing) =
-            test_sources.iter().find(|it| !self.top.join(it).exists() && !self.project.prepares())
+        if !self.project.prepares()
+            && let Some(missing) = test_sources.iter().find(|path| !self.top.join(path).exists())
         {
             return Err(Error::input(format!(
                 "cibuildwheel's `test-sources` names {missing}, which does not exist"
@@ -258,20 +271,13 @@ impl<'a> Settings<'a> {
             .hint(format!("paths start at {}", self.top.display())));
         }
         let before = self.command(&self.build.before_test);
-        let text = |it: std::ffi::OsString| it.to_string_lossy().into_owned();
+        let lossy = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        let changed = variables.changed().into_iter().map(|(name, value)| (lossy(name), lossy(value)));
         Ok(Some(ShellTest {
             folder: self.top.clone(),
-            variables: variables
-                .changed()
-                .into_iter()
-                .map(|(name, value)| (text(name), text(value)))
-                .collect(),
+            variables: changed.collect(),
             requires: test_requires.iter().map(|text| self.plain(text)).collect(),
-            extras: test_extras
-                .split(',')
-                .map(|it| it.trim().to_owned())
-                .filter(|it| !it.is_empty())
-                .collect(),
+            extras: self.build.extras.clone(),
             sources: test_sources.clone(),
             before,
             command,
@@ -283,17 +289,22 @@ impl<'a> Settings<'a> {
         evaluate(&self.command(text).unwrap_or_default(), variables, &shell)
     }
 
+    /// Fills in the paths for a shell. `None` if there is no command.
     fn command(&self, text: &str) -> Option<String> {
-        let filled =
-            self.paths().into_iter().fold(text.to_owned(), |text, (name, path)| fill(&text, name, path));
-        Some(filled).filter(|text| !text.is_empty())
+        let mut filled = text.to_owned();
+        for (name, path) in self.paths() {
+            filled = fill(&filled, name, path);
+        }
+        if filled.is_empty() { None } else { Some(filled) }
     }
 
-    /// For text that no shell reads.
+    /// Fills in the paths of a text that no shell reads.
     fn plain(&self, text: &str) -> String {
-        self.paths()
-            .into_iter()
-            .fold(text.to_owned(), |text, (name, path)| text.replace(&format!("{{{name}}}"), &slashed(path)))
+        let mut filled = text.to_owned();
+        for (name, path) in self.paths() {
+            filled = filled.replace(&format!("{{{name}}}"), &slashed(path));
+        }
+        filled
     }
 
     fn paths(&self) -> [(&str, &PathBuf); 2] {

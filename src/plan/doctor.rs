@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use regex::regex;
-use walkdir::WalkDir;
 
 use super::cell::Cell;
 use super::flavour::{find_gpu, selected};
@@ -18,6 +17,7 @@ use crate::project::Project;
 use crate::python::{Finder, Interpreter};
 use crate::system::files::name_of;
 use crate::system::process::check_interrupt;
+use crate::system::walk::Walk;
 use crate::toolchain::compilers::{LANGUAGES, Working, glibc};
 use crate::toolchain::gpu::{Toolkit, Vendor};
 use crate::toolchain::msvc::{Msvc, Request};
@@ -41,23 +41,22 @@ pub struct Diagnosis {
 }
 
 pub fn diagnose(project: Option<&Project>, selection: &Selection) -> Result<Diagnosis> {
-    let finder = project
-        .map_or_else(|| Ok(Finder::new(&[], &selection.cache_dir)), |project| selection.finder(project))?;
-    let places = [(Vendor::Cuda, selection.cuda_path.as_deref()), (Vendor::Hip, None)];
-    let msvc = || {
-        let request = Request {
-            vcvars: selection.flags.vcvars.clone(),
-            version: selection.flags.vcvars_ver.clone(),
-            folders: None,
-        };
-        request.find(&selection.target().ok()?, &selection.variables).ok()?
+    let finder = match project {
+        Some(project) => selection.finder(project)?,
+        None => Finder::new(&[], &selection.cache_dir),
     };
-    let msvc = cfg!(windows).then(msvc).flatten();
+    let places = [(Vendor::Cuda, selection.cuda_path.as_deref()), (Vendor::Hip, None)];
+    let msvc = if cfg!(windows) { find_msvc(selection) } else { None };
     let mut with_msvc = selection.variables.clone();
-    with_msvc.extend(msvc.iter().flat_map(|it| &it.variables));
+    if let Some(msvc) = &msvc {
+        with_msvc.extend(&msvc.variables);
+    }
     let mut diagnosis = Diagnosis {
         tools: Tools::new(&selection.cache_dir, true, &()).installed(),
-        compilers: LANGUAGES.iter().map(|it| (it.name, it.try_compiler(&with_msvc))).collect(),
+        compilers: LANGUAGES
+            .iter()
+            .map(|language| (language.name, language.try_compiler(&with_msvc)))
+            .collect(),
         glibc: glibc(),
         interpreters: finder.all(),
         toolkits: places
@@ -74,6 +73,12 @@ pub fn diagnose(project: Option<&Project>, selection: &Selection) -> Result<Diag
     Ok(diagnosis)
 }
 
+fn find_msvc(selection: &Selection) -> Option<Msvc> {
+    let flags = &selection.flags;
+    let request = Request { vcvars: flags.vcvars.clone(), version: flags.vcvars_ver.clone(), folders: None };
+    request.find(&selection.target().ok()?, &selection.variables).ok()?
+}
+
 impl Diagnosis {
     /// Plans each flavour alone, so that one's trouble does not hide another's.
     fn examine(&mut self, project: &Project, selection: &Selection) -> Vec<Error> {
@@ -81,8 +86,11 @@ impl Diagnosis {
         let named = selection.target().and_then(|target| selected(project, selection, Some(&target)));
         let named = named.unwrap_or_default();
         for (name, flavour) in &named {
-            let toolkit = find_gpu(project, selection, name, flavour, &Platform::host()).ok().flatten();
-            self.toolkits.extend(toolkit.filter(|toolkit| !self.toolkits.contains(toolkit)));
+            if let Ok(Some(toolkit)) = find_gpu(project, selection, name, flavour, &Platform::host())
+                && !self.toolkits.contains(&toolkit)
+            {
+                self.toolkits.push(toolkit);
+            }
         }
         let alone =
             named.into_iter().map(|(name, _)| Selection { flavours: vec![name], ..selection.clone() });
@@ -91,10 +99,15 @@ impl Diagnosis {
             selections.push(selection.clone());
         }
         let mut lacks = Vec::from_iter(project.check_platforms().err());
-        for selection in selections.iter().take_while(|_| check_interrupt().is_ok()) {
-            let found = Outline::new(project, selection, &())
-                .and_then(|outline| outline.into_plan(project, selection, &()))
-                .map_or_else(|error| vec![error], |plan| self.survey(project, selection, &plan));
+        for selection in &selections {
+            if check_interrupt().is_err() {
+                break;
+            }
+            let outline = Outline::new(project, selection, &());
+            let found = match outline.and_then(|outline| outline.into_plan(project, selection, &())) {
+                Ok(plan) => self.survey(project, selection, &plan),
+                Err(error) => vec![error],
+            };
             for lack in found {
                 if !lacks.contains(&lack) {
                     lacks.push(lack);
@@ -116,7 +129,7 @@ impl Diagnosis {
                 .hint("a build without --offline fetches them")
         }));
         self.fetched.extend(lacks.clone());
-        for cell in plan.cells.iter().take(1) {
+        if let Some(cell) = plan.cells.first() {
             lacks.extend(lacking_compilers(project, selection, cell));
             let flavour = &cell.flavour;
             for known in cell.declared_libraries() {
@@ -133,7 +146,8 @@ impl Diagnosis {
 
 /// One error for each language of the project's files whose compiler is this machine's own, and does not work.
 fn lacking_compilers(project: &Project, selection: &Selection, cell: &Cell) -> Vec<Error> {
-    let (flavour, written) = (&cell.flavour, cell.flavour.layer.build.or_default());
+    let flavour = &cell.flavour;
+    let written = flavour.layer.build.or_default();
     let defines = written.define.entries().map(|(name, _)| name);
     let mut defines = defines.chain(selection.flags.defines.iter().map(String::as_str));
     let is_chosen_elsewhere = flavour.cross.is_some()
@@ -144,16 +158,15 @@ fn lacking_compilers(project: &Project, selection: &Selection, cell: &Cell) -> V
     if is_chosen_elsewhere || cell.build.builder.is_none() {
         return Vec::new();
     }
-    let is_built = |path: &Path| {
-        !is_tool_folder(path)
-            && !regex!(r"^(build|target|tests?|examples?|docs?|benchmarks?)$").is_match(&name_of(path))
+    let is_not_built = |path: &Path| {
+        is_tool_folder(path)
+            || regex!(r"^(build|target|tests?|examples?|docs?|benchmarks?)$").is_match(&name_of(path))
     };
-    let files =
-        WalkDir::new(&project.source).into_iter().filter_entry(|it| it.depth() == 0 || is_built(it.path()));
-    let extensions =
-        files.flatten().filter_map(|file| Some(file.path().extension()?.to_str()?.to_lowercase()));
-    let extensions = BTreeSet::from_iter(extensions);
-    let used =
-        LANGUAGES.iter().filter(|language| language.extensions.iter().any(|it| extensions.contains(*it)));
+    let files = Walk::new(&project.source).skipping(is_not_built).paths();
+    let suffixes =
+        BTreeSet::from_iter(files.filter_map(|file| Some(file.extension()?.to_str()?.to_lowercase())));
+    let used = LANGUAGES
+        .iter()
+        .filter(|language| language.extensions.iter().any(|suffix| suffixes.contains(*suffix)));
     used.filter_map(|language| language.try_compiler(&cell.build.variables).err()).collect()
 }

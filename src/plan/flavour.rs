@@ -36,15 +36,7 @@ pub fn choose(
         let build = layer.build.or_default();
         VARIABLES.check("`build.env`", build.env.entries().count())?;
         VARIABLES.check("`build.forward-env`", build.forward_env.items().len())?;
-        let backend = backend::for_layer(project, &layer);
-        let root = project.build_root.join(format!("{name}{suffix}"));
-        let work = if backend.works_apart() {
-            work_folder::place(&root, &selection.cache_dir)?
-        } else {
-            root.clone()
-        };
-        let tree = Tree { root, work, tool: backend.tool(), beside: None };
-        tree.check_ours()?;
+        let tree = tree(project, selection, &layer, &format!("{name}{suffix}"))?;
         let placeholders = project.placeholders.with("flavour", &name).with("build", tree.build());
         let found = find_gpu(project, selection, &name, &written, platform);
         check_interrupt()?;
@@ -58,44 +50,83 @@ pub fn choose(
             }
             Err(error) => return Err(error.context(format!("cannot build the flavour {name}"))),
         };
-        let wheel = layer.wheel.or_default();
         let toolkit = gpu.as_ref().map(|gpu| gpu.toolkit.label());
-        let for_release = selection.hook.is_none();
-        let label = label(is_named.then_some(&name), &layer, &placeholders, toolkit)?.filter(|_| for_release);
-        let [wheel_name, library_wheel] = [&wheel.name, &wheel.library_wheel]
-            .map(|key| key.get().filter(|_| for_release).map(|name| placeholders.fill(name)).transpose());
-        let (wheel_name, mut library_wheel) = (wheel_name?, library_wheel?);
-        if library_wheel.take_if(|_| platform.os == Os::Macos).is_some() {
-            let warning =
-                Error::input("`wheel.library-wheel` has no effect on macOS, where each wheel stays whole");
-            observer.warn(&warning.hint("move it under `os: {linux: ...}` and `os: {windows: ...}`"));
-        }
-        let glibc = (for_release && platform.os == Os::Linux)
-            .then(|| glibc(project, selection, &layer, platform, observer));
-        let toolchain = |glibc| {
-            Manylinux::new(glibc, platform, gpu.as_ref().map(|gpu| &gpu.toolkit), &selection.cache_dir)
-        };
-        let manylinux = glibc.transpose()?.flatten().map(toolchain).transpose()?;
-        flavours.push(Flavour {
+        let label = label(is_named.then_some(&name), &layer, &placeholders, toolkit)?;
+        let mut flavour = Flavour {
             name,
             is_named,
             tree,
             platform: platform.clone(),
-            cross: manylinux.as_ref().map_or(cross.clone(), Manylinux::cross),
-            manylinux,
+            cross: cross.clone(),
+            manylinux: None,
             gpu,
-            label,
-            wheel_name,
-            library_wheel,
+            label: None,
+            wheel_name: None,
+            library_wheel: None,
             layer,
             placeholders,
-        });
+        };
+        // An installer's wheel is for this machine alone, and has the project's own name and version.
+        if selection.hook.is_none() {
+            flavour.label = label;
+            name_wheels(&mut flavour, observer)?;
+            choose_manylinux(&mut flavour, project, selection, observer)?;
+        }
+        flavours.push(flavour);
     }
     if flavours.is_empty() {
         return Err(Error::input("no flavour can be built on this machine")
             .hint("`whlfactory doctor` shows what is missing"));
     }
     Ok(flavours)
+}
+
+/// The tree in the folder `name` of the build root. It is refused if whlfactory has not made that folder.
+fn tree(project: &Project, selection: &Selection, layer: &Layer, name: &str) -> Result<Tree> {
+    let backend = backend::for_layer(project, layer);
+    let root = project.build_root.join(name);
+    let work =
+        if backend.works_apart() { work_folder::place(&root, &selection.cache_dir)? } else { root.clone() };
+    let tree = Tree { root, work, tool: backend.tool(), beside: None };
+    tree.check_ours()?;
+    Ok(tree)
+}
+
+/// Applies `wheel.name` and `wheel.library-wheel`.
+fn name_wheels(flavour: &mut Flavour, observer: &dyn Observer) -> Result<()> {
+    let written = flavour.layer.wheel.or_default();
+    if let Some(name) = written.name.get() {
+        flavour.wheel_name = Some(flavour.placeholders.fill(name)?);
+    }
+    let Some(name) = written.library_wheel.get() else { return Ok(()) };
+    let name = flavour.placeholders.fill(name)?;
+    if flavour.platform.os == Os::Macos {
+        let warning =
+            Error::input("`wheel.library-wheel` has no effect on macOS, where each wheel stays whole");
+        observer.warn(&warning.hint("move it under `os: {linux: ...}` and `os: {windows: ...}`"));
+    } else {
+        flavour.library_wheel = Some(name);
+    }
+    Ok(())
+}
+
+/// Gives a Linux flavour the compilers for an old glibc, if the user has asked for one.
+fn choose_manylinux(
+    flavour: &mut Flavour,
+    project: &Project,
+    selection: &Selection,
+    observer: &dyn Observer,
+) -> Result<()> {
+    let platform = &flavour.platform;
+    if platform.os != Os::Linux {
+        return Ok(());
+    }
+    let Some(glibc) = glibc(project, selection, &flavour.layer, platform, observer)? else { return Ok(()) };
+    let toolkit = flavour.gpu.as_ref().map(|gpu| &gpu.toolkit);
+    let toolchain = Manylinux::new(glibc, platform, toolkit, &selection.cache_dir)?;
+    flavour.cross = toolchain.cross();
+    flavour.manylinux = Some(toolchain);
+    Ok(())
 }
 
 /// The N of the glibc 2.N to build for: the flag's, the recipe's, or that of cibuildwheel's image.
@@ -106,18 +137,16 @@ fn glibc(
     platform: &Platform,
     observer: &dyn Observer,
 ) -> Result<Option<u32>> {
-    match (&selection.manylinux, layer.build.or_default().manylinux.get(), &project.cibuildwheel) {
-        (Some(flag), ..) => glibc_named(flag),
-        (_, Some(text), _) => glibc_named(&project.placeholders.fill(text)?)
-            .map_err(|error| project.file.point_at(error, "manylinux:")),
-        (.., Some(config)) => cibuildwheel::glibc(
-            config,
-            &interpreters::requested(project, selection, platform)?,
-            platform,
-            observer,
-        ),
-        _ => Ok(None),
+    if let Some(flag) = &selection.manylinux {
+        return glibc_named(flag);
     }
+    if let Some(text) = layer.build.or_default().manylinux.get() {
+        let name = project.placeholders.fill(text)?;
+        return glibc_named(&name).map_err(|error| project.file.point_at(error, "manylinux:"));
+    }
+    let Some(config) = &project.cibuildwheel else { return Ok(None) };
+    let requests = interpreters::requested(project, selection, platform)?;
+    cibuildwheel::glibc(config, &requests, platform, observer)
 }
 
 /// The flavours that the flags choose, by name. With a `platform`, only those that are for it.
@@ -132,10 +161,9 @@ pub fn selected(
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
     };
     if let Some((name, _)) = named.iter().find(|(name, _)| !is_plain(name)) {
-        let error = Error::input(format!("a flavour cannot be called {name:?}"));
-        return Err(project
-            .file
-            .point_at(error.hint("use ASCII letters and digits, joined by `-`, `_` or `.`"), name));
+        let error = Error::input(format!("a flavour cannot be called {name:?}"))
+            .hint("use ASCII letters and digits, joined by `-`, `_` or `.`");
+        return Err(project.file.point_at(error, name));
     }
     if named.is_empty() {
         named.push((UNNAMED.to_owned(), recipe::Flavour::default()));
@@ -153,13 +181,18 @@ pub fn selected(
         named.retain(|(name, _)| selection.flavours.contains(name));
         named.sort_by_key(|(name, _)| selection.flavours.iter().position(|wanted| wanted == name));
     }
-    named.retain(|(_, flavour)| !selection.cpu_only || flavour.gpu.get().is_none());
-    if selection.cpu_only && named.is_empty() {
-        return Err(Error::input(format!("--cpu-only leaves none of the flavours {all}"))
-            .hint("add a flavour that has no `gpu`"));
+    if selection.cpu_only {
+        named.retain(|(_, flavour)| flavour.gpu.get().is_none());
+        if named.is_empty() {
+            return Err(Error::input(format!("--cpu-only leaves none of the flavours {all}"))
+                .hint("add a flavour that has no `gpu`"));
+        }
     }
     if selection.hook.is_some() {
-        named.sort_by_key(|(_, flavour)| selection.flavours.is_empty() && flavour.gpu.get().is_some());
+        // An installer wants one wheel: of the first flavour that it names, or else of the first that needs no GPU.
+        if selection.flavours.is_empty() {
+            named.sort_by_key(|(_, flavour)| flavour.gpu.get().is_some());
+        }
         named.truncate(1);
     }
     Ok(named)
@@ -186,9 +219,10 @@ pub fn find_gpu(
         Some(GpuToolkit::Hip) => (Vendor::Hip, None),
         Some(GpuToolkit::Cuda) | None => (Vendor::Cuda, selection.cuda_path.clone()),
     };
-    let written =
-        || gpu.path.get().map(|path| placeholders.clone().with_variables(&variables).path(path)).transpose();
-    let chosen = if flag.is_some() { flag } else { written()? };
+    let chosen = match (flag, gpu.path.get()) {
+        (None, Some(written)) => Some(placeholders.with_variables(&variables).path(written)?),
+        (flag, _) => flag,
+    };
     Toolkit::find(vendor, chosen.as_deref(), &variables).map(Some)
 }
 
@@ -196,8 +230,10 @@ pub fn find_gpu(
 pub fn with_defaults(selection: &Selection, layer: &Layer, placeholders: &Placeholders) -> Variables {
     let mut variables = selection.variables.clone();
     for (name, text) in layer.build.or_default().env.entries() {
-        if let Ok(value) = placeholders.fill(text) {
-            variables.extend(variables.get(name).is_none().then_some((name, value)));
+        if let Ok(value) = placeholders.fill(text)
+            && variables.get(name).is_none()
+        {
+            variables.extend([(name, value)]);
         }
     }
     variables
@@ -210,7 +246,8 @@ pub fn missing_toolkit(project: &Project, selection: &Selection) -> Result<Optio
     let mut required = flavours.iter().filter(|(_, flavour)| !flavour.optional.or_default());
     let lack =
         required.find_map(|(name, flavour)| find_gpu(project, selection, name, flavour, &platform).err());
-    check_interrupt().map(|()| lack)
+    check_interrupt()?;
+    Ok(lack)
 }
 
 pub fn check_has_gpus(platform: &Platform) -> Result<()> {
@@ -221,24 +258,29 @@ pub fn check_has_gpus(platform: &Platform) -> Result<()> {
 }
 
 fn gpu(project: &Project, selection: &Selection, written: &recipe::Gpu, toolkit: Toolkit) -> Result<Gpu> {
-    let own =
-        |archs: Vec<Arch>| Vec::from_iter(archs.into_iter().filter(|arch| arch.vendor() == toolkit.vendor));
     let parse = |text: &String| text.parse().map_err(|error| project.file.point_at(error, text));
     let listed: Vec<Arch> = written.archs.items().iter().map(parse).collect::<Result<_>>()?;
-    let variable = selection.variables.get("CUDAARCHS").filter(|_| toolkit.vendor == Vendor::Cuda);
-    let mut requested = own(selection.archs.clone());
-    if requested.is_empty() {
-        requested = Arch::parse_list(variable.map_or("", String::as_str))
-            .map_err(|error| error.context("CUDAARCHS is wrong"))?;
+    // --archs beats CUDAARCHS, which beats the recipe.
+    let mut requested = selection.archs.clone();
+    requested.retain(|arch| arch.vendor() == toolkit.vendor);
+    if requested.is_empty()
+        && toolkit.vendor == Vendor::Cuda
+        && let Some(variable) = selection.variables.get("CUDAARCHS")
+    {
+        requested = Arch::parse_list(variable).map_err(|error| error.context("CUDAARCHS is wrong"))?;
     }
     let archs = toolkit.architectures(if requested.is_empty() { &listed } else { &requested })?;
-    let quick_defines = written
-        .quick
-        .entries()
-        .filter(|_| selection.quick)
-        .map(|(name, text)| (name.to_owned(), text.clone()));
-    let (quick, fast_math) = (selection.quick, written.fast_math.or_default());
-    Ok(Gpu { toolkit, archs, quick, fast_math, quick_defines: quick_defines.collect() })
+    let mut quick_defines = Vec::new();
+    if selection.quick {
+        quick_defines.extend(written.quick.entries().map(|(name, text)| (name.to_owned(), text.clone())));
+    }
+    Ok(Gpu {
+        toolkit,
+        archs,
+        quick: selection.quick,
+        fast_math: written.fast_math.or_default(),
+        quick_defines,
+    })
 }
 
 /// The version's local label. `toolkit` is the label of the flavour's toolkit.
@@ -253,7 +295,8 @@ pub fn label(
         Some(label) => {
             Some(placeholders.fill(label)?).filter(|label| !matches!(label.as_str(), "" | "false"))
         }
-        None => name.filter(|_| !written.is_null()).map(|name| default_label(name, toolkit)),
+        None if written.is_null() => None,
+        None => name.map(|name| default_label(name, toolkit)),
     };
     Ok(label.map(|label| label.trim_start_matches('+').to_owned()))
 }

@@ -25,9 +25,10 @@ impl Interpreters {
         if self.missing.is_empty() {
             return Ok(());
         }
-        let both = match platform.is_foreign() {
-            true => format!(" both for {} and for this machine", platform.name()),
-            false => String::new(),
+        let both = if platform.is_foreign() {
+            format!(" both for {} and for this machine", platform.name())
+        } else {
+            String::new()
         };
         Err(Error::input(format!("cannot find Python {}{both}", first_few(&self.missing)))
             .hint("run without --offline to fetch it, or name its folder in `python-search`"))
@@ -51,8 +52,11 @@ pub fn choose(project: &Project, selection: &Selection, platform: &Platform) -> 
         if !listed.is_empty() && !listed.iter().any(is_listed) {
             return Err(not_listed(project, request, &listed));
         }
-        let fits = |found: &Interpreter| allowed.contains(&found.version.only_release());
-        if !found.as_ref().map_or_else(|| may_fit(request, &allowed), fits) {
+        let fits = match &found {
+            Some(found) => allowed.contains(&found.version.only_release()),
+            None => may_fit(request, &allowed),
+        };
+        if !fits {
             return Err(outside_requires_python(&request.to_string(), &allowed));
         }
         match found {
@@ -74,7 +78,8 @@ pub fn choose(project: &Project, selection: &Selection, platform: &Platform) -> 
 
 /// The interpreters that the flags or the recipe name, whether this machine has them or not.
 pub fn requested(project: &Project, selection: &Selection, platform: &Platform) -> Result<Vec<Request>> {
-    let (listed, allowed) = (listed(project, selection)?, project.requires_python()?);
+    let listed = listed(project, selection)?;
+    let allowed = project.requires_python()?;
     let requests = wanted(project, selection, platform, &listed)?;
     for request in requests.iter().filter(|request| request.version().is_some()) {
         if !listed.is_empty() && !listed.iter().any(|entry| entry.covers(request) || request.covers(entry)) {
@@ -93,17 +98,23 @@ fn wanted(
     platform: &Platform,
     listed: &[Request],
 ) -> Result<Vec<Request>> {
+    if !selection.python.is_empty() {
+        return Ok(selection.python.clone());
+    }
     match &project.cibuildwheel {
-        _ if !selection.python.is_empty() => Ok(selection.python.clone()),
         Some(config) => cibuildwheel::requests(project, config, platform, listed),
         None => Ok(listed.to_vec()),
     }
 }
 
-/// An installer goes by `requires-python` alone.
+/// The recipe's `python`.
 fn listed(project: &Project, selection: &Selection) -> Result<Vec<Request>> {
+    // An installer goes by `requires-python` alone.
+    if selection.hook.is_some() {
+        return Ok(Vec::new());
+    }
     let parse = |text: &String| text.parse().map_err(|error| project.file.point_at(error, text));
-    project.file.recipe.python.items().iter().filter(|_| selection.hook.is_none()).map(parse).collect()
+    project.file.recipe.python.items().iter().map(parse).collect()
 }
 
 fn not_listed(project: &Project, request: &Request, listed: &[Request]) -> Error {
@@ -127,7 +138,7 @@ fn may_fit(request: &Request, allowed: &VersionSpecifiers) -> bool {
 
 fn installed(finder: Finder, platform: &Platform, allowed: &VersionSpecifiers) -> Result<Interpreters> {
     let mut found = finder.all_for(platform);
-    found.retain(|it| it.is_usual_cpython() && allowed.contains(&it.version.only_release()));
+    found.retain(|python| python.is_usual_cpython() && allowed.contains(&python.version.only_release()));
     if found.is_empty() {
         return Err(Error::input(format!(
             "no installed CPython for {} has headers and fits requires-python {allowed}",

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::manylinux::Manylinux;
 use crate::project::recipe::{StageRule, Text};
 use crate::stage::{Layout, Rule, Take};
+use crate::system::files::slashed;
 use crate::system::limits::check_glob;
 use crate::system::variables::Variables;
 use crate::toolchain::gpu::{Arch, Vendor};
@@ -62,14 +63,17 @@ fn rule(request: &Request, written: &StageRule, name: String) -> Result<Rule> {
         (None, Some(template)) => Take::Template(template.clone()),
         _ => return Err(Error::input(format!("{name} needs either `from` or `template`"))),
     };
-    Rule::new(take, &written.to.as_ref().map_or(Ok(String::new()), |to| request.placeholders.fill(to))?, name)
+    let to = request.fill(written.to.as_ref())?.unwrap_or_default();
+    Rule::new(take, &to, name)
 }
 
 fn packages(request: &Request) -> Result<Option<BTreeMap<String, PathBuf>>> {
     let Request { project, flavour, placeholders, .. } = request;
     let Some(written) = flavour.layer.wheel.or_default().packages.get().cloned() else { return Ok(None) };
     let folders = placeholders.paths(&written)?;
-    if let Some(folder) = folders.iter().find(|folder| !folder.exists() && !project.prepares()) {
+    if !project.prepares()
+        && let Some(folder) = folders.iter().find(|folder| !folder.exists())
+    {
         let error = Error::input(format!("the package {} does not exist", folder.display()));
         return Err(project.file.point_at(error.hint("paths start at the recipe's folder"), "packages"));
     }
@@ -85,7 +89,7 @@ pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::Set
         let entry = placeholders.fill(text)?;
         let beside_recipe = placeholders.path(text)?;
         bundle.push(if entry.contains(std::path::is_separator) || beside_recipe.is_file() {
-            crate::system::files::slashed(beside_recipe)
+            slashed(beside_recipe)
         } else {
             entry
         });
@@ -106,7 +110,9 @@ pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::Set
         ..bundle::Settings::default()
     };
     let entries = || [&settings.bundle, &settings.depend, &settings.external].into_iter().flatten();
-    entries().try_for_each(|entry| check_glob(entry))?;
+    for entry in entries() {
+        check_glob(entry)?;
+    }
     let checked = settings
         .check(&flavour.platform)
         .and_then(|()| settings.demanded_tag(&flavour.platform, request.interpreter.musl));

@@ -37,9 +37,9 @@ pub struct Plan {
 impl Plan {
     /// The one to ask the project's backend with. Backends drop old interpreters sooner than projects do.
     pub fn newest_interpreter(&self) -> &Interpreter {
-        let interpreters = self.outline.interpreters.found.iter();
-        let newest = interpreters
-            .max_by_key(|it| (it.implementation == Implementation::CPython, !it.free_threaded, &it.version));
+        let newest = self.outline.interpreters.found.iter().max_by_key(|&python| {
+            (python.implementation == Implementation::CPython, !python.free_threaded, &python.version)
+        });
         newest.expect("a run has an interpreter")
     }
 
@@ -48,26 +48,39 @@ impl Plan {
     }
 }
 
+/// `--platform` beats a build tool's own variables, which beat cibuildwheel's `archs`.
+fn choose_platform(project: &Project, selection: &Selection) -> Result<Platform> {
+    if selection.platform.is_some() {
+        return selection.target();
+    }
+    let by_archs = match &project.cibuildwheel {
+        Some(config) => config.implied_platform(&Platform::host())?,
+        None => None,
+    };
+    match backend::implied_platform(&selection.variables).or(by_archs) {
+        Some(name) => Platform::host().target(Some(&name), None),
+        None => selection.target(),
+    }
+}
+
 impl Outline {
     pub fn new(project: &Project, selection: &Selection, observer: &dyn Observer) -> Result<Self> {
-        let config = project.cibuildwheel.as_ref();
-        let by_archs =
-            config.filter(|_| selection.platform.is_none()).map(|it| it.implied_platform(&Platform::host()));
-        let by_archs = by_archs.transpose()?.flatten();
-        let platform = match backend::implied_platform(&selection.variables).or(by_archs.as_deref()) {
-            Some(name) if selection.platform.is_none() => Platform::host().target(Some(name), None)?,
-            _ => selection.target()?,
-        };
-        if let Some(config) = config.filter(|_| selection.python.is_empty()) {
-            config.left_out(&platform)?.inspect(|warning| observer.warn(warning));
+        let platform = choose_platform(project, selection)?;
+        if selection.python.is_empty()
+            && let Some(config) = &project.cibuildwheel
+            && let Some(warning) = config.left_out(&platform)?
+        {
+            observer.warn(&warning);
         }
-        project.check_platforms().unwrap_or_else(|error| observer.warn(&error));
-        let flavours = Vec::from_iter(
-            flavour::choose(project, selection, &platform, observer)?.into_iter().map(Arc::new),
-        );
+        if let Err(error) = project.check_platforms() {
+            observer.warn(&error);
+        }
+        let flavours = flavour::choose(project, selection, &platform, observer)?;
+        let flavours = Vec::from_iter(flavours.into_iter().map(Arc::new));
         let interpreters = interpreters::choose(project, selection, &platform)?;
         let count = flavours.len() * (interpreters.found.len() + interpreters.missing.len());
-        CELLS.check("the matrix", count).and_then(|()| project.file.check_copies(count))?;
+        CELLS.check("the matrix", count)?;
+        project.file.check_copies(count)?;
         Ok(Self { platform, flavours, interpreters })
     }
 
@@ -83,24 +96,31 @@ impl Outline {
         selection: &Selection,
         observer: &dyn Observer,
     ) -> Result<Plan> {
-        let (mut cells, found) = (Vec::new(), &self.interpreters.found);
+        let found = &self.interpreters.found;
+        let mut cells = Vec::new();
         for flavour in &self.flavours {
-            let cell = |it| {
-                check_interrupt().and_then(|()| Cell::new(project, selection, flavour, it, found.len() > 1))
-            };
-            cells.extend(share_wheels(found.iter().map(cell).collect::<Result<_>>()?)?);
+            let mut own = Vec::new();
+            for interpreter in found {
+                check_interrupt()?;
+                own.push(Cell::new(project, selection, flavour, interpreter, found.len() > 1)?);
+            }
+            cells.extend(share_wheels(own)?);
         }
         let mut warnings = Vec::from_iter(cells.iter().flat_map(|cell| &cell.build.warnings));
         warnings.sort_by_key(|warning| &warning.message);
         warnings.dedup();
-        warnings.into_iter().for_each(|warning| observer.warn(warning));
+        for warning in warnings {
+            observer.warn(warning);
+        }
 
-        // These are known now, even where the rest of the metadata must wait for a backend or for `prepare`.
-        project.table.as_ref().map(wheel::entry_points::from_project).transpose()?;
-        let described = cells.iter().find(|cell| !cell.build.makes_wheel);
+        // Bad entry points are refused now, even where the rest of the metadata must wait for a backend or for `prepare`.
+        if let Some(table) = &project.table {
+            wheel::entry_points::from_project(table)?;
+        }
+        let described = cells.iter().find(|cell| cell.build.needs_metadata());
         let metadata = match written_metadata(project, described) {
             // A command may yet write the readme or a licence, and the project's own backend has its own rules.
-            Err(_) if project.prepares() || described.is_none() && !cells.is_empty() => None,
+            Err(_) if project.prepares() || (described.is_none() && !cells.is_empty()) => None,
             metadata => metadata?,
         };
         self.check_names(project)?;

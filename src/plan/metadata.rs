@@ -8,8 +8,12 @@ use crate::wheel::Metadata;
 
 /// `None` if only the backend knows.
 pub fn written_metadata(project: &Project, cell: Option<&Cell>) -> Result<Option<Metadata>> {
-    let Some(table) = project.table.as_ref().filter(|_| !project.is_dynamic()) else {
-        return check_backend_can_tell(project).map(|()| None);
+    let table = match &project.table {
+        Some(table) if !project.is_dynamic() => table,
+        _ => {
+            check_backend_can_tell(project)?;
+            return Ok(None);
+        }
     };
     let root = if project.pyproject.project.is_some() { &project.source } else { &project.file.folder };
     let licenses = cell.and_then(|cell| cell.wheel.license_files.as_deref());
@@ -26,21 +30,27 @@ pub fn written_metadata(project: &Project, cell: Option<&Cell>) -> Result<Option
 fn check_backend_can_tell(project: &Project) -> Result<()> {
     let has_setup = ["setup.py", "setup.cfg"].iter().any(|name| project.source.join(name).exists());
     if project.file.recipe.project.get().is_some() {
-        Err(Error::input("the recipe has `project`, but some of the project's fields are still dynamic")
-            .hint("give them all in `project`, or leave them all to the project's backend"))
-    } else if project.table.is_none() && !has_setup && project.pyproject.build_system.build_backend.is_none()
-    {
-        Err(Error::input(format!("nothing in {} gives the project's name and version", project.source.display()))
-            .hint("add [project] to pyproject.toml, or `project: {name: demo, version: \"1.0\"}` to whlfactory.yaml"))
-    } else {
-        Ok(())
+        return Err(Error::input(
+            "the recipe has `project`, but some of the project's fields are still dynamic",
+        )
+        .hint("give them all in `project`, or leave them all to the project's backend"));
     }
+    if project.table.is_none() && !has_setup && project.pyproject.build_system.build_backend.is_none() {
+        let problem = format!("nothing in {} gives the project's name and version", project.source.display());
+        let hint = "add [project] to pyproject.toml, or `project: {name: demo, version: \"1.0\"}` to whlfactory.yaml";
+        return Err(Error::input(problem).hint(hint));
+    }
+    Ok(())
 }
 
 /// The project's metadata, with the flavour's name and label.
 pub fn flavour_metadata(flavour: &Flavour, project: &Metadata) -> Result<Metadata> {
     let mut metadata = project.clone();
-    flavour.wheel_name.iter().try_for_each(|name| metadata.rename(name))?;
-    flavour.label.iter().try_for_each(|label| metadata.add_label(label))?;
+    if let Some(name) = &flavour.wheel_name {
+        metadata.rename(name)?;
+    }
+    if let Some(label) = &flavour.label {
+        metadata.add_label(label)?;
+    }
     Ok(metadata)
 }

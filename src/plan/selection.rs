@@ -57,7 +57,8 @@ impl Selection {
             project.has_shell_commands = cibuildwheel::has_commands(&project, &config, &platform)?;
             project.cibuildwheel = Some(config);
         }
-        backend::complete_metadata(&mut project).map(|()| project)
+        backend::complete_metadata(&mut project)?;
+        Ok(project)
     }
 
     /// An open project with the files of its sdist, which is unpacked in `source`.
@@ -69,11 +70,13 @@ impl Selection {
 
     /// A note that the project has settings for cibuildwheel, which this selection passes over.
     pub fn unused_settings(&self, project: &Project) -> Option<&'static str> {
-        let has_table =
-            || Config::table_of(&project.source, &project.pyproject).is_ok_and(|it| !it.is_empty());
-        (!self.cibuildwheel && self.hook.is_none() && has_table()).then_some(
-            "[tool.cibuildwheel] is not used: pass --cibuildwheel to apply its settings and run its tests",
-        )
+        if self.cibuildwheel || self.hook.is_some() {
+            return None;
+        }
+        let table = Config::table_of(&project.source, &project.pyproject).ok()?;
+        let note =
+            "[tool.cibuildwheel] is not used: pass --cibuildwheel to apply its settings and run its tests";
+        if table.is_empty() { None } else { Some(note) }
     }
 
     pub(super) fn target(&self) -> Result<Platform> {
@@ -81,9 +84,7 @@ impl Selection {
     }
 
     pub(super) fn finder(&self, project: &Project) -> Result<Finder> {
-        Ok(Finder::new(
-            &project.placeholders.paths(project.file.recipe.python_search.items())?,
-            &self.cache_dir,
-        ))
+        let folders = project.placeholders.paths(project.file.recipe.python_search.items())?;
+        Ok(Finder::new(&folders, &self.cache_dir))
     }
 }

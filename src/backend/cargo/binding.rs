@@ -9,7 +9,7 @@ use super::messages::Script;
 use crate::backend::CellBuild;
 use crate::error::{Error, Result};
 use crate::platform::Os;
-use crate::python::Implementation;
+use crate::python::{Implementation, Interpreter};
 use crate::system::files::write_if_changed;
 use crate::system::stamp::digest;
 
@@ -38,50 +38,52 @@ impl Binding {
         let folder = interpreter.library.as_ref().and_then(|library| library.parent());
         let config = InterpreterConfigBuilder::new(implementation, version)
             .build_flags(BuildFlags(flags.collect()))
-            .executable(cell.environment.python.display().to_string())
+            .executable(cell.env.venv.python.display().to_string())
             .lib_name(dll.map(|name| name.trim_end_matches(".dll").to_owned()))
             .lib_dir(folder.map(|folder| folder.display().to_string()))
             // Without this, older releases link to libpython unless their `extension-module` feature is on.
             .suppress_build_script_link_lines(cell.flavour.platform.os != Os::Windows);
         let mut written = Vec::new();
-        (config.finalize().and_then(|config| config.to_writer(&mut written)))
-            .map_err(|error| Error::step(format!("cannot configure PyO3: {error}")))?;
+        let outcome = config.finalize().and_then(|config| config.to_writer(&mut written));
+        outcome.map_err(|error| Error::step(format!("cannot configure PyO3: {error}")))?;
 
         // Releases up to 0.28 know only `abi3`, and later ones refuse it beside `target_abi`.
         let written = String::from_utf8_lossy(&written);
         let lines = written.lines().filter(|line| !line.starts_with("target_abi="));
         let text = format!("{}\nabi3={}\n", Vec::from_iter(lines).join("\n"), self.stable_abi.is_some());
-        let file =
-            cell.tree.root.join("pyo3").join(format!("{}-{}.txt", interpreter.name(), &digest(&text)[..16]));
+        let name = format!("{}-{}.txt", interpreter.name(), &digest(&text)[..16]);
+        let file = cell.tree.root.join("pyo3").join(name);
         write_if_changed(&file, text)?;
         Ok(file)
     }
 
     /// Refuses a module unless the `cfg`s that PyO3 was compiled with fit the wheel's tag.
     pub(super) fn check_built(&self, cell: &CellBuild, scripts: &[Script]) -> Result<()> {
-        let interpreter = cell.interpreter;
-        let wanted = self.stable_abi.unwrap_or(interpreter.minor);
-        let fits = |script: &&Script| {
-            let has = |cfg: &str| script.cfgs.iter().any(|set| set == cfg);
-            let minor =
-                script.cfgs.iter().filter_map(|cfg| cfg.strip_prefix("Py_3_")?.parse::<u32>().ok()).max();
-            let abi_fits = match has("Py_LIMITED_API") {
-                true => minor.is_some_and(|minor| minor <= wanted),
-                false => minor == Some(wanted) && self.stable_abi.is_none(),
-            };
-            // The free-threaded stable ABI serves both kinds of interpreter.
-            let gil_fits = has("Py_GIL_DISABLED") == interpreter.free_threaded
-                || has("Py_GIL_DISABLED") && has("Py_LIMITED_API");
-            abi_fits && gil_fits && has("PyPy") == (interpreter.implementation == Implementation::PyPy)
-        };
-        let mut own = scripts.iter().filter(|script| matches!(script.package(), "pyo3" | "pyo3-ffi"));
-        if own.clone().any(|script| fits(&script)) {
+        let of_pyo3 =
+            Vec::from_iter(scripts.iter().filter(|script| matches!(script.package(), "pyo3" | "pyo3-ffi")));
+        if of_pyo3.iter().any(|script| self.fits(&script.cfgs, cell.interpreter)) {
             return Ok(());
         }
-        Err(Error::guard(format!("PyO3 was not compiled for Python {}", interpreter.name()))
-            .detail(format!("it has: {}", own.next().map_or(String::new(), |script| script.cfgs.join(", "))))
-            .hint(
-                "use a PyO3 that knows this interpreter, and do not force PYO3_CONFIG_FILE in cargo's [env]",
-            ))
+        let cfgs = of_pyo3.first().map_or(String::new(), |script| script.cfgs.join(", "));
+        let hint =
+            "use a PyO3 that knows this interpreter, and do not force PYO3_CONFIG_FILE in cargo's [env]";
+        Err(Error::guard(format!("PyO3 was not compiled for Python {}", cell.interpreter.name()))
+            .detail(format!("it has: {cfgs}"))
+            .hint(hint))
+    }
+
+    fn fits(&self, cfgs: &[String], interpreter: &Interpreter) -> bool {
+        let has = |cfg: &str| cfgs.iter().any(|set| set == cfg);
+        let wanted = self.stable_abi.unwrap_or(interpreter.minor);
+        let minor = cfgs.iter().filter_map(|cfg| cfg.strip_prefix("Py_3_")?.parse::<u32>().ok()).max();
+        let abi_fits = if has("Py_LIMITED_API") {
+            minor.is_some_and(|minor| minor <= wanted)
+        } else {
+            minor == Some(wanted) && self.stable_abi.is_none()
+        };
+        // The free-threaded stable ABI serves both kinds of interpreter.
+        let serves_both = has("Py_GIL_DISABLED") && has("Py_LIMITED_API");
+        let gil_fits = serves_both || has("Py_GIL_DISABLED") == interpreter.free_threaded;
+        abi_fits && gil_fits && has("PyPy") == (interpreter.implementation == Implementation::PyPy)
     }
 }

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::command;
 use super::crates::Crates;
-use super::messages::{Script, is_archive};
+use super::messages::{Messages, Script, is_archive};
 use super::options::Options;
 use super::units::Units;
-use super::watch::Watcher;
+use super::watch::{Checks, Watcher};
 use crate::backend::interface::{Builder, SideLanes};
 use crate::backend::{Built, CellBuild, Summary};
 use crate::error::{Error, Result};
@@ -48,16 +48,7 @@ impl State {
     fn load(options: &Options, cell: &CellBuild) -> Result<Self> {
         match files::load::<Self>(&cell.tree.state("cargo")) {
             Some(state) if state.setup == options.setup => return Ok(state),
-            Some(_) if cell.history.is_later => {
-                cell.refuse_side_lane(|| "cargo's settings differ in another tree".to_owned())?;
-                let python = cell.interpreter.name();
-                let finding = format!("switching to Python {python} would recompile every crate");
-                let cause = "cause: a variable such as RUSTFLAGS or CFLAGS differs between the interpreters";
-                let finding = Error::guard(finding).detail(cause).hint("give it one value in `build.env`");
-                let level =
-                    if cell.policy.core.is_empty() { cell.policy.on_other } else { cell.policy.on_core };
-                enforce(level, finding)?.inspect(|warning| cell.log.observer.warn(warning));
-            }
+            Some(_) if cell.history.is_later => judge_new_setup(cell)?,
             Some(_) => {
                 cell.log.observer.note("Rust or its settings have changed, so every crate is built again")
             }
@@ -73,14 +64,15 @@ impl State {
 
     /// Whether the interpreter is all that has changed, so that any other recompile is needless.
     fn is_switch(&self, cell: &CellBuild) -> bool {
-        self.success.as_ref().is_some_and(|Success { intent, sources, python, inputs }| {
-            intent == cell.history.intent
-                && (cell.history.is_later
-                    || *sources == cell.history.project.digest && cell.history.changes.is_empty())
-                && *python != cell.interpreter.name()
-                && inputs.files.iter().all(|(path, seen)| seen.change(path) == Change::None)
-                && inputs.are_current()
-        })
+        let Some(Success { intent, sources, python, inputs }) = &self.success else { return false };
+        let history = &cell.history;
+        let has_same_sources =
+            history.is_later || (*sources == history.project.digest && history.changes.is_empty());
+        intent == history.intent
+            && has_same_sources
+            && *python != cell.interpreter.name()
+            && inputs.files.iter().all(|(path, seen)| seen.change(path) == Change::None)
+            && inputs.are_current()
     }
 }
 
@@ -92,59 +84,103 @@ impl Builder for Options {
     fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {
         let (mut state, is_switch) = cell.step(Step::Configure, || configure(self, cell))?;
         cell.step(Step::Build, || {
-            let (start, read) = (now(), state.units.files());
-            let mut watcher = Watcher::new(cell, &state.crates, &read);
-            (watcher.checks_needless, watcher.checks_stale) = (is_switch, is_switch && !state.is_unfinished);
-            (state.is_unfinished, state.running_since) = (true, Some(start));
-            state.save(cell)?;
-            let outcome = cell.retrying(|| watcher.run(command::build(self, cell)?, permits));
-            let messages = watcher.messages;
-            let inputs = state.units.learn(self, cell, &messages, start);
-            state.running_since = check_interrupt().err().map(|_| start);
-            state.save(cell)?;
-            outcome?;
-
-            self.binding.iter().try_for_each(|binding| binding.check_built(cell, &messages.scripts))?;
-            if !cell.history.is_later {
-                let idle = cell.policy.unmatched_core(state.units.files().iter().map(PathBuf::as_path));
-                idle.inspect(|warning| cell.log.observer.warn(warning));
+            let (messages, inputs) = compile(self, cell, &mut state, is_switch, permits)?;
+            if let Some(binding) = &self.binding {
+                binding.check_built(cell, &messages.scripts)?;
             }
-            let (library, archives) = messages.library(&self.manifest)?;
-            let module = self.placement.install(cell, &library)?;
-            let intent = cell.history.intent.to_owned();
-            let sources = cell.history.project.digest.clone();
-            let success =
-                Success { intent, sources, python: cell.interpreter.name(), inputs: inputs.clone() };
-            (state.success, state.is_unfinished) = (Some(success), false);
+            if !cell.history.is_later
+                && let Some(warning) =
+                    cell.policy.unmatched_core(state.units.files().iter().map(PathBuf::as_path))
+            {
+                cell.log.observer.warn(&warning);
+            }
+            let linked = install(self, cell, &messages)?;
+            state.success = Some(Success {
+                intent: cell.history.intent.to_owned(),
+                sources: cell.history.project.digest.clone(),
+                python: cell.interpreter.name(),
+                inputs: inputs.clone(),
+            });
+            state.is_unfinished = false;
             state.save(cell)?;
-
-            let made = messages.scripts.iter().flat_map(Script::libraries);
-            let made = made.filter(|file| file.starts_with(&cell.tree.root) && !is_archive(file));
-            // An import library names the DLL as cargo called it.
-            let imported = (cell.flavour.platform.os == Os::Windows).then_some(library);
-            let linked = made.chain(archives).chain([module]).chain(imported).collect();
-            let library_folders = messages.scripts.iter().flat_map(Script::folders).collect();
-            let compiled = messages.started.len();
-            let options = [("features", self.features.join(",")), ("profile", self.profile.clone())];
-            let summary = Summary {
-                compiled,
-                reused: state.crates.count().saturating_sub(compiled),
-                compilers: self.rust.compilers.clone(),
-                options: options.map(|(name, value)| (name.to_owned(), value)).into(),
-            };
-            let (commands, build_type) =
-                (messages.compiles(&self.manifest, cell), Some(self.build_type.into()));
             Ok(Built {
                 linked,
-                library_folders,
-                build_type,
-                commands,
+                library_folders: messages.scripts.iter().flat_map(Script::folders).collect(),
+                build_type: Some(self.build_type.into()),
+                commands: messages.compiles(&self.manifest, cell),
+                summary: summary(self, &state.crates, messages.started.len()),
                 ran: messages.ran,
-                summary,
                 inputs,
                 ..Built::default()
             })
         })
+    }
+}
+
+/// The guard's verdict on settings that differ between two cells of one run, so that every crate compiles again.
+fn judge_new_setup(cell: &CellBuild) -> Result<()> {
+    cell.refuse_side_lane(|| "cargo's settings differ in another tree".to_owned())?;
+    let python = cell.interpreter.name();
+    let finding = Error::guard(format!("switching to Python {python} would recompile every crate"))
+        .detail("cause: a variable such as RUSTFLAGS or CFLAGS differs between the interpreters")
+        .hint("give it one value in `build.env`");
+    let level = if cell.policy.core.is_empty() { cell.policy.on_other } else { cell.policy.on_core };
+    if let Some(warning) = enforce(level, finding)? {
+        cell.log.observer.warn(&warning);
+    }
+    Ok(())
+}
+
+/// Runs cargo, and returns what it has said and read. The tree learns the latter also if cargo fails.
+fn compile(
+    options: &Options,
+    cell: &CellBuild,
+    state: &mut State,
+    is_switch: bool,
+    permits: &mut Permits,
+) -> Result<(Messages, Inputs)> {
+    let start = now();
+    let read = state.units.files();
+    let checks = Checks { needless: is_switch, stale: is_switch && !state.is_unfinished };
+    state.is_unfinished = true;
+    state.running_since = Some(start);
+    state.save(cell)?;
+
+    let mut watcher = Watcher::new(cell, &state.crates, &read, checks);
+    let outcome = cell.retrying(|| watcher.run(command::build(options, cell)?, permits));
+    let messages = watcher.messages;
+    let inputs = state.units.learn(options, cell, &messages, start);
+    // An interrupted cargo may have compiled what it had no time to report.
+    if check_interrupt().is_ok() {
+        state.running_since = None;
+    }
+    state.save(cell)?;
+    outcome?;
+    Ok((messages, inputs))
+}
+
+/// Puts the crate's result among the cell's files. Returns it, with the other libraries that the build has linked.
+fn install(options: &Options, cell: &CellBuild, messages: &Messages) -> Result<Vec<PathBuf>> {
+    let (library, archives) = messages.library(&options.manifest)?;
+    let module = options.placement.install(cell, &library)?;
+    let mut linked = Vec::from_iter(messages.scripts.iter().flat_map(Script::libraries));
+    linked.retain(|file| file.starts_with(&cell.tree.root) && !is_archive(file));
+    linked.extend(archives);
+    linked.push(module);
+    // An import library names the DLL as cargo called it.
+    if cell.flavour.platform.os == Os::Windows {
+        linked.push(library);
+    }
+    Ok(linked)
+}
+
+fn summary(options: &Options, crates: &Crates, compiled: usize) -> Summary {
+    let shown = [("features", options.features.join(",")), ("profile", options.profile.clone())];
+    Summary {
+        compiled,
+        reused: crates.count().saturating_sub(compiled),
+        compilers: options.rust.compilers.clone(),
+        options: shown.map(|(name, value)| (name.to_owned(), value)).into(),
     }
 }
 

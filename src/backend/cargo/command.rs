@@ -1,5 +1,6 @@
 //! cargo's command lines and environment.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::options::Options;
@@ -19,7 +20,7 @@ fn programs(tree: &Tree) -> PathBuf {
 /// Copies the programs of the build requirements. Python itself runs only from its own folder.
 pub fn copy_programs(cell: &CellBuild) -> Result<()> {
     empty_folder(&programs(cell.tree))?;
-    for program in children(&cell.environment.bin).into_iter().filter(|path| path.is_file()) {
+    for program in children(&cell.env.venv.bin).into_iter().filter(|path| path.is_file()) {
         let name = name_of(&program);
         if !["python", "pypy", "activate", "deactivate", "pydoc"].iter().any(|start| name.starts_with(start))
         {
@@ -29,26 +30,36 @@ pub fn copy_programs(cell: &CellBuild) -> Result<()> {
     Ok(())
 }
 
+/// The cell's PATH, with the copied programs in place of the build environment's folder.
+fn steady_path(cell: &CellBuild) -> Option<OsString> {
+    let mut copies = programs(cell.tree);
+    // While the folder is empty, a side lane can have the PATH that its copy of the crates was built with.
+    if let Some(own_tree) = &cell.tree.beside
+        && children(&copies).is_empty()
+    {
+        copies = programs(&Tree { root: own_tree.clone(), ..cell.tree.clone() });
+    }
+    let path = cell.env.variables.path("PATH")?;
+    let steady = |folder: PathBuf| if folder == cell.env.venv.bin { copies.clone() } else { folder };
+    std::env::join_paths(std::env::split_paths(&path).map(steady)).ok()
+}
+
 /// A subcommand, with all that decides which crates take part.
 pub fn cargo(subcommand: &str, options: &Options, cell: &CellBuild) -> Process {
-    // While the folder is empty, a side lane can have the PATH that its copy of the crates was built with.
-    let own_tree = cell.tree.beside.clone().filter(|_| children(&programs(cell.tree)).is_empty());
-    let programs = programs(&Tree { root: own_tree.unwrap_or(cell.tree.root.clone()), ..cell.tree.clone() });
-    let steady = |folder: PathBuf| if folder == cell.environment.bin { programs.clone() } else { folder };
-    let path = cell
-        .variables
-        .path("PATH")
-        .map(|path| std::env::join_paths(std::env::split_paths(&path).map(steady)));
-    let variables = cell.variables.changed().into_iter().filter(|(name, _)| name != "VIRTUAL_ENV");
-    let variables = variables.chain(path.and_then(Result::ok).map(|path| ("PATH".into(), path)));
+    let variables = cell.env.variables.changed().into_iter().filter(|(name, _)| name != "VIRTUAL_ENV");
     let mut cargo = Process::new("cargo").envs(variables).current_dir(cell.source);
+    if let Some(path) = steady_path(cell) {
+        cargo = cargo.env("PATH", path);
+    }
     for (name, value) in &options.variables {
         cargo = match value {
             Some(value) => cargo.env(name, value),
             None => cargo.env_remove(name),
         };
     }
-    (cargo.args([subcommand, "--color", "never", "--manifest-path"]).arg(&options.manifest))
+    cargo
+        .args([subcommand, "--color", "never", "--manifest-path"])
+        .arg(&options.manifest)
         .args(["--no-default-features", "--features", &options.features.join(",")])
         .args(options.rust.target.iter().flat_map(|target| ["--target", target]))
         .args(options.locked.then_some("--locked"))
@@ -59,7 +70,9 @@ pub fn cargo(subcommand: &str, options: &Options, cell: &CellBuild) -> Process {
 
 /// The command that compiles the crate.
 pub fn build(options: &Options, cell: &CellBuild) -> Result<Process> {
-    let profile = |setting: &str| ["--config".to_owned(), format!("profile.{}.{setting}", options.profile)];
+    let debug_settings: &[&str] = if options.debug_info { &["debug=true", "strip=false"] } else { &[] };
+    let in_profile =
+        |setting: &&str| ["--config".to_owned(), format!("profile.{}.{setting}", options.profile)];
     let target: &[&str] = match &options.placement.program {
         Some(name) => &["--bin", name],
         None => &["--lib", "--crate-type", options.crate_types],
@@ -69,24 +82,34 @@ pub fn build(options: &Options, cell: &CellBuild) -> Result<Process> {
         .args(["--profile", &options.profile])
         .args(["--verbose", "--message-format", "json-render-diagnostics"])
         // Build scripts see this number. cargo itself goes by our jobserver.
-        .env("CARGO_BUILD_JOBS", (cell.services.jobs.limit() / cell.lanes).max(1).to_string())
-        .args(["debug=true", "strip=false"].into_iter().filter(|_| options.debug_info).flat_map(profile))
+        .env("CARGO_BUILD_JOBS", (cell.services.jobs.limit() / cell.position.lanes).max(1).to_string())
+        .args(debug_settings.iter().flat_map(in_profile))
         .env("CARGO_INCREMENTAL", "0")
-        .env("PYO3_PYTHON", &cell.environment.python);
+        .env("PYO3_PYTHON", &cell.env.venv.python);
     if let Some(binding) = &options.binding {
         cargo =
             cargo.env("PYO3_CONFIG_FILE", binding.configure(cell)?).env("PYO3_BUILD_EXTENSION_MODULE", "1");
     }
-    if let Some((target, cross)) = options.rust.target.as_ref().zip(cell.flavour.cross.as_ref()) {
+    if let Some(target) = &options.rust.target
+        && let Some(cross) = &cell.flavour.cross
+    {
         let target = target.replace('-', "_");
         let linker = format!("CARGO_TARGET_{}_LINKER", target.to_uppercase());
         let ours =
             [(linker, &cross.c), (format!("CC_{target}"), &cross.c), (format!("CXX_{target}"), &cross.cxx)];
-        let unset = ours.into_iter().filter(|(name, _)| cell.variables.get(name).is_none());
-        cargo = cargo.envs(unset.filter_map(|(name, compiler)| Some((name, compiler.as_ref()?))));
+        for (name, compiler) in ours {
+            if let Some(compiler) = compiler
+                && cell.env.variables.get(&name).is_none()
+            {
+                cargo = cargo.env(&name, compiler);
+            }
+        }
     }
 
-    let mut flags = Vec::from_iter(options.strip.then(|| "-Cstrip=symbols".to_owned()));
+    let mut flags = Vec::new();
+    if options.strip {
+        flags.push("-Cstrip=symbols".to_owned());
+    }
     if cell.flavour.platform.os == Os::Macos && options.placement.program.is_none() {
         let file = options.placement.library.rsplit('/').next().unwrap_or_default();
         flags.push(format!("-Clink-arg=-Wl,-install_name,@rpath/{file}"));
@@ -95,7 +118,7 @@ pub fn build(options: &Options, cell: &CellBuild) -> Result<Process> {
             cargo = options.rust.for_all_crates(
                 cargo,
                 "-Clink-arg=-Wl,-undefined,dynamic_lookup",
-                cell.variables,
+                cell.env.variables,
             );
         }
     }

@@ -26,15 +26,47 @@ pub struct Crate {
     pub follows_python: bool,
 }
 
+/// For each node of `cargo tree`, those that depend on it directly.
+///
+/// A node is a crate with its features: a build script's copy of the crate may have others.
+struct Users<'a>(BTreeMap<&'a str, Vec<&'a str>>);
+
+impl<'a> Users<'a> {
+    fn parse(tree: &'a str) -> Self {
+        let mut users = BTreeMap::<&str, Vec<&str>>::new();
+        let mut path = Vec::new();
+        for (depth, node) in tree.lines().filter_map(|line| line.rsplit_once('\t')?.0.split_once(' ')) {
+            path.truncate(depth.parse().unwrap_or_default());
+            users.entry(node).or_default().extend(path.last());
+            path.push(node);
+        }
+        Self(users)
+    }
+
+    /// The nodes of the crates with these names, and all that depend on them.
+    fn dependents(&self, names: &[&str]) -> BTreeSet<&'a str> {
+        let is_named = |node: &&str| node.split(' ').next().is_some_and(|name| names.contains(&name));
+        let mut pending = Vec::from_iter(self.0.keys().copied().filter(is_named));
+        let mut found = BTreeSet::new();
+        while let Some(node) = pending.pop() {
+            if found.insert(node) {
+                pending.extend(&self.0[node]);
+            }
+        }
+        found
+    }
+}
+
 impl Crates {
     /// `cargo tree` applies features as a build does, which `cargo metadata` does not.
     pub fn resolve(options: &Options, cell: &CellBuild) -> Result<Self> {
-        let tree =
-            command::cargo("tree", options, cell).args(["--edges", "normal,build", "--prefix", "depth"]);
-        let said = tree.args(["--format", " {p}\t{f}\t"]).output();
-        let crates =
-            Self::parse(&said.map_err(|error| error.context("cargo cannot resolve the dependencies"))?);
-        if options.binding.is_none() && crates.0.values().any(|it| it.uses_python) {
+        let tree = command::cargo("tree", options, cell)
+            .args(["--edges", "normal,build", "--prefix", "depth"])
+            .args(["--format", " {p}\t{f}\t"])
+            .output()
+            .map_err(|error| error.context("cargo cannot resolve the dependencies"))?;
+        let crates = Self::parse(&tree);
+        if options.binding.is_none() && crates.0.values().any(|known| known.uses_python) {
             return Err(Error::input("the crate uses PyO3, but only through another project's crate")
                 .hint("list pyo3 among its own dependencies"));
         }
@@ -42,30 +74,15 @@ impl Crates {
     }
 
     fn parse(tree: &str) -> Self {
-        // A node is a crate with its features: a build script's copy of it may have others.
-        let (mut path, mut users) = (Vec::new(), BTreeMap::<&str, Vec<&str>>::new());
-        for (depth, node) in tree.lines().filter_map(|line| line.rsplit_once('\t')?.0.split_once(' ')) {
-            path.truncate(depth.parse().unwrap_or_default());
-            users.entry(node).or_default().extend(path.last());
-            path.push(node);
-        }
-        let dependents = |names: &[&str]| {
-            let is_named = |node: &&str| node.split(' ').next().is_some_and(|name| names.contains(&name));
-            let (mut found, mut next) =
-                (BTreeSet::new(), Vec::from_iter(users.keys().copied().filter(is_named)));
-            while let Some(node) = next.pop() {
-                next.extend(users[node].iter().filter(|_| !found.contains(node)));
-                found.insert(node);
-            }
-            found
-        };
-        let (using, following) = (dependents(&["pyo3", "pyo3-ffi"]), dependents(&["pyo3-build-config"]));
+        let users = Users::parse(tree);
+        let using = users.dependents(&["pyo3", "pyo3-ffi"]);
+        let following = users.dependents(&["pyo3-build-config"]);
         let mut crates = BTreeMap::<String, Crate>::new();
-        for node in users.keys() {
+        for node in users.0.keys() {
             let (name, origin) = split_name(node.rsplit_once('\t').map_or(node, |(package, _)| package));
             let origin = origin.trim_start_matches(" (proc-macro)").strip_prefix(" (");
             let known = crates.entry(name.to_owned()).or_default();
-            let folder = origin.and_then(|it| it.strip_suffix(')')).map(PathBuf::from);
+            let folder = origin.and_then(|origin| origin.strip_suffix(')')).map(PathBuf::from);
             known.folder = folder.filter(|folder| folder.is_absolute());
             known.uses_python |= using.contains(node);
             known.follows_python |= using.contains(node) || following.contains(node);
@@ -83,13 +100,9 @@ impl Crates {
 
     /// Those of `files` that are in the crate's folder, and in no other crate's inside it.
     pub fn own_files<'a>(&self, of: &Crate, files: &'a BTreeSet<PathBuf>) -> Vec<&'a PathBuf> {
-        let owner = |file: &Path| {
-            self.0
-                .values()
-                .filter_map(|it| it.folder.as_ref())
-                .filter(|folder| file.starts_with(folder))
-                .max()
-        };
-        files.iter().filter(|file| of.folder.is_some() && owner(file) == of.folder.as_ref()).collect()
+        let Some(own) = &of.folder else { return Vec::new() };
+        let folders = || self.0.values().filter_map(|known| known.folder.as_ref());
+        let innermost = |file: &Path| folders().filter(|folder| file.starts_with(folder)).max();
+        files.iter().filter(|file| innermost(file) == Some(own)).collect()
     }
 }

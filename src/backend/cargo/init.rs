@@ -15,12 +15,14 @@ const MODULE: &str = concat!(
 );
 
 pub fn draft(survey: &Survey) -> Result<Draft> {
-    let (maturin, is_maturin) = (survey.pyproject.tool(MATURIN), survey.pyproject.has_backend(MATURIN));
+    let maturin = survey.pyproject.tool(MATURIN);
+    let is_maturin = survey.pyproject.has_backend(MATURIN);
     let usual = if survey.has("Cargo.toml") { "Cargo.toml" } else { "rust/Cargo.toml" };
     let path = maturin.get("manifest-path").and_then(Value::as_str).unwrap_or(usual);
     let manifest = survey.text(path);
     check_toml(path, &manifest)?;
-    let manifest: Table = (manifest.parse())
+    let manifest: Table = manifest
+        .parse()
         .map_err(|error: toml::de::Error| Error::input(format!("{path}: {}", error.message())))?;
     let text = |table: &str, key: &str| Some(manifest.get(table)?.get(key)?.as_str()?.to_owned());
     let mut draft = Draft {
@@ -32,7 +34,10 @@ pub fn draft(survey: &Survey) -> Result<Draft> {
     };
     let is_program = survey.has("src/main.rs") && !survey.has("src/lib.rs") && !manifest.contains_key("lib");
     let mut cargo = Vec::new();
-    if let Some(name) = text("package", "name").filter(|_| is_program && !is_maturin) {
+    if is_program
+        && !is_maturin
+        && let Some(name) = text("package", "name")
+    {
         let named = manifest.get("bin").and_then(|programs| programs.get(0)?.get("name")?.as_str());
         cargo.push(format!("  bin: {}", scalar(named.unwrap_or(&name))));
     } else if !is_maturin {
@@ -51,12 +56,20 @@ pub fn draft(survey: &Survey) -> Result<Draft> {
         defaults.filter_map(Value::as_str).partition(|feature| toolkit_of(feature).is_some());
     if !for_gpu.is_empty() {
         cargo.push("  default-features: false  # a GPU's is among them".to_owned());
-        draft.build.extend((!others.is_empty()).then(|| format!("features: {}", list(others))));
+        if !others.is_empty() {
+            draft.build.push(format!("features: {}", list(others)));
+        }
     }
-    draft.build.extend((!cargo.is_empty()).then(|| "cargo:".to_owned()).into_iter().chain(cargo));
+    if !cargo.is_empty() {
+        draft.build.push("cargo:".to_owned());
+        draft.build.extend(cargo);
+    }
     for feature in features.into_iter().flat_map(Table::keys) {
-        let toolkit = toolkit_of(feature).filter(|it| draft.gpus.iter().all(|(known, _)| known != it));
-        draft.gpus.extend(toolkit.map(|toolkit| (toolkit, format!("{{features: {}}}", list([feature])))));
+        if let Some(toolkit) = toolkit_of(feature)
+            && draft.gpus.iter().all(|(known, _)| *known != toolkit)
+        {
+            draft.gpus.push((toolkit, format!("{{features: {}}}", list([feature]))));
+        }
     }
     Ok(draft)
 }

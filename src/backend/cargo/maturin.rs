@@ -32,7 +32,7 @@ const DYNAMIC: [&str; 7] = ["version", "description", "readme", "authors", "keyw
 /// The table `[tool.maturin]`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-pub struct Settings {
+pub struct MaturinTable {
     pub module_name: Option<String>,
     pub python_source: Option<PathBuf>,
     pub python_packages: Vec<String>,
@@ -64,14 +64,14 @@ pub fn for_wheels(patterns: &[Pattern]) -> Vec<String> {
     let wheel = Value::from("wheel");
     let chosen = patterns.iter().filter_map(|pattern| match pattern {
         Pattern::Plain(path) => Some(path),
-        Pattern::For { path, format } => {
-            format.as_array().map_or(*format == wheel, |all| all.contains(&wheel)).then_some(path)
-        }
+        Pattern::For { path, format: Value::Array(formats) } if formats.contains(&wheel) => Some(path),
+        Pattern::For { path, format } if *format == wheel => Some(path),
+        Pattern::For { .. } => None,
     });
     chosen.cloned().collect()
 }
 
-impl Settings {
+impl MaturinTable {
     pub fn read(pyproject: &Pyproject) -> Result<Self> {
         let settings: Self = pyproject.tool(MATURIN).try_into().map_err(|error: toml::de::Error| {
             Error::input("`tool.maturin` in pyproject.toml is not supported as it is")
@@ -80,11 +80,10 @@ impl Settings {
                     "write features as plain names, and stage what a build script makes with a `stage` rule",
                 )
         })?;
-        let globs = [for_wheels(&settings.include), for_wheels(&settings.exclude)].concat();
-        globs.iter().try_for_each(|glob| check_glob(glob))?;
-        let bindings = settings.bindings.iter().filter(|name| !name.starts_with("pyo3")).map(|_| "bindings");
-        let mut refused = bindings.chain(settings.others.keys().map(String::as_str));
-        let Some(key) = refused.find(|key| !IGNORED.contains(key)) else { return Ok(settings) };
+        for glob in [for_wheels(&settings.include), for_wheels(&settings.exclude)].concat() {
+            check_glob(&glob)?;
+        }
+        let Some(key) = settings.unsupported_key() else { return Ok(settings) };
         let cure = match key {
             "bindings" => {
                 "only PyO3 is supported; remove it, and name a plain cdylib in `build.module` or a program in `build.cargo.bin`"
@@ -101,6 +100,13 @@ impl Settings {
         };
         Err(Error::input(format!("`tool.maturin.{key}` is not supported, and would change the wheel"))
             .hint(cure))
+    }
+
+    fn unsupported_key(&self) -> Option<&str> {
+        if self.bindings.as_ref().is_some_and(|name| !name.starts_with("pyo3")) {
+            return Some("bindings");
+        }
+        self.others.keys().map(String::as_str).find(|key| !IGNORED.contains(key))
     }
 
     /// The crate that the recipe names, or else the one that maturin would find.
@@ -128,7 +134,7 @@ pub fn complete_project(project: &mut Project) -> Result<()> {
         return Ok(());
     }
     let build = file.recipe.build.or_default();
-    let package = Settings::read(pyproject)?.package(&build.cargo.or_default(), source, placeholders)?;
+    let package = MaturinTable::read(pyproject)?.package(&build.cargo.or_default(), source, placeholders)?;
     let all_dynamic =
         [("name".into(), package.name.clone().into()), ("dynamic".into(), DYNAMIC.to_vec().into())];
     let table = table.get_or_insert_with(|| Table::from_iter(all_dynamic));
@@ -145,7 +151,8 @@ pub fn complete_project(project: &mut Project) -> Result<()> {
     if table.get("license").is_some_and(Value::is_str)
         && let Some(Value::Array(classifiers)) = table.get_mut("classifiers")
     {
-        classifiers.retain(|it| !it.as_str().is_some_and(|text| text.starts_with("License ::")));
+        classifiers
+            .retain(|classifier| !classifier.as_str().is_some_and(|text| text.starts_with("License ::")));
     }
     Ok(())
 }

@@ -72,9 +72,8 @@ impl Messages {
             Message::CompilerArtifact(artifact) => {
                 let (name, version) = name_and_version(&artifact.package_id);
                 let start = self.started.get(&format!("{name} v{version}"));
-                if let Some(&start) =
-                    start.filter(|_| !artifact.fresh && artifact.target.kind != ["custom-build"])
-                {
+                let was_compiled = !artifact.fresh && artifact.target.kind != ["custom-build"];
+                if was_compiled && let Some(&start) = start {
                     let file = artifact.target.src_path.clone();
                     self.ran.push(Ran { file, is_compile: true, took: start.elapsed() });
                 }
@@ -91,22 +90,13 @@ impl Messages {
         let command = self.last_command.clone().or_else(|| files::load(&kept)).unwrap_or_default();
         // Without the file, a resumed run lacks only a warning that this run gives.
         _ = files::save(&kept, &command);
-        let rustc = (manifest.to_owned(), command);
-        // cc-rs prints each variable that it reads, such as `CFLAGS = Some(-O3)`, wherever that was set.
-        let scripts = self.scripts.iter().filter_map(|script| {
-            let places = ["output", "run/stdout"].map(|name| script.out_dir.with_file_name(name));
-            let text = places.iter().find_map(|place| std::fs::read_to_string(place).ok())?;
-            let settings = text
-                .lines()
-                .filter_map(|line| line.split_once(" = Some(").filter(|it| it.0.contains("FLAGS")));
-            let flags = Vec::from_iter(settings.map(|(_, value)| value.trim_end_matches(')'))).join(" ");
-            Some((PathBuf::from(script.package()), flags))
-        });
-        let line = |(file, text): (PathBuf, String)| {
-            let words = text.split_whitespace().map(|word| word.trim_matches(['`', '"', '\'']).to_owned());
-            Command { file, role: Role::Compile, words: words.collect(), headers: Vec::new() }
-        };
-        [rustc].into_iter().chain(scripts).map(line).collect()
+        let mut commands = vec![compile_record(manifest, &command)];
+        for script in &self.scripts {
+            if let Some(flags) = script.compiler_flags() {
+                commands.push(compile_record(script.package().as_ref(), &flags));
+            }
+        }
+        commands
     }
 
     /// The program or shared library of the crate in `manifest`, and its static and import libraries.
@@ -115,20 +105,28 @@ impl Messages {
         if let Some(program) = own.clone().find_map(|artifact| artifact.executable.clone()) {
             return Ok((program, Vec::new()));
         }
-        let is_library =
-            |file: &&PathBuf| ["so", "dll", "dylib"].iter().any(|it| file.extension() == Some(it.as_ref()));
-        let mut files = own.flat_map(|artifact| &artifact.filenames);
-        let archives = files.clone().filter(|file| is_archive(file)).cloned().collect();
-        files.find(is_library).map(|library| (library.clone(), archives)).ok_or_else(|| {
-            Error::step("cargo made no shared library")
-                .hint("remove `build.target` from cargo's configuration")
-        })
+        let files = Vec::from_iter(own.flat_map(|artifact| &artifact.filenames).cloned());
+        let Some(library) = files.iter().find(|file| is_shared_library(file)).cloned() else {
+            return Err(Error::step("cargo made no shared library")
+                .hint("remove `build.target` from cargo's configuration"));
+        };
+        Ok((library, files.into_iter().filter(|file| is_archive(file)).collect()))
     }
 }
 
 impl Script {
     pub fn package(&self) -> &str {
         name_and_version(&self.package_id).0
+    }
+
+    /// The options that it has given a C compiler. cc-rs prints each variable that it reads, such as
+    /// `CFLAGS = Some(-O3)`, wherever that was set.
+    fn compiler_flags(&self) -> Option<String> {
+        let places = ["output", "run/stdout"].map(|name| self.out_dir.with_file_name(name));
+        let text = places.iter().find_map(|place| std::fs::read_to_string(place).ok())?;
+        let variables = text.lines().filter_map(|line| line.split_once(" = Some("));
+        let flags = variables.filter(|(name, _)| name.contains("FLAGS"));
+        Some(Vec::from_iter(flags.map(|(_, value)| value.trim_end_matches(')'))).join(" "))
     }
 
     /// Where it has the linker look.
@@ -142,10 +140,20 @@ impl Script {
             [("lib", "a"), ("lib", "so"), ("lib", "dylib"), ("", "lib"), ("", "dll")]
                 .map(|(prefix, suffix)| format!("{prefix}{name}.{suffix}"))
         };
-        let names = Vec::from_iter(self.linked_libs.iter().map(|it| without_kind(it)).flat_map(spellings));
+        let names =
+            Vec::from_iter(self.linked_libs.iter().map(|name| without_kind(name)).flat_map(spellings));
         let files = self.folders().flat_map(|folder| names.iter().map(move |name| folder.join(name)));
         files.filter(|file| file.is_file()).collect()
     }
+}
+
+fn compile_record(file: &Path, command: &str) -> Command {
+    let words = command.split_whitespace().map(|word| word.trim_matches(['`', '"', '\'']).to_owned());
+    Command { file: file.to_owned(), role: Role::Compile, words: words.collect(), headers: Vec::new() }
+}
+
+fn is_shared_library(file: &Path) -> bool {
+    file.extension().is_some_and(|suffix| suffix == "so" || suffix == "dll" || suffix == "dylib")
 }
 
 pub fn is_archive(file: &Path) -> bool {
@@ -165,10 +173,10 @@ fn without_kind(text: &str) -> &str {
 
 /// Splits a package id: `SOURCE#name@1.0`, `SOURCE/name#1.0`, or before cargo 1.77 `name 1.0 (SOURCE)`.
 fn name_and_version(id: &str) -> (&str, &str) {
-    match id.rsplit_once('#').filter(|_| !id.ends_with(')')) {
-        Some((source, rest)) => {
+    match id.rsplit_once('#') {
+        Some((source, rest)) if !id.ends_with(')') => {
             rest.split_once('@').unwrap_or((source.rsplit('/').next().unwrap_or(source), rest))
         }
-        None => split_name(id).0.split_once(' ').unwrap_or_default(),
+        _ => split_name(id).0.split_once(' ').unwrap_or_default(),
     }
 }

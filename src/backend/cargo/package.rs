@@ -97,11 +97,11 @@ impl Package {
     /// Refuses a name that none of its programs has.
     pub fn program(&self, name: String) -> Result<String> {
         let is_named = |target: &Target| target.name == name && target.kind.iter().any(|kind| kind == "bin");
-        match self.targets.iter().any(is_named) {
-            true => Ok(name),
-            false => Err(Error::input(format!("the crate {} has no program `{name}`", self.name))
-                .hint("give `build.cargo.bin` a name that `cargo build --bin` takes")),
+        if !self.targets.iter().any(is_named) {
+            return Err(Error::input(format!("the crate {} has no program `{name}`", self.name))
+                .hint("give `build.cargo.bin` a name that `cargo build --bin` takes"));
         }
+        Ok(name)
     }
 
     /// Whether `[lib]` has a `name`. cargo does not tell it from the default.
@@ -113,7 +113,9 @@ impl Package {
     /// A dependency's feature, as in `pyo3/abi3`, is left for cargo to check.
     pub fn check_feature(&self, feature: &str) -> Result<()> {
         let is_known = match feature.split_once('/') {
-            Some((name, _)) => self.dependencies.iter().any(|it| it.key() == name.trim_end_matches('?')),
+            Some((name, _)) => {
+                self.dependencies.iter().any(|dependency| dependency.key() == name.trim_end_matches('?'))
+            }
             None => self.features.contains_key(feature),
         };
         if is_known {
@@ -126,22 +128,19 @@ impl Package {
 
     /// Refuses features that do not go together. `on` holds the implied ones too.
     pub fn check_features(&self, written: &Cargo, on: &BTreeSet<String>) -> Result<()> {
-        let is_on = |name: &str| self.check_feature(name.trim()).map(|()| on.contains(name.trim()));
-        let chosen = |names: Vec<&str>| -> Result<Vec<String>> {
-            let state = |name: &str| Ok(is_on(name)?.then(|| format!("`{name}`")));
-            names.into_iter().filter_map(|name| state(name).transpose()).collect()
-        };
         for group in written.exclusive.items() {
-            if let [first, second, ..] = &chosen(group.iter().map(String::as_str).collect())?[..] {
-                return Err(Error::input(format!("the features {first} and {second} exclude each other"))
-                    .hint(
-                        "keep one in `build.features`; a default one goes with `default-features: false`",
-                    ));
+            if let [first, second, ..] = self.those_on(group.iter().map(String::as_str), on)?[..] {
+                return Err(Error::input(format!(
+                    "the features `{first}` and `{second}` exclude each other"
+                ))
+                .hint("keep one in `build.features`; a default one goes with `default-features: false`"));
             }
         }
         for (feature, needs) in written.requires.entries() {
             for need in needs {
-                if chosen(need.split('|').collect())?.is_empty() & is_on(feature)? {
+                let is_met = !self.those_on(need.split('|'), on)?.is_empty();
+                let is_needed = !self.those_on([feature], on)?.is_empty();
+                if is_needed && !is_met {
                     return Err(Error::input(format!("the feature `{feature}` requires `{need}`"))
                         .hint("add that to `build.features`"));
                 }
@@ -150,32 +149,49 @@ impl Package {
         Ok(())
     }
 
-    /// Follows `features` through this crate and its path dependencies, to the crates that those name.
-    pub fn enable(&self, mut features: Vec<String>, source: &Path, enabled: &mut Enabled) -> Result<()> {
-        let before = enabled.get(&self.name).map(BTreeSet::len);
-        let on = enabled.entry(self.name.clone()).or_default();
-        while let Some(feature) = features.pop() {
-            if on.insert(feature.clone()) {
-                features.extend(self.features.get(&feature).into_iter().flatten().cloned());
-                let owner = feature.split_once('/').map(|(name, _)| name);
-                let optional = self.dependencies.iter().filter(|it| it.optional && Some(it.key()) == owner);
-                features.extend(optional.flat_map(|it| [it.key().to_owned(), format!("dep:{}", it.key())]));
+    /// Those of `features` that are `on`. One that the crate does not have is an error.
+    fn those_on<'a>(
+        &self,
+        features: impl IntoIterator<Item = &'a str>,
+        on: &BTreeSet<String>,
+    ) -> Result<Vec<&'a str>> {
+        let mut found = Vec::new();
+        for feature in features {
+            self.check_feature(feature.trim())?;
+            if on.contains(feature.trim()) {
+                found.push(feature);
             }
         }
+        Ok(found)
+    }
+
+    /// Adds `features` to `on`, with all that they imply in this crate.
+    fn switch_on(&self, mut features: Vec<String>, on: &mut BTreeSet<String>) {
+        while let Some(feature) = features.pop() {
+            if !on.insert(feature.clone()) {
+                continue;
+            }
+            features.extend(self.features.get(&feature).into_iter().flatten().cloned());
+            // `name/feature` also switches on an optional dependency of that name.
+            if let Some((name, _)) = feature.split_once('/')
+                && self.dependencies.iter().any(|dependency| dependency.optional && dependency.key() == name)
+            {
+                features.extend([name.to_owned(), format!("dep:{name}")]);
+            }
+        }
+    }
+
+    /// Follows `features` through this crate and its path dependencies, to the crates that those name.
+    pub fn enable(&self, features: Vec<String>, source: &Path, enabled: &mut Enabled) -> Result<()> {
+        let before = enabled.get(&self.name).map(BTreeSet::len);
+        let on = enabled.entry(self.name.clone()).or_default();
+        self.switch_on(features, on);
         if before == Some(on.len()) {
             return Ok(());
         }
         let on = on.clone();
-        let is_used = |it: &&Dependency| !it.optional || on.contains(&format!("dep:{}", it.key()));
-        for dependency in self.dependencies.iter().filter(|it| it.kind.is_none()).filter(is_used) {
-            let passed = on.iter().filter_map(|feature| feature.split_once('/'));
-            let passed = passed.filter(|(name, _)| name.trim_end_matches('?') == dependency.key());
-            // What holds for some platforms only must not promise the stable ABI.
-            let listed = dependency.features.iter().filter(|_| dependency.target.is_none());
-            let default = dependency.uses_default_features.then_some("default");
-            let features =
-                passed.map(|(_, feature)| feature).chain(listed.map(String::as_str)).chain(default);
-            let features = Vec::from_iter(features.map(str::to_owned));
+        for dependency in self.dependencies.iter().filter(|dependency| dependency.is_linked(&on)) {
+            let features = dependency.features_given(&on);
             match &dependency.path {
                 Some(path) => {
                     Self::read(&path.join("Cargo.toml"), source)?.enable(features, source, enabled)?
@@ -190,6 +206,29 @@ impl Package {
 }
 
 impl Dependency {
+    /// Whether it is part of a crate whose features are `on`.
+    fn is_linked(&self, on: &BTreeSet<String>) -> bool {
+        self.kind.is_none() && (!self.optional || on.contains(&format!("dep:{}", self.key())))
+    }
+
+    /// The features that it gets from a crate whose own are `on`.
+    fn features_given(&self, on: &BTreeSet<String>) -> Vec<String> {
+        let mut features = Vec::new();
+        for (name, feature) in on.iter().filter_map(|feature| feature.split_once('/')) {
+            if name.trim_end_matches('?') == self.key() {
+                features.push(feature.to_owned());
+            }
+        }
+        // What holds for some platforms only must not promise the stable ABI.
+        if self.target.is_none() {
+            features.extend(self.features.iter().cloned());
+        }
+        if self.uses_default_features {
+            features.push("default".to_owned());
+        }
+        features
+    }
+
     /// Its name in features.
     fn key(&self) -> &str {
         self.rename.as_ref().unwrap_or(&self.name)

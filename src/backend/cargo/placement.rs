@@ -2,15 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobMatcher};
 use ignore::gitignore::GitignoreBuilder;
 use serde::Serialize;
-use walkdir::{DirEntry, WalkDir};
 
 use crate::backend::CellBuild;
 use crate::error::{Error, Result};
 use crate::fingerprint::is_tool_output;
 use crate::system::files::write_whole;
+use crate::system::walk::Walk;
 
 /// Where a crate's results go in the wheel.
 #[derive(Debug, Serialize)]
@@ -45,7 +45,8 @@ impl Placement {
         };
         copy(library, &place)?;
         if let Some(name) = &self.package {
-            let (folder, stub) = (platlib.join(name), cell.source.join(format!("{name}.pyi")));
+            let folder = platlib.join(name);
+            let stub = cell.source.join(format!("{name}.pyi"));
             write_whole(&folder.join("__init__.py"), include_str!("package.py.in").replace("MODULE", name))?;
             if stub.is_file() {
                 copy(&stub, &folder.join("__init__.pyi"))?;
@@ -70,20 +71,25 @@ impl Placement {
         for pattern in &self.include {
             let glob = GlobBuilder::new(pattern.trim_start_matches("./")).literal_separator(true).build();
             let matcher = glob.map_err(bad_pattern)?.compile_matcher();
-            let matches = |root: &Path| {
-                let walk = WalkDir::new(root).follow_links(true).into_iter();
-                let paths = walk.filter_entry(|it| it.depth() == 0 || !is_tool_output(it.path())).flatten();
-                let is_match = |file: &PathBuf| file.strip_prefix(root).is_ok_and(|it| matcher.is_match(it));
-                Vec::from_iter(paths.map(DirEntry::into_path).filter(is_match).filter(|it| it.is_file()))
-            };
-            let found = matches(source);
-            files.extend(if found.is_empty() { matches(&self.python_source) } else { found });
+            let found = matching_files(source, &matcher);
+            files.extend(if found.is_empty() {
+                matching_files(&self.python_source, &matcher)
+            } else {
+                found
+            });
         }
         files.retain(|file| {
             !file.starts_with(source) || !exclude.matched_path_or_any_parents(file, false).is_ignore()
         });
         Ok(files)
     }
+}
+
+/// The files under `root` whose paths from there match.
+fn matching_files(root: &Path, matcher: &GlobMatcher) -> Vec<PathBuf> {
+    let paths = Walk::new(root).follow_links().skipping(is_tool_output).paths();
+    let is_match = |file: &PathBuf| file.strip_prefix(root).is_ok_and(|path| matcher.is_match(path));
+    paths.filter(is_match).filter(|path| path.is_file()).collect()
 }
 
 fn bad_pattern(error: impl ToString) -> Error {

@@ -9,7 +9,7 @@ use super::options::Options;
 use super::placement::Placement;
 use super::product::Product;
 use super::rust::Rust;
-use crate::backend::cmake::Planner;
+use crate::backend::planner::Planner;
 use crate::backend::tag::Tag;
 use crate::backend::{BuildPlan, Gpu, Request, WheelPlan, visual_studio};
 use crate::error::{Error, Result};
@@ -32,7 +32,8 @@ pub fn plan(request: Request, layout: Layout) -> Result<(BuildPlan, WheelPlan)> 
     let mut wheel = planner.wheel(true, || py_api(request, &product), layout)?;
     // With PyO3's bare `abi3`, the wheel starts at whichever interpreter builds it.
     wheel.tag.takes_any_floor = true;
-    let (options, pyproject) = (options(request, &product, &wheel.tag)?, &request.project.pyproject);
+    let options = options(request, &product, &wheel.tag)?;
+    let pyproject = &request.project.pyproject;
     adapt_layout(request, &product, &mut wheel.layout)?;
     if pyproject.has_backend(MATURIN) {
         wheel.names_licenses = true;
@@ -44,8 +45,9 @@ pub fn plan(request: Request, layout: Layout) -> Result<(BuildPlan, WheelPlan)> 
     build.written.insert(MATURIN.to_owned(), pyproject.tool(MATURIN).into());
     // We stand in for maturin. cargo needs neither CMake nor Ninja, and a build script finds its own.
     let mut packages = std::mem::take(&mut build.requirements).packages;
-    let is_maturin =
-        |text: &str| Requirement::parse(text).is_ok_and(|it| it.unmarked.name.as_ref() == MATURIN);
+    let is_maturin = |text: &str| {
+        Requirement::parse(text).is_ok_and(|requirement| requirement.unmarked.name.as_ref() == MATURIN)
+    };
     packages.retain(|text| !(is_maturin(text) && pyproject.build_system.requires.contains(text)));
     build.requirements.packages = packages;
     Ok((build, wheel))
@@ -56,22 +58,23 @@ fn py_api(request: &Request, product: &Product) -> Result<String> {
     let Some(features) = &product.pyo3 else { return Ok("py3".to_owned()) };
     let interpreter = request.interpreter;
     let floors = features.iter().filter_map(|feature| feature.strip_prefix("abi3-py3")?.parse::<u32>().ok());
-    match floors.min().or(features.contains("abi3").then_some(interpreter.minor)) {
-        Some(floor) if floor > interpreter.minor && interpreter.implementation == Implementation::CPython => {
-            Err(Error::input(format!(
-                "Python {} is older than the crate's abi3-py3{floor}",
-                interpreter.name()
-            ))
-            .hint(format!("choose others with --python, or write requires-python = \">=3.{floor}\"")))
-        }
-        floor => Ok(floor.map_or(String::new(), |floor| format!("cp3{floor}"))),
+    let floor = match floors.min() {
+        Some(floor) => floor,
+        None if features.contains("abi3") => interpreter.minor,
+        None => return Ok(String::new()),
+    };
+    if floor > interpreter.minor && interpreter.implementation == Implementation::CPython {
+        let problem = format!("Python {} is older than the crate's abi3-py3{floor}", interpreter.name());
+        let hint = format!("choose others with --python, or write requires-python = \">=3.{floor}\"");
+        return Err(Error::input(problem).hint(hint));
     }
+    Ok(format!("cp3{floor}"))
 }
 
 fn options(request: &Request, product: &Product, tag: &Tag) -> Result<Options> {
     let Request { project, flavour, .. } = request;
     let build = flavour.layer.build.or_default();
-    let (settings, package) = (&product.settings, &product.package);
+    let Product { settings, package, .. } = product;
     let rust = Rust::find(request)?;
     let mode = request.mode();
     let profile = match (mode, settings.profile.as_deref()) {
@@ -90,7 +93,9 @@ fn options(request: &Request, product: &Product, tag: &Tag) -> Result<Options> {
     // A build script may run the programs of the build requirements.
     let requires = (&build.requires, &project.pyproject.build_system.requires);
     let setup = key(&(&rust.setup, written, &variables, requires, &flavour.gpu));
-    variables.extend(wrapper(request)?.map(|program| ("RUSTC_WRAPPER".to_owned(), Some(program))));
+    if let Some(program) = wrapper(request)? {
+        variables.insert("RUSTC_WRAPPER".to_owned(), Some(program));
+    }
     let is_static_too = product.pyo3.is_none() && package.library("staticlib").is_some();
     Ok(Options {
         build_type: mode.build_type(),
@@ -114,7 +119,8 @@ fn options(request: &Request, product: &Product, tag: &Tag) -> Result<Options> {
 /// Refuses CMake's settings: they would do nothing, or give the wheel a tag that the crate does not keep to.
 fn check_no_cmake_settings(request: &Request) -> Result<()> {
     let Request { project, flags, flavour, .. } = request;
-    let (build, wheel) = (flavour.layer.build.or_default(), flavour.layer.wheel.or_default());
+    let build = flavour.layer.build.or_default();
+    let wheel = flavour.layer.wheel.or_default();
     let instead = "choose features with `build.features` or a flavour; build scripts read `build.env`";
     let given = [
         ("-D", !flags.defines.is_empty(), instead),
@@ -131,13 +137,17 @@ fn check_no_cmake_settings(request: &Request) -> Result<()> {
 }
 
 fn wrapper(request: &Request) -> Result<Option<String>> {
+    let Some(name) = request.launcher()? else { return Ok(None) };
     // The variable beats the recipe, but not the flag.
-    let applies = request.flags.launcher.is_some() || !request.variables.contains_key("RUSTC_WRAPPER");
-    let Some(name) = request.launcher()?.filter(|_| applies) else { return Ok(None) };
-    let fault = match which::which(&name) {
-        _ if Path::new(&name).file_stem().is_none_or(|stem| stem != "sccache") => "cannot run rustc",
-        Ok(program) => return Ok(Some(program.display().to_string())),
-        Err(_) => "is not on PATH",
+    if request.flags.launcher.is_none() && request.variables.contains_key("RUSTC_WRAPPER") {
+        return Ok(None);
+    }
+    let fault = if Path::new(&name).file_stem().is_none_or(|stem| stem != "sccache") {
+        "cannot run rustc"
+    } else if let Ok(program) = which::which(&name) {
+        return Ok(Some(program.display().to_string()));
+    } else {
+        "is not on PATH"
     };
     Err(Error::input(format!("the compiler launcher `{name}` {fault}"))
         .hint("install and name sccache, or pass --launcher none"))
@@ -149,17 +159,15 @@ fn gpu_fact(Gpu { toolkit, archs, quick, fast_math, .. }: &Gpu, fact: GpuFact) -
     let spelled = archs.iter().take(if *quick && is_hip { 1 } else { archs.len() }).map(|arch| match arch {
         Arch::Nvidia { number, variant, code } => {
             let name = format!("{number}{}", String::from_iter(variant));
-            let code = match if *quick { Code::Virtual } else { *code } {
-                Code::Real => format!("sm_{name}"),
-                Code::Virtual => format!("compute_{name}"),
-                Code::Both => format!("[compute_{name},sm_{name}]"),
-            };
-            (format!("--generate-code=arch=compute_{name},code={code}"), name)
+            let code = if *quick { Code::Virtual } else { *code };
+            (format!("--generate-code={}", code.gencode(&name)), name)
         }
         amd => (format!("--offload-arch={amd}"), amd.to_string()),
     });
     let (mut flags, names): (Vec<String>, Vec<String>) = spelled.unzip();
-    flags.extend(fast_math.then(|| if is_hip { "-ffast-math" } else { "--use_fast_math" }.to_owned()));
+    if *fast_math {
+        flags.push(if is_hip { "-ffast-math" } else { "--use_fast_math" }.to_owned());
+    }
     match fact {
         GpuFact::Root => toolkit.root.display().to_string(),
         GpuFact::Compiler if is_hip => toolkit.root.join("bin/hipcc").display().to_string(),
@@ -202,20 +210,28 @@ fn placement(request: &Request, product: &Product, tag: &Tag) -> Result<Placemen
 /// The `exclude` patterns, from the project's folder. maturin also tries each on a file's path in the wheel.
 fn excluded(request: &Request, product: &Product) -> Vec<String> {
     let patterns = for_wheels(&product.settings.exclude);
-    let base =
-        product.python_source.iter().filter_map(|folder| folder.strip_prefix(&request.project.source).ok());
-    let base: String = base.flatten().map(|part| globset::escape(&part.to_string_lossy()) + "/").collect();
+    let python_source = product.python_source.as_ref();
+    let Some(base) = python_source.and_then(|folder| folder.strip_prefix(&request.project.source).ok())
+    else {
+        return patterns;
+    };
+    let base: String = base.iter().map(|part| globset::escape(&part.to_string_lossy()) + "/").collect();
+    if base.is_empty() {
+        return patterns;
+    }
     let in_wheel = patterns.iter().map(|pattern| format!("{base}{}", pattern.trim_start_matches('/')));
-    patterns.iter().cloned().chain(in_wheel.filter(|_| !base.is_empty())).collect()
+    patterns.iter().cloned().chain(in_wheel).collect()
 }
 
 /// Adds what the crate says of the wheel's files.
 fn adapt_layout(request: &Request, product: &Product, layout: &mut Layout) -> Result<()> {
     let source = &request.project.source;
     let base = product.python_source.as_ref().unwrap_or(source);
-    let own = product.module.iter().take(1).filter(|_| product.python_source.is_some());
-    let packages = own.chain(&product.settings.python_packages).map(|name| (name.clone(), base.join(name)));
-    let packages = BTreeMap::from_iter(packages);
+    let mut names = product.settings.python_packages.clone();
+    if product.python_source.is_some() {
+        names.push(product.module[0].clone());
+    }
+    let packages = BTreeMap::from_iter(names.iter().map(|name| (name.clone(), base.join(name))));
     if layout.packages.is_none() && (request.project.pyproject.has_backend(MATURIN) || !packages.is_empty()) {
         layout.packages = Some(packages);
     }

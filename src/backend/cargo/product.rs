@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::maturin::{MATURIN, Settings};
+use super::maturin::{MATURIN, MaturinTable};
 use super::package::Package;
 use crate::backend::Request;
 use crate::error::{Error, Result};
@@ -12,7 +12,7 @@ use crate::system::files::normalize;
 
 /// The crate that one flavour builds, with its features and its name in the wheel.
 pub struct Product {
-    pub settings: Settings,
+    pub settings: MaturinTable,
     pub package: Arc<Package>,
     /// The features that are asked for, `default` included.
     pub features: Vec<String>,
@@ -29,29 +29,26 @@ impl Product {
     pub fn of(request: &Request) -> Result<Self> {
         let Request { project, flavour, placeholders, .. } = request;
         let build = flavour.layer.build.or_default();
-        let (written, settings) = (build.cargo.or_default(), Settings::read(&project.pyproject)?);
+        let written = build.cargo.or_default();
+        let settings = MaturinTable::read(&project.pyproject)?;
         let package = settings.package(&written, &project.source, placeholders)?;
         let program = request.fill(written.bin.get())?.map(|name| package.program(name)).transpose()?;
-        let library = program.as_ref().map_or_else(|| package.cdylib(), |name| Ok(name.replace('-', "_")))?;
-        let project_name = project.name().filter(|_| !package.names_library()).map(|it| it.replace('-', "_"));
+        let library = match &program {
+            Some(name) => name.replace('-', "_"),
+            None => package.cdylib()?,
+        };
+        let project_name = match project.name() {
+            Some(name) if !package.names_library() => Some(name.replace('-', "_")),
+            _ => None,
+        };
 
-        let lists = [settings.features.clone(), placeholders.fill_all(build.features.items())?].concat();
-        let names = lists.iter().flat_map(|list| list.split([',', ' '])).filter(|name| !name.is_empty());
-        let mut features = Vec::from_iter(names.map(str::to_owned));
-        for feature in &features {
-            package.check_feature(feature).map_err(|error| project.file.point_at(error, feature))?;
-        }
-        let defaults = written.default_features.get().copied().unwrap_or(!settings.no_default_features);
-        let is_implied = |name: &&String| settings.all_features || defaults && *name == "default";
-        features.extend(package.features.keys().filter(is_implied).cloned());
+        let features = asked_features(request, &settings, &package)?;
         let mut enabled = BTreeMap::new();
         package.enable(features.clone(), &project.source, &mut enabled)?;
-        package.check_features(&written, &enabled[&package.name]).map_err(|error| {
-            match flavour.is_named {
-                true => error.context(format!("cannot build the flavour {}", flavour.name)),
-                false => error,
-            }
-        })?;
+        if let Err(error) = package.check_features(&written, &enabled[&package.name]) {
+            let context = format!("cannot build the flavour {}", flavour.name);
+            return Err(if flavour.is_named { error.context(context) } else { error });
+        }
         let pyo3 = ["pyo3", "pyo3-ffi"].into_iter().filter_map(|name| enabled.remove(name));
         let pyo3 = pyo3.reduce(|first, second| &first | &second);
 
@@ -78,7 +75,23 @@ impl Product {
     }
 }
 
-fn python_source(request: &Request, settings: &Settings, module: &[String]) -> Result<Option<PathBuf>> {
+/// The features that maturin's table and the recipe ask for, with `default` unless they leave that out.
+fn asked_features(request: &Request, settings: &MaturinTable, package: &Package) -> Result<Vec<String>> {
+    let build = request.flavour.layer.build.or_default();
+    let lists = [settings.features.clone(), request.placeholders.fill_all(build.features.items())?].concat();
+    let names = lists.iter().flat_map(|list| list.split([',', ' '])).filter(|name| !name.is_empty());
+    let mut features = Vec::from_iter(names.map(str::to_owned));
+    for feature in &features {
+        package.check_feature(feature).map_err(|error| request.project.file.point_at(error, feature))?;
+    }
+    let written = build.cargo.or_default();
+    let wants_default = written.default_features.get().copied().unwrap_or(!settings.no_default_features);
+    let is_implied = |name: &&String| settings.all_features || (wants_default && *name == "default");
+    features.extend(package.features.keys().filter(is_implied).cloned());
+    Ok(features)
+}
+
+fn python_source(request: &Request, settings: &MaturinTable, module: &[String]) -> Result<Option<PathBuf>> {
     let project = request.project;
     if let Some(folder) = settings.python_source.as_ref().map(|path| normalize(&project.source.join(path))) {
         if !folder.is_dir() {
@@ -92,6 +105,7 @@ fn python_source(request: &Request, settings: &Settings, module: &[String]) -> R
         packages
             .any(|package| ["__init__.py", "__init__.pyi"].iter().any(|name| package.join(name).is_file()))
     };
-    let usual = ["", "src"].into_iter().chain((!project.pyproject.has_backend(MATURIN)).then_some("python"));
-    Ok(usual.map(|base| normalize(&project.source.join(base))).find(holds_package))
+    let usual: &[&str] =
+        if project.pyproject.has_backend(MATURIN) { &["", "src"] } else { &["", "src", "python"] };
+    Ok(usual.iter().map(|base| normalize(&project.source.join(base))).find(holds_package))
 }

@@ -35,31 +35,24 @@ pub struct Rust {
 
 impl Rust {
     pub fn find(Request { project, flavour, variables, .. }: &Request) -> Result<Self> {
-        let (source, platform, cross) = (&project.source, &flavour.platform, flavour.cross.as_ref());
+        let source = &project.source;
+        let platform = &flavour.platform;
+        let cross = flavour.cross.as_ref();
         let usual = || dirs::home_dir().unwrap_or_default().join(".cargo");
         let home = variables.get("CARGO_HOME").map_or_else(usual, |folder| source.join(folder));
-        let folders = source.ancestors().map(|folder| folder.join(".cargo")).chain([home.clone()]);
-        let files = folders.flat_map(|folder| ["config", "config.toml"].map(|name| folder.join(name)));
-        let configs = Vec::from_iter(files.flat_map(|file| with_includes(&file, 8)));
-        let configured = configs.iter().find_map(|(file, table)| {
-            let name = table.get("build")?.get("rustc")?.as_str()?;
-            Some(if name.contains('/') { file.ancestors().nth(2)?.join(name) } else { name.into() })
-        });
-        let named = ["RUSTC", "CARGO_BUILD_RUSTC"].into_iter().find_map(|name| variables.get(name));
-        let name = named.map(PathBuf::from).or(configured).unwrap_or("rustc".into());
-        let path = which::which(&name).map_err(|_| {
-            Error::input(format!("cannot find {}", name.display())).hint("install Rust, and put it on PATH")
-        })?;
-
+        let configs = read_configs(source, &home);
+        let path = find_rustc(&configs, variables)?;
         let said = ask(&path, &["--version", "--verbose"], source, variables)?;
-        let target = (*platform != Platform::host()).then(|| triple(platform, cross)).transpose()?;
+        let target = if *platform == Platform::host() { None } else { Some(triple(platform, cross)?) };
         if let Some(target) = &target {
             let folder = ask(&path, &["--print", "target-libdir", "--target", target], source, variables)?;
             if !Path::new(folder.trim_end()).is_dir() {
                 return Err(Error::input(format!("Rust's target {target} is not installed"))
                     .hint(format!("run: rustup target add {target}")));
             }
-            cross.iter().try_for_each(|cross| cross.require(platform))?;
+            if let Some(cross) = cross {
+                cross.require(platform)?;
+            }
         }
         let affects_build = |name: &str| {
             name != "PYO3_PYTHON" && BUILD_VARIABLES.split(' ').any(|start| name.starts_with(start))
@@ -82,16 +75,37 @@ impl Rust {
     }
 }
 
+/// cargo's configuration files, the strongest first.
+fn read_configs(source: &Path, home: &Path) -> Vec<(PathBuf, toml::Table)> {
+    const DEEPEST_INCLUDE: u32 = 8;
+    let folders = source.ancestors().map(|folder| folder.join(".cargo")).chain([home.to_owned()]);
+    let files = folders.flat_map(|folder| ["config", "config.toml"].map(|name| folder.join(name)));
+    files.flat_map(|file| with_includes(&file, DEEPEST_INCLUDE)).collect()
+}
+
+/// The rustc that cargo will run: that of a variable, of its configuration, or on PATH.
+fn find_rustc(configs: &[(PathBuf, toml::Table)], variables: &Variables) -> Result<PathBuf> {
+    let configured = configs.iter().find_map(|(file, table)| {
+        let name = table.get("build")?.get("rustc")?.as_str()?;
+        // A path starts at the folder that holds `.cargo`.
+        Some(if name.contains('/') { file.ancestors().nth(2)?.join(name) } else { name.into() })
+    });
+    let named = ["RUSTC", "CARGO_BUILD_RUSTC"].into_iter().find_map(|name| variables.get(name));
+    let name = named.map(PathBuf::from).or(configured).unwrap_or("rustc".into());
+    which::which(&name).map_err(|_| {
+        Error::input(format!("cannot find {}", name.display())).hint("install Rust, and put it on PATH")
+    })
+}
+
 /// cargo takes its flags from only one place: the first of two variables, the targets' tables, and `build`.
 fn with_flag(cargo: Process, option: &str, table: &str, variables: &Variables) -> Process {
-    let set = [("CARGO_ENCODED_RUSTFLAGS", "\x1f"), ("RUSTFLAGS", " ")].map(|(name, joint)| {
-        let own = variables.get(name)?;
-        Some((name, if own.is_empty() { option.to_owned() } else { [own, option].join(joint) }))
-    });
-    match set.into_iter().flatten().next() {
-        Some((name, flags)) => cargo.env(name, flags),
-        None => cargo.arg("--config").arg(format!("{table}.rustflags=[{option:?}]")),
+    for (name, separator) in [("CARGO_ENCODED_RUSTFLAGS", "\x1f"), ("RUSTFLAGS", " ")] {
+        if let Some(own) = variables.get(name) {
+            let flags = if own.is_empty() { option.to_owned() } else { [own, option].join(separator) };
+            return cargo.env(name, flags);
+        }
     }
+    cargo.arg("--config").arg(format!("{table}.rustflags=[{option:?}]"))
 }
 
 /// Flags for all targets add to the user's for this one, but would hide those of `build`.
@@ -102,10 +116,8 @@ fn flags_table<'a>(
 ) -> String {
     let targets = configs.filter_map(|table| table.get("target")?.as_table()).flatten();
     let is_for_this = |name: &str| {
-        name == triple
-            || ["unix", "macos", "apple", "all()"]
-                .iter()
-                .any(|it| name.starts_with("cfg") && name.contains(it))
+        let names_macos = ["unix", "macos", "apple", "all()"].iter().any(|word| name.contains(word));
+        name == triple || (name.starts_with("cfg") && names_macos)
     };
     let variable = format!("CARGO_TARGET_{}_RUSTFLAGS", triple.to_uppercase().replace('-', "_"));
     let has_flags = variables.contains_key(&variable)
@@ -115,8 +127,11 @@ fn flags_table<'a>(
 
 /// A configuration file and those that it includes, to this depth.
 fn with_includes(file: &Path, depth: u32) -> Vec<(PathBuf, toml::Table)> {
+    if depth == 0 {
+        return Vec::new();
+    }
     let table = std::fs::read_to_string(file).ok().and_then(|text| text.parse::<toml::Table>().ok());
-    let Some(table) = table.filter(|_| depth > 0) else { return Vec::new() };
+    let Some(table) = table else { return Vec::new() };
     let entries = table.get("include").and_then(toml::Value::as_array).into_iter().flatten();
     let paths = entries.filter_map(|entry| entry.get("path").unwrap_or(entry).as_str());
     let included =
@@ -138,23 +153,10 @@ fn ask(rustc: &Path, arguments: &[&str], source: &Path, variables: &Variables) -
 
 fn triple(platform: &Platform, cross: Option<&Cross>) -> Result<String> {
     let is_mingw = cross.is_some_and(|cross| cross.c.is_some()) || Platform::host().os != Os::Windows;
-    let arch = match platform.arch.as_str() {
-        "ppc64le" => "powerpc64le",
-        "riscv64" => "riscv64gc",
-        "universal2" => {
-            return Err(Error::input("the cargo backend builds for one architecture at a time")
-                .hint("name only one in ARCHFLAGS"));
-        }
-        arch => arch,
-    };
-    let system = match platform.os {
-        Os::Linux => "unknown-linux-gnu",
-        Os::Macos => "apple-darwin",
-        Os::Windows if !is_mingw => "pc-windows-msvc",
-        Os::Windows if arch == "aarch64" => "pc-windows-gnullvm",
-        Os::Windows => "pc-windows-gnu",
-    };
-    Ok(format!("{arch}-{system}"))
+    platform.rust_triple(is_mingw).ok_or_else(|| {
+        Error::input("the cargo backend builds for one architecture at a time")
+            .hint("name only one in ARCHFLAGS")
+    })
 }
 
 #[cfg(test)]

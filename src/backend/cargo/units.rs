@@ -4,19 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
 
 use super::messages::{Artifact, Messages, Script};
 use super::options::Options;
 use crate::backend::CellBuild;
-
 use crate::error::Result;
 use crate::fingerprint::{Changes, Difference, Inputs, Reading, is_tool_output};
 use crate::system::files::{name_of, normalize, remove_file, remove_folder};
 use crate::system::stamp::Stamp;
-
-/// Build scripts often declare a source and forget its headers.
-const NATIVE: [&str; 12] = ["c", "cc", "cpp", "cxx", "cu", "hip", "h", "hh", "hpp", "cuh", "inc", "S"];
+use crate::system::suffix::is_native_source;
+use crate::system::walk::Walk;
 
 /// By the file in which rustc or cargo has recorded the unit.
 #[derive(Default, Serialize, Deserialize)]
@@ -31,7 +28,7 @@ struct Unit {
     runs_code: bool,
 }
 
-#[derive(Default)]
+/// What rustc or cargo has written down of one compile, or of one run of a build script.
 struct Record {
     path: PathBuf,
     outputs: Vec<PathBuf>,
@@ -50,9 +47,11 @@ impl Units {
     /// Removes what was made from a file that has changed. `killed_at` is the start of a build that never ended, and
     /// that made things from unknown files.
     ///
-    /// A build script or a macro may read anything. So a run's first build also removes the results of the project's own
-    /// build scripts and macros, each of its units that the changes may have reached, and all build scripts' results if a variable
-    /// has changed.
+    /// A build script or a macro may read anything. So a run's first build also removes:
+    ///
+    /// - the results of the project's own build scripts and macros;
+    /// - each of the project's units that the changes may have reached;
+    /// - the results of all build scripts, if a variable has changed.
     pub fn discard_outdated(
         &mut self,
         options: &Options,
@@ -61,12 +60,15 @@ impl Units {
     ) -> Result<()> {
         let mut outputs = Vec::new();
         if let Some(start) = killed_at {
-            let is_own = |it: &Record| it.read.iter().any(|it| can_change(it, options, cell));
-            let unknown =
-                compiles(options, cell).into_iter().filter(|it| !self.0.contains_key(&it.path) && is_own(it));
-            outputs.extend(unknown.flat_map(|record| record.outputs));
-            let has_run =
-                |folder: &PathBuf| folder.parent().and_then(Stamp::of).is_some_and(|it| it.changed > start);
+            for record in compiles(options, cell) {
+                let is_known = self.0.contains_key(&record.path);
+                if !is_known && record.read.iter().any(|file| can_change(file, options, cell)) {
+                    outputs.extend(record.outputs);
+                }
+            }
+            let has_run = |folder: &PathBuf| {
+                folder.parent().and_then(Stamp::of).is_some_and(|stamp| stamp.changed > start)
+            };
             outputs.extend(script_folders(cell).filter(has_run).flat_map(|folder| script_outputs(&folder)));
         }
         if !cell.history.is_later && cell.history.changes.has_new_variables {
@@ -75,11 +77,16 @@ impl Units {
         let listed = self.files();
         let is_outdated = |_: &PathBuf, unit: &mut Unit| {
             !unit.inputs.are_current()
-                || !cell.history.is_later && unit.may_be_stale(cell.history.changes, &listed)
+                || (!cell.history.is_later && unit.may_be_stale(cell.history.changes, &listed))
         };
         outputs.extend(self.0.extract_if(.., is_outdated).flat_map(|(_, unit)| unit.outputs));
-        let remove = |path: &PathBuf| if path.is_dir() { remove_folder(path) } else { remove_file(path) };
-        outputs.iter().filter(|path| path.starts_with(&cell.tree.root)).try_for_each(remove)?;
+        for path in outputs.iter().filter(|path| path.starts_with(&cell.tree.root)) {
+            if path.is_dir() {
+                remove_folder(path)?;
+            } else {
+                remove_file(path)?;
+            }
+        }
         if cell.history.is_later { Ok(()) } else { cell.history.changes.mark_caught_up() }
     }
 
@@ -99,7 +106,8 @@ impl Units {
                 }
             }
             for folder in &listed {
-                [&mut inputs, &mut all].into_iter().for_each(|inputs| inputs.add_listing(folder));
+                inputs.add_listing(folder);
+                all.add_listing(folder);
             }
             inputs.distrust_since(start, |_| true);
             if !inputs.files.is_empty() {
@@ -111,12 +119,14 @@ impl Units {
         let manifests = messages.artifacts.iter().map(|artifact| &artifact.manifest_path);
         for manifest in manifests.filter(|manifest| can_change(manifest, options, cell)) {
             // It may inherit from a workspace, and may gain a build script.
-            manifest.ancestors().for_each(|above| all.add_file(&above.join("Cargo.toml"), Reading::Small));
-            manifest
-                .parent()
-                .filter(|it| !cell.source.starts_with(it))
-                .into_iter()
-                .for_each(|it| all.add_listing(it));
+            for above in manifest.ancestors() {
+                all.add_file(&above.join("Cargo.toml"), Reading::Small);
+            }
+            if let Some(folder) = manifest.parent()
+                && !cell.source.starts_with(folder)
+            {
+                all.add_listing(folder);
+            }
         }
         all.add_file(&options.workspace.join("Cargo.toml"), Reading::Small);
         all.add_file(&options.workspace.join("Cargo.lock"), Reading::Small);
@@ -133,7 +143,7 @@ impl Unit {
         let reaches = |(path, difference): (&PathBuf, &Difference)| {
             let name = name_of(path);
             let is_for_cargo = name.ends_with(".rs") || name == "Cargo.toml" || name == "Cargo.lock";
-            let is_understood = is_for_cargo || listed.contains(path) && *difference != Difference::Removed;
+            let is_understood = is_for_cargo || (listed.contains(path) && *difference != Difference::Removed);
             self.inputs.files.contains_key(path) || !is_understood
         };
         let has_new_surroundings = changes.are_unknown || changes.has_new_variables || changes.has_new_commit;
@@ -143,8 +153,7 @@ impl Unit {
 
 /// The `OUT_DIR` of each build script that has run in the tree.
 fn script_folders(cell: &CellBuild) -> impl Iterator<Item = PathBuf> {
-    let entries = WalkDir::new(cell.tree.build()).into_iter().flatten();
-    entries.filter(|entry| entry.file_name() == "out").map(walkdir::DirEntry::into_path)
+    Walk::new(cell.tree.build()).paths().filter(|path| path.ends_with("out"))
 }
 
 /// A build script's own folder, and its words to cargo. The last is their place in cargo's newer layout.
@@ -162,7 +171,10 @@ impl Record {
         Some(Self {
             path: path.to_owned(),
             outputs: rules.iter().map(|(output, _)| output.into()).collect(),
-            read: sources.split(' ').map(|source| workspace.join(source.replace('\0', " "))).collect(),
+            read: sources
+                .split(' ')
+                .map(|source| normalize(&workspace.join(source.replace('\0', " "))))
+                .collect(),
             listed: BTreeSet::new(),
             is_script: false,
         })
@@ -180,18 +192,15 @@ impl Record {
         };
         // As for cargo, a script that declares nothing depends on its whole crate.
         let declares = declared("rerun-if-").next().is_some();
-        let is_own =
-            |path: &Path| !is_tool_output(path) && (path == folder || !path.join("Cargo.toml").exists());
-        let walk = WalkDir::new(folder).into_iter();
-        let walk = walk
-            .filter_entry(|it| can_change(folder, options, cell) && (it.depth() == 0 || is_own(it.path())));
-        let is_native =
-            |file: &Path| file.extension().is_some_and(|suffix| NATIVE.iter().any(|it| suffix == *it));
-        let files = walk.flatten().map(walkdir::DirEntry::into_path);
-        let undeclared =
-            Vec::from_iter(files.filter(|file| file.is_file() && (!declares || is_native(file))));
+        let mut undeclared =
+            if can_change(folder, options, cell) { files_of_crate(folder) } else { Vec::new() };
+        // Build scripts often declare a source and forget its headers.
+        if declares {
+            undeclared.retain(|file| is_native_source(file));
+        }
         // A script may compile all that it finds in a folder. The crate's own gains files for other reasons.
-        let with_sources = undeclared.iter().filter(|file| is_native(file)).filter_map(|file| file.parent());
+        let with_sources =
+            undeclared.iter().filter(|file| is_native_source(file)).filter_map(|file| file.parent());
         let listed = with_sources.filter(|parent| *parent != folder).map(PathBuf::from).collect();
         let read = declared("rerun-if-changed=").map(|path| folder.join(path)).chain(undeclared);
         Some(Self {
@@ -204,16 +213,20 @@ impl Record {
     }
 }
 
-fn compiles(options: &Options, cell: &CellBuild) -> Vec<Record> {
-    let files = WalkDir::new(cell.tree.build()).into_iter().flatten().map(walkdir::DirEntry::into_path);
-    let records = files.filter(|file| file.extension().is_some_and(|suffix| suffix == "d"));
-    let mut records =
-        Vec::from_iter(records.filter_map(|file| Record::of_compile(&file, &options.workspace)));
-    records.iter_mut().flat_map(|record| &mut record.read).for_each(|file| *file = normalize(file));
-    records
+/// The files in a crate's folder, less those of the crates inside it.
+fn files_of_crate(folder: &Path) -> Vec<PathBuf> {
+    let is_foreign = |path: &Path| is_tool_output(path) || path.join("Cargo.toml").exists();
+    Walk::new(folder).skipping(is_foreign).paths().filter(|path| path.is_file()).collect()
 }
 
-/// A downloaded crate never does, and cargo answers for what is in the tree.
+/// The records of all that rustc has compiled in the tree.
+fn compiles(options: &Options, cell: &CellBuild) -> Vec<Record> {
+    let files = Walk::new(cell.tree.build()).paths();
+    let records = files.filter(|file| file.extension().is_some_and(|suffix| suffix == "d"));
+    records.filter_map(|file| Record::of_compile(&file, &options.workspace)).collect()
+}
+
+/// Whether a file must be watched. A downloaded crate never changes, and cargo answers for what is in the tree.
 fn can_change(path: &Path, options: &Options, cell: &CellBuild) -> bool {
     !path.starts_with(&cell.tree.root)
         && (path.starts_with(cell.source) || !path.starts_with(&options.rust.home))

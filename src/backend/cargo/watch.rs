@@ -17,16 +17,21 @@ use crate::system::process::{Log, Process};
 /// How many lines of a failure an error shows.
 const FAILURE_LINES: usize = 60;
 
+/// What the guard holds a build to, where only the interpreter has changed.
+pub struct Checks {
+    /// Only what depends on PyO3 may compile.
+    pub needless: bool,
+    /// All that depends on PyO3 must compile.
+    pub stale: bool,
+}
+
 /// Follows the output of one cell's build.
 pub struct Watcher<'a> {
     cell: &'a CellBuild<'a>,
     crates: &'a Crates,
     /// The files that earlier builds have read.
     read: &'a BTreeSet<PathBuf>,
-    /// Whether to check that only what depends on PyO3 compiles.
-    pub checks_needless: bool,
-    /// Whether to check that everything that depends on PyO3 compiles.
-    pub checks_stale: bool,
+    checks: Checks,
     pub messages: Messages,
     /// The crates that cargo has begun to compile, or found fresh.
     reached: BTreeSet<String>,
@@ -37,20 +42,22 @@ pub struct Watcher<'a> {
 }
 
 impl<'a> Watcher<'a> {
-    pub fn new(cell: &'a CellBuild<'a>, crates: &'a Crates, read: &'a BTreeSet<PathBuf>) -> Self {
-        let (checks_needless, checks_stale, messages, reached, causes, has_warned, failure) =
-            Default::default();
+    pub fn new(
+        cell: &'a CellBuild<'a>,
+        crates: &'a Crates,
+        read: &'a BTreeSet<PathBuf>,
+        checks: Checks,
+    ) -> Self {
         Self {
             cell,
             crates,
             read,
-            checks_needless,
-            checks_stale,
-            messages,
-            reached,
-            causes,
-            has_warned,
-            failure,
+            checks,
+            messages: Messages::default(),
+            reached: BTreeSet::new(),
+            causes: BTreeMap::new(),
+            has_warned: false,
+            failure: Vec::new(),
         }
     }
 
@@ -59,7 +66,7 @@ impl<'a> Watcher<'a> {
         let watch = |cargo: Process| cargo.supervise(&Log::without_file(&log), |line| self.read_line(line));
         let outcome = jobserver::serve(permits.jobs(), cargo, watch);
         // A retry finds fresh what this attempt has compiled.
-        self.checks_stale &= outcome.is_ok();
+        self.checks.stale &= outcome.is_ok();
         outcome.map_err(|mut error| {
             if error.kind != Kind::Step {
                 return error;
@@ -71,61 +78,76 @@ impl<'a> Watcher<'a> {
 
     fn read_line(&mut self, line: &str) -> Result<()> {
         if is_message(line) {
-            serde_json::from_str(line).into_iter().for_each(|message| self.messages.add(message));
+            if let Ok(message) = serde_json::from_str(line) {
+                self.messages.add(message);
+            }
             return Ok(());
         }
         let (status, rest) = line.trim_start().split_once(' ').unwrap_or_default();
-        let ((name, rest), cell) = (split_name(rest), self.cell);
+        let (name, rest) = split_name(rest);
         match (status, self.crates.get(name)) {
             ("Dirty", Some(_)) => {
                 let cause = rest.split_once("): ").map_or(rest.trim_start_matches(": "), |(_, cause)| cause);
                 self.causes.insert(name.to_owned(), cause.to_owned());
             }
-            ("Fresh", Some(known)) if self.checks_stale && known.uses_python => {
-                return Err(Error::guard(format!(
-                    "{name} depends on PyO3, and cargo would not compile it for Python {}",
-                    cell.interpreter.name()
-                ))
-                .hint("let PyO3 see whlfactory's PYO3_CONFIG_FILE: remove any override from cargo's configuration"));
+            ("Fresh", Some(known)) if self.checks.stale && known.uses_python => {
+                let python = self.cell.interpreter.name();
+                let problem =
+                    format!("{name} depends on PyO3, and cargo would not compile it for Python {python}");
+                let hint = "let PyO3 see whlfactory's PYO3_CONFIG_FILE: remove any override from cargo's configuration";
+                return Err(Error::guard(problem).hint(hint));
             }
-            ("Fresh" | "Compiling", Some(known)) => {
-                self.reached.insert(name.to_owned());
-                let (done, total) = (self.reached.len() as u64, self.crates.count() as u64);
-                cell.log.observer.event(Event::Progress { cell: cell.id, step: Step::Build, done, total });
-                if status == "Compiling" {
-                    if !known.follows_python {
-                        cell.refuse_side_lane(|| {
-                            format!("cargo would compile {name} again in another tree")
-                        })?;
-                    }
-                    self.messages.started.insert(name.to_owned(), Instant::now());
-                    return if self.checks_needless { self.judge(name, known) } else { Ok(()) };
-                }
+            ("Fresh", Some(_)) => self.show_progress(name),
+            ("Compiling", Some(known)) => {
+                self.show_progress(name);
+                self.begin_compile(name, known)?;
             }
             ("Running", _) => self.messages.last_command = Some(line.to_owned()),
-            _ => {
-                let is_chatter = status.starts_with("cargo:") || line.trim_start().starts_with("cargo:");
-                let is_evidence = !is_chatter && !line.contains("--crate-name") || line.contains(":error=");
-                let has_begun = !self.failure.is_empty() || line.starts_with("error");
-                if has_begun && is_evidence && self.failure.len() < FAILURE_LINES {
-                    self.failure.push(line.to_owned());
-                }
-            }
+            _ => self.note_failure(line),
         }
         Ok(())
+    }
+
+    fn show_progress(&mut self, name: &str) {
+        self.reached.insert(name.to_owned());
+        self.cell.log.observer.event(Event::Progress {
+            cell: self.cell.id,
+            step: Step::Build,
+            done: self.reached.len() as u64,
+            total: self.crates.count() as u64,
+        });
+    }
+
+    fn begin_compile(&mut self, name: &str, known: &Crate) -> Result<()> {
+        if !known.follows_python {
+            self.cell.refuse_side_lane(|| format!("cargo would compile {name} again in another tree"))?;
+        }
+        self.messages.started.insert(name.to_owned(), Instant::now());
+        if self.checks.needless { self.judge(name, known) } else { Ok(()) }
+    }
+
+    /// Keeps the lines from the first error on, less commands and what build scripts tell cargo.
+    fn note_failure(&mut self, line: &str) {
+        let is_chatter = line.trim_start().starts_with("cargo:") || line.contains("--crate-name");
+        let is_evidence = !is_chatter || line.contains(":error=");
+        let has_begun = !self.failure.is_empty() || line.starts_with("error");
+        if has_begun && is_evidence && self.failure.len() < FAILURE_LINES {
+            self.failure.push(line.to_owned());
+        }
     }
 
     /// The verdict on a crate that compiles although only the interpreter has changed.
     fn judge(&mut self, name: &str, known: &Crate) -> Result<()> {
         let cause = self.causes.get(name).map_or("cargo gives none", String::as_str);
         let follows_another = cause.starts_with("the dependency") || cause.starts_with("dependency");
-        let hint = match () {
-            () if known.follows_python => {
-                "it depends on PyO3: remove that dependency, or take it out of `guard.core`"
-            }
-            () if follows_another => "the cause is in that dependency",
-            () if cause.contains("variable") => "let only crates that depend on PyO3 read that variable",
-            () => "have its build script print rerun-if-changed for what it reads, and write only to OUT_DIR",
+        let hint = if known.follows_python {
+            "it depends on PyO3: remove that dependency, or take it out of `guard.core`"
+        } else if follows_another {
+            "the cause is in that dependency"
+        } else if cause.contains("variable") {
+            "let only crates that depend on PyO3 read that variable"
+        } else {
+            "have its build script print rerun-if-changed for what it reads, and write only to OUT_DIR"
         };
         let recompile = Recompile {
             name: name.to_owned(),
@@ -136,7 +158,8 @@ impl<'a> Watcher<'a> {
         };
         let event = format!("switching to Python {} recompiles", self.cell.interpreter.name());
         let warning = guard::judge(self.cell.policy, &event, Unit::Crate, &[recompile])?.pop();
-        if let Some(warning) = warning.filter(|_| !(follows_another && self.has_warned)) {
+        let is_explained = follows_another && self.has_warned;
+        if !is_explained && let Some(warning) = warning {
             self.cell.log.observer.warn(&warning);
             self.has_warned = true;
         }

@@ -3,7 +3,7 @@
 use globset::Glob;
 
 use super::defines::{Defines, Origin};
-use super::scikit_build::Settings;
+use crate::backend::scikit_build::ScikitBuild;
 use crate::backend::{Request, visual_studio};
 use crate::error::{Error, Result};
 use crate::platform::Os;
@@ -14,17 +14,50 @@ use crate::system::variables::Variables;
 
 const TOOLCHAIN_FILE: &str = "CMAKE_TOOLCHAIN_FILE:FILEPATH";
 
-pub fn defines(request: &Request, settings: &Settings) -> Result<Defines> {
-    let Request { project, flags, flavour, variables, placeholders, .. } = request;
+pub fn defines(request: &Request, settings: &ScikitBuild) -> Result<Defines> {
+    let Request { flags, flavour, variables, .. } = request;
     let mut defines = Defines::new(flavour.gpu.is_some(), flavour.platform.os);
+    add_from_project(request, settings, &mut defines)?;
+    add_from_recipe(request, &mut defines)?;
+
+    // conda sets a build type in CMAKE_ARGS for every project, and scikit-build-core passes it over too.
+    let build_type = defines.build_type.take();
+    defines.add_arguments(&arguments(variables)?, Origin::Inherited)?;
+    defines.build_type = build_type;
+
+    set_launcher(request, &mut defines)?;
+    let from_flags = Vec::from_iter(flags.defines.iter().map(|define| format!("-D{define}")));
+    defines.add_arguments(&from_flags, Origin::Ours("-D"))?;
+
+    let has_toolchain_file =
+        defines.has("CMAKE_TOOLCHAIN_FILE") || variables.contains_key("CMAKE_TOOLCHAIN_FILE");
+    if !has_toolchain_file && let Some(cross) = &flavour.cross {
+        if !defines.has("CMAKE_C_COMPILER") && !defines.has("CMAKE_CXX_COMPILER") {
+            cross.require(&flavour.platform)?;
+        }
+        defines.offer_compilers(cross, &flavour.platform);
+    }
+    defines.offer_platform(&flavour.platform);
+    Ok(defines)
+}
+
+/// Adds what `[tool.scikit-build]` gives CMake.
+fn add_from_project(request: &Request, settings: &ScikitBuild, defines: &mut Defines) -> Result<()> {
+    let Request { project, variables, .. } = request;
     if let Some(file) = &settings.cmake.toolchain_file {
         defines.set(TOOLCHAIN_FILE, &slashed(project.source.join(file)), Origin::Inherited)?;
     }
     for (key, define) in &settings.cmake.define {
-        define.value(variables).map_or(Ok(()), |value| defines.set(key, &value, Origin::Inherited))?;
+        if let Some(value) = define.value(variables) {
+            defines.set(key, &value, Origin::Inherited)?;
+        }
     }
-    defines.add_arguments(&settings.cmake.args, Origin::Inherited)?;
+    defines.add_arguments(&settings.cmake.args, Origin::Inherited)
+}
 
+/// Adds the recipe's `toolchain-file`, `define` and `forward-env`.
+fn add_from_recipe(request: &Request, defines: &mut Defines) -> Result<()> {
+    let Request { project, flavour, variables, placeholders, .. } = request;
     let build = flavour.layer.build.or_default();
     if let Some(text) = build.toolchain_file.get() {
         let file = placeholders.path(text)?;
@@ -35,36 +68,18 @@ pub fn defines(request: &Request, settings: &Settings) -> Result<Defines> {
         }
         defines.set(TOOLCHAIN_FILE, &slashed(file), Origin::Inherited)?;
     }
-    let quick = flavour.gpu.iter().flat_map(|gpu| &gpu.quick_defines).map(|(key, text)| (key.as_str(), text));
-    for (key, text) in build.define.entries().chain(quick) {
-        let set =
+    for (key, text) in &request.recipe_defines() {
+        let outcome =
             placeholders.fill(text).and_then(|value| defines.set(key, &value, Origin::Ours("the recipe")));
-        set.map_err(|error| project.file.point_at(error, key))?;
+        outcome.map_err(|error| project.file.point_at(error, key))?;
     }
-    // A variable that happens to be set is no mistake.
+    // A forwarded variable that CMake does not use is no mistake, so it does not count as written.
     let written = defines.written.clone();
     for rule in build.forward_env.items() {
-        forward(rule, variables, &mut defines)
-            .map_err(|error| project.file.point_at(error, "forward-env"))?;
+        forward(rule, variables, defines).map_err(|error| project.file.point_at(error, "forward-env"))?;
     }
     defines.written = written;
-    // conda sets a build type there for every project, and scikit-build-core passes it over too.
-    let build_type = defines.build_type.take();
-    defines.add_arguments(&arguments(variables)?, Origin::Inherited)?;
-    defines.build_type = build_type;
-    set_launcher(request, &mut defines)?;
-    let from_flags = Vec::from_iter(flags.defines.iter().map(|define| format!("-D{define}")));
-    defines.add_arguments(&from_flags, Origin::Ours("-D"))?;
-    let has_toolchain_file =
-        defines.has("CMAKE_TOOLCHAIN_FILE") || variables.contains_key("CMAKE_TOOLCHAIN_FILE");
-    if let Some(cross) = flavour.cross.as_ref().filter(|_| !has_toolchain_file) {
-        if !defines.has("CMAKE_C_COMPILER") && !defines.has("CMAKE_CXX_COMPILER") {
-            cross.require(&flavour.platform)?;
-        }
-        defines.offer_compilers(cross, &flavour.platform);
-    }
-    defines.offer_platform(&flavour.platform);
-    Ok(defines)
+    Ok(())
 }
 
 /// The words of `CMAKE_ARGS`.
@@ -79,16 +94,19 @@ fn forward(rule: &Forward, variables: &Variables, defines: &mut Defines) -> Resu
     match rule {
         Forward::Renamed { define, from } => {
             defines.check(define, origin)?;
-            let value = from.iter().find_map(|name| variables.get(name));
-            value.map_or(Ok(()), |value| defines.set(define, value, origin))
+            if let Some(value) = from.iter().find_map(|name| variables.get(name)) {
+                defines.set(define, value, origin)?;
+            }
         }
         Forward::Pattern(pattern) => {
             defines.check(pattern, origin)?;
             let glob = Glob::new(pattern).map_err(|error| Error::input(error.to_string()))?.compile_matcher();
-            let mut matching = variables.texts().filter(|(name, _)| glob.is_match(name));
-            matching.try_for_each(|(name, value)| defines.set(name, value, origin))
+            for (name, value) in variables.texts().filter(|(name, _)| glob.is_match(name)) {
+                defines.set(name, value, origin)?;
+            }
         }
     }
+    Ok(())
 }
 
 fn set_launcher(request: &Request, defines: &mut Defines) -> Result<()> {
@@ -96,15 +114,18 @@ fn set_launcher(request: &Request, defines: &mut Defines) -> Result<()> {
     let keys = ["C", "CXX", "CUDA", "HIP"].map(|language| format!("CMAKE_{language}_COMPILER_LAUNCHER"));
     // A variable beats the recipe, but not the flag.
     let is_flag = request.flags.launcher.is_some();
-    let mut unset = keys.iter().filter(|key| is_flag || !request.variables.contains_key(*key));
-    unset.try_for_each(|key| defines.set(key, &slashed(&program), Origin::Inherited))
+    for key in keys.iter().filter(|key| is_flag || !request.variables.contains_key(*key)) {
+        defines.set(key, &slashed(&program), Origin::Inherited)?;
+    }
+    Ok(())
 }
 
 /// The platform that `-A` names in the environment.
-pub fn generator_platform(variables: &Variables) -> Option<&'static str> {
+pub fn generator_platform(variables: &Variables) -> Option<String> {
+    if !cfg!(windows) {
+        return None;
+    }
     let mut defines = Defines::new(false, Os::Windows);
     defines.add_arguments(&arguments(variables).ok()?, Origin::Inherited).ok()?;
-    let name =
-        visual_studio::platform_name(visual_studio::generator("_PLATFORM", &defines.values(), variables)?);
-    name.filter(|_| cfg!(windows))
+    visual_studio::platform_name(visual_studio::generator("_PLATFORM", &defines.values(), variables)?)
 }

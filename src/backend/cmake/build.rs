@@ -13,7 +13,6 @@ use super::reads::Reader;
 use super::review::Review;
 use super::runner::Runner;
 use super::search::SearchPath;
-use super::targets::{all_targets, needed_edges};
 use super::{CmakeBuild, cache, commands, configure, install, outside};
 use crate::backend::interface::{Builder, SideLanes};
 use crate::backend::{Built, CellBuild, Summary};
@@ -48,7 +47,9 @@ impl Builder for Options {
         cell.check_configured(&build.summary.compilers, |path| build.may_write(path))?;
         if let Some(toolchain) = &cell.flavour.manylinux {
             for compiler in build.summary.compilers.values() {
-                toolchain.check_chosen(&compiler.path).inspect(|warning| cell.log.observer.warn(warning));
+                if let Some(warning) = toolchain.check_chosen(&compiler.path) {
+                    cell.log.observer.warn(&warning);
+                }
             }
         }
         cell.step(Step::Guard, || build.guard(permits))?;
@@ -83,13 +84,13 @@ impl<'a> Build<'a> {
         let folder = cell.tree.build();
         let mut launcher = Launcher::new(cell)?;
         let variables = launcher.configure_variables()?;
-        cell.own_code.run(|| configure::configure(cell, variables))?;
+        cell.writes.own_code.run(|| configure::configure(cell, variables))?;
         let compilers = cache::compilers(&folder)?;
         let options = cache::options(&folder, &cell.options.build_type)?;
 
         let manifest = Manifest::read(&folder)?;
         let graph = &manifest.graph;
-        let needed = needed_edges(cell, graph)?;
+        let needed = cell.needed_edges(graph)?;
         check_outputs_are_inside(cell, graph, &needed)?;
         launcher.learn_build(&compilers, needed.iter().any(|id| graph.edges[*id].is_custom))?;
 
@@ -102,8 +103,8 @@ impl<'a> Build<'a> {
         let mut build = Self {
             cell,
             started,
-            vouched: OnceSteps::vouched_edges(cell, graph)?,
-            reader: Reader::new(cell, compilers.values().map(|it| it.path.clone()).collect()),
+            vouched: cell.vouched_edges(graph)?.into_iter().collect(),
+            reader: Reader::new(cell, compilers.values().map(|compiler| compiler.path.clone()).collect()),
             search: SearchPath::of(cell, graph, &needed),
             inputs: outside::lists_read(cell, graph),
             runner: Runner::new(cell, manifest, launcher)?,
@@ -120,7 +121,8 @@ impl<'a> Build<'a> {
     fn forget_commands(&mut self) -> Result<()> {
         let graph = &self.runner.manifest.graph;
         let may_stay = |id: EdgeId| {
-            self.review.is_pending(id) || self.kept.downloads.iter().any(|it| it.is_fetched_by(graph, id))
+            self.review.is_pending(id)
+                || self.kept.downloads.iter().any(|download| download.is_fetched_by(graph, id))
         };
         self.runner
             .log
@@ -148,8 +150,11 @@ impl<'a> Build<'a> {
         let has_external_project = !ExternalProject::find_all(graph, &self.needed).is_empty();
         if !cell.history.is_later && !cell.tree.is_side() && !has_external_project {
             let compiles = self.needed.iter().filter(|edge| graph.is_compile(**edge));
-            let idle = cell.policy.unmatched_core(compiles.map(|edge| graph.written_source(*edge)));
-            idle.inspect(|warning| cell.log.observer.warn(warning));
+            if let Some(warning) =
+                cell.policy.unmatched_core(compiles.map(|edge| graph.written_source(*edge)))
+            {
+                cell.log.observer.warn(&warning);
+            }
         }
 
         self.run_once_steps(permits)?;
@@ -164,7 +169,7 @@ impl<'a> Build<'a> {
         if self.review.dropped.is_empty() {
             return Ok(());
         }
-        let planned = self.runner.dry_run(&all_targets(cell))?;
+        let planned = self.runner.dry_run(&cell.all_targets())?;
         self.check_rebuilt(&planned)?;
         self.judge_unshared(&planned)
     }
@@ -217,12 +222,12 @@ impl<'a> Build<'a> {
                 let key = cell.services.sharing.unique_key();
                 history.mark_new(&key);
                 history.add(
-                    cell.order,
+                    cell.position.order,
                     &Compile { key, content: Content::Unshared(cause.clone()), ..past.clone() },
                 );
             }
         }
-        history.check(cell.order, cell.policy)
+        history.check(cell.position.order, cell.policy)
     }
 
     /// Returns all of the cell's products. They are recorded also after a failure, for a resumed run.
@@ -235,7 +240,7 @@ impl<'a> Build<'a> {
         let products = self.record_products()?;
         outcome?;
         self.check_rebuilt(&[])?;
-        self.cell.services.sharing.history().check(self.cell.order, self.cell.policy)?;
+        self.cell.services.sharing.history().check(self.cell.position.order, self.cell.policy)?;
         Ok(products)
     }
 
@@ -245,7 +250,7 @@ impl<'a> Build<'a> {
         let mut products = std::mem::take(&mut self.review.proved);
         products.retain(|id, _| !self.runner.ran.contains_key(id));
         for compile in products.values().flat_map(|product| &product.compile) {
-            cell.services.sharing.history().add(cell.order, compile);
+            cell.services.sharing.history().add(cell.position.order, compile);
         }
 
         let served = self.runner.launcher.served();
@@ -259,13 +264,15 @@ impl<'a> Build<'a> {
         };
         for (id, run) in self.runner.ran.iter().filter(|(id, _)| is_product(graph.edges[**id].kind)) {
             let cause = self.review.cause(*id);
-            products.extend(recorder.record(*id, run, cause, self.vouched.contains(id))?.map(|it| (*id, it)));
+            if let Some(product) = recorder.record(*id, run, cause, self.vouched.contains(id))? {
+                products.insert(*id, product);
+            }
         }
 
         self.kept.files = recorder.files;
         self.kept.listings = self.search.listings(cell, graph, &self.kept.system_folders);
         self.kept.products =
-            products.iter().map(|(id, it)| (graph.edges[*id].name.clone(), it.clone())).collect();
+            products.iter().map(|(id, product)| (graph.edges[*id].name.clone(), product.clone())).collect();
         self.kept.save(cell.tree)?;
         Ok(products)
     }
@@ -277,7 +284,7 @@ impl<'a> Build<'a> {
         let mut commands = commands::of_graph(cell, graph, &self.needed);
         check_one_python(cell.interpreter, cell.tree, &commands)?;
         commands.extend(commands::of_nested_builds(graph, &commands));
-        cell.own_code.run(|| install::install(cell, &cell.installed()))?;
+        cell.writes.own_code.run(|| install::install(cell, &cell.installed()))?;
 
         let mut read = self.runner.launcher.read_by_nested();
         read.extend(products.values().flat_map(|product| product.also_read.iter().cloned()));
@@ -295,9 +302,11 @@ impl<'a> Build<'a> {
             dll_folders(links().flat_map(|edge| &edge.inputs).map(|file| graph.path(*file)));
 
         let mut objects = self.runner.launcher.served();
-        objects.extend(
-            products.iter().filter_map(|(id, it)| Some((graph.output(*id).to_owned(), it.served()?))),
-        );
+        for (id, product) in products {
+            if let Some(object) = product.served() {
+                objects.insert(graph.output(*id).to_owned(), object);
+            }
+        }
         let by_ninja = self.runner.commands_run();
         let stored_keys = Vec::from_iter(objects.values().flat_map(|object| &object.stored_as));
         Ok(Built {
@@ -322,7 +331,7 @@ impl<'a> Build<'a> {
 fn check_outputs_are_inside(cell: &CmakeBuild, graph: &Graph, needed: &[EdgeId]) -> Result<()> {
     let mut outputs = needed.iter().flat_map(|id| &graph.edges[*id].outputs).map(|file| graph.path(*file));
     if let Some(file) = outputs.find(|file| !cell.tree.holds(file)) {
-        cell.writes_outside.get_or_init(|| file.to_owned());
+        cell.writes.outside.get_or_init(|| file.to_owned());
         cell.refuse_side_lane(|| format!("the build writes {}", file.display()))?;
     }
     Ok(())

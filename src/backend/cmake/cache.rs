@@ -1,4 +1,4 @@
-//! Reads what CMake settled on.
+//! Reads what a configure has left: CMake's options and compilers, and its folders, globs and install rules.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -8,6 +8,7 @@ use regex::regex;
 use super::CmakeBuild;
 use crate::backend::Compiler;
 use crate::error::Result;
+use crate::system::files::normalize;
 
 const CACHE: &str = "CMakeCache.txt";
 
@@ -52,7 +53,7 @@ pub fn system_folders(cell: &CmakeBuild) -> Result<BTreeSet<PathBuf>> {
         }
     }
     if cfg!(windows) {
-        folders.extend(cell.variables.folders("INCLUDE"));
+        folders.extend(cell.env.variables.folders("INCLUDE"));
     }
     Ok(folders)
 }
@@ -63,11 +64,50 @@ fn compiler_descriptions(build: &Path) -> Result<BTreeMap<String, String>> {
     for entry in walkdir::WalkDir::new(build.join("CMakeFiles")).min_depth(2).max_depth(2) {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy();
-        if let Some(language) = name.strip_prefix("CMake").and_then(|it| it.strip_suffix("Compiler.cmake")) {
+        if let Some(language) =
+            name.strip_prefix("CMake").and_then(|rest| rest.strip_suffix("Compiler.cmake"))
+        {
             descriptions.insert(language.to_owned(), read(entry.path())?);
         }
     }
     Ok(descriptions)
+}
+
+/// The files and folders that CMake's install rules take.
+pub fn installed_paths(cell: &CmakeBuild) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    for folder in binary_folders(cell) {
+        let rules = std::fs::read_to_string(folder.join("cmake_install.cmake")).unwrap_or_default();
+        for rule in regex!(r#"(?s)file\(INSTALL .*? FILES((?:\s+"[^"]*")+)"#).captures_iter(&rules) {
+            paths.extend(quoted_paths(&rule[1]));
+        }
+    }
+    paths
+}
+
+/// The paths in a list of quoted arguments.
+pub fn quoted_paths(arguments: &str) -> impl Iterator<Item = PathBuf> {
+    arguments.split('"').skip(1).step_by(2).map(|path| normalize(Path::new(path)))
+}
+
+/// The folders in which the `CONFIGURE_DEPENDS` globs start, and whether each looks into the folders under it.
+pub fn globbed_folders(cell: &CmakeBuild) -> Vec<(PathBuf, bool)> {
+    let script =
+        std::fs::read_to_string(cell.tree.build().join("CMakeFiles/VerifyGlobs.cmake")).unwrap_or_default();
+    let mut folders = Vec::new();
+    for glob in regex!(r#"(?m)^file\((GLOB\w*) .*"([^"*?\[]*)/([^"]*)"\)"#).captures_iter(&script) {
+        let (_, [command, folder, pattern]) = glob.extract();
+        folders.push((normalize(Path::new(folder)), command == "GLOB_RECURSE" || pattern.contains('/')));
+    }
+    folders
+}
+
+/// The tree's folder for each `CMakeLists.txt`.
+pub fn binary_folders(cell: &CmakeBuild) -> BTreeSet<PathBuf> {
+    let list = cell.tree.build().join("CMakeFiles/TargetDirectories.txt");
+    let targets = std::fs::read_to_string(list).unwrap_or_default();
+    let folders = targets.lines().filter_map(|target| Some(Path::new(target).parent()?.parent()?.to_owned()));
+    folders.filter(|folder| folder.starts_with(&cell.tree.root)).collect()
 }
 
 fn read(path: &Path) -> Result<String> {

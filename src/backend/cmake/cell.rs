@@ -4,7 +4,9 @@ use std::path::Path;
 
 use super::options::Options;
 use crate::backend::{BuildTools, CellBuild};
+use crate::error::{Error, Result};
 use crate::fingerprint::is_in_project;
+use crate::ninja::{EdgeId, Graph};
 use crate::system::process::Process;
 use crate::toolchain::Tool;
 
@@ -14,6 +16,16 @@ pub struct CmakeBuild<'a> {
     pub options: &'a Options,
     pub cmake: &'a Tool,
     pub ninja: &'a Tool,
+}
+
+/// The commands that `targets` need. `hint` says where the user has named them.
+fn edges_for(graph: &Graph, targets: &[String], hint: &str) -> Result<Vec<EdgeId>> {
+    let mut files = Vec::new();
+    for name in targets {
+        let missing = || Error::input(format!("CMake made no target `{name}`")).hint(hint);
+        files.push(graph.find(name).ok_or_else(missing)?);
+    }
+    Ok(graph.needed_for(&files))
 }
 
 impl<'a> std::ops::Deref for CmakeBuild<'a> {
@@ -32,13 +44,35 @@ impl<'a> CmakeBuild<'a> {
     }
 
     pub fn process(&self, tool: &Tool) -> Process {
-        let process = Process::new(&tool.path).envs(self.variables.changed());
+        let mut process = Process::new(&tool.path).envs(self.env.variables.changed());
         // Ninja refuses a Visual Studio generator's settings.
-        let settings =
-            ["", "_PLATFORM", "_TOOLSET", "_INSTANCE"].map(|ending| format!("CMAKE_GENERATOR{ending}"));
-        let process = settings.iter().filter(|_| cfg!(windows)).fold(process, Process::env_remove);
+        if cfg!(windows) {
+            for ending in ["", "_PLATFORM", "_TOOLSET", "_INSTANCE"] {
+                process = process.env_remove(format!("CMAKE_GENERATOR{ending}"));
+            }
+        }
         // These would send installed files elsewhere, or make links of them.
         process.env_remove("DESTDIR").env_remove("CMAKE_INSTALL_MODE")
+    }
+
+    /// The targets that Ninja is to build, with those that install.
+    pub fn all_targets(&self) -> Vec<String> {
+        let mut targets = self.options.targets.clone();
+        if targets.is_empty() {
+            targets.push("all".to_owned());
+        }
+        targets.extend(self.options.install_targets.iter().cloned());
+        targets
+    }
+
+    /// The commands that those targets need.
+    pub fn needed_edges(&self, graph: &Graph) -> Result<Vec<EdgeId>> {
+        edges_for(graph, &self.all_targets(), "check `build.targets` and `install.targets`")
+    }
+
+    /// The commands that the recipe vouches for as the same for all Pythons.
+    pub fn vouched_edges(&self, graph: &Graph) -> Result<Vec<EdgeId>> {
+        edges_for(graph, &self.options.same_for_all_pythons, "check `build.same-for-all-pythons`")
     }
 
     /// Whether a file is the project's or the tree's, rather than the system's.

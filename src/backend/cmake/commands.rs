@@ -1,6 +1,6 @@
 //! Ninja's commands, as the records that the guard and the audit read.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use walkdir::WalkDir;
 
@@ -25,10 +25,11 @@ pub fn of_graph(cell: &CmakeBuild, graph: &Graph, needed: &[EdgeId]) -> Vec<Comm
             Kind::Link => (Role::Link, graph.output(*id)),
             _ => (Role::Custom, graph.output(*id)),
         };
-        let reads_python = edge.headers.iter().any(|file| is_pythons[*file]);
-        let headers =
-            edge.headers.iter().filter(|file| reads_python && (is_pythons[**file] || is_own[**file]));
-        let headers = headers.map(|file| graph.path(*file).to_owned()).collect();
+        let mut headers = Vec::new();
+        if edge.headers.iter().any(|file| is_pythons[*file]) {
+            let wanted = edge.headers.iter().filter(|file| is_pythons[**file] || is_own[**file]);
+            headers.extend(wanted.map(|file| graph.path(*file).to_owned()));
+        }
         Command { file: file.to_owned(), role, words: edge.words(), headers }
     };
     needed.iter().map(command).collect()
@@ -38,19 +39,24 @@ pub fn of_graph(cell: &CmakeBuild, graph: &Graph, needed: &[EdgeId]) -> Vec<Comm
 pub fn of_nested_builds(graph: &Graph, commands: &[Command]) -> Vec<Command> {
     let mut words =
         commands.iter().filter(|command| command.role == Role::Custom).flat_map(|command| &command.words);
-    let has_any = words.any(|word| word.contains("-configure") || word == "--build");
-    let files = WalkDir::new(&graph.folder).min_depth(2).into_iter().take_while(|_| has_any).flatten();
-    let manifests =
-        files.filter(|file| ["build.ninja", "flags.make"].iter().any(|it| file.file_name() == *it));
-    let flags_in = |file: PathBuf| {
-        let text = std::fs::read_to_string(&file).unwrap_or_default();
-        let command = |line: &str| Command {
-            file: file.clone(),
-            role: Role::Custom,
-            words: vec![line.to_owned()],
-            headers: Vec::new(),
-        };
-        Vec::from_iter(text.lines().filter(|line| line.contains("FLAGS = ")).map(command))
-    };
-    manifests.map(walkdir::DirEntry::into_path).flat_map(flags_in).collect()
+    if !words.any(|word| word.contains("-configure") || word == "--build") {
+        return Vec::new();
+    }
+    let mut nested = Vec::new();
+    for entry in WalkDir::new(&graph.folder).min_depth(2).into_iter().flatten() {
+        if entry.file_name() != "build.ninja" && entry.file_name() != "flags.make" {
+            continue;
+        }
+        let text = std::fs::read_to_string(entry.path()).unwrap_or_default();
+        for line in text.lines().filter(|line| line.contains("FLAGS = ")) {
+            let file = entry.path().to_owned();
+            nested.push(Command {
+                file,
+                role: Role::Custom,
+                words: vec![line.to_owned()],
+                headers: Vec::new(),
+            });
+        }
+    }
+    nested
 }

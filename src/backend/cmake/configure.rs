@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use pep440_rs::Version;
 
-use super::layout::WHEEL_FOLDERS;
-use super::{CmakeBuild, Defines, scikit_build, target, unused};
+use super::{CmakeBuild, Defines, target, unused};
+use crate::backend::CellBuild;
+use crate::backend::scikit_build::{self, WHEEL_FOLDERS};
 use crate::error::Result;
 use crate::platform::Os;
 use crate::python::Slot;
@@ -15,7 +16,9 @@ use crate::system::files::{empty_folder, slashed};
 pub fn configure(cell: &CmakeBuild, variables: Vec<(&str, PathBuf)>) -> Result<()> {
     let build = cell.tree.build();
     empty_folder(&cell.tree.install())?;
-    WHEEL_FOLDERS.iter().try_for_each(|name| fs_err::create_dir(cell.tree.install().join(name)))?;
+    for name in WHEEL_FOLDERS {
+        fs_err::create_dir(cell.tree.install().join(name))?;
+    }
 
     let mut defines = cell.options.defines.clone();
     offer_layout(&mut defines, cell);
@@ -47,7 +50,7 @@ fn offer_layout(defines: &mut Defines, cell: &CmakeBuild) {
 
 fn offer_project(defines: &mut Defines, cell: &CmakeBuild) {
     let release =
-        cell.values.version.parse().map_or(Vec::new(), |version: Version| version.release().to_vec());
+        cell.wheel.values.version.parse().map_or(Vec::new(), |version: Version| version.release().to_vec());
     let release: Vec<String> = release.iter().take(4).map(u64::to_string).collect();
     let stable = cell.options.stable_abi;
     let stable_soabi = if cell.flavour.platform.os == Os::Windows { "" } else { "abi3" };
@@ -55,9 +58,9 @@ fn offer_project(defines: &mut Defines, cell: &CmakeBuild) {
         ("", "2"),
         ("_CORE_VERSION", scikit_build::VERSION),
         ("_STATE", "wheel"),
-        ("_PROJECT_NAME", &cell.values.name.replace(['-', '.'], "_")),
+        ("_PROJECT_NAME", &cell.wheel.values.name.replace(['-', '.'], "_")),
         ("_PROJECT_VERSION", &release.join(".")),
-        ("_PROJECT_VERSION_FULL", &cell.values.version),
+        ("_PROJECT_VERSION_FULL", &cell.wheel.values.version),
         ("_SOABI", if stable.is_some() { stable_soabi } else { &cell.interpreter.soabi }),
         ("_SABI_COMPONENT", if stable.is_some() { "Development.SABIModule" } else { "" }),
         ("_SABI_VERSION", &stable.map_or(String::new(), |minor| format!("3.{minor}"))),
@@ -68,7 +71,7 @@ fn offer_project(defines: &mut Defines, cell: &CmakeBuild) {
 
 fn offer_python(defines: &mut Defines, cell: &CmakeBuild) -> Result<()> {
     let slot = Slot::new(&cell.tree.slot());
-    let hints = cell.environment.cmake_hints()?;
+    let hints = cell.env.venv.cmake_hints()?;
     let site = cell.options.search_site.then_some(&slot.site);
     add_folders(defines, "CMAKE_PREFIX_PATH", hints.prefixes.iter().chain(site));
     add_folders(defines, "CMAKE_MODULE_PATH", &hints.modules);
@@ -82,7 +85,7 @@ fn offer_python(defines: &mut Defines, cell: &CmakeBuild) -> Result<()> {
     let modules = target::offer_python(defines, cell)?;
     add_folders(defines, "CMAKE_MODULE_PATH", &modules);
     for spelling in ["Python", "Python3", "PYTHON"] {
-        defines.offer(&format!("{spelling}_EXECUTABLE:FILEPATH"), &cell.environment.python);
+        defines.offer(&format!("{spelling}_EXECUTABLE:FILEPATH"), &cell.env.venv.python);
         defines.offer(&format!("{spelling}_INCLUDE_DIR:PATH"), &slot.include);
     }
     for spelling in ["Python", "Python3"] {
@@ -109,12 +112,14 @@ fn offer_python(defines: &mut Defines, cell: &CmakeBuild) -> Result<()> {
 }
 
 /// Adds the defines of the flavour's GPU toolkit.
-pub fn offer_toolkit(defines: &mut Defines, cell: &crate::backend::CellBuild) {
-    add_folders(defines, "CMAKE_PREFIX_PATH", &cell.gpu.prefixes);
-    cell.gpu.defines.iter().for_each(|(key, value)| defines.offer(key, value));
+pub fn offer_toolkit(defines: &mut Defines, cell: &CellBuild) {
+    add_folders(defines, "CMAKE_PREFIX_PATH", &cell.env.gpu.prefixes);
+    for (key, value) in &cell.env.gpu.defines {
+        defines.offer(key, value);
+    }
     // CMake reads these variables only when the flags are not defined.
     for language in ["CUDA", "HIP"] {
-        if let Some(flags) = cell.gpu.variables.get(&format!("{language}FLAGS")) {
+        if let Some(flags) = cell.env.gpu.variables.get(&format!("{language}FLAGS")) {
             defines.append(&format!("CMAKE_{language}_FLAGS"), " ", flags);
         }
     }

@@ -49,7 +49,7 @@ impl Defines {
                 .hint("give it a name, and keep its value on one line"));
         }
         if self.is_for_windows
-            && (name.starts_with("CMAKE_GENERATOR_") || name == "CMAKE_GENERATOR" && is_studio(value))
+            && (name.starts_with("CMAKE_GENERATOR_") || (name == "CMAKE_GENERATOR" && is_studio(value)))
         {
             self.generator.insert(name.to_owned(), value.to_owned());
             return Ok(());
@@ -61,7 +61,9 @@ impl Defines {
             (Err(_), Origin::Inherited) => {}
             (Err(refusal), Origin::Ours(_)) => return Err(refusal),
             (Ok(()), _) => {
-                self.written.extend(matches!(origin, Origin::Ours(_)).then(|| name.to_owned()));
+                if let Origin::Ours(_) = origin {
+                    self.written.insert(name.to_owned());
+                }
                 self.entries.insert(name.to_owned(), (kind.to_owned(), value.to_owned()));
             }
         }
@@ -142,10 +144,11 @@ impl Defines {
         self.entries.entry(name.to_owned()).or_insert((kind.to_owned(), value));
     }
 
-    /// Adds to the user's value, if there is one.
+    /// Adds to the user's value. Returns whether there is one.
     pub(super) fn append(&mut self, name: &str, separator: &str, more: &str) -> bool {
-        let known = self.entries.get_mut(name);
-        known.map(|(_, value)| *value = format!("{value}{separator}{more}")).is_some()
+        let Some((_, value)) = self.entries.get_mut(name) else { return false };
+        *value = format!("{value}{separator}{more}");
+        true
     }
 
     pub fn arguments(&self) -> Vec<String> {

@@ -4,19 +4,19 @@
 //! still for one run. Only a commit, or an archive with its hash, passes to a later run. The steps after the download
 //! always run again.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use regex::regex;
 use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
 
 use super::CmakeBuild;
-use super::rules::binary_folders;
+use super::cache::{binary_folders, quoted_paths};
 use super::words::small_file;
 use crate::error::Result;
 use crate::ninja::{Edge, EdgeId, Graph};
-use crate::system::files::{children, name_of, normalize, remove_file};
+use crate::system::files::{children, name_of, remove_file};
 use crate::system::stamp::Stamp;
+use crate::system::walk::Walk;
 
 /// One fetched folder of sources.
 #[derive(Clone, Serialize, Deserialize)]
@@ -69,7 +69,7 @@ impl Download {
         // Their files could not be told from the project's own.
         let own_folders = binary_folders(cell);
         let is_apart = |place: &PathBuf| {
-            place.starts_with(&build) && !own_folders.iter().any(|it| it.starts_with(place))
+            place.starts_with(&build) && !own_folders.iter().any(|folder| folder.starts_with(place))
         };
         downloads.retain(|download| download.records.iter().chain([&download.source]).all(is_apart));
         downloads
@@ -80,7 +80,7 @@ impl Download {
         let scripts = self.scripts();
         let has_hash = regex!(r"\b(MD5|SHA\w+)=[0-9a-fA-F]{32}").is_match(&scripts);
         let has_commit = regex!(r#"checkout "?[0-9a-f]{40}\b"#).is_match(&scripts);
-        let is_pinned = has_hash || has_commit || is_same_run && self.source.join(".git").exists();
+        let is_pinned = has_hash || has_commit || (is_same_run && self.source.join(".git").exists());
         if is_pinned && self.fetched_at().is_some_and(|time| !self.is_written_since(time)) {
             return [std::slice::from_ref(&self.source), &self.records].concat();
         }
@@ -100,7 +100,10 @@ impl Download {
         let is_later =
             regex!(r"(^|-)(update|patch|configure|build|install|test|done)(_disconnected)?(\.stamp)?$");
         let stamps = children(&self.stamps).into_iter().filter(|stamp| is_later.is_match(&name_of(stamp)));
-        stamps.filter(|stamp| stamp.is_file()).try_for_each(|stamp| remove_file(&stamp))
+        for stamp in stamps.filter(|stamp| stamp.is_file()) {
+            remove_file(&stamp)?;
+        }
+        Ok(())
     }
 
     /// The text of CMake's scripts for it, which say where it comes from.
@@ -117,15 +120,16 @@ impl Download {
     }
 
     fn is_written_since(&self, time: i64) -> bool {
-        let walk = WalkDir::new(&self.source).into_iter().filter_entry(|entry| entry.file_name() != ".git");
-        let mut stamps = walk.flatten().filter_map(|entry| Stamp::of(entry.path()));
+        let paths = Walk::new(&self.source).skipping(|path| path.ends_with(".git")).paths();
+        let mut stamps = paths.filter_map(|path| Stamp::of(&path));
         !self.source.is_dir() || stamps.any(|stamp| stamp.changed > time)
     }
 }
 
 impl ExternalProject {
     pub fn find_all(graph: &Graph, needed: &[EdgeId]) -> Vec<Self> {
-        let first_steps = needed.iter().map(|id| &graph.edges[*id]).filter(|it| it.name.ends_with("-mkdir"));
+        let first_steps =
+            needed.iter().map(|id| &graph.edges[*id]).filter(|edge| edge.name.ends_with("-mkdir"));
         let project = |step: &Edge| {
             let mut folders = folders_made_by(step).into_iter();
             Some(Self {
@@ -150,7 +154,7 @@ fn folders_made_by(step: &Edge) -> Vec<PathBuf> {
     let text = std::fs::read_to_string(script).unwrap_or_default();
     let mut folders = Vec::new();
     for call in regex!(r#"file\(MAKE_DIRECTORY((?:\s+"[^"]*")+)"#).captures_iter(&text) {
-        folders.extend(call[1].split('"').skip(1).step_by(2).map(|folder| normalize(Path::new(folder))));
+        folders.extend(quoted_paths(&call[1]));
     }
     folders
 }

@@ -5,31 +5,49 @@ use std::path::Path;
 use super::CmakeBuild;
 use crate::error::{Error, Result, first_few};
 use crate::platform::Os;
+use crate::system::files::rename;
 
 const EPOCH: &str = "SOURCE_DATE_EPOCH";
 
 /// Leaves `platlib`, `data`, `headers`, `scripts` and `metadata` in `destination`.
 pub fn install(cell: &CmakeBuild, destination: &Path) -> Result<()> {
-    let (options, build, root) = (cell.options, cell.tree.build(), cell.tree.install());
-    let everything = (options.components.is_empty() && options.install_targets.is_empty()).then_some(None);
-    for component in options.components.iter().map(Some).chain(everything) {
-        let cmake = cell.process(cell.cmake).current_dir(cell.source).arg("--install").arg(&build);
-        let cmake = cmake.arg("--prefix").arg(root.join(&options.install_dir));
-        let cmake = cmake.args(options.strip.then_some("--strip"));
-        let cmake = cmake.args(component.iter().flat_map(|name| ["--component", name]));
+    let options = cell.options;
+    if options.components.is_empty() && options.install_targets.is_empty() {
+        install_component(cell, None)?;
+    }
+    for component in &options.components {
+        install_component(cell, Some(component))?;
+    }
+    rename(&cell.tree.install(), destination)
+}
+
+/// With no `component`, CMake installs everything.
+fn install_component(cell: &CmakeBuild, component: Option<&str>) -> Result<()> {
+    let root = cell.tree.install();
+    let mut cmake = cell.process(cell.cmake).current_dir(cell.source).arg("--install").arg(cell.tree.build());
+    cmake = cmake.arg("--prefix").arg(root.join(&cell.options.install_dir));
+    if cell.options.strip {
+        cmake = cmake.arg("--strip");
         // MinGW's strip would write the time into each DLL.
-        let is_stamped = options.strip && cell.flavour.platform.os == Os::Windows;
-        let cmake = cmake.envs((is_stamped && !cell.variables.contains_key(EPOCH)).then_some((EPOCH, "0")));
-        let mut outside = Vec::new();
-        let install = cmake.watch(cell.log, |line| {
-            let file = line.strip_prefix("-- Installing: ").or(line.strip_prefix("-- Up-to-date: "));
-            outside.extend(file.filter(|file| !Path::new(file).starts_with(&root)).map(str::to_owned));
-        });
-        install.map_err(|error| error.context(format!("CMake could not install {}", cell.id)))?;
-        if !outside.is_empty() {
-            let warning = Error::step("CMake installed files outside the wheel").detail(first_few(outside));
-            cell.log.observer.warn(&warning.hint("give install() a relative DESTINATION"));
+        if cell.flavour.platform.os == Os::Windows && !cell.env.variables.contains_key(EPOCH) {
+            cmake = cmake.env(EPOCH, "0");
         }
     }
-    crate::system::files::rename(&root, destination)
+    if let Some(name) = component {
+        cmake = cmake.args(["--component", name]);
+    }
+    let mut outside = Vec::new();
+    let outcome = cmake.watch(cell.log, |line| {
+        if let Some(file) = line.strip_prefix("-- Installing: ").or(line.strip_prefix("-- Up-to-date: "))
+            && !Path::new(file).starts_with(&root)
+        {
+            outside.push(file.to_owned());
+        }
+    });
+    outcome.map_err(|error| error.context(format!("CMake could not install {}", cell.id)))?;
+    if !outside.is_empty() {
+        let warning = Error::step("CMake installed files outside the wheel").detail(first_few(outside));
+        cell.log.observer.warn(&warning.hint("give install() a relative DESTINATION"));
+    }
+    Ok(())
 }

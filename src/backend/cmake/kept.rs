@@ -104,7 +104,10 @@ impl Kept {
         places.extend(kept.downloads.iter().flat_map(|download| download.kept_places(is_same_run)));
         places.extend(kept.once.places());
         tree.clear_except(&places)?;
-        kept.downloads.iter().try_for_each(Download::forget_later_steps)
+        for download in &kept.downloads {
+            download.forget_later_steps()?;
+        }
+        Ok(())
     }
 }
 
@@ -153,7 +156,9 @@ impl<'a> Comparison<'a> {
         }
         let now = self.compare(path);
         let answer = now.is_some();
-        self.unchanged.extend(now.map(|seen| (path.to_owned(), seen)));
+        if let Some(seen) = now {
+            self.unchanged.insert(path.to_owned(), seen);
+        }
         self.known.insert(path.to_owned(), answer);
         answer
     }
@@ -169,10 +174,10 @@ impl<'a> Comparison<'a> {
         let mut stamp = Stamp::of(path)?;
         if stamp.modified != seen.stamp.modified {
             // The times of the user's own files are not ours to set.
-            if !self.cell.tree.holds(path) && !self.cell.own_code.was_running(&stamp) {
+            if !self.cell.tree.holds(path) && !self.cell.writes.own_code.was_running(&stamp) {
                 return None;
             }
-            self.cell.own_code.run(|| files::set_modified(path, seen.stamp.modified_time())).ok()?;
+            self.cell.writes.own_code.run(|| files::set_modified(path, seen.stamp.modified_time())).ok()?;
             stamp = Stamp::of(path)?;
         }
         Some(Seen { stamp, digest: seen.digest.clone() })
@@ -209,7 +214,7 @@ pub fn places(graph: &Graph, id: EdgeId) -> BTreeSet<PathBuf> {
             continue;
         }
         // A target's folder of objects also has what compilers write beside them, such as split debug information.
-        let is_targets = |folder: &&Path| folder.parent().is_some_and(|it| it.ends_with("CMakeFiles"));
+        let is_targets = |folder: &&Path| folder.parent().is_some_and(|above| above.ends_with("CMakeFiles"));
         places.extend(output.ancestors().find(is_targets).map(PathBuf::from));
         if output.extension().is_some_and(|suffix| suffix == "dd") {
             places.extend(fortran_modules(graph, output));
@@ -221,14 +226,14 @@ pub fn places(graph: &Graph, id: EdgeId) -> BTreeSet<PathBuf> {
 /// Only a file of dynamic dependencies names these.
 fn fortran_modules(graph: &Graph, dependencies: &Path) -> Vec<PathBuf> {
     let text = String::from_utf8_lossy(&small_file(dependencies).unwrap_or_default()).into_owned();
-    let names = text.split([' ', ':', '\n']).filter(|it| it.ends_with(".mod") || it.ends_with(".smod"));
+    let names = text.split([' ', ':', '\n']).filter(|name| name.ends_with(".mod") || name.ends_with(".smod"));
     names.map(|name| normalize(&graph.folder.join(name))).collect()
 }
 
 /// Removes a product that this cell does not make, so that no install rule or glob takes it.
 pub fn remove_unused(cell: &CmakeBuild, product: &Product, used: &BTreeSet<&PathBuf>) -> Result<()> {
     for place in product.places.iter().filter(|place| !used.contains(place) && cell.tree.holds(place)) {
-        let is_remade = Stamp::of(place).is_some_and(|stamp| cell.own_code.was_running(&stamp));
+        let is_remade = Stamp::of(place).is_some_and(|stamp| cell.writes.own_code.was_running(&stamp));
         if !place.is_dir() && !is_remade {
             files::remove_file(place)?;
         }

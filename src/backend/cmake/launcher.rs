@@ -40,13 +40,13 @@ impl<'a> Launcher<'a> {
         let setup = Setup {
             places: Places {
                 renamed: vec![(cell.tree.root.join(""), "/whlfactory/".into())],
-                temporary: cell.temporary.to_owned(),
+                temporary: cell.env.temporary.to_owned(),
             },
             architectures: Vec::new(),
             has_pythons_options: false,
             wrapper_inputs: wrapper_inputs(cell, &users_launchers),
             keeps_objects: true,
-            stops_at_failure: !cell.options.ninja_arguments.iter().any(|it| it.starts_with("-k")),
+            stops_at_failure: !cell.options.ninja_arguments.iter().any(|word| word.starts_with("-k")),
             original: Box::new(Path::to_owned),
         };
         let session = Session::new(cell, setup)?;
@@ -58,7 +58,7 @@ impl<'a> Launcher<'a> {
     pub fn configure_variables(&self) -> Result<Vec<(&'static str, PathBuf)>> {
         const NVCC: &str = "CUDA_NVCC_EXECUTABLE";
         let Some(gpu) = &self.cell.flavour.gpu else { return Ok(Vec::new()) };
-        if gpu.toolkit.vendor != Vendor::Cuda || self.cell.variables.contains_key(NVCC) {
+        if gpu.toolkit.vendor != Vendor::Cuda || self.cell.env.variables.contains_key(NVCC) {
             return Ok(Vec::new());
         }
         let shim = self.shims.general().with_file_name("nvcc");
@@ -72,11 +72,12 @@ impl<'a> Launcher<'a> {
         compilers: &BTreeMap<String, Compiler>,
         has_custom_commands: bool,
     ) -> Result<()> {
-        let is_readable = |it: &&Compiler| {
-            ["GNU", "Clang", "AppleClang", "NVIDIA"].contains(&&*it.id)
-                && !name_of(&it.path).contains("clang-cl")
+        let is_readable = |compiler: &&Compiler| {
+            ["GNU", "Clang", "AppleClang", "NVIDIA"].contains(&&*compiler.id)
+                && !name_of(&compiler.path).contains("clang-cl")
         };
-        self.compilers = Vec::from_iter(compilers.values().filter(is_readable).map(|it| it.path.clone()));
+        self.compilers =
+            compilers.values().filter(is_readable).map(|compiler| compiler.path.clone()).collect();
         if has_custom_commands {
             self.nested =
                 Some(NestedCompilers::install(self.cell, &self.session.server.socket(), &self.compilers)?);
@@ -96,7 +97,8 @@ impl<'a> Launcher<'a> {
             (_, Some(nested)) if edge.is_custom => Some(shell(&nested.command(command))),
             (Kind::Link, _) => Some(shell(&self.with_launched_linker(command))),
             (Kind::Compile, _) => {
-                let is_simple = ![" && ", " ; ", " | ", " >"].iter().any(|it| command.contains(it));
+                let is_simple =
+                    ![" && ", " ; ", " | ", " >"].iter().any(|operator| command.contains(operator));
                 let launched = match self.beneath(command) {
                     Some(beneath) if is_simple => wrapping.compiler(beneath, command),
                     _ => shell(command),
@@ -124,21 +126,16 @@ impl<'a> Launcher<'a> {
 
     /// How many words stand before the compiler, unless the project has put a script of its own there.
     fn beneath(&self, command: &str) -> Option<usize> {
-        let is_compiler = |word: &String| self.compilers.iter().any(|it| it == Path::new(word));
+        let is_compiler = |word: &String| self.compilers.iter().any(|compiler| compiler == Path::new(word));
         let words = Vec::from_iter(shlex::Shlex::new(command).take(8));
         let before = &words[..words.iter().position(is_compiler)?];
-        (before.iter().all(|word| is_known_launcher(word.as_ref())) || self.users_launchers.contains(before))
-            .then_some(before.len())
+        let are_known = before.iter().all(|word| is_known_launcher(word.as_ref()));
+        if are_known || self.users_launchers.contains(before) { Some(before.len()) } else { None }
     }
 
-    /// How long a source's compile last took.
-    pub fn took(&self, source: &Path) -> Option<Duration> {
-        self.session.took(source)
-    }
-
-    /// The same, or a guess for a binding, which is what a matrix waits for.
+    /// How long a source's compile last took. A binding that has no time yet goes first, since a matrix waits for it.
     pub fn rank(&self, source: &Path) -> Option<Duration> {
-        self.took(source).or_else(|| looks_like_binding(source).then_some(Duration::MAX))
+        self.session.took(source).or_else(|| looks_like_binding(source).then_some(Duration::MAX))
     }
 
     /// Runs Ninja on these targets. The outer error is why a command was refused.
@@ -153,7 +150,7 @@ impl<'a> Launcher<'a> {
         // The budget can start the longest first only among the commands that Ninja has begun. Those that wait for
         // another lane's compile also take up Ninja's places.
         let jobs = cell.services.jobs.limit();
-        let waiting = if jobs > 1 { MOST_WAITING / cell.lanes.max(2) } else { 0 };
+        let waiting = if jobs > 1 { MOST_WAITING / cell.position.lanes.max(2) } else { 0 };
         let ninja =
             || ninja().args(["-j", &(jobs + waiting).to_string()]).args(&cell.options.ninja_arguments);
 
@@ -184,7 +181,7 @@ impl<'a> Launcher<'a> {
 /// The words of each launcher that the user has given. One that is handed a file to read or write is left out.
 fn users_launchers(cell: &CmakeBuild) -> BTreeSet<Vec<String>> {
     let defines = cell.options.defines.values();
-    let given = defines.iter().chain(cell.variables.texts());
+    let given = defines.iter().chain(cell.env.variables.texts());
     let lists = given.filter(|(name, _)| name.starts_with("CMAKE_") && name.ends_with("_COMPILER_LAUNCHER"));
     let launchers = lists.map(|(_, list)| Vec::from_iter(list.split(';').map(str::to_owned)));
     let is_data = |word: &String| word.contains('/') && script(word.as_ref()).is_none();
@@ -197,15 +194,15 @@ fn wrapper_inputs(cell: &CmakeBuild, launchers: &BTreeSet<Vec<String>>) -> Strin
     if launchers.iter().flatten().all(|word| word.is_empty() || is_known_launcher(word.as_ref())) {
         return String::new();
     }
-    let of_python = cell.environment.variables();
+    let of_python = cell.env.venv.variables();
     let is_ours = |name: &str| {
         name == "PATH"
             || temporary::VARIABLES.contains(&name)
-            || cell.gpu.variables.contains_key(name)
-            || of_python.iter().any(|it| it.0 == name)
+            || cell.env.gpu.variables.contains_key(name)
+            || of_python.iter().any(|(variable, _)| variable == name)
     };
     // CMake puts the flags on the command line.
-    let variables = cell.variables.texts().filter(|(name, _)| !is_ours(name) && !name.ends_with("FLAGS"));
+    let variables = cell.env.variables.texts().filter(|(name, _)| !is_ours(name) && !name.ends_with("FLAGS"));
     let root = cell.tree.root.to_string_lossy();
     let variables = VariableDigests::new(variables.map(|(name, value)| (name, value.replace(&*root, ""))));
     key(&(cell.services.sharing.run_id(), &cell.history.project.digest, launchers, variables))

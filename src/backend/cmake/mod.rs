@@ -1,6 +1,6 @@
 //! The CMake backend: one Ninja tree, configured again for each interpreter and built under the guard.
 //!
-//! - Planning: `plan`, from `scikit_build`, `arguments`, `layout` and `paths`.
+//! - Planning: `plan`, from the shared planner, `arguments` and `paths`.
 //! - Building: `build` takes a cell through `configure`, `runner` and `install`. Ninja's commands go through the
 //!   `launcher`, and so do the `nested` compiles of custom commands.
 //! - From cell to cell, and from run to run: `kept` has the rule. `products` records the objects and links with what
@@ -21,7 +21,6 @@ mod kept;
 #[cfg_attr(unix, path = "launcher.rs")]
 #[cfg_attr(windows, path = "no_launcher.rs")]
 mod launcher;
-mod layout;
 #[cfg(unix)]
 mod nested;
 mod once;
@@ -34,12 +33,9 @@ mod plan;
 mod products;
 mod reads;
 mod review;
-mod rules;
 mod runner;
-mod scikit_build;
 mod search;
 mod target;
-mod targets;
 mod unused;
 mod words;
 
@@ -50,14 +46,13 @@ pub use cache::compilers;
 pub use configure::offer_toolkit;
 pub use defines::{Defines, Origin};
 pub use options::Options;
-pub use plan::Planner;
+pub use plan::{add_tools, resolve_options};
 #[cfg(unix)]
 pub use reads::libraries as libraries_named_in;
 pub use unused::silencer;
 
-use super::interface::{Backend, BuildPlan, WheelPlan};
-use super::{Draft, Request, Survey};
-use crate::backend::interface::Translation;
+use super::interface::{Backend, BuildPlan, Translation, WheelPlan};
+use super::{Draft, Request, Survey, scikit_build};
 use crate::error::Result;
 use crate::event::Observer;
 use crate::stage::Layout;

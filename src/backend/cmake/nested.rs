@@ -22,10 +22,10 @@ impl NestedCompilers {
     /// `compilers` are the outer build's.
     pub fn install(cell: &CmakeBuild, socket: &Path, compilers: &[PathBuf]) -> Result<Self> {
         let folder = cell.tree.root.join("nested-compilers");
-        let mut variables = cell.variables.clone();
+        let mut variables = cell.env.variables.clone();
         let shims = Shims::install(&folder, socket, None, &mut variables)?;
         if let Some(gpu) = cell.flavour.gpu.as_ref().filter(|gpu| gpu.toolkit.vendor == Vendor::Cuda)
-            && cell.variables.programs("nvcc").first() == Some(&gpu.toolkit.compiler)
+            && cell.env.variables.programs("nvcc").first() == Some(&gpu.toolkit.compiler)
         {
             shims.add(&folder.join("nvcc"), &gpu.toolkit.compiler)?;
         }
@@ -34,14 +34,15 @@ impl NestedCompilers {
         for (number, compiler) in compilers.iter().enumerate() {
             // A bare name survives any quoting, and puts no path of the tree in what the command makes.
             let own_name = name_of(compiler);
-            let is_on_path = cell.variables.programs(&own_name).first() == Some(compiler);
+            let is_on_path = cell.env.variables.programs(&own_name).first() == Some(compiler);
             let name = if is_on_path { own_name } else { format!("outer{number}-{own_name}") };
             shims.add(&folder.join(&name), compiler)?;
             outer.push((compiler.to_string_lossy().into_owned(), name));
         }
 
         let mut exports = String::new();
-        for (name, value) in variables.texts().filter(|(name, value)| cell.variables.get(name) != Some(value))
+        for (name, value) in
+            variables.texts().filter(|(name, value)| cell.env.variables.get(name) != Some(value))
         {
             exports += &format!("export {name}={}\n", quoted(value));
         }

@@ -32,10 +32,6 @@ impl<'a> Launcher<'a> {
         None
     }
 
-    pub fn took(&self, _: &Path) -> Option<Duration> {
-        None
-    }
-
     pub fn rank(&self, _: &Path) -> Option<Duration> {
         None
     }

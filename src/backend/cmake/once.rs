@@ -3,18 +3,17 @@
 //! They run first and by themselves, so that whatever changes in the tree meanwhile is theirs. Those files pass to the
 //! later cells, unless something has written to one of them.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
 
-use super::CmakeBuild;
 use super::kept::is_product;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::ninja::{EdgeId, Graph};
 use crate::system::files::{empty_folder, symlink};
 use crate::system::stamp::Stamp;
+use crate::system::walk::Walk;
 use crate::tree::Tree;
 
 /// Files, each with its stamp. A link's is its target's.
@@ -29,19 +28,6 @@ pub struct OnceSteps {
 }
 
 impl OnceSteps {
-    /// All the commands that the recipe vouches for.
-    pub fn vouched_edges(cell: &CmakeBuild, graph: &Graph) -> Result<HashSet<EdgeId>> {
-        let mut targets = Vec::new();
-        for name in &cell.options.same_for_all_pythons {
-            let missing = || {
-                Error::input(format!("CMake made no target `{name}`"))
-                    .hint("check `build.same-for-all-pythons`")
-            };
-            targets.push(graph.find(name).ok_or_else(missing)?);
-        }
-        Ok(graph.needed_for(&targets).into_iter().collect())
-    }
-
     /// Call when the `steps` have run, with what the tree held `before` that.
     pub fn record(tree: &Tree, graph: &Graph, steps: &[EdgeId], before: &Stamps) -> Result<Self> {
         let mut files = stamps_under(&tree.build());
@@ -67,7 +53,7 @@ impl OnceSteps {
     }
 
     pub fn are_intact(&self) -> bool {
-        let content = |stamp: Option<Stamp>| stamp.map(|it| (it.size, it.inode, it.modified));
+        let content = |stamp: Option<Stamp>| stamp.map(|stamp| (stamp.size, stamp.inode, stamp.modified));
         self.files.iter().all(|(path, stamp)| content(Stamp::of(path)) == content(*stamp))
     }
 
@@ -85,8 +71,7 @@ impl OnceSteps {
 
 /// The files and links under a folder.
 pub fn stamps_under(folder: &Path) -> Stamps {
-    let entries = WalkDir::new(folder).into_iter().flatten().filter(|entry| !entry.file_type().is_dir());
-    entries.map(|entry| (entry.path().to_owned(), Stamp::of(entry.path()))).collect()
+    Walk::new(folder).non_folders().map(|path| (path.clone(), Stamp::of(&path))).collect()
 }
 
 /// The outer build's own manifest and logs.

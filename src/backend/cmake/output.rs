@@ -11,20 +11,28 @@ use crate::system::process::Log;
 pub struct Output<'a, W> {
     server: &'a Server<'a>,
     log: &'a Log<'a>,
-    /// With the lines of one command, which are held from when the build has failed.
-    watcher: Mutex<(W, Vec<String>)>,
+    state: Mutex<State<W>>,
+}
+
+struct State<W> {
+    watcher: W,
+    /// The lines of one command. Once the build has failed, they wait until it is clear that the command ran.
+    held: Vec<String>,
 }
 
 impl<'a, W: FnMut(&str)> Output<'a, W> {
     pub fn new(server: &'a Server<'a>, log: &'a Log<'a>, watcher: W) -> Self {
-        Self { server, log, watcher: Mutex::new((watcher, Vec::new())) }
+        Self { server, log, state: Mutex::new(State { watcher, held: Vec::new() }) }
     }
 
     /// Passes on the lines that it holds.
     pub fn finish(&self) {
-        let (watcher, lines) = &mut *self.watcher.lock().expect("the lines are whole");
-        let was_started = !lines.iter().any(|line| line.ends_with(NOT_STARTED));
-        for line in lines.drain(..).filter(|_| was_started) {
+        let State { watcher, held } = &mut *self.state.lock().expect("the lines are whole");
+        let lines = std::mem::take(held);
+        if lines.iter().any(|line| line.ends_with(NOT_STARTED)) {
+            return;
+        }
+        for line in lines {
             self.log.line(&line);
             watcher(&line);
         }
@@ -37,7 +45,7 @@ impl<W: FnMut(&str) + Send> Observer for Output<'_, W> {
         if Status::parse(line).is_some() {
             self.finish();
         }
-        self.watcher.lock().expect("the lines are whole").1.push(line.to_owned());
+        self.state.lock().expect("the lines are whole").held.push(line.to_owned());
         if !self.server.is_stopped() {
             self.finish();
         }

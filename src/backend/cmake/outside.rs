@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::downloads::ExternalProject;
 use super::words::{expanded_words, files_in};
-use super::{CmakeBuild, reads, rules};
+use super::{CmakeBuild, cache, reads};
 use crate::fingerprint::{Inputs, Reading, is_tool_output};
 use crate::ninja::{Edge, EdgeId, Graph, Kind};
 use crate::system::files::normalize;
@@ -48,18 +48,18 @@ pub fn add_to(
             let libraries =
                 reads::libraries(&words).into_iter().map(|file| normalize(&graph.folder.join(file)));
             let files = files_in(&words, &graph.folder).into_iter().chain(libraries);
-            files
-                .filter(|file| cell.is_outside(file))
-                .for_each(|file| inputs.add_file(&file, Reading::Never));
+            for file in files.filter(|file| cell.is_outside(file)) {
+                inputs.add_file(&file, Reading::Never);
+            }
         }
     }
     let compiles = needed.iter().filter(|edge| graph.is_compile(**edge));
     let beside = compiles.filter_map(|edge| Some((graph.source(*edge).parent()?.to_owned(), false)));
-    for (folder, is_deep) in BTreeSet::from_iter(beside.chain(rules::globbed_folders(cell))) {
-        let is_searched = |path: &Path| path == folder || is_deep && path.is_dir() && !is_tool_output(path);
+    for (folder, is_deep) in BTreeSet::from_iter(beside.chain(cache::globbed_folders(cell))) {
+        let is_searched = |path: &Path| path == folder || (is_deep && path.is_dir() && !is_tool_output(path));
         inputs.add_all_under(&folder, |path| is_searched(path) && cell.is_outside(path));
     }
-    for path in rules::installed_paths(cell) {
+    for path in cache::installed_paths(cell) {
         inputs.add_all_under(&path, |path| cell.is_outside(path));
     }
 }

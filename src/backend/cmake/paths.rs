@@ -15,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::fingerprint::is_tool_folder;
 use crate::system::files::{name_of, slashed};
 use crate::system::limits::TEXT_FILE;
+use crate::system::walk::Walk;
 use crate::toolchain::Tools;
 
 /// Ninja ends a header's path at these in a compiler's dependency file, and then finds the object out of date for ever.
@@ -53,21 +54,27 @@ pub fn check(
     build.refuse(build.lone_bracket(), "CMake cannot keep such a path in a list")?;
     let has_own_lists = !options.lists.starts_with(&project.build_root);
     let unglobbable = source.unglobbable();
-    if let Some(file) = unglobbable.filter(|_| has_own_lists).and_then(|_| globbing_file(&project.source)) {
+    if unglobbable.is_some()
+        && has_own_lists
+        && let Some(file) = globbing_file(&project.source)
+    {
         source.refuse(unglobbable, &format!("the file(GLOB) in {file} would miss its files"))?;
     }
     let cache_folder = folder(cache, "the cache", "set WHLFACTORY_CACHE_DIR, or put CMake on PATH");
     if let Some(found) = cache_folder.unglobbable().or(cache_folder.one_of(&['|'])) {
         let installed = Tools::new(cache, true, &()).cmake(&requirements.cmake.iter().cloned().collect());
         let is_fetched = !installed.is_ok_and(|tool| !tool.path.starts_with(cache));
-        cache_folder
-            .refuse(is_fetched.then_some(found), "a CMake fetched there cannot use its own modules")?;
+        if is_fetched {
+            cache_folder.refuse(Some(found), "a CMake fetched there cannot use its own modules")?;
+        }
     }
 
     // Unless another cell shares the tree, nothing could compile twice.
     let shares_tree = request.has_siblings && !tag.is_shared;
     let again = "Ninja compiles every file that includes a header from there again for each build";
-    source.refuse(source.one_of(&SPLITTING).filter(|_| shares_tree), again)?;
+    if shares_tree {
+        source.refuse(source.one_of(&SPLITTING), again)?;
+    }
     let warnings = [
         source.fault(source.one_of(&SPLITTING), again),
         build.fault(build.one_of(&SPLITTING), again),
@@ -86,8 +93,11 @@ impl Folder {
     }
 
     fn matching(&self, pattern: &str) -> Option<&str> {
-        let pattern =
-            self.path.contains(['$', '[']).then(|| Regex::new(pattern).expect("a valid pattern"))?;
+        // Few paths have these, and a pattern takes time to compile.
+        if !self.path.contains(['$', '[']) {
+            return None;
+        }
+        let pattern = Regex::new(pattern).expect("a valid pattern");
         Some(pattern.find(&self.path)?.as_str())
     }
 
@@ -114,10 +124,9 @@ impl Folder {
 /// The first of the project's CMake files that globs, by its path from `source`.
 fn globbing_file(source: &Path) -> Option<String> {
     let glob = regex!(r"(?im)^\s*file\s*\(\s*GLOB");
-    let walk = walkdir::WalkDir::new(source).sort_by_file_name().into_iter();
-    let entries = walk.filter_entry(|entry| entry.depth() == 0 || !is_tool_folder(entry.path())).flatten();
+    let paths = Walk::new(source).sorted().skipping(is_tool_folder).paths();
     let is_cmake = |name: String| name == "CMakeLists.txt" || name.ends_with(".cmake");
-    let mut files = entries.map(walkdir::DirEntry::into_path).filter(|path| is_cmake(name_of(path)));
+    let mut files = paths.filter(|path| is_cmake(name_of(path)));
     let file = files.find(|path| TEXT_FILE.read_lossy(path).is_ok_and(|text| glob.is_match(&text)))?;
     Some(slashed(file.strip_prefix(source).ok()?))
 }

@@ -42,7 +42,7 @@ impl Recorder<'_> {
         let output = graph.output(id);
         let Some(stamp) = Stamp::of(output) else { return Ok(None) };
         let served = self.served.get(output);
-        let stored_as = served.and_then(|it| it.stored_as.clone());
+        let stored_as = served.and_then(|served| served.stored_as.clone());
         let also_read = self.reader.also_read(graph, id);
 
         let mut lifetime = self.reader.lifetime(graph, id, stored_as.is_some(), is_vouched_for);
@@ -94,7 +94,7 @@ impl Recorder<'_> {
         }
         let stamp = self.files[file].stamp;
         // Ninja orders what the build writes. Anything else may be edited at any moment.
-        let has_rule = self.graph.find(file).is_some_and(|it| self.graph.made_by(it) != Kind::Phony);
+        let has_rule = self.graph.find(file).is_some_and(|id| self.graph.made_by(id) != Kind::Phony);
         if self.cell.tree.holds(file) || has_rule {
             stamp.changed <= output.changed
         } else {
@@ -122,8 +122,8 @@ impl Recorder<'_> {
         };
         let mut history = sharing.history();
         history.mark_new(&compile.key);
-        history.add(cell.order, &compile);
-        sharing.add_compiled(&compile.key, cell.order);
+        history.add(cell.position.order, &compile);
+        sharing.add_compiled(&compile.key, cell.position.order);
         compile
     }
 }

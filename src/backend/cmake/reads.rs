@@ -13,13 +13,11 @@ use regex::bytes::{Regex, regex};
 use super::CmakeBuild;
 use super::kept::{self, Lifetime};
 use super::words::{expanded_words, possible_paths};
-use crate::fingerprint::is_c_family;
 use crate::guard::{Cause, INCLUDE_OPTIONS};
 use crate::ninja::{Edge, EdgeId, Graph, Kind};
 use crate::system::files::{name_of, normalize, start_of};
-
-/// These pass a compile on unchanged.
-const KNOWN_LAUNCHERS: [&str; 5] = ["ccache", "sccache", "distcc", "icecc", "buildcache"];
+use crate::system::suffix::is_c_family;
+use crate::toolchain::compilers::TRUSTED_LAUNCHERS;
 
 /// The cure for a compile that cannot pass from one cell to the next.
 const SAY_SO: &str =
@@ -28,8 +26,16 @@ const SAY_SO: &str =
 /// The options of GCC, Clang, nvcc and MSVC that make them open no file but headers and the one that is named.
 static KNOWN_OPTION: LazyLock<Regex> = LazyLock::new(|| {
     let gcc = r"[DUIOgmM].*|[cowx]|W[^,]*|i(system|quote|dirafter|nclude|sysroot).*|std(lib)?=.*|p(thread|edantic.*|ipe)";
-    let features = r"f(no-.*|[pP]I[CE]|pi[ce]|(visibility|lto|openmp|stack-|cf-|diagnostics-|color-|fast-|math-|fp-|function-|data-|strict-|wrapv|exceptions|rtti|unroll-|omit-|tree-|permissive|fat-|(un)?signed-|inline|finite-|unsafe-|associative-|reciprocal-|common|coroutines|template-|constexpr-|sized-|asynchronous-|message-|(file|debug|macro)-prefix-).*)";
-    let gpu = r"arch.*|forward-unknown.*|rdc=.*|lineinfo|Xcompiler=-f(PIC|visibility.*|openmp)|-(generate-code|offload-arch|expt-|extended-lambda|use_fast_math|threads).*";
+    let features = concat!(
+        "f(no-.*|[pP]I[CE]|pi[ce]|(visibility|lto|openmp|stack-|cf-|diagnostics-|color-|fast-|math-|fp-|function-|",
+        "data-|strict-|wrapv|exceptions|rtti|unroll-|omit-|tree-|permissive|fat-|(un)?signed-|inline|finite-|",
+        "unsafe-|associative-|reciprocal-|common|coroutines|template-|constexpr-|sized-|asynchronous-|message-|",
+        "(file|debug|macro)-prefix-).*)",
+    );
+    let gpu = concat!(
+        "arch.*|forward-unknown.*|rdc=.*|lineinfo|Xcompiler=-f(PIC|visibility.*|openmp)|",
+        "-(generate-code|offload-arch|expt-|extended-lambda|use_fast_math|threads).*",
+    );
     let msvc = "nologo|T[CP]|EH.*|F[odS].*|Z[i7c].*|showIncludes|external:.*|bigobj|utf-8|std:.*|GR|GL|RTC1";
     Regex::new(&format!("(?s-u)^-({gcc}|{features}|{gpu}|{msvc})$")).expect("a valid pattern")
 });
@@ -77,7 +83,8 @@ impl<'a> Reader<'a> {
         let mut files = BTreeSet::new();
         for (at, word) in words.iter().enumerate() {
             let is_output = at > 0 && ["-o", "-MF", "-MT"].contains(&words[at - 1].as_str());
-            let is_no_file = word.starts_with("-D") || INCLUDE_OPTIONS.iter().any(|it| word.starts_with(it));
+            let is_no_file =
+                word.starts_with("-D") || INCLUDE_OPTIONS.iter().any(|option| word.starts_with(option));
             // CMake declares what it keeps in this folder.
             if is_output || is_no_file || word.contains("CMakeFiles/") {
                 continue;
@@ -166,8 +173,9 @@ impl<'a> Reader<'a> {
 
     /// Where the compiler stands among a command's words. The words before it are a launcher's.
     fn compiler_at(&self, words: &[String]) -> Option<usize> {
-        let is_compiler =
-            |word: &String| self.compilers.iter().any(|it| it.file_name() == Path::new(word).file_name());
+        let is_compiler = |word: &String| {
+            self.compilers.iter().any(|compiler| compiler.file_name() == Path::new(word).file_name())
+        };
         words.iter().position(is_compiler)
     }
 
@@ -196,7 +204,7 @@ impl Assembly {
 }
 
 fn is_known_launcher(word: &str) -> bool {
-    Path::new(word).file_stem().is_some_and(|name| KNOWN_LAUNCHERS.iter().any(|known| name == *known))
+    Path::new(word).file_stem().is_some_and(|name| TRUSTED_LAUNCHERS.iter().any(|known| name == *known))
 }
 
 /// The file that the build environment's Python creates if it starts during this object's compile.

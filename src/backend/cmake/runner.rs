@@ -140,7 +140,7 @@ impl<'a> Runner<'a> {
 
     /// Notes when custom commands and links were running. Ninja's log has no command that failed.
     fn note_own_code(&self, runs: &BTreeMap<EdgeId, Run>, started: i64, ended: i64, is_ok: bool) {
-        let own_code = self.cell.own_code;
+        let own_code = self.cell.writes.own_code;
         let edges = &self.manifest.graph.edges;
         if !is_ok && edges.iter().any(|edge| edge.is_custom) {
             return own_code.add(started, ended);
@@ -179,9 +179,9 @@ impl Failure {
         }
         self.count += 1;
         // The second line is the command, which is long and is in the log.
-        if self.count != 2 && self.count <= FAILURE_LINES
-            || line.contains("error") && self.lines.len() < 2 * FAILURE_LINES && self.count > 2
-        {
+        let is_near_start = self.count != 2 && self.count <= FAILURE_LINES;
+        let is_later_error = self.count > 2 && line.contains("error") && self.lines.len() < 2 * FAILURE_LINES;
+        if is_near_start || is_later_error {
             self.lines.push(line.to_owned());
         }
     }

@@ -124,13 +124,7 @@ pub fn who_looked_for(
     graph: &Graph,
     compiles: &[EdgeId],
 ) -> HashMap<EdgeId, PathBuf> {
-    // GCC takes a precompiled header in place of the header beside it.
-    let is_precompiled = |file: &Path| file.extension().is_some_and(|suffix| suffix == "gch");
-    let wanted = HashMap::<PathBuf, &PathBuf>::from_iter(
-        files
-            .iter()
-            .map(|file| (if is_precompiled(file) { file.with_extension("") } else { file.clone() }, file)),
-    );
+    let wanted = HashMap::<PathBuf, &PathBuf>::from_iter(files.iter().map(|file| (included_as(file), file)));
     let names = HashSet::<&OsStr>::from_iter(wanted.keys().filter_map(|file| file.file_name()));
     let inherited = inherited_folders(cell);
     let slot = cell.tree.slot();
@@ -157,11 +151,20 @@ pub fn who_looked_for(
         let is_unread =
             |file: &&&PathBuf| graph.find(file).is_none_or(|file| edge.reads().all(|read| read != file));
         let found = |folder: PathBuf| {
-            asked.iter().find_map(|it| wanted.get(&normalize(&folder.join(it))).filter(is_unread))
+            asked.iter().find_map(|name| wanted.get(&normalize(&folder.join(name))).filter(is_unread))
         };
         folders.into_iter().find_map(found).map(|file| (*id, (*file).clone()))
     };
     compiles.iter().filter(|id| graph.edges[**id].kind != Kind::Link).filter_map(looked_for).collect()
+}
+
+/// The path by which a compile asks for a file. GCC takes a precompiled header in place of the header beside it.
+fn included_as(file: &Path) -> PathBuf {
+    if file.extension().is_some_and(|suffix| suffix == "gch") {
+        file.with_extension("")
+    } else {
+        file.to_owned()
+    }
 }
 
 /// The include folders of a command, also in the options' long forms and in those that a driver passes on.
@@ -180,7 +183,7 @@ fn named_folders(edge: &Edge, graph: &Graph) -> Vec<PathBuf> {
 fn inherited_folders(cell: &CmakeBuild) -> Vec<PathBuf> {
     ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"]
         .iter()
-        .flat_map(|name| cell.variables.folders(name))
+        .flat_map(|name| cell.env.variables.folders(name))
         .collect()
 }
 
@@ -201,7 +204,7 @@ fn spellings_of(file: &Path, names: &HashSet<&OsStr>) -> Vec<PathBuf> {
 /// A macro may put the quotes around a bare name.
 fn spelled_in(text: &[u8], names: &HashSet<&OsStr>) -> Vec<PathBuf> {
     let found = regex!(r#"(?-u)"[^"<>\n]+"|<[^"<>\n]+>|[\w./+-]+\.\w+"#).find_iter(text);
-    let paths =
-        found.map(|it| PathBuf::from(String::from_utf8_lossy(it.as_bytes()).trim_matches(['"', '<', '>'])));
-    paths.filter(|it| it.file_name().is_some_and(|name| names.contains(name))).collect()
+    let paths = found
+        .map(|name| PathBuf::from(String::from_utf8_lossy(name.as_bytes()).trim_matches(['"', '<', '>'])));
+    paths.filter(|path| path.file_name().is_some_and(|name| names.contains(name))).collect()
 }

@@ -20,18 +20,12 @@ impl Defines {
     }
 
     pub fn offer_platform(&mut self, platform: &Platform) {
-        let (system, processor) = match (platform.os, platform.arch.as_str()) {
-            (Os::Macos, _) => {
-                return self
-                    .offer("CMAKE_OSX_ARCHITECTURES:STRING", platform.apple_architectures().join(";"));
-            }
-            _ if !platform.is_foreign() => return,
-            (Os::Windows, "aarch64") => ("Windows", "ARM64"),
-            (Os::Windows, _) => ("Windows", "AMD64"),
-            (Os::Linux, arch) => ("Linux", arch),
-        };
-        self.offer("CMAKE_SYSTEM_NAME:STRING", system);
-        self.offer("CMAKE_SYSTEM_PROCESSOR:STRING", processor);
+        if platform.os == Os::Macos {
+            self.offer("CMAKE_OSX_ARCHITECTURES:STRING", platform.apple_architectures().join(";"));
+        } else if platform.is_foreign() {
+            self.offer("CMAKE_SYSTEM_NAME:STRING", platform.system_name());
+            self.offer("CMAKE_SYSTEM_PROCESSOR:STRING", platform.machine());
+        }
     }
 }
 
@@ -39,10 +33,15 @@ impl Defines {
 pub fn offer_python(defines: &mut Defines, cell: &CmakeBuild) -> Result<Option<PathBuf>> {
     let interpreter = cell.interpreter;
     // Given both, CMake 4.4 refuses the stable ABI's library. It finds the other by itself where that is asked for.
-    let own = interpreter.library.as_ref().filter(|_| cell.options.stable_abi.is_none());
-    for spelling in ["Python", "Python3"].into_iter().filter(|_| interpreter.os == Os::Windows) {
-        for (name, library) in [("LIBRARY", own), ("SABI_LIBRARY", interpreter.stable_library.as_ref())] {
-            library.iter().for_each(|path| defines.offer(&format!("{spelling}_{name}:FILEPATH"), path));
+    let own = if cell.options.stable_abi.is_some() { None } else { interpreter.library.as_ref() };
+    if interpreter.os == Os::Windows {
+        for spelling in ["Python", "Python3"] {
+            if let Some(path) = own {
+                defines.offer(&format!("{spelling}_LIBRARY:FILEPATH"), path);
+            }
+            if let Some(path) = &interpreter.stable_library {
+                defines.offer(&format!("{spelling}_SABI_LIBRARY:FILEPATH"), path);
+            }
         }
     }
     if cell.flavour.cross.is_none() {

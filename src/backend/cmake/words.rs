@@ -11,12 +11,16 @@ const DEEPEST_RESPONSE_FILE: usize = 16;
 
 /// A command's words, each response file followed by the words in it.
 pub fn expanded_words(edge: &Edge, graph: &Graph) -> Vec<String> {
-    let (mut words, mut opened) = (Vec::new(), BTreeSet::new());
+    let mut words = Vec::new();
+    let mut opened = BTreeSet::new();
     let mut pending = Vec::from_iter(edge.words().into_iter().rev().map(|word| (word, 0)));
     while let Some((word, depth)) = pending.pop() {
         let file = word.strip_prefix('@').or(word.split_once(",@").map(|(_, file)| file));
-        let file = file.filter(|file| depth < DEEPEST_RESPONSE_FILE && opened.insert(file.to_string()));
-        if let Some(bytes) = file.and_then(|file| small_file(&graph.folder.join(file))) {
+        if let Some(file) = file
+            && depth < DEEPEST_RESPONSE_FILE
+            && opened.insert(file.to_owned())
+            && let Some(bytes) = small_file(&graph.folder.join(file))
+        {
             let text = String::from_utf8_lossy(&bytes);
             let inner =
                 shlex::split(&text).unwrap_or_else(|| text.split_whitespace().map(Into::into).collect());
@@ -29,7 +33,7 @@ pub fn expanded_words(edge: &Edge, graph: &Graph) -> Vec<String> {
 
 /// The parts of a word that may be a path, as in `@FILE`, `-specs=FILE`, `-TFILE` and `-Wl,--script,FILE,-s`.
 pub fn possible_paths(word: &str) -> impl Iterator<Item = &str> {
-    let is_mark = |c: char| ",=@".contains(c) || c == ':' && word.starts_with('/');
+    let is_mark = |c: char| ",=@".contains(c) || (c == ':' && word.starts_with('/'));
     let tails = word.match_indices(is_mark).map(|(at, _)| &word[at + 1..]);
     let parts = [word].into_iter().chain(tails).chain(word.split(is_mark).skip(1));
     let parts = parts.map(|part| part.strip_prefix("-T").unwrap_or(part).trim_matches(['"', '\\']));
@@ -38,12 +42,14 @@ pub fn possible_paths(word: &str) -> impl Iterator<Item = &str> {
 
 /// The existing files that some words name. They start in `folder`, and may `cd` to another.
 pub fn files_in(words: &[String], folder: &Path) -> Vec<PathBuf> {
-    let (mut folder, mut files) = (folder.to_owned(), Vec::new());
+    let mut folder = folder.to_owned();
+    let mut files = Vec::new();
     for (at, word) in words.iter().enumerate() {
-        match at.checked_sub(1).map(|before| words[before].as_str()) {
-            Some("cd") => folder = folder.join(word),
-            _ => files
-                .extend(possible_paths(word).map(|it| normalize(&folder.join(it))).filter(|it| it.is_file())),
+        if at > 0 && words[at - 1] == "cd" {
+            folder = folder.join(word);
+        } else {
+            let paths = possible_paths(word).map(|path| normalize(&folder.join(path)));
+            files.extend(paths.filter(|path| path.is_file()));
         }
     }
     files
@@ -53,11 +59,12 @@ pub fn files_in(words: &[String], folder: &Path) -> Vec<PathBuf> {
 #[cfg(unix)]
 pub fn script(path: &Path) -> Option<Vec<u8>> {
     let suffixes = ["py", "sh", "bash", "bat", "cmd", "cmake"];
-    let is_known = path.extension().is_some_and(|suffix| suffixes.iter().any(|it| suffix == *it));
+    let is_known = path.extension().is_some_and(|suffix| suffixes.iter().any(|known| suffix == *known));
     small_file(path).filter(|text| is_known || text.starts_with(b"#!"))
 }
 
+/// A file's bytes, unless it is too large for a script or a list of options.
 pub fn small_file(path: &Path) -> Option<Vec<u8>> {
-    path.metadata().ok().filter(|file| file.is_file() && file.len() <= LARGEST_TEXT)?;
-    std::fs::read(path).ok()
+    let is_small = path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_TEXT);
+    if is_small { std::fs::read(path).ok() } else { None }
 }

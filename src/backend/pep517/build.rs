@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use regex::regex;
-use walkdir::WalkDir;
 
 use super::genuine::Evidence;
 use super::outcome::Outcome;
@@ -22,6 +21,7 @@ use crate::python::Hooks;
 use crate::system::files::{name_of, remove_folder};
 use crate::system::jobs::Permits;
 use crate::system::variables::Variables;
+use crate::system::walk::Walk;
 
 impl Builder for Options {
     fn side_lanes(&self) -> SideLanes {
@@ -33,7 +33,10 @@ impl Builder for Options {
         cell.history.changes.mark_caught_up()?;
         cell.check_configured(&Default::default(), |_| true)?;
         let mut built = None;
-        cell.retrying(|| self.attempt(cell, permits).map(|outcome| built = Some(outcome)))?;
+        cell.retrying(|| {
+            built = Some(self.attempt(cell, permits)?);
+            Ok(())
+        })?;
         Ok(built.expect("the last attempt succeeded"))
     }
 }
@@ -73,7 +76,7 @@ impl Options {
             let hooks = self.hooks(cell, workspace, variables);
             cell.step(Step::Configure, || {
                 let more = hooks.requires().map_err(|error| failed(cell, error))?;
-                cell.environment.install(cell.uv, &more, cell.log)
+                cell.env.venv.install(cell.env.uv, &more, cell.log)
             })?;
             cell.step(Step::Build, || hooks.build_wheel().map_err(|error| failed(cell, error)))
         })
@@ -88,7 +91,7 @@ impl Options {
         Hooks {
             system: &self.system,
             config_settings: &self.config_settings,
-            environment: cell.environment,
+            environment: cell.env.venv,
             source: &workspace.copy.project,
             answers: workspace.answers,
             variables: variables.changed(),
@@ -98,11 +101,11 @@ impl Options {
 }
 
 fn variables(cell: &CellBuild, workspace: &Workspace) -> Variables {
-    let mut variables = cell.variables.clone();
+    let mut variables = cell.env.variables.clone();
     let jobs = cell.services.jobs.limit();
     variables.extend(["MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"].map(|name| (name, jobs.to_string())));
     // rustc does not go through the launcher.
-    variables.extend([("CARGO_BUILD_JOBS", (jobs / cell.lanes).max(1).to_string())]);
+    variables.extend([("CARGO_BUILD_JOBS", (jobs / cell.position.lanes).max(1).to_string())]);
     // A Makefile's `$(PWD)` would otherwise be the user's own folder.
     variables.extend([("PWD", &workspace.copy.project)]);
     // The cache may be inside a repository that the project is no part of.
@@ -116,10 +119,9 @@ fn variables(cell: &CellBuild, workspace: &Workspace) -> Variables {
 /// A setting that names a folder of the project for its libraries cannot know that they are built in the copy.
 fn folders_with_new_libraries(copy: &Copy) -> Vec<PathBuf> {
     let mut folders = BTreeSet::new();
-    for entry in WalkDir::new(&copy.top).into_iter().flatten() {
-        let file = entry.path();
-        let is_library = regex!(r"(?i)\.(?:so(?:\.\d+)*|dll|dylib)$").is_match(&name_of(file));
-        if is_library && !copy.original(file).exists() {
+    for file in Walk::new(&copy.top).paths() {
+        let is_library = regex!(r"(?i)\.(?:so(?:\.\d+)*|dll|dylib)$").is_match(&name_of(&file));
+        if is_library && !copy.original(&file).exists() {
             folders.extend(file.parent().map(PathBuf::from));
         }
     }

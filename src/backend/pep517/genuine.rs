@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use regex::regex;
 use serde::Deserialize;
-use walkdir::WalkDir;
 
 use super::outcome::Observed;
 use crate::backend::{Built, CellBuild};
@@ -16,6 +15,7 @@ use crate::project::Copy;
 use crate::project::recipe::Shortfall;
 use crate::system::files::{load, name_of};
 use crate::system::limits::TEXT_FILE;
+use crate::system::walk::Walk;
 
 /// What setuptools has made of the extensions that the project declares. `python/hooks.py` writes it.
 #[derive(Default, Deserialize)]
@@ -95,7 +95,7 @@ impl<'a> Evidence<'a> {
         for source in self.observed.iter().flat_map(|observed| &observed.failed) {
             let original = self.copy.original(source);
             let is_all_lost = self.binaries.is_empty() && original != *source && original.exists();
-            if is_all_lost || self.declared.is_none() && self.defines_absent_module(source) {
+            if is_all_lost || (self.declared.is_none() && self.defines_absent_module(source)) {
                 lost.push(original.display().to_string());
             }
         }
@@ -131,8 +131,10 @@ impl<'a> Evidence<'a> {
         if !can_tell || self.modules().next().is_none() {
             return None;
         }
-        let was_linked = self.observed.is_some_and(|it| self.modules().any(|name| it.modules.contains(name)));
-        let was_built = self.declared.iter().flat_map(|it| &it.built).any(|name| self.has_extension(name));
+        let was_linked =
+            self.observed.is_some_and(|seen| self.modules().any(|name| seen.modules.contains(name)));
+        let was_built =
+            self.declared.iter().flat_map(|declared| &declared.built).any(|name| self.has_extension(name));
         if was_linked || was_built || self.has_traces_of_compiles() {
             return None;
         }
@@ -163,8 +165,8 @@ impl<'a> Evidence<'a> {
             regex!(r"\.(?:o|obj|a|lib|exp)$").is_match(&name_of(file))
                 || file.with_file_name("").ends_with("deps")
         };
-        let mut folders = vec![self.copy.top.clone(), self.cell.temporary.to_owned()];
-        folders.extend(self.cell.variables.path("CARGO_TARGET_DIR"));
+        let mut folders = vec![self.copy.top.clone(), self.cell.env.temporary.to_owned()];
+        folders.extend(self.cell.env.variables.path("CARGO_TARGET_DIR"));
         let mut traces = folders.iter().flat_map(|folder| files_in(folder)).filter(|file| is_trace(file));
         traces.any(|file| std::fs::read(file).is_ok_and(|bytes| symbol.is_match(&bytes)))
     }
@@ -181,7 +183,7 @@ impl<'a> Evidence<'a> {
                 && binary::modules(module).is_ok_and(|modules| !modules.is_empty())
         };
         let modules =
-            Vec::from_iter(self.copy.stale_modules.iter().filter(would_ship).map(|it| it.display()));
+            Vec::from_iter(self.copy.stale_modules.iter().filter(would_ship).map(|module| module.display()));
         if modules.is_empty() {
             return None;
         }
@@ -218,6 +220,5 @@ impl<'a> Evidence<'a> {
 }
 
 fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = WalkDir::new(folder).sort_by_file_name().into_iter().flatten();
-    entries.filter(|entry| entry.file_type().is_file()).map(walkdir::DirEntry::into_path)
+    Walk::new(folder.to_owned()).sorted().files()
 }

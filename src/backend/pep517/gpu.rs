@@ -34,11 +34,14 @@ pub fn offer(gpu: &Gpu, variables: &mut Variables) {
     }
     // Builds look in the toolkit's `include` and `lib64`, which only NVIDIA's installer has.
     let folders = &gpu.toolkit.library_folders;
-    let headers =
-        folders.iter().map(|it| it.with_file_name("include")).find(|it| it.join("cuda_runtime.h").exists());
-    variables.extend(headers.map(|folder| ("CUDA_INC_PATH", folder)));
+    let mut includes = folders.iter().map(|folder| folder.with_file_name("include"));
+    if let Some(headers) = includes.find(|folder| folder.join("cuda_runtime.h").exists()) {
+        variables.extend([("CUDA_INC_PATH", headers)]);
+    }
     if cfg!(unix) {
         let search: Vec<PathBuf> = [variables.folders("LIBRARY_PATH"), folders.clone()].concat();
-        variables.extend(std::env::join_paths(search).map(|search| ("LIBRARY_PATH", search)));
+        if let Ok(search) = std::env::join_paths(search) {
+            variables.extend([("LIBRARY_PATH", search)]);
+        }
     }
 }

@@ -66,17 +66,20 @@ impl<'a> Ledger<'a> {
         for at in 0..words.len() {
             let follows_option = at > 0 && INCLUDE_OPTIONS.contains(&&*words[at - 1]);
             let (option, folder) = words[at].split_at(if words[at].starts_with("-I") { 2 } else { 0 });
-            if follows_option || !option.is_empty() && !folder.is_empty() {
+            if follows_option || (!option.is_empty() && !folder.is_empty()) {
                 words[at] = format!("{option}{}", record.folder.join(folder).display());
             }
         }
         let is_wanted = |header: &&PathBuf| {
             header.starts_with(self.workspace.root)
-                || header.starts_with(self.cell.temporary)
+                || header.starts_with(self.cell.env.temporary)
                 || PYTHON_HEADERS.iter().any(|name| header.ends_with(name))
         };
-        let read = record.read.iter().skip(1).filter(|_| record.way_to_python.is_some());
-        let headers = read.filter(is_wanted).map(|header| normalize(header)).collect();
+        let mut headers = Vec::new();
+        if record.way_to_python.is_some() {
+            // The first file that a compile reads is its source.
+            headers.extend(record.read.iter().skip(1).filter(is_wanted).map(|header| normalize(header)));
+        }
         Command { file: self.workspace.copy.original(file), role, words, headers }
     }
 }
@@ -101,25 +104,29 @@ impl Watcher for Ledger<'_> {
             None => state.built.summary.compiled += record.sources.len(),
         }
         state.outside.add(&record);
-        state.built.commands.extend(record.sources.iter().map(|it| self.command(&record, it, Role::Compile)));
+        state
+            .built
+            .commands
+            .extend(record.sources.iter().map(|source| self.command(&record, source, Role::Compile)));
         if record.links {
             state.built.commands.push(self.command(&record, &record.output, Role::Link));
             state.built.linked.push(record.output.clone());
             // A backend may remove its build folder before it returns.
             state.observed.modules.extend(binary::modules(&record.output).unwrap_or_default());
         }
-        if let Some((it, source)) = record.compiler.zip(record.sources.first()) {
+        if let Some((compiler, source)) = record.compiler.zip(record.sources.first()) {
             let language = match source.extension().and_then(|suffix| suffix.to_str()) {
-                _ if it.id == "NVIDIA" => "CUDA",
+                _ if compiler.id == "NVIDIA" => "CUDA",
                 Some("c") => "C",
                 Some("S" | "s" | "sx") => "ASM",
                 _ => "CXX",
             };
-            let compiler = Compiler { path: it.path, id: it.id, version: it.version };
+            let compiler = Compiler { path: compiler.path, id: compiler.id, version: compiler.version };
             state.built.summary.compilers.entry(language.to_owned()).or_insert(compiler);
         }
         // A backend does not say how many files are to come.
-        let (done, total) = (state.served.len() as u64, self.expected.max(state.served.len() + 1) as u64);
+        let done = state.served.len() as u64;
+        let total = self.expected.max(state.served.len() + 1) as u64;
         self.cell.log.observer.event(Event::Progress { cell: self.cell.id, step: Step::Build, done, total });
         Ok(())
     }

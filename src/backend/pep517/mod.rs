@@ -20,9 +20,8 @@ mod systems;
 mod unpack;
 mod workspace;
 
-use super::interface::{Backend, BuildPlan, WheelPlan};
+use super::interface::{Backend, BuildPlan, Translation, WheelPlan};
 use super::{Draft, Request, Survey};
-use crate::backend::interface::Translation;
 use crate::error::Result;
 use crate::event::Observer;
 use crate::project::Project;

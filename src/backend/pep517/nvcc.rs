@@ -8,7 +8,9 @@ use crate::error::Result;
 use crate::launcher::Shims;
 use crate::system::files::{children, name_of, real};
 use crate::system::variables::Variables;
-use crate::toolchain::gpu::{Code, Vendor};
+use crate::toolchain::gpu::Vendor;
+
+const TOOLKIT_VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
 
 /// Fills `home` with links to all of the toolkit but nvcc, which is a shim, and sends the build there. `on_path` is the
 /// folder of the other shims. It is in `home`, since builds take the folder above nvcc's for the toolkit.
@@ -19,35 +21,54 @@ pub fn install(
     gpu: Option<&Gpu>,
     variables: &mut Variables,
 ) -> Result<()> {
-    let of_flavour =
-        gpu.filter(|gpu| gpu.toolkit.vendor == Vendor::Cuda).map(|gpu| gpu.toolkit.compiler.clone());
-    let named =
-        ["CUDA_HOME", "CUDA_PATH"].iter().find_map(|name| Some(variables.path(name)?.join("bin/nvcc")));
-    let found = of_flavour.or(named).or_else(|| real(variables.programs("nvcc").first()?).ok());
-    let Some((nvcc, bin)) = found.as_ref().filter(|it| it.is_file()).and_then(|it| Some((it, it.parent()?)))
-    else {
-        return Ok(());
-    };
-    let link = |from: &Path, to: PathBuf| to.exists() || std::os::unix::fs::symlink(from, to).is_ok();
+    let Some(nvcc) = find(gpu, variables).filter(|nvcc| nvcc.is_file()) else { return Ok(()) };
+    let Some(bin) = nvcc.parent() else { return Ok(()) };
     fs_err::create_dir(home.join("bin"))?;
-    [&home.join("bin"), on_path].iter().try_for_each(|folder| shims.add(&folder.join("nvcc"), nvcc))?;
-    for (from, to) in [(bin, &*home.join("bin")), (bin.parent().unwrap_or(bin), home)] {
-        children(from).iter().for_each(|child| _ = link(child, to.join(name_of(child))));
+    shims.add(&home.join("bin").join("nvcc"), &nvcc)?;
+    shims.add(&on_path.join("nvcc"), &nvcc)?;
+    link_children(bin, &home.join("bin"));
+    link_children(bin.parent().unwrap_or(bin), home);
+    for name in TOOLKIT_VARIABLES {
+        if variables.path(name).is_some() {
+            variables.extend([(name, home)]);
+        }
     }
-    let set = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter(|name| variables.path(name).is_some());
-    variables.extend(Vec::from_iter(set.map(|name| (name, home))));
     // torch does not quote nvcc's path in its Ninja file.
-    variables.extend(variables.get("PYTORCH_NVCC").is_none().then_some(("PYTORCH_NVCC", "nvcc")));
+    if variables.get("PYTORCH_NVCC").is_none() {
+        variables.extend([("PYTORCH_NVCC", "nvcc")]);
+    }
     Ok(())
+}
+
+/// The flavour's nvcc, or else the one that a build would find by itself.
+fn find(gpu: Option<&Gpu>, variables: &Variables) -> Option<PathBuf> {
+    if let Some(gpu) = gpu
+        && gpu.toolkit.vendor == Vendor::Cuda
+    {
+        return Some(gpu.toolkit.compiler.clone());
+    }
+    match TOOLKIT_VARIABLES.iter().find_map(|name| variables.path(name)) {
+        Some(toolkit) => Some(toolkit.join("bin/nvcc")),
+        None => real(variables.programs("nvcc").first()?).ok(),
+    }
+}
+
+/// Gives `to` a link to each entry of `from` that it lacks, as far as that can be done.
+fn link_children(from: &Path, to: &Path) {
+    for child in children(from) {
+        let link = to.join(name_of(&child));
+        if !link.exists() {
+            _ = std::os::unix::fs::symlink(&child, link);
+        }
+    }
 }
 
 /// nvcc's options for the flavour's architectures.
 pub fn architectures(gpu: &Gpu) -> Vec<String> {
-    let options = gpu::nvidia(gpu).flat_map(|(number, variant, code)| {
-        let kinds = [("sm", code != Code::Virtual), ("compute", code != Code::Real)];
-        let option =
-            move |(kind, _)| format!("-gencode=arch=compute_{number}{variant},code={kind}_{number}{variant}");
-        kinds.into_iter().filter(|(_, is_wanted)| *is_wanted).map(option)
-    });
-    options.collect()
+    let mut options = Vec::new();
+    for (number, variant, code) in gpu::nvidia(gpu) {
+        let processor = format!("{number}{variant}");
+        options.extend(code.parts().iter().map(|part| format!("-gencode={}", part.gencode(&processor))));
+    }
+    options
 }

@@ -25,8 +25,14 @@ pub struct Outside<'a> {
 
 impl<'a> Outside<'a> {
     pub fn new(cell: &'a CellBuild<'a>) -> Self {
-        let (files, words, searched, searched_blindly, doubt) = Default::default();
-        Self { cell, files, words, searched, searched_blindly, doubt }
+        Self {
+            cell,
+            files: BTreeSet::new(),
+            words: BTreeSet::new(),
+            searched: BTreeSet::new(),
+            searched_blindly: BTreeSet::new(),
+            doubt: None,
+        }
     }
 
     pub fn add(&mut self, record: &Record) {
@@ -37,7 +43,9 @@ impl<'a> Outside<'a> {
         self.words.extend(parts.filter(|part| !part.starts_with('-')).map(place));
         let beside = record.sources.iter().filter_map(|source| source.parent().map(PathBuf::from));
         let folders = Vec::from_iter(include_folders(&record.words).map(place).chain(beside));
-        self.searched_blindly.extend(folders.iter().filter(|_| record.read.is_empty()).cloned());
+        if record.read.is_empty() {
+            self.searched_blindly.extend(folders.iter().cloned());
+        }
         self.searched.extend(folders);
         let is_assembly = |source: &PathBuf| source.extension().is_some_and(|suffix| suffix == "s");
         if record.has_hidden_input || record.sources.iter().any(is_assembly) {
@@ -48,8 +56,8 @@ impl<'a> Outside<'a> {
     }
 
     pub fn into_inputs(self) -> Inputs {
-        let CellBuild { tree, source, temporary, .. } = *self.cell;
-        let is_ours = |path: &Path| tree.holds(path) || path.starts_with(temporary);
+        let CellBuild { tree, source, env, .. } = *self.cell;
+        let is_ours = |path: &Path| tree.holds(path) || path.starts_with(env.temporary);
         let outside = |path: PathBuf| {
             // A link in the copy may lead to a library elsewhere.
             let path = if is_ours(&path) { real(&path).ok()? } else { path };
@@ -64,9 +72,9 @@ impl<'a> Outside<'a> {
             inputs.add_include_folder(&folder, &headers_under(&folder, |_| false));
         }
         for folder in self.searched_blindly.into_iter().filter_map(outside) {
-            headers_under(&folder, |_| false)
-                .keys()
-                .for_each(|it| inputs.add_file(Path::new(it), Reading::Never));
+            for header in headers_under(&folder, |_| false).keys() {
+                inputs.add_file(Path::new(header), Reading::Never);
+            }
         }
         inputs.doubt = self.doubt;
         inputs

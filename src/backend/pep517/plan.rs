@@ -38,15 +38,17 @@ pub struct Options {
 pub fn plan(mut request: Request, mut layout: Layout) -> Result<(BuildPlan, WheelPlan)> {
     refuse_unusable(&request)?;
     request.variables = systems::variables(&request)?;
-    let (project, system) = (request.project, build_system(request.project));
+    let project = request.project;
+    let system = build_system(project);
     let recipes = request.placeholders.fill_all(request.flavour.layer.build.or_default().requires.items())?;
     let mut packages = [system.requirements(), recipes].concat();
     let names = packages.iter().map(|text| Ok(Requirement::parse(text)?.unmarked.name.to_string()));
     let declared: Vec<String> = names.collect::<Result<_>>()?;
-    packages.extend(undeclared_tools(project, &request.variables).filter(|it| !declared.contains(it)));
+    packages.extend(undeclared_tools(project, &request.variables).filter(|tool| !declared.contains(tool)));
 
     let warning = offer_to_cmake(&mut request)?;
-    let (config_settings, launcher) = (config_settings(&request)?, request.launcher_path()?);
+    let config_settings = config_settings(&request)?;
+    let launcher = request.launcher_path()?;
     // The backend has chosen the packages.
     layout.packages.get_or_insert_default();
     let tag = request.tag(false, || Ok(String::new()))?;
@@ -81,8 +83,8 @@ fn may_cover_others(project: &Project, settings: &BTreeMap<String, Vec<String>>)
 /// An sdist says which interpreters it allows, so no backend need be asked.
 pub fn complete_project(project: &mut Project) -> Result<()> {
     let text = TEXT_FILE.read_lossy(&project.source.join("PKG-INFO"))?.replace("\r\n", "\n");
-    if let Some(metadata) =
-        Metadata::parse(&text).ok().filter(|_| project.file.recipe.project.get().is_none())
+    if project.file.recipe.project.get().is_none()
+        && let Ok(metadata) = Metadata::parse(&text)
     {
         let table = project.table.get_or_insert_with(|| {
             toml::Table::from_iter([
@@ -107,7 +109,7 @@ fn refuse_unusable(request: &Request) -> Result<()> {
         .hint("run whlfactory on that platform; --backend cmake, cargo and sources can cross-build"));
     }
     let has_setup =
-        ["pyproject.toml", "setup.py", "setup.cfg"].iter().any(|it| project.source.join(it).exists());
+        ["pyproject.toml", "setup.py", "setup.cfg"].iter().any(|name| project.source.join(name).exists());
     if !has_setup && !project.prepares() {
         return Err(Error::input(format!(
             "there is no pyproject.toml or setup.py in {}",
@@ -115,7 +117,8 @@ fn refuse_unusable(request: &Request) -> Result<()> {
         ))
         .hint("name the project's folder; for plain sources, `whlfactory init` writes a recipe"));
     }
-    let (build, wheel) = (flavour.layer.build.or_default(), flavour.layer.wheel.or_default());
+    let build = flavour.layer.build.or_default();
+    let wheel = flavour.layer.wheel.or_default();
     let by_backend = "ask the backend with -C or `build.config-settings`, or set CFLAGS in `build.env`; \
         or, for a CMake project, pass --backend cmake";
     let unusable = [
@@ -152,15 +155,14 @@ fn undeclared_tools(project: &Project, variables: &Variables) -> impl Iterator<I
 
 /// Puts the defines where a backend that runs CMake looks for them. Returns a warning if none will.
 fn offer_to_cmake(request: &mut Request) -> Result<Option<Error>> {
-    let Request { project, flags, flavour, placeholders, variables, .. } = request;
-    let build = flavour.layer.build.or_default();
-    let quick = flavour.gpu.iter().flat_map(|gpu| &gpu.quick_defines).map(|(key, text)| (key.as_str(), text));
     let mut defines = Vec::new();
-    for (key, text) in build.define.entries().chain(quick) {
-        defines.push(format!("{key}={}", placeholders.fill(text)?));
+    for (key, text) in request.recipe_defines() {
+        defines.push(format!("{key}={}", request.placeholders.fill(&text)?));
     }
-    let file = build.toolchain_file.get().map(|text| placeholders.path(text)).transpose()?;
-    variables.extend(file.map(|file| ("CMAKE_TOOLCHAIN_FILE", slashed(file))));
+    let Request { project, flags, flavour, placeholders, variables, .. } = request;
+    if let Some(text) = flavour.layer.build.or_default().toolchain_file.get() {
+        variables.extend([("CMAKE_TOOLCHAIN_FILE", slashed(placeholders.path(text)?))]);
+    }
     defines.extend(flags.defines.iter().cloned());
     if defines.is_empty() {
         return Ok(None);
@@ -176,11 +178,12 @@ fn offer_to_cmake(request: &mut Request) -> Result<Option<Error>> {
     variables.extend([("CMAKE_ARGS", words.join(" "))]);
     let script = TEXT_FILE.read_lossy(&project.source.join("setup.py"))?;
     let is_read = script.contains("CMAKE_ARGS")
-        || project.pyproject.build_system.requires.iter().any(|it| it.contains("scikit"));
-    Ok((!is_read).then(|| {
-        Error::input("the defines go to the backend in CMAKE_ARGS, which this project does not seem to read")
-            .hint("use -C, or a variable in `build.env` that it does read")
-    }))
+        || project.pyproject.build_system.requires.iter().any(|text| text.contains("scikit"));
+    if is_read {
+        return Ok(None);
+    }
+    let problem = "the defines go to the backend in CMAKE_ARGS, which this project does not seem to read";
+    Ok(Some(Error::input(problem).hint("use -C, or a variable in `build.env` that it does read")))
 }
 
 /// A key that is given with -C replaces the recipe's. As with pip, a repeated key gives a list.

@@ -38,7 +38,8 @@ pub fn run(
     };
     let session = Session::new(cell, setup)?;
     empty_folder(&home)?;
-    let (on_path, socket) = (home.join("launchers"), session.server.socket());
+    let on_path = home.join("launchers");
+    let socket = session.server.socket();
     let shims = Shims::install(&on_path, &socket, options.launcher.as_deref(), &mut variables)?;
     nvcc::install(&shims, &home, &on_path, gpu, &mut variables)?;
 
@@ -47,8 +48,9 @@ pub fn run(
     let mut outcome = ledger.close(wheel);
     let built = &mut outcome.built;
     check_one_python(cell.interpreter, cell.tree, &built.commands)?;
-    let lasting = built.summary.compilers.clone().into_iter().filter(|(_, it)| !cell.tree.holds(&it.path));
-    cell.check_configured(&lasting.collect(), |_| true)?;
+    let mut lasting = built.summary.compilers.clone();
+    lasting.retain(|_, compiler| !cell.tree.holds(&compiler.path));
+    cell.check_configured(&lasting, |_| true)?;
     built.ran = session.finish(&Vec::from_iter(&built.stored))?;
     Ok(outcome)
 }
@@ -59,13 +61,13 @@ fn places(options: &Options, cell: &CellBuild, workspace: &Workspace) -> Result<
     let renamed = vec![
         (cell.tree.root.clone(), "/whlfactory".into()),
         (cell.tree.work.clone(), "/whlfactory".into()),
-        (cell.temporary.to_owned(), "/whlfactory/tmp".into()),
+        (cell.env.temporary.to_owned(), "/whlfactory/tmp".into()),
         (cell.tree.environment(&cell.interpreter.name()), "/whlfactory/environment".into()),
-        (real(cell.environment.site())?, "/whlfactory/site-packages".into()),
+        (real(cell.env.venv.site())?, "/whlfactory/site-packages".into()),
         (copy.top.clone(), copy.original_top.clone()),
     ];
     // Mapped to the root, a path would start with two slashes.
     let renamed = renamed.into_iter().filter(|(old, new)| new.parent().is_some() && *old != copy.project);
     let renamed = renamed.chain([(copy.project.clone(), options.named_source.clone())]).collect();
-    Ok(Places { renamed, temporary: cell.temporary.to_owned() })
+    Ok(Places { renamed, temporary: cell.env.temporary.to_owned() })
 }

@@ -47,7 +47,7 @@ pub fn build_in<T>(
             );
         }
         empty_folder(&answers)?;
-        clear(cell.temporary)?;
+        clear(cell.env.temporary)?;
         build(&Workspace { root: &root, copy, answers: &answers })
     })?;
     if tries > 1 {

@@ -33,7 +33,7 @@ impl Sharing {
 
     /// The run must hold the flavours' trees.
     pub fn open<'a>(flavours: impl Iterator<Item = &'a Flavour>) -> Self {
-        let trees = BTreeMap::from_iter(flavours.map(|it| (it.name.clone(), it.tree.clone())));
+        let trees = BTreeMap::from_iter(flavours.map(|flavour| (flavour.name.clone(), flavour.tree.clone())));
         Self {
             stores: Stores::open(&trees),
             trees,
@@ -72,10 +72,6 @@ impl Sharing {
             }
         }
         self.history().verdict(cell, policy)
-    }
-
-    pub fn settle(&self, _: &Flavour, cell: usize, policy: &Policy, built: &mut Built) -> Result<Vec<Error>> {
-        self.credit_and_judge(cell, policy, built)
     }
 
     /// If the run `is_whole`, drops the objects that no interpreter's last build has used.

@@ -70,7 +70,7 @@ struct Watchers<'a> {
 impl<'a> Session<'a> {
     pub fn new(cell: &'a CellBuild<'a>, setup: Setup<'a>) -> Result<Self> {
         let stores = &cell.services.sharing.stores;
-        allow_open_files(cell.lanes * (cell.services.jobs.limit() + 1) + MOST_WAITING);
+        allow_open_files(cell.position.lanes * (cell.services.jobs.limit() + 1) + MOST_WAITING);
         cell.enter_history();
         Ok(Self {
             cell,
@@ -110,7 +110,7 @@ impl<'a> Session<'a> {
         self.seen().is_survey = true;
         // Its outcome is the first refusal again.
         let _ = self.serve(permits, None, build);
-        let verdict = self.cell.services.sharing.history().check(self.cell.order, self.cell.policy);
+        let verdict = self.cell.services.sharing.history().check(self.cell.position.order, self.cell.policy);
         verdict.err().unwrap_or(refusal)
     }
 
@@ -199,7 +199,7 @@ impl<'a> Session<'a> {
                 is_lasting: matches!(content, Content::Shared(_)) && self.setup.wrapper_inputs.is_empty(),
                 content,
                 uses_python: record.way_to_python.is_some()
-                    || !are_headers_known && looks_like_binding(compiled),
+                    || (!are_headers_known && looks_like_binding(compiled)),
                 way_to_python: record.way_to_python.clone().unwrap_or_default(),
                 are_headers_known,
                 took: sharing.stores.budget.costs.took(name).unwrap_or_default(),
@@ -218,9 +218,12 @@ impl<'a> Session<'a> {
         let mut history = self.cell.services.sharing.history();
         for compile in &compiles {
             history.mark_new(&compile.key);
-            history.add(self.cell.order, compile);
+            history.add(self.cell.position.order, compile);
         }
-        compiles.iter().try_for_each(|it| history.check_source(self.cell.order, &it.name, self.cell.policy))
+        for compile in &compiles {
+            history.check_source(self.cell.position.order, &compile.name, self.cell.policy)?;
+        }
+        Ok(())
     }
 
     /// Notes the object of a command that has succeeded. It `has_run`, or has got a stored object.
@@ -228,10 +231,10 @@ impl<'a> Session<'a> {
         let sharing = self.cell.services.sharing;
         let begun = self.seen().running.remove(&record.output);
         for compile in begun.unwrap_or_else(|| self.compiles(record)) {
-            sharing.history().add(self.cell.order, &compile);
+            sharing.history().add(self.cell.position.order, &compile);
             let served = Served { compile: compile.for_storage(), stored_as: record.stored_as.clone() };
             if has_run {
-                sharing.add_compiled(served.key(), self.cell.order);
+                sharing.add_compiled(served.key(), self.cell.position.order);
             }
             self.seen().served.insert(record.output.clone(), served);
         }
@@ -240,12 +243,12 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Asks for a `verdict`, unless a command has been refused already. The first refusal stops the server, and stands.
     fn refusing(&self, verdict: impl FnOnce() -> Result<()>) -> Result<()> {
         let earlier = self.seen().refusal.clone();
-        earlier.map_or_else(verdict, Err).map_err(|error| {
-            self.server.stop();
-            self.seen().refusal.get_or_insert(error).clone()
-        })
+        let Some(error) = earlier.or_else(|| verdict().err()) else { return Ok(()) };
+        self.server.stop();
+        Err(self.seen().refusal.get_or_insert(error).clone())
     }
 
     fn seen(&self) -> MutexGuard<'_, Seen> {
@@ -261,7 +264,9 @@ impl Watcher for Watchers<'_> {
         }
         session.refusing(|| {
             session.check_lane(record)?;
-            self.backend.map_or(Ok(()), |it| it.begin(record))?;
+            if let Some(backend) = self.backend {
+                backend.begin(record)?;
+            }
             session.judge(record)
         })
     }
@@ -278,14 +283,19 @@ impl Watcher for Watchers<'_> {
         if let Some(start) = started
             && !is_inner_link
         {
-            let file =
-                record.sources.first().map_or(record.output.clone(), |it| (session.setup.original)(it));
+            let file = record
+                .sources
+                .first()
+                .map_or(record.output.clone(), |source| (session.setup.original)(source));
             let is_compile = !record.sources.is_empty();
             session.seen().ran.push(Ran { file, is_compile, took: start.elapsed() });
         }
         let verdict =
             if record.names_tree { session.refusing(|| session.check_lane(&record)) } else { Ok(()) };
-        self.backend.map_or(Ok(()), |it| it.end(record, started, is_ok)).and(verdict)
+        if let Some(backend) = self.backend {
+            backend.end(record, started, is_ok)?;
+        }
+        verdict
     }
 
     fn killed(&self, record: &Record) {

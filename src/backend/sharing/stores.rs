@@ -35,7 +35,7 @@ impl Stores {
             self.budget.costs.save(&tree.costs())?;
             if is_whole {
                 let lists =
-                    children(&tree.states()).into_iter().filter(|it| name_of(it).starts_with("objects-"));
+                    children(&tree.states()).into_iter().filter(|file| name_of(file).starts_with("objects-"));
                 let keys = lists.filter_map(|list| files::load::<Vec<String>>(&list)).flatten();
                 Store::keep_only(&tree.objects(), &keys.collect())?;
             }

@@ -30,7 +30,8 @@ impl Builder for Options {
     fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {
         let mut inputs = Inputs::default();
         if !self.generators.is_empty() {
-            let generate = || cell.own_code.run(|| generator::run(&self.generators, cell, &mut inputs));
+            let generate =
+                || cell.writes.own_code.run(|| generator::run(&self.generators, cell, &mut inputs));
             cell.step(Step::Configure, generate)?;
         }
         let mut targets = Vec::new();
@@ -40,11 +41,13 @@ impl Builder for Options {
                     inputs.add_listing(folder);
                 }
             })?;
-            targets.extend((!files.is_empty()).then_some(Resolved { target, files }));
+            if !files.is_empty() {
+                targets.push(Resolved { target, files });
+            }
         }
         let mut installed = Vec::new();
         for party in &self.third_parties {
-            if targets.iter().any(|it| it.target.third_parties.contains(&party.name)) {
+            if targets.iter().any(|resolved| resolved.target.third_parties.contains(&party.name)) {
                 installed.push((party, party.obtain(cell, permits, &mut inputs)?));
             }
         }
@@ -53,7 +56,7 @@ impl Builder for Options {
 
         let mut built = self.cmake.build(cell, permits)?;
         built.inputs.merge(inputs);
-        built.library_folders.extend(installed.iter().flat_map(|(_, it)| it.library_folders()));
+        built.library_folders.extend(installed.iter().flat_map(|(_, installed)| installed.library_folders()));
         Ok(built)
     }
 }

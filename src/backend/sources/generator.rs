@@ -40,10 +40,10 @@ pub fn run(generators: &[Generator], cell: &CellBuild, inputs: &mut Inputs) -> R
             inputs.add_all_under(path, |_| true);
         }
         let named = command.iter().map(Path::new).filter(|path| path.is_absolute() && path.is_file());
-        named
-            .filter(|path| !path.starts_with(&cell.tree.root))
-            .for_each(|it| inputs.add_file(it, Reading::Small));
-        let process = Process::new(&command[0]).args(&command[1..]).envs(cell.variables.changed());
+        for path in named.filter(|path| !path.starts_with(&cell.tree.root)) {
+            inputs.add_file(path, Reading::Small);
+        }
+        let process = Process::new(&command[0]).args(&command[1..]).envs(cell.env.variables.changed());
         let outcome = process.current_dir(&folder).run(cell.log);
         outcome.map_err(|error| error.context("a `generate` command failed").hint(PLACE))?;
     }

@@ -27,8 +27,8 @@ pub fn resolve(url: &str, revision: &str, store: &Path, cell: &CellBuild) -> Res
     let listed = listed.map_err(|error| {
         error.into_input().hint("check the URL; with --offline, what was fetched before is used")
     })?;
-    let names =
-        ["", "refs/tags/", "refs/heads/"].map(|start| [&peeled, revision].map(|it| format!("\t{start}{it}")));
+    let names = ["", "refs/tags/", "refs/heads/"]
+        .map(|start| [&peeled, revision].map(|name| format!("\t{start}{name}")));
     let hash =
         names.iter().flatten().find_map(|name| listed.lines().find_map(|line| line.strip_suffix(name)));
     let hash = hash.ok_or_else(|| {
@@ -66,7 +66,8 @@ pub fn check_out(url: &str, hash: &str, store: &Path, cell: &CellBuild) -> Resul
         run("submodule foreach --quiet --recursive git clean --quiet -ffdx")
     };
     let lock = store::lock_beside(&home, "building")?;
-    store::obtain(&home, restore, fetch).map(|()| (folder, lock))
+    store::obtain(&home, restore, fetch)?;
+    Ok((folder, lock))
 }
 
 /// git, without the variables that in a hook would lead it to the user's own repository.

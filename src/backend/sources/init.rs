@@ -7,6 +7,7 @@ use crate::backend::draft::{Draft, list, scalar, toolkit_of};
 use crate::backend::survey::{Survey, captures};
 use crate::error::{Error, Result};
 use crate::event::Observer;
+use crate::system::suffix::Kind;
 
 const MODULE: &str = r"(?m)(?:PyMODINIT_FUNC\s+PyInit_|^\s*PYBIND11_MODULE\s*\(\s*)(\w+)";
 const PROGRAM: &str = r"(?m)^\s*int\s+(main)\s*\(";
@@ -15,6 +16,9 @@ const SETTING: &str =
 /// A function whose body starts at the top level.
 const FUNCTION: &str = r"(?m)^[^\s#/][^;(){}]*\b(\w+)\s*\([^;{}]*\)\s*\{";
 const CONDITION: &str = r"(?m)^\s*#\s*if(?:n?def\s+|[\s!]+(?:defined[\s(]*)?)(\w+)";
+
+/// The text of each source file, by its path.
+type Sources<'a> = BTreeMap<&'a str, String>;
 
 pub fn draft(survey: &Survey, observer: &dyn Observer) -> Result<Draft> {
     let sources = survey.shipped_files().filter(|path| Language::of(path.as_ref()).is_some());
@@ -26,15 +30,6 @@ pub fn draft(survey: &Survey, observer: &dyn Observer) -> Result<Draft> {
         let error = Error::input(format!("there is nothing to compile in {}", survey.folder.display()));
         return Err(error.hint(hint));
     }
-    let modules: BTreeMap<&str, &str> =
-        sources.iter().filter_map(|(path, text)| Some((*path, *captures(MODULE, text).first()?))).collect();
-    // Headers are included from an `include` folder, or by their bare names.
-    let headers = survey.shipped_files().filter(|path| ["h", "hh", "hpp", "cuh"].contains(&suffix(path)));
-    let headers = headers.map(|path| {
-        let end = format!("/{path}").find("/include/").map(|at| at + "include".len()).or(path.rfind('/'));
-        end.map_or(".", |end| &path[..end])
-    });
-    let include = BTreeSet::from_iter(headers);
 
     let mut build = vec!["backend: sources".to_owned()];
     let setup = survey.text("setup.py");
@@ -47,37 +42,65 @@ pub fn draft(survey: &Survey, observer: &dyn Observer) -> Result<Draft> {
     }
     let uses = |name: &&str| sources.values().any(|text| text.contains(&format!("{name}/")));
     let requires = Vec::from_iter(["pybind11", "numpy"].into_iter().filter(uses));
-    build.extend((!requires.is_empty()).then(|| format!("requires: {}", list(requires))));
+    if !requires.is_empty() {
+        build.push(format!("requires: {}", list(requires)));
+    }
+    build.extend(targets(survey, &sources));
+    Ok(Draft { build, ..flavours(&sources) })
+}
+
+/// The lines of `targets`: one target for each extension module, or one library if there is no module.
+fn targets(survey: &Survey, sources: &Sources) -> Vec<String> {
+    let modules: BTreeMap<&str, &str> =
+        sources.iter().filter_map(|(path, text)| Some((*path, *captures(MODULE, text).first()?))).collect();
+    let headers = survey.shipped_files().filter(|path| Kind::of_suffix(suffix(path)) == Some(Kind::Header));
+    let include = BTreeSet::from_iter(headers.map(include_folder));
     let uses_math = sources.iter().any(|(path, text)| suffix(path) == "c" && text.contains("math.h>"));
-    build.push("targets:".to_owned());
-    let mut target = |kind: &str, name: &str, own: Option<&str>| {
+
+    let mut lines = vec!["targets:".to_owned()];
+    let mut add_target = |kind: &str, name: &str, own: Option<&str>| {
         let files = sources.keys().copied().filter(|path| !modules.contains_key(path) || own == Some(path));
-        build.push(format!("  - {kind}: {}", scalar(name)));
-        build.push(format!("    sources: {}", list(globs(survey, &files.collect()))));
-        build.extend((!include.is_empty()).then(|| format!("    include: {}", list(&include))));
-        build.extend(
-            uses_math.then(|| "    link: [m]  # for MSVC, move it under `os: {linux: ...}`".to_owned()),
-        );
+        lines.push(format!("  - {kind}: {}", scalar(name)));
+        lines.push(format!("    sources: {}", list(globs(survey, &files.collect()))));
+        if !include.is_empty() {
+            lines.push(format!("    include: {}", list(&include)));
+        }
+        if uses_math {
+            lines.push("    link: [m]  # for MSVC, move it under `os: {linux: ...}`".to_owned());
+        }
     };
-    modules.iter().for_each(|(path, name)| target("module", &survey.import_name(name), Some(path)));
+    for (path, name) in &modules {
+        add_target("module", &survey.import_name(name), Some(path));
+    }
     if modules.is_empty() {
         let package = survey.package().map_or(survey.default_name(), String::from);
-        target("library", &format!("{package}/core"), None);
+        add_target("library", &format!("{package}/core"), None);
     }
+    lines
+}
 
+/// A header is included from an `include` folder, or else by its bare name.
+fn include_folder(header: &str) -> &str {
+    let after_include = format!("/{header}").find("/include/").map(|at| at + "include".len());
+    after_include.or(header.rfind('/')).map_or(".", |end| &header[..end])
+}
+
+/// A draft with only the flavours: one for each toolkit that has sources, and one for the CPU if that can do without.
+fn flavours(sources: &Sources) -> Draft {
     let (gpu, cpu): (Vec<_>, Vec<_>) = sources.iter().partition(|(path, _)| toolkit(path).is_some());
     let switches = cpu.iter().flat_map(|(_, text)| captures(CONDITION, text));
     let switches = BTreeSet::from_iter(switches.filter(|name| toolkit_of(name).is_some()));
     let is_called = |name: &str| cpu.iter().any(|(_, text)| text.contains(&format!("{name}(")));
     let needs_gpu = cpu.is_empty()
-        || switches.is_empty() && gpu.iter().flat_map(|(_, text)| captures(FUNCTION, text)).any(is_called);
+        || (switches.is_empty() && gpu.iter().flat_map(|(_, text)| captures(FUNCTION, text)).any(is_called));
     let flavour = |toolkit: &'static str| {
         let switch = switches.iter().find(|name| toolkit_of(name) == Some(toolkit));
         (toolkit, switch.map_or(String::new(), |name| format!("{{define: {{{name}: 1}}}}")))
     };
     let toolkits = BTreeSet::from_iter(gpu.iter().filter_map(|(path, _)| toolkit(path)));
     let gpus = toolkits.into_iter().map(flavour).collect();
-    Ok(Draft { build, cpu: (!needs_gpu).then(String::new), gpus, ..Draft::default() })
+    let cpu = if needs_gpu { None } else { Some(String::new()) };
+    Draft { cpu, gpus, ..Draft::default() }
 }
 
 /// The files, with a wildcard for each folder that has no others of their kind.
@@ -89,7 +112,8 @@ fn globs(survey: &Survey, files: &BTreeSet<&str>) -> BTreeSet<String> {
     let others = survey.files.iter().filter(|path| !files.contains(path.as_str()));
     let too_wide = BTreeSet::from_iter(others.map(|path| wildcard(path)));
     let spell = |path: &&str| {
-        Some(wildcard(path)).filter(|it| !too_wide.contains(it)).unwrap_or(globset::escape(path))
+        let glob = wildcard(path);
+        if too_wide.contains(&glob) { globset::escape(path) } else { glob }
     };
     files.iter().map(spell).collect()
 }
@@ -99,5 +123,9 @@ fn suffix(path: &str) -> &str {
 }
 
 fn toolkit(path: &str) -> Option<&'static str> {
-    [("cu", "cuda"), ("hip", "hip")].into_iter().find(|(own, _)| suffix(path) == *own).map(|(_, name)| name)
+    match suffix(path) {
+        "cu" => Some("cuda"),
+        "hip" => Some("hip"),
+        _ => None,
+    }
 }

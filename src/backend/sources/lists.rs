@@ -29,19 +29,28 @@ pub fn render(
 ) -> String {
     let mut lists = Lists { options, targets, third_parties, cell, lines: Vec::new() };
     lists.add_header();
-    targets.iter().for_each(|target| lists.add_target(target));
+    for target in targets {
+        lists.add_target(target);
+    }
     lists.lines.push(String::new());
-    targets.iter().for_each(|target| lists.add_links(target));
+    for target in targets {
+        lists.add_links(target);
+    }
     lists.lines.join("\n") + "\n"
 }
 
 impl<'a> Lists<'a> {
     fn add_header(&mut self) {
         let mut languages: BTreeSet<Language> = self.targets.iter().flat_map(Resolved::languages).collect();
-        let vendor = self.cell.flavour.vendor().filter(|_| self.targets.iter().any(Resolved::uses_toolkit));
+        let uses_toolkit = self.targets.iter().any(Resolved::uses_toolkit);
+        let vendor = if uses_toolkit { self.cell.flavour.vendor() } else { None };
         // A package's config file may run test compiles in these languages.
-        languages.extend(vendor.map(|_| Language::Cxx));
-        languages.extend(self.third_parties.iter().flat_map(|_| [Language::C, Language::Cxx]));
+        if vendor.is_some() {
+            languages.insert(Language::Cxx);
+        }
+        if !self.third_parties.is_empty() {
+            languages.extend([Language::C, Language::Cxx]);
+        }
         let languages = Vec::from_iter(languages.into_iter().map(cmake_name)).join(" ");
         self.lines.extend([
             "# whlfactory writes this file from the recipe's `build.targets`.".to_owned(),
@@ -49,43 +58,54 @@ impl<'a> Lists<'a> {
             format!("project(sources LANGUAGES {})", if languages.is_empty() { "NONE" } else { &languages }),
             include_str!("prelude.cmake").to_owned(),
         ]);
-        self.lines.extend(vendor.map(|vendor| match vendor {
-            Vendor::Cuda => "find_package(CUDAToolkit REQUIRED)".to_owned(),
-            Vendor::Hip => "find_package(hip REQUIRED)".to_owned(),
-        }));
+        match vendor {
+            Some(Vendor::Cuda) => self.lines.push("find_package(CUDAToolkit REQUIRED)".to_owned()),
+            Some(Vendor::Hip) => self.lines.push("find_package(hip REQUIRED)".to_owned()),
+            None => {}
+        }
         for (party, installed) in self.third_parties {
+            let Some(package) = &party.package else { continue };
             let only_there =
                 format!("PATHS {} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH", path(&installed.prefix));
-            let find =
-                |package: &String| format!("find_package({} REQUIRED CONFIG {only_there})", quoted(package));
-            self.lines.extend(party.package.as_ref().map(find));
+            self.lines.push(format!("find_package({} REQUIRED CONFIG {only_there})", quoted(package)));
         }
     }
 
     fn add_target(&mut self, resolved: &Resolved) {
         let Resolved { target, files } = resolved;
-        let (id, Place { is_module, folder, name }) = (&id_of(&target.place), &target.place);
+        let Place { is_module, folder, name } = &target.place;
+        let id = &id_of(&target.place);
         let function = if *is_module { "wheel_module" } else { "wheel_library" };
         self.lines.push(format!("\n{function}({id} {} {})", quoted(folder), quoted(name)));
         self.add_paths("target_sources", id, files.keys());
 
-        let generated = self.options.generators.first().map(|_| generator::output_folder(self.cell.tree));
-        self.add_paths("target_include_directories", id, generated.iter().chain(&target.include));
-        let of_others = self.third_parties_of(resolved).into_iter().map(|it| it.prefix.join("include"));
-        for folder in of_others.chain(if *is_module { requirements_headers(self.cell) } else { Vec::new() }) {
+        if !self.options.generators.is_empty() {
+            self.add_paths("target_include_directories", id, [generator::output_folder(self.cell.tree)]);
+        }
+        self.add_paths("target_include_directories", id, &target.include);
+        let third_parties = self.third_parties_of(resolved);
+        let mut system_folders =
+            Vec::from_iter(third_parties.iter().map(|party| party.prefix.join("include")));
+        if *is_module {
+            system_folders.extend(requirements_headers(self.cell));
+        }
+        for folder in system_folders {
             self.lines.push(format!("target_include_directories({id} SYSTEM PRIVATE {})", path(&folder)));
         }
         if target.fast_math {
             self.lines.push(format!("wheel_fast_math({id})"));
         }
-        let siblings = self.siblings(resolved).into_iter();
-        let marks =
-            siblings.map(|it| format!("WITH_{}", it.name.to_uppercase().replace(['-', '.', '+'], "_")));
-        let mut macros = BTreeMap::from_iter(marks.map(|name| (name, "1".to_owned())));
+        let mut macros = BTreeMap::new();
+        for sibling in self.siblings(resolved) {
+            let name = sibling.name.to_uppercase().replace(['-', '.', '+'], "_");
+            macros.insert(format!("WITH_{name}"), "1".to_owned());
+        }
         macros.extend(target.macros.clone());
         for language in resolved.languages() {
             let name = cmake_name(language);
-            if let Some(year) = target.cxx_standard.filter(|_| language != Language::C) {
+            if language != Language::C
+                && let Some(year) = target.cxx_standard
+            {
                 self.set(id, &format!("{name}_STANDARD {year} {name}_STANDARD_REQUIRED ON"));
             }
             let defines = macros.iter().map(|(name, value)| define(name, value, language));
@@ -125,13 +145,16 @@ impl<'a> Lists<'a> {
                 self.set(id, "LINKER_LANGUAGE CXX");
             }
         }
-        match self.cell.flavour.gpu.as_ref().map(|gpu| &gpu.toolkit).filter(|_| resolved.uses_toolkit()) {
-            Some(toolkit) if toolkit.vendor == Vendor::Hip => {
-                self.add("target_link_libraries", id, "hip::host");
-                self.add_paths("target_link_directories", id, &toolkit.library_folders);
+        if resolved.uses_toolkit()
+            && let Some(gpu) = &self.cell.flavour.gpu
+        {
+            match gpu.toolkit.vendor {
+                Vendor::Cuda => self.add("target_link_libraries", id, "CUDA::toolkit"),
+                Vendor::Hip => {
+                    self.add("target_link_libraries", id, "hip::host");
+                    self.add_paths("target_link_directories", id, &gpu.toolkit.library_folders);
+                }
             }
-            Some(_) => self.add("target_link_libraries", id, "CUDA::toolkit"),
-            None => {}
         }
     }
 
@@ -139,13 +162,15 @@ impl<'a> Lists<'a> {
     fn siblings(&self, resolved: &Resolved) -> Vec<&'a Place> {
         let links = &resolved.target.links;
         let is_linked =
-            |place: &&Place| links.iter().any(|it| matches!(it, Link::Sibling(to) if to == *place));
+            |place: &&Place| links.iter().any(|link| matches!(link, Link::Sibling(to) if to == *place));
         self.targets.iter().map(|other| &other.target.place).filter(is_linked).collect()
     }
 
     fn third_parties_of(&self, resolved: &Resolved) -> Vec<&'a Installed> {
-        let needed =
-            self.third_parties.iter().filter(|(it, _)| resolved.target.third_parties.contains(&it.name));
+        let needed = self
+            .third_parties
+            .iter()
+            .filter(|(party, _)| resolved.target.third_parties.contains(&party.name));
         needed.map(|(_, installed)| installed).collect()
     }
 
@@ -157,7 +182,9 @@ impl<'a> Lists<'a> {
     }
 
     fn add_paths(&mut self, command: &str, id: &str, paths: impl IntoIterator<Item = impl AsRef<Path>>) {
-        paths.into_iter().for_each(|it| self.add(command, id, &path(it.as_ref())));
+        for place in paths {
+            self.add(command, id, &path(place.as_ref()));
+        }
     }
 
     fn set(&mut self, id: &str, properties: &str) {
@@ -179,11 +206,15 @@ impl Resolved<'_> {
 /// The `include` folder of each build requirement. NumPy 2 moved its own, and both places are named so that
 /// command lines stay the same.
 fn requirements_headers(cell: &CellBuild) -> Vec<PathBuf> {
-    let folders = |package: PathBuf| match package.ends_with("numpy") {
-        true => vec![package.join("_core/include"), package.join("core/include")],
-        false => Vec::from_iter(Some(package.join("include")).filter(|folder| folder.is_dir())),
-    };
-    children(&Slot::new(&cell.tree.slot()).site).into_iter().flat_map(folders).collect()
+    let mut folders = Vec::new();
+    for package in children(&Slot::new(&cell.tree.slot()).site) {
+        if package.ends_with("numpy") {
+            folders.extend([package.join("_core/include"), package.join("core/include")]);
+        } else if package.join("include").is_dir() {
+            folders.push(package.join("include"));
+        }
+    }
+    folders
 }
 
 fn cmake_name(language: Language) -> String {
@@ -212,10 +243,8 @@ fn options(condition: &str, words: &[String]) -> String {
         '>' => "$<ANGLE-R>".to_owned(),
         _ => c.to_string(),
     };
-    match String::from_iter(Vec::from_iter(words).join(" ").chars().map(inert)) {
-        text if text.is_empty() => text,
-        text => quoted(&format!("$<{condition}:SHELL:{text}>")),
-    }
+    let text = String::from_iter(Vec::from_iter(words).join(" ").chars().map(inert));
+    if text.is_empty() { text } else { quoted(&format!("$<{condition}:SHELL:{text}>")) }
 }
 
 /// A path as one argument. `check_usable` has kept lists and generator expressions out of it.
@@ -228,5 +257,12 @@ fn quoted(text: &str) -> String {
 }
 
 fn escaped(text: &str, is_special: impl Fn(char) -> bool) -> String {
-    text.chars().flat_map(|c| is_special(c).then_some('\\').into_iter().chain([c])).collect()
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if is_special(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
 }

@@ -9,6 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{Error, Result};
 use crate::fingerprint::is_tool_folder;
+use crate::system::suffix::Kind;
 use crate::toolchain::gpu::Vendor;
 
 /// What a source is written in.
@@ -22,12 +23,12 @@ pub enum Language {
 
 impl Language {
     pub fn of(file: &Path) -> Option<Self> {
-        match file.extension()?.to_str()? {
-            "c" => Some(Self::C),
-            "cpp" | "cc" | "cxx" => Some(Self::Cxx),
-            "cu" => Some(Self::Cuda),
-            "hip" => Some(Self::Hip),
-            _ => None,
+        match Kind::of(file)? {
+            Kind::C => Some(Self::C),
+            Kind::Cxx => Some(Self::Cxx),
+            Kind::Cuda => Some(Self::Cuda),
+            Kind::Hip => Some(Self::Hip),
+            Kind::Header => None,
         }
     }
 
@@ -53,7 +54,7 @@ pub struct Pattern {
 impl Pattern {
     fn matches(&self, looked_in: &mut impl FnMut(&Path)) -> Result<Vec<PathBuf>> {
         let Some(glob) = &self.glob else {
-            return Ok(Vec::from_iter(self.start.is_file().then(|| self.start.clone())));
+            return Ok(if self.start.is_file() { vec![self.start.clone()] } else { Vec::new() });
         };
         let matcher = GlobBuilder::new(glob).literal_separator(true).build();
         let matcher = matcher.map_err(|error| Error::input(error.to_string()))?.compile_matcher();
@@ -96,9 +97,12 @@ pub fn resolve(
         }
         for file in files {
             let language = Language::of(&file).ok_or_else(|| {
-                let (written, file) = (&pattern.written, file.display());
-                Error::input(format!("`{written}` names {file}, whose suffix is unknown"))
-                    .hint("list only .c, .cpp, .cc, .cxx, .cu and .hip files; headers need no listing")
+                Error::input(format!(
+                    "`{}` names {}, whose suffix is unknown",
+                    pattern.written,
+                    file.display()
+                ))
+                .hint("list only .c, .cpp, .cc, .cxx, .cu and .hip files; headers need no listing")
             })?;
             if language.suits(vendor) {
                 sources.insert(check_usable(file)?, language);
@@ -110,7 +114,7 @@ pub fn resolve(
 
 /// Refuses a path that no quoting gets through CMake and Ninja.
 pub fn check_usable(path: PathBuf) -> Result<PathBuf> {
-    let is_bad = |c: char| c.is_control() || ";\"\\|<".contains(c) && c != MAIN_SEPARATOR;
+    let is_bad = |c: char| c.is_control() || (";\"\\|<".contains(c) && c != MAIN_SEPARATOR);
     if path.to_str().is_none_or(|text| text.contains(is_bad)) {
         return Err(Error::input(format!("CMake cannot take the path {}", path.display()))
             .hint("rename it: it must be UTF-8, with no backslash and none of ; \" | <"));

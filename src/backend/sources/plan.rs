@@ -7,7 +7,8 @@ use super::generator::Generator;
 use super::options::{Options, Target};
 use super::targets;
 use super::third_party::{Source, ThirdParty};
-use crate::backend::cmake::{Defines, Origin, Planner};
+use crate::backend::cmake::{self, Defines, Origin};
+use crate::backend::planner::Planner;
 use crate::backend::tag::Tag;
 use crate::backend::{BuildPlan, Request, WheelPlan};
 use crate::error::{Error, Result};
@@ -20,13 +21,13 @@ pub fn plan(request: Request, layout: Layout) -> Result<(BuildPlan, WheelPlan)> 
     let has_module = targets.iter().any(|target| target.place.is_module);
     let wheel = planner.wheel(true, || Ok(if has_module { "" } else { "py3" }.to_owned()), layout)?;
     let options = options(&planner, targets, &wheel.tag)?;
-    planner.add_tools(&options.cmake, &wheel.tag)?;
+    cmake::add_tools(&mut planner, &options.cmake, &wheel.tag)?;
     Ok((planner.finish(Some(options)), wheel))
 }
 
 fn options(planner: &Planner, mut targets: Vec<Target>, tag: &Tag) -> Result<Options> {
     let request @ Request { project, flags, flavour, .. } = &planner.request;
-    let mut cmake = planner.options(flavour.tree.root.join("project"), tag)?;
+    let mut cmake = cmake::resolve_options(planner, flavour.tree.root.join("project"), tag)?;
     cmake.python_hints = targets.iter().any(|target| target.place.is_module);
     if cmake.python_hints && tag.is_shared && tag.stable_abi.is_none() {
         let error = Error::input(format!("a {} wheel cannot hold an extension module", tag.text));
@@ -78,14 +79,16 @@ fn third_party(
         Ok(text.map(|text| placeholders.fill(text)).transpose()?.filter(|text| !text.is_empty()))
     };
     let source_dir = fill(written.source_dir.get())?.unwrap_or_default();
-    let source = match (fill(written.path.get())?.and(written.path.get()), written.git.get()) {
-        (Some(path), _) => {
+    // A `path` that comes out empty, as from a variable that is not set, leaves the choice to `git`.
+    let has_path = fill(written.path.get())?.is_some();
+    let source = match (written.path.get(), written.git.get()) {
+        (Some(path), _) if has_path => {
             let folder = placeholders.path(path)?;
             let lists = folder.join(&source_dir).join("CMakeLists.txt");
             targets::check_exists(request, &lists, "check the third party's `path` and `source-dir`")?;
             Source::Folder(folder)
         }
-        (None, Some(git)) => {
+        (_, Some(git)) => {
             let url = placeholders.fill(git)?;
             let revision = fill(written.revision.get())?.filter(|text| !text.starts_with('-'));
             let revision = revision.ok_or_else(|| {
@@ -95,7 +98,7 @@ fn third_party(
             let url = if url.contains(':') { url } else { placeholders.path(git)?.display().to_string() };
             Source::Git { url, revision }
         }
-        (None, None) => {
+        (_, None) => {
             return Err(Error::input(format!("the third party {name} needs a `path` or a `git`")));
         }
     };
@@ -110,7 +113,7 @@ fn third_party(
         }
         defines.set(key, &placeholders.fill(text)?, Origin::Ours("a third party's `define`"))?;
     }
-    let places = [&written.git, &written.revision].into_iter().filter_map(|it| it.get());
+    let places = [&written.git, &written.revision].into_iter().filter_map(|key| key.get());
     let places = String::from_iter(places.map(ToString::to_string));
     let locating =
         request.variables.keys().filter(|name| places.contains(&format!("${{env.{name}}}"))).cloned();

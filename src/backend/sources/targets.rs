@@ -86,9 +86,11 @@ fn place(request: &Request, entry: &written::Target) -> Result<Place> {
 /// Checks the names of `--with` and `--without`. One is known if any flavour has it
 /// on any system, so that one command line serves a whole release.
 fn check_switches(request: &Request) -> Result<()> {
-    let (recipe, flags) = (&request.project.file.recipe, request.flags);
+    let recipe = &request.project.file.recipe;
+    let flags = request.flags;
     let mut known = BTreeSet::new();
-    for flavour in recipe.named_flavours().into_iter().map(|(_, it)| it).chain([Flavour::default()]) {
+    for flavour in recipe.named_flavours().into_iter().map(|(_, flavour)| flavour).chain([Flavour::default()])
+    {
         for layer in [Os::Linux, Os::Windows, Os::Macos].map(|os| recipe.layer_for(&flavour, os)) {
             let entries = merged(layer.build.or_default().targets.items());
             let optional = entries.iter().filter(|entry| entry.optional.get().is_some());
@@ -96,9 +98,11 @@ fn check_switches(request: &Request) -> Result<()> {
         }
     }
     if let Some(name) = flags.with.iter().chain(&flags.without).find(|name| !known.contains(*name)) {
-        let hint = match Vec::from_iter(known).join(", ") {
-            names if names.is_empty() => "mark one with `optional: on` or `optional: off`".to_owned(),
-            names => format!("its optional targets are: {names}"),
+        let names = Vec::from_iter(known).join(", ");
+        let hint = if names.is_empty() {
+            "mark one with `optional: on` or `optional: off`".to_owned()
+        } else {
+            format!("its optional targets are: {names}")
         };
         return Err(Error::input(format!("the recipe has no optional target `{name}`")).hint(hint));
     }
@@ -114,10 +118,10 @@ fn may_appear(request: &Request, path: &Path) -> bool {
 }
 
 pub fn check_exists(request: &Request, path: &Path, hint: &str) -> Result<()> {
-    match path.exists() || may_appear(request, path) {
-        true => Ok(()),
-        false => Err(Error::input(format!("{} does not exist", path.display())).hint(hint)),
+    if path.exists() || may_appear(request, path) {
+        return Ok(());
     }
+    Err(Error::input(format!("{} does not exist", path.display())).hint(hint))
 }
 
 /// A target's sources. `None` if this flavour can compile none of them.
@@ -126,16 +130,19 @@ fn sources(request: &Request, entry: &written::Target) -> Result<Option<Vec<Patt
         return Err(Error::input(format!("{} has no `sources`", title(entry)))
             .hint("list them; to add to another entry, spell its name the same way"));
     }
-    let (mut patterns, mut has_files, vendor) = (Vec::new(), false, request.flavour.vendor());
+    let vendor = request.flavour.vendor();
+    let mut patterns = Vec::new();
+    let mut has_files = false;
     for text in entry.sources.items() {
         let (start, glob) = match request.placeholders.glob(text)? {
             Some((folder, glob)) => (folder, Some(glob)),
             None => (request.placeholders.path(text)?, None),
         };
         let pattern = Pattern { written: text.to_string(), start, glob };
-        has_files |= match may_appear(request, &pattern.start) {
-            true => Language::of(pattern.written.as_ref()).is_none_or(|it| it.suits(vendor)),
-            false => !resolve(std::slice::from_ref(&pattern), vendor, |_| {})?.is_empty(),
+        has_files |= if may_appear(request, &pattern.start) {
+            Language::of(pattern.written.as_ref()).is_none_or(|language| language.suits(vendor))
+        } else {
+            !resolve(std::slice::from_ref(&pattern), vendor, |_| {})?.is_empty()
         };
         patterns.push(pattern);
     }
@@ -175,7 +182,8 @@ fn target(
     {
         return Err(Error::input(format!("`build.third-party` has no entry `{name}`")).hint("add it there"));
     }
-    let (cxx_standard, fast_math) = (entry.cxx_standard.get().copied(), entry.fast_math.or_default());
+    let cxx_standard = entry.cxx_standard.get().copied();
+    let fast_math = entry.fast_math.or_default();
     let links = links.collect::<Result<_>>()?;
     Ok(Target { place, sources, include, macros, links, flags, cxx_standard, fast_math, third_parties })
 }
@@ -190,8 +198,9 @@ pub fn check_macro(name: &str, value: &str) -> Result<()> {
 
 /// `None` for a library of another flavour's toolkit.
 fn link(request: &Request, text: &Text, places: &[Place]) -> Result<Option<Link>> {
-    let (word, file) = (request.placeholders.fill(text)?, request.placeholders.path(text)?);
-    let is_named = |it: &&Place| word == it.name || word == format!("{}/{}", it.folder, it.name);
+    let word = request.placeholders.fill(text)?;
+    let file = request.placeholders.path(text)?;
+    let is_named = |place: &&Place| word == place.name || word == format!("{}/{}", place.folder, place.name);
     if let Some(sibling) = places.iter().filter(|place| !place.is_module).find(is_named) {
         return Ok(Some(Link::Sibling(sibling.clone())));
     }

@@ -57,32 +57,19 @@ pub struct Installed {
 
 impl Installed {
     pub fn library_folders(&self) -> impl Iterator<Item = PathBuf> {
-        ["lib", "lib64", "bin"].into_iter().map(|name| self.prefix.join(name)).filter(|it| it.is_dir())
+        ["lib", "lib64", "bin"]
+            .into_iter()
+            .map(|name| self.prefix.join(name))
+            .filter(|folder| folder.is_dir())
     }
 }
 
 impl ThirdParty {
     /// Takes it from the cache, or builds it there. `inputs` gains what it was made from.
     pub fn obtain(&self, cell: &CellBuild, permits: &mut Permits, inputs: &mut Inputs) -> Result<Installed> {
-        let mut defines = self.defines.clone();
-        if self.gpu {
-            cmake::offer_toolkit(&mut defines, cell);
-        } else {
-            defines.take(|name| name.starts_with("CMAKE_CUDA_") || name.starts_with("CMAKE_HIP_"));
-        }
-        defines.offer("CMAKE_BUILD_TYPE", self.build_type);
-        defines.offer("CMAKE_POSITION_INDEPENDENT_CODE", "ON");
-        defines.offer("CMAKE_INSTALL_LIBDIR:STRING", "lib");
-        defines.offer("CMAKE_MSVC_RUNTIME_LIBRARY", "MultiThreadedDLL");
-        defines.offer("CMAKE_POLICY_DEFAULT_CMP0091", "NEW");
-        let arguments = defines.arguments();
+        let arguments = self.arguments(cell);
         let settings = self.settings(&arguments, cell);
-        let root = cell.tree.root.to_string_lossy();
-        if arguments
-            .iter()
-            .chain(self.variables(cell).iter().filter(|it| !is_cells_own(it.0, cell)).map(|it| it.1))
-            .any(|it| it.contains(&*root))
-        {
+        if self.names_tree(&arguments, cell) {
             cell.refuse_side_lane(|| format!("the settings of the third party {} name the tree", self.name))?;
         }
         // Another lane may be building it, and needs the jobs.
@@ -101,6 +88,30 @@ impl ThirdParty {
         Ok(installed)
     }
 
+    /// CMake's arguments, but for the paths of one build.
+    fn arguments(&self, cell: &CellBuild) -> Vec<String> {
+        let mut defines = self.defines.clone();
+        if self.gpu {
+            cmake::offer_toolkit(&mut defines, cell);
+        } else {
+            defines.take(|name| name.starts_with("CMAKE_CUDA_") || name.starts_with("CMAKE_HIP_"));
+        }
+        defines.offer("CMAKE_BUILD_TYPE", self.build_type);
+        defines.offer("CMAKE_POSITION_INDEPENDENT_CODE", "ON");
+        defines.offer("CMAKE_INSTALL_LIBDIR:STRING", "lib");
+        defines.offer("CMAKE_MSVC_RUNTIME_LIBRARY", "MultiThreadedDLL");
+        defines.offer("CMAKE_POLICY_DEFAULT_CMP0091", "NEW");
+        defines.arguments()
+    }
+
+    /// Whether an argument or a variable holds the tree's path, so that each lane would build it anew.
+    fn names_tree(&self, arguments: &[String], cell: &CellBuild) -> bool {
+        let root = cell.tree.root.to_string_lossy();
+        let variables = self.variables(cell);
+        let values = variables.iter().filter(|(name, _)| !is_cells_own(name, cell)).map(|(_, value)| value);
+        arguments.iter().chain(values).any(|text| text.contains(&*root))
+    }
+
     /// A digest of all that decides the result, but for the sources.
     fn settings(&self, arguments: &[String], cell: &CellBuild) -> String {
         let added = self.variables(cell);
@@ -110,13 +121,14 @@ impl ThirdParty {
             Some((Process::new(&program).arg("--version").output().ok(), program))
         });
         let added = added.iter().filter(|(name, _)| !is_cells_own(name, cell));
-        let arguments = Vec::from_iter(arguments.iter().filter(|it| !it.contains("_COMPILER_LAUNCHER")));
+        let arguments =
+            Vec::from_iter(arguments.iter().filter(|argument| !argument.contains("_COMPILER_LAUNCHER")));
         key(&(&self.source_dir, arguments, Vec::from_iter(added), compilers, &cell.flavour.platform))
     }
 
     fn is_hidden(&self, variable: &str) -> bool {
         VariableDigests::matches(CI_VARIABLES, variable)
-            || self.locating_variables.iter().any(|it| it == variable)
+            || self.locating_variables.iter().any(|name| name == variable)
     }
 
     fn find_or_build(
@@ -134,13 +146,14 @@ impl ThirdParty {
         let home = store.join(format!("{}-{}", self.name, &digest(format!("{settings} {origin}"))[..16]));
         let at = |home: &Path| Installed { prefix: home.join("prefix"), record: home.join("inputs.json") };
         let is_counted = |name: &str| !self.is_hidden(name) && name != "SOURCE_DATE_EPOCH";
-        let variables = VariableDigests::new(cell.services.inherited.texts().filter(|it| is_counted(it.0)));
+        let variables =
+            VariableDigests::new(cell.services.inherited.texts().filter(|(name, _)| is_counted(name)));
         let is_new = std::cell::Cell::new(false);
         let read = |home: &Path| {
             let record = files::load::<(VariableDigests, Inputs)>(&at(home).record);
             // A project that writes to its own folder has outdated its record already.
             let record =
-                record.filter(|(then, inputs)| is_new.get() || *then == variables && inputs.are_current());
+                record.filter(|(then, inputs)| is_new.get() || (*then == variables && inputs.are_current()));
             record.map(|(_, inputs)| (at(home), inputs)).ok_or_else(|| Error::step("it is out of date"))
         };
         let build = |home: &Path| {
@@ -152,14 +165,19 @@ impl ThirdParty {
                 Source::Folder(folder) => (folder.clone(), snapshot(folder, cell), None),
             };
             cell.log.observer.note(&format!("building the third party {} in {}", self.name, home.display()));
-            let (lists, build, installed) = (folder.join(&self.source_dir), home.join("build"), at(home));
+            let lists = folder.join(&self.source_dir);
+            let build = home.join("build");
+            let installed = at(home);
             let started = now();
             cell.step(Step::Build, || {
                 self.install(&lists, &build, &installed.prefix, arguments, cell, permits)
             })?;
             // An edit that was undone has left a new stamp.
-            let is_edited = |(path, seen): &(&PathBuf, &mut Seen)| Stamp::of(path) != Some(seen.stamp);
-            inputs.files.iter_mut().filter(is_edited).for_each(|(_, seen)| seen.distrust());
+            for (path, seen) in &mut inputs.files {
+                if Stamp::of(path) != Some(seen.stamp) {
+                    seen.distrust();
+                }
+            }
             add_toolchain(&build, arguments, &mut inputs)?;
             add_headers(&build, &[home, &folder], &mut inputs)?;
             inputs.distrust_since(started, |path| !path.starts_with(&store));
@@ -178,10 +196,10 @@ impl ThirdParty {
     /// The variables that its build gains. Those of the GPU toolkit are left out if they can be, so that flavours
     /// share the build.
     fn variables(&self, cell: &CellBuild) -> BTreeMap<String, String> {
-        let text = |it: OsString| it.to_string_lossy().into_owned();
-        let changed = cell.variables.changed().into_iter().map(|(name, value)| (text(name), text(value)));
+        let text = |text: OsString| text.to_string_lossy().into_owned();
+        let changed = cell.env.variables.changed().into_iter().map(|(name, value)| (text(name), text(value)));
         let is_of_toolkit = |(name, value): &(String, String)| {
-            cell.gpu.variables.get(name) == Some(value) && name != "CC" && name != "CXX"
+            cell.env.gpu.variables.get(name) == Some(value) && name != "CC" && name != "CXX"
         };
         let kept = changed.filter(|variable| self.gpu || !is_of_toolkit(variable));
         // The project's own date changes with each commit. This one is 1980, as in a ZIP file.
@@ -207,7 +225,7 @@ impl ThirdParty {
         let places =
             [("CMAKE_INSTALL_PREFIX:PATH", prefix), ("CMAKE_MAKE_PROGRAM:FILEPATH", &tools.ninja.path)];
         let configure = cmake()
-            .args(["-G", "Ninja", crate::backend::cmake::silencer(&tools.cmake), "-S"])
+            .args(["-G", "Ninja", cmake::silencer(&tools.cmake), "-S"])
             .arg(lists)
             .arg("-B")
             .arg(build);
@@ -219,17 +237,17 @@ impl ThirdParty {
         permits.resize(1);
         outcome?;
         cmake().arg("--install").arg(build).run(cell.log)?;
-        match prefix.is_dir() {
-            true => Ok(()),
-            false => Err(Error::step("it installs nothing")
-                .hint("it needs install() rules: see if a define turns them on")),
+        if !prefix.is_dir() {
+            let hint = "it needs install() rules: see if a define turns them on";
+            return Err(Error::step("it installs nothing").hint(hint));
         }
+        Ok(())
     }
 }
 
 /// Whether each cell has its own value of this variable.
 fn is_cells_own(name: &str, cell: &CellBuild) -> bool {
-    let is_pythons = cell.environment.variables().iter().any(|(it, _)| it == name);
+    let is_pythons = cell.env.venv.variables().iter().any(|(variable, _)| variable == name);
     is_pythons || temporary::VARIABLES.contains(&name)
 }
 
@@ -247,14 +265,15 @@ fn snapshot(folder: &Path, cell: &CellBuild) -> Inputs {
 
 /// Adds the compilers that CMake chose, and the files that defines name.
 fn add_toolchain(build: &Path, arguments: &[String], inputs: &mut Inputs) -> Result<()> {
-    let compilers = cmake::compilers(build)?.into_values().map(|compiler| compiler.path);
-    let values =
-        arguments.iter().map(|it| PathBuf::from(it.split_once('=').map_or(&**it, |(_, value)| value)));
-    compilers
-        .chain(values)
-        .chain(std::env::var_os("CMAKE_TOOLCHAIN_FILE").map(PathBuf::from))
-        .filter(|path| path.is_absolute() && path.is_file())
-        .for_each(|it| inputs.add_file(&it, Reading::Always));
+    let mut paths = Vec::from_iter(cmake::compilers(build)?.into_values().map(|compiler| compiler.path));
+    for argument in arguments {
+        let value = argument.split_once('=').map_or(argument.as_str(), |(_, value)| value);
+        paths.push(value.into());
+    }
+    paths.extend(std::env::var_os("CMAKE_TOOLCHAIN_FILE").map(PathBuf::from));
+    for path in paths.iter().filter(|path| path.is_absolute() && path.is_file()) {
+        inputs.add_file(path, Reading::Always);
+    }
     Ok(())
 }
 

@@ -1,9 +1,19 @@
-//! When a build was running the project's own code, which may write anywhere.
+//! Where and when a build may have written outside its tree.
 
-use std::sync::Mutex;
+use std::path::PathBuf;
+use std::sync::{Mutex, OnceLock};
 
 use crate::fingerprint::now;
 use crate::system::stamp::Stamp;
+
+/// What a build reports of its writes.
+#[derive(Clone, Copy)]
+pub struct Writes<'a> {
+    /// A file outside the tree that the build is known to write. Cells then take turns.
+    pub outside: &'a OnceLock<PathBuf>,
+    /// When the build was running the project's own code, which may write anywhere.
+    pub own_code: &'a OwnCode,
+}
 
 /// The spans of time in which one cell configured, ran custom commands, linked or installed. A file that was written at
 /// any other time was not written by that cell.
@@ -25,7 +35,7 @@ impl OwnCode {
         self.spans.lock().expect("the spans are whole").push((start, end));
     }
 
-    /// Whether it was running when a file got this stamp.
+    /// Whether the project's code was running when a file got this stamp.
     pub fn was_running(&self, stamp: &Stamp) -> bool {
         let spans = self.spans.lock().expect("the spans are whole");
         // A file's time is that of the clock's last tick.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::scikit_build::{Packages, Settings};
+use super::{Packages, ScikitBuild};
 use crate::backend::by_folder_name;
 use crate::contents::check_path;
 use crate::error::{Error, Result};
@@ -13,7 +13,7 @@ use crate::system::files::normalize;
 pub const WHEEL_FOLDERS: [&str; 6] = ["platlib", "data", "headers", "scripts", "metadata", "null"];
 
 /// Adds the project's settings to the recipe's `layout`, which wins where they differ.
-pub fn complete(layout: Layout, settings: &Settings, source: &Path) -> Result<Layout> {
+pub fn complete_layout(layout: Layout, settings: &ScikitBuild, source: &Path) -> Result<Layout> {
     let mut rules = Vec::new();
     for (from, to) in &settings.wheel.force_include {
         let to = stage::in_wheel(&installed_place(to, "wheel.force-include")?);
@@ -22,20 +22,24 @@ pub fn complete(layout: Layout, settings: &Settings, source: &Path) -> Result<La
         );
     }
     let mut sdist = settings.sdist.clone();
-    let in_source = settings.generate.iter().filter(|it| it.location == Location::Source);
-    sdist.include.extend(in_source.map(|it| it.path.clone()));
+    let generated = settings.generate.iter().filter(|file| file.location == Location::Source);
+    sdist.include.extend(generated.map(|file| file.path.clone()));
 
     let in_source = |folder: &PathBuf| normalize(&source.join(folder));
     let packages = match (layout.packages, &settings.wheel.packages) {
         (None, Some(Packages::Folders(folders))) => Some(by_folder_name(folders.iter().map(in_source))?),
         (None, Some(Packages::Named(named))) => {
-            Some(named.iter().map(|(name, it)| (name.clone(), in_source(it))).collect())
+            Some(named.iter().map(|(name, folder)| (name.clone(), in_source(folder))).collect())
         }
         (packages, _) => packages,
     };
-    let (exclude, generate) =
-        ([settings.wheel.exclude.clone(), layout.exclude].concat(), settings.generate.clone());
-    Ok(Layout { packages, sdist, exclude, generate, rules: [rules, layout.rules].concat() })
+    Ok(Layout {
+        packages,
+        sdist,
+        exclude: [settings.wheel.exclude.clone(), layout.exclude].concat(),
+        generate: settings.generate.clone(),
+        rules: [rules, layout.rules].concat(),
+    })
 }
 
 /// A place in the wheel as scikit-build-core spells it, as a path from the folder that holds `platlib` and the rest.

@@ -46,8 +46,9 @@ pub fn apply(table: &Table, facts: &Facts) -> Result<Table> {
             let inherit = inherit.as_ref().and_then(|inherit| inherit.get(&key));
             match (value, table.get_mut(&key)) {
                 (Value::Table(keys), Some(Value::Table(section))) => {
-                    keys.into_iter()
-                        .for_each(|(key, value)| set(section, inherit.and_then(|i| i.get(&key)), key, value));
+                    for (key, value) in keys {
+                        set(section, inherit.and_then(|inherit| inherit.get(&key)), key, value);
+                    }
                 }
                 (value, _) => set(&mut table, inherit, key, value),
             }
@@ -138,9 +139,10 @@ fn admits(specifiers: &Value, version: Option<Version>) -> Result<bool> {
 fn matches(pattern: &Value, text: &str) -> Result<bool> {
     EXPRESSION.check_text("the regular expression", pattern.as_str().unwrap_or_default())?;
     let regex = pattern.as_str().and_then(|pattern| Regex::new(pattern).ok());
-    Ok(regex
-        .ok_or_else(|| invalid(&format!("{pattern} is not a small regular expression without look-around")))?
-        .is_match(text))
+    let regex = regex.ok_or_else(|| {
+        invalid(&format!("{pattern} is not a small regular expression without look-around"))
+    })?;
+    Ok(regex.is_match(text))
 }
 
 /// Reads a variable as a boolean, as scikit-build-core does.
@@ -158,7 +160,8 @@ fn invalid(problem: &str) -> Error {
 pub fn apply_variables(table: &mut Table, variables: &BTreeMap<String, String>) -> Result<()> {
     for (name, text) in variables.iter().filter(|(_, text)| !text.is_empty()) {
         let Some(lower) = name.strip_prefix("SKBUILD_").map(str::to_lowercase) else { continue };
-        let Some((section, key)) = lower.split_once('_').filter(|(it, _)| SECTIONS.contains(it)) else {
+        let Some((section, key)) = lower.split_once('_').filter(|(section, _)| SECTIONS.contains(section))
+        else {
             continue;
         };
         let items = || text.split(';').map(str::trim);
@@ -183,10 +186,10 @@ pub fn apply_variables(table: &mut Table, variables: &BTreeMap<String, String>) 
 
 #[cfg(test)]
 mod tests {
-    use super::super::Settings;
+    use super::super::ScikitBuild;
     use super::*;
 
-    fn resolve(text: &str, variables: &[(&str, &str)]) -> Result<Settings> {
+    fn resolve(text: &str, variables: &[(&str, &str)]) -> Result<ScikitBuild> {
         let map =
             |pairs: &[(&str, &str)]| pairs.iter().map(|(a, b)| (a.to_string(), b.to_string())).collect();
         let markers = map(&[("python_version", "3.12"), ("sys_platform", "linux")]);
@@ -197,7 +200,7 @@ mod tests {
             from_sdist: true,
             system_cmake: &|| None,
         };
-        Settings::resolve(&text.parse().unwrap(), &facts)
+        ScikitBuild::resolve(&text.parse().unwrap(), &facts)
     }
 
     #[test]

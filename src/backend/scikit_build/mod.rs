@@ -1,10 +1,12 @@
 //! The `[tool.scikit-build]` table, as scikit-build-core 1.2 reads it.
 
+mod layout;
 mod overrides;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+pub use layout::{WHEEL_FOLDERS, complete_layout, installed_place};
 pub use overrides::{Facts, VERSION};
 use serde::Deserialize;
 
@@ -41,7 +43,7 @@ const IGNORED: &[&str] = &[
 /// The table `[tool.scikit-build]`.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
-pub struct Settings {
+pub struct ScikitBuild {
     pub minimum_version: Option<String>,
     pub cmake: CMake,
     pub ninja: Ninja,
@@ -156,7 +158,7 @@ pub enum Variable {
     },
 }
 
-impl Settings {
+impl ScikitBuild {
     /// The table with its overrides and `SKBUILD_*` variables applied.
     pub fn resolve(table: &toml::Table, facts: &Facts) -> Result<Self> {
         let mut table = overrides::apply(table, facts)?;
@@ -224,6 +226,6 @@ impl Variable {
                 (env.as_ref().and_then(|env| variables.get(env)).or(default.as_ref()), *force)
             }
         };
-        value.filter(|_| force || !variables.contains_key(name)).cloned()
+        if force || !variables.contains_key(name) { value.cloned() } else { None }
     }
 }
