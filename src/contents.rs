@@ -69,10 +69,12 @@ impl Contents {
             return Ok(());
         }
         if let Some(taken) = self.conflicting_path(path) {
-            let problem = match taken {
-                _ if taken == path => format!("two sources for {path} in the wheel"),
-                _ if taken.len() == path.len() => format!("{taken} and {path} differ only in case"),
-                _ => format!("{taken} and {path} need one name as both a file and a folder"),
+            let problem = if taken == path {
+                format!("two sources for {path} in the wheel")
+            } else if taken.len() == path.len() {
+                format!("{taken} and {path} differ only in case")
+            } else {
+                format!("{taken} and {path} need one name as both a file and a folder")
             };
             return Err(Error::step(problem)
                 .detail(self.entries[taken].describe())
@@ -123,8 +125,8 @@ impl Contents {
 
 /// Refuses a path that would leave the folder it is unpacked in, or that PyPI refuses.
 pub fn check_path(path: &str) -> Result<()> {
-    let drive = path.as_bytes().get(1) == Some(&b':');
-    if drive || path.split('/').any(|part| matches!(part, "" | "." | "..")) {
+    let has_drive = path.as_bytes().get(1) == Some(&b':');
+    if has_drive || path.split('/').any(|part| matches!(part, "" | "." | "..")) {
         return Err(Error::step(format!("{path:?} is not a place inside the wheel"))
             .hint("write a relative path with forward slashes and no `..`"));
     }

@@ -89,7 +89,10 @@ impl fmt::Display for Error {
         for line in self.details.iter().flat_map(|detail| detail.lines()) {
             write!(f, "\n  {line}")?;
         }
-        self.hint.iter().try_for_each(|hint| write!(f, "\n  hint: {hint}"))
+        if let Some(hint) = &self.hint {
+            write!(f, "\n  hint: {hint}")?;
+        }
+        Ok(())
     }
 }
 

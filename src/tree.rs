@@ -85,7 +85,8 @@ impl Tree {
     /// Removes the trees of its side lanes. They last for one run, since the stored objects fill them again.
     pub fn remove_sides(&self) -> Result<()> {
         let is_side = |folder: &PathBuf| {
-            let number = name_of(folder).strip_prefix(SIDE).and_then(|it| it.split('-').next()?.parse().ok());
+            let name = name_of(folder);
+            let number = name.strip_prefix(SIDE).and_then(|rest| rest.split('-').next()?.parse().ok());
             number.is_some_and(|number| self.side(number).root == *folder) && Self::is_tree(folder)
         };
         for folder in children(self.root.parent().unwrap_or(&self.root)).into_iter().filter(is_side) {
@@ -168,14 +169,15 @@ impl Tree {
         let mut own = listed(self);
         own.extend(outside.filter_map(|path| Some((path.clone(), Stamp::of(path)?))));
         files::save(&self.linked_outside(), &own)?;
-        let trees = children(self.root.parent().unwrap_or(&self.root))
-            .into_iter()
-            .map(|root| Tree { root, ..self.clone() });
-        let all = trees.flat_map(|tree| listed(&tree));
-        Ok(all
-            .filter(|(path, stamp)| !linked.contains(path) && Stamp::of(path) == Some(*stamp))
-            .map(|(path, _)| path)
-            .collect())
+        let mut of_others = Vec::new();
+        for root in children(self.root.parent().unwrap_or(&self.root)) {
+            for (path, stamp) in listed(&Tree { root, ..self.clone() }) {
+                if !linked.contains(&path) && Stamp::of(&path) == Some(stamp) {
+                    of_others.push(path);
+                }
+            }
+        }
+        Ok(of_others)
     }
 
     /// Removes all that builds have written, but for these files and folders. What other cells are using stays.
@@ -206,12 +208,20 @@ impl Tree {
                 fs_err::os::unix::fs::symlink(fs_err::read_link(entry.path())?, copy)?;
             }
         }
-        let [ours, theirs] = [self, other].map(|tree| serde_json::json!(tree.root.join("")).to_string());
-        for state in children(&self.states()).into_iter().filter(|it| it.extension() == Some("json".as_ref()))
-        {
-            let text =
-                fs_err::read_to_string(&state)?.replace(ours.trim_matches('"'), theirs.trim_matches('"'));
-            files::write_whole(&other.states().join(name_of(&state)), text)?;
+        self.copy_states_to(other)
+    }
+
+    /// The records name the tree's own path, so each copy gets the other tree's in its place.
+    fn copy_states_to(&self, other: &Self) -> Result<()> {
+        let root_in_json = |tree: &Self| serde_json::json!(tree.root.join("")).to_string();
+        let ours = root_in_json(self);
+        let theirs = root_in_json(other);
+        for state in children(&self.states()) {
+            if state.extension().is_some_and(|suffix| suffix == "json") {
+                let text =
+                    fs_err::read_to_string(&state)?.replace(ours.trim_matches('"'), theirs.trim_matches('"'));
+                files::write_whole(&other.states().join(name_of(&state)), text)?;
+            }
         }
         Ok(())
     }
@@ -238,10 +248,7 @@ impl Tree {
             observer.note(&format!("waiting for another run to finish with {}", self.root.display()));
         })?;
         files::write_if_changed(&self.root.join(".gitignore"), "*\n")?;
-        let mut work = None;
-        if self.work != self.root {
-            work = Some(WorkFolder::claim(&self.work, observer)?);
-        }
+        let work = if self.work == self.root { None } else { Some(WorkFolder::claim(&self.work, observer)?) };
         Ok(Claim { root: self.root.clone(), _work: work, _lock: lock })
     }
 }
@@ -251,9 +258,11 @@ impl Claim {
     pub fn clean(&self, keeps_objects: bool) -> Result<()> {
         // The state goes first: a tree without it is never resumed.
         files::empty_folder(&self.root.join("state"))?;
-        let kept = [TREE_MARKER, ".gitignore", OUTSIDE, COSTS, "state"].into_iter();
-        let kept = kept.chain(keeps_objects.then_some(OBJECTS));
-        remove_all_but(&self.root, &kept.map(|name| self.root.join(name)).collect())
+        let mut kept = vec![TREE_MARKER, ".gitignore", OUTSIDE, COSTS, "state"];
+        if keeps_objects {
+            kept.push(OBJECTS);
+        }
+        remove_all_but(&self.root, &kept.iter().map(|name| self.root.join(name)).collect())
     }
 }
 

@@ -17,7 +17,8 @@ pub fn room(folder: &Path) -> Option<(u64, bool)> {
 
     use windows_sys::Win32::Storage::FileSystem::GetDiskFreeSpaceExW;
 
-    let (name, mut bytes) = (Vec::from_iter(folder.as_os_str().encode_wide().chain([0])), 0);
+    let name = Vec::from_iter(folder.as_os_str().encode_wide().chain([0]));
+    let mut bytes = 0;
     // SAFETY: the name ends in a zero, and the other results may be null.
     let done = unsafe { GetDiskFreeSpaceExW(name.as_ptr(), &mut bytes, null_mut(), null_mut()) };
     (done != 0).then_some((bytes, true))

@@ -18,7 +18,8 @@ pub const TREE_MARKER: &str = ".whlfactory-tree";
 pub const INDEX_LOCK: &str = ".whlfactory-lock";
 
 /// How the name of a file starts and ends while it is written. Its writer holds a lock on it.
-const PARTIAL: (&str, &str) = (".whlfactory-", ".partial");
+const PARTIAL_PREFIX: &str = ".whlfactory-";
+const PARTIAL_SUFFIX: &str = ".partial";
 
 /// Writes to a temporary name, then renames.
 pub fn write_whole(path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
@@ -41,14 +42,17 @@ fn fill_whole(path: &Path, fill: impl FnOnce(&mut fs_err::File) -> Result<()>) -
     fs_err::create_dir_all(folder)?;
     let (locked, partial) = new_partial(folder)?.into_parts();
     fill(&mut fs_err::File::from_parts(locked.try_clone()?, path))?;
-    // Windows will not rename a file that is open.
-    let _locked = cfg!(unix).then_some(locked);
+    // Windows will not rename a file that is open. Elsewhere the lock lasts until the file has its name.
+    #[cfg(windows)]
+    drop(locked);
     rename(&partial, path)
 }
 
 fn new_partial(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
     loop {
-        let partial = (tempfile::Builder::new().prefix(PARTIAL.0).suffix(PARTIAL.1))
+        let partial = tempfile::Builder::new()
+            .prefix(PARTIAL_PREFIX)
+            .suffix(PARTIAL_SUFFIX)
             .make_in(folder, |name| fs_err::File::create_new(name).map(|file| file.into_parts().0))?;
         // Until it is locked, another run may take it for a dead one. Where locks fail, no run removes any.
         if partial.as_file().lock().is_err() || partial.path().exists() {
@@ -61,7 +65,7 @@ fn new_partial(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
 pub fn remove_dead_partials(folder: &Path) {
     let is_partial = |path: &PathBuf| {
         let name = name_of(path);
-        name.starts_with(PARTIAL.0) && name.ends_with(PARTIAL.1) && path.is_file()
+        name.starts_with(PARTIAL_PREFIX) && name.ends_with(PARTIAL_SUFFIX) && path.is_file()
     };
     for path in children(folder).into_iter().filter(is_partial) {
         if let Ok(file) = File::options().write(true).open(&path)
@@ -165,7 +169,8 @@ fn retry_while_in_use(attempt: impl Fn() -> io::Result<()>) -> Result<()> {
         match (attempt(), pauses.next()) {
             (Err(error), pause) if cfg!(windows) && signs.contains(&error.kind()) => {
                 let cure = "close the program that has it open: a Python that imported the module, or a shell in that folder";
-                std::thread::sleep(pause.ok_or_else(|| Error::from(error).hint(cure))?);
+                let Some(pause) = pause else { return Err(Error::from(error).hint(cure)) };
+                std::thread::sleep(pause);
                 check_interrupt()?;
             }
             (outcome, _) => return Ok(outcome?),
@@ -182,7 +187,11 @@ pub fn lock(path: &Path, on_wait: impl FnOnce()) -> Result<File> {
         match file.try_lock() {
             Ok(()) => return Ok(file),
             Err(TryLockError::Error(error)) => return Err(error.into()),
-            Err(TryLockError::WouldBlock) => on_wait.take().map_or((), |tell| tell()),
+            Err(TryLockError::WouldBlock) => {
+                if let Some(tell) = on_wait.take() {
+                    tell();
+                }
+            }
         }
         std::thread::sleep(Duration::from_millis(50));
         check_interrupt()?;
@@ -213,7 +222,9 @@ pub fn normalize(path: &Path) -> PathBuf {
     for component in path.components() {
         match component {
             Component::CurDir => {}
-            Component::ParentDir => drop(normal.pop()),
+            Component::ParentDir => {
+                normal.pop();
+            }
             other => normal.push(other),
         }
     }
@@ -268,8 +279,9 @@ pub fn symlink(target: &Path, link: &Path) -> io::Result<()> {
     #[cfg(unix)]
     return fs_err::os::unix::fs::symlink(target, link);
     #[cfg(windows)]
-    match link.with_file_name("").join(target).is_dir() {
-        true => fs_err::os::windows::fs::symlink_dir(target, link),
-        false => fs_err::os::windows::fs::symlink_file(target, link),
+    {
+        use fs_err::os::windows::fs::{symlink_dir, symlink_file};
+        let is_folder = link.with_file_name("").join(target).is_dir();
+        if is_folder { symlink_dir(target, link) } else { symlink_file(target, link) }
     }
 }

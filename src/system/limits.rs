@@ -108,7 +108,8 @@ impl Limit {
         // It may grow, and the files in /proc state no size.
         let mut bytes = Vec::with_capacity(size as usize);
         fs_err::File::open(path)?.take(self.most + 1).read_to_end(&mut bytes)?;
-        self.check(path.display(), bytes.len()).map(|()| bytes)
+        self.check(path.display(), bytes.len())?;
+        Ok(bytes)
     }
 
     /// A whole UTF-8 file, less its byte-order mark.
@@ -154,26 +155,36 @@ pub fn check_glob(pattern: &str) -> Result<()> {
 pub fn check_toml(what: impl Display, text: &str) -> Result<()> {
     let (table, _syntax_errors) = DeTable::parse_recoverable(text);
     // Taken apart one level at a time, since dropping it whole would recurse too.
-    let (mut pending, mut deepest) = (vec![(DeValue::Table(table.into_inner()), 0)], 0);
+    let mut pending = vec![(DeValue::Table(table.into_inner()), 0)];
+    let mut deepest = 0;
     while let Some((value, depth)) = pending.pop() {
         deepest = depth.max(deepest);
         match value {
             DeValue::Table(table) => {
-                pending.extend(table.into_iter().map(|(_, it)| (it.into_inner(), depth + 1)))
+                pending.extend(table.into_iter().map(|(_, inner)| (inner.into_inner(), depth + 1)));
             }
-            DeValue::Array(array) => pending.extend(array.into_iter().map(|it| (it.into_inner(), depth + 1))),
+            DeValue::Array(array) => {
+                pending.extend(array.into_iter().map(|inner| (inner.into_inner(), depth + 1)))
+            }
             _ => {}
         }
     }
     NESTING.check(what, deepest)
 }
 
+/// How deep the brackets in a text nest.
 fn depth(text: &str, open: char, close: char) -> usize {
-    let depths = text.chars().scan(0_usize, |depth, c| {
-        *depth = (*depth + usize::from(c == open)).saturating_sub(usize::from(c == close));
-        Some(*depth)
-    });
-    depths.max().unwrap_or(0)
+    let mut depth = 0_usize;
+    let mut deepest = 0;
+    for c in text.chars() {
+        if c == open {
+            depth += 1;
+        } else if c == close {
+            depth = depth.saturating_sub(1);
+        }
+        deepest = deepest.max(depth);
+    }
+    deepest
 }
 
 /// A kind of text, and enough of it to find it by.

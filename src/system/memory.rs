@@ -81,7 +81,7 @@ fn field(text: &str, name: &str) -> Option<u64> {
 #[cfg(unix)]
 fn physical() -> u64 {
     // SAFETY: the calls take and give only numbers.
-    let (pages, size) = unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
+    let [pages, size] = [libc::_SC_PHYS_PAGES, libc::_SC_PAGESIZE].map(|name| unsafe { libc::sysconf(name) });
     u64::try_from(pages.saturating_mul(size)).unwrap_or(u64::MAX)
 }
 

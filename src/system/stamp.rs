@@ -84,7 +84,8 @@ impl Stamp {
         let file = options.open(path)?;
         let mut facts = system::BY_HANDLE_FILE_INFORMATION::default();
         let mut times = system::FILE_BASIC_INFO::default();
-        let (handle, size) = (file.as_raw_handle(), size_of_val(&times) as u32);
+        let handle = file.as_raw_handle();
+        let size = size_of_val(&times) as u32;
         // SAFETY: the handle is open, and each structure is the one that its call fills.
         if unsafe {
             system::GetFileInformationByHandle(handle, &mut facts) == 0

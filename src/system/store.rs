@@ -12,6 +12,7 @@ use std::sync::{Mutex, MutexGuard};
 use crate::error::Result;
 use crate::system::files::{children, lock, remove_file, remove_folder};
 use crate::system::process::check_interrupt;
+use crate::system::walk::Walk;
 
 const MARKER: &str = ".whole";
 
@@ -39,7 +40,8 @@ pub fn obtain<T>(
             refill(folder, read, fill)?
         }
     };
-    hold(folder).map(|()| found)
+    hold(folder)?;
+    Ok(found)
 }
 
 /// Like `obtain`, for a folder that is often out of date. Where another run still uses the old one, it takes a folder
@@ -53,7 +55,8 @@ pub fn obtain_any<T>(
     let mut folders = (1..).map(|number| PathBuf::from(format!("{}-{number}", first.display())));
     for folder in folders.clone().take_while(|folder| folder.with_added_extension("users").exists()) {
         if let Some(found) = reuse(&folder, || read(&folder))? {
-            return hold(&folder).map(|()| found);
+            hold(&folder)?;
+            return Ok(found);
         }
     }
     let folder = loop {
@@ -63,7 +66,8 @@ pub fn obtain_any<T>(
         }
     };
     let found = refill(&folder, || read(&folder), || fill(&folder))?;
-    hold(&folder).map(|()| found)
+    hold(&folder)?;
+    Ok(found)
 }
 
 /// Deletes a file or a folder. The markers go first, so that what a kill leaves is not taken for whole.
@@ -71,9 +75,11 @@ pub fn remove(place: &Path) -> Result<()> {
     if place.is_file() {
         return remove_file(place);
     }
-    let markers =
-        walkdir::WalkDir::new(place).max_depth(3).into_iter().flatten().filter(|it| it.file_name() == MARKER);
-    Vec::from_iter(markers).iter().try_for_each(|marker| remove_file(marker.path()))?;
+    let markers: Vec<PathBuf> =
+        Walk::new(place).max_depth(3).paths().filter(|path| path.ends_with(MARKER)).collect();
+    for marker in markers {
+        remove_file(&marker)?;
+    }
     remove_folder(place)
 }
 
@@ -93,6 +99,7 @@ fn users(folder: &Path) -> Result<File> {
     Ok(options.open(folder.with_added_extension("users"))?.into_parts().0)
 }
 
+/// Keeps other runs from replacing `folder` until this run ends.
 fn hold(folder: &Path) -> Result<()> {
     let file = users(folder)?;
     file.lock_shared()?;
@@ -100,9 +107,11 @@ fn hold(folder: &Path) -> Result<()> {
     Ok(())
 }
 
+/// What `read` finds in a folder that was filled to the end. `None` if the folder must be filled again.
 fn reuse<T>(folder: &Path, read: impl Fn() -> Result<T>) -> Result<Option<T>> {
-    let found = folder.join(MARKER).exists().then(read).and_then(Result::ok);
-    check_interrupt().map(|()| found)
+    let found = if folder.join(MARKER).exists() { read().ok() } else { None };
+    check_interrupt()?;
+    Ok(found)
 }
 
 fn refill<T>(folder: &Path, read: impl Fn() -> Result<T>, fill: impl FnOnce() -> Result<()>) -> Result<T> {
@@ -152,14 +161,19 @@ mod tests {
     fn a_folder_in_use_is_never_replaced() {
         let store = tempfile::tempdir().unwrap();
         let obtain = |text: &str| {
-            let read = |folder: &Path| match fs_err::read_to_string(folder.join("library"))? == text {
-                true => Ok(folder.to_owned()),
-                false => Err(crate::error::Error::step("it is out of date")),
+            let read = |folder: &Path| {
+                let is_current = fs_err::read_to_string(folder.join("library"))? == text;
+                if is_current {
+                    Ok(folder.to_owned())
+                } else {
+                    Err(crate::error::Error::step("it is out of date"))
+                }
             };
             let fill = |folder: &Path| crate::system::files::write_whole(&folder.join("library"), text);
             obtain_any(&store.path().join("prefix"), read, fill).unwrap()
         };
-        let (old, new) = (obtain("old"), obtain("new"));
+        let old = obtain("old");
+        let new = obtain("new");
         assert!(old != new && obtain("old") == old);
         in_use().remove(&old);
         assert_eq!(obtain("newest"), old);

@@ -36,6 +36,20 @@ impl Variables {
         self
     }
 
+    fn set(&mut self, name: OsString, value: OsString) {
+        if cfg!(windows) {
+            self.texts.retain(|known, _| !name.eq_ignore_ascii_case(known));
+            self.exact.retain(|known, _| !name.eq_ignore_ascii_case(known));
+            self.insert(name.to_ascii_uppercase(), value.clone());
+        }
+        self.insert(name, value);
+    }
+
+    fn insert(&mut self, name: OsString, value: OsString) {
+        self.texts.insert(name.display().to_string(), value.display().to_string());
+        self.exact.insert(name, value);
+    }
+
     pub fn get(&self, name: &str) -> Option<&String> {
         lookup(&self.texts, name)
     }
@@ -104,15 +118,7 @@ impl std::ops::Deref for Variables {
 impl<Name: Into<OsString>, Value: Into<OsString>> Extend<(Name, Value)> for Variables {
     fn extend<I: IntoIterator<Item = (Name, Value)>>(&mut self, pairs: I) {
         for (name, value) in pairs {
-            let (name, value, text) = (name.into(), value.into(), |it: &OsString| it.display().to_string());
-            if cfg!(windows) {
-                self.texts.retain(|known, _| !name.eq_ignore_ascii_case(known));
-                self.exact.retain(|known, _| !name.eq_ignore_ascii_case(known));
-            }
-            for name in cfg!(windows).then(|| name.to_ascii_uppercase()).into_iter().chain([name]) {
-                self.texts.insert(text(&name), text(&value));
-                self.exact.insert(name, value.clone());
-            }
+            self.set(name.into(), value.into());
         }
     }
 }
@@ -127,7 +133,10 @@ impl<Name: Into<OsString>, Value: Into<OsString>> FromIterator<(Name, Value)> fo
 
 /// Looks a variable up. On Windows, the case of `name` does not matter.
 pub fn lookup<'a>(variables: &'a BTreeMap<String, String>, name: &str) -> Option<&'a String> {
-    variables.get(name).or_else(|| variables.get(&name.to_ascii_uppercase()).filter(|_| cfg!(windows)))
+    match variables.get(name) {
+        None if cfg!(windows) => variables.get(&name.to_ascii_uppercase()),
+        found => found,
+    }
 }
 
 /// Whether a program is a version manager's shim: slow, and working only for the selected version.

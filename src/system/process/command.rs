@@ -5,7 +5,7 @@ use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, ExitStatus, Output, Stdio};
-use std::sync::mpsc::RecvTimeoutError;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::log::Log;
@@ -99,7 +99,11 @@ impl Process {
         let Output { status, stdout, stderr } = child.wait_with_output()?;
         let said = String::from_utf8_lossy(if stderr.trim_ascii().is_empty() { &stdout } else { &stderr });
         let mut tail = Tail::default();
-        said.lines().filter(|_| !status.success()).for_each(|line| tail.push(line.to_owned()));
+        if !status.success() {
+            for line in said.lines() {
+                tail.push(line.to_owned());
+            }
+        }
         check_status(&name, status, tail)?;
         Ok(stdout)
     }
@@ -124,10 +128,8 @@ impl Process {
         let name = self.name();
         let (mut child, running) = spawn(self.command, writer.try_clone()?.into(), writer.into())?;
         let mut tail = Tail::default();
-        let (send, lines) = std::sync::mpsc::channel();
-        std::thread::spawn(move || {
-            BufReader::new(reader).split(b'\n').map_while(io::Result::ok).try_for_each(|line| send.send(line))
-        });
+        let lines = read_lines_in_background(reader);
+        // It is set once the program has ended. A silent pipe is left after `LINGER`, and a busy one some time later.
         let mut deadline: Option<Instant> = None;
         loop {
             if deadline.is_none() && child.try_wait()?.is_some() {
@@ -165,6 +167,19 @@ impl Process {
         let words: Vec<_> = words.map(|word| mask(&word.to_string_lossy())).collect();
         shlex::try_join(words.iter().map(AsRef::as_ref)).unwrap_or_else(|_| words.join(" "))
     }
+}
+
+/// A thread reads the pipe, so that the caller can give up on one that never ends.
+fn read_lines_in_background(pipe: io::PipeReader) -> Receiver<Vec<u8>> {
+    let (sender, lines) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        for line in BufReader::new(pipe).split(b'\n').map_while(io::Result::ok) {
+            if sender.send(line).is_err() {
+                break;
+            }
+        }
+    });
+    lines
 }
 
 /// What a failed program's error shows of its output.

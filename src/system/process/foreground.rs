@@ -68,5 +68,7 @@ impl Foreground {
 
 fn read_back(mut file: File) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    file.rewind().and_then(|()| file.read_to_end(&mut bytes)).map(|_| bytes)
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

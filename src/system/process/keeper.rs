@@ -31,7 +31,8 @@ const TICK: libc::timespec = libc::timespec { tv_sec: 0, tv_nsec: 50_000_000 };
 pub fn stand_between(whlfactory: Pid) -> io::Result<()> {
     // SAFETY: a signal set is plain data, and this process has one thread.
     let (all, before) = unsafe {
-        let (mut all, mut before) = (zeroed(), zeroed());
+        let mut all = zeroed();
+        let mut before = zeroed();
         libc::sigfillset(&mut all);
         libc::sigprocmask(libc::SIG_SETMASK, &all, &mut before);
         (all, before)
@@ -62,7 +63,8 @@ fn keep(program: Pid, signals: &libc::sigset_t) -> ! {
     // SAFETY: the name ends in a zero. With another name, the keeper outlives `killall whlfactory`.
     unsafe { libc::prctl(libc::PR_SET_NAME, c"keeper".as_ptr()) };
     close_all_files();
-    let (mut status, mut deadline) = (None, None::<Instant>);
+    let mut status = None;
+    let mut deadline = None::<Instant>;
     loop {
         // SAFETY: the set and the time are valid, and the other pointers may be null.
         let signal = unsafe {
@@ -104,7 +106,9 @@ fn close_all_files() {
         // `close_range` came with Linux 5.9.
         if libc::syscall(libc::SYS_close_range, 0, u32::MAX, 0) != 0 {
             let limit = process::getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1 << 16);
-            (0..limit as i32).for_each(|file| _ = libc::close(file));
+            for file in 0..limit as i32 {
+                libc::close(file);
+            }
         }
     }
 }

@@ -14,7 +14,9 @@ pub struct Running(Arc<Group>);
 /// Asks every running program to stop, and lets no other start. A second call kills them at once.
 pub fn interrupt() {
     let again = mark_interrupted();
-    list().iter().for_each(|group| group.stop(again));
+    for group in list().iter() {
+        group.stop(again);
+    }
 }
 
 /// It consumes the command, which holds the pipes' write ends and would keep their reader waiting.

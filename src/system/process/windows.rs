@@ -41,7 +41,8 @@ impl Group {
             .stdout(stdout)
             .stderr(stderr)
             .spawn()?;
-        let (job, process) = (group.job.as_raw_handle(), child.as_raw_handle());
+        let job = group.job.as_raw_handle();
+        let process = child.as_raw_handle();
         // SAFETY: both handles are open.
         if unsafe { AssignProcessToJobObject(job, process) == 0 || NtResumeProcess(process) < 0 } {
             let error = io::Error::last_os_error();
@@ -60,7 +61,8 @@ impl Group {
     fn limit(&self, flags: u32) -> io::Result<()> {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = flags | JOB_OBJECT_LIMIT_BREAKAWAY_OK;
-        let (job, size) = (self.job.as_raw_handle(), size_of_val(&limits) as u32);
+        let job = self.job.as_raw_handle();
+        let size = size_of_val(&limits) as u32;
         // SAFETY: the handle is open, and the structure is the one that this class takes.
         let done = unsafe {
             SetInformationJobObject(job, JobObjectExtendedLimitInformation, (&raw const limits).cast(), size)

@@ -3,7 +3,9 @@
 /// Only double quotes group, and a backslash is itself unless a run of them ends at such a quote.
 pub fn windows_words(line: &str) -> Vec<String> {
     let mut words = Vec::new();
-    let (mut word, mut is_quoted, mut backslashes) = (None::<String>, false, 0usize);
+    let mut word = None::<String>;
+    let mut is_quoted = false;
+    let mut backslashes = 0usize;
     for c in line.chars() {
         match c {
             '"' => {
