@@ -16,7 +16,8 @@ impl Finder {
         if !platform.is_foreign() {
             return self.find(request);
         }
-        self.foreign(request, platform)?.map_or(Ok(None), |found| self.with_stand_in(found))
+        let Some(found) = self.foreign(request, platform)? else { return Ok(None) };
+        self.with_stand_in(found)
     }
 
     pub fn all_for(&self, platform: &Platform) -> Vec<Interpreter> {
@@ -65,7 +66,9 @@ impl Finder {
         };
         let fill = || fetch::install(release, Some(platform), &folder, &self.variables, uv, log);
         store::obtain(&folder, read, fill).map_err(|error| {
-            (error.context(format!("cannot fetch Python {release} for {}", platform.name())).into_input())
+            error
+                .context(format!("cannot fetch Python {release} for {}", platform.name()))
+                .into_input()
                 .hint("unpack it in a folder of the recipe's `python-search`, or give --python its path")
         })
     }
@@ -85,7 +88,8 @@ impl Finder {
                     path.ancestors().skip(1).take(2).flat_map(|prefix| foreign::read(prefix, platform));
                 let named = Request::Path(path.clone());
                 found.find(|found| named.admits(found)).map(Some).ok_or_else(|| {
-                    let (path, platform) = (path.display(), platform.name());
+                    let path = path.display();
+                    let platform = platform.name();
                     Error::input(format!("{path} is not a CPython for {platform} with its headers"))
                         .hint("name its python.exe or bin/python3.X, or a version, which is then fetched")
                 })

@@ -40,16 +40,19 @@ impl Emulator {
             let found = names.iter().find_map(|name| which::which(name).ok());
             found.ok_or(format!("{} is not on PATH", names[0]))
         };
-        let qemu = format!("qemu-{}", platform.arch);
-        Ok(match (host.os, platform.os) {
-            (Os::Linux, Os::Windows) if host.arch == platform.arch => match on_path(["wine", "wine64"]) {
-                Ok(wine) => Ok(Self::wine(wine, cache_dir, log)?),
-                Err(lack) => Err(lack),
-            },
-            (Os::Linux, Os::Linux) => on_path([&qemu, &format!("{qemu}-static")])
-                .and_then(|qemu| Self::qemu(qemu, platform, compiler_folders)),
-            _ => Err(format!("this machine cannot run programs for {}", platform.name())),
-        })
+        if host.os == Os::Linux && platform.os == Os::Windows && host.arch == platform.arch {
+            return match on_path(["wine", "wine64"]) {
+                Ok(wine) => Self::wine(wine, cache_dir, log).map(Ok),
+                Err(lack) => Ok(Err(lack)),
+            };
+        }
+        if host.os == Os::Linux
+            && let Some(name) = platform.qemu()
+        {
+            let program = on_path([name, &format!("{name}-static")]);
+            return Ok(program.and_then(|program| Self::qemu(program, platform, compiler_folders)));
+        }
+        Ok(Err(format!("this machine cannot run programs for {}", platform.name())))
     }
 
     /// It uses the user's `WINEPREFIX`, or else one in the cache.
@@ -112,30 +115,48 @@ impl<'a> Emulated<'a> {
         log: &Log,
     ) -> Result<Self> {
         let environment = Self { emulator, interpreter, root: root.to_owned() };
-        let (site, support) = (environment.site(), root.join(format!("{SUPPORT}.py")));
+        environment.make_venv(log)?;
+        environment.install(uv, wheel, requirements, log)?;
+        Ok(environment)
+    }
+
+    /// The target's own Python makes the environment, and imports our support module whenever it starts there.
+    fn make_venv(&self, log: &Log) -> Result<()> {
+        let Self { emulator, interpreter, root } = self;
+        let site = self.site();
+        let support = root.join(format!("{SUPPORT}.py"));
         empty_folder(root)?;
         fs_err::write(&support, include_str!("emulated.py"))?;
-        let venv = environment.run(&interpreter.executable).args(["-I", "-B"]).arg(&support).arg(root);
+        let venv = self.run(&interpreter.executable).python_helper_file(&support).arg(root);
         venv.run(log).map_err(|error| {
-            let (emulator, python) = (emulator.program.display(), interpreter.executable.display());
-            (error.context(format!("{emulator} cannot run {python}")))
+            let emulator = emulator.program.display();
+            let python = interpreter.executable.display();
+            error
+                .context(format!("{emulator} cannot run {python}"))
                 .hint("pass --no-test, and test the wheel on its own platform")
         })?;
         fs_err::rename(&support, site.join(format!("{SUPPORT}.py")))?;
         fs_err::write(site.join("whlfactory-emulated.pth"), format!("import {SUPPORT}\n"))?;
 
+        Ok(())
+    }
+
+    fn install(&self, uv: &Uv, wheel: &Path, requirements: &[String], log: &Log) -> Result<()> {
+        let is_local_wheel =
+            |requirement: &String| requirement.ends_with(".whl") && Path::new(requirement).is_file();
+        let (local, named): (Vec<_>, Vec<_>) = requirements.iter().cloned().partition(is_local_wheel);
+        let mut wheels = Vec::new();
+        for path in local.iter().map(Path::new).chain([wheel]) {
+            wheels.push(environment::direct_reference(path, "")?);
+        }
+        let all = [wheels.clone(), named].concat();
+        let failed = |error: Error| error.context(format!("cannot install {}", first_few(&all)));
+        let install = || install_into(self.interpreter, uv, &self.site());
+
         // uv's cache would keep every wheel ever tested, so wheels are installed first, without the cache.
-        let (local, named): (Vec<_>, Vec<_>) =
-            requirements.iter().cloned().partition(|it| it.ends_with(".whl") && Path::new(it).is_file());
-        let wheels =
-            local.iter().map(Path::new).chain([wheel]).map(|it| environment::direct_reference(it, ""));
-        let wheels: Vec<String> = wheels.collect::<Result<_>>()?;
-        let install = || install_into(interpreter, uv, &site);
         let alone = install().args(["--no-deps", "--no-cache", "--link-mode=hardlink"]).args(&wheels);
-        let all = [wheels, named].concat();
-        (alone.env("TMPDIR", root).run(log).and_then(|()| install().arg("--").args(&all).run(log)))
-            .map_err(|error| error.context(format!("cannot install {}", first_few(&all))))?;
-        Ok(environment)
+        alone.env("TMPDIR", &self.root).run(log).map_err(failed)?;
+        install().arg("--").args(&all).run(log).map_err(failed)
     }
 
     /// Runs Python, a script that a requirement has installed, or one of the target's programs by its path.
@@ -182,6 +203,6 @@ impl<'a> Emulated<'a> {
 impl Installed for Emulated<'_> {
     fn script(&self, name: &str, text: &str) -> Result<Process> {
         fs_err::write(self.root.join(name), text)?;
-        Ok(self.python().args(["-I", "-B"]).arg(self.root.join(name)))
+        Ok(self.python().python_helper_file(self.root.join(name)))
     }
 }

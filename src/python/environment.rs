@@ -39,11 +39,12 @@ impl Environment {
         requirements: &[String],
         log: &Log,
     ) -> Result<Self> {
-        let (interpreter, root) = (interpreter.runnable(), std::path::absolute(folder)?);
+        let interpreter = interpreter.runnable();
+        let root = std::path::absolute(folder)?;
         remove_folder(&root)?;
         let venv =
             uv.process().args(["venv", "--quiet", "--no-project", "--python"]).arg(&interpreter.executable);
-        (venv.arg(&root).run(log)).map_err(|error| {
+        venv.arg(&root).run(log).map_err(|error| {
             error.context(format!("cannot make an environment for Python {}", interpreter.name()))
         })?;
         // PyPy before 3.8 has it at the top.
@@ -78,7 +79,8 @@ impl Environment {
             });
         }
         // Each call of uv starts the interpreter, which costs more than installing a small wheel.
-        if requirements.iter().all(|it| local_wheel(it).is_some()) && self.has_no_dependencies() {
+        let are_all_local = requirements.iter().all(|requirement| local_wheel(requirement).is_some());
+        if are_all_local && self.has_no_dependencies() {
             return Ok(());
         }
         uv.install(&self.python).arg("--").args(arguments).run(log).map_err(|error| {
@@ -109,7 +111,9 @@ impl Environment {
             uv.install(&self.python).args(["--no-deps", "--reinstall", "--no-cache", "--link-mode=hardlink"]);
         // uv unpacks in the temporary folder: on the same disk, the files are written only once.
         let install = install.env(if cfg!(windows) { "TMP" } else { "TMPDIR" }, &self.root);
-        (install.arg(direct_reference(wheel, "")?).run(log))
+        install
+            .arg(direct_reference(wheel, "")?)
+            .run(log)
             .map_err(|error| error.context(format!("cannot install {}", wheel.display())))
     }
 
@@ -148,7 +152,8 @@ impl Installed for Environment {
 
 fn local_wheel(requirement: &str) -> Option<(&Path, &str)> {
     let (path, extras) = requirement.split_at(requirement.rfind(".whl")? + ".whl".len());
-    Some((Path::new(path), extras)).filter(|(path, _)| path.is_file())
+    let path = Path::new(path);
+    path.is_file().then_some((path, extras))
 }
 
 /// `name[extras] @ file://...`: the one spelling in which uv gives no meaning to a folder's `#` or `;`.

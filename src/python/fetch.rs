@@ -25,10 +25,15 @@ pub fn install(
     let micromamba = variables.programs("micromamba").into_iter().next().or(hooked);
     let (installer, process) = match micromamba.zip(conda_packages(release)) {
         Some((micromamba, packages)) => {
-            let create = Process::new(micromamba).envs(variables.changed());
-            let create = create.args(["create", "--yes", "--override-channels", "--channel=conda-forge"]);
-            let create =
-                create.args(foreign.map(|platform| format!("--platform={}", conda_platform(platform))));
+            let mut create = Process::new(micromamba).envs(variables.changed()).args([
+                "create",
+                "--yes",
+                "--override-channels",
+                "--channel=conda-forge",
+            ]);
+            if let Some(platform) = foreign {
+                create = create.arg(format!("--platform={}", platform.conda_name()));
+            }
             ("micromamba", create.args(packages).arg("--prefix"))
         }
         None => {
@@ -47,22 +52,15 @@ pub fn install(
     Ok(())
 }
 
-fn conda_platform(platform: &Platform) -> &'static str {
-    match (platform.os, platform.arch.as_str()) {
-        (Os::Windows, "aarch64") => "win-arm64",
-        (Os::Windows, _) => "win-64",
-        (_, "aarch64") => "linux-aarch64",
-        _ => "linux-64",
-    }
-}
-
+/// The version alone: `3.13`, `3.9.18`.
 fn number(release: &Release) -> String {
     Release { implementation: Implementation::CPython, free_threaded: false, ..*release }.to_string()
 }
 
 /// `None` for the PyPy releases that came after conda-forge stopped building it.
 fn conda_packages(release: &Release) -> Option<Vec<String>> {
-    let (python, minor) = (format!("python={}", number(release)), release.minor);
+    let python = format!("python={}", number(release));
+    let minor = release.minor;
     Some(match release.implementation {
         Implementation::PyPy if minor > 9 => return None,
         Implementation::PyPy => vec![python, format!("pypy3.{minor}")],
@@ -76,12 +74,12 @@ fn conda_packages(release: &Release) -> Option<Vec<String>> {
 fn uv_request(release: &Release, foreign: Option<&Platform>) -> String {
     let implementation = if release.implementation == Implementation::PyPy { "pypy" } else { "cpython" };
     let version = format!("{}{}", number(release), if release.free_threaded { "t" } else { "" });
-    // Left to itself, uv takes x86-64's Python on Windows for ARM.
-    match foreign.cloned().unwrap_or(Platform::host()) {
-        Platform { os: Os::Windows, arch } => format!("{implementation}-{version}-windows-{arch}-none"),
-        Platform { os: Os::Macos, arch } => format!("{implementation}-{version}-macos-{arch}-none"),
-        Platform { arch, .. } if foreign.is_some() => format!("{implementation}-{version}-linux-{arch}-gnu"),
-        _ => format!("{implementation}@{version}"),
+    let platform = foreign.cloned().unwrap_or_else(Platform::host);
+    // Left to itself, uv takes x86-64's Python on Windows for ARM. On Linux it knows best which libc this machine has.
+    if foreign.is_none() && platform.os == Os::Linux {
+        format!("{implementation}@{version}")
+    } else {
+        format!("{implementation}-{version}-{}", platform.uv_name())
     }
 }
 

@@ -43,7 +43,8 @@ impl Finder {
         match request {
             Request::Release(release) => {
                 let found = choose(self.candidates(), release, |path| self.probe(path));
-                check_interrupt().map(|()| found)
+                check_interrupt()?;
+                Ok(found)
             }
             Request::Path(path) => self.at(path).map(Some),
         }
@@ -83,18 +84,21 @@ impl Finder {
             let found = choose(&places::candidates(&places::within(&folder)), release, probe);
             let found =
                 found.ok_or_else(|| Error::step("what was installed does not run, or is another version"))?;
-            found.check_buildable().map(|()| found)
+            found.check_buildable()?;
+            Ok(found)
         };
         let fill = || fetch::install(release, None, &folder, &self.variables, uv, log);
         store::obtain(&folder, read, fill).map_err(|error| {
-            (error.context(format!("Python {release} is not installed and cannot be fetched")).into_input())
+            error.context(format!("Python {release} is not installed and cannot be fetched")).into_input()
                 .hint("install it, then put it on PATH or in the recipe's `python-search`, or give --python its path")
         })
     }
 
     fn at(&self, path: &Path) -> Result<Interpreter> {
         self.probe(&std::path::absolute(path)?).map_err(|error| {
-            (error.context(format!("{} is not a usable Python", path.display())).into_input())
+            error
+                .context(format!("{} is not a usable Python", path.display()))
+                .into_input()
                 .hint("name the executable of CPython or PyPy 3.6 or later, such as /usr/bin/python3")
         })
     }

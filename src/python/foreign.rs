@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use object::{Architecture, BinaryFormat, Object, ReadCache};
+use object::read::elf::FileHeader;
+use object::{Architecture, File, Object, ReadCache};
 use pep440_rs::Version;
 use regex::Regex;
 
@@ -25,18 +26,23 @@ struct Layout {
 /// The platform of a Linux or Windows program, if it is one that can be cross-built for.
 pub fn platform_of(program: &Path) -> Option<Platform> {
     let cache = ReadCache::new(std::fs::File::open(program).ok()?);
-    let file = object::File::parse(&cache).ok()?;
-    let os = match file.format() {
-        BinaryFormat::Elf => Os::Linux,
-        BinaryFormat::Pe => Os::Windows,
+    let file = File::parse(&cache).ok()?;
+    let windows = |arch: &str| Platform { os: Os::Windows, arch: arch.to_owned() };
+    let platform = match &file {
+        File::Elf32(elf) => {
+            Platform::of_elf(elf.elf_header().e_machine(elf.endian()), false, file.is_little_endian())?
+        }
+        File::Elf64(elf) => {
+            Platform::of_elf(elf.elf_header().e_machine(elf.endian()), true, file.is_little_endian())?
+        }
+        File::Pe32(_) | File::Pe64(_) => match file.architecture() {
+            Architecture::X86_64 => windows("x86_64"),
+            Architecture::Aarch64 => windows("aarch64"),
+            _ => return None,
+        },
         _ => return None,
     };
-    let arch = match file.architecture() {
-        Architecture::X86_64 => "x86_64",
-        Architecture::Aarch64 => "aarch64",
-        _ => return None,
-    };
-    Some(Platform { os, arch: arch.to_owned() })
+    platform.is_cross_target().then_some(platform)
 }
 
 /// The interpreters for `platform` that the installation in `prefix` holds, with their headers.
@@ -59,8 +65,11 @@ fn windows(prefix: &Path, platform: &Platform, flags: &str) -> Option<Layout> {
     let library = prefix.join(format!("libs/python3{minor}{flags}.lib"));
     let names = [format!("python3.{minor}{flags}.exe"), "python.exe".to_owned()];
     let is_installed = library.is_file() && prefix.join(format!("python3{minor}{flags}.dll")).is_file();
+    if !is_installed {
+        return None;
+    }
     Some(Layout {
-        executable: names.iter().map(|name| prefix.join(name)).find(|path| is_installed && path.is_file())?,
+        executable: names.iter().map(|name| prefix.join(name)).find(|path| path.is_file())?,
         config_header: include.join("pyconfig.h"),
         include,
         library,
@@ -135,19 +144,16 @@ fn interpreter(prefix: &Path, platform: &Platform, layout: Layout) -> Option<Int
 }
 
 fn markers(platform: &Platform, version: &Version, minor: u32) -> BTreeMap<String, String> {
-    let (os_name, sys_platform, system, machine) = match (platform.os, platform.arch.as_str()) {
-        (Os::Windows, "aarch64") => ("nt", "win32", "Windows", "ARM64"),
-        (Os::Windows, _) => ("nt", "win32", "Windows", "AMD64"),
-        (_, arch) => ("posix", "linux", "Linux", arch),
-    };
+    let (os_name, sys_platform) =
+        if platform.os == Os::Windows { ("nt", "win32") } else { ("posix", "linux") };
     let markers = [
         ("implementation_name", "cpython"),
         ("implementation_version", &version.to_string()),
         ("os_name", os_name),
-        ("platform_machine", machine),
+        ("platform_machine", platform.machine()),
         ("platform_python_implementation", "CPython"),
         ("platform_release", ""),
-        ("platform_system", system),
+        ("platform_system", platform.system_name()),
         ("platform_version", ""),
         ("python_full_version", &version.to_string()),
         ("python_version", &format!("3.{minor}")),

@@ -19,6 +19,9 @@ pub fn helper_environment(
 ) -> Result<Environment> {
     let finder = Finder::new(&[], cache_dir);
     let found = PYTHONS.iter().find_map(|version| finder.find(&version.parse().ok()?).ok()?);
-    let python = found.map_or_else(|| finder.fetch(&PYTHONS[0].parse()?, || Ok(uv.clone()), log), Ok)?;
+    let python = match found {
+        Some(python) => python,
+        None => finder.fetch(&PYTHONS[0].parse()?, || Ok(uv.clone()), log)?,
+    };
     Environment::create(uv, &python, folder, requirements, log)
 }

@@ -25,11 +25,14 @@ impl Environment {
         if !self.mentions_cmake() {
             return Ok(hints);
         }
-        let said = (self.script("hints.py", include_str!("hints.py"))?.arg(&self.site).output())
+        let script = self.script("hints.py", include_str!("hints.py"))?.arg(&self.site);
+        let said = script
+            .output()
             .map_err(|error| error.context("cannot load the build requirements' CMake entry points"))?;
         let fields: Vec<&str> = said.split('\0').skip(1).collect();
         for hint in fields.chunks_exact(3) {
-            let (name, folder) = (hint[1].to_owned(), PathBuf::from(hint[2]));
+            let name = hint[1].to_owned();
+            let folder = PathBuf::from(hint[2]);
             match hint[0] {
                 "cmake.prefix" => hints.prefixes.push(folder),
                 "cmake.module" => hints.modules.push(folder),

@@ -38,11 +38,11 @@ pub struct Hooks<'a> {
 impl BuildSystem {
     /// With setuptools, for a project that names no backend.
     pub fn requirements(&self) -> Vec<String> {
-        self.requires
-            .iter()
-            .cloned()
-            .chain(self.backend.is_none().then(|| LEGACY_REQUIREMENT.to_owned()))
-            .collect()
+        let mut requirements = self.requires.clone();
+        if self.backend.is_none() {
+            requirements.push(LEGACY_REQUIREMENT.to_owned());
+        }
+        requirements
     }
 
     fn name(&self) -> &str {
@@ -102,7 +102,9 @@ pub fn prepare_metadata(
     let hooks =
         Hooks { system, config_settings: &BTreeMap::new(), environment, source, answers, variables, log };
     let no_metadata = |error: Error| {
-        (error.context(format!("{} did not give the project's metadata", system.name())).into_input())
+        error
+            .context(format!("{} did not give the project's metadata", system.name()))
+            .into_input()
             .hint("mend the cause above, or write the dynamic fields out in [project]")
     };
     let mut more = hooks.requires().map_err(no_metadata)?;

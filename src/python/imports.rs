@@ -65,18 +65,22 @@ pub fn load_entry_points(
     let script = environment.script("entry_points.py", include_str!("entry_points.py"))?;
     let mut faults = Vec::new();
     let script = script.args(["entries.json", MARK, &has_extras.to_string()]).current_dir(&folder);
-    let outcome = script.watch(log, |line| {
-        let verdict = line.strip_prefix(MARK).and_then(|rest| rest.split_once(' '));
-        faults.extend(verdict.and_then(|(index, cause)| {
-            Some(format!("{}: {cause}", entries.get(index.parse::<usize>().ok()?)?.line))
-        }));
-    });
+    let outcome = script.watch(log, |line| faults.extend(fault_in(line, entries)));
     match outcome {
         Err(error) if error.kind == Kind::Interrupted => return Err(error),
         Err(error) => faults.push(error.to_string()),
         Ok(()) => {}
     }
+    if faults.is_empty() {
+        return Ok(None);
+    }
     let cure = "correct the entry, ship its package with `wheel.packages`, or require what it imports";
-    Ok((!faults.is_empty())
-        .then(|| Error::step("some entry points cannot be loaded").details(faults).hint(cure)))
+    Ok(Some(Error::step("some entry points cannot be loaded").details(faults).hint(cure)))
+}
+
+/// The entry that a line of the script's output reports as broken, with the cause.
+fn fault_in(line: &str, entries: &[EntryPoint]) -> Option<String> {
+    let (index, cause) = line.strip_prefix(MARK)?.split_once(' ')?;
+    let entry = entries.get(index.parse::<usize>().ok()?)?;
+    Some(format!("{}: {cause}", entry.line))
 }

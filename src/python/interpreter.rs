@@ -72,8 +72,11 @@ impl Interpreter {
 
     /// On Windows, the DLL that its modules link to.
     pub fn dll_name(&self, stable_abi: bool) -> Option<String> {
+        if self.os != Os::Windows {
+            return None;
+        }
         let library = if stable_abi { &self.stable_library } else { &self.library };
-        let stem = library.as_deref().filter(|_| self.os == Os::Windows)?.file_stem()?.to_string_lossy();
+        let stem = library.as_deref()?.file_stem()?.to_string_lossy();
         Some(match self.implementation {
             Implementation::CPython => format!("{stem}.dll"),
             Implementation::PyPy => format!("libpypy3.{}-c.dll", self.minor),

@@ -64,7 +64,8 @@ fn remove_others(files: &Files, folder: &Path) -> Result<()> {
 }
 
 fn is_same(source: &Path, copy: &Path) -> Result<bool> {
-    let (wanted, Ok(present)) = (fs_err::metadata(source)?, copy.metadata()) else { return Ok(false) };
+    let wanted = fs_err::metadata(source)?;
+    let Ok(present) = copy.metadata() else { return Ok(false) };
     if wanted.len() != present.len() || !has_same_bytes(source, copy)? {
         return Ok(false);
     }
@@ -82,7 +83,8 @@ fn copy_mode(source: &std::fs::Metadata, copy: &Path) -> std::io::Result<()> {
 /// For files of one size. A requirement's library may be a gigabyte, so they are read in pieces.
 fn has_same_bytes(a: &Path, b: &Path) -> std::io::Result<bool> {
     use std::io::{BufRead, BufReader, Read};
-    let (mut a, mut b) = (BufReader::with_capacity(1 << 16, File::open(a)?), File::open(b)?);
+    let mut a = BufReader::with_capacity(1 << 16, File::open(a)?);
+    let mut b = File::open(b)?;
     let mut other = Vec::new();
     loop {
         let piece = a.fill_buf()?;

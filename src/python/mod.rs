@@ -21,7 +21,6 @@ mod release;
 mod request;
 mod slot;
 pub(crate) mod template;
-mod windows_header;
 
 pub use emulated::{Emulated, Emulator};
 pub use environment::Environment;

@@ -78,13 +78,17 @@ fn conda_environments(variables: &Variables) -> Vec<PathBuf> {
         .chain(usual.iter().filter_map(|root| variables.in_home(root)))
         .chain(["/opt/conda".into()])
         .chain(named(["LOCALAPPDATA", "PROGRAMDATA"]).flat_map(|folder| usual.map(|root| folder.join(root))));
-    let mut prefixes: Vec<PathBuf> =
-        roots.flat_map(|root| [vec![root.clone()], children(&root.join("envs"))].concat()).collect();
-    let list =
-        variables.in_home(".conda/environments.txt").and_then(|list| std::fs::read_to_string(list).ok());
-    prefixes.extend(
-        list.iter().flat_map(|list| list.lines()).map(PathBuf::from).filter(|path| path.is_absolute()),
-    );
+    let mut prefixes = Vec::new();
+    for root in roots {
+        let environments = children(&root.join("envs"));
+        prefixes.push(root);
+        prefixes.extend(environments);
+    }
+    if let Some(file) = variables.in_home(".conda/environments.txt")
+        && let Ok(list) = std::fs::read_to_string(file)
+    {
+        prefixes.extend(list.lines().map(PathBuf::from).filter(|path| path.is_absolute()));
+    }
     prefixes
 }
 
@@ -96,7 +100,10 @@ pub fn candidates(folders: &[PathBuf]) -> Vec<Candidate> {
     let mut candidates = Vec::new();
     for folder in folders {
         // Hard links make one file of the same release in several conda environments; the first serves.
-        let mut paths = if is_new(folder) { children(folder) } else { continue };
+        if !is_new(folder) {
+            continue;
+        }
+        let mut paths = children(folder);
         paths.retain(|path| is_named_like_python(stem(path)) && !is_shim(path) && path.is_file());
         // `python3.13t` says more than `python3.13`, which may be the same file.
         paths.sort_by_key(|path| std::cmp::Reverse(name(path).len()));

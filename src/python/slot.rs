@@ -6,9 +6,9 @@
 use std::path::{Path, PathBuf};
 
 use super::mirror::{files, mirror};
-use super::windows_header::config_header;
 use super::{Environment, Interpreter, cross_environment};
 use crate::error::Result;
+use crate::platform::Os;
 use crate::system::files::real;
 use crate::system::process::Log;
 use crate::uv::Uv;
@@ -17,6 +17,10 @@ const VENV: &str = "venv";
 
 /// Its name sorts after every other `.pth` file's.
 const REDIRECTION: &str = "~whlfactory.pth";
+
+/// Older headers take any other compiler than Microsoft's for a 32-bit one.
+const WORD_SIZE: &str = "#if defined(_WIN64) && !defined(MS_WIN64)\n#define MS_WIN64\n#endif\n";
+const FREE_THREADED: &str = "#ifndef Py_GIL_DISABLED\n#define Py_GIL_DISABLED 1\n#endif\n";
 
 /// The two folders in a build tree that hold the current interpreter's headers and build requirements.
 #[derive(Clone, Debug)]
@@ -70,13 +74,13 @@ impl Slot {
         let mut headers = files(&interpreter.include)?;
         // Debian links its own NumPy's headers here, where they would hide the build requirement's.
         headers.retain(|path, _| !path.starts_with("numpy"));
-        headers.insert(
-            "pyconfig.h".into(),
-            config_header(interpreter, &prepared.packages.with_file_name("pyconfig.h"))?,
-        );
+        let config = config_header(interpreter, &prepared.packages.with_file_name("pyconfig.h"))?;
+        headers.insert("pyconfig.h".into(), config);
         mirror(&headers, &self.include)?;
         let mut packages = files(&prepared.packages)?;
-        packages.retain(|path, _| cfg!(unix) || path != Path::new(REDIRECTION));
+        if cfg!(windows) {
+            packages.remove(Path::new(REDIRECTION));
+        }
         mirror(&packages, &self.site)?;
 
         let mut environment = prepared.environment.clone();
@@ -84,6 +88,23 @@ impl Slot {
         redirect(&own, &environment.site)?;
         Ok(environment)
     }
+}
+
+/// The `pyconfig.h` to build with: the interpreter's own, or on Windows a completed copy at `copy`.
+///
+/// The copy has the macros that Windows builds usually pass as flags, so that commands are the same for all cells.
+fn config_header(interpreter: &Interpreter, copy: &Path) -> Result<PathBuf> {
+    if interpreter.os != Os::Windows {
+        return Ok(interpreter.config_header.clone());
+    }
+    let threading = if interpreter.free_threaded { FREE_THREADED } else { "" };
+    let mut original = fs_err::read(&interpreter.config_header)?;
+    // The header takes a debug build of the module for one of Python, and would ask for python3XY_d.lib.
+    if !interpreter.abi_flags.contains('d') {
+        original = regex::bytes::regex!(r"\b_DEBUG\b").replace_all(&original, b"Py_DEBUG").into_owned();
+    }
+    fs_err::write(copy, [WORD_SIZE.as_bytes(), threading.as_bytes(), &original].concat())?;
+    Ok(copy.to_owned())
 }
 
 /// An environment's `site-packages` becomes a link to the slot. The `.pth` file makes packages see the slot's own

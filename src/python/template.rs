@@ -6,7 +6,8 @@ use serde_json::Value;
 pub fn fill(template: &str, values: &Value) -> String {
     let filled = |line: &str| {
         let (declaration, _) = line.split_once(" = ")?;
-        Some(format!("{declaration} = {}", literal(values.get(declaration.split_once(':')?.0)?)))
+        let (name, _annotation) = declaration.split_once(':')?;
+        Some(format!("{declaration} = {}", literal(values.get(name)?)))
     };
     template.lines().map(|line| filled(line).unwrap_or_else(|| line.to_owned()) + "\n").collect()
 }

@@ -64,9 +64,10 @@ impl Language {
             None => Vec::from_iter(usual.iter().copied().find(|program| find(program).is_some())),
         };
         let Some(path) = words.first().and_then(|program| find(program)) else {
-            let why = chosen.map_or(format!("{} is not on PATH", usual[0]), |it| {
-                format!("{variable} is {it}, which is no program")
-            });
+            let why = match &chosen {
+                Some(command) => format!("{variable} is {command}, which is no program"),
+                None => format!("{} is not on PATH", usual[0]),
+            };
             let error = Error::input(format!("there is no compiler for {name}")).detail(why);
             return Err(error.hint(format!("install one, or name it in {variable}")));
         };
@@ -83,7 +84,7 @@ impl Language {
         let banner = run().arg("--version").output().unwrap_or_default();
         let version = regex!(r"\s(\d+(?:\.\d+)+)(?:\s|-\d+\s*\n|$)")
             .captures(&banner)
-            .map_or("?".to_owned(), |it| it[1].to_owned());
+            .map_or("?".to_owned(), |found| found[1].to_owned());
         Ok(Working { path, version })
     }
 }

@@ -23,7 +23,8 @@ impl Cross {
         let find = |variable: &str, program: &str| {
             let usual = Self::usual_name(platform, program);
             // Only MinGW's posix flavour has std::thread.
-            let names = variables.get(variable).cloned().into_iter().chain([format!("{usual}-posix"), usual]);
+            let chosen = variables.get(variable).cloned();
+            let names = chosen.into_iter().chain([format!("{usual}-posix"), usual]);
             names.filter_map(|name| which::which(name).ok()).find(|compiler| targets(compiler, platform))
         };
         Self { c: find("CC", "gcc"), cxx: find("CXX", "g++") }
@@ -39,19 +40,15 @@ impl Cross {
         if self.c.is_some() || Platform::host().os == Os::Windows {
             return Ok(());
         }
-        let package = match (platform.os, platform.arch.as_str()) {
-            (Os::Windows, "x86_64") => "install g++-mingw-w64-x86-64-posix".to_owned(),
-            (Os::Windows, _) => "put llvm-mingw on PATH".to_owned(),
-            _ => format!("install g++-{}", triple(platform).replace('_', "-")),
-        };
+        let package = platform.cross_compilers().map_or("install one", |compilers| compilers.how_to_get);
         Err(Error::input(format!("there is no compiler for {}", platform.name()))
             .detail(format!("{}-gcc is not on PATH", triple(platform)))
             .hint(format!("{package}, or name a CMake toolchain file in `build.toolchain-file`")))
     }
 }
 
-fn triple(platform: &Platform) -> String {
-    format!("{}-{}", platform.arch, if platform.os == Os::Windows { "w64-mingw32" } else { "linux-gnu" })
+fn triple(platform: &Platform) -> &str {
+    platform.cross_compilers().map_or(&platform.arch, |compilers| compilers.triple)
 }
 
 fn targets(compiler: &Path, platform: &Platform) -> bool {
@@ -72,9 +69,13 @@ pub fn runtime_folders<'a>(
         let said = Process::new(compiler).arg("-print-search-dirs").env("LC_ALL", "C").output();
         let said = said.unwrap_or_default();
         let listed = said.lines().filter_map(|line| line.strip_prefix("libraries: ="));
+        let mut searched: Vec<PathBuf> =
+            listed.flat_map(std::env::split_paths).map(|folder| normalize(&folder)).collect();
         // On Windows a compiler keeps its DLLs beside itself.
-        let beside = compiler.parent().filter(|_| platform.os == Os::Windows).map(PathBuf::from);
-        for folder in listed.flat_map(std::env::split_paths).map(|folder| normalize(&folder)).chain(beside) {
+        if platform.os == Os::Windows {
+            searched.extend(compiler.parent().map(PathBuf::from));
+        }
+        for folder in searched {
             if folder.is_dir() && !folders.contains(&folder) {
                 folders.push(folder);
             }

@@ -6,12 +6,19 @@ use std::path::{Path, PathBuf};
 ///
 /// A part of a pattern may end in `*`. Its matches come highest version first.
 pub fn expand(base: &Path, patterns: &[impl AsRef<str>]) -> Vec<PathBuf> {
-    let step = |paths: Vec<PathBuf>, part: &str| match part.strip_suffix('*') {
-        Some(start) => paths.iter().flat_map(|folder| starting_with(folder, start)).collect(),
-        None => paths.iter().map(|folder| folder.join(part)).collect::<Vec<_>>(),
-    };
-    let paths = patterns.iter().flat_map(|pattern| pattern.as_ref().split('/').fold(vec![base.into()], step));
+    let paths = patterns.iter().flat_map(|pattern| expand_one(base, pattern.as_ref()));
     paths.filter(|path| path.exists()).collect()
+}
+
+fn expand_one(base: &Path, pattern: &str) -> Vec<PathBuf> {
+    let mut paths = vec![base.to_owned()];
+    for part in pattern.split('/') {
+        paths = match part.strip_suffix('*') {
+            Some(start) => paths.iter().flat_map(|folder| starting_with(folder, start)).collect(),
+            None => paths.iter().map(|folder| folder.join(part)).collect(),
+        };
+    }
+    paths
 }
 
 fn starting_with(folder: &Path, start: &str) -> Vec<PathBuf> {

@@ -52,6 +52,11 @@ impl Index {
             // pip passes over a folder that is not there, where uv would stop.
             None => words(pip("find-links")).into_iter().map(expand).filter(|link| may_exist(link)).collect(),
         };
+        let bundle = if uv(&["SSL_CERT_FILE"]).is_some() {
+            None
+        } else {
+            uv(&["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"])
+        };
         let uv_url = uv(&["UV_DEFAULT_INDEX", "UV_INDEX_URL"]);
         Self {
             no_index: uv_url.is_none() && pip("no-index").is_some_and(|value| is_true(&value)),
@@ -60,9 +65,7 @@ impl Index {
             find_links,
             trusted_hosts: words(uv(&["UV_INSECURE_HOST"]).or_else(|| pip("trusted-host"))),
             constraints: words(pip("constraint")),
-            cert: pip("cert").map(expand).or_else(|| {
-                uv(&["REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"]).filter(|_| uv(&["SSL_CERT_FILE"]).is_none())
-            }),
+            cert: pip("cert").map(expand).or(bundle),
             client_cert: pip("client-cert").map(expand),
             proxy: pip("proxy"),
         }
@@ -70,32 +73,38 @@ impl Index {
 
     /// Adds uv's spelling of each setting that the user has not given to uv directly.
     pub(super) fn for_uv(&self, mut variables: Variables) -> Variables {
-        let extras_are_pips = !self.extra_urls.is_empty()
-            && variables.text("UV_INDEX").or(variables.text("UV_EXTRA_INDEX_URL")).is_none();
+        let is_unset = |name: &str| variables.text(name).is_none();
+        let mut settings = vec![
+            ("UV_FIND_LINKS", self.find_links.join(",")),
+            ("UV_INSECURE_HOST", self.trusted_hosts.join(" ")),
+            ("UV_CONSTRAINT", self.constraints.join(" ")),
+            ("SSL_CLIENT_CERT", self.client_cert.clone().unwrap_or_default()),
+            ("HTTP_PROXY", self.proxy.clone().unwrap_or_default()),
+            ("HTTPS_PROXY", self.proxy.clone().unwrap_or_default()),
+        ];
         // pip trusts the system's certificates. uv would then drop its own, so there must be some.
         let has_store =
-            !cfg!(target_os = "linux") || CERTIFICATE_STORES.iter().any(|it| Path::new(it).exists());
-        let is_unsaid = variables.text("UV_NATIVE_TLS").is_none();
-        let settings = [
-            ("UV_SYSTEM_CERTS", (has_store && is_unsaid).then(|| "1".to_owned())),
-            ("UV_DEFAULT_INDEX", self.url.clone().filter(|_| variables.text("UV_INDEX_URL").is_none())),
-            ("UV_EXTRA_INDEX_URL", extras_are_pips.then(|| self.extra_urls.join(" "))),
-            // pip takes the best version of all its indexes; uv would stop at the first that has the name.
-            ("UV_INDEX_STRATEGY", extras_are_pips.then(|| "unsafe-best-match".to_owned())),
-            ("UV_FIND_LINKS", Some(self.find_links.join(","))),
-            ("UV_INSECURE_HOST", Some(self.trusted_hosts.join(" "))),
-            ("UV_CONSTRAINT", Some(self.constraints.join(" "))),
-            ("SSL_CLIENT_CERT", self.client_cert.clone()),
-            ("HTTP_PROXY", self.proxy.clone()),
-            ("HTTPS_PROXY", self.proxy.clone()),
-        ];
-        for (name, value) in settings {
-            if let Some(value) = value.filter(|value| !value.is_empty() && variables.text(name).is_none()) {
-                variables = variables.with(name, value);
-            }
+            !cfg!(target_os = "linux") || CERTIFICATE_STORES.iter().any(|store| Path::new(store).exists());
+        if has_store && is_unset("UV_NATIVE_TLS") {
+            settings.push(("UV_SYSTEM_CERTS", "1".to_owned()));
         }
+        if let Some(url) = &self.url
+            && is_unset("UV_INDEX_URL")
+        {
+            settings.push(("UV_DEFAULT_INDEX", url.clone()));
+        }
+        if !self.extra_urls.is_empty() && is_unset("UV_INDEX") && is_unset("UV_EXTRA_INDEX_URL") {
+            settings.push(("UV_EXTRA_INDEX_URL", self.extra_urls.join(" ")));
+            // pip takes the best version of all its indexes; uv would stop at the first that has the name.
+            settings.push(("UV_INDEX_STRATEGY", "unsafe-best-match".to_owned()));
+        }
+        settings.retain(|(name, value)| !value.is_empty() && is_unset(name));
         // Every program reads this variable, so pip's own setting overrides it.
-        self.cert.iter().fold(variables, |variables, cert| variables.with("SSL_CERT_FILE", cert))
+        if let Some(cert) = &self.cert {
+            settings.push(("SSL_CERT_FILE", cert.clone()));
+        }
+        variables.extend(settings);
+        variables
     }
 }
 
@@ -113,12 +122,12 @@ fn may_exist(link: &str) -> bool {
     }
 }
 
-/// Values by section and key.
-type Settings = HashMap<(String, String), String>;
+/// The values in pip's files, by section and key.
+type PipConfig = HashMap<(String, String), String>;
 
-fn read_files(variables: &Variables) -> Settings {
+fn read_files(variables: &Variables) -> PipConfig {
     let texts = files(variables, Platform::host().os).into_iter().flat_map(std::fs::read_to_string);
-    let mut settings: Settings = texts.flat_map(|text| parse(&text)).collect();
+    let mut settings: PipConfig = texts.flat_map(|text| parse(&text)).collect();
     settings.retain(|_, value| !value.is_empty());
     settings
 }
@@ -130,28 +139,9 @@ fn files(variables: &Variables, os: Os) -> Vec<PathBuf> {
     if named.as_deref() == Some(Path::new(nothing)) {
         return Vec::new();
     }
-    let pip = |folder: PathBuf| folder.join("pip");
-    let config = variables.folder_or("XDG_CONFIG_HOME", ".config").map(pip);
-    let (mut folders, old, own) = match os {
-        Os::Windows => (
-            Vec::from_iter(variables.path("PROGRAMDATA").map(pip)),
-            "pip",
-            variables.path("APPDATA").map(pip),
-        ),
-        Os::Macos => {
-            let own = variables.in_home("Library/Application Support/pip").filter(|folder| folder.is_dir());
-            (vec!["/Library/Application Support/pip".into()], ".pip", own.or(config))
-        }
-        Os::Linux => {
-            let mut shared = variables.folders("XDG_CONFIG_DIRS");
-            if shared.is_empty() {
-                shared.push("/etc/xdg".into());
-            }
-            (shared.into_iter().map(pip).chain(["/etc".into()]).collect(), ".pip", config)
-        }
-    };
+    let mut folders = machine_folders(variables, os);
     if !named.as_ref().is_some_and(|file| file.exists()) {
-        folders.extend(variables.in_home(old).into_iter().chain(own));
+        folders.extend(user_folders(variables, os));
     }
     folders.extend(variables.path("VIRTUAL_ENV").or_else(|| variables.path("CONDA_PREFIX")));
     let mut files: Vec<PathBuf> = folders.iter().map(|folder| folder.join(name)).collect();
@@ -159,13 +149,44 @@ fn files(variables: &Variables, os: Os) -> Vec<PathBuf> {
     files
 }
 
+/// Where pip looks for the settings of all users.
+fn machine_folders(variables: &Variables, os: Os) -> Vec<PathBuf> {
+    match os {
+        Os::Windows => Vec::from_iter(variables.path("PROGRAMDATA").map(|folder| folder.join("pip"))),
+        Os::Macos => vec!["/Library/Application Support/pip".into()],
+        Os::Linux => {
+            let mut shared = variables.folders("XDG_CONFIG_DIRS");
+            if shared.is_empty() {
+                shared.push("/etc/xdg".into());
+            }
+            shared.iter().map(|folder| folder.join("pip")).chain(["/etc".into()]).collect()
+        }
+    }
+}
+
+/// Where pip looks for this user's settings: in its old place, and then in today's.
+fn user_folders(variables: &Variables, os: Os) -> Vec<PathBuf> {
+    let old = variables.in_home(if os == Os::Windows { "pip" } else { ".pip" });
+    let config = variables.folder_or("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("pip"));
+    let current = match os {
+        Os::Windows => variables.path("APPDATA").map(|folder| folder.join("pip")),
+        Os::Macos => {
+            variables.in_home("Library/Application Support/pip").filter(|folder| folder.is_dir()).or(config)
+        }
+        Os::Linux => config,
+    };
+    old.into_iter().chain(current).collect()
+}
+
 /// The dialect of Python's configparser, where a line indented further than its key continues the value.
-fn parse(text: &str) -> Settings {
-    let mut settings = Settings::new();
+fn parse(text: &str) -> PipConfig {
+    let mut settings = PipConfig::new();
     let mut section = "";
+    // The last key and its indent, while its value may go on.
     let mut open = None;
     for raw in text.trim_start_matches('\u{feff}').lines() {
-        let (line, indent) = (raw.trim(), raw.len() - raw.trim_start().len());
+        let line = raw.trim();
+        let indent = raw.len() - raw.trim_start().len();
         if line.is_empty() || line.starts_with(['#', ';']) {
             continue;
         }
@@ -173,7 +194,8 @@ fn parse(text: &str) -> Settings {
         if let Some(value) = continued.and_then(|(key, _)| settings.get_mut(key)) {
             *value = format!("{value} {line}").trim().to_owned();
         } else if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            (section, open) = (name, None);
+            section = name;
+            open = None;
         } else if let Some((key, value)) = line.split_once(['=', ':']) {
             let key = (section.to_owned(), key.trim().to_lowercase().replace('_', "-"));
             settings.insert(key.clone(), value.trim().to_owned());

@@ -83,7 +83,11 @@ impl Uv {
     pub fn for_build(mut self) -> Self {
         let mut constraints = Vec::from_iter(self.variables.text("UV_CONSTRAINT"));
         for name in ["PIP_CONSTRAINT", "PIP_BUILD_CONSTRAINT", "UV_BUILD_CONSTRAINT"] {
-            constraints.extend(self.given.text(name).filter(|files| !constraints.contains(files)));
+            if let Some(files) = self.given.text(name)
+                && !constraints.contains(&files)
+            {
+                constraints.push(files);
+            }
         }
         if !constraints.is_empty() {
             self.variables.extend([("UV_CONSTRAINT", constraints.join(" "))]);
@@ -105,8 +109,10 @@ impl Uv {
     }
 
     pub fn process(&self) -> Process {
-        let mut uv =
-            Process::new(&self.path).envs(self.variables.changed()).args(self.offline.then_some("--offline"));
+        let mut uv = Process::new(&self.path).envs(self.variables.changed());
+        if self.offline {
+            uv = uv.arg("--offline");
+        }
         if let Some(folder) = &self.folder {
             uv = uv.current_dir(folder);
         }
@@ -131,9 +137,10 @@ fn without_project_settings(variables: Variables) -> Variables {
     if variables.path("UV_CONFIG_FILE").or(variables.path("UV_NO_CONFIG")).is_some() {
         return variables;
     }
-    let folders = match cfg!(windows) {
-        true => [variables.path("APPDATA"), variables.path("PROGRAMDATA")],
-        false => [variables.folder_or("XDG_CONFIG_HOME", ".config"), Some("/etc".into())],
+    let folders = if cfg!(windows) {
+        [variables.path("APPDATA"), variables.path("PROGRAMDATA")]
+    } else {
+        [variables.folder_or("XDG_CONFIG_HOME", ".config"), Some("/etc".into())]
     };
     match folders.into_iter().flatten().map(|folder| folder.join("uv/uv.toml")).find(|file| file.is_file()) {
         Some(file) => variables.with("UV_CONFIG_FILE", file),

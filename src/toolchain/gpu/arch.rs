@@ -165,7 +165,9 @@ pub(super) fn resolve(requested: &[Arch], supported: &[Arch]) -> Result<Vec<Arch
         if archs.is_empty() {
             return Err(request.clone());
         }
-        archs.into_iter().for_each(|arch| merge(&mut list, arch));
+        for arch in archs {
+            merge(&mut list, arch);
+        }
     }
     Ok(list)
 }
@@ -182,13 +184,16 @@ fn generations(supported: &[Arch], major_only: bool) -> Vec<Arch> {
         Arch::Nvidia { number, variant: None, .. } => Some(number),
         _ => None,
     });
-    let (oldest, newest_major) = (plain.clone().min(), plain.clone().filter(|number| number % 10 == 0).max());
+    let oldest = plain.clone().min();
+    let newest_major = plain.clone().filter(|number| number % 10 == 0).max();
     let code = |number| if Some(number) == newest_major { Code::Both } else { Code::Real };
-    (plain.filter(|&number| !major_only || number % 10 == 0 || Some(number) == oldest))
+    plain
+        .filter(|&number| !major_only || number % 10 == 0 || Some(number) == oldest)
         .map(|number| Arch::Nvidia { number, variant: None, code: code(number) })
         .collect()
 }
 
+/// Adds `arch`. A processor that is listed with another kind of code gets both kinds.
 fn merge(list: &mut Vec<Arch>, arch: Arch) {
     let both = arch.with_code(Code::Both);
     match list.iter_mut().find(|known| known.with_code(Code::Both) == both) {

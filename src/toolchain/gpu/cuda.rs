@@ -18,13 +18,15 @@ pub const LOCATOR: Locator = Locator {
     vendor: Vendor::Cuda,
     program: if cfg!(windows) { "nvcc.exe" } else { "nvcc" },
     variables: &["CUDA_HOME", "CUDA_PATH", "CUDACXX"],
-    layouts: match cfg!(windows) {
-        true => &["bin", "Library/bin", "nvidia/cu*/bin", "Lib/site-packages/nvidia/cu*/bin"],
-        false => &["bin", "nvidia/cu*/bin", "lib/python*/site-packages/nvidia/cu*/bin"],
+    layouts: if cfg!(windows) {
+        &["bin", "Library/bin", "nvidia/cu*/bin", "Lib/site-packages/nvidia/cu*/bin"]
+    } else {
+        &["bin", "nvidia/cu*/bin", "lib/python*/site-packages/nvidia/cu*/bin"]
     },
-    usual: match cfg!(windows) {
-        true => &["Program Files/NVIDIA GPU Computing Toolkit/CUDA/v*"],
-        false => &["usr/local/cuda", "usr/local/cuda-*", "opt/cuda"],
+    usual: if cfg!(windows) {
+        &["Program Files/NVIDIA GPU Computing Toolkit/CUDA/v*"]
+    } else {
+        &["usr/local/cuda", "usr/local/cuda-*", "opt/cuda"]
     },
     inspect,
     naming: "--cuda-path or CUDA_HOME",
@@ -58,11 +60,14 @@ fn beside_its_profile(nvcc: &Path) -> Result<PathBuf> {
 fn library_folders(root: &Path) -> Vec<PathBuf> {
     // CUDA 13 moved the DLLs down from `bin`: to `x64`, and in its wheels to `x86_64`.
     if cfg!(windows) {
-        let cudnn = is_from_wheels(root).then_some("../cudnn/bin");
-        let patterns = Vec::from_iter(["bin/x64", "bin/x86_64", "bin"].into_iter().chain(cudnn));
+        let mut patterns = vec!["bin/x64", "bin/x86_64", "bin"];
+        if is_from_wheels(root) {
+            patterns.push("../cudnn/bin");
+        }
         return real_folders(root, &patterns);
     }
-    let (target, multiarch) = (format!("targets/{ARCH}-linux/lib"), format!("lib/{ARCH}-linux-gnu"));
+    let target = format!("targets/{ARCH}-linux/lib");
+    let multiarch = format!("lib/{ARCH}-linux-gnu");
     let mut patterns = vec![target.as_str()];
     if ARCH == "aarch64" {
         patterns.push("targets/sbsa-linux/lib");
@@ -103,7 +108,8 @@ pub fn configuration(
 ) -> Result<Configuration> {
     let quick = |arch: &Arch| if options.quick { arch.with_code(Code::Virtual) } else { arch.clone() };
     let archs = cmake_list(options.archs.iter().map(quick));
-    let (root, compiler) = (slashed(&toolkit.root), slashed(&toolkit.compiler));
+    let root = slashed(&toolkit.root);
+    let compiler = slashed(&toolkit.compiler);
     let mut configuration = Configuration::default();
     configuration.define(&["CMAKE_CUDA_COMPILER"], &compiler);
     configuration.define(&["CMAKE_CUDA_ARCHITECTURES"], &archs);
@@ -122,8 +128,11 @@ pub fn configuration(
     choose_host_compiler(&mut configuration, &toolkit.root, variables);
     if is_from_wheels(&toolkit.root) && cfg!(unix) {
         let links = link_libraries(&toolkit.library_folders, &scratch.join("lib"))?;
-        let search = [Some(links.as_str()), variables.non_blank("LIBRARY_PATH")];
-        configuration.set(&["LIBRARY_PATH"], &search.into_iter().flatten().collect::<Vec<_>>().join(":"));
+        let search = match variables.non_blank("LIBRARY_PATH") {
+            Some(own) => format!("{links}:{own}"),
+            None => links,
+        };
+        configuration.set(&["LIBRARY_PATH"], &search);
         configuration.prefixes.push(scratch.to_owned());
         let parts = toolkit.library_folders.iter().filter_map(|folder| folder.parent());
         configuration.prefixes.extend(parts.map(Path::to_owned));

@@ -25,14 +25,22 @@ pub const LOCATOR: Locator = Locator {
 fn inspect(hipcc: &Path) -> Result<Toolkit> {
     let hipcc = real(hipcc)?;
     let prefix = prefix_of(&hipcc);
-    let root = prefix.parent().filter(|_| prefix.ends_with("hip")).unwrap_or(prefix).to_owned();
+    let root = match prefix.parent() {
+        Some(above) if prefix.ends_with("hip") => above.to_owned(),
+        _ => prefix.to_owned(),
+    };
     let library_folders = real_folders(&root, &[&format!("lib/{ARCH}-linux-gnu"), "lib", "lib64", "hip/lib"]);
-    let Some(version) = version(&root).filter(|_| library(&library_folders, "amdhip64").is_some()) else {
+    let has_runtime = library(&library_folders, "amdhip64").is_some();
+    let version = if has_runtime { version(&root) } else { None };
+    let Some(version) = version else {
         let root = root.display();
         return Err(Error::input(format!("{root} has hipcc but lacks HIP's headers or libamdhip64"))
             .detail("they are in ROCm's hip-dev, and in Debian's libamdhip64-dev"));
     };
-    let compiler = own_clang(&root).map_or_else(|| clang_behind(&hipcc), Ok)?;
+    let compiler = match own_clang(&root) {
+        Some(clang) => clang,
+        None => clang_behind(&hipcc)?,
+    };
     Ok(Toolkit { vendor: Vendor::Hip, root, compiler, version, library_folders })
 }
 
@@ -57,7 +65,8 @@ fn own_clang(root: &Path) -> Option<PathBuf> {
 /// CMake refuses hipcc itself, and a distribution's hipcc calls one particular Clang of the system's.
 fn clang_behind(hipcc: &Path) -> Result<PathBuf> {
     // With no architecture given, hipcc would go looking for a GPU.
-    let said = (Process::new(hipcc).args(["--offload-arch=gfx906", "--version"]))
+    let said = Process::new(hipcc)
+        .args(["--offload-arch=gfx906", "--version"])
         .envs([("HIPCC_VERBOSE", "1"), ("HIP_PLATFORM", "amd")])
         .env_remove("ROCM_PATH")
         .env_remove("HIP_PATH")
@@ -97,7 +106,8 @@ pub fn supported(toolkit: &Toolkit) -> Result<Vec<Arch>> {
 pub fn configuration(toolkit: &Toolkit, options: &Options, variables: &Variables) -> Result<Configuration> {
     let count = if options.quick { 1 } else { options.archs.len() };
     let archs = cmake_list(options.archs.iter().take(count).cloned());
-    let (root, compiler) = (slashed(&toolkit.root), slashed(&toolkit.compiler));
+    let root = slashed(&toolkit.root);
+    let compiler = slashed(&toolkit.compiler);
     let under_hip = toolkit.root.join("hip");
     let is_flat = toolkit.root.join("include/hip").is_dir();
     let hip = if is_flat { &toolkit.root } else { &under_hip };

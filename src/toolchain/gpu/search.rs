@@ -120,15 +120,17 @@ mod tests {
         variables: &["CC_HOME"],
         layouts: &["bin"],
         usual: &["opt/cc", "opt/cc-*"],
-        inspect: |program| match fs_err::read(program)?.is_empty() {
-            true => Err(Error::input("it is empty")),
-            false => Ok(Toolkit {
+        inspect: |program| {
+            if fs_err::read(program)?.is_empty() {
+                return Err(Error::input("it is empty"));
+            }
+            Ok(Toolkit {
                 vendor: Vendor::Cuda,
                 root: prefix_of(program).into(),
                 compiler: program.into(),
                 version: (1, 0),
                 library_folders: Vec::new(),
-            }),
+            })
         },
         naming: "CC_HOME",
     };

@@ -27,8 +27,10 @@ pub fn environment(
         Error::input(format!("{} holds no Windows SDK", sdk.display()))
             .hint("set `build.msvc.sdk` to a folder such as Windows Kits/10")
     })?;
-    let (kits, version) = (headers.ancestors().nth(2).unwrap_or(sdk), name_of(&headers));
-    let (host, arch) = (Platform::host(), target.windows_architecture());
+    let kits = headers.ancestors().nth(2).unwrap_or(sdk);
+    let version = name_of(&headers);
+    let host = Platform::host();
+    let arch = target.windows_architecture();
     let of_sdk = |kind: &str| kits.join(kind).join(&version);
 
     // A cross compiler loads some of the native compiler's DLLs.
@@ -51,6 +53,8 @@ pub fn environment(
         ("VCTOOLSVERSION".to_owned(), name_of(tools)),
         ("VSCMD_ARG_TGT_ARCH".to_owned(), arch.to_owned()),
     ]);
-    changes.extend(expand(compilers, &["Redist/MSVC/14*"]).first().map(|it| one("VCTOOLSREDISTDIR", it)));
+    if let Some(newest) = expand(compilers, &["Redist/MSVC/14*"]).first() {
+        changes.extend([one("VCTOOLSREDISTDIR", newest)]);
+    }
     Ok(changes)
 }

@@ -47,11 +47,18 @@ impl Request {
         let found = match (&self.folders, &self.vcvars) {
             (Some((tools, sdk)), _) => folders::environment(tools, sdk, target, variables)?,
             (_, Some(vcvars)) => {
-                // v143 covers both 14.3 and 14.4, and the script takes one number.
-                let studio = vcvars.ancestors().nth(4).filter(|_| versions.len() > 1);
-                let own = studio.and_then(|studio| toolsets(studio, target).into_iter().find(|it| fits(it)));
-                let version = own.as_ref().or(versions.first().filter(|_| versions.len() == 1));
-                script::environment(vcvars, version.map(String::as_str), target, variables)?
+                let version = match &versions[..] {
+                    [] => None,
+                    [only] => Some(only.clone()),
+                    // v143 covers both 14.3 and 14.4, and the script takes one number.
+                    _ => {
+                        let studio = vcvars.ancestors().nth(4);
+                        studio.and_then(|studio| {
+                            toolsets(studio, target).into_iter().find(|version| fits(version))
+                        })
+                    }
+                };
+                script::environment(vcvars, version.as_deref(), target, variables)?
             }
             _ if fits(&shell.version) && shell.check(target, variables).is_ok() => return Ok(Some(shell)),
             _ => {
@@ -60,20 +67,26 @@ impl Request {
                     let Some(wanted) = &self.version else { return Ok(None) };
                     return Err(not_installed(wanted, &installed));
                 };
-                let version = self.version.as_ref().map(|_| version.as_str());
+                let version = self.version.is_some().then_some(version.as_str());
                 let vcvars = studio.join(r"VC\Auxiliary\Build\vcvarsall.bat");
                 script::environment(&vcvars, version, target, variables)?
             }
         };
         let found = Msvc::of(found, variables);
         found.check(target, variables)?;
-        match (&self.version, &found.version) {
-            (Some(wanted), version) if !version.is_empty() && !fits(version) => Err(Error::input(format!(
+        let version = &found.version;
+        if let Some(wanted) = &self.version
+            && !version.is_empty()
+            && !fits(version)
+        {
+            let cure =
+                "leave the choice of the installation to whlfactory, or name one that has that toolset";
+            return Err(Error::input(format!(
                 "the toolset {wanted} was asked for, and {version} was set up"
             ))
-            .hint("leave the choice of the installation to whlfactory, or name one that has that toolset")),
-            _ => Ok(Some(found)),
+            .hint(cure));
         }
+        Ok(Some(found))
     }
 
     /// How the wanted toolset's version may start.
@@ -84,7 +97,11 @@ impl Request {
             return Err(Error::input(format!("`{wanted}` does not name a toolset of Visual Studio"))
                 .hint("write a version such as 14.29, or a name such as v142"));
         }
-        Ok([start].into_iter().chain((wanted == "v143").then(|| "14.4".to_owned())).collect())
+        let mut starts = vec![start];
+        if wanted == "v143" {
+            starts.push("14.4".to_owned());
+        }
+        Ok(starts)
     }
 }
 
@@ -125,7 +142,8 @@ mod tests {
     #[test]
     fn each_flavour_keeps_its_own_library_folders() {
         let root = tempfile::tempdir().unwrap();
-        let (tools, sdk) = (root.path().join("14.38"), root.path().join("Kits"));
+        let tools = root.path().join("14.38");
+        let sdk = root.path().join("Kits");
         let target = Platform::named("win_amd64").unwrap();
         write_whole(&programs(&tools, &target).join("cl.exe"), "").unwrap();
         write_whole(&sdk.join("Include/10.0/um/windows.h"), "").unwrap();

@@ -41,8 +41,8 @@ pub fn environment(
     let mut arguments = Vec::new();
     // The scripts beside it have the architecture in their names.
     if script.file_name().is_some_and(|name| name.eq_ignore_ascii_case("vcvarsall.bat")) {
-        let [host, target] =
-            [&Platform::host(), target].map(|it| it.windows_architecture().replace("x64", "amd64"));
+        let [host, target] = [&Platform::host(), target]
+            .map(|platform| platform.windows_architecture().replace("x64", "amd64"));
         arguments.push(if host == target { host } else { format!("{host}_{target}") });
     }
     arguments.extend(version.map(|version| format!("-vcvars_ver={version}")));

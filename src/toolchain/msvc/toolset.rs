@@ -21,21 +21,22 @@ pub struct Msvc {
 impl Msvc {
     pub(super) fn of(changes: BTreeMap<String, String>, variables: &Variables) -> Self {
         let value = |name| changes.get(name).or(variables.get(name)).cloned().unwrap_or_default();
-        let (folder, version) = (value("VCTOOLSINSTALLDIR").into(), value("VCTOOLSVERSION"));
+        let folder = value("VCTOOLSINSTALLDIR").into();
+        let version = value("VCTOOLSVERSION");
         Self { folder, version, variables: changes }
     }
 
     /// The scripts report some failures only in words, and the plain developer prompt is for 32-bit code.
     pub(super) fn check(&self, target: &Platform, variables: &Variables) -> Result<()> {
         let value = |name| self.variables.get(name).or(variables.get(name));
-        let problem = match value("VSCMD_ARG_TGT_ARCH") {
-            _ if value("INCLUDE").is_none() || which::which_in("cl", value("PATH"), ".").is_err() => {
-                "has no cl.exe on PATH, or no INCLUDE".to_owned()
-            }
-            Some(arch) if arch != target.windows_architecture() => {
-                format!("is for {arch}, and the wheel for {}", target.name())
-            }
-            _ => return Ok(()),
+        let problem = if value("INCLUDE").is_none() || which::which_in("cl", value("PATH"), ".").is_err() {
+            "has no cl.exe on PATH, or no INCLUDE".to_owned()
+        } else if let Some(arch) = value("VSCMD_ARG_TGT_ARCH")
+            && arch != target.windows_architecture()
+        {
+            format!("is for {arch}, and the wheel for {}", target.name())
+        } else {
+            return Ok(());
         };
         Err(Error::input(format!("the environment of Visual Studio {problem}"))
             .hint("name the vcvarsall.bat of an installation that has the C++ tools"))

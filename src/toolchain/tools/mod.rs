@@ -73,23 +73,23 @@ impl<'a> Tools<'a> {
         let requirement = format!("{name}{wanted}").replace(' ', "");
         let answer =
             self.answers.lock().expect("a map is whole").entry(requirement.clone()).or_default().clone();
-        let find_or_fetch = || {
-            let lack = match self.find(name, wanted) {
-                Ok(tool) => return Ok(tool),
-                Err(lack) => lack,
-            };
-            check_interrupt()?;
-            if self.offline {
-                return Err(Error::input(format!("{requirement} is needed, and {lack}")).hint(format!(
-                    "install it (`pip install '{requirement}'`), or run once without --offline"
-                )));
-            }
-            self.fetch(name, wanted, &requirement, &lack).map_err(|error| {
-                let error = error.context(format!("cannot fetch {requirement}, and {lack}")).into_input();
-                error.hint(format!("put {name} on PATH, or check the network and pip's index settings"))
-            })
+        answer.get_or_init(|| self.find_or_fetch(name, wanted, &requirement)).clone()
+    }
+
+    fn find_or_fetch(&self, name: &str, wanted: &VersionSpecifiers, requirement: &str) -> Result<Tool> {
+        let lack = match self.find(name, wanted) {
+            Ok(tool) => return Ok(tool),
+            Err(lack) => lack,
         };
-        answer.get_or_init(find_or_fetch).clone()
+        check_interrupt()?;
+        if self.offline {
+            let cure = format!("install it (`pip install '{requirement}'`), or run once without --offline");
+            return Err(Error::input(format!("{requirement} is needed, and {lack}")).hint(cure));
+        }
+        self.fetch(name, wanted, requirement, &lack).map_err(|error| {
+            let error = error.context(format!("cannot fetch {requirement}, and {lack}")).into_input();
+            error.hint(format!("put {name} on PATH, or check the network and pip's index settings"))
+        })
     }
 
     /// The tool on PATH or in the cache, or else what is wrong with the one on PATH.
@@ -112,13 +112,12 @@ impl<'a> Tools<'a> {
         let on_path = spellings
             .iter()
             .filter_map(|name| self.variables.programs(name).into_iter().find_map(&mut suitable));
-        let cached = || {
-            let folders = store::whole_folders(&self.store).into_iter();
-            newest(folders.filter_map(|folder| self.unpacked(&folder, name, wanted).ok()))
-        };
-        newest(on_path)
-            .or_else(cached)
-            .ok_or_else(|| lack.unwrap_or_else(|| "there is none on PATH".to_owned()))
+        if let Some(tool) = newest(on_path) {
+            return Ok(tool);
+        }
+        let folders = store::whole_folders(&self.store);
+        let cached = folders.iter().filter_map(|folder| self.unpacked(folder, name, wanted).ok());
+        newest(cached).ok_or_else(|| lack.unwrap_or_else(|| "there is none on PATH".to_owned()))
     }
 
     fn unpacked(&self, folder: &Path, name: &str, wanted: &VersionSpecifiers) -> Result<Tool> {
@@ -142,7 +141,9 @@ impl<'a> Tools<'a> {
             self.observer.note(&format!("fetching {requirement} into {}: {lack}", self.store.display()));
             let said = download.arg(&folder).output()?;
             let log = Log::without_file(self.observer);
-            said.lines().for_each(|line| log.line(line));
+            for line in said.lines() {
+                log.line(line);
+            }
             Ok(())
         };
         store::obtain(&folder, || self.unpacked(&folder, name, wanted), fill)
@@ -151,7 +152,7 @@ impl<'a> Tools<'a> {
     /// The command that unpacks uv into the folder given as its last argument.
     fn bootstrap(&self, python: &Path) -> Process {
         let index = serde_json::to_string(&Index::read(&self.variables)).expect("it is plain text");
-        let script = Process::new(python).args(["-I", "-B", "-c", include_str!("bootstrap.py")]);
+        let script = Process::new(python).python_helper(include_str!("bootstrap.py"));
         script.envs(self.variables.changed()).env("WHLFACTORY_BOOTSTRAP_INDEX", index)
     }
 

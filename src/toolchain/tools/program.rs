@@ -35,9 +35,10 @@ pub fn in_package(site: &Path, name: &str) -> PathBuf {
     site.join(name).join("data").join("bin").join(name).with_extension(std::env::consts::EXE_EXTENSION)
 }
 
+/// The program that one of pyenv's shims starts. Any other path stays as it is.
 fn behind_shim(path: &Path, variables: &Variables) -> Result<PathBuf> {
     let root = path.ancestors().nth(2).filter(|root| is_shim(path) && root.join("versions").is_dir());
-    let (Some(root), Some(name)) = (root, path.file_name()) else { return Ok(path.to_owned()) };
+    let Some((root, name)) = root.zip(path.file_name()) else { return Ok(path.to_owned()) };
     let pyenv = which::which(root.join("bin/pyenv")).ok().or_else(|| variables.programs("pyenv").pop());
     let Some(pyenv) = pyenv else { return Ok(path.to_owned()) };
     let which = Process::new(pyenv).envs(variables.changed()).env("PYENV_ROOT", root).arg("which").arg(name);
@@ -73,9 +74,12 @@ pub fn any_python(variables: &Variables) -> Result<PathBuf> {
         .chain(installations.map(|prefix| prefix.join("bin/python")))
         .chain(["/usr/bin/python3".into()])
         .collect();
-    let checks = [format!("import pip; {CHECK}"), CHECK.to_owned()];
-    (checks.iter().flat_map(|check| pythons.iter().map(move |python| (python, check))))
-        .find_map(|(python, check)| Process::new(python).args(["-I", "-B", "-c", check]).output().ok())
-        .map(|executable| executable.trim_end().into())
-        .ok_or_else(|| Error::input("downloading it takes Python 3.6 or later, and none was found"))
+    for check in [format!("import pip; {CHECK}"), CHECK.to_owned()] {
+        for python in &pythons {
+            if let Ok(executable) = Process::new(python).python_helper(&check).output() {
+                return Ok(executable.trim_end().into());
+            }
+        }
+    }
+    Err(Error::input("downloading it takes Python 3.6 or later, and none was found"))
 }
