@@ -39,9 +39,10 @@ impl Baseline {
             None => changes.are_unknown = true,
             Some(last) => {
                 changes.add(last.project.differences(&project));
-                let unsure =
-                    last.project.written_to(&project).filter(|path| last.is_building && path.is_file());
-                changes.add(unsure.map(|path| (path, Difference::Edited)));
+                if last.is_building {
+                    let unsure = last.project.written_to(&project).filter(|path| path.is_file());
+                    changes.add(unsure.map(|path| (path, Difference::Edited)));
+                }
                 changes.has_new_commit |= last.project.commits != project.commits;
                 changes.has_new_variables |= last.variables != *variables;
             }
@@ -56,15 +57,15 @@ impl Baseline {
     /// version.
     pub fn end(self, state: &Path, cell: &str, after: Snapshot) -> Result<Option<PathBuf>> {
         let place = state.join(format!("habits-{cell}.json"));
-        let mut habits: UsualWrites = files::load(&place).unwrap_or_default();
+        let mut usual_writes: UsualWrites = files::load(&place).unwrap_or_default();
         let mut changes = Changes::load(state.join(CHANGES));
         changes.add(self.project.differences(&after));
         changes.has_new_commit |= self.project.commits != after.commits;
         let (files, folders): (Vec<_>, Vec<_>) =
-            habits.learn(&self.project, &after).into_iter().partition(|path| path.is_file());
+            usual_writes.learn(&self.project, &after).into_iter().partition(|path| path.is_file());
         changes.add(files.iter().map(|path| (path, Difference::Edited)));
         changes.save()?;
-        files::save(&place, &habits)?;
+        files::save(&place, &usual_writes)?;
         files::save(&state.join(BASELINE), &Self { project: after, is_building: false, ..self })?;
         Ok(changes.files.into_keys().chain(folders).next())
     }
@@ -79,7 +80,10 @@ impl UsualWrites {
         let unusual = unusual.cloned().collect();
         let added = before.differences(after).map(|(path, _)| path.clone());
         let all = BTreeSet::from_iter(written.into_iter().chain(added));
-        self.0 = Some(self.0.take().map_or(all.clone(), |usual| &usual & &all));
+        self.0 = Some(match &self.0 {
+            Some(usual) => usual.intersection(&all).cloned().collect(),
+            None => all,
+        });
         unusual
     }
 }
@@ -87,9 +91,10 @@ impl UsualWrites {
 /// The project as the `prepare` commands and its own backend's metadata hook last left it.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Prepared {
-    /// Of that snapshot, unless something was edited while they ran.
+    /// The digest of that snapshot, unless something was edited while they ran.
     digest: Option<String>,
-    habits: UsualWrites,
+    #[serde(rename = "habits")]
+    usual_writes: UsualWrites,
 }
 
 impl Prepared {
@@ -107,7 +112,7 @@ impl Prepared {
     }
 
     pub fn learn(&mut self, before: &Snapshot, after: &Snapshot) {
-        let is_steady = !self.habits.learn(before, after).iter().any(|path| path.is_file());
+        let is_steady = !self.usual_writes.learn(before, after).iter().any(|path| path.is_file());
         self.digest = is_steady.then(|| after.digest.clone());
     }
 }

@@ -1,7 +1,7 @@
 //! The changes to the project and the environment that a tree has yet to catch up with.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -56,10 +56,4 @@ impl Changes {
     pub fn mark_caught_up(&self) -> Result<()> {
         files::save(&self.place, &Self::default())
     }
-}
-
-/// Whether a file is named as the sources and headers of C, C++, CUDA and HIP are.
-pub fn is_c_family(path: &Path) -> bool {
-    const SUFFIXES: &str = "c cc cpp cxx c++ cu hip m mm h hh hpp hxx h++ cuh inc inl ipp tcc tpp gch pch";
-    path.extension().is_some_and(|suffix| SUFFIXES.split(' ').any(|it| suffix.eq_ignore_ascii_case(it)))
 }

@@ -49,9 +49,13 @@ pub fn now() -> i64 {
 impl Seen {
     /// `None` unless it is a file.
     pub fn of(path: &Path, reading: Reading) -> Option<Self> {
-        let stamp = Stamp::of(path).filter(|_| path.is_file())?;
+        let stamp = Stamp::of(path)?;
+        if !path.is_file() {
+            return None;
+        }
         // A second write within one tick would leave the same stamp.
-        if let age @ 0.. = now() - stamp.changed {
+        let age = now() - stamp.changed;
+        if age >= 0 {
             std::thread::sleep(Duration::from_nanos((stamp.tick() - age).max(0) as u64));
         }
         let digest = match reading {
@@ -63,22 +67,19 @@ impl Seen {
     }
 
     pub fn change(&self, path: &Path) -> Change {
-        match Stamp::of(path) {
-            Some(now) if now == self.stamp => Change::None,
-            Some(now)
-                if now.size == self.stamp.size
-                    && self.digest.is_some()
-                    && self.digest == file_digest(path).ok() =>
-            {
-                Change::Touched
-            }
-            _ => Change::Content,
+        let Some(now) = Stamp::of(path) else { return Change::Content };
+        if now == self.stamp {
+            return Change::None;
         }
+        let has_same_bytes =
+            now.size == self.stamp.size && self.digest.is_some() && self.digest == file_digest(path).ok();
+        if has_same_bytes { Change::Touched } else { Change::Content }
     }
 
     /// From now on the file counts as changed, whatever it holds.
     pub fn distrust(&mut self) {
-        (self.digest, self.stamp.changed) = (None, 0);
+        self.digest = None;
+        self.stamp.changed = 0;
     }
 }
 
@@ -98,11 +99,13 @@ pub struct Inputs {
 
 impl Inputs {
     pub fn add_file(&mut self, path: &Path, reading: Reading) {
-        if !self.files.contains_key(path) {
-            match Seen::of(path, reading) {
-                Some(seen) => _ = self.files.insert(path.to_owned(), seen),
-                None => _ = self.absent.insert(path.to_owned()),
-            }
+        if self.files.contains_key(path) {
+            return;
+        }
+        if let Some(seen) = Seen::of(path, reading) {
+            self.files.insert(path.to_owned(), seen);
+        } else {
+            self.absent.insert(path.to_owned());
         }
     }
 
@@ -123,20 +126,26 @@ impl Inputs {
         }
         let walk = WalkDir::new(path).follow_links(true).into_iter();
         for entry in walk.filter_entry(|entry| wanted(entry.path())).flatten() {
-            match entry.file_type().is_dir() {
-                true => self.add_listing(entry.path()),
-                false => self.add_file(entry.path(), Reading::Never),
+            if entry.file_type().is_dir() {
+                self.add_listing(entry.path());
+            } else {
+                self.add_file(entry.path(), Reading::Never);
             }
         }
     }
 
     /// What was written after `start` may have come too late for the build, so it counts as changed.
     pub fn distrust_since(&mut self, start: i64, among: impl Fn(&Path) -> bool) {
-        let late = self.files.iter_mut().filter(|(path, seen)| seen.stamp.changed > start && among(path));
-        late.for_each(|(_, seen)| seen.distrust());
-        let has_changed = |folder: &&PathBuf| Stamp::of(folder).is_some_and(|stamp| stamp.changed > start);
-        let late = self.listings.iter_mut().filter(|(folder, _)| has_changed(folder) && among(folder));
-        late.for_each(|(_, names)| names.clear());
+        for (path, seen) in &mut self.files {
+            if seen.stamp.changed > start && among(path) {
+                seen.distrust();
+            }
+        }
+        for (folder, names) in &mut self.listings {
+            if Stamp::of(folder).is_some_and(|stamp| stamp.changed > start) && among(folder) {
+                names.clear();
+            }
+        }
     }
 
     /// A file that `distrust_since` has found written.
@@ -157,21 +166,36 @@ impl Inputs {
     }
 
     pub fn first_change(&self) -> Option<Reason> {
-        let file = || {
-            let (path, _) = self.files.iter().find(|(path, seen)| seen.change(path) == Change::Content)?;
-            Some(if path.exists() { Reason::Edited(path.clone()) } else { Reason::Removed(path.clone()) })
-        };
-        let added = || self.absent.iter().find(|path| path.is_file()).cloned().map(Reason::Added);
-        let folder = |folders: &BTreeMap<PathBuf, String>, list: fn(&Path) -> String| {
-            let (folder, _) = folders.iter().find(|(folder, before)| list(folder) != **before)?;
-            Some(Reason::Edited(folder.clone()))
-        };
-        (self.doubt.clone().or_else(file).or_else(added))
-            .or_else(|| folder(&self.listings, names_in))
-            .or_else(|| folder(&self.include_folders, |folder| key(&headers_under(folder, |_| false))))
+        if let Some(doubt) = &self.doubt {
+            return Some(doubt.clone());
+        }
+        for (path, seen) in &self.files {
+            if seen.change(path) == Change::Content {
+                return Some(if path.exists() {
+                    Reason::Edited(path.clone())
+                } else {
+                    Reason::Removed(path.clone())
+                });
+            }
+        }
+        if let Some(path) = self.absent.iter().find(|path| path.is_file()) {
+            return Some(Reason::Added(path.clone()));
+        }
+        for (folder, names) in &self.listings {
+            if names_in(folder) != *names {
+                return Some(Reason::Edited(folder.clone()));
+            }
+        }
+        for (folder, headers) in &self.include_folders {
+            if key(&headers_under(folder, |_| false)) != *headers {
+                return Some(Reason::Edited(folder.clone()));
+            }
+        }
+        None
     }
 }
 
+/// A digest of the names in a folder.
 fn names_in(folder: &Path) -> String {
     digest(Vec::from_iter(children(folder).iter().map(|path| path.as_os_str().as_encoded_bytes())).join(&0))
 }

@@ -2,7 +2,7 @@
 //!
 //! The rule is: reuse only what is proved unchanged, and otherwise do the work again. A build runs programs of the
 //! project's choosing, and nobody can tell what those read. So we never ask what a build read. We watch all that it
-//! could have read, and make exceptions only for tools whose habits are documented.
+//! could have read, and make exceptions only for tools whose behaviour is documented.
 //!
 //! # What is tracked
 //!
@@ -33,24 +33,23 @@
 
 mod baseline;
 mod changes;
+mod digests;
 mod headers;
 mod inputs;
-mod key;
 mod reason;
 mod revision;
 mod snapshot;
 mod tool_files;
 mod toolchain;
-mod variables;
 
+pub use crate::system::suffix::is_c_family;
 pub use baseline::{Baseline, Prepared};
-pub use changes::{Changes, Difference, is_c_family};
+pub use changes::{Changes, Difference};
+pub use digests::{VariableDigests, key};
 pub use headers::{Headers, headers_under};
 pub use inputs::{Change, Inputs, Ledger, Reading, Seen, now};
-pub use key::key;
 pub use reason::Reason;
 pub use revision::Revision;
 pub use snapshot::{Scanner, Snapshot};
 pub use tool_files::{is_in_project, is_tool_folder, is_tool_output};
 pub use toolchain::Toolchain;
-pub use variables::VariableDigests;

@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::system::files::{self, name_of};
 use crate::system::process::{Process, check_interrupt};
 use crate::system::stamp::Stamp;
+use crate::system::walk::Walk;
 
 /// The project's files and folders, and its commit.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -53,6 +54,12 @@ pub struct Scanner {
 }
 
 impl File {
+    fn read(path: &Path) -> Option<Self> {
+        let is_executable = files::is_executable(&path.metadata().ok()?);
+        Some(Self { seen: Seen::of(path, Reading::Small)?, is_executable })
+    }
+
+    /// Equal for two files of the same bytes and mode. A file that was too large to read goes by its stamp.
     fn content(&self) -> String {
         let Stamp { size, inode, modified, changed } = self.seen.stamp;
         let bytes =
@@ -77,34 +84,30 @@ impl Scanner {
         while let Some(entry) = walk.next() {
             check_interrupt()?;
             // What cannot be read cannot be built from either.
-            let Some((stamp, entry)) = entry.ok().and_then(|it| Some((Stamp::of(it.path())?, it))) else {
-                continue;
-            };
-            let (path, key) = (entry.path(), PathBuf::from(&*entry.path().to_string_lossy()));
-            now.commits
-                .extend(path.parent().filter(|_| entry.depth() > 1 && path.ends_with(".git")).map(commit_of));
-            let is_source = entry.depth() == 0 || self.is_source(path);
-            // The folders above our outputs come with them.
-            if !is_source || entry.depth() > 0 && self.left_out.iter().any(|ours| ours.starts_with(path)) {
-                let parent = key.parent().and_then(|parent| now.folders.get_mut(parent));
-                parent.into_iter().for_each(|folder| _ = folder.others.insert(stamp.inode));
-                if !is_source && entry.file_type().is_dir() {
-                    // Those with a dot are of tests and editors.
-                    let is_tools = path.join("CACHEDIR.TAG").exists()
-                        && !name_of(path).starts_with('.')
-                        && !self.left_out.contains(&key);
-                    now.tool_folders.extend(is_tools.then_some(key));
+            let Ok(entry) = entry else { continue };
+            let Some(stamp) = Stamp::of(entry.path()) else { continue };
+            let path = entry.path();
+            let key = PathBuf::from(&*path.to_string_lossy());
+            if entry.depth() > 1 && path.ends_with(".git") {
+                now.commits.extend(path.parent().map(commit_of));
+            }
+            let is_root = entry.depth() == 0;
+            let is_folder = entry.file_type().is_dir();
+            if !is_root && !self.is_source(path) {
+                now.note_other(&key, stamp);
+                if is_folder {
+                    if self.is_build_tools_folder(path, &key) {
+                        now.tool_folders.push(key);
+                    }
                     walk.skip_current_dir();
                 }
-            } else if entry.file_type().is_dir() {
+            } else if !is_root && self.left_out.iter().any(|ours| ours.starts_with(path)) {
+                // A folder above one of our outputs comes with it, but may hold sources too.
+                now.note_other(&key, stamp);
+            } else if is_folder {
                 now.folders.insert(key, Folder { stamp, others: BTreeSet::new() });
-            } else {
-                let read = || {
-                    let is_executable = files::is_executable(&path.metadata().ok()?);
-                    Some(File { seen: Seen::of(path, Reading::Small)?, is_executable })
-                };
-                let known = self.last.files.get(&key).filter(|file| file.seen.stamp == stamp).cloned();
-                now.files.extend(known.or_else(read).map(|file| (key, file)));
+            } else if let Some(file) = self.unchanged_file(&key, stamp).or_else(|| File::read(path)) {
+                now.files.insert(key, file);
             }
         }
         now.digest = now.digest();
@@ -113,6 +116,16 @@ impl Scanner {
             self.last = now.clone();
         }
         Ok(now)
+    }
+
+    /// What the last scan knew of a file, if its stamp is the same.
+    fn unchanged_file(&self, key: &Path, stamp: Stamp) -> Option<File> {
+        self.last.files.get(key).filter(|file| file.seen.stamp == stamp).cloned()
+    }
+
+    /// Whether a build tool has marked a folder as its own. The marked folders with a dot are of tests and editors.
+    fn is_build_tools_folder(&self, path: &Path, key: &PathBuf) -> bool {
+        path.join("CACHEDIR.TAG").exists() && !name_of(path).starts_with('.') && !self.left_out.contains(key)
     }
 
     /// Another project's wheel may be among what this one is made of.
@@ -134,6 +147,14 @@ fn commit_of(repository: &Path) -> (String, String) {
 }
 
 impl Snapshot {
+    /// Tells the folder above `path` that this entry of it is no part of the project.
+    fn note_other(&mut self, path: &Path, stamp: Stamp) {
+        if let Some(folder) = path.parent().and_then(|parent| self.folders.get_mut(parent)) {
+            folder.others.insert(stamp.inode);
+        }
+    }
+
+    /// A digest of the commits, the files' contents and the folders' names.
     fn digest(&self) -> String {
         let mut hasher = Sha256::new_with_prefix(key(&self.commits));
         let folders = self.folders.keys().map(|path| (path, String::new()));
@@ -172,10 +193,12 @@ impl Snapshot {
 
     /// Something in the project's folder that has been written to between this, taken at `time`, and `later`.
     pub fn first_written(&self, time: i64, later: &Self) -> Option<PathBuf> {
-        let own = self.differences(later).map(|(path, _)| path).chain(self.written_to(later)).next();
-        let of_tools =
-            later.tool_folders.iter().flat_map(WalkDir::new).flatten().map(walkdir::DirEntry::into_path);
-        own.cloned().or_else(|| { of_tools }.find(|path| Stamp::of(path).is_some_and(|it| it.changed > time)))
+        let mut own = self.differences(later).map(|(path, _)| path).chain(self.written_to(later));
+        if let Some(path) = own.next() {
+            return Some(path.clone());
+        }
+        let mut of_tools = later.tool_folders.iter().flat_map(|folder| Walk::new(folder).paths());
+        of_tools.find(|path| Stamp::of(path).is_some_and(|stamp| stamp.changed > time))
     }
 
     /// The files that have other content in `later`, or that only one of the two has.
@@ -214,17 +237,19 @@ impl Snapshot {
     }
 
     pub fn first_change(&self, later: &Self) -> Option<Reason> {
-        let only = |these: &Self, those: &Self| {
-            these.folders.keys().find(|it| !those.folders.contains_key(*it)).cloned()
-        };
-        let file = self.differences(later).next().map(|(path, difference)| match difference {
-            Difference::Edited => Reason::Edited(path.clone()),
-            Difference::Added => Reason::Added(path.clone()),
-            Difference::Removed => Reason::Removed(path.clone()),
-        });
-        (file
-            .or_else(|| only(later, self).map(Reason::Added))
-            .or_else(|| only(self, later).map(Reason::Removed)))
-        .or_else(|| (self.commits != later.commits).then(|| Reason::Setting("git's commit".to_owned())))
+        if let Some((path, difference)) = self.differences(later).next() {
+            return Some(match difference {
+                Difference::Edited => Reason::Edited(path.clone()),
+                Difference::Added => Reason::Added(path.clone()),
+                Difference::Removed => Reason::Removed(path.clone()),
+            });
+        }
+        if let Some(folder) = later.folders().find(|folder| !self.has_folder(folder)) {
+            return Some(Reason::Added(folder.to_owned()));
+        }
+        if let Some(folder) = self.folders().find(|folder| !later.has_folder(folder)) {
+            return Some(Reason::Removed(folder.to_owned()));
+        }
+        (self.commits != later.commits).then(|| Reason::Setting("git's commit".to_owned()))
     }
 }

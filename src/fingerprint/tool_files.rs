@@ -15,7 +15,7 @@ pub fn is_tool_output(path: &Path) -> bool {
 
 /// Whether a snapshot of the project in `root` covers `path`.
 pub fn is_in_project(root: &Path, path: &Path) -> bool {
-    path.starts_with(root) && !path.ancestors().take_while(|it| *it != root).any(is_tool_output)
+    path.starts_with(root) && !path.ancestors().take_while(|above| *above != root).any(is_tool_output)
 }
 
 /// Whether it is a tool's output or a CMake build: what holds no sources of the project's.

@@ -12,7 +12,7 @@ use crate::system::process::{Log, Process, check_interrupt};
 use crate::system::stamp::Stamp;
 use crate::system::variables::Variables;
 
-/// Of the trees. One of another version is built again.
+/// The version of a tree's layout and records. A tree of another version is built again.
 const VERSION: u32 = 5;
 
 /// These change what a compiler does without showing on its command line.
@@ -53,7 +53,7 @@ const FILE: &str = "toolchain.json";
 /// The programs that a tree's objects were made with.
 #[derive(Serialize, Deserialize)]
 pub struct Toolchain {
-    /// Of what is known before a backend has chosen its compilers.
+    /// A digest of what is known before a backend has chosen its compilers.
     key: String,
     compilers: BTreeMap<PathBuf, String>,
 }
@@ -61,17 +61,20 @@ pub struct Toolchain {
 impl Toolchain {
     /// `tools` are programs besides the usual compilers and binutils. `setup` is all else that the tree is tied to.
     pub fn new(variables: &Variables, tools: &[&Path], setup: &impl Serialize) -> Self {
-        let named =
-            ["CC", "CXX"].into_iter().filter_map(|name| variables.get(name)?.split_whitespace().next());
-        let on_path = ["cc", "c++", "gcc", "g++", "as", "ld", "ar", "strip"]
-            .into_iter()
-            .chain(["cl", "link", "lld-link", "rc"].into_iter().filter(|_| cfg!(windows)))
-            .chain(named)
-            .filter_map(|name| which::which_in(name, variables.get("PATH"), ".").ok());
+        let mut program_names = vec!["cc", "c++", "gcc", "g++", "as", "ld", "ar", "strip"];
+        let mut variable_names = COMPILER_VARIABLES.to_vec();
+        if cfg!(windows) {
+            program_names.extend(["cl", "link", "lld-link", "rc"]);
+            variable_names.extend(WINDOWS_VARIABLES);
+        }
+        for name in ["CC", "CXX"] {
+            program_names.extend(variables.get(name).and_then(|command| command.split_whitespace().next()));
+        }
+        let on_path =
+            program_names.iter().filter_map(|name| which::which_in(name, variables.get("PATH"), ".").ok());
         let programs = on_path.chain(tools.iter().map(PathBuf::from));
         let programs = Vec::from_iter(programs.map(|path| (Stamp::of(&path), files::slashed(path))));
-        let names = COMPILER_VARIABLES.iter().chain(WINDOWS_VARIABLES.iter().filter(|_| cfg!(windows)));
-        let values = Vec::from_iter(names.map(|name| variables.get(name)));
+        let values = Vec::from_iter(variable_names.iter().map(|name| variables.get(name)));
         Self { key: key(&(VERSION, programs, values, setup)), compilers: BTreeMap::new() }
     }
 
@@ -87,7 +90,8 @@ impl Toolchain {
     pub fn is_same_as(&self, now: &Self) -> Result<bool> {
         let is_same = self.key == now.key && self.compilers.iter().all(|(path, was)| identify(path) == *was);
         // A compiler that was interrupted has not answered, and must not pass for a new one.
-        check_interrupt().map(|()| is_same)
+        check_interrupt()?;
+        Ok(is_same)
     }
 
     /// Adds the compilers that a backend has chosen. A tree with no record stays so, and is never resumed.
@@ -96,7 +100,8 @@ impl Toolchain {
         for path in compilers {
             toolchain.compilers.entry(path.clone()).or_insert_with(|| identify(path));
         }
-        check_interrupt().and_then(|()| toolchain.save(state))
+        check_interrupt()?;
+        toolchain.save(state)
     }
 }
 

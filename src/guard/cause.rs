@@ -95,7 +95,9 @@ fn options(command: &str) -> Vec<String> {
     let mut options = Vec::new();
     while let Some(word) = words.next() {
         match word.as_str() {
-            "-o" | "-MT" | "-MF" => _ = words.next(),
+            "-o" | "-MT" | "-MF" => {
+                words.next();
+            }
             _ if word.starts_with("/Fo") || word.starts_with("/Fd") => {}
             "-isystem" | "-include" => options.push(format!("{word} {}", words.next().unwrap_or_default())),
             _ => options.push(word),

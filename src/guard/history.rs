@@ -94,13 +94,8 @@ impl History {
             }
             compile.for_storage()
         };
-        self.cells[&cell]
-            .compiles
-            .values()
-            .flatten()
-            .filter(|entry| entry.compile.is_lasting)
-            .map(restore)
-            .collect()
+        let entries = self.cells[&cell].compiles.values().flatten();
+        entries.filter(|entry| entry.compile.is_lasting).map(restore).collect()
     }
 
     /// The most sources that a cell of this flavour has had so far.
@@ -142,6 +137,7 @@ impl History {
         format!("switching to Python {} would recompile", self.cells[&cell].subject.python)
     }
 
+    /// The cell's needless compile of the source `name`, if it has one.
     fn recompile(&self, cell: usize, name: &str, policy: &Policy, moment: Moment) -> Option<Recompile> {
         let record = &self.cells[&cell];
         let is_comparable = |other: &&CellRecord| {
@@ -229,7 +225,7 @@ impl Subject {
     /// A file that the later compile read, and that the earlier one read with other bytes or not at all.
     fn changed_file(&self, past: &Entry, now: &Entry) -> Option<String> {
         let has_changed = |checksum: &&Checksum| {
-            let (name, sum) = &***checksum;
+            let (name, sum): &(String, u32) = checksum;
             match past.checksums.binary_search_by_key(&name, |other| &other.0) {
                 Ok(at) => past.checksums[at].1 != *sum,
                 // A stored record has the checksums of generated files only.

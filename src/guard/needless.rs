@@ -20,15 +20,24 @@ pub enum Unit {
 
 /// Fails, or returns warnings, as the policy says. `event` opens each, as in `switching to Python 3.9 recompiles`.
 pub fn judge(policy: &Policy, event: &str, unit: Unit, recompiles: &[Recompile]) -> Result<Vec<Error>> {
-    let (mut core, mut other, mut unexplained) = (Vec::new(), Vec::new(), Vec::new());
+    let mut core = Vec::new();
+    let mut other = Vec::new();
+    let mut unexplained = Vec::new();
     for recompile in recompiles {
         let is_declared = recompile.sources.iter().any(|source| policy.core.is_match(source));
-        match recompile.cause {
-            _ if recompile.uses_python && !is_declared => {}
-            Cause::Unknown => unexplained.push(recompile),
-            Cause::HiddenHeaders if !is_declared => other.push(recompile),
-            _ if is_declared || recompile.sources.iter().any(|it| is_kernel(it)) => core.push(recompile),
-            _ => other.push(recompile),
+        if recompile.uses_python && !is_declared {
+            // A binding has to compile for each interpreter.
+            continue;
+        }
+        // A kernel whose headers are hidden may be a binding too.
+        let is_core_kernel = recompile.cause != Cause::HiddenHeaders
+            && recompile.sources.iter().any(|source| is_kernel(source));
+        if recompile.cause == Cause::Unknown {
+            unexplained.push(recompile);
+        } else if is_declared || is_core_kernel {
+            core.push(recompile);
+        } else {
+            other.push(recompile);
         }
     }
     let mut warnings = Vec::new();
@@ -48,12 +57,14 @@ pub fn judge(policy: &Policy, event: &str, unit: Unit, recompiles: &[Recompile])
 
 fn of_files(event: &str, kind: &str, files: &[&Recompile]) -> Error {
     let mut by_cause: BTreeMap<&Cause, Vec<&Recompile>> = BTreeMap::new();
-    files.iter().for_each(|file| by_cause.entry(&file.cause).or_default().push(file));
+    for file in files {
+        by_cause.entry(&file.cause).or_default().push(file);
+    }
     let mut groups = Vec::from_iter(by_cause);
     groups.sort_by_key(|(_, files)| std::cmp::Reverse(files.len()));
 
-    let (count, cost) =
-        (counted(files.len(), &format!("{kind}file")), about(files.iter().map(|it| it.took).sum()));
+    let count = counted(files.len(), &format!("{kind}file"));
+    let cost = about(files.iter().map(|file| file.took).sum());
     let mut finding = Error::guard(format!("{event} {count} ({cost})"));
     for (cause, files) in groups.iter().take(CAUSES_SHOWN) {
         finding = finding.detail(names(files)).detail(format!("cause: {}", cause.describe()));
@@ -61,15 +72,16 @@ fn of_files(event: &str, kind: &str, files: &[&Recompile]) -> Error {
     if groups.len() > CAUSES_SHOWN {
         finding = finding.detail(format!("and {}", counted(groups.len() - CAUSES_SHOWN, "more cause")));
     }
-    match &groups[0] {
-        (_, files) if files[0].uses_python => finding
-            .hint("they include Python's headers: remove that include, or take them out of `guard.core`"),
-        (cause, _) => finding.hint(cause.hint()),
+    let (commonest, its_files) = &groups[0];
+    if its_files[0].uses_python {
+        finding.hint("they include Python's headers: remove that include, or take them out of `guard.core`")
+    } else {
+        finding.hint(commonest.hint())
     }
 }
 
 fn names(recompiles: &[&Recompile]) -> String {
-    first_few(recompiles.iter().map(|it| &it.name))
+    first_few(recompiles.iter().map(|recompile| &recompile.name))
 }
 
 fn about(time: Duration) -> String {

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use crate::error::{Error, Result, first_few};
 use crate::project::recipe::Level;
+use crate::system::suffix::Kind;
 
 /// Which sources are the core, and how strictly recompiles are judged: the recipe's `guard`.
 #[derive(Serialize)]
@@ -21,22 +22,24 @@ pub struct Policy {
 
 impl Policy {
     pub fn new(patterns: Vec<String>, on_core: Level, on_other: Level) -> Result<Self> {
-        let glob = |it: &String| {
-            GlobBuilder::new(it).literal_separator(true).case_insensitive(cfg!(windows)).build()
+        let glob = |pattern: &String| {
+            GlobBuilder::new(pattern).literal_separator(true).case_insensitive(cfg!(windows)).build()
         };
-        let core = patterns.iter().map(glob).collect::<Result<Vec<_>, _>>().and_then(GlobSet::new);
-        Ok(Self { core: core.map_err(|error| Error::input(error.to_string()))?, patterns, on_core, on_other })
+        let globs: Result<Vec<_>, _> = patterns.iter().map(glob).collect();
+        let core = globs.and_then(GlobSet::new).map_err(|error| Error::input(error.to_string()))?;
+        Ok(Self { patterns, core, on_core, on_other })
     }
 
     /// A warning if `guard.core` matches no source, since a mistyped pattern would switch the guard off in silence.
     pub fn unmatched_core<'a>(&self, sources: impl Iterator<Item = &'a Path> + Clone) -> Option<Error> {
-        let is_idle =
-            !self.core.is_empty() && !sources.clone().any(|it| self.core.is_match(it) || is_unity(it));
-        is_idle.then(|| {
-            Error::input("`guard.core` matches no source that is compiled")
-                .detail(format!("there are {}", first_few(sources.map(Path::display))))
-                .hint("its patterns start at the recipe's folder, as in core/**")
-        })
+        let may_be_core = |source: &Path| self.core.is_match(source) || is_unity(source);
+        if self.core.is_empty() || sources.clone().any(may_be_core) {
+            return None;
+        }
+        let warning = Error::input("`guard.core` matches no source that is compiled")
+            .detail(format!("there are {}", first_few(sources.map(Path::display))))
+            .hint("its patterns start at the recipe's folder, as in core/**");
+        Some(warning)
     }
 }
 
@@ -51,7 +54,7 @@ pub fn enforce(level: Level, finding: Error) -> Result<Option<Error>> {
 
 /// GPU code is core even if nobody has said so.
 pub fn is_kernel(source: &Path) -> bool {
-    source.extension().is_some_and(|suffix| suffix == "cu" || suffix == "hip")
+    matches!(Kind::of(source), Some(Kind::Cuda | Kind::Hip))
 }
 
 /// Whether CMake has written a source to include several of the project's.
@@ -64,6 +67,7 @@ pub fn source_of<'a>(policy: &Policy, source: &Path, mut read: impl Iterator<Ite
     if !is_unity(source) {
         return source.to_owned();
     }
-    let is_source = |path: &Path| path.extension().is_some_and(|it| it.as_encoded_bytes().starts_with(b"c"));
+    let is_source =
+        |path: &Path| path.extension().is_some_and(|suffix| suffix.as_encoded_bytes().starts_with(b"c"));
     read.find(|path| is_source(path) && policy.core.is_match(path)).map_or(source.to_owned(), PathBuf::from)
 }

@@ -45,14 +45,15 @@ fn windows_library(word: &str) -> Option<Captures<'_>> {
 
 /// Refuses a command that names or has read anything of another Python than the cell's.
 pub fn check_one_python(interpreter: &Interpreter, tree: &Tree, commands: &[Command]) -> Result<()> {
-    let (python, build, real) =
-        (interpreter.name(), tree.build(), |path: &Path| real(path).unwrap_or(path.to_owned()));
-    let own_headers = [real(&interpreter.include), real(&Slot::new(&tree.slot()).include)];
+    let python = interpreter.name();
+    let build = tree.build();
+    let own_headers = [resolved(&interpreter.include), resolved(&Slot::new(&tree.slot()).include)];
     let is_foreign = |folder: &PathBuf| {
         ["Python.h", "patchlevel.h"].iter().all(|name| folder.join(name).exists())
-            && !own_headers.contains(&real(folder))
+            && !own_headers.contains(&resolved(folder))
     };
-    let is_own = |library: &Path| is_library_of(&interpreter.prefix, library) || tree.holds(&real(library));
+    let is_own =
+        |library: &Path| is_library_of(&interpreter.prefix, library) || tree.holds(&resolved(library));
 
     let mut seen = HashSet::new();
     for Command { file, role, words, headers } in commands {
@@ -85,11 +86,16 @@ pub fn check_one_python(interpreter: &Interpreter, tree: &Tree, commands: &[Comm
     Ok(())
 }
 
+/// A path with its links resolved, or as it is if it does not exist.
+fn resolved(path: &Path) -> PathBuf {
+    real(path).unwrap_or_else(|_| path.to_owned())
+}
+
 /// Whether a file is in a library folder of this prefix, or is a framework's own file, which lies at the top.
 fn is_library_of(prefix: &Path, library: &Path) -> bool {
-    let real = |path: &Path| real(path).unwrap_or(path.to_owned());
-    let (prefix, library) = (real(prefix), real(library));
-    ["lib", "lib64", "bin", "libs"].iter().any(|name| library.starts_with(real(&prefix.join(name))))
+    let prefix = resolved(prefix);
+    let library = resolved(library);
+    ["lib", "lib64", "bin", "libs"].iter().any(|name| library.starts_with(resolved(&prefix.join(name))))
         || library.parent() == Some(&prefix)
 }
 

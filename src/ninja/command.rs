@@ -14,7 +14,9 @@ pub fn as_posix(command: &str) -> String {
         let mut words = windows_words(&shell.replace(text, ""));
         match &Vec::from_iter(words.iter().map(String::as_str))[..] {
             ["cd", "."] => return ":".to_owned(),
-            ["cd", "/D", ..] => _ = words.remove(1),
+            ["cd", "/D", ..] => {
+                words.remove(1);
+            }
             _ => {}
         }
         let words: Vec<String> = words.iter().map(|word| word.replace('\\', "/")).collect();

@@ -2,7 +2,7 @@
 //!
 //! `ninja -t deps` prints the same, but spells out every path each time: a gigabyte for a large project.
 
-use super::graph::{FileId, Graph};
+use super::graph::{EdgeId, FileId, Graph};
 use crate::error::{Error, Result};
 use crate::system::limits::NINJA_FILE;
 
@@ -26,7 +26,9 @@ impl Graph {
 
     fn parse_headers(&mut self, bytes: &[u8]) -> Option<()> {
         let mut rest = bytes.strip_prefix(HEADER)?;
-        let (mut files, mut recorded) = (Vec::<FileId>::new(), Vec::new());
+        // The log numbers its files in the order in which it names them.
+        let mut files: Vec<FileId> = Vec::new();
+        let mut of_msvc = Vec::new();
         // A kill can leave half a record at the end. Ninja drops it too.
         while let Some((size, after)) = rest.split_first_chunk() {
             let size = u32::from_le_bytes(*size);
@@ -43,20 +45,28 @@ impl Graph {
             let [output, _time, _, headers @ ..] = record.as_chunks().0 else { return None };
             if let Some(edge) = self.producer(file(output)?) {
                 self.edges[edge].headers = headers.iter().map(file).collect::<Option<_>>()?;
-                recorded.extend(self.edges[edge].command.contains("showIncludes").then_some(edge));
-            }
-        }
-        // MSVC's lists lack the source and Visual Studio's headers, so one may be empty. If all are, Ninja may have
-        // failed to read the compiler's language, and they stay unknown.
-        if recorded.iter().any(|edge| !self.edges[*edge].headers.is_empty()) {
-            for id in recorded {
-                let edge = &mut self.edges[id];
-                if edge.headers.is_empty() {
-                    edge.headers.extend(edge.inputs.first());
+                if self.edges[edge].command.contains("showIncludes") {
+                    of_msvc.push(edge);
                 }
             }
         }
+        self.believe_empty_lists(&of_msvc);
         Some(())
+    }
+
+    /// MSVC's lists lack the source and Visual Studio's headers, so one may be empty. Such an edge gets its source, to
+    /// show that its headers are known. If all are empty, Ninja may have failed to read the compiler's language, and
+    /// they stay unknown.
+    fn believe_empty_lists(&mut self, of_msvc: &[EdgeId]) {
+        if of_msvc.iter().all(|id| self.edges[*id].headers.is_empty()) {
+            return;
+        }
+        for id in of_msvc {
+            let edge = &mut self.edges[*id];
+            if edge.headers.is_empty() {
+                edge.headers.extend(edge.inputs.first());
+            }
+        }
     }
 }
 

@@ -49,6 +49,11 @@ impl Edge {
         self.inputs.iter().chain(&self.headers).copied()
     }
 
+    /// The files that must be there before it runs.
+    fn waits_for(&self) -> impl Iterator<Item = FileId> {
+        self.reads().chain(self.order_only.iter().copied())
+    }
+
     /// Whether a compile may include more than the graph knows. `-MMD` leaves out what `-isystem` reaches.
     pub fn hides_headers(&self) -> bool {
         self.command.contains(" -MMD") || self.headers.is_empty()
@@ -58,9 +63,10 @@ impl Edge {
     pub fn joined_commands(&self) -> &str {
         // CMake puts a command that is too long for Windows in a batch file.
         let is_batch = self.kind == Kind::Generator && self.command.contains(".bat");
-        let first =
-            if is_batch || self.command.starts_with("cd ") { Some(0) } else { self.command.find("&& cd ") };
-        first.map_or("", |at| &self.command[at..])
+        if is_batch || self.command.starts_with("cd ") {
+            return &self.command;
+        }
+        self.command.find("&& cd ").map_or("", |at| &self.command[at..])
     }
 
     /// The command's arguments. A command that a shell could not split has none.
@@ -115,10 +121,11 @@ impl Graph {
 
     /// A compiler reports a header in the letter case of the `#include`. This keeps the case that it has on disk.
     pub(super) fn intern_header(&mut self, name: &str) -> FileId {
-        let (known, file) = (self.paths.len(), self.intern(name));
+        let next_id = self.paths.len();
+        let file = self.intern(name);
         let path = &mut self.paths[file];
         if self.is_windows
-            && file == known
+            && file == next_id
             && let Ok(real) = real(&*path)
             && real.as_os_str().eq_ignore_ascii_case(&*path)
         {
@@ -143,9 +150,10 @@ impl Graph {
     pub(super) fn adopt_precompiled_headers(&mut self) {
         for id in 0..self.edges.len() {
             let Edge { kind: Kind::Phony, outputs, inputs, .. } = &self.edges[id] else { continue };
-            let (&[header], &[object]) = (&outputs[..], &inputs[..]) else { continue };
+            let &[header] = &outputs[..] else { continue };
+            let &[object] = &inputs[..] else { continue };
             if self.made_by(object) == Kind::Compile
-                && self.path(header).extension().is_some_and(|it| it == "pch")
+                && self.path(header).extension().is_some_and(|suffix| suffix == "pch")
             {
                 self.producers[header] = self.producers[object];
             }
@@ -194,10 +202,12 @@ impl Graph {
 
     /// The edges that must have run before any of `edges` can, in the manifest's order.
     pub fn upstream(&self, edges: impl IntoIterator<Item = EdgeId>) -> Vec<EdgeId> {
-        self.reach(edges.into_iter().collect(), |id| {
-            let edge = &self.edges[id];
-            edge.reads().chain(edge.order_only.iter().copied()).filter_map(|file| self.producer(file))
-        })
+        self.reach(edges.into_iter().collect(), |edge| self.predecessors(edge))
+    }
+
+    /// The edges that make what `edge` waits for.
+    fn predecessors(&self, edge: EdgeId) -> impl Iterator<Item = EdgeId> {
+        self.edges[edge].waits_for().filter_map(|file| self.producer(file))
     }
 
     /// The commands that building `targets` involves.
@@ -213,19 +223,11 @@ impl Graph {
 
     /// The edges that cannot run before one of `edges` has, in the manifest's order.
     pub fn downstream(&self, edges: &[EdgeId]) -> Vec<EdgeId> {
-        self.after(edges, |edge| edge.reads().chain(edge.order_only.iter().copied()))
-    }
-
-    fn after<'a, I: Iterator<Item = FileId>>(
-        &'a self,
-        edges: &[EdgeId],
-        waits_for: impl Fn(&'a Edge) -> I,
-    ) -> Vec<EdgeId> {
         let mut followers = vec![Vec::new(); self.edges.len()];
-        for (id, edge) in self.edges.iter().enumerate() {
-            waits_for(edge)
-                .filter_map(|file| self.producer(file))
-                .for_each(|before| followers[before].push(id));
+        for edge in 0..self.edges.len() {
+            for before in self.predecessors(edge) {
+                followers[before].push(edge);
+            }
         }
         self.reach(edges.to_vec(), |edge| followers[edge].iter().copied())
     }
@@ -238,7 +240,12 @@ impl Graph {
     ) -> Vec<EdgeId> {
         let mut seen = vec![false; self.edges.len()];
         while let Some(edge) = stack.pop() {
-            stack.extend(step(edge).filter(|next| !std::mem::replace(&mut seen[*next], true)));
+            for next in step(edge) {
+                if !seen[next] {
+                    seen[next] = true;
+                    stack.push(next);
+                }
+            }
         }
         (0..seen.len()).filter(|edge| seen[*edge]).collect()
     }

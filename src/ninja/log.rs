@@ -41,13 +41,14 @@ impl BuildLog {
         // Ninja counts in 32 bits. A damaged, larger number could overflow a clock.
         let milliseconds = |time: &str| time.parse::<u32>().map(|time| Duration::from_millis(time.into()));
         let mut times = self.lines.get(output)?.split('\t').map(milliseconds);
-        let (start, end) = (times.next()?.ok()?, times.next()?.ok()?);
+        let start = times.next()?.ok()?;
+        let end = times.next()?.ok()?;
         Some(Timing { start, took: end.saturating_sub(start) })
     }
 
     /// The run that made `output`, if it came after `earlier` was read.
     pub fn run_since(&self, earlier: &Self, output: &str) -> Option<Timing> {
-        self.run(output).filter(|_| self.lines.get(output) != earlier.lines.get(output))
+        if self.lines.get(output) == earlier.lines.get(output) { None } else { self.run(output) }
     }
 
     /// Makes Ninja run again the commands of all other outputs, whatever their files' times say.

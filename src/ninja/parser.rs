@@ -10,9 +10,13 @@ use super::syntax::{binding, expand, logical_lines, unescaped, words};
 use crate::error::{Error, Result};
 use crate::system::limits::{NINJA_FILE, NINJA_INCLUDES};
 use crate::system::process::check_interrupt;
+use crate::system::suffix;
 
 /// However small a manifest is, its variables may expand to this many bytes.
 const LEAST_EXPANSION: usize = 16 << 20;
+
+/// Ninja refuses rule variables that refer to each other in a circle; we need only not follow one.
+const DEEPEST_RULE_VARIABLE: usize = 8;
 
 type Bindings = HashMap<String, String>;
 
@@ -131,15 +135,7 @@ impl Parser {
         own.insert("in".to_owned(), quoted(&inputs));
         own.insert("in_newline".to_owned(), quoted(&inputs));
         own.insert("out".to_owned(), quoted(&outputs));
-        let (mut command, mut shell_length) = (String::new(), 0);
-        if rule != "phony" {
-            let rule = self.rules.get(rule)?;
-            // A response file holds the rest of a long command.
-            let parts = ["command", "rspfile_content"].map(|name| self.lookup(name, &own, rule, 0));
-            let parts = parts.map(|part| if graph.is_windows { as_posix(&part) } else { part });
-            command = parts.join(" ").trim_end().to_owned();
-            shell_length = parts[0].trim_end().len();
-        }
+        let (command, shell_length) = self.command(rule, &own, graph.is_windows)?;
         let name = outputs.first().or(more_outputs.first())?;
         let name = if graph.is_windows { name.replace('\\', "/") } else { name.clone() };
         let kind = kind(rule, &name, &inputs);
@@ -162,6 +158,22 @@ impl Parser {
         Some((edge, shell_length))
     }
 
+    /// An edge's command, and how much of it is for the shell. `None` if there is no such rule.
+    fn command(&self, rule: &str, own: &Bindings, is_windows: bool) -> Option<(String, usize)> {
+        if rule == "phony" {
+            return Some((String::new(), 0));
+        }
+        let rule = self.rules.get(rule)?;
+        let part = |name: &str| {
+            let text = self.lookup(name, own, rule, 0);
+            if is_windows { as_posix(&text) } else { text }
+        };
+        let for_shell = part("command");
+        // A response file holds the rest of a long command.
+        let whole = format!("{for_shell} {}", part("rspfile_content"));
+        Some((whole.trim_end().to_owned(), for_shell.trim_end().len()))
+    }
+
     /// The paths before `|`, after it, and after `||` or `|@`.
     fn groups(&self, text: &str) -> [Vec<String>; 3] {
         let mut groups: [Vec<String>; 3] = Default::default();
@@ -176,12 +188,18 @@ impl Parser {
         groups
     }
 
+    /// A variable's value for an edge: its `own`, else its rule's, else the file's.
     fn lookup(&self, name: &str, own: &Bindings, rule: &Bindings, depth: usize) -> String {
-        // Ninja refuses rule variables that refer to each other in a circle; we need only not follow one.
-        self.counted(|| match (own.get(name), rule.get(name).filter(|_| depth < 8)) {
-            (Some(value), _) => value.clone(),
-            (None, Some(text)) => expand(text, &|inner| self.lookup(inner, own, rule, depth + 1)),
-            (None, None) => self.variables.get(name).cloned().unwrap_or_default(),
+        self.counted(|| {
+            if let Some(value) = own.get(name) {
+                value.clone()
+            } else if let Some(text) = rule.get(name)
+                && depth < DEEPEST_RULE_VARIABLE
+            {
+                expand(text, &|inner| self.lookup(inner, own, rule, depth + 1))
+            } else {
+                self.variables.get(name).cloned().unwrap_or_default()
+            }
         })
     }
 }
@@ -206,7 +224,8 @@ fn is_object(name: &str) -> bool {
 }
 
 fn is_source(name: &str) -> bool {
-    [".cu", ".hip", ".c", ".cc", ".cpp", ".cxx"].iter().any(|suffix| name.ends_with(suffix))
+    let kind = name.rsplit_once('.').and_then(|(_, suffix)| suffix::Kind::of_suffix(suffix));
+    kind.is_some_and(|kind| kind != suffix::Kind::Header)
 }
 
 fn quoted(paths: &[String]) -> String {

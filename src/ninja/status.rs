@@ -34,11 +34,11 @@ pub fn parse_dry_run(output: &str, graph: &Graph) -> Result<Vec<EdgeId>> {
     let mut edges = Vec::new();
     let mut total = None;
     for line in output.lines() {
-        let status = Status::parse(line);
-        let edge = status.as_ref().and_then(|status| status.description.parse().ok());
-        let edge = edge.filter(|edge: &EdgeId| *edge < graph.edges.len());
-        edges.push(edge.ok_or_else(|| unreadable(format!("it printed: {line}")))?);
-        total = status.map(|status| status.total);
+        let not_understood = || unreadable(format!("it printed: {line}"));
+        let status = Status::parse(line).ok_or_else(not_understood)?;
+        let edge = status.description.parse().ok().filter(|edge: &EdgeId| *edge < graph.edges.len());
+        edges.push(edge.ok_or_else(not_understood)?);
+        total = Some(status.total);
     }
     edges.sort_unstable();
     edges.dedup();
@@ -54,10 +54,17 @@ mod tests {
     use super::*;
     use crate::ninja::Edge;
 
+    fn three_edges() -> Graph {
+        let mut graph = Graph::default();
+        for _ in 0..3 {
+            graph.add(Edge::default());
+        }
+        graph
+    }
+
     #[test]
     fn only_a_whole_dry_run_is_believed() {
-        let mut graph = Graph::default();
-        (0..3).for_each(|_| _ = graph.add(Edge::default()));
+        let graph = three_edges();
         assert_eq!(parse_dry_run("[1 of 2] 2\n[2 of 2] 0\n", &graph).unwrap(), [0, 2]);
         assert_eq!(parse_dry_run("ninja: no work to do.\n", &graph).unwrap(), [0; 0]);
         for output in
@@ -69,8 +76,7 @@ mod tests {
 
     #[test]
     fn fuzz_a_dry_run_that_is_believed_lists_real_edges_to_its_total() {
-        let mut graph = Graph::default();
-        (0..3).for_each(|_| _ = graph.add(Edge::default()));
+        let graph = three_edges();
         let words = ["[", "] ", " of ", "\n", "\r", "1", "99999999999999999999", "é"];
         crate::fuzz::mutate(&["[1 of 3] 2\n[2 of 3] 0\n[3 of 3] 1\n"], &words, |output| {
             if let Ok(edges) = parse_dry_run(output, &graph) {

@@ -24,20 +24,26 @@ pub fn logical_lines(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
+/// The pieces between unescaped spaces, with their escapes still in them.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
     let text = text.trim_end_matches(['\r', '\n']);
     let mut start = 0;
-    let pieces = unescaped(text, b' ')
-        .chain([text.len()])
-        .map(move |end| &text[std::mem::replace(&mut start, end + 1)..end]);
+    let ends = unescaped(text, b' ').chain([text.len()]);
+    let pieces = ends.map(move |end| {
+        let piece = &text[start..end];
+        start = end + 1;
+        piece
+    });
     pieces.filter(|word| !word.is_empty() && word.trim_end() != "$")
 }
 
+/// The name and the value in `name = value`.
 pub fn binding(line: &str) -> Option<(&str, &str)> {
     let (name, value) = line.split_once('=').filter(|(name, _)| !name.contains('#'))?;
     Some((name.trim(), value.trim_start_matches(' ').trim_end_matches(['\r', '\n'])))
 }
 
+/// Resolves the escapes in `text`, and puts in each variable's value from `lookup`.
 pub fn expand(mut text: &str, lookup: &dyn Fn(&str) -> String) -> String {
     let mut value = String::with_capacity(text.len());
     while let Some((before, after)) = text.split_once('$') {

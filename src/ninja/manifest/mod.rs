@@ -62,19 +62,22 @@ impl Manifest {
         for (at, place) in self.statements.iter().enumerate() {
             copy.push_str(&self.text[copied..place.span.start]);
             copied = place.span.end;
+            // The places of the compiles are filled in the new order. Every other edge stays where it is.
             let id = if self.graph.is_compile(at) { compiles.next().unwrap_or(at) } else { at };
             let Statement { span, colon, shell_length } = &self.statements[id];
-            let kind = self.graph.edges[id].kind;
-            if kind == Kind::Regenerate || self.graph.edges[id].is_custom && settled.contains(&id) {
+            let edge = &self.graph.edges[id];
+            if edge.kind == Kind::Regenerate || edge.is_custom && settled.contains(&id) {
                 // One each: an output that never exists would make those beside it out of date.
                 let outputs = words(&self.text[span.start..*colon]).skip(1).filter(|word| *word != "|");
-                copy.extend(outputs.flat_map(|output| ["build ", output, ": phony\n"]));
+                for output in outputs {
+                    copy.extend(["build ", output, ": phony\n"]);
+                }
             } else {
                 copy.push_str(
                     &self.text[span.clone()].replace("\n  pool = console", "\n  pool = whlfactory_console"),
                 );
                 writeln!(copy, "  description = {id}").expect("a string takes any text");
-                if let Some(command) = replace(id, &self.graph.edges[id].command[..*shell_length]) {
+                if let Some(command) = replace(id, &edge.command[..*shell_length]) {
                     copy.extend(["  command = ", &command.replace('$', "$$"), "\n"]);
                 }
             }

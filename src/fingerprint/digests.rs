@@ -1,4 +1,4 @@
-//! The environment as a build found it.
+//! Digests that stand for values in records: of any setting, and of the environment as a build found it.
 
 use std::collections::BTreeMap;
 
@@ -13,6 +13,11 @@ const IGNORED: &str = "_ PWD OLDPWD SHLVL PS1 PROMPT* COLUMNS LINES TERM TERM_* 
     TMUX_PANE STY WINDOW VSCODE_* WT_SESSION ITERM_* KITTY_* GNOME_TERMINAL_* KONSOLE_* WSL_INTEROP SECURITYSESSIONID \
     INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID SUDO_COMMAND =* MAX_JOBS CMAKE_BUILD_PARALLEL_LEVEL WHLFACTORY_*";
 
+/// One short name for a value. It is equal for equal values, in any run.
+pub fn key(value: &impl Serialize) -> String {
+    digest(serde_json::to_vec(value).expect("settings are plain data"))
+}
+
 /// A digest of each variable's value, since a value may be a secret.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct VariableDigests(BTreeMap<String, String>);
@@ -25,7 +30,10 @@ impl VariableDigests {
 
     /// Whether one of the words of `patterns` is `name`, or ends in `*` and starts it.
     pub fn matches(patterns: &str, name: &str) -> bool {
-        patterns.split(' ').any(|it| it.strip_suffix('*').map_or(it == name, |start| name.starts_with(start)))
+        patterns.split(' ').any(|pattern| match pattern.strip_suffix('*') {
+            Some(start) => name.starts_with(start),
+            None => pattern == name,
+        })
     }
 
     /// A variable that only one of the two has, or that has another value in each.
