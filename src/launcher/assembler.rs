@@ -11,7 +11,8 @@ pub fn risky_directive(text: &[u8], is_assembly: bool) -> Option<String> {
     let starts = |at: &usize| code[*at] == b'.' && (*at == 0 || !code[at - 1].is_ascii_alphanumeric());
     (0..code.len()).filter(starts).find_map(|at| {
         let length = code[at + 1..].iter().take_while(|byte| is_word(byte)).count();
-        let (word, next) = (code[at + 1..][..length].to_ascii_lowercase(), code.get(at + 1 + length));
+        let word = code[at + 1..][..length].to_ascii_lowercase();
+        let next = code.get(at + 1 + length);
         // An operand or a choice of dialect can complete a name in inline assembly.
         let is_unfinished = length > 1 && next.is_some_and(|next| b"%{|}".contains(next));
         let is_it = |name: &&&[u8]| **name == word || is_unfinished && name.starts_with(&word);
@@ -30,7 +31,9 @@ pub fn risky_directive_in_file(file: &Path) -> Option<String> {
 /// The values of C's string literals, joined where the compiler joins them. Any of them may reach the assembler: a
 /// section's name does.
 fn strings(mut text: &[u8]) -> Vec<u8> {
-    let (mut strings, mut word): (Vec<u8>, &[u8]) = Default::default();
+    let mut strings = Vec::new();
+    // The word that has just ended, which may be the prefix of a raw string.
+    let mut word: &[u8] = &[];
     while let Some((&first, rest)) = text.split_first() {
         let before = std::mem::take(&mut word);
         text = match first {
@@ -46,9 +49,9 @@ fn strings(mut text: &[u8]) -> Vec<u8> {
             _ if is_word(&first) => {
                 // A number may have quotes between its digits.
                 let is_part = |byte: &&u8| is_word(byte) || first.is_ascii_digit() && **byte == b'\'';
-                let rest;
-                (word, rest) = text.split_at(text.iter().take_while(is_part).count());
-                rest
+                let length = text.iter().take_while(is_part).count();
+                word = &text[..length];
+                &text[length..]
             }
             _ => {
                 if !first.is_ascii_whitespace() && strings.last() != Some(&b'\n') {
@@ -96,8 +99,9 @@ pub fn unquote(mut text: &[u8], quote: u8) -> (Vec<u8>, &[u8]) {
 /// The same for a raw string: `delimiter(value)delimiter"`.
 fn raw(text: &[u8]) -> (Vec<u8>, &[u8]) {
     let mut parts = text.splitn(2, |byte| *byte == b'(');
-    let (end, body) =
-        ([b")", parts.next().unwrap_or_default(), b"\""].concat(), parts.next().unwrap_or_default());
+    let delimiter = parts.next().unwrap_or_default();
+    let body = parts.next().unwrap_or_default();
+    let end = [b")", delimiter, b"\""].concat();
     match body.windows(end.len()).position(|window| window == end) {
         Some(at) => (body[..at].to_vec(), &body[at + end.len()..]),
         None => (body.to_vec(), &[]),

@@ -23,23 +23,33 @@ pub fn launch(arguments: &[OsString]) -> Result<Ended> {
         Invocation::Compiler { beneath, program, arguments } => {
             launch_compiler(socket, Compiler::new(program, beneath, Path::new(shims))?, arguments)
         }
-        Invocation::Shell { output, source, command } => {
-            let shell = || Foreground::new("/bin/sh").args(["-c"]).args([command]);
-            let Some(mut launch) = Launch::connect(socket)? else { return Err(shell().exec()) };
-            let source = Some(source.to_string_lossy().into_owned()).filter(|source| !source.is_empty());
-            launch.name(source.as_slice(), &output.to_string_lossy());
-            launch.record.sharing =
-                Sharing::Unshared("a script or a custom command compiles them".to_owned());
-            let number = launch.take_job()?.to_string();
-            let ended = launch.run(1, |_| match source {
-                Some(_) => shell().envs([(PARENT, &number)]).capture_errors(),
-                None => {
-                    Ok(Captured { code: shell().envs([(PARENT, &number)]).run()?, ..Captured::default() })
-                }
-            })?;
-            launch.end(ended)
-        }
+        Invocation::Shell { output, source, command } => launch_shell(socket, output, source, command),
     }
+}
+
+/// Runs a custom command within the budget. With a `source`, which may be empty, it counts as a compile.
+fn launch_shell(
+    socket: &OsString,
+    output: &OsString,
+    source: &OsString,
+    command: &OsString,
+) -> Result<Ended> {
+    let shell = || Foreground::new("/bin/sh").args(["-c"]).args([command]);
+    let Some(mut launch) = Launch::connect(socket)? else { return Err(shell().exec()) };
+    let is_compile = !source.is_empty();
+    let sources = if is_compile { vec![source.to_string_lossy().into_owned()] } else { Vec::new() };
+    launch.name(&sources, &output.to_string_lossy());
+    launch.record.sharing = Sharing::Unshared("a script or a custom command compiles them".to_owned());
+    let number = launch.take_job()?.to_string();
+    let ended = launch.run(1, |_| {
+        let shell = shell().envs([(PARENT, &number)]);
+        if is_compile {
+            shell.capture_errors()
+        } else {
+            Ok(Captured { code: shell.run()?, ..Captured::default() })
+        }
+    })?;
+    launch.end(ended)
 }
 
 fn launch_compiler(socket: &OsString, compiler: Compiler, arguments: &[OsString]) -> Result<Ended> {
@@ -47,9 +57,9 @@ fn launch_compiler(socket: &OsString, compiler: Compiler, arguments: &[OsString]
     let mut words = words.unwrap_or_default();
     let mut command = Command::parse(&compiler.program, &words);
     let launch = if command.builds_nothing() { None } else { Launch::connect(socket)? };
-    let Some(mut launch) =
-        launch.filter(|it| !is_probe(&command, &it.record.folder, &it.settings.places.temporary))
-    else {
+    let is_real_work =
+        |launch: &Launch| !is_probe(&command, &launch.record.folder, &launch.settings.places.temporary);
+    let Some(mut launch) = launch.filter(is_real_work) else {
         return Err(compiler.as_given().args(arguments).exec());
     };
     if command.is_nvcc {
@@ -57,7 +67,8 @@ fn launch_compiler(socket: &OsString, compiler: Compiler, arguments: &[OsString]
         command = Command::parse(&compiler.program, &words);
     }
     launch.name(&command.sources, &command.output());
-    (launch.record.words, launch.record.links) = (words, !command.has(Effect::Compile));
+    launch.record.words = words;
+    launch.record.links = !command.has(Effect::Compile);
     Compile { launch, compiler, command }.run()
 }
 
@@ -76,7 +87,8 @@ fn whole_nvcc_command(nvcc: &Path, words: Vec<String>, architectures: &[String])
 fn is_probe(command: &Command, folder: &Path, temporary: &Path) -> bool {
     // Some backends do the real build in a temporary folder.
     let signs = ["build.ninja", "Makefile", "pyproject.toml", "setup.py"];
-    let is_build_folder = || folder.starts_with(temporary) && signs.iter().any(|it| folder.join(it).exists());
+    let is_build_folder =
+        || folder.starts_with(temporary) && signs.iter().any(|sign| folder.join(sign).exists());
     let is_trial = |file: &String| {
         name_of(Path::new(file)).starts_with("conftest")
             || file.contains("meson-private/")

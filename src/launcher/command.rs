@@ -66,9 +66,9 @@ impl Command {
 
     fn add_setting(&mut self, setting: Setting) {
         if setting.effect == Effect::Host {
-            // nvcc hands the text to a shell.
-            let words = shlex::split(&setting.value.replace(',', " "));
-            let words = words.filter(|_| !setting.value.contains(['$', '`', '\\', '<', '>', ';', '*']));
+            // nvcc hands the text to a shell. If that might expand it, an empty word stands in, which is an unknown option.
+            let may_expand = setting.value.contains(['$', '`', '\\', '<', '>', ';', '*']);
+            let words = if may_expand { None } else { shlex::split(&setting.value.replace(',', " ")) };
             let words = words.unwrap_or_else(|| vec![String::new()]);
             let mut words = words.iter();
             while let Some(word) = words.next() {
@@ -91,19 +91,27 @@ impl Command {
     pub fn unify_wrapping(&mut self, is_clang: bool) {
         const SILENCE: &str = "-Wno-unused-result";
         let is_overruled = self.words().any(|word| is_among(word, "-fno-wrapv* -fstrict-overflow -ftrapv"));
-        let first = self.settings.iter().position(|setting| setting.effect == Effect::Wrapping);
-        let Some(first) = first.filter(|_| !is_overruled && !self.is_nvcc) else { return };
-        let is_replaced =
-            |at, it: &Setting| it.effect == Effect::Wrapping || at < first && it.words == [SILENCE];
-        let kept = std::mem::take(&mut self.settings)
-            .into_iter()
-            .enumerate()
-            .filter(|(at, it)| !is_replaced(*at, it));
-        // The first implies the second, except before GCC 8. Clang warns if it gets both.
-        let form =
-            ["-fno-strict-overflow"].into_iter().chain((!is_clang).then_some("-fwrapv")).chain([SILENCE]);
-        let form = form.map(|word| Setting::read(word, gnu::classify(word), &mut [].iter()));
-        self.settings = form.chain(kept.map(|(_, setting)| setting)).collect();
+        if is_overruled || self.is_nvcc {
+            return;
+        }
+        let Some(first) = self.settings.iter().position(|setting| setting.effect == Effect::Wrapping) else {
+            return;
+        };
+        // The first option implies the second, except before GCC 8. Clang warns if it gets both.
+        let form: &[&str] = if is_clang {
+            &["-fno-strict-overflow", SILENCE]
+        } else {
+            &["-fno-strict-overflow", "-fwrapv", SILENCE]
+        };
+        let mut unified =
+            Vec::from_iter(form.iter().map(|word| Setting::read(word, gnu::classify(word), &mut [].iter())));
+        for (at, setting) in self.settings.drain(..).enumerate() {
+            let is_replaced = setting.effect == Effect::Wrapping || at < first && setting.words == [SILENCE];
+            if !is_replaced {
+                unified.push(setting);
+            }
+        }
+        self.settings = unified;
     }
 
     pub fn words(&self) -> impl Iterator<Item = &String> {
@@ -143,9 +151,13 @@ impl Command {
 
     /// The file that it writes, from the working folder.
     pub fn output(&self) -> String {
-        let object = |source: &String| name_of(&Path::new(source).with_extension("o"));
-        let usual = self.sources.first().filter(|_| self.has(Effect::Compile)).map(object);
-        self.value(Effect::Output).map(str::to_owned).or(usual).unwrap_or("a.out".to_owned())
+        if let Some(output) = self.value(Effect::Output) {
+            return output.to_owned();
+        }
+        match self.sources.first() {
+            Some(source) if self.has(Effect::Compile) => name_of(&Path::new(source).with_extension("o")),
+            _ => "a.out".to_owned(),
+        }
     }
 
     /// Why its object cannot be shared, if its words tell.
@@ -164,13 +176,13 @@ impl Command {
             "one command both compiles and links".to_owned()
         } else if let Some(doubt) = &self.doubt {
             doubt.clone()
-        } else if let Some(setting) = self.for_host.iter().find(|it| !is_plain(it)) {
+        } else if let Some(setting) = self.for_host.iter().find(|setting| !is_plain(setting)) {
             format!("the option -Xcompiler {} is not known to be safe", setting.words.join(" "))
         } else if let Some(other) = self.sources.iter().skip(1).chain(&self.other_inputs).next() {
             format!("the same command also takes {other}")
         } else if let Some(setting) = self.with(&[Header]).find(is_precompiled) {
             format!("{} is precompiled", setting.value)
-        } else if output == "-" || Path::new(&output).symlink_metadata().is_ok_and(|it| !it.is_file()) {
+        } else if output == "-" || Path::new(&output).symlink_metadata().is_ok_and(|found| !found.is_file()) {
             format!("{output} is no ordinary file")
         } else {
             return None;
@@ -182,7 +194,9 @@ impl Command {
     pub fn key_options(&self, map: impl Fn(&str) -> String) -> Vec<String> {
         use Effect::{Architecture, Code, Compile, Debug, Language, PathMap, Strict, Warning, Wrapping};
         let mut effects = vec![Architecture, Code, Compile, Debug, Language, PathMap, Strict, Wrapping];
-        effects.extend(self.has(Strict).then_some(Warning));
+        if self.has(Strict) {
+            effects.push(Warning);
+        }
         let spell = |setting: &Setting, prefix: &str| match setting.value.rsplit_once('=') {
             Some((old, _)) if setting.effect == PathMap => {
                 setting.words.join(" ").replacen(old, &map(old), 1)
@@ -192,7 +206,7 @@ impl Command {
         let own = self.settings.iter().map(|setting| (setting, ""));
         let all = own.chain(self.for_host.iter().map(|setting| (setting, "-Xcompiler ")));
         all.filter(|(setting, _)| effects.contains(&setting.effect))
-            .map(|(it, prefix)| spell(it, prefix))
+            .map(|(setting, prefix)| spell(setting, prefix))
             .collect()
     }
 
@@ -223,15 +237,19 @@ impl Command {
 }
 
 impl Setting {
-    fn read<'a>(word: &str, class: (Effect, Value), rest: &mut impl Iterator<Item = &'a String>) -> Self {
-        let (effect, mut words) = (class.0, vec![word.to_owned()]);
-        match class.1 {
-            Value::Joined(value) => Self { effect, words, value: value.to_owned() },
-            Value::NextWord => {
-                words.extend(rest.next().cloned());
-                let effect = if words.len() == 2 { effect } else { Effect::Unknown };
-                Self { effect, value: words.get(1).cloned().unwrap_or_default(), words }
-            }
+    /// Takes the value from `rest` if it is in the next word. An option that lacks its value is unknown.
+    fn read<'a>(
+        word: &str,
+        (effect, place): (Effect, Value),
+        rest: &mut impl Iterator<Item = &'a String>,
+    ) -> Self {
+        let word = word.to_owned();
+        match place {
+            Value::Joined(value) => Self { effect, words: vec![word], value: value.to_owned() },
+            Value::NextWord => match rest.next() {
+                Some(value) => Self { effect, words: vec![word, value.clone()], value: value.clone() },
+                None => Self { effect: Effect::Unknown, words: vec![word], value: String::new() },
+            },
         }
     }
 
@@ -253,19 +271,31 @@ impl Setting {
 /// Puts a response file's words in its place, so that the compiler gets the very words that were judged. A file that
 /// compilers might split in different ways stays, and makes the command unknown.
 fn expand(words: &[String], is_nvcc: bool) -> Vec<String> {
-    let read = |file: &str| {
-        let text = TEXT_FILE.read(Path::new(file)).ok().and_then(|bytes| String::from_utf8(bytes).ok())?;
-        shlex::split(&text).filter(|_| text.len() < 1 << 16 && !text.contains(['\\', '#', '\r', '\0']))
-    };
-    let (mut expanded, mut words) = (Vec::new(), words.iter().peekable());
+    let mut expanded = Vec::new();
+    let mut words = words.iter().peekable();
     while let Some(word) = words.next() {
-        let in_next =
-            words.peek().filter(|_| is_nvcc && word == "--options-file").and_then(|file| read(file));
-        words.next_if(|_| in_next.is_some());
-        let in_own = || word.strip_prefix('@').filter(|_| !is_nvcc).and_then(read);
-        expanded.extend(in_next.or_else(in_own).unwrap_or_else(|| vec![word.clone()]));
+        if is_nvcc
+            && word == "--options-file"
+            && let Some(inner) = words.peek().and_then(|file| response_file(file))
+        {
+            words.next();
+            expanded.extend(inner);
+        } else if !is_nvcc && let Some(inner) = word.strip_prefix('@').and_then(response_file) {
+            expanded.extend(inner);
+        } else {
+            expanded.push(word.clone());
+        }
     }
     expanded
+}
+
+/// The words in a response file, if it is short and every compiler splits it as a shell does.
+fn response_file(file: &str) -> Option<Vec<String>> {
+    let text = String::from_utf8(TEXT_FILE.read(Path::new(file)).ok()?).ok()?;
+    if text.len() >= 1 << 16 || text.contains(['\\', '#', '\r', '\0']) {
+        return None;
+    }
+    shlex::split(&text)
 }
 
 #[cfg(test)]

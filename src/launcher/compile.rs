@@ -30,7 +30,8 @@ impl Compile {
         let Launch { server, settings, record } = &mut self.launch;
         record.compiler = self.compiler.identify(&self.compiler.program, server)?;
         if settings.has_pythons_options {
-            self.command.unify_wrapping(record.compiler.as_ref().is_some_and(|it| it.id == "Clang"));
+            let is_clang = record.compiler.as_ref().is_some_and(|compiler| compiler.id == "Clang");
+            self.command.unify_wrapping(is_clang);
         }
         let started = now();
         let mut keyed = match self.key()? {
@@ -41,7 +42,8 @@ impl Compile {
         let record = &mut self.launch.record;
         record.read = keyed.text.read.iter().map(|file| record.folder.join(file)).collect();
         record.way_to_python.clone_from(&keyed.text.way_to_python);
-        (record.sharing, record.names_tree) = (Sharing::Shared(keyed.parts.clone()), keyed.names_tree);
+        record.sharing = Sharing::Shared(keyed.parts.clone());
+        record.names_tree = keyed.names_tree;
 
         // The text goes before any wait, since hundreds of launchers may be waiting.
         let raw = std::mem::take(&mut keyed.raw);
@@ -66,7 +68,9 @@ impl Compile {
         }
         let ended = self.compile_and_store(keyed, started)?;
         // Those who wait for the key may count on the run's knowing of this compile.
-        self.launch.end(ended).inspect(|_| drop(lock))
+        let ended = self.launch.end(ended);
+        drop(lock);
+        ended
     }
 
     fn stored(&self, keyed: &Keyed) -> Option<(String, Stored)> {
@@ -85,16 +89,8 @@ impl Compile {
 
     fn keying(&mut self) -> (Keying<'_>, &mut Connection) {
         let Self { launch: Launch { server, settings, record }, compiler, command } = self;
-        (
-            Keying {
-                command,
-                compiler,
-                identity: record.compiler.as_ref(),
-                settings,
-                folder: &record.folder,
-            },
-            server,
-        )
+        let identity = record.compiler.as_ref();
+        (Keying { command, compiler, identity, settings, folder: &record.folder }, server)
     }
 
     fn key(&mut self) -> Result<Outcome> {
@@ -113,7 +109,7 @@ impl Compile {
         let look = || Vec::from_iter(text.read.iter().map(|file| Stamp::of(file)));
         let mut before = look();
         let mut is_steady =
-            before.iter().all(|it| it.is_some_and(|stamp| stamp.changed + stamp.tick() < started));
+            before.iter().all(|stamp| stamp.is_some_and(|stamp| stamp.changed + stamp.tick() < started));
         if !is_steady {
             // `Seen` waits until another write would give another stamp.
             before = text.read.iter().map(|file| Some(Seen::of(file, Reading::Never)?.stamp)).collect();
@@ -178,9 +174,12 @@ impl Compile {
         words: &[String],
         run: fn(Foreground) -> Result<Captured>,
     ) -> Result<Ended> {
-        let (is_nvcc, links) = (self.command.is_nvcc, self.launch.record.links);
-        self.launch.run(workers::wanted(words, is_nvcc, links).unwrap_or(1), |count| {
-            run(self.compiler.launched().args(maps.around(workers::limited(words, is_nvcc, links, count))))
+        let is_nvcc = self.command.is_nvcc;
+        let links = self.launch.record.links;
+        let wanted = workers::wanted(words, is_nvcc, links).unwrap_or(1);
+        self.launch.run(wanted, |count| {
+            let words = workers::limited(words, is_nvcc, links, count);
+            run(self.compiler.launched().args(maps.around(words)))
         })
     }
 }

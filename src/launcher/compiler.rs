@@ -31,8 +31,9 @@ impl Compiler {
         let path = std::env::join_paths(folders).unwrap_or(inherited);
         let program = which::which_in(program, Some(&path), std::env::current_dir()?)
             .map_err(|_| Error::step(format!("cannot find the compiler {}", program.display())))?;
-        let inherited = std::env::var_os(BENEATH).filter(|_| beneath.is_empty());
-        Ok(Self { program, beneath: beneath.iter().cloned().chain(inherited).collect(), path })
+        let beneath =
+            if beneath.is_empty() { Vec::from_iter(std::env::var_os(BENEATH)) } else { beneath.to_vec() };
+        Ok(Self { program, beneath, path })
     }
 
     /// Whether the user's launcher might change the command. The preprocessing does not go through it.
@@ -68,7 +69,7 @@ impl Compiler {
 
     fn without_nvcc_variables(&self, process: Foreground) -> Foreground {
         let is_nvcc = name_of(&self.program).starts_with("nvcc");
-        process.envs(NVCC_VARIABLES.into_iter().filter(|_| is_nvcc).map(|name| (name, "")))
+        if is_nvcc { process.envs(NVCC_VARIABLES.map(|name| (name, ""))) } else { process }
     }
 
     /// `program` is this compiler, or its host compiler. The run asks each only once.

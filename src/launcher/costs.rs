@@ -30,8 +30,16 @@ pub struct Costs(Mutex<Known>);
 struct Known {
     /// By a command's neutral source, or a link's neutral output.
     commands: HashMap<String, Cost>,
-    /// The count, the sum and the sum of squares of the peaks, for each kind of command.
-    peaks: HashMap<String, [f64; 3]>,
+    /// By the kind of command.
+    peaks: HashMap<String, Peaks>,
+}
+
+/// Enough of some commands' peaks of memory to tell their mean and their spread.
+#[derive(Default)]
+struct Peaks {
+    count: f64,
+    sum: f64,
+    sum_of_squares: f64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -46,7 +54,9 @@ impl Costs {
     /// Adds what an earlier run has saved.
     pub fn load(&self, file: &Path) {
         let saved: HashMap<String, Cost> = files::load(file).unwrap_or_default();
-        saved.into_iter().for_each(|(name, cost)| self.known().insert(name, cost));
+        for (name, cost) in saved {
+            self.known().insert(name, cost);
+        }
     }
 
     pub fn save(&self, file: &Path) -> Result<()> {
@@ -65,21 +75,22 @@ impl Costs {
     /// Links and custom commands are few, and other work waits for them.
     pub(super) fn time(&self, record: &Record) -> Duration {
         let Some(source) = record.sources.first() else { return Need::FIRST.time };
-        let guess = || match record.way_to_python.is_some() || looks_like_binding(source) {
-            true => BINDING_TIME,
-            // A second for each 20 kB.
-            false => Duration::from_micros(50 * source.metadata().map_or(1, |file| file.len().max(1))),
-        };
-        self.took(name(record)).unwrap_or_else(guess)
+        if let Some(took) = self.took(name(record)) {
+            return took;
+        }
+        if record.way_to_python.is_some() || looks_like_binding(source) {
+            return BINDING_TIME;
+        }
+        // A second for each 20 kB.
+        let size = source.metadata().map_or(1, |file| file.len().max(1));
+        Duration::from_micros(50 * size)
     }
 
     /// For a new command, a little more than most of its kind have taken.
     pub(super) fn memory(&self, record: &Record) -> u64 {
-        let (known, kind) = (self.known(), kind(record));
-        let of_kind = known.peaks.get(&kind).map(|[count, sum, squares]| {
-            let mean = sum / count;
-            (mean + (squares / count - mean * mean).max(0.0).sqrt()) as u64
-        });
+        let known = self.known();
+        let kind = kind(record);
+        let of_kind = known.peaks.get(&kind).map(Peaks::mean_plus_deviation);
         let usual =
             if kind.starts_with("cu") || kind.starts_with("hip") { KERNEL_MEMORY } else { USUAL_MEMORY };
         known.commands.get(name(record)).map(|cost| cost.peak).or(of_kind).unwrap_or(usual)
@@ -92,10 +103,22 @@ impl Costs {
 
 impl Known {
     fn insert(&mut self, name: String, cost: Cost) {
-        let ([count, sum, squares], peak) =
-            (self.peaks.entry(cost.kind.clone()).or_default(), cost.peak as f64);
-        (*count, *sum, *squares) = (*count + 1.0, *sum + peak, *squares + peak * peak);
+        self.peaks.entry(cost.kind.clone()).or_default().add(cost.peak as f64);
         self.commands.insert(name, cost);
+    }
+}
+
+impl Peaks {
+    fn add(&mut self, peak: f64) {
+        self.count += 1.0;
+        self.sum += peak;
+        self.sum_of_squares += peak * peak;
+    }
+
+    fn mean_plus_deviation(&self) -> u64 {
+        let mean = self.sum / self.count;
+        let variance = (self.sum_of_squares / self.count - mean * mean).max(0.0);
+        (mean + variance.sqrt()) as u64
     }
 }
 

@@ -21,7 +21,9 @@ pub fn write(command: &Command, read: &[PathBuf]) -> Result<()> {
         Effect::DependencyTarget { is_quoted: false } => Some(escape(&setting.value)),
         _ => None,
     }));
-    targets.extend(targets.is_empty().then(|| escape(&command.output())));
+    if targets.is_empty() {
+        targets.push(escape(&command.output()));
+    }
     let files = Vec::from_iter(read.iter().map(|file| escape(&file.to_string_lossy())));
     let mut text = format!("{}: {}\n", targets.join(" "), files.join(" \\\n "));
     if command.has(Effect::PhonyTargets) {

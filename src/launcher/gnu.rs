@@ -108,7 +108,9 @@ fn by_family(word: &str) -> Effect {
             None => is_name(rest),
         }),
         ("-W", rest) => match rest.strip_prefix("p,") {
-            Some(list) if list.split(',').all(|it| it.starts_with("-D") || it.starts_with("-U")) => {
+            Some(list)
+                if list.split(',').all(|option| option.starts_with("-D") || option.starts_with("-U")) =>
+            {
                 Effect::Macro
             }
             _ if rest.contains(',') => Effect::Unknown,

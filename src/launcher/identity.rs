@@ -31,7 +31,7 @@ pub struct Identity {
     /// As CMake calls it: `GNU`, `Clang` or `NVIDIA`.
     pub id: String,
     pub version: String,
-    /// Of all that it says of itself, and of the programs that it runs.
+    /// A digest of all that it says of itself, and of the programs that it runs.
     pub key: String,
     /// Whether it knows `-ffile-prefix-map`.
     pub maps_paths: bool,
@@ -43,60 +43,89 @@ pub struct Identity {
 impl Identity {
     /// It is asked in the build's own environment, since a wrapper may choose a compiler or add options by a variable.
     pub fn of(program: &Path, variables: &BTreeMap<String, String>) -> Option<Self> {
-        let ask = |arguments: &str| {
-            let process = Process::new(program).args(arguments.split(' ')).envs(variables).env("LC_ALL", "C");
-            let process = HEADER_VARIABLES.iter().chain(&["LIBRARY_PATH"]).fold(process, Process::env_remove);
-            let mut said = String::new();
-            let outcome =
-                process.current_dir("/").watch(&Log::without_file(&()), |line| said += &format!("{line}\n"));
-            outcome.ok().map(|()| said)
-        };
+        let compiler = Questioned { program, variables };
         let verbose = "-v -E -P -x c /dev/null";
-        let mapping = ask(&format!("{verbose} -ffile-prefix-map=/a=/b"));
+        let mapping = compiler.ask(&format!("{verbose} -ffile-prefix-map=/a=/b"));
         let maps_paths = mapping.is_some();
-        let said = mapping.or_else(|| ask(verbose)).or_else(|| ask("--version"))?;
-        let found = regex!(
-            r"(?m)^(gcc|(?:\w+ )?clang|Cuda compilation tools, release [\d.]+,) (?:version |V)([\d.]+)"
-        )
-        .captures(&said)?;
-        let id = if found[1].starts_with("Cuda") {
-            "NVIDIA"
-        } else if &found[1] == "gcc" {
-            "GNU"
-        } else {
-            "Clang"
-        };
+        let said = mapping.or_else(|| compiler.ask(verbose)).or_else(|| compiler.ask("--version"))?;
+        let (id, version) = id_and_version(&said)?;
+        let key = compiler.key(&said, id == "GNU");
+        let own_headers = if id == "GNU" { compiler.own_headers() } else { None };
+        Some(Self { path: program.to_owned(), id: id.to_owned(), version, key, maps_paths, own_headers })
+    }
+}
 
-        let run = regex!(r#"(?m)^ "?(/.*?/(?:cc1|clang[\w.-]*))"? "#).captures_iter(&said);
-        let mut programs = Vec::from_iter(run.map(|found| PathBuf::from(&found[1])));
-        programs.extend(programs.first().map(|cc1| cc1.with_file_name("cc1plus")));
-        let assembler = (id == "GNU").then(|| ask("-print-prog-name=as")).flatten();
-        programs
-            .extend(assembler.and_then(|name| which::which_in(name.trim(), variables.get("PATH"), "/").ok()));
-        // A wrapper script may be in the project, and each cell has a new copy of that.
-        let script = start_of(program).starts_with("#!").then(|| file_digest(program).ok()).flatten();
-        programs.extend(script.is_none().then(|| program.to_owned()));
-        let script = script.map(|digest| (digest, ask("--version")));
-        let stamps = (Vec::from_iter(programs.iter().map(|program| Stamp::of(program))), script);
+/// A compiler, with the environment in which it is asked about itself.
+struct Questioned<'a> {
+    program: &'a Path,
+    variables: &'a BTreeMap<String, String>,
+}
+
+impl Questioned<'_> {
+    /// All that it prints. `None` if it fails.
+    fn ask(&self, arguments: &str) -> Option<String> {
+        let mut process =
+            Process::new(self.program).args(arguments.split(' ')).envs(self.variables).env("LC_ALL", "C");
+        for name in HEADER_VARIABLES {
+            process = process.env_remove(name);
+        }
+        let process = process.env_remove("LIBRARY_PATH").current_dir("/");
+        let mut said = String::new();
+        process.watch(&Log::without_file(&()), |line| said += &format!("{line}\n")).ok()?;
+        Some(said)
+    }
+
+    /// A digest of what it has `said` with `-v`, of the programs that it runs, and of the variables that change code.
+    fn key(&self, said: &str, is_gcc: bool) -> String {
+        let mut programs = self.stages(said, is_gcc);
+        // A wrapper script may be in the project, and each cell has a new copy of that. So its content counts.
+        let script_digest =
+            if start_of(self.program).starts_with("#!") { file_digest(self.program).ok() } else { None };
+        if script_digest.is_none() {
+            programs.push(self.program.to_owned());
+        }
+        let script = script_digest.map(|digest| (digest, self.ask("--version")));
+        let stamps = Vec::from_iter(programs.iter().map(|program| Stamp::of(program)));
         // One compiler has many names, such as `cc` and `x86_64-linux-gnu-gcc`. What a name changes shows in the rest of
         // its answer, except that `clang++` takes a `.c` file for C++.
-        let nameless = regex!(r"(?m)^COLLECT_GCC=.*$").replace(&said, "");
-        let is_for_cxx = name_of(program).contains("++");
-        let key = key(&(nameless, is_for_cxx, stamps, CODE_VARIABLES.map(|name| variables.get(name))));
-        let mut own_headers = None;
-        if id == "GNU" {
-            let answer = ask("-print-file-name=include").map(|folder| PathBuf::from(folder.trim()));
-            // In line markers GCC may shorten the folder's name, by resolving `..` and links.
-            let spellings = answer.into_iter().flat_map(|it| [real(&it).ok(), Some(it)]).flatten();
-            own_headers = spellings.filter(|it| it.is_absolute()).min_by_key(|it| it.as_os_str().len());
-        }
-        Some(Self {
-            path: program.to_owned(),
-            id: id.to_owned(),
-            version: found[2].to_owned(),
-            key,
-            maps_paths,
-            own_headers,
-        })
+        let nameless = regex!(r"(?m)^COLLECT_GCC=.*$").replace(said, "");
+        let is_for_cxx = name_of(self.program).contains("++");
+        key(&(nameless, is_for_cxx, (stamps, script), CODE_VARIABLES.map(|name| self.variables.get(name))))
     }
+
+    /// The programs that its driver runs: the compilers proper, and GCC's assembler.
+    fn stages(&self, said: &str, is_gcc: bool) -> Vec<PathBuf> {
+        let run = regex!(r#"(?m)^ "?(/.*?/(?:cc1|clang[\w.-]*))"? "#).captures_iter(said);
+        let mut programs = Vec::from_iter(run.map(|found| PathBuf::from(&found[1])));
+        if let Some(cc1) = programs.first() {
+            programs.push(cc1.with_file_name("cc1plus"));
+        }
+        if is_gcc
+            && let Some(name) = self.ask("-print-prog-name=as")
+            && let Ok(assembler) = which::which_in(name.trim(), self.variables.get("PATH"), "/")
+        {
+            programs.push(assembler);
+        }
+        programs
+    }
+
+    /// The folder of GCC's own headers. In line markers GCC may shorten its name, by resolving `..` and links.
+    fn own_headers(&self) -> Option<PathBuf> {
+        let folder = PathBuf::from(self.ask("-print-file-name=include")?.trim());
+        let spellings = [real(&folder).ok(), Some(folder)].into_iter().flatten();
+        spellings.filter(|path| path.is_absolute()).min_by_key(|path| path.as_os_str().len())
+    }
+}
+
+/// CMake's name for the compiler that has `said` this, and its version.
+fn id_and_version(said: &str) -> Option<(&'static str, String)> {
+    let banner =
+        regex!(r"(?m)^(gcc|(?:\w+ )?clang|Cuda compilation tools, release [\d.]+,) (?:version |V)([\d.]+)");
+    let found = banner.captures(said)?;
+    let id = match &found[1] {
+        "gcc" => "GNU",
+        name if name.starts_with("Cuda") => "NVIDIA",
+        _ => "Clang",
+    };
+    Some((id, found[2].to_owned()))
 }

@@ -9,7 +9,7 @@ use super::identity::Identity;
 use super::option::{Effect, is_among};
 use super::paths::Maps;
 use super::preprocess::{self, Preprocessed};
-use super::protocol::{Connection, Settings};
+use super::protocol::{BuildContext, Connection};
 use super::record::Parts;
 use super::text::Text;
 use super::{nvcc, pragmas, script, unexpanded};
@@ -30,7 +30,7 @@ pub struct Keying<'a> {
     pub command: &'a Command,
     pub compiler: &'a Compiler,
     pub identity: Option<&'a Identity>,
-    pub settings: &'a Settings,
+    pub settings: &'a BuildContext,
     /// Where the command runs.
     pub folder: &'a Path,
 }
@@ -85,8 +85,8 @@ impl Keying<'_> {
         if let Some(reason) = self.obstacle() {
             return Ok(Outcome::Unshared(reason));
         }
-        let identity = self.identity.filter(|it| (it.id == "NVIDIA") == command.is_nvcc);
-        let (Some(identity), Some(source)) = (identity, command.sources.first()) else {
+        let identity = self.identity.filter(|identity| (identity.id == "NVIDIA") == command.is_nvcc);
+        let Some((identity, source)) = identity.zip(command.sources.first()) else {
             return Ok(unknown_compiler(&compiler.program));
         };
         let Some(Preprocessed { text: raw, files, remarks, stages }) = self.preprocess()? else {
@@ -105,7 +105,7 @@ impl Keying<'_> {
 
         let maps = self.maps();
         let has_debug = command.has(Effect::Debug);
-        let Settings { tree, wrapper_inputs, .. } = self.settings;
+        let BuildContext { tree, wrapper_inputs, .. } = self.settings;
         // With a macro of its own, a launcher's script could bring other lines to life.
         let may_be_changed = compiler.is_under_script() && !wrapper_inputs.is_empty();
         let mut text = Text::read(&raw, source, &maps, has_debug && self.is_clang() || may_be_changed);
@@ -121,7 +121,8 @@ impl Keying<'_> {
             Unseen::Unknown(outcome) => return Ok(outcome),
         };
 
-        let stage_programs = BTreeMap::from_iter(stages.programs.iter().map(|it| (it, Stamp::of(it))));
+        let stage_programs =
+            BTreeMap::from_iter(stages.programs.iter().map(|program| (program, Stamp::of(program))));
         let mut stage_words = stages.words;
         if compiler.is_script() && !command.is_nvcc {
             let Some(words) = script::stage_words(self.compilers(&[]))? else {
@@ -201,10 +202,12 @@ impl Keying<'_> {
                 return Ok(Unseen::Unknown(Outcome::Broken));
             };
             text.add_files(&files, maps);
-            return Ok(unexpanded::digest(self.command, &files, maps).map_or_else(
-                |reason| Unseen::Unknown(Outcome::Unshared(format!("a pragma sets macros, and {reason}"))),
-                Unseen::Lines,
-            ));
+            return Ok(match unexpanded::digest(self.command, &files, maps) {
+                Ok(digest) => Unseen::Lines(digest),
+                Err(reason) => {
+                    Unseen::Unknown(Outcome::Unshared(format!("a pragma sets macros, and {reason}")))
+                }
+            });
         }
         if self.is_clang() && pragmas::may_name_macros(raw) {
             let Some(with_macros) = preprocess::with_gnu(self.compilers(&["-dD"]))? else {
@@ -224,7 +227,7 @@ impl Keying<'_> {
     fn maps(&self) -> Maps {
         let Some(compiler) = self.identity else { return Maps::default() };
         let maps = self.settings.places.maps(self.command.paths().chain([&*self.folder.to_string_lossy()]));
-        let own = self.command.with(&[Effect::PathMap]).filter_map(|it| Some(it.value.split_once('=')?.0));
+        let own = self.command.with(&[Effect::PathMap]).filter_map(|map| Some(map.value.split_once('=')?.0));
         match &*compiler.id {
             "GNU" | "Clang" if !compiler.maps_paths => Maps::default(),
             // The maps would get into the object, with the paths that they are to hide.
@@ -241,26 +244,39 @@ impl Keying<'_> {
 
     /// Also for a command that is not shared, so that its result is the same in every lane.
     pub fn map_options(&self) -> MapOptions {
-        let (Self { command, settings, .. }, maps) = (self, self.maps());
+        let Self { command, settings, .. } = self;
+        let maps = self.maps();
         let mut options = Vec::from_iter(maps.options("-ffile-prefix-map"));
         // Before GCC 13, only this spelling reaches the assembler.
-        options.extend(maps.options("-fdebug-prefix-map").filter(|_| command.is_assembly()));
+        if command.is_assembly() {
+            options.extend(maps.options("-fdebug-prefix-map"));
+        }
         // GCC takes the last map that fits. That is to be the project's own, unless it would leave the tree's name in.
-        let own = || {
-            command.with(&[Effect::PathMap]).map(|it| (it.value.split('=').next().unwrap_or_default(), it))
-        };
-        let is_covered = own().any(|(old, _)| settings.tree.starts_with(old) && settings.tree != old);
-        let inner = own().filter(|(old, _)| is_covered && old.starts_with(&settings.tree));
-        options.extend(inner.map(|(_, setting)| setting.words.concat()));
-        let for_host = |option| if command.is_nvcc { format!("-Xcompiler=\"{option}\"") } else { option };
-        let (mut first, mut last) = (Vec::new(), Vec::new());
-        if is_covered { &mut last } else { &mut first }.extend(options.into_iter().map(for_host));
-        MapOptions { first, last }
+        let own_maps = command
+            .with(&[Effect::PathMap])
+            .map(|map| (map.value.split('=').next().unwrap_or_default(), map));
+        let own_maps = Vec::from_iter(own_maps);
+        let covers_tree =
+            own_maps.iter().any(|&(old, _)| settings.tree.starts_with(old) && settings.tree != old);
+        if covers_tree {
+            // Ours then come last, so the project's maps for folders in the tree are repeated after them.
+            let inner = own_maps.iter().filter(|(old, _)| old.starts_with(&settings.tree));
+            options.extend(inner.map(|(_, map)| map.words.concat()));
+        }
+        if command.is_nvcc {
+            options = options.iter().map(|option| format!("-Xcompiler=\"{option}\"")).collect();
+        }
+        if covers_tree {
+            MapOptions { first: Vec::new(), last: options }
+        } else {
+            MapOptions { first: options, last: Vec::new() }
+        }
     }
 
     /// Whether debug information gets the tree's path in a way that no map reaches, and no search could find.
     fn hides_tree(&self, text: &Text, maps: &Maps) -> bool {
-        let (Self { command, folder, .. }, tree) = (self, &self.settings.tree);
+        let Self { command, folder, .. } = self;
+        let tree = &self.settings.tree;
         let has = |options: &str| command.words().any(|word| is_among(word, options));
         let reads_from_tree = text.read.iter().any(|file| folder.join(file).starts_with(tree));
         // GCC's LTO keeps the real working folder for files that are named from there, and nvcc compresses device code.

@@ -3,10 +3,10 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use regex::bytes::regex;
 use serde::de::DeserializeOwned;
 
-use super::memory;
-use super::protocol::{Answer, Connection, PARENT, Request, Settings};
+use super::protocol::{Answer, BuildContext, Connection, PARENT, Request};
 use super::record::Record;
 use crate::error::{Error, Result};
 use crate::system::files::normalize;
@@ -23,7 +23,7 @@ pub struct Ended {
 /// One command on its way through the launcher.
 pub struct Launch {
     pub server: Connection,
-    pub settings: Settings,
+    pub settings: BuildContext,
     pub record: Record,
 }
 
@@ -42,15 +42,19 @@ impl Launch {
         Ok(Some(Self { server, settings, record }))
     }
 
+    /// Puts the command's sources and output in its record, by their absolute and their neutral names.
     pub fn name(&mut self, sources: &[String], output: &str) {
         let Self { record, settings, .. } = self;
         let place = |path: &str| normalize(&record.folder.join(path));
         let neutral = |path: &str| {
             let path = place(path).to_string_lossy().into_owned();
-            settings.places.maps(path.rsplit_once('/').map(|(folder, _)| folder).into_iter()).apply(&path)
+            let folder = path.rsplit_once('/').map(|(folder, _)| folder);
+            settings.places.maps(folder.into_iter()).apply(&path)
         };
-        (record.sources, record.neutral_sources) = sources.iter().map(|it| (place(it), neutral(it))).unzip();
-        (record.output, record.neutral_output) = (place(output), neutral(output));
+        record.sources = sources.iter().map(|source| place(source)).collect();
+        record.neutral_sources = sources.iter().map(|source| neutral(source)).collect();
+        record.output = place(output);
+        record.neutral_output = neutral(output);
     }
 
     fn ask<T: DeserializeOwned>(&mut self, request: Request) -> Result<T> {
@@ -76,18 +80,59 @@ impl Launch {
         }
         loop {
             let output = attempt(workers)?;
-            let is_killed = !self.record.is_custom() && memory::was_killed(&output);
+            let is_killed = !self.record.is_custom() && was_killed(&output);
             let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
             if !is_killed {
                 return Ok(Ended { code: output.code, said });
             }
             workers =
-                self.ask(Request::Killed { peak: memory::peak() }).map_err(|error| error.detail(said))?;
+                self.ask(Request::Killed { peak: peak_memory() }).map_err(|error| error.detail(said))?;
         }
     }
 
     pub fn end(mut self, ended: Ended) -> Result<Ended> {
-        let (record, peak) = (Box::new(std::mem::take(&mut self.record)), memory::peak());
-        self.ask(Request::End { record, is_ok: ended.code == 0, peak }).map(|()| ended)
+        let record = Box::new(std::mem::take(&mut self.record));
+        self.ask::<()>(Request::End { record, is_ok: ended.code == 0, peak: peak_memory() })?;
+        Ok(ended)
+    }
+}
+
+/// The most that one process has held, of all that this launcher has run, in bytes.
+fn peak_memory() -> u64 {
+    // SAFETY: the structure is plain data, which the call fills.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    usage.ru_maxrss as u64 * if cfg!(target_os = "macos") { 1 } else { 1024 }
+}
+
+/// Whether SIGKILL ended the command, or one of the stages that its driver runs.
+fn was_killed(Captured { code, stderr, .. }: &Captured) -> bool {
+    let said = regex!(
+        r"(?m-u)Killed signal terminated|: Killed\b|^Killed$|(due to|with) signal 9\b|LLVM ERROR: out of memory"
+    );
+    *code == 128 + 9 || *code != 0 && said.is_match(stderr)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_drivers_words_for_a_kill_are_known() {
+        let is_kill =
+            |code, said: &str| was_killed(&Captured { code, stdout: Vec::new(), stderr: said.into() });
+        for said in [
+            "cc: fatal error: Killed signal terminated program cc1",
+            "g++: internal compiler error: Killed (program cc1plus)",
+            "clang: error: unable to execute command: Killed",
+            "nvcc error   : 'cicc' died due to signal 9 (Kill signal)",
+            "collect2: fatal error: ld terminated with signal 9 [Killed]",
+        ] {
+            assert!(is_kill(1, said) && !is_kill(0, said), "{said}");
+        }
+        assert!(is_kill(137, "") && !is_kill(1, "a.c:1:1: error: 'Killed' undeclared"));
     }
 }

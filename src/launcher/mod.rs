@@ -12,7 +12,7 @@
 //! 3. The first to ask for a key compiles. Others wait on a lock in the `store`, holding no job. A failure or a kill
 //!    frees the lock.
 //! 4. Options and `paths` are rewritten by a fixed rule, so an object does not depend on who came first.
-//! 5. Each command leaves a [`Record`]. Its time and `memory` go into the `costs`, which say what starts next.
+//! 5. Each command leaves a [`Record`]. Its time and memory go into the `costs`, which say what starts next.
 
 mod assembler;
 mod client;
@@ -26,7 +26,6 @@ mod identity;
 mod invocation;
 mod key;
 mod launch;
-mod memory;
 mod nvcc;
 mod option;
 mod paths;
@@ -47,7 +46,7 @@ pub use costs::looks_like_binding;
 pub use invocation::Wrapping;
 pub use launch::Ended;
 pub use paths::Places;
-pub use protocol::Settings;
+pub use protocol::{BuildContext, BuildContext as Settings};
 pub use record::{Record, Sharing};
 pub use server::{Budget, NOT_STARTED, Server, Watcher};
 pub use shims::{FLAG, Shims, is_known_launcher};

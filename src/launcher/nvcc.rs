@@ -51,7 +51,9 @@ fn only_shape_text(list: &str) -> bool {
     let mut words = words.iter();
     while let Some(word) = words.next() {
         match gnu::classify(word) {
-            (Effect::Header | Effect::Macro, Value::NextWord) => _ = words.next(),
+            (Effect::Header | Effect::Macro, Value::NextWord) => {
+                words.next();
+            }
             (Effect::Header | Effect::Macro, Value::Joined(_)) => {}
             _ => return false,
         }
@@ -71,8 +73,10 @@ pub fn variable_with_unknown_option(profile: &BTreeMap<String, String>) -> Optio
 
 /// The effect of a word that starts with `-`, and where its value is. `next` is the word after it.
 pub fn classify<'a>(word: &'a str, next: &str) -> (Effect, Value<'a>) {
-    let (name, value) = word.split_once('=').map_or((word, None), |(name, value)| (name, Some(value)));
-    let (place, value) = (value.map_or(Value::NextWord, Value::Joined), value.unwrap_or(next));
+    let (name, value, place) = match word.split_once('=') {
+        Some((name, value)) => (name, value, Value::Joined(value)),
+        None => (word, next, Value::NextWord),
+    };
     if is_among(name, STAGES) {
         return (if are_known_stage_options(value) { Effect::Code } else { Effect::Unknown }, place);
     }

@@ -27,33 +27,46 @@ impl Places {
         let fixed = Maps(self.renamed.iter().map(|(old, new)| (text(old), text(new))).collect());
         let mut maps = fixed.0.clone();
         for path in paths {
-            let (mut old, mut new) = (Vec::new(), Vec::new());
+            let mut old = Vec::new();
+            let mut new = Vec::new();
             for name in path.split('/') {
                 let parent = old.join("/");
-                let is_ours = !path.starts_with('/') || fixed.0.keys().any(|it| parent.starts_with(it));
+                let is_ours =
+                    !path.starts_with('/') || fixed.0.keys().any(|renamed| parent.starts_with(renamed));
                 old.push(name);
+                let folder = old.join("/");
                 // The folders above one that is renamed as a whole do not show.
-                let is_above = fixed.0.keys().any(|it| it.starts_with(&old.join("/")));
-                let neutral = self.neutral(Path::new(&parent), name).filter(|_| is_ours && !is_above);
-                new.push(neutral.unwrap_or(name));
-                maps.extend(neutral.map(|_| (old.join("/"), fixed.apply(&new.join("/")))));
+                let is_above = fixed.0.keys().any(|renamed| renamed.starts_with(&folder));
+                if is_ours
+                    && !is_above
+                    && let Some(neutral) = self.neutral(Path::new(&parent), name)
+                {
+                    new.push(neutral);
+                    maps.insert(folder, fixed.apply(&new.join("/")));
+                } else {
+                    new.push(name);
+                }
             }
         }
         // Compilers split the option at different equals signs, and nvcc hands it to a shell.
-        maps.retain(|old, new| [old, new].iter().all(|it| !it.contains(['=', ',', '"', '$', '`', '\\'])));
+        maps.retain(|old, new| [old, new].iter().all(|path| !path.contains(['=', ',', '"', '$', '`', '\\'])));
         Maps(maps)
     }
 
     /// The fixed name of a folder that a backend names at random, or after the interpreter.
     fn neutral(&self, parent: &Path, name: &str) -> Option<&'static str> {
         let is_for_platform = name.contains(".linux-") || name.contains(".macosx-");
-        let of_setuptools =
-            ["temp", "lib", "src"].into_iter().find(|it| is_for_platform && name.starts_with(it));
+        // setuptools names its folders as in `temp.linux-x86_64-cpython-311`.
+        if is_for_platform
+            && let Some(start) = ["temp", "lib", "src"].into_iter().find(|start| name.starts_with(start))
+        {
+            return Some(start);
+        }
         let is_varying = names_python(name)
             || name.starts_with(".mesonpy-")
             || parent == self.temporary
             || parent.ends_with("_skbuild");
-        of_setuptools.or(is_varying.then_some("build"))
+        is_varying.then_some("build")
     }
 }
 

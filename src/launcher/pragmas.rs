@@ -15,6 +15,7 @@ use crate::system::stamp::digest;
 /// These are common in headers, and take no macro.
 const PLAIN: [&[u8]; 4] = [b"GCC diagnostic", b"clang diagnostic", b"GCC visibility", b"GCC system_header"];
 
+/// The lines that are directives.
 fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|byte| *byte == b'\n').filter(|line| line.starts_with(b"#"))
 }
@@ -23,6 +24,7 @@ fn words(line: &[u8]) -> impl Iterator<Item = &[u8]> {
     line.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric() && !b"_$".contains(byte))
 }
 
+/// Whether a line is a pragma that may name a macro.
 fn is_open(line: &[u8]) -> bool {
     line.strip_prefix(b"#pragma ").is_some_and(|rest| !PLAIN.iter().any(|plain| rest.starts_with(plain)))
 }
@@ -72,17 +74,24 @@ pub fn definitions<'a>(text: &'a [u8]) -> String {
     let defined =
         |line: &'a [u8]| words(line.strip_prefix(b"#define ").or(line.strip_prefix(b"#undef "))?).next();
     let mut all: HashMap<&[u8], Vec<&[u8]>> = HashMap::new();
-    lines(text)
-        .filter_map(|line| Some((defined(line)?, line)))
-        .for_each(|(name, it)| all.entry(name).or_default().push(it));
-    let (mut reached, mut pastes) = (HashSet::new(), false);
+    for line in lines(text) {
+        if let Some(name) = defined(line) {
+            all.entry(name).or_default().push(line);
+        }
+    }
+    let mut reached = HashSet::new();
+    let mut pastes = false;
     let mut waiting = Vec::from_iter(lines(text).filter(|line| is_open(line)));
     while let Some(line) = waiting.pop() {
         // With `##`, a macro can spell any other.
         pastes |= line.windows(2).any(|pair| pair == b"##");
-        waiting.extend(
-            words(line).filter(|word| reached.insert(*word)).flat_map(|word| all.get(word)).flatten(),
-        );
+        for word in words(line) {
+            if reached.insert(word)
+                && let Some(definitions) = all.get(word)
+            {
+                waiting.extend(definitions);
+            }
+        }
     }
     let counts =
         |line: &&'a [u8]| is_open(line) || defined(line).is_some_and(|name| pastes || reached.contains(name));

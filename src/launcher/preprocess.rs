@@ -108,9 +108,8 @@ pub fn with_nvcc(nvcc: Foreground, start: impl Fn(&str) -> Foreground) -> Result
             result.files.extend(list.files());
             stages.host = program;
         } else if program == stages.host {
-            stages
-                .words
-                .extend(script::shaping_code(&words[1..]).iter().map(|word| without_temporary_name(word)));
+            let shaping = script::shaping_code(&words[1..]);
+            stages.words.extend(shaping.iter().map(|word| without_temporary_name(word)));
         } else if words[0] != "rm" {
             stages.programs.extend(program);
             stages.words.extend(words.iter().map(|word| without_temporary_name(word)));

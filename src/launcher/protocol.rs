@@ -18,7 +18,7 @@ pub const PARENT: &str = "WHLFACTORY_PARENT_LAUNCHER";
 
 /// What every launcher of one cell's build needs to know.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Settings {
+pub struct BuildContext {
     pub store: Store,
     pub places: Places,
     /// The build's tree. An object that names it is right for no other.
@@ -34,7 +34,7 @@ pub struct Settings {
 /// A launcher's question. Its job ends with its connection, so a kill frees it.
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    /// The answer is the `Settings`.
+    /// The answer is the `BuildContext`.
     Settings,
     /// For all before the command itself. The answer comes when it has a job, and is its number or a refusal.
     TakeJob {

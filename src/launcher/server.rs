@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use super::costs::Costs;
 use super::identity::Identity;
-use super::protocol::{Answer, Connection, Request, Settings};
+use super::protocol::{Answer, BuildContext, Connection, Request};
 use super::record::Record;
 use crate::error::{Error, Result};
 use crate::fingerprint::{VariableDigests, key};
@@ -69,7 +69,7 @@ pub struct Server<'a> {
 /// One call of `Server::serve`.
 struct Service<'s> {
     server: &'s Server<'s>,
-    settings: &'s Settings,
+    settings: &'s BuildContext,
     watcher: &'s dyn Watcher,
     listener: Listener,
     /// The parent of each command that no other command has started.
@@ -134,7 +134,7 @@ impl<'a> Server<'a> {
     /// It fails if a launcher may have done so during the build, so `Ok` means that `watcher` has heard of them all.
     pub fn serve<T>(
         &self,
-        settings: &Settings,
+        settings: &BuildContext,
         permits: &mut Permits,
         watcher: &dyn Watcher,
         build: impl FnOnce() -> T,

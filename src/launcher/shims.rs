@@ -3,7 +3,6 @@
 //! They are not links to whlfactory, since a compiler cache above them would take whlfactory for the compiler, and
 //! miss a change of the real one.
 
-use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +11,7 @@ use regex::regex;
 use crate::error::Result;
 use crate::system::files::{children, empty_folder, name_of};
 use crate::system::variables::Variables;
+use crate::toolchain::compilers::TRUSTED_LAUNCHERS;
 
 /// The first argument of whlfactory as a launcher. Then come the socket, the shims' folder and the command.
 pub const FLAG: &str = "--as-launcher";
@@ -22,7 +22,6 @@ pub(super) const BENEATH: &str = "WHLFACTORY_BENEATH_LAUNCHER";
 
 /// The shim that takes a compiler as its first argument, as ccache does.
 const GENERAL: &str = "whlfactory-launcher";
-const USERS_LAUNCHERS: [&str; 5] = ["ccache", "sccache", "distcc", "icecc", "buildcache"];
 
 /// A folder of shims.
 pub struct Shims {
@@ -53,24 +52,34 @@ impl Shims {
         shims.write(&shims.general(), "", &format!("{}\nexec {} \"$@\"", shims.passing_on(), shims.start))?;
         let compiler =
             regex!(r"^(?:[\w.]+-){0,4}(?:cc|c\+\+|gcc|g\+\+|clang|clang\+\+)(?:-[\d.]+)?(?:-posix)?$");
-        let is_wanted = |name: &str| USERS_LAUNCHERS.contains(&name) || compiler.is_match(name);
         let path = variables.folders("PATH");
-        for program in path.iter().flat_map(|folder| children(folder)).filter(|it| is_wanted(&name_of(it))) {
-            if !folder.join(name_of(&program)).exists() && which::which(&program).is_ok() {
-                shims.add(&folder.join(name_of(&program)), &program)?;
+        for program in path.iter().flat_map(|folder| children(folder)) {
+            let name = name_of(&program);
+            let is_wanted = is_known_launcher(&program) || compiler.is_match(&name);
+            let shim = folder.join(name);
+            if is_wanted && !shim.exists() && which::which(&program).is_ok() {
+                shims.add(&shim, &program)?;
             }
         }
         for name in ["CC", "CXX"] {
-            let command = variables.non_blank(name).map(|command| shims.redirect(name, command, variables));
-            variables.extend(command.transpose()?.map(|command| (name, command)));
+            if let Some(command) = variables.non_blank(name) {
+                let redirected = shims.redirect(name, command, variables)?;
+                variables.extend([(name, redirected)]);
+            }
         }
         for name in ["C", "CXX", "CUDA"].map(|language| format!("CMAKE_{language}_COMPILER_LAUNCHER")) {
-            let own = variables.non_blank(&name).map(|program| shims.redirect(&name, program, variables));
-            variables.extend([(name, own.transpose()?.unwrap_or(GENERAL.to_owned()))]);
+            let launcher = match variables.non_blank(&name) {
+                Some(own) => shims.redirect(&name, own, variables)?,
+                None => GENERAL.to_owned(),
+            };
+            variables.extend([(name, launcher)]);
         }
-        let path = std::env::join_paths([&shims.folder].into_iter().chain(&path));
-        variables.extend(path.map(|path| ("PATH", path)));
-        variables.extend(beneath.map(|program| (BENEATH, OsString::from(program))));
+        if let Ok(path) = std::env::join_paths([&shims.folder].into_iter().chain(&path)) {
+            variables.extend([("PATH", path)]);
+        }
+        if let Some(program) = beneath {
+            variables.extend([(BENEATH, program)]);
+        }
         Ok(shims)
     }
 
@@ -81,13 +90,15 @@ impl Shims {
 
     /// Writes `shim`, which stands for a compiler or for a user's launcher.
     pub fn add(&self, shim: &Path, program: &Path) -> Result<()> {
-        let (real, start) = (quote(program), &self.start);
-        let body = match is_known_launcher(program) {
-            false => format!("exec {start} {real} \"$@\""),
-            true => format!(
+        let real = quote(program);
+        let start = &self.start;
+        let body = if is_known_launcher(program) {
+            format!(
                 "case $1 in -*|'') exec {real} \"$@\";; esac\nexport {BENEATH}={real}\n{}\nexec {start} \"$@\"",
                 self.passing_on()
-            ),
+            )
+        } else {
+            format!("exec {start} {real} \"$@\"")
         };
         self.write(shim, &real, &body)
     }
@@ -107,11 +118,15 @@ impl Shims {
     fn redirect(&self, name: &str, command: &str, variables: &Variables) -> Result<String> {
         let find = |program: &str| which::which_in(program, variables.get("PATH"), ".").ok();
         let command = command.trim();
-        let (first, rest) =
-            command.split_at(command.find(' ').filter(|_| find(command).is_none()).unwrap_or(command.len()));
+        // The whole command may be one path with spaces in it.
+        let program_end = match command.find(' ') {
+            Some(space) if find(command).is_none() => space,
+            _ => command.len(),
+        };
+        let (first, rest) = command.split_at(program_end);
         // What is unknown and has no option after it may be a launcher, and then the compiler is still to come.
         let is_launcher = name.ends_with("LAUNCHER") || rest.trim_start().starts_with(|c: char| c != '-');
-        let Some(program) = find(first).filter(|it| !is_launcher || is_known_launcher(it)) else {
+        let Some(program) = find(first).filter(|program| !is_launcher || is_known_launcher(program)) else {
             return Ok(command.to_owned());
         };
         let own = name_of(&program);
@@ -124,7 +139,7 @@ impl Shims {
 
 /// Whether a program is one of the launchers that pass a compile on unchanged.
 pub fn is_known_launcher(program: &Path) -> bool {
-    USERS_LAUNCHERS.contains(&&*name_of(program))
+    TRUSTED_LAUNCHERS.contains(&&*name_of(program))
 }
 
 pub(super) fn quote(path: &Path) -> String {

@@ -49,7 +49,10 @@ impl Store {
     pub(super) fn lock(&self, key: &str, on_wait: impl FnOnce() -> Result<()>) -> Result<File> {
         let file = fs_err::File::create(self.locks.join(key))?.into_parts().0;
         match file.try_lock() {
-            Err(TryLockError::WouldBlock) => on_wait().and_then(|()| Ok(file.lock()?))?,
+            Err(TryLockError::WouldBlock) => {
+                on_wait()?;
+                file.lock()?;
+            }
             // Where locks fail, two may compile the same object, and both are right.
             Ok(()) | Err(TryLockError::Error(_)) => {}
         }
@@ -73,9 +76,11 @@ impl Store {
 
     /// Removes all other objects from a flavour's folder. Call it while no build runs.
     pub fn keep_only(folder: &Path, keys: &HashSet<String>) -> Result<()> {
-        children(folder)
-            .iter()
-            .filter(|file| !keys.contains(&name_of(file)))
-            .try_for_each(|it| remove_file(it))
+        for file in children(folder) {
+            if !keys.contains(&name_of(&file)) {
+                remove_file(&file)?;
+            }
+        }
+        Ok(())
     }
 }

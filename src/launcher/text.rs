@@ -30,23 +30,31 @@ pub struct Marker<'a> {
     flags: &'a [u8],
 }
 
-/// A file's bytes, and where each line starts.
-struct Source(Vec<u8>, Vec<usize>);
+/// A file as it is written.
+struct Source {
+    bytes: Vec<u8>,
+    line_starts: Vec<usize>,
+}
 
 impl Text {
     /// The preprocessor evens out spaces, but debug information has columns. So the lines that gave text count as they
     /// are written. With `whole_files`, all their other lines do too: Clang records a digest of each file.
     pub fn read(text: &[u8], source: &str, maps: &Maps, whole_files: bool) -> Self {
-        let (mut result, mut hasher) = (Self::default(), Sha256::new());
+        let mut result = Self::default();
+        let mut hasher = Sha256::new();
         let mut files: HashMap<Vec<u8>, Option<Source>> = HashMap::new();
-        let (mut includers, mut current, mut number) = (Vec::<String>::new(), None::<&Source>, 0);
+        let mut includers: Vec<String> = Vec::new();
+        // The file and the line that the next line of text comes from.
+        let mut current: Option<&Source> = None;
+        let mut number = 0;
         for line in text.split_inclusive(|byte| *byte == b'\n') {
             let Some(Marker { line: first, file, flags }) = Marker::parse(line) else {
                 result.has_precompiled_header |= line.starts_with(b"#pragma GCC pch_preprocess");
                 hasher.update(line);
-                if let Some(Source(bytes, starts)) = current.filter(|_| line != b"\n") {
-                    let start = |number: usize| starts.get(number).copied().unwrap_or(bytes.len());
-                    hasher.update(&bytes[start(number.max(1) - 1)..start(number)]);
+                if let Some(source) = current
+                    && line != b"\n"
+                {
+                    hasher.update(source.line(number));
                 }
                 number += 1;
                 continue;
@@ -65,13 +73,19 @@ impl Text {
                 includers.pop();
             }
             if (is_entered || file == source.as_bytes()) && !files.contains_key(&file) {
-                let bytes = (!flags.contains(&b'3')).then(|| std::fs::read(path).ok()).flatten();
-                result.checksums.extend(bytes.as_ref().map(|bytes| (name, crc32fast::hash(bytes))));
-                bytes.iter().filter(|_| whole_files).for_each(|bytes| hasher.update(bytes));
+                let is_system_header = flags.contains(&b'3');
+                let bytes = if is_system_header { None } else { std::fs::read(path).ok() };
+                if let Some(bytes) = &bytes {
+                    result.checksums.insert(name, crc32fast::hash(bytes));
+                    if whole_files {
+                        hasher.update(bytes);
+                    }
+                }
                 result.read.push(path.to_owned());
                 files.insert(file.clone(), bytes.map(Source::new));
             }
-            (current, number) = (files.get(&file).and_then(Option::as_ref), first);
+            current = files.get(&file).and_then(Option::as_ref);
+            number = first;
         }
         Self { digest: hex::encode(hasher.finalize()), ..result }
     }
@@ -100,8 +114,14 @@ fn is_pythons(header: &Path) -> bool {
 impl Source {
     fn new(bytes: Vec<u8>) -> Self {
         let ends = bytes.iter().enumerate().filter(|(_, byte)| **byte == b'\n').map(|(at, _)| at + 1);
-        let starts = std::iter::once(0).chain(ends).collect();
-        Self(bytes, starts)
+        let line_starts = std::iter::once(0).chain(ends).collect();
+        Self { bytes, line_starts }
+    }
+
+    /// Lines count from 1. One that the file lacks is empty.
+    fn line(&self, number: usize) -> &[u8] {
+        let start = |index: usize| self.line_starts.get(index).copied().unwrap_or(self.bytes.len());
+        &self.bytes[start(number.saturating_sub(1))..start(number)]
     }
 }
 

@@ -39,6 +39,7 @@ pub fn digest(command: &Command, files: &[PathBuf], maps: &Maps) -> Result<Strin
 /// The words in quotes or angle brackets, in the directives from which they could reach `__has_include`.
 fn possible_headers(source: &[u8]) -> BTreeSet<&[u8]> {
     let directives = regex!(r"(?m-u)^[ \t]*#[ \t]*(?:if|elif|define)\b(?:\\\r?\n|.)*").find_iter(source);
-    let names = directives.flat_map(|it| regex!(r#"(?-u)[<"][^<>"\s]+[>"]"#).find_iter(it.as_bytes()));
+    let quoted = regex!(r#"(?-u)[<"][^<>"\s]+[>"]"#);
+    let names = directives.flat_map(|directive| quoted.find_iter(directive.as_bytes()));
     names.map(|name| &name.as_bytes()[1..name.len() - 1]).collect()
 }

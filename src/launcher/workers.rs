@@ -2,10 +2,12 @@
 
 /// How many workers a command would start, if it may start more than one.
 pub fn wanted(words: &[String], is_nvcc: bool, links: bool) -> Option<usize> {
-    let count = |text: &str| text.parse().ok().filter(|count| *count > 0).unwrap_or(usize::MAX);
-    let at = (0..words.len()).rfind(|at| value(words, *at, is_nvcc, links).is_some());
+    if let Some(last) = (0..words.len()).rev().find_map(|at| value(words, at, is_nvcc, links)) {
+        // `auto`, `jobserver` and 0 ask for as many as there are.
+        return Some(last.parse().ok().filter(|count| *count > 0).unwrap_or(usize::MAX));
+    }
     let is_thin = links && words.iter().any(|word| word == "-flto=thin");
-    at.and_then(|at| value(words, at, is_nvcc, links)).map(count).or(is_thin.then_some(usize::MAX))
+    is_thin.then_some(usize::MAX)
 }
 
 /// The same command with `count` workers.
@@ -21,11 +23,13 @@ pub fn limited(words: &[String], is_nvcc: bool, links: bool, count: usize) -> Ve
 /// The end of a word, if that is a number of workers.
 fn value(words: &[String], at: usize, is_nvcc: bool, links: bool) -> Option<&str> {
     let word = &words[at];
-    let starts: &[&str] = match is_nvcc {
-        true if at > 0 && ["-t", "--threads"].contains(&&*words[at - 1]) => &[""],
-        true => &["-t", "-t=", "--threads="],
-        false if links => &["-flto=", "-flto-jobs="],
-        false => &[],
+    let starts: &[&str] = if is_nvcc {
+        let follows_option = at > 0 && ["-t", "--threads"].contains(&&*words[at - 1]);
+        if follows_option { &[""] } else { &["-t", "-t=", "--threads="] }
+    } else if links {
+        &["-flto=", "-flto-jobs="]
+    } else {
+        &[]
     };
     let mut values = starts.iter().filter_map(|start| word.strip_prefix(start));
     values.find(|value| ["auto", "jobserver"].contains(value) || value.parse::<usize>().is_ok())
@@ -47,7 +51,8 @@ mod tests {
             ("nvcc -t0 -c a.cu", Some(usize::MAX), "nvcc -t2 -c a.cu"),
         ] {
             let words = shlex::split(line).unwrap();
-            let (is_nvcc, links) = (line.starts_with("nvcc"), !line.contains("-c"));
+            let is_nvcc = line.starts_with("nvcc");
+            let links = !line.contains("-c");
             assert_eq!(wanted(&words, is_nvcc, links), most);
             assert_eq!(limited(&words, is_nvcc, links, 2).join(" "), with_two);
         }
