@@ -9,7 +9,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
 use super::merge::{Key, Map};
-use super::schema::{Forward, Mode, Project, Recipe, Texts};
+use super::mode::Mode;
+use super::schema::{Forward, Project, Recipe, Texts};
 use super::text::Text;
 
 impl Recipe {

@@ -7,13 +7,13 @@ mod expansion;
 mod file;
 mod json_schema;
 mod merge;
+mod mode;
 mod schema;
 pub mod targets;
 mod text;
 mod yaml;
 
 pub use file::{FILE_NAME, RecipeFile};
-pub use schema::{
-    Backend, Flavour, Forward, Gpu, GpuToolkit, Layer, Level, Mode, Recipe, Shortfall, StageRule,
-};
+pub use mode::Mode;
+pub use schema::{Backend, Flavour, Forward, Gpu, GpuToolkit, Layer, Level, Recipe, Shortfall, StageRule};
 pub use text::{Placeholders, Text};

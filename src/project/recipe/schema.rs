@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::merge::{Key, Map, Merge, section};
+use super::mode::Mode;
 use super::text::Text;
 use super::{cargo, targets};
 use crate::platform::{Os, Platform};
@@ -280,19 +281,6 @@ pub enum Backend {
     Pep517,
 }
 
-/// The value of `--mode` and `build.mode`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, clap::ValueEnum)]
-#[value(rename_all = "lower")]
-#[serde(rename_all = "lowercase")]
-pub enum Mode {
-    #[serde(alias = "Release")]
-    Release,
-    #[serde(alias = "Debug")]
-    Debug,
-    #[serde(alias = "RelWithDebInfo")]
-    RelWithDebInfo,
-}
-
 /// What the guard does about a needless compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -321,21 +309,10 @@ pub enum GpuToolkit {
 
 impl Merge for Project {}
 impl Merge for Backend {}
-impl Merge for Mode {}
 impl Merge for Level {}
 impl Merge for GpuToolkit {}
 impl Merge for Text {}
 impl Merge for Texts {}
-
-impl Mode {
-    pub fn build_type(self) -> &'static str {
-        match self {
-            Self::Release => "Release",
-            Self::Debug => "Debug",
-            Self::RelWithDebInfo => "RelWithDebInfo",
-        }
-    }
-}
 
 impl Shortfall {
     /// As a recipe spells it.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::merge::{Map, Merge, section};
-use super::schema::Mode;
+use super::mode::Mode;
 use super::text::Text;
 
 section!(
