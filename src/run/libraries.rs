@@ -35,7 +35,8 @@ impl Bundler<'_> {
         let settings =
             providers::add_to(&cell.libraries.settings, cell, &identity.metadata, built, contents)?;
         // Before Python 3.8 setuptools adds such a link itself, and the project has no say.
-        let mut settings = bundle::Settings { unlinks_python: !cell.build.controls_links(), ..settings };
+        let mut settings =
+            bundle::LibrarySettings { unlinks_python: !cell.build.controls_links(), ..settings };
         if let Some(name) = &cell.flavour.library_wheel {
             let requirement = identity.library_requirement(name);
             let stem = identity.metadata.for_libraries(name)?.stem()?;
@@ -60,7 +61,7 @@ impl Bundler<'_> {
     pub fn complete(
         &self,
         contents: &mut Contents,
-        settings: &bundle::Settings,
+        settings: &bundle::LibrarySettings,
         distribution: &str,
         scratch: &Path,
     ) -> Result<bundle::Outcome> {

@@ -31,12 +31,12 @@ struct Search {
 /// `settings`, with what the wheel's requirements bring. They are looked for among the build requirements, in
 /// `runtime.search`, and where the binaries' search paths lead.
 pub fn add_to(
-    settings: &bundle::Settings,
+    settings: &bundle::LibrarySettings,
     cell: &Cell,
     metadata: &Metadata,
     built: &Built,
     contents: &Contents,
-) -> Result<bundle::Settings> {
+) -> Result<bundle::LibrarySettings> {
     let mut settings = settings.clone();
     let markers = cell.interpreter.marker_environment()?;
     let declared = requirements(metadata, &markers, &[]);
@@ -61,7 +61,7 @@ pub fn add_to(
 
 impl Search {
     /// Adds to `settings` the libraries of `root` and of all that it requires. They all count as `root`'s.
-    fn follow(&mut self, root: Wanted, is_declared: bool, settings: &mut bundle::Settings) {
+    fn follow(&mut self, root: Wanted, is_declared: bool, settings: &mut bundle::LibrarySettings) {
         let distribution = root.0.clone();
         let version = self.read(&distribution).map(|(_, metadata)| metadata.version()).unwrap_or_default();
         let mut waiting = vec![root];

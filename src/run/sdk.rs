@@ -37,7 +37,7 @@ pub fn stage(
     let mut sdk = Sdk::new(&inputs)?;
 
     // A C++ user has no pip to fetch libraries.
-    let settings = bundle::Settings { depend: Vec::new(), ..cell.libraries.settings.clone() };
+    let settings = bundle::LibrarySettings { depend: Vec::new(), ..cell.libraries.settings.clone() };
     let bundle::Outcome { bundled, .. } = sdk.add_libraries(staged, |libraries| {
         let outcome = bundler.complete(libraries, &settings, DISTRIBUTION, &scratch);
         outcome.map_err(|error| error.context("cannot complete the SDK archive's libraries"))
