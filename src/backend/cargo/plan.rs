@@ -153,19 +153,26 @@ fn wrapper(request: &Request) -> Result<Option<String>> {
         .hint("install and name sccache, or pass --launcher none"))
 }
 
-/// The value of a variable in `build.cargo.variables`.
-fn gpu_fact(Gpu { toolkit, archs, quick, fast_math, .. }: &Gpu, fact: GpuFact) -> String {
-    let is_hip = toolkit.vendor == Vendor::Hip;
-    let spelled = archs.iter().take(if *quick && is_hip { 1 } else { archs.len() }).map(|arch| match arch {
+/// The architectures to compile for: each one's name, and the compiler's option for it.
+fn architectures(gpu: &Gpu) -> impl Iterator<Item = (String, String)> {
+    let count = if gpu.quick && gpu.toolkit.vendor == Vendor::Hip { 1 } else { gpu.archs.len() };
+    gpu.archs.iter().take(count).map(|arch| match arch {
         Arch::Nvidia { number, variant, code } => {
             let name = format!("{number}{}", String::from_iter(variant));
-            let code = if *quick { Code::Virtual } else { *code };
-            (format!("--generate-code={}", code.gencode(&name)), name)
+            let code = if gpu.quick { Code::Virtual } else { *code };
+            let option = format!("--generate-code={}", code.gencode(&name));
+            (name, option)
         }
-        amd => (format!("--offload-arch={amd}"), amd.to_string()),
-    });
-    let (mut flags, names): (Vec<String>, Vec<String>) = spelled.unzip();
-    if *fast_math {
+        amd => (amd.to_string(), format!("--offload-arch={amd}")),
+    })
+}
+
+/// The value of a variable in `build.cargo.variables`.
+fn gpu_fact(gpu: &Gpu, fact: GpuFact) -> String {
+    let toolkit = &gpu.toolkit;
+    let is_hip = toolkit.vendor == Vendor::Hip;
+    let (names, mut flags): (Vec<String>, Vec<String>) = architectures(gpu).unzip();
+    if gpu.fast_math {
         flags.push(if is_hip { "-ffast-math" } else { "--use_fast_math" }.to_owned());
     }
     match fact {

@@ -128,34 +128,41 @@ pub fn who_looked_for(
     let names = HashSet::<&OsStr>::from_iter(wanted.keys().filter_map(|file| file.file_name()));
     let inherited = inherited_folders(cell);
     let slot = cell.tree.slot();
+    let is_in_slot = |path: &PathBuf| path.starts_with(&slot);
     let mut spellings: HashMap<FileId, Vec<PathBuf>> = HashMap::new();
-    let looked_for = |id: &EdgeId| {
+    let mut lookers = HashMap::new();
+    for id in compiles.iter().filter(|id| graph.edges[**id].kind != Kind::Link) {
         let edge = &graph.edges[*id];
-        let beside = BTreeSet::from_iter(edge.reads().filter_map(|file| graph.path(file).parent()));
-        let mut folders = named_folders(edge, graph);
-        folders.extend(beside.into_iter().map(PathBuf::from).chain(inherited.iter().cloned()));
+        let mut folders = own_search_path(edge, graph);
+        folders.extend(inherited.iter().cloned());
         // Python's headers come and go with every switch, and most compiles do not search them.
-        let is_in_slot = |path: &PathBuf| path.starts_with(&slot);
         if files.iter().all(is_in_slot) && !folders.iter().any(is_in_slot) {
-            return None;
+            continue;
         }
         let mut asked = spelled_in(edge.command.replace('\\', "").as_bytes(), &names);
         for file in edge.reads() {
             let of_file = spellings.entry(file).or_insert_with(|| spellings_of(graph.path(file), &names));
             asked.extend(of_file.iter().cloned());
         }
-        if asked.is_empty() {
-            return None;
+        // A file that the compile has read is watched by its content.
+        let was_read =
+            |path: &Path| graph.find(path).is_some_and(|file| edge.reads().any(|read| read == file));
+        let tried =
+            folders.iter().flat_map(|folder| asked.iter().map(move |name| normalize(&folder.join(name))));
+        let mut matching = tried.filter_map(|path| wanted.get(&path).copied());
+        if let Some(file) = matching.find(|file| !was_read(file)) {
+            lookers.insert(*id, file.clone());
         }
-        // What it has read is watched by its content.
-        let is_unread =
-            |file: &&&PathBuf| graph.find(file).is_none_or(|file| edge.reads().all(|read| read != file));
-        let found = |folder: PathBuf| {
-            asked.iter().find_map(|name| wanted.get(&normalize(&folder.join(name))).filter(is_unread))
-        };
-        folders.into_iter().find_map(found).map(|file| (*id, (*file).clone()))
-    };
-    compiles.iter().filter(|id| graph.edges[**id].kind != Kind::Link).filter_map(looked_for).collect()
+    }
+    lookers
+}
+
+/// The folders that a compile's options name, and then those of the files that it has read.
+fn own_search_path(edge: &Edge, graph: &Graph) -> Vec<PathBuf> {
+    let beside = BTreeSet::from_iter(edge.reads().filter_map(|file| graph.path(file).parent()));
+    let mut folders = named_folders(edge, graph);
+    folders.extend(beside.into_iter().map(PathBuf::from));
+    folders
 }
 
 /// The path by which a compile asks for a file. GCC takes a precompiled header in place of the header beside it.

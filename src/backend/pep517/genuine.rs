@@ -220,5 +220,5 @@ impl<'a> Evidence<'a> {
 }
 
 fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    Walk::new(folder.to_owned()).sorted().files()
+    Walk::new(folder).sorted().files()
 }

@@ -104,10 +104,9 @@ impl Watcher for Ledger<'_> {
             None => state.built.summary.compiled += record.sources.len(),
         }
         state.outside.add(&record);
-        state
-            .built
-            .commands
-            .extend(record.sources.iter().map(|source| self.command(&record, source, Role::Compile)));
+        for source in &record.sources {
+            state.built.commands.push(self.command(&record, source, Role::Compile));
+        }
         if record.links {
             state.built.commands.push(self.command(&record, &record.output, Role::Link));
             state.built.linked.push(record.output.clone());

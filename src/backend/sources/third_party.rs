@@ -56,6 +56,11 @@ pub struct Installed {
 }
 
 impl Installed {
+    /// The build whose folder in the cache is `home`.
+    fn at(home: &Path) -> Self {
+        Self { prefix: home.join("prefix"), record: home.join("inputs.json") }
+    }
+
     pub fn library_folders(&self) -> impl Iterator<Item = PathBuf> {
         ["lib", "lib64", "bin"]
             .into_iter()
@@ -144,17 +149,19 @@ impl ThirdParty {
             Source::Folder(folder) => files::slashed(folder),
         };
         let home = store.join(format!("{}-{}", self.name, &digest(format!("{settings} {origin}"))[..16]));
-        let at = |home: &Path| Installed { prefix: home.join("prefix"), record: home.join("inputs.json") };
         let is_counted = |name: &str| !self.is_hidden(name) && name != "SOURCE_DATE_EPOCH";
         let variables =
             VariableDigests::new(cell.services.inherited.texts().filter(|(name, _)| is_counted(name)));
         let is_new = std::cell::Cell::new(false);
         let read = |home: &Path| {
-            let record = files::load::<(VariableDigests, Inputs)>(&at(home).record);
-            // A project that writes to its own folder has outdated its record already.
-            let record =
-                record.filter(|(then, inputs)| is_new.get() || (*then == variables && inputs.are_current()));
-            record.map(|(_, inputs)| (at(home), inputs)).ok_or_else(|| Error::step("it is out of date"))
+            let installed = Installed::at(home);
+            if let Some((then, inputs)) = files::load::<(VariableDigests, Inputs)>(&installed.record)
+                // A project that writes to its own folder has outdated its record already.
+                && (is_new.get() || (then == variables && inputs.are_current()))
+            {
+                return Ok((installed, inputs));
+            }
+            Err(Error::step("it is out of date"))
         };
         let build = |home: &Path| {
             let (folder, mut inputs, _checkout) = match &self.source {
@@ -167,7 +174,7 @@ impl ThirdParty {
             cell.log.observer.note(&format!("building the third party {} in {}", self.name, home.display()));
             let lists = folder.join(&self.source_dir);
             let build = home.join("build");
-            let installed = at(home);
+            let installed = Installed::at(home);
             let started = now();
             cell.step(Step::Build, || {
                 self.install(&lists, &build, &installed.prefix, arguments, cell, permits)
@@ -196,8 +203,9 @@ impl ThirdParty {
     /// The variables that its build gains. Those of the GPU toolkit are left out if they can be, so that flavours
     /// share the build.
     fn variables(&self, cell: &CellBuild) -> BTreeMap<String, String> {
-        let text = |text: OsString| text.to_string_lossy().into_owned();
-        let changed = cell.env.variables.changed().into_iter().map(|(name, value)| (text(name), text(value)));
+        let lossy = |text: OsString| text.to_string_lossy().into_owned();
+        let changed =
+            cell.env.variables.changed().into_iter().map(|(name, value)| (lossy(name), lossy(value)));
         let is_of_toolkit = |(name, value): &(String, String)| {
             cell.env.gpu.variables.get(name) == Some(value) && name != "CC" && name != "CXX"
         };
