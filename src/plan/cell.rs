@@ -63,7 +63,7 @@ pub struct Intent {
 /// The recipe's `runtime`.
 #[derive(Serialize)]
 pub struct Libraries {
-    pub settings: bundle::Settings,
+    pub settings: bundle::LibrarySettings,
     pub copy_to: Vec<PathBuf>,
 }
 

@@ -229,7 +229,12 @@ impl<'a> CibwCell<'a> {
     }
 
     /// Adds what `repair-wheel-command` asks for, with the cell's `variables` filled in.
-    pub fn add_repair(&self, flavour: &Flavour, variables: &Variables, libraries: &mut bundle::Settings) {
+    pub fn add_repair(
+        &self,
+        flavour: &Flavour,
+        variables: &Variables,
+        libraries: &mut bundle::LibrarySettings,
+    ) {
         let repair = &self.build.repair;
         let os = flavour.platform.os;
         let filled = |text: &String| {

@@ -81,7 +81,7 @@ fn packages(request: &Request) -> Result<Option<BTreeMap<String, PathBuf>>> {
 }
 
 /// `variables` are those of the build.
-pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::Settings> {
+pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::LibrarySettings> {
     let Request { flavour, placeholders, .. } = request;
     let written = flavour.layer.runtime.or_default();
     let mut bundle = Vec::new();
@@ -96,7 +96,7 @@ pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::Set
     }
     let toolkit = flavour.gpu.as_ref().map(|gpu| &gpu.toolkit);
     let platform_tag = flavour.layer.wheel.or_default().platform_tag;
-    let settings = bundle::Settings {
+    let settings = bundle::LibrarySettings {
         bundle,
         depend: placeholders.fill_all(written.depend.items())?,
         external: placeholders.fill_all(written.external.items())?,
@@ -107,7 +107,7 @@ pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::Set
         deployment_target: variables.text("MACOSX_DEPLOYMENT_TARGET"),
         platform_tag: request.fill(platform_tag.get())?.or(flavour.manylinux.as_ref().map(Manylinux::tag)),
         has_old_toolchain: flavour.manylinux.is_some(),
-        ..bundle::Settings::default()
+        ..bundle::LibrarySettings::default()
     };
     let entries = || [&settings.bundle, &settings.depend, &settings.external].into_iter().flatten();
     for entry in entries() {

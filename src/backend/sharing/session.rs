@@ -12,7 +12,7 @@ use crate::backend::built::{Ran, Served};
 use crate::backend::cell::CellBuild;
 use crate::error::{Error, Kind, Result};
 use crate::guard::{self, Cause, Compile, Content, SharedContent};
-use crate::launcher::{Places, Record, Server, Settings, Sharing, Watcher, looks_like_binding};
+use crate::launcher::{BuildContext, Places, Record, Server, Sharing, Watcher, looks_like_binding};
 use crate::system::files::name_of;
 use crate::system::jobs::Permits;
 
@@ -41,7 +41,7 @@ pub struct Setup<'a> {
 pub struct Session<'a> {
     cell: &'a CellBuild<'a>,
     pub server: Server<'a>,
-    settings: Settings,
+    context: BuildContext,
     setup: Setup<'a>,
     seen: Mutex<Seen>,
 }
@@ -75,7 +75,7 @@ impl<'a> Session<'a> {
         Ok(Self {
             cell,
             server: Server::new(cell.services.jobs, &stores.budget)?,
-            settings: Settings {
+            context: BuildContext {
                 store: stores.store(&cell.flavour.name)?,
                 tree: cell.tree.work.to_string_lossy().into_owned(),
                 places: setup.places.clone(),
@@ -96,7 +96,7 @@ impl<'a> Session<'a> {
         build: impl FnOnce() -> T,
     ) -> Result<T> {
         let watchers = Watchers { session: self, backend: watcher };
-        let outcome = self.server.serve(&self.settings, permits, &watchers, build)?;
+        let outcome = self.server.serve(&self.context, permits, &watchers, build)?;
         self.seen().refusal.clone().map_or(Ok(outcome), Err)
     }
 
