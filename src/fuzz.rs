@@ -34,6 +34,7 @@ pub fn mutate_bytes(samples: &[&[u8]], words: &[&[u8]], check: impl Fn(&[u8])) {
 
 /// The same for a parser of text.
 pub fn mutate(samples: &[&str], words: &[&str], check: impl Fn(&str)) {
-    let [samples, words] = [samples, words].map(|texts| Vec::from_iter(texts.iter().map(|it| it.as_bytes())));
+    let [samples, words] =
+        [samples, words].map(|texts| Vec::from_iter(texts.iter().map(|text| text.as_bytes())));
     mutate_bytes(&samples, &words, |bytes| check(&String::from_utf8_lossy(bytes)));
 }

@@ -61,7 +61,7 @@ pub struct Claim {
 }
 
 impl Tree {
-    pub fn is_tree(folder: &Path) -> bool {
+    fn is_tree(folder: &Path) -> bool {
         folder.join(TREE_MARKER).exists()
     }
 

@@ -42,7 +42,6 @@ mod snapshot;
 mod tool_files;
 mod toolchain;
 
-pub use crate::system::suffix::is_c_family;
 pub use baseline::{Baseline, Prepared};
 pub use changes::{Changes, Difference};
 pub use digests::{VariableDigests, key};

@@ -135,7 +135,8 @@ mod tests {
     #[test]
     fn a_frameworks_library_is_its_own_pythons() {
         let top = tempfile::tempdir().unwrap();
-        let [own, other] = ["3.12", "3.13"].map(|it| top.path().join("Python.framework/Versions").join(it));
+        let [own, other] =
+            ["3.12", "3.13"].map(|version| top.path().join("Python.framework/Versions").join(version));
         fs_err::create_dir_all(own.join("lib")).unwrap();
         fs_err::write(own.join("Python"), "").unwrap();
         let library = own.join("lib/libpython3.12.dylib");

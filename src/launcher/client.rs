@@ -58,12 +58,12 @@ fn launch_compiler(socket: &OsString, compiler: Compiler, arguments: &[OsString]
     let mut command = Command::parse(&compiler.program, &words);
     let launch = if command.builds_nothing() { None } else { Launch::connect(socket)? };
     let is_real_work =
-        |launch: &Launch| !is_probe(&command, &launch.record.folder, &launch.settings.places.temporary);
+        |launch: &Launch| !is_probe(&command, &launch.record.folder, &launch.context.places.temporary);
     let Some(mut launch) = launch.filter(is_real_work) else {
         return Err(compiler.as_given().args(arguments).exec());
     };
     if command.is_nvcc {
-        words = whole_nvcc_command(&compiler.program, words, &launch.settings.architectures);
+        words = whole_nvcc_command(&compiler.program, words, &launch.context.architectures);
         command = Command::parse(&compiler.program, &words);
     }
     launch.name(&command.sources, &command.output());

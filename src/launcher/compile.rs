@@ -27,9 +27,9 @@ pub struct Compile {
 impl Compile {
     pub fn run(mut self) -> Result<Ended> {
         self.launch.take_job()?;
-        let Launch { server, settings, record } = &mut self.launch;
+        let Launch { server, context, record } = &mut self.launch;
         record.compiler = self.compiler.identify(&self.compiler.program, server)?;
-        if settings.has_pythons_options {
+        if context.has_pythons_options {
             let is_clang = record.compiler.as_ref().is_some_and(|compiler| compiler.id == "Clang");
             self.command.unify_wrapping(is_clang);
         }
@@ -60,8 +60,8 @@ impl Compile {
             let reason = format!("with {directive}, the assembler may read another file");
             return self.run_unshared(Sharing::Unshared(reason));
         }
-        let Launch { server, settings, .. } = &mut self.launch;
-        let lock = settings.store.lock(&keyed.parts.key, || Ok(server.ask(&Request::GiveJobBack)?))?;
+        let Launch { server, context, .. } = &mut self.launch;
+        let lock = context.store.lock(&keyed.parts.key, || Ok(server.ask(&Request::GiveJobBack)?))?;
         if let Some(stored) = self.stored(&keyed) {
             drop(lock);
             return self.reuse(&keyed, stored);
@@ -75,7 +75,7 @@ impl Compile {
 
     fn stored(&self, keyed: &Keyed) -> Option<(String, Stored)> {
         let mut keys = [keyed.parts.key.clone(), self.key_in_this_tree(keyed)].into_iter();
-        keys.find_map(|key| self.launch.settings.store.get(&key).map(|stored| (key, stored)))
+        keys.find_map(|key| self.launch.context.store.get(&key).map(|stored| (key, stored)))
     }
 
     fn reuse(mut self, keyed: &Keyed, (key, Stored { object, said, .. }): (String, Stored)) -> Result<Ended> {
@@ -88,9 +88,9 @@ impl Compile {
     }
 
     fn keying(&mut self) -> (Keying<'_>, &mut Connection) {
-        let Self { launch: Launch { server, settings, record }, compiler, command } = self;
+        let Self { launch: Launch { server, context, record }, compiler, command } = self;
         let identity = record.compiler.as_ref();
-        (Keying { command, compiler, identity, settings, folder: &record.folder }, server)
+        (Keying { command, compiler, identity, context, folder: &record.folder }, server)
     }
 
     fn key(&mut self) -> Result<Outcome> {
@@ -100,7 +100,7 @@ impl Compile {
 
     /// For an object that has turned out to hold the tree's path.
     fn key_in_this_tree(&self, keyed: &Keyed) -> String {
-        key(&(&keyed.parts.key, &self.launch.settings.tree))
+        key(&(&keyed.parts.key, &self.launch.context.tree))
     }
 
     /// The object is stored only if its files held still from the preprocessing, at `started`, to the end.
@@ -120,9 +120,9 @@ impl Compile {
         let ended = self.compile(maps, &words, Foreground::capture)?;
         if ended.code == 0 && is_steady && look() == before && self.launcher_kept_to(&text.read) {
             let object = fs_err::read(self.command.output())?;
-            let names_tree = holds(&object, &self.launch.settings.tree);
+            let names_tree = holds(&object, &self.launch.context.tree);
             let key = if names_tree { self.key_in_this_tree(&keyed) } else { parts.key.clone() };
-            self.launch.settings.store.put(&key, &Stored::new(object, ended.said.clone()))?;
+            self.launch.context.store.put(&key, &Stored::new(object, ended.said.clone()))?;
             self.launch.record.names_tree |= names_tree;
             self.launch.record.stored_as = Some(key);
         }

@@ -1,6 +1,7 @@
 //! Works out the key of a compile: all that its object depends on.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 use std::path::Path;
 
 use super::command::Command;
@@ -8,7 +9,7 @@ use super::compiler::Compiler;
 use super::identity::Identity;
 use super::option::{Effect, is_among};
 use super::paths::Maps;
-use super::preprocess::{self, Preprocessed};
+use super::preprocess::{self, Preprocessed, Stages};
 use super::protocol::{BuildContext, Connection};
 use super::record::Parts;
 use super::text::Text;
@@ -30,7 +31,7 @@ pub struct Keying<'a> {
     pub command: &'a Command,
     pub compiler: &'a Compiler,
     pub identity: Option<&'a Identity>,
-    pub settings: &'a BuildContext,
+    pub context: &'a BuildContext,
     /// Where the command runs.
     pub folder: &'a Path,
 }
@@ -92,20 +93,14 @@ impl Keying<'_> {
         let Some(Preprocessed { text: raw, files, remarks, stages }) = self.preprocess()? else {
             return Ok(Outcome::Broken);
         };
-        let mut host_key = None;
-        if let Some(program) = &stages.host {
-            let Some(host) = compiler.identify(program, server)? else {
-                return Ok(unknown_compiler(program));
-            };
-            if let Some(name) = nvcc::variable_with_unknown_option(&stages.variables) {
-                return Ok(Outcome::Unshared(format!("{name} has an option that is not known to be safe")));
-            }
-            host_key = Some(host.key);
-        }
+        let host_key = match self.host_key(&stages, server)? {
+            ControlFlow::Continue(key) => key,
+            ControlFlow::Break(outcome) => return Ok(outcome),
+        };
 
         let maps = self.maps();
         let has_debug = command.has(Effect::Debug);
-        let BuildContext { tree, wrapper_inputs, .. } = self.settings;
+        let BuildContext { tree, wrapper_inputs, .. } = self.context;
         // With a macro of its own, a launcher's script could bring other lines to life.
         let may_be_changed = compiler.is_under_script() && !wrapper_inputs.is_empty();
         let mut text = Text::read(&raw, source, &maps, has_debug && self.is_clang() || may_be_changed);
@@ -123,15 +118,10 @@ impl Keying<'_> {
 
         let stage_programs =
             BTreeMap::from_iter(stages.programs.iter().map(|program| (program, Stamp::of(program))));
-        let mut stage_words = stages.words;
-        if compiler.is_script() && !command.is_nvcc {
-            let Some(words) = script::stage_words(self.compilers(&[]))? else {
-                let script = compiler.program.display();
-                return Ok(Outcome::Unshared(format!("{script} does not show its commands with -###")));
-            };
-            stage_words = words;
-        }
-        let stage_words = Vec::from_iter(stage_words.iter().map(|word| maps.apply(word)));
+        let Some(stage_words) = self.stage_words(&stages, &maps)? else {
+            let script = compiler.program.display();
+            return Ok(Outcome::Unshared(format!("{script} does not show its commands with -###")));
+        };
         let compiler =
             key(&(&identity.key, host_key, stage_programs, may_be_changed.then_some(wrapper_inputs)));
         let options = command.key_options(|path| maps.apply(path));
@@ -153,6 +143,33 @@ impl Keying<'_> {
             is_text_partial,
             names_tree,
         })))
+    }
+
+    /// The key of nvcc's host compiler, or the outcome if the compile cannot be shared. Other compilers have no host.
+    fn host_key(
+        &self,
+        stages: &Stages,
+        server: &mut Connection,
+    ) -> Result<ControlFlow<Outcome, Option<String>>> {
+        let Some(program) = &stages.host else { return Ok(ControlFlow::Continue(None)) };
+        let Some(host) = self.compiler.identify(program, server)? else {
+            return Ok(ControlFlow::Break(unknown_compiler(program)));
+        };
+        if let Some(name) = nvcc::variable_with_unknown_option(&stages.variables) {
+            let reason = format!("{name} has an option that is not known to be safe");
+            return Ok(ControlFlow::Break(Outcome::Unshared(reason)));
+        }
+        Ok(ControlFlow::Continue(Some(host.key)))
+    }
+
+    /// The words of the commands that nvcc or a script runs, with neutral paths. `None` if a script does not tell.
+    fn stage_words(&self, stages: &Stages, maps: &Maps) -> Result<Option<Vec<String>>> {
+        let neutral = |words: &[String]| Vec::from_iter(words.iter().map(|word| maps.apply(word)));
+        if self.compiler.is_script() && !self.command.is_nvcc {
+            Ok(script::stage_words(self.compilers(&[]))?.as_deref().map(neutral))
+        } else {
+            Ok(Some(neutral(&stages.words)))
+        }
     }
 
     fn is_clang(&self) -> bool {
@@ -226,7 +243,7 @@ impl Keying<'_> {
 
     fn maps(&self) -> Maps {
         let Some(compiler) = self.identity else { return Maps::default() };
-        let maps = self.settings.places.maps(self.command.paths().chain([&*self.folder.to_string_lossy()]));
+        let maps = self.context.places.maps(self.command.paths().chain([&*self.folder.to_string_lossy()]));
         let own = self.command.with(&[Effect::PathMap]).filter_map(|map| Some(map.value.split_once('=')?.0));
         match &*compiler.id {
             "GNU" | "Clang" if !compiler.maps_paths => Maps::default(),
@@ -244,7 +261,7 @@ impl Keying<'_> {
 
     /// Also for a command that is not shared, so that its result is the same in every lane.
     pub fn map_options(&self) -> MapOptions {
-        let Self { command, settings, .. } = self;
+        let Self { command, context, .. } = self;
         let maps = self.maps();
         let mut options = Vec::from_iter(maps.options("-ffile-prefix-map"));
         // Before GCC 13, only this spelling reaches the assembler.
@@ -257,10 +274,10 @@ impl Keying<'_> {
             .map(|map| (map.value.split('=').next().unwrap_or_default(), map));
         let own_maps = Vec::from_iter(own_maps);
         let covers_tree =
-            own_maps.iter().any(|&(old, _)| settings.tree.starts_with(old) && settings.tree != old);
+            own_maps.iter().any(|&(old, _)| context.tree.starts_with(old) && context.tree != old);
         if covers_tree {
             // Ours then come last, so the project's maps for folders in the tree are repeated after them.
-            let inner = own_maps.iter().filter(|(old, _)| old.starts_with(&settings.tree));
+            let inner = own_maps.iter().filter(|(old, _)| old.starts_with(&context.tree));
             options.extend(inner.map(|(_, map)| map.words.concat()));
         }
         if command.is_nvcc {
@@ -276,7 +293,7 @@ impl Keying<'_> {
     /// Whether debug information gets the tree's path in a way that no map reaches, and no search could find.
     fn hides_tree(&self, text: &Text, maps: &Maps) -> bool {
         let Self { command, folder, .. } = self;
-        let tree = &self.settings.tree;
+        let tree = &self.context.tree;
         let has = |options: &str| command.words().any(|word| is_among(word, options));
         let reads_from_tree = text.read.iter().any(|file| folder.join(file).starts_with(tree));
         // GCC's LTO keeps the real working folder for files that are named from there, and nvcc compresses device code.

@@ -23,7 +23,7 @@ pub struct Ended {
 /// One command on its way through the launcher.
 pub struct Launch {
     pub server: Connection,
-    pub settings: BuildContext,
+    pub context: BuildContext,
     pub record: Record,
 }
 
@@ -37,19 +37,19 @@ impl Launch {
         })?;
         let Some(stream) = stream else { return Ok(None) };
         let mut server = Connection::new(stream);
-        let settings = server.ask(&Request::Settings)?;
+        let context = server.ask(&Request::Settings)?;
         let record = Record { folder: std::env::current_dir()?, ..Record::default() };
-        Ok(Some(Self { server, settings, record }))
+        Ok(Some(Self { server, context, record }))
     }
 
     /// Puts the command's sources and output in its record, by their absolute and their neutral names.
     pub fn name(&mut self, sources: &[String], output: &str) {
-        let Self { record, settings, .. } = self;
+        let Self { record, context, .. } = self;
         let place = |path: &str| normalize(&record.folder.join(path));
         let neutral = |path: &str| {
             let path = place(path).to_string_lossy().into_owned();
             let folder = path.rsplit_once('/').map(|(folder, _)| folder);
-            settings.places.maps(folder.into_iter()).apply(&path)
+            context.places.maps(folder.into_iter()).apply(&path)
         };
         record.sources = sources.iter().map(|source| place(source)).collect();
         record.neutral_sources = sources.iter().map(|source| neutral(source)).collect();

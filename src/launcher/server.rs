@@ -69,7 +69,7 @@ pub struct Server<'a> {
 /// One call of `Server::serve`.
 struct Service<'s> {
     server: &'s Server<'s>,
-    settings: &'s BuildContext,
+    context: &'s BuildContext,
     watcher: &'s dyn Watcher,
     listener: Listener,
     /// The parent of each command that no other command has started.
@@ -134,7 +134,7 @@ impl<'a> Server<'a> {
     /// It fails if a launcher may have done so during the build, so `Ok` means that `watcher` has heard of them all.
     pub fn serve<T>(
         &self,
-        settings: &BuildContext,
+        context: &BuildContext,
         permits: &mut Permits,
         watcher: &dyn Watcher,
         build: impl FnOnce() -> T,
@@ -147,7 +147,7 @@ impl<'a> Server<'a> {
         self.is_stopped.store(false, SeqCst);
         let service = Service {
             server: self,
-            settings,
+            context,
             watcher,
             listener,
             build: build_permits.holder(),
@@ -241,7 +241,7 @@ impl Drop for Closing<'_> {
 
 impl Client<'_> {
     fn answer(&mut self, mut launcher: Connection) -> io::Result<()> {
-        let Service { server, settings, .. } = self.service;
+        let Service { server, context, .. } = self.service;
         loop {
             let request = launcher.receive()?;
             if !matches!(request, Request::Identify(..))
@@ -250,7 +250,7 @@ impl Client<'_> {
                 server.budget.keying.fetch_add(since.elapsed().as_micros() as u64, SeqCst);
             }
             match request {
-                Request::Settings => launcher.send(settings),
+                Request::Settings => launcher.send(context),
                 Request::TakeJob { record, parent } => launcher.send(&self.take_job(&record, parent)),
                 Request::GiveJobBack => {
                     self.permits.resize(0);

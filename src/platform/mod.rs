@@ -266,7 +266,7 @@ mod tests {
     #[test]
     fn macos_is_built_for_a_fixed_old_release() {
         let usual = ["macosx_x86_64", "macosx_universal2", "macosx_arm64", "win_amd64"]
-            .map(|it| Platform::named(it).unwrap().usual_macos());
+            .map(|name| Platform::named(name).unwrap().usual_macos());
         assert_eq!(usual, [Some("10.15"), Some("10.15"), Some("11.0"), None]);
     }
 

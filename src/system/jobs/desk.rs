@@ -58,7 +58,9 @@ impl Meter {
         if jobs == self.jobs {
             return;
         }
-        (self.changed, self.worked) = self.now();
+        let (now, worked) = self.now();
+        self.changed = now;
+        self.worked = worked;
         self.jobs = jobs;
         if self.samples.last().is_some_and(|(sampled, _)| self.changed - *sampled >= SAMPLING) {
             self.samples.push((self.changed, self.worked));
