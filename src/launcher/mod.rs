@@ -46,7 +46,7 @@ pub use costs::looks_like_binding;
 pub use invocation::Wrapping;
 pub use launch::Ended;
 pub use paths::Places;
-pub use protocol::{BuildContext, BuildContext as Settings};
+pub use protocol::BuildContext;
 pub use record::{Record, Sharing};
 pub use server::{Budget, NOT_STARTED, Server, Watcher};
 pub use shims::{FLAG, Shims, is_known_launcher};
