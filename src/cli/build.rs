@@ -77,7 +77,7 @@ fn build(
     let project = select.project(&selection, &selection.cache_dir.join("sdists-v1"), terminal)?;
     super::terminal::set_source(&project.source);
     if let Some(note) = selection.unused_settings(&project) {
-        terminal.note(&note);
+        terminal.note(note);
     }
     let default = project.build_root.join("timings.html");
     let timings = flags.timings.as_ref().map(|path| path.as_ref().unwrap_or(&default));

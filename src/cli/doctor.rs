@@ -31,7 +31,7 @@ pub fn run(select: &Select, check: bool) -> Result<Vec<Error>> {
     print_section("toolkit", toolkit_rows(&diagnosis));
     print_libraries(&diagnosis);
     if let Some(note) = project.and_then(|project| selection.unused_settings(&project)) {
-        print_text(&note);
+        print_text(note);
     }
 
     let Some(lacks) = &diagnosis.lacks else {

@@ -4,8 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::task::Task;
 use crate::backend::{
-    Built, CellBuild, CellParts, CommandEnv, Flavour, History, OwnCode, Position, Services, WheelFacts,
-    Writes,
+    Built, CellBuild, CommandEnv, Flavour, History, OwnCode, Position, Services, WheelFacts, Writes,
 };
 use crate::error::Result;
 use crate::event::Step;
@@ -99,7 +98,7 @@ impl BuildStep<'_> {
             layouts.push(&cell.sdk);
         }
         let uv = cell.uv_for_build(self.uv);
-        let build = CellBuild::from(CellParts {
+        let build = CellBuild {
             id: &cell.id,
             position: Position { order: task.order, lanes: task.lanes },
             source: self.source,
@@ -119,7 +118,7 @@ impl BuildStep<'_> {
             services: self.services,
             log,
             writes: Writes { outside: &task.writes_outside, own_code },
-        });
+        };
         let mut built = builder.build(&build, permits)?;
         built.library_folders = library_folders(cell, &built);
         Ok(Built { site: Some(environment.site().to_owned()), ..built })

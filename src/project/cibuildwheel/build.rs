@@ -30,7 +30,6 @@ pub struct Build {
     pub test_command: String,
     /// Arguments of `pip install`, with those of `test-groups`.
     pub test_requires: Vec<String>,
-    pub test_extras: String,
     /// The names in `test-extras`.
     pub extras: Vec<String>,
     pub test_sources: Vec<String>,
@@ -85,7 +84,6 @@ impl Config {
             before_test: get("before-test", COMMANDS)?,
             test_command: get("test-command", COMMANDS)?,
             test_requires,
-            test_extras: get("test-extras", Form::Joined(","))?,
             extras: split_at_commas(&get("test-extras", Form::Joined(","))?),
             test_sources: list("test-sources", Form::Words)?,
             warnings,
