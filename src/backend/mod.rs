@@ -23,9 +23,7 @@ mod visual_studio;
 mod writes;
 
 pub use built::{Built, Compiler, OwnWheel, Ran, Served, Summary};
-pub use cell::{
-    BuildTools, CellBuild, CellBuild as CellParts, CommandEnv, History, Position, Services, WheelFacts,
-};
+pub use cell::{BuildTools, CellBuild, CommandEnv, History, Position, Services, WheelFacts};
 pub use draft::{Draft, list, scalar};
 pub use interface::{Backend, BuildPlan, SideLanes, Translation, WheelPlan};
 pub use list::{check_keys, complete_metadata, draft_recipe, for_layer, implied_platform};
