@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use super::name;
-use super::search::Found;
 use crate::binary::file_version;
 
 /// The DLLs of the runtime of Visual Studio 2015 and later.
@@ -26,8 +25,8 @@ pub fn is_runtime(library: &str) -> bool {
 /// Why a copy of the runtime must not ship with binaries whose linkers had these versions.
 ///
 /// `only_on_path` are the folders that are searched for no better reason than that they are on PATH.
-pub fn objection(found: &Found, linkers: &[(u8, u8)], only_on_path: &[PathBuf]) -> Option<String> {
-    let folder = found.file.parent()?;
+pub fn objection(file: &Path, linkers: &[(u8, u8)], only_on_path: &[PathBuf]) -> Option<String> {
+    let folder = file.parent()?;
     if is_of_other_program(folder, only_on_path) {
         return Some("it belongs to another program on PATH".to_owned());
     }
@@ -36,7 +35,7 @@ pub fn objection(found: &Found, linkers: &[(u8, u8)], only_on_path: &[PathBuf]) 
         return None;
     }
     let (_, minor) = linkers.iter().filter(|(major, _)| *major == MAJOR).max()?;
-    let version = file_version(&found.file)?;
+    let version = file_version(file)?;
     let is_older = name::numbers(&version) < vec![u32::from(MAJOR), u32::from(*minor)];
     is_older
         .then(|| format!("its version is {version}, and the code was linked by Visual C++ {MAJOR}.{minor}"))

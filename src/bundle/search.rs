@@ -149,7 +149,7 @@ impl Search {
     ) -> Result<Found, Miss> {
         let look = |folder: &Path, miss: &mut Miss| {
             let Some(found) = self.accept(&file_in(folder, library), miss) else { return Vec::new() };
-            let Some(objection) = microsoft::objection(&found, linkers, &self.only_on_path) else {
+            let Some(objection) = microsoft::objection(&found.file, linkers, &self.only_on_path) else {
                 return vec![found];
             };
             miss.passed_over.push(format!("passed over {}: {objection}", found.file.display()));

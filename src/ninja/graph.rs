@@ -25,6 +25,13 @@ pub enum Kind {
     Regenerate,
 }
 
+impl Kind {
+    /// A scan for modules counts as a part of its compile.
+    pub fn is_compile_or_link(self) -> bool {
+        matches!(self, Self::Compile | Self::Scan | Self::Link)
+    }
+}
+
 /// One build statement: a command, with the files that it reads and writes.
 #[derive(Clone, Debug, Default)]
 pub struct Edge {

@@ -224,10 +224,7 @@ impl Worker<'_, '_> {
             Ok(staged) => staged,
             Err(error) => return after_failure(lane, error),
         };
-        // More builds like one that writes outside its tree would only be done again.
-        if written.is_none() {
-            self.open_more_lanes(task, started.elapsed(), self.worked() - worked_before);
-        }
+        self.open_more_lanes(task, started.elapsed(), self.worked() - worked_before, written.is_some());
         Ok(Attempt::Final(Box::new(self.finish(task, staged)?)))
     }
 
@@ -243,7 +240,7 @@ impl Worker<'_, '_> {
     }
 
     /// Call while a staged cell still has its lane. Its build `took` so long, in which all jobs `worked` so much.
-    fn open_more_lanes(&self, task: &Task, took: Duration, worked: Duration) {
+    fn open_more_lanes(&self, task: &Task, took: Duration, worked: Duration, writes_outside: bool) {
         let Schedule { lanes, width, jobs, sharing, .. } = self.schedule;
         let cells_left = |flavour| self.coordinator.look(|machine| machine.cells_without_lane(flavour));
         let idle = (took * jobs.limit() as u32).saturating_sub(worked);
@@ -252,7 +249,10 @@ impl Worker<'_, '_> {
         if let Some(lanes) = lanes.copy(task, width.min(cells_left(Some(flavour)))) {
             self.coordinator.tell(Event::LanesCopied { flavour, lanes });
         }
-        self.coordinator.tell(Event::Widened(width));
+        // More builds like one that writes outside its tree would only be done again.
+        if !writes_outside {
+            self.coordinator.tell(Event::Widened(width));
+        }
     }
 
     fn worked(&self) -> Duration {

@@ -152,7 +152,7 @@ impl Builder for Options {
 fn configure(options: &Options, cell: &CellBuild) -> Result<(State, bool)> {
     let mut state = State::load(options, cell)?;
     let is_switch = state.is_switch(cell);
-    state.units.discard_outdated(options, cell, state.running_since)?;
+    state.units.discard_outdated(options, cell, &state.crates, state.running_since)?;
     command::copy_programs(cell)?;
     if !is_switch {
         state.success = None;

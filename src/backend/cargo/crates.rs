@@ -24,6 +24,8 @@ pub struct Crate {
     pub uses_python: bool,
     /// It depends on PyO3's configuration, and so may compile for each interpreter.
     pub follows_python: bool,
+    /// It depends on a procedural macro, which may read any file.
+    uses_macros: bool,
 }
 
 impl Crates {
@@ -49,8 +51,8 @@ impl Crates {
             users.entry(node).or_default().extend(path.last());
             path.push(node);
         }
-        let dependents = |names: &[&str]| {
-            let is_named = |node: &&str| node.split(' ').next().is_some_and(|name| names.contains(&name));
+        let dependents = |is_wanted: &dyn Fn(&str) -> bool| {
+            let is_named = |node: &&str| is_wanted(node);
             let (mut found, mut next) =
                 (BTreeSet::new(), Vec::from_iter(users.keys().copied().filter(is_named)));
             while let Some(node) = next.pop() {
@@ -59,7 +61,9 @@ impl Crates {
             }
             found
         };
-        let (using, following) = (dependents(&["pyo3", "pyo3-ffi"]), dependents(&["pyo3-build-config"]));
+        let using = dependents(&|node| node.starts_with("pyo3 ") || node.starts_with("pyo3-ffi "));
+        let following = dependents(&|node| node.starts_with("pyo3-build-config "));
+        let with_macros = dependents(&|node| node.contains(" (proc-macro)"));
         let mut crates = BTreeMap::<String, Crate>::new();
         for node in users.keys() {
             let (name, origin) = split_name(node.rsplit_once('\t').map_or(node, |(package, _)| package));
@@ -67,6 +71,7 @@ impl Crates {
             let known = crates.entry(name.to_owned()).or_default();
             let folder = origin.and_then(|it| it.strip_suffix(')')).map(PathBuf::from);
             known.folder = folder.filter(|folder| folder.is_absolute());
+            known.uses_macros |= with_macros.contains(node);
             known.uses_python |= using.contains(node);
             known.follows_python |= using.contains(node) || following.contains(node);
         }
@@ -79,6 +84,13 @@ impl Crates {
 
     pub fn count(&self) -> usize {
         self.0.len()
+    }
+
+    /// Whether one of the project's own crates that depends on a procedural macro holds this file.
+    pub fn is_with_macros(&self, file: &Path) -> bool {
+        let holders =
+            self.0.values().filter(|it| it.folder.as_ref().is_some_and(|folder| file.starts_with(folder)));
+        holders.max_by_key(|it| &it.folder).is_some_and(|holder| holder.uses_macros)
     }
 
     /// Those of `files` that are in the crate's folder, and in no other crate's inside it.

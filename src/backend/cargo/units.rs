@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
+use super::crates::Crates;
 use super::messages::{Artifact, Messages, Script};
 use super::options::Options;
 use crate::backend::CellBuild;
@@ -57,6 +58,7 @@ impl Units {
         &mut self,
         options: &Options,
         cell: &CellBuild,
+        crates: &Crates,
         killed_at: Option<i64>,
     ) -> Result<()> {
         let mut outputs = Vec::new();
@@ -75,7 +77,7 @@ impl Units {
         let listed = self.files();
         let is_outdated = |_: &PathBuf, unit: &mut Unit| {
             !unit.inputs.are_current()
-                || !cell.history.is_later && unit.may_be_stale(cell.history.changes, &listed)
+                || !cell.history.is_later && unit.may_be_stale(cell.history.changes, &listed, crates)
         };
         outputs.extend(self.0.extract_if(.., is_outdated).flat_map(|(_, unit)| unit.outputs));
         let remove = |path: &PathBuf| if path.is_dir() { remove_folder(path) } else { remove_file(path) };
@@ -128,13 +130,14 @@ impl Units {
 impl Unit {
     /// Whether it may have read what it has not told cargo of, and that may have changed since the last run. `listed`
     /// are the files that any unit is known to read.
-    fn may_be_stale(&self, changes: &Changes, listed: &BTreeSet<PathBuf>) -> bool {
+    fn may_be_stale(&self, changes: &Changes, listed: &BTreeSet<PathBuf>, crates: &Crates) -> bool {
+        let uses_macros = self.inputs.files.keys().any(|file| crates.is_with_macros(file));
         // A macro may open any other file of the project.
         let reaches = |(path, difference): (&PathBuf, &Difference)| {
             let name = name_of(path);
             let is_for_cargo = name.ends_with(".rs") || name == "Cargo.toml" || name == "Cargo.lock";
             let is_understood = is_for_cargo || listed.contains(path) && *difference != Difference::Removed;
-            self.inputs.files.contains_key(path) || !is_understood
+            self.inputs.files.contains_key(path) || uses_macros && !is_understood
         };
         let has_new_surroundings = changes.are_unknown || changes.has_new_variables || changes.has_new_commit;
         self.runs_code || has_new_surroundings || changes.files.iter().any(reaches)

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::downloads::{Download, ExternalProject};
-use super::kept::{Kept, Product, is_product};
+use super::kept::{Kept, Product};
 use super::launcher::Launcher;
 use super::once::{OnceSteps, stamps_under};
 use super::options::Options;
@@ -257,7 +257,8 @@ impl<'a> Build<'a> {
             uses_python: uses_python(cell, graph),
             files: self.review.files_of(graph, &products),
         };
-        for (id, run) in self.runner.ran.iter().filter(|(id, _)| is_product(graph.edges[**id].kind)) {
+        for (id, run) in self.runner.ran.iter().filter(|(id, _)| graph.edges[**id].kind.is_compile_or_link())
+        {
             let cause = self.review.cause(*id);
             products.extend(recorder.record(*id, run, cause, self.vouched.contains(id))?.map(|it| (*id, it)));
         }

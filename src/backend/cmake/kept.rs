@@ -181,7 +181,7 @@ impl<'a> Comparison<'a> {
 
 /// A file as the ledger is to have it.
 pub fn look_at(cell: &CmakeBuild, graph: &Graph, path: &Path) -> Option<Seen> {
-    let is_product = graph.find(path).is_some_and(|file| is_product(graph.made_by(file)));
+    let is_product = graph.find(path).is_some_and(|file| graph.made_by(file).is_compile_or_link());
     let reading = if is_product || !cell.owns(path) || path.starts_with(cell.tree.slot()) {
         // These keep their stamp for as long as they keep their bytes.
         Reading::Never
@@ -191,11 +191,6 @@ pub fn look_at(cell: &CmakeBuild, graph: &Graph, path: &Path) -> Option<Seen> {
         Reading::Small
     };
     Seen::of(path, reading)
-}
-
-/// Whether the results of such an edge can pass on.
-pub fn is_product(kind: Kind) -> bool {
-    matches!(kind, Kind::Compile | Kind::Scan | Kind::Link)
 }
 
 /// The files and folders that a compile or a link writes.

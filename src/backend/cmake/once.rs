@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::CmakeBuild;
-use super::kept::is_product;
 use crate::error::{Error, Result};
 use crate::ninja::{EdgeId, Graph};
 use crate::system::files::{empty_folder, symlink};
@@ -49,7 +48,7 @@ impl OnceSteps {
         // The compiles and links that ran on the way have records of their own.
         let is_reviewed = |path: &Path| {
             let producer = graph.find(path).and_then(|file| graph.producer(file));
-            producer.is_some_and(|id| is_product(graph.edges[id].kind) && !graph.edges[id].is_custom)
+            producer.is_some_and(|id| graph.edges[id].kind.is_compile_or_link() && !graph.edges[id].is_custom)
         };
         files.retain(|path, _| !is_reviewed(path) && !is_ninjas(tree, path));
         empty_folder(&tree.installed_once())?;

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
 
 use super::CmakeBuild;
-use super::kept::is_product;
 use super::words::expanded_words;
 use crate::fingerprint::{Headers, Inputs, headers_under, is_in_project};
 use crate::guard::include_folders;
@@ -104,7 +103,8 @@ fn roots(cell: &CmakeBuild, folders: &BTreeSet<PathBuf>) -> BTreeSet<PathBuf> {
 fn list(folder: &Path, graph: &Graph) -> Headers {
     let mut files = headers_under(folder, |_| true);
     if folder == graph.folder {
-        files.retain(|path, _| !graph.find(path).is_some_and(|file| is_product(graph.made_by(file))));
+        files
+            .retain(|path, _| !graph.find(path).is_some_and(|file| graph.made_by(file).is_compile_or_link()));
     }
     files
 }

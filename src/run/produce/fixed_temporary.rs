@@ -24,7 +24,7 @@ pub fn written_since(start: i64, project: &Snapshot) -> Option<PathBuf> {
         return None;
     }
     let paths = Vec::from_iter(written.iter().map(|path| regex::escape(&path.to_string_lossy())));
-    let pattern = Regex::new(&paths.join("|")).ok()?;
+    let pattern = Regex::new(&format!(r"({})(?-u:\b)", paths.join("|"))).ok()?;
     let small_files = project.files().filter(|(_, seen)| seen.stamp.size <= LARGEST_FILE);
     let mut texts = small_files.filter_map(|(path, _)| std::fs::read(path).ok());
     texts.find_map(|text| Some(String::from_utf8_lossy(pattern.find(&text)?.as_bytes()).into_owned().into()))
