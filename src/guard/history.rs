@@ -257,7 +257,7 @@ fn difference(before: &SharedContent, now: &SharedContent, has_moved: bool, file
     } else if before.macros != now.macros {
         Cause::of_options(&before.macros, &now.macros)
     } else if has_moved {
-        Cause::Renamed
+        Cause::reported("their build folder has another name", "give it one name for every interpreter")
     } else {
         let cure = "look for __DATE__ or __TIME__, which SOURCE_DATE_EPOCH fixes, or a build requirement that differs";
         Cause::reported("their preprocessed text changed", cure)

@@ -151,7 +151,7 @@ impl Builder for Options {
 /// Readies the tree. Also returns whether the interpreter is all that has changed.
 fn configure(options: &Options, cell: &CellBuild) -> Result<(State, bool)> {
     let mut state = State::load(options, cell)?;
-    let is_switch = state.is_switch(cell);
+    let is_switch = state.is_switch(cell) && (cell.history.is_later || !state.units.run_own_code());
     state.units.discard_outdated(options, cell, &state.crates, state.running_since)?;
     command::copy_programs(cell)?;
     if !is_switch {

@@ -48,6 +48,11 @@ impl Units {
         self.0.values().flat_map(|unit| unit.inputs.files.keys()).cloned().collect()
     }
 
+    /// Whether the project has a build script or a macro of its own. A new run makes their results again.
+    pub fn run_own_code(&self) -> bool {
+        self.0.values().any(|unit| unit.runs_code)
+    }
+
     /// Removes what was made from a file that has changed. `killed_at` is the start of a build that never ended, and
     /// that made things from unknown files.
     ///

@@ -247,8 +247,9 @@ mod needs_time {
 
         let resume = |project: &Project| project.build("--python 3.11 --resume --no-test --offline");
         assert_eq!(
-            (resume(&project).column("reused"), resume(&project).column("status")),
-            (vec![2.into()], vec!["skipped".into()])
+            (resume(&project).column("compiled"), resume(&project).column("status")),
+            (vec![2.into()], vec!["skipped".into()]),
+            "the engine has a build script, which a new run runs again"
         );
         let after_edit = |name: &str, old: &str, new: &str| {
             edit_with_old_time(&project, name, old, new);
@@ -258,7 +259,7 @@ mod needs_time {
         assert_eq!(answer(&after_edit("../declared.txt", "0", "3")), "230000");
         assert_eq!(answer(&after_edit("../engine/forgotten.h", "0", "4")), "234000");
         let run = after_edit("src/lib.rs", "unwrap_or(\"0\")", "unwrap_or(\"1\")");
-        assert_eq!((answer(&run), run.column("compiled")), ("234010".to_owned(), vec![1.into()]));
+        assert_eq!((answer(&run), run.column("compiled")), ("234010".to_owned(), vec![2.into()]));
         assert_eq!(answer(&resume(project.set("DIGIT", "5"))), "234510");
         assert_eq!(answer(&resume(project.set("LATE", "6"))), "234560");
         assert_eq!(
