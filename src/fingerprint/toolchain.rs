@@ -108,15 +108,13 @@ fn identify(compiler: &Path) -> String {
 
 /// The programs, plugins and settings that a driver like GCC's says it would use. Each can be replaced by itself.
 fn parts_of(compiler: &Path) -> BTreeMap<String, Option<Stamp>> {
-    let mut parts = BTreeMap::new();
+    let mut paths = Vec::new();
     let rehearsal = Process::new(compiler).args("-### -c -x c /dev/null -x c++ /dev/null".split(' '));
     // Other compilers refuse these options, and have no such parts.
     let _ = rehearsal.watch(&Log::without_file(&()), |line| {
-        for word in
-            line.split([' ', '"', '=']).filter(|word| word.starts_with('/') && Path::new(word).is_file())
-        {
-            parts.insert(word.to_owned(), Stamp::of(Path::new(word)));
-        }
+        paths.extend(line.split([' ', '"', '=']).filter(|word| word.starts_with('/')).map(PathBuf::from));
     });
-    parts
+    // By now its temporary files are gone.
+    paths.retain(|path| path.is_file());
+    paths.iter().map(|path| (files::slashed(path), Stamp::of(path))).collect()
 }
