@@ -130,7 +130,7 @@ mod needs_time {
             "{summary}"
         );
 
-        project.cmake("target_compile_definitions(core PRIVATE TAG=${Python_VERSION_MINOR})");
+        project.cmake("target_compile_definitions(core PRIVATE EXTRA=${Python_VERSION_MINOR})");
         project
             .run("--python 3.11,3.12 --no-test")
             .exits(3)
