@@ -187,8 +187,8 @@ fn summary(options: &Options, crates: &Crates, compiled: usize) -> Summary {
 /// Readies the tree. Also returns whether the interpreter is all that has changed.
 fn configure(options: &Options, cell: &CellBuild) -> Result<(State, bool)> {
     let mut state = State::load(options, cell)?;
-    let is_switch = state.is_switch(cell);
-    state.units.discard_outdated(options, cell, state.running_since)?;
+    let is_switch = state.is_switch(cell) && (cell.history.is_later || !state.units.run_own_code());
+    state.units.discard_outdated(options, cell, &state.crates, state.running_since)?;
     command::copy_programs(cell)?;
     if !is_switch {
         state.success = None;

@@ -24,6 +24,8 @@ pub struct Crate {
     pub uses_python: bool,
     /// It depends on PyO3's configuration, and so may compile for each interpreter.
     pub follows_python: bool,
+    /// It depends on a procedural macro, which may read any file.
+    uses_macros: bool,
 }
 
 /// For each node of `cargo tree`, those that depend on it directly.
@@ -43,10 +45,9 @@ impl<'a> Users<'a> {
         Self(users)
     }
 
-    /// The nodes of the crates with these names, and all that depend on them.
-    fn dependents(&self, names: &[&str]) -> BTreeSet<&'a str> {
-        let is_named = |node: &&str| node.split(' ').next().is_some_and(|name| names.contains(&name));
-        let mut pending = Vec::from_iter(self.0.keys().copied().filter(is_named));
+    /// The wanted nodes, and all that depend on them.
+    fn dependents(&self, is_wanted: impl Fn(&str) -> bool) -> BTreeSet<&'a str> {
+        let mut pending = Vec::from_iter(self.0.keys().copied().filter(|node| is_wanted(node)));
         let mut found = BTreeSet::new();
         while let Some(node) = pending.pop() {
             if found.insert(node) {
@@ -75,8 +76,9 @@ impl Crates {
 
     fn parse(tree: &str) -> Self {
         let users = Users::parse(tree);
-        let using = users.dependents(&["pyo3", "pyo3-ffi"]);
-        let following = users.dependents(&["pyo3-build-config"]);
+        let using = users.dependents(|node| node.starts_with("pyo3 ") || node.starts_with("pyo3-ffi "));
+        let following = users.dependents(|node| node.starts_with("pyo3-build-config "));
+        let with_macros = users.dependents(|node| node.contains(" (proc-macro)"));
         let mut crates = BTreeMap::<String, Crate>::new();
         for node in users.0.keys() {
             let (name, origin) = split_name(node.rsplit_once('\t').map_or(node, |(package, _)| package));
@@ -84,6 +86,7 @@ impl Crates {
             let known = crates.entry(name.to_owned()).or_default();
             let folder = origin.and_then(|origin| origin.strip_suffix(')')).map(PathBuf::from);
             known.folder = folder.filter(|folder| folder.is_absolute());
+            known.uses_macros |= with_macros.contains(node);
             known.uses_python |= using.contains(node);
             known.follows_python |= using.contains(node) || following.contains(node);
         }
@@ -96,6 +99,13 @@ impl Crates {
 
     pub fn count(&self) -> usize {
         self.0.len()
+    }
+
+    /// Whether one of the project's own crates that depends on a procedural macro holds this file.
+    pub fn is_with_macros(&self, file: &Path) -> bool {
+        let holders =
+            self.0.values().filter(|it| it.folder.as_ref().is_some_and(|folder| file.starts_with(folder)));
+        holders.max_by_key(|it| &it.folder).is_some_and(|holder| holder.uses_macros)
     }
 
     /// Those of `files` that are in the crate's folder, and in no other crate's inside it.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::crates::Crates;
 use super::messages::{Artifact, Messages, Script};
 use super::options::Options;
 use crate::backend::CellBuild;
@@ -44,6 +45,11 @@ impl Units {
         self.0.values().flat_map(|unit| unit.inputs.files.keys()).cloned().collect()
     }
 
+    /// Whether the project has a build script or a macro of its own. A new run makes their results again.
+    pub fn run_own_code(&self) -> bool {
+        self.0.values().any(|unit| unit.runs_code)
+    }
+
     /// Removes what was made from a file that has changed. `killed_at` is the start of a build that never ended, and
     /// that made things from unknown files.
     ///
@@ -56,6 +62,7 @@ impl Units {
         &mut self,
         options: &Options,
         cell: &CellBuild,
+        crates: &Crates,
         killed_at: Option<i64>,
     ) -> Result<()> {
         let mut outputs = Vec::new();
@@ -77,7 +84,7 @@ impl Units {
         let listed = self.files();
         let is_outdated = |_: &PathBuf, unit: &mut Unit| {
             !unit.inputs.are_current()
-                || (!cell.history.is_later && unit.may_be_stale(cell.history.changes, &listed))
+                || (!cell.history.is_later && unit.may_be_stale(cell.history.changes, &listed, crates))
         };
         outputs.extend(self.0.extract_if(.., is_outdated).flat_map(|(_, unit)| unit.outputs));
         for path in outputs.iter().filter(|path| path.starts_with(&cell.tree.root)) {
@@ -138,13 +145,14 @@ impl Units {
 impl Unit {
     /// Whether it may have read what it has not told cargo of, and that may have changed since the last run. `listed`
     /// are the files that any unit is known to read.
-    fn may_be_stale(&self, changes: &Changes, listed: &BTreeSet<PathBuf>) -> bool {
+    fn may_be_stale(&self, changes: &Changes, listed: &BTreeSet<PathBuf>, crates: &Crates) -> bool {
+        let uses_macros = self.inputs.files.keys().any(|file| crates.is_with_macros(file));
         // A macro may open any other file of the project.
         let reaches = |(path, difference): (&PathBuf, &Difference)| {
             let name = name_of(path);
             let is_for_cargo = name.ends_with(".rs") || name == "Cargo.toml" || name == "Cargo.lock";
             let is_understood = is_for_cargo || (listed.contains(path) && *difference != Difference::Removed);
-            self.inputs.files.contains_key(path) || !is_understood
+            self.inputs.files.contains_key(path) || (uses_macros && !is_understood)
         };
         let has_new_surroundings = changes.are_unknown || changes.has_new_variables || changes.has_new_commit;
         self.runs_code || has_new_surroundings || changes.files.iter().any(reaches)
