@@ -14,7 +14,7 @@ mod backend;
 
 mod audit;
 mod manylinux;
-pub mod stage;
+mod stage;
 
 pub mod bundle;
 pub mod wheel;
@@ -42,4 +42,5 @@ mod html;
 pub mod platform;
 mod system;
 
+pub use stage::importable;
 pub use system::{jobs, process, stamp, variables};

@@ -29,13 +29,10 @@ mod windows;
 
 pub(crate) use self::beside::is_copy_or_mark;
 pub(crate) use self::external::External;
-#[doc(hidden)]
-pub use self::inputs::BundleInputs as Job;
 pub use self::inputs::{BundleInputs, SDK};
 pub(crate) use self::linux::tag::{Tag, promises, too_new};
 pub use self::outcome::{Bundled, Outcome, copy_beside};
 pub use self::provided::Provided;
-pub use self::settings::LibrarySettings as Settings;
 pub use self::settings::{LibrarySettings, LibraryWheel};
 pub use self::survey::{Known, survey};
 pub(crate) use self::version::version_of;

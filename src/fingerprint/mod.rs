@@ -29,7 +29,7 @@
 //! # What is not tracked
 //!
 //! The rest of the machine and the network, since they have no end: what `find_path` would now find, a file elsewhere
-//! that a script opens, what a download would bring. `docs/resume.md` has the whole list.
+//! that a script opens, what a download would bring. `docs/sharing.md` has the whole list.
 
 mod baseline;
 mod changes;

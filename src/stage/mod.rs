@@ -15,12 +15,7 @@ pub(crate) use editable::make_editable;
 pub use filter::FileFilter;
 pub use gather::{add_declared, gather, in_wheel};
 pub use generate::{Generate, Location, generate_before_build};
-#[doc(hidden)]
-pub use inputs::StageInputs as Job;
 pub use inputs::{Layout, StageInputs};
 pub use modules::{check_portable, importable};
 pub use rules::{Rule, Take};
 pub use templates::{BuildInfo, Values};
-
-#[doc(hidden)]
-pub use crate::bundle as runtime;

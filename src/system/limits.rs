@@ -1,4 +1,4 @@
-//! The limits on input, which docs/limits.md lists. Each is far above real use, and keeps a run's memory and time small.
+//! The limits on input, which docs/reference.md lists. Each is far above real use, and keeps a run's memory and time small.
 
 use std::fmt::Display;
 use std::io::Read;

@@ -17,5 +17,6 @@ mod python;
 mod release;
 mod run;
 mod stage;
+mod style;
 mod toolchain;
 mod wheel;

@@ -1,4 +1,4 @@
-//! The characters in a folder's path that CMake or Ninja gets wrong. docs/limits.md has the table.
+//! The characters in a folder's path that CMake or Ninja gets wrong. docs/reference.md has the table.
 //!
 //! A path is refused only where the build would fail, lose files or compile the core again.
 

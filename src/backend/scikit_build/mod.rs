@@ -171,7 +171,7 @@ impl ScikitBuild {
         if let Some(key) = unsupported.iter().find(|key| !IGNORED.contains(&key.as_str())) {
             let problem =
                 format!("whlfactory does not support tool.scikit-build.{key}, which may change the wheel");
-            let hint = "check its spelling against docs/scikit-build-core.md, or have scikit-build-core itself \
+            let hint = "check its spelling against docs/backends.md, or have scikit-build-core itself \
                 build the project, with --backend pep517";
             return Err(Error::input(problem).hint(hint));
         }

@@ -153,7 +153,7 @@ pub fn is_true(value: &str) -> bool {
 
 fn invalid(problem: &str) -> Error {
     Error::input(format!("tool.scikit-build.overrides: {problem}"))
-        .hint("docs/scikit-build-core.md lists the conditions")
+        .hint("docs/backends.md lists the conditions")
 }
 
 /// Applies the variables that stand for keys, such as `SKBUILD_CMAKE_ARGS`.

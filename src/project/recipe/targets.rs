@@ -1,4 +1,4 @@
-//! The keys of `backend: sources`. docs/sources.md says more of each.
+//! The keys of `backend: sources`. docs/backends.md says more of each.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -85,7 +85,7 @@ fn hint_for(message: &str, line: &str) -> &'static str {
     } else if ["while parsing a flow", "anchor", "alias"].iter().any(|sign| message.contains(sign)) {
         "close every bracket, and put quotes around a value that has ${...} or starts with *"
     } else {
-        "docs/recipe.md lists every key"
+        "docs/reference.md lists every key"
     }
 }
 

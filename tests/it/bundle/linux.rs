@@ -4,11 +4,11 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 
 use whlfactory::binary::{self, Library};
+use whlfactory::bundle;
 use whlfactory::contents::{Contents, DATA, Source};
 use whlfactory::error::Kind;
 use whlfactory::platform::Platform;
 use whlfactory::process::Process;
-use whlfactory::stage::runtime;
 
 use crate::harness::bundling::{Bench, SITE, assert_says, library, paths, source, words};
 use crate::harness::judge;
@@ -155,7 +155,7 @@ fn a_declared_library_can_be_opened_by_name() {
         vec![format!("{}/opt/v*/libcore.so*", bench.root.display()), "libabsent.so".into()];
     bench.settings.search = vec![bench.root.join("opt/deps")];
 
-    let known = runtime::survey(&bench.settings, &Platform::host());
+    let known = bundle::survey(&bench.settings, &Platform::host());
     let files = ["opt/v1/libcore.so.2.1", "opt/deps/libleaf.so.1"].map(|path| bench.root.join(path));
     assert_eq!(
         *known[0].files.as_ref().unwrap(),
@@ -290,14 +290,14 @@ fn libraries_are_copied_beside_native_programs() {
     let inode = |path: &str| bench.root.join(path).metadata().unwrap().ino();
     let original = inode("build/libcore.so.2");
     for folder in ["tests", "build"] {
-        runtime::copy_beside(&outcome, &bench.root.join(folder)).unwrap();
+        bundle::copy_beside(&outcome, &bench.root.join(folder)).unwrap();
     }
     assert_eq!(inode("build/libcore.so.2"), original);
     assert!(bytes(&contents) == bytes(&bench.repair().unwrap().0), "a copy was taken for the original");
 
     let unchanged = inode("tests/libcore.so.2");
     bench.shared("opt/libleaf.so.1", "int leaf(void) { return 50; }", "-g");
-    runtime::copy_beside(&outcome, &bench.root.join("tests")).unwrap();
+    bundle::copy_beside(&outcome, &bench.root.join("tests")).unwrap();
     assert_eq!(inode("tests/libcore.so.2"), unchanged);
     fs::remove_dir_all(bench.root.join("build")).unwrap();
     let run = Process::new(tool).arg("x").env("LD_LIBRARY_PATH", bench.root.join("tests"));
@@ -322,9 +322,9 @@ fn a_declared_library_opens_by_name_although_an_earlier_one_links_it() {
 fn a_file_that_has_replaced_a_copy_is_left_alone() {
     let bench = chain();
     let (outcome, folder) = (bench.repair().unwrap().1, bench.root.join("tests"));
-    runtime::copy_beside(&outcome, &folder).unwrap();
+    bundle::copy_beside(&outcome, &folder).unwrap();
     let own = bench.write("tests/libleaf.so.1", "mine");
-    runtime::copy_beside(&outcome, &folder).unwrap();
+    bundle::copy_beside(&outcome, &folder).unwrap();
     assert_eq!(fs::read(own).unwrap(), b"mine");
 }
 

@@ -6,7 +6,7 @@ use whlfactory::contents::DATA;
 use whlfactory::error::Kind;
 use whlfactory::platform::{Os, Platform};
 use whlfactory::process::Process;
-use whlfactory::stage::{importable, runtime};
+use whlfactory::{bundle, importable};
 
 use crate::harness::bundling::{Bench, assert_says, library, paths, words};
 use crate::harness::tool;
@@ -164,7 +164,7 @@ fn declared_libraries_ship_and_python_and_gpu_libraries_are_refused() {
     let plugin = dylib(&bench, "opt/lib/libplugin.dylib", target, CORE, "");
     (bench.settings.search, bench.settings.bundle) = (vec![bench.root.join("opt")], words("libplug*.dylib"));
     assert_eq!(paths(&bench.repair().unwrap().0), ["my_demo.dylibs/libplugin.dylib"]);
-    assert_eq!(runtime::survey(&bench.settings, &bench.platform)[0].files.as_ref().unwrap()[0].0, plugin);
+    assert_eq!(bundle::survey(&bench.settings, &bench.platform)[0].files.as_ref().unwrap()[0].0, plugin);
 
     dylib(&bench, "opt/libpython3.12.dylib", target, CORE, "");
     module(&bench, target, CALLER, "%/opt/libpython3.12.dylib");

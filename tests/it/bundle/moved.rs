@@ -1,6 +1,6 @@
 //! Libraries behave in a wheel as they did where they were built.
 
-use whlfactory::stage::runtime::LibraryWheel;
+use whlfactory::bundle::LibraryWheel;
 
 use crate::harness::bundling::{Bench, library, paths};
 

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
+use whlfactory::bundle;
 use whlfactory::platform::Platform;
 use whlfactory::process::Process;
-use whlfactory::stage::runtime;
 
 use crate::harness::bundling::{Bench, SITE, assert_says, library, link_or_copy, paths, source, words};
 use crate::harness::{judge, tool};
@@ -146,7 +146,7 @@ mod needs_nvidia {
 
         bench.settings.bundle = words("cudnn nvrtc tensorrt");
         assert_eq!(paths(&bench.repair().unwrap().0), paths(&contents));
-        let known = runtime::survey(&bench.settings, &Platform::host());
+        let known = bundle::survey(&bench.settings, &Platform::host());
         let mut surveyed: Vec<PathBuf> =
             known.into_iter().flat_map(|it| it.files.unwrap()).map(|it| it.0).collect();
         let mut bundled: Vec<PathBuf> = outcome.bundled.into_iter().map(|it| it.source).collect();
@@ -262,7 +262,7 @@ mod needs_cuda_and_nvidia {
         bench.settings.search = vec![tool("nv"), tool("cu13")];
         bench.settings.bundle = words("cudart cudnn curand");
         bench.settings.cuda = Some((13, 0));
-        let known = runtime::survey(&bench.settings, &Platform::host());
+        let known = bundle::survey(&bench.settings, &Platform::host());
         assert!(
             matches!(&known[0].files.as_ref().unwrap()[..], [(file, _)] if file.ends_with("libcudart.so.13"))
         );

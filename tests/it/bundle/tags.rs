@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
+use whlfactory::bundle;
 use whlfactory::contents::Contents;
 use whlfactory::platform::Os;
 use whlfactory::process::Process;
-use whlfactory::stage::runtime;
 
 use crate::harness::bundling::{Bench, SITE, assert_says, library, words};
 use crate::harness::judge;
@@ -92,7 +92,7 @@ mod needs_qemu {
         let code = "int omp_get_num_procs(void); int core(void) { return omp_get_num_procs(); }";
         let core = bench.compile(GCC, "opt/libcore.so", code, "-shared -fopenmp -lstdc++");
         (bench.settings.search, bench.settings.bundle) = (vec![bench.root.join("opt")], words("libcore.so"));
-        let known = runtime::survey(&bench.settings, &bench.platform).remove(0).files.unwrap();
+        let known = bundle::survey(&bench.settings, &bench.platform).remove(0).files.unwrap();
         assert!(matches!(&known[..], [(file, _)] if *file == core));
         let error = bench.repair().unwrap_err().to_string();
         assert!(error.contains("cannot find libgomp.so.1") && !error.contains("/usr/"), "{error}");

@@ -7,5 +7,6 @@ mod init;
 mod installing;
 mod outputs;
 mod pages;
+mod reference;
 mod secrets;
 mod workflows;

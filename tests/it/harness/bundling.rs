@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use whlfactory::binary::Library;
+use whlfactory::bundle::{self, BundleInputs, LibrarySettings, Outcome};
 use whlfactory::contents::{Contents, DATA, Entry, Source};
 use whlfactory::error::Result;
 use whlfactory::event::{Event, Observer};
 use whlfactory::platform::{Os, Platform};
 use whlfactory::process::{Log, Process};
-use whlfactory::stage::runtime::{self, Job, Outcome, Settings};
 
 use super::tools::{judge, tool};
 
@@ -33,7 +33,7 @@ pub const SITE: &str = "env/lib/python3/site-packages";
 pub struct Bench {
     _folder: tempfile::TempDir,
     pub root: PathBuf,
-    pub settings: Settings,
+    pub settings: LibrarySettings,
     pub platform: Platform,
     pub musl: bool,
     pub distribution: &'static str,
@@ -161,7 +161,7 @@ impl Bench {
             self.patchelf_fetches.set(self.patchelf_fetches.get() + 1);
             Ok(judge("patchelf"))
         };
-        let job = Job {
+        let job = BundleInputs {
             settings: &self.settings,
             platform: &self.platform,
             musl: self.musl,
@@ -177,7 +177,7 @@ impl Bench {
             log: &Log::without_file(&self.warnings),
         };
         self.settings.check(job.platform)?;
-        runtime::make_self_contained(&mut contents, &job).map(|outcome| (contents, outcome))
+        bundle::make_self_contained(&mut contents, &job).map(|outcome| (contents, outcome))
     }
 
     pub fn is_unchanged(&self, contents: &Contents) -> bool {

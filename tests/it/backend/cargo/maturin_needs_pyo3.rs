@@ -10,7 +10,7 @@ use crate::harness::{Project, evaluate, member, members, python, tool};
 
 const SYSTEM: &str = "[build-system]\nrequires = ['maturin>=1']\nbuild-backend = 'maturin'\n";
 
-/// Has the same name, files and metadata as maturin's wheel for 3.12, up to what docs/cargo.md lists.
+/// Has the same name, files and metadata as maturin's wheel for 3.12, up to what docs/backends.md lists.
 #[track_caller]
 fn assert_as_maturin(ours: &Path, source: &Path) {
     let out = tempfile::tempdir().unwrap();

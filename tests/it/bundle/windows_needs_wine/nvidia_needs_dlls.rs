@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use whlfactory::bundle;
 use whlfactory::process::Process;
-use whlfactory::stage::runtime;
 
 use super::{PYTHONS, answer, bench, dll, failure, module};
 use crate::harness::bundling::{Bench, assert_says, paths, source, words};
@@ -45,7 +45,7 @@ fn cudart_curand_and_tensorrt_answer_and_delvewheel_misses_nothing() {
     assert_says(paths(&contents).join(" "), &["/licenses/cudart/", "/licenses/tensorrt-lean/"]);
     bench.settings.bundle = words("cudart curand tensorrt");
     assert_eq!(paths(&bench.repair().unwrap().0), paths(&contents));
-    assert!(runtime::survey(&bench.settings, &bench.platform).iter().all(|known| known.files.is_ok()));
+    assert!(bundle::survey(&bench.settings, &bench.platform).iter().all(|known| known.files.is_ok()));
 
     let wheel = bench.wheel(&contents, "cp37-abi3-win_amd64");
     assert_eq!(PYTHONS.map(|version| answer(&bench, version, "demo.native")), [121001; 2]);
@@ -123,7 +123,7 @@ fn imitations_of_older_and_newer_releases_are_found_in_their_folders() {
         let (mut expected, _) = (write(files), write(others));
         bench.settings.search = ["cuda", "cudnn", "trt"].map(|folder| bench.root.join(folder)).into();
         (bench.settings.cuda, bench.settings.bundle) = (Some((cuda, 0)), words(bundle));
-        let known = runtime::survey(&bench.settings, &bench.platform);
+        let known = bundle::survey(&bench.settings, &bench.platform);
         let mut found: Vec<PathBuf> =
             known.into_iter().flat_map(|it| it.files.unwrap()).map(|it| it.0).collect();
         found.sort();

@@ -7,7 +7,7 @@ use whlfactory::contents::DATA;
 use whlfactory::error::Error;
 use whlfactory::platform::{Os, Platform};
 use whlfactory::process::Process;
-use whlfactory::stage::{importable, runtime};
+use whlfactory::{bundle, importable};
 
 use super::{GCC, GXX, PYTHONS, answer, bench, dll, failure, module, python};
 use crate::harness::bundling::{Bench, SITE, assert_says, paths, source, words};
@@ -50,7 +50,7 @@ fn a_dll_in_another_folder_and_the_cpp_runtime_load_on_old_and_new_pythons() {
     assert_eq!(importable(&contents, Os::Windows), ["demo.deep.native"]);
     assert_eq!(bench.patchelf_fetches.get(), 0);
 
-    runtime::copy_beside(&outcome, &bench.root.join("tests")).unwrap();
+    bundle::copy_beside(&outcome, &bench.root.join("tests")).unwrap();
     assert!(MINGW.iter().all(|name| bench.root.join("tests").join(name).is_file()));
     bench.install(&contents);
     for version in ["3.7", "3.9", "3.12"] {
@@ -123,7 +123,7 @@ fn the_driver_never_ships_and_its_absence_stops_only_what_needs_it() {
             "import sys, demo; print('so far', file=sys.stderr); import demo.native",
         );
         assert!(said.starts_with("so far") && outcome.wants_driver(&Error::step(&said)), "{said}");
-        assert!(!runtime::Outcome::default().wants_driver(&Error::step(said)));
+        assert!(!bundle::Outcome::default().wants_driver(&Error::step(said)));
     }
     assert!(!outcome.wants_driver(&Error::step(failure(&bench, "3.12", "import absent"))));
 }
@@ -301,7 +301,7 @@ fn a_dll_of_a_required_distribution_loads_from_its_own_folder() {
     module(&bench, "demo", CORE, "core()", &format!("@/other/{path}"));
     bench.stage_text("demo/__init__.py", "");
     let (path, distribution) = (path.to_owned(), "engine".to_owned());
-    bench.settings.provided = vec![runtime::Provided { path, file, distribution, ..Default::default() }];
+    bench.settings.provided = vec![bundle::Provided { path, file, distribution, ..Default::default() }];
     let (contents, outcome) = bench.repair().unwrap();
     assert!(outcome.bundled.is_empty() && outcome.provided.len() == 1);
     bench.install(&contents);
