@@ -54,10 +54,9 @@ mod tests {
     fn of_the_folders_on_path_only_windows_own_supplies_the_runtime() {
         let on_path = ["/jdk/bin", "/Windows/system32"].map(PathBuf::from);
         let is_refused = |folder: &str| {
-            let name = "MSVCP140.dll".to_owned();
-            let found = Found { file: Path::new(folder).join(&name), name, library: Default::default() };
-            assert!(is_runtime(&found.name));
-            objection(&found, &[], &on_path).is_some()
+            let name = "MSVCP140.dll";
+            assert!(is_runtime(name));
+            objection(&Path::new(folder).join(name), &[], &on_path).is_some()
         };
         assert_eq!(["/jdk/bin", "/Windows/system32", "/searched"].map(is_refused), [true, false, false]);
     }
