@@ -34,6 +34,7 @@ pub struct Member {
     pub name: String,
     pub size: u64,
     pub crc: u32,
+    #[cfg_attr(windows, expect(dead_code, reason = "Windows has no such mode"))]
     pub executable: bool,
 }
 

@@ -16,7 +16,9 @@ const MODULE: &str = "demo/_native.so";
 fn compile(compiler: Process, code: &str, flags: &str, files: &[(&str, &[u8])]) -> Vec<u8> {
     let folder = scratch();
     write(&folder.path().join("a.c"), code);
-    files.iter().for_each(|(name, bytes)| fs_err::write(folder.path().join(name), bytes).unwrap());
+    for (name, bytes) in files.iter() {
+        fs_err::write(folder.path().join(name), bytes).unwrap();
+    }
     let compiler =
         compiler.args(["-shared", "-fPIC", "-O1", "a.c", "-o", "a.out"]).args(flags.split_whitespace());
     compiler.current_dir(&folder).output().unwrap();

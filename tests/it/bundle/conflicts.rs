@@ -168,7 +168,9 @@ fn two_wheels_own_libraries_do_not_clash_at_any_depth() {
         module(&bench, package, "mid", "@/build/libmid.so -Wl,-rpath,$ORIGIN");
         let (contents, _) = bench.repair().unwrap();
         let folder = site.root.join(if value == 1 { SITE } else { "other" });
-        paths(&contents).iter().for_each(|path| link_or_copy(source(&contents, path), &folder.join(path)));
+        for path in paths(&contents).iter() {
+            link_or_copy(source(&contents, path), &folder.join(path));
+        }
     }
     assert_eq!(site.python(BOTH).unwrap(), "1 2");
 }

@@ -18,7 +18,9 @@ fn rocblas_ships_with_its_kernels_for_the_wheels_processors() {
     let mut bench = linking("librocblas.so.4");
     assert_says(bench.repair().unwrap_err(), &["cannot find the kernels", "lib/rocblas/library"]);
     let kernels = ["Kernels.so-000-gfx90a-xnack-.hsaco", "TensileLibrary_fallback.dat", "gfx1100/Kernels.co"];
-    kernels.iter().for_each(|name| _ = bench.write(&format!("opt/lib/rocblas/library/{name}"), ""));
+    for name in kernels.iter() {
+        bench.write(&format!("opt/lib/rocblas/library/{name}"), "");
+    }
     let shipped = |bench: &Bench| {
         let contents = bench.repair().unwrap().0;
         assert!(paths(&contents).contains(&"my_demo.libs/librocblas.so.4"));

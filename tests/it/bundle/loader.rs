@@ -10,7 +10,9 @@ fn depending_on_cudart(package: &str, files: &[(&str, &[u8])]) -> (Bench, Conten
     let mut bench = Bench::new();
     bench.settings.depend = words("cudart");
     cudart_module(&bench, package, "nv/nvidia/cuda_runtime/lib/libcudart.so.12");
-    files.iter().for_each(|(path, text)| bench.stage_text(path, text));
+    for (path, text) in files.iter() {
+        bench.stage_text(path, text);
+    }
     let (contents, _) = bench.repair().unwrap();
     bench.install(&contents);
     install_wheels(&bench.root.join("other"), &["cuda_runtime"]);

@@ -25,7 +25,9 @@ fn init_and_build(project: &Project) -> Run {
 
 fn sample_without(files: &[&str]) -> Project {
     let project = Project::copy_of("tests/sample");
-    files.iter().for_each(|name| fs_err::remove_file(project.root.join(name)).unwrap());
+    for name in files.iter() {
+        fs_err::remove_file(project.root.join(name)).unwrap();
+    }
     project
 }
 

@@ -27,7 +27,9 @@ fn a_link_to_a_system_folder_counts_when_it_is_turned() {
         project.write(&format!("{version}/near.h"), &format!("#define NEAR {version}"));
         project.write(&format!("../{version}/far.h"), &format!("#define FAR {version}0"));
     }
-    ["current", "../current"].iter().for_each(|link| symlink("1", project.root.join(link)).unwrap());
+    for link in ["current", "../current"] {
+        symlink("1", project.root.join(link)).unwrap();
+    }
     project.cmake("target_include_directories(core SYSTEM PRIVATE current ../current)");
     assert_eq!(resume(&project), (53, 3));
     shell(&project, "ln -sfn 2 current");

@@ -72,12 +72,12 @@ impl Forged {
     }
 
     pub fn recorded(self) -> Self {
-        let line = |(name, bytes): (&String, &Vec<u8>)| match name.ends_with(".dist-info/RECORD") {
-            true => format!("{name},,\r\n"),
-            false => {
-                let hash = URL_SAFE_NO_PAD.encode(Sha256::digest(bytes));
-                format!("\"{}\",sha256={hash},{}\r\n", name.replace('"', "\"\""), bytes.len())
+        let line = |(name, bytes): (&String, &Vec<u8>)| {
+            if name.ends_with(".dist-info/RECORD") {
+                return format!("{name},,\r\n");
             }
+            let hash = URL_SAFE_NO_PAD.encode(Sha256::digest(bytes));
+            format!("\"{}\",sha256={hash},{}\r\n", name.replace('"', "\"\""), bytes.len())
         };
         let wheel = self.with("@RECORD", "");
         let record: String = wheel.members.iter().map(line).collect();

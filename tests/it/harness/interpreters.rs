@@ -38,7 +38,9 @@ pub fn wheel(folder: &Path, name: &str, metadata: &str, files: &[(&str, &str)]) 
     let info = tree.path().join(format!("{name}-1.0.dist-info"));
     write(&info.join("METADATA"), &format!("Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{metadata}"));
     write(&info.join("WHEEL"), "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n");
-    files.iter().for_each(|(path, text)| write(&tree.path().join(path), text));
+    for (path, text) in files.iter() {
+        write(&tree.path().join(path), text);
+    }
     fs_err::create_dir_all(folder).unwrap();
     Process::new(judge("wheel")).arg("pack").arg(tree.path()).arg("-d").arg(folder).output().unwrap();
     folder.join(format!("{name}-1.0-py3-none-any.whl"))

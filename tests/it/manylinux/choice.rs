@@ -41,7 +41,9 @@ mod needs_time {
             tarfile.open(path, 'w:bz2').close() if path.endswith('bz2') else zipfile.ZipFile(path, 'w').close()";
         let mirror = project.home.path().join("mirror");
         let paths = Vec::from_iter(pins.values().flat_map(|it| it.as_table().unwrap().keys()));
-        paths.iter().for_each(|path| fs_err::create_dir_all(mirror.join(path).parent().unwrap()).unwrap());
+        for path in paths.iter() {
+            fs_err::create_dir_all(mirror.join(path).parent().unwrap()).unwrap();
+        }
         let python = whlfactory::process::Process::new(crate::harness::judge("python"));
         python.args(["-c", pack]).args(&paths).current_dir(&mirror).output().unwrap();
         let server = crate::harness::forged::Site::start(&mirror, "static index.html");

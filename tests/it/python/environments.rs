@@ -52,7 +52,9 @@ fn a_wheel_is_installed_afresh_and_kept_out_of_uvs_cache() {
 /// The METADATA of a project, which must be left as it was.
 fn metadata(name: &str, system: &BuildSystem, files: &[(&str, &str)]) -> Result<String> {
     let (source, work) = (scratch(), scratch());
-    files.iter().for_each(|(path, text)| write(&source.path().join(path), text));
+    for (path, text) in files.iter() {
+        write(&source.path().join(path), text);
+    }
     let count = || walkdir::WalkDir::new(source.path()).into_iter().count();
     let before = count();
     let variables =

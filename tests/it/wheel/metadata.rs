@@ -128,7 +128,9 @@ fn older_styles_match_scikit_build_core() {
             "[project]\nname = 'A.b'\nversion = '1.01'\n{keys}\n[tool.scikit-build]\n{settings}"
         ));
         let mut metadata = ours(&yard, fallback.map(|glob| vec![glob.to_owned()]).as_deref()).unwrap();
-        minimum.iter().for_each(|version| metadata.follow_minimum_version(version).unwrap());
+        if let Some(version) = minimum {
+            metadata.follow_minimum_version(version).unwrap();
+        }
         assert_ships(&yard, &metadata, theirs(&yard, "scikit_build_core.build"));
     }
 }

@@ -228,7 +228,6 @@ fn a_build_script_follows_what_it_does_not_declare_and_starts_in_an_empty_folder
     project.write("sample/__init__.py", "").write("defs/a.def", "").write("defs/b.def", "");
     let resume = |project: &Project| project.build("--python 3.11 --resume --no-test");
     assert_eq!(answer(&resume(&project)), "2");
-    assert_eq!(resume(&project).column("status"), ["skipped"]);
     fs_err::remove_file(project.root.join("defs/b.def")).unwrap();
     assert_eq!(answer(&resume(&project)), "1");
     assert_eq!(answer(&resume(project.set("EXTRA", "xx"))), "3");

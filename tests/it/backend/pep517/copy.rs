@@ -16,7 +16,9 @@ fn git(folder: &Path, arguments: &str) {
 }
 
 fn commit(folder: &Path) {
-    ["init -q", "add -A", "commit -qm first", "tag 2.5"].iter().for_each(|it| git(folder, it));
+    for it in ["init -q", "add -A", "commit -qm first", "tag 2.5"] {
+        git(folder, it);
+    }
 }
 
 fn stamps(folder: &Path) -> BTreeMap<PathBuf, Option<Stamp>> {
@@ -35,7 +37,9 @@ fn the_users_folder_is_not_written_to_and_no_cell_sees_anothers_files() {
         "write(f'src/made_by_{MINOR}.py', '')\nsh('cp -r src out; echo >> core/first.c; rm steps.py')",
     );
     let stale = ["src/sample/_native.cpython-311-x86_64-linux-gnu.so", "src/a.egg-info/SOURCES.txt"];
-    stale.iter().for_each(|path| _ = project.write(path, ""));
+    for path in stale.iter() {
+        project.write(path, "");
+    }
     project
         .write("src/sample/__init__.py", "")
         .write("src/data.whl", "")

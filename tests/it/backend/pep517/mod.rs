@@ -27,9 +27,9 @@ pub fn scripted(steps: &str) -> Project {
 /// `tests/sample` with only a setup.py. `before` is code, and `more` are arguments of `setup`.
 pub fn with_setup_py(before: &str, more: &str) -> Project {
     let project = Project::copy_of("tests/sample");
-    ["CMakeLists.txt", "pyproject.toml"]
-        .iter()
-        .for_each(|it| fs_err::remove_file(project.root.join(it)).unwrap());
+    for name in ["CMakeLists.txt", "pyproject.toml"] {
+        fs_err::remove_file(project.root.join(name)).unwrap();
+    }
     let script = format!(
         "from setuptools import Extension, setup
 sources = ['binding/module.c', 'core/first.c', 'core/second.c']

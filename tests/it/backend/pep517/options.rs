@@ -28,6 +28,8 @@ mod needs_clang {
     #[test]
     #[ignore = "heavy: tests/run --heavy"]
     fn many_cases() {
-        ["gcc", "clang"].into_iter().for_each(|compiler| super::check(compiler, 400));
+        for compiler in ["gcc", "clang"] {
+            super::check(compiler, 400);
+        }
     }
 }

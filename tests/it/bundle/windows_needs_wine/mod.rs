@@ -30,9 +30,10 @@ fn bench() -> Bench {
 
 fn dll(bench: &Bench, output: &str, code: &str, flags: &str) -> PathBuf {
     // GNU ld writes no table of delay imports.
-    let (compiler, own) = match flags.contains("--delayload") {
-        true => ("clang-15", "--target=x86_64-w64-mingw32 -fuse-ld=lld-15"),
-        false => (GCC, ""),
+    let (compiler, own) = if flags.contains("--delayload") {
+        ("clang-15", "--target=x86_64-w64-mingw32 -fuse-ld=lld-15")
+    } else {
+        (GCC, "")
     };
     bench.compile(compiler, output, code, &format!("-shared {own} {flags}"))
 }

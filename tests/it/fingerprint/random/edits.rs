@@ -216,7 +216,9 @@ impl Editor {
     fn write(&mut self, path: PathBuf, text: &str, time: Option<SystemTime>) {
         self.diary.push(format!("write {text:?} to {path:?} at {time:?}"));
         fs_err::write(&path, text).unwrap();
-        time.into_iter().for_each(|time| std::fs::File::open(&path).unwrap().set_modified(time).unwrap());
+        if let Some(time) = time {
+            std::fs::File::open(&path).unwrap().set_modified(time).unwrap();
+        }
     }
 
     fn restore(&mut self) {
