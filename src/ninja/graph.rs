@@ -76,6 +76,11 @@ impl Edge {
         self.command.find("&& cd ").map_or("", |at| &self.command[at..])
     }
 
+    /// Whether it is a custom command, or a link with a PRE_LINK or POST_BUILD command.
+    pub fn runs_custom_code(&self) -> bool {
+        self.is_custom || !self.joined_commands().is_empty()
+    }
+
     /// The command's arguments. A command that a shell could not split has none.
     pub fn words(&self) -> Vec<String> {
         shlex::split(&self.command).unwrap_or_default()

@@ -194,10 +194,6 @@ impl<'a> Emulated<'a> {
             _ => self.root.join(format!("lib/python{}/site-packages", self.interpreter.name())),
         }
     }
-
-    pub fn import_modules(&self, modules: &[String], folder: &Path, log: &Log) -> Result<()> {
-        super::import_modules(self, modules, folder, log)
-    }
 }
 
 impl Installed for Emulated<'_> {

@@ -10,7 +10,8 @@ use crate::event::Observer;
 use crate::fingerprint::Toolchain;
 use crate::plan::Cell;
 use crate::python::Environment;
-use crate::system::files::children;
+use crate::system::files::{children, remove_file, set_modified};
+use crate::system::stamp::Stamp;
 use crate::system::variables::Variables;
 use crate::system::walk::Walk;
 use crate::toolchain::gpu::{self, Configuration};
@@ -32,19 +33,46 @@ pub struct Lane<'a> {
     _claim: Claim,
 }
 
-/// What `prepare` may have left in a tree besides the files in its build folder. Every cell starts with it.
+/// What `prepare` may have left in a tree. Every cell starts with it.
 struct StartingState {
     top_level: Vec<PathBuf>,
     empty_folders: Vec<PathBuf>,
+    files: Vec<PreparedFile>,
+}
+
+struct PreparedFile {
+    path: PathBuf,
+    stamp: Stamp,
+    copy: PathBuf,
 }
 
 impl StartingState {
-    fn of(tree: &Tree) -> Self {
+    fn of(tree: &Tree, prepared: &[PathBuf]) -> Result<Self> {
+        let mut files = Vec::new();
+        let copies = tree.root.join("prepared");
+        for (number, file) in prepared.iter().filter(|file| !file.is_symlink()).enumerate() {
+            let Some(stamp) = Stamp::of(file) else { continue };
+            let copy = copies.join(number.to_string());
+            fs_err::create_dir_all(&copies)?;
+            fs_err::copy(file, &copy)?;
+            files.push(PreparedFile { path: file.clone(), stamp, copy });
+        }
         let mut top_level = children(&tree.root);
         top_level.retain(|path| *path != tree.build());
         let empty_folders =
             Walk::new(tree.build()).folders().filter(|folder| children(folder).is_empty()).collect();
-        Self { top_level, empty_folders }
+        Ok(Self { top_level, empty_folders, files })
+    }
+
+    /// Undoes what a cell has written to the prepared files, such as a patch for its own Python.
+    fn restore_files(&self) -> Result<()> {
+        for file in self.files.iter().filter(|file| Stamp::of(&file.path) != Some(file.stamp)) {
+            remove_file(&file.path)?;
+            fs_err::create_dir_all(file.path.parent().expect("it is in the tree"))?;
+            fs_err::copy(&file.copy, &file.path)?;
+            set_modified(&file.path, file.stamp.modified_time())?;
+        }
+        Ok(())
     }
 }
 
@@ -126,13 +154,17 @@ impl<'a> Lane<'a> {
     /// Removes all that the tree's last cell may not hand on. `prepared` are the files that `prepare` has put in it.
     pub fn clear_for_cell(&self, cell: &Cell, run: &str, mut prepared: Vec<PathBuf>) -> Result<()> {
         let Some(builder) = &cell.build.builder else { return Ok(()) };
-        let start = self.start.get_or_init(|| StartingState::of(&self.tree));
+        if self.start.get().is_none() {
+            let start = StartingState::of(&self.tree, &prepared)?;
+            self.start.get_or_init(|| start);
+        }
+        let start = self.start.get().expect("it has been set");
         prepared.extend(start.top_level.iter().cloned());
         builder.clear(&self.tree, Some(run), &prepared)?;
         for folder in &start.empty_folders {
             fs_err::create_dir_all(folder)?;
         }
-        Ok(())
+        start.restore_files()
     }
 
     /// Copies the build folder of `other`, as if this lane had built the same cells.

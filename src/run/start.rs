@@ -120,7 +120,7 @@ impl Start<'_> {
         }
         let mut candidates = Candidate::all(&plan, &lanes, options);
 
-        SourceFolder::recover(&project.source)?;
+        self.recover_source_folder()?;
         let mut scanner = self.scanner(&plan, copying);
         let snapshot = scanner.scan()?;
         let outcomes = if let Some(outcomes) = self.skip_all(&plan, &candidates, &snapshot)? {
@@ -203,6 +203,18 @@ impl Start<'_> {
             lanes.insert(name, Lane::open(first, &project.source, tools, options.resume, journal)?);
         }
         Ok(lanes)
+    }
+
+    fn recover_source_folder(&self) -> Result<()> {
+        let mut folder = SourceFolder::new(&self.project.source, &self.project.build_root);
+        for file in folder.recover()? {
+            let place = folder.undone_folder().display();
+            self.journal.note(&format!(
+                "a killed run had set aside a version of {}; it is in {place}",
+                file.display()
+            ));
+        }
+        Ok(())
     }
 
     fn scanner(&self, plan: &Plan, copying: &CopyRules) -> Scanner {

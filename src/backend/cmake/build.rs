@@ -169,9 +169,16 @@ impl<'a> Build<'a> {
         if self.review.dropped.is_empty() {
             return Ok(());
         }
-        let planned = self.runner.dry_run(&cell.all_targets())?;
-        self.check_rebuilt(&planned)?;
-        self.judge_unshared(&planned)
+        if self.can_run_dry() {
+            self.check_rebuilt(&self.runner.dry_run(&cell.all_targets())?)?;
+        }
+        self.judge_unshared()
+    }
+
+    /// Ninja cannot plan a build with C++ or Fortran modules until it has really scanned for them.
+    fn can_run_dry(&self) -> bool {
+        let mut scans = self.needed.iter().filter(|id| self.graph().edges[**id].kind == Kind::Scan);
+        scans.all(|id| self.review.proved.contains_key(id))
     }
 
     fn advance_review(&mut self) -> Result<()> {
@@ -213,11 +220,15 @@ impl<'a> Build<'a> {
         check_rebuilt(self.review.dropped.keys().filter(is_stale).map(|id| graph.source(*id)).collect())
     }
 
-    /// Shows the guard the planned compiles that are sure to happen, since the launcher cannot share them.
-    fn judge_unshared(&self, planned: &[EdgeId]) -> Result<()> {
+    /// Shows the guard the compiles that are sure to happen, since the launcher cannot share them.
+    fn judge_unshared(&self) -> Result<()> {
         let cell = self.cell;
         let mut history = cell.services.sharing.history();
-        for (product, cause) in planned.iter().filter_map(|id| self.review.dropped.get(id)) {
+        for (id, (product, cause)) in &self.review.dropped {
+            // The recipe has vouched for it.
+            if self.runner.settled.contains(id) && !self.runner.ran.contains_key(id) {
+                continue;
+            }
             if let Some(past @ Compile { content: Content::Unshared(_), .. }) = &product.compile {
                 let key = cell.services.sharing.unique_key();
                 history.mark_new(&key);
@@ -259,6 +270,7 @@ impl<'a> Build<'a> {
             graph,
             reader: &self.reader,
             served: &served,
+            untouched: self.runner.launcher.untouched_outputs(graph),
             uses_python: uses_python(cell, graph),
             files: self.review.files_of(graph, &products),
         };

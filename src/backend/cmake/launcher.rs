@@ -1,6 +1,6 @@
 //! Puts the launcher in front of Ninja's commands. Compiles are then shared, and every command waits for a job.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -165,6 +165,11 @@ impl<'a> Launcher<'a> {
     /// The compiles that the guard has been shown and that have given an object, by its path.
     pub fn served(&self) -> BTreeMap<PathBuf, Served> {
         self.session.served()
+    }
+
+    /// The edges whose output is as their own command left it. A custom command may strip or patch a library.
+    pub fn untouched_outputs(&self, graph: &Graph) -> HashSet<EdgeId> {
+        (0..graph.edges.len()).filter(|id| self.session.is_untouched(graph.output(*id))).collect()
     }
 
     /// The files that the compiles of custom commands have read.

@@ -1,13 +1,13 @@
 //! Windows has no launcher. Ninja runs its commands as they are, and takes all the jobs that it can use.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::CmakeBuild;
 use crate::backend::{Compiler, Ran, Served};
 use crate::error::Result;
-use crate::ninja::{EdgeId, Graph, Status};
+use crate::ninja::{EdgeId, Graph, Kind, Status};
 use crate::system::jobs::Permits;
 use crate::system::process::Process;
 
@@ -59,6 +59,14 @@ impl<'a> Launcher<'a> {
 
     pub fn served(&self) -> BTreeMap<PathBuf, Served> {
         BTreeMap::new()
+    }
+
+    /// Nothing sees a file between two commands. So a link counts as touched if custom code has run after it.
+    pub fn untouched_outputs(&self, graph: &Graph) -> HashSet<EdgeId> {
+        let all = 0..graph.edges.len();
+        let before_custom = graph.upstream(all.clone().filter(|id| graph.edges[*id].runs_custom_code()));
+        all.filter(|id| graph.edges[*id].kind != Kind::Link || before_custom.binary_search(id).is_err())
+            .collect()
     }
 
     pub fn read_by_nested(&self) -> BTreeSet<PathBuf> {

@@ -1,6 +1,6 @@
 //! Makes the records of the compiles and links that have run for a cell: for the guard, and for the next cell.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::CmakeBuild;
@@ -23,6 +23,8 @@ pub struct Recorder<'a> {
     pub reader: &'a Reader<'a>,
     /// What the launcher has shown the guard, by object.
     pub served: &'a BTreeMap<PathBuf, Served>,
+    /// The edges whose output no later command has written to.
+    pub untouched: HashSet<EdgeId>,
     /// For each edge, whether Python's headers have gone into it.
     pub uses_python: Vec<bool>,
     /// The files that the products were made from.
@@ -53,7 +55,7 @@ impl Recorder<'_> {
         if !matches!(lifetime, Lifetime::OneCell(_)) {
             let mut read =
                 self.reader.declared_files(graph, id).chain(also_read.iter().map(PathBuf::as_path));
-            if !read.all(|file| self.held_still(file, run, &stamp)) {
+            if !self.untouched.contains(&id) || !read.all(|file| self.held_still(file, run, &stamp)) {
                 lifetime = Lifetime::OneCell(Cause::Unknown);
             }
         }

@@ -121,7 +121,7 @@ impl<'a> Reader<'a> {
         let edge = &graph.edges[id];
         let one_run = Lifetime::OneRun(self.cell.history.project.digest.clone());
         let doubt = |words: &str| Lifetime::OneCell(Cause::reported(words, SAY_SO));
-        if edge.is_custom || !edge.joined_commands().is_empty() {
+        if edge.runs_custom_code() {
             return doubt("a custom command compiles them");
         }
         if !edge.outputs.iter().all(|file| self.cell.tree.holds(graph.path(*file))) {

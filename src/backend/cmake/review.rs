@@ -63,14 +63,14 @@ impl<'a> Review<'a> {
         let pending = Vec::from_iter(self.pending.keys().copied());
         let blocked = graph.downstream(&pending);
         let mut awaited = graph.upstream(pending);
-        awaited.retain(|id| graph.edges[*id].is_custom && !has_run.contains(id));
+        awaited.retain(|id| graph.edges[*id].runs_custom_code() && !has_run.contains(id));
         awaited.retain(|id| blocked.binary_search(id).is_err());
         awaited
     }
 
     /// Decides on each product that waits for no custom command.
     pub fn advance(&mut self, graph: &Graph, has_run: &HashSet<EdgeId>, reader: &Reader) -> Result<()> {
-        let is_due = |id: &EdgeId| graph.edges[*id].is_custom && !has_run.contains(id);
+        let is_due = |id: &EdgeId| graph.edges[*id].runs_custom_code() && !has_run.contains(id);
         let waiting = graph.downstream(&Vec::from_iter((0..graph.edges.len()).filter(is_due)));
         let is_ready = |id: &EdgeId| waiting.binary_search(id).is_err();
         let ready = Vec::from_iter(self.pending.keys().copied().filter(is_ready));

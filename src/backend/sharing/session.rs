@@ -15,6 +15,7 @@ use crate::guard::{self, Cause, Compile, Content, SharedContent};
 use crate::launcher::{BuildContext, Places, Record, Server, Sharing, Watcher, looks_like_binding};
 use crate::system::files::name_of;
 use crate::system::jobs::Permits;
+use crate::system::stamp::Stamp;
 
 /// How many commands all lanes together may start beyond their jobs. Each costs the run a thread and a socket.
 pub const MOST_WAITING: usize = 400;
@@ -53,6 +54,8 @@ struct Seen {
     running: BTreeMap<PathBuf, Vec<Compile>>,
     /// Those that have given an object, by its path.
     served: BTreeMap<PathBuf, Served>,
+    /// The output of each of the build's own commands, as that command left it.
+    outputs: BTreeMap<PathBuf, Stamp>,
     /// The files that the compiles of custom commands have read.
     read_by_nested: BTreeSet<PathBuf>,
     /// Once one command is stopped, all are.
@@ -127,6 +130,11 @@ impl<'a> Session<'a> {
     /// The compiles that the guard has been shown and that have given an object, by its path.
     pub fn served(&self) -> BTreeMap<PathBuf, Served> {
         self.seen().served.clone()
+    }
+
+    /// Whether a file is still as its command left it.
+    pub fn is_untouched(&self, output: &Path) -> bool {
+        self.seen().outputs.get(output).is_some_and(|stamp| Stamp::of(output) == Some(*stamp))
     }
 
     /// The files that the compiles of custom commands have read.
@@ -240,6 +248,8 @@ impl<'a> Session<'a> {
         }
         if record.is_nested {
             self.seen().read_by_nested.extend(record.read.iter().chain(&record.sources).cloned());
+        } else if let Some(stamp) = Stamp::of(&record.output) {
+            self.seen().outputs.insert(record.output.clone(), stamp);
         }
     }
 

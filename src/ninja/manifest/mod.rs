@@ -66,7 +66,7 @@ impl Manifest {
             let id = if self.graph.is_compile(at) { compiles.next().unwrap_or(at) } else { at };
             let Statement { span, colon, shell_length } = &self.statements[id];
             let edge = &self.graph.edges[id];
-            if edge.kind == Kind::Regenerate || edge.is_custom && settled.contains(&id) {
+            if edge.kind == Kind::Regenerate || (edge.runs_custom_code() && settled.contains(&id)) {
                 // One each: an output that never exists would make those beside it out of date.
                 let outputs = words(&self.text[span.start..*colon]).skip(1).filter(|word| *word != "|");
                 for output in outputs {

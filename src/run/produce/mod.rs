@@ -3,8 +3,9 @@
 mod fixed_temporary;
 mod originals;
 mod source_folder;
+mod undone;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
 use source_folder::Finding;
@@ -16,7 +17,7 @@ use super::stage::{StageStep, Staged};
 use super::task::Task;
 use super::{commands, prepare};
 use crate::backend::OwnCode;
-use crate::error::Result;
+use crate::error::{Result, first_few};
 use crate::event::{Observer, Step};
 use crate::fingerprint::{Baseline, Reason, Scanner, now};
 use crate::python::Environment;
@@ -56,6 +57,13 @@ impl Producer<'_> {
             self.journal.note(&format!("{}: {note}", task.cell.id));
             drop(produced);
             (produced, finding) = self.attempt(task, environment, permits, false)?;
+        }
+        if !finding.proved.is_empty() {
+            let shown =
+                finding.proved.iter().map(|file| file.strip_prefix(self.build.source).unwrap_or(file));
+            let files = first_few(shown.map(Path::display));
+            let place = self.source_folder().undone_folder().display().to_string();
+            self.journal.note(&format!("what the build writes to the project is moved to {place}: {files}"));
         }
         if finding.has_put_back && produced.staged.is_err() {
             // It may have failed for want of the user's change.

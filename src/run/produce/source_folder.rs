@@ -3,11 +3,13 @@
 //! The user may be editing at the same time, and nothing says who wrote a file. So a change is only *suspected* if it
 //! came while the project's own code was running. It is then set aside, and the cell is built again. A change that comes
 //! back is the build's, and is undone after each cell from then on. One that does not is the user's, and is put back.
+//! No version of a file is ever deleted: what leaves the project goes to [`Undone`].
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::originals::Originals;
+use super::undone::Undone;
 use crate::backend::OwnCode;
 use crate::error::Result;
 use crate::fingerprint::{Difference, Snapshot};
@@ -19,14 +21,18 @@ const ASIDE: &str = ".whlfactory-aside";
 const LOCK: &str = "lock";
 const LIST: &str = "list.json";
 
+/// The paths that are aside, each with the stamp of the original that stands in its place.
+type StandIns = BTreeMap<PathBuf, Option<Stamp>>;
+
 /// The run's account of the project's folder.
 pub struct SourceFolder {
     root: PathBuf,
-    /// Gets a copy of each file that is proved to be a build's, in case the user has saved the very same file twice.
-    undone: PathBuf,
+    undone: Undone,
     originals: Originals,
     /// The paths that a build is known to change.
     proved: BTreeSet<PathBuf>,
+    /// Those that the user is known to be changing. They are left alone from then on.
+    acquitted: BTreeSet<PathBuf>,
     suspects: BTreeMap<PathBuf, Suspect>,
     /// How many builds are under way, and how many have begun beside another.
     building: usize,
@@ -64,15 +70,18 @@ pub struct Finding {
     pub to_test: Option<PathBuf>,
     /// Whether it was built without a change of the user's.
     pub has_put_back: bool,
+    /// The changes that have now been proved to be a build's.
+    pub proved: Vec<PathBuf>,
 }
 
 impl SourceFolder {
     pub fn new(root: &Path, build_root: &Path) -> Self {
         Self {
             root: root.to_owned(),
-            undone: build_root.join("_undone"),
+            undone: Undone::new(build_root),
             originals: Originals::default(),
             proved: BTreeSet::new(),
+            acquitted: BTreeSet::new(),
             suspects: BTreeMap::new(),
             building: 0,
             overlaps: 0,
@@ -80,19 +89,34 @@ impl SourceFolder {
         }
     }
 
-    /// Puts back what a killed run had set aside. Call it before the project is read.
-    pub fn recover(root: &Path) -> Result<()> {
-        let aside = root.join(ASIDE);
-        let Some(list) = files::load::<Vec<PathBuf>>(&aside.join(LIST)) else { return Ok(()) };
-        if std::fs::File::open(aside.join(LOCK)).is_ok_and(|lock| lock.try_lock().is_err()) {
-            return Ok(());
+    /// Where the versions go that it takes out of the project.
+    pub fn undone_folder(&self) -> &Path {
+        self.undone.folder()
+    }
+
+    /// Puts back what a killed run had set aside. Call it before the project is read. Returns the files that have
+    /// been written again since, whose older versions have gone to the undone folder.
+    pub fn recover(&mut self) -> Result<Vec<PathBuf>> {
+        let folder = self.root.join(ASIDE);
+        let mut superseded = Vec::new();
+        let Some(list) = files::load::<StandIns>(&folder.join(LIST)) else { return Ok(superseded) };
+        if std::fs::File::open(folder.join(LOCK)).is_ok_and(|lock| lock.try_lock().is_err()) {
+            return Ok(superseded);
         }
-        for path in list {
-            if aside_of(root, &path).symlink_metadata().is_ok() {
-                put_back(root, &path)?;
+        for (path, stand_in) in list {
+            let aside = aside_of(&self.root, &path);
+            if aside.symlink_metadata().is_err() {
+                continue;
+            }
+            if !path.exists() || Stamp::of(&path) == stand_in {
+                put_back(&self.root, &path)?;
+            } else {
+                self.undone.take(&aside)?;
+                superseded.push(path);
             }
         }
-        remove_folder(&aside)
+        remove_folder(&folder)?;
+        Ok(superseded)
     }
 
     /// Call before the project is scanned for a build.
@@ -127,11 +151,14 @@ impl SourceFolder {
         for (path, difference) in changes(before, after) {
             let has_original = self.originals.has(before, &path) && !path.is_symlink();
             let can_be_undone = difference == Difference::Added || has_original;
-            if !can_be_undone || !came_during(&path, own_code) {
+            if !can_be_undone || self.acquitted.contains(&path) || !came_during(&path, own_code) {
                 continue;
             }
             if is_alone && (self.proved.contains(&path) || self.has_come_back(&path, difference)) {
                 self.undo(&path, before)?;
+                if self.proved.insert(path.clone()) {
+                    finding.proved.push(path);
+                }
             } else if attempt.may_suspect && !self.is_aside(&path) {
                 let original = (difference != Difference::Added).then(|| before.only(&path));
                 let suspect = Suspect { original, cells: BTreeSet::new(), is_aside: false, stand_in: None };
@@ -161,7 +188,7 @@ impl SourceFolder {
         if self.lock.is_none() {
             self.lock = Some(files::lock(&aside.join(LOCK), || {})?);
         }
-        files::save(&aside.join(LIST), &Vec::from_iter(self.suspects.keys()))?;
+        self.save_list()?;
         for (path, suspect) in self.suspects.iter_mut().filter(|(_, suspect)| !suspect.is_aside) {
             if path.symlink_metadata().is_ok() {
                 rename(path, &aside_of(&self.root, path))?;
@@ -172,7 +199,12 @@ impl SourceFolder {
                 suspect.stand_in = Stamp::of(path);
             }
         }
-        Ok(())
+        self.save_list()
+    }
+
+    fn save_list(&self) -> Result<()> {
+        let list = StandIns::from_iter(self.suspects.iter().map(|(path, it)| (path.clone(), it.stand_in)));
+        files::save(&self.root.join(ASIDE).join(LIST), &list)
     }
 
     fn is_aside(&self, path: &Path) -> bool {
@@ -186,13 +218,13 @@ impl SourceFolder {
     }
 
     fn undo(&mut self, path: &Path, before: &Snapshot) -> Result<()> {
-        if self.proved.insert(path.to_owned()) && path.is_file() {
-            let inside = path.strip_prefix(&self.root).expect("it is in the project");
-            files::copy_whole(path, &self.undone.join(inside))?;
-        }
         self.suspects.remove(path);
-        remove(&aside_of(&self.root, path))?;
-        if self.originals.has(before, path) { self.originals.restore(before, path) } else { remove(path) }
+        self.undone.take(&aside_of(&self.root, path))?;
+        self.undone.take(path)?;
+        if self.originals.has(before, path) {
+            self.originals.restore(before, path)?;
+        }
+        Ok(())
     }
 
     /// Puts back the changes that none of their cells has made again. Returns whether there were any.
@@ -203,6 +235,7 @@ impl SourceFolder {
         let acquitted = Vec::from_iter(self.suspects.extract_if(.., |_, suspect| suspect.cells.is_empty()));
         for (path, suspect) in &acquitted {
             self.put_back(path, suspect)?;
+            self.acquitted.insert(path.clone());
         }
         if self.suspects.is_empty() {
             self.remove_own_folder()?;
@@ -214,10 +247,10 @@ impl SourceFolder {
         if self.lock.take().is_some() { remove_folder(&self.root.join(ASIDE)) } else { Ok(()) }
     }
 
-    fn put_back(&self, path: &Path, suspect: &Suspect) -> Result<()> {
+    fn put_back(&mut self, path: &Path, suspect: &Suspect) -> Result<()> {
         // If it has been written again since, the newer version stays.
         if Stamp::of(path) != suspect.stand_in {
-            return Ok(());
+            return self.undone.take(&aside_of(&self.root, path));
         }
         if aside_of(&self.root, path).symlink_metadata().is_ok() {
             put_back(&self.root, path)
@@ -229,7 +262,8 @@ impl SourceFolder {
 
 impl Drop for SourceFolder {
     fn drop(&mut self) {
-        let mut aside = self.suspects.iter().filter(|(_, suspect)| suspect.is_aside);
+        let suspects = std::mem::take(&mut self.suspects);
+        let mut aside = suspects.iter().filter(|(_, suspect)| suspect.is_aside);
         // If this fails, the folder stays and the next run tries again.
         if aside.try_for_each(|(path, suspect)| self.put_back(path, suspect)).is_ok() {
             let _ = self.remove_own_folder();
@@ -271,8 +305,4 @@ fn aside_of(root: &Path, path: &Path) -> PathBuf {
 fn put_back(root: &Path, path: &Path) -> Result<()> {
     fs_err::create_dir_all(path.parent().unwrap_or(root))?;
     rename(&aside_of(root, path), path)
-}
-
-fn remove(path: &Path) -> Result<()> {
-    if path.is_dir() && !path.is_symlink() { remove_folder(path) } else { remove_file(path) }
 }

@@ -149,6 +149,9 @@ fn what_a_build_leaves_in_the_tree_or_the_project_stays_out_of_the_next_wheel() 
             ["# Plain\n# Older", "# Plain\n"]
         );
         assert_eq!(run.column("compiled"), [3, 1]);
+        let undone =
+            walkdir::WalkDir::new(project.root.join("build/whlfactory/_undone")).into_iter().flatten();
+        assert!(undone.into_iter().any(|entry| entry.file_name() == "in_project.py"));
         for gone in ["minor.h", "src/sample/older", ".whlfactory-aside"] {
             assert!(!project.root.join(gone).exists(), "{gone}");
         }
@@ -209,6 +212,56 @@ fn steps_that_the_recipe_vouches_for_run_once_and_reach_every_wheel() {
     );
     assert_eq!(["made.txt", "put.txt"].map(|name| member(&run.wheels()[1], name)), ["made\n", "made\n"]);
     project.replace("whlfactory.yaml", "tables", "tabels").run(TWO).exits(2).says("no target `tabels`");
+}
+
+#[test]
+fn a_library_that_is_changed_after_its_link_is_linked_again() {
+    let project = Project::sample("");
+    project.write("mark.sh", "echo \"marked for $2\" >>\"$1\"").cmake(
+        "add_custom_target(mark ALL COMMAND sh ${CMAKE_SOURCE_DIR}/mark.sh $<TARGET_FILE:core> ${Python_VERSION_MINOR}
+          COMMAND cp $<TARGET_FILE:core> copy.bin COMMAND grep -a -o \"marked for 1.\" copy.bin >marks.txt
+          DEPENDS _native VERBATIM)
+        install(FILES ${CMAKE_BINARY_DIR}/marks.txt DESTINATION sample)",
+    );
+    assert_eq!(member(&project.build(TWO).wheels()[1], "marks.txt"), "marked for 12\n");
+}
+
+#[test]
+fn a_header_that_a_post_build_command_writes_again_costs_no_compile() {
+    let project = Project::sample("guard: {core: [core/**]}");
+    project.write("tool.c", "int main(void) { return 0; }");
+    project.replace("core/second.c", "#ifndef", "#include \"table.h\"\n#ifndef").cmake(
+        "add_executable(tool tool.c)
+        add_custom_command(TARGET tool POST_BUILD COMMAND touch table.h)
+        add_dependencies(core tool)
+        target_include_directories(core PRIVATE ${CMAKE_BINARY_DIR})
+        target_compile_options(core PRIVATE -g3)",
+    );
+    assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [4, 1]);
+}
+
+#[test]
+fn every_cell_gets_what_prepare_wrote_as_it_wrote_it() {
+    let project = Project::sample("prepare: ['sh make.sh \"${build}\"']");
+    project.write("make.sh", "mkdir -p \"$1\"; echo plain >\"$1/made.txt\"").cmake(
+        "file(APPEND ${CMAKE_BINARY_DIR}/made.txt ${Python_VERSION_MINOR})
+        install(FILES ${CMAKE_BINARY_DIR}/made.txt DESTINATION sample)",
+    );
+    assert_eq!(member(&project.build(TWO).wheels()[1], "made.txt"), "plain\n12");
+}
+
+mod needs_fortran {
+    use super::*;
+
+    #[test]
+    fn a_build_with_modules_is_resumed_after_an_edit() {
+        let project = Project::sample("");
+        project.write("more.f90", "module more\nend module\n");
+        project.cmake("enable_language(Fortran)\nadd_library(more more.f90)");
+        project.build("--python 3.11 --no-test");
+        let run = project.replace("core/second.c", "2 +", "3 +").build("--python 3.11 --no-test --resume");
+        assert_eq!(evaluate(&run.wheels()[0], "3.11", "import sample; print(sample.answer)"), "43");
+    }
 }
 
 mod needs_time {
