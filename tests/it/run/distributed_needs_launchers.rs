@@ -12,6 +12,7 @@ fn check_verdicts(project: &Project, launcher: &str) {
     let arguments = format!("{BOTH} --launcher {launcher} --no-test --resume");
     project.replace("core/first.c", "return", "return 0 +");
     assert_eq!(project.build(&arguments).has_no_warning().column("compiled"), [1, 0]);
+    project.append("core/first.c", "int first_tag = TAG;").append("core/second.c", "int second_tag = TAG;");
     project.cmake("target_compile_definitions(core PRIVATE TAG=${Python_VERSION_MINOR})");
     project.run(&arguments).exits(3).says("would recompile 2 core files").says("-DTAG=11 became -DTAG=12");
 }

@@ -102,6 +102,7 @@ mod needs_cuda {
     fn a_kernel_is_core_without_being_listed() {
         let mut project = Project::copy_of("recipes/demo");
         project.set("CUDA_HOME", tool("cu12")).replace("whlfactory.yaml", "core: [\"core/**\"]", "core: []");
+        project.append("core/kernel.cu", "int tag = PY_TAG;");
         project.cmake("target_compile_definitions(demo_core PRIVATE PY_TAG=${Python_VERSION_MINOR})");
         project
             .run("--python 3.11,3.12 --flavour cuda --archs sm_80 --no-test")
