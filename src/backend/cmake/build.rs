@@ -297,7 +297,9 @@ impl<'a> Build<'a> {
         let mut commands = commands::of_graph(cell, graph, &self.needed);
         check_one_python(cell.interpreter, cell.tree, &commands)?;
         commands.extend(commands::of_nested_builds(graph, &commands));
-        cell.writes.own_code.run(|| install::install(cell, &cell.installed()))?;
+        cell.writes
+            .own_code
+            .run(|| install::install(cell, &cell.installed(), self.runner.launcher.install_path()))?;
 
         let mut read = self.runner.launcher.read_by_nested();
         read.extend(products.values().flat_map(|product| product.also_read.iter().cloned()));

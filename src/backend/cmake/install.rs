@@ -9,22 +9,25 @@ use crate::system::files::rename;
 
 const EPOCH: &str = "SOURCE_DATE_EPOCH";
 
-/// Leaves `platlib`, `data`, `headers`, `scripts` and `metadata` in `destination`.
-pub fn install(cell: &CmakeBuild, destination: &Path) -> Result<()> {
+/// Leaves `platlib`, `data`, `headers`, `scripts` and `metadata` in `destination`. A `path` replaces PATH.
+pub fn install(cell: &CmakeBuild, destination: &Path, path: Option<&Path>) -> Result<()> {
     let options = cell.options;
     if options.components.is_empty() && options.install_targets.is_empty() {
-        install_component(cell, None)?;
+        install_component(cell, None, path)?;
     }
     for component in &options.components {
-        install_component(cell, Some(component))?;
+        install_component(cell, Some(component), path)?;
     }
     rename(&cell.tree.install(), destination)
 }
 
 /// With no `component`, CMake installs everything.
-fn install_component(cell: &CmakeBuild, component: Option<&str>) -> Result<()> {
+fn install_component(cell: &CmakeBuild, component: Option<&str>, path: Option<&Path>) -> Result<()> {
     let root = cell.tree.install();
     let mut cmake = cell.process(cell.cmake).current_dir(cell.source).arg("--install").arg(cell.tree.build());
+    if let Some(path) = path {
+        cmake = cmake.env("PATH", path);
+    }
     cmake = cmake.arg("--prefix").arg(root.join(&cell.options.install_dir));
     if cell.options.strip {
         cmake = cmake.arg("--strip");

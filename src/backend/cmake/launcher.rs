@@ -66,6 +66,12 @@ impl<'a> Launcher<'a> {
         Ok(vec![(NVCC, shim)])
     }
 
+    /// The PATH for installing, if it is not the cell's. An install rule may go on with a nested build, which knows
+    /// its shims by their names.
+    pub fn install_path(&self) -> Option<&Path> {
+        self.nested.as_ref()?.path.as_deref()
+    }
+
     /// Call after configuring.
     pub fn learn_build(
         &mut self,

@@ -14,6 +14,8 @@ use crate::toolchain::gpu::Vendor;
 pub struct NestedCompilers {
     /// Shell code that sets the variables which lead to them.
     prelude: String,
+    /// The PATH on which they come first.
+    pub path: Option<PathBuf>,
     /// Each compiler of the outer build as a command spells it, with the name of its shim.
     outer: Vec<(String, String)>,
 }
@@ -48,7 +50,8 @@ impl NestedCompilers {
         }
         let script = folder.join("variables.sh");
         fs_err::write(&script, exports)?;
-        Ok(Self { prelude: format!(". {} && ", quoted(&script.to_string_lossy())), outer })
+        let prelude = format!(". {} && ", quoted(&script.to_string_lossy()));
+        Ok(Self { prelude, path: variables.path("PATH"), outer })
     }
 
     /// A custom command with shims also where it runs an outer compiler by its path, or hands it on as `CC` or `CXX`.

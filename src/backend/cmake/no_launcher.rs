@@ -24,6 +24,10 @@ impl<'a> Launcher<'a> {
         Ok(Vec::new())
     }
 
+    pub fn install_path(&self) -> Option<&Path> {
+        None
+    }
+
     pub fn learn_build(&mut self, _: &BTreeMap<String, Compiler>, _: bool) -> Result<()> {
         Ok(())
     }
