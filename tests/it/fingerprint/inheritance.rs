@@ -217,9 +217,9 @@ fn steps_that_the_recipe_vouches_for_run_once_and_reach_every_wheel() {
 #[test]
 fn a_library_that_is_changed_after_its_link_is_linked_again() {
     let project = Project::sample("");
-    project.write("mark.sh", "echo \"marked for $2\" >>\"$1\"").cmake(
+    project.write("mark.sh", "echo \"marked for $2\" >>\"$1\"; grep -a -o 'marked for 1.' \"$1\" >marks.txt");
+    project.cmake(
         "add_custom_target(mark ALL COMMAND sh ${CMAKE_SOURCE_DIR}/mark.sh $<TARGET_FILE:core> ${Python_VERSION_MINOR}
-          COMMAND cp $<TARGET_FILE:core> copy.bin COMMAND grep -a -o \"marked for 1.\" copy.bin >marks.txt
           DEPENDS _native VERBATIM)
         install(FILES ${CMAKE_BINARY_DIR}/marks.txt DESTINATION sample)",
     );
