@@ -37,6 +37,8 @@ pub struct Flags {
 #[derive(Clone, Serialize)]
 pub struct Flavour {
     pub name: String,
+    /// Its name with its platform's, which no other flavour of the run has.
+    pub id: String,
     /// Whether the recipe has flavours at all.
     pub is_named: bool,
     pub tree: Tree,

@@ -183,7 +183,7 @@ mod tests {
     fn wheels_were_renamed_in_cuda_13() {
         let wheel = |family, cuda| {
             let wheel = Family::named(family).unwrap().wheel.as_ref().unwrap();
-            let folder = |os| wheel.folder(cuda, &Platform { os, arch: "x86_64".into() });
+            let folder = |os| wheel.folder(cuda, &Platform::new(os, "x86_64"));
             format!("{} {} {}", wheel.distribution(cuda), folder(Os::Linux), folder(Os::Windows))
         };
         assert_eq!(

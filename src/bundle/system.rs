@@ -132,7 +132,7 @@ mod tests {
     use super::*;
 
     fn windows(python_library: &str, python_minor: u32) -> System<'_> {
-        let platform = Platform { os: Os::Windows, arch: "x86_64".into() };
+        let platform = Platform::new(Os::Windows, "x86_64");
         System { python_library: Some(python_library), python_minor, ..System::of(&platform) }
     }
 

@@ -12,8 +12,11 @@ use super::{github, table};
 use crate::backend::Flavour;
 use crate::error::Result;
 use crate::event::Observer;
-use crate::plan::{Cell, CiJob, Outline, Plan, Release, Selection, flavour_metadata, missing_toolkit};
-use crate::platform::Platform;
+use crate::plan::{
+    Cell, CiJob, LeftOut, Outline, Plan, Release, Selection, Target, flavour_metadata, left_out_warning,
+    missing_toolkit,
+};
+use crate::platform::{Os, Platform};
 use crate::project::{Project, cibuildwheel};
 use crate::wheel::{escape_name, escape_version};
 
@@ -22,6 +25,7 @@ const FORMAT: u32 = 1;
 /// One cell, as `plan` prints it.
 #[derive(Clone, Default, Serialize)]
 struct Row {
+    platform: String,
     flavour: Option<String>,
     python: String,
     /// `None` if it is yet to be found or fetched.
@@ -49,6 +53,14 @@ struct Row {
     is_from_recipe: bool,
 }
 
+/// All that `plan` prints of the cells.
+struct Listing {
+    /// The first platform's name.
+    platform: String,
+    rows: Vec<Row>,
+    left_out: Vec<LeftOut>,
+}
+
 pub fn run(format: Format, select: &Select, terminal: &dyn Observer) -> Result<()> {
     let selection = select.selection()?;
     let sdists = tempfile::tempdir()?;
@@ -59,13 +71,13 @@ pub fn run(format: Format, select: &Select, terminal: &dyn Observer) -> Result<(
             return Ok(());
         }
         Format::Table => {
-            let (_, rows) = cells(&project, &selection, select.offline, false, terminal)?;
-            let headings = ["flavour", "python", "wheel", "architectures", ">libraries", "interpreter"];
-            table::render(headings, rows.iter().map(columns))
+            let listing = cells(&project, &selection, select.offline, false, terminal)?;
+            render(&listing.rows)
         }
         Format::Json => {
             let is_release = project.file.recipe.platforms.get().is_some();
-            let (platform, rows) = cells(&project, &selection, select.offline, is_release, terminal)?;
+            let Listing { platform, rows, left_out } =
+                cells(&project, &selection, select.offline, is_release, terminal)?;
             let jobs = match Release::new(&project, &selection) {
                 Ok(release) => release.jobs,
                 Err(error) => {
@@ -73,8 +85,9 @@ pub fn run(format: Format, select: &Select, terminal: &dyn Observer) -> Result<(
                     Vec::new()
                 }
             };
-            let json =
-                serde_json::json!({"format": FORMAT, "platform": platform, "cells": rows, "jobs": jobs});
+            let json = serde_json::json!({
+                "format": FORMAT, "platform": platform, "cells": rows, "left_out": left_out, "jobs": jobs,
+            });
             format!("{json:#}")
         }
     };
@@ -84,7 +97,24 @@ pub fn run(format: Format, select: &Select, terminal: &dyn Observer) -> Result<(
     Ok(())
 }
 
-/// The platform's name, and a row for each of its cells. With `is_release` a missing toolkit is only a warning, since
+/// The table of the cells. It names their platforms if there are several.
+fn render(rows: &[Row]) -> String {
+    let has_several = rows.iter().any(|row| row.platform != rows[0].platform);
+    let line = |row: &Row| {
+        let mut line = columns(row);
+        if has_several {
+            line[0] = Vec::from_iter([row.platform.clone()].into_iter().chain(row.flavour.clone())).join("/");
+        }
+        line
+    };
+    let first = if has_several { "platform" } else { "flavour" };
+    table::render(
+        [first, "python", "wheel", "architectures", ">libraries", "interpreter"],
+        rows.iter().map(line),
+    )
+}
+
+/// A row for each cell. With `is_release` a missing toolkit is only a warning, since
 /// the machine that plans a release need not be one that builds it.
 fn cells(
     project: &Project,
@@ -92,33 +122,41 @@ fn cells(
     offline: bool,
     is_release: bool,
     terminal: &dyn Observer,
-) -> Result<(String, Vec<Row>)> {
+) -> Result<Listing> {
     let here = Platform::host().name();
-    if let Some(platform) = &selection.platform
-        && *platform != here
-    {
-        return Ok((platform.clone(), recipe_rows(&Release::new(project, selection)?, |_| true)));
+    let from_recipe =
+        |platform: &String, rows| Listing { platform: platform.clone(), rows, left_out: Vec::new() };
+    // The plan of a Linux release is for this machine. Any other platform may be built elsewhere.
+    let is_for_elsewhere = |platform: &Platform| {
+        platform.name() != here && (platform.libc.is_none() || Platform::host().os != Os::Linux)
+    };
+    if Platform::all_named(&selection.platforms)?.iter().any(is_for_elsewhere) {
+        let rows = recipe_rows(&Release::new(project, selection)?, |_| true);
+        return Ok(from_recipe(&selection.platforms[0], rows));
     }
     if is_release && let Some(lack) = missing_toolkit(project, selection)? {
         terminal.warn(&lack);
-        let rows = recipe_rows(&Release::new(project, selection)?, |job| job.platform == here);
-        return Ok((here, rows));
+        let is_here = |job: &&CiJob| job.target.has_binaries_of(&Platform::host());
+        return Ok(from_recipe(&here, recipe_rows(&Release::new(project, selection)?, is_here)));
     }
-    let outline = Outline::new(project, selection, terminal)?;
-    if offline {
-        outline.interpreters.check_all_found(&outline.platform)?;
-    }
+    let mut outline = Outline::new(project, selection, terminal)?;
+    outline.give_up_unfetchable(offline)?;
     let plan = outline.into_plan(project, selection, terminal)?;
+    if let Some(warning) = left_out_warning(&plan.outline.left_out) {
+        terminal.warn(&warning);
+    }
     if plan.cells.iter().any(|cell| cell.build.chooses_tag()) {
         terminal.note(
             "the project's own backend (pep517) makes the wheels, and may give one for several Pythons",
         );
     }
     let mut rows = Vec::new();
-    for flavour in &plan.outline.flavours {
-        rows.extend(rows_of(project, &plan, flavour, terminal)?);
+    for target in &plan.outline.targets {
+        for flavour in &target.flavours {
+            rows.extend(rows_of(project, &plan, target, flavour, terminal)?);
+        }
     }
-    Ok((plan.outline.platform.name(), rows))
+    Ok(Listing { platform: plan.outline.targets[0].platform.name(), rows, left_out: plan.outline.left_out })
 }
 
 /// The cells of the wanted jobs, as far as the recipe describes them.
@@ -126,6 +164,7 @@ fn recipe_rows(matrix: &Release, wanted: impl Fn(&&CiJob) -> bool) -> Vec<Row> {
     let rows = |job: &CiJob| {
         let label = job.label.as_ref().map(|label| label.replace('*', "?"));
         let row = |python| Row {
+            platform: job.platform.clone(),
             flavour: job.flavour.clone(),
             python,
             name: job.distribution.clone(),
@@ -140,7 +179,13 @@ fn recipe_rows(matrix: &Release, wanted: impl Fn(&&CiJob) -> bool) -> Vec<Row> {
     matrix.jobs.iter().filter(wanted).flat_map(rows).collect()
 }
 
-fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Observer) -> Result<Vec<Row>> {
+fn rows_of(
+    project: &Project,
+    plan: &Plan,
+    target: &Target,
+    flavour: &Flavour,
+    observer: &dyn Observer,
+) -> Result<Vec<Row>> {
     let metadata = plan.metadata.as_ref().map(|metadata| flavour_metadata(flavour, metadata)).transpose()?;
     let mut libraries = BTreeMap::new();
     for known in plan.cells_of(flavour).take(1).flat_map(Cell::declared_libraries) {
@@ -155,6 +200,7 @@ fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Obs
         None => project.released("Version").map(|version| labelled(version, flavour.label.as_deref())),
     };
     let common = Row {
+        platform: target.platform.name(),
         flavour: flavour.is_named.then(|| flavour.name.clone()),
         backend: plan.cells_of(flavour).next().map(|cell| cell.backend),
         name: written_name.map(str::to_owned).or_else(|| project.released("Name")),
@@ -180,7 +226,7 @@ fn rows_of(project: &Project, plan: &Plan, flavour: &Flavour, observer: &dyn Obs
             .collect(),
         ..common.clone()
     });
-    let missing = plan.outline.interpreters.missing.iter();
+    let missing = target.interpreters.missing.iter();
     let missing = missing.map(|request| Row {
         python: request.to_string(),
         identifier: cibuildwheel_identifier(project, &request.to_string(), &flavour.platform),

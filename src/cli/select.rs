@@ -30,9 +30,9 @@ pub struct Select {
     /// Build only these flavours (the recipe's variants), such as cpu,cuda
     #[arg(long, alias = "flavor", value_name = "LIST", value_delimiter = ',', env = "WHLFACTORY_FLAVOUR")]
     flavour: Vec<String>,
-    /// The platform to build for, such as win_amd64 or linux_aarch64 [default: this machine's]
-    #[arg(long, value_name = "NAME", value_hint = ValueHint::Other, env = "WHLFACTORY_PLATFORM")]
-    platform: Option<String>,
+    /// The platforms to build for, such as manylinux_aarch64,musllinux_x86_64 or win_amd64; linux is every Linux one that can be had [default: this machine's]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_hint = ValueHint::Other, env = "WHLFACTORY_PLATFORM")]
+    platform: Vec<String>,
     /// Build for old Linux systems, with fetched compilers: 2_17, 2_28, 2_34 or none
     #[arg(long, value_name = "GLIBC", env = "WHLFACTORY_MANYLINUX")]
     manylinux: Option<String>,
@@ -95,7 +95,7 @@ impl Select {
             python: listed(&self.python).iter().map(|text| text.parse()).collect::<Result<_>>()?,
             cpu_only,
             flavours,
-            platform: self.platform.clone(),
+            platforms: listed(&self.platform),
             cuda_path: self.cuda_path.as_deref().map(std::path::absolute).transpose()?,
             archs: Arch::parse_list(self.archs.as_deref().unwrap_or_default())?,
             quick: self.quick,

@@ -9,6 +9,7 @@ use super::terminal::{Terminal, Verbosity, shown};
 use super::{github, table};
 use crate::error::counted;
 use crate::event::Observer;
+use crate::plan::left_out_warning;
 use crate::run::{CellReport, Report, Status, Tested};
 use crate::system::files::name_of;
 
@@ -40,6 +41,9 @@ pub fn show(report: &Report, verbosity: Verbosity, terminal: &Terminal) {
     let closing = format!("{wheels} of {} in {:.1} s", counted(report.cells.len(), "wheel"), report.seconds);
     let width = console::Term::stderr().size_checked().map_or(usize::MAX, |(_, columns)| columns.into());
     terminal.note(&format!("\n{}\n{closing}", table::render_within(width, HEADINGS, rows.clone())));
+    if let Some(warning) = left_out_warning(&report.left_out) {
+        terminal.warn(&warning);
+    }
     if let Some(note) = old_systems_note(report) {
         terminal.note(&note);
     }

@@ -47,7 +47,7 @@ pub fn translate(survey: &Survey, observer: &dyn Observer) -> Result<Translation
     let project = &Selection::default().open(&survey.folder, &survey.folder, observer)?;
     translation.python = config.pythons(&Platform::host(), &crate::plan::requires_python(project)?)?;
     for (name, os) in [("linux", Os::Linux), ("macos", Os::Macos), ("windows", Os::Windows)] {
-        let platform = Platform { os, arch: "x86_64".to_owned() };
+        let platform = Platform::new(os, "x86_64");
         // The newest that every project is likely to have stands for all.
         let identifier = identifier("3.13", &platform);
         let build = config.build(&identifier, os, &survey.pyproject.dependency_groups)?;

@@ -29,7 +29,7 @@ use crate::wheel::Requirement;
 /// One wheel to make.
 #[derive(Serialize)]
 pub struct Cell {
-    /// `cpu/3.11`, or `3.11` in a project with no flavours.
+    /// `cpu/3.11`, or `3.11` in a project with no flavours. A platform such as `manylinux_s390x/` may come first.
     pub id: String,
     pub flavour: Arc<Flavour>,
     pub interpreter: Interpreter,
@@ -140,9 +140,8 @@ impl Cell {
             }
         }
         let copy_to = placeholders.paths(flavour.layer.runtime.or_default().copy_to.items())?;
-        let prefix = if flavour.is_named { format!("{}/", flavour.name) } else { String::new() };
         Ok(Self {
-            id: prefix + &interpreter.name(),
+            id: id(selection, flavour, interpreter),
             flavour: flavour.clone(),
             interpreter: interpreter.clone(),
             prepare: prepare(&request)?,
@@ -216,6 +215,18 @@ impl Cell {
     pub fn python(&self) -> String {
         self.interpreter.name()
     }
+}
+
+fn id(selection: &Selection, flavour: &Flavour, interpreter: &Interpreter) -> String {
+    let mut parts = Vec::new();
+    if flavour.platform.libc.is_some() || selection.has_several_platforms() {
+        parts.push(flavour.platform.name());
+    }
+    if flavour.is_named {
+        parts.push(flavour.name.clone());
+    }
+    parts.push(interpreter.name());
+    parts.join("/")
 }
 
 fn with_python(placeholders: &Placeholders, interpreter: &Interpreter, python: PathBuf) -> Placeholders {

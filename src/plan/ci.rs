@@ -58,11 +58,9 @@ impl Release {
     pub fn new(project: &Project, selection: &Selection) -> Result<Self> {
         let recipe = &project.file.recipe;
         project.check_platforms()?;
-        let platforms: Vec<Platform> = match (&selection.platform, recipe.platforms.items()) {
-            (Some(name), _) => vec![Platform::named(name)?],
-            (None, []) => vec![selection.target()?],
-            (None, listed) => listed.iter().map(|name| Platform::named(name)).collect::<Result<_>>()?,
-        };
+        let names =
+            if selection.platforms.is_empty() { recipe.platforms.items() } else { &selection.platforms };
+        let platforms = if names.is_empty() { selection.targets()? } else { Platform::all_named(names)? };
         let flavours = flavour::selected(project, selection, None)?;
         let is_named = recipe.flavour_count() > 0;
         let mut jobs: Vec<CiJob> = Vec::new();

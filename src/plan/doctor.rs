@@ -122,8 +122,9 @@ impl Diagnosis {
             Error::input(format!("Python {request} is not installed"))
                 .hint("a build without --offline fetches it")
         };
-        let mut lacks: Vec<Error> = plan.outline.interpreters.missing.iter().map(missing).collect();
-        let toolchains = plan.outline.flavours.iter().flat_map(|flavour| &flavour.manylinux);
+        let requests = plan.outline.targets.iter().flat_map(|target| &target.interpreters.missing);
+        let mut lacks: Vec<Error> = requests.map(missing).collect();
+        let toolchains = plan.outline.flavours().flat_map(|flavour| &flavour.manylinux);
         lacks.extend(toolchains.filter(|toolchain| !toolchain.is_fetched()).map(|toolchain| {
             Error::input(format!("the compilers for {} are not in the cache", toolchain.tag()))
                 .hint("a build without --offline fetches them")

@@ -1,6 +1,7 @@
 //! Chooses the flavours, and finds each one's toolkit.
 
 use super::selection::Selection;
+use super::target::LeftOut;
 use super::{cibuildwheel, interpreters};
 use crate::backend::{self, Flavour, Gpu};
 use crate::error::{Error, Result};
@@ -19,12 +20,15 @@ use crate::tree::Tree;
 
 /// The name of the one flavour of a recipe that has none.
 pub const UNNAMED: &str = "default";
+/// The N of the glibc 2.N that a `manylinux_` platform implies.
+const USUAL_GLIBC: u32 = 28;
 const NO_GPU: &str = "pass --cpu-only, or list the flavour's own `platforms`";
 
 pub fn choose(
     project: &Project,
     selection: &Selection,
     platform: &Platform,
+    left_out: &mut Vec<LeftOut>,
     observer: &dyn Observer,
 ) -> Result<Vec<Flavour>> {
     let mut flavours = Vec::new();
@@ -36,13 +40,18 @@ pub fn choose(
         let build = layer.build.or_default();
         VARIABLES.check("`build.env`", build.env.entries().count())?;
         VARIABLES.check("`build.forward-env`", build.forward_env.items().len())?;
-        let tree = tree(project, selection, &layer, &format!("{name}{suffix}"))?;
+        let id = format!("{name}{suffix}");
+        let tree = tree(project, selection, &layer, &id)?;
         let placeholders = project.placeholders.with("flavour", &name).with("build", tree.build());
         let found = find_gpu(project, selection, &name, &written, platform);
         check_interrupt()?;
         let gpu = match found {
             Ok(None) => None,
             Ok(Some(toolkit)) => Some(gpu(project, selection, &written.gpu.or_default(), toolkit)?),
+            Err(error) if platform.is_foreign() && selection.is_optional(platform) => {
+                left_out.push(LeftOut { flavour: Some(name), ..LeftOut::new(platform, error) });
+                continue;
+            }
             Err(error) if written.optional.or_default() && !selection.flavours.contains(&name) => {
                 let skipping = Error::input(format!("skipping the optional flavour {name}"));
                 observer.warn(&skipping.detail(error.message));
@@ -54,6 +63,7 @@ pub fn choose(
         let label = label(is_named.then_some(&name), &layer, &placeholders, toolkit)?;
         let mut flavour = Flavour {
             name,
+            id,
             is_named,
             tree,
             platform: platform.clone(),
@@ -79,6 +89,22 @@ pub fn choose(
             .hint("`whlfactory doctor` shows what is missing"));
     }
     Ok(flavours)
+}
+
+/// Drops the platforms that none of the chosen flavours is for.
+pub fn keep_those_with_flavours(
+    platforms: &mut Vec<Platform>,
+    project: &Project,
+    selection: &Selection,
+) -> Result<()> {
+    let flavours = selected(project, selection, None)?;
+    platforms.retain(|platform| flavours.iter().any(|(_, flavour)| flavour.is_for(platform)));
+    if platforms.is_empty() {
+        return Err(
+            Error::input("no chosen flavour is for these platforms").hint("check the flavours' `platforms`")
+        );
+    }
+    Ok(())
 }
 
 /// The tree in the folder `name` of the build root. It is refused if whlfactory has not made that folder.
@@ -144,7 +170,8 @@ fn glibc(
         let name = project.placeholders.fill(text)?;
         return glibc_named(&name).map_err(|error| project.file.point_at(error, "manylinux:"));
     }
-    let Some(config) = &project.cibuildwheel else { return Ok(None) };
+    let usual = platform.libc.map(|_| USUAL_GLIBC);
+    let Some(config) = &project.cibuildwheel else { return Ok(usual) };
     let requests = interpreters::requested(project, selection, platform)?;
     cibuildwheel::glibc(config, &requests, platform, observer)
 }
@@ -169,7 +196,12 @@ pub fn selected(
         named.push((UNNAMED.to_owned(), recipe::Flavour::default()));
     }
     let all = named.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
-    named.retain(|(_, flavour)| platform.is_none_or(|platform| flavour.is_for(platform)));
+    let is_for_platform =
+        |flavour: &recipe::Flavour| platform.is_none_or(|platform| flavour.is_for(platform));
+    // Among several platforms, a flavour need not be for each.
+    if !selection.has_several_platforms() {
+        named.retain(|(_, flavour)| is_for_platform(flavour));
+    }
     if let Some(unknown) =
         selection.flavours.iter().find(|wanted| named.iter().all(|(name, _)| name != *wanted))
     {
@@ -177,6 +209,7 @@ pub fn selected(
         return Err(Error::input(format!("the recipe has no flavour `{unknown}`{place}"))
             .hint(format!("its flavours are: {all}")));
     }
+    named.retain(|(_, flavour)| is_for_platform(flavour));
     if !selection.flavours.is_empty() {
         named.retain(|(name, _)| selection.flavours.contains(name));
         named.sort_by_key(|(name, _)| selection.flavours.iter().position(|wanted| wanted == name));
@@ -317,7 +350,7 @@ mod tests {
 
     #[test]
     fn macos_has_no_gpu_flavours() {
-        let error = check_has_gpus(&Platform { os: Os::Macos, arch: "aarch64".into() }).unwrap_err();
+        let error = check_has_gpus(&Platform::new(Os::Macos, "aarch64")).unwrap_err();
         assert_eq!(error.message, "macOS has neither CUDA nor HIP");
     }
 }

@@ -4,7 +4,7 @@ use pep440_rs::VersionSpecifiers;
 
 use super::cibuildwheel;
 use super::selection::Selection;
-use crate::error::{Error, Result, first_few};
+use crate::error::{Error, Result};
 use crate::platform::Platform;
 use crate::project::Project;
 use crate::python::{Finder, Interpreter, Request, allows_series};
@@ -21,30 +21,50 @@ pub struct Interpreters {
 }
 
 impl Interpreters {
-    pub fn check_all_found(&self, platform: &Platform) -> Result<()> {
-        if self.missing.is_empty() {
-            return Ok(());
+    /// Says why a missing interpreter cannot be fetched, if that is known beforehand.
+    pub fn check_fetchable(&self, request: &Request, platform: &Platform, offline: bool) -> Result<()> {
+        if !offline {
+            return self.finder.check_fetchable(request, platform);
         }
         let both = if platform.is_foreign() {
             format!(" both for {} and for this machine", platform.name())
         } else {
             String::new()
         };
-        Err(Error::input(format!("cannot find Python {}{both}", first_few(&self.missing)))
+        Err(Error::input(format!("cannot find Python {request}{both}"))
             .hint("run without --offline to fetch it, or name its folder in `python-search`"))
     }
+}
+
+/// Refuses an interpreter's path that serves none of the run's platforms.
+pub fn check_paths(project: &Project, selection: &Selection, platforms: &[Platform]) -> Result<()> {
+    let listed = listed(project, selection)?;
+    for request in if selection.python.is_empty() { &listed } else { &selection.python } {
+        if !platforms.iter().any(|platform| request.may_serve(platform)) {
+            return Err(Error::input(format!("{request} is a Python for none of the chosen platforms"))
+                .hint("add its platform to --platform, or leave it out"));
+        }
+    }
+    Ok(())
 }
 
 pub fn choose(project: &Project, selection: &Selection, platform: &Platform) -> Result<Interpreters> {
     let finder = selection.finder(project)?;
     let listed = listed(project, selection)?;
     let allowed = project.requires_python()?;
-    let requests = &wanted(project, selection, platform, &listed)?;
+    let mut requests = wanted(project, selection, platform, &listed)?;
     if requests.is_empty() {
         return installed(finder, platform, &allowed);
     }
+    if selection.has_several_platforms() {
+        requests.retain(|request| request.may_serve(platform));
+    }
+    if requests.is_empty() {
+        return Err(Error::input(format!("none of the named Pythons is for {}", platform.name()))
+            .hint("add a version, or the path of one for that platform"));
+    }
     let mut choice = Interpreters { found: Vec::new(), missing: Vec::new(), took_installed: false, finder };
-    for request in requests {
+    for request in &requests {
         let found = choice.finder.find_for(request, platform)?;
         let is_listed = |entry: &Request| {
             entry.covers(request) || found.as_ref().is_some_and(|found| entry.admits(found))
@@ -136,15 +156,26 @@ fn may_fit(request: &Request, allowed: &VersionSpecifiers) -> bool {
     }
 }
 
+/// The installed CPythons. A `manylinux_` or `musllinux_` platform also gets the versions that this machine has.
 fn installed(finder: Finder, platform: &Platform, allowed: &VersionSpecifiers) -> Result<Interpreters> {
+    let fits =
+        |python: &Interpreter| python.is_usual_cpython() && allowed.contains(&python.version.only_release());
     let mut found = finder.all_for(platform);
-    found.retain(|python| python.is_usual_cpython() && allowed.contains(&python.version.only_release()));
-    if found.is_empty() {
+    found.retain(fits);
+    let mut missing = Vec::new();
+    if platform.is_foreign() && platform.libc.is_some() {
+        for own in finder.all().into_iter().filter(fits) {
+            if found.iter().all(|known| known.name() != own.name()) {
+                missing.push(own.name().parse()?);
+            }
+        }
+    }
+    if found.is_empty() && missing.is_empty() {
         return Err(Error::input(format!(
             "no installed CPython for {} has headers and fits requires-python {allowed}",
             platform.name()
         ))
         .hint("name one, as in --python 3.12, and it will be fetched"));
     }
-    Ok(Interpreters { found, missing: Vec::new(), took_installed: true, finder })
+    Ok(Interpreters { found, missing, took_installed: true, finder })
 }

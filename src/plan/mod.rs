@@ -10,6 +10,7 @@ mod layout;
 mod matrix;
 mod metadata;
 mod selection;
+mod target;
 
 pub use cell::{Cell, WheelTest};
 pub use ci::{CiJob, Release};
@@ -20,3 +21,4 @@ pub use interpreters::outside_requires_python;
 pub use matrix::{Outline, Plan};
 pub use metadata::{flavour_metadata, written_metadata};
 pub use selection::{Hook, Selection};
+pub use target::{LeftOut, Target, left_out_warning};

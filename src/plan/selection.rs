@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::cibuildwheel;
 use crate::backend::{self, Flags};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::platform::Platform;
+use crate::platform::{ALL_LINUX, Platform};
 use crate::project::Project;
 use crate::project::cibuildwheel::Config;
 use crate::project::recipe::Backend;
@@ -20,7 +20,8 @@ pub struct Selection {
     pub python: Vec<Request>,
     pub cpu_only: bool,
     pub flavours: Vec<String>,
-    pub platform: Option<String>,
+    /// As they are written. Empty means this machine's.
+    pub platforms: Vec<String>,
     pub cuda_path: Option<PathBuf>,
     pub archs: Vec<Arch>,
     pub quick: bool,
@@ -53,8 +54,13 @@ impl Selection {
         if self.cibuildwheel {
             let config =
                 Config::new(Config::table_of(&project.source, &project.pyproject)?, &self.variables)?;
-            let platform = self.platform.as_deref().map_or(Ok(Platform::host()), Platform::named)?;
-            project.has_shell_commands = cibuildwheel::has_commands(&project, &config, &platform)?;
+            let mut platforms = Platform::all_named(&self.platforms)?;
+            if platforms.is_empty() {
+                platforms.push(Platform::host());
+            }
+            for platform in &platforms {
+                project.has_shell_commands |= cibuildwheel::has_commands(&project, &config, platform)?;
+            }
             project.cibuildwheel = Some(config);
         }
         backend::complete_metadata(&mut project)?;
@@ -79,8 +85,45 @@ impl Selection {
         if table.is_empty() { None } else { Some(note) }
     }
 
+    /// The platforms that the flags choose, or this machine's. There is at least one.
+    pub(super) fn targets(&self) -> Result<Vec<Platform>> {
+        let host = Platform::host();
+        if self.platforms.is_empty() {
+            return Ok(vec![host.target(None, self.variables.get("ARCHFLAGS").map(String::as_str))?]);
+        }
+        let mut targets: Vec<Platform> = Vec::new();
+        for name in &self.platforms {
+            let mut names = vec![name.clone()];
+            if name == ALL_LINUX {
+                names = Platform::all_named(&names)?.iter().map(Platform::name).collect();
+            }
+            for name in names {
+                let platform = host.target(Some(&name), None)?;
+                match targets.iter().find(|other| other.has_binaries_of(&platform)) {
+                    None => targets.push(platform),
+                    Some(other) if *other == platform => {}
+                    Some(other) => {
+                        let problem = format!("{} and {name} could give the same wheels", other.name());
+                        return Err(Error::input(problem).hint("name only one of them"));
+                    }
+                }
+            }
+        }
+        Ok(targets)
+    }
+
+    /// The first of the `targets`.
     pub(super) fn target(&self) -> Result<Platform> {
-        Platform::host().target(self.platform.as_deref(), self.variables.get("ARCHFLAGS").map(String::as_str))
+        Ok(self.targets()?.remove(0))
+    }
+
+    pub(super) fn has_several_platforms(&self) -> bool {
+        self.platforms.len() > 1 || self.platforms.iter().any(|name| name == ALL_LINUX)
+    }
+
+    /// Whether only `linux` has asked for a platform, which is then built as far as it can be.
+    pub(super) fn is_optional(&self, platform: &Platform) -> bool {
+        self.platforms.iter().any(|name| name == ALL_LINUX) && !self.platforms.contains(&platform.name())
     }
 
     pub(super) fn finder(&self, project: &Project) -> Result<Finder> {

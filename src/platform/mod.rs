@@ -9,10 +9,13 @@ use std::collections::BTreeSet;
 
 use object::elf;
 use serde::Serialize;
-pub use table::Os;
 use table::{CrossCompilers, ROWS, Row, Support, UNIVERSAL};
+pub use table::{Os, Processor};
 
 use crate::error::{Error, Result};
+
+/// The name that stands for every `manylinux_` and `musllinux_` platform.
+pub const ALL_LINUX: &str = "linux";
 
 /// An operating system and a processor architecture.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -20,10 +23,23 @@ pub struct Platform {
     pub os: Os,
     /// As Linux spells it: `x86_64`, `aarch64`. On macOS, `universal2` is both.
     pub arch: String,
+    /// The C library that its name promises an old release of. `None` for names such as `linux_x86_64`.
+    pub libc: Option<Libc>,
+}
+
+/// A C library of Linux.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Libc {
+    Glibc,
+    Musl,
 }
 
 /// Which platforms there are, and which can build for which.
 impl Platform {
+    pub fn new(os: Os, arch: &str) -> Self {
+        Self { os, arch: arch.to_owned(), libc: None }
+    }
+
     pub fn host() -> Self {
         let os = match std::env::consts::OS {
             "windows" => Os::Windows,
@@ -36,16 +52,43 @@ impl Platform {
             "powerpc64" if cfg!(target_endian = "little") => "ppc64le",
             arch => arch,
         };
-        Self { os, arch: arch.to_owned() }
+        Self::new(os, arch)
     }
 
     pub fn named(name: &str) -> Result<Self> {
         if let Some(row) = ROWS.iter().find(|row| row.name == name && row.support != Support::Recognised) {
             return Ok(Self::of_row(row));
         }
-        let usual: Vec<&str> = cross_rows().map(|row| row.name).collect();
+        if let Some(platform) = Self::all_linux().into_iter().find(|platform| platform.name() == name) {
+            return Ok(platform);
+        }
+        let usual = Vec::from_iter(cross_rows().map(Self::of_row));
         Err(Error::input(format!("`{name}` is not a platform"))
-            .hint(format!("choose from {}", usual.join(", "))))
+            .hint(format!("choose from {}", choices(&usual))))
+    }
+
+    /// The platforms that some names stand for, each once.
+    pub fn all_named(names: &[String]) -> Result<Vec<Self>> {
+        let mut platforms = Vec::new();
+        for name in names {
+            let named = if name == ALL_LINUX { Self::all_linux() } else { vec![Self::named(name)?] };
+            for platform in named {
+                if !platforms.contains(&platform) {
+                    platforms.push(platform);
+                }
+            }
+        }
+        Ok(platforms)
+    }
+
+    fn all_linux() -> Vec<Self> {
+        let mut platforms = Vec::new();
+        for libc in [Libc::Glibc, Libc::Musl] {
+            for row in ROWS.iter().filter(|row| row.processor.is_some()) {
+                platforms.push(Self { libc: Some(libc), ..Self::of_row(row) });
+            }
+        }
+        platforms
     }
 
     /// The platform of an ELF file with this header.
@@ -67,26 +110,40 @@ impl Platform {
     pub fn target(&self, name: Option<&str>, archflags: Option<&str>) -> Result<Self> {
         let Some(name) = name else { return self.with_archflags(archflags.unwrap_or_default()) };
         let reachable = self.reachable();
-        if let Some(platform) = reachable.iter().find(|platform| platform.name() == name) {
+        let portable = if self.os == Os::Linux { Self::all_linux() } else { Vec::new() };
+        if let Some(platform) = reachable.iter().chain(&portable).find(|platform| platform.name() == name) {
             return Ok(platform.clone());
         }
-        let names: Vec<String> = reachable.iter().map(Self::name).collect();
         Err(Error::input(format!("cannot build for {name} on {}", self.name()))
-            .hint(format!("choose from {}, or run whlfactory on that platform", names.join(", "))))
+            .hint(format!("choose from {}; or run whlfactory on that platform", choices(&reachable))))
     }
 
     /// Whether it needs compilers and Pythons of its own on this machine. Those of a Mac serve both architectures.
     pub fn is_foreign(&self) -> bool {
-        self.os != Os::Macos && *self != Self::host()
+        self.os != Os::Macos && !self.has_binaries_of(&Self::host())
     }
 
     pub fn runs_here(&self) -> bool {
-        *self == Self::host() || self.arch == UNIVERSAL
+        self.has_binaries_of(&Self::host()) || self.arch == UNIVERSAL
+    }
+
+    /// Whether its programs run on this machine only under qemu or musl's loader.
+    pub fn is_emulated(&self) -> bool {
+        self.os == Os::Linux && self.is_foreign()
+    }
+
+    pub fn is_musl(&self) -> bool {
+        self.libc == Some(Libc::Musl)
+    }
+
+    /// Whether the two run the same programs, as `linux_aarch64` and `manylinux_aarch64` do.
+    pub fn has_binaries_of(&self, other: &Self) -> bool {
+        self.os == other.os && self.arch == other.arch && self.is_musl() == other.is_musl()
     }
 
     /// Whether a machine with another processor can build for it.
     pub(crate) fn is_cross_target(&self) -> bool {
-        self.row().is_some_and(|row| row.support == Support::Cross)
+        self.row().is_some_and(|row| row.support == Support::Cross || row.processor.is_some())
     }
 
     /// Whether a wheel with this platform tag is for it.
@@ -95,7 +152,14 @@ impl Platform {
             return true;
         }
         match self.os {
-            Os::Linux => tag.contains("linux") && tag.ends_with(&self.arch),
+            Os::Linux => {
+                let system = match self.libc {
+                    Some(Libc::Glibc) => "manylinux",
+                    Some(Libc::Musl) => "musllinux",
+                    None => "linux",
+                };
+                tag.contains(system) && tag.ends_with(&self.arch)
+            }
             Os::Macos => {
                 let is_for_one_processor = self.arch != UNIVERSAL;
                 let has_own_arch = self.apple_architectures().iter().any(|arch| tag.ends_with(arch));
@@ -130,7 +194,7 @@ impl Platform {
     }
 
     fn of_row(row: &Row) -> Self {
-        Self { os: row.os, arch: row.arch.to_owned() }
+        Self::new(row.os, row.arch)
     }
 
     fn row(&self) -> Option<&'static Row> {
@@ -142,6 +206,15 @@ impl Platform {
 impl Platform {
     /// The name in `--platform` and in a recipe's `platforms`.
     pub fn name(&self) -> String {
+        match self.libc {
+            Some(Libc::Glibc) => format!("manylinux_{}", self.arch),
+            Some(Libc::Musl) => format!("musllinux_{}", self.arch),
+            None => self.plain_tag(),
+        }
+    }
+
+    /// The platform tag that promises nothing of the C library, or of the release of macOS.
+    pub fn plain_tag(&self) -> String {
         match (self.row(), self.os) {
             (Some(row), _) => row.name.to_owned(),
             (None, Os::Linux) => format!("linux_{}", self.arch),
@@ -152,7 +225,7 @@ impl Platform {
 
     /// How cibuildwheel's identifiers end.
     pub(crate) fn cibuildwheel_name(&self) -> String {
-        self.name().replace("linux", "manylinux")
+        if self.is_musl() { self.name() } else { self.plain_tag().replace("linux", "manylinux") }
     }
 
     /// What Python's `platform.system()` and `CMAKE_SYSTEM_NAME` say.
@@ -173,7 +246,7 @@ impl Platform {
     pub(crate) fn uv_name(&self) -> String {
         let arch = self.row().and_then(|row| row.uv_arch).unwrap_or(&self.arch);
         match self.os {
-            Os::Linux => format!("linux-{arch}-gnu"),
+            Os::Linux => format!("linux-{arch}-{}", self.linux_abi()),
             Os::Windows => format!("windows-{arch}-none"),
             Os::Macos => format!("macos-{arch}-none"),
         }
@@ -194,7 +267,7 @@ impl Platform {
         }
         let arch = self.row().and_then(|row| row.rust_arch).unwrap_or(&self.arch);
         let system = match self.os {
-            Os::Linux => "unknown-linux-gnu",
+            Os::Linux => &format!("unknown-linux-{}", self.linux_abi()),
             Os::Macos => "apple-darwin",
             Os::Windows if is_mingw => {
                 self.row().and_then(|row| row.rust_mingw_system).unwrap_or("pc-windows-gnu")
@@ -225,13 +298,18 @@ impl Platform {
         self.row()?.cross_compilers.as_ref()
     }
 
-    /// The program that runs its Linux programs on another processor.
-    pub(crate) fn qemu(&self) -> Option<&'static str> {
-        self.row()?.qemu
+    pub(crate) fn processor(&self) -> Option<&'static Processor> {
+        self.row()?.processor.as_ref()
+    }
+
+    /// How its triples end on Linux: `gnu`, `musleabihf`.
+    pub(crate) fn linux_abi(&self) -> String {
+        let libc = if self.is_musl() { "musl" } else { "gnu" };
+        format!("{libc}{}", self.processor().map_or("", |processor| processor.abi))
     }
 
     pub(crate) fn has_manylinux_compilers(&self) -> bool {
-        self.row().is_some_and(|row| row.has_manylinux_compilers)
+        !self.is_musl() && self.row().is_some_and(|row| row.has_manylinux_compilers)
     }
 
     /// Whether cibuildwheel builds for PyPy there.
@@ -249,6 +327,16 @@ impl Platform {
 pub(crate) fn stack_is_executable_by_default(machine: elf::Machine) -> bool {
     let mut processors = ROWS.iter().filter_map(|row| row.elf.as_ref());
     processors.any(|elf| elf.machine == machine && elf.stack_is_executable)
+}
+
+/// The names of these platforms, and of the Linux ones that go with them, for a hint.
+fn choices(platforms: &[Platform]) -> String {
+    let names = Vec::from_iter(platforms.iter().map(Platform::name)).join(", ");
+    if platforms.iter().all(|platform| platform.os != Os::Linux) {
+        return names;
+    }
+    let processors = Vec::from_iter(ROWS.iter().filter(|row| row.processor.is_some()).map(|row| row.arch));
+    format!("{names}, {ALL_LINUX}, and manylinux_ or musllinux_ before {}", processors.join(", "))
 }
 
 fn find_row(os: Os, arch: &str) -> Option<&'static Row> {
@@ -271,7 +359,7 @@ mod tests {
     }
 
     fn target(os: Os, name: Option<&str>, archflags: &str) -> Result<String> {
-        Platform { os, arch: "aarch64".into() }.target(name, Some(archflags)).map(|target| target.name())
+        Platform::new(os, "aarch64").target(name, Some(archflags)).map(|target| target.name())
     }
 
     #[test]

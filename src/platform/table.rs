@@ -44,6 +44,27 @@ pub struct CrossCompilers {
     pub how_to_get: &'static str,
 }
 
+/// What it takes to build a Linux processor's `manylinux_` and `musllinux_` wheels on another machine.
+pub struct Processor {
+    /// The N of its oldest tag, manylinux_2_N, that there is a toolchain for.
+    pub oldest_glibc: u32,
+    /// The oldest glibc 2.N that zig links to. The tag follows from the symbols that are used, so it may be older.
+    pub oldest_zig_glibc: u32,
+    /// Its name in zig's targets.
+    pub zig: &'static str,
+    /// zig's `-mcpu`, and Clang's options, for the oldest processor that its distributions run on.
+    pub zig_cpu: &'static str,
+    pub clang_options: &'static [&'static str],
+    /// What follows `gnu` or `musl` in a target's triple.
+    pub abi: &'static str,
+    /// Debian's name for it.
+    pub debian: &'static str,
+    /// The program that runs its programs on another processor.
+    pub qemu: &'static str,
+    /// Its name in Alpine's `libc.musl-NAME.so.1`, which musllinux wheels link to.
+    pub alpine: &'static str,
+}
+
 /// The facts of one platform.
 pub struct Row {
     /// In `--platform` and in a recipe's `platforms`. It is also the plain platform tag.
@@ -70,9 +91,8 @@ pub struct Row {
     pub usual_macos: Option<&'static str>,
     pub elf: Option<Elf>,
     pub cross_compilers: Option<CrossCompilers>,
-    /// The program that runs its Linux programs on another processor.
-    pub qemu: Option<&'static str>,
-    /// Whether `--manylinux` has compilers for it.
+    pub processor: Option<Processor>,
+    /// Whether conda-forge's GCC is pinned for it.
     pub has_manylinux_compilers: bool,
     /// Whether cibuildwheel builds for PyPy there.
     pub has_pypy: bool,
@@ -97,7 +117,7 @@ const fn plain(name: &'static str, os: Os, arch: &'static str, support: Support)
         usual_macos: None,
         elf: None,
         cross_compilers: None,
-        qemu: None,
+        processor: None,
         has_manylinux_compilers: false,
         has_pypy: true,
         ci_runner: None,
@@ -112,6 +132,21 @@ const fn elf_32(machine: elf::Machine) -> Elf {
     Elf { is_64_bit: false, ..elf_64(machine) }
 }
 
+/// A processor that every tool spells in the same way, and whose baseline is the compilers' default.
+const fn processor(name: &'static str, debian: &'static str, qemu: &'static str) -> Processor {
+    Processor {
+        oldest_glibc: 17,
+        oldest_zig_glibc: 17,
+        zig: name,
+        zig_cpu: "baseline",
+        clang_options: &[],
+        abi: "",
+        debian,
+        qemu,
+        alpine: name,
+    }
+}
+
 /// Messages list platforms in this order.
 pub static ROWS: &[Row] = &[
     Row {
@@ -121,7 +156,7 @@ pub static ROWS: &[Row] = &[
             triple: "x86_64-linux-gnu",
             how_to_get: "install g++-x86-64-linux-gnu",
         }),
-        qemu: Some("qemu-x86_64"),
+        processor: Some(processor("x86_64", "amd64", "qemu-x86_64")),
         has_manylinux_compilers: true,
         ci_runner: Some("ubuntu-24.04"),
         ..plain("linux_x86_64", Os::Linux, "x86_64", Support::Cross)
@@ -132,22 +167,41 @@ pub static ROWS: &[Row] = &[
             triple: "aarch64-linux-gnu",
             how_to_get: "install g++-aarch64-linux-gnu",
         }),
-        qemu: Some("qemu-aarch64"),
+        processor: Some(processor("aarch64", "arm64", "qemu-aarch64")),
         has_manylinux_compilers: true,
         ci_runner: Some("ubuntu-24.04-arm"),
         ..plain("linux_aarch64", Os::Linux, "aarch64", Support::Cross)
     },
     Row {
         elf: Some(Elf { stack_is_executable: true, ..elf_32(elf::EM_386) }),
+        uv_arch: Some("x86"),
+        conda: Some("linux-32"),
+        processor: Some(processor("x86", "i386", "qemu-i386")),
         ..plain("linux_i686", Os::Linux, "i686", Support::Native)
     },
     Row {
         elf: Some(Elf { stack_is_executable: true, ..elf_32(elf::EM_ARM) }),
+        uv_arch: Some("armv7"),
+        rust_arch: Some("armv7"),
+        // Both compilers would take NEON for granted.
+        processor: Some(Processor {
+            zig_cpu: "generic+v7a+vfp3d16-neon-d32",
+            clang_options: &["-mfpu=vfpv3-d16"],
+            abi: "eabihf",
+            alpine: "armv7",
+            ..processor("arm", "armhf", "qemu-arm")
+        }),
         ..plain("linux_armv7l", Os::Linux, "armv7l", Support::Native)
     },
     Row {
         rust_arch: Some("powerpc64le"),
         elf: Some(Elf { is_little_endian: Some(true), ..elf_64(elf::EM_PPC64) }),
+        uv_arch: Some("powerpc64le"),
+        processor: Some(Processor {
+            oldest_zig_glibc: 19,
+            alpine: "ppc64le",
+            ..processor("powerpc64le", "ppc64el", "qemu-ppc64le")
+        }),
         ..plain("linux_ppc64le", Os::Linux, "ppc64le", Support::Native)
     },
     Row {
@@ -156,11 +210,17 @@ pub static ROWS: &[Row] = &[
     },
     Row {
         elf: Some(Elf { stack_is_executable: true, ..elf_64(elf::EM_S390) }),
+        processor: Some(processor("s390x", "s390x", "qemu-s390x")),
         ..plain("linux_s390x", Os::Linux, "s390x", Support::Native)
     },
     Row {
         rust_arch: Some("riscv64gc"),
         elf: Some(elf_64(elf::EM_RISCV)),
+        processor: Some(Processor {
+            oldest_glibc: 31,
+            oldest_zig_glibc: 31,
+            ..processor("riscv64", "riscv64", "qemu-riscv64")
+        }),
         ..plain("linux_riscv64", Os::Linux, "riscv64", Support::Native)
     },
     Row {

@@ -184,7 +184,7 @@ impl Project {
         for (platforms, runners) in lists.chain([(&recipe.platforms, &recipe.runners)]) {
             let with_runner = runners.entries().map(|(name, _)| name);
             for name in platforms.items().iter().map(String::as_str).chain(with_runner) {
-                Platform::named(name).map_err(|error| self.file.point_at(error, name))?;
+                Platform::all_named(&[name.to_owned()]).map_err(|error| self.file.point_at(error, name))?;
             }
         }
         Ok(())

@@ -10,6 +10,8 @@ use crate::system::process::Log;
 use crate::system::store;
 use crate::uv::Uv;
 
+const NAME_IT: &str = "unpack it in a folder of the recipe's `python-search`, or give --python its path";
+
 impl Finder {
     /// `None` if the interpreter or its stand-in has yet to be fetched.
     pub fn find_for(&self, request: &Request, platform: &Platform) -> Result<Option<Interpreter>> {
@@ -28,6 +30,15 @@ impl Finder {
         all.sort_by_key(|found| (found.minor, found.free_threaded));
         all.dedup_by_key(|found| found.name());
         all.into_iter().filter_map(|found| self.with_stand_in(found).ok()?).collect()
+    }
+
+    /// Says why a fetch cannot bring an interpreter, if that is known without trying.
+    pub fn check_fetchable(&self, request: &Request, platform: &Platform) -> Result<()> {
+        let Request::Release(release) = request else { return Ok(()) };
+        if !platform.is_emulated() || self.foreign(request, platform)?.is_some() {
+            return Ok(());
+        }
+        fetch::check_published(release, platform).map_err(|error| error.hint(NAME_IT))
     }
 
     pub fn fetch_for(
@@ -69,7 +80,7 @@ impl Finder {
             error
                 .context(format!("cannot fetch Python {release} for {}", platform.name()))
                 .into_input()
-                .hint("unpack it in a folder of the recipe's `python-search`, or give --python its path")
+                .hint(NAME_IT)
         })
     }
 

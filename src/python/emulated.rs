@@ -47,7 +47,7 @@ impl Emulator {
             };
         }
         if host.os == Os::Linux
-            && let Some(name) = platform.qemu()
+            && let Some(name) = platform.processor().map(|processor| processor.qemu)
         {
             let program = on_path([name, &format!("{name}-static")]);
             return Ok(program.and_then(|program| Self::qemu(program, platform, compiler_folders)));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Implementation;
 use super::release::Release;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::platform::{Os, Platform};
 use crate::system::files::remove_folder;
 use crate::system::process::{Log, Process};
@@ -23,7 +23,10 @@ pub fn install(
     // micromamba's shell hook leaves a function in its place, and its path in this variable.
     let hooked = variables.path("MAMBA_EXE").filter(|path| path.is_file());
     let micromamba = variables.programs("micromamba").into_iter().next().or(hooked);
-    let (installer, process) = match micromamba.zip(conda_packages(release)) {
+    let is_in_conda =
+        foreign.is_none_or(|platform| !platform.is_emulated() || platform.has_manylinux_compilers());
+    let packages = if is_in_conda { conda_packages(release) } else { None };
+    let (installer, process) = match micromamba.zip(packages) {
         Some((micromamba, packages)) => {
             let mut create = Process::new(micromamba).envs(variables.changed()).args([
                 "create",
@@ -50,6 +53,19 @@ pub fn install(
         remove_folder(&folder.join("lib"))?;
     }
     Ok(())
+}
+
+/// Refuses an interpreter for another Linux platform that neither uv nor conda-forge has.
+pub fn check_published(release: &Release, platform: &Platform) -> Result<()> {
+    let is_published = if platform.is_musl() {
+        ["x86_64", "aarch64"].contains(&platform.arch.as_str())
+    } else {
+        platform.arch != "i686"
+    };
+    if is_published {
+        return Ok(());
+    }
+    Err(Error::input(format!("neither uv nor conda-forge has Python {release} for {}", platform.name())))
 }
 
 /// The version alone: `3.13`, `3.9.18`.

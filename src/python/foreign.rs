@@ -27,7 +27,7 @@ struct Layout {
 pub fn platform_of(program: &Path) -> Option<Platform> {
     let cache = ReadCache::new(std::fs::File::open(program).ok()?);
     let file = File::parse(&cache).ok()?;
-    let windows = |arch: &str| Platform { os: Os::Windows, arch: arch.to_owned() };
+    let windows = |arch: &str| Platform::new(Os::Windows, arch);
     let platform = match &file {
         File::Elf32(elf) => {
             Platform::of_elf(elf.elf_header().e_machine(elf.endian()), false, file.is_little_endian())?

@@ -10,6 +10,7 @@ use serde::{Serialize, Serializer};
 use super::Interpreter;
 use super::release::Release;
 use crate::error::{Error, Result};
+use crate::platform::Platform;
 
 /// The interpreter that a user asks for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +27,13 @@ impl Request {
                 path.canonicalize().is_ok_and(|real| interpreter.executable.canonicalize().ok() == Some(real))
             }
         }
+    }
+
+    /// Whether it is a version, or the path of a program that may be for this platform.
+    pub fn may_serve(&self, platform: &Platform) -> bool {
+        let Self::Path(path) = self else { return true };
+        // A script is taken for this machine's.
+        super::foreign::platform_of(path).unwrap_or_else(Platform::host).has_binaries_of(platform)
     }
 
     pub fn version(&self) -> Option<Version> {

@@ -45,11 +45,11 @@ impl Freshness {
 }
 
 impl<'a> Candidate<'a> {
-    /// One for each cell of the plan. `lanes` are by their flavour's name.
+    /// One for each cell of the plan. `lanes` are by their flavour's id.
     pub fn all(plan: &'a Plan, lanes: &'a BTreeMap<&String, Lane<'a>>, options: &'a RunOptions) -> Vec<Self> {
         let mut candidates = Vec::new();
         for cell in &plan.cells {
-            let lane = &lanes[&cell.flavour.name];
+            let lane = &lanes[&cell.flavour.id];
             let sdk = if lane.first.id == cell.id { options.sdk.as_ref() } else { None };
             let settings = SettingDigests::of(plan, options, cell);
             candidates.push(Self { cell, lane, settings, sdk, later: Vec::new() });
@@ -118,11 +118,11 @@ fn outdate_together(candidates: &[Candidate], verdicts: &mut [Freshness]) {
     let mut outdated_flavours = BTreeSet::new();
     for (Candidate { cell, .. }, verdict) in candidates.iter().zip(verdicts.iter()) {
         if cell.flavour.library_wheel.is_some() && verdict.is_outdated() {
-            outdated_flavours.insert(&cell.flavour.name);
+            outdated_flavours.insert(&cell.flavour.id);
         }
     }
     for (Candidate { cell, .. }, verdict) in candidates.iter().zip(verdicts) {
-        if outdated_flavours.contains(&cell.flavour.name) && !verdict.is_outdated() {
+        if outdated_flavours.contains(&cell.flavour.id) && !verdict.is_outdated() {
             *verdict = Freshness::Outdated(Reason::Setting("another cell of its library wheel".to_owned()));
         }
     }
@@ -138,7 +138,7 @@ fn link_later_cells(candidates: &mut [Candidate]) {
     }
     for Candidate { cell, later, .. } in candidates {
         let after = coverable.iter().skip_while(|other| other.cell.id != cell.id).skip(1);
-        *later = after.take_while(|other| other.cell.flavour.name == cell.flavour.name).cloned().collect();
+        *later = after.take_while(|other| other.cell.flavour.id == cell.flavour.id).cloned().collect();
     }
 }
 
@@ -152,7 +152,7 @@ pub fn honour_requires_python(
     let Some(Ok(allowed)) = allowed.map(|text| text.parse::<VersionSpecifiers>()) else { return Ok(()) };
     let is_allowed =
         |candidate: &Candidate| allowed.contains(&candidate.cell.interpreter.version.only_release());
-    if plan.outline.interpreters.took_installed && candidates.iter().any(is_allowed) {
+    if plan.outline.took_installed() && candidates.iter().any(is_allowed) {
         // The cell that is to make an SDK archive has been chosen already.
         candidates.retain(|candidate| is_allowed(candidate) || candidate.sdk.is_some());
         link_later_cells(candidates);

@@ -106,7 +106,7 @@ impl Description {
         let allowed = self.metadata.requires_python().and_then(|text| text.parse::<VersionSpecifiers>().ok());
         let allowed = allowed.unwrap_or_default();
         let newest = plan.newest_interpreter().name();
-        let found = plan.outline.interpreters.found.iter();
+        let found = plan.outline.interpreters().into_iter();
         found
             .filter(|other| other.name() != newest && allowed.contains(&other.version.only_release()))
             .collect()

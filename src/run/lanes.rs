@@ -34,10 +34,7 @@ impl<'a> Lanes<'a> {
     }
 
     pub fn index(&self, cell: &Cell) -> usize {
-        self.own
-            .iter()
-            .position(|lane| lane.first.flavour.name == cell.flavour.name)
-            .expect("each has a lane")
+        self.own.iter().position(|lane| lane.first.flavour.id == cell.flavour.id).expect("each has a lane")
     }
 
     /// For each flavour, whether a side lane can start from nothing, before any cell is built.

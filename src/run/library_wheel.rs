@@ -101,12 +101,12 @@ impl LibraryWheels {
         let identity =
             Identity { metadata: &metadata, tag: &tag, build_tag: build_tag.as_deref(), purelib: false };
         draft.write(&identity, &file, |_, _| ())?;
-        self.files().insert(cell.flavour.name.clone(), file);
+        self.files().insert(cell.flavour.id.clone(), file);
         Ok(())
     }
 
     pub fn file(&self, cell: &Cell) -> Option<PathBuf> {
-        self.files().get(&cell.flavour.name).cloned()
+        self.files().get(&cell.flavour.id).cloned()
     }
 
     /// Moves the cell's library wheel to the output folder, unless an earlier cell has.
@@ -114,7 +114,7 @@ impl LibraryWheels {
         let Some(mut file) = self.file(cell) else { return Ok(None) };
         if file.parent() != Some(out_dir) {
             file = deliver(&file, out_dir)?;
-            self.files().insert(cell.flavour.name.clone(), file.clone());
+            self.files().insert(cell.flavour.id.clone(), file.clone());
         }
         Ok(Some(file))
     }

@@ -35,7 +35,10 @@ impl PackStep<'_> {
         let platform = match &origin.libraries.platform_tag {
             Some(platform) => platform.clone(),
             None if identity.purelib => "any".to_owned(),
-            None => cell.flavour.platform.name(),
+            None if cell.flavour.platform.libc.is_some() => {
+                cell.platform_tag().unwrap_or(cell.flavour.platform.plain_tag())
+            }
+            None => cell.flavour.platform.plain_tag(),
         };
         let tag = format!("{}-{platform}", identity.tag.text);
         let purelib = identity.purelib;

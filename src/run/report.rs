@@ -10,7 +10,7 @@ use super::journal::Timeline;
 use crate::backend::Summary;
 use crate::error::{Error, Kind};
 use crate::event::Step;
-use crate::plan::Cell;
+use crate::plan::{Cell, LeftOut};
 use crate::system::process::secrets::mask;
 
 const FORMAT: u32 = 1;
@@ -28,6 +28,8 @@ pub struct Report {
     pub seconds: f64,
     pub jobs: usize,
     pub cells: Vec<CellReport>,
+    /// The wheels that were wanted only if they could be had, and could not.
+    pub left_out: Vec<LeftOut>,
     pub sdist: Option<PathBuf>,
     warnings: Vec<String>,
     errors: Vec<String>,
@@ -42,6 +44,7 @@ pub struct Report {
 #[derive(Debug, Serialize)]
 pub struct CellReport {
     pub id: String,
+    platform: String,
     flavour: Option<String>,
     python: String,
     interpreter: PathBuf,
@@ -128,6 +131,7 @@ impl Report {
             seconds: 0.0,
             jobs,
             cells: Vec::new(),
+            left_out: Vec::new(),
             sdist: None,
             warnings: Vec::new(),
             errors: Vec::new(),
@@ -177,6 +181,7 @@ impl Report {
         };
         self.cells.push(CellReport {
             id: cell.id.clone(),
+            platform: flavour.platform.name(),
             flavour: flavour.is_named.then(|| flavour.name.clone()),
             python: cell.python(),
             interpreter: cell.interpreter.executable.clone(),

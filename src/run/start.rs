@@ -113,6 +113,7 @@ impl Start<'_> {
 
         let permit = self.coordinator.jobs().take();
         let (plan, build_tools) = self.plan()?;
+        report.left_out.clone_from(&plan.outline.left_out);
         let lanes =
             journal.at_start("readying the trees", || self.open_lanes(&plan, build_tools.as_ref()))?;
         if let Some(trial) = self.trial {
@@ -126,7 +127,7 @@ impl Start<'_> {
         let outcomes = if let Some(outcomes) = self.skip_all(&plan, &candidates, &snapshot)? {
             outcomes
         } else {
-            let sharing = &Sharing::open(plan.outline.flavours.iter().map(|flavour| &**flavour));
+            let sharing = &Sharing::open(plan.outline.flavours().map(|flavour| &**flavour));
             let services = &self.services(build_tools.as_ref(), sharing, copying);
             let uv = &journal.at_start("finding or fetching uv", || self.tools.uv())?;
             let rebuild = Rebuild { start: *self, plan: &plan, services, uv };
@@ -183,7 +184,7 @@ impl Start<'_> {
             |error: Error| error.into_input().hint("choose other folders with --out-dir and --build-dir");
         let mut kept = vec![&options.out_dir, &project.source];
         kept.extend(options.sdk.iter().map(|(folder, _)| folder));
-        for flavour in &plan.outline.flavours {
+        for flavour in plan.outline.flavours() {
             let root = &flavour.tree.root;
             if kept.iter().any(|folder| folder.starts_with(root)) {
                 let problem = format!("a clean build would delete what is in {}", root.display());
@@ -196,7 +197,7 @@ impl Start<'_> {
         }
         let mut first_cells = BTreeMap::new();
         for cell in &plan.cells {
-            first_cells.entry(&cell.flavour.name).or_insert(cell);
+            first_cells.entry(&cell.flavour.id).or_insert(cell);
         }
         let mut lanes = BTreeMap::new();
         for (name, first) in first_cells {
@@ -219,7 +220,7 @@ impl Start<'_> {
 
     fn scanner(&self, plan: &Plan, copying: &CopyRules) -> Scanner {
         let project = self.project;
-        let renamed = plan.outline.flavours.iter().filter_map(|flavour| flavour.wheel_name.as_deref());
+        let renamed = plan.outline.flavours().filter_map(|flavour| flavour.wheel_name.as_deref());
         let distributions = project.name().map_or(Vec::new(), |name| renamed.chain([name]).collect());
         let memory = plan.cells[0].flavour.tree.state("digests");
         let mut skipped = copying.left_out.clone();
@@ -344,7 +345,7 @@ impl Rebuild<'_> {
     fn record_prepared(&self, first_lane: &Lane, before: &Snapshot, after: &Snapshot) -> Result<()> {
         let mut prepared = Prepared::load(&first_lane.first.flavour.tree.states());
         prepared.learn(before, after);
-        for flavour in &self.plan.outline.flavours {
+        for flavour in self.plan.outline.flavours() {
             prepared.save(&flavour.tree.states())?;
         }
         Ok(())
@@ -356,7 +357,7 @@ impl Rebuild<'_> {
         if let Some(description) = description {
             return Ok(description.metadata.requires_python().map(str::to_owned));
         }
-        if !self.plan.outline.interpreters.took_installed || !project.may_require_python() {
+        if !self.plan.outline.took_installed() || !project.may_require_python() {
             return Ok(None);
         }
         journal.at_start("metadata", || {

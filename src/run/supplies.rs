@@ -8,9 +8,9 @@ use crate::backend::BuildTools;
 use crate::error::Result;
 use crate::event::Observer;
 use crate::manylinux;
-use crate::plan::{Outline, Plan, Selection};
+use crate::plan::{LeftOut, Outline, Plan, Selection, Target};
 use crate::project::Project;
-use crate::system::process::Log;
+use crate::system::process::{Log, check_interrupt};
 use crate::toolchain::Tools;
 
 /// The services of fetching.
@@ -24,22 +24,31 @@ pub struct Supplier<'a> {
 impl Supplier<'_> {
     /// Fetches the interpreters that are missing.
     pub fn plan(&self, project: &Project) -> Result<Plan> {
-        let Self { selection, tools, offline, observer } = *self;
+        let Self { selection, offline, observer, .. } = *self;
         let mut outline = Outline::new(project, selection, observer)?;
-        let Outline { platform, interpreters, .. } = &outline;
-        if !interpreters.missing.is_empty() && !offline {
-            for request in &interpreters.missing {
-                interpreters.finder.fetch_for(
-                    request,
-                    platform,
-                    || tools.uv(),
-                    &Log::without_file(observer),
-                )?;
-            }
-            outline.look_again(project, selection)?;
+        outline.give_up_unfetchable(offline)?;
+        for target in outline.targets.iter_mut().filter(|target| !target.interpreters.missing.is_empty()) {
+            outline.left_out.extend(self.fetch_interpreters(target)?);
+            target.look_again(project, selection)?;
         }
-        outline.interpreters.check_all_found(&outline.platform)?;
+        // What a fetch has brought may still not be what was asked for.
+        outline.give_up_unfetchable(true)?;
         outline.into_plan(project, selection, observer)
+    }
+
+    /// Returns those that could not be fetched, and that the run can do without.
+    fn fetch_interpreters(&self, target: &mut Target) -> Result<Vec<LeftOut>> {
+        let log = Log::without_file(self.observer);
+        let mut left_out = Vec::new();
+        for request in target.interpreters.missing.clone() {
+            let fetched =
+                target.interpreters.finder.fetch_for(&request, &target.platform, || self.tools.uv(), &log);
+            check_interrupt()?;
+            if let Err(error) = fetched {
+                left_out.push(target.give_up(&request, error)?);
+            }
+        }
+        Ok(left_out)
     }
 
     /// Also fetches the compilers of `--manylinux`.

@@ -18,7 +18,7 @@ use crate::tree::Tree;
 /// The compiles of a run, and its stored objects.
 pub struct Sharing {
     pub(super) stores: Stores,
-    /// Each flavour's own tree, by its name.
+    /// Each flavour's own tree, by its id.
     trees: BTreeMap<String, Tree>,
     run_id: String,
     keys_made: AtomicU64,
@@ -33,7 +33,7 @@ impl Sharing {
 
     /// The run must hold the flavours' trees.
     pub fn open<'a>(flavours: impl Iterator<Item = &'a Flavour>) -> Self {
-        let trees = BTreeMap::from_iter(flavours.map(|flavour| (flavour.name.clone(), flavour.tree.clone())));
+        let trees = BTreeMap::from_iter(flavours.map(|flavour| (flavour.id.clone(), flavour.tree.clone())));
         Self {
             stores: Stores::open(&trees),
             trees,
@@ -98,7 +98,7 @@ impl Sharing {
         project: &str,
     ) {
         let subject = Subject {
-            flavour: flavour.name.clone(),
+            flavour: flavour.id.clone(),
             python: python.to_owned(),
             source: source.to_owned(),
             project: project.to_owned(),
@@ -125,6 +125,6 @@ impl Sharing {
     }
 
     fn record_file(&self, flavour: &Flavour, python: &str) -> PathBuf {
-        self.trees[&flavour.name].state(&format!("compiles-{python}"))
+        self.trees[&flavour.id].state(&format!("compiles-{python}"))
     }
 }

@@ -79,7 +79,7 @@ impl<'a> Session<'a> {
             cell,
             server: Server::new(cell.services.jobs, &stores.budget)?,
             context: BuildContext {
-                store: stores.store(&cell.flavour.name)?,
+                store: stores.store(&cell.flavour.id)?,
                 tree: cell.tree.work.to_string_lossy().into_owned(),
                 places: setup.places.clone(),
                 architectures: setup.architectures.clone(),
@@ -119,7 +119,7 @@ impl<'a> Session<'a> {
 
     /// How many sources the flavour's cells have compiled so far.
     pub fn known_sources(&self) -> usize {
-        self.cell.services.sharing.history().source_count(&self.cell.flavour.name)
+        self.cell.services.sharing.history().source_count(&self.cell.flavour.id)
     }
 
     /// How long a source's compile last took, without any wait.
@@ -146,7 +146,7 @@ impl<'a> Session<'a> {
     pub fn finish(self, keys: &[&String]) -> Result<Vec<Ran>> {
         let Self { cell, seen, .. } = self;
         cell.leave_history()?;
-        cell.services.sharing.stores.keep(&cell.flavour.name, &cell.interpreter.name(), keys)?;
+        cell.services.sharing.stores.keep(&cell.flavour.id, &cell.interpreter.name(), keys)?;
         Ok(seen.into_inner().expect("the session is whole").ran)
     }
 

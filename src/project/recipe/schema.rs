@@ -55,7 +55,7 @@ layered!(
         project: Project,
         /// The supported interpreters, such as 3.12, 3.13t or pypy3.10.
         python: Vec<String>,
-        /// The platforms of a release, such as linux_x86_64 and win_amd64.
+        /// The platforms of a release, such as manylinux_aarch64 and win_amd64. `linux` is every manylinux and musllinux one.
         platforms: Vec<String>,
         /// The CI runner for each platform.
         runners: Map<Text>,
@@ -324,7 +324,9 @@ impl Shortfall {
 impl Flavour {
     /// Whether its `platforms` have this one, or it has no such list.
     pub fn is_for(&self, platform: &Platform) -> bool {
-        self.platforms.get().is_none_or(|listed| listed.contains(&platform.name()))
+        let Some(names) = self.platforms.get() else { return true };
+        let mut listed = names.chunks(1).flat_map(Platform::all_named).flatten();
+        listed.any(|other| other.has_binaries_of(platform))
     }
 }
 

@@ -60,7 +60,7 @@ impl SdistStep<'_> {
             writer.of_files()?
         };
         // Each flavour may need other files, but its interpreters seldom do.
-        for flavour in &plan.outline.flavours {
+        for flavour in plan.outline.flavours() {
             let with_wheel = |cell: &Cell| {
                 let row = report.cells.iter().find(|row| row.id == cell.id)?;
                 Some(row.wheel.as_ref()?.path.clone())

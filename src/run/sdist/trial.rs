@@ -92,7 +92,10 @@ impl Trial<'_> {
 
     /// Leaves the trial's one cell in the plan of its run, without the steps that reach out of its folder.
     pub fn narrow(&self, plan: &mut Plan) -> Result<()> {
-        plan.outline.flavours.retain(|flavour| flavour.name == self.cell.flavour.name);
+        plan.outline.left_out.clear();
+        for target in &mut plan.outline.targets {
+            target.flavours.retain(|flavour| flavour.id == self.cell.flavour.id);
+        }
         plan.cells.retain(|cell| cell.id == self.cell.id);
         let Some(cell) = plan.cells.first_mut() else {
             return Err(Error::step(format!("the sdist's settings have no build for {}", self.cell.id)));

@@ -107,7 +107,7 @@ impl Bench {
     }
 
     pub fn for_target(os: Os, arch: &str) -> Self {
-        Self { platform: Platform { os, arch: arch.to_owned() }, ..Self::new() }
+        Self { platform: Platform::new(os, arch), ..Self::new() }
     }
 
     pub fn write(&self, path: &str, bytes: impl AsRef<[u8]>) -> PathBuf {
