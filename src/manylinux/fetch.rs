@@ -5,17 +5,12 @@ use std::path::{Path, PathBuf};
 use super::toolchain::Manylinux;
 use super::{cxx, headers};
 use crate::error::{Error, Result};
-use crate::python::helper_environment;
+use crate::python::{Conda, helper_python};
 use crate::system::files::{children, name_of, symlink, write_whole};
 use crate::system::process::{Log, Process};
 use crate::system::store;
 use crate::system::variables::Variables;
 use crate::toolchain::Tools;
-
-/// Its interface still changes between releases.
-const RATTLER: &str = "py-rattler==0.30.*";
-/// Names a mirror of conda-forge: an address or a folder.
-const CHANNEL: &str = "WHLFACTORY_CONDA_CHANNEL";
 
 /// Fetches the toolchain unless the cache has it. It then stays as it is until the run ends.
 pub fn obtain(
@@ -34,7 +29,7 @@ pub fn obtain(
         log.observer.note(&format!("fetching {name} into {}", toolchain.prefix.display()));
         install(toolchain, tools, cache_dir, variables, log).map_err(|error| {
             let error = error.context(format!("cannot fetch {name}")).into_input();
-            error.hint(format!("check the network, or name a mirror of conda-forge in {CHANNEL}"))
+            error.hint(Conda::hint())
         })?;
         adapt(toolchain).map_err(|error| error.context(format!("cannot set up {name}")))
     };
@@ -43,7 +38,6 @@ pub fn obtain(
     if toolchain.target.is_foreign() { Ok(()) } else { headers::link_others(toolchain) }
 }
 
-/// rattler checks each download against its hash.
 fn install(
     toolchain: &Manylinux,
     tools: &Tools,
@@ -51,25 +45,9 @@ fn install(
     variables: &Variables,
     log: &Log,
 ) -> Result<()> {
-    // Inside the folder, so that what a kill leaves goes with it.
-    fs_err::create_dir_all(&toolchain.prefix)?;
-    let scratch = tempfile::tempdir_in(&toolchain.prefix)?;
-    let environment = helper_environment(
-        &tools.uv()?,
-        &scratch.path().join("rattler"),
-        &[RATTLER.to_owned()],
-        cache_dir,
-        log,
-    )?;
-    let channel = variables.text(CHANNEL).unwrap_or("conda-forge".to_owned());
-    environment
-        .process(&environment.python)
-        .python_helper(include_str!("install.py"))
-        .arg(channel)
-        .arg(serde_json::json!(toolchain.packages).to_string())
-        .args([&toolchain.prefix, &scratch.path().join("packages")])
-        .output()
-        .map(drop)
+    let uv = tools.uv()?;
+    let python = helper_python(&uv, cache_dir, log)?;
+    Conda::new(&toolchain.prefix, &python, &uv, variables, log)?.install(&toolchain.packages)
 }
 
 fn adapt(toolchain: &Manylinux) -> Result<()> {

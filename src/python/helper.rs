@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Environment, Finder};
+use super::{Environment, Finder, Interpreter};
 use crate::error::Result;
 use crate::system::process::Log;
 use crate::uv::Uv;
@@ -17,11 +17,15 @@ pub fn helper_environment(
     cache_dir: &Path,
     log: &Log,
 ) -> Result<Environment> {
+    Environment::create(uv, &helper_python(uv, cache_dir, log)?, folder, requirements, log)
+}
+
+/// An interpreter of this machine that such programs support.
+pub fn helper_python(uv: &Uv, cache_dir: &Path, log: &Log) -> Result<Interpreter> {
     let finder = Finder::new(&[], cache_dir);
     let found = PYTHONS.iter().find_map(|version| finder.find(&version.parse().ok()?).ok()?);
-    let python = match found {
-        Some(python) => python,
-        None => finder.fetch(&PYTHONS[0].parse()?, || Ok(uv.clone()), log)?,
-    };
-    Environment::create(uv, &python, folder, requirements, log)
+    match found {
+        Some(python) => Ok(python),
+        None => finder.fetch(&PYTHONS[0].parse()?, || Ok(uv.clone()), log),
+    }
 }

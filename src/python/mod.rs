@@ -1,5 +1,6 @@
 //! Finds, probes and fetches interpreters, and makes their environments.
 
+mod conda;
 mod cross_environment;
 mod cross_finder;
 mod emulated;
@@ -22,10 +23,11 @@ mod request;
 mod slot;
 pub(crate) mod template;
 
+pub(crate) use conda::Conda;
 pub use emulated::{Emulated, Emulator};
 pub use environment::Environment;
 pub use finder::Finder;
-pub(crate) use helper::helper_environment;
+pub(crate) use helper::{helper_environment, helper_python};
 pub use hints::CMakeHints;
 pub(crate) use hooks::Hooks;
 pub use hooks::{BuildSystem, declared_files, prepare_metadata};
