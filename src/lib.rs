@@ -13,6 +13,7 @@ mod plan;
 mod backend;
 
 mod audit;
+mod emulation;
 mod manylinux;
 mod stage;
 

@@ -6,17 +6,20 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::tag::Tag;
+use crate::emulation::{Compilers, Emulation};
 use crate::error::{Error, Result};
 use crate::manylinux::Manylinux;
 use crate::platform::Platform;
 use crate::project::Project;
 use crate::project::recipe::{Layer, Mode, Placeholders, Text};
-use crate::python::Interpreter;
+use crate::python::{Environment, Interpreter};
 use crate::system::files::name_of;
+use crate::system::process::Log;
 use crate::system::variables::Variables;
 use crate::toolchain::Cross;
 use crate::toolchain::gpu::{Arch, Toolkit, Vendor};
 use crate::tree::Tree;
+use crate::uv::Uv;
 
 /// The flags that say how to compile.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -44,7 +47,10 @@ pub struct Flavour {
     pub tree: Tree,
     pub platform: Platform,
     pub cross: Option<Cross>,
+    /// conda-forge's compilers for an old glibc.
     pub manylinux: Option<Manylinux>,
+    /// For a Linux platform other than this machine's.
+    pub emulation: Option<Emulation>,
     pub gpu: Option<Gpu>,
     pub label: Option<String>,
     pub wheel_name: Option<String>,
@@ -101,6 +107,36 @@ pub fn by_folder_name(folders: impl IntoIterator<Item = PathBuf>) -> Result<BTre
 }
 
 impl Flavour {
+    /// The platform tag, without its architecture, that its compilers are for.
+    pub fn promised_tag(&self) -> Option<String> {
+        match self.emulation.as_ref().map(|emulation| &emulation.compilers) {
+            Some(Compilers::Zig(zig)) => Some(zig.tag()),
+            _ => self.manylinux.as_ref().map(Manylinux::tag),
+        }
+    }
+
+    /// Makes every build tool take its compilers. Returns a warning if that overrides the user's choice.
+    pub fn offer_compilers(&self, variables: &mut Variables) -> Option<Error> {
+        match &self.emulation {
+            Some(emulation) => emulation.apply(variables),
+            None => self.manylinux.as_ref()?.apply(variables),
+        }
+    }
+
+    /// Makes a new, empty environment in place of `folder`. Only for Windows is its Python not the target's.
+    pub fn environment(
+        &self,
+        uv: &Uv,
+        interpreter: &Interpreter,
+        folder: &Path,
+        log: &Log,
+    ) -> Result<Environment> {
+        match &self.emulation {
+            Some(emulation) => emulation.environment(interpreter, folder),
+            None => Environment::create(uv, interpreter, folder, &[], log),
+        }
+    }
+
     pub fn vendor(&self) -> Option<Vendor> {
         self.gpu.as_ref().map(|gpu| gpu.toolkit.vendor)
     }

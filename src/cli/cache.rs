@@ -33,8 +33,10 @@ pub enum Part {
     Tools,
     /// Fetched interpreters
     Pythons,
-    /// The compilers of --manylinux
+    /// Fetched compilers and emulators
     Toolchains,
+    /// The bytecode of build requirements
+    Bytecode,
     /// Unpacked sdists, with their build trees
     Sdists,
     /// Sources and builds of `build.third-party`

@@ -13,7 +13,7 @@ use crate::platform::Platform;
 use crate::system::files::name_of;
 use crate::system::store;
 use crate::system::variables::Variables;
-use crate::toolchain::Cross;
+use crate::toolchain::compilers::use_plain_names;
 use crate::toolchain::gpu::{Toolkit, Vendor};
 
 /// Each package's SHA-256, by its path in the channel.
@@ -24,10 +24,6 @@ static PINS: LazyLock<BTreeMap<String, Packages>> =
 
 /// The version of what whlfactory changes in the packages. A folder of another version is not used.
 const VERSION: u32 = 2;
-
-/// Each compiler's variable, and the plain names that lead to it.
-const COMPILERS: [(&str, [&str; 2]); 3] =
-    [("CC", ["gcc", "cc"]), ("CXX", ["g++", "c++"]), ("FC", ["gfortran", "f95"])];
 
 /// One pinned toolchain. It need not have been fetched yet.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -92,6 +88,11 @@ impl Manylinux {
         })
     }
 
+    /// The compilers for another platform, if any are pinned for it on this machine.
+    pub fn pinned(glibc: u32, target: &Platform, cache_dir: &Path) -> Option<Self> {
+        if target.is_musl() { None } else { Self::new(glibc, target, None, cache_dir).ok() }
+    }
+
     /// The platform tag, without its architecture.
     pub fn tag(&self) -> String {
         format!("manylinux_2_{}", self.glibc)
@@ -105,7 +106,8 @@ impl Manylinux {
     pub fn check_chosen(&self, compiler: &Path) -> Option<Error> {
         let is_compiler =
             regex!(r"(^|-)(g?cc|[gc]\+\+|clang(\+\+)?|gfortran)(-\d+)?$").is_match(&name_of(compiler));
-        if !is_compiler || compiler.starts_with(&self.prefix) {
+        // In a cross build, another compiler gives binaries that bundling refuses.
+        if !is_compiler || self.target.is_foreign() || compiler.starts_with(&self.prefix) {
             return None;
         }
         let fault =
@@ -116,33 +118,15 @@ impl Manylinux {
         )
     }
 
-    /// `None` if it builds for this machine.
-    pub fn cross(&self) -> Option<Cross> {
-        self.target
-            .is_foreign()
-            .then(|| Cross { c: Some(self.program("gcc")), cxx: Some(self.program("g++")) })
+    /// How the paths of its programs start.
+    pub fn program_prefix(&self) -> PathBuf {
+        self.program("")
     }
 
-    /// Makes every build tool take these compilers. Returns a warning if that overrides the user's choice.
+    /// Makes every build tool take these compilers, which are for this machine. Returns a warning if that overrides the
+    /// user's choice.
     pub fn apply(&self, variables: &mut Variables) -> Option<Error> {
-        if self.target.is_foreign() {
-            variables.extend([("FC", self.program("gfortran"))]);
-            return None;
-        }
-        let path = [self.plain_names()].into_iter().chain(variables.folders("PATH"));
-        if let Ok(path) = std::env::join_paths(path) {
-            variables.extend([("PATH", path)]);
-        }
-        let mut overridden = Vec::new();
-        for (name, programs) in COMPILERS {
-            let own = variables.non_blank(name).map(str::to_owned);
-            // PATH leads a plain name here, also after a launcher or before options.
-            if !own.iter().flat_map(|command| command.split_whitespace()).any(|word| programs.contains(&word))
-            {
-                overridden.extend(own.map(|command| format!("{name}={command}")));
-                variables.extend([(name, programs[0])]);
-            }
-        }
+        let overridden = use_plain_names(&self.plain_names(), variables);
         variables.extend(["CUDAHOSTCXX", "NVCC_CCBIN"].map(|name| (name, self.plain_names().join("g++"))));
         if overridden.is_empty() {
             return None;

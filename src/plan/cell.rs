@@ -104,7 +104,7 @@ impl Cell {
         }
         let placeholders = add_recipe_variables(project, flavour, placeholders, &mut variables)?;
         secrets::learn_variables(&variables);
-        let overridden = flavour.manylinux.as_ref().and_then(|toolchain| toolchain.apply(&mut variables));
+        let overridden = flavour.offer_compilers(&mut variables);
         let request = Request {
             project,
             flags: &flags,

@@ -44,6 +44,9 @@ pub struct Commands {
     pub before_build: Option<String>,
     /// Whether the build imports what `before_build` installs.
     pub shares_environment: bool,
+    /// Whether the run has other platforms than this cell's.
+    #[serde(skip)]
+    pub is_for_several_platforms: bool,
     /// What the commands in `environment` said when the cell was planned.
     pub answers: Vec<Answer>,
 }
@@ -224,6 +227,7 @@ impl<'a> CibwCell<'a> {
             before_all: self.command(&self.build.before_all),
             before_build: self.command(&self.build.before_build),
             shares_environment,
+            is_for_several_platforms: false,
             answers,
         }
     }

@@ -4,6 +4,7 @@ use super::selection::Selection;
 use super::target::LeftOut;
 use super::{cibuildwheel, interpreters};
 use crate::backend::{self, Flavour, Gpu};
+use crate::emulation::{Compilers, Emulation, Zig};
 use crate::error::{Error, Result};
 use crate::event::Observer;
 use crate::manylinux::{Manylinux, glibc_named};
@@ -69,6 +70,7 @@ pub fn choose(
             platform: platform.clone(),
             cross: cross.clone(),
             manylinux: None,
+            emulation: None,
             gpu,
             label: None,
             wheel_name: None,
@@ -80,7 +82,9 @@ pub fn choose(
         if selection.hook.is_none() {
             flavour.label = label;
             name_wheels(&mut flavour, observer)?;
-            choose_manylinux(&mut flavour, project, selection, observer)?;
+        }
+        if selection.hook.is_none() || platform.is_foreign() {
+            choose_compilers(&mut flavour, project, selection, observer)?;
         }
         flavours.push(flavour);
     }
@@ -136,8 +140,8 @@ fn name_wheels(flavour: &mut Flavour, observer: &dyn Observer) -> Result<()> {
     Ok(())
 }
 
-/// Gives a Linux flavour the compilers for an old glibc, if the user has asked for one.
-fn choose_manylinux(
+/// Gives a Linux flavour the compilers for an old C library if the user has asked for one, and an emulator if it needs one.
+fn choose_compilers(
     flavour: &mut Flavour,
     project: &Project,
     selection: &Selection,
@@ -147,11 +151,29 @@ fn choose_manylinux(
     if platform.os != Os::Linux {
         return Ok(());
     }
-    let Some(glibc) = glibc(project, selection, &flavour.layer, platform, observer)? else { return Ok(()) };
-    let toolkit = flavour.gpu.as_ref().map(|gpu| &gpu.toolkit);
-    let toolchain = Manylinux::new(glibc, platform, toolkit, &selection.cache_dir)?;
-    flavour.cross = toolchain.cross();
-    flavour.manylinux = Some(toolchain);
+    let cache_dir = &selection.cache_dir;
+    let glibc = if platform.is_musl() {
+        None
+    } else {
+        glibc(project, selection, &flavour.layer, platform, observer)?
+    };
+    if !platform.is_emulated() {
+        let toolkit = flavour.gpu.as_ref().map(|gpu| &gpu.toolkit);
+        flavour.manylinux =
+            glibc.map(|glibc| Manylinux::new(glibc, platform, toolkit, cache_dir)).transpose()?;
+        return Ok(());
+    }
+    flavour.manylinux = glibc.and_then(|glibc| Manylinux::pinned(glibc, platform, cache_dir));
+    let compilers = if let Some(gcc) = &flavour.manylinux {
+        Compilers::Pinned(gcc.program_prefix())
+    } else if glibc.is_some() || platform.is_musl() {
+        Compilers::Zig(Zig::new(platform, glibc.unwrap_or_default(), cache_dir))
+    } else {
+        Compilers::Installed(Cross::find(platform, &selection.variables))
+    };
+    let emulation = Emulation::new(platform, compilers, cache_dir);
+    flavour.cross = Some(emulation.cross());
+    flavour.emulation = Some(emulation);
     Ok(())
 }
 

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use crate::backend::{Request, by_folder_name};
 use crate::bundle;
 use crate::error::{Error, Result};
-use crate::manylinux::Manylinux;
 use crate::project::recipe::{StageRule, Text};
 use crate::stage::{Layout, Rule, Take};
 use crate::system::files::slashed;
@@ -105,8 +104,8 @@ pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::Lib
         cuda: toolkit.filter(|toolkit| toolkit.vendor == Vendor::Cuda).map(|toolkit| toolkit.version),
         archs: flavour.gpu.as_ref().and_then(|gpu| arch_names(&gpu.archs)).unwrap_or_default(),
         deployment_target: variables.text("MACOSX_DEPLOYMENT_TARGET"),
-        platform_tag: request.fill(platform_tag.get())?.or(flavour.manylinux.as_ref().map(Manylinux::tag)),
-        has_old_toolchain: flavour.manylinux.is_some(),
+        platform_tag: request.fill(platform_tag.get())?.or(flavour.promised_tag()),
+        has_old_toolchain: flavour.promised_tag().is_some(),
         ..bundle::LibrarySettings::default()
     };
     let entries = || [&settings.bundle, &settings.depend, &settings.external].into_iter().flatten();

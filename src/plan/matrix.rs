@@ -187,7 +187,10 @@ impl Outline {
         selection: &Selection,
         observer: &dyn Observer,
     ) -> Result<Plan> {
-        let cells = self.cells(project, selection)?;
+        let mut cells = self.cells(project, selection)?;
+        for cell in &mut cells {
+            cell.commands.is_for_several_platforms = self.targets.len() > 1;
+        }
         let mut warnings = Vec::from_iter(cells.iter().flat_map(|cell| &cell.build.warnings));
         warnings.sort_by_key(|warning| &warning.message);
         warnings.dedup();

@@ -298,6 +298,11 @@ impl Platform {
         self.row()?.cross_compilers.as_ref()
     }
 
+    /// The number in the headers of its ELF files.
+    pub(crate) fn elf_machine(&self) -> Option<u16> {
+        Some(self.row()?.elf.as_ref()?.machine.0)
+    }
+
     pub(crate) fn processor(&self) -> Option<&'static Processor> {
         self.row()?.processor.as_ref()
     }

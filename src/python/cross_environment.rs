@@ -1,10 +1,9 @@
-//! Makes a cross build's environment, which runs this machine's Python, describe the target to build tools.
+//! Makes the environment of a cross build for Windows, which runs this machine's Python, describe the target to build tools.
 
 use std::path::Path;
 
 use super::Interpreter;
 use crate::error::Result;
-use crate::platform::Os;
 use crate::system::files::{children, remove_folder};
 use crate::system::process::{Log, Process};
 use crate::uv::Uv;
@@ -37,16 +36,10 @@ pub fn apply(uv: &Uv, interpreter: &Interpreter, packages: &Path, log: &Log) -> 
     remove_folder(&theirs)
 }
 
-/// The command that unpacks into `site` the wheels that another platform's interpreter would choose.
+/// The command that unpacks into `site` the wheels that an interpreter for Windows would choose.
 pub fn install_into(interpreter: &Interpreter, uv: &Uv, site: &Path) -> Process {
-    let system = match interpreter.os {
-        Os::Windows => "pc-windows-msvc",
-        _ if interpreter.musl => "unknown-linux-musl",
-        // The newest that every uv of ours knows, so that no wheel is refused for its glibc.
-        _ => "manylinux_2_40",
-    };
     let install = uv
         .install(&interpreter.runnable().executable)
-        .arg(format!("--python-platform={}-{system}", interpreter.arch));
+        .arg(format!("--python-platform={}-pc-windows-msvc", interpreter.arch));
     install.arg("--target").arg(site)
 }

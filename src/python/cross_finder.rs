@@ -115,7 +115,8 @@ impl Finder {
 
     /// Its last part is the same as the native store's, so that `places` leaves both out of conda's environments.
     fn foreign_store(&self, platform: &Platform) -> PathBuf {
-        self.store.with_file_name(platform.name()).join(self.store.file_name().unwrap_or_default())
+        let name = if platform.is_musl() { platform.name() } else { platform.plain_tag() };
+        self.store.with_file_name(name).join(self.store.file_name().unwrap_or_default())
     }
 
     fn with_stand_in(&self, found: Interpreter) -> Result<Option<Interpreter>> {
@@ -131,5 +132,7 @@ fn stand_in_for(interpreter: &Interpreter) -> Request {
 /// In an installation, or in a folder of installations.
 fn under(folder: &Path, platform: &Platform) -> impl Iterator<Item = Interpreter> {
     let prefixes = [folder.to_owned()].into_iter().chain(places::installations(folder));
+    // An unpacked system has its Python under `usr`.
+    let prefixes = prefixes.flat_map(|prefix| [prefix.join("usr"), prefix]);
     prefixes.flat_map(|prefix| foreign::read(&prefix, platform))
 }

@@ -5,16 +5,18 @@ use std::path::{Path, PathBuf};
 
 use url::Url;
 
-use super::{Installed, Interpreter};
+use super::{Installed, Interpreter, native_tools};
 use crate::error::{Result, first_few};
-use crate::system::files::{children, name_of, remove_folder, write_if_changed};
+use crate::system::files::{
+    children, load, name_of, remove_file, remove_folder, save, symlink, write_if_changed,
+};
 use crate::system::limits::TEXT_FILE;
 use crate::system::process::{Log, Process};
 use crate::uv::Uv;
 
 const BIN: &str = if cfg!(windows) { "Scripts" } else { "bin" };
 
-/// A virtual environment that uv has made.
+/// A virtual environment.
 #[derive(Clone, Debug)]
 pub struct Environment {
     pub python: PathBuf,
@@ -23,6 +25,20 @@ pub struct Environment {
     /// What to put in place of an inherited PYTHONHOME: nothing, except that 3.6 cannot start with it empty.
     home: PathBuf,
     pub(super) site: PathBuf,
+    foreign: Option<Box<Foreign>>,
+}
+
+/// What an environment needs whose Python is another Linux platform's.
+#[derive(Clone, Debug)]
+pub struct Foreign {
+    /// With these, any process can start the target's programs.
+    pub variables: Vec<(OsString, OsString)>,
+    /// With these too, uv compiles a requirement for the target.
+    pub installer_variables: Vec<(OsString, OsString)>,
+    /// This machine's Python, for the requirements that run natively.
+    pub stand_in: Interpreter,
+    /// A further folder that its headers need on the compiler's path.
+    pub headers: Option<PathBuf>,
 }
 
 impl Environment {
@@ -52,9 +68,35 @@ impl Environment {
         let mut sites = libraries.into_iter().map(|library| library.join("site-packages"));
         let site = sites.find(|site| site.is_dir()).unwrap_or_else(|| root.join("site-packages"));
         let home = if interpreter.minor == 6 { interpreter.prefix.clone() } else { PathBuf::new() };
-        let environment = Self { python: Self::python_in(&root), bin: root.join(BIN), root, home, site };
+        let environment =
+            Self { python: Self::python_in(&root), bin: root.join(BIN), root, home, site, foreign: None };
         environment.install(uv, requirements, log)?;
         Ok(environment)
+    }
+
+    /// One that has been written in `root` for another platform's Python.
+    pub(crate) fn of_foreign(root: &Path, site: PathBuf, foreign: Foreign) -> Self {
+        Self {
+            python: Self::python_in(root),
+            bin: root.join(BIN),
+            root: root.to_owned(),
+            home: PathBuf::new(),
+            site,
+            foreign: Some(foreign.into()),
+        }
+    }
+
+    /// Has its Python keep the bytecode of its packages in the cache, for all later environments.
+    pub(crate) fn share_bytecode(&self, cache_dir: &Path) -> Result<()> {
+        let cache = hex::encode(cache_dir.join("bytecode-v1").as_os_str().as_encoded_bytes());
+        let module = include_str!("bytecode.py").replace("${cache}", &cache);
+        fs_err::write(self.site.join("_whlfactory_bytecode.py"), module)?;
+        // Its name sorts before those of the other `.pth` files, which import code too.
+        Ok(fs_err::write(self.site.join("0-whlfactory-bytecode.pth"), "import _whlfactory_bytecode\n")?)
+    }
+
+    pub(crate) fn header_folder(&self) -> Option<&Path> {
+        self.foreign.as_ref()?.headers.as_deref()
     }
 
     /// Where its packages are imported from.
@@ -64,6 +106,52 @@ impl Environment {
 
     /// A requirement may be the path of a wheel, with or without `[extras]`.
     pub fn install(&self, uv: &Uv, requirements: &[String], log: &Log) -> Result<()> {
+        let Some(foreign) = &self.foreign else { return self.install_all(uv, requirements, log) };
+        if requirements.is_empty() {
+            return Ok(());
+        }
+        let (mut native, own): (Vec<_>, Vec<_>) =
+            requirements.iter().cloned().partition(|requirement| native_tools::is_program(requirement));
+        self.install_all(uv, &own, log)?;
+        native.extend(native_tools::cython_in(&self.site));
+        if native.is_empty() {
+            return Ok(());
+        }
+        self.install_natively(uv, &foreign.stand_in, &native, log)
+    }
+
+    /// Installs tools for this machine's Python in an environment inside this one, and lends this one their programs.
+    fn install_natively(&self, uv: &Uv, stand_in: &Interpreter, tools: &[String], log: &Log) -> Result<()> {
+        let list = self.root.join("native-tools.json");
+        let mut all: Vec<String> = load(&list).unwrap_or_default();
+        all.extend_from_slice(tools);
+        save(&list, &all)?;
+        let native = Self::create(uv, stand_in, &self.root.join("native"), &all, log)?;
+        for program in children(&native.bin).iter().filter(|file| native_tools::is_installed_program(file)) {
+            let link = self.bin.join(name_of(program));
+            remove_file(&link)?;
+            symlink(program, &link)?;
+        }
+        // A backend may import a tool to find its program, and Cython looks for the target's .pxd files.
+        for (site, other) in [(&self.site, &native.site), (&native.site, &self.site)] {
+            let path = hex::encode(other.as_os_str().as_encoded_bytes());
+            let line = format!("import os, sys; sys.path.append(os.fsdecode(bytes.fromhex('{path}')))\n");
+            fs_err::write(site.join("whlfactory-tools.pth"), line)?;
+        }
+        Ok(())
+    }
+
+    /// `uv pip install`, for this environment.
+    pub fn installer(&self, uv: &Uv) -> Process {
+        let mut install = uv.install(&self.python);
+        if let Some(foreign) = &self.foreign {
+            install = install.envs(foreign.installer_variables.iter().chain(&foreign.variables).cloned());
+            install = install.envs(self.header_folder().map(|folder| ("CPATH", folder)));
+        }
+        install
+    }
+
+    fn install_all(&self, uv: &Uv, requirements: &[String], log: &Log) -> Result<()> {
         if requirements.is_empty() {
             return Ok(());
         }
@@ -83,7 +171,7 @@ impl Environment {
         if are_all_local && self.has_no_dependencies() {
             return Ok(());
         }
-        uv.install(&self.python).arg("--").args(arguments).run(log).map_err(|error| {
+        self.installer(uv).arg("--").args(arguments).run(log).map_err(|error| {
             let error = error.context(format!("cannot install {}", first_few(requirements)));
             if uv.is_offline() {
                 error.hint("run once without --offline, or name a folder of wheels in PIP_FIND_LINKS")
@@ -108,7 +196,7 @@ impl Environment {
     /// Installs a wheel without its dependencies. It bypasses uv's cache, which would keep every wheel ever tested.
     pub fn install_wheel_alone(&self, uv: &Uv, wheel: &Path, log: &Log) -> Result<()> {
         let install =
-            uv.install(&self.python).args(["--no-deps", "--reinstall", "--no-cache", "--link-mode=hardlink"]);
+            self.installer(uv).args(["--no-deps", "--reinstall", "--no-cache", "--link-mode=hardlink"]);
         // uv unpacks in the temporary folder: on the same disk, the files are written only once.
         let install = install.env(if cfg!(windows) { "TMP" } else { "TMPDIR" }, &self.root);
         install
@@ -131,6 +219,7 @@ impl Environment {
         let harmless =
             [("PYTHONHOME".into(), self.home.clone().into()), ("PYTHONPATH".into(), OsString::new())];
         variables.extend(harmless.into_iter().filter(|(name, _)| std::env::var_os(name).is_some()));
+        variables.extend(self.foreign.iter().flat_map(|foreign| foreign.variables.iter().cloned()));
         variables
     }
 

@@ -7,7 +7,7 @@ use std::sync::{Mutex, OnceLock};
 use super::places::{self, Candidate};
 use super::probe::probe;
 use super::release::Release;
-use super::{Interpreter, Request, fetch};
+use super::{Interpreter, Request, fetch, foreign};
 use crate::error::{Error, Result};
 use crate::system::process::{Log, check_interrupt};
 use crate::system::store;
@@ -103,9 +103,18 @@ impl Finder {
         })
     }
 
+    /// Where glibc runs the shell, a Python for musl is another platform's, even if musl's loader is installed.
     fn candidates(&self) -> &[Candidate] {
-        self.candidates
-            .get_or_init(|| places::candidates(&places::folders(&self.search, &self.store, &self.variables)))
+        let is_musl =
+            |program: &Path| foreign::platform_of(program).is_some_and(|platform| platform.is_musl());
+        self.candidates.get_or_init(|| {
+            let mut candidates =
+                places::candidates(&places::folders(&self.search, &self.store, &self.variables));
+            if !is_musl(Path::new("/bin/sh")) {
+                candidates.retain(|candidate| !is_musl(&candidate.executable));
+            }
+            candidates
+        })
     }
 
     fn probe(&self, executable: &Path) -> Result<Interpreter> {

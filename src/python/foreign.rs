@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use object::read::elf::FileHeader;
-use object::{Architecture, File, Object, ReadCache};
+use object::{Architecture, File, Object, ObjectSection, ReadCache, ReadRef};
 use pep440_rs::Version;
 use regex::Regex;
 
 use super::{Implementation, Interpreter};
-use crate::platform::{Os, Platform};
+use crate::platform::{Libc, Os, Platform};
 use crate::system::files::{children, name_of};
 
 /// The paths and names that Windows and Linux installations keep in different places.
@@ -28,7 +28,7 @@ pub fn platform_of(program: &Path) -> Option<Platform> {
     let cache = ReadCache::new(std::fs::File::open(program).ok()?);
     let file = File::parse(&cache).ok()?;
     let windows = |arch: &str| Platform::new(Os::Windows, arch);
-    let platform = match &file {
+    let mut platform = match &file {
         File::Elf32(elf) => {
             Platform::of_elf(elf.elf_header().e_machine(elf.endian()), false, file.is_little_endian())?
         }
@@ -42,7 +42,26 @@ pub fn platform_of(program: &Path) -> Option<Platform> {
         },
         _ => return None,
     };
+    if loader(&file).is_some_and(|loader| loader.contains("/ld-musl-")) {
+        platform.libc = Some(Libc::Musl);
+    }
     platform.is_cross_target().then_some(platform)
+}
+
+/// The path of the dynamic loader that a Linux program asks for.
+pub fn loader_of(program: &Path) -> Option<String> {
+    let cache = ReadCache::new(std::fs::File::open(program).ok()?);
+    loader(&File::parse(&cache).ok()?)
+}
+
+fn loader<'a>(file: &File<'a, impl ReadRef<'a>>) -> Option<String> {
+    let path = file.section_by_name(".interp")?.data().ok()?;
+    Some(String::from_utf8_lossy(path).trim_end_matches('\0').to_owned())
+}
+
+/// Whether a program is for this platform.
+pub fn is_for(program: &Path, platform: &Platform) -> bool {
+    platform_of(program).is_some_and(|own| own.has_binaries_of(platform))
 }
 
 /// The interpreters for `platform` that the installation in `prefix` holds, with their headers.
@@ -54,8 +73,7 @@ pub fn read(prefix: &Path, platform: &Platform) -> Vec<Interpreter> {
             .filter_map(|stdlib| linux(prefix, platform, stdlib))
             .collect(),
     };
-    let suited =
-        layouts.into_iter().filter(|layout| platform_of(&layout.executable).as_ref() == Some(platform));
+    let suited = layouts.into_iter().filter(|layout| is_for(&layout.executable, platform));
     suited.filter_map(|layout| interpreter(prefix, platform, layout)).collect()
 }
 
@@ -83,26 +101,34 @@ fn windows(prefix: &Path, platform: &Platform, flags: &str) -> Option<Layout> {
 fn linux(prefix: &Path, platform: &Platform, stdlib: &Path) -> Option<Layout> {
     let series =
         stdlib.file_name()?.to_str().filter(|name| name.starts_with("python3.") && !stdlib.is_symlink())?;
+    // conda adds copies for its own compilers.
     let is_config = |path: &PathBuf| {
         let name = name_of(path);
-        name.starts_with("_sysconfigdata_")
-            && name.ends_with(".py")
-            && name.contains(&format!("{}-linux", platform.arch))
+        name.starts_with("_sysconfigdata_") && name.ends_with(".py") && !name.contains("conda")
     };
     let config = std::fs::read_to_string(children(stdlib).into_iter().find(is_config)?).ok()?;
     let value = |name: &str| capture(&format!(r#"['"]{name}['"]: *['"]([^'"]*)['"]"#), &config);
     let name = format!("python{}", value("LDVERSION")?);
     let include = prefix.join("include").join(&name);
-    let multiarch = prefix.join("include").join(value("MULTIARCH")?).join(&name);
+    let multiarch = prefix.join("include").join(value("MULTIARCH").unwrap_or_default()).join(&name);
     Some(Layout {
         executable: prefix.join("bin").join(series),
         config_header: if multiarch.is_dir() { &multiarch } else { &include }.join("pyconfig.h"),
         include,
         library: prefix.join(format!("lib/lib{name}.so")),
         stable_library: None,
-        ext_suffix: value("EXT_SUFFIX")?,
+        ext_suffix: usual_suffix(&value("EXT_SUFFIX")?, platform),
         abi_flags: value("ABIFLAGS")?,
     })
+}
+
+/// The suffix that the modules in musllinux wheels have, whatever a Python from source says: `gnu` before 3.11.
+fn usual_suffix(own: &str, platform: &Platform) -> String {
+    if !platform.is_musl() {
+        return own.to_owned();
+    }
+    let minor = capture(r"cpython-3(\d+)", own).and_then(|minor| minor.parse::<u32>().ok());
+    if minor < Some(11) { own.replace("-musl", "-gnu") } else { own.replace("-gnu", "-musl") }
 }
 
 fn version(include: &Path) -> Option<Version> {
@@ -132,7 +158,7 @@ fn interpreter(prefix: &Path, platform: &Platform, layout: Layout) -> Option<Int
         library: Some(library).filter(|path| path.is_file()),
         stable_library: stable_library.filter(|path| path.is_file()),
         soabi: ext_suffix.split('.').nth(1)?.to_owned(),
-        musl: ext_suffix.contains("musl"),
+        musl: platform.is_musl(),
         ext_suffix,
         python_tag: format!("cp3{minor}"),
         abi_tag: format!("cp3{minor}{abi_flags}"),
@@ -160,4 +186,17 @@ fn markers(platform: &Platform, version: &Version, minor: u32) -> BTreeMap<Strin
         ("sys_platform", sys_platform),
     ];
     markers.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn musl_modules_keep_the_gnu_suffix_before_3_11() {
+        let suffix = |own| usual_suffix(own, &Platform::named("musllinux_armv7l").unwrap());
+        assert_eq!(suffix(".cpython-310-arm-linux-musleabihf.so"), ".cpython-310-arm-linux-gnueabihf.so");
+        assert_eq!(suffix(".cpython-311-arm-linux-gnueabihf.so"), ".cpython-311-arm-linux-musleabihf.so");
+        assert_eq!(suffix(".cpython-313t-arm-linux-musleabihf.so"), ".cpython-313t-arm-linux-musleabihf.so");
+    }
 }

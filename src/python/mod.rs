@@ -3,7 +3,6 @@
 mod conda;
 mod cross_environment;
 mod cross_finder;
-mod emulated;
 mod environment;
 mod fetch;
 mod finder;
@@ -14,6 +13,7 @@ mod hooks;
 mod imports;
 mod interpreter;
 pub mod mirror;
+mod native_tools;
 mod places;
 mod probe;
 #[cfg(windows)]
@@ -22,11 +22,13 @@ mod release;
 mod request;
 mod slot;
 pub(crate) mod template;
+mod wine;
 
 pub(crate) use conda::Conda;
-pub use emulated::{Emulated, Emulator};
 pub use environment::Environment;
+pub(crate) use environment::Foreign;
 pub use finder::Finder;
+pub(crate) use foreign::loader_of;
 pub(crate) use helper::{helper_environment, helper_python};
 pub use hints::CMakeHints;
 pub(crate) use hooks::Hooks;
@@ -37,3 +39,4 @@ pub use release::Implementation;
 pub(crate) use release::allows_series;
 pub use request::Request;
 pub use slot::{BuildEnvironment, Slot};
+pub use wine::{Wine, WineEnvironment};

@@ -16,9 +16,15 @@ struct Facts<'a>(HashMap<&'a str, &'a str>);
 
 pub fn probe(executable: &Path) -> Result<Interpreter> {
     // Linux would hand such a file to the shell.
-    let is_unrunnable = |platform: &Platform| Platform::host().os == Os::Linux && !platform.runs_here();
-    if let Some(platform) = super::foreign::platform_of(executable).filter(is_unrunnable) {
-        return Err(Error::input(format!("it needs --platform {}", platform.name())));
+    let host = Platform::host();
+    if host.os == Os::Linux
+        && let Some(platform) = super::foreign::platform_of(executable)
+    {
+        let lacks_loader =
+            super::foreign::loader_of(executable).is_some_and(|loader| !Path::new(&loader).exists());
+        if platform.os != host.os || platform.arch != host.arch || platform.is_musl() && lacks_loader {
+            return Err(Error::input(format!("it needs --platform {}", platform.cibuildwheel_name())));
+        }
     }
     let said = Process::new(executable).args(["-I", "-S", "-B", "-c", include_str!("probe.py")]).output()?;
     // What comes before the first NUL was printed by a wrapper script.

@@ -42,22 +42,23 @@ impl BuildEnvironment {
         Environment::python_in(&folder.join(VENV))
     }
 
-    /// The same place for an environment that keeps its packages to itself.
-    pub(crate) fn folder_in(folder: &Path) -> PathBuf {
+    /// Where the environment itself is to be made.
+    pub fn folder_in(folder: &Path) -> PathBuf {
         folder.join(VENV)
     }
 
-    /// Writes only under `folder`, so it can run while the slot is in use.
+    /// `environment` has been made at `folder_in(folder)`. This writes only under `folder`, so it can run while the slot
+    /// is in use.
     pub fn prepare(
         uv: &Uv,
         interpreter: &Interpreter,
         folder: &Path,
-        requirements: &[String],
+        environment: Environment,
         log: &Log,
     ) -> Result<Self> {
-        let environment = Environment::create(uv, interpreter, &folder.join(VENV), requirements, log)?;
         let packages = set_aside(&environment.site, &std::path::absolute(folder)?)?;
-        if interpreter.stand_in.is_some() {
+        // For Windows, this machine's Python runs the build.
+        if interpreter.os == Os::Windows && interpreter.stand_in.is_some() {
             cross_environment::apply(uv, interpreter, &packages, log)?;
         }
         Ok(Self { environment, packages })

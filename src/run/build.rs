@@ -43,16 +43,18 @@ pub enum Installed {
 }
 
 impl Installed {
-    pub fn new(uv: &Uv, cell: &Cell, log: &Log) -> Result<Self> {
+    pub fn new(uv: &Uv, cell: &Cell, cache_dir: &Path, log: &Log) -> Result<Self> {
         let folder = cell.flavour.tree.environment(&cell.python());
-        let packages = &cell.build.requirements.packages;
         let interpreter = &cell.interpreter;
         let uv = &cell.uv_for_build(uv);
+        let environment =
+            cell.flavour.environment(uv, interpreter, &BuildEnvironment::folder_in(&folder), log)?;
+        environment.share_bytecode(cache_dir)?;
+        environment.install(uv, &cell.build.requirements.packages, log)?;
         if cell.build.uses_slot() {
-            BuildEnvironment::prepare(uv, interpreter, &folder, packages, log).map(Self::ForSlot)
+            BuildEnvironment::prepare(uv, interpreter, &folder, environment, log).map(Self::ForSlot)
         } else {
-            let folder = BuildEnvironment::folder_in(&folder);
-            Environment::create(uv, interpreter, &folder, packages, log).map(Self::InPlace)
+            Ok(Self::InPlace(environment))
         }
     }
 
@@ -70,7 +72,9 @@ impl Installed {
 impl BuildStep<'_> {
     /// Installs the build requirements. This can run while another cell has the tree.
     pub fn environment(&self, task: &Task) -> Result<Installed> {
-        task.step(Step::Environment, || Installed::new(self.uv, task.cell, &task.log))
+        task.step(Step::Environment, || {
+            Installed::new(self.uv, task.cell, self.services.cache_dir, &task.log)
+        })
     }
 
     /// A cell that compiles has entered its `environment`.
@@ -120,6 +124,9 @@ impl BuildStep<'_> {
             writes: Writes { outside: &task.writes_outside, own_code },
         };
         let mut built = builder.build(&build, permits)?;
+        if let Some(emulation) = &cell.flavour.emulation {
+            emulation.check_read(built.inputs.files.keys())?;
+        }
         built.library_folders = library_folders(cell, &built);
         Ok(Built { site: Some(environment.site().to_owned()), ..built })
     }

@@ -46,10 +46,10 @@ impl DeliverStep<'_> {
         }
         let wanted = identity.tests.iter().filter(|test| !test.is_skipped).count();
         let test = if tested_on.len() == wanted.max(1) { Tested::Passed } else { Tested::No };
-        let is_emulated = !task.cell.flavour.platform.runs_here();
+        let platform = &task.cell.flavour.platform;
+        let has_shell = platform.runs_here() || platform.is_emulated();
         let mut passed = identity.tests.iter().filter(|test| tested_on.contains(&test.interpreter.name()));
-        let ran_test_command =
-            passed.any(|test| test.command.is_some() || test.shell.is_some() && !is_emulated);
+        let ran_test_command = passed.any(|test| test.command.is_some() || test.shell.is_some() && has_shell);
         let bundled = libraries.bundled.into_iter().map(|library| library.path).collect();
         let delivered = Delivered {
             settings: task.settings.clone(),

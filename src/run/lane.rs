@@ -198,6 +198,12 @@ impl<'a> Lane<'a> {
         variables.extend(own.changed());
         variables.extend(&self.gpu.variables);
 
+        if let Some(headers) = environment.and_then(Environment::header_folder)
+            && let Ok(path) =
+                std::env::join_paths(own.folders("CPATH").iter().map(PathBuf::as_path).chain([headers]))
+        {
+            variables.extend([("CPATH", path)]);
+        }
         if let Ok(path) = std::env::join_paths(self.search_path(own, environment)) {
             variables.extend([("PATH", path)]);
         }

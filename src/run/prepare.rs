@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::iter::zip;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::build::Installed;
+use super::candidate::Candidate;
 use super::commands;
 use super::lane::Lane;
 use crate::error::Result;
 use crate::event::Observer;
-use crate::plan::Cell;
 use crate::project::Project;
 use crate::system::files;
 use crate::system::process::{Log, Process};
@@ -19,42 +19,52 @@ use crate::uv::Uv;
 
 const WRITTEN: &str = "prepared-files";
 
-/// Runs each distinct `before-all` of the `cells`, and then the recipe's commands in the build environment of the
-/// lane's first cell.
-pub fn run(project: &Project, cells: &[Cell], lane: &Lane, uv: &Uv, observer: &dyn Observer) -> Result<()> {
-    let cell = lane.first;
-    let tree = &cell.flavour.tree;
-    lane.clear_for(cell, &[])?;
-    let before = files_in(tree);
-    let log = Log::create(&tree.log("prepare"), observer)?;
-    let mut done = BTreeSet::new();
-    for other in cells {
-        if let Some(command) = &other.commands.before_all
-            && done.insert(command)
-        {
-            commands::before_all(command, other, lane, uv, &log)?;
-        }
-    }
-    if !cell.prepare.is_empty() {
-        run_recipes_commands(project, lane, uv, &log)?;
-    }
-    files::save(&tree.state(WRITTEN), &Vec::from_iter(files_in(tree).difference(&before)))
+/// The services of `prepare`.
+pub struct Preparer<'a> {
+    pub project: &'a Project,
+    pub uv: &'a Uv,
+    pub cache_dir: &'a Path,
+    pub observer: &'a dyn Observer,
 }
 
-fn run_recipes_commands(project: &Project, lane: &Lane, uv: &Uv, log: &Log) -> Result<()> {
-    let cell = lane.first;
-    let environment = Installed::new(uv, cell, log)?.enter(cell)?;
-    let variables = lane.variables(cell, Some(&environment));
-    for (command, written) in zip(&cell.prepare, project.file.recipe.prepare.items()) {
-        log.observer.note(&format!("preparing: {written}"));
-        let process = Process::new(&command[0]).args(&command[1..]).current_dir(&project.source);
-        process.envs(variables.changed()).run(log).map_err(|error| {
-            error
-                .context("a `prepare` command failed")
-                .detail(format!("log: {}", lane.tree.log("prepare").display()))
-        })?;
+impl Preparer<'_> {
+    /// Runs each distinct `before-all` once for each platform, and then the recipe's commands in the build environment
+    /// of the first cell.
+    pub fn run(&self, candidates: &[Candidate]) -> Result<()> {
+        let lane = candidates[0].lane;
+        let tree = &lane.first.flavour.tree;
+        lane.clear_for(lane.first, &[])?;
+        let before = files_in(tree);
+        let log = Log::create(&tree.log("prepare"), self.observer)?;
+        let mut done = BTreeSet::new();
+        for Candidate { cell, lane, .. } in candidates {
+            if let Some(command) = &cell.commands.before_all
+                && done.insert((command, cell.flavour.platform.name()))
+            {
+                commands::before_all(command, cell, lane, self.uv, &log)?;
+            }
+        }
+        if !lane.first.prepare.is_empty() {
+            self.run_recipes_commands(lane, &log)?;
+        }
+        files::save(&tree.state(WRITTEN), &Vec::from_iter(files_in(tree).difference(&before)))
     }
-    Ok(())
+
+    fn run_recipes_commands(&self, lane: &Lane, log: &Log) -> Result<()> {
+        let cell = lane.first;
+        let environment = Installed::new(self.uv, cell, self.cache_dir, log)?.enter(cell)?;
+        let variables = lane.variables(cell, Some(&environment));
+        for (command, written) in zip(&cell.prepare, self.project.file.recipe.prepare.items()) {
+            log.observer.note(&format!("preparing: {written}"));
+            let process = Process::new(&command[0]).args(&command[1..]).current_dir(&self.project.source);
+            process.envs(variables.changed()).run(log).map_err(|error| {
+                error
+                    .context("a `prepare` command failed")
+                    .detail(format!("log: {}", lane.tree.log("prepare").display()))
+            })?;
+        }
+        Ok(())
+    }
 }
 
 /// Gives a clean tree what the commands have added to another.

@@ -49,7 +49,7 @@ pub fn install(
     if test.requires.is_empty() {
         return Ok(());
     }
-    let install = uv.install(&environment.python).args(&test.requires).current_dir(&test.folder);
+    let install = environment.installer(uv).args(&test.requires).current_dir(&test.folder);
     install.run(log).map_err(|error| error.context("cannot install cibuildwheel's `test-requires`"))
 }
 

@@ -13,9 +13,11 @@ use super::describe::{self, Description};
 use super::journal::Journal;
 use super::lane::Lane;
 use super::lanes::Lanes;
+use super::libraries;
 use super::library_wheel::{self, LibraryWheels};
 use super::options::RunOptions;
 use super::pack::PackStep;
+use super::prepare::{self, Preparer};
 use super::produce::{Producer, SourceFolder};
 use super::report::{Outcome, Report};
 use super::schedule::{Schedule, Turn};
@@ -24,7 +26,6 @@ use super::stage::StageStep;
 use super::supplies::Supplier;
 use super::test::TestStep;
 use super::width::Width;
-use super::{libraries, prepare};
 use crate::backend::{BuildTools, Services, Sharing};
 use crate::error::{Error, Result};
 use crate::event::Observer;
@@ -169,7 +170,8 @@ impl Start<'_> {
         if let Some(trial) = self.trial {
             trial.narrow(&mut plan)?;
         }
-        let build_tools = journal.at_start("finding or fetching tools", || supplier.build_tools(&plan))?;
+        let build_tools =
+            journal.at_start("finding or fetching tools", || supplier.build_tools(&mut plan))?;
         Ok((plan, build_tools))
     }
 
@@ -297,7 +299,7 @@ impl Rebuild<'_> {
         permit: Permits,
     ) -> Result<Vec<Outcome>> {
         let first_lane = candidates[0].lane;
-        let has_prepared = self.prepare(first_lane)?;
+        let has_prepared = self.prepare(candidates)?;
         let description = self.describe(candidates)?;
         let description = description.as_ref();
 
@@ -317,14 +319,15 @@ impl Rebuild<'_> {
     }
 
     /// Runs `prepare` and cibuildwheel's `before-all`, and says whether there was any such command to run.
-    fn prepare(&self, lane: &Lane) -> Result<bool> {
+    fn prepare(&self, candidates: &[Candidate]) -> Result<bool> {
         let Start { project, selection, options, journal, .. } = self.start;
         let cells = &self.plan.cells;
         let has_commands = project.prepares() || cells.iter().any(|cell| cell.commands.before_all.is_some());
         if !options.prepare || !has_commands {
             return Ok(false);
         }
-        journal.at_start("prepare", || prepare::run(project, cells, lane, self.uv, journal))?;
+        let preparer = Preparer { project, uv: self.uv, cache_dir: &selection.cache_dir, observer: journal };
+        journal.at_start("prepare", || preparer.run(candidates))?;
         for cell in cells {
             cell.check_answers(project, selection)?;
         }

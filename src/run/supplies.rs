@@ -1,10 +1,11 @@
-//! Finds or fetches what a run builds with: interpreters, compilers for an old glibc, CMake and Ninja.
+//! Finds or fetches what a run builds with: interpreters, compilers, emulators, CMake and Ninja.
 
 use std::collections::BTreeSet;
 
 use pep440_rs::{VersionSpecifier, VersionSpecifiers};
 
-use crate::backend::BuildTools;
+use crate::backend::{BuildTools, Flavour};
+use crate::emulation::Fetching;
 use crate::error::Result;
 use crate::event::Observer;
 use crate::manylinux;
@@ -51,15 +52,33 @@ impl Supplier<'_> {
         Ok(left_out)
     }
 
-    /// Also fetches the compilers of `--manylinux`.
-    pub fn build_tools(&self, plan: &Plan) -> Result<Option<BuildTools>> {
+    /// Fetches a flavour's compilers, and what runs its programs.
+    fn obtain_compilers(&self, plan: &Plan, flavour: &Flavour) -> Result<()> {
         let Self { selection: Selection { cache_dir, variables, .. }, tools, offline, observer } = *self;
-        let building = || plan.cells.iter().filter(|cell| cell.build.builder.is_some());
-        let mut toolchains = Vec::from_iter(building().flat_map(|cell| &cell.flavour.manylinux));
-        toolchains.dedup();
-        for toolchain in toolchains {
-            manylinux::obtain(toolchain, tools, offline, cache_dir, variables, &Log::without_file(observer))?;
+        let log = &Log::without_file(observer);
+        let compiles = plan.cells_of(flavour).any(|cell| cell.build.builder.is_some());
+        if let Some(toolchain) = &flavour.manylinux
+            && (compiles || flavour.emulation.is_some())
+        {
+            manylinux::obtain(toolchain, tools, offline, cache_dir, variables, log)?;
         }
+        let Some(emulation) = &flavour.emulation else { return Ok(()) };
+        let tests = plan.cells_of(flavour).flat_map(|cell| &cell.tests);
+        let interpreters = Vec::from_iter(tests.map(|test| &test.interpreter));
+        emulation.obtain(&interpreters, &Fetching { tools, offline, cache_dir, variables, log })
+    }
+
+    /// Also fetches compilers and emulators. A platform that the run can do without is given up if they cannot be had.
+    pub fn build_tools(&self, plan: &mut Plan) -> Result<Option<BuildTools>> {
+        for flavour in Vec::from_iter(plan.outline.flavours().cloned()) {
+            if plan.cells_of(&flavour).next().is_some()
+                && let Err(error) = self.obtain_compilers(plan, &flavour)
+            {
+                plan.give_up(&flavour.platform, error)?;
+            }
+        }
+        let tools = self.tools;
+        let building = || plan.cells.iter().filter(|cell| cell.build.builder.is_some());
         let merged =
             |all: BTreeSet<&VersionSpecifier>| VersionSpecifiers::from_iter(all.into_iter().cloned());
         let cmake = merged(building().flat_map(|cell| &cell.build.requirements.cmake).collect());

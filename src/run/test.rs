@@ -13,7 +13,8 @@ use crate::error::{Error, Result};
 use crate::event::Step;
 use crate::plan::WheelTest;
 use crate::python::{
-    Emulated, Emulator, EntryPoint, Environment, Installed, import_modules, load_entry_points, missing_module,
+    EntryPoint, Environment, Installed, Wine, WineEnvironment, import_modules, load_entry_points,
+    missing_module,
 };
 use crate::system::files::{name_of, remove_folder};
 use crate::uv::Uv;
@@ -33,8 +34,9 @@ struct WheelUnderTest<'a> {
     library_wheel: Option<&'a Path>,
     members: Members,
     entry_points: Vec<EntryPoint>,
-    /// `None` if this machine runs the wheel itself.
-    emulator: Option<Emulator>,
+    /// For a Windows wheel on Linux.
+    wine: Option<Wine>,
+    cache_dir: &'a Path,
     uv: &'a Uv,
 }
 
@@ -51,10 +53,10 @@ impl TestStep<'_> {
     pub fn run(&self, task: &Task, packed: &Packed, library_wheel: Option<&Path>) -> Result<Vec<String>> {
         let Packed { file: wheel, origin, .. } = packed;
         let platform = &task.cell.flavour.platform;
-        let mut emulator = None;
-        if !platform.runs_here() {
-            match Emulator::find(platform, &origin.built.library_folders, self.cache_dir, &task.log)? {
-                Ok(found) => emulator = Some(found),
+        let mut wine = None;
+        if !platform.runs_here() && !platform.is_emulated() {
+            match Wine::find(platform, self.cache_dir, &task.log)? {
+                Ok(found) => wine = Some(found),
                 Err(lack) => {
                     note_untested(task, &lack);
                     return Ok(Vec::new());
@@ -72,7 +74,8 @@ impl TestStep<'_> {
             library_wheel,
             members,
             entry_points,
-            emulator,
+            wine,
+            cache_dir: self.cache_dir,
             uv: self.uv,
         };
         under_test.test_on_all()
@@ -116,8 +119,8 @@ impl WheelUnderTest<'_> {
     /// Warns of the parts of cibuildwheel's test that will not work.
     fn warn_of_shell_test(&self, test: &WheelTest) {
         let Some(shell) = &test.shell else { return };
-        if self.emulator.is_some() {
-            let warning = Error::input("cibuildwheel's `test-command` cannot run under an emulator")
+        if self.wine.is_some() {
+            let warning = Error::input("cibuildwheel's `test-command` cannot run under Wine")
                 .hint("only the import is tested; a recipe's `test.command` would run there");
             self.task.warn(&warning);
         }
@@ -136,24 +139,25 @@ impl WheelUnderTest<'_> {
         let as_argument = |file: &Path| file.to_string_lossy().into_owned();
         let library_wheel = Vec::from_iter(self.library_wheel.map(as_argument));
         let wheels = [&library_wheel[..], &[as_argument(wheel)]].concat();
-        let process = match (&self.emulator, shell) {
+        let process = match (&self.wine, shell) {
             (None, None) => {
                 let packages = [&wheels[..], requires].concat();
-                let environment = Environment::create(uv, interpreter, root, &packages, log)?;
+                let environment = self.environment(test, &packages)?;
                 self.load(&environment, empty.path(), progress)?;
                 program.map(|program| environment.process(program))
             }
             (None, Some(shell)) => {
-                let environment = Environment::create(uv, interpreter, root, requires, log)?;
+                let environment = self.environment(test, requires)?;
                 shell_test::install(shell, &environment, &wheels, uv, log)?;
                 self.load(&environment, empty.path(), progress)?;
                 progress.is_imported = true;
                 shell_test::run(shell, &environment, wheel, empty.path(), log)?;
                 None
             }
-            (Some(emulator), _) => {
+            (Some(wine), _) => {
                 let packages = [&library_wheel[..], requires].concat();
-                let environment = Emulated::create(emulator, uv, interpreter, root, wheel, &packages, log)?;
+                let environment =
+                    WineEnvironment::create(wine, uv, interpreter, root, wheel, &packages, log)?;
                 self.load(&environment, empty.path(), progress)?;
                 program.map(|program| environment.process(program)).transpose()?
             }
@@ -165,6 +169,17 @@ impl WheelUnderTest<'_> {
         }
         // The environment holds a second copy of every bundled library.
         remove_folder(root)
+    }
+
+    /// A new environment for a test, with these packages.
+    fn environment(&self, test: &WheelTest, packages: &[String]) -> Result<Environment> {
+        let Task { cell, log, .. } = self.task;
+        let environment = cell.flavour.environment(self.uv, &test.interpreter, &test.environment, log)?;
+        if cell.flavour.emulation.is_some() {
+            environment.share_bytecode(self.cache_dir)?;
+        }
+        environment.install(self.uv, packages, log)?;
+        Ok(environment)
     }
 
     /// Imports the wheel's modules from an empty `folder`, and loads its entry points.

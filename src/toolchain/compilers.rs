@@ -89,6 +89,24 @@ impl Language {
     }
 }
 
+/// Makes a build take the compilers in `folder`, which are called `gcc` and so on. Returns the user's settings that this
+/// overrides.
+pub fn use_plain_names(folder: &Path, variables: &mut Variables) -> Vec<String> {
+    if let Ok(path) = std::env::join_paths([folder.to_owned()].into_iter().chain(variables.folders("PATH"))) {
+        variables.extend([("PATH", path)]);
+    }
+    let mut overridden = Vec::new();
+    for (name, programs) in [("CC", ["gcc", "cc"]), ("CXX", ["g++", "c++"]), ("FC", ["gfortran", "f95"])] {
+        let own = variables.non_blank(name).map(str::to_owned);
+        // PATH leads a plain name here, also after a launcher or before options.
+        if !own.iter().flat_map(|command| command.split_whitespace()).any(|word| programs.contains(&word)) {
+            overridden.extend(own.map(|command| format!("{name}={command}")));
+            variables.extend([(name, programs[0])]);
+        }
+    }
+    overridden
+}
+
 /// The version of this machine's glibc, if it has one.
 pub fn glibc() -> Option<String> {
     let said = Process::new("/usr/bin/getconf").arg("GNU_LIBC_VERSION").output().ok()?;

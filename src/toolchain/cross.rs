@@ -41,9 +41,13 @@ impl Cross {
             return Ok(());
         }
         let package = platform.cross_compilers().map_or("install one", |compilers| compilers.how_to_get);
+        let other_cure = match platform.os {
+            Os::Linux => format!("pass --platform manylinux_{}, which fetches one", platform.arch),
+            _ => "name a CMake toolchain file in `build.toolchain-file`".to_owned(),
+        };
         Err(Error::input(format!("there is no compiler for {}", platform.name()))
             .detail(format!("{}-gcc is not on PATH", triple(platform)))
-            .hint(format!("{package}, or name a CMake toolchain file in `build.toolchain-file`")))
+            .hint(format!("{package}, or {other_cure}")))
     }
 }
 

@@ -50,3 +50,20 @@ debian() {
     $sudo apt-get update --quiet
     $sudo apt-get install --quiet --yes --no-install-recommends "$@"
 }
+
+# debian_apt SUITE ARCHITECTURE ARGUMENT...: apt-get for that part of Debian, with all its files in the current folder.
+debian_apt() {
+    local suite=$1 architecture=$2 mirror
+    shift 2
+    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m1 '/debian/$')
+    mkdir -p lists/partial archives/partial
+    touch status
+    for kind in deb deb-src; do
+        echo "$kind [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+    done >sources.list
+    local apt=(apt-get -qq -o Dir::State="$PWD" -o Dir::State::status="$PWD/status" -o Dir::Cache="$PWD"
+        -o Dir::Etc::sourcelist="$PWD/sources.list" -o Dir::Etc::sourceparts=- -o APT::Sandbox::User="$(id -un)"
+        -o APT::Architecture="$architecture" -o APT::Architectures="$architecture" -o Acquire::Languages=none)
+    "${apt[@]}" update
+    "${apt[@]}" "$@"
+}

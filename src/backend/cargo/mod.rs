@@ -23,6 +23,11 @@ use crate::event::Observer;
 use crate::project::{Project, Pyproject};
 use crate::stage::Layout;
 
+/// Refuses a cell whose platform Rust has no standard library for, on behalf of a backend that runs cargo itself.
+pub(super) fn check_rust(request: &Request) -> Result<()> {
+    rust::Rust::find(request).map(drop)
+}
+
 /// `backend: cargo`, which also stands in for maturin.
 pub struct Cargo;
 

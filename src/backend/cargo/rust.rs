@@ -43,7 +43,8 @@ impl Rust {
         let configs = read_configs(source, &home);
         let path = find_rustc(&configs, variables)?;
         let said = ask(&path, &["--version", "--verbose"], source, variables)?;
-        let target = if *platform == Platform::host() { None } else { Some(triple(platform, cross)?) };
+        let target =
+            if platform.has_binaries_of(&Platform::host()) { None } else { Some(triple(platform, cross)?) };
         if let Some(target) = &target {
             let folder = ask(&path, &["--print", "target-libdir", "--target", target], source, variables)?;
             if !Path::new(folder.trim_end()).is_dir() {

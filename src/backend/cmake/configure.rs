@@ -93,9 +93,10 @@ fn offer_python(defines: &mut Defines, cell: &CmakeBuild) -> Result<()> {
         if let Some(include) = &hints.numpy_include {
             defines.offer(&format!("{spelling}_NumPy_INCLUDE_DIR:PATH"), include);
         }
-        // In a cross build CMake does not ask the interpreter, and would refuse it for its silence. Before 4.1.2
+        // In a cross build for Windows CMake does not ask the interpreter, and would refuse it for its silence. Before 4.1.2
         // it needs no such hint, and with one it asks for a library that modules do not link.
-        let takes_hint = cell.flavour.cross.is_none() && cell.cmake.version >= Version::new([4, 1, 2]);
+        let asks_interpreter = cell.flavour.cross.is_none() || cell.flavour.emulation.is_some();
+        let takes_hint = asks_interpreter && cell.cmake.version >= Version::new([4, 1, 2]);
         if cell.interpreter.free_threaded && takes_hint {
             defines.offer(&format!("{spelling}_FIND_ABI:STRING"), "ANY;ANY;ANY;ON");
         }

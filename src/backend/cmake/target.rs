@@ -22,14 +22,14 @@ impl Defines {
     pub fn offer_platform(&mut self, platform: &Platform) {
         if platform.os == Os::Macos {
             self.offer("CMAKE_OSX_ARCHITECTURES:STRING", platform.apple_architectures().join(";"));
-        } else if platform.is_foreign() {
+        } else if platform.is_foreign() && !platform.is_emulated() {
             self.offer("CMAKE_SYSTEM_NAME:STRING", platform.system_name());
             self.offer("CMAKE_SYSTEM_PROCESSOR:STRING", platform.machine());
         }
     }
 }
 
-/// Offers Python's libraries to Windows, and returns a folder of modules for a cross build's `CMAKE_MODULE_PATH`.
+/// Offers Python's libraries to Windows, and returns a folder of modules for the `CMAKE_MODULE_PATH` of a cross build for it.
 pub fn offer_python(defines: &mut Defines, cell: &CmakeBuild) -> Result<Option<PathBuf>> {
     let interpreter = cell.interpreter;
     // Given both, CMake 4.4 refuses the stable ABI's library. It finds the other by itself where that is asked for.
@@ -44,7 +44,7 @@ pub fn offer_python(defines: &mut Defines, cell: &CmakeBuild) -> Result<Option<P
             }
         }
     }
-    if cell.flavour.cross.is_none() {
+    if cell.flavour.cross.is_none() || cell.flavour.emulation.is_some() {
         return Ok(None);
     }
     defines.offer("WHLFACTORY_SOABI:INTERNAL", &interpreter.soabi);

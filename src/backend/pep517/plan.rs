@@ -100,7 +100,7 @@ pub fn complete_project(project: &mut Project) -> Result<()> {
 fn refuse_unusable(request: &Request) -> Result<()> {
     let Request { project, flavour, .. } = request;
     request.refuse_switches()?;
-    if flavour.cross.is_some() {
+    if flavour.cross.is_some() && flavour.emulation.is_none() {
         return Err(Error::input(format!(
             "the project's own backend cannot build for {}",
             flavour.platform.name()

@@ -1,8 +1,8 @@
-//! Tells a project's own backend which compiler and architecture to use on Windows and macOS.
+//! Tells a project's own backend which compiler and architecture to use.
 
 use std::collections::BTreeMap;
 
-use crate::backend::{Request, visual_studio};
+use crate::backend::{Request, cargo, visual_studio};
 use crate::error::Result;
 use crate::platform::{Os, Platform};
 use crate::system::variables::Variables;
@@ -11,10 +11,22 @@ use crate::system::variables::Variables;
 pub fn variables(request: &Request) -> Result<Variables> {
     let platform = &request.flavour.platform;
     match platform.os {
-        Os::Linux => Ok(request.variables.clone()),
+        Os::Linux => check_cross_compilers(request).map(|()| request.variables.clone()),
         Os::Macos => Ok(for_macos(platform, request.variables.clone())),
         Os::Windows => for_windows(request),
     }
+}
+
+/// Refuses a cross build that lacks a compiler, which the backend would miss only when it has begun.
+fn check_cross_compilers(request: &Request) -> Result<()> {
+    let Some(cross) = &request.flavour.cross else { return Ok(()) };
+    cross.require(&request.flavour.platform)?;
+    let needs_rust =
+        |requirement: &String| regex::regex!(r"(?i)^(setuptools.rust|maturin)\b").is_match(requirement);
+    if request.project.pyproject.build_system.requires.iter().any(needs_rust) {
+        cargo::check_rust(request)?;
+    }
+    Ok(())
 }
 
 /// A Python from python.org builds for both architectures unless these variables say otherwise. cibuildwheel sets the

@@ -61,6 +61,29 @@ impl<'a> Tools<'a> {
         self.tool("patchelf", &PATCHELF.parse().expect("it is a specifier"))
     }
 
+    /// The folder in which a wheel is unpacked. `requirement` gives its release and its hashes.
+    pub fn pinned_wheel(&self, name: &str, requirement: &str) -> Result<PathBuf> {
+        let folder = self.store.join(format!("{name}-{}", &stamp::digest(requirement)[..8]));
+        let fill = || {
+            if self.offline {
+                return Err(
+                    Error::input(format!("the cache has no {name}")).hint("run once without --offline")
+                );
+            }
+            self.observer.note(&format!("fetching {name} into {}", self.store.display()));
+            let list = tempfile::NamedTempFile::new()?;
+            fs_err::write(list.path(), requirement)?;
+            let python = program::any_python(&self.variables)?;
+            let install = self.install(&python, "--require-hashes")?.arg(&folder).arg("-r").arg(list.path());
+            install.output().map(drop).map_err(|error| {
+                let error = error.context(format!("cannot fetch {name}")).into_input();
+                error.hint("check the network and pip's index settings")
+            })
+        };
+        store::obtain(&folder, || Ok(()), fill)?;
+        Ok(folder)
+    }
+
     /// What a build would use without fetching anything.
     pub fn installed(&self) -> Vec<(&'static str, Option<Tool>)> {
         let tools = [("uv", UV), ("cmake", ""), ("ninja", ""), ("patchelf", PATCHELF)];
@@ -157,8 +180,8 @@ impl<'a> Tools<'a> {
     }
 
     /// The command that unpacks a wheel into the folder given as its last argument.
-    fn install(&self, python: &Path, requirement: &str) -> Result<Process> {
-        let install = self.uv()?.install(python).arg(requirement);
+    fn install(&self, python: &Path, argument: &str) -> Result<Process> {
+        let install = self.uv()?.install(python).arg(argument);
         // The wheels' Python code is never run, so the age of this interpreter must not limit the choice.
         let install = install.args(["--python-version=3.13", "--no-deps", "--only-binary=:all:"]);
         Ok(install.args(["--no-cache", "--link-mode=copy", "--target"]))

@@ -1,4 +1,4 @@
-//! A test environment for another platform's interpreter, which runs under Wine or qemu.
+//! A test environment for an interpreter for Windows, which runs under Wine.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -7,56 +7,41 @@ use super::cross_environment::install_into;
 use super::{Environment, Installed, Interpreter, environment};
 use crate::error::{Error, Result, first_few};
 use crate::platform::{Os, Platform};
-use crate::system::files::{children, empty_folder};
+use crate::system::files::empty_folder;
 use crate::system::process::{Log, Process};
 use crate::system::store;
 use crate::uv::Uv;
 
 const SUPPORT: &str = "_whlfactory_emulated";
 
-/// Wine or qemu, with the variables that it needs.
-pub struct Emulator {
+/// Wine, with the variables that it needs.
+pub struct Wine {
     program: PathBuf,
     variables: Vec<(&'static str, OsString)>,
 }
 
-/// A virtual environment whose Python runs under an emulator.
-pub struct Emulated<'a> {
-    emulator: &'a Emulator,
+/// A virtual environment whose Python runs under Wine.
+pub struct WineEnvironment<'a> {
+    wine: &'a Wine,
     interpreter: &'a Interpreter,
     root: PathBuf,
 }
 
-impl Emulator {
+impl Wine {
     /// The inner error says why this machine cannot run the platform's programs.
-    pub fn find(
-        platform: &Platform,
-        compiler_folders: &[PathBuf],
-        cache_dir: &Path,
-        log: &Log,
-    ) -> Result<Result<Self, String>> {
+    pub fn find(platform: &Platform, cache_dir: &Path, log: &Log) -> Result<Result<Self, String>> {
         let host = Platform::host();
-        let on_path = |names: [&str; 2]| {
-            let found = names.iter().find_map(|name| which::which(name).ok());
-            found.ok_or(format!("{} is not on PATH", names[0]))
-        };
-        if host.os == Os::Linux && platform.os == Os::Windows && host.arch == platform.arch {
-            return match on_path(["wine", "wine64"]) {
-                Ok(wine) => Self::wine(wine, cache_dir, log).map(Ok),
-                Err(lack) => Ok(Err(lack)),
-            };
+        if host.os != Os::Linux || platform.os != Os::Windows || host.arch != platform.arch {
+            return Ok(Err(format!("this machine cannot run programs for {}", platform.name())));
         }
-        if host.os == Os::Linux
-            && let Some(name) = platform.processor().map(|processor| processor.qemu)
-        {
-            let program = on_path([name, &format!("{name}-static")]);
-            return Ok(program.and_then(|program| Self::qemu(program, platform, compiler_folders)));
+        match ["wine", "wine64"].iter().find_map(|name| which::which(name).ok()) {
+            Some(program) => Self::set_up(program, cache_dir, log).map(Ok),
+            None => Ok(Err("wine is not on PATH".to_owned())),
         }
-        Ok(Err(format!("this machine cannot run programs for {}", platform.name())))
     }
 
     /// It uses the user's `WINEPREFIX`, or else one in the cache.
-    fn wine(program: PathBuf, cache_dir: &Path, log: &Log) -> Result<Self> {
+    fn set_up(program: PathBuf, cache_dir: &Path, log: &Log) -> Result<Self> {
         let variables = [
             // Otherwise a missing DLL prints nothing.
             ("WINEDEBUG", "-all,err+module"),
@@ -83,30 +68,16 @@ impl Emulator {
         Ok(wine)
     }
 
-    fn qemu(program: PathBuf, platform: &Platform, compiler_folders: &[PathBuf]) -> Result<Self, String> {
-        let is_loader = |file: &PathBuf| {
-            file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"ld-"))
-                && super::foreign::platform_of(file).as_ref() == Some(platform)
-        };
-        let with_loader = compiler_folders.iter().find(|folder| children(folder).iter().any(is_loader));
-        let library_folder = with_loader.and_then(|folder| {
-            folder.ancestors().find(|folder| folder.ends_with("lib") || folder.ends_with("lib64"))
-        });
-        let sysroot = std::env::var_os("QEMU_LD_PREFIX").or_else(|| Some(library_folder?.parent()?.into()));
-        let sysroot = sysroot.ok_or("QEMU_LD_PREFIX does not name the target's C library")?;
-        Ok(Self { program, variables: vec![("QEMU_LD_PREFIX", sysroot)] })
-    }
-
     fn process(&self) -> Process {
         let process = Process::new(&self.program).envs(self.variables.iter().cloned());
         process.env_remove("PYTHONHOME").env_remove("PYTHONPATH")
     }
 }
 
-impl<'a> Emulated<'a> {
+impl<'a> WineEnvironment<'a> {
     /// Replaces `root`. This machine's uv installs the wheel and the requirements.
     pub fn create(
-        emulator: &'a Emulator,
+        wine: &'a Wine,
         uv: &Uv,
         interpreter: &'a Interpreter,
         root: &Path,
@@ -114,7 +85,7 @@ impl<'a> Emulated<'a> {
         requirements: &[String],
         log: &Log,
     ) -> Result<Self> {
-        let environment = Self { emulator, interpreter, root: root.to_owned() };
+        let environment = Self { wine, interpreter, root: root.to_owned() };
         environment.make_venv(log)?;
         environment.install(uv, wheel, requirements, log)?;
         Ok(environment)
@@ -122,17 +93,17 @@ impl<'a> Emulated<'a> {
 
     /// The target's own Python makes the environment, and imports our support module whenever it starts there.
     fn make_venv(&self, log: &Log) -> Result<()> {
-        let Self { emulator, interpreter, root } = self;
+        let Self { wine, interpreter, root } = self;
         let site = self.site();
         let support = root.join(format!("{SUPPORT}.py"));
         empty_folder(root)?;
-        fs_err::write(&support, include_str!("emulated.py"))?;
+        fs_err::write(&support, include_str!("wine.py"))?;
         let venv = self.run(&interpreter.executable).python_helper_file(&support).arg(root);
         venv.run(log).map_err(|error| {
-            let emulator = emulator.program.display();
+            let wine = wine.program.display();
             let python = interpreter.executable.display();
             error
-                .context(format!("{emulator} cannot run {python}"))
+                .context(format!("{wine} cannot run {python}"))
                 .hint("pass --no-test, and test the wheel on its own platform")
         })?;
         fs_err::rename(&support, site.join(format!("{SUPPORT}.py")))?;
@@ -171,32 +142,28 @@ impl<'a> Emulated<'a> {
         } else if script.is_file() {
             Ok(self.python().arg(script))
         } else {
-            Err(Error::step(format!("cannot run {program} under {}", self.emulator.program.display()))
+            Err(Error::step(format!("cannot run {program} under {}", self.wine.program.display()))
                 .hint("start `test.command` with python, or with a script that `test.requires` installs"))
         }
     }
 
     fn python(&self) -> Process {
-        let python = if self.interpreter.os == Os::Windows { "Scripts/python.exe" } else { "bin/python" };
-        self.run(&self.root.join(python))
+        self.run(&self.root.join("Scripts/python.exe"))
     }
 
     fn run(&self, program: &Path) -> Process {
         // conda's Python keeps the libraries of its own modules there.
         let own_libraries = format!("Z:{}", self.interpreter.prefix.join("Library/bin").display());
-        let process = self.emulator.process().env("WINEPATH", own_libraries);
+        let process = self.wine.process().env("WINEPATH", own_libraries);
         process.env("PYTHONDONTWRITEBYTECODE", "1").arg(program)
     }
 
     fn site(&self) -> PathBuf {
-        match self.interpreter.os {
-            Os::Windows => self.root.join("Lib/site-packages"),
-            _ => self.root.join(format!("lib/python{}/site-packages", self.interpreter.name())),
-        }
+        self.root.join("Lib/site-packages")
     }
 }
 
-impl Installed for Emulated<'_> {
+impl Installed for WineEnvironment<'_> {
     fn script(&self, name: &str, text: &str) -> Result<Process> {
         fs_err::write(self.root.join(name), text)?;
         Ok(self.python().python_helper_file(self.root.join(name)))

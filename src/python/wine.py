@@ -11,4 +11,4 @@ if sys.platform == "win32":
 if __name__ == "__main__":
     import venv
 
-    venv.create(sys.argv[1], symlinks=sys.platform != "win32")
+    venv.create(sys.argv[1])

@@ -1,0 +1,22 @@
+#!/usr/bin/env bash
+# Debian's Python for each processor that conda-forge has none for, unpacked with the libraries that it needs.
+. "$(dirname "$0")/common.sh"
+
+unpack_python() {
+    local suite=$1 architecture=$2 version=$3 root=$TOOLS/foreign/$2 scratch
+    scratch=$(mktemp -d)
+    cd "$scratch"
+    debian_apt "$suite" "$architecture" install --yes --download-only --no-install-recommends \
+        "python$version" "libpython$version-dev" libstdc++6
+    for package in archives/*.deb; do dpkg --extract "$package" "$root"; done
+    [ -e "$root/lib" ] || ln -s usr/lib "$root/lib"
+    # An absolute link would lead to this machine's own file.
+    find "$root" -type l -lname '/*' | while read -r link; do ln -sfnr "$root$(readlink "$link")" "$link"; done
+    rm -rf "$scratch"
+}
+
+group foreign
+for architecture in i386 armhf ppc64el s390x; do
+    once "foreign/$architecture" unpack_python bookworm "$architecture" 3.11
+done
+once foreign/riscv64 unpack_python trixie riscv64 3.13
