@@ -7,6 +7,7 @@ mod audit;
 mod backend;
 mod bundle;
 mod cli;
+mod emulation;
 mod fingerprint;
 mod guard;
 mod harness;

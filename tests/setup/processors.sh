@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Debian's Python for each processor that conda-forge has none for, unpacked with the libraries that it needs.
+# Debian's Python for each processor that conda-forge has none for, and one for musl on aarch64.
 . "$(dirname "$0")/common.sh"
 
 unpack_python() {
@@ -15,8 +15,16 @@ unpack_python() {
     rm -rf "$scratch"
 }
 
-group foreign
+musl_aarch64_python() {
+    local zig=("$TOOLS"/macos/lib/python3*/site-packages/ziglang/zig)
+    "$SETUP/musl-python" foreign/musl-aarch64 "${zig[0]} cc -target aarch64-linux-musl -dynamic -fno-sanitize=undefined -g0" \
+        --host=aarch64-linux-musl --build="$(gcc -dumpmachine)" --with-build-python="$TOOLS/foreign/musl/bin/python3.11" \
+        --disable-ipv6 READELF=readelf ac_cv_file__dev_ptmx=yes ac_cv_file__dev_ptc=no
+}
+
+group foreign zig
 for architecture in i386 armhf ppc64el s390x; do
     once "foreign/$architecture" unpack_python bookworm "$architecture" 3.11
 done
 once foreign/riscv64 unpack_python trixie riscv64 3.13
+once foreign/musl-aarch64 musl_aarch64_python

@@ -18,5 +18,6 @@ once own-sdists download_own \
     torch-scatter==2.1.2 argon2-cffi-bindings==26.2.0 bitarray==3.13.0 coverage==7.18.1 frozenlist==1.8.0 \
     greenlet==3.5.6 httptools==0.9.0 lz4==4.4.5 markupsafe==3.0.4 mmh3==5.3.2 multidict==7.3.0 psutil==7.2.2 \
     setproctitle==1.3.8 simplejson==4.3.0 tornado==6.6.2 ujson==6.1.0 xxhash==4.1.0 \
-    sparse-dot-topn==1.2.1 jarowinkler==1.2.3
+    sparse-dot-topn==1.2.1 jarowinkler==1.2.3 \
+    msgpack==1.1.2 bottleneck==1.6.0 pynacl==1.6.2 bcrypt==5.0.0 kiwisolver==1.4.9
 venv cibuildwheel 'cibuildwheel==4.4.*'

@@ -14,6 +14,6 @@ CCC_OVERRIDE_OPTIONS="# $public x-D_LIBUNWIND_HIDE_SYMBOLS" \
     zig/zig c++ @TARGET@ -O2 -s -w -shared -fPIC "$scratch/empty.cpp" -o "$scratch/empty.so"
 # A version of its own keeps a module from taking these functions from a libstdc++ in the same process.
 echo 'WHLFACTORY_LIBCXX { global: *; };' >"$scratch/versions"
-bin/gcc -shared -s -Wl,-soname,@LIBRARY@,--version-script,"$scratch/versions",-z,defs -o "$scratch/library" \
+"$PWD/bin/gcc" -shared -s -Wl,-soname,@LIBRARY@,--version-script,"$scratch/versions",-z,defs -o "$scratch/library" \
     -Wl,--whole-archive cxx-cache/o/*/libc++.a cxx-cache/o/*/libc++abi.a cxx-cache/o/*/libunwind.a -Wl,--no-whole-archive
 mv "$scratch/library" runtime/@LIBRARY@

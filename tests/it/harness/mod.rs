@@ -15,6 +15,6 @@ pub mod wine;
 pub use compiler::Compiler;
 pub use files::{named_pipe, scratch, script, write};
 pub use interpreters::{NO_CACHE, log, python, request, uv, wheel};
-pub use project::{CHECKED, Project, Run, at_each_width, evaluate, member, members, payload};
+pub use project::{CHECKED, Project, Run, at_each_width, evaluate, file_names, member, members, payload};
 pub use server::Server;
-pub use tools::{auditwheel_level, glibc_in, judge, tool};
+pub use tools::{auditwheel_level, auditwheel_tag, glibc_in, judge, tool};

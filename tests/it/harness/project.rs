@@ -117,6 +117,22 @@ impl Project {
         self.set("PATH", path)
     }
 
+    /// Leaves on PATH these build tools, two Pythons, and the system's programs but for those whose names start so.
+    pub fn hide_programs(&mut self, absent: &[&str], tools: &Path) {
+        let bin = self.home.path().join("bin");
+        fs_err::create_dir(&bin).unwrap();
+        for program in fs_err::read_dir("/usr/bin").unwrap().map(Result::unwrap) {
+            if !absent.iter().any(|name| program.file_name().to_string_lossy().starts_with(name)) {
+                std::os::unix::fs::symlink(program.path(), bin.join(program.file_name())).unwrap();
+            }
+        }
+        self.set("PATH", &bin).prefer(tools);
+        for version in ["3.9", "3.12"] {
+            let installed = python(version).executable;
+            std::os::unix::fs::symlink(installed, bin.join(format!("python{version}"))).unwrap_or_default();
+        }
+    }
+
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_whlfactory"));
         command.args(shlex::split(arguments).unwrap()).current_dir(&self.root).env("PATH", search_path());
@@ -237,6 +253,10 @@ impl Run {
     pub fn column(&self, field: &str) -> Vec<Value> {
         self.report["cells"].as_array().unwrap().iter().map(|cell| cell[field].clone()).collect()
     }
+}
+
+pub fn file_names(files: &[PathBuf]) -> Vec<&str> {
+    files.iter().map(|file| file.file_name().unwrap().to_str().unwrap()).collect()
 }
 
 pub fn members(wheel: &Path) -> BTreeMap<String, Vec<u8>> {

@@ -30,11 +30,17 @@ pub fn judge(program: &str) -> PathBuf {
     tool(&format!("judges/bin/{program}"))
 }
 
-/// The N of the manylinux_2_N that auditwheel finds the wheel fit for.
+/// The platform tag that auditwheel finds the wheel fit for.
+#[track_caller]
+pub fn auditwheel_tag(wheel: &Path) -> String {
+    let said = Process::new(judge("auditwheel")).args(["show", "--json"]).arg(wheel).output().unwrap();
+    serde_json::from_str::<serde_json::Value>(&said).unwrap()["overall_tag"].as_str().unwrap().to_owned()
+}
+
+/// The N of that tag, manylinux_2_N.
 #[track_caller]
 pub fn auditwheel_level(wheel: &Path) -> u32 {
-    let said = Process::new(judge("auditwheel")).args(["show", "--json"]).arg(wheel).output().unwrap();
-    glibc_in(serde_json::from_str::<serde_json::Value>(&said).unwrap()["overall_tag"].as_str().unwrap())
+    glibc_in(auditwheel_tag(wheel))
 }
 
 /// The N of the manylinux_2_N in a tag or a file's name.

@@ -2,3 +2,5 @@
 
 mod choice;
 mod needs_manylinux;
+
+pub use needs_manylinux::{CPP_ANSWER, cpp_sample};

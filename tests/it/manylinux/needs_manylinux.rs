@@ -11,7 +11,7 @@ use crate::harness::{
 };
 
 const ANSWER: &str = "import sample; print(sample.answer)";
-const CPP_ANSWER: &str = r#"1.5 ".c" 1.5 is long enough for the heap 1 own "/no/such" stream 111"#;
+pub const CPP_ANSWER: &str = r#"1.5 ".c" 1.5 is long enough for the heap 1 own "/no/such" stream 111"#;
 
 fn cached(mut project: Project) -> Project {
     project.set("WHLFACTORY_CACHE_DIR", tool("manylinux"));
@@ -19,7 +19,7 @@ fn cached(mut project: Project) -> Project {
 }
 
 /// `tests/sample` in C++20, with a core and a module that hand each other strings, streams and exceptions.
-fn cpp_sample(recipe: &str) -> Project {
+pub fn cpp_sample(recipe: &str) -> Project {
     let project = cached(Project::sample(recipe));
     project.write("core/core.cpp", include_str!("core.cpp"));
     project.write("binding/module.cpp", include_str!("module.cpp"));

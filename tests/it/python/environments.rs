@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use whlfactory::error::{Kind, Result};
 use whlfactory::python::{
-    BuildEnvironment, BuildSystem, Environment, Slot, import_modules, prepare_metadata,
+    BuildEnvironment, BuildSystem, Environment, Interpreter, Slot, import_modules, prepare_metadata,
 };
 use whlfactory::stamp::Stamp;
 use whlfactory::uv::Uv;
@@ -16,10 +16,16 @@ fn ask(environment: &Environment, code: &str) -> String {
     environment.process("python").args(["-c", code]).output().unwrap().trim().to_owned()
 }
 
-fn switch(folder: &Path, name: &str, requirements: &[&str]) -> Environment {
+fn prepare(interpreter: &Interpreter, folder: &Path, requirements: &[&str]) -> BuildEnvironment {
     let requirements: Vec<String> = requirements.iter().map(ToString::to_string).collect();
-    let prepared = BuildEnvironment::prepare(&uv(), &python(name), &folder.join(name), &requirements, &log());
-    Slot::new(folder).switch_to(&python(name), &prepared.unwrap()).unwrap()
+    let place = BuildEnvironment::folder_in(folder);
+    let environment = Environment::create(&uv(), interpreter, &place, &requirements, &log()).unwrap();
+    BuildEnvironment::prepare(&uv(), interpreter, folder, environment, &log()).unwrap()
+}
+
+fn switch(folder: &Path, name: &str, requirements: &[&str]) -> Environment {
+    let prepared = prepare(&python(name), &folder.join(name), requirements);
+    Slot::new(folder).switch_to(&python(name), &prepared).unwrap()
 }
 
 #[test]
@@ -205,8 +211,7 @@ mod needs_debian {
     fn debians_headers_are_whole_in_the_slot() {
         let folder = scratch();
         let (debian, slot) = (python("/usr/bin/python3"), Slot::new(folder.path()));
-        let prepared =
-            BuildEnvironment::prepare(&uv(), &debian, &folder.path().join("env"), &[], &log()).unwrap();
+        let prepared = prepare(&debian, &folder.path().join("env"), &[]);
         slot.switch_to(&debian, &prepared).unwrap();
         assert!(
             fs_err::read_to_string(slot.include.join("pyconfig.h"))

@@ -17,22 +17,6 @@ fn sample(recipe: &str) -> Project {
     project
 }
 
-/// Leaves on PATH these build tools, and the system's programs but for those whose names start so.
-fn without(project: &mut Project, absent: &[&str], tools: &Path) {
-    let bin = project.home.path().join("bin");
-    fs_err::create_dir(&bin).unwrap();
-    for program in fs_err::read_dir("/usr/bin").unwrap().map(Result::unwrap) {
-        if !absent.iter().any(|name| program.file_name().to_string_lossy().starts_with(name)) {
-            std::os::unix::fs::symlink(program.path(), bin.join(program.file_name())).unwrap();
-        }
-    }
-    project.set("PATH", &bin).prefer(tools);
-    for version in ["3.9", "3.12"] {
-        let installed = python(version).executable;
-        std::os::unix::fs::symlink(installed, bin.join(format!("python{version}"))).unwrap_or_default();
-    }
-}
-
 fn file_name(wheel: &Path) -> &str {
     wheel.file_name().unwrap().to_str().unwrap()
 }
@@ -83,7 +67,10 @@ fn an_aarch64_wheel_imports_under_qemu_beside_this_machines_tree() {
     let resumed = project.build("--platform linux_aarch64 --python 3.12 --resume");
     assert_eq!(resumed.column("status"), ["skipped"], "{}", resumed.stderr);
     let arm = tool("aarch64/3.12/bin/python3.12");
-    project.run(&format!("--python {}", arm.display())).exits(2).says("it needs --platform linux_aarch64");
+    project
+        .run(&format!("--python {}", arm.display()))
+        .exits(2)
+        .says("it needs --platform manylinux_aarch64");
 }
 
 #[test]
@@ -94,14 +81,12 @@ fn a_wheel_that_fails_under_the_emulator_is_not_delivered() {
 }
 
 #[test]
-fn without_an_emulator_the_table_and_the_report_say_not_tested() {
+fn without_wine_the_table_and_the_report_say_not_tested() {
     let mut project = sample(CHECKED);
-    without(&mut project, &["wine", "qemu"], &tool("judges/bin"));
-    for (platform, lack) in [("win_amd64", "wine"), ("linux_aarch64", "qemu-aarch64")] {
-        let run = project.build(&format!("--platform {platform} --python 3.12"));
-        assert_eq!(run.column("test"), ["not tested"]);
-        run.says(&format!("not tested, because {lack} is not on PATH")).says("  not tested\n");
-    }
+    project.hide_programs(&["wine"], &tool("judges/bin"));
+    let run = project.build(&format!("{WINDOWS} 3.12"));
+    assert_eq!(run.column("test"), ["not tested"]);
+    run.says("not tested, because wine is not on PATH").says("  not tested\n");
 }
 
 #[test]
@@ -180,7 +165,7 @@ fn uv_fetches_a_windows_python_from_a_mirror_and_the_oldest_cmake_builds_for_it(
     }});
     fs_err::write(home.join("list.json"), list.to_string()).unwrap();
     project.set("UV_PYTHON_DOWNLOADS_JSON_URL", home.join("list.json")).set("MAMBA_EXE", "");
-    without(&mut project, &["micromamba", "cmake"], &tool("old/bin"));
+    project.hide_programs(&["micromamba", "cmake"], &tool("old/bin"));
     let run = project.build(&format!("{WINDOWS} 3.9 --no-test")).says("for win_amd64 with uv");
     assert!(payload(&run.wheels()[0]).contains(&"sample/_native.cp39-win_amd64.pyd".to_owned()));
 }
@@ -188,7 +173,7 @@ fn uv_fetches_a_windows_python_from_a_mirror_and_the_oldest_cmake_builds_for_it(
 #[test]
 fn this_machines_cpp_compiler_never_stands_in_for_a_missing_cross_compiler() {
     let mut project = sample("");
-    without(&mut project, &["aarch64-linux-gnu-g++"], &tool("judges/bin"));
+    project.hide_programs(&["aarch64-linux-gnu-g++"], &tool("judges/bin"));
     project.set("CXX", "g++").cmake("enable_language(CXX)");
     // CMake looks beyond PATH, and so still finds it here.
     let compilers = project.build("--platform linux_aarch64 --python 3.12").column("compilers");

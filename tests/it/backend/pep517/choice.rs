@@ -89,15 +89,15 @@ fn a_recipes_source_may_be_an_sdist_whose_metadata_chooses_the_interpreters() {
     assert_eq!(run.names(), ["sample-1.0-cp311-cp311"]);
 }
 
-mod needs_qemu {
+mod needs_wine {
     use super::*;
     use crate::harness::tool;
 
     #[test]
-    fn a_cross_build_is_refused() {
+    fn a_cross_build_for_windows_is_refused() {
         let project = scripted("");
-        project.write("whlfactory.yaml", &format!("python-search: ['{}']", tool("aarch64").display()));
-        project.run("--platform linux_aarch64 --python 3.12").exits(2).says("cannot build for linux_aarch64");
+        project.write("whlfactory.yaml", &format!("python-search: ['{}']", tool("windows").display()));
+        project.run("--platform win_amd64 --python 3.12").exits(2).says("cannot build for win_amd64");
         assert!(!project.root.join("build").exists());
     }
 }
