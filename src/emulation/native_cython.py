@@ -29,7 +29,9 @@ def is_patched() -> bool:
                 values.extend(vars(value).values())
         for value in values:
             function = value.__func__ if isinstance(value, (staticmethod, classmethod)) else value
-            if isinstance(function, types.FunctionType) and not function.__code__.co_filename.startswith(known_places):
+            if isinstance(function, types.FunctionType) and not function.__code__.co_filename.startswith(
+                known_places
+            ):
                 return True
     return False
 

@@ -23,7 +23,11 @@ def install() -> None:
     internals: Any = _imp
     compile_source = loader.source_to_code
     # The project's own files are left alone, since a backend may put their bytecode in the wheel.
-    places = (os.path.dirname(__file__), os.path.realpath(os.path.dirname(__file__)), os.path.dirname(os.__file__))
+    places = (
+        os.path.dirname(__file__),
+        os.path.realpath(os.path.dirname(__file__)),
+        os.path.dirname(os.__file__),
+    )
     folder = os.path.join(CACHE, f"{sys.hexversion:x}-{sys.flags.optimize}")
 
     def source_to_code(self: "Any", source: "Any", path: "Any", *rest: "Any", **keys: "Any") -> "Any":

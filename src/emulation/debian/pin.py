@@ -17,7 +17,9 @@ CROSS_LIBRARIES = ["libc6", "libgcc-s1", "libstdc++6", "libatomic1"]
 @functools.lru_cache(maxsize=None)
 def index(architecture: str) -> Dict[str, Dict[str, str]]:
     suite = "trixie" if architecture == "riscv64" else SUITE
-    with urllib.request.urlopen(f"{sys.argv[1]}/dists/{suite}/main/binary-{architecture}/Packages.xz") as file:
+    with urllib.request.urlopen(
+        f"{sys.argv[1]}/dists/{suite}/main/binary-{architecture}/Packages.xz"
+    ) as file:
         text = lzma.decompress(file.read()).decode()
     packages = {}
     for paragraph in text.strip().split("\n\n"):

@@ -102,12 +102,10 @@ fn write_programs(toolchain: &Zig) -> Result<()> {
     let maker = maker.replace("@TARGET@", &toolchain.target_options().join(" "));
     write_script(&toolchain.program("make-cxx-library"), &maker)?;
     write_script(&toolchain.program("strip"), include_str!("strip.py"))?;
-
-    // Without the first option each binary would hold all of libgcc. The others are GNU ld's behaviour.
-    let linker = "ld.lld --gc-sections -z nostart-stop-gc --undefined-version";
+    write_script(&toolchain.program("ld.lld"), include_str!("linker.sh"))?;
     let zig = quoted(&toolchain.prefix.join("zig/zig"));
-    for (name, command) in [("ld.lld", linker), ("ar", "ar"), ("ranlib", "ranlib")] {
-        write_script(&toolchain.program(name), &format!("#!/bin/sh\nexec {zig} {command} \"$@\"\n"))?;
+    for name in ["ar", "ranlib"] {
+        write_script(&toolchain.program(name), &format!("#!/bin/sh\nexec {zig} {name} \"$@\"\n"))?;
     }
     Ok(())
 }
