@@ -29,6 +29,9 @@ const SHIM: &str = include_str!("shim.c");
 /// CMake takes the build for a native one, and would find this machine's libraries.
 const TOOLCHAIN_FILE: &str = "set(CMAKE_SYSTEM_IGNORE_PREFIX_PATH / /usr /usr/local /opt)\n";
 
+/// CMake would scan every C++20 source for `import`, with a program that zig lacks.
+const WITHOUT_SCANS: &str = "set(CMAKE_CXX_SCAN_FOR_MODULES OFF)\n";
+
 const HEADER_FOLDERS: [&str; 2] = ["/usr/include", "/usr/local/include"];
 
 /// The means to build for a platform and to run its programs. They need not have been fetched yet.
@@ -56,7 +59,7 @@ struct Obtained {
 
 impl Emulation {
     pub fn new(platform: &Platform, compilers: Compilers, cache_dir: &Path) -> Self {
-        let content = key(&(&compilers, SHIM, TOOLCHAIN_FILE, include_str!("compiler.sh")));
+        let content = key(&(&compilers, SHIM, TOOLCHAIN_FILE, WITHOUT_SCANS, include_str!("compiler.sh")));
         Self {
             platform: platform.clone(),
             compilers,
@@ -171,7 +174,8 @@ impl Emulation {
 
     fn fill(&self, fetching: &Fetching) -> Result<()> {
         self.compilers.write_plain_names(&self.platform, &self.plain_names())?;
-        fs_err::write(self.folder.join("toolchain.cmake"), TOOLCHAIN_FILE)?;
+        let scans = if matches!(self.compilers, Compilers::Zig(_)) { WITHOUT_SCANS } else { "" };
+        fs_err::write(self.folder.join("toolchain.cmake"), [TOOLCHAIN_FILE, scans].concat())?;
         fs_err::write(self.folder.join("shim.c"), SHIM)?;
         let host = Platform { libc: Some(Libc::Glibc), ..Platform::host() };
         let sides = [

@@ -1,4 +1,4 @@
-"""Has `cythonize` translate each file in this machine's Python, which is several times faster than the emulated one.
+"""Has `cythonize` translate each file in this machine's Python, and not in the slow, emulated one.
 
 Run as a script, it is that other process. The same release of Cython is installed for both.
 """

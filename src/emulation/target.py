@@ -1,4 +1,4 @@
-"""Mends what the target's Python says of itself. It is imported whenever that Python starts in our environment."""
+"""Mends what the target's Python says of itself. It is imported whenever that Python starts here."""
 
 import importlib.machinery as machinery
 import sys

@@ -1,7 +1,7 @@
 """Keeps the bytecode of an environment's packages in a cache, by their content.
 
-Each cell has a new environment, and would compile setuptools and its like again. That takes a second, and many under an
-emulator. Bytecode is the same on every processor.
+Each cell has a new environment, and would compile setuptools and its like again. That takes a second, and
+many under an emulator. Bytecode is the same on every processor.
 """
 
 import _imp

@@ -1,6 +1,6 @@
 """Unpacks the libraries and emulators of pinned Debian packages: FOLDER PINS.
 
-PINS is JSON, from a path in the archive to its SHA-256. The mirrors are in WHLFACTORY_MIRRORS, one on each line.
+PINS is JSON, from a path in the archive to its SHA-256. WHLFACTORY_MIRRORS has a mirror on each line.
 """
 
 import hashlib

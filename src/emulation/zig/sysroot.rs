@@ -87,6 +87,8 @@ fn clang_options(toolchain: &Zig, scratch: &Path) -> Result<String> {
     for folder in ["include"].into_iter().chain(of_libc).chain(["libunwind/include"]) {
         options.push(format!("-idirafter <CFGDIR>/zig/lib/{folder}"));
     }
+    // Python's own settings may name a folder that holds a newer C library.
+    options.push("-L<CFGDIR>/sysroot/usr/lib".to_owned());
     options.push("--sysroot=<CFGDIR>/sysroot -B<CFGDIR>/sysroot/usr/lib".to_owned());
     options
         .push("--ld-path=<CFGDIR>/bin/ld.lld -rtlib=libgcc -unwindlib=libgcc -stdlib=libstdc++".to_owned());

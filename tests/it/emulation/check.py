@@ -1,4 +1,4 @@
-"""A wheel's test. It compares what the build has seen with what this Python, and another that it starts, can see."""
+"""A wheel's test. This Python, and others that it starts, must see what the build has seen."""
 
 import platform
 import struct

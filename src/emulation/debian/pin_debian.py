@@ -1,4 +1,4 @@
-"""Prints pins.toml anew, from what a mirror of Debian has today: pin.py MIRROR"""
+"""Prints pins.toml anew, from what a mirror of Debian has today: pin_debian.py MIRROR"""
 
 import functools
 import lzma
@@ -36,7 +36,7 @@ def show(title: str, packages: List[Tuple[str, str]]) -> None:
 
 
 def main() -> None:
-    print("# Debian's packages of each emulator and C library, with their SHA-256. pin.py writes this file.")
+    print("# Debian's emulators and C libraries, with their SHA-256. pin_debian.py writes this file.")
     for machine in MACHINES:
         show(f"qemu on {machine}", [(machine, "qemu-user-static")])
     for target in TARGETS:
