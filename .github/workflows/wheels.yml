@@ -18,7 +18,11 @@ on:
         type: string
         default: .
       set-up:
-        description: A Bash script in the project's repository that installs a job's toolkit. It is given the platform and the flavour.
+        description: A Bash script in the project's repository that installs a job's toolkit. It is given the job's platforms, with commas, and its flavour.
+        type: string
+        default: ""
+      debian-mirror:
+        description: Where qemu and other processors' C libraries come from. Only a runner with neither Docker nor Debian needs it.
         type: string
         default: ""
       cibuildwheel:
@@ -107,6 +111,7 @@ jobs:
           flavour: ${{ matrix.flavour }}
           python: ${{ matrix.python }}
           manylinux: ${{ matrix.manylinux }}
+          debian-mirror: ${{ inputs.debian-mirror }}
           sdist: ${{ inputs.sdist && strategy.job-index == 0 }}
       - uses: actions/upload-artifact@v7
         with:

@@ -10,7 +10,7 @@ use super::terminal::{Terminal, Verbosity, shown};
 use super::{cache, signals, summary, table};
 use crate::error::{Error, FREE_SPACE, Kind, Result};
 use crate::event::Observer;
-use crate::plan::Selection;
+use crate::plan::{Selection, with_cibuildwheel_platforms};
 use crate::project::is_sdist;
 use crate::run::{self, Report, RunOptions};
 use crate::system::disk;
@@ -76,6 +76,7 @@ fn build(
     let _in_use = cache::use_parts(&selection.cache_dir)?;
     let project = select.project(&selection, &selection.cache_dir.join("sdists-v1"), terminal)?;
     super::terminal::set_source(&project.source);
+    let selection = with_cibuildwheel_platforms(&project, &selection)?;
     if let Some(note) = selection.unused_settings(&project) {
         terminal.note(note);
     }

@@ -28,7 +28,7 @@ fn place_in(line: &str) -> Option<Captures<'_>> {
 
 pub fn matrix(matrix: &Release) -> Result<String> {
     let mut include = Vec::new();
-    for job in &matrix.jobs {
+    for job in matrix.merged_jobs() {
         let runner = job.runner.as_ref().ok_or_else(|| {
             Error::input(format!("GitHub has no runner for {}", job.platform))
                 .hint("name one in the recipe's `runners`")

@@ -14,7 +14,7 @@ use crate::error::Result;
 use crate::event::Observer;
 use crate::plan::{
     Cell, CiJob, LeftOut, Outline, Plan, Release, Selection, Target, flavour_metadata, left_out_warning,
-    missing_toolkit,
+    missing_toolkit, with_cibuildwheel_platforms,
 };
 use crate::platform::{Os, Platform};
 use crate::project::{Project, cibuildwheel};
@@ -79,7 +79,7 @@ pub fn run(format: Format, select: &Select, terminal: &dyn Observer) -> Result<(
             let Listing { platform, rows, left_out } =
                 cells(&project, &selection, select.offline, is_release, terminal)?;
             let jobs = match Release::new(&project, &selection) {
-                Ok(release) => release.jobs,
+                Ok(release) => release.merged_jobs(),
                 Err(error) => {
                     terminal.warn(&error);
                     Vec::new()
@@ -139,6 +139,7 @@ fn cells(
         let is_here = |job: &&CiJob| job.target.has_binaries_of(&Platform::host());
         return Ok(from_recipe(&here, recipe_rows(&Release::new(project, selection)?, is_here)));
     }
+    let selection = &with_cibuildwheel_platforms(project, selection)?;
     let mut outline = Outline::new(project, selection, terminal)?;
     outline.give_up_unfetchable(offline)?;
     let plan = outline.into_plan(project, selection, terminal)?;

@@ -75,6 +75,11 @@ impl Expected {
         if let Some(warning) = finding("some optional flavours have no wheels", coverage.left_out, build) {
             observer.warn(&warning);
         }
+        if let Some(warning) =
+            finding("`linux` has left out wheels that could be had", coverage.not_had, build)
+        {
+            observer.warn(&warning);
+        }
         Ok(verdict)
     }
 }

@@ -11,6 +11,7 @@ use crate::plan::Selection;
 use crate::platform::{Os, Platform};
 use crate::project::Project;
 use crate::project::cibuildwheel::{Build, Config, Piece, assignments, identifier};
+use crate::system::variables::Variables;
 
 /// The values of a map in the recipe, by their keys. A key that is set several times has several.
 type Values = BTreeMap<String, Vec<String>>;
@@ -19,6 +20,7 @@ type Values = BTreeMap<String, Vec<String>>;
 #[derive(Default)]
 pub struct Translation {
     pub python: Vec<String>,
+    pub platforms: Vec<String>,
     pub prepare: Vec<String>,
     /// The lines of `os`.
     pub systems: Vec<String>,
@@ -46,6 +48,14 @@ pub fn translate(survey: &Survey, observer: &dyn Observer) -> Result<Translation
     let config = Config::new(table, &Default::default())?;
     let project = &Selection::default().open(&survey.folder, &survey.folder, observer)?;
     translation.python = config.pythons(&Platform::host(), &crate::plan::requires_python(project)?)?;
+    if config.has_linux_archs()? {
+        for platform in config.linux_platforms(&Platform::new(Os::Linux, "x86_64"))? {
+            let is_wanted = !platform.is_musl() || config.names_musllinux()?;
+            if is_wanted && !config.pythons(&platform, &Default::default())?.is_empty() {
+                translation.platforms.push(platform.name());
+            }
+        }
+    }
     for (name, os) in [("linux", Os::Linux), ("macos", Os::Macos), ("windows", Os::Windows)] {
         let platform = Platform::new(os, "x86_64");
         // The newest that every project is likely to have stands for all.
@@ -54,7 +64,7 @@ pub fn translate(survey: &Survey, observer: &dyn Observer) -> Result<Translation
         let mut layer = Layer { project, os, sections: BTreeMap::new(), lost: BTreeSet::new() };
         if os == Os::Linux {
             match config.manylinux(&identifier, &platform) {
-                Ok(image) => layer.add("build", "manylinux", scalar(&image)),
+                Ok(image) => layer.add("build", "manylinux", scalar(image)),
                 Err(_) => layer.lose("the manylinux image"),
             }
         }
@@ -114,6 +124,10 @@ impl Layer<'_> {
         match packages_of(&build.before_build) {
             Some(packages) => self.add("build", "requires", list(packages)),
             None => self.lose("`before-build`"),
+        }
+        self.add("build", "libraries", list(&build.packages.libraries));
+        for (key, package) in build.packages.lacking(&Variables::current()) {
+            self.lose(&format!("{package} in `{key}`"));
         }
         self.add_runtime(build);
         for (key, part) in &build.unsupported {

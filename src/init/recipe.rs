@@ -13,6 +13,12 @@ pub fn recipe(survey: &Survey, draft: Draft, translation: Translation) -> String
         [] => "# python: [3.12, 3.13]\n".to_owned(),
         listed => format!("python: [{}]\n", listed.join(", ")),
     };
+    if !translation.platforms.is_empty() {
+        text += &format!(
+            "\n# The platforms of a release: cibuildwheel's `archs` for Linux. Add those of other systems.\nplatforms: [{}]\n",
+            translation.platforms.join(", ")
+        );
+    }
     if !translation.prepare.is_empty() {
         text += &format!(
             "\n# cibuildwheel's `before-all`, for this system.\nprepare:\n  - {}\n",

@@ -219,7 +219,9 @@ impl Cell {
 
 fn id(selection: &Selection, flavour: &Flavour, interpreter: &Interpreter) -> String {
     let mut parts = Vec::new();
-    if flavour.platform.libc.is_some() || selection.has_several_platforms() {
+    if flavour.platform.libc.is_some()
+        || selection.has_several_platforms() && !selection.has_implied_platforms
+    {
         parts.push(flavour.platform.name());
     }
     if flavour.is_named {

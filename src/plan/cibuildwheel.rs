@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::backend::{self, Flags, Flavour, Translation};
 use crate::bundle;
-use crate::error::{Error, Result};
+use crate::error::{Error, Kind, Result};
 use crate::event::Observer;
 use crate::manylinux::glibc_named;
 use crate::platform::{Os, Platform};
@@ -115,7 +115,7 @@ pub fn glibc(
     let mut all = BTreeSet::new();
     for request in requests {
         let image = config.manylinux(&identifier(&request.to_string(), platform), platform)?;
-        all.insert(glibc_named(&image)?);
+        all.insert(glibc_named(image)?);
     }
     let oldest = all.first().copied().flatten();
     if let Some(glibc) = oldest
@@ -129,18 +129,43 @@ pub fn glibc(
     Ok(oldest)
 }
 
-/// Whether a build for the platform has a command before it.
+/// Whether a build for the platform has a command before it. On Linux, those of `archs` count too.
 pub fn has_commands(project: &Project, config: &Config, platform: &Platform) -> Result<bool> {
-    let mut has_any = false;
-    for python in config.pythons(platform, &Default::default())?.into_iter().chain(["3.12".to_owned()]) {
-        let build = config.build(
-            &identifier(&python, platform),
-            platform.os,
-            &project.pyproject.dependency_groups,
-        )?;
-        has_any |= !build.before_all.is_empty() || !build.before_build.is_empty();
+    let mut all = builds(project, config, platform)?;
+    if platform.os == Os::Linux {
+        // `archs` may be wrong in a run that does not go by it.
+        for other in config.linux_platforms(platform).unwrap_or_default() {
+            all.extend(builds(project, config, &other)?);
+        }
     }
-    Ok(has_any)
+    Ok(all.iter().any(|build| !build.before_all.is_empty() || !build.before_build.is_empty()))
+}
+
+/// The settings of each selected build for the platform, and of one that `--python` may add.
+pub fn builds(project: &Project, config: &Config, platform: &Platform) -> Result<Vec<Build>> {
+    let mut builds = Vec::new();
+    for python in config.pythons(platform, &Default::default())?.into_iter().chain(["3.12".to_owned()]) {
+        let identifier = identifier(&python, platform);
+        builds.push(config.build(&identifier, platform.os, &project.pyproject.dependency_groups)?);
+    }
+    Ok(builds)
+}
+
+/// Adds the ways to do without them to the error of wheels that the settings select. `None` is for all Pythons.
+pub fn with_ways_out(error: Error, python: Option<&Request>, platform: &Platform) -> Error {
+    if error.kind != Kind::Input {
+        return error;
+    }
+    let pattern = match python {
+        Some(python) => identifier(&python.to_string(), platform),
+        None => format!("*-{}", platform.cibuildwheel_name()),
+    };
+    let ways = format!("add {pattern} to cibuildwheel's `skip`, or choose the platforms with --platform");
+    let hint = match &error.hint {
+        Some(hint) => format!("{hint}; or {ways}"),
+        None => ways,
+    };
+    error.hint(hint)
 }
 
 impl<'a> CibwCell<'a> {
@@ -166,8 +191,8 @@ impl<'a> CibwCell<'a> {
     pub fn set_variables(&self, flavour: &Flavour, variables: &mut Variables) -> Result<Vec<Answer>> {
         variables.extend([("CIBUILDWHEEL", "1"), (IDENTIFIER, &self.identifier)]);
         // The images set these.
-        if let Some(toolchain) = &flavour.manylinux {
-            let policy = toolchain.tag();
+        let musl_policy = flavour.platform.is_musl().then(|| "musllinux_1_2".to_owned());
+        if let Some(policy) = musl_policy.or(flavour.manylinux.as_ref().map(|toolchain| toolchain.tag())) {
             let arch = flavour.platform.arch.clone();
             variables.extend([("AUDITWHEEL_PLAT", format!("{policy}_{arch}"))]);
             variables.extend([("AUDITWHEEL_POLICY", policy), ("AUDITWHEEL_ARCH", arch)]);
@@ -184,7 +209,14 @@ impl<'a> CibwCell<'a> {
     }
 
     /// Adds `config-settings`, in the terms of the flavour's backend. The user's own flags and variables beat them.
+    /// It also adds the libraries that the commands would have installed.
     pub fn configure(&self, flavour: &Flavour, flags: &mut Flags, variables: &mut Variables) -> Result<()> {
+        self.build.packages.check(variables)?;
+        for library in &self.build.packages.libraries {
+            if !flags.with.contains(library) {
+                flags.with.push(library.clone());
+            }
+        }
         let chosen = backend::for_layer(self.project, &flavour.layer);
         let given = flags.config_settings.clone();
         let mut defines = Vec::new();

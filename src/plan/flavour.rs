@@ -1,7 +1,7 @@
 //! Chooses the flavours, and finds each one's toolkit.
 
+use super::left_out::LeftOut;
 use super::selection::Selection;
-use super::target::LeftOut;
 use super::{cibuildwheel, interpreters};
 use crate::backend::{self, Flavour, Gpu};
 use crate::emulation::{Compilers, Emulation, Zig};
@@ -152,11 +152,9 @@ fn choose_compilers(
         return Ok(());
     }
     let cache_dir = &selection.cache_dir;
-    let glibc = if platform.is_musl() {
-        None
-    } else {
-        glibc(project, selection, &flavour.layer, platform, observer)?
-    };
+    // For musl this only checks cibuildwheel's image.
+    let named = glibc(project, selection, &flavour.layer, platform, observer)?;
+    let glibc = if platform.is_musl() { None } else { named };
     if !platform.is_emulated() {
         let toolkit = flavour.gpu.as_ref().map(|gpu| &gpu.toolkit);
         flavour.manylinux =

@@ -128,7 +128,7 @@ fn wanted(
 }
 
 /// The recipe's `python`.
-fn listed(project: &Project, selection: &Selection) -> Result<Vec<Request>> {
+pub(super) fn listed(project: &Project, selection: &Selection) -> Result<Vec<Request>> {
     // An installer goes by `requires-python` alone.
     if selection.hook.is_some() {
         return Ok(Vec::new());

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::cell::{Cell, share_wheels};
+use super::left_out::LeftOut;
 use super::metadata::written_metadata;
 use super::selection::Selection;
-use super::target::{LeftOut, Target};
-use super::{flavour, interpreters};
+use super::target::Target;
+use super::{cibuildwheel, flavour, interpreters};
 use crate::backend::{self, Flavour};
 use crate::error::{Error, Kind, Result};
 use crate::event::Observer;
@@ -75,7 +76,7 @@ impl Outline {
         let mut platforms = choose_platforms(project, selection)?;
         if selection.python.is_empty()
             && let Some(config) = &project.cibuildwheel
-            && let Some(warning) = config.left_out(&platforms[0])?
+            && let Some(warning) = config.left_out(&platforms)?
         {
             observer.warn(&warning);
         }
@@ -94,6 +95,9 @@ impl Outline {
                 Err(error) if error.kind == Kind::Input && selection.is_optional(platform) => {
                     first_error.get_or_insert(error.clone());
                     outline.left_out.push(LeftOut::new(platform, error));
+                }
+                Err(error) if selection.has_implied_platforms && platform.is_foreign() => {
+                    return Err(cibuildwheel::with_ways_out(error, None, platform));
                 }
                 Err(error) => return Err(error),
             }

@@ -7,10 +7,12 @@ mod doctor;
 mod flavour;
 mod interpreters;
 mod layout;
+mod left_out;
 mod matrix;
 mod metadata;
 mod selection;
 mod target;
+mod wanted;
 
 pub use cell::{Cell, WheelTest};
 pub use ci::{CiJob, Release};
@@ -18,7 +20,9 @@ pub use cibuildwheel::{ShellTest, commands_environment, installers, requires_pyt
 pub use doctor::{Diagnosis, diagnose};
 pub use flavour::missing_toolkit;
 pub use interpreters::outside_requires_python;
+pub use left_out::{LeftOut, left_out_warning};
 pub use matrix::{Outline, Plan};
 pub use metadata::{flavour_metadata, written_metadata};
 pub use selection::{Hook, Selection};
-pub use target::{LeftOut, Target, left_out_warning};
+pub use target::Target;
+pub use wanted::with_cibuildwheel_platforms;

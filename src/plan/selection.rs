@@ -22,6 +22,10 @@ pub struct Selection {
     pub flavours: Vec<String>,
     /// As they are written. Empty means this machine's.
     pub platforms: Vec<String>,
+    /// Those of them that are built only as far as they can be, beside what `linux` stands for.
+    pub optional_platforms: Vec<String>,
+    /// Whether cibuildwheel's settings have chosen them, and no flag.
+    pub has_implied_platforms: bool,
     pub cuda_path: Option<PathBuf>,
     pub archs: Vec<Arch>,
     pub quick: bool,
@@ -123,7 +127,9 @@ impl Selection {
 
     /// Whether only `linux` has asked for a platform, which is then built as far as it can be.
     pub(super) fn is_optional(&self, platform: &Platform) -> bool {
-        self.platforms.iter().any(|name| name == ALL_LINUX) && !self.platforms.contains(&platform.name())
+        let name = platform.name();
+        self.optional_platforms.contains(&name)
+            || self.platforms.iter().any(|name| name == ALL_LINUX) && !self.platforms.contains(&name)
     }
 
     pub(super) fn finder(&self, project: &Project) -> Result<Finder> {

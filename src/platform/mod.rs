@@ -6,6 +6,7 @@
 mod table;
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use object::elf;
 use serde::Serialize;
@@ -81,7 +82,7 @@ impl Platform {
         Ok(platforms)
     }
 
-    fn all_linux() -> Vec<Self> {
+    pub(crate) fn all_linux() -> Vec<Self> {
         let mut platforms = Vec::new();
         for libc in [Libc::Glibc, Libc::Musl] {
             for row in ROWS.iter().filter(|row| row.processor.is_some()) {
@@ -252,6 +253,12 @@ impl Platform {
         }
     }
 
+    /// The N of each CPython 3.N that uv has for a Linux platform.
+    pub(crate) fn uv_pythons(&self) -> Option<&'static RangeInclusive<u32>> {
+        let processor = self.processor()?;
+        if self.is_musl() { processor.uv_musl_pythons.as_ref() } else { processor.uv_pythons.as_ref() }
+    }
+
     /// conda's name for it, which is also a channel's folder of its packages.
     pub(crate) fn conda_name(&self) -> String {
         match self.row().and_then(|row| row.conda) {
@@ -319,7 +326,7 @@ impl Platform {
 
     /// Whether cibuildwheel builds for PyPy there.
     pub(crate) fn has_pypy(&self) -> bool {
-        self.row().is_none_or(|row| row.has_pypy)
+        !self.is_musl() && self.row().is_none_or(|row| row.has_pypy)
     }
 
     /// GitHub's runner for it.

@@ -1,5 +1,7 @@
 //! One row for each platform, with all that differs from one processor to the next.
 
+use std::ops::RangeInclusive;
+
 use object::elf;
 use serde::{Deserialize, Serialize};
 
@@ -63,6 +65,9 @@ pub struct Processor {
     pub qemu: &'static str,
     /// Its name in Alpine's `libc.musl-NAME.so.1`, which musllinux wheels link to.
     pub alpine: &'static str,
+    /// The N of each CPython 3.N that uv has for it, with glibc and with musl.
+    pub uv_pythons: Option<RangeInclusive<u32>>,
+    pub uv_musl_pythons: Option<RangeInclusive<u32>>,
 }
 
 /// The facts of one platform.
@@ -132,6 +137,11 @@ const fn elf_32(machine: elf::Machine) -> Elf {
     Elf { is_64_bit: false, ..elf_64(machine) }
 }
 
+/// Python 3.`minor`, and all later ones.
+const fn since(minor: u32) -> Option<RangeInclusive<u32>> {
+    Some(minor..=u32::MAX)
+}
+
 /// A processor that every tool spells in the same way, and whose baseline is the compilers' default.
 const fn processor(name: &'static str, debian: &'static str, qemu: &'static str) -> Processor {
     Processor {
@@ -144,6 +154,8 @@ const fn processor(name: &'static str, debian: &'static str, qemu: &'static str)
         debian,
         qemu,
         alpine: name,
+        uv_pythons: since(9),
+        uv_musl_pythons: None,
     }
 }
 
@@ -156,7 +168,11 @@ pub static ROWS: &[Row] = &[
             triple: "x86_64-linux-gnu",
             how_to_get: "install g++-x86-64-linux-gnu",
         }),
-        processor: Some(processor("x86_64", "amd64", "qemu-x86_64")),
+        processor: Some(Processor {
+            uv_pythons: since(8),
+            uv_musl_pythons: since(9),
+            ..processor("x86_64", "amd64", "qemu-x86_64")
+        }),
         has_manylinux_compilers: true,
         ci_runner: Some("ubuntu-24.04"),
         ..plain("linux_x86_64", Os::Linux, "x86_64", Support::Cross)
@@ -167,7 +183,11 @@ pub static ROWS: &[Row] = &[
             triple: "aarch64-linux-gnu",
             how_to_get: "install g++-aarch64-linux-gnu",
         }),
-        processor: Some(processor("aarch64", "arm64", "qemu-aarch64")),
+        processor: Some(Processor {
+            uv_pythons: since(8),
+            uv_musl_pythons: since(9),
+            ..processor("aarch64", "arm64", "qemu-aarch64")
+        }),
         has_manylinux_compilers: true,
         ci_runner: Some("ubuntu-24.04-arm"),
         ..plain("linux_aarch64", Os::Linux, "aarch64", Support::Cross)
@@ -176,7 +196,7 @@ pub static ROWS: &[Row] = &[
         elf: Some(Elf { stack_is_executable: true, ..elf_32(elf::EM_386) }),
         uv_arch: Some("x86"),
         conda: Some("linux-32"),
-        processor: Some(processor("x86", "i386", "qemu-i386")),
+        processor: Some(Processor { uv_pythons: Some(8..=11), ..processor("x86", "i386", "qemu-i386") }),
         ..plain("linux_i686", Os::Linux, "i686", Support::Native)
     },
     Row {
@@ -191,6 +211,7 @@ pub static ROWS: &[Row] = &[
             alpine: "armv7",
             ..processor("arm", "armhf", "qemu-arm")
         }),
+        has_pypy: false,
         ..plain("linux_armv7l", Os::Linux, "armv7l", Support::Native)
     },
     Row {
@@ -202,6 +223,7 @@ pub static ROWS: &[Row] = &[
             alpine: "ppc64le",
             ..processor("powerpc64le", "ppc64el", "qemu-ppc64le")
         }),
+        has_pypy: false,
         ..plain("linux_ppc64le", Os::Linux, "ppc64le", Support::Native)
     },
     Row {
@@ -211,6 +233,7 @@ pub static ROWS: &[Row] = &[
     Row {
         elf: Some(Elf { stack_is_executable: true, ..elf_64(elf::EM_S390) }),
         processor: Some(processor("s390x", "s390x", "qemu-s390x")),
+        has_pypy: false,
         ..plain("linux_s390x", Os::Linux, "s390x", Support::Native)
     },
     Row {
@@ -221,6 +244,7 @@ pub static ROWS: &[Row] = &[
             oldest_zig_glibc: 31,
             ..processor("riscv64", "riscv64", "qemu-riscv64")
         }),
+        has_pypy: false,
         ..plain("linux_riscv64", Os::Linux, "riscv64", Support::Native)
     },
     Row {

@@ -38,7 +38,7 @@ impl Finder {
         if !platform.is_emulated() || self.foreign(request, platform)?.is_some() {
             return Ok(());
         }
-        fetch::check_published(release, platform).map_err(|error| error.hint(NAME_IT))
+        fetch::check_published(release, platform, &self.variables).map_err(|error| error.hint(NAME_IT))
     }
 
     pub fn fetch_for(
@@ -67,7 +67,7 @@ impl Finder {
         &self,
         release: &Release,
         platform: &Platform,
-        uv: impl FnOnce() -> Result<Uv>,
+        uv: impl Fn() -> Result<Uv>,
         log: &Log,
     ) -> Result<Interpreter> {
         let folder = self.foreign_store(platform).join(release.to_string());
@@ -75,7 +75,7 @@ impl Finder {
             let found = under(&folder, platform).find(|found| release.covers(&found.release()));
             found.ok_or_else(|| Error::step("what was installed is another version, or has no headers"))
         };
-        let fill = || fetch::install(release, Some(platform), &folder, &self.variables, uv, log);
+        let fill = || self.install(release, Some(platform), &folder, &uv, log);
         store::obtain(&folder, read, fill).map_err(|error| {
             error
                 .context(format!("cannot fetch Python {release} for {}", platform.name()))

@@ -4,15 +4,20 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
+use super::fetch::Fetch;
 use super::places::{self, Candidate};
 use super::probe::probe;
 use super::release::Release;
-use super::{Interpreter, Request, fetch, foreign};
+use super::{Interpreter, Request, foreign};
 use crate::error::{Error, Result};
+use crate::platform::Platform;
 use crate::system::process::{Log, check_interrupt};
 use crate::system::store;
 use crate::system::variables::Variables;
 use crate::uv::Uv;
+
+/// The Pythons for the programs that whlfactory itself calls, in order. The first is fetched if there is none.
+pub(super) const HELPERS: [&str; 6] = ["3.13", "3.12", "3.14", "3.11", "3.10", "3.15"];
 
 /// Finds interpreters on this machine, or fetches them into the cache. It probes each at most once.
 pub struct Finder {
@@ -69,12 +74,7 @@ impl Finder {
     }
 
     /// Installs it in the cache, where later runs find it.
-    pub fn fetch(
-        &self,
-        request: &Request,
-        uv: impl FnOnce() -> Result<Uv>,
-        log: &Log,
-    ) -> Result<Interpreter> {
+    pub fn fetch(&self, request: &Request, uv: impl Fn() -> Result<Uv>, log: &Log) -> Result<Interpreter> {
         let release = match request {
             Request::Release(release) => release,
             Request::Path(path) => return self.at(path),
@@ -87,11 +87,28 @@ impl Finder {
             found.check_buildable()?;
             Ok(found)
         };
-        let fill = || fetch::install(release, None, &folder, &self.variables, uv, log);
+        let fill = || self.install(release, None, &folder, &uv, log);
         store::obtain(&folder, read, fill).map_err(|error| {
             error.context(format!("Python {release} is not installed and cannot be fetched")).into_input()
                 .hint("install it, then put it on PATH or in the recipe's `python-search`, or give --python its path")
         })
+    }
+
+    pub(super) fn helper(&self) -> Option<Interpreter> {
+        HELPERS.iter().find_map(|version| self.find(&version.parse().ok()?).ok()?)
+    }
+
+    /// `foreign` is the platform, unless it is this machine's.
+    pub(super) fn install(
+        &self,
+        release: &Release,
+        foreign: Option<&Platform>,
+        folder: &Path,
+        uv: &dyn Fn() -> Result<Uv>,
+        log: &Log,
+    ) -> Result<()> {
+        let helper = &|| self.helper();
+        Fetch { release, foreign, folder, variables: &self.variables, uv, helper, log }.install()
     }
 
     fn at(&self, path: &Path) -> Result<Interpreter> {

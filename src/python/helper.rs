@@ -2,13 +2,11 @@
 
 use std::path::Path;
 
+use super::finder::HELPERS;
 use super::{Environment, Finder, Interpreter};
 use crate::error::Result;
 use crate::system::process::Log;
 use crate::uv::Uv;
-
-/// The Pythons to install it with, in order. The first is fetched if there is none.
-const PYTHONS: [&str; 5] = ["3.13", "3.12", "3.14", "3.11", "3.10"];
 
 pub fn helper_environment(
     uv: &Uv,
@@ -23,9 +21,8 @@ pub fn helper_environment(
 /// An interpreter of this machine that such programs support.
 pub fn helper_python(uv: &Uv, cache_dir: &Path, log: &Log) -> Result<Interpreter> {
     let finder = Finder::new(&[], cache_dir);
-    let found = PYTHONS.iter().find_map(|version| finder.find(&version.parse().ok()?).ok()?);
-    match found {
+    match finder.helper() {
         Some(python) => Ok(python),
-        None => finder.fetch(&PYTHONS[0].parse()?, || Ok(uv.clone()), log),
+        None => finder.fetch(&HELPERS[0].parse()?, || Ok(uv.clone()), log),
     }
 }

@@ -27,6 +27,7 @@ mod wine;
 pub(crate) use conda::Conda;
 pub use environment::Environment;
 pub(crate) use environment::Foreign;
+pub(crate) use fetch::is_published;
 pub use finder::Finder;
 pub(crate) use foreign::loader_of;
 pub(crate) use helper::{helper_environment, helper_python};

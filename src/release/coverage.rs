@@ -6,7 +6,8 @@ use pep440_rs::Version;
 use regex::Regex;
 
 use crate::plan::{CiJob, Release};
-use crate::python::{Implementation, Request};
+use crate::platform::Platform;
+use crate::python::{Implementation, Request, is_published};
 use crate::wheel::FileName;
 
 /// How a set of wheels falls short of a release.
@@ -16,6 +17,8 @@ pub struct Coverage {
     pub missing: Vec<String>,
     /// The optional jobs that have no wheel at all.
     pub left_out: Vec<String>,
+    /// The cells that no wheel is for, where the release wants only what can be had.
+    pub not_had: Vec<String>,
     /// The wheels of another version than the project's, if that is written down.
     pub other_versions: Vec<String>,
 }
@@ -37,21 +40,36 @@ pub fn coverage(release: &Release, file_names: &[String]) -> Coverage {
     let mut coverage = Coverage { other_versions, ..Coverage::default() };
     for job in &release.jobs {
         let own = Vec::from_iter(wheels.iter().filter(|wheel| comes_from(release, wheel, job)));
-        let wanted = if job.python.is_empty() { &seen } else { &job.python };
+        let mut wanted = if job.python.is_empty() { seen.clone() } else { job.python.clone() };
+        // Nobody has asked by name for an interpreter that no machine can fetch.
+        if job.can_lack_wheels
+            || job.python.is_empty() && job.target.libc.is_some() && job.target.is_foreign()
+        {
+            wanted.retain(|python| can_be_fetched(python, &job.target));
+        }
         if own.is_empty() && (job.optional || wanted.is_empty()) {
-            let list = if job.optional { &mut coverage.left_out } else { &mut coverage.missing };
-            list.push(job.name.clone());
+            if !job.can_lack_wheels {
+                let list = if job.optional { &mut coverage.left_out } else { &mut coverage.missing };
+                list.push(job.name.clone());
+            }
             continue;
         }
         let unserved = wanted.iter().filter(|python| !own.iter().any(|wheel| serves(wheel, python)));
-        coverage.missing.extend(unserved.map(|python| format!("{} for Python {python}", job.name)));
+        let list = if job.can_lack_wheels { &mut coverage.not_had } else { &mut coverage.missing };
+        list.extend(unserved.map(|python| format!("{} for Python {python}", job.name)));
     }
     coverage
 }
 
+fn can_be_fetched(python: &Request, platform: &Platform) -> bool {
+    matches!(python, Request::Release(release) if is_published(release, platform))
+}
+
 /// A wheel that fits several jobs is from the one that says most about it.
 fn comes_from(release: &Release, wheel: &FileName, job: &CiJob) -> bool {
-    let rank = |job: &CiJob| (job.distribution.is_some(), job.label.as_ref().map_or(0, String::len));
+    let rank = |job: &CiJob| {
+        (job.distribution.is_some(), job.label.as_ref().map_or(0, String::len), job.target.libc.is_some())
+    };
     gives(job, wheel) && !release.jobs.iter().any(|other| rank(other) > rank(job) && gives(other, wheel))
 }
 

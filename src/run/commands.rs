@@ -7,6 +7,7 @@ use super::lane::Lane;
 use crate::emulation::COMPILE_LIST;
 use crate::error::{Error, Result};
 use crate::plan::{Cell, commands_environment, installers};
+use crate::project::cibuildwheel::refuse_managers;
 use crate::python::Environment;
 use crate::system::process::{Log, Process};
 use crate::system::variables::Variables;
@@ -45,6 +46,8 @@ fn own_environment(command: &str, cell: &Cell, uv: &Uv, log: &Log) -> Result<Env
 fn run(key: &str, command: &str, cell: &Cell, variables: &Variables, log: &Log) -> Result<()> {
     log.observer.note(&format!("{}: running `{key}`", cell.id));
     let compiles = tempfile::NamedTempFile::new()?;
+    let mut variables = variables.clone();
+    let _refusals = refuse_managers(&mut variables)?;
     let shell = Process::shell(command).envs(variables.changed()).current_dir(&cell.commands.folder);
     let name = key.to_uppercase().replace('-', "_");
     shell.env(COMPILE_LIST, compiles.path()).run(log).map_err(|error| {

@@ -7,7 +7,7 @@ use walkdir::WalkDir;
 use crate::audit::finding;
 use crate::error::{Error, Result};
 use crate::plan::{ShellTest, installers};
-use crate::project::cibuildwheel::fill;
+use crate::project::cibuildwheel::{fill, refuse_managers};
 use crate::python::Environment;
 use crate::system::process::{Log, Process};
 use crate::system::variables::Variables;
@@ -36,7 +36,11 @@ pub fn install(
         log,
     )?;
     if let Some(command) = &test.before {
-        let before = shell(test, environment, command).current_dir(&test.folder);
+        let mut variables = Variables::current();
+        variables.extend(test.variables.iter().cloned());
+        let _refusals = refuse_managers(&mut variables)?;
+        let path = environment.prepend_bin(variables.path("PATH").as_deref().map(Path::as_os_str));
+        let before = shell(test, environment, command).env("PATH", path).current_dir(&test.folder);
         before.run(log).map_err(|error| error.context("cibuildwheel's `before-test` failed"))?;
     }
     let mut wheels = wheels.to_vec();

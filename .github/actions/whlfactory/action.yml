@@ -6,7 +6,7 @@ inputs:
     description: The project's folder, a recipe or an sdist. Empty only installs whlfactory.
     default: .
   platform:
-    description: Such as win_amd64. Empty is the runner's own.
+    description: A list with commas, such as win_amd64 or linux. Empty is the runner's own.
     default: ""
   flavour:
     description: A list with commas. Empty is all.
@@ -16,6 +16,9 @@ inputs:
     default: ""
   manylinux:
     description: Such as 2_28, to build for old Linux systems. Empty is the project's own choice.
+    default: ""
+  debian-mirror:
+    description: Where qemu and other processors' C libraries come from. Empty is the mirror that Debian's Docker image names.
     default: ""
   sdist:
     description: Whether to make the source distribution too.
@@ -51,9 +54,17 @@ runs:
         FLAVOURS: ${{ inputs.flavour }}
         PYTHONS: ${{ inputs.python }}
         GLIBC: ${{ inputs.manylinux }}
+        MIRROR: ${{ inputs.debian-mirror }}
         SDIST: ${{ inputs.sdist }}
         WHEEL_FOLDER: ${{ inputs.out-dir }}
       run: |
+        # GitHub's runners have Ubuntu, whose apt sources name no mirror of Debian.
+        MIRROR=${MIRROR:-${WHLFACTORY_DEBIAN_MIRROR:-}}
+        portable='(^|,)(linux|(many|musl)linux_[^,]+)(,|$)'
+        if [[ -z $MIRROR && $PLATFORM_NAME =~ $portable && $PLATFORM_NAME != manylinux_x86_64 ]] && command -v docker >/dev/null; then
+          MIRROR=$(docker run --rm debian:stable-slim awk '/^URIs:/ {print $2; exit}' /etc/apt/sources.list.d/debian.sources) || true
+        fi
+        if [ -n "$MIRROR" ]; then export WHLFACTORY_DEBIAN_MIRROR=$MIRROR; fi
         options=("--out-dir=$WHEEL_FOLDER")
         if [ -n "$PLATFORM_NAME" ]; then options+=("--platform=$PLATFORM_NAME"); fi
         if [ -n "$FLAVOURS" ]; then options+=("--flavour=$FLAVOURS"); fi

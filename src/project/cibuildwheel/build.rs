@@ -5,6 +5,8 @@ use toml::{Table, Value};
 
 use super::config::{Config, Form, invalid, matches, words};
 use super::frontend::Frontend;
+use super::managers::take_installs;
+use super::packages::Packages;
 use super::repair::Repair;
 use crate::error::{Error, Result};
 use crate::platform::{Os, Platform};
@@ -21,6 +23,8 @@ pub struct Build {
     pub config_settings: Vec<String>,
     pub before_all: String,
     pub before_build: String,
+    /// What the commands would have had a package manager install. Those parts are gone from them.
+    pub packages: Packages,
     /// Whether the build imports what `before_build` installs.
     pub shares_environment: bool,
     pub repair: Repair,
@@ -72,17 +76,32 @@ impl Config {
         }
         let config_settings = [list("config-settings", Form::Pairs)?, frontend.config_settings].concat();
         let with_value = |pair: String| if pair.contains('=') { pair } else { pair + "=" };
+        let mut packages = Packages::default();
+        let mut command = |key: &'static str| {
+            let text = get(key, COMMANDS)?;
+            if os != Os::Linux {
+                return Ok::<_, Error>(text);
+            }
+            Ok(take_installs(key, &text, identifier.contains("musllinux"), &mut packages))
+        };
+        let before_all = command("before-all")?;
+        let before_build = command("before-build")?;
+        let test_command = get("test-command", COMMANDS)?;
+        let is_tested = !matches(&self.get("test-skip", Form::Joined(" "), os, None)?, identifier)?;
+        let before_test =
+            if is_tested && !test_command.is_empty() { command("before-test")? } else { String::new() };
         Ok(Build {
             environment: get("environment", Form::Assignments)?,
             config_settings: config_settings.into_iter().map(with_value).collect(),
-            before_all: get("before-all", COMMANDS)?,
-            before_build: get("before-build", COMMANDS)?,
+            before_all,
+            before_build,
+            packages,
             shares_environment: frontend.shares_environment,
             repair,
-            is_tested: !matches(&self.get("test-skip", Form::Joined(" "), os, None)?, identifier)?,
+            is_tested,
             test_environment: get("test-environment", Form::Assignments)?,
-            before_test: get("before-test", COMMANDS)?,
-            test_command: get("test-command", COMMANDS)?,
+            before_test,
+            test_command,
             test_requires,
             extras: split_at_commas(&get("test-extras", Form::Joined(","))?),
             test_sources: list("test-sources", Form::Words)?,
@@ -91,21 +110,35 @@ impl Config {
         })
     }
 
-    /// The manylinux image of a build, such as `manylinux_2_28`. One of the project's own is an error.
-    pub fn manylinux(&self, identifier: &str, platform: &Platform) -> Result<String> {
-        let key = format!(
-            "manylinux-{}{}-image",
-            if identifier.starts_with("pp") { "pypy_" } else { "" },
-            platform.arch
-        );
+    /// The `--manylinux` for a build's image, such as `manylinux_2_28`. An image of the project's own is an error.
+    pub fn manylinux(&self, identifier: &str, platform: &Platform) -> Result<&'static str> {
+        let family = if platform.is_musl() { "musllinux" } else { "manylinux" };
+        let pypy = if identifier.starts_with("pp") { "pypy_" } else { "" };
+        let key = format!("{family}-{pypy}{}-image", platform.arch);
         let image = self.get(&key, Form::Joined(" "), Os::Linux, Some(identifier))?;
-        match regex!(r"(?:^|(?:^|/)pypa/)(manylinux(?:2014|_2_28|_2_34))(?:$|_)").captures(&image) {
-            Some(found) => Ok(found[1].to_owned()),
-            None if image.is_empty() => Ok("manylinux_2_28".to_owned()),
-            None => Err(invalid(format!("`{key}` is {image}, and whlfactory starts no container")).hint(
+        let policy =
+            regex!(r"(?:^|(?:^|/)pypa/)((?:many|musl)linux(?:2014|_\d_\d+))(?:$|_)").captures(&image);
+        // Where no toolchain has the image's glibc, the next older one serves all the same systems.
+        match (family, policy.as_ref().map_or(&*image, |found| &found[1])) {
+            // musl's compilers pass the value over.
+            ("musllinux", "" | "musllinux_1_2") => Ok("manylinux_2_28"),
+            ("manylinux", "manylinux2014") => Ok("manylinux2014"),
+            ("manylinux", "" | "manylinux_2_28" | "manylinux_2_31") => Ok("manylinux_2_28"),
+            ("manylinux", "manylinux_2_34" | "manylinux_2_35" | "manylinux_2_39") => Ok("manylinux_2_34"),
+            _ => Err(invalid(format!("`{key}` is {image}, and whlfactory starts no container")).hint(
                 "install what that image adds and pass --manylinux 2_28, or run in it with --manylinux none",
             )),
         }
+    }
+}
+
+impl Build {
+    /// Whether a command before the build looks as if it compiles. A run with several platforms stops if one does.
+    pub fn seems_to_compile(&self) -> bool {
+        let tool = regex!(
+            r"(?m)(^|[;&|(])\s*(\w+=\S*\s+)*(\S*/)?(c?make|configure|meson|ninja|g?cc|[gc]\+\+|bash|\S+\.sh)(\s|;|$)"
+        );
+        tool.is_match(&self.before_all) || tool.is_match(&self.before_build)
     }
 }
 

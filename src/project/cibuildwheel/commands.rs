@@ -1,7 +1,11 @@
-//! Fills `{project}` and the like into a shell command, so that a path stays one word whatever it holds.
+//! The text of shell commands: their parts, and `{project}` and the like, which must stay one word.
 
+use std::ops::Range;
 use std::path::Path;
 
+use regex::regex;
+
+use crate::platform::Os;
 use crate::system::files::slashed;
 
 /// Replaces `{name}`, unless a `#` comes before it.
@@ -48,6 +52,28 @@ fn quoted(path: &str, open: Option<char>) -> String {
         None => shlex::try_quote(path).unwrap_or_default().into_owned(),
         Some(quote) => format!("{quote}{}{quote}", quoted(path, None)),
     }
+}
+
+/// Whether a word is in a list with spaces.
+pub(super) fn is_among(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|other| other == word)
+}
+
+/// Splits a command at each operator and line break that is outside quotes. For `cmd`, a `;` is plain text.
+pub(super) fn simple_commands(command: &str, os: Os) -> Vec<Range<usize>> {
+    let token = regex!(r#"(?s)'[^']*'|"(?:\\.|[^"\\])*"|\\.|>&|&>|(?m:(?:^|[ \t])#[^\n]*)|[;&|\n]"#);
+    let mut parts = Vec::new();
+    let mut start = 0;
+    for found in token.find_iter(command) {
+        let is_operator =
+            ["&", "|", "\n"].contains(&found.as_str()) || found.as_str() == ";" && os != Os::Windows;
+        if is_operator {
+            parts.push(start..found.start());
+            start = found.end();
+        }
+    }
+    parts.push(start..command.len());
+    parts
 }
 
 #[cfg(all(test, unix))]

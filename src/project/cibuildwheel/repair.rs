@@ -3,6 +3,7 @@
 
 use regex::regex;
 
+use super::commands::{is_among, simple_commands};
 use super::config::words;
 use crate::error::Result;
 use crate::platform::Os;
@@ -49,7 +50,7 @@ impl Repair {
         }
         let mut repair = Self::default();
         for part in simple_commands(&command, os) {
-            repair.add_part(part.trim())?;
+            repair.add_part(command[part].trim())?;
         }
         Ok(repair)
     }
@@ -115,27 +116,6 @@ impl Repair {
             }
         }
     }
-}
-
-fn is_among(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|other| other == word)
-}
-
-/// Splits a command at each operator and line break that is outside quotes. For `cmd`, a `;` is plain text.
-fn simple_commands(command: &str, os: Os) -> Vec<&str> {
-    let token = regex!(r#"(?s)'[^']*'|"(?:\\.|[^"\\])*"|\\.|>&|&>|(?m:(?:^|[ \t])#[^\n]*)|[;&|\n]"#);
-    let mut parts = Vec::new();
-    let mut start = 0;
-    for found in token.find_iter(command) {
-        let is_operator =
-            ["&", "|", "\n"].contains(&found.as_str()) || found.as_str() == ";" && os != Os::Windows;
-        if is_operator {
-            parts.push(&command[start..found.start()]);
-            start = found.end();
-        }
-    }
-    parts.push(&command[start..]);
-    parts
 }
 
 #[cfg(test)]

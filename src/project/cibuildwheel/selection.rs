@@ -66,8 +66,8 @@ impl Config {
             && !matches(&self.get("skip", LIST, os, None)?, identifier)?)
     }
 
-    /// The platform that `archs` asks for, if it leaves out that of this machine.
-    pub fn implied_platform(&self, host: &Platform) -> Result<Option<String>> {
+    /// Refuses a `CIBW_PLATFORM` that is not this machine's system.
+    pub fn check_system(&self, host: &Platform) -> Result<()> {
         if let Some(system) = self.variables.get("CIBW_PLATFORM")
             && !["", "auto"].contains(&system.as_str())
             && serde_json::json!(host.os) != *system
@@ -75,6 +75,12 @@ impl Config {
             return Err(invalid(format!("CIBW_PLATFORM is {system}, which is not this machine's system"))
                 .hint("run whlfactory there, or name the platform with --platform"));
         }
+        Ok(())
+    }
+
+    /// For a run of one platform: the one that `archs` asks for, if it leaves out that of this machine.
+    pub fn implied_platform(&self, host: &Platform) -> Result<Option<String>> {
+        self.check_system(host)?;
         let platforms = self.platforms(host)?;
         if platforms.contains(&host.name()) {
             return Ok(None);
@@ -82,35 +88,58 @@ impl Config {
         Ok(platforms.into_iter().next())
     }
 
-    /// A warning of the selected builds that a run for `platform` does not make.
-    pub fn left_out(&self, platform: &Platform) -> Result<Option<Error>> {
-        let selects_any = |system: &str| {
+    /// The `manylinux_` and `musllinux_` platforms of `archs`, on a Linux machine of the `native` platform.
+    pub fn linux_platforms(&self, native: &Platform) -> Result<Vec<Platform>> {
+        let names = self.platforms(native)?;
+        let mut platforms = Platform::all_linux();
+        if let Some(unknown) = names.iter().find(|name| platforms.iter().all(|it| it.plain_tag() != **name)) {
+            let arch = unknown.trim_start_matches("linux_");
+            return Err(invalid(format!("`archs` has {arch}, which is no processor of Linux wheels"))
+                .hint("write one such as x86_64 or aarch64, or auto, auto32 or all"));
+        }
+        platforms.retain(|platform| names.contains(&platform.plain_tag()));
+        Ok(platforms)
+    }
+
+    /// Whether the project has set `archs` for Linux.
+    pub fn has_linux_archs(&self) -> Result<bool> {
+        Ok(!self.get("archs", LIST, Os::Linux, None)?.trim().is_empty())
+    }
+
+    /// Whether `build` asks for musl's wheels by name. Otherwise they only come with cibuildwheel's defaults.
+    pub fn names_musllinux(&self) -> Result<bool> {
+        Ok(self.get("build", LIST, Os::Linux, None)?.contains("musl"))
+    }
+
+    /// A warning of the selected builds that a run for these platforms does not make.
+    pub fn left_out(&self, built: &[Platform]) -> Result<Option<Error>> {
+        let os = built[0].os;
+        let native = if os == Platform::host().os { Platform::host() } else { built[0].clone() };
+        let mut systems = self.platforms(&native)?;
+        if os == Os::Linux {
+            let both = |name: &String| [format!("many{name}"), format!("musl{name}")];
+            systems = systems.iter().flat_map(both).collect();
+        }
+        systems.retain(|system| built.iter().all(|platform| platform.cibuildwheel_name() != *system));
+        let mut lines = Vec::new();
+        for system in systems {
             let pythons = PYTHONS.iter().filter(|(_, group)| group.is_empty());
             let mut builds = pythons.map(|(python, _)| format!("cp{}-{system}", python.replace('.', "")));
-            builds.any(|identifier| self.selects(&identifier, platform.os) == Ok(true))
-        };
-        let mut lines = Vec::new();
-        if platform.os == Os::Linux && selects_any(&format!("musllinux_{}", platform.arch)) {
-            lines.push(
-                "*-musllinux_*: run whlfactory on Alpine, with --manylinux none and --python".to_owned(),
-            );
-        }
-        for other in self.platforms(platform)?.into_iter().filter(|name| *name != platform.name()) {
-            let cure = match Platform::named(&other) {
-                Ok(_) if Platform::host().target(Some(&other), None).is_ok() => {
-                    format!("run again with --platform {other}")
+            if !builds.any(|identifier| self.selects(&identifier, os) == Ok(true)) {
+                continue;
+            }
+            let cure = match Platform::named(&system) {
+                Ok(_) if Platform::host().target(Some(&system), None).is_ok() => {
+                    format!("run again with --platform {system}")
                 }
                 Ok(_) => "run whlfactory on that platform".to_owned(),
                 Err(_) => "whlfactory cannot build for it".to_owned(),
             };
-            let system = other.replace("linux", "manylinux");
-            if selects_any(&system) {
-                lines.push(format!("*-{system}: {cure}"));
-            }
+            lines.push(format!("*-{system}: {cure}"));
         }
-        let enabled = self.get("enable", LIST, platform.os, None)?;
+        let enabled = self.get("enable", LIST, os, None)?;
         if enabled.split_whitespace().any(|group| ["all", "graalpy"].contains(&group))
-            && self.selects(&identifier("3.12", platform).replace("cp312", "gp312_250"), platform.os)?
+            && self.selects(&identifier("3.12", &built[0]).replace("cp312", "gp312_250"), os)?
         {
             lines.push("gp*: whlfactory cannot build for GraalPy".to_owned());
         }
@@ -127,15 +156,20 @@ impl Config {
         let name = |arch: &str| match (native.os, arch) {
             (Os::Windows, "auto" | "all") => vec![native.name(), "win32".to_owned()],
             (Os::Windows, "x86" | "auto32") => vec!["win32".to_owned()],
-            (Os::Linux, "auto32") => vec!["linux_i686".to_owned()],
+            (Os::Linux, "auto32") => match &*native.arch {
+                "x86_64" | "i686" => vec!["linux_i686".to_owned()],
+                "aarch64" | "armv7l" => vec!["linux_armv7l".to_owned()],
+                _ => Vec::new(),
+            },
             (Os::Linux, "all") => {
-                ["x86_64", "i686", "aarch64", "ppc64le", "s390x"].map(|arch| format!("linux_{arch}")).into()
+                let all = Platform::all_linux().into_iter().filter(|platform| !platform.is_musl());
+                all.map(|platform| platform.plain_tag()).collect()
             }
             (Os::Macos, "all") => {
                 ["x86_64", "arm64", "universal2"].map(|arch| format!("macosx_{arch}")).into()
             }
             (_, "auto" | "auto64" | "native") => vec![native.name()],
-            (Os::Linux, _) => vec![format!("linux_{arch}")],
+            (Os::Linux, _) => vec![format!("linux_{}", arch.to_lowercase())],
             (Os::Macos, _) => vec![format!("macosx_{arch}")],
             (Os::Windows, _) => vec![format!("win_{}", arch.to_lowercase())],
         };

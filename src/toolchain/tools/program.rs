@@ -65,7 +65,7 @@ fn behind_wrapper(path: &Path, name: &str) -> Option<PathBuf> {
 pub fn any_python(variables: &Variables) -> Result<PathBuf> {
     const CHECK: &str = "import os, ssl, sys, zlib; assert sys.version_info >= (3, 6); \
         sys.stdout.buffer.write(os.fsencode(sys.executable))";
-    let versioned = (6..=14).rev().map(|minor| format!("python3.{minor}"));
+    let versioned = (6..=15).rev().map(|minor| format!("python3.{minor}"));
     let names = ["python3", "python", "py"].map(str::to_owned).into_iter().chain(versioned);
     let pyenv = variables.folder_or("PYENV_ROOT", ".pyenv").map(|root| root.join("versions"));
     let installations = pyenv.into_iter().chain(["/opt/python".into()]).flat_map(|folder| children(&folder));

@@ -53,6 +53,54 @@ fn a_release_is_planned_with_none_of_its_tools() {
 }
 
 #[test]
+fn one_job_makes_a_flavours_linux_wheels() {
+    let jobs = |recipe: &str| {
+        let jobs = planned(&Project::sample(recipe), "--format github")["include"].take();
+        let line =
+            |job: &Value| ["name", "platform", "runner"].map(|key| job[key].as_str().unwrap()).join(" ");
+        Vec::from_iter(jobs.as_array().unwrap().iter().map(line))
+    };
+    let flavours = "flavours: {cpu: , cuda: {gpu: {}}, hip: {gpu: {toolkit: hip}}, \
+        arm: {gpu: {}, platforms: [manylinux_aarch64]}}";
+    assert_eq!(
+        jobs(&format!("platforms: [linux]\n{flavours}")),
+        [
+            "linux-cpu linux,manylinux_x86_64 ubuntu-24.04",
+            "linux-cuda manylinux_x86_64 ubuntu-24.04",
+            "linux_x86_64-hip linux_x86_64 ubuntu-24.04",
+            "manylinux_aarch64-arm manylinux_aarch64 ubuntu-24.04-arm",
+        ]
+    );
+    assert_eq!(
+        jobs(
+            "platforms: [manylinux_s390x, win_amd64, musllinux_x86_64, manylinux_aarch64]\n\
+            runners: {linux: big, manylinux_aarch64: arm}"
+        ),
+        [
+            "linux manylinux_s390x,musllinux_x86_64 big",
+            "win_amd64 win_amd64 windows-2022",
+            "manylinux_aarch64 manylinux_aarch64 arm",
+        ]
+    );
+    for (recipe, message) in [
+        ("platforms: [linux, linux_aarch64]", "could give the same wheels"),
+        ("platforms: [linux]\nrunners: {manylinux_aarch64: arm}", "cannot have its own runner"),
+    ] {
+        Project::sample(recipe).run("plan --format github").exits(2).says(message);
+    }
+}
+
+#[test]
+fn verify_takes_linux_for_what_can_be_had() {
+    let project = Project::sample("python: [3.12]\nplatforms: [linux]");
+    project.build("--no-test");
+    let run = project.build("verify dist --recipe .").says("musllinux_aarch64 for Python 3.12");
+    assert!(!run.stderr.contains("i686") && !run.stderr.contains("manylinux_x86_64 for"), "{}", run.stderr);
+    project.write("whlfactory.yaml", "python: [3.12]\nplatforms: [linux, musllinux_i686]");
+    project.run("verify dist --recipe .").exits(1).says("musllinux_i686 for Python 3.12");
+}
+
+#[test]
 fn a_wrong_release_is_refused() {
     for (old, new, message) in [
         ("macosx_arm64]", "macos]", "`macos` is not a platform"),

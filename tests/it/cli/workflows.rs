@@ -9,7 +9,7 @@ use std::process::Command;
 use serde_yaml::Value;
 
 use crate::harness::forged::Site;
-use crate::harness::{CHECKED, Project, tool};
+use crate::harness::{CHECKED, Project, script, tool};
 
 /// The values of expressions, by their text.
 type Context = BTreeMap<String, String>;
@@ -85,6 +85,25 @@ fn run_steps(project: &Project, steps: &Value, context: &Context) {
             .unwrap();
         assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));
     }
+}
+
+#[test]
+fn the_action_takes_debians_mirror_from_its_image_where_a_platform_needs_one() {
+    let mut project = Project::empty();
+    let bin = project.home.path().join("bin");
+    script(&bin.join("docker"), "echo file:///of-the-image");
+    script(&bin.join("whlfactory"), "echo \"[$WHLFACTORY_DEBIAN_MIRROR]\" >>said");
+    let output = project.home.path().join("output");
+    project.prefer(&bin).set("GITHUB_OUTPUT", output).set("WHLFACTORY_DEBIAN_MIRROR", "");
+    let action = read("actions/whlfactory/action.yml");
+    for (platform, mirror) in [("linux_x86_64", ""), ("linux,manylinux_x86_64", ""), ("linux", "file:///own")]
+    {
+        let given = [("platform", platform), ("debian-mirror", mirror)];
+        let given = given.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        run_steps(&project, &action["runs"]["steps"], &with_defaults(&action["inputs"], given));
+    }
+    let said = fs_err::read_to_string(project.home.path().join("said")).unwrap();
+    assert_eq!(said, "[]\n[file:///of-the-image]\n[file:///own]\n");
 }
 
 mod needs_actionlint {

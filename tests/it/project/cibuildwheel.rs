@@ -138,7 +138,7 @@ fn the_image_chooses_the_compilers_and_what_cannot_apply_is_named() {
     assert_eq!(tags(repair), ["manylinux_2_17_x86_64"]);
     let own = sample("manylinux-x86_64-image = 'example.org/cuda-builder'");
     own.run("--cibuildwheel --python 3.12").exits(2).says("starts no container").says("--manylinux");
-    own.build(&format!("plan {FLAGS}")).says("*-musllinux_*: run whlfactory on Alpine");
+    own.build(&format!("plan {FLAGS}")).says("*-musllinux_x86_64: run again with --platform");
     sample("test-comand = 'a'").run(FLAGS).exits(2).says("no key `test-comand`");
     sample("").set("CIBW_PLATFORM", "windows").run(FLAGS).exits(2).says("--platform");
     sample("skip = '*'").run(FLAGS).exits(2).says("select no build");
@@ -154,6 +154,94 @@ fn init_translates_the_table() {
     assert!(project.read("whlfactory.yaml").contains("manylinux: manylinux_2_28"));
     assert_eq!(project.build("--manylinux none").names(), ["sample-1.0-cp312-cp312"]);
     assert_eq!(project.read("../said"), "45\n");
+}
+
+/// Each job's platforms and Pythons.
+fn jobs(project: &Project, flags: &str) -> Vec<String> {
+    let plan = project.build(&format!("plan --cibuildwheel --format github {flags}"));
+    let plan: Value = serde_json::from_str(&plan.stdout).unwrap();
+    let line =
+        |job: &Value| format!("{} {}", job["platform"].as_str().unwrap(), job["python"].as_str().unwrap());
+    plan["include"].as_array().unwrap().iter().map(line).collect()
+}
+
+#[test]
+fn archs_build_and_skip_choose_the_platforms() {
+    let mut project = sample("build = 'cp312-*'\nskip = '*_s390x'\nlinux.archs = 'auto auto32 s390x'");
+    assert_eq!(jobs(&project, ""), ["linux,manylinux_x86_64,manylinux_i686 3.12"]);
+    assert_eq!(jobs(&project, "--platform manylinux_s390x,manylinux_riscv64"), ["manylinux_riscv64 3.12"]);
+    project.set("CIBW_ARCHS_LINUX", "all").set("CIBW_BUILD", "cp312-musllinux_{armv7l,riscv64}");
+    assert_eq!(jobs(&project, ""), ["musllinux_armv7l,musllinux_riscv64 3.12"]);
+    project.set("CIBW_ARCHS_LINUX", "arm").run("--cibuildwheel").exits(2).says("`archs` has arm");
+    assert_eq!(jobs(&sample("build = 'cp312-manylinux*'"), ""), ["linux_x86_64 3.12"]);
+}
+
+#[test]
+fn a_selected_wheel_that_cannot_be_had_is_an_error_unless_it_is_musls_by_default() {
+    let mut project = sample("build = 'cp312-*'");
+    project.set("UV_PYTHON_DOWNLOADS", "never");
+    project.build("plan --cibuildwheel").says("left out").says("musllinux_x86_64 (3.12)");
+    let run = project.set("CIBW_BUILD", "cp312-{many,musl}linux*").run("--cibuildwheel").exits(2);
+    run.says("add cp312-musllinux_x86_64 to cibuildwheel's `skip`").says("--platform");
+    project.build("plan --cibuildwheel --platform manylinux_x86_64");
+    assert!(!project.root.join("build").exists());
+}
+
+#[test]
+fn each_platform_has_its_own_image_overrides_and_variables() {
+    let project = sample(
+        "build = 'cp312-*'\narchs = ['x86_64', 'aarch64']\nmanylinux-x86_64-image = 'manylinux2014'\n\
+        musllinux-aarch64-image = 'example.org/own'\n\
+        overrides = [{select = '*x86_64', environment = 'A=$(echo $AUDITWHEEL_PLAT >>../said)'}]",
+    );
+    let plan = project.build("plan --cibuildwheel").says("`musllinux-aarch64-image` is example.org/own");
+    assert!(plan.stdout.contains("cp312-manylinux_2_17_x86_64") && plan.stdout.contains("manylinux_aarch64"));
+    assert_eq!(project.read("../said"), "manylinux_2_17_x86_64\n");
+}
+
+#[test]
+fn platforms_do_not_share_what_before_all_compiles() {
+    let mut project = sample("build = 'cp312-*'\nbefore-all = 'cd vendor && make'");
+    project.build("plan --cibuildwheel").says("run again with --platform musllinux_x86_64");
+    project.set("CIBW_ARCHS", "x86_64 aarch64");
+    assert_eq!(jobs(&project, ""), ["manylinux_x86_64 3.12", "manylinux_aarch64 3.12"]);
+    project.set("CIBW_BEFORE_ALL", "git submodule update && pip install cmake");
+    assert_eq!(jobs(&project, "").len(), 1);
+}
+
+#[test]
+fn a_package_managers_libraries_become_conda_forges() {
+    for (command, libraries, rest) in [
+        ("yum -y update && yum install -y epel-release libyaml-devel gcc-c++ git", "yaml", ""),
+        ("dnf install --enablerepo crb geos-devel >/dev/null || apk add other-dev", "geos", ""),
+        ("sudo X=1 apt-get install -y \\\n zlib1g-dev libffi-dev; touch a", "zlib, libffi", "true; touch a"),
+        (
+            "if command -v apk >/dev/null; then apk add gmp-dev; else (yum install gmp-devel); ls; fi",
+            "gmp",
+            "if false; then true; else (true); ls; fi",
+        ),
+    ] {
+        let project = sample(&format!("linux.before-all = {}", Value::from(command)));
+        project.build("init").has_no_warning();
+        let recipe = project.read("whlfactory.yaml");
+        assert!(recipe.contains(&format!("libraries: [{libraries}]")), "{recipe}");
+        assert!(recipe.contains(rest) && recipe.contains("prepare:") != rest.is_empty(), "{recipe}");
+    }
+}
+
+#[test]
+fn no_package_manager_runs() {
+    let flags = format!("--python 3.12 {FLAGS}");
+    let mut project = sample("before-build = 'yum install -y make libobscure-devel && yum remove x'");
+    let run = project.run(&flags).exits(2).says("libobscure-devel").says("yum remove x");
+    run.says("--with").says("CIBW_BEFORE_BUILD_LINUX");
+    let bin = project.home.path().join("bin");
+    for name in ["yum", "sudo"] {
+        crate::harness::script(&bin.join(name), "touch ran");
+    }
+    project.prefer(&bin).write("set-up.sh", "sudo yum install x || yum install x");
+    project.set("CIBW_BEFORE_BUILD", "sh set-up.sh").run(&flags).exits(1).says("runs no package manager");
+    assert!(!project.root.join("ran").exists());
 }
 
 mod needs_time {
@@ -231,6 +319,7 @@ mod needs_sdists_and_manylinux {
             tool("own-sdists/sparse-dot-topn.tar.gz").display()
         );
         assert!(project.shell(&unpack).status().unwrap().success());
+        project.set("CIBW_BUILD", "*-manylinux_x86_64");
         let run =
             project.set("WHLFACTORY_CACHE_DIR", tool("manylinux")).build("--cibuildwheel --python 3.12 -v");
         assert!(!run.stderr.contains("-march=native"));

@@ -9,6 +9,7 @@ use base64::Engine;
 use pep440_rs::VersionSpecifiers;
 use whlfactory::error::Kind;
 use whlfactory::event::{Event, Observer};
+use whlfactory::platform::Platform;
 use whlfactory::process::{Log, Process};
 use whlfactory::python::{Environment, Finder};
 use whlfactory::stamp::{digest, file_digest};
@@ -16,7 +17,7 @@ use whlfactory::toolchain::Tools;
 use whlfactory::uv::Uv;
 use whlfactory::variables::Variables;
 
-use crate::harness::{judge, python, request, scratch, script, tool, wheel, write};
+use crate::harness::{Project, judge, python, request, scratch, script, tool, wheel, write};
 
 #[derive(Default)]
 struct Heard {
@@ -136,8 +137,67 @@ fn uv_follows_pips_settings_and_not_the_projects() {
     uv.install(&environment.python).arg("private").current_dir(folder.path()).run(&log).unwrap();
 }
 
+#[test]
+fn what_can_be_fetched_for_linux_is_what_uv_lists() {
+    let list = Process::new(judge("uv")).args(["python", "list", "--offline", "--only-downloads"]);
+    let list =
+        list.args(["--all-platforms", "--all-arches"]).env_remove("UV_PYTHON_DOWNLOADS").output().unwrap();
+    let cache = scratch();
+    let finder = |variables| Finder::new(&[], cache.path()).with_variables(variables);
+    let usual = finder(Variables::default());
+    let forbidden = finder(Variables::default().with("UV_PYTHON_DOWNLOADS", "never"));
+    let platforms = Platform::all_named(&["linux".to_owned()]).unwrap();
+    for platform in platforms.iter().filter(|platform| platform.is_foreign()) {
+        let arch = match &*platform.arch {
+            "i686" => "x86",
+            "armv7l" => "armv7",
+            "ppc64le" => "powerpc64le",
+            "riscv64" => "riscv64(gc)?",
+            arch => arch,
+        };
+        let libc = if platform.is_musl() { "musl" } else { "gnu" };
+        for minor in 7..=15 {
+            let python = request(&format!("3.{minor}"));
+            let listed = regex::Regex::new(&format!(r"cpython-3\.{minor}\.\w+-linux-{arch}-{libc}")).unwrap();
+            let name = format!("{python} for {}", platform.name());
+            assert_eq!(usual.check_fetchable(&python, platform).is_ok(), listed.is_match(&list), "{name}");
+            let is_pinned = platform.name() == "manylinux_aarch64" && (9..=14).contains(&minor);
+            assert_eq!(forbidden.check_fetchable(&python, platform).is_ok(), is_pinned, "{name}");
+        }
+    }
+}
+
+#[test]
+fn a_source_that_cannot_be_reached_is_tried_once() {
+    let mut project = Project::sample("");
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    project.set("UV_PYTHON_INSTALL_MIRROR", format!("http://{closed}")).set("UV_HTTP_RETRIES", "0");
+    project.set("UV_PYTHON_DOWNLOADS", "manual").set("no_proxy", "127.0.0.1");
+    let run = project.run("--platform musllinux_x86_64,musllinux_aarch64").exits(2);
+    assert_eq!(run.stderr.matches("fetching Python").count(), 1, "{}", run.stderr);
+}
+
 mod needs_conda {
     use super::*;
+
+    #[test]
+    fn pinned_interpreters_need_neither_micromamba_nor_uvs_downloads() {
+        let (folder, heard) = (scratch(), Heard::default());
+        let variables = bare_machine(&folder.path().join("bin")).with("UV_PYTHON_DOWNLOADS", "never");
+        let cache = folder.path().join("cache");
+        let finder = || Finder::new(&[], &cache).with_variables(variables.clone());
+        let uv = || Ok(Uv::new(&judge("uv"), false, &variables));
+        let log = Log::without_file(&heard);
+        let own = finder().fetch(&request("3.15"), uv, &log).unwrap();
+        Process::new(own.executable)
+            .args(["-c", "import ctypes, lzma, sqlite3, ssl, uuid"])
+            .output()
+            .unwrap();
+        let arm = Platform::named("manylinux_aarch64").unwrap();
+        finder().fetch_for(&request("3.12"), &arm, uv, &log).unwrap();
+        let foreign = finder().find_for(&request("3.12"), &arm).unwrap().unwrap();
+        assert!(foreign.ext_suffix.contains("312-aarch64") && foreign.prefix.starts_with(&cache));
+    }
 
     #[test]
     fn micromamba_fetches_an_interpreter_that_later_runs_find() {
