@@ -12,6 +12,8 @@ use crate::system::cancel::check_interrupt;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Step {
+    /// It comes once, before all cells.
+    Prepare,
     Environment,
     Configure,
     Guard,
@@ -24,6 +26,7 @@ pub enum Step {
 impl Step {
     pub fn name(self) -> &'static str {
         match self {
+            Self::Prepare => "prepare",
             Self::Environment => "environment",
             Self::Configure => "configure",
             Self::Guard => "guard",

@@ -86,7 +86,7 @@ pub fn check(binaries: &[&Binary], is_strict: bool, report: &mut Report) {
 /// Whether `binary` links a library that is not in the wheel, and of whose symbols nothing is known.
 pub(super) fn is_opaque(needed: &str, binary: &Binary, binaries: &[&Binary]) -> bool {
     prefixes(needed, binary).is_none()
-        && !needed.starts_with("libc.musl")
+        && !needed.starts_with("libc.")
         && !binaries.iter().flat_map(|other| names(other)).any(|name| name == name::base(needed))
 }
 

@@ -11,10 +11,12 @@ pub mod paths;
 mod portability;
 mod report;
 mod stable_abi;
+mod suffixes;
 mod tags;
 
 pub use binary::Binary;
 pub use report::{Report, SHOWN, finding};
+pub use suffixes::check_suffixes;
 pub use tags::Promise;
 
 /// `binaries` are all that the wheel has for one kind of machine. `is_ours` says that whlfactory builds or built it.

@@ -4,11 +4,12 @@ use std::io::Read;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use regex::bytes::{Regex, regex};
 
 use super::report::{Fault, Report};
 use crate::error::{Error, Result};
 use crate::system::process::check_interrupt;
+use crate::system::suffix::is_c_family;
 
 const BUILD_PATH: Fault = Fault {
     message: "some files name a folder of the build machine, which users do not have",
@@ -19,6 +20,8 @@ const BUILD_PATH: Fault = Fault {
 /// A file with a NUL this early is not text, and no more of it is read.
 const START: u64 = 4096;
 const CHUNK: u64 = 1 << 20;
+/// Comments are recognised in so much of a C file.
+const LONGEST_SOURCE: u64 = 64 << 20;
 /// Chunks overlap by more than a path's length.
 const OVERLAP: usize = 8192;
 
@@ -51,6 +54,13 @@ impl Search {
         if text.contains(&0) {
             return Ok(());
         }
+        if is_c_family(Path::new(path)) {
+            // Cython names its inputs in comments, where they do no harm.
+            file.by_ref().take(LONGEST_SOURCE).read_to_end(&mut text)?;
+            if self.0.is_match(&text) {
+                blank_comments(&mut text);
+            }
+        }
         loop {
             check_interrupt()?;
             let is_last = file.by_ref().take(CHUNK).read_to_end(&mut text)? < CHUNK as usize;
@@ -63,6 +73,16 @@ impl Search {
             }
             text.drain(..text.len() - OVERLAP);
         }
+    }
+}
+
+/// Overwrites the comments of C code with spaces.
+pub fn blank_comments(code: &mut [u8]) {
+    // A literal may hold what looks like a comment.
+    let tokens = regex!(r#"(?s-u)"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])'|/\*.*?\*/|//[^\n]*"#);
+    let comments = tokens.find_iter(code).filter(|token| token.as_bytes().starts_with(b"/"));
+    for comment in Vec::from_iter(comments.map(|comment| comment.range())) {
+        code[comment].fill(b' ');
     }
 }
 

@@ -7,6 +7,7 @@ use super::links::is_opaque;
 use super::report::{Fault, Report};
 use crate::binary::Instructions;
 use crate::bundle::{name, system};
+use crate::platform::Libc;
 
 pub(super) const FLOATS: Fault = Fault {
     message: "importing the wheel changes floating-point results in the whole process",
@@ -37,8 +38,7 @@ pub fn check(binaries: &[&Binary], report: &mut Report) {
     for binary in binaries {
         let Binary { path, code, library, .. } = binary;
         if !binary.is_program() {
-            let has_musl = library.needed.iter().any(|needed| needed.starts_with("libc.musl"));
-            if library.has_executable_stack && !has_musl {
+            if library.has_executable_stack && library.libc() != Some(Libc::Musl) {
                 report.warn(STACK, path.clone());
             }
             for options in &code.float_options {

@@ -10,6 +10,7 @@ mod cmake;
 mod draft;
 mod interface;
 mod list;
+mod missing;
 mod pep517;
 mod planner;
 mod request;
@@ -27,6 +28,7 @@ pub use cell::{BuildTools, CellBuild, CommandEnv, History, Position, Services, W
 pub use draft::{Draft, list, scalar};
 pub use interface::{Backend, BuildPlan, SideLanes, Translation, WheelPlan};
 pub use list::{check_keys, complete_metadata, draft_recipe, for_layer, implied_platform};
+pub use missing::suggest_library;
 pub use request::{Flags, Flavour, Gpu, Request, by_folder_name};
 pub use requirements::build_system;
 pub use sharing::Sharing;

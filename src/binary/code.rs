@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable};
-use object::{Endianness, FileKind, ReadCache, ReadRef, elf};
+use object::{Endian, Endianness, FileKind, ReadCache, ReadRef, elf};
 use regex::bytes::{Regex, regex};
 
 use super::format::{Data, Failure};
@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 /// How much of a table or of the debug strings is read. Constructors and compilers' options come early in them.
 const MOST_READ: u64 = 1 << 20;
 
-/// The constructors that GCC links for these options, in x86-64 and aarch64 code.
+/// The constructors that GCC links for these options, in x86 and aarch64 code.
 static CONSTRUCTORS: LazyLock<[(Regex, &str); 2]> = LazyLock::new(|| {
     let fast_math =
         r"\x0f\xae\x5c\x24.{1,12}\x40\x80\x00\x00.{0,8}\x0f\xae\x54\x24|\x00\x20\xa0\x52\x00\x44\x1b\xd5";
@@ -101,7 +101,12 @@ fn constructors<'a, Elf: FileHeader<Endian = Endianness>>(
         data.read_bytes_at(offset, size.min(MOST_READ)).unwrap_or_default()
     };
     let Some(list) = of_kind(elf::SHT_INIT_ARRAY).next() else { return BTreeSet::new() };
-    let written = start(list).as_chunks().0.iter().map(|address| u64::from_le_bytes(*address));
+    let mut addresses = BTreeSet::new();
+    if Elf::is_type_64_sized() {
+        addresses.extend(start(list).as_chunks().0.iter().map(|bytes| endian.read_u64(*bytes)));
+    } else {
+        addresses.extend(start(list).as_chunks().0.iter().map(|bytes| u64::from(endian.read_u32(*bytes))));
+    }
     let first: u64 = list.sh_addr(endian).into();
     let places = first..first.saturating_add(list.sh_size(endian).into());
     let relocations = of_kind(elf::SHT_RELA).take(1).map(start).flat_map(|bytes| {
@@ -109,5 +114,6 @@ fn constructors<'a, Elf: FileHeader<Endian = Endianness>>(
         bytes.read_slice_at::<Elf::Rela>(0, count).unwrap_or_default()
     });
     let relocated = relocations.filter(|relocation| places.contains(&relocation.r_offset(endian).into()));
-    written.chain(relocated.map(|relocation| relocation.r_addend(endian).into().cast_unsigned())).collect()
+    addresses.extend(relocated.map(|relocation| relocation.r_addend(endian).into().cast_unsigned()));
+    addresses
 }

@@ -27,13 +27,15 @@ pub fn read<Elf: FileHeader<Endian = Endianness>>(
             return Err("its section table was removed".into());
         }
     }
+    // The note's number has another meaning on each processor.
+    let is_x86_64 = header.e_machine(endian) == elf::EM_X86_64;
     let mut library = Library {
         architecture: architecture(header, endian),
         has_executable_stack: match segment(elf::PT_GNU_STACK) {
             Some(stack) => stack.p_flags(endian).contains(elf::PF_X),
             None => stack_is_executable_by_default(header.e_machine(endian)),
         },
-        instruction_level: reader.instruction_level()?,
+        instruction_level: if is_x86_64 { reader.instruction_level()? } else { None },
         versions: reader.versions()?,
         ..Library::default()
     };
@@ -44,6 +46,10 @@ pub fn read<Elf: FileHeader<Endian = Endianness>>(
 
 fn architecture<Elf: FileHeader<Endian = Endianness>>(header: &Elf, endian: Endianness) -> String {
     let machine = header.e_machine(endian);
+    // Such code passes floating-point numbers in other registers than armv7l's does.
+    if machine == elf::EM_ARM && header.e_flags(endian).0 & elf::EF_ARM_ABI_FLOAT_SOFT != 0 {
+        return "armel".to_owned();
+    }
     match Platform::of_elf(machine, header.is_class_64(), header.is_little_endian()) {
         Some(platform) => platform.arch,
         None => format!("machine {}", machine.0),

@@ -1,5 +1,9 @@
 //! The description of a binary, which is the same for every format.
 
+use regex::regex;
+
+use crate::platform::Libc;
+
 /// A program or a shared library, in terms that do not depend on its format.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Library {
@@ -29,6 +33,27 @@ pub struct Library {
     pub versions: Vec<Version>,
     /// For PE and Mach-O, empty unless it was read with `symbols`.
     pub imports: Vec<Import>,
+}
+
+impl Library {
+    /// The C library that an ELF file was linked with, if it names any.
+    pub fn libc(&self) -> Option<Libc> {
+        // A file may link only one of glibc's parts. Symbol versions do not tell: musl's libgcc_s has GLIBC_2.0 too.
+        let glibc = regex!(r"^(?:lib(?:c|m|dl|rt|pthread|util)\.so\.\d|ld-linux|ld64\.so)");
+        let musl = regex!(r"^(?:libc\.so$|libc\.musl-|ld-musl-)");
+        if self.needed.iter().any(|needed| glibc.is_match(needed)) {
+            Some(Libc::Glibc)
+        } else if self.needed.iter().any(|needed| musl.is_match(needed)) {
+            Some(Libc::Musl)
+        } else {
+            None
+        }
+    }
+
+    /// Whether it needs glibc where the system has `musl`, or the other way round.
+    pub fn is_for_other_libc(&self, musl: bool) -> bool {
+        self.libc() == Some(if musl { Libc::Glibc } else { Libc::Musl })
+    }
 }
 
 /// A symbol version, such as `GLIBC_2.28`, and the library that must define it.

@@ -25,9 +25,8 @@ const WINDOWS: [&str; 13] = [
     "{}/vc*/bin",
 ];
 
-/// The library folders on other systems. `{}` stands for the architecture in both lists.
-const UNIX: [&str; 6] =
-    ["lib64", "lib", "lib/{}-linux-gnu", "targets/*/lib", "nvvm/lib64", "extras/CUPTI/lib64"];
+/// The library folders on other systems. `{}` stands for the architecture's folder in both lists.
+const UNIX: [&str; 6] = ["lib64", "lib", "lib/{}", "targets/*/lib", "nvvm/lib64", "extras/CUPTI/lib64"];
 
 /// The existing paths that a pattern with globs stands for.
 pub fn expand(pattern: &Path) -> Vec<PathBuf> {
@@ -42,9 +41,10 @@ pub fn expand(pattern: &Path) -> Vec<PathBuf> {
 
 /// An entry of `runtime.search`, and the folders in or beside it that usually hold libraries.
 pub fn library_folders(prefix: &Path, platform: &Platform) -> Vec<PathBuf> {
+    let multiarch = platform.multiarch();
     let (below, arch, site): (&[&str], &str, _) = match platform.os {
         Os::Windows => (&WINDOWS, platform.windows_architecture(), "Lib"),
-        _ => (&UNIX, &platform.arch, "lib/python*"),
+        _ => (&UNIX, &multiarch, "lib/python*"),
     };
     let mut folders = vec![prefix.to_owned()];
     folders.extend(below.iter().flat_map(|folder| expand(&prefix.join(folder.replace("{}", arch)))));
@@ -68,7 +68,7 @@ pub fn sibling_wheels(folder: &Path) -> Vec<PathBuf> {
 /// Where the linker and the loader look by themselves. This machine's libraries are not another platform's.
 pub fn system_folders(platform: &Platform) -> Vec<PathBuf> {
     let mut folders = match platform.os {
-        Os::Linux if *platform == Platform::host() => linux_folders(&platform.arch),
+        Os::Linux if *platform == Platform::host() => linux_folders(&platform.multiarch()),
         Os::Windows if Platform::host().os == Os::Windows => {
             std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect()
         }
@@ -78,7 +78,7 @@ pub fn system_folders(platform: &Platform) -> Vec<PathBuf> {
     folders
 }
 
-fn linux_folders(arch: &str) -> Vec<PathBuf> {
+fn linux_folders(multiarch: &str) -> Vec<PathBuf> {
     let variables = ["LD_LIBRARY_PATH", "LIBRARY_PATH"].into_iter().filter_map(std::env::var_os);
     let mut folders: Vec<PathBuf> =
         variables.flat_map(|list| Vec::from_iter(std::env::split_paths(&list))).collect();
@@ -86,7 +86,7 @@ fn linux_folders(arch: &str) -> Vec<PathBuf> {
         let text = std::fs::read_to_string(file).unwrap_or_default();
         folders.extend(text.lines().filter_map(|line| line.split_whitespace().next()).map(PathBuf::from));
     }
-    let multiarch = [format!("/usr/lib/{arch}-linux-gnu"), format!("/usr/{arch}-linux-gnu/lib")];
+    let multiarch = [format!("/usr/lib/{multiarch}"), format!("/usr/{multiarch}/lib")];
     let usual = ["/lib64", "/usr/lib64", "/lib", "/usr/local/lib64", "/usr/local/lib", "/usr/lib"];
     folders.extend(multiarch.iter().map(String::as_str).chain(usual).map(PathBuf::from));
     folders

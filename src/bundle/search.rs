@@ -268,6 +268,9 @@ impl Search {
         if !self.is_for_target(library) {
             return Some(format!("it is for {}", library.architecture));
         }
+        if self.platform.libc.is_some() && library.is_for_other_libc(self.platform.is_musl()) {
+            return Some("it is for another C library".to_owned());
+        }
         if family::is_driver(&own_name) {
             return Some("it is part of the GPU driver".to_owned());
         }

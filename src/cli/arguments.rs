@@ -60,8 +60,9 @@ pub enum Command {
     Verify(super::verify::VerifyArguments),
     /// Add wheels to a static package index that any file server can serve
     Index {
-        /// A folder of wheels and sdists, or one of them
-        dir: PathBuf,
+        /// Wheels and sdists, or their folders
+        #[arg(value_name = "DIR", required = true)]
+        paths: Vec<PathBuf>,
         /// The index's folder. Wheels that are already in it are kept
         #[arg(short, long, value_name = "SITE")]
         out_dir: PathBuf,
@@ -154,21 +155,46 @@ pub enum Format {
     Github,
 }
 
-/// An error for a first word that is nearly a command's name. clap would take it for the project's folder.
+/// Other tools' words for whlfactory's commands.
+const SYNONYMS: [(&str, &str); 6] = [
+    ("check", "verify"),
+    ("audit", "verify"),
+    ("upload", "publish"),
+    ("list", "plan"),
+    ("new", "init"),
+    ("clean", "cache"),
+];
+
+/// An error for a first word that was meant as a command. clap would take it for the project's folder.
 pub fn mistyped_command() -> Option<Error> {
-    let word = std::env::args_os().nth(1)?.into_string().ok()?;
+    let mut words = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned());
+    let word = words.next()?;
+    let all = Arguments::command();
+    let commands = Vec::from_iter(all.get_subcommands().map(clap::Command::get_name).chain(["help"]));
+    let is_bare = !word.is_empty() && word.chars().all(|letter| letter.is_ascii_alphabetic());
+    if !is_bare || commands.contains(&&*word) {
+        return None;
+    }
+    // An earlier run has most likely left a folder of this name.
+    let marks =
+        ["whlfactory.yaml", "whlfactory.yml", "pyproject.toml", "setup.py", "CMakeLists.txt", "Cargo.toml"];
+    if word == "build" && !marks.iter().any(|mark| Path::new(&word).join(mark).exists()) {
+        let error = Error::input("there is no command or project `build`");
+        return Some(error.hint("whlfactory builds when it is given no command: leave the word out"));
+    }
     if Path::new(&word).exists() {
         return None;
     }
-    let all = Arguments::command();
-    let meant = closest(&word, all.get_subcommands().map(clap::Command::get_name))?;
-    if meant == word {
-        return None;
+    let error = Error::input(format!("there is no command or folder `{word}`"));
+    let synonym = SYNONYMS.iter().find(|(other, _)| *other == word).map(|(_, own)| *own);
+    let is_alike = |command: &&str| strsim::jaro_winkler(command, &word) > 0.82;
+    let alike = closest(&word, commands.iter().copied()).or(commands.iter().copied().find(is_alike));
+    if let Some(meant) = synonym.or(alike) {
+        return Some(error.hint(format!("did you mean `whlfactory {meant}`?")));
     }
-    Some(
-        Error::input(format!("there is no command or folder `{word}`"))
-            .hint(format!("did you mean `whlfactory {meant}`?")),
-    )
+    // A build takes one path, so with a second the first was none.
+    let has_second = words.next().is_some_and(|next| !next.starts_with('-'));
+    has_second.then(|| error.hint(format!("the commands are {}", commands.join(", "))))
 }
 
 /// A bare number would be bytes, which nobody means.

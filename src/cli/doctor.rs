@@ -42,10 +42,13 @@ pub fn run(select: &Select, check: bool) -> Result<Vec<Error>> {
         return Ok(Vec::new());
     };
     if lacks.is_empty() {
-        print_text("The project lacks nothing.");
+        print_text("Nothing is lacking among the tools, Pythons, compilers and libraries that were checked.");
     }
     for lack in lacks {
         print_text(&format!("lacking: {lack}"));
+    }
+    for subject in &diagnosis.unchecked {
+        print_text(&format!("not checked: {subject}"));
     }
     let count = lacks.iter().filter(|lack| select.offline || !diagnosis.fetched.contains(lack)).count();
     if check && count > 0 {

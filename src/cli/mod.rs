@@ -16,6 +16,7 @@ mod table;
 mod terminal;
 mod timeline;
 mod verify;
+mod verify_report;
 
 use std::process::ExitCode;
 
@@ -26,7 +27,7 @@ use terminal::{Terminal, Verbosity};
 
 use crate::error::{Error, Kind, Result};
 use crate::project::recipe::Recipe;
-use crate::release::{distributions_in, index};
+use crate::release::{distributions_in_all, index};
 
 pub fn main() -> ExitCode {
     #[cfg(unix)]
@@ -88,8 +89,8 @@ fn run(command: Command) -> Result<Vec<Error>> {
         Command::Plan { format, select } => plan::run(format, &select, terminal)?,
         Command::Doctor { check, select } => return doctor::run(&select, check),
         Command::Init { path } => print_path(&crate::init::init(&path, terminal)?),
-        Command::Index { dir, out_dir } => {
-            let files = distributions_in(&dir, terminal)?;
+        Command::Index { paths, out_dir } => {
+            let files = distributions_in_all(&paths, terminal)?;
             for place in index(&files, &out_dir, terminal)? {
                 print_path(&place);
             }

@@ -33,6 +33,8 @@ struct ReportFields {
     format: u32,
     whlfactory: String,
     success: bool,
+    /// `verify` lists files in their place.
+    #[serde(alias = "files")]
     cells: IgnoredAny,
 }
 

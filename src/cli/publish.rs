@@ -9,14 +9,15 @@ use super::select::cache_dir;
 use super::verify::Expected;
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::release::{Destination, Publisher, attest, count, distributions_in, has_identity};
+use crate::release::{Destination, Publisher, attest, count, distributions_in_all, has_identity};
 use crate::system::variables::Variables;
 
 /// The flags of `publish`. twine reads its own variables, since clap would show their values in --help.
 #[derive(Args)]
 pub struct PublishArguments {
-    /// A folder of wheels and sdists, or one of them
-    dir: PathBuf,
+    /// Wheels and sdists, or their folders
+    #[arg(value_name = "DIR", required = true)]
+    paths: Vec<PathBuf>,
     /// Where to upload [default: twine's, which is PyPI unless you have set another]
     #[arg(long, value_name = "URL")]
     repository_url: Option<String>,
@@ -41,8 +42,8 @@ pub struct PublishArguments {
 
 /// Returns the findings, if any kept it from uploading.
 pub fn run(arguments: PublishArguments, terminal: &dyn Observer) -> Result<Vec<Error>> {
-    let PublishArguments { dir, repository_url, repository, index_url, dry_run, expected, .. } = arguments;
-    let wheels = distributions_in(&dir, terminal)?;
+    let PublishArguments { paths, repository_url, repository, index_url, dry_run, expected, .. } = arguments;
+    let wheels = distributions_in_all(&paths, terminal)?;
     // twine would take it for no address, and upload to PyPI.
     let named = repository_url.clone().or(repository.clone());
     if named.or_else(|| std::env::var("TWINE_REPOSITORY_URL").ok()).is_some_and(|name| name.is_empty()) {

@@ -36,6 +36,12 @@ pub fn show(report: &Report, verbosity: Verbosity, terminal: &Terminal) {
     if github::is_in_actions() && verbosity == Verbosity::Normal {
         github::fold_logs(report);
     }
+    // Those who are mending a failure, or are editing and resuming, have other cares.
+    if report.is_clean_build()
+        && let Some(note) = old_systems_note(report)
+    {
+        terminal.note(&note);
+    }
     let rows = Vec::from_iter(report.cells.iter().map(row));
     let wheels = report.cells.iter().filter(|cell| cell.wheel.is_some()).count();
     let closing = format!("{wheels} of {} in {:.1} s", counted(report.cells.len(), "wheel"), report.seconds);
@@ -43,9 +49,6 @@ pub fn show(report: &Report, verbosity: Verbosity, terminal: &Terminal) {
     terminal.note(&format!("\n{}\n{closing}", table::render_within(width, HEADINGS, rows.clone())));
     if let Some(warning) = left_out_warning(&report.left_out) {
         terminal.warn(&warning);
-    }
-    if let Some(note) = old_systems_note(report) {
-        terminal.note(&note);
     }
     if let Err(error) = github::summarise(HEADINGS, &rows, &closing) {
         terminal.warn(&error);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, Weak};
 use std::time::{Duration, Instant};
 
 use console::style;
@@ -13,6 +13,7 @@ use super::github;
 use super::print::{print_message, print_path};
 use crate::error::Error;
 use crate::event::{Event, Observer, Step};
+use crate::system::process::secrets::mask;
 
 /// How often a long step prints a line when there are no bars. CI systems stop a job that is silent for long.
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -31,12 +32,19 @@ pub enum Verbosity {
 pub struct Terminal {
     verbosity: Verbosity,
     bars: Option<MultiProgress>,
-    running: Mutex<HashMap<(String, Step), Running>>,
+    running: Arc<Steps>,
+    heartbeat: Once,
 }
+
+/// The steps that are running, by their cell.
+type Steps = Mutex<HashMap<(String, Step), Running>>;
 
 struct Running {
     bar: Option<ProgressBar>,
+    started: Instant,
     last_line: Instant,
+    /// How far it has come: a count, or the last line of `prepare`.
+    progress: String,
 }
 
 impl Terminal {
@@ -45,7 +53,7 @@ impl Terminal {
             std::env::var_os("CI").is_some() || std::env::var_os("TERM").is_some_and(|term| term == "dumb");
         let has_bars = verbosity == Verbosity::Normal && std::io::stderr().is_terminal() && !plain;
         let bars = has_bars.then(MultiProgress::new);
-        Self { verbosity, bars, running: Mutex::default() }
+        Self { verbosity, bars, running: Arc::default(), heartbeat: Once::new() }
     }
 
     fn above_bars(&self, print: impl FnOnce()) {
@@ -61,13 +69,13 @@ impl Terminal {
         }
     }
 
-    fn running(&self) -> std::sync::MutexGuard<'_, HashMap<(String, Step), Running>> {
+    fn running(&self) -> MutexGuard<'_, HashMap<(String, Step), Running>> {
         self.running.lock().expect("the map is whole")
     }
 
     fn start(&self, cell: &str, step: Step) {
         let bar = self.bars.as_ref().map(|bars| {
-            let bar = ProgressBar::no_length().with_style(bar_style("{spinner} {elapsed}"));
+            let bar = ProgressBar::no_length().with_style(bar_style("{spinner} {elapsed} {wide_msg}"));
             let bar = bars.add(bar.with_prefix(format!("{cell} {}", step.name())));
             bar.enable_steady_tick(Duration::from_millis(120));
             bar
@@ -75,7 +83,13 @@ impl Terminal {
         if bar.is_none() && step == Step::Build {
             self.say(&format!("{cell}: building"));
         }
-        self.running().insert((cell.to_owned(), step), Running { bar, last_line: Instant::now() });
+        if bar.is_none() && self.verbosity != Verbosity::Quiet {
+            let steps = Arc::downgrade(&self.running);
+            self.heartbeat.call_once(|| drop(std::thread::spawn(move || beat(&steps))));
+        }
+        let now = Instant::now();
+        let running = Running { bar, started: now, last_line: now, progress: String::new() };
+        self.running().insert((cell.to_owned(), step), running);
     }
 
     fn advance(&self, cell: &str, step: Step, done: u64, total: u64) {
@@ -89,11 +103,25 @@ impl Terminal {
             }
             bar.set_length(total);
             bar.set_position(done);
-        } else if running.last_line.elapsed() >= HEARTBEAT {
-            running.last_line = Instant::now();
+        } else {
             let amount =
                 |count| if step == Step::Pack { super::table::size(count) } else { count.to_string() };
-            self.say(&format!("{cell}: {} {} of {}", step.name(), amount(done), amount(total)));
+            running.progress = format!("{} of {}", amount(done), amount(total));
+        }
+    }
+
+    /// Nothing else runs during `prepare`, so a line of output is its own, and is all that tells of its progress.
+    fn note_output(&self, line: &str) {
+        for ((_, step), running) in self.running().iter_mut() {
+            if *step != Step::Prepare || line.is_empty() || line.starts_with("$ ") {
+                continue;
+            }
+            // A progress meter writes many versions of its line.
+            let shown = console::strip_ansi_codes(line.rsplit('\r').next().unwrap_or(line));
+            running.progress = mask(&shown).replace(char::is_control, " ");
+            if let Some(bar) = &running.bar {
+                bar.set_message(running.progress.clone());
+            }
         }
     }
 
@@ -102,7 +130,7 @@ impl Terminal {
         if let Some(bar) = &bar {
             bar.finish_and_clear();
         }
-        if bar.is_none() || !ok {
+        if self.verbosity == Verbosity::Verbose || !ok {
             self.say(&format!(
                 "{cell}: {} {} {:.1} s",
                 step.name(),
@@ -124,11 +152,27 @@ impl Observer for Terminal {
                 annotate("warning", warning);
             }),
             Event::Output(line) if self.verbosity == Verbosity::Verbose => self.say(line),
-            Event::Output(_) => {}
+            Event::Output(line) => self.note_output(line),
             Event::Started { cell, step } => self.start(cell, step),
             Event::Progress { cell, step, done, total } => self.advance(cell, step, done, total),
             Event::Finished { cell, step, took, ok } => self.finish(cell, step, took, ok),
             Event::Wheel(path) => self.above_bars(|| print_path(path)),
+        }
+    }
+}
+
+/// Prints a line now and then for each long step, until the terminal is gone.
+fn beat(steps: &Weak<Steps>) {
+    loop {
+        std::thread::sleep(HEARTBEAT / 10);
+        let Some(steps) = steps.upgrade() else { return };
+        for ((cell, step), running) in steps.lock().expect("the map is whole").iter_mut() {
+            if running.last_line.elapsed() >= HEARTBEAT {
+                running.last_line = Instant::now();
+                let seconds = running.started.elapsed().as_secs();
+                let line = format!("{cell}: {}, {seconds} s so far: {}", step.name(), running.progress);
+                print_message(line.trim_end_matches(": "));
+            }
         }
     }
 }

@@ -50,6 +50,16 @@ fn busy_jobs(report: &Report) -> Vec<Load> {
         let worked = (*worked_after - *worked_before).as_secs_f64();
         loads.push(Load { since: start.as_secs_f64(), jobs: (worked / span).min(report.jobs as f64) });
     }
+    // `prepare` holds one job, but nothing else may run, and its commands use as many cores as they like.
+    if let Some(span) = report.timeline.prepare() {
+        let start = span.start.as_secs_f64();
+        let end = (span.start + span.took).as_secs_f64();
+        let afterwards = loads.iter().rfind(|load| load.since <= end).map_or(0.0, |load| load.jobs);
+        loads.retain(|load| !(start..=end).contains(&load.since));
+        loads
+            .extend([Load { since: start, jobs: report.jobs as f64 }, Load { since: end, jobs: afterwards }]);
+        loads.sort_by(|one, other| one.since.total_cmp(&other.since));
+    }
     loads.push(Load { since: report.seconds, jobs: 0.0 });
     loads
 }

@@ -6,23 +6,32 @@ use bytesize::ByteSize;
 use clap::builder::BoolishValueParser;
 use clap::{Args, ValueEnum};
 
+use super::outputs::{Content, OutputFile};
 use super::print::print_path;
-use super::select::everything;
+use super::select::{cache_dir, everything};
+use super::verify_report::{Recorder, VerifyReport};
 use crate::audit::finding;
 use crate::error::{Error, Result, counted};
 use crate::event::Observer;
 use crate::plan::{Release, Selection};
-use crate::release::{Checks, Verdict, count, coverage, distributions_in, verify};
+use crate::release::{Checks, Comparison, Verdict, compare, count, coverage, distributions_under, verify};
 use crate::system::files::name_of;
 
 /// The flags of `verify`.
 #[derive(Args)]
 pub struct VerifyArguments {
-    /// A folder of wheels and sdists, or one of them
-    dir: PathBuf,
+    /// Wheels and sdists, or their folders. A folder with no wheel stands for its subfolders too
+    #[arg(value_name = "DIR", required = true)]
+    paths: Vec<PathBuf>,
     /// Also check the rules that this index applies to uploads
     #[arg(long = "for", value_name = "INDEX")]
     index: Option<Index>,
+    /// Show what has changed since the last release in this folder, or on the index at this address
+    #[arg(long, value_name = "OLD")]
+    against: Option<String>,
+    /// Write the files, findings and changes to this file, as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     #[command(flatten)]
     expected: Expected,
 }
@@ -86,12 +95,48 @@ impl Expected {
 
 /// Returns the findings.
 pub fn run(arguments: &VerifyArguments, terminal: &dyn Observer) -> Result<Vec<Error>> {
-    let wheels = distributions_in(&arguments.dir, terminal)?;
-    let Verdict { sound, findings } =
-        arguments.expected.verify(&wheels, arguments.index.is_some(), terminal)?;
-    for wheel in &sound {
-        print_path(wheel);
+    let file =
+        arguments.report.as_deref().map(|path| OutputFile::check(Content::Report, path)).transpose()?;
+    let mut report = VerifyReport::default();
+    let recorder = Recorder::new(terminal);
+    let mut failures = check(arguments, &mut report, &recorder).unwrap_or_else(|error| vec![error]);
+    if let Some(file) = file {
+        failures.extend(file.write(&report.to_json(&failures, &recorder.into_warnings())).err());
     }
-    terminal.note(&format!("checked {}: {}", count(&wheels), counted(findings.len(), "finding")));
+    Ok(failures)
+}
+
+fn check(arguments: &VerifyArguments, report: &mut VerifyReport, recorder: &Recorder) -> Result<Vec<Error>> {
+    let files = distributions_under(&arguments.paths, recorder)?;
+    let verdict = arguments.expected.verify(&files, arguments.index.is_some(), recorder)?;
+    report.add_files(&files, &verdict);
+    let Verdict { sound, mut findings, .. } = verdict;
+    for file in &sound {
+        print_path(file);
+    }
+    let closing = format!("checked {}: {}", count(&files), counted(findings.len(), "finding"));
+    if let Some(place) = &arguments.against {
+        match compare(&files, place, &cache_dir()?, recorder) {
+            Ok(comparison) => {
+                show(&comparison, recorder);
+                report.comparison = comparison;
+            }
+            Err(error) => findings.push(error),
+        }
+    }
+    recorder.note(&closing);
     Ok(findings)
+}
+
+fn show(Comparison { against, changes }: &Comparison, recorder: &Recorder) {
+    if against.is_empty() {
+        let warning = Error::input("--against names no earlier release of this project");
+        return recorder
+            .warn(&warning.hint("unless this is the first, check the folder or the index's address"));
+    }
+    // The report has a list of its own for these.
+    for change in changes {
+        recorder.terminal.warn(change);
+    }
+    recorder.note(&format!("compared with {}: {}", against.join(", "), counted(changes.len(), "change")));
 }

@@ -25,6 +25,8 @@ pub struct Translation {
     /// The lines of `os`.
     pub systems: Vec<String>,
     pub has_test: bool,
+    /// Whether the project has any such settings.
+    pub has_table: bool,
 }
 
 /// One system's keys, by section, and the settings that no key can say.
@@ -42,6 +44,7 @@ pub fn translate(survey: &Survey, observer: &dyn Observer) -> Result<Translation
     if table.is_empty() {
         return Ok(translation);
     }
+    translation.has_table = true;
     let mut lost = BTreeSet::from_iter(
         ["overrides", "test-skip"].into_iter().filter(|key| table.contains_key(*key)).map(str::to_owned),
     );

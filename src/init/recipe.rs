@@ -6,9 +6,13 @@ use crate::backend::{Draft, Survey, list, scalar};
 pub fn recipe(survey: &Survey, draft: Draft, translation: Translation) -> String {
     let flavours = flavours(&draft);
     let Draft { has_metadata, finds_packages, name: found, version, build, stage, mut wheel, .. } = draft;
-    let mut text = "# `whlfactory plan` shows what this builds, and `whlfactory schema` lists every key.\n\n\
-        # The interpreters to build for. Without this key, all that are installed.\n"
-        .to_owned();
+    let mut text =
+        "# `whlfactory plan` shows what this builds, and `whlfactory schema` lists every key.\n".to_owned();
+    if translation.has_table {
+        text +=
+            "# The settings of [tool.cibuildwheel] were copied here, and are no longer read from there.\n";
+    }
+    text += "\n# The interpreters to build for. Without this key, all that are installed.\n";
     text += &match &translation.python[..] {
         [] => "# python: [3.12, 3.13]\n".to_owned(),
         listed => format!("python: [{}]\n", listed.join(", ")),

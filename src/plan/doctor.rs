@@ -38,6 +38,8 @@ pub struct Diagnosis {
     pub lacks: Option<Vec<Error>>,
     /// Those of the lacks that a build would fetch.
     pub fetched: Vec<Error>,
+    /// What the project may need, and only a build would show.
+    pub unchecked: BTreeSet<&'static str>,
 }
 
 pub fn diagnose(project: Option<&Project>, selection: &Selection) -> Result<Diagnosis> {
@@ -67,6 +69,7 @@ pub fn diagnose(project: Option<&Project>, selection: &Selection) -> Result<Diag
         libraries: Vec::new(),
         lacks: None,
         fetched: Vec::new(),
+        unchecked: BTreeSet::new(),
     };
     diagnosis.lacks = project.map(|project| diagnosis.examine(project, selection));
     check_interrupt()?;
@@ -130,8 +133,22 @@ impl Diagnosis {
                 .hint("a build without --offline fetches them")
         }));
         self.fetched.extend(lacks.clone());
-        if let Some(cell) = plan.cells.first() {
-            lacks.extend(lacking_compilers(project, selection, cell));
+        self.unchecked.insert("the Python packages that the build and the tests require");
+        if project.prepares() {
+            self.unchecked.insert("the programs that the project's own commands run");
+        }
+        let mut first_cells = Vec::from_iter(&plan.cells);
+        first_cells.dedup_by_key(|cell| &cell.flavour.id);
+        for cell in first_cells {
+            if cell.build.builder.is_some() {
+                self.unchecked
+                    .insert("the outside headers and libraries that the build looks for; see --with");
+                if chooses_compilers(selection, cell) {
+                    self.unchecked.insert("compilers other than this machine's own");
+                } else {
+                    lacks.extend(lacking_compilers(project, cell));
+                }
+            }
             let flavour = &cell.flavour;
             for known in cell.declared_libraries() {
                 match known.files {
@@ -145,20 +162,21 @@ impl Diagnosis {
     }
 }
 
-/// One error for each language of the project's files whose compiler is this machine's own, and does not work.
-fn lacking_compilers(project: &Project, selection: &Selection, cell: &Cell) -> Vec<Error> {
+/// Whether a cell's compilers may be others than this machine's own.
+fn chooses_compilers(selection: &Selection, cell: &Cell) -> bool {
     let flavour = &cell.flavour;
     let written = flavour.layer.build.or_default();
     let defines = written.define.entries().map(|(name, _)| name);
     let mut defines = defines.chain(selection.flags.defines.iter().map(String::as_str));
-    let is_chosen_elsewhere = flavour.cross.is_some()
+    flavour.cross.is_some()
         || flavour.manylinux.is_some()
         || written.toolchain_file.get().is_some()
         || cell.build.variables.contains_key("CMAKE_TOOLCHAIN_FILE")
-        || defines.any(|name| regex!(r"^CMAKE_(\w+_COMPILER|TOOLCHAIN_FILE)\b").is_match(name));
-    if is_chosen_elsewhere || cell.build.builder.is_none() {
-        return Vec::new();
-    }
+        || defines.any(|name| regex!(r"^CMAKE_(\w+_COMPILER|TOOLCHAIN_FILE)\b").is_match(name))
+}
+
+/// One error for each language of the project's files whose compiler does not work.
+fn lacking_compilers(project: &Project, cell: &Cell) -> Vec<Error> {
     let is_not_built = |path: &Path| {
         is_tool_folder(path)
             || regex!(r"^(build|target|tests?|examples?|docs?|benchmarks?)$").is_match(&name_of(path))

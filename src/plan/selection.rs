@@ -80,7 +80,8 @@ impl Selection {
 
     /// A note that the project has settings for cibuildwheel, which this selection passes over.
     pub fn unused_settings(&self, project: &Project) -> Option<&'static str> {
-        if self.cibuildwheel || self.hook.is_some() {
+        // `init` names the table in a comment when it has copied its settings.
+        if self.cibuildwheel || self.hook.is_some() || project.file.mentions("[tool.cibuildwheel]") {
             return None;
         }
         let table = Config::table_of(&project.source, &project.pyproject).ok()?;

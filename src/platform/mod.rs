@@ -320,6 +320,19 @@ impl Platform {
         format!("{libc}{}", self.processor().map_or("", |processor| processor.abi))
     }
 
+    /// Its name in Debian's library folders and in CPython's module suffixes: `arm-linux-gnueabihf`.
+    pub(crate) fn multiarch(&self) -> String {
+        format!("{}-linux-{}", self.multiarch_processor(), self.linux_abi())
+    }
+
+    pub(crate) fn multiarch_processor(&self) -> &str {
+        match self.processor() {
+            Some(processor) if processor.zig == "x86" => processor.debian,
+            Some(processor) => processor.zig,
+            None => &self.arch,
+        }
+    }
+
     pub(crate) fn has_manylinux_compilers(&self) -> bool {
         !self.is_musl() && self.row().is_some_and(|row| row.has_manylinux_compilers)
     }

@@ -130,7 +130,7 @@ const fn plain(name: &'static str, os: Os, arch: &'static str, support: Support)
 }
 
 const fn elf_64(machine: elf::Machine) -> Elf {
-    Elf { machine, is_64_bit: true, is_little_endian: None, stack_is_executable: false }
+    Elf { machine, is_64_bit: true, is_little_endian: Some(true), stack_is_executable: false }
 }
 
 const fn elf_32(machine: elf::Machine) -> Elf {
@@ -216,7 +216,7 @@ pub static ROWS: &[Row] = &[
     },
     Row {
         rust_arch: Some("powerpc64le"),
-        elf: Some(Elf { is_little_endian: Some(true), ..elf_64(elf::EM_PPC64) }),
+        elf: Some(elf_64(elf::EM_PPC64)),
         uv_arch: Some("powerpc64le"),
         processor: Some(Processor {
             oldest_zig_glibc: 19,
@@ -231,7 +231,7 @@ pub static ROWS: &[Row] = &[
         ..plain("linux_ppc64", Os::Linux, "ppc64", Support::Recognised)
     },
     Row {
-        elf: Some(Elf { stack_is_executable: true, ..elf_64(elf::EM_S390) }),
+        elf: Some(Elf { is_little_endian: None, stack_is_executable: true, ..elf_64(elf::EM_S390) }),
         processor: Some(processor("s390x", "s390x", "qemu-s390x")),
         has_pypy: false,
         ..plain("linux_s390x", Os::Linux, "s390x", Support::Native)

@@ -63,7 +63,9 @@ fn check_files(
     }
     for architecture in system::architectures(platform) {
         let native = binaries.iter().filter(|binary| binary.library.architecture == architecture);
-        audit::check_binaries(&Vec::from_iter(native), promise, cell.build.controls_links(), report);
+        let native = Vec::from_iter(native);
+        audit::check_binaries(&native, promise, cell.build.controls_links(), report);
+        audit::check_suffixes(&native, cell.interpreter.musl, report);
     }
     Ok(())
 }

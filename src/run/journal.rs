@@ -50,6 +50,13 @@ pub struct Timeline {
     pub reasons: BTreeMap<String, String>,
 }
 
+impl Timeline {
+    /// When the run's `prepare` and `before-all` ran. A trial of the sdist may run them again later.
+    pub fn prepare(&self) -> Option<&Span> {
+        self.steps.iter().find(|span| span.step == Step::Prepare)
+    }
+}
+
 /// An observer that remembers, and passes each event on to another.
 pub struct Journal<'a> {
     observer: &'a dyn Observer,

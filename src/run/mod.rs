@@ -29,6 +29,7 @@ mod schedule;
 mod sdist;
 mod sdk;
 mod shell_test;
+mod sources;
 mod stage;
 mod start;
 mod supplies;

@@ -1,13 +1,14 @@
 //! What a run did. `--report` writes it as JSON, whose fields are kept for good.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use regex::regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::journal::Timeline;
-use crate::backend::Summary;
+use crate::backend::{Summary, suggest_library};
 use crate::error::{Error, Kind};
 use crate::event::Step;
 use crate::plan::{Cell, LeftOut};
@@ -27,6 +28,8 @@ pub struct Report {
     pub success: bool,
     pub seconds: f64,
     pub jobs: usize,
+    /// The seconds that `prepare` and `before-all` took, if they ran.
+    prepare: Option<f64>,
     pub cells: Vec<CellReport>,
     /// The wheels that were wanted only if they could be had, and could not.
     pub left_out: Vec<LeftOut>,
@@ -38,6 +41,9 @@ pub struct Report {
     pub failures: Vec<Error>,
     #[serde(skip)]
     pub timeline: Timeline,
+    /// The place in `failures` of the first cell that failed for each cause.
+    #[serde(skip)]
+    causes: BTreeMap<String, usize>,
 }
 
 /// One cell of a run.
@@ -130,6 +136,7 @@ impl Report {
             success: true,
             seconds: 0.0,
             jobs,
+            prepare: None,
             cells: Vec::new(),
             left_out: Vec::new(),
             sdist: None,
@@ -137,6 +144,7 @@ impl Report {
             errors: Vec::new(),
             failures: Vec::new(),
             timeline: Timeline::default(),
+            causes: BTreeMap::new(),
         }
     }
 
@@ -174,8 +182,9 @@ impl Report {
                 (Status::NotBuilt, None, Summary::default())
             }
             Outcome::Failed(failure) => {
+                let failure = suggest_library(failure);
                 error = Some(failure.to_string());
-                self.fail(failure.detail(format!("log: {}", log.display())));
+                self.fail_cell(cell, failure, &log);
                 (Status::Failed, None, Summary::default())
             }
         };
@@ -197,6 +206,23 @@ impl Report {
         });
     }
 
+    /// A cause that several cells share is shown once.
+    fn fail_cell(&mut self, cell: &Cell, failure: Error, log: &Path) {
+        let cause = cause_of(&failure, cell);
+        let Some(&place) = self.causes.get(&cause) else {
+            self.causes.insert(cause, self.failures.len());
+            return self.fail(failure.detail(format!("log: {}", log.display())));
+        };
+        let first = &mut self.failures[place];
+        first.details.push(format!("{} failed in the same way; log: {}", cell.id, log.display()));
+        self.errors[place] = first.to_string();
+    }
+
+    /// Whether it has built a wheel from scratch, and nothing has failed.
+    pub fn is_clean_build(&self) -> bool {
+        self.success && self.cells.iter().any(|cell| cell.status == Status::Built && cell.reason.is_none())
+    }
+
     pub fn close(&mut self, timeline: Timeline, took: std::time::Duration) {
         let rounded = |seconds: f64| (seconds * 1000.0).round() / 1000.0;
         for cell in &mut self.cells {
@@ -207,10 +233,20 @@ impl Report {
             }
             cell.seconds = rounded(cell.steps.values().fold(0.0, |sum, seconds| sum + seconds));
         }
+        self.prepare = timeline.prepare().map(|span| rounded(span.took.as_secs_f64()));
         self.seconds = rounded(took.as_secs_f64());
         self.warnings.clone_from(&timeline.warnings);
         self.timeline = timeline;
     }
+}
+
+/// Equal for two cells that have failed for one reason: the compiler's errors, or else all but the cell's names.
+fn cause_of(failure: &Error, cell: &Cell) -> String {
+    let text = failure.to_string();
+    let from_compiler = regex!(r"(?m)^.*[:(]\d+\)? ?: (?:fatal )?error\b.*$");
+    let errors = String::from_iter(from_compiler.find_iter(&text).map(|found| found.as_str()));
+    let cause = if errors.is_empty() { text } else { errors };
+    cause.replace(&cell.id, "").replace(&cell.python(), "")
 }
 
 fn mask_texts(json: &mut Value) {

@@ -28,7 +28,7 @@ use super::test::TestStep;
 use super::width::Width;
 use crate::backend::{BuildTools, Services, Sharing};
 use crate::error::{Error, Result};
-use crate::event::Observer;
+use crate::event::{self, Observer, Step};
 use crate::fingerprint::{Prepared, Reason, Scanner, Snapshot, key};
 use crate::plan::{Cell, Hook, Plan, Selection};
 use crate::project::{CopyRules, Project};
@@ -327,7 +327,8 @@ impl Rebuild<'_> {
             return Ok(false);
         }
         let preparer = Preparer { project, uv: self.uv, cache_dir: &selection.cache_dir, observer: journal };
-        journal.at_start("prepare", || preparer.run(candidates))?;
+        let run = || preparer.run(candidates);
+        journal.at_start("prepare", || event::step(journal, "project", Step::Prepare, run))?;
         for cell in cells {
             cell.check_answers(project, selection)?;
         }

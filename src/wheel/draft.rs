@@ -35,6 +35,8 @@ pub struct Draft<'a> {
     contents: Contents,
     files: HashMap<PathBuf, Result<Arc<Item>>>,
     bundled: Vec<BundledLibrary>,
+    /// The digest of the project's sources.
+    pub(crate) sources: Option<String>,
 }
 
 /// A library that the wheel's bill of materials lists.
@@ -52,7 +54,7 @@ impl Packer<'_> {
         let paths = contents.iter().filter_map(|(_, entry)| entry.path());
         let files =
             paths.map(|path| (path.to_owned(), Input::file(path).map(|input| Arc::new(self.item(input)))));
-        Draft { packer: self, files: files.collect(), contents, bundled: Vec::new() }
+        Draft { packer: self, files: files.collect(), contents, bundled: Vec::new(), sources: None }
     }
 }
 
@@ -97,7 +99,7 @@ impl Draft<'_> {
         let moved = self.bundled.extract_if(.., |library| record.files.contains_key(&library.path));
         let bundled =
             moved.map(|library| BundledLibrary { path: record.place(&library.path), ..library }).collect();
-        Ok(Self { packer: self.packer, contents, files: self.files.clone(), bundled })
+        Ok(Self { packer: self.packer, contents, files: self.files.clone(), bundled, sources: None })
     }
 
     /// Writes the wheel, or nothing. `progress` gets the bytes done and the total. The caller holds a permit.
@@ -188,7 +190,7 @@ impl Draft<'_> {
             }
         }
         let metadata = identity.metadata.text();
-        let wheel = wheel_text(identity)?;
+        let wheel = wheel_text(identity, self.sources.as_deref())?;
         let mut written = vec![("METADATA", metadata), ("WHEEL", wheel), ("RECORD", String::new())];
         if !self.bundled.is_empty() {
             written.push((sbom::FILE, String::new()));
@@ -229,10 +231,12 @@ fn final_path(path: &str, stem: &str) -> Result<String> {
     }
 }
 
-fn wheel_text(identity: &Identity) -> Result<String> {
+fn wheel_text(identity: &Identity, sources: Option<&str>) -> Result<String> {
+    // `verify` reads this.
+    let sources = sources.map_or(String::new(), |digest| format!(" (sources {digest})"));
     let mut lines = vec![
         "Wheel-Version: 1.0".to_owned(),
-        format!("Generator: whlfactory {}", env!("CARGO_PKG_VERSION")),
+        format!("Generator: whlfactory {}{sources}", env!("CARGO_PKG_VERSION")),
         format!("Root-Is-Purelib: {}", identity.purelib),
     ];
     lines.extend(name::expand_tag(identity.tag)?.iter().map(|tag| format!("Tag: {tag}")));

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use regex::regex;
 
+use super::cause::Listener;
 use super::genuine::Evidence;
 use super::outcome::Outcome;
 use super::plan::Options;
@@ -20,6 +21,7 @@ use crate::project::recipe::Shortfall;
 use crate::python::Hooks;
 use crate::system::files::{name_of, remove_folder};
 use crate::system::jobs::Permits;
+use crate::system::process::Log;
 use crate::system::variables::Variables;
 use crate::system::walk::Walk;
 
@@ -45,8 +47,11 @@ impl Options {
     fn attempt(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {
         let started = now();
         let keeps_modules = self.accepted.contains(&Shortfall::PrebuiltModule);
-        let (copy, outcome) =
-            workspace::build_in(cell, keeps_modules, |workspace| self.run_backend(cell, workspace, permits))?;
+        let mut listener = Listener::new(cell.log.observer);
+        let (copy, outcome) = workspace::build_in(cell, keeps_modules, |workspace| {
+            listener = Listener::new(cell.log.observer);
+            self.run_backend(cell, workspace, &listener, permits)
+        })?;
         let Outcome { wheel, mut built, observed, warning } = outcome;
         if let Some(warning) = warning {
             cell.log.observer.warn(&warning);
@@ -56,7 +61,15 @@ impl Options {
         remove_folder(&cell.installed())?;
         built.wheel = Some(unpack::unpack(&wheel, cell)?);
         let answers = workspace::answers(cell);
-        Evidence::gather(cell, &copy, &built, observed.as_ref(), &answers).check(&self.accepted)?;
+        let evidence = Evidence::gather(cell, &copy, &built, observed.as_ref(), &answers);
+        evidence.check(&self.accepted).map_err(|error| error.details(listener.cause(&copy.top)))?;
+        // The wheel's test may now fail for want of the module, and could not say why.
+        if self.accepted.contains(&Shortfall::FailedExtension) && listener.has_failed_command() {
+            let cause = listener.cause(&copy.top).join("\n  ");
+            cell.log
+                .observer
+                .note(&format!("{}: the backend went on after this failure:\n  {cause}", cell.id));
+        }
 
         built.library_folders = folders_with_new_libraries(&copy);
         for path in &copy.taken_from_outside {
@@ -70,15 +83,26 @@ impl Options {
         Ok(built)
     }
 
-    fn run_backend(&self, cell: &CellBuild, workspace: &Workspace, permits: &mut Permits) -> Result<Outcome> {
+    fn run_backend(
+        &self,
+        cell: &CellBuild,
+        workspace: &Workspace,
+        listener: &Listener,
+        permits: &mut Permits,
+    ) -> Result<Outcome> {
+        let log = cell.log.for_observer(listener)?;
+        let explain = |error: Error| {
+            let evidence = listener.evidence(&workspace.copy.top, &error.details);
+            failed(cell, error, evidence)
+        };
         // Even the question about requirements runs setup.py, which may compile.
         sharing::run(self, cell, workspace, variables(cell, workspace), permits, |variables| {
-            let hooks = self.hooks(cell, workspace, variables);
+            let hooks = self.hooks(cell, workspace, variables, &log);
             cell.step(Step::Configure, || {
-                let more = hooks.requires().map_err(|error| failed(cell, error))?;
+                let more = hooks.requires().map_err(explain)?;
                 cell.env.venv.install(cell.env.uv, &more, cell.log)
             })?;
-            cell.step(Step::Build, || hooks.build_wheel().map_err(|error| failed(cell, error)))
+            cell.step(Step::Build, || hooks.build_wheel().map_err(explain))
         })
     }
 
@@ -87,6 +111,7 @@ impl Options {
         cell: &'a CellBuild,
         workspace: &'a Workspace,
         variables: &Variables,
+        log: &'a Log<'a>,
     ) -> Hooks<'a> {
         Hooks {
             system: &self.system,
@@ -95,7 +120,7 @@ impl Options {
             source: &workspace.copy.project,
             answers: workspace.answers,
             variables: variables.changed(),
-            log: cell.log,
+            log,
         }
     }
 }
@@ -128,13 +153,13 @@ fn folders_with_new_libraries(copy: &Copy) -> Vec<PathBuf> {
     folders.into_iter().collect()
 }
 
-fn failed(cell: &CellBuild, error: Error) -> Error {
+fn failed(cell: &CellBuild, error: Error, evidence: Vec<String>) -> Error {
     if error.kind != Kind::Step {
         return error;
     }
     let pattern = regex!(r"ModuleNotFoundError: No module named '(\w+)");
     let missing = error.details.iter().find_map(|line| Some(pattern.captures(line)?[1].to_owned()));
-    let error = cell.failed(error, Vec::new());
+    let error = cell.failed(error, evidence);
     match missing {
         Some(module) => error.hint(format!(
             "if the project does not declare {module}, add it to a recipe's `build.requires`; `source` may name an sdist"

@@ -103,7 +103,7 @@ impl<'a> Evidence<'a> {
             return None;
         }
         let error = Error::step("an extension failed to compile, and the backend made a wheel without it");
-        Some(error.detail(first_few(lost)).hint("the log has the compiler's message"))
+        Some(error.detail(first_few(lost)).hint("mend what the compiler reports"))
     }
 
     /// `name` is dotted.

@@ -1,41 +1,75 @@
 //! Takes the wheel's binaries into the graph, and puts them back, patched, with their libraries.
 
 use super::layout::Layout;
-use super::tag;
-use crate::binary;
+use crate::binary::{self, Library};
 use crate::bundle::graph::Graph;
 use crate::bundle::inputs::BundleInputs;
 use crate::bundle::outcome::{Outcome, library_entry};
 use crate::bundle::{loader, name};
 use crate::contents::{Contents, Source};
 use crate::error::{Error, Result};
+use crate::platform::Platform;
 
 /// Binaries for another machine or C library are data: firmware, GPU code, or samples for tests.
 pub fn add_to_graph(graph: &mut Graph, contents: &Contents, inputs: &BundleInputs) -> Result<()> {
-    let is_other_libc = |needed: &String| {
-        needed.starts_with("libc.")
-            && !tag::is_system_library(needed, inputs.musl)
-            && tag::is_system_library(needed, !inputs.musl)
-    };
-    let mut foreign_modules = Vec::new();
+    let platform = inputs.platform;
+    let mut foreign = Vec::new();
     for (path, file, mut libraries) in inputs.binaries(contents)? {
         let library = libraries.remove(0);
-        if library.architecture == inputs.platform.arch && !library.needed.iter().any(is_other_libc) {
+        if library.architecture == platform.arch && !library.is_for_other_libc(inputs.musl) {
             graph.add_staged(path, file, library)?;
-        } else if !binary::modules(file)?.is_empty() {
-            foreign_modules.push((path, library.architecture));
+        } else {
+            foreign.push((path, file, library));
         }
     }
-    let is_misnamed = |path: &str, arch: &str| {
-        arch != inputs.platform.arch && path.contains(&format!("-{}-linux-", inputs.platform.arch))
-    };
-    match foreign_modules.iter().find(|(path, arch)| graph.nodes.is_empty() || is_misnamed(path, arch)) {
-        Some((path, arch)) => {
-            Err(Error::step(format!("{path} cannot be loaded by this Python on {}", inputs.platform.name()))
-                .detail(format!("it is built for {arch}, or for another C library"))
-                .hint("check the compiler that `CC`, `CXX` or the toolchain file names"))
+    for (path, file, library) in foreign {
+        let is_wrong = if binary::modules(file)?.is_empty() {
+            // The build has most likely called this machine's own compiler.
+            graph.nodes.is_empty() && platform.is_foreign() && library.architecture == Platform::host().arch
+        } else {
+            graph.nodes.is_empty() || would_be_imported(path, &library, inputs)
+        };
+        if is_wrong {
+            return Err(Error::step(format!(
+                "{path} cannot be loaded by this Python on {}",
+                platform.name()
+            ))
+            .detail(format!("it is built for {}", other_system(&library, inputs)))
+            .hint("check the compiler that `CC`, `CXX` or the toolchain file names"));
         }
-        _ => Ok(()),
+    }
+    Ok(())
+}
+
+/// Whether the target's Python would take a module for its own, going by its name.
+fn would_be_imported(path: &str, module: &Library, inputs: &BundleInputs) -> bool {
+    if module.architecture != inputs.platform.arch {
+        return path.contains(&format!("-{}-linux-", inputs.platform.multiarch_processor()));
+    }
+    // Before 3.11, modules for musl have glibc's suffix too. So only musl's suffix tells the two apart.
+    inputs.musl || !path.contains("-linux-musl")
+}
+
+/// Refuses to bundle a library for the other C library, such as this machine's own in a wheel for musl.
+pub fn check_libc(graph: &Graph, inputs: &BundleInputs) -> Result<()> {
+    let Some(index) = graph.nodes.iter().position(|node| node.library.is_for_other_libc(inputs.musl)) else {
+        return Ok(());
+    };
+    let node = &graph.nodes[index];
+    let system = other_system(&node.library, inputs);
+    Err(Error::step(format!("{} is built for {system}, so this wheel cannot load it", node.names[0]))
+        .detail(graph.with_needer(index))
+        .hint("build the library with the project's compilers, as `build.third-party` does"))
+}
+
+/// What a binary is for, where that differs from the target.
+fn other_system<'a>(library: &'a Library, inputs: &BundleInputs) -> &'a str {
+    if library.architecture != inputs.platform.arch {
+        &library.architecture
+    } else if inputs.musl {
+        "glibc"
+    } else {
+        "musl"
     }
 }
 

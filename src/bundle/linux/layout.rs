@@ -94,11 +94,18 @@ impl<'a> Layout<'a> {
         let renames = node.links.iter().map(|(needed, target)| (needed.clone(), new_name(target)));
         let patch = Patch {
             soname: (node.staged.is_none() && new_name(&index) != node.names[0]).then(|| new_name(&index)),
-            needed: renames.filter(|(old, new)| old != new).collect(),
+            needed: renames.filter(|(old, new)| old != new).chain(self.musl_rename(node)).collect(),
             unlinked: node.unlinked.clone(),
             search_paths: (search_paths != node.library.search_paths).then_some(search_paths),
         };
         Ok((patch != Patch::default()).then_some(patch))
+    }
+
+    /// musl calls itself `libc.so`, and answers to Alpine's name too. auditwheel knows only that one.
+    fn musl_rename(&self, node: &Node) -> Option<(String, String)> {
+        let old = node.library.needed.iter().find(|needed| *needed == "libc.so")?;
+        let processor = self.graph.search.platform.processor()?;
+        Some((old.clone(), format!("libc.musl-{}.so.1", processor.alpine)))
     }
 
     /// A file in each folder that a node must search (true) or may want to (false).

@@ -20,8 +20,9 @@ pub fn make_self_contained(contents: &mut Contents, inputs: &BundleInputs) -> Re
     let mut graph = inputs.graph()?;
     binaries::add_to_graph(&mut graph, contents, inputs)?;
     let dependencies = graph::finish(&mut graph)?;
-    // With compilers for an old glibc, such a call is refused by its name.
-    if !inputs.settings.has_old_toolchain {
+    binaries::check_libc(&graph, inputs)?;
+    // With compilers for an old glibc, such a call is refused by its name. musl has no libm apart from its libc.
+    if !inputs.settings.has_old_toolchain && !inputs.musl {
         unlinked::add_versions(&mut graph)?;
     }
 

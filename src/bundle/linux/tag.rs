@@ -16,29 +16,37 @@ static POLICY: LazyLock<Policy> =
 /// A level that no tag reaches.
 const NEVER: u32 = 99;
 
-/// Lists by the N of manylinux_2_N, which is called a level here.
+const ZLIB: &str = "libz.so.1";
+
+/// Lists by the N of manylinux_2_N or musllinux_1_N, which is called a level here.
 type ByLevel = BTreeMap<u32, Vec<String>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Policy {
-    musl_libraries: Vec<String>,
     dynamic_linkers: Vec<String>,
     limited: Vec<String>,
+    musl: MuslPolicy,
     aliases: BTreeMap<String, u32>,
     libraries: ByLevel,
     symbols: BTreeMap<String, ByLevel>,
     versions: BTreeMap<String, ByLevel>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+struct MuslPolicy {
+    libraries: Vec<String>,
+    allowed_in_zlib: Vec<String>,
+    symbols: ByLevel,
+}
+
 pub fn is_system_library(library: &str, musl: bool) -> bool {
-    if name::matches_any(&POLICY.dynamic_linkers, name::base(library)) {
-        true
-    } else if musl {
-        name::matches_any(&POLICY.musl_libraries, library)
-    } else {
-        level_of(&POLICY.libraries, library).is_some()
+    if musl {
+        return name::matches_any(&POLICY.musl.libraries, library);
     }
+    name::matches_any(&POLICY.dynamic_linkers, name::base(library))
+        || level_of(&POLICY.libraries, library).is_some()
 }
 
 fn level_of(table: &ByLevel, name: &str) -> Option<u32> {
@@ -110,34 +118,49 @@ pub fn choose<'a>(
     musl: bool,
     observer: &dyn Observer,
 ) -> Result<Tag> {
-    let levels = match (demanded, POLICY.versions.get(arch)) {
-        (Some(tag @ (Tag::Linux | Tag::Musllinux(_))), _) => return Ok(tag),
-        // musl has no symbol versions to tell by.
-        _ if musl => return Ok(Tag::Musllinux(2)),
-        (_, None) => return Ok(Tag::Linux),
-        (_, Some(levels)) => levels,
+    let levels = POLICY.versions.get(arch);
+    if demanded == Some(Tag::Linux) || !musl && levels.is_none() {
+        return Ok(Tag::Linux);
+    }
+    let mut all = Vec::new();
+    for (path, library) in binaries {
+        let own = match levels {
+            Some(levels) if !musl => needs(library, levels),
+            _ => musl_needs(library),
+        };
+        all.extend(own.into_iter().map(|need| (path, need)));
+    }
+    let highest = all.iter().map(|(_, need)| need.level).max().unwrap_or(0);
+    let earned = match levels {
+        _ if highest == NEVER => Tag::Linux,
+        Some(levels) if !musl => {
+            levels.keys().find(|level| **level >= highest).map_or(Tag::Linux, |level| Tag::Manylinux(*level))
+        }
+        // Nothing proves that code which was compiled against musl 1.2 runs on 1.1.
+        _ => Tag::Musllinux(2),
     };
-    let needs: Vec<(&str, Need)> = binaries
-        .flat_map(|(path, library)| needs(library, levels).into_iter().map(move |need| (path, need)))
-        .collect();
-    let highest = needs.iter().map(|(_, need)| need.level).max().unwrap_or(0);
-    let earned = levels.keys().find(|level| **level >= highest).map_or(Tag::Linux, |n| Tag::Manylinux(*n));
     let above = |level: u32| {
-        let missed = needs.iter().filter(move |(_, need)| need.level > level);
+        let missed = all.iter().filter(move |(_, need)| need.level > level);
         missed.map(|(path, need)| format!("{path} needs {}", need.what))
     };
     match demanded {
-        Some(tag @ Tag::Manylinux(level)) if level < highest => {
+        Some(tag @ (Tag::Manylinux(level) | Tag::Musllinux(level))) if level < highest => {
             let tag = tag.name(arch);
             let earned = earned.name(arch);
+            let cure = if musl {
+                "compile with the headers of that musl alone, or change `wheel.platform-tag`"
+            } else {
+                "build for an older glibc with --manylinux, or change `wheel.platform-tag`"
+            };
             Err(Error::step(format!("the recipe demands {tag}, and the binaries earn only {earned}"))
                 .details(above(level))
-                .hint("build for an older glibc with --manylinux, or change `wheel.platform-tag`"))
+                .hint(cure))
         }
         Some(tag) => Ok(tag),
         None => {
             if earned == Tag::Linux {
-                let warning = Error::step("no manylinux tag fits this wheel, so PyPI will refuse it");
+                let kind = if musl { "musllinux" } else { "manylinux" };
+                let warning = Error::step(format!("no {kind} tag fits this wheel, so PyPI will refuse it"));
                 observer.warn(&warning.details(above(NEVER - 1)));
             }
             Ok(earned)
@@ -145,13 +168,21 @@ pub fn choose<'a>(
     }
 }
 
-/// What a binary takes from the system that manylinux_2_`level` does not promise.
+/// What a binary takes from the system that the tag does not promise.
 ///
-/// A level that the table lacks counts as the next that it has, and one beyond the table promises everything.
-pub fn too_new(library: &Library, level: u32, arch: &str) -> Vec<String> {
-    let Some(levels) = POLICY.versions.get(arch) else { return Vec::new() };
-    let Some(level) = levels.keys().find(|known| **known >= level) else { return Vec::new() };
-    needs(library, levels).into_iter().filter(|need| need.level > *level).map(|need| need.what).collect()
+/// A manylinux level that the table lacks counts as the next that it has, and one beyond the table promises everything.
+pub fn too_new(library: &Library, tag: Tag, arch: &str) -> Vec<String> {
+    let above = |all: Vec<Need>, level: u32| {
+        all.into_iter().filter(|need| need.level > level).map(|need| need.what).collect()
+    };
+    match (tag, POLICY.versions.get(arch)) {
+        (Tag::Musllinux(level), _) => above(musl_needs(library), level),
+        (Tag::Manylinux(level), Some(levels)) => match levels.keys().find(|known| **known >= level) {
+            Some(level) => above(needs(library, levels), *level),
+            None => Vec::new(),
+        },
+        _ => Vec::new(),
+    }
 }
 
 /// Whether every system of manylinux_2_`level` has a symbol version, such as `GLIBCXX_3.4.21`.
@@ -191,10 +222,34 @@ fn needs(library: &Library, levels: &ByLevel) -> Vec<Need> {
             }
         }
     }
-    if let Some(level) = library.instruction_level {
-        needs.push(Need { level: NEVER, what: format!("the x86-64-v{level} instructions") });
-    }
+    needs.extend(instruction_need(library));
     needs
+}
+
+fn musl_needs(library: &Library) -> Vec<Need> {
+    let mut needs = Vec::new();
+    let links_zlib = library.needed.iter().any(|needed| needed == ZLIB);
+    // Any other library may define a function that musl lacks.
+    let links_only_system = library.needed.iter().all(|needed| is_system_library(needed, true));
+    for import in library.imports.iter().filter(|import| !import.weak) {
+        let symbol = &import.name;
+        let in_libc = POLICY.musl.symbols.iter().find(|(_, patterns)| name::matches_any(patterns, symbol));
+        if links_only_system && let Some((&level, _)) = in_libc {
+            let source = if level == NEVER { "glibc".to_owned() } else { format!("musl 1.{level}") };
+            needs.push(Need { level, what: format!("{symbol} of {source}") });
+        }
+        let is_late = level_of(&POLICY.symbols[ZLIB], symbol).is_some();
+        if links_zlib && is_late && !name::matches_any(&POLICY.musl.allowed_in_zlib, symbol) {
+            needs.push(Need { level: NEVER, what: format!("{symbol} of {ZLIB}") });
+        }
+    }
+    needs.extend(instruction_need(library));
+    needs
+}
+
+fn instruction_need(library: &Library) -> Option<Need> {
+    let level = library.instruction_level?;
+    Some(Need { level: NEVER, what: format!("the x86-64-v{level} instructions") })
 }
 
 /// The first level that has a symbol version.
@@ -246,6 +301,7 @@ mod tests {
     fn musl_provides_no_cpp_library() {
         assert!(is_system_library("libc.musl-x86_64.so.1", true));
         assert!(!is_system_library("libstdc++.so.6", true));
+        assert!(!is_system_library("ld-linux-x86-64.so.2", true));
         assert!(is_system_library("libstdc++.so.6", false));
         assert!(!is_system_library("libgomp.so.1", false));
     }

@@ -50,6 +50,11 @@ impl RecipeFile {
         &self.path
     }
 
+    /// Comments count too.
+    pub fn mentions(&self, text: &str) -> bool {
+        self.text.contains(text)
+    }
+
     pub fn exists(&self) -> bool {
         self.path.exists()
     }

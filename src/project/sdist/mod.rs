@@ -12,7 +12,7 @@ pub use self::archive::{members, unpack};
 pub use self::difference::Difference;
 use self::listing::Listing;
 pub use self::pack::pack;
-pub use self::sources::{source_files, tracked_files};
+pub use self::sources::{is_leftover, source_files, tracked_files};
 use crate::error::Result;
 use crate::system::files;
 use crate::system::stamp::file_digest;

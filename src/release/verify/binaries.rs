@@ -8,12 +8,12 @@ use tempfile::NamedTempFile;
 use super::binary::Binary;
 use super::links::Links;
 use super::report::{Findings, Report};
-use super::target::Target;
 use crate::audit::{self, Promise};
 use crate::binary;
 use crate::bundle::name;
 use crate::platform::Os;
 use crate::python::versioned_suffix;
+use crate::release::target::Target;
 use crate::release::wheel::Wheel;
 use crate::wheel::interpreter_in;
 
@@ -41,11 +41,7 @@ pub fn format_of(start: &[u8]) -> Option<Os> {
 
 impl Binaries {
     pub fn new(wheel: &Wheel) -> Self {
-        let mut targets: Vec<Target> =
-            wheel.name.platforms.iter().flat_map(|tag| Target::all_of(tag)).collect();
-        // Of the tags for one kind of machine, the oldest promises the most.
-        targets.sort_by_key(|target| (target.os as u8, target.arch.clone(), target.musl, target.oldest));
-        targets.dedup_by_key(|target| (target.os, target.arch.clone(), target.musl));
+        let targets = Target::of_wheel(&wheel.name);
         let file_names =
             wheel.archive.members.iter().map(|member| name::base(&member.name).to_owned()).collect();
         Self { targets, file_names, all: Vec::new(), unreadable: Vec::new(), too_new: BTreeMap::new() }
@@ -110,6 +106,9 @@ impl Binaries {
             links.follow(target, &native);
             let code = Vec::from_iter(native.iter().map(|binary| &binary.code));
             audit::check_binaries(&code, &promise, is_ours, &mut report.audit);
+            if let Some(musl) = target.musl {
+                audit::check_suffixes(&code, musl, &mut report.audit);
+            }
         }
         let tag = format!("{}-{}", wheel.name.pythons.join("."), wheel.name.abis.join("."));
         let fault =

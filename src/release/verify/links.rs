@@ -7,12 +7,12 @@ use regex::regex;
 use super::binary::Binary;
 use super::metadata::requirements;
 use super::report::{Findings, Report};
-use super::target::Target;
 use crate::bundle::family::{self, Family};
 use crate::bundle::place::Folder;
 use crate::bundle::{name, system};
 use crate::error::Error;
 use crate::platform::Os;
+use crate::release::target::Target;
 use crate::release::wheel::Wheel;
 
 /// A library is for an optional part if fewer than one binary in so many links it.

@@ -7,11 +7,12 @@ mod metadata;
 mod pypi;
 mod report;
 mod set;
-mod target;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use bytesize::{ByteSize, MIB};
+use regex::regex;
 
 use self::binaries::Binaries;
 use self::report::{Findings, Report};
@@ -43,6 +44,8 @@ pub struct Verdict {
     /// The wheels that have no finding of their own.
     pub sound: Vec<PathBuf>,
     pub findings: Vec<Error>,
+    /// The digest of the sources that a wheel was built from, by its path, if it says.
+    pub sources: BTreeMap<PathBuf, String>,
 }
 
 pub fn verify(wheels: &[PathBuf], checks: &Checks, observer: &dyn Observer) -> Result<Verdict> {
@@ -53,12 +56,15 @@ pub fn verify(wheels: &[PathBuf], checks: &Checks, observer: &dyn Observer) -> R
         let failure = if is_sdist(path) {
             examine_sdist(path, checks, &mut report)
         } else {
-            examine(path, checks, &external, &mut report)
+            examine(path, wheels, checks, &external, &mut report)
         };
         check_interrupt()?;
         report.errors.extend(failure.err());
         for warning in report.warnings {
             observer.warn(&about(path, warning));
+        }
+        if let Some(sources) = report.sources {
+            verdict.sources.insert(path.clone(), sources);
         }
         if report.errors.is_empty() {
             verdict.sound.push(path.clone());
@@ -67,6 +73,8 @@ pub fn verify(wheels: &[PathBuf], checks: &Checks, observer: &dyn Observer) -> R
     }
     let names = Vec::from_iter(wheels.iter().flat_map(|path| FileName::of_distribution(&name_of(path))));
     verdict.findings.extend(set::mixed_versions(&names, checks.is_one_release));
+    verdict.findings.extend(set::mixed_sources(&verdict.sources, checks.is_one_release));
+    verdict.findings.extend(set::same_names(wheels));
     match set::ambiguous_pairs(&names) {
         // A recipe gives one wheel for each cell. Other releases have two on purpose, for old and new systems.
         Some(warning) if !checks.is_one_release => observer.warn(&warning),
@@ -90,7 +98,13 @@ fn examine_sdist(path: &Path, checks: &Checks, report: &mut Report) -> Result<()
 }
 
 /// An error is a finding after which nothing more can be checked.
-fn examine(path: &Path, checks: &Checks, external: &External, report: &mut Report) -> Result<()> {
+fn examine(
+    path: &Path,
+    release: &[PathBuf],
+    checks: &Checks,
+    external: &External,
+    report: &mut Report,
+) -> Result<()> {
     let mut wheel = Wheel::open(path)?;
     let wheel_file = wheel.own_text("WHEEL")?;
     metadata::check(&wheel, &wheel_file, report);
@@ -100,9 +114,11 @@ fn examine(path: &Path, checks: &Checks, external: &External, report: &mut Repor
     let mut binaries = Binaries::new(&wheel);
     report.errors.extend(wheel.read_all(binaries::format_of, |name, copy| binaries.add(name, copy))?);
     let is_ours = metadata::values(&wheel_file, "Generator").any(|tool| tool.starts_with("whlfactory "));
+    let sources = regex!(r"(?m)^Generator: whlfactory .*\(sources ([0-9a-f]{8,64})\)").captures(&wheel_file);
+    report.sources = sources.map(|found| found[1].to_owned());
     let record = wheel.library_record()?;
     if let Some(record) = &record {
-        set::check_library_wheel(path, record, report);
+        set::check_library_wheel(path, release, record, report);
     }
     let elsewhere =
         Vec::from_iter(record.iter().flat_map(|record| record.files.keys()).map(|path| name::base(path)));

@@ -12,6 +12,8 @@ pub struct Report {
     pub warnings: Vec<Error>,
     /// What a build would have said too.
     pub audit: audit::Report,
+    /// The digest of the sources that it was built from, if it says.
+    pub sources: Option<String>,
 }
 
 /// A list of faults.

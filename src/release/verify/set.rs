@@ -1,12 +1,13 @@
 //! Faults of a set of wheels, which no one of them has alone.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::report::{Findings, Report};
 use crate::audit::finding;
 use crate::error::{Error, first_few};
 use crate::release::wheel::Wheel;
+use crate::system::files::name_of;
 use crate::wheel::{FileName, LibraryRecord};
 
 pub fn ambiguous_pairs(names: &[FileName]) -> Option<Error> {
@@ -33,9 +34,41 @@ pub fn mixed_versions(names: &[FileName], is_one_release: bool) -> Vec<Error> {
     }))
 }
 
-/// Checks that the library wheel which a thin wheel was built with lies beside it.
-pub fn check_library_wheel(thin: &Path, record: &LibraryRecord, report: &mut Report) {
-    let file = &thin.with_file_name(&record.wheel);
+/// Finds the wheels of one version that were built from different sources, such as before and after a fix.
+pub fn mixed_sources(sources: &BTreeMap<PathBuf, String>, is_one_release: bool) -> Vec<Error> {
+    let mut releases = BTreeMap::<String, BTreeMap<&str, BTreeSet<String>>>::new();
+    for (path, digest) in sources {
+        let Ok(name) = FileName::parse(&name_of(path)) else { continue };
+        let owner = if is_one_release { "version" } else { &name.project };
+        let builds = releases.entry(format!("{owner} {}", name.version.without_local())).or_default();
+        builds.entry(digest).or_default().insert(name.text);
+    }
+    let mut findings = Vec::new();
+    for (release, builds) in releases.iter().filter(|(_, builds)| builds.len() > 1) {
+        let line = |(digest, wheels): (&&str, _)| format!("sources {digest:.8}: {}", first_few(wheels));
+        let fault = format!("the wheels of {release} were built from different sources");
+        let cure =
+            "build the older ones again, as `--resume` does; if they are meant to differ, check them apart";
+        findings.extend(finding(&fault, builds.iter().map(line), cure));
+    }
+    findings
+}
+
+/// Finds the files in different folders that have one name. Exact copies have been left out before.
+pub fn same_names(files: &[PathBuf]) -> Option<Error> {
+    let mut pairs = Vec::new();
+    for (at, file) in files.iter().enumerate() {
+        if let Some(earlier) = files[..at].iter().find(|earlier| earlier.file_name() == file.file_name()) {
+            pairs.push(format!("{} and {}", earlier.display(), file.display()));
+        }
+    }
+    finding("some files have the same name, and other bytes", pairs, "have only one job build each")
+}
+
+/// Checks that the library wheel which a thin wheel was built with is in the `release`, or lies beside it.
+pub fn check_library_wheel(thin: &Path, release: &[PathBuf], record: &LibraryRecord, report: &mut Report) {
+    let beside = thin.with_file_name(&record.wheel);
+    let file = release.iter().find(|file| name_of(file) == record.wheel).unwrap_or(&beside);
     if !file.is_file() {
         let cure = "put the two in one folder";
         report.errors.add("its library wheel is missing", [record.wheel.clone()], cure);

@@ -15,7 +15,7 @@ use super::build::{BuildStep, Installed, Surroundings};
 use super::journal::Journal;
 use super::stage::{StageStep, Staged};
 use super::task::Task;
-use super::{commands, prepare};
+use super::{commands, prepare, sources};
 use crate::backend::OwnCode;
 use crate::error::{Result, first_few};
 use crate::event::{Observer, Step};
@@ -94,6 +94,7 @@ impl Producer<'_> {
             self.source_folder().keep_originals(&before)?;
         }
         let (baseline, changes) = Baseline::begin(&tree.states(), before, &cell.intent.variables)?;
+        let sources = sources::digest(self.stage.project, &baseline.project)?;
         let own_code = OwnCode::default();
         let surroundings =
             Surroundings { project: &baseline.project, changes: &changes, own_code: &own_code };
@@ -115,7 +116,8 @@ impl Producer<'_> {
             written = fixed_temporary::written_since(started, &after);
         }
         let edited = baseline.end(&tree.states(), &cell.python(), after);
-        if let Ok(Staged { origin, .. }) = &mut staged {
+        if let Ok(Staged { origin, draft, .. }) = &mut staged {
+            draft.sources = sources;
             let linked = origin.built.linked.iter().find(|file| !tree.holds(file));
             written = written.or(linked.or(origin.built.inputs.first_distrusted()).cloned());
             if let Some(file) = edited? {

@@ -133,12 +133,12 @@ fn share_objects(from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A wheel's files, without what only restates other files' bytes: the lists of hashes, and the hash in a library's name.
+/// A wheel's files, without what only restates other files' bytes: the files with hashes, and the hash in a library's name.
 pub fn members(wheel: &Path) -> Result<Members> {
     let mut members = Members::new();
     for member in ZipReader::open(wheel)?.members {
         let name = member.name;
-        if !regex!(r"\.dist-info/(RECORD|sboms/whlfactory\.cdx\.json)$").is_match(&name) {
+        if !regex!(r"\.dist-info/(RECORD|WHEEL|sboms/whlfactory\.cdx\.json)$").is_match(&name) {
             let name = regex!(r"(\.libs/.*)-[0-9a-f]{8}\.").replace(&name, "$1.");
             members.insert(name.into_owned(), (member.crc, member.size));
         }

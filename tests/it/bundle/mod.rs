@@ -7,6 +7,7 @@ mod loader;
 mod macos_needs_zig;
 mod moved;
 mod nvidia;
+mod processors_needs_zig;
 mod provided;
 mod tags;
 mod windows_needs_wine;

@@ -7,7 +7,7 @@ fn doctor_tries_the_compilers_and_can_fail() {
     let mut project = Project::sample("");
     let check = "doctor --python 3.12 --check";
     let said = project.build(check).stdout;
-    for row in [r"(?m)^C +\d+\.\d+.*cc$", r"(?m)^Rust +1\.", r"(?m)^glibc +2\.", "lacks nothing"] {
+    for row in [r"(?m)^C +\d+\.\d+.*cc$", r"(?m)^Rust +1\.", r"(?m)^glibc +2\.", "Nothing is lacking"] {
         assert!(regex::Regex::new(row).unwrap().is_match(&said), "{row}\n{said}");
     }
     project.set("CXX", "/nonexistent").write("core/more.cpp", "");
@@ -53,6 +53,10 @@ fn a_define_that_cmake_did_not_use_is_a_warning() {
 fn a_mistyped_command_gets_a_suggestion() {
     let project = Project::empty();
     project.run("verfy dist").exits(2).says("did you mean `whlfactory verify`?");
+    project.run("upload dist").exits(2).says("did you mean `whlfactory publish`?");
+    project.run("verification").exits(2).says("did you mean `whlfactory verify`?");
+    project.run("sign dist").exits(2).says("the commands are plan, ");
+    project.write("build/notes", "").run("build").exits(2).says("leave the word out");
     project.run("absent").exits(2).says("does not exist");
     assert!(!project.write("plans/notes", "").run("plans").stderr.contains("did you mean"));
 }

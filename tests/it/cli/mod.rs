@@ -7,6 +7,7 @@ mod init;
 mod installing;
 mod outputs;
 mod pages;
+mod quiet;
 mod reference;
 mod secrets;
 mod workflows;

@@ -25,6 +25,7 @@ fn without_the_flag_one_line_names_the_systems_that_are_left_out() {
     run.says(
         "too new to install on RHEL 8, Ubuntu 20.04, Debian 11: to build for those, pass --manylinux 2_28",
     );
+    assert!(!project.build("--python 3.12 --no-test --resume").stderr.contains("too new"));
     project.write("whlfactory.yaml", "wheel: {platform-tag: manylinux_2_34}");
     assert!(!project.build("--python 3.12 --no-test").stderr.contains("too new"));
 }

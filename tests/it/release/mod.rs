@@ -5,3 +5,4 @@ mod index;
 mod publish;
 mod sdists;
 mod verify;
+mod whole;

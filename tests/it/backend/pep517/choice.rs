@@ -68,7 +68,7 @@ fn what_cannot_work_is_refused_in_the_plan() {
 #[test]
 fn init_and_doctor_know_it() {
     let project = with_setup_py("import torch.utils.cpp_extension", "");
-    assert!(project.build("doctor --python 3.11").stdout.contains("The project lacks nothing."));
+    assert!(project.build("doctor --python 3.11").stdout.contains("Nothing is lacking"));
     project.build("init");
     assert!(project.read("whlfactory.yaml").contains("  backend: pep517\n  requires: [torch]"));
     assert!(is_own(&project, ""));

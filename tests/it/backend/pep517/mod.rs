@@ -1,5 +1,6 @@
 //! Projects that their own backend builds. Most tests use `backend.py`, which is quick; `setuptools` has the real one.
 
+mod cause;
 mod choice;
 mod compilers;
 mod copy;

@@ -6,6 +6,7 @@ use crate::binary::Library;
 use crate::bundle::Tag;
 use crate::bundle::system::System;
 use crate::platform::Os;
+use crate::wheel::FileName;
 
 /// One kind of machine that a wheel claims to run on.
 #[derive(Debug, PartialEq)]
@@ -21,8 +22,17 @@ pub struct Target {
 }
 
 impl Target {
+    /// One for each kind of machine that the wheel's tags name.
+    pub fn of_wheel(name: &FileName) -> Vec<Self> {
+        let mut targets = Vec::from_iter(name.platforms.iter().flat_map(|tag| Self::all_of(tag)));
+        // Of the tags for one kind of machine, the oldest promises the most.
+        targets.sort_by_key(|target| (target.os as u8, target.arch.clone(), target.musl, target.oldest));
+        targets.dedup_by_key(|target| (target.os, target.arch.clone(), target.musl));
+        targets
+    }
+
     /// Two for `universal2`, and none for `any` or a platform whose binaries cannot be read.
-    pub fn all_of(tag: &str) -> Vec<Self> {
+    fn all_of(tag: &str) -> Vec<Self> {
         let target =
             |os, arch: &str, musl, oldest| Self { tag: tag.into(), os, arch: arch.into(), musl, oldest };
         let unix = regex!(r"^(linux|manylinux\d*|musllinux|macosx)(?:_(\d{1,3})_(\d{1,3}))?_(.+)$");
@@ -62,17 +72,16 @@ impl Target {
     pub fn runs(&self, os: Os, library: &Library) -> bool {
         // Every Windows runs 32-bit programs.
         let is_emulated = os == Os::Windows && library.is_program && library.architecture == "i686";
-        let is_other_libc = |needed: &String| needed.starts_with("libc.") && !self.provides(needed);
-        os == self.os
-            && (library.architecture == self.arch || is_emulated)
-            && !library.needed.iter().any(is_other_libc)
+        let is_for_other_libc = self.musl.is_some_and(|musl| library.is_for_other_libc(musl));
+        os == self.os && (library.architecture == self.arch || is_emulated) && !is_for_other_libc
     }
 
     /// What a binary that runs here needs, and the oldest such system lacks.
     pub fn lacks(&self, library: &Library) -> Vec<String> {
         let Some(oldest) = self.oldest else { return Vec::new() };
-        if self.musl == Some(false) {
-            return crate::bundle::too_new(library, oldest.1, &self.arch);
+        if let Some(musl) = self.musl {
+            let tag = if musl { Tag::Musllinux(oldest.1) } else { Tag::Manylinux(oldest.1) };
+            return crate::bundle::too_new(library, tag, &self.arch);
         }
         // Tags have no minor version from macOS 11 on, which is also the first for arm64.
         let promised = match oldest {
