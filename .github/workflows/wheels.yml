@@ -1,4 +1,4 @@
-# Plans a project's matrix, builds each job, verifies the wheels, and gathers them in the artifact `release`.
+# Plans a project's matrix, builds and tests each job, verifies the wheels, and gathers them in the artifact `release`.
 # PyPI trusts no reusable workflow, so the caller publishes them. See docs/ci.md.
 name: wheels
 
@@ -53,6 +53,7 @@ jobs:
       contents: read
     outputs:
       matrix: ${{ steps.plan.outputs.matrix }}
+      tests: ${{ steps.plan.outputs.tests }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -72,7 +73,9 @@ jobs:
       - id: plan
         run: |
           matrix=$(whlfactory plan --format github -- "$PROJECT")
+          tests=$(python3 -c 'import json, sys; print(json.dumps([job for job in json.load(sys.stdin)["include"] if job["test_runner"]]))' <<<"$matrix")
           echo "matrix=$matrix" >>"$GITHUB_OUTPUT"
+          echo "tests=$tests" >>"$GITHUB_OUTPUT"
 
   build:
     name: ${{ matrix.name }}
@@ -120,8 +123,44 @@ jobs:
           compression-level: 0
           if-no-files-found: error
 
+  test:
+    name: test ${{ matrix.name }}
+    needs: [plan, build]
+    if: needs.plan.outputs.tests != '[]'
+    strategy:
+      fail-fast: false
+      matrix:
+        include: ${{ fromJSON(needs.plan.outputs.tests) }}
+    runs-on: ${{ matrix.test_runner }}
+    continue-on-error: ${{ matrix.optional && !inputs.complete }}
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          path: project
+          fetch-depth: 0 # versions are often made from tags
+          submodules: recursive
+          persist-credentials: false
+      - uses: actions/checkout@v5
+        with:
+          repository: ${{ inputs.whlfactory-repository }}
+          ref: ${{ inputs.whlfactory-ref }}
+          path: whlfactory
+          persist-credentials: false
+      - uses: ./whlfactory/.github/actions/whlfactory
+        with:
+          path: ""
+      - uses: actions/download-artifact@v8
+        with:
+          name: wheels-${{ matrix.name }}
+          path: dist
+      - shell: bash
+        run: whlfactory test dist --recipe "$PROJECT"
+
   verify:
-    needs: build
+    needs: [build, test]
+    if: ${{ !failure() && !cancelled() }} # `test` is skipped where no flavour has a test runner
     runs-on: ubuntu-24.04
     permissions:
       contents: read

@@ -56,6 +56,8 @@ pub enum Command {
         #[arg(default_value = ".")]
         path: PathBuf,
     },
+    /// Install finished wheels and run the project's tests on them, with no compiler
+    Test(super::test::TestArguments),
     /// Check finished wheels from any tool: archives, metadata, tags, libraries and versions
     Verify(super::verify::VerifyArguments),
     /// Add wheels to a static package index that any file server can serve

@@ -40,6 +40,7 @@ pub fn matrix(matrix: &Release) -> Result<String> {
             "flavour": job.flavour.as_deref().unwrap_or_default(),
             "python": python.join(","),
             "runner": runner,
+            "test_runner": job.test_runner.unwrap_or_default(),
             "optional": job.optional,
             "manylinux": job.manylinux.unwrap_or_default(),
         }));

@@ -14,6 +14,7 @@ mod signals;
 mod summary;
 mod table;
 mod terminal;
+mod test;
 mod timeline;
 mod verify;
 mod verify_report;
@@ -85,6 +86,7 @@ fn run(command: Command) -> Result<Vec<Error>> {
     let terminal = &Terminal::new(Verbosity::Normal);
     match command {
         Command::Verify(arguments) => return verify::run(&arguments, terminal),
+        Command::Test(arguments) => return test::run(&arguments, terminal),
         Command::Publish(arguments) => return publish::run(arguments, terminal),
         Command::Plan { format, select } => plan::run(format, &select, terminal)?,
         Command::Doctor { check, select } => return doctor::run(&select, check),

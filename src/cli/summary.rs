@@ -82,15 +82,19 @@ fn row(cell: &CellReport) -> [String; 6] {
     let state = match (cell.status, wheel.test) {
         (Status::Skipped, Tested::Passed) => "up to date".to_owned(),
         (Status::Skipped, Tested::No) => "up to date, not tested".to_owned(),
-        (_, Tested::Passed) => {
-            let verb = if wheel.ran_test_command { "tested" } else { "imported" };
-            format!("{verb} on {}", wheel.tested_on.join(", "))
-        }
+        (_, Tested::Passed) => passed(&wheel.tested_on, wheel.ran_test_command, wheel.had_device),
         (_, Tested::No) => "not tested".to_owned(),
     };
     let compiled = cell.build.compiled.to_string();
     let reused = cell.build.reused.to_string();
     [name_of(&wheel.path), table::size(wheel.size), compiled, reused, time, state]
+}
+
+/// What a table says of a wheel that has passed its test. `had_device` is `None` unless it is for a GPU.
+pub fn passed(pythons: &[String], ran_command: bool, had_device: Option<bool>) -> String {
+    let verb = if ran_command { "tested" } else { "imported" };
+    let device = if had_device == Some(false) { ", with no GPU" } else { "" };
+    format!("{verb} on {}{device}", pythons.join(", "))
 }
 
 /// Says which common systems cannot install the wheels whose tag the user has not chosen.

@@ -128,16 +128,13 @@ impl Cell {
         if selection.hook.is_some() {
             libraries.platform_tag = None;
         }
-        let mut test = test(&request)?;
+        let mut test = test(project, flavour, interpreter, &placeholders)?;
         if let Some(settings) = cibuildwheel {
             settings.add_repair(flavour, &build.variables, &mut libraries);
             libraries.check(&flavour.platform)?;
             libraries.demanded_tag(&flavour.platform, interpreter.musl)?;
+            test.follow_cibuildwheel(&settings, shell_test);
             build.warnings.extend(settings.build.warnings);
-            test.is_skipped |= !settings.build.is_tested;
-            if test.command.is_none() {
-                test.shell = shell_test;
-            }
         }
         let copy_to = placeholders.paths(flavour.layer.runtime.or_default().copy_to.items())?;
         Ok(Self {
@@ -214,6 +211,47 @@ impl Cell {
     /// The name of its interpreter, and so of its files in the tree.
     pub fn python(&self) -> String {
         self.interpreter.name()
+    }
+}
+
+impl WheelTest {
+    /// A flavour's test, planned with no compiler, toolkit or backend.
+    pub(super) fn alone(
+        project: &Project,
+        selection: &Selection,
+        flavour: &Flavour,
+        interpreter: &Interpreter,
+    ) -> Result<Self> {
+        let mut variables = selection.variables.clone();
+        let cibuildwheel = CibwCell::of(project, &flavour.platform, interpreter)?;
+        let mut shell_test = None;
+        if let Some(settings) = &cibuildwheel {
+            settings.set_variables(flavour, &mut variables)?;
+            shell_test = settings.test(&variables)?;
+        }
+        let placeholders = with_python(&flavour.placeholders, interpreter, interpreter.executable.clone());
+        let placeholders =
+            add_recipe_variables(project, flavour, placeholders.with_variables(&variables), &mut variables)?;
+        secrets::learn_variables(&variables);
+        let mut test = test(project, flavour, interpreter, &placeholders)?;
+        if let Some(settings) = &cibuildwheel {
+            test.follow_cibuildwheel(settings, shell_test);
+        }
+        Ok(test)
+    }
+
+    /// The recipe's own command beats cibuildwheel's.
+    fn follow_cibuildwheel(&mut self, settings: &CibwCell, shell_test: Option<ShellTest>) {
+        self.is_skipped |= !settings.build.is_tested;
+        if self.command.is_none() {
+            self.shell = shell_test;
+        }
+    }
+
+    /// Whether its command names something in the flavour's build folder.
+    pub fn uses_build_folder(&self, flavour: &Flavour) -> bool {
+        let build = flavour.tree.build();
+        self.command.iter().flatten().any(|word| word.contains(&*build.to_string_lossy()))
     }
 }
 
@@ -318,32 +356,36 @@ fn guard(Request { project, flavour, placeholders, .. }: &Request) -> Result<Pol
     Policy::new(core, on_core, on_other).map_err(|error| project.file.point_at(error, "core:"))
 }
 
-fn test(Request { project, flavour, interpreter, placeholders, .. }: &Request) -> Result<WheelTest> {
+fn test(
+    project: &Project,
+    flavour: &Flavour,
+    interpreter: &Interpreter,
+    placeholders: &Placeholders,
+) -> Result<WheelTest> {
     let written = flavour.layer.test.or_default();
     let environment = flavour.tree.root.join("test");
     let placeholders = with_python(placeholders, interpreter, Environment::python_in(&environment));
     let command = written.command.get().map(|text| placeholders.command(text)).transpose();
     let command = command.map_err(|error| project.file.point_at(error, "command:"))?;
-    // The tests wait for the library wheel, and so for all cells. By then the tree holds only the last cell's build.
-    let build = flavour.tree.build();
-    let uses_tree = command.iter().flatten().any(|word| word.contains(&*build.to_string_lossy()));
-    if flavour.library_wheel.is_some() && uses_tree {
-        let error = Error::input("with `wheel.library-wheel`, a test cannot use ${build}")
-            .hint("ship what it needs, or run it another way");
-        return Err(project.file.point_at(error, "command:"));
-    }
     let requires = placeholders.fill_all(written.requires.items())?;
     for text in &requires {
         check_requirement(text)?;
     }
-    Ok(WheelTest {
-        interpreter: (*interpreter).clone(),
+    let test = WheelTest {
+        interpreter: interpreter.clone(),
         is_skipped: written.skip.or_default(),
         environment,
         requires,
         command,
         shell: None,
-    })
+    };
+    // The tests wait for the library wheel, and so for all cells. By then the tree holds only the last cell's build.
+    if flavour.library_wheel.is_some() && test.uses_build_folder(flavour) {
+        let error = Error::input("with `wheel.library-wheel`, a test cannot use ${build}")
+            .hint("ship what it needs, or run it another way");
+        return Err(project.file.point_at(error, "command:"));
+    }
+    Ok(test)
 }
 
 /// Leaves one of a flavour's cells for each wheel: the oldest interpreter builds it, and the others only test it.

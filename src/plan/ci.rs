@@ -36,6 +36,8 @@ pub struct CiJob {
     pub flavour: Option<String>,
     /// `None` for a platform that GitHub has no runner for.
     pub runner: Option<String>,
+    /// The runner that tests its wheels again, if the recipe names one.
+    pub test_runner: Option<String>,
     /// Empty means every interpreter that the machine has.
     pub python: Vec<Request>,
     pub optional: bool,
@@ -278,6 +280,7 @@ impl CiJob {
             name: job_name(&platform, name),
             flavour: name.cloned(),
             runner: runner.or(target.ci_runner().map(str::to_owned)),
+            test_runner: fill(layer.test.or_default().runner.get())?,
             python: python.to_vec(),
             optional: flavour.optional.or_default(),
             distribution: fill(wheel.name.get())?.or(project.name().map(str::to_owned)),

@@ -33,17 +33,9 @@ pub fn choose(
     observer: &dyn Observer,
 ) -> Result<Vec<Flavour>> {
     let mut flavours = Vec::new();
-    let is_named = project.file.recipe.flavour_count() > 0;
     let cross = platform.is_foreign().then(|| Cross::find(platform, &selection.variables));
-    let suffix = if *platform == Platform::host() { String::new() } else { format!(".{}", platform.name()) };
     for (name, written) in selected(project, selection, Some(platform))? {
-        let layer = project.file.recipe.layer_for(&written, platform.os);
-        let build = layer.build.or_default();
-        VARIABLES.check("`build.env`", build.env.entries().count())?;
-        VARIABLES.check("`build.forward-env`", build.forward_env.items().len())?;
-        let id = format!("{name}{suffix}");
-        let tree = tree(project, selection, &layer, &id)?;
-        let placeholders = project.placeholders.with("flavour", &name).with("build", tree.build());
+        let mut flavour = without_tools(project, selection, &name, &written, platform)?;
         let found = find_gpu(project, selection, &name, &written, platform);
         check_interrupt()?;
         let gpu = match found {
@@ -61,23 +53,9 @@ pub fn choose(
             Err(error) => return Err(error.context(format!("cannot build the flavour {name}"))),
         };
         let toolkit = gpu.as_ref().map(|gpu| gpu.toolkit.label());
-        let label = label(is_named.then_some(&name), &layer, &placeholders, toolkit)?;
-        let mut flavour = Flavour {
-            name,
-            id,
-            is_named,
-            tree,
-            platform: platform.clone(),
-            cross: cross.clone(),
-            manylinux: None,
-            emulation: None,
-            gpu,
-            label: None,
-            wheel_name: None,
-            library_wheel: None,
-            layer,
-            placeholders,
-        };
+        let label = label(flavour.is_named.then_some(&name), &flavour.layer, &flavour.placeholders, toolkit)?;
+        flavour.gpu = gpu;
+        flavour.cross.clone_from(&cross);
         // An installer's wheel is for this machine alone, and has the project's own name and version.
         if selection.hook.is_none() {
             flavour.label = label;
@@ -93,6 +71,40 @@ pub fn choose(
             .hint("`whlfactory doctor` shows what is missing"));
     }
     Ok(flavours)
+}
+
+/// A flavour with its settings and its tree, and as yet no toolkit, compilers or names for its wheels.
+pub fn without_tools(
+    project: &Project,
+    selection: &Selection,
+    name: &str,
+    written: &recipe::Flavour,
+    platform: &Platform,
+) -> Result<Flavour> {
+    let layer = project.file.recipe.layer_for(written, platform.os);
+    let build = layer.build.or_default();
+    VARIABLES.check("`build.env`", build.env.entries().count())?;
+    VARIABLES.check("`build.forward-env`", build.forward_env.items().len())?;
+    let id =
+        if *platform == Platform::host() { name.to_owned() } else { format!("{name}.{}", platform.name()) };
+    let tree = tree(project, selection, &layer, &id)?;
+    let placeholders = project.placeholders.with("flavour", name).with("build", tree.build());
+    Ok(Flavour {
+        name: name.to_owned(),
+        id,
+        is_named: project.file.recipe.flavour_count() > 0,
+        tree,
+        platform: platform.clone(),
+        cross: None,
+        manylinux: None,
+        emulation: None,
+        gpu: None,
+        label: None,
+        wheel_name: None,
+        library_wheel: None,
+        layer,
+        placeholders,
+    })
 }
 
 /// Drops the platforms that none of the chosen flavours is for.
@@ -268,15 +280,20 @@ pub fn find_gpu(
     let placeholders = project.placeholders.with("flavour", name);
     let variables =
         with_defaults(selection, &project.file.recipe.layer_for(flavour, platform.os), &placeholders);
-    let (vendor, flag) = match gpu.toolkit.get() {
-        Some(GpuToolkit::Hip) => (Vendor::Hip, None),
-        Some(GpuToolkit::Cuda) | None => (Vendor::Cuda, selection.cuda_path.clone()),
-    };
+    let vendor = vendor_of(gpu);
+    let flag = if vendor == Vendor::Cuda { selection.cuda_path.clone() } else { None };
     let chosen = match (flag, gpu.path.get()) {
         (None, Some(written)) => Some(placeholders.with_variables(&variables).path(written)?),
         (flag, _) => flag,
     };
     Toolkit::find(vendor, chosen.as_deref(), &variables).map(Some)
+}
+
+pub fn vendor_of(gpu: &recipe::Gpu) -> Vendor {
+    match gpu.toolkit.get() {
+        Some(GpuToolkit::Hip) => Vendor::Hip,
+        Some(GpuToolkit::Cuda) | None => Vendor::Cuda,
+    }
 }
 
 /// The environment, with those defaults of `build.env` that need no interpreter.

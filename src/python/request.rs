@@ -8,7 +8,7 @@ use pep440_rs::Version;
 use serde::{Serialize, Serializer};
 
 use super::Interpreter;
-use super::release::Release;
+use super::release::{Implementation, Release};
 use crate::error::{Error, Result};
 use crate::platform::Platform;
 
@@ -34,6 +34,18 @@ impl Request {
         let Self::Path(path) = self else { return true };
         // A script is taken for this machine's.
         super::foreign::platform_of(path).unwrap_or_else(Platform::host).has_binaries_of(platform)
+    }
+
+    /// From a name such as `cp313t` or `pypy39`, as wheels have it.
+    pub fn of_tag(tag: &str) -> Option<Self> {
+        tag.trim_start_matches("cp").replacen('3', "3.", 1).parse().ok()
+    }
+
+    /// Its name in that spelling. `None` for a path.
+    pub fn tag(&self) -> Option<String> {
+        let Self::Release(release) = self else { return None };
+        let name = if release.implementation == Implementation::CPython { "cp" } else { "pypy" };
+        Some(format!("{name}3{}{}", release.minor, if release.free_threaded { "t" } else { "" }))
     }
 
     pub fn version(&self) -> Option<Version> {

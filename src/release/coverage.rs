@@ -7,7 +7,7 @@ use regex::Regex;
 
 use crate::plan::{CiJob, Release};
 use crate::platform::Platform;
-use crate::python::{Implementation, Request, is_published};
+use crate::python::{Request, is_published};
 use crate::wheel::FileName;
 
 /// How a set of wheels falls short of a release.
@@ -27,7 +27,7 @@ pub struct Coverage {
 pub fn coverage(release: &Release, file_names: &[String]) -> Coverage {
     let mut wheels = Vec::from_iter(file_names.iter().flat_map(|name| FileName::of_distribution(name)));
     let seen = BTreeSet::from_iter(wheels.iter().flat_map(FileName::interpreters));
-    let seen = Vec::from_iter(seen.iter().filter_map(|tag| request(tag)));
+    let seen = Vec::from_iter(seen.iter().filter_map(|tag| Request::of_tag(tag)));
     let is_other = |wheel: &&FileName| {
         let public = |version: &Version| version.clone().without_local();
         release.version.as_ref().is_some_and(|version| public(version) != public(&wheel.version))
@@ -65,6 +65,11 @@ fn can_be_fetched(python: &Request, platform: &Platform) -> bool {
     matches!(python, Request::Release(release) if is_published(release, platform))
 }
 
+/// The job that makes such a wheel.
+pub fn job_of<'a>(release: &'a Release, wheel: &FileName) -> Option<&'a CiJob> {
+    release.jobs.iter().find(|job| comes_from(release, wheel, job))
+}
+
 /// A wheel that fits several jobs is from the one that says most about it.
 fn comes_from(release: &Release, wheel: &FileName, job: &CiJob) -> bool {
     let rank = |job: &CiJob| {
@@ -90,13 +95,6 @@ fn gives(job: &CiJob, wheel: &FileName) -> bool {
         && wheel.platforms.iter().any(|tag| job.target.takes(tag))
 }
 
-/// `cp313t` or `pypy39`, as `--python` would name it.
-fn request(interpreter: &str) -> Option<Request> {
-    interpreter.trim_start_matches("cp").replacen('3', "3.", 1).parse().ok()
-}
-
 fn serves(wheel: &FileName, python: &Request) -> bool {
-    let Request::Release(release) = python else { return true };
-    let name = if release.implementation == Implementation::CPython { "cp" } else { "pypy" };
-    wheel.serves(&format!("{name}3{}{}", release.minor, if release.free_threaded { "t" } else { "" }))
+    python.tag().is_none_or(|tag| wheel.serves(&tag))
 }

@@ -11,7 +11,7 @@ mod verify;
 mod wheel;
 
 pub use compare::{Comparison, compare};
-pub use coverage::coverage;
+pub use coverage::{coverage, job_of};
 pub use folder::{count, distributions_in_all, distributions_under};
 pub use index::index;
 pub use publish::{Destination, Publisher, attest, has_identity};

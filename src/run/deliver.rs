@@ -50,6 +50,8 @@ impl DeliverStep<'_> {
         let has_shell = platform.runs_here() || platform.is_emulated();
         let mut passed = identity.tests.iter().filter(|test| tested_on.contains(&test.interpreter.name()));
         let ran_test_command = passed.any(|test| test.command.is_some() || test.shell.is_some() && has_shell);
+        let had_device =
+            task.cell.flavour.vendor().map(|vendor| vendor.has_device(&task.cell.build.variables));
         let bundled = libraries.bundled.into_iter().map(|library| library.path).collect();
         let delivered = Delivered {
             settings: task.settings.clone(),
@@ -69,6 +71,7 @@ impl DeliverStep<'_> {
                 bundled,
                 sdk,
                 ran_test_command,
+                had_device,
                 library_wheel,
             },
             summary: built.summary,

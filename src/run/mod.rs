@@ -11,6 +11,7 @@ mod commands;
 mod coordinator;
 mod deliver;
 mod describe;
+mod finished;
 mod identity;
 mod journal;
 mod lane;
@@ -39,6 +40,7 @@ mod traces;
 mod width;
 mod worker;
 
+pub use finished::{Finished, FinishedTester, Verdict, platform_lack};
 pub use journal::LaneSpan;
 pub use options::RunOptions;
 pub use report::{CellReport, Report, Status, Tested};

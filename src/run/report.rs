@@ -97,6 +97,9 @@ pub struct Wheel {
     /// Whether its test ran a command of the project's, and did not only import it.
     #[serde(default)]
     pub ran_test_command: bool,
+    /// Whether the machine that tested it had a device. `None` unless its flavour is for a GPU.
+    #[serde(default)]
+    pub had_device: Option<bool>,
     /// The wheel that holds its shared libraries.
     #[serde(default)]
     pub library_wheel: Option<PathBuf>,

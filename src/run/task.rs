@@ -76,8 +76,6 @@ impl<'a> Task<'a> {
 
     /// Whether its test runs something from the tree, which the next build would overwrite.
     pub fn tests_in_tree(&self) -> bool {
-        let build = self.own.flavour.tree.build();
-        let mut words = self.cell.tests.iter().flat_map(|test| test.command.iter().flatten());
-        words.any(|word| word.contains(&*build.to_string_lossy()))
+        self.cell.tests.iter().any(|test| test.uses_build_folder(&self.own.flavour))
     }
 }

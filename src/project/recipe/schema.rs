@@ -213,6 +213,8 @@ section!(
         requires: Vec<Text>,
         /// The test command. It runs in an empty folder, with the test environment on PATH and no shell.
         command: Text,
+        /// The CI runner on which the workflow tests the finished wheels again, such as one with a GPU.
+        runner: Text,
     }
 );
 

@@ -3,6 +3,7 @@
 mod arch;
 mod configuration;
 mod cuda;
+mod device;
 mod hip;
 mod search;
 mod toolkit;

@@ -10,4 +10,5 @@ mod pages;
 mod quiet;
 mod reference;
 mod secrets;
+mod test;
 mod workflows;

@@ -172,9 +172,10 @@ mod needs_manylinux {
         let run =
             |job: &str, context: &Context| run_steps(&project, &workflow["jobs"][job]["steps"], context);
         run("plan", &context);
-        let matrix: Value =
-            serde_yaml::from_str(fs_err::read_to_string(&output).unwrap().strip_prefix("matrix=").unwrap())
-                .unwrap();
+        let matrix: Value = serde_yaml::from_str(
+            fs_err::read_to_string(&output).unwrap().lines().next().unwrap().strip_prefix("matrix=").unwrap(),
+        )
+        .unwrap();
         for (index, job) in matrix["include"].as_sequence().unwrap().iter().enumerate() {
             context.insert("inputs.sdist && strategy.job-index == 0".to_owned(), (index == 0).to_string());
             let values = entries(job).map(|(name, value)| (format!("matrix.{name}"), fill(value, &context)));
