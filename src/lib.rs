@@ -18,6 +18,7 @@ mod manylinux;
 mod stage;
 
 pub mod bundle;
+mod outside;
 pub mod wheel;
 
 mod guard;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::tag::Tag;
 use crate::fingerprint::Inputs;
 use crate::guard::{Command, Compile};
+use crate::outside::Prefix;
 use crate::wheel::Metadata;
 
 /// The result of a cell's build. Its files are in the tree's `installed` folder.
@@ -20,6 +21,8 @@ pub struct Built {
     pub linked: Vec<PathBuf>,
     /// More places where the libraries that it links may be, which no binary names.
     pub library_folders: Vec<PathBuf>,
+    /// The third parties that it could link, by name.
+    pub third_parties: Vec<(String, Prefix)>,
     pub commands: Vec<Command>,
     pub ran: Vec<Ran>,
     /// It counts the compiles of `stored` as reused, until the run has settled whose they are.

@@ -11,6 +11,7 @@ use crate::error::{Error, Kind, Result};
 use crate::event::{self, Step};
 use crate::fingerprint::{Changes, Snapshot, Toolchain};
 use crate::guard::Policy;
+use crate::outside::Prefix;
 use crate::project::CopyRules;
 use crate::python::{Environment, Interpreter};
 use crate::stage::{Layout, Values};
@@ -73,6 +74,8 @@ pub struct CommandEnv<'a> {
     /// An empty folder with a short path, which no other cell sees. It is the `TMPDIR` of `variables`.
     pub temporary: &'a Path,
     pub gpu: &'a Configuration,
+    /// The outside libraries that `variables` lead to, for a tool that reads no such variable.
+    pub prefixes: &'a [Prefix],
 }
 
 /// What is known of a cell's wheel before its build.

@@ -29,8 +29,9 @@ pub struct Flags {
     pub config_settings: Vec<String>,
     pub mode: Option<Mode>,
     pub launcher: Option<String>,
-    /// The optional targets to switch on, and off.
+    /// Libraries from conda-forge, and the optional targets to switch on.
     pub with: Vec<String>,
+    /// The optional targets to switch off.
     pub without: Vec<String>,
     pub vcvars: Option<PathBuf>,
     pub vcvars_ver: Option<String>,
@@ -191,12 +192,12 @@ impl Request<'_> {
         defines
     }
 
-    /// Refuses `--with` and `--without`, for a backend that has no optional targets.
+    /// Refuses `--without`, for a backend that has no optional targets.
     pub fn refuse_switches(&self) -> Result<()> {
-        if self.flags.with.is_empty() && self.flags.without.is_empty() {
+        if self.flags.without.is_empty() {
             return Ok(());
         }
-        Err(Error::input("--with and --without switch the optional targets of `backend: sources`")
+        Err(Error::input("--without switches off the optional targets of `backend: sources`")
             .hint("use -D for a CMake project's options, and flavours for a crate's features"))
     }
 }

@@ -9,6 +9,7 @@ mod pe;
 mod pe_edit;
 mod sections;
 mod stack;
+mod unversion;
 mod versions;
 mod x86;
 
@@ -24,6 +25,7 @@ pub use self::library::{Import, Library, Version};
 pub(crate) use self::pe_edit::{file_version, renamable_imports, rename_imports};
 pub(crate) use self::sections::{constants_matching, has_gpu_code, is_same_build};
 pub(crate) use self::stack::without_executable_stack;
+pub(crate) use self::unversion::without_versions;
 pub(crate) use self::versions::{Export, versioned_exports};
 pub use self::x86::Instructions;
 use crate::error::{Error, Result};

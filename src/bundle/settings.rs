@@ -25,6 +25,8 @@ pub struct LibrarySettings {
     pub external: Vec<String>,
     /// Prefixes, library folders, or a site-packages with NVIDIA's wheels.
     pub search: Vec<PathBuf>,
+    /// The recipe's licence files, each list with the name or glob of its libraries.
+    pub licenses: Vec<(String, Vec<PathBuf>)>,
     /// The GPU toolkit's folders, which are searched after those.
     pub toolkit_folders: Vec<PathBuf>,
     /// The toolkit's version. Without it, the major version is inferred from the libraries.

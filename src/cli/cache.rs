@@ -37,6 +37,8 @@ pub enum Part {
     Toolchains,
     /// The bytecode of build requirements
     Bytecode,
+    /// The libraries of --with
+    Libraries,
     /// Unpacked sdists, with their build trees
     Sdists,
     /// Sources and builds of `build.third-party`

@@ -67,7 +67,7 @@ pub struct Select {
     /// Compile GPU code faster: only PTX for CUDA, only the first architecture for HIP. Adds the `gpu.quick` defines
     #[arg(long, env = "WHLFACTORY_QUICK", value_parser = BoolishValueParser::new())]
     quick: bool,
-    /// Build these optional targets of `backend: sources`
+    /// Take these libraries from conda-forge, such as yaml or geos=3.13; or build these optional targets of `backend: sources`
     #[arg(long, value_name = "LIST", value_delimiter = ',', env = "WHLFACTORY_WITH")]
     with: Vec<String>,
     /// Leave out these optional targets of `backend: sources`

@@ -26,7 +26,7 @@ use crate::system::files::{symlink, write_whole};
 use crate::system::process::Process;
 use crate::system::walk::Walk;
 
-const STATE: &str = "libcxxstate.so.1";
+pub(super) const STATE: &str = "libcxxstate.so.1";
 
 /// What GCC's specs need, so that `-static-libstdc++` and its like link just as `-lstdc++` does.
 ///
@@ -160,7 +160,7 @@ fn write_stub(toolchain: &Manylinux, library: &Path, soname: &str, stub: &Path) 
 }
 
 /// What becomes of a symbol that the static library defines.
-enum Fate {
+pub(super) enum Fate {
     /// A shared library serves it. An object that is linked for one new function then brings no second `std::cout`.
     Undefined,
     Hidden,
@@ -168,7 +168,7 @@ enum Fate {
 }
 
 /// Writes a copy of the `whole` static library in which each global symbol has met its fate.
-fn write_archive(
+pub(super) fn write_archive(
     toolchain: &Manylinux,
     whole: &Path,
     fate: &dyn Fn(&str) -> Fate,

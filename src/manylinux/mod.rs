@@ -7,9 +7,11 @@ mod cxx;
 mod fetch;
 mod headers;
 mod state;
+mod supplement;
 mod symbols;
 mod toolchain;
 
 pub use fetch::obtain;
+pub use supplement::supplement;
 pub use symbols::check_symbols;
 pub use toolchain::{Manylinux, glibc_named};

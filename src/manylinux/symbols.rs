@@ -45,9 +45,7 @@ pub fn check_symbols(toolchain: &Manylinux, contents: &Contents) -> Result<()> {
     }
     Err(Error::step(format!("the wheel calls functions that glibc 2.{} lacks", toolchain.glibc))
         .details(faults)
-        .hint(
-            "a static library or a header of this machine brings them: build that library with the project",
-        ))
+        .hint("a static library or a header of this machine brings them: use --with or `build.third-party`"))
 }
 
 /// The symbols that the glibc in a folder defines.

@@ -23,7 +23,7 @@ static PINS: LazyLock<BTreeMap<String, Packages>> =
     LazyLock::new(|| toml::from_str(include_str!("pins.toml")).expect("the table is valid"));
 
 /// The version of what whlfactory changes in the packages. A folder of another version is not used.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 /// One pinned toolchain. It need not have been fetched yet.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -96,6 +96,11 @@ impl Manylinux {
     /// The platform tag, without its architecture.
     pub fn tag(&self) -> String {
         format!("manylinux_2_{}", self.glibc)
+    }
+
+    /// The major version of its GCC.
+    pub fn gcc_release(&self) -> u32 {
+        self.gcc
     }
 
     pub fn is_fetched(&self) -> bool {

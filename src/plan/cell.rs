@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::cibuildwheel::{self, CibwCell, Commands, ShellTest, installers};
 use super::layout;
 use super::selection::{Hook, Selection};
-use crate::backend::{self, Backend, BuildPlan, Flavour, Request, WheelPlan};
+use crate::backend::{self, Backend, BuildPlan, Flavour, Outside, Request, WheelPlan};
 use crate::bundle;
 use crate::error::{Error, Result};
 use crate::fingerprint::{VariableDigests, key};
@@ -38,6 +38,7 @@ pub struct Cell {
     /// The name of its backend.
     pub backend: &'static str,
     pub build: BuildPlan,
+    pub outside: Outside,
     pub intent: Intent,
     pub guard: Policy,
     pub wheel: WheelPlan,
@@ -124,7 +125,9 @@ impl Cell {
         {
             build.requirements.packages.extend(installers(&[command]));
         }
+        let outside = Outside::plan(chosen, &request, &mut build)?;
         let mut libraries = layout::libraries(&request, &build.variables)?;
+        libraries.search.extend(outside.packages.iter().map(|packages| packages.prefix().root));
         if selection.hook.is_some() {
             libraries.platform_tag = None;
         }
@@ -152,6 +155,7 @@ impl Cell {
             is_editable: selection.hook == Some(Hook::Editable),
             backend: chosen.name(),
             build,
+            outside,
             wheel,
         })
     }

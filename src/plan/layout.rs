@@ -100,6 +100,7 @@ pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::Lib
         depend: placeholders.fill_all(written.depend.items())?,
         external: placeholders.fill_all(written.external.items())?,
         search: placeholders.paths(written.search.items())?,
+        licenses: licenses(request)?,
         toolkit_folders: toolkit.map_or(Vec::new(), |toolkit| toolkit.library_folders.clone()),
         cuda: toolkit.filter(|toolkit| toolkit.vendor == Vendor::Cuda).map(|toolkit| toolkit.version),
         archs: flavour.gpu.as_ref().and_then(|gpu| arch_names(&gpu.archs)).unwrap_or_default(),
@@ -120,6 +121,21 @@ pub fn libraries(request: &Request, variables: &Variables) -> Result<bundle::Lib
         request.project.file.point_at(error, culprit.map_or("runtime", String::as_str))
     })?;
     Ok(settings)
+}
+
+/// The entries of `runtime.licenses`. A missing file is an error now, unless a command or the build may make it.
+fn licenses(Request { project, flavour, placeholders, .. }: &Request) -> Result<Vec<(String, Vec<PathBuf>)>> {
+    let mut licenses = Vec::new();
+    for (pattern, texts) in flavour.layer.runtime.or_default().licenses.entries() {
+        let point = |error| project.file.point_at(error, pattern);
+        bundle::name::glob(pattern, false).map_err(point)?;
+        let files = placeholders.paths(&texts.0)?;
+        if !project.prepares() && !files.iter().any(|file| flavour.tree.holds(file)) {
+            bundle::check_license_files(&files).map_err(point)?;
+        }
+        licenses.push((pattern.to_owned(), files));
+    }
+    Ok(licenses)
 }
 
 /// `None` if one of them stands for many.

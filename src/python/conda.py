@@ -6,6 +6,7 @@ PINS is JSON, from path to SHA-256.
 import asyncio
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -27,6 +28,16 @@ async def install(channel: str, pins: str, prefix: str, scratch: str) -> None:
     await rattler.install(
         records, prefix, cache_dir=Path(scratch), show_progress=False, execute_link_scripts=False
     )
+    keep_licenses(Path(prefix))
+
+
+def keep_licenses(prefix: Path) -> None:
+    """conda leaves them with the downloads, which are not kept."""
+    for file in prefix.glob("conda-meta/*.json"):
+        package = json.loads(file.read_bytes())
+        licenses = Path(package["extracted_package_dir"], "info", "licenses")
+        if licenses.is_dir():
+            shutil.copytree(licenses, prefix / "share" / "licenses" / package["name"], dirs_exist_ok=True)
 
 
 if __name__ == "__main__":

@@ -38,15 +38,20 @@ impl Conda {
         let scratch = tempfile::tempdir_in(prefix)?;
         let environment =
             Environment::create(uv, python, &scratch.path().join("rattler"), &[RATTLER.to_owned()], log)?;
-        let channel = variables.text(CHANNEL).unwrap_or("conda-forge".to_owned());
+        let channel = Self::channel(variables);
         Ok(Self { prefix: prefix.to_owned(), channel, environment, scratch })
     }
 
+    pub fn channel(variables: &Variables) -> String {
+        variables.text(CHANNEL).unwrap_or("conda-forge".to_owned())
+    }
+
     /// `packages` has each one's SHA-256, by its path in the channel. rattler checks each download against it.
+    /// Their licences go to `share/licenses`.
     pub fn install(&self, packages: &BTreeMap<String, String>) -> Result<()> {
         self.script(include_str!("conda.py"))
             .arg(serde_json::json!(packages).to_string())
-            .args([&self.prefix, &self.unpacked()])
+            .args([&self.prefix, &self.scratch.path().join("packages")])
             .output()
             .map(drop)
     }
@@ -54,11 +59,6 @@ impl Conda {
     /// Runs Python code that can import rattler. Its first argument is the channel.
     pub fn script(&self, source: &'static str) -> Process {
         self.environment.process(&self.environment.python).python_helper(source).arg(&self.channel)
-    }
-
-    /// Where `install` leaves a folder for each package, with the `info` that the prefix does not get.
-    pub fn unpacked(&self) -> PathBuf {
-        self.scratch.path().join("packages")
     }
 
     /// The cure for a download that failed.

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::outside;
 use super::task::Task;
 use crate::backend::{
     Built, CellBuild, CommandEnv, Flavour, History, OwnCode, Position, Services, WheelFacts, Writes,
@@ -33,6 +34,8 @@ pub struct Surroundings<'a> {
     /// What has changed since the tree's last build.
     pub changes: &'a Changes,
     pub own_code: &'a OwnCode,
+    /// The files that `prepare` has put in the tree.
+    pub prepared: &'a [PathBuf],
 }
 
 /// A cell's build requirements, installed.
@@ -85,7 +88,7 @@ impl BuildStep<'_> {
         surroundings: Surroundings,
         permits: &mut Permits,
     ) -> Result<Built> {
-        let Surroundings { project, changes, own_code } = surroundings;
+        let Surroundings { project, changes, own_code, prepared } = surroundings;
         let Task { cell, lane, values, log, .. } = task;
         let Some((builder, environment)) = cell.build.builder.as_ref().zip(environment) else {
             changes.mark_caught_up()?;
@@ -115,18 +118,24 @@ impl BuildStep<'_> {
                 variables: &variables,
                 temporary: temporary.path(),
                 gpu: &lane.gpu,
+                prefixes: &[],
             },
             wheel: WheelFacts { values, layouts: &layouts },
             policy: &cell.guard,
-            history: History { intent: &cell.intent.key, project, changes, is_later: lane.enter() },
+            history: History { intent: &cell.intent.key, project, changes, is_later: false },
             services: self.services,
             log,
             writes: Writes { outside: &task.writes_outside, own_code },
         };
-        let mut built = builder.build(&build, permits)?;
+        let libraries = outside::obtain(task, &build, prepared, permits)?;
+        let env = CommandEnv { variables: &libraries.variables, prefixes: &libraries.prefixes, ..build.env };
+        // New libraries may have made the tree start over.
+        let history = History { is_later: lane.enter(), ..build.history };
+        let mut built = builder.build(&CellBuild { env, history, ..build }, permits)?;
         if let Some(emulation) = &cell.flavour.emulation {
             emulation.check_read(built.inputs.files.keys())?;
         }
+        libraries.add_to(&mut built);
         built.library_folders = library_folders(cell, &built);
         Ok(Built { site: Some(environment.site().to_owned()), ..built })
     }

@@ -1,6 +1,6 @@
 //! Has bundling add the libraries that a cell's binaries need.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::identity::Identity;
@@ -58,6 +58,25 @@ impl Bundler<'_> {
         Ok(outcome)
     }
 
+    /// The licence files of the bundled libraries and of the third parties, by their names in the wheel.
+    pub fn licenses(&self, outcome: &bundle::Outcome) -> Result<BTreeMap<String, PathBuf>> {
+        let parties = Vec::from_iter(self.built.third_parties.iter().map(|(name, prefix)| bundle::Party {
+            name,
+            prefix: &prefix.root,
+            licenses: prefix.licenses_of(name),
+        }));
+        let settings = &self.task.cell.libraries.settings;
+        let licenses = bundle::Licenses::find(&outcome.bundled, &parties, &self.own_folders(), settings)?;
+        licenses.tell_of_missing(self.task.log.observer);
+        Ok(licenses.files)
+    }
+
+    /// The folders whose libraries are the project's own.
+    fn own_folders(&self) -> [PathBuf; 3] {
+        let tree = &self.task.cell.flavour.tree;
+        [self.source.to_owned(), tree.root.clone(), tree.work.clone()]
+    }
+
     pub fn complete(
         &self,
         contents: &mut Contents,
@@ -76,7 +95,7 @@ impl Bundler<'_> {
             platform: &flavour.platform,
             musl: interpreter.musl,
             distribution,
-            own_folders: &[self.source.to_owned(), flavour.tree.root.clone(), flavour.tree.work.clone()],
+            own_folders: &self.own_folders(),
             built_folders: &Vec::from_iter(built_folders),
             compiler_folders: &self.built.library_folders,
             python_library: python_library.as_deref(),

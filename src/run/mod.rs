@@ -19,6 +19,7 @@ mod lanes;
 mod libraries;
 mod library_wheel;
 mod options;
+mod outside;
 mod pack;
 mod prepare;
 mod produce;

@@ -96,6 +96,10 @@ impl<'a> StageStep<'a> {
             Bundler { task, identity: &identity, built: &built, source, tools: self.tools, uv: self.uv };
         let mut contents = staged.clone();
         let libraries = bundler.complete_wheel(&mut contents)?;
+        let licenses = bundler.licenses(&libraries)?;
+        identity.metadata.add_licenses(&licenses)?;
+        let bundler =
+            Bundler { task, identity: &identity, built: &built, source, tools: self.tools, uv: self.uv };
         audit::check(task, &identity, source, &contents, &built.commands)?;
         if cell.is_editable {
             let is_source = |file: &Path| !file.starts_with(&self.project.build_root);
@@ -111,6 +115,9 @@ impl<'a> StageStep<'a> {
         }
 
         self.record_inputs(task, &staged, &libraries, sdk.as_ref(), &mut built.inputs, started);
+        for file in licenses.values().filter(|file| !tree.holds(file)) {
+            built.inputs.add_file(file, Reading::Small);
+        }
         let draft = self.take_out_of_tree(task, contents, &libraries, sdk.as_mut())?;
         let modules = stage::importable(&staged, cell.flavour.platform.os);
         Ok(Staged { draft, sdk, origin: Origin { identity, modules, libraries, built, sources, revision } })
@@ -168,7 +175,8 @@ impl<'a> StageStep<'a> {
     ) -> Result<Draft<'a>> {
         let mut draft = self.packer.draft(contents);
         for library in &libraries.bundled {
-            draft.list_release(&library.names[0], &library.path, bundle::version_of(&library.source));
+            let purl = bundle::package_of(&library.source).and_then(|package| package.purl);
+            draft.list_release(&library.names[0], &library.path, bundle::version_of(&library.source), purl);
         }
         let tree = &task.cell.flavour.tree;
         let scratch = tree.scratch(&task.cell.python());

@@ -16,6 +16,7 @@ use super::lanes::Lanes;
 use super::libraries;
 use super::library_wheel::{self, LibraryWheels};
 use super::options::RunOptions;
+use super::outside;
 use super::pack::PackStep;
 use super::prepare::{self, Preparer};
 use super::produce::{Producer, SourceFolder};
@@ -34,6 +35,7 @@ use crate::plan::{Cell, Hook, Plan, Selection};
 use crate::project::{CopyRules, Project};
 use crate::system::jobs::Permits;
 use crate::system::memory;
+use crate::system::process::Log;
 use crate::toolchain::Tools;
 use crate::uv::Uv;
 use crate::wheel::Packer;
@@ -172,6 +174,7 @@ impl Start<'_> {
         }
         let build_tools =
             journal.at_start("finding or fetching tools", || supplier.build_tools(&mut plan))?;
+        outside::fetch(&mut plan, selection, tools, options.offline, &Log::without_file(journal))?;
         Ok((plan, build_tools))
     }
 

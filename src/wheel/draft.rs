@@ -46,6 +46,8 @@ struct BundledLibrary {
     /// In the contents.
     path: String,
     version: Option<String>,
+    /// The URL of the package that it came in.
+    purl: Option<String>,
 }
 
 impl Packer<'_> {
@@ -66,8 +68,14 @@ impl Draft<'_> {
     }
 
     /// Has the wheel list this file of its contents as a library that it bundles.
-    pub(crate) fn list_release(&mut self, name: &str, path: &str, version: Option<String>) {
-        self.bundled.push(BundledLibrary { name: name.to_owned(), path: path.to_owned(), version });
+    pub(crate) fn list_release(
+        &mut self,
+        name: &str,
+        path: &str,
+        version: Option<String>,
+        purl: Option<String>,
+    ) {
+        self.bundled.push(BundledLibrary { name: name.to_owned(), path: path.to_owned(), version, purl });
     }
 
     /// The hash of each of these files of its contents, as RECORD spells it. The caller holds a permit.
@@ -141,10 +149,10 @@ impl Draft<'_> {
             |wanted: &str| entries.iter().position(|(path, _)| *path == wanted).expect("it is placed");
         if !self.bundled.is_empty() {
             let mut libraries = Vec::new();
-            for BundledLibrary { name, path, version } in &self.bundled {
+            for BundledLibrary { name, path, version, purl } in &self.bundled {
                 let path = final_path(path, &stem)?;
                 let sha256 = items[place(&path)].blob().digest.sha256;
-                libraries.push(sbom::Component { name, path, version, sha256 });
+                libraries.push(sbom::Component { name, path, version, purl, sha256 });
             }
             sbom = self.packer.item(Input::Bytes(sbom::document(metadata, &libraries)?));
             self.packer.compress_all(vec![&sbom])?;

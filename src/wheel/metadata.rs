@@ -1,7 +1,7 @@
 //! A distribution's core metadata, with the other files of its dist-info folder.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use pep440_rs::Version;
 use serde::{Deserialize, Serialize};
@@ -153,6 +153,43 @@ impl Metadata {
             self.set("Metadata-Version", "2.4");
         }
         Ok(())
+    }
+
+    /// Adds licence files, each under its path in the folder `licenses`, and names them.
+    pub(crate) fn add_licenses(&mut self, files: &BTreeMap<String, PathBuf>) -> Result<()> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        if self.get("Metadata-Version") < Some("2.4") {
+            self.move_old_licenses();
+        }
+        for (name, file) in files {
+            let place = format!("licenses/{name}");
+            check_path(&place)?;
+            self.add_file(place.clone(), file)?;
+            // The format demands UTF-8, and an old licence may be in Latin-1.
+            if let Some(bytes) = self.files.get_mut(&place)
+                && std::str::from_utf8(bytes).is_err()
+            {
+                *bytes = String::from_iter(bytes.iter().copied().map(char::from)).into_bytes();
+            }
+        }
+        self.name_licenses()
+    }
+
+    /// Readies the `License-File` fields for version 2.4, in which each must name a file under `licenses`.
+    ///
+    /// setuptools used to put the files beside METADATA. They stay there too, for code that reads them.
+    fn move_old_licenses(&mut self) {
+        for named in Vec::from_iter(self.all("License-File").map(str::to_owned)) {
+            let base = named.rsplit('/').next().unwrap_or_default();
+            let name = if check_path(&named).is_ok() { &named } else { base };
+            if let Some(bytes) = self.files.get(base).cloned() {
+                self.files.entry(format!("licenses/{name}")).or_insert(bytes);
+            }
+        }
+        self.verbatim = None;
+        self.fields.retain(|(field, _)| !field.eq_ignore_ascii_case("License-File"));
     }
 
     /// `NAME-VERSION`, as file names spell it.

@@ -15,6 +15,7 @@ pub(super) struct Component<'a> {
     /// In the wheel.
     pub path: String,
     pub version: &'a Option<String>,
+    pub purl: &'a Option<String>,
     pub sha256: [u8; 32],
 }
 
@@ -23,7 +24,7 @@ pub(super) fn document(metadata: &Metadata, libraries: &[Component]) -> Result<V
     let version = metadata.version();
     let in_url = version.replace('+', "%2B").replace('!', "%21");
     let purl = format!("pkg:pypi/{}@{in_url}", name::normalise(metadata.name())?);
-    let component = |Component { name, path, version, sha256 }: &Component| {
+    let component = |Component { name, path, version, purl, sha256 }: &Component| {
         let mut component = json!({
             "type": "library",
             "bom-ref": path,
@@ -33,6 +34,9 @@ pub(super) fn document(metadata: &Metadata, libraries: &[Component]) -> Result<V
         });
         if let Some(version) = version {
             component["version"] = json!(version);
+        }
+        if let Some(purl) = purl {
+            component["purl"] = json!(purl);
         }
         component
     };

@@ -12,6 +12,7 @@ mod fingerprint;
 mod guard;
 mod harness;
 mod manylinux;
+mod outside;
 mod plan;
 mod project;
 mod python;

@@ -11,6 +11,10 @@ download_own() {
     "$TOOLS/judges/bin/python" "$SETUP/download.py" "$TOOLS/own-sdists" "$@"
 }
 
+download_with_libraries() {
+    "$TOOLS/judges/bin/python" "$SETUP/download.py" "$TOOLS/library-sdists" "$@"
+}
+
 group cxx
 once sdists download_sdists spglib==2.6.0 soxr==1.2.0 iminuit==2.33.0 awkward-cpp==59
 once own-sdists download_own \
@@ -20,4 +24,5 @@ once own-sdists download_own \
     setproctitle==1.3.8 simplejson==4.3.0 tornado==6.6.2 ujson==6.1.0 xxhash==4.1.0 \
     sparse-dot-topn==1.2.1 jarowinkler==1.2.3 \
     msgpack==1.1.2 bottleneck==1.6.0 pynacl==1.6.2 bcrypt==5.0.0 kiwisolver==1.4.9
+once library-sdists download_with_libraries pyyaml==6.0.3 shapely==2.1.2
 venv cibuildwheel 'cibuildwheel==4.4.*'

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::options::Options;
 use crate::backend::CellBuild;
 use crate::error::Result;
+use crate::outside::Prefix;
 use crate::platform::Os;
 use crate::system::files::{children, empty_folder, name_of};
 use crate::system::process::Process;
@@ -107,6 +108,9 @@ pub fn build(options: &Options, cell: &CellBuild) -> Result<Process> {
     }
 
     let mut flags = Vec::new();
+    for folder in cell.env.prefixes.iter().flat_map(Prefix::library_folders) {
+        flags.push(format!("-Lnative={}", folder.display()));
+    }
     if options.strip {
         flags.push("-Cstrip=symbols".to_owned());
     }

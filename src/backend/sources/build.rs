@@ -56,7 +56,10 @@ impl Builder for Options {
 
         let mut built = self.cmake.build(cell, permits)?;
         built.inputs.merge(inputs);
-        built.library_folders.extend(installed.iter().flat_map(|(_, installed)| installed.library_folders()));
+        for (party, installed) in installed {
+            built.library_folders.extend(installed.prefix.library_folders());
+            built.third_parties.push((party.name.clone(), installed.prefix));
+        }
         Ok(built)
     }
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use super::generator;
 use super::options::{Link, Options, Place, Resolved};
 use super::pattern::Language;
-use super::third_party::{Installed, ThirdParty};
 use crate::backend::CellBuild;
+use crate::backend::third_party::{Installed, ThirdParty};
 use crate::python::Slot;
 use crate::system::files::{children, slashed};
 use crate::toolchain::gpu::Vendor;
@@ -66,7 +66,7 @@ impl<'a> Lists<'a> {
         for (party, installed) in self.third_parties {
             let Some(package) = &party.package else { continue };
             let only_there =
-                format!("PATHS {} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH", path(&installed.prefix));
+                format!("PATHS {} NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH", path(&installed.prefix.root));
             self.lines.push(format!("find_package({} REQUIRED CONFIG {only_there})", quoted(package)));
         }
     }
@@ -85,7 +85,7 @@ impl<'a> Lists<'a> {
         self.add_paths("target_include_directories", id, &target.include);
         let third_parties = self.third_parties_of(resolved);
         let mut system_folders =
-            Vec::from_iter(third_parties.iter().map(|party| party.prefix.join("include")));
+            Vec::from_iter(third_parties.iter().map(|party| party.prefix.root.join("include")));
         if *is_module {
             system_folders.extend(requirements_headers(self.cell));
         }
@@ -134,7 +134,7 @@ impl<'a> Lists<'a> {
         }
         self.add("target_link_options", id, &options("1", &flags));
         for installed in self.third_parties_of(resolved) {
-            self.add_paths("target_link_directories", id, installed.library_folders());
+            self.add_paths("target_link_directories", id, installed.prefix.library_folders());
             // Ninja does not know the file behind a library's name.
             let record = path(&installed.record);
             self.lines.push(format!("set_property(TARGET {id} APPEND PROPERTY LINK_DEPENDS {record})"));

@@ -2,14 +2,14 @@
 
 mod build;
 mod generator;
-mod git;
 mod init;
 mod lists;
 mod options;
 mod pattern;
 mod plan;
 mod targets;
-mod third_party;
+
+pub use targets::optional_targets;
 
 use super::interface::{Backend, BuildPlan, WheelPlan};
 use super::{Draft, Request, Survey};
@@ -30,7 +30,7 @@ impl Backend for Sources {
     }
 
     fn keys(&self) -> &'static [&'static str] {
-        &["targets", "generate", "third-party"]
+        &["targets", "generate"]
     }
 
     fn plan(&self, request: Request, layout: Layout) -> Result<(BuildPlan, WheelPlan)> {

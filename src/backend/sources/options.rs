@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::generator::Generator;
 use super::pattern::{Language, Pattern};
-use super::third_party::ThirdParty;
 use crate::backend::cmake;
+use crate::backend::third_party::ThirdParty;
 
 /// What one cell asks of the sources backend.
 #[derive(Debug, Serialize)]

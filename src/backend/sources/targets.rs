@@ -6,14 +6,12 @@ use std::path::Path;
 use super::options::{Link, Place, Target};
 use super::pattern::{Language, Pattern, check_usable, resolve};
 use crate::backend::Request;
+use crate::backend::third_party::is_plain;
 use crate::error::{Error, Result};
 use crate::platform::Os;
 use crate::project::recipe::targets::{self as written, Switch, merged};
 use crate::project::recipe::{Flavour, Text};
 use crate::toolchain::gpu::Vendor;
-
-/// The cure for a name that `is_plain` refuses.
-pub const PLAIN: &str = "use ASCII letters, digits and `_`, joined by `-`, `+` or `.`";
 
 pub fn selected(request: &Request) -> Result<Vec<Target>> {
     let Request { project, flags, flavour, .. } = request;
@@ -51,11 +49,6 @@ fn title(entry: &written::Target) -> String {
     entry.library.get().or(entry.module.get()).map_or("targets:".to_owned(), Text::to_string)
 }
 
-pub fn is_plain(name: &str) -> bool {
-    let is_letter = |c: char| c.is_ascii_alphanumeric() || c == '_';
-    name.starts_with(is_letter) && name.chars().all(|c| is_letter(c) || "-+.".contains(c))
-}
-
 fn is_identifier(name: &str) -> bool {
     is_plain(name) && !name.contains(['-', '+', '.']) && !name.starts_with(|c: char| c.is_ascii_digit())
 }
@@ -83,11 +76,10 @@ fn place(request: &Request, entry: &written::Target) -> Result<Place> {
     Ok(Place { is_module, folder: parts.join("/"), name })
 }
 
-/// Checks the names of `--with` and `--without`. One is known if any flavour has it
-/// on any system, so that one command line serves a whole release.
-fn check_switches(request: &Request) -> Result<()> {
+/// The names that `--with` and `--without` switch. One is known if any flavour has it on any system, so that one
+/// command line serves a whole release.
+pub fn optional_targets(request: &Request) -> BTreeSet<String> {
     let recipe = &request.project.file.recipe;
-    let flags = request.flags;
     let mut known = BTreeSet::new();
     for flavour in recipe.named_flavours().into_iter().map(|(_, flavour)| flavour).chain([Flavour::default()])
     {
@@ -97,7 +89,14 @@ fn check_switches(request: &Request) -> Result<()> {
             known.extend(optional.filter_map(|entry| Some(place(request, entry).ok()?.name)));
         }
     }
-    if let Some(name) = flags.with.iter().chain(&flags.without).find(|name| !known.contains(*name)) {
+    known
+}
+
+/// A name of `--with` that is no target is a library's, so only those of `--without` can be unknown.
+fn check_switches(request: &Request) -> Result<()> {
+    let flags = request.flags;
+    let known = optional_targets(request);
+    if let Some(name) = flags.without.iter().find(|name| !known.contains(*name)) {
         let names = Vec::from_iter(known).join(", ");
         let hint = if names.is_empty() {
             "mark one with `optional: on` or `optional: off`".to_owned()
@@ -117,7 +116,7 @@ fn may_appear(request: &Request, path: &Path) -> bool {
     request.project.prepares() || path.starts_with(&request.flavour.tree.root)
 }
 
-pub fn check_exists(request: &Request, path: &Path, hint: &str) -> Result<()> {
+fn check_exists(request: &Request, path: &Path, hint: &str) -> Result<()> {
     if path.exists() || may_appear(request, path) {
         return Ok(());
     }

@@ -65,8 +65,8 @@ fn choose_tag(layout: &Layout, inputs: &BundleInputs) -> Result<tag::Tag> {
     match (chosen, demanded) {
         (Err(error), Some(tag)) if is_old => {
             let fault = format!("a library is too new for {}", tag.name(&inputs.platform.arch));
-            let cure =
-                "build it with the project, take conda-forge's build of it, or name it in `runtime.external`";
+            let cure = "build it with `build.third-party`, or name it in `runtime.external`; \
+                in place of one of this machine, --with takes conda-forge's";
             Err(Error::step(fault).details(error.details).hint(cure))
         }
         (chosen, _) => chosen,

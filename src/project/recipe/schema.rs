@@ -106,6 +106,8 @@ section!(
         forward_env: Vec<Forward>,
         /// Build requirements, besides build-system.requires.
         requires: Vec<Text>,
+        /// For Linux: libraries to take from conda-forge, such as yaml or geos=3.13.
+        libraries: Vec<Text>,
         /// How many more times to run Ninja, cargo or the project's backend after a failure. Default: 0.
         retries: u32,
         /// ccache, sccache or another compiler launcher.
@@ -133,7 +135,7 @@ section!(
         targets: Vec<targets::Target>,
         /// For sources: commands that write files before compiling.
         generate: Vec<targets::Generator>,
-        /// For sources: CMake projects that targets depend on, by name.
+        /// Other projects to build first, by name. Under `backend: sources`, only those that a target names.
         third_party: Map<targets::ThirdParty>,
     }
 );
@@ -175,6 +177,8 @@ section!(
         external: Vec<Text>,
         /// More places to look: prefixes, library folders, or a site-packages with NVIDIA's wheels.
         search: Vec<Text>,
+        /// Licence files for bundled libraries, by a library's name, glob or family. They replace those that are found.
+        licenses: Map<Texts>,
         /// Folders that get copies of the bundled libraries, for native programs.
         copy_to: Vec<Text>,
     }

@@ -1,4 +1,4 @@
-//! The keys of `backend: sources`. docs/backends.md says more of each.
+//! The keys of `backend: sources` and of third parties. The manual says more of each.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -59,21 +59,31 @@ section!(
 );
 
 section!(
-    /// A CMake project that is built once, and installed in the cache.
+    /// A CMake, Meson or autoconf project that is built once for each platform, and installed in the cache.
     ThirdParty {
-        /// Its local folder, which is used instead of `git` unless it is empty.
+        /// Its local folder, which is used instead of `archive` and `git` unless it is empty.
         path: Text,
+        /// The URL or path of a tar or zip archive of its sources, which is used instead of `git` unless it is empty.
+        archive: Text,
+        /// The archive's SHA-256.
+        sha256: Text,
         /// Its repository's URL.
         git: Text,
         /// A full commit hash, a tag or a branch.
         revision: Text,
-        /// The subfolder that has its top `CMakeLists.txt`.
+        /// The subfolder that has its top `CMakeLists.txt`, `meson.build` or `configure`.
         source_dir: Text,
+        /// What builds it. Default: the first of these that it has a file for.
+        system: System,
         /// Its build type. Default: release, whatever the project's mode is.
         mode: Mode,
-        /// Its CMake defines.
+        /// Its CMake defines, Meson options, or variables for `configure`.
         define: Map<Text>,
-        /// The CMake package that it installs, whose targets `link` can then name.
+        /// More arguments for `cmake`, `meson setup` or `configure`.
+        args: Vec<Text>,
+        /// Its licence files, from the top of its sources. Default: those with the usual names.
+        license_files: Vec<Text>,
+        /// For sources: the CMake package that it installs, whose targets `link` can then name.
         package: Text,
         /// Whether it is built with the flavour's GPU toolkit and architectures.
         gpu: bool,
@@ -88,7 +98,17 @@ pub enum Switch {
     Off,
 }
 
+/// A third party's build system.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum System {
+    Cmake,
+    Meson,
+    Autoconf,
+}
+
 impl Merge for Switch {}
+impl Merge for System {}
 
 /// One entry for each library or module, in the order of their first mention.
 pub fn merged(entries: &[Target]) -> Vec<Target> {

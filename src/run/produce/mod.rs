@@ -96,8 +96,9 @@ impl Producer<'_> {
         let (baseline, changes) = Baseline::begin(&tree.states(), before, &cell.intent.variables)?;
         let sources = sources::digest(self.stage.project, &baseline.project)?;
         let own_code = OwnCode::default();
+        let prepared = &prepare::written(tree);
         let surroundings =
-            Surroundings { project: &baseline.project, changes: &changes, own_code: &own_code };
+            Surroundings { project: &baseline.project, changes: &changes, own_code: &own_code, prepared };
         let built = self.build.run(task, environment.as_ref(), surroundings, permits);
         let mut staged = built.and_then(|mut built| {
             self.journal.add_commands(&cell.id, std::mem::take(&mut built.ran));

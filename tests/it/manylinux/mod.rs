@@ -3,4 +3,4 @@
 mod choice;
 mod needs_manylinux;
 
-pub use needs_manylinux::{CPP_ANSWER, cpp_sample};
+pub use needs_manylinux::{CPP_ANSWER, cpp_sample, on_old_system};

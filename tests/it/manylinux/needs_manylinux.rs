@@ -37,7 +37,7 @@ fn toolchain(glibc: u32) -> PathBuf {
 
 /// What `code` prints under the real glibc that the wheel's tag names, and GCC 8's C++ library.
 #[track_caller]
-fn on_old_system(wheel: &Path, code: &str) -> String {
+pub fn on_old_system(wheel: &Path, code: &str) -> String {
     let (glibc, site) = (glibc_in(wheel), scratch());
     assert!(auditwheel_level(wheel) <= glibc);
     zip::ZipArchive::new(fs_err::File::open(wheel).unwrap()).unwrap().extract(site.path()).unwrap();

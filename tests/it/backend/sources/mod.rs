@@ -190,7 +190,7 @@ mod needs_time {
         project.set("WHLFACTORY_WITH", "extra");
         let run = project.build("--python 3.12 --resume --without extra");
         assert_eq!((ask(&run, "core.value()").as_str(), payload(&run.wheels()[0]).len()), ("0", 2));
-        project.run("plan --with extar").exits(2).says("its optional targets are: extra");
+        project.run("plan --without extar").exits(2).says("its optional targets are: extra");
         project.run("plan --with extra --without extra").exits(2).says("both");
         project.replace("core/core.c", "#ifdef WITH_EXTRA", "#if 1");
         project.run("--python 3.11 --resume --without extra").exits(1).says("undefined reference");
