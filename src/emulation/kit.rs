@@ -15,6 +15,7 @@ use crate::error::{Error, Result, first_few};
 use crate::fingerprint::key;
 use crate::platform::{Libc, Platform};
 use crate::python::{Environment, Interpreter};
+use crate::system::alias::Alias;
 use crate::system::process::Process;
 use crate::system::store;
 use crate::system::variables::Variables;
@@ -135,10 +136,10 @@ impl Emulation {
             zig.obtain(fetching.tools, fetching.log)?;
         }
         store::obtain(&self.folder, || Ok(()), || self.fill(fetching))?;
-        let shims = Shims {
-            host: preloadable(&self.folder.join("host-shim.so"))?,
-            target: preloadable(&self.folder.join("target-shim.so"))?,
-        };
+        let alias = Alias::of(&self.cache_dir);
+        alias.create()?;
+        let folder = alias.path.join(self.folder.strip_prefix(&self.cache_dir).expect("it is in the cache"));
+        let shims = Shims { host: folder.join("host-shim.so"), target: folder.join("target-shim.so") };
         let mut variables = fetching.variables.clone();
         self.apply(&mut variables);
         if self.platform.is_musl() {
@@ -235,22 +236,4 @@ impl Emulation {
     fn plain_names(&self) -> PathBuf {
         self.folder.join("bin")
     }
-}
-
-/// A path of the file that `LD_PRELOAD` and qemu can take. They split at spaces, colons and commas.
-#[cfg(unix)]
-fn preloadable(file: &Path) -> Result<PathBuf> {
-    use std::os::fd::IntoRawFd;
-
-    if !file.to_string_lossy().contains([' ', ':', ',']) {
-        return Ok(file.to_owned());
-    }
-    // It stays open until the run ends.
-    let descriptor = fs_err::File::open(file)?.into_raw_fd();
-    Ok(format!("/proc/{}/fd/{descriptor}", std::process::id()).into())
-}
-
-#[cfg(not(unix))]
-fn preloadable(file: &Path) -> Result<PathBuf> {
-    Ok(file.to_owned())
 }

@@ -3,10 +3,8 @@
 //! `packages` fills a prefix from conda-forge, and `backend/third_party` fills one from sources. Variables alone lead a
 //! build to a prefix, so every backend finds it in the same way.
 
-mod alias;
 mod packages;
 mod prefix;
 
-pub use alias::Alias;
 pub use packages::{Packages, Runtimes};
 pub use prefix::Prefix;

@@ -7,12 +7,12 @@ use regex::regex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::alias::Alias;
 use super::prefix::Prefix;
 use crate::error::{Error, Result};
 use crate::fingerprint::key;
 use crate::platform::{Os, Platform};
 use crate::python::{Conda, helper_python};
+use crate::system::alias::Alias;
 use crate::system::files::{self, children, name_of};
 use crate::system::process::Log;
 use crate::system::store;

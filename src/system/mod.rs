@@ -1,5 +1,6 @@
 //! The machine that whlfactory runs on: processes, files, variables, the job budget and cancellation.
 
+pub(crate) mod alias;
 pub(crate) mod cancel;
 pub(crate) mod disk;
 pub(crate) mod files;

@@ -1,7 +1,7 @@
 //! A path to the cache that needs no quotes.
 //!
-//! Makefiles, `.pc` files and `*-config` scripts split a prefix at its spaces, and `-Wl,` splits it at commas. So
-//! libraries are installed through a link if the cache's own path has such characters.
+//! Makefiles, `.pc` files and `*-config` scripts split a prefix at its spaces, as `LD_PRELOAD` does, and `-Wl,` splits
+//! it at commas. So builds reach the cache through a link if the cache's own path has such characters.
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +17,7 @@ pub struct Alias {
 }
 
 impl Alias {
-    pub(super) fn cache_dir(&self) -> &Path {
+    pub fn cache_dir(&self) -> &Path {
         &self.cache
     }
 }
