@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import json
 import re
 import subprocess
@@ -19,12 +20,13 @@ import overhead
 import own_backend
 import projects
 import rust
+import warm_cache
 from measure import Bench, Contender, Sample
 
 ROOT = Path(__file__).resolve().parent.parent
 OUT = ROOT / "target/bench"
 CASES = [*projects.SDISTS, *own_backend.CASES, *many_cores.REPLAYED]
-CASES += ["sleeping", "launcher", "rust", "gigabyte", "growth"]
+CASES += ["sleeping", "launcher", "rust", "warm-cache", "gigabyte", "growth"]
 
 Results = dict[str, dict[str, list[Sample]]]
 
@@ -40,6 +42,8 @@ def contenders(bench: Bench, case: str) -> list[Contender]:
         return many_cores.synthetic(bench)
     if case == "launcher":
         return overhead.contenders(bench)
+    if case == "warm-cache":
+        return warm_cache.contenders(bench)
     if case == "rust":
         return rust.contenders(bench)
     return libraries.contenders(bench) if case == "gigabyte" else growth.contenders(bench)
@@ -93,8 +97,9 @@ def main() -> None:
     results = load() if options.add else {}
     for case in options.case or CASES:
         chosen = [it for it in contenders(bench, case) if re.search(options.only, it.name)]
-        # Round by round, so that a slow spell of the machine falls on all alike.
-        for contender in chosen * options.runs:
+        # Round by round, and back and forth, so that a slow spell of the machine falls on all alike.
+        rounds = [chosen[::-1] if number % 2 else chosen for number in range(options.runs)]
+        for contender in itertools.chain(*rounds):
             subprocess.run(["sync"], check=True)
             with tempfile.TemporaryDirectory(prefix="whlfactory-bench-") as folder:
                 sample = contender.run(Path(folder))

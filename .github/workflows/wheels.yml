@@ -37,6 +37,10 @@ on:
         description: Whether to check the rules of PyPI, which takes no wheel with a flavour's label.
         type: boolean
         default: true
+      cache:
+        description: Whether to keep compiled objects between runs with ccache, on Linux. A run for a tag or a release never does.
+        type: boolean
+        default: false
       complete:
         description: Whether the release must have its optional flavours too.
         type: boolean
@@ -115,6 +119,7 @@ jobs:
           python: ${{ matrix.python }}
           manylinux: ${{ matrix.manylinux }}
           debian-mirror: ${{ inputs.debian-mirror }}
+          cache: ${{ inputs.cache && github.ref_type != 'tag' && github.event_name != 'release' && matrix.name || '' }}
           sdist: ${{ inputs.sdist && strategy.job-index == 0 }}
       - uses: actions/upload-artifact@v7
         with:

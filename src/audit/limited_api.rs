@@ -21,6 +21,11 @@ static DEFINE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"{start}\(?0[xX]0?3([[:xdigit:]]{{2}})[[:xdigit:]]{{4}}")).expect("a valid pattern")
 });
 
+/// Turns what `check` has found into errors.
+pub fn insist(report: &mut Report) {
+    report.make_error(UNLIMITED);
+}
+
 /// `read` is the source and its headers. `python` holds the headers of Python and of the build requirements.
 pub fn check(place: &str, command: &str, read: &[&Path], python: &Path, tagged: u32, report: &mut Report) {
     // From 3.8 on, Python.h includes this file unless Py_LIMITED_API is defined, wherever that is done.

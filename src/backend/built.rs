@@ -68,13 +68,27 @@ pub struct Ran {
     /// A compile's source, or another command's output.
     pub file: PathBuf,
     pub is_compile: bool,
+    pub python_use: PythonUse,
     pub took: Duration,
+}
+
+/// What a command has to do with Python, as far as that is known.
+#[derive(Clone, Debug)]
+pub enum PythonUse {
+    None,
+    Binding,
+    /// Its source seems to use nothing of Python's, but reaches `Python.h` through this header.
+    #[cfg_attr(windows, allow(dead_code, reason = "only the launcher knows the way"))]
+    Through(String),
 }
 
 /// What the report says of a build.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub compiled: usize,
+    /// How many of the compiled objects have come from ccache or sccache.
+    #[serde(default)]
+    pub cached: usize,
     pub reused: usize,
     /// By language.
     pub compilers: BTreeMap<String, Compiler>,

@@ -3,6 +3,7 @@
 //! The other files are what backends are given and give back, and what several of them share:
 //! `planner` and `scikit_build` for planning, and `sharing` for building.
 
+mod abi3;
 mod built;
 mod cargo;
 mod cell;
@@ -25,7 +26,7 @@ mod third_party;
 mod visual_studio;
 mod writes;
 
-pub use built::{Built, Compiler, OwnWheel, Ran, Served, Summary};
+pub use built::{Built, Compiler, OwnWheel, PythonUse, Ran, Served, Summary};
 pub use cell::{BuildTools, CellBuild, CommandEnv, History, Position, Services, WheelFacts};
 pub use draft::{Draft, list, scalar};
 pub use interface::{Backend, BuildPlan, SideLanes, Translation, WheelPlan};

@@ -63,7 +63,7 @@ impl<'a> Planner<'a> {
         let written = &self.settings.wheel;
         let purelib = !written.platlib.unwrap_or(compiles);
         Ok(WheelPlan {
-            tag: self.request.tag(purelib, py_api)?,
+            tag: self.request.with_abi3(self.request.tag(purelib, py_api)?)?,
             purelib,
             build_tag: written.build_tag.clone().filter(|tag| !tag.is_empty()),
             layout: complete_layout(layout, &self.settings, &self.request.project.source)?,

@@ -29,6 +29,7 @@ pub struct Flags {
     pub config_settings: Vec<String>,
     pub mode: Option<Mode>,
     pub launcher: Option<String>,
+    pub abi3: Option<String>,
     /// Libraries from conda-forge, and the optional targets to switch on.
     pub with: Vec<String>,
     /// The optional targets to switch off.

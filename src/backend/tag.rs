@@ -17,6 +17,9 @@ pub struct Tag {
     pub is_shared: bool,
     /// Whether an older interpreter's abi3 wheel may stand in for this one, whichever version it starts at.
     pub takes_any_floor: bool,
+    /// The minor version of `--abi3`, if it is that flag and not the project that chooses the stable ABI.
+    #[serde(default)]
+    pub forced_floor: Option<u32>,
 }
 
 impl Tag {
@@ -24,6 +27,16 @@ impl Tag {
     pub fn oldest_cpython(&self, interpreter: &Interpreter) -> u32 {
         let is_own = !self.is_shared && interpreter.implementation == Implementation::CPython;
         self.stable_abi.unwrap_or(if is_own { interpreter.minor } else { 0 })
+    }
+
+    /// Whether any Python installs the wheel, so that it can have no extension module.
+    pub fn is_for_any_python(&self) -> bool {
+        self.is_shared && self.stable_abi.is_none()
+    }
+
+    /// The minor version whose limited API whlfactory must turn on, since the project does not.
+    pub fn forced_abi(&self) -> Option<u32> {
+        self.forced_floor.and(self.stable_abi)
     }
 
     /// Whether cells with these two tags can have one wheel.
@@ -53,13 +66,20 @@ impl Tag {
             stable_abi: if is_abi3 { floors.min() } else { None },
             is_shared: name.interpreters().is_empty(),
             takes_any_floor: false,
+            forced_floor: None,
         }
     }
 
     pub fn new(py_api: &str, purelib: bool, interpreter: &Interpreter) -> Result<Self> {
         let parts: Vec<&str> = py_api.split('.').filter(|part| !part.is_empty()).collect();
         let number = |part: &str, prefix| part.strip_prefix(prefix)?.parse::<u32>().ok();
-        let tag = |text, stable_abi, is_shared| Self { text, stable_abi, is_shared, takes_any_floor: false };
+        let tag = |text, stable_abi, is_shared| Self {
+            text,
+            stable_abi,
+            is_shared,
+            takes_any_floor: false,
+            forced_floor: None,
+        };
         if parts.is_empty() && purelib {
             return Ok(tag("py3-none".to_owned(), None, true));
         }

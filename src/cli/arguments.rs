@@ -107,7 +107,7 @@ pub struct BuildOptions {
     /// How many jobs run at once [default: MAX_JOBS, CMAKE_BUILD_PARALLEL_LEVEL, or the usable cores]
     #[arg(short, long, value_name = "N", env = "WHLFACTORY_JOBS")]
     pub jobs: Option<std::num::NonZeroUsize>,
-    /// The most trees that build at once; 1 takes the cells in turn [default: from the jobs, memory and disk]
+    /// How many trees build at once; 1 takes the cells in turn [default: one more whenever a job is idle]
     #[arg(long, value_name = "N", env = "WHLFACTORY_LANES")]
     pub lanes: Option<std::num::NonZeroUsize>,
     /// The memory for all compiles together, such as 16GB [default: what the machine or its cgroup has free]
@@ -135,7 +135,7 @@ pub struct BuildOptions {
     /// Write a JSON report of the run to this file
     #[arg(long, value_name = "FILE", env = "WHLFACTORY_REPORT")]
     pub report: Option<PathBuf>,
-    /// Write an HTML timeline of the run [default: timings.html in the build folder]
+    /// Write the HTML timeline of the run to this file too, besides timings.html in the build folder
     #[arg(long, value_name = "FILE", num_args = 0..=1)]
     pub timings: Option<Option<PathBuf>>,
     /// Show all that the tools print

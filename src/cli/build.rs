@@ -7,7 +7,7 @@ use super::arguments::BuildOptions;
 use super::outputs::{self, Content, OutputFile};
 use super::select::Select;
 use super::terminal::{Terminal, Verbosity, shown};
-use super::{cache, signals, summary, table};
+use super::{cache, signals, spent, summary, table};
 use crate::error::{Error, FREE_SPACE, Kind, Result};
 use crate::event::Observer;
 use crate::plan::{Selection, with_cibuildwheel_platforms};
@@ -52,6 +52,9 @@ pub fn run(mut select: Select, mut flags: BuildOptions) -> Vec<Error> {
         report = refused(Error::interrupted());
     }
     summary::show(&report, verbosity, &terminal);
+    for line in spent::lines(&report) {
+        terminal.note(&line);
+    }
     if let Some(file) = report_file
         && let Err(error) = file.write(&report.to_json())
     {
@@ -100,10 +103,14 @@ fn build(
             report.fail(error);
         }
     }
-    if let Some(file) = timings
-        && !report.cells.is_empty()
-    {
-        match file.write(&super::timeline::page(&report, &project.source)) {
+    if report.cells.is_empty() {
+        return Ok(report);
+    }
+    let page = super::timeline::page(&report, &project.source);
+    // Nobody has asked for this copy, so a file in its way is no failure.
+    let _ = OutputFile::check(Content::Timeline, &default).and_then(|file| file.write(&page));
+    if let Some(file) = timings {
+        match file.write(&page) {
             Ok(()) => terminal.note(&format!("timeline: {}", shown(&file.path))),
             Err(error) => report.fail(error),
         }

@@ -11,6 +11,7 @@ mod print;
 mod publish;
 mod select;
 mod signals;
+mod spent;
 mod summary;
 mod table;
 mod terminal;

@@ -55,6 +55,9 @@ pub struct Select {
     /// The build type [default: release]
     #[arg(long, ignore_case = true, env = "WHLFACTORY_MODE")]
     mode: Option<Mode>,
+    /// Build one wheel for the stable ABI of this Python and all later ones, such as 3.11, or none
+    #[arg(long, value_name = "VERSION", env = "WHLFACTORY_ABI3")]
+    abi3: Option<String>,
     /// Compile through this program: ccache, sccache, distcc or none
     #[arg(long, value_name = "PROGRAM", env = "WHLFACTORY_LAUNCHER")]
     launcher: Option<String>,
@@ -108,6 +111,7 @@ impl Select {
                 defines: self.defines.clone(),
                 mode: self.mode,
                 launcher: self.launcher.clone(),
+                abi3: self.abi3.clone(),
                 with,
                 without,
                 vcvars: self.vcvars.as_deref().map(std::path::absolute).transpose()?,

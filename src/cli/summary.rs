@@ -85,7 +85,10 @@ fn row(cell: &CellReport) -> [String; 6] {
         (_, Tested::Passed) => passed(&wheel.tested_on, wheel.ran_test_command, wheel.had_device),
         (_, Tested::No) => "not tested".to_owned(),
     };
-    let compiled = cell.build.compiled.to_string();
+    let mut compiled = cell.build.compiled.to_string();
+    if cell.build.cached > 0 {
+        compiled += &format!(" ({} cached)", cell.build.cached);
+    }
     let reused = cell.build.reused.to_string();
     [name_of(&wheel.path), table::size(wheel.size), compiled, reused, time, state]
 }

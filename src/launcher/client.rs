@@ -11,6 +11,7 @@ use super::launch::{Ended, Launch};
 use super::option::Effect;
 use super::protocol::PARENT;
 use super::record::Sharing;
+use super::rustc;
 use crate::error::{Error, Result};
 use crate::system::files::name_of;
 use crate::system::process::{Captured, Foreground};
@@ -20,6 +21,9 @@ pub fn launch(arguments: &[OsString]) -> Result<Ended> {
     let wrong = || Error::input("the launcher needs a socket, a folder and a command");
     let [socket, shims, rest @ ..] = arguments else { return Err(wrong()) };
     match Invocation::parse(rest).ok_or_else(wrong)? {
+        Invocation::Compiler { program, arguments, .. } if name_of(program.as_ref()).starts_with("rustc") => {
+            rustc::launch(socket, program, arguments)
+        }
         Invocation::Compiler { beneath, program, arguments } => {
             launch_compiler(socket, Compiler::new(program, beneath, Path::new(shims))?, arguments)
         }
@@ -64,6 +68,13 @@ fn launch_compiler(socket: &OsString, compiler: Compiler, arguments: &[OsString]
     };
     if command.is_nvcc {
         words = whole_nvcc_command(&compiler.program, words, &launch.context.architectures);
+        command = Command::parse(&compiler.program, &words);
+    }
+    if let Some(definition) = &launch.context.limited_api
+        && !command.sources.is_empty()
+        && !command.with(&[Effect::Macro]).any(|setting| setting.value.starts_with("Py_LIMITED_API"))
+    {
+        words.push(format!("-D{definition}"));
         command = Command::parse(&compiler.program, &words);
     }
     launch.name(&command.sources, &command.output());

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::cache::Slot;
 use super::command::Command;
 use super::compiler::Compiler;
 use super::key::{Keyed, Keying, MapOptions, Outcome, holds};
@@ -66,7 +67,10 @@ impl Compile {
             drop(lock);
             return self.reuse(&keyed, stored);
         }
-        let ended = self.compile_and_store(keyed, started)?;
+        let ended = match self.take_from_cache(&keyed)? {
+            Some(ended) => ended,
+            None => self.compile_and_store(keyed, started)?,
+        };
         // Those who wait for the key may count on the run's knowing of this compile.
         let ended = self.launch.end(ended);
         drop(lock);
@@ -78,13 +82,38 @@ impl Compile {
         keys.find_map(|key| self.launch.context.store.get(&key).map(|stored| (key, stored)))
     }
 
-    fn reuse(mut self, keyed: &Keyed, (key, Stored { object, said, .. }): (String, Stored)) -> Result<Ended> {
+    fn reuse(mut self, keyed: &Keyed, (key, stored): (String, Stored)) -> Result<Ended> {
+        let ended = self.write_outputs(keyed, key, stored)?;
+        self.launch.end(ended)
+    }
+
+    /// Leaves the files that the compile would.
+    fn write_outputs(
+        &mut self,
+        keyed: &Keyed,
+        key: String,
+        Stored { object, said, .. }: Stored,
+    ) -> Result<Ended> {
         let output = self.command.output();
         remove_file(output.as_ref())?;
         fs_err::write(output, object)?;
         depfile::write(&self.command, &keyed.text.read)?;
         self.launch.record.stored_as = Some(key);
-        self.launch.end(Ended { code: 0, said })
+        Ok(Ended { code: 0, said })
+    }
+
+    fn cache_slot(&self, keyed: &Keyed) -> Result<Option<Slot<'_>>> {
+        Slot::open(&self.compiler, keyed.host.as_deref(), &self.launch.context.store, &keyed.portable_key)
+    }
+
+    fn take_from_cache(&mut self, keyed: &Keyed) -> Result<Option<Ended>> {
+        let Some(slot) = self.cache_slot(keyed)? else { return Ok(None) };
+        let Some(stored) = slot.get()? else { return Ok(None) };
+        // For the guard it is a compile, so that its verdicts do not depend on the cache.
+        self.launch.begin(1)?;
+        self.launch.record.is_cached = true;
+        self.launch.context.store.put(&keyed.parts.key, &stored)?;
+        self.write_outputs(keyed, keyed.parts.key.clone(), stored).map(Some)
     }
 
     fn keying(&mut self) -> (Keying<'_>, &mut Connection) {
@@ -116,13 +145,18 @@ impl Compile {
             is_steady = matches!(self.key()?, Outcome::Keyed(again) if again.parts.key == parts.key);
         }
 
+        let start = if self.compiler.cache().is_some() { Compiler::alone } else { Compiler::launched };
         let words = Vec::from_iter(self.command.words().chain(&self.command.sources).cloned());
-        let ended = self.compile(maps, &words, Foreground::capture)?;
+        let ended = self.compile(maps, &words, start, Foreground::capture)?;
         if ended.code == 0 && is_steady && look() == before && self.launcher_kept_to(&text.read) {
             let object = fs_err::read(self.command.output())?;
             let names_tree = holds(&object, &self.launch.context.tree);
             let key = if names_tree { self.key_in_this_tree(&keyed) } else { parts.key.clone() };
-            self.launch.context.store.put(&key, &Stored::new(object, ended.said.clone()))?;
+            let stored = Stored::new(object, ended.said.clone());
+            self.launch.context.store.put(&key, &stored)?;
+            if !names_tree && let Some(slot) = self.cache_slot(&keyed)? {
+                slot.put(&stored)?;
+            }
             self.launch.record.names_tree |= names_tree;
             self.launch.record.stored_as = Some(key);
         }
@@ -158,7 +192,7 @@ impl Compile {
         if self.launch.record.has_hidden_input {
             words.extend(self.ask_for_assemblers_list()?);
         }
-        let ended = self.compile(&maps, &words, Foreground::capture_errors)?;
+        let ended = self.compile(&maps, &words, Compiler::launched, Foreground::capture_errors)?;
         if ended.code == 0 && matches!(self.launch.record.sharing, Sharing::Broken) {
             // The guard has let it pass as a compile that would fail.
             self.launch.record.sharing =
@@ -172,6 +206,7 @@ impl Compile {
         &mut self,
         maps: &MapOptions,
         words: &[String],
+        start: fn(&Compiler) -> Foreground,
         run: fn(Foreground) -> Result<Captured>,
     ) -> Result<Ended> {
         let is_nvcc = self.command.is_nvcc;
@@ -179,7 +214,7 @@ impl Compile {
         let wanted = workers::wanted(words, is_nvcc, links).unwrap_or(1);
         self.launch.run(wanted, |count| {
             let words = workers::limited(words, is_nvcc, links, count);
-            run(self.compiler.launched().args(maps.around(words)))
+            run(start(&self.compiler).args(maps.around(words)))
         })
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::identity::Identity;
 use super::protocol::{Connection, Request};
-use super::shims::{BENEATH, INSIDE, is_known_launcher};
+use super::shims::{BENEATH, INSIDE, is_cache, is_known_launcher};
 use crate::error::{Error, Result};
 use crate::system::files::{name_of, start_of};
 use crate::system::process::Foreground;
@@ -39,6 +39,15 @@ impl Compiler {
     /// Whether the user's launcher might change the command. The preprocessing does not go through it.
     pub fn is_under_script(&self) -> bool {
         self.beneath.iter().any(|word| !is_known_launcher(word.as_ref()))
+    }
+
+    /// The user's launcher, if all that it does is to keep objects.
+    pub fn cache(&self) -> Option<&Path> {
+        let [launcher] = &self.beneath[..] else { return None };
+        // With this variable, ccache hands its misses to another launcher, such as distcc.
+        let passes_on = std::env::var_os("CCACHE_PREFIX").is_some();
+        let launcher = Path::new(launcher);
+        (is_cache(launcher) && !passes_on).then_some(launcher)
     }
 
     pub fn is_script(&self) -> bool {

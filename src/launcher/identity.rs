@@ -33,6 +33,9 @@ pub struct Identity {
     pub version: String,
     /// A digest of all that it says of itself, and of the programs that it runs.
     pub key: String,
+    /// The same, for the same installation on any machine.
+    #[serde(default)]
+    pub portable_key: String,
     /// Whether it knows `-ffile-prefix-map`.
     pub maps_paths: bool,
     /// The folder of the headers that come with GCC, such as `immintrin.h`.
@@ -49,9 +52,17 @@ impl Identity {
         let maps_paths = mapping.is_some();
         let said = mapping.or_else(|| compiler.ask(verbose)).or_else(|| compiler.ask("--version"))?;
         let (id, version) = id_and_version(&said)?;
-        let key = compiler.key(&said, id == "GNU");
+        let (key, portable_key) = compiler.keys(&said, id == "GNU");
         let own_headers = if id == "GNU" { compiler.own_headers() } else { None };
-        Some(Self { path: program.to_owned(), id: id.to_owned(), version, key, maps_paths, own_headers })
+        Some(Self {
+            path: program.to_owned(),
+            id: id.to_owned(),
+            version,
+            key,
+            portable_key,
+            maps_paths,
+            own_headers,
+        })
     }
 }
 
@@ -76,7 +87,8 @@ impl Questioned<'_> {
     }
 
     /// A digest of what it has `said` with `-v`, of the programs that it runs, and of the variables that change code.
-    fn key(&self, said: &str, is_gcc: bool) -> String {
+    /// The second is the portable one.
+    fn keys(&self, said: &str, is_gcc: bool) -> (String, String) {
         let mut programs = self.stages(said, is_gcc);
         // A wrapper script may be in the project, and each cell has a new copy of that. So its content counts.
         let script_digest =
@@ -90,7 +102,8 @@ impl Questioned<'_> {
         // its answer, except that `clang++` takes a `.c` file for C++.
         let nameless = regex!(r"(?m)^COLLECT_GCC=.*$").replace(said, "");
         let is_for_cxx = name_of(self.program).contains("++");
-        key(&(nameless, is_for_cxx, (stamps, script), CODE_VARIABLES.map(|name| self.variables.get(name))))
+        let rest = key(&(nameless, is_for_cxx, script, CODE_VARIABLES.map(|name| self.variables.get(name))));
+        (key(&(&rest, stamps)), key(&(&rest, portable_stamps(&programs))))
     }
 
     /// The programs that its driver runs: the compilers proper, and GCC's assembler.
@@ -115,6 +128,11 @@ impl Questioned<'_> {
         let spellings = [real(&folder).ok(), Some(folder)].into_iter().flatten();
         spellings.filter(|path| path.is_absolute()).min_by_key(|path| path.as_os_str().len())
     }
+}
+
+/// The programs' sizes and modification times. Packages keep those, and ccache knows a compiler by them too.
+pub fn portable_stamps(programs: &[PathBuf]) -> Vec<Option<(u64, i64)>> {
+    programs.iter().map(|program| Stamp::of(program).map(|stamp| (stamp.size, stamp.modified))).collect()
 }
 
 /// CMake's name for the compiler that has `said` this, and its version.

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::command::Command;
 use super::compiler::Compiler;
-use super::identity::Identity;
+use super::identity::{Identity, portable_stamps};
 use super::option::{Effect, is_among};
 use super::paths::Maps;
 use super::preprocess::{self, Preprocessed, Stages};
@@ -48,6 +48,10 @@ pub enum Outcome {
 /// A compile whose key is known.
 pub struct Keyed {
     pub parts: Parts,
+    /// The key for a cache that other machines share.
+    pub portable_key: String,
+    /// nvcc's host compiler.
+    pub host: Option<PathBuf>,
     pub maps: MapOptions,
     pub text: Text,
     pub raw: Vec<u8>,
@@ -93,8 +97,8 @@ impl Keying<'_> {
         let Some(Preprocessed { text: raw, files, remarks, stages }) = self.preprocess()? else {
             return Ok(Outcome::Broken);
         };
-        let host_key = match self.host_key(&stages, server)? {
-            ControlFlow::Continue(key) => key,
+        let host = match self.host(&stages, server)? {
+            ControlFlow::Continue(host) => host,
             ControlFlow::Break(outcome) => return Ok(outcome),
         };
 
@@ -122,14 +126,18 @@ impl Keying<'_> {
             let script = compiler.program.display();
             return Ok(Outcome::Unshared(format!("{script} does not show its commands with -###")));
         };
+        let (host_key, portable_host) = host.map(|host| (host.key, host.portable_key)).unzip();
         let compiler =
             key(&(&identity.key, host_key, stage_programs, may_be_changed.then_some(wrapper_inputs)));
         let options = command.key_options(|path| maps.apply(path));
         let debug_folders = has_debug.then(|| self.working_folders(&maps));
         let names_tree = has_debug && self.hides_tree(&text, &maps) || code_holds(&raw, tree);
         let input = (&text.digest, unseen, debug_folders, names_tree.then_some(tree));
+        let work = key(&(VERSION, &options, stage_words, remarks, input));
+        let portable_key =
+            key(&(&work, &identity.portable_key, portable_host, portable_stamps(&stages.programs)));
         let parts = Parts {
-            key: key(&(VERSION, &compiler, &options, stage_words, remarks, input)),
+            key: key(&(&work, &compiler)),
             compiler,
             options,
             macros: command.with(&[Effect::Macro]).map(|setting| setting.words.concat()).collect(),
@@ -137,6 +145,8 @@ impl Keying<'_> {
         };
         Ok(Outcome::Keyed(Box::new(Keyed {
             parts,
+            portable_key,
+            host: stages.host,
             maps: self.map_options(),
             text,
             raw,
@@ -145,12 +155,12 @@ impl Keying<'_> {
         })))
     }
 
-    /// The key of nvcc's host compiler, or the outcome if the compile cannot be shared. Other compilers have no host.
-    fn host_key(
+    /// nvcc's host compiler, or the outcome if the compile cannot be shared. Other compilers have no host.
+    fn host(
         &self,
         stages: &Stages,
         server: &mut Connection,
-    ) -> Result<ControlFlow<Outcome, Option<String>>> {
+    ) -> Result<ControlFlow<Outcome, Option<Identity>>> {
         let Some(program) = &stages.host else { return Ok(ControlFlow::Continue(None)) };
         let Some(host) = self.compiler.identify(program, server)? else {
             return Ok(ControlFlow::Break(unknown_compiler(program)));
@@ -159,7 +169,7 @@ impl Keying<'_> {
             let reason = format!("{name} has an option that is not known to be safe");
             return Ok(ControlFlow::Break(Outcome::Unshared(reason)));
         }
-        Ok(ControlFlow::Continue(Some(host.key)))
+        Ok(ControlFlow::Continue(Some(host)))
     }
 
     /// The words of the commands that nvcc or a script runs, with neutral paths. `None` if a script does not tell.

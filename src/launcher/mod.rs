@@ -13,8 +13,12 @@
 //!    frees the lock.
 //! 4. Options and `paths` are rewritten by a fixed rule, so an object does not depend on who came first.
 //! 5. Each command leaves a [`Record`]. Its time and memory go into the `costs`, which say what starts next.
+//! 6. An object that the store lacks may be in the user's `cache`, under the same kind of key.
+//!
+//! `rustc` has its own rules, since a crate has no preprocessed text.
 
 mod assembler;
+mod cache;
 mod client;
 mod command;
 mod compile;
@@ -33,6 +37,7 @@ mod pragmas;
 mod preprocess;
 mod protocol;
 mod record;
+mod rustc;
 mod script;
 mod server;
 mod shims;
@@ -41,6 +46,7 @@ mod text;
 mod unexpanded;
 mod workers;
 
+pub use cache::{PROJECT, start_server};
 pub use client::launch;
 pub use costs::looks_like_binding;
 pub use invocation::Wrapping;
@@ -49,5 +55,5 @@ pub use paths::Places;
 pub use protocol::BuildContext;
 pub use record::{Record, Sharing};
 pub use server::{Budget, NOT_STARTED, Server, Watcher};
-pub use shims::{FLAG, Shims, is_known_launcher};
+pub use shims::{FLAG, Shims, is_cache, is_known_launcher};
 pub use store::Store;

@@ -29,6 +29,8 @@ pub struct BuildContext {
     pub has_pythons_options: bool,
     /// A digest of all that a script in front of the compiler may read. Empty if it is taken to read nothing.
     pub wrapper_inputs: String,
+    /// The definition of `Py_LIMITED_API` for each compile that has none.
+    pub limited_api: Option<String>,
 }
 
 /// A launcher's question. Its job ends with its connection, so a kill frees it.

@@ -33,6 +33,10 @@ pub struct Record {
     pub names_tree: bool,
     /// The key under which the store has its object, once it has ended.
     pub stored_as: Option<String>,
+    /// Whether its object has come from ccache or sccache.
+    pub is_cached: bool,
+    /// Whether it is rustc's compile of a crate.
+    pub is_crate: bool,
     /// Whether another launcher's command has started it.
     pub is_nested: bool,
 }

@@ -6,10 +6,10 @@ use std::io;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::costs::Costs;
 use super::identity::Identity;
@@ -44,14 +44,6 @@ pub struct Budget {
     pub costs: Costs,
     /// How many servers are at work.
     serving: AtomicUsize,
-    /// The time that launchers have spent on keys, in microseconds.
-    keying: AtomicU64,
-}
-
-impl Budget {
-    pub fn keying(&self) -> Duration {
-        Duration::from_micros(self.keying.load(SeqCst))
-    }
 }
 
 /// Listens for the launchers of one cell's build.
@@ -87,8 +79,6 @@ struct Closing<'s>(&'s Service<'s>);
 struct Client<'s> {
     service: &'s Service<'s>,
     permits: Permits<'s>,
-    /// When it got the job in which it works out its key.
-    keying_since: Option<Instant>,
     running: Option<Running>,
 }
 
@@ -204,8 +194,7 @@ impl Service<'_> {
 
     fn attend(&self, launcher: Connection) {
         self.cancellation.adopt();
-        let mut client =
-            Client { service: self, permits: self.server.jobs.none(), keying_since: None, running: None };
+        let mut client = Client { service: self, permits: self.server.jobs.none(), running: None };
         if client.answer(launcher).is_err() {
             // A launcher that was killed has nothing more to say.
             client.permits.leave();
@@ -243,13 +232,7 @@ impl Client<'_> {
     fn answer(&mut self, mut launcher: Connection) -> io::Result<()> {
         let Service { server, context, .. } = self.service;
         loop {
-            let request = launcher.receive()?;
-            if !matches!(request, Request::Identify(..))
-                && let Some(since) = self.keying_since.take()
-            {
-                server.budget.keying.fetch_add(since.elapsed().as_micros() as u64, SeqCst);
-            }
-            match request {
+            match launcher.receive()? {
                 Request::Settings => launcher.send(context),
                 Request::TakeJob { record, parent } => launcher.send(&self.take_job(&record, parent)),
                 Request::GiveJobBack => {
@@ -273,7 +256,6 @@ impl Client<'_> {
         if !has_job {
             self.wait_for(Need { time: server.budget.costs.time(record), ..Need::FIRST })?;
         }
-        self.keying_since = Some(Instant::now());
         Ok(self.permits.holder().0)
     }
 
@@ -312,6 +294,7 @@ impl Client<'_> {
         let started = self.running.take().map(|running| running.since);
         if is_ok
             && !record.is_custom()
+            && !record.is_cached
             && let Some(start) = started
         {
             server.budget.costs.add(&record, start.elapsed(), peak);

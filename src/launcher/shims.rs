@@ -142,6 +142,11 @@ pub fn is_known_launcher(program: &Path) -> bool {
     TRUSTED_LAUNCHERS.contains(&&*name_of(program))
 }
 
+/// Whether it is one of those that only keep objects.
+pub fn is_cache(launcher: &Path) -> bool {
+    ["ccache", "sccache"].contains(&&*name_of(launcher))
+}
+
 pub(super) fn quote(path: &Path) -> String {
     shlex::try_quote(&path.to_string_lossy()).expect("a path has no NUL").into_owned()
 }

@@ -36,11 +36,16 @@ impl Stored {
     }
 
     /// `None` if it is absent or damaged.
-    fn read(file: &Path) -> Option<Self> {
+    pub(super) fn read(file: &Path) -> Option<Self> {
         let mut bytes = std::fs::read(file).ok()?;
         let end = bytes.iter().position(|byte| *byte == b'\n')?;
         let stored: Self = serde_json::from_slice(bytes.drain(..=end).as_slice()).ok()?;
         (crc32fast::hash(&bytes) == stored.checksum).then_some(Self { object: bytes, ..stored })
+    }
+
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        let head = serde_json::to_vec(self).expect("it is plain data");
+        [&head[..], b"\n", &self.object].concat()
     }
 }
 
@@ -70,8 +75,7 @@ impl Store {
     }
 
     pub(super) fn put(&self, key: &str, stored: &Stored) -> Result<()> {
-        let head = serde_json::to_vec(stored).expect("it is plain data");
-        write_whole(&self.own.join(key), [&head[..], b"\n", &stored.object].concat())
+        write_whole(&self.own.join(key), stored.to_bytes())
     }
 
     /// Removes all other objects from a flavour's folder. Call it while no build runs.

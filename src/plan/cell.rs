@@ -328,10 +328,13 @@ fn intent(request: &Request, selection: &Selection, build: &BuildPlan) -> Intent
     let same_for_all = build.variables.texts().filter(|(name, _)| !per_python.contains(&name.as_str()));
     let variables = VariableDigests::new(same_for_all);
 
-    let py_api = flavour.layer.wheel.or_default().py_api;
+    let wheel = flavour.layer.wheel.or_default();
     let pyproject = (&build.written, &project.pyproject.build_system);
     let inherited = VariableDigests::new(selection.variables.texts());
-    Intent { key: key(&(&written, py_api, &flavour.gpu, pyproject, flags, inherited)), variables }
+    Intent {
+        key: key(&(&written, (wheel.py_api, wheel.abi3), &flavour.gpu, pyproject, flags, inherited)),
+        variables,
+    }
 }
 
 fn requires(Request { project, flavour, placeholders, .. }: &Request) -> Result<Vec<String>> {
@@ -367,7 +370,7 @@ fn test(
     placeholders: &Placeholders,
 ) -> Result<WheelTest> {
     let written = flavour.layer.test.or_default();
-    let environment = flavour.tree.root.join("test");
+    let environment = flavour.tree.root.join("test").join(interpreter.name());
     let placeholders = with_python(placeholders, interpreter, Environment::python_in(&environment));
     let command = written.command.get().map(|text| placeholders.command(text)).transpose();
     let command = command.map_err(|error| project.file.point_at(error, "command:"))?;

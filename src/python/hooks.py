@@ -4,6 +4,7 @@ REQUEST is JSON. The answer goes to the file FOLDER/QUESTION, since backends pri
 """
 
 import functools
+import gc
 import importlib
 import importlib.machinery
 import importlib.util
@@ -12,6 +13,7 @@ import os
 import posixpath
 import sys
 import tempfile
+import threading
 from typing import Any, Dict, List
 
 
@@ -30,7 +32,12 @@ def keep_bytecode_of_requirements() -> None:
 def load(reference: str, backend_path: List[str]) -> Any:
     sys.path[:0] = map(os.path.abspath, backend_path)
     module, _, attributes = reference.partition(":")
+    # An import makes many objects and hardly any garbage. Looking for it takes a third of the time.
+    gc.disable()
     backend = importlib.import_module(module)
+    if hasattr(gc, "freeze"):
+        gc.freeze()
+    gc.enable()
     for attribute in attributes.replace(".", " ").split():
         backend = getattr(backend, attribute)
     return backend
@@ -182,16 +189,44 @@ def sdist(backend: Any, folder: str, settings: Any) -> str:
     return str(backend.build_sdist(folder, settings))
 
 
+def answer(question: str, backend: Any, folder: str, settings: Any) -> None:
+    ask: Any = {it.__name__: it for it in (requires, metadata, wheel, sdist_requires, sdist)}[question]
+    text = ask(backend, folder, settings)
+    with open(os.path.join(folder, question), "w", encoding="utf-8") as file:
+        file.write(text)
+
+
+def can_answer_twice(request: Any) -> bool:
+    """Whether a fork is as good as a new process. setuptools reads nothing of the project on import."""
+    is_setuptools = request["backend"].startswith("setuptools.") and not request["path"]
+    return is_setuptools and sys.platform == "linux" and threading.active_count() == 1
+
+
+def answer_twice(backend: Any, folder: str, settings: Any, signal: str) -> None:
+    """Lists the requirements in a fork. If there are none, prints `signal` and builds the wheel."""
+    child = os.fork()
+    if child == 0:
+        return answer("requires", backend, folder, settings)
+    if os.waitpid(child, 0)[1] != 0:
+        sys.exit(1)
+    if os.path.getsize(os.path.join(folder, "requires")) == 0:
+        print("\n" + signal, flush=True)
+        # setup.py may have written modules.
+        importlib.invalidate_caches()
+        answer("wheel", backend, folder, settings)
+
+
 def main(question: str, folder: str, text: str) -> None:
     keep_bytecode_of_requirements()
     request = json.loads(text)
     settings = {key: each[0] if len(each) == 1 else each for key, each in request["settings"].items()}
-    ask: Any = {it.__name__: it for it in (requires, metadata, wheel, sdist_requires, sdist)}[question]
     if question == "metadata":
         unhide_metadata_hook(folder)
-    answer = ask(load(request["backend"], request["path"]), folder, settings or None)
-    with open(os.path.join(folder, question), "w", encoding="utf-8") as file:
-        file.write(answer)
+    backend = load(request["backend"], request["path"])
+    if request["going_on"] and can_answer_twice(request):
+        answer_twice(backend, folder, settings or None, request["going_on"])
+    else:
+        answer(question, backend, folder, settings or None)
 
 
 if __name__ == "__main__":

@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use super::{Environment, Installed, Interpreter};
 use crate::error::{Error, Result};
 use crate::system::files::{empty_folder, load};
-use crate::system::process::Log;
+use crate::system::process::{Log, Process};
 use crate::uv::Uv;
 
 const LEGACY_BACKEND: &str = "setuptools.build_meta:__legacy__";
 const LEGACY_REQUIREMENT: &str = "setuptools>=40.8";
+/// What the script prints when it goes on from the requirements to the wheel.
+const GOING_ON: &str = "the backend needs nothing more";
 
 /// `[build-system]` in `pyproject.toml`.
 #[derive(Clone, Debug, Default, serde::Serialize)]
@@ -35,6 +37,13 @@ pub struct Hooks<'a> {
     pub log: &'a Log<'a>,
 }
 
+/// How far the question about a wheel's requirements has led.
+pub enum Next {
+    /// These are to be installed, and then the wheel built.
+    Install(Vec<String>),
+    Wheel(PathBuf),
+}
+
 impl BuildSystem {
     /// With setuptools, for a project that names no backend.
     pub fn requirements(&self) -> Vec<String> {
@@ -56,6 +65,22 @@ impl Hooks<'_> {
         Ok(self.ask("requires")?.lines().map(str::to_owned).collect())
     }
 
+    /// The same. But if that is nothing, the backend may call `on_build` and go on to the wheel, which saves loading it
+    /// again.
+    pub fn requires_or_wheel(&self, mut on_build: impl FnMut()) -> Result<Next> {
+        self.environment.script("ahead.py", include_str!("ahead.py"))?;
+        self.process("requires", Some(GOING_ON))?.watch(self.log, |line| {
+            if line == GOING_ON {
+                on_build();
+            }
+        })?;
+        if let Ok(name) = std::fs::read_to_string(self.answers.join("wheel")) {
+            return Ok(Next::Wheel(self.answers.join(name)));
+        }
+        let text = fs_err::read_to_string(self.answers.join("requires"))?;
+        Ok(Next::Install(text.lines().map(str::to_owned).collect()))
+    }
+
     pub fn build_wheel(&self) -> Result<PathBuf> {
         self.environment.script("ahead.py", include_str!("ahead.py"))?;
         Ok(self.answers.join(self.ask("wheel")?))
@@ -69,15 +94,20 @@ impl Hooks<'_> {
     }
 
     fn ask(&self, question: &str) -> Result<String> {
+        self.process(question, None)?.run(self.log)?;
+        Ok(fs_err::read_to_string(self.answers.join(question))?)
+    }
+
+    fn process(&self, question: &str, going_on: Option<&str>) -> Result<Process> {
         let Self { system, config_settings, answers, .. } = self;
-        let request = serde_json::json!({"backend": system.name(), "path": system.backend_path, "settings": config_settings});
+        let request = serde_json::json!({
+            "backend": system.name(),
+            "path": system.backend_path,
+            "settings": config_settings,
+            "going_on": going_on,
+        });
         let hook = self.environment.script("hooks.py", include_str!("hooks.py"))?.current_dir(self.source);
-        hook.envs(self.variables.iter().cloned())
-            .arg(question)
-            .arg(answers)
-            .arg(request.to_string())
-            .run(self.log)?;
-        Ok(fs_err::read_to_string(answers.join(question))?)
+        Ok(hook.envs(self.variables.iter().cloned()).arg(question).arg(answers).arg(request.to_string()))
     }
 }
 

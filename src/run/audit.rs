@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use super::abi3;
 use super::identity::Identity;
 use super::task::Task;
 use crate::audit::{self, Binary, Promise, Report, limited_api, options, paths};
@@ -29,14 +30,19 @@ pub fn check(
     let mut report = Report::default();
     check_files(cell, source, contents, &promise, &mut report)?;
     check_commands(cell, source, contents, commands, identity.tag.stable_abi, &mut report);
+    // A project that has not chosen the stable ABI itself gets no benefit of the doubt.
+    if identity.tag.forced_abi().is_some() {
+        limited_api::insist(&mut report);
+    }
     for warning in report.warnings() {
         task.warn(&warning);
     }
     let joined = report.errors().reduce(|all: Error, next| all.detail(next.message).details(next.details));
-    match joined {
-        Some(error) => Err(error.context(format!("the wheel cannot be tagged {}", identity.tag.text))),
-        None => Ok(()),
+    let Some(mut error) = joined else { return Ok(()) };
+    if identity.tag.forced_abi().is_some() {
+        error = error.hint(abi3::CURE);
     }
+    Err(error.context(format!("the wheel cannot be tagged {}", identity.tag.text)))
 }
 
 fn check_files(

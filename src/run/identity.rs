@@ -32,8 +32,9 @@ impl<'a> Identity<'a> {
             purelib: plan.purelib,
             build_tag: plan.build_tag.clone(),
         });
-        // The recipe's `py-api` beats the backend.
-        let tag = if plan.tag.is_shared { plan.tag.clone() } else { tag };
+        // The recipe's `py-api` beats the backend. So does `--abi3`, unless the wheel has no module.
+        let needs_no_abi = plan.tag.forced_floor.is_some() && tag.is_for_any_python();
+        let tag = if plan.tag.is_shared && !needs_no_abi { plan.tag.clone() } else { tag };
         let mut metadata = flavour_metadata(&cell.flavour, &project)?;
         for requirement in &cell.requires {
             metadata.add_requirement(requirement)?;
@@ -50,6 +51,10 @@ impl<'a> Identity<'a> {
             covered,
             tests,
         })
+    }
+
+    pub fn has_test(&self) -> bool {
+        self.tests.iter().any(|test| !test.is_skipped)
     }
 
     /// What its wheel requires of the library wheel of this name.

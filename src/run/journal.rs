@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use crate::backend::Ran;
+use crate::backend::{PythonUse, Ran};
 use crate::event::{Event, Observer, Step};
 use crate::fingerprint::Reason;
 use crate::system::jobs::Jobs;
@@ -25,6 +25,7 @@ pub struct Command {
     pub cell: String,
     pub file: PathBuf,
     pub is_compile: bool,
+    pub python_use: PythonUse,
     pub took: Duration,
 }
 
@@ -81,8 +82,13 @@ impl<'a> Journal<'a> {
     }
 
     pub fn add_commands(&self, cell: &str, commands: Vec<Ran>) {
-        let command =
-            |Ran { file, is_compile, took }| Command { cell: cell.to_owned(), file, is_compile, took };
+        let command = |Ran { file, is_compile, python_use, took }| Command {
+            cell: cell.to_owned(),
+            file,
+            is_compile,
+            python_use,
+            took,
+        };
         self.write().commands.extend(commands.into_iter().map(command));
     }
 

@@ -4,6 +4,7 @@
 //! `coordinator` orders: `Cell → Built → Staged → Packed → Delivered`. Each step is a file, and holds only the services
 //! that it uses.
 
+mod abi3;
 mod audit;
 mod build;
 mod candidate;

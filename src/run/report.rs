@@ -176,7 +176,7 @@ impl Report {
             Outcome::Skipped(wheel, build) => (
                 Status::Skipped,
                 Some(wheel),
-                Summary { compiled: 0, reused: build.compiled + build.reused, ..build },
+                Summary { compiled: 0, cached: 0, reused: build.compiled + build.reused, ..build },
             ),
             Outcome::Covered => return,
             Outcome::NotBuilt => (Status::NotBuilt, None, Summary::default()),

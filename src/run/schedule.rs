@@ -1,6 +1,6 @@
 //! What a run is to do with each cell, and the steps that do it.
 
-use super::coordinator::{CellOutline, Outline};
+use super::coordinator::{CellOutline, Outline, Width};
 use super::deliver::DeliverStep;
 use super::journal::Journal;
 use super::lanes::Lanes;
@@ -10,7 +10,6 @@ use super::produce::Producer;
 use super::record::Delivered;
 use super::task::Task;
 use super::test::TestStep;
-use super::width::Width;
 use crate::backend::Sharing;
 use crate::plan::Cell;
 use crate::system::jobs::{Jobs, Permits};
@@ -76,7 +75,7 @@ impl Schedule<'_> {
         Outline {
             cells: turns.iter().zip(permits).map(cell_outline).collect(),
             has_side_lanes: self.lanes.can_start_empty(turns.iter().filter_map(Turn::task)),
-            width: self.width.first,
+            width: self.width,
         }
     }
 }

@@ -7,7 +7,7 @@ use super::identity::Identity;
 use super::libraries::Bundler;
 use super::provenance;
 use super::task::Task;
-use super::{audit, sdk, traces};
+use super::{abi3, audit, sdk, traces};
 use crate::backend::Built;
 use crate::bundle;
 use crate::contents::Contents;
@@ -82,6 +82,7 @@ impl<'a> StageStep<'a> {
         if let Some(description) = description {
             stage::add_declared(&mut staged, &description.declared_files, layout)?;
         }
+        abi3::name_modules(task, &identity.tag, &built.linked, &mut staged)?;
         if tree.is_side() {
             traces::check_none(&tree.root, &staged, &built.linked)?;
         }

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use super::build::BuildStep;
 use super::candidate::{self, Candidate, Freshness};
-use super::coordinator::Coordinator;
+use super::coordinator::{Coordinator, Width};
 use super::deliver::DeliverStep;
 use super::describe::{self, Description};
 use super::journal::Journal;
@@ -26,7 +26,6 @@ use super::sdist::{self, SdistStep, Trial};
 use super::stage::StageStep;
 use super::supplies::Supplier;
 use super::test::TestStep;
-use super::width::Width;
 use crate::backend::{BuildTools, Services, Sharing};
 use crate::error::{Error, Result};
 use crate::event::{self, Observer, Step};

@@ -4,20 +4,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::Receiver;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::build::Installed;
 use super::coordinator::{Coordinator, Done, Event, Inbox, OWN_LANE, Step};
 use super::library_wheel::LibraryDraft;
 use super::pack::Packed;
-use super::prepare;
 use super::produce::Produced;
 use super::report::Outcome;
 use super::schedule::{Schedule, Turn, places};
 use super::stage::Staged;
 use super::task::Task;
+use super::{abi3, prepare};
 use crate::error::{Error, Kind, Result};
 use crate::event::{self, Observer};
+use crate::platform::Os;
 use crate::system::jobs::{Need, Permits};
 use crate::system::process::check_interrupt;
 
@@ -237,7 +238,6 @@ impl Worker<'_, '_> {
             None => own.placed(own.cell, own.lane, self.order, width, self.output)?,
         };
 
-        let worked_before = self.worked();
         let requirements = requirements.unwrap_or_else(|| producer.build.environment(task));
         let produced = requirements.and_then(|installed| producer.run(task, &installed, &mut self.permits));
         journal.add_lane_span(&own.cell.id, lane, started);
@@ -251,11 +251,11 @@ impl Worker<'_, '_> {
         {
             return Ok(self.after_writing_outside(own, lane, file)?);
         }
-        let staged = match staged {
+        let staged = match abi3::explain(task, staged) {
             Ok(staged) => staged,
             Err(error) => return after_failure(lane, error),
         };
-        self.open_more_lanes(task, started.elapsed(), self.worked() - worked_before, written.is_some());
+        self.copy_lanes(task);
         Ok(Attempt::Final(Box::new(self.finish(task, staged)?)))
     }
 
@@ -270,24 +270,14 @@ impl Worker<'_, '_> {
         Ok(Attempt::Retry(Done::RetrySerially, reason))
     }
 
-    /// Call while a staged cell still has its lane. Its build `took` so long, in which all jobs `worked` so much.
-    fn open_more_lanes(&self, task: &Task, took: Duration, worked: Duration, writes_outside: bool) {
-        let Schedule { lanes, width, jobs, sharing, .. } = self.schedule;
-        let cells_left = |flavour| self.coordinator.look(|machine| machine.cells_without_lane(flavour));
-        let idle = (took * jobs.limit() as u32).saturating_sub(worked);
-        let width = width.after(worked, idle, sharing.keying(), cells_left(None));
+    /// Call while a staged cell still has its lane.
+    fn copy_lanes(&self, task: &Task) {
+        let Schedule { lanes, width, jobs, .. } = self.schedule;
         let flavour = lanes.index(task.cell);
-        if let Some(lanes) = lanes.copy(task, width.min(cells_left(Some(flavour)))) {
+        let cells_left = self.coordinator.look(|machine| machine.cells_without_lane(flavour));
+        if let Some(lanes) = lanes.copy(task, width.copies(jobs).min(cells_left)) {
             self.coordinator.tell(Event::LanesCopied { flavour, lanes });
         }
-        // More builds like one that writes outside its tree would only be done again.
-        if !writes_outside {
-            self.coordinator.tell(Event::Widened(width));
-        }
-    }
-
-    fn worked(&self) -> Duration {
-        self.schedule.jobs.worked().last().map_or(Duration::ZERO, |(_, worked)| *worked)
     }
 
     /// Takes a staged cell from its lane to its delivery.
@@ -295,7 +285,9 @@ impl Worker<'_, '_> {
         let Schedule { library_wheels, pack, test, .. } = self.schedule;
         let identity = &staged.origin.identity;
         let covers = places(self.turns, |cell| identity.covered.iter().any(|later| later.cell.id == cell.id));
-        let has_test = test.is_some() && identity.tests.iter().any(|test| !test.is_skipped);
+        let has_test = test.is_some() && identity.has_test();
+        // Two wheels that cover the same cell would be tested in the same environment.
+        let tests_ahead = has_test && covers.is_empty() && may_test_beside_others(task);
         self.tell(Done::Staged { covers });
 
         let library_cells = loop {
@@ -314,21 +306,41 @@ impl Worker<'_, '_> {
             library_wheels.write(task.own, library)?;
         }
         let packed = pack.run(task, staged)?;
-        self.tell(Done::Packed { has_test });
+        let mut tested_ahead = None;
+        if tests_ahead {
+            self.tell(Done::PackedForTest);
+            self.next_step()?;
+            tested_ahead = Some(self.test(task, &packed));
+            self.tell(Done::Tested);
+        } else {
+            self.tell(Done::Packed { has_test });
+        }
 
         self.next_step()?;
         self.output.show();
-        Ok(self.deliver(task, packed, library, has_test).unwrap_or_else(Outcome::Failed))
+        Ok(self.deliver(task, packed, library, tested_ahead).unwrap_or_else(Outcome::Failed))
     }
 
+    /// Returns the interpreters that the wheel has passed on.
+    fn test(&self, task: &Task, packed: &Packed) -> Result<Vec<String>> {
+        let Schedule { library_wheels, test, .. } = self.schedule;
+        match test {
+            Some(test) if packed.origin.identity.has_test() => {
+                test.run(task, packed, library_wheels.file(task.cell).as_deref())
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// The guard's verdict comes before the test's, also if the wheel has been `tested_ahead`.
     fn deliver(
         &mut self,
         task: &Task,
         mut packed: Packed,
         library: Option<LibraryDraft>,
-        has_test: bool,
+        tested_ahead: Option<Result<Vec<String>>>,
     ) -> Result<Outcome> {
-        let Schedule { library_wheels, sharing, test, deliver, .. } = self.schedule;
+        let Schedule { library_wheels, sharing, deliver, .. } = self.schedule;
         let cell = task.cell;
         for warning in sharing.credit_and_judge(self.order, &cell.guard, &mut packed.origin.built)? {
             task.warn(&warning);
@@ -340,14 +352,23 @@ impl Worker<'_, '_> {
             self.permits.wait_for(Need::LAST);
             library_wheels.write(task.own, library)?;
         }
-        let tested_on = match test {
-            Some(test) if has_test => test.run(task, &packed, library_wheels.file(cell).as_deref())?,
-            _ => Vec::new(),
-        };
+        let tested_on = tested_ahead.unwrap_or_else(|| self.test(task, &packed))?;
         let library_wheel = library_wheels.deliver(cell, deliver.out_dir)?;
         let record = deliver.run(task, packed, tested_on, library_wheel)?;
         Ok(Outcome::Built(record.wheel, record.summary))
     }
+}
+
+/// Tests take turns if they may want the same GPU, port or file, or need what an earlier cell writes.
+fn may_test_beside_others(task: &Task) -> bool {
+    let flavour = &task.cell.flavour;
+    let is_serial = flavour.layer.test.or_default().serial.or_default();
+    // cibuildwheel runs one test at a time, and its `before-test` runs in the project.
+    let is_cibuildwheels = task.cell.tests.iter().any(|test| test.shell.is_some());
+    let shares_something = flavour.gpu.is_some() || flavour.library_wheel.is_some() || task.tests_in_tree();
+    // Wine's tests share one prefix.
+    let is_under_wine = flavour.platform.os == Os::Windows && !flavour.platform.runs_here();
+    !(is_serial || is_cibuildwheels || shares_something || is_under_wine)
 }
 
 /// A failure in a side lane may be the lane's fault.

@@ -23,6 +23,9 @@ inputs:
   sdist:
     description: Whether to make the source distribution too.
     default: "false"
+  cache:
+    description: A name under which compiled objects are kept between runs, on Linux. Empty keeps none, as a release should.
+    default: ""
   out-dir:
     description: Where the wheels go.
     default: dist
@@ -43,6 +46,14 @@ runs:
           cargo +stable install --locked --path "$GITHUB_ACTION_PATH/../../.."
         fi
 
+    - name: Restore compiled objects
+      if: inputs.cache != ''
+      uses: actions/cache@v4
+      with:
+        path: ${{ runner.temp }}/whlfactory-ccache
+        key: whlfactory-${{ inputs.cache }}-at-${{ github.sha }}
+        restore-keys: whlfactory-${{ inputs.cache }}-at-
+
     # Inputs reach the shell as variables, so that they stay text.
     - name: Build the wheels
       id: build
@@ -56,6 +67,7 @@ runs:
         GLIBC: ${{ inputs.manylinux }}
         MIRROR: ${{ inputs.debian-mirror }}
         SDIST: ${{ inputs.sdist }}
+        CACHE: ${{ inputs.cache }}
         WHEEL_FOLDER: ${{ inputs.out-dir }}
       run: |
         # GitHub's runners have Ubuntu, whose apt sources name no mirror of Debian.
@@ -71,5 +83,10 @@ runs:
         if [ -n "$PYTHONS" ]; then options+=("--python=$PYTHONS"); fi
         if [ -n "$GLIBC" ]; then options+=("--manylinux=$GLIBC"); fi
         if [ "$SDIST" = true ]; then options+=(--sdist); fi
+        if [ -n "$CACHE" ] && [ "$RUNNER_OS" = Linux ]; then
+          command -v ccache >/dev/null || { sudo apt-get update && sudo apt-get install --yes ccache; }
+          export CCACHE_DIR="$RUNNER_TEMP/whlfactory-ccache"
+          options+=(--launcher=ccache)
+        fi
         wheels=$(whlfactory "${options[@]}" -- "$PROJECT")
         printf 'wheels<<END\n%s\nEND\n' "$wheels" >>"$GITHUB_OUTPUT"

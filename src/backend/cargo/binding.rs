@@ -21,8 +21,11 @@ pub struct Binding {
 }
 
 impl Binding {
+    /// For a crate that lacks the feature `abi3`. From 0.29 on, PyO3 takes only the version from its configuration file.
+    pub const ABI3_FEATURE: &str = "CARGO_FEATURE_ABI3";
+
     /// Writes the file for `PYO3_CONFIG_FILE`. Its name follows its text, so that a change never rests on file times.
-    pub(super) fn configure(&self, cell: &CellBuild) -> Result<PathBuf> {
+    pub fn configure(&self, cell: &CellBuild) -> Result<PathBuf> {
         let interpreter = cell.interpreter;
         let implementation = match interpreter.implementation {
             Implementation::CPython => PythonImplementation::CPython,

@@ -178,6 +178,7 @@ fn summary(options: &Options, crates: &Crates, compiled: usize) -> Summary {
     let shown = [("features", options.features.join(",")), ("profile", options.profile.clone())];
     Summary {
         compiled,
+        cached: 0,
         reused: crates.count().saturating_sub(compiled),
         compilers: options.rust.compilers.clone(),
         options: shown.map(|(name, value)| (name.to_owned(), value)).into(),

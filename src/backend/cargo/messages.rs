@@ -1,12 +1,12 @@
 //! What cargo says of its crates and build scripts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use serde::Deserialize;
 
-use crate::backend::{CellBuild, Ran};
+use crate::backend::{CellBuild, PythonUse, Ran};
 use crate::error::{Error, Result};
 use crate::guard::{Command, Role};
 use crate::system::files;
@@ -53,6 +53,8 @@ pub struct Messages {
     pub scripts: Vec<Script>,
     /// When each crate that was not fresh began to compile.
     pub started: BTreeMap<String, Instant>,
+    /// Those of them that compile for each interpreter.
+    pub bindings: BTreeSet<String>,
     pub ran: Vec<Ran>,
     /// The last command that ran. The project's own crate waits for all others, so it is that crate's.
     pub last_command: Option<String>,
@@ -71,11 +73,14 @@ impl Messages {
             Message::BuildScriptExecuted(script) => self.scripts.push(script),
             Message::CompilerArtifact(artifact) => {
                 let (name, version) = name_and_version(&artifact.package_id);
-                let start = self.started.get(&format!("{name} v{version}"));
+                let name = format!("{name} v{version}");
+                let start = self.started.get(&name);
                 let was_compiled = !artifact.fresh && artifact.target.kind != ["custom-build"];
                 if was_compiled && let Some(&start) = start {
                     let file = artifact.target.src_path.clone();
-                    self.ran.push(Ran { file, is_compile: true, took: start.elapsed() });
+                    let python_use =
+                        if self.bindings.contains(&name) { PythonUse::Binding } else { PythonUse::None };
+                    self.ran.push(Ran { file, is_compile: true, python_use, took: start.elapsed() });
                 }
                 self.artifacts.push(artifact);
             }

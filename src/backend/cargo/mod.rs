@@ -16,6 +16,8 @@ mod rust;
 mod units;
 mod watch;
 
+pub(super) use binding::Binding;
+
 use super::interface::{Backend, BuildPlan, WheelPlan};
 use super::{Draft, Request, Survey};
 use crate::error::Result;

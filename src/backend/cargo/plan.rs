@@ -96,6 +96,9 @@ fn options(request: &Request, product: &Product, tag: &Tag) -> Result<Options> {
     if let Some(program) = wrapper(request)? {
         variables.insert("RUSTC_WRAPPER".to_owned(), Some(program));
     }
+    if tag.forced_abi().is_some() {
+        variables.insert(Binding::ABI3_FEATURE.to_owned(), Some("1".to_owned()));
+    }
     let is_static_too = product.pyo3.is_none() && package.library("staticlib").is_some();
     Ok(Options {
         build_type: mode.build_type(),

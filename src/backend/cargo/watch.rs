@@ -119,7 +119,9 @@ impl<'a> Watcher<'a> {
     }
 
     fn begin_compile(&mut self, name: &str, known: &Crate) -> Result<()> {
-        if !known.follows_python {
+        if known.follows_python {
+            self.messages.bindings.insert(name.to_owned());
+        } else {
             self.cell.refuse_side_lane(|| format!("cargo would compile {name} again in another tree"))?;
         }
         self.messages.started.insert(name.to_owned(), Instant::now());

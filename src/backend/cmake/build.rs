@@ -322,7 +322,7 @@ impl<'a> Build<'a> {
                 objects.insert(graph.output(*id).to_owned(), object);
             }
         }
-        let by_ninja = self.runner.commands_run();
+        let by_ninja = self.runner.commands_run(&uses_python(cell, graph));
         let stored_keys = Vec::from_iter(objects.values().flat_map(|object| &object.stored_as));
         Ok(Built {
             linked,

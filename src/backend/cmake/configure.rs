@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use pep440_rs::Version;
 
 use super::{CmakeBuild, Defines, target, unused};
-use crate::backend::CellBuild;
 use crate::backend::scikit_build::{self, WHEEL_FOLDERS};
+use crate::backend::{CellBuild, abi3};
 use crate::error::Result;
 use crate::platform::Os;
 use crate::python::Slot;
-use crate::system::files::{empty_folder, slashed};
+use crate::system::files::{empty_folder, slashed, write_if_changed};
 
 /// The tree has been cleared, so CMake finds no answer of an earlier cell's. It gets these `variables` besides the cell's.
 pub fn configure(cell: &CmakeBuild, variables: Vec<(&str, PathBuf)>) -> Result<()> {
@@ -25,6 +25,7 @@ pub fn configure(cell: &CmakeBuild, variables: Vec<(&str, PathBuf)>) -> Result<(
     offer_project(&mut defines, cell);
     offer_toolkit(&mut defines, cell);
     offer_python(&mut defines, cell)?;
+    force_limited_api(&mut defines, cell)?;
     let cmake = cell.process(cell.cmake).envs(variables).args(["-G", "Ninja", "-S"]).arg(&cell.options.lists);
     let cmake = cmake.arg("-B").arg(&build).args(defines.arguments()).current_dir(cell.source);
     unused::run_checking(cmake, &cell.options.defines.written, cell)
@@ -109,6 +110,15 @@ fn offer_python(defines: &mut Defines, cell: &CmakeBuild) -> Result<()> {
     }
     // pybind11's classic lookup would replace our include folder with the interpreter's own.
     defines.offer("PYBIND11_PYTHONLIBS_OVERWRITE:BOOL", "OFF");
+    Ok(())
+}
+
+/// A project may overwrite `CMAKE_C_FLAGS`, but hardly the definitions of its top folder.
+fn force_limited_api(defines: &mut Defines, cell: &CmakeBuild) -> Result<()> {
+    let Some(minor) = cell.options.forced_abi else { return Ok(()) };
+    let file = cell.tree.root.join("limited-api.cmake");
+    write_if_changed(&file, format!("add_compile_definitions({})\n", abi3::definition(minor)))?;
+    add_folders(defines, "CMAKE_PROJECT_TOP_LEVEL_INCLUDES", [&file]);
     Ok(())
 }
 

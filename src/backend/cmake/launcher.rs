@@ -13,7 +13,9 @@ use crate::backend::sharing::{MOST_WAITING, Session, Setup};
 use crate::backend::{Compiler, Ran, Served};
 use crate::error::Result;
 use crate::fingerprint::{VariableDigests, key};
-use crate::launcher::{Places, Shims, Wrapping, is_known_launcher, looks_like_binding};
+use crate::launcher::{
+    PROJECT, Places, Shims, Wrapping, is_cache, is_known_launcher, looks_like_binding, start_server,
+};
 use crate::ninja::{EdgeId, Graph, Kind};
 use crate::system::files::name_of;
 use crate::system::jobs::Permits;
@@ -37,14 +39,18 @@ pub struct Launcher<'a> {
 impl<'a> Launcher<'a> {
     pub fn new(cell: &'a CmakeBuild<'a>) -> Result<Self> {
         let users_launchers = users_launchers(cell);
+        let mut renamed = vec![(cell.tree.root.join(""), "/whlfactory/".into())];
+        // A checkout at another path is to find the same objects in a cache.
+        if let Some(cache) = users_launchers.iter().flatten().find(|word| is_cache(word.as_ref())) {
+            start_server(cache.as_ref(), cell.env.variables);
+            renamed.push((cell.source.join(""), Path::new(PROJECT).join("")));
+        }
         let setup = Setup {
-            places: Places {
-                renamed: vec![(cell.tree.root.join(""), "/whlfactory/".into())],
-                temporary: cell.env.temporary.to_owned(),
-            },
+            places: Places { renamed, temporary: cell.env.temporary.to_owned() },
             architectures: Vec::new(),
             has_pythons_options: false,
             wrapper_inputs: wrapper_inputs(cell, &users_launchers),
+            limited_api: None,
             keeps_objects: true,
             stops_at_failure: !cell.options.ninja_arguments.iter().any(|word| word.starts_with("-k")),
             original: Box::new(Path::to_owned),

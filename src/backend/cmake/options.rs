@@ -19,6 +19,8 @@ pub struct Options {
     pub search_site: bool,
     /// The minor version whose stable ABI the modules keep to.
     pub stable_abi: Option<u32>,
+    /// The same, if it is `--abi3` that asks for it, so that the project may know nothing of it.
+    pub forced_abi: Option<u32>,
     pub targets: Vec<String>,
     /// The targets whose steps the recipe says do not depend on the interpreter.
     pub same_for_all_pythons: Vec<String>,

@@ -62,6 +62,7 @@ pub fn resolve_options(planner: &Planner, lists: PathBuf, tag: &Tag) -> Result<O
         python_hints: settings.cmake.python_hints.unwrap_or(true),
         search_site: settings.search.site_packages.unwrap_or(true),
         stable_abi: tag.stable_abi,
+        forced_abi: tag.forced_abi(),
         targets: [&settings.build.targets[..], &settings.cmake.targets].concat(),
         same_for_all_pythons: request.flavour.layer.build.or_default().same_for_all_pythons.or_default(),
         ninja_arguments: settings.build.tool_args.clone(),

@@ -125,7 +125,7 @@ impl Recorder<'_> {
         let mut history = sharing.history();
         history.mark_new(&compile.key);
         history.add(cell.position.order, &compile);
-        sharing.add_compiled(&compile.key, cell.position.order);
+        sharing.add_compiled(&compile.key, cell.position.order, false);
         compile
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::CmakeBuild;
 use super::launcher::Launcher;
-use crate::backend::Ran;
+use crate::backend::{PythonUse, Ran};
 use crate::error::Result;
 use crate::event::{Event, Step};
 use crate::fingerprint::now;
@@ -86,13 +86,14 @@ impl<'a> Runner<'a> {
         self.settle(commands)
     }
 
-    /// The commands that have run, with the times that Ninja has taken.
-    pub fn commands_run(&self) -> Vec<Ran> {
+    /// The commands that have run, with the times that Ninja has taken. `uses_python` has an entry for each edge.
+    pub fn commands_run(&self, uses_python: &[bool]) -> Vec<Ran> {
         let graph = &self.manifest.graph;
         let command = |(id, run): (&EdgeId, &Run)| {
             let is_compile = graph.is_compile(*id);
             let file = if is_compile { graph.source(*id) } else { graph.output(*id) };
-            Ran { file: file.to_owned(), is_compile, took: run.took }
+            let python_use = if uses_python[*id] { PythonUse::Binding } else { PythonUse::None };
+            Ran { file: file.to_owned(), is_compile, python_use, took: run.took }
         };
         self.ran.iter().map(command).collect()
     }

@@ -1,7 +1,9 @@
 //! Has the project's own backend build one cell's wheel.
 
 use std::collections::BTreeSet;
+use std::panic::resume_unwind;
 use std::path::PathBuf;
+use std::sync::mpsc::channel;
 
 use regex::regex;
 
@@ -11,14 +13,16 @@ use super::outcome::Outcome;
 use super::plan::Options;
 use super::workspace::{self, Workspace};
 use super::{gpu, sharing, unpack};
+use crate::backend::cargo::Binding;
 use crate::backend::interface::{Builder, SideLanes};
-use crate::backend::{Built, CellBuild};
+use crate::backend::{Built, CellBuild, abi3};
 use crate::error::{Error, Kind, Result};
 use crate::event::Step;
 use crate::fingerprint::{Reading, now};
 use crate::project::Copy;
 use crate::project::recipe::Shortfall;
-use crate::python::Hooks;
+use crate::python::{Hooks, Next};
+use crate::system::cancel::Cancellation;
 use crate::system::files::{name_of, remove_folder};
 use crate::system::jobs::Permits;
 use crate::system::process::Log;
@@ -63,6 +67,9 @@ impl Options {
         let answers = workspace::answers(cell);
         let evidence = Evidence::gather(cell, &copy, &built, observed.as_ref(), &answers);
         evidence.check(&self.accepted).map_err(|error| error.details(listener.cause(&copy.top)))?;
+        if self.forced_abi.is_some() {
+            evidence.check_all_linked_here()?;
+        }
         // The wheel's test may now fail for want of the module, and could not say why.
         if self.accepted.contains(&Shortfall::FailedExtension) && listener.has_failed_command() {
             let cause = listener.cause(&copy.top).join("\n  ");
@@ -95,14 +102,13 @@ impl Options {
             let evidence = listener.evidence(&workspace.copy.top, &error.details);
             failed(cell, error, evidence)
         };
+        let mut variables = variables(cell, workspace);
+        if let Some(minor) = self.forced_abi {
+            force_limited_api(cell, minor, &mut variables)?;
+        }
         // Even the question about requirements runs setup.py, which may compile.
-        sharing::run(self, cell, workspace, variables(cell, workspace), permits, |variables| {
-            let hooks = self.hooks(cell, workspace, variables, &log);
-            cell.step(Step::Configure, || {
-                let more = hooks.requires().map_err(explain)?;
-                cell.env.venv.install(cell.env.uv, &more, cell.log)
-            })?;
-            cell.step(Step::Build, || hooks.build_wheel().map_err(explain))
+        sharing::run(self, cell, workspace, variables, permits, |variables| {
+            build_wheel(cell, &self.hooks(cell, workspace, variables, &log), &explain)
         })
     }
 
@@ -125,12 +131,41 @@ impl Options {
     }
 }
 
+/// One process may do both steps, so the first ends when that says so.
+fn build_wheel(
+    cell: &CellBuild,
+    hooks: &Hooks,
+    explain: &(dyn Fn(Error) -> Error + Sync),
+) -> Result<PathBuf> {
+    let cancellation = Cancellation::current();
+    let (building, has_begun) = channel();
+    let configure_or_build = move || {
+        cancellation.adopt();
+        let next = hooks.requires_or_wheel(|| _ = building.send(())).map_err(explain)?;
+        if let Next::Install(more) = &next {
+            cell.env.venv.install(cell.env.uv, more, cell.log)?;
+        }
+        let _ = building.send(());
+        match next {
+            Next::Wheel(wheel) => Ok(wheel),
+            Next::Install(_) => hooks.build_wheel().map_err(explain),
+        }
+    };
+    std::thread::scope(|scope| {
+        let mut work = Some(scope.spawn(configure_or_build));
+        let mut finish =
+            || work.take().expect("it ends once").join().unwrap_or_else(|panic| resume_unwind(panic));
+        // Work that ends with no signal has failed.
+        cell.step(Step::Configure, || has_begun.recv().or_else(|_| finish().map(drop)))?;
+        cell.step(Step::Build, finish)
+    })
+}
+
 fn variables(cell: &CellBuild, workspace: &Workspace) -> Variables {
     let mut variables = cell.env.variables.clone();
     let jobs = cell.services.jobs.limit();
-    variables.extend(["MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL"].map(|name| (name, jobs.to_string())));
-    // rustc does not go through the launcher.
-    variables.extend([("CARGO_BUILD_JOBS", (jobs / cell.position.lanes).max(1).to_string())]);
+    let counts = ["MAX_JOBS", "CMAKE_BUILD_PARALLEL_LEVEL", "CARGO_BUILD_JOBS"];
+    variables.extend(counts.map(|name| (name, jobs.to_string())));
     // A Makefile's `$(PWD)` would otherwise be the user's own folder.
     variables.extend([("PWD", &workspace.copy.project)]);
     // The cache may be inside a repository that the project is no part of.
@@ -139,6 +174,19 @@ fn variables(cell: &CellBuild, workspace: &Workspace) -> Variables {
         gpu::offer(gpu, &mut variables);
     }
     variables
+}
+
+/// Tells PyO3 and MSVC. The launcher tells all other compilers.
+fn force_limited_api(cell: &CellBuild, minor: u32, variables: &mut Variables) -> Result<()> {
+    variables.extend([("PYO3_CONFIG_FILE", Binding { stable_abi: Some(minor) }.configure(cell)?)]);
+    variables.extend([(Binding::ABI3_FEATURE, "1")]);
+    if cfg!(windows) {
+        // In this variable, `#` stands for the equals sign.
+        let option = format!("/D{}", abi3::definition(minor).replace('=', "#"));
+        let own = variables.text("CL").unwrap_or_default();
+        variables.extend([("CL", format!("{own} {option}"))]);
+    }
+    Ok(())
 }
 
 /// A setting that names a folder of the project for its libraries cannot know that they are built in the copy.

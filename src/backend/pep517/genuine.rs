@@ -84,6 +84,18 @@ impl<'a> Evidence<'a> {
         Ok(())
     }
 
+    /// For `--abi3`: a module that the launcher has not seen was not told of the limited API.
+    pub fn check_all_linked_here(&self) -> Result<()> {
+        let Some(observed) = self.observed else { return Ok(()) };
+        let unseen = Vec::from_iter(self.modules().filter(|name| !observed.modules.contains(*name)));
+        if unseen.is_empty() {
+            return Ok(());
+        }
+        Err(Error::step("some modules were built out of whlfactory's sight, and so not for the stable ABI")
+            .detail(first_few(unseen))
+            .hint("if the build names a compiler by its path, name that in CC; or build without --abi3"))
+    }
+
     /// A failed compile alone is no fault: builds try small programs to learn what the compiler can do.
     fn failed_extension(&self) -> Option<Error> {
         let mut lost = Vec::new();

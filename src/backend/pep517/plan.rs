@@ -33,6 +33,8 @@ pub struct Options {
     pub may_cover_others: bool,
     /// The folder that objects name as their source. A trial of the sdist names the project's, and so shares its objects.
     pub named_source: PathBuf,
+    /// The minor version whose limited API `--abi3` turns on.
+    pub forced_abi: Option<u32>,
 }
 
 pub fn plan(mut request: Request, mut layout: Layout) -> Result<(BuildPlan, WheelPlan)> {
@@ -51,7 +53,8 @@ pub fn plan(mut request: Request, mut layout: Layout) -> Result<(BuildPlan, Whee
     let launcher = request.launcher_path()?;
     // The backend has chosen the packages.
     layout.packages.get_or_insert_default();
-    let tag = request.tag(false, || Ok(String::new()))?;
+    let tag = request.with_abi3(request.tag(false, || Ok(String::new()))?)?;
+    let forced_abi = tag.forced_abi();
     let wheel = WheelPlan {
         tag,
         purelib: false,
@@ -65,7 +68,8 @@ pub fn plan(mut request: Request, mut layout: Layout) -> Result<(BuildPlan, Whee
     let may_cover_others = may_cover_others(project, &config_settings);
     let accepted = request.flavour.layer.build.or_default().accept.or_default();
     let named_source = request.project.checkout().clone();
-    let options = Options { system, config_settings, launcher, accepted, may_cover_others, named_source };
+    let options =
+        Options { system, config_settings, launcher, accepted, may_cover_others, named_source, forced_abi };
     let mut build = BuildPlan::new(Some(options), toml::Table::new(), requirements, request.variables);
     build.makes_wheel = true;
     build.warnings.extend(warning);

@@ -1,19 +1,20 @@
 //! Runs a backend with the launcher in front of its compilers.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::ledger::Ledger;
 use super::nvcc;
 use super::outcome::Outcome;
 use super::plan::Options;
 use super::workspace::Workspace;
-use crate::backend::CellBuild;
 use crate::backend::sharing::{Session, Setup};
+use crate::backend::{CellBuild, abi3};
 use crate::error::Result;
 use crate::guard::check_one_python;
-use crate::launcher::{Places, Shims};
+use crate::launcher::{PROJECT, Places, Shims, is_cache, start_server};
 use crate::system::files::{empty_folder, real};
 use crate::system::jobs::Permits;
+use crate::system::limits::TEXT_FILE;
 use crate::system::variables::Variables;
 
 /// Runs `build`, whose compiles take their own jobs. It returns the path of a wheel.
@@ -32,16 +33,25 @@ pub fn run(
         architectures: gpu.map(nvcc::architectures).unwrap_or_default(),
         has_pythons_options: true,
         wrapper_inputs: String::new(),
+        limited_api: options.forced_abi.map(abi3::definition),
         keeps_objects: false,
         stops_at_failure: false,
         original: Box::new(|file| workspace.copy.original(file)),
     };
+    if let Some(launcher) = &options.launcher {
+        start_server(launcher, &variables);
+    }
     let session = Session::new(cell, setup)?;
     empty_folder(&home)?;
     let on_path = home.join("launchers");
     let socket = session.server.socket();
     let shims = Shims::install(&on_path, &socket, options.launcher.as_deref(), &mut variables)?;
     nvcc::install(&shims, &home, &on_path, gpu, &mut variables)?;
+    if !has_rustc_wrapper(&workspace.copy.project, &variables) {
+        variables.extend([("RUSTC_WRAPPER", shims.general())]);
+        // Its files would be of no use to a new target folder, and would keep the project's crates from being shared.
+        variables.extend([("CARGO_INCREMENTAL", "0")]);
+    }
 
     let ledger = Ledger::new(cell, workspace, session.known_sources());
     let wheel = session.serve(permits, Some(&ledger), || build(&variables))??;
@@ -55,9 +65,22 @@ pub fn run(
     Ok(outcome)
 }
 
-/// An object names the user's own sources, so that a debugger finds them, and no folder of the tree.
+/// Whether the user or the project has a wrapper for rustc, which ours would replace.
+fn has_rustc_wrapper(project: &Path, variables: &Variables) -> bool {
+    let is_set =
+        ["RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER"].iter().any(|name| variables.contains_key(*name));
+    let mut folders = Vec::from_iter(project.ancestors().map(|folder| folder.join(".cargo")));
+    folders.extend(variables.folder_or("CARGO_HOME", ".cargo"));
+    let files = folders.iter().flat_map(|folder| ["config.toml", "config"].map(|name| folder.join(name)));
+    is_set || files.flat_map(|file| TEXT_FILE.read_lossy(&file)).any(|text| text.contains("rustc-wrapper"))
+}
+
+/// An object names no folder of the tree. It names the user's own sources, so that a debugger finds them, unless it is
+/// for a cache, which a checkout at another path may use.
 fn places(options: &Options, cell: &CellBuild, workspace: &Workspace) -> Result<Places> {
     let copy = workspace.copy;
+    let is_for_cache = options.launcher.as_deref().is_some_and(is_cache);
+    let named_source = if is_for_cache { PROJECT.into() } else { options.named_source.clone() };
     let renamed = vec![
         (cell.tree.root.clone(), "/whlfactory".into()),
         (cell.tree.work.clone(), "/whlfactory".into()),
@@ -68,6 +91,6 @@ fn places(options: &Options, cell: &CellBuild, workspace: &Workspace) -> Result<
     ];
     // Mapped to the root, a path would start with two slashes.
     let renamed = renamed.into_iter().filter(|(old, new)| new.parent().is_some() && *old != copy.project);
-    let renamed = renamed.chain([(copy.project.clone(), options.named_source.clone())]).collect();
+    let renamed = renamed.chain([(copy.project.clone(), named_source)]).collect();
     Ok(Places { renamed, temporary: cell.env.temporary.to_owned() })
 }

@@ -1,7 +1,6 @@
 //! Windows has no launcher, so its cells share only what a tree keeps.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use crate::error::Result;
 use crate::tree::Tree;
@@ -12,10 +11,6 @@ pub struct Stores;
 impl Stores {
     pub fn open(_: &BTreeMap<String, Tree>) -> Self {
         Self
-    }
-
-    pub fn keying(&self) -> Duration {
-        Duration::ZERO
     }
 
     pub fn close(&self, _: bool) -> Result<()> {

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
-use std::time::Duration;
 
 use super::stores::Stores;
 use crate::backend::built::Built;
@@ -23,8 +22,15 @@ pub struct Sharing {
     run_id: String,
     keys_made: AtomicU64,
     history: Mutex<History>,
-    /// For each object that this run has compiled and no cell has been credited with: the cell that compiled it.
-    uncredited: Mutex<HashMap<String, usize>>,
+    /// For each object that this run has compiled and no cell has been credited with.
+    uncredited: Mutex<HashMap<String, Maker>>,
+}
+
+/// Where an object has come from.
+struct Maker {
+    cell: usize,
+    /// Whether the user's cache had it.
+    is_cached: bool,
 }
 
 impl Sharing {
@@ -44,11 +50,6 @@ impl Sharing {
         }
     }
 
-    /// The time spent so far on finding out what can be shared.
-    pub fn keying(&self) -> Duration {
-        self.stores.keying()
-    }
-
     /// Lets the guard hold later cells against one whose wheel is up to date. `project` is the project's digest.
     pub fn add_skipped(&self, flavour: &Flavour, cell: usize, python: &str, source: &Path, project: &str) {
         self.enter(flavour, cell, python, source, project);
@@ -66,7 +67,10 @@ impl Sharing {
         let mut uncredited = self.uncredited.lock().expect("the map is whole");
         for key in &built.stored {
             // One that an earlier cell compiled is left only if that cell failed.
-            if uncredited.remove(key).is_some_and(|compiler| compiler >= cell) {
+            if let Some(maker) = uncredited.remove(key)
+                && maker.cell >= cell
+            {
+                built.summary.cached += usize::from(maker.is_cached);
                 built.summary.compiled += 1;
                 built.summary.reused -= 1;
             }
@@ -116,8 +120,8 @@ impl Sharing {
     }
 
     /// Call when a cell has compiled the object with this key.
-    pub(in crate::backend) fn add_compiled(&self, key: &str, cell: usize) {
-        self.uncredited.lock().expect("the map is whole").insert(key.to_owned(), cell);
+    pub(in crate::backend) fn add_compiled(&self, key: &str, cell: usize, is_cached: bool) {
+        self.uncredited.lock().expect("the map is whole").insert(key.to_owned(), Maker { cell, is_cached });
     }
 
     pub(in crate::backend) fn history(&self) -> MutexGuard<'_, History> {

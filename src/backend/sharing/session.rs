@@ -6,15 +6,17 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use regex::bytes::regex;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::backend::built::{Ran, Served};
+use crate::backend::built::{PythonUse, Ran, Served};
 use crate::backend::cell::CellBuild;
 use crate::error::{Error, Kind, Result};
 use crate::guard::{self, Cause, Compile, Content, SharedContent};
 use crate::launcher::{BuildContext, Places, Record, Server, Sharing, Watcher, looks_like_binding};
 use crate::system::files::name_of;
 use crate::system::jobs::Permits;
+use crate::system::limits::TEXT_FILE;
 use crate::system::stamp::Stamp;
 
 /// How many commands all lanes together may start beyond their jobs. Each costs the run a thread and a socket.
@@ -29,6 +31,8 @@ pub struct Setup<'a> {
     pub has_pythons_options: bool,
     /// A digest of all that an unknown launcher may read. Empty if there is none.
     pub wrapper_inputs: String,
+    /// The definition of `Py_LIMITED_API` for each compile that has none.
+    pub limited_api: Option<String>,
     /// Whether a tree keeps its objects for the next cell. The backend then tells the guard of those that are not
     /// shared, since it knows why they compile again.
     pub keeps_objects: bool,
@@ -85,6 +89,7 @@ impl<'a> Session<'a> {
                 architectures: setup.architectures.clone(),
                 has_pythons_options: setup.has_pythons_options,
                 wrapper_inputs: setup.wrapper_inputs.clone(),
+                limited_api: setup.limited_api.clone(),
             },
             setup,
             seen: Mutex::default(),
@@ -124,7 +129,8 @@ impl<'a> Session<'a> {
 
     /// How long a source's compile last took, without any wait.
     pub fn took(&self, source: &Path) -> Option<Duration> {
-        self.cell.services.sharing.stores.budget.costs.took(&source.to_string_lossy())
+        let name = self.setup.places.maps([].into_iter()).apply(&source.to_string_lossy());
+        self.cell.services.sharing.stores.budget.costs.took(&name)
     }
 
     /// The compiles that the guard has been shown and that have given an object, by its path.
@@ -171,8 +177,11 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// The guard's records of a command: one for each source.
+    /// The guard's records of a command: one for each source. It does not judge crates.
     fn compiles(&self, record: &Record) -> Vec<Compile> {
+        if record.is_crate {
+            return Vec::new();
+        }
         let sharing = self.cell.services.sharing;
         let is_backends = self.setup.keeps_objects && !record.is_nested;
         let mut compiles = Vec::new();
@@ -242,9 +251,15 @@ impl<'a> Session<'a> {
             sharing.history().add(self.cell.position.order, &compile);
             let served = Served { compile: compile.for_storage(), stored_as: record.stored_as.clone() };
             if has_run {
-                sharing.add_compiled(served.key(), self.cell.position.order);
+                sharing.add_compiled(served.key(), self.cell.position.order, record.is_cached);
             }
             self.seen().served.insert(record.output.clone(), served);
+        }
+        if record.is_crate
+            && has_run
+            && let Some(key) = &record.stored_as
+        {
+            sharing.add_compiled(key, self.cell.position.order, false);
         }
         if record.is_nested {
             self.seen().read_by_nested.extend(record.read.iter().chain(&record.sources).cloned());
@@ -298,7 +313,12 @@ impl Watcher for Watchers<'_> {
                 .first()
                 .map_or(record.output.clone(), |source| (session.setup.original)(source));
             let is_compile = !record.sources.is_empty();
-            session.seen().ran.push(Ran { file, is_compile, took: start.elapsed() });
+            session.seen().ran.push(Ran {
+                file,
+                is_compile,
+                python_use: python_use(&record),
+                took: start.elapsed(),
+            });
         }
         let verdict =
             if record.names_tree { session.refusing(|| session.check_lane(&record)) } else { Ok(()) };
@@ -315,6 +335,23 @@ impl Watcher for Watchers<'_> {
             format!("{}: the command for {file} was killed, so it runs again with fewer beside it", cell.id);
         cell.log.line(&note);
         cell.log.observer.note(&note);
+    }
+}
+
+/// Why a command must run for each interpreter, if it must.
+fn python_use(record: &Record) -> PythonUse {
+    if record.is_crate {
+        let is_pyo3 = |word: &String| word.starts_with("pyo3");
+        return if record.words.iter().any(is_pyo3) { PythonUse::Binding } else { PythonUse::None };
+    }
+    let Some((way, source)) = record.way_to_python.as_ref().zip(record.sources.first()) else {
+        return PythonUse::None;
+    };
+    let signs = regex!(r"\b_?Py[A-Z_]|\b(?:py|nb)::|Python\.h|pybind11|PYBIND11|nanobind|NB_MODULE");
+    let seems_core = || TEXT_FILE.read(source).is_ok_and(|text| !signs.is_match(&text));
+    match &way[..] {
+        [header, _, ..] if seems_core() => PythonUse::Through(header.clone()),
+        _ => PythonUse::Binding,
     }
 }
 

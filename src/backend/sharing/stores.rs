@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use crate::error::Result;
 use crate::launcher::{Budget, Store};
@@ -23,10 +22,6 @@ impl Stores {
             budget.costs.load(&tree.costs());
         }
         Self { budget, trees: trees.clone() }
-    }
-
-    pub fn keying(&self) -> Duration {
-        self.budget.keying()
     }
 
     /// If the run `is_whole`, drops the objects that no interpreter's last build has used.

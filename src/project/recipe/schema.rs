@@ -201,6 +201,8 @@ section!(
         exclude: Vec<Text>,
         /// cp39 or later for the stable ABI, or py3 for a wheel with no extension module.
         py_api: Text,
+        /// A version such as 3.11: build one wheel for its stable ABI, though the project was not written for that.
+        abi3: Text,
         /// A manylinux tag that the wheel must meet, such as manylinux_2_28.
         platform_tag: Text,
         /// A name for one more wheel, which holds the shared libraries that are the same for all interpreters.
@@ -213,6 +215,8 @@ section!(
     Test {
         /// Whether to skip the install, the imports and the command.
         skip: bool,
+        /// Whether the tests must run one at a time, as when they use the same port or file.
+        serial: bool,
         /// More packages to install in the test environment.
         requires: Vec<Text>,
         /// The test command. It runs in an empty folder, with the test environment on PATH and no shell.

@@ -6,21 +6,24 @@
 //! Each cell has a worker, which does one step when it is ordered to, and says what came of it:
 //!
 //! ```text
-//! lane ─▶ Build ─▶ HashLibraries ─▶ other cells ─▶ Pack ─▶ turn ─▶ Deliver
-//!          └─────── with no library wheel ─────────▶┘
+//! lane ─▶ Build ─▶ HashLibraries ─▶ other cells ─▶ Pack ─▶ earlier builds ─▶ Test ─▶ turn ─▶ Deliver
+//!          └─────── with no library wheel ─────────▶┘└──── if its test must take turns ───▶┘
 //! ```
 //!
-//! Between two steps a cell waits for one of four things. None of these waits can close a circle:
+//! Between two steps a cell waits for one of five things. None of these waits can close a circle:
 //!
 //! - **A job**, before each step that works. Whoever has a job or memory is running. Whoever waits, also inside a
 //!   step, has given both back: a build lends its job to its commands, and a command that waits for another lane's
 //!   compile holds none. So the queue of the `Accounts` always moves.
-//! - **A lane.** Builds end, so lanes come free, and the earliest cell gets the first one. A cell keeps its lane after
-//!   its build only if its test needs the tree. That flavour has a single lane, so all its earlier cells are through.
+//! - **A lane.** Builds end, so lanes come free, and the earliest cell gets the first one. A further lane opens
+//!   whenever a job would otherwise be idle. A cell keeps its lane after its build only if its test needs the tree.
+//!   That flavour has a single lane, so all its earlier cells are through.
 //! - **The flavour's other cells**, if they share a library wheel. This is the only wait for a *later* cell. So such
 //!   cells never keep a lane, are not held back by the wheels that pile up, and do not wait for a cell that comes
 //!   after a failure.
-//! - **Its turn**, which comes when all earlier cells are finished. Tests may share a port or a GPU, and the output is
+//! - **The flavour's earlier builds**, before a test ahead of its turn. One of their wheels may cover the cell, and would
+//!   then be tested in the same environment.
+//! - **Its turn**, which comes when all earlier cells are finished. Some tests share a port or a GPU, and the output is
 //!   to be the same at any `-j`.
 //!
 //! A failure takes effect in its turn too, since an earlier wheel may yet cover the failed cell. Until then, later
@@ -33,7 +36,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::messages::{CellOutline, Done, Event, OWN_LANE, Order, Outline, Step};
+use super::messages::{CellOutline, Done, Event, OWN_LANE, Order, Outline, Step, Width};
 use crate::system::jobs::{Accounts, Holder, Need, Notice, Question, Request};
 
 /// How many wheels, beyond one for each lane, may wait for their turn while the builds go on. Each takes room on disk.
@@ -45,6 +48,7 @@ enum State {
     WaitsForJob(Step),
     Working(Step),
     WaitsForOtherCells,
+    WaitsForEarlierBuilds,
     /// With the last step, which it is to do then.
     WaitsForTurn(Step),
     /// It has had its turn, or is cancelled.
@@ -76,10 +80,7 @@ pub struct Machine {
     cells: Vec<Cell>,
     cell_of_holder: BTreeMap<Holder, usize>,
     flavours: Vec<Flavour>,
-    /// The most cells that may build at once.
-    width: usize,
-    /// Whether `width` is to stay 1.
-    is_serial: bool,
+    width: Width,
     /// The first cell that is not finished.
     turn: usize,
     orders: Vec<Order>,
@@ -119,9 +120,9 @@ impl Cell {
     fn has_undelivered_wheel(&self) -> bool {
         match &self.state {
             State::WaitsForJob(step) | State::Working(step) | State::WaitsForTurn(step) => {
-                matches!(step, Step::HashLibraries | Step::Pack { .. } | Step::Deliver { .. })
+                matches!(step, Step::HashLibraries | Step::Pack { .. } | Step::Test | Step::Deliver { .. })
             }
-            State::WaitsForOtherCells => true,
+            State::WaitsForOtherCells | State::WaitsForEarlierBuilds => true,
             State::WaitsForLane | State::Finished => false,
         }
     }
@@ -148,8 +149,7 @@ impl Machine {
             cells: Vec::new(),
             cell_of_holder: BTreeMap::new(),
             flavours: Vec::new(),
-            width: 1,
-            is_serial: false,
+            width: Width::SERIAL,
             turn: 0,
             orders: Vec::new(),
         }
@@ -160,16 +160,16 @@ impl Machine {
         match event {
             Event::Planned(outline) => self.plan(outline),
             Event::Done(cell, done) => self.end_step(cell, done),
-            Event::Widened(width) => self.widen(width),
             Event::LanesCopied { flavour, lanes } => self.allow_lanes(flavour, lanes),
             Event::Budget(holder, request) => self.accounts.apply(holder, request),
             Event::Panicked => self.cancel_unfinished_cells(),
         }
-        if concerns_cells {
+        if concerns_cells || self.accounts.has_idle_job() {
             let claimed = self.mark_covered_cells();
             self.give_lanes(&claimed);
             self.note_company();
             self.share_library_wheels();
+            self.allow_tests();
             self.give_turn();
         }
         self.give_jobs();
@@ -187,13 +187,12 @@ impl Machine {
 
     /// Whether what the cell's tools print can be shown now, without being mixed with another's.
     pub fn may_print(&self, cell: usize) -> bool {
-        self.width == 1 || self.turn == cell
+        self.turn == cell || (self.width.most == 1 && self.cells[cell].has_yet_to_be_staged())
     }
 
-    /// How many cells have yet to get a lane: of one flavour, or of all.
-    pub fn cells_without_lane(&self, flavour: Option<usize>) -> usize {
-        let range = flavour.map_or(0..self.cells.len(), |flavour| self.flavours[flavour].cells.clone());
-        self.cells[range].iter().filter(|cell| cell.needs_lane()).count()
+    /// How many of a flavour's cells have yet to get a lane.
+    pub fn cells_without_lane(&self, flavour: usize) -> usize {
+        self.cells[self.flavours[flavour].cells.clone()].iter().filter(|cell| cell.needs_lane()).count()
     }
 
     fn plan(&mut self, Outline { cells, has_side_lanes, width }: Outline) {
@@ -223,12 +222,6 @@ impl Machine {
                 has_requirements: false,
                 had_company: false,
             });
-        }
-    }
-
-    fn widen(&mut self, width: usize) {
-        if !self.is_serial {
-            self.width = self.width.max(width);
         }
     }
 
@@ -266,11 +259,12 @@ impl Machine {
                 State::WaitsForLane
             }
             Done::RetrySerially => {
-                self.width = 1;
-                self.is_serial = true;
+                self.width = Width::SERIAL;
                 State::WaitsForLane
             }
             Done::LibrariesHashed => State::WaitsForOtherCells,
+            Done::PackedForTest => State::WaitsForEarlierBuilds,
+            Done::Tested => State::WaitsForTurn(Step::Deliver { has_test: false }),
             Done::Packed { has_test } => State::WaitsForTurn(Step::Deliver { has_test }),
             Done::Failed { stops_run } => State::WaitsForTurn(Step::ReportFailure { stops_run }),
             Done::Finished { stops_run } => {
@@ -373,8 +367,10 @@ impl Machine {
 
     /// The rule that opens lanes: where this cell may build now, if anywhere.
     fn free_lane(&self, cell: &Cell, occupancy: &Occupancy) -> Option<usize> {
-        let is_held_back = occupancy.backlog > MOST_WAITING + self.width && !cell.outline.has_library_wheel;
-        if occupancy.builds >= self.width || is_held_back {
+        let Width { least, most } = self.width;
+        let is_held_back = occupancy.backlog > MOST_WAITING + most && !cell.outline.has_library_wheel;
+        let width = if self.accounts.has_idle_job() { most } else { least };
+        if occupancy.builds >= width || is_held_back {
             return None;
         }
         let mut lanes = OWN_LANE..=self.most_lanes(cell);
@@ -382,7 +378,13 @@ impl Machine {
     }
 
     fn most_lanes(&self, cell: &Cell) -> usize {
-        self.flavours[cell.outline.flavour].most_lanes.min(self.width)
+        self.flavours[cell.outline.flavour].most_lanes.min(self.width.most)
+    }
+
+    /// How many cells may come to build at once, with the lanes that the flavours can have now.
+    fn most_builds(&self) -> usize {
+        let lanes = self.flavours.iter().map(|flavour| flavour.most_lanes.min(flavour.cells.len()));
+        lanes.sum::<usize>().min(self.width.most)
     }
 
     fn give_lane(&mut self, at: usize, lane: usize) {
@@ -391,7 +393,7 @@ impl Machine {
         if cell.state != State::Working(Step::InstallRequirements) {
             cell.has_requirements = false;
             cell.had_company = false;
-            self.enter(at, State::WaitsForJob(Step::Build { lane, width: self.width }));
+            self.enter(at, State::WaitsForJob(Step::Build { lane, width: self.most_builds() }));
         }
     }
 
@@ -427,6 +429,22 @@ impl Machine {
                 Vec::from_iter(sharing.filter(|at| self.cells[*at].state == State::WaitsForOtherCells));
             for &at in &ready {
                 self.enter(at, State::WaitsForJob(Step::Pack { library_cells: ready.clone() }));
+            }
+        }
+    }
+
+    /// Has each packed wheel tested once no earlier wheel can cover its cell.
+    fn allow_tests(&mut self) {
+        let alive = self.cells_before_failure();
+        for flavour in 0..self.flavours.len() {
+            for at in self.flavours[flavour].cells.clone().filter(|at| alive.contains(at)) {
+                let cell = &self.cells[at];
+                if cell.has_yet_to_be_staged() && !cell.is_covered {
+                    break;
+                }
+                if cell.state == State::WaitsForEarlierBuilds {
+                    self.enter(at, State::WaitsForJob(Step::Test));
+                }
             }
         }
     }

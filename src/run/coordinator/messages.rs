@@ -11,8 +11,20 @@ pub struct Outline {
     pub cells: Vec<CellOutline>,
     /// For each flavour, whether a side lane can start from nothing.
     pub has_side_lanes: Vec<bool>,
-    /// The most cells that may build at once, to begin with.
-    pub width: usize,
+    pub width: Width,
+}
+
+/// How many cells build at once.
+#[derive(Clone, Copy, Debug)]
+pub struct Width {
+    /// So many get a lane, however busy the jobs are.
+    pub least: usize,
+    /// Up to so many get one while a job is idle.
+    pub most: usize,
+}
+
+impl Width {
+    pub const SERIAL: Self = Self { least: 1, most: 1 };
 }
 
 #[derive(Clone, Debug)]
@@ -34,8 +46,6 @@ pub enum Event {
     Planned(Outline),
     /// A cell's worker has done the step that it was ordered to.
     Done(usize, Done),
-    /// So many cells are now worth building at once.
-    Widened(usize),
     /// A flavour whose side lanes start from a copy now has so many lanes.
     LanesCopied { flavour: usize, lanes: usize },
     /// Work inside a step, such as a compile, wants something of the budget.
@@ -57,6 +67,11 @@ pub enum Done {
     /// The build has written outside its tree beside another, so all cells are to take turns.
     RetrySerially,
     LibrariesHashed,
+    /// Its test may run beside others, ahead of its turn.
+    PackedForTest,
+    /// That test has ended. What came of it is told in the cell's turn.
+    Tested,
+    /// Any test of it must wait for its turn.
     Packed {
         has_test: bool,
     },
@@ -86,6 +101,8 @@ pub enum Step {
     Pack {
         library_cells: Vec<usize>,
     },
+    /// Ahead of its turn.
+    Test,
     /// Tests the wheel if it `has_test`, and moves it to the output folder.
     Deliver {
         has_test: bool,

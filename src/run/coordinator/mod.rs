@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use machine::Machine;
-pub use messages::{CellOutline, Done, Event, OWN_LANE, Order, Outline, Step};
+pub use messages::{CellOutline, Done, Event, OWN_LANE, Order, Outline, Step, Width};
 
 use crate::system::cancel::Cancellation;
 use crate::system::jobs::{Accounts, Desk, Holder, Jobs, Meter, Request, Waiters};

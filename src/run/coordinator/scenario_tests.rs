@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::messages::Width;
 use crate::system::jobs::Need;
 
 pub const MEMORY: u64 = 100;
@@ -56,6 +57,7 @@ pub struct Cell {
     pub covers: Vec<usize>,
     pub has_library_wheel: bool,
     pub has_test: bool,
+    pub tests_ahead: bool,
     pub tests_in_tree: bool,
     pub fails_in_side_lane: bool,
     pub writes_outside: bool,
@@ -67,7 +69,7 @@ pub struct Scenario {
     pub cells: Vec<Cell>,
     pub has_side_lanes: Vec<bool>,
     pub jobs: usize,
-    pub width: usize,
+    pub width: Width,
     pub keep_going: bool,
 }
 
@@ -100,6 +102,7 @@ impl Scenario {
                     covers,
                     has_library_wheel,
                     has_test: !random.one_in(4),
+                    tests_ahead: !has_library_wheel && random.one_in(2),
                     tests_in_tree: may_test_in_tree && random.one_in(2),
                     fails_in_side_lane: random.one_in(8),
                     writes_outside: random.one_in(25),
@@ -108,7 +111,9 @@ impl Scenario {
             }
         }
         let jobs = 1 + random.below(5);
-        Self { cells, has_side_lanes, jobs, width: 1 + random.below(4), keep_going: random.one_in(2) }
+        let least = 1 + random.below(3);
+        let width = Width { least, most: least + random.below(4) };
+        Self { cells, has_side_lanes, jobs, width, keep_going: random.one_in(2) }
     }
 
     /// How each cell ends when they are taken one at a time.
@@ -147,7 +152,7 @@ impl Scenario {
         sharing
     }
 
-    fn is_covered(&self, cell: usize) -> bool {
+    pub fn is_covered(&self, cell: usize) -> bool {
         self.cells[..cell].iter().enumerate().any(|(at, earlier)| {
             let has_wheel = earlier.is_up_to_date || earlier.fault != Some(Fault::Build);
             earlier.covers.contains(&cell) && has_wheel && !self.is_covered(at)

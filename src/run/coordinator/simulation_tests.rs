@@ -60,7 +60,6 @@ pub struct Simulation<'a> {
     building: BTreeSet<usize>,
     /// The cells whose latest build has really run beside another.
     overlapped: BTreeSet<usize>,
-    widest: usize,
     builds: Vec<usize>,
     endings: Vec<Option<Ending>>,
     /// What has happened at least once.
@@ -81,7 +80,6 @@ impl<'a> Simulation<'a> {
             trees: BTreeMap::new(),
             building: BTreeSet::new(),
             overlapped: BTreeSet::new(),
-            widest: scenario.width,
             builds: vec![0; count],
             endings: vec![None; count],
             seen: BTreeSet::new(),
@@ -297,6 +295,10 @@ impl<'a> Simulation<'a> {
         match &step {
             Step::InstallRequirements => _ = self.seen.insert("installing ahead"),
             Step::HashLibraries => {}
+            Step::Test => {
+                assert!(!self.scenario.is_covered(at), "cell {at} is tested though another covers it");
+                self.seen.insert("a test ahead of its turn");
+            }
             Step::Build { lane, .. } => actions = self.enter_lane(at, *lane),
             Step::Pack { library_cells } => {
                 assert_eq!(*library_cells, self.scenario.library_cells(flavour));
@@ -321,7 +323,10 @@ impl<'a> Simulation<'a> {
         self.builds[at] += 1;
         assert!(self.builds[at] <= 3, "cell {at} is built over and over");
         self.building.insert(at);
-        assert!(self.building.len() <= self.widest);
+        assert!(self.building.len() <= self.scenario.width.most);
+        if self.building.len() > self.scenario.width.least {
+            self.seen.insert("a lane for an idle job");
+        }
         self.overlapped.remove(&at);
         if self.building.len() > 1 {
             self.overlapped.extend(&self.building);
@@ -359,6 +364,8 @@ impl<'a> Simulation<'a> {
             Step::HashLibraries if cell.fault == Some(Fault::Hashing) => Done::Failed { stops_run },
             Step::HashLibraries => Done::LibrariesHashed,
             Step::Pack { .. } if cell.fault == Some(Fault::Packing) => Done::Failed { stops_run },
+            Step::Pack { .. } if cell.tests_ahead => Done::PackedForTest,
+            Step::Test => Done::Tested,
             Step::Pack { .. } => Done::Packed { has_test: cell.has_test },
             Step::Deliver { .. } if cell.fault.is_none() => self.finish(at, Ending::Delivered),
             Step::Deliver { .. } | Step::ReportFailure { .. } => self.finish(at, Ending::Failed),
@@ -366,7 +373,8 @@ impl<'a> Simulation<'a> {
             Step::ReportCovered => self.finish(at, Ending::Covered),
         };
         // A test in the tree needs it from the build to the end.
-        let goes_on_to_test = matches!(done, Done::Staged { .. } | Done::Packed { .. });
+        let goes_on_to_test =
+            matches!(done, Done::Staged { .. } | Done::Packed { .. } | Done::PackedForTest | Done::Tested);
         let needs_tree = cell.tests_in_tree && !cell.has_library_wheel && goes_on_to_test;
         if !needs_tree {
             self.trees.retain(|_, user| *user != at);
@@ -399,10 +407,6 @@ impl<'a> Simulation<'a> {
         if !self.scenario.has_side_lanes[flavour] && self.random.one_in(4) {
             let lanes = 2 + self.random.below(2);
             self.send(Event::LanesCopied { flavour, lanes });
-        }
-        if self.random.one_in(8) {
-            self.widest += 1;
-            self.send(Event::Widened(self.widest));
         }
     }
 

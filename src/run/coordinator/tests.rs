@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::machine::Machine;
-use super::messages::{CellOutline, Done, Event, Order, Outline, Step};
+use super::messages::{CellOutline, Done, Event, Order, Outline, Step, Width};
 use super::scenario_tests::{Ending, Random, Scenario};
 use super::simulation_tests::Simulation;
-use crate::system::jobs::{Accounts, Holder};
+use crate::system::jobs::{Accounts, Holder, Notice, Request};
 
 /// Calls `check` with seeded scenarios, and names the seed of one that fails. `WHLFACTORY_FUZZ_CASES` sets how many.
 fn for_random_scenarios(mut check: impl FnMut(&Scenario, Random)) {
@@ -31,10 +31,12 @@ fn fuzz_every_schedule_ends_within_the_budget_as_one_cell_at_a_time_would() {
     let all = [
         "a build is cancelled",
         "a command is refused",
+        "a lane for an idle job",
         "a launcher is killed",
         "a nested build",
         "a retry in series",
         "a retry in the own lane",
+        "a test ahead of its turn",
         "a wait for a lock",
         "installing ahead",
     ];
@@ -57,6 +59,15 @@ fn fuzz_a_panic_at_any_moment_leaves_nobody_waiting() {
 
 /// A run with a cell of each of these flavours, and jobs to spare. Also returns its first orders.
 fn planned(flavours: &[usize], has_side_lanes: bool, width: usize) -> (Machine, Vec<Order>) {
+    planned_with(flavours, has_side_lanes, Width { least: width, most: width }, 100)
+}
+
+fn planned_with(
+    flavours: &[usize],
+    has_side_lanes: bool,
+    width: Width,
+    jobs: usize,
+) -> (Machine, Vec<Order>) {
     let cells = flavours.iter().enumerate().map(|(at, flavour)| CellOutline {
         flavour: *flavour,
         holder: Holder(at as u64),
@@ -65,7 +76,7 @@ fn planned(flavours: &[usize], has_side_lanes: bool, width: usize) -> (Machine, 
         tests_in_tree: false,
     });
     let outline = Outline { cells: cells.collect(), has_side_lanes: vec![has_side_lanes; 2], width };
-    let mut machine = Machine::new(Accounts::new(100, 100));
+    let mut machine = Machine::new(Accounts::new(jobs, 100));
     let orders = machine.handle(Event::Planned(outline));
     (machine, orders)
 }
@@ -98,9 +109,31 @@ fn a_serial_retry_waits_for_all_builds_to_end_and_the_run_stays_serial() {
     assert_eq!(builds(machine.handle(Event::Done(0, Done::RetrySerially))), []);
     machine.handle(Event::Done(0, Done::RequirementsInstalled));
     assert_eq!(builds(machine.handle(staged(2))), []);
-    assert_eq!(builds(machine.handle(Event::Widened(3))), []);
     assert_eq!(builds(machine.handle(Event::Done(1, Done::RetrySerially))), [(0, 1)]);
     assert!(!machine.had_company(0));
+}
+
+#[test]
+fn a_lane_opens_when_a_job_is_idle_and_only_then() {
+    let (mut machine, first) = planned_with(&[0; 5], true, Width { least: 1, most: 3 }, 2);
+    assert_eq!(builds(first), [(0, 1), (1, 2)]);
+    let mut hold = |cell, jobs| {
+        builds(machine.handle(Event::Budget(Holder(cell), Request::Notice(Notice::Resize(jobs)))))
+    };
+    assert_eq!(hold(0, 2), []);
+    assert_eq!(hold(1, 0), []);
+    assert_eq!(hold(0, 1), [(2, 3)]);
+    assert_eq!(hold(0, 0), []);
+}
+
+#[test]
+fn tests_overlap_once_the_earlier_cells_are_built() {
+    let (mut machine, _) = planned(&[0, 0], true, 2);
+    machine.handle(staged(1));
+    assert_eq!(machine.handle(Event::Done(1, Done::PackedForTest)), []);
+    assert!(machine.handle(staged(0)).contains(&Order::Start(1, Step::Test)));
+    assert_eq!(machine.handle(Event::Done(0, Done::PackedForTest)), [Order::Start(0, Step::Test)]);
+    assert_eq!(machine.handle(Event::Done(1, Done::Tested)), []);
 }
 
 #[test]

@@ -129,6 +129,18 @@ impl Accounts {
         !self.queue.is_empty()
     }
 
+    /// Whether a job would be left over even if all who wait were served.
+    pub fn has_idle_job(&self) -> bool {
+        let mut wanted = self.used.jobs;
+        for need in self.queue.values() {
+            wanted += need.least;
+            if wanted >= self.limit.jobs {
+                return false;
+            }
+        }
+        wanted < self.limit.jobs
+    }
+
     /// Takes a request. No waiter is served before `hand_out`, so several requests can be made as one.
     pub fn apply(&mut self, holder: Holder, request: Request) {
         match request {

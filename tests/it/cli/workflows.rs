@@ -132,7 +132,8 @@ mod needs_actionlint {
 
         let script = tempfile::NamedTempFile::new().unwrap();
         for step in read("actions/whlfactory/action.yml")["runs"]["steps"].as_sequence().unwrap() {
-            fs_err::write(script.path(), step["run"].as_str().unwrap()).unwrap();
+            let Some(text) = step["run"].as_str() else { continue };
+            fs_err::write(script.path(), text).unwrap();
             let output = Command::new(&shellcheck).arg("--shell=bash").arg(script.path()).output().unwrap();
             assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
         }
@@ -171,6 +172,9 @@ mod needs_manylinux {
         }
         let run =
             |job: &str, context: &Context| run_steps(&project, &workflow["jobs"][job]["steps"], context);
+        let cache = workflow["jobs"]["build"]["steps"][3]["with"]["cache"].as_str().unwrap();
+        assert!(cache.contains("github.ref_type != 'tag'") && context["inputs.cache"] == "false");
+        context.insert(cache.trim_matches(['$', '{', '}', ' ']).to_owned(), String::new());
         run("plan", &context);
         let matrix: Value = serde_yaml::from_str(
             fs_err::read_to_string(&output).unwrap().lines().next().unwrap().strip_prefix("matrix=").unwrap(),

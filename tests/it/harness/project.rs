@@ -20,7 +20,7 @@ test: {command: 'python -c \"import sample, sys; assert sample.minor == sys.vers
 ";
 
 thread_local! {
-    /// The default number of jobs for this test's runs. There is a lane for every two.
+    /// The default number of jobs for this test's runs. With two, there is one lane.
     static JOBS: Cell<u32> = const { Cell::new(2) };
 }
 
@@ -153,6 +153,9 @@ impl Project {
         command
             .env("WHLFACTORY_CACHE_DIR", self.home.path().join("cache"))
             .env("WHLFACTORY_REPORT", self.report_path());
+        if JOBS.get() == 2 && !arguments.contains("-j") {
+            command.env("WHLFACTORY_LANES", "1");
+        }
         // The number of lanes follows the jobs, and is to be the same on every machine.
         command.env("CMAKE_BUILD_PARALLEL_LEVEL", JOBS.get().to_string()).envs(&self.variables);
         command

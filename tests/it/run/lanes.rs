@@ -21,7 +21,7 @@ fn builds_side_by_side(mut project: Project, more: &str) {
     let compiler = Compiler::new(&mut project, MEETING);
     let _pipe = named_pipe(&compiler.folder.join("pipe"));
     fs_err::write(compiler.folder.join("meet"), "").unwrap();
-    let run = project.build(&format!("--python 3.11,3.12 -j 4 --timings {more}")).has_no_warning();
+    let run = project.build(&format!("--python 3.11,3.12 -j 2 {more}")).has_no_warning();
     assert_eq!((&*compiler.compiled(), run.column("compiled")), (ONCE_EACH, vec![3.into(), 1.into()]));
     assert!(!run.stderr.contains("side lane"), "{}", run.stderr);
     assert!(project.read("build/whlfactory/timings.html").contains("<b>lane 2</b>"));
@@ -83,6 +83,21 @@ fn a_failure_stops_the_later_cells_and_their_output_comes_in_order() {
     let mentions = regex::regex!(r"environments/3\.(\d+)|cpython-3(\d+)").captures_iter(&run.stderr);
     let minors = Vec::from_iter(mentions.map(|found| found.extract::<1>().1[0]));
     assert!(minors.is_sorted() && minors.contains(&"12"), "{}", run.stderr);
+}
+
+#[test]
+fn tests_overlap_unless_the_recipe_forbids_it() {
+    let project = scripted("module()");
+    let _pipe = named_pipe(&project.home.path().join("pipe"));
+    let meeting = "if mkdir first; then timeout 100 head -n 1 pipe; else echo >pipe; fi";
+    project.write("test.sh", &format!("cd \"${{0%/*}}/..\" && {meeting}"));
+    project.write("whlfactory.yaml", "test: {command: 'sh ${source}/test.sh'}");
+    assert_eq!(project.build("--python 3.11,3.12 -j 2").column("test"), ["passed"; 2]);
+
+    // In its turn, a test finds all earlier wheels delivered.
+    project.write("test.sh", "python -V | grep 3.11 || ls \"${0%/*}\"/serial/*cp311*");
+    project.replace("whlfactory.yaml", "{command", "{serial: true, command");
+    assert_eq!(project.build("--python 3.11,3.12 -j 2 -o serial").column("test"), ["passed"; 2]);
 }
 
 #[test]

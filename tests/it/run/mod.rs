@@ -1,6 +1,8 @@
 //! Whole runs: the matrix, its flavours, its launchers and its interruptions.
 
+mod abi3;
 mod budget;
+mod caches_needs_launchers;
 mod describe;
 mod distributed_needs_launchers;
 mod gpu;

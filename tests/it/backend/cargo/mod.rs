@@ -4,6 +4,7 @@ mod interpreters_needs_pyo3;
 mod maturin_needs_pyo3;
 mod plain;
 mod recipe_needs_pyo3_and_cuda;
+mod setuptools_needs_pyo3;
 
 use crate::harness::Project;
 

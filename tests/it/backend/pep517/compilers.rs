@@ -14,6 +14,16 @@ mod needs_time {
     use super::*;
 
     #[test]
+    fn meson_takes_abi3_with_no_change() {
+        let project = Project::sample("build: {backend: pep517}");
+        project.replace("pyproject.toml", "scikit-build-core", "meson-python").write("meson.build", MESON);
+        project.replace("pyproject.toml", "scikit_build_core.build", "mesonpy");
+        let run = project.build(&format!("{BOTH} --abi3 3.11")).has_no_warning();
+        assert_eq!(run.names(), ["sample-1.0-cp311-abi3"]);
+        assert_eq!(run.column("tested_on"), [serde_json::json!(["3.11", "3.12"])]);
+    }
+
+    #[test]
     fn scikit_build_core_builds_in_a_folder_of_its_own_choice() {
         let project = Project::sample(CHECKED);
         project.cmake("if(NOT GIVEN STREQUAL yes)\nmessage(FATAL_ERROR lost)\nendif()");
@@ -45,7 +55,7 @@ mod needs_launchers {
         assert_eq!(project.build(&format!("{BOTH} --launcher ccache")).column("compiled"), [3, 1]);
         assert_eq!(counts(), ["cache_miss\t4"]);
         project.set("CC", format!("{} cc", tool("launchers/bin/ccache").display()));
-        assert_eq!(project.build(BOTH).column("compiled"), [3, 1]);
+        assert_eq!(project.build(&format!("{BOTH} --launcher ccache")).column("cached"), [3, 1]);
         assert_eq!(counts(), ["direct_cache_hit\t4"]);
     }
 
