@@ -9,7 +9,7 @@ use super::tag::Tag;
 use crate::emulation::{Compilers, Emulation};
 use crate::error::{Error, Result};
 use crate::manylinux::Manylinux;
-use crate::platform::Platform;
+use crate::platform::{Os, Platform};
 use crate::project::Project;
 use crate::project::recipe::{Layer, Mode, Placeholders, Text};
 use crate::python::{Environment, Interpreter};
@@ -30,6 +30,7 @@ pub struct Flags {
     pub mode: Option<Mode>,
     pub launcher: Option<String>,
     pub abi3: Option<String>,
+    pub debug_symbols: bool,
     /// Libraries from conda-forge, and the optional targets to switch on.
     pub with: Vec<String>,
     /// The optional targets to switch off.
@@ -54,6 +55,8 @@ pub struct Flavour {
     /// For a Linux platform other than this machine's.
     pub emulation: Option<Emulation>,
     pub gpu: Option<Gpu>,
+    /// Whether it compiles with debug information, which then goes into an archive beside each wheel.
+    pub has_debug_symbols: bool,
     pub label: Option<String>,
     pub wheel_name: Option<String>,
     /// The name of the wheel that holds the libraries which its cells share.
@@ -122,6 +125,26 @@ impl Flavour {
         match &self.emulation {
             Some(emulation) => emulation.apply(variables),
             None => self.manylinux.as_ref()?.apply(variables),
+        }
+    }
+
+    /// Asks for debug information where the launcher cannot, and keeps the tools from stripping it.
+    pub fn offer_debug_symbols(&self, variables: &mut Variables) {
+        if !self.has_debug_symbols {
+            return;
+        }
+        variables.extend([("CARGO_PROFILE_RELEASE_DEBUG", "true"), ("CARGO_PROFILE_RELEASE_STRIP", "false")]);
+        variables.extend([("SKBUILD_INSTALL_STRIP", "false")]);
+        let additions: &[(&str, &str)] = if self.platform.os == Os::Windows {
+            // /DEBUG would switch off the other two.
+            &[("CL", "/Z7"), ("_LINK_", "/DEBUG /OPT:REF /OPT:ICF")]
+        } else {
+            // pybind11 strips its modules with this program.
+            &[("CMAKE_ARGS", "-DCMAKE_STRIP=true")]
+        };
+        for (name, addition) in additions {
+            let words = Vec::from_iter(variables.text(name).into_iter().chain([addition.to_string()]));
+            variables.extend([(name, words.join(" "))]);
         }
     }
 

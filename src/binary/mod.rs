@@ -1,6 +1,7 @@
 //! Reads what a shared library or a program asks of the loader.
 
 mod code;
+mod debug;
 mod elf;
 mod format;
 mod library;
@@ -9,6 +10,7 @@ mod pe;
 mod pe_edit;
 mod sections;
 mod stack;
+mod strip;
 mod unversion;
 mod versions;
 mod x86;
@@ -20,11 +22,13 @@ use object::pe::{ImageNtHeaders32, ImageNtHeaders64};
 use object::{Endianness, FileKind, ReadCache};
 
 pub use self::code::Code;
+pub(crate) use self::debug::debug_information;
 use self::format::Parsed;
 pub use self::library::{Import, Library, Version};
 pub(crate) use self::pe_edit::{file_version, renamable_imports, rename_imports};
 pub(crate) use self::sections::{constants_matching, has_gpu_code, is_same_build};
 pub(crate) use self::stack::without_executable_stack;
+pub(crate) use self::strip::stripped;
 pub(crate) use self::unversion::without_versions;
 pub(crate) use self::versions::{Export, versioned_exports};
 pub use self::x86::Instructions;

@@ -27,6 +27,7 @@ use clap::{CommandFactory, Parser};
 use print::{print_data, print_path};
 use terminal::{Terminal, Verbosity};
 
+use crate::emulation;
 use crate::error::{Error, Kind, Result};
 use crate::project::recipe::Recipe;
 use crate::release::{distributions_in_all, index};
@@ -35,6 +36,11 @@ pub fn main() -> ExitCode {
     #[cfg(unix)]
     if let Some(code) = run_launcher_if_asked() {
         return code;
+    }
+    if std::env::args_os().nth(1).is_some_and(|word| word == emulation::AS_STRIP) {
+        let Err(error) = emulation::strip(std::env::args_os().skip(2)) else { return ExitCode::SUCCESS };
+        terminal::show_error(&error);
+        return ExitCode::FAILURE;
     }
     if let Some(error) = arguments::mistyped_command() {
         terminal::show_error(&error);

@@ -58,6 +58,9 @@ pub struct Select {
     /// Build one wheel for the stable ABI of this Python and all later ones, such as 3.11, or none
     #[arg(long, value_name = "VERSION", env = "WHLFACTORY_ABI3")]
     abi3: Option<String>,
+    /// Compile with debug information, ship stripped, and write it beside each wheel as WHEEL-STEM.debug.zip
+    #[arg(long, env = "WHLFACTORY_DEBUG_SYMBOLS", value_parser = BoolishValueParser::new())]
+    debug_symbols: bool,
     /// Compile through this program: ccache, sccache, distcc or none
     #[arg(long, value_name = "PROGRAM", env = "WHLFACTORY_LAUNCHER")]
     launcher: Option<String>,
@@ -112,6 +115,7 @@ impl Select {
                 mode: self.mode,
                 launcher: self.launcher.clone(),
                 abi3: self.abi3.clone(),
+                debug_symbols: self.debug_symbols,
                 with,
                 without,
                 vcvars: self.vcvars.as_deref().map(std::path::absolute).transpose()?,

@@ -68,6 +68,9 @@ fn show_other_files(report: &Report, terminal: &Terminal) {
     for file in BTreeSet::from_iter(wheels.iter().flat_map(|wheel| &wheel.library_wheel)) {
         show_with_size("library wheel", file);
     }
+    for file in wheels.iter().flat_map(|wheel| &wheel.debug_symbols) {
+        show_with_size("debug symbols", file);
+    }
     if let Some(file) = &report.sdist {
         show_with_size("sdist", file);
     }

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::runner::Runner;
 use super::script::{quoted, write_script};
+use super::strip::PROGRAM;
 use crate::error::Result;
 use crate::python::{Environment, Foreign, Interpreter};
 use crate::system::files::{empty_folder, name_of, symlink};
@@ -47,6 +48,7 @@ pub fn create(
     let variables = vec![
         ("LD_PRELOAD".into(), runner.shims.host.clone().into()),
         ("WHLFACTORY_RUNNER".into(), runner_script.into()),
+        (PROGRAM.into(), std::env::current_exe()?.into()),
         // PyO3 does not ask the interpreter when cargo builds for another target.
         ("PYO3_CROSS_PYTHON_VERSION".into(), interpreter.name().into()),
     ];

@@ -77,10 +77,30 @@ fn launch_compiler(socket: &OsString, compiler: Compiler, arguments: &[OsString]
         words.push(format!("-D{definition}"));
         command = Command::parse(&compiler.program, &words);
     }
+    if launch.context.has_debug_symbols && !words.is_empty() {
+        words = with_debug_information(words, &command);
+        command = Command::parse(&compiler.program, &words);
+    }
     launch.name(&command.sources, &command.output());
     launch.record.words = words;
     launch.record.links = !command.has(Effect::Compile);
     Compile { launch, compiler, command }.run()
+}
+
+/// A compile then gives debug information. A link keeps it, and gets the id by which debuggers find it.
+fn with_debug_information(mut words: Vec<String>, command: &Command) -> Vec<String> {
+    const STRIPPING: [&str; 6] = ["-g0", "-s", "-Wl,-s", "-Wl,-S", "-Wl,--strip-all", "-Wl,--strip-debug"];
+    while let Some(at) = words.iter().position(|word| STRIPPING.contains(&word.as_str())) {
+        let is_for_linker = at > 0 && words[at - 1] == "-Xlinker";
+        words.drain(at - usize::from(is_for_linker)..=at);
+    }
+    if !command.sources.is_empty() {
+        words.insert(0, "-g".to_owned());
+    }
+    if !command.has(Effect::Compile) {
+        words.extend(["-Xlinker", "--build-id"].map(str::to_owned));
+    }
+    words
 }
 
 /// With the options from nvcc's variables, and with these `architectures` unless it has its own.

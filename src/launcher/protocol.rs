@@ -31,6 +31,8 @@ pub struct BuildContext {
     pub wrapper_inputs: String,
     /// The definition of `Py_LIMITED_API` for each compile that has none.
     pub limited_api: Option<String>,
+    /// Whether every command is to give or keep debug information.
+    pub has_debug_symbols: bool,
 }
 
 /// A launcher's question. Its job ends with its connection, so a kill frees it.

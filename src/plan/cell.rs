@@ -105,6 +105,7 @@ impl Cell {
         }
         let placeholders = add_recipe_variables(project, flavour, placeholders, &mut variables)?;
         secrets::learn_variables(&variables);
+        flavour.offer_debug_symbols(&mut variables);
         let overridden = flavour.offer_compilers(&mut variables);
         let request = Request {
             project,

@@ -59,6 +59,7 @@ pub fn choose(
         // An installer's wheel is for this machine alone, and has the project's own name and version.
         if selection.hook.is_none() {
             flavour.label = label;
+            flavour.has_debug_symbols = wants_debug_symbols(&flavour, selection)?;
             name_wheels(&mut flavour, observer)?;
         }
         if selection.hook.is_none() || platform.is_foreign() {
@@ -99,6 +100,7 @@ pub fn without_tools(
         manylinux: None,
         emulation: None,
         gpu: None,
+        has_debug_symbols: false,
         label: None,
         wheel_name: None,
         library_wheel: None,
@@ -132,6 +134,19 @@ fn tree(project: &Project, selection: &Selection, layer: &Layer, name: &str) -> 
     let tree = Tree { root, work, tool: backend.tool(), beside: None };
     tree.check_ours()?;
     Ok(tree)
+}
+
+fn wants_debug_symbols(flavour: &Flavour, selection: &Selection) -> Result<bool> {
+    let is_wanted =
+        selection.flags.debug_symbols || flavour.layer.build.or_default().debug_symbols.or_default();
+    let platform = &flavour.platform;
+    let is_possible =
+        platform.os == Os::Linux || platform.os == Os::Windows && Platform::host().os == Os::Windows;
+    if is_wanted && !is_possible {
+        return Err(Error::input(format!("debug symbols cannot be kept for {} here", platform.name()))
+            .hint("they are for Linux, and for Visual Studio: in a recipe, put the key under `os`"));
+    }
+    Ok(is_wanted)
 }
 
 /// Applies `wheel.name` and `wheel.library-wheel`.

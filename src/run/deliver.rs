@@ -6,6 +6,7 @@ use super::pack::Packed;
 use super::record::{CoverableCell, Delivered};
 use super::report::{Tested, Wheel};
 use super::stage::Origin;
+use super::symbols::archive_of;
 use super::task::Task;
 use crate::error::{Error, Result};
 use crate::fingerprint::{Reading, Seen};
@@ -29,7 +30,11 @@ impl DeliverStep<'_> {
         tested_on: Vec<String>,
         library_wheel: Option<PathBuf>,
     ) -> Result<Delivered> {
-        let Origin { identity, libraries, mut built, sources, revision, .. } = origin;
+        let Origin { identity, libraries, symbols, mut built, sources, revision, .. } = origin;
+        let mut debug_symbols = None;
+        if symbols.is_some() {
+            debug_symbols = Some(deliver(&archive_of(&file), self.out_dir)?);
+        }
         let path = deliver(&file, self.out_dir)?;
         if let Some(warning) = rivals_warning(&path) {
             task.warn(&warning);
@@ -41,7 +46,7 @@ impl DeliverStep<'_> {
         remove_folder(&task.scratch())?;
         remove_folder(&task.lane.tree.scratch(&task.cell.python()))?;
 
-        for file in library_wheel.iter().chain([&path]) {
+        for file in library_wheel.iter().chain(&debug_symbols).chain([&path]) {
             built.inputs.add_file(file, Reading::Small);
         }
         let wanted = identity.tests.iter().filter(|test| !test.is_skipped).count();
@@ -72,6 +77,7 @@ impl DeliverStep<'_> {
                 sdk,
                 ran_test_command,
                 had_device,
+                debug_symbols,
                 library_wheel,
             },
             summary: built.summary,

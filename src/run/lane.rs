@@ -104,11 +104,12 @@ impl<'a> Lane<'a> {
         resume: bool,
         observer: &dyn Observer,
     ) -> Result<Self> {
-        let Flavour { gpu, cross, .. } = &*first.flavour;
+        let Flavour { gpu, cross, has_debug_symbols, .. } = &*first.flavour;
         let variables = &first.build.variables;
         let claim = tree.claim(observer)?;
         let toolkit = gpu.as_ref().map(|gpu| &gpu.toolkit);
-        let toolchain = Toolchain::new(variables, &tools, &(&tree, source, toolkit, cross));
+        let toolchain =
+            Toolchain::new(variables, &tools, &(&tree, source, toolkit, cross, has_debug_symbols));
         let mut is_resumed = false;
         let mut has_new_toolchain = false;
         if resume && let Some(known) = Toolchain::load(&tree.states()) {

@@ -36,6 +36,7 @@ mod sources;
 mod stage;
 mod start;
 mod supplies;
+mod symbols;
 mod task;
 mod test;
 mod traces;

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use super::stage::{Origin, Staged};
+use super::symbols;
 use super::task::Task;
 use crate::error::Result;
 use crate::event::{Event, Step};
 use crate::system::stamp::file_digest;
-use crate::wheel::{self, Identity, Packer};
+use crate::wheel::{self, Identity, Packer, SdkFormat};
 
 /// A whole wheel in the cell's scratch folder, not yet tested.
 pub struct Packed<'a> {
@@ -53,6 +54,9 @@ impl PackStep<'_> {
             };
             draft.write(&Identity { metadata: &metadata, tag: &tag, build_tag, purelib }, &file, progress)?;
             let sdk = sdk.map(|draft| draft.pack(self.packer)).transpose()?;
+            if let Some(symbols) = &origin.symbols {
+                self.packer.write_archive(symbols, SdkFormat::Zip, &symbols::archive_of(&file))?;
+            }
             let sha256 = if self.checksums { Some(file_digest(&file)?) } else { None };
             Ok(Packed { file, sha256, sdk, origin })
         })

@@ -17,8 +17,18 @@ use crate::system::process::secrets::mask;
 const FORMAT: u32 = 1;
 
 /// The fields that scripts go on to use, which name files and cells. All other text is masked.
-const NAMING_FIELDS: [&str; 9] =
-    ["id", "flavour", "interpreter", "wheel", "library_wheel", "sha256", "sdk", "sdist", "log"];
+const NAMING_FIELDS: [&str; 10] = [
+    "id",
+    "flavour",
+    "interpreter",
+    "wheel",
+    "library_wheel",
+    "debug_symbols",
+    "sha256",
+    "sdk",
+    "sdist",
+    "log",
+];
 
 /// A whole run.
 #[derive(Debug, Serialize)]
@@ -100,6 +110,9 @@ pub struct Wheel {
     /// Whether the machine that tested it had a device. `None` unless its flavour is for a GPU.
     #[serde(default)]
     pub had_device: Option<bool>,
+    /// The archive of its debug information.
+    #[serde(default)]
+    pub debug_symbols: Option<PathBuf>,
     /// The wheel that holds its shared libraries.
     #[serde(default)]
     pub library_wheel: Option<PathBuf>,

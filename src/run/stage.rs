@@ -7,7 +7,7 @@ use super::identity::Identity;
 use super::libraries::Bundler;
 use super::provenance;
 use super::task::Task;
-use super::{abi3, audit, sdk, traces};
+use super::{abi3, audit, sdk, symbols, traces};
 use crate::backend::Built;
 use crate::bundle;
 use crate::contents::Contents;
@@ -32,6 +32,8 @@ pub struct Origin<'a> {
     pub identity: Identity<'a>,
     pub modules: Vec<String>,
     pub libraries: bundle::Outcome,
+    /// The contents of its archive of debug information.
+    pub symbols: Option<Contents>,
     pub built: Built,
     /// The digest of the project that it was built from.
     pub sources: String,
@@ -97,6 +99,10 @@ impl<'a> StageStep<'a> {
             Bundler { task, identity: &identity, built: &built, source, tools: self.tools, uv: self.uv };
         let mut contents = staged.clone();
         let libraries = bundler.complete_wheel(&mut contents)?;
+        let mut symbols = None;
+        if cell.flavour.has_debug_symbols {
+            symbols = Some(symbols::split(task, source, &mut contents, &libraries)?);
+        }
         let licenses = bundler.licenses(&libraries)?;
         identity.metadata.add_licenses(&licenses)?;
         let bundler =
@@ -121,7 +127,11 @@ impl<'a> StageStep<'a> {
         }
         let draft = self.take_out_of_tree(task, contents, &libraries, sdk.as_mut())?;
         let modules = stage::importable(&staged, cell.flavour.platform.os);
-        Ok(Staged { draft, sdk, origin: Origin { identity, modules, libraries, built, sources, revision } })
+        Ok(Staged {
+            draft,
+            sdk,
+            origin: Origin { identity, modules, libraries, symbols, built, sources, revision },
+        })
     }
 
     /// Adds to `inputs` what staging has read since it `started`, and the scripts that the cell's commands name.

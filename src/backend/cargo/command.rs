@@ -111,6 +111,9 @@ pub fn build(options: &Options, cell: &CellBuild) -> Result<Process> {
     for folder in cell.env.prefixes.iter().flat_map(Prefix::library_folders) {
         flags.push(format!("-Lnative={}", folder.display()));
     }
+    if cell.flavour.has_debug_symbols && cell.flavour.platform.os == Os::Linux {
+        flags.push("-Clink-arg=-Wl,--build-id".to_owned());
+    }
     if options.strip {
         flags.push("-Cstrip=symbols".to_owned());
     }

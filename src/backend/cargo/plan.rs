@@ -109,8 +109,10 @@ fn options(request: &Request, product: &Product, tag: &Tag) -> Result<Options> {
         locked: settings.locked || settings.frozen,
         offline: settings.frozen,
         profile: profile.to_owned(),
-        debug_info: mode == Mode::RelWithDebInfo,
-        strip: mode == Mode::Release && settings.strip.unwrap_or(!project.pyproject.has_backend(MATURIN)),
+        debug_info: mode == Mode::RelWithDebInfo || request.flavour.has_debug_symbols,
+        strip: mode == Mode::Release
+            && !request.flavour.has_debug_symbols
+            && settings.strip.unwrap_or(!project.pyproject.has_backend(MATURIN)),
         binding: product.pyo3.as_ref().map(|_| Binding { stable_abi: tag.stable_abi }),
         placement: placement(request, product, tag)?,
         rust,

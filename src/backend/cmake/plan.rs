@@ -69,7 +69,7 @@ pub fn resolve_options(planner: &Planner, lists: PathBuf, tag: &Tag) -> Result<O
         install_dir: installed_place(&install_dir, "wheel.install-dir")?,
         components: settings.install.components.clone(),
         install_targets: settings.install.targets.clone(),
-        strip,
+        strip: strip && !request.flavour.has_debug_symbols,
     })
 }
 

@@ -90,6 +90,7 @@ impl<'a> Session<'a> {
                 has_pythons_options: setup.has_pythons_options,
                 wrapper_inputs: setup.wrapper_inputs.clone(),
                 limited_api: setup.limited_api.clone(),
+                has_debug_symbols: cell.flavour.has_debug_symbols,
             },
             setup,
             seen: Mutex::default(),

@@ -7,6 +7,7 @@ use regex::regex;
 use super::compiler_runtime;
 use super::toolchain::{REQUIREMENT, Zig, processor_of};
 use crate::emulation::script::{quoted, write_script};
+use crate::emulation::strip::{AS_STRIP, PROGRAM};
 use crate::error::{Error, Result};
 use crate::system::files::{children, name_of, remove_folder, symlink};
 use crate::system::process::{Log, Process};
@@ -103,7 +104,11 @@ fn write_programs(toolchain: &Zig) -> Result<()> {
     let maker = fill(include_str!("make_cxx_library.sh"));
     let maker = maker.replace("@TARGET@", &toolchain.target_options().join(" "));
     write_script(&toolchain.program("make-cxx-library"), &maker)?;
-    write_script(&toolchain.program("strip"), include_str!("strip.py"))?;
+    // zig has no `strip`.
+    write_script(
+        &toolchain.program("strip"),
+        &format!("#!/bin/sh\nexec \"${PROGRAM}\" {AS_STRIP} \"$@\"\n"),
+    )?;
     write_script(&toolchain.program("ld.lld"), include_str!("linker.sh"))?;
     let zig = quoted(&toolchain.prefix.join("zig/zig"));
     for name in ["ar", "ranlib"] {

@@ -106,6 +106,8 @@ section!(
         forward_env: Vec<Forward>,
         /// Build requirements, besides build-system.requires.
         requires: Vec<Text>,
+        /// Whether to write each wheel's debug information beside it, as `--debug-symbols` does.
+        debug_symbols: bool,
         /// For Linux: libraries to take from conda-forge, such as yaml or geos=3.13.
         libraries: Vec<Text>,
         /// How many more times to run Ninja, cargo or the project's backend after a failure. Default: 0.

@@ -1,5 +1,5 @@
 //! The ways of building besides a project's own CMake, which most other tests use.
 
-mod cargo;
+pub mod cargo;
 pub mod pep517;
 mod sources;

@@ -117,6 +117,15 @@ impl Project {
         self.set("PATH", path)
     }
 
+    /// Has its cache keep bytecode where other tests do, which saves a second for each cell that imports setuptools.
+    pub fn share_bytecode(&self) {
+        let shared = tool("judges").with_file_name("bytecode");
+        let cache = self.home.path().join("cache");
+        fs_err::create_dir_all(&shared).unwrap();
+        fs_err::create_dir_all(&cache).unwrap();
+        std::os::unix::fs::symlink(shared, cache.join("bytecode-v1")).unwrap();
+    }
+
     /// Leaves on PATH these build tools, two Pythons, and the system's programs but for those whose names start so.
     pub fn hide_programs(&mut self, absent: &[&str], tools: &Path) {
         let bin = self.home.path().join("bin");

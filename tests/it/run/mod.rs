@@ -14,4 +14,5 @@ mod safety;
 mod sdist;
 mod sharing;
 mod signals;
+mod symbols;
 mod waiting;

@@ -28,7 +28,7 @@ fn manifest(name: &str, rest: &str) -> String {
 }
 
 /// The module `sample._native`, whose `minor` is the version that it was compiled for, over the crate `engine`.
-fn module(pyo3: &str) -> Project {
+pub fn module(pyo3: &str) -> Project {
     let project = Project::empty();
     let rest = format!(
         "[lib]\ncrate-type = ['cdylib']\n[build-dependencies]\npyo3-build-config = '{pyo3}'\n\
