@@ -57,6 +57,8 @@ pub struct Processor {
     /// zig's `-mcpu`, and Clang's options, for the oldest processor that its distributions run on.
     pub zig_cpu: &'static str,
     pub clang_options: &'static [&'static str],
+    /// The functions that zig's runtime lacks and glibc systems have in `libgcc_s`, under each symbol version.
+    pub from_libgcc_s: &'static [(&'static str, &'static str)],
     /// What follows `gnu` or `musl` in a target's triple.
     pub abi: &'static str,
     /// Debian's name for it.
@@ -150,6 +152,7 @@ const fn processor(name: &'static str, debian: &'static str, qemu: &'static str)
         zig: name,
         zig_cpu: "baseline",
         clang_options: &[],
+        from_libgcc_s: &[],
         abi: "",
         debian,
         qemu,
@@ -220,6 +223,13 @@ pub static ROWS: &[Row] = &[
         uv_arch: Some("powerpc64le"),
         processor: Some(Processor {
             oldest_zig_glibc: 19,
+            // They do the arithmetic of IBM's `long double`.
+            from_libgcc_s: &[
+                ("GCC_3.0", "__fixtfdi __fixtfti __fixunstfdi __fixunstfti __floatditf __floattitf"),
+                ("GCC_3.4.4", "__gcc_qadd __gcc_qdiv __gcc_qmul __gcc_qsub"),
+                ("GCC_4.0.0", "__divtc3 __multc3 __powitf2"),
+                ("GCC_4.2.0", "__floatunditf __floatuntitf"),
+            ],
             alpine: "ppc64le",
             ..processor("powerpc64le", "ppc64el", "qemu-ppc64le")
         }),

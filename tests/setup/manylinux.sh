@@ -6,7 +6,7 @@
 make_cache() { mkdir "$TOOLS/manylinux"; }
 
 group cxx
-once manylinux make_cache "$(cat "$SETUP"/../../src/manylinux/* | cksum)"
+once manylinux make_cache "$(cd "$SETUP"/../../src && find manylinux emulation -type f | sort | xargs cat | cksum)"
 conda old-libraries --no-deps libstdcxx-ng=8.5 libgcc-ng=8.5
 CONDA_OVERRIDE_GLIBC=2.17 conda old-python python=3.12
 debian zlib1g-dev libssl-dev

@@ -10,7 +10,8 @@ trap 'rm -rf "$scratch"' EXIT
 echo 'int main() { return 0; }' >"$scratch/empty.cpp"
 # zig builds it to be private to one program. These edits of Clang's options make its symbols public again.
 public='x-fvisibility=hidden x-D_LIBCPP_DISABLE_VISIBILITY_ANNOTATIONS x-D_LIBCXXABI_DISABLE_VISIBILITY_ANNOTATIONS'
-CCC_OVERRIDE_OPTIONS="# $public x-D_LIBUNWIND_HIDE_SYMBOLS" \
+# On POWER, zig takes a `long double` that glibc has had only since 2.32.
+CCC_OVERRIDE_OPTIONS="# $public x-D_LIBUNWIND_HIDE_SYMBOLS x-mabi=ieeelongdouble" \
     zig/zig c++ @TARGET@ -O2 -s -w -shared -fPIC "$scratch/empty.cpp" -o "$scratch/empty.so"
 # A version of its own keeps a module from taking these functions from a libstdc++ in the same process.
 echo 'WHLFACTORY_LIBCXX { global: *; };' >"$scratch/versions"

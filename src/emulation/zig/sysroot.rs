@@ -179,12 +179,41 @@ fn place_compiler_runtime(
 ) -> Result<()> {
     let object = compiler_runtime::without_c_library(named(built, "libcompiler_rt.a")?, stubs)?;
     fs_err::write(scratch.join("runtime.o"), object)?;
-    zig(toolchain, scratch, "ar").arg("rcs").arg(libraries.join("libgcc.a")).arg("runtime.o").output()?;
+    zig(toolchain, scratch, "ar")
+        .arg("rcs")
+        .arg(libraries.join("libzig_runtime.a"))
+        .arg("runtime.o")
+        .output()?;
+    let system_part =
+        if write_libgcc_stub(toolchain, scratch, libraries)? { "AS_NEEDED(libgcc_s.so.1)" } else { "" };
+    fs_err::write(libraries.join("libgcc.a"), format!("INPUT(libzig_runtime.a {system_part})\n"))?;
     // Rust and C's cleanups need an unwinder. With C++ the linker takes the C++ library's, which comes first.
     for name in ["libgcc_s.a", "libgcc_eh.a"] {
         fs_err::copy(named(built, "libunwind.a")?, libraries.join(name))?;
     }
     Ok(())
+}
+
+/// Writes a stub of the system's `libgcc_s`, if the processor needs any function from there.
+fn write_libgcc_stub(toolchain: &Zig, scratch: &Path, libraries: &Path) -> Result<bool> {
+    let versions = processor_of(&toolchain.target).from_libgcc_s;
+    if versions.is_empty() || toolchain.target.is_musl() {
+        return Ok(false);
+    }
+    let mut source = String::new();
+    let mut script = String::new();
+    for (version, names) in versions {
+        source.extend(names.split(' ').map(|name| format!("void {name}(void) {{}}\n")));
+        script += &format!("{version} {{ {}; }};\n", names.replace(' ', "; "));
+    }
+    fs_err::write(scratch.join("stub.c"), source)?;
+    fs_err::write(scratch.join("versions"), script)?;
+    Process::new(toolchain.program("gcc"))
+        .current_dir(scratch)
+        .args(["-shared", "-nostdlib", "-Wl,-soname,libgcc_s.so.1,--version-script,versions", "stub.c", "-o"])
+        .arg(libraries.join("libgcc_s.so.1"))
+        .output()?;
+    Ok(true)
 }
 
 /// Clang links each of these files, but zig's start-up code needs only one.
