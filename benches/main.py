@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import median
 
 import chart
+import cross
 import growth
 import libraries
 import many_cores
@@ -26,7 +27,7 @@ from measure import Bench, Contender, Sample
 ROOT = Path(__file__).resolve().parent.parent
 OUT = ROOT / "target/bench"
 CASES = [*projects.SDISTS, *own_backend.CASES, *many_cores.REPLAYED]
-CASES += ["sleeping", "launcher", "rust", "warm-cache", "gigabyte", "growth"]
+CASES += ["sleeping", "launcher", "cross", "rust", "warm-cache", "gigabyte", "growth"]
 
 Results = dict[str, dict[str, list[Sample]]]
 
@@ -44,6 +45,8 @@ def contenders(bench: Bench, case: str) -> list[Contender]:
         return overhead.contenders(bench)
     if case == "warm-cache":
         return warm_cache.contenders(bench)
+    if case == "cross":
+        return cross.contenders(bench)
     if case == "rust":
         return rust.contenders(bench)
     return libraries.contenders(bench) if case == "gigabyte" else growth.contenders(bench)
