@@ -1,6 +1,5 @@
 #!/bin/sh
 # A cross compiler under its plain name. The folders of this machine's headers and libraries are hidden from it.
-[ -z "$WHLFACTORY_COMPILE_LIST" ] || pwd >>"$WHLFACTORY_COMPILE_LIST"
 
 is_system_folder() {
     case $1 in

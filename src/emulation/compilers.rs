@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::script::{quoted, write_script};
 use super::zig::Zig;
 use crate::error::Result;
 use crate::platform::Platform;
 use crate::system::process::Process;
+use crate::system::script::{quoted, write_script};
 use crate::toolchain::{Cross, runtime_folders};
 
 /// Each compiler, and the names that lead to it.

@@ -4,11 +4,11 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::runner::Runner;
-use super::script::{quoted, write_script};
 use super::strip::PROGRAM;
 use crate::error::Result;
 use crate::python::{Environment, Foreign, Interpreter};
 use crate::system::files::{empty_folder, name_of, symlink};
+use crate::system::script::{quoted, write_script};
 
 /// Replaces `root`. `installer_variables` lead to the cross compilers, for a requirement that has no wheel.
 pub fn create(

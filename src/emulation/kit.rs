@@ -22,9 +22,6 @@ use crate::system::variables::Variables;
 use crate::toolchain::Cross;
 use crate::toolchain::compilers::use_plain_names;
 
-/// Names a file to which each cross compile adds its working folder.
-pub const COMPILE_LIST: &str = "WHLFACTORY_COMPILE_LIST";
-
 const SHIM: &str = include_str!("shim.c");
 
 /// CMake takes the build for a native one, and would find this machine's libraries.
@@ -84,6 +81,9 @@ impl Emulation {
         if self.compilers.are_sealed() {
             defaults.push(("CMAKE_TOOLCHAIN_FILE".to_owned(), self.folder.join("toolchain.cmake").into()));
             defaults.push(("PKG_CONFIG_LIBDIR".to_owned(), self.folder.join("pkgconfig").into()));
+        }
+        if self.compilers.are_sealed() {
+            hide_header_folders(variables);
         }
         defaults.retain(|(name, _)| variables.get(name).is_none());
         variables.extend(defaults);
@@ -220,7 +220,7 @@ impl Emulation {
         environment::create(&runner, &std::path::absolute(folder)?, installer_variables.clone())
     }
 
-    /// Refuses a build that has read a header of this machine. A variable or a response file can still lead to one.
+    /// Refuses a build that has read a header of this machine. An absolute `#include` or a response file can still lead to one.
     pub fn check_read<'a>(&self, files: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
         let is_this_machines =
             |file: &&PathBuf| HEADER_FOLDERS.iter().any(|folder| file.starts_with(folder)) && file.is_file();
@@ -230,10 +230,22 @@ impl Emulation {
         }
         Err(Error::step(format!("the build for {} has read headers of this machine", self.platform.name()))
             .detail(headers)
-            .hint("take that library with --with or `build.third-party`, and unset CPATH and its kin"))
+            .hint("take that library with --with or `build.third-party`"))
     }
 
     fn plain_names(&self) -> PathBuf {
         self.folder.join("bin")
+    }
+}
+
+/// Takes this machine's own folders out of the variables in which compilers look for headers.
+fn hide_header_folders(variables: &mut Variables) {
+    for name in ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
+        let mut folders = variables.folders(name);
+        let count = folders.len();
+        folders.retain(|folder| !HEADER_FOLDERS.iter().any(|system| folder.starts_with(system)));
+        if folders.len() < count {
+            variables.extend([(name, std::env::join_paths(folders).unwrap_or_default())]);
+        }
     }
 }

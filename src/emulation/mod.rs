@@ -12,12 +12,11 @@ mod environment;
 mod fetching;
 mod kit;
 mod runner;
-mod script;
 mod strip;
 mod zig;
 
 pub use compilers::Compilers;
 pub use fetching::Fetching;
-pub use kit::{COMPILE_LIST, Emulation};
+pub use kit::Emulation;
 pub use strip::{AS_STRIP, strip};
 pub use zig::Zig;

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::script::quoted;
 use crate::python::{Interpreter, loader_of};
+use crate::system::script::quoted;
 
 /// The two builds of `shim.c`, by paths that `LD_PRELOAD` can hold.
 #[derive(Clone, Debug)]

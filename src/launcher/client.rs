@@ -77,6 +77,11 @@ fn launch_compiler(socket: &OsString, compiler: Compiler, arguments: &[OsString]
         words.push(format!("-D{definition}"));
         command = Command::parse(&compiler.program, &words);
     }
+    // It would hide the warning that a function is not in the limited API.
+    if launch.context.limited_api.is_some() && words.iter().any(|word| word == "-w") {
+        words.retain(|word| word != "-w");
+        command = Command::parse(&compiler.program, &words);
+    }
     if launch.context.has_debug_symbols && !words.is_empty() {
         words = with_debug_information(words, &command);
         command = Command::parse(&compiler.program, &words);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::{Environment, Installed, Interpreter};
+use super::{Environment, Installed};
 use crate::error::{Error, Result};
 use crate::system::files::{empty_folder, load};
 use crate::system::process::{Log, Process};
@@ -111,18 +111,18 @@ impl Hooks<'_> {
     }
 }
 
-/// Returns the dist-info folder, which is under `scratch`. The PATH in `variables` must have CMake and Ninja.
+/// Returns the dist-info folder, which is under `scratch`. `environment` is new. The PATH in `variables` must have
+/// CMake and Ninja.
 pub fn prepare_metadata(
     uv: &Uv,
-    interpreter: &Interpreter,
+    environment: &Environment,
     system: &BuildSystem,
     source: &Path,
     scratch: &Path,
     variables: &[(OsString, OsString)],
     log: &Log,
 ) -> Result<PathBuf> {
-    let environment =
-        &Environment::create(uv, interpreter, &scratch.join("venv"), &system.requirements(), log)?;
+    environment.install(uv, &system.requirements(), log)?;
     let answers = &std::path::absolute(scratch)?.join("answers");
     empty_folder(answers)?;
 

@@ -132,10 +132,10 @@ impl BuildStep<'_> {
         // New libraries may have made the tree start over.
         let history = History { is_later: lane.enter(), ..build.history };
         let mut built = builder.build(&CellBuild { env, history, ..build }, permits)?;
+        libraries.add_to(&mut built);
         if let Some(emulation) = &cell.flavour.emulation {
             emulation.check_read(built.inputs.files.keys())?;
         }
-        libraries.add_to(&mut built);
         built.library_folders = library_folders(cell, &built);
         Ok(Built { site: Some(environment.site().to_owned()), ..built })
     }

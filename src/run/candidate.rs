@@ -65,7 +65,7 @@ impl<'a> Candidate<'a> {
         if let Some(description) = description
             && cell.build.needs_metadata()
         {
-            let described = description.metadata_for(&cell.interpreter);
+            let described = description.metadata_for(cell);
             values = identity::values(&cell.flavour, described)?;
             metadata = Some(described);
         }

@@ -4,8 +4,8 @@
 //! install. Only its programs are on the build's PATH.
 
 use super::lane::Lane;
-use crate::emulation::COMPILE_LIST;
-use crate::error::{Error, Result};
+use super::witness::Witness;
+use crate::error::Result;
 use crate::plan::{Cell, commands_environment, installers};
 use crate::project::cibuildwheel::refuse_managers;
 use crate::python::Environment;
@@ -45,31 +45,15 @@ fn own_environment(command: &str, cell: &Cell, uv: &Uv, log: &Log) -> Result<Env
 /// `key` is the command's setting.
 fn run(key: &str, command: &str, cell: &Cell, variables: &Variables, log: &Log) -> Result<()> {
     log.observer.note(&format!("{}: running `{key}`", cell.id));
-    let compiles = tempfile::NamedTempFile::new()?;
     let mut variables = variables.clone();
     let _refusals = refuse_managers(&mut variables)?;
+    let witness = Witness::new(cell, &mut variables)?;
     let shell = Process::shell(command).envs(variables.changed()).current_dir(&cell.commands.folder);
     let name = key.to_uppercase().replace('-', "_");
-    shell.env(COMPILE_LIST, compiles.path()).run(log).map_err(|error| {
+    shell.run(log).map_err(|error| {
         error.context(format!("cibuildwheel's `{key}` failed")).hint(format!(
             "it runs on this machine, and in no container: to replace it here, set CIBW_{name}"
         ))
     })?;
-    if cell.commands.is_for_several_platforms {
-        check_compiled_nothing(key, &fs_err::read(compiles.path())?)?;
-    }
-    Ok(())
-}
-
-/// All platforms share the project's folder and this machine, so one could link what a command has compiled for another.
-/// `folders` are those in which it has run a cross compiler.
-fn check_compiled_nothing(key: &str, folders: &[u8]) -> Result<()> {
-    let folders = String::from_utf8_lossy(folders);
-    let is_installers = |folder: &&str| folder.contains("/pip-") || folder.contains("/sdists-v");
-    let Some(folder) = folders.lines().find(|folder| !is_installers(folder)) else { return Ok(()) };
-    Err(Error::input(format!(
-        "cibuildwheel's `{key}` compiles code, which the run's platforms would have to share"
-    ))
-    .detail(format!("it has compiled in {folder}"))
-    .hint("take that library with --with or `build.third-party`, or build one --platform in each checkout"))
+    witness.check(&format!("cibuildwheel's `{key}`"))
 }

@@ -1,6 +1,6 @@
 //! Gets a project's metadata: from `[project]` where that says it all, else from the project's own backend.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use pep440_rs::VersionSpecifiers;
@@ -10,9 +10,9 @@ use crate::backend::build_system;
 use crate::contents::Contents;
 use crate::error::{Error, Result};
 use crate::event::Observer;
-use crate::plan::{Plan, written_metadata};
+use crate::plan::{Cell, Plan, written_metadata};
 use crate::project::{Copy, CopyRules, Needs, Project};
-use crate::python::{BuildSystem, Interpreter, declared_files, prepare_metadata};
+use crate::python::{BuildSystem, Environment, Interpreter, declared_files, prepare_metadata};
 use crate::stage::Layout;
 use crate::system::limits::TEXT_FILE;
 use crate::system::process::{Log, check_interrupt};
@@ -28,7 +28,7 @@ pub struct Description {
     /// The scripts, headers and data files of a setup.py, by their places.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub declared_files: BTreeMap<String, PathBuf>,
-    /// By an interpreter's name, the metadata of those for which a setup.py gives other requirements.
+    /// The metadata of the interpreters for which a setup.py gives other requirements: by name, or by `emulated_key`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     exceptions: BTreeMap<String, Metadata>,
 }
@@ -39,8 +39,9 @@ impl Description {
         Self { metadata, package_names, declared_files: BTreeMap::new(), exceptions: BTreeMap::new() }
     }
 
-    pub fn metadata_for(&self, interpreter: &Interpreter) -> &Metadata {
-        self.exceptions.get(&interpreter.name()).unwrap_or(&self.metadata)
+    pub fn metadata_for(&self, cell: &Cell) -> &Metadata {
+        let key = if cell.flavour.emulation.is_some() { emulated_key(cell) } else { cell.python() };
+        self.exceptions.get(&key).unwrap_or(&self.metadata)
     }
 
     /// Refuses a wheel that lacks a package which setup.py declares, unless the recipe has taken the choice over.
@@ -91,11 +92,19 @@ impl Description {
         for interpreter in description.other_interpreters(plan) {
             let answer = ask_on(interpreter).and_then(|folder| Metadata::from_dist_info(&folder, source));
             check_interrupt()?;
-            if let Err(error) = answer.and_then(|own| description.add_exception(interpreter, &own)) {
+            if let Err(error) = answer.and_then(|own| description.add_exception(interpreter.name(), &own)) {
                 let name = interpreter.name();
                 let newest = plan.newest_interpreter().name();
                 observer
                     .warn(&error.context(format!("Python {name} gets the requirements of Python {newest}")));
+            }
+        }
+        // It may also choose them by `platform.machine()`.
+        let mut asked = BTreeSet::new();
+        for cell in plan.cells.iter().filter(|cell| cell.flavour.emulation.is_some()) {
+            if cell.build.needs_metadata() && asked.insert(emulated_key(cell)) {
+                let own = ask_emulated(project, cell, lane, uv, observer)?;
+                description.add_exception(emulated_key(cell), &own)?;
             }
         }
         Ok(description)
@@ -113,16 +122,20 @@ impl Description {
     }
 
     /// Only the requirements are taken from `own`, since an older setuptools writes the other fields in older ways.
-    fn add_exception(&mut self, interpreter: &Interpreter, own: &Metadata) -> Result<()> {
+    fn add_exception(&mut self, key: String, own: &Metadata) -> Result<()> {
         if escape_name(own.name())? != escape_name(self.metadata.name())? {
             return Err(Error::input(format!("its setuptools calls the project {}", own.name())));
         }
         let mut metadata = self.metadata.clone();
         if metadata.adopt_requirements(own) {
-            self.exceptions.insert(interpreter.name(), metadata);
+            self.exceptions.insert(key, metadata);
         }
         Ok(())
     }
+}
+
+fn emulated_key(cell: &Cell) -> String {
+    format!("{}/{}", cell.flavour.platform.name(), cell.python())
 }
 
 /// Objects to a setup.py that passes options to CMake, since they would be lost. `setup` is its text.
@@ -176,5 +189,27 @@ fn ask(
     let log = Log::create(&tree.log("metadata"), observer)?;
     let variables = lane.variables(lane.first, None).changed();
     let uv = &lane.first.uv_for_build(uv);
-    prepare_metadata(uv, interpreter, &system, source, &tree.work.join("metadata"), &variables, &log)
+    let scratch = tree.work.join("metadata");
+    let environment = Environment::create(uv, interpreter, &scratch.join("venv"), &[], &log)?;
+    prepare_metadata(uv, &environment, &system, source, &scratch, &variables, &log)
+}
+
+/// The same under the emulated Python of a cell for another Linux platform.
+fn ask_emulated(
+    project: &Project,
+    cell: &Cell,
+    lane: &Lane,
+    uv: &Uv,
+    observer: &dyn Observer,
+) -> Result<Metadata> {
+    let tree = &lane.tree;
+    let log = Log::create(&tree.log("metadata"), observer)?;
+    let uv = &cell.uv_for_build(uv);
+    let scratch = tree.work.join("metadata");
+    let environment = cell.flavour.environment(uv, &cell.interpreter, &scratch.join("venv"), &log)?;
+    let variables = lane.variables(cell, Some(&environment)).changed();
+    let source = &project.source;
+    let dist_info =
+        prepare_metadata(uv, &environment, &build_system(project), source, &scratch, &variables, &log)?;
+    Metadata::from_dist_info(&dist_info, source)
 }

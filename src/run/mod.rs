@@ -41,6 +41,7 @@ mod task;
 mod test;
 mod traces;
 mod width;
+mod witness;
 mod worker;
 
 pub use finished::{Finished, FinishedTester, Verdict, platform_lack};

@@ -8,8 +8,10 @@ use super::build::Installed;
 use super::candidate::Candidate;
 use super::commands;
 use super::lane::Lane;
-use crate::error::Result;
+use super::witness::{ONE_AT_A_TIME, Witness};
+use crate::error::{Error, Result};
 use crate::event::Observer;
+use crate::fingerprint::{Scanner, Snapshot};
 use crate::project::Project;
 use crate::system::files;
 use crate::system::process::{Log, Process};
@@ -30,30 +32,54 @@ pub struct Preparer<'a> {
 impl Preparer<'_> {
     /// Runs each distinct `before-all` once for each platform, and then the recipe's commands in the build environment
     /// of the first cell.
-    pub fn run(&self, candidates: &[Candidate]) -> Result<()> {
+    pub fn run(&self, candidates: &[Candidate], scanner: &mut Scanner) -> Result<()> {
         let lane = candidates[0].lane;
         let tree = &lane.first.flavour.tree;
         lane.clear_for(lane.first, &[])?;
         let before = files_in(tree);
         let log = Log::create(&tree.log("prepare"), self.observer)?;
-        let mut done = BTreeSet::new();
-        for Candidate { cell, lane, .. } in candidates {
-            if let Some(command) = &cell.commands.before_all
-                && done.insert((command, cell.flavour.platform.name()))
-            {
-                commands::before_all(command, cell, lane, self.uv, &log)?;
-            }
-        }
+        self.run_before_all(candidates, scanner, &log)?;
         if !lane.first.prepare.is_empty() {
             self.run_recipes_commands(lane, &log)?;
         }
         files::save(&tree.state(WRITTEN), &Vec::from_iter(files_in(tree).difference(&before)))
     }
 
+    /// Every platform is built from the one project folder, so their commands must all leave the same there.
+    fn run_before_all(&self, candidates: &[Candidate], scanner: &mut Scanner, log: &Log) -> Result<()> {
+        let mut after_first: Option<Snapshot> = None;
+        for of_platform in candidates.chunk_by(|a, b| a.cell.flavour.platform == b.cell.flavour.platform) {
+            let mut done = BTreeSet::new();
+            for Candidate { cell, lane, .. } in of_platform {
+                if let Some(command) = &cell.commands.before_all
+                    && done.insert(command)
+                {
+                    commands::before_all(command, cell, lane, self.uv, log)?;
+                }
+            }
+            let cell = of_platform[0].cell;
+            if done.is_empty() || !cell.commands.is_for_several_platforms {
+                continue;
+            }
+            let now = scanner.scan()?;
+            let first = after_first.get_or_insert_with(|| now.clone());
+            if let Some(change) = first.first_change(&now) {
+                let platform = cell.flavour.platform.name();
+                return Err(Error::input(format!(
+                    "cibuildwheel's `before-all` leaves other files for {platform}"
+                ))
+                .detail(change.relative_to(&self.project.source).to_string())
+                .hint(ONE_AT_A_TIME));
+            }
+        }
+        Ok(())
+    }
+
     fn run_recipes_commands(&self, lane: &Lane, log: &Log) -> Result<()> {
         let cell = lane.first;
         let environment = Installed::new(self.uv, cell, self.cache_dir, log)?.enter(cell)?;
-        let variables = lane.variables(cell, Some(&environment));
+        let mut variables = lane.variables(cell, Some(&environment));
+        let witness = Witness::new(cell, &mut variables)?;
         for (command, written) in zip(&cell.prepare, self.project.file.recipe.prepare.items()) {
             log.observer.note(&format!("preparing: {written}"));
             let process = Process::new(&command[0]).args(&command[1..]).current_dir(&self.project.source);
@@ -63,7 +89,7 @@ impl Preparer<'_> {
                     .detail(format!("log: {}", lane.tree.log("prepare").display()))
             })?;
         }
-        Ok(())
+        witness.check("`prepare`")
     }
 }
 

@@ -301,7 +301,7 @@ impl Rebuild<'_> {
         permit: Permits,
     ) -> Result<Vec<Outcome>> {
         let first_lane = candidates[0].lane;
-        let has_prepared = self.prepare(candidates)?;
+        let has_prepared = self.prepare(candidates, &mut scanner)?;
         let description = self.describe(candidates)?;
         let description = description.as_ref();
 
@@ -321,7 +321,7 @@ impl Rebuild<'_> {
     }
 
     /// Runs `prepare` and cibuildwheel's `before-all`, and says whether there was any such command to run.
-    fn prepare(&self, candidates: &[Candidate]) -> Result<bool> {
+    fn prepare(&self, candidates: &[Candidate], scanner: &mut Scanner) -> Result<bool> {
         let Start { project, selection, options, journal, .. } = self.start;
         let cells = &self.plan.cells;
         let has_commands = project.prepares() || cells.iter().any(|cell| cell.commands.before_all.is_some());
@@ -329,7 +329,7 @@ impl Rebuild<'_> {
             return Ok(false);
         }
         let preparer = Preparer { project, uv: self.uv, cache_dir: &selection.cache_dir, observer: journal };
-        let run = || preparer.run(candidates);
+        let run = || preparer.run(candidates, scanner);
         journal.at_start("prepare", || event::step(journal, "project", Step::Prepare, run))?;
         for cell in cells {
             cell.check_answers(project, selection)?;

@@ -9,6 +9,7 @@ pub(crate) mod jobserver;
 pub(crate) mod limits;
 pub(crate) mod memory;
 pub mod process;
+pub(crate) mod script;
 #[cfg(unix)]
 pub(crate) mod socket;
 pub mod stamp;

@@ -117,7 +117,13 @@ fn offer_python(defines: &mut Defines, cell: &CmakeBuild) -> Result<()> {
 fn force_limited_api(defines: &mut Defines, cell: &CmakeBuild) -> Result<()> {
     let Some(minor) = cell.options.forced_abi else { return Ok(()) };
     let file = cell.tree.root.join("limited-api.cmake");
-    write_if_changed(&file, format!("add_compile_definitions({})\n", abi3::definition(minor)))?;
+    // An object that is kept for a resumed run would not show the warning again.
+    let strict = "$<$<COMPILE_LANG_AND_ID:C,GNU,Clang,AppleClang>:-Werror=implicit-function-declaration>";
+    let definition = abi3::definition(minor);
+    write_if_changed(
+        &file,
+        format!("add_compile_definitions({definition})\nadd_compile_options(\"{strict}\")\n"),
+    )?;
     add_folders(defines, "CMAKE_PROJECT_TOP_LEVEL_INCLUDES", [&file]);
     Ok(())
 }

@@ -10,7 +10,7 @@ use super::output::Output;
 use super::reads::python_witness;
 use super::words::script;
 use crate::backend::sharing::{MOST_WAITING, Session, Setup};
-use crate::backend::{Compiler, Ran, Served};
+use crate::backend::{Compiler, Ran, Served, abi3};
 use crate::error::Result;
 use crate::fingerprint::{VariableDigests, key};
 use crate::launcher::{
@@ -50,7 +50,8 @@ impl<'a> Launcher<'a> {
             architectures: Vec::new(),
             has_pythons_options: false,
             wrapper_inputs: wrapper_inputs(cell, &users_launchers),
-            limited_api: None,
+            // Its own compiles have the definition already, but not those of a nested build.
+            limited_api: cell.options.forced_abi.map(abi3::definition),
             keeps_objects: true,
             stops_at_failure: !cell.options.ninja_arguments.iter().any(|word| word.starts_with("-k")),
             original: Box::new(Path::to_owned),

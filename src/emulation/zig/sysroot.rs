@@ -6,11 +6,11 @@ use regex::regex;
 
 use super::compiler_runtime;
 use super::toolchain::{REQUIREMENT, Zig, processor_of};
-use crate::emulation::script::{quoted, write_script};
 use crate::emulation::strip::{AS_STRIP, PROGRAM};
 use crate::error::{Error, Result};
 use crate::system::files::{children, name_of, remove_folder, symlink};
 use crate::system::process::{Log, Process};
+use crate::system::script::{quoted, write_script};
 use crate::system::store;
 use crate::toolchain::Tools;
 

@@ -127,7 +127,9 @@ impl Compile<'_> {
         let archive = outputs::pack(&self.command)?;
         let list = serde_json::to_vec(&reads).expect("it is plain data");
         let context = &self.launch.context;
-        if !is_steady || holds(&archive, &context.tree) || holds(&list, &context.tree) {
+        let own_folders = [&*context.tree, &context.places.temporary.to_string_lossy()];
+        let names_cell = |bytes: &[u8]| own_folders.iter().any(|folder| holds(bytes, folder));
+        if !is_steady || names_cell(&archive) || names_cell(&list) {
             return Ok(());
         }
         context.store.put(&whole_key, &Stored::new(archive, ended.said.clone()))?;

@@ -3,7 +3,7 @@
 use super::probing::{cmake_project, setuptools_project};
 use super::with_pythons;
 use crate::backend::pep517::with_setup_py;
-use crate::harness::{Project, auditwheel_tag, file_names, payload, python, tool};
+use crate::harness::{Project, auditwheel_tag, file_names, member, payload, python, tool};
 use crate::manylinux::{CPP_ANSWER, cpp_sample};
 
 const MUSL: &str = "--platform musllinux_x86_64 --python 3.11";
@@ -76,11 +76,37 @@ fn this_machines_headers_and_libraries_never_get_in() {
 }
 
 #[test]
-fn a_command_that_compiles_for_one_of_several_platforms_is_refused() {
-    let mut project = with_pythons(Project::sample(""), &["foreign/musl"], "");
-    project.set("CIBW_BEFORE_ALL", "cc -c core/first.c -o first.o");
-    let run = project.run("--cibuildwheel --platform manylinux_x86_64,musllinux_x86_64 --python 3.11");
-    run.exits(2).says("`before-all` compiles code").says("build.third-party");
+fn a_command_whose_result_would_suit_only_one_of_several_platforms_is_refused() {
+    let platforms = "--platform manylinux_x86_64,musllinux_x86_64 --python 3.11";
+    let compile_once = "test -e first.o || cc -c core/first.c -o first.o";
+    for (command, refusal) in [
+        (compile_once, "`before-all` compiles code"),
+        ("echo $AUDITWHEEL_PLAT > platform.txt", "leaves other files for musllinux_x86_64"),
+    ] {
+        let mut project = with_pythons(Project::sample(""), &["foreign/musl"], "");
+        project
+            .set("CIBW_BEFORE_ALL", command)
+            .run(&format!("--cibuildwheel {platforms}"))
+            .exits(2)
+            .says(refusal);
+    }
+    let project =
+        with_pythons(Project::sample(""), &["foreign/musl"], "prepare: ['cc -c core/first.c -o first.o']");
+    project.run(platforms).exits(2).says("`prepare` compiles code").says("build.third-party");
+}
+
+#[test]
+fn a_setup_py_beside_cmake_gives_each_platform_its_own_requirements() {
+    let project = with_pythons(Project::sample(""), &["foreign/musl"], "build: {backend: cmake}");
+    project.write("pyproject.toml", "").write(
+        "setup.py",
+        "import setuptools, sysconfig
+own = ['of-musl'] if 'musl' in sysconfig.get_config_var('SOABI') else []
+setuptools.setup(name='sample', version='1.0', install_requires=own)",
+    );
+    let run = project.build("--platform manylinux_x86_64,musllinux_x86_64 --python 3.11 --no-test");
+    let requires = |wheel: usize| member(&run.wheels()[wheel], "METADATA").contains("Requires-Dist: of-musl");
+    assert_eq!([requires(0), requires(1)], [false, true]);
 }
 
 #[test]

@@ -65,8 +65,8 @@ fn metadata(name: &str, system: &BuildSystem, files: &[(&str, &str)]) -> Result<
     let before = count();
     let variables =
         [("PATH".into(), judge("").into()), ("SETUPTOOLS_SCM_PRETEND_VERSION".into(), "4.5".into())];
-    let info =
-        prepare_metadata(&uv(), &python(name), system, source.path(), work.path(), &variables, &log())?;
+    let environment = Environment::create(&uv(), &python(name), &work.path().join("venv"), &[], &log())?;
+    let info = prepare_metadata(&uv(), &environment, system, source.path(), work.path(), &variables, &log())?;
     assert_eq!(count(), before);
     Ok(fs_err::read_to_string(info.join("METADATA"))?)
 }

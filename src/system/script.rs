@@ -1,4 +1,4 @@
-//! Writes the small shell scripts of a cross build.
+//! Writes small shell scripts.
 
 use std::path::Path;
 
