@@ -9,6 +9,7 @@ use super::cell::Cell;
 use super::flavour::{find_gpu, selected};
 use super::matrix::{Outline, Plan};
 use super::selection::Selection;
+use super::target::Target;
 use crate::bundle::Known;
 use crate::error::{Error, Result};
 use crate::fingerprint::is_tool_folder;
@@ -106,8 +107,7 @@ impl Diagnosis {
             if check_interrupt().is_err() {
                 break;
             }
-            let outline = Outline::new(project, selection, &());
-            let found = match outline.and_then(|outline| outline.into_plan(project, selection, &())) {
+            let found = match plan(project, selection) {
                 Ok(plan) => self.survey(project, selection, &plan),
                 Err(error) => vec![error],
             };
@@ -121,12 +121,15 @@ impl Diagnosis {
     }
 
     fn survey(&mut self, project: &Project, selection: &Selection, plan: &Plan) -> Vec<Error> {
-        let missing = |request| {
-            Error::input(format!("Python {request} is not installed"))
-                .hint("a build without --offline fetches it")
-        };
-        let requests = plan.outline.targets.iter().flat_map(|target| &target.interpreters.missing);
-        let mut lacks: Vec<Error> = requests.map(missing).collect();
+        let mut lacks = Vec::new();
+        for Target { platform, interpreters, .. } in &plan.outline.targets {
+            let place =
+                if platform.is_foreign() { format!(" for {}", platform.name()) } else { String::new() };
+            lacks.extend(interpreters.missing.iter().map(|request| {
+                Error::input(format!("Python {request} is not installed{place}"))
+                    .hint("a build without --offline fetches it")
+            }));
+        }
         let toolchains = plan.outline.flavours().flat_map(|flavour| &flavour.manylinux);
         lacks.extend(toolchains.filter(|toolchain| !toolchain.is_fetched()).map(|toolchain| {
             Error::input(format!("the compilers for {} are not in the cache", toolchain.tag()))
@@ -173,6 +176,13 @@ fn chooses_compilers(selection: &Selection, cell: &Cell) -> bool {
         || written.toolchain_file.get().is_some()
         || cell.build.variables.contains_key("CMAKE_TOOLCHAIN_FILE")
         || defines.any(|name| regex!(r"^CMAKE_(\w+_COMPILER|TOOLCHAIN_FILE)\b").is_match(name))
+}
+
+/// An interpreter that no fetch can bring is an error.
+fn plan(project: &Project, selection: &Selection) -> Result<Plan> {
+    let mut outline = Outline::new(project, selection, &())?;
+    outline.give_up_unfetchable(false)?;
+    outline.into_plan(project, selection, &())
 }
 
 /// One error for each language of the project's files whose compiler does not work.

@@ -26,33 +26,43 @@ impl LeftOut {
             cure: error.hint,
         }
     }
+
+    /// The reason, without the names of its platform and its Python.
+    fn general_reason(&self) -> String {
+        let reason = self.reason.replace(&self.platform, "that platform");
+        match &self.python {
+            Some(python) => reason.replace(&format!("Python {python}"), "that Python"),
+            None => reason,
+        }
+    }
 }
 
-/// One warning for all that is left out, with a line for each platform and reason.
+/// One warning for all that is left out. Platforms that lack the same for the same reason share a line.
 pub fn left_out_warning(left_out: &[LeftOut]) -> Option<Error> {
-    let mut lines = Vec::new();
-    let mut cures = Vec::new();
-    let general = |item: &LeftOut| match &item.python {
-        Some(python) => item.reason.replace(&format!(" {python}"), ""),
-        None => item.reason.clone(),
-    };
-    for group in left_out.chunk_by(|a, b| a.platform == b.platform && general(a) == general(b)) {
+    let mut platforms_by_lack: Vec<(String, Vec<&str>)> = Vec::new();
+    let mut cures: Vec<&str> = Vec::new();
+    for group in
+        left_out.chunk_by(|a, b| a.platform == b.platform && a.general_reason() == b.general_reason())
+    {
+        let first = &group[0];
         let parts =
-            Vec::from_iter(group.iter().flat_map(|item| item.flavour.as_ref().or(item.python.as_ref())));
-        let mut subject = group[0].platform.clone();
-        if !parts.is_empty() {
-            subject += &format!(" ({})", Vec::from_iter(parts.into_iter().cloned()).join(", "));
+            Vec::from_iter(group.iter().flat_map(|item| item.flavour.as_deref().or(item.python.as_deref())));
+        let listed = if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) };
+        let lack = format!("{listed}: {}", first.general_reason());
+        match platforms_by_lack.iter_mut().find(|(known, _)| *known == lack) {
+            Some((_, platforms)) => platforms.push(&first.platform),
+            None => platforms_by_lack.push((lack, vec![&first.platform])),
         }
-        lines.push(format!("{subject}: {}", general(&group[0])));
-        if let Some(cure) = &group[0].cure
-            && !cures.contains(cure)
+        if let Some(cure) = first.cure.as_deref()
+            && !cures.contains(&cure)
         {
-            cures.push(cure.clone());
+            cures.push(cure);
         }
     }
-    if lines.is_empty() {
+    if platforms_by_lack.is_empty() {
         return None;
     }
+    let lines = platforms_by_lack.into_iter().map(|(lack, platforms)| platforms.join(", ") + &lack);
     let warning = Error::input("some wheels cannot be had on this machine, and are left out").details(lines);
     Some(if cures.is_empty() { warning } else { warning.hint(cures.join("; ")) })
 }

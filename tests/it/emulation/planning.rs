@@ -14,7 +14,7 @@ fn linux_means_all_that_can_be_had_and_the_plan_lists_the_rest() {
     assert_eq!(platforms("cells"), ["manylinux_x86_64"]);
     assert_eq!(plan["cells"][0]["platform_tag"], "manylinux_2_28_x86_64");
     assert_eq!(platforms("left_out").len(), 13);
-    run.says("are left out").says("musllinux_s390x (3.11)");
+    run.says("are left out").says("musllinux_riscv64 (3.11): cannot find that Python");
 }
 
 #[test]

@@ -7,6 +7,9 @@ use crate::harness::{Project, Run, tool};
 fn build(sdist: &str, recipe: &str, arguments: &str) -> Run {
     let recipe = format!("source: '{}'\n{recipe}", tool(sdist).display());
     let mut project = with_pythons(Project::empty(), &["aarch64", "foreign"], &recipe);
+    // Some of these cannot be built in a path with a space.
+    let trees = tempfile::tempdir().unwrap();
+    project.set("WHLFACTORY_BUILD_DIR", trees.path());
     let run = project.prefer(&tool("rust-cross/bin")).build(arguments);
     assert!(run.column("ran_test_command").iter().all(|ran| ran == true), "{}", run.stderr);
     assert!(!run.stderr.contains("would recompile"), "{}", run.stderr);

@@ -100,7 +100,7 @@ fn bad_targets_are_refused_by_the_plan() {
         (&format!("{good}, define: {{A-B: 1}}"), "cannot take the macro"),
         (&format!("{good}, third-party: [llvm]"), "no entry `llvm`"),
         (&format!("{good}, third-party: [moving]"), "no `revision`"),
-        (&format!("{good}, third-party: [absent]"), "CMakeLists.txt does not exist"),
+        (&format!("{good}, third-party: [absent]"), "there is no CMakeLists.txt or"),
         ("module: a, sources: [core/first.c]", "cannot hold an extension module"),
     ] {
         let parties = "third-party: {moving: {git: 'file:///nowhere'}, absent: {path: core}}";
