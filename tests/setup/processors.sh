@@ -19,7 +19,8 @@ musl_aarch64_python() {
     local zig=("$TOOLS"/macos/lib/python3*/site-packages/ziglang/zig)
     "$SETUP/musl-python" foreign/musl-aarch64 "${zig[0]} cc -target aarch64-linux-musl -dynamic -fno-sanitize=undefined -g0" \
         --host=aarch64-linux-musl --build="$(gcc -dumpmachine)" --with-build-python="$TOOLS/foreign/musl/bin/python3.11" \
-        --disable-ipv6 READELF="$(command -v readelf)" ac_cv_file__dev_ptmx=yes ac_cv_file__dev_ptc=no
+        --disable-ipv6 READELF="$(command -v readelf)" ac_cv_file__dev_ptmx=yes ac_cv_file__dev_ptc=no \
+        ac_cv_func_preadv2=no ac_cv_func_pwritev2=no # zig knows a newer musl than the one that runs it.
 }
 
 group foreign zig

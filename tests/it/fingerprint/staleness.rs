@@ -128,7 +128,7 @@ fn an_earlier_wheel_with_another_tag_is_pointed_out() {
     let old = project.build(RESUME).has_no_warning().wheels().remove(0);
     project.write("core/first.c", &plain).build(RESUME).says("may prefer an older wheel");
     assert!(old.exists());
-    project.build("verify dist").says("either of two wheels");
+    project.run("verify dist").exits(1).says("either of two wheels").says("built from different sources");
 }
 
 mod needs_time {
