@@ -28,7 +28,9 @@ fn every_part_is_shown_and_any_is_cleaned() {
     let shown = Vec::from_iter(project.build("cache").stdout.split_whitespace()).join(" ");
     assert!(
         shown.contains("tools 2.")
-            && shown.contains("pythons 1.0 kB toolchains 0 B bytecode 0 B libraries 0 B sdists 0 B third-party 1.0 kB"),
+            && shown.contains(
+                "pythons 1.0 kB toolchains 0 B bytecode 0 B libraries 0 B sdists 0 B third-party 1.0 kB"
+            ),
         "{shown}"
     );
     project.build("cache clean");

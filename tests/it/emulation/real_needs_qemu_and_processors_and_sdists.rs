@@ -40,7 +40,7 @@ on_aarch64! {
     pywavelets: "own-sdists/pywavelets.tar.gz", "", "--pyargs pywt.tests.test_dwt_idwt";
     pynacl: "own-sdists/pynacl.tar.gz", "hypothesis", "${source}/tests/test_box.py ${source}/tests/test_signing.py";
     bcrypt: "own-sdists/bcrypt.tar.gz", "", "${source}/tests -k \"not kdf and not multithreading\"";
-    spglib: "sdists/spglib-2.6.0.tar.gz", "pyyaml", "${source}/test/functional/python/test_niggli.py";
+    spglib: "sdists/spglib-2.6.0.tar.gz", "pyyaml", "${source}/test/functional/python/test_niggli_delaunay.py";
 }
 
 /// brotli's sdist has no data for its own tests.
