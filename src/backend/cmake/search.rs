@@ -48,7 +48,9 @@ impl SearchPath {
 
     /// Call after the build. What the compiles could have found, also beside the headers that they have read.
     pub fn listings(&self, cell: &CmakeBuild, graph: &Graph, system_folders: &BTreeSet<PathBuf>) -> Listings {
-        let headers = HashSet::<_>::from_iter(graph.edges.iter().flat_map(|edge| &edge.headers));
+        // A link lists its libraries, and GNU ld cuts their paths at spaces, which may leave a folder such as /tmp.
+        let compiles = graph.edges.iter().filter(|edge| edge.kind != Kind::Link);
+        let headers = HashSet::<_>::from_iter(compiles.flat_map(|edge| &edge.headers));
         let mut beside =
             BTreeSet::from_iter(headers.into_iter().filter_map(|file| graph.path(*file).parent()));
         beside.retain(|folder| !folder.ancestors().any(|above| system_folders.contains(above)));

@@ -120,6 +120,18 @@ fn a_link_in_the_tree_does_not_put_the_users_files_at_risk() {
 }
 
 #[test]
+fn the_folder_of_a_linked_file_is_not_searched_for_headers() {
+    let outside = tempfile::tempdir().unwrap();
+    fs_err::write(outside.path().join("bystander.h"), "").unwrap();
+    fs_err::write(outside.path().join("libempty.a"), "!<arch>\n").unwrap();
+    let project = Project::sample("");
+    project.cmake(&format!("target_link_libraries(core PRIVATE {}/libempty.a)", outside.path().display()));
+    project.build("--python 3.12 --no-test");
+    let search = project.shell("grep --recursive --files-with-matches bystander build").output().unwrap();
+    assert_eq!((search.status.code(), &*search.stdout), (Some(1), &b""[..]));
+}
+
+#[test]
 fn an_earlier_wheel_with_another_tag_is_pointed_out() {
     let project = Project::sample("");
     let plain = project.read("core/first.c");
