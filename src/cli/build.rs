@@ -87,7 +87,9 @@ fn build(
     let timings = flags.timings.as_ref().map(|path| path.as_ref().unwrap_or(&default));
     let timings = timings.map(|path| OutputFile::check(Content::Timeline, path)).transpose()?;
     let output_files = Vec::from_iter(report_file.into_iter().chain(&timings));
-    let options = run_options(select, flags, &selection, &output_files, terminal)?;
+    let mut options = run_options(select, flags, &selection, &output_files, terminal)?;
+    // Every run writes it, and no wheel or sdist is to take it for a source.
+    options.own_files.push(default.clone());
     for file in output_files {
         file.check_apart(&options)?;
     }

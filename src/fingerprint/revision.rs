@@ -33,7 +33,7 @@ impl Revision {
         check_interrupt()?;
         // As for `git describe --dirty`, only tracked files count. Our own outputs never do.
         let status = "status --porcelain --untracked-files=no -- :/ :(top,exclude)*.whl :(top,exclude)*.sdk.zip \
-            :(top,exclude)*.sdk.tar.gz :(top,exclude)*.sdk.7z";
+            :(top,exclude)*.sdk.tar.gz :(top,exclude)*.sdk.7z :(top,exclude)*.debug.zip";
         let dirty = commit.is_some() && !git(status)?.is_empty();
         Ok(Self { folder: folder.to_owned(), commit, dirty })
     }

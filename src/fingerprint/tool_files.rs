@@ -9,7 +9,7 @@ pub fn is_tool_output(path: &Path) -> bool {
     let name = name_of(path);
     let marks = ["pyvenv.cfg", "CACHEDIR.TAG", "conda-meta", files::TREE_MARKER];
     [".git", "__pycache__", ".coverage"].contains(&&*name)
-        || [".whl", ".sdk.zip", ".sdk.tar.gz", ".sdk.7z"].iter().any(|end| name.ends_with(end))
+        || [".whl", ".debug.zip", ".sdk.zip", ".sdk.tar.gz", ".sdk.7z"].iter().any(|end| name.ends_with(end))
         || path.is_dir() && marks.iter().any(|mark| path.join(mark).exists())
 }
 

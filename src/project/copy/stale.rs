@@ -63,7 +63,7 @@ fn is_output(file: &Path) -> bool {
     if name == ".gitignore" {
         return std::fs::read(file).is_ok_and(|text| text.trim_ascii() == b"*");
     }
-    if regex!(r"^\.whlfactory-|\.sdk\.(?:zip|tar\.gz|7z)$").is_match(&name) {
+    if regex!(r"^\.whlfactory-|\.sdk\.(?:zip|tar\.gz|7z)$|\.debug\.zip$").is_match(&name) {
         return true;
     }
     let Some(release) = name.strip_suffix(".tar.gz") else { return false };
