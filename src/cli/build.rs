@@ -88,11 +88,11 @@ fn build(
     let timings = timings.map(|path| OutputFile::check(Content::Timeline, path)).transpose()?;
     let output_files = Vec::from_iter(report_file.into_iter().chain(&timings));
     let mut options = run_options(select, flags, &selection, &output_files, terminal)?;
-    // Every run writes it, and no wheel or sdist is to take it for a source.
-    options.own_files.push(default.clone());
     for file in output_files {
         file.check_apart(&options)?;
     }
+    // Every run writes this timeline, and no wheel or sdist is to take it for a source.
+    options.own_files.push(default.clone());
     if flags.sdk_format.is_some() && flags.sdk.is_none() {
         terminal.warn(&Error::input("--sdk-format does nothing without --sdk").hint("add --sdk DIR"));
     }
