@@ -11,7 +11,7 @@ use super::option::{Effect, is_among};
 use super::paths::Maps;
 use super::preprocess::{self, Preprocessed, Stages};
 use super::protocol::{BuildContext, Connection};
-use super::record::Parts;
+use super::record::{Parts, TreePath};
 use super::text::Text;
 use super::{nvcc, pragmas, script, unexpanded};
 use crate::error::Result;
@@ -20,7 +20,7 @@ use crate::system::process::Foreground;
 use crate::system::stamp::Stamp;
 
 /// Raise it when a rule of the launcher changes.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 /// With one of these, a compiler does what its command line does not show.
 const UNKNOWN_VARIABLES: [&str; 4] =
@@ -57,8 +57,8 @@ pub struct Keyed {
     pub raw: Vec<u8>,
     /// Whether the compiler may see lines that `raw` lacks.
     pub is_text_partial: bool,
-    /// Whether the object is sure to depend on the tree's path.
-    pub names_tree: bool,
+    /// As far as it shows before the compile. The key leaves the path out, so that it is the same in every lane.
+    pub tree_path: TreePath,
 }
 
 /// What a compile depends on beyond its preprocessed text.
@@ -107,7 +107,9 @@ impl Keying<'_> {
         let BuildContext { tree, wrapper_inputs, .. } = self.context;
         // With a macro of its own, a launcher's script could bring other lines to life.
         let may_be_changed = compiler.is_under_script() && !wrapper_inputs.is_empty();
-        let mut text = Text::read(&raw, source, &maps, has_debug && self.is_clang() || may_be_changed);
+        let without_tree = without_path_in_code(&raw, tree);
+        let whole_files = has_debug && self.is_clang() || may_be_changed;
+        let mut text = Text::read(without_tree.as_ref().unwrap_or(&raw), source, &maps, whole_files);
         if text.has_precompiled_header || text.read.is_empty() {
             return Ok(Outcome::Unshared("it may use a precompiled header".to_owned()));
         }
@@ -131,8 +133,14 @@ impl Keying<'_> {
             key(&(&identity.key, host_key, stage_programs, may_be_changed.then_some(wrapper_inputs)));
         let options = command.key_options(|path| maps.apply(path));
         let debug_folders = has_debug.then(|| self.working_folders(&maps));
-        let names_tree = has_debug && self.hides_tree(&text, &maps) || code_holds(&raw, tree);
-        let input = (&text.digest, unseen, debug_folders, names_tree.then_some(tree));
+        let tree_path = if has_debug && self.hides_tree(&text, &maps) {
+            TreePath::Hidden
+        } else if without_tree.is_some() {
+            TreePath::InString
+        } else {
+            TreePath::Absent
+        };
+        let input = (&text.digest, unseen, debug_folders, tree_path);
         let work = key(&(VERSION, &options, stage_words, remarks, input));
         let portable_key =
             key(&(&work, &identity.portable_key, portable_host, portable_stamps(&stages.programs)));
@@ -151,7 +159,7 @@ impl Keying<'_> {
             text,
             raw,
             is_text_partial,
-            names_tree,
+            tree_path,
         })))
     }
 
@@ -317,10 +325,23 @@ fn unknown_compiler(program: &Path) -> Outcome {
     Outcome::Unshared(format!("{} is not GCC, Clang or nvcc", program.display()))
 }
 
-/// Whether preprocessed text has `path` anywhere but in a line marker.
-fn code_holds(raw: &[u8], path: &str) -> bool {
-    let mut lines = raw.split(|byte| *byte == b'\n');
-    holds(raw, path) && lines.any(|line| !line.starts_with(b"# ") && holds(line, path))
+/// Preprocessed text with a mark in place of `path`, except in line markers. `None` if only those have it.
+fn without_path_in_code(raw: &[u8], path: &str) -> Option<Vec<u8>> {
+    const MARK: &[u8] = b"\0tree\0";
+    let start_of_line = |at| memchr::memrchr(b'\n', &raw[..at]).map_or(0, |end| end + 1);
+    let is_in_code = |at: &usize| !raw[start_of_line(*at)..].starts_with(b"# ");
+    let mut text = Vec::new();
+    let mut copied = 0;
+    for at in memchr::memmem::find_iter(raw, path).filter(is_in_code) {
+        text.extend(&raw[copied..at]);
+        text.extend(MARK);
+        copied = at + path.len();
+    }
+    if text.is_empty() {
+        return None;
+    }
+    text.extend(&raw[copied..]);
+    Some(text)
 }
 
 pub fn holds(bytes: &[u8], text: &str) -> bool {

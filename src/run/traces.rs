@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem::Finder;
 
+use crate::binary::{Library, is_same_build};
 use crate::contents::{Contents, Source};
 use crate::error::{Error, Result};
 use crate::system::files::name_of;
@@ -12,25 +13,37 @@ use crate::system::process::check_interrupt;
 
 const CHUNK: u64 = 1 << 20;
 
-/// The `linked` files count too: what is stripped from them on the way has gone into their build ids.
+/// The `linked` files that ship count too: what is stripped from them on the way has gone into their build ids.
 pub fn check_none(tree: &Path, staged: &Contents, linked: &[PathBuf]) -> Result<()> {
     let name = name_of(tree);
     let finder = Finder::new(&name);
     let refusal = |file: &str| Err(Error::step(format!("{file} holds the path of its tree")));
-    let mut files = Vec::from_iter(linked.iter().filter(|file| file.is_file()));
+    let mut binaries = Vec::new();
     for (path, entry) in staged.iter() {
         match &entry.source {
             Source::Bytes(bytes) if finder.find(bytes).is_some() => return refusal(path),
-            Source::File(file) if file.starts_with(tree) => files.push(file),
+            Source::File(file) if file.starts_with(tree) => {
+                if holds(fs_err::File::open(file)?, &finder)? {
+                    return refusal(&name_of(file));
+                }
+                if Library::read(file)?.is_some() {
+                    binaries.push(file);
+                }
+            }
             _ => {}
         }
     }
-    for file in files {
-        if holds(fs_err::File::open(file)?, &finder)? {
+    for file in linked.iter().filter(|file| file.is_file()) {
+        if holds(fs_err::File::open(file)?, &finder)? && !is_program_left_out(file, &binaries) {
             return refusal(&name_of(file));
         }
     }
     Ok(())
+}
+
+/// Such as a test. A file with a suffix may be a library that is yet to be bundled.
+fn is_program_left_out(linked: &Path, staged: &[&PathBuf]) -> bool {
+    linked.extension().is_none() && !staged.iter().any(|file| is_same_build(file, linked))
 }
 
 fn holds(mut file: impl Read, finder: &Finder) -> Result<bool> {

@@ -57,6 +57,20 @@ fn the_projects_own_backend_overlaps() {
 }
 
 #[test]
+fn a_test_program_may_hold_its_lanes_path_unless_it_ships() {
+    let steps = r#"module()
+write('check.c', 'const char *place = PLACE;\nint main(void) { return 0; }')
+sh('${CC:-cc} -DPLACE="\\"$PWD\\"" -c check.c && ${CC:-cc} check.o -o check')"#;
+    let project = scripted(steps);
+    let run = project.build(SIDE_BY_SIDE).has_no_warning();
+    assert!(!run.stderr.contains("side lane"), "{}", run.stderr);
+    has_the_bytes_of_one_lane(&project, &run);
+
+    let run = project.append("steps.py", "sh('strip check -o out/sample/check')").build(SIDE_BY_SIDE);
+    has_the_bytes_of_one_lane(&project, &run.says("check holds the path of its tree"));
+}
+
+#[test]
 fn a_wheel_that_turns_out_to_be_for_all_is_the_only_one() {
     let project = scripted("write('out/sample/__init__.py', MINOR); tag = 'py3-none-any'");
     let run = project.build("--python 3.10,3.11,3.12 --lanes 3");
