@@ -110,6 +110,8 @@ pub enum SideLanes {
     None,
     /// From nothing. The launcher gives them the core.
     Empty,
+    /// The same, once a cell has given a wheel that covers no other. Until then, the later cells may prove needless.
+    EmptyAfterPlainWheel,
     /// From a copy of the flavour's own tree, once that has built a cell.
     Copied,
 }

@@ -54,12 +54,19 @@ impl<'a> Lanes<'a> {
         Ok((cell.in_tree(&lane.tree, self.project, self.selection)?, lane))
     }
 
-    /// Call when a task has been built, and still has its lane. If side lanes start from a copy of that and have yet
-    /// to, this makes them, up to `count` lanes in all. It then returns how many there are.
-    pub fn copy(&self, task: &Task, count: usize) -> Option<usize> {
+    /// Call when a task has been staged, and still has its lane. If its flavour's side lanes have waited for that,
+    /// this returns how many lanes it may have now. Copied ones are made here, up to `copies` lanes in all.
+    pub fn allow_after(&self, task: &Task, covers_others: bool, copies: usize) -> Option<usize> {
+        match side_lanes(task) {
+            SideLanes::EmptyAfterPlainWheel if !covers_others => Some(usize::MAX),
+            SideLanes::Copied => self.copy(task, copies),
+            _ => None,
+        }
+    }
+
+    fn copy(&self, task: &Task, count: usize) -> Option<usize> {
         let flavour = self.index(task.cell);
-        let has_sides = self.sides.lock().expect("the map is whole").contains_key(&(flavour, OWN_LANE + 1));
-        if has_sides || side_lanes(task) != SideLanes::Copied {
+        if self.sides.lock().expect("the map is whole").contains_key(&(flavour, OWN_LANE + 1)) {
             return None;
         }
         let mut lanes = None;

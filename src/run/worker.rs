@@ -255,7 +255,7 @@ impl Worker<'_, '_> {
             Ok(staged) => staged,
             Err(error) => return after_failure(lane, error),
         };
-        self.copy_lanes(task);
+        self.allow_lanes(task, &staged);
         Ok(Attempt::Final(Box::new(self.finish(task, staged)?)))
     }
 
@@ -271,12 +271,14 @@ impl Worker<'_, '_> {
     }
 
     /// Call while a staged cell still has its lane.
-    fn copy_lanes(&self, task: &Task) {
+    fn allow_lanes(&self, task: &Task, staged: &Staged) {
         let Schedule { lanes, width, jobs, .. } = self.schedule;
         let flavour = lanes.index(task.cell);
         let cells_left = self.coordinator.look(|machine| machine.cells_without_lane(flavour));
-        if let Some(lanes) = lanes.copy(task, width.copies(jobs).min(cells_left)) {
-            self.coordinator.tell(Event::LanesCopied { flavour, lanes });
+        let covers_others = !staged.origin.identity.covered.is_empty();
+        let copies = width.copies(jobs).min(cells_left);
+        if let Some(lanes) = lanes.allow_after(task, covers_others, copies) {
+            self.coordinator.tell(Event::LanesAllowed { flavour, lanes });
         }
     }
 

@@ -31,7 +31,7 @@ use crate::system::walk::Walk;
 
 impl Builder for Options {
     fn side_lanes(&self) -> SideLanes {
-        if self.may_cover_others { SideLanes::None } else { SideLanes::Empty }
+        if self.may_cover_others { SideLanes::EmptyAfterPlainWheel } else { SideLanes::Empty }
     }
 
     fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {

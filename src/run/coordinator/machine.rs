@@ -160,7 +160,7 @@ impl Machine {
         match event {
             Event::Planned(outline) => self.plan(outline),
             Event::Done(cell, done) => self.end_step(cell, done),
-            Event::LanesCopied { flavour, lanes } => self.allow_lanes(flavour, lanes),
+            Event::LanesAllowed { flavour, lanes } => self.allow_lanes(flavour, lanes),
             Event::Budget(holder, request) => self.accounts.apply(holder, request),
             Event::Panicked => self.cancel_unfinished_cells(),
         }

@@ -46,8 +46,8 @@ pub enum Event {
     Planned(Outline),
     /// A cell's worker has done the step that it was ordered to.
     Done(usize, Done),
-    /// A flavour whose side lanes start from a copy now has so many lanes.
-    LanesCopied { flavour: usize, lanes: usize },
+    /// A flavour whose side lanes have waited for a first wheel may now have so many lanes.
+    LanesAllowed { flavour: usize, lanes: usize },
     /// Work inside a step, such as a compile, wants something of the budget.
     Budget(Holder, Request),
     /// A worker has panicked, and will never say that it is done.

@@ -406,7 +406,7 @@ impl<'a> Simulation<'a> {
     fn open_more_lanes(&mut self, flavour: usize) {
         if !self.scenario.has_side_lanes[flavour] && self.random.one_in(4) {
             let lanes = 2 + self.random.below(2);
-            self.send(Event::LanesCopied { flavour, lanes });
+            self.send(Event::LanesAllowed { flavour, lanes });
         }
     }
 

@@ -57,6 +57,14 @@ fn the_projects_own_backend_overlaps() {
 }
 
 #[test]
+fn lanes_open_once_a_project_that_speaks_of_abi3_has_given_a_plain_wheel() {
+    let project = scripted("module()");
+    project.append("pyproject.toml", "# Not abi3 yet.");
+    project.build("--python 3.10,3.11,3.12 --lanes 2 --no-test");
+    assert!(project.read("build/whlfactory/timings.html").contains("<b>lane 2</b>"));
+}
+
+#[test]
 fn a_test_program_may_hold_its_lanes_path_unless_it_ships() {
     let steps = r#"module()
 write('check.c', 'const char *place = PLACE;\nint main(void) { return 0; }')
