@@ -3,6 +3,7 @@
 mod binding;
 mod build;
 mod command;
+mod configuration;
 mod crates;
 mod init;
 mod maturin;
@@ -17,6 +18,7 @@ mod units;
 mod watch;
 
 pub(super) use binding::Binding;
+pub(super) use configuration::Configuration;
 
 use super::interface::{Backend, BuildPlan, WheelPlan};
 use super::{Draft, Request, Survey};

@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use serde::Serialize;
 
+use super::configuration::{self, Configuration};
 use crate::backend::{Compiler, Request};
 use crate::error::{Error, Result};
 use crate::fingerprint::key;
@@ -38,9 +39,8 @@ impl Rust {
         let source = &project.source;
         let platform = &flavour.platform;
         let cross = flavour.cross.as_ref();
-        let usual = || dirs::home_dir().unwrap_or_default().join(".cargo");
-        let home = variables.get("CARGO_HOME").map_or_else(usual, |folder| source.join(folder));
-        let configs = read_configs(source, &home);
+        let home = configuration::home(source, variables);
+        let configs = Configuration::read(source, variables);
         let path = find_rustc(&configs, variables)?;
         let said = ask(&path, &["--version", "--verbose"], source, variables)?;
         let target =
@@ -60,11 +60,8 @@ impl Rust {
         };
         let settings = Vec::from_iter(variables.texts().filter(|(name, _)| affects_build(name)));
         let version = said.split_whitespace().nth(1).unwrap_or_default().to_owned();
-        let flags_table = flags_table(
-            configs.iter().map(|(_, table)| table),
-            &triple(platform, cross).unwrap_or_default(),
-            variables,
-        );
+        let flags_table =
+            flags_table(configs.tables(), &triple(platform, cross).unwrap_or_default(), variables);
         let setup = key(&(said, &target, configs, settings));
         let rustc = Compiler { path, id: "rustc".to_owned(), version };
         Ok(Self { compilers: [("Rust".to_owned(), rustc)].into(), target, home, flags_table, setup })
@@ -76,23 +73,10 @@ impl Rust {
     }
 }
 
-/// cargo's configuration files, the strongest first.
-fn read_configs(source: &Path, home: &Path) -> Vec<(PathBuf, toml::Table)> {
-    const DEEPEST_INCLUDE: u32 = 8;
-    let folders = source.ancestors().map(|folder| folder.join(".cargo")).chain([home.to_owned()]);
-    let files = folders.flat_map(|folder| ["config", "config.toml"].map(|name| folder.join(name)));
-    files.flat_map(|file| with_includes(&file, DEEPEST_INCLUDE)).collect()
-}
-
 /// The rustc that cargo will run: that of a variable, of its configuration, or on PATH.
-fn find_rustc(configs: &[(PathBuf, toml::Table)], variables: &Variables) -> Result<PathBuf> {
-    let configured = configs.iter().find_map(|(file, table)| {
-        let name = table.get("build")?.get("rustc")?.as_str()?;
-        // A path starts at the folder that holds `.cargo`.
-        Some(if name.contains('/') { file.ancestors().nth(2)?.join(name) } else { name.into() })
-    });
+fn find_rustc(configs: &Configuration, variables: &Variables) -> Result<PathBuf> {
     let named = ["RUSTC", "CARGO_BUILD_RUSTC"].into_iter().find_map(|name| variables.get(name));
-    let name = named.map(PathBuf::from).or(configured).unwrap_or("rustc".into());
+    let name = named.map(PathBuf::from).or_else(|| configs.program("rustc")).unwrap_or("rustc".into());
     which::which(&name).map_err(|_| {
         Error::input(format!("cannot find {}", name.display())).hint("install Rust, and put it on PATH")
     })
@@ -124,20 +108,6 @@ fn flags_table<'a>(
     let has_flags = variables.contains_key(&variable)
         || targets.into_iter().any(|(name, table)| is_for_this(name) && table.get("rustflags").is_some());
     if has_flags { "target.'cfg(all())'" } else { "build" }.to_owned()
-}
-
-/// A configuration file and those that it includes, to this depth.
-fn with_includes(file: &Path, depth: u32) -> Vec<(PathBuf, toml::Table)> {
-    if depth == 0 {
-        return Vec::new();
-    }
-    let table = std::fs::read_to_string(file).ok().and_then(|text| text.parse::<toml::Table>().ok());
-    let Some(table) = table else { return Vec::new() };
-    let entries = table.get("include").and_then(toml::Value::as_array).into_iter().flatten();
-    let paths = entries.filter_map(|entry| entry.get("path").unwrap_or(entry).as_str());
-    let included =
-        Vec::from_iter(paths.flat_map(|path| with_includes(&file.with_file_name(path), depth - 1)));
-    [vec![(file.to_owned(), table)], included].concat()
 }
 
 /// What rustc prints for these arguments. It runs once for all cells.

@@ -7,6 +7,7 @@ use std::sync::mpsc::channel;
 
 use regex::regex;
 
+use super::build_folders::BuildFolders;
 use super::cause::Listener;
 use super::genuine::Evidence;
 use super::outcome::Outcome;
@@ -25,7 +26,6 @@ use crate::python::{Hooks, Next};
 use crate::system::cancel::Cancellation;
 use crate::system::files::{name_of, remove_folder};
 use crate::system::jobs::Permits;
-use crate::system::process::Log;
 use crate::system::variables::Variables;
 use crate::system::walk::Walk;
 
@@ -106,28 +106,25 @@ impl Options {
         if let Some(minor) = self.forced_abi {
             force_limited_api(cell, minor, &mut variables)?;
         }
+        let mut config_settings = self.config_settings.clone();
+        let build_folders = BuildFolders { copy: workspace.copy, parent: &workspace::build_folders(cell) };
+        build_folders.confine_settings(&mut config_settings);
+        build_folders.confine_scikit_build(&mut variables);
+        build_folders.confine_cargo(&mut variables);
+
         // Even the question about requirements runs setup.py, which may compile.
         sharing::run(self, cell, workspace, variables, permits, |variables| {
-            build_wheel(cell, &self.hooks(cell, workspace, variables, &log), &explain)
+            let hooks = Hooks {
+                system: &self.system,
+                config_settings: &config_settings,
+                environment: cell.env.venv,
+                source: &workspace.copy.project,
+                answers: workspace.answers,
+                variables: variables.changed(),
+                log: &log,
+            };
+            build_wheel(cell, &hooks, &explain)
         })
-    }
-
-    fn hooks<'a>(
-        &'a self,
-        cell: &'a CellBuild,
-        workspace: &'a Workspace,
-        variables: &Variables,
-        log: &'a Log<'a>,
-    ) -> Hooks<'a> {
-        Hooks {
-            system: &self.system,
-            config_settings: &self.config_settings,
-            environment: cell.env.venv,
-            source: &workspace.copy.project,
-            answers: workspace.answers,
-            variables: variables.changed(),
-            log,
-        }
     }
 }
 

@@ -7,6 +7,7 @@ use regex::regex;
 use serde::Deserialize;
 
 use super::outcome::Observed;
+use super::workspace::build_folders;
 use crate::backend::{Built, CellBuild};
 use crate::binary::{self, Library};
 use crate::bundle::family::{Family, is_driver};
@@ -177,8 +178,7 @@ impl<'a> Evidence<'a> {
             regex!(r"\.(?:o|obj|a|lib|exp)$").is_match(&name_of(file))
                 || file.with_file_name("").ends_with("deps")
         };
-        let mut folders = vec![self.copy.top.clone(), self.cell.env.temporary.to_owned()];
-        folders.extend(self.cell.env.variables.path("CARGO_TARGET_DIR"));
+        let folders = [&self.copy.top, self.cell.env.temporary, &build_folders(self.cell)];
         let mut traces = folders.iter().flat_map(|folder| files_in(folder)).filter(|file| is_trace(file));
         traces.any(|file| std::fs::read(file).is_ok_and(|bytes| symbol.is_match(&bytes)))
     }

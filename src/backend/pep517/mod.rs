@@ -2,6 +2,7 @@
 //! launcher shares the compiles between the cells.
 
 mod build;
+mod build_folders;
 mod cause;
 mod default;
 mod genuine;

@@ -7,6 +7,7 @@ use super::nvcc;
 use super::outcome::Outcome;
 use super::plan::Options;
 use super::workspace::Workspace;
+use crate::backend::cargo::Configuration;
 use crate::backend::sharing::{Session, Setup};
 use crate::backend::{CellBuild, abi3};
 use crate::error::Result;
@@ -14,7 +15,6 @@ use crate::guard::check_one_python;
 use crate::launcher::{PROJECT, Places, Shims, is_cache, start_server};
 use crate::system::files::{empty_folder, real};
 use crate::system::jobs::Permits;
-use crate::system::limits::TEXT_FILE;
 use crate::system::variables::Variables;
 
 /// Runs `build`, whose compiles take their own jobs. It returns the path of a wheel.
@@ -69,10 +69,7 @@ pub fn run(
 fn has_rustc_wrapper(project: &Path, variables: &Variables) -> bool {
     let is_set =
         ["RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER"].iter().any(|name| variables.contains_key(*name));
-    let mut folders = Vec::from_iter(project.ancestors().map(|folder| folder.join(".cargo")));
-    folders.extend(variables.folder_or("CARGO_HOME", ".cargo"));
-    let files = folders.iter().flat_map(|folder| ["config.toml", "config"].map(|name| folder.join(name)));
-    is_set || files.flat_map(|file| TEXT_FILE.read_lossy(&file)).any(|text| text.contains("rustc-wrapper"))
+    is_set || Configuration::read(project, variables).has("rustc-wrapper")
 }
 
 /// An object names no folder of the tree. It names the user's own sources, so that a debugger finds them, unless it is

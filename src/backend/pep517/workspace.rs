@@ -21,6 +21,11 @@ pub fn answers(cell: &CellBuild) -> PathBuf {
     cell.tree.work.join("answers")
 }
 
+/// Holds the build folders that settings would put outside the copy.
+pub fn build_folders(cell: &CellBuild) -> PathBuf {
+    cell.tree.work.join("build-folders")
+}
+
 /// Runs `build` in a new workspace, and again in another if it has missed something there. The last copy stays until
 /// the lane's next cell, since the wheel may need libraries from it.
 pub fn build_in<T>(
@@ -47,6 +52,7 @@ pub fn build_in<T>(
             );
         }
         empty_folder(&answers)?;
+        empty_folder(&build_folders(cell))?;
         clear(cell.env.temporary)?;
         build(&Workspace { root: &root, copy, answers: &answers })
     })?;

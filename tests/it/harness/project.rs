@@ -146,6 +146,8 @@ impl Project {
         let mut command = Command::new(env!("CARGO_BIN_EXE_whlfactory"));
         command.args(shlex::split(arguments).unwrap()).current_dir(&self.root).env("PATH", search_path());
         for name in [
+            "CARGO_TARGET_DIR",
+            "CARGO_INCREMENTAL",
             "CUDA_HOME",
             "CUDA_PATH",
             "CUDAARCHS",

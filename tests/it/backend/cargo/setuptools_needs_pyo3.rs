@@ -24,7 +24,10 @@ const ASKING_PYTHON: &str = r#"fn main() {
 
 #[test]
 fn a_crate_compiles_once_unless_what_it_reads_differs() {
-    let project = module("0.30");
+    let mut project = module("0.30");
+    // In a folder that both cells used, cargo would not run the build script again.
+    let target = project.home.path().join("target");
+    project.set("CARGO_TARGET_DIR", &target);
     project.write("whlfactory.yaml", "").write("pyproject.toml", PYPROJECT);
     project
         .append("engine/Cargo.toml", "[dependencies]\ncore_part.path = '../core_part'")

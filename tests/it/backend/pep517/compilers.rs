@@ -30,6 +30,15 @@ mod needs_time {
         let run = project.build(&format!("{BOTH} --backend pep517 -D GIVEN=yes -C cmake.build-type=Debug"));
         assert_eq!(run.has_no_warning().column("compiled"), [3, 1]);
     }
+
+    #[test]
+    fn scikit_build_core_shares_its_core_but_no_folder_that_a_setting_names() {
+        let project = Project::sample(CHECKED);
+        let outside = project.home.path().join("outside");
+        let run = project.build(&format!("{BOTH} --backend pep517 -C 'build-dir={}'", outside.display()));
+        assert_eq!(run.has_no_warning().column("compiled"), [3, 1]);
+        assert!(!outside.exists());
+    }
 }
 
 mod needs_launchers {

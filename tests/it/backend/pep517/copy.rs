@@ -132,6 +132,28 @@ fn what_a_cell_writes_through_a_link_reaches_neither_the_user_nor_the_next_cell(
 }
 
 #[test]
+fn a_build_folder_that_a_setting_puts_outside_the_copy_is_each_cells_own() {
+    let project = scripted(
+        r#"import json, subprocess
+cargo = json.loads(subprocess.check_output('cargo metadata --no-deps --format-version 1'.split()))
+folders = cargo['target_directory'], cargo['build_directory'], os.environ['SKBUILD_BUILD_DIR'], settings['build-dir']
+for number, folder in enumerate(folders):
+    sh(f'mkdir -p out "{folder}"; echo {MINOR} >> "{folder}/{number}"; cat "{folder}/{number}" >> out/seen.txt')
+write('out/inside.txt', settings['builddir'])"#,
+    );
+    let elsewhere = crate::harness::scratch();
+    let outside = elsewhere.path().display();
+    let configuration = format!("[build]\ntarget-dir = '{outside}/a'\nbuild-dir = '{outside}/b'");
+    project.write(".cargo/config.toml", &configuration).write("src/lib.rs", "");
+    project.write("Cargo.toml", "package.name = 'sample'");
+    project.append("pyproject.toml", &format!("\n[tool.scikit-build]\nbuild-dir = '{outside}/c'"));
+    let run = project.build(&format!("{BOTH} --no-test -C 'build-dir={outside}/d' -C builddir=mine"));
+    assert_eq!(member(&run.wheels()[1], "seen.txt"), "12\n".repeat(4));
+    assert_eq!(member(&run.wheels()[1], "inside.txt"), "mine");
+    assert_eq!(fs_err::read_dir(elsewhere.path()).unwrap().count(), 0);
+}
+
+#[test]
 fn the_output_folder_is_seen_and_watched_without_the_wheels_in_it() {
     let project = scripted("sh('cp -r dist out')");
     project.write("dist/bundle.js", "old");

@@ -1,7 +1,7 @@
 //! How the backend is called, and what becomes of its wheel.
 
 use super::{BOTH, scripted};
-use crate::harness::{CHECKED, evaluate, member, members, payload, wheel};
+use crate::harness::{CHECKED, evaluate, member, members, payload, wheel, write};
 
 #[test]
 fn the_hooks_get_their_settings_and_requirements() {
@@ -87,8 +87,11 @@ if MINOR > 9:
 
 #[test]
 fn a_module_that_no_compile_made_is_refused_unless_the_recipe_accepts_it() {
-    let project = scripted("module()");
+    let mut project = scripted("module()");
     let published = project.build("--python 3.11").wheels().remove(0);
+    let target = project.home.path().join("target");
+    write(&target.join("debug/deps/earlier.o"), "PyInit__native");
+    project.set("CARGO_TARGET_DIR", &target);
     let steps = format!(
         "write('trial.c', 'int main(void) {{ return 0; }}')
 sh('cc trial.c')
