@@ -11,7 +11,7 @@ mod setuptools_needs_time;
 mod sharing;
 mod wheels;
 
-use crate::harness::Project;
+use crate::harness::{Project, tool};
 
 const BOTH: &str = "--python 3.11,3.12";
 
@@ -41,4 +41,15 @@ setup(name='sample', version='1.0', packages=['sample'], package_dir={{'': 'src'
     );
     project.write("setup.py", &script);
     project
+}
+
+/// The one real sdist that is not heavy.
+mod needs_hiredis {
+    use super::*;
+
+    #[test]
+    fn a_real_sdist_gives_its_backends_wheel_and_compiles_its_core_once() {
+        let code = "import hiredis; r = hiredis.Reader(); r.feed(b':7\\r\\n'); print(r.gets() == 7)";
+        real_needs_sdists::is_its_backends_wheel(&tool("hiredis/hiredis.tar.gz"), 13, code);
+    }
 }

@@ -23,18 +23,19 @@ fn build(project: &mut Project, arguments: &str, cache: &Path, most_compiles: u6
 }
 
 /// `code` must print True. Returns the wheel for Python 3.12.
-fn works(project: &mut Project, name: &str, most_compiles: u64, code: &str) -> PathBuf {
+fn works(project: &mut Project, sdist: &Path, most_compiles: u64, code: &str) -> PathBuf {
     let cache = tempfile::tempdir().unwrap();
-    let run = build(project, &format!("'{}' {BOTH}", sdist(name).display()), cache.path(), most_compiles);
+    let run = build(project, &format!("'{}' {BOTH}", sdist.display()), cache.path(), most_compiles);
     let wheel = run.wheels().pop().unwrap();
-    assert_eq!(evaluate(&wheel, "3.12", code), "True", "{name}");
+    assert_eq!(evaluate(&wheel, "3.12", code), "True", "{}", sdist.display());
     wheel
 }
 
-fn is_its_backends_wheel(name: &str, most_compiles: u64, code: &str) {
-    let (mut project, peer) = (Project::empty(), tempfile::tempdir().unwrap());
-    let wheel = works(&mut project, name, most_compiles, code);
-    assert_same_wheel(&wheel, &peer_build(&sdist(name), "3.12", "--wheel", peer.path()));
+pub fn is_its_backends_wheel(sdist: &Path, most_compiles: u64, code: &str) {
+    let mut project = Project::empty();
+    let peer = tempfile::tempdir().unwrap();
+    let wheel = works(&mut project, sdist, most_compiles, code);
+    assert_same_wheel(&wheel, &peer_build(sdist, "3.12", "--wheel", peer.path()));
 }
 
 /// A heavy test for each sdist.
@@ -43,14 +44,13 @@ macro_rules! heavy {
         #[test]
         #[ignore = "heavy: tests/run --heavy"]
         fn $name() {
-            $check(&stringify!($name).replace('_', "-"), $most, $code);
+            $check(&sdist(&stringify!($name).replace('_', "-")), $most, $code);
         }
     )*};
 }
 
 heavy! { is_its_backends_wheel;
     brotli: 37, "import brotli as b; print(b.decompress(b.compress(b'a' * 99)) == b'a' * 99)";
-    hiredis: 13, "import hiredis; r = hiredis.Reader(); r.feed(b':7\\r\\n'); print(r.gets() == 7)";
     marisa_trie: 11, "import marisa_trie as m; print(m.Trie(['ab', 'c']).keys('a') == ['ab'])";
     qdldl: 17, "import numpy, qdldl, scipy.sparse as s; print(qdldl.Solver(s.eye(2).tocsc() * 2).solve(numpy.ones(2))[0] == .5)";
     blosc: 116, "import blosc as b; print(b.decompress(b.compress(b'a' * 999, cname='zstd')) == b'a' * 999)";
@@ -58,7 +58,7 @@ heavy! { is_its_backends_wheel;
 }
 
 // Native packages from among PyPI's most downloaded.
-heavy! { |name: &str, most, code| works(&mut Project::empty(), name, most, code);
+heavy! { |sdist: &Path, most, code| works(&mut Project::empty(), sdist, most, code);
     argon2_cffi_bindings: 7, "from _argon2_cffi_bindings import lib; print(lib.argon2_encodedlen(1, 8, 1, 8, 4, 0) > 0)";
     bitarray: 4, "from bitarray import bitarray; print(bitarray('101').count() == 2)";
     coverage: 8, "from coverage.tracer import CTracer; print(CTracer().get_stats() is None)";
