@@ -19,6 +19,8 @@ pub struct Built {
     pub build_type: Option<String>,
     /// The modules, programs and libraries in the tree, with the static and import libraries.
     pub linked: Vec<PathBuf>,
+    /// The files that depend on the tree's path: those linked from such an object, or else the object.
+    pub depending_on_tree: Vec<PathBuf>,
     /// More places where the libraries that it links may be, which no binary names.
     pub library_folders: Vec<PathBuf>,
     /// The third parties that it could link, by name.

@@ -8,7 +8,7 @@ use super::compiler::Compiler;
 use super::key::{Keyed, Keying, MapOptions, Outcome, holds};
 use super::launch::{Ended, Launch};
 use super::protocol::{Connection, Request};
-use super::record::{Sharing, TreePath};
+use super::record::Sharing;
 use super::store::Stored;
 use super::{assembler, depfile, workers};
 use crate::error::Result;
@@ -44,7 +44,7 @@ impl Compile {
         record.read = keyed.text.read.iter().map(|file| record.folder.join(file)).collect();
         record.way_to_python.clone_from(&keyed.text.way_to_python);
         record.sharing = Sharing::Shared(keyed.parts.clone());
-        record.tree_path = keyed.tree_path;
+        record.names_tree = keyed.names_tree;
 
         // The text goes before any wait, since hundreds of launchers may be waiting.
         let raw = std::mem::take(&mut keyed.raw);
@@ -150,19 +150,14 @@ impl Compile {
         let ended = self.compile(maps, &words, start, Foreground::capture)?;
         if ended.code == 0 && is_steady && look() == before && self.launcher_kept_to(&text.read) {
             let object = fs_err::read(self.command.output())?;
-            let tree_path = match (keyed.tree_path, holds(&object, &self.launch.context.tree)) {
-                (TreePath::Absent, false) => TreePath::Absent,
-                (TreePath::InString, true) => TreePath::InString,
-                _ => TreePath::Hidden,
-            };
-            let names_tree = tree_path != TreePath::Absent;
+            let names_tree = keyed.names_tree || holds(&object, &self.launch.context.tree);
             let key = if names_tree { self.key_in_this_tree(&keyed) } else { parts.key.clone() };
             let stored = Stored::new(object, ended.said.clone());
             self.launch.context.store.put(&key, &stored)?;
             if !names_tree && let Some(slot) = self.cache_slot(&keyed)? {
                 slot.put(&stored)?;
             }
-            self.launch.record.tree_path = tree_path;
+            self.launch.record.names_tree = names_tree;
             self.launch.record.stored_as = Some(key);
         }
         Ok(ended)

@@ -11,7 +11,7 @@ use super::option::{Effect, is_among};
 use super::paths::Maps;
 use super::preprocess::{self, Preprocessed, Stages};
 use super::protocol::{BuildContext, Connection};
-use super::record::{Parts, TreePath};
+use super::record::Parts;
 use super::text::Text;
 use super::{nvcc, pragmas, script, unexpanded};
 use crate::error::Result;
@@ -20,7 +20,7 @@ use crate::system::process::Foreground;
 use crate::system::stamp::Stamp;
 
 /// Raise it when a rule of the launcher changes.
-const VERSION: u32 = 4;
+const VERSION: u32 = 5;
 
 /// With one of these, a compiler does what its command line does not show.
 const UNKNOWN_VARIABLES: [&str; 4] =
@@ -57,8 +57,8 @@ pub struct Keyed {
     pub raw: Vec<u8>,
     /// Whether the compiler may see lines that `raw` lacks.
     pub is_text_partial: bool,
-    /// As far as it shows before the compile. The key leaves the path out, so that it is the same in every lane.
-    pub tree_path: TreePath,
+    /// Whether the object is sure to depend on the tree's path. The key leaves that out, to be the same in every lane.
+    pub names_tree: bool,
 }
 
 /// What a compile depends on beyond its preprocessed text.
@@ -133,14 +133,8 @@ impl Keying<'_> {
             key(&(&identity.key, host_key, stage_programs, may_be_changed.then_some(wrapper_inputs)));
         let options = command.key_options(|path| maps.apply(path));
         let debug_folders = has_debug.then(|| self.working_folders(&maps));
-        let tree_path = if has_debug && self.hides_tree(&text, &maps) {
-            TreePath::Hidden
-        } else if without_tree.is_some() {
-            TreePath::InString
-        } else {
-            TreePath::Absent
-        };
-        let input = (&text.digest, unseen, debug_folders, tree_path);
+        let names_tree = without_tree.is_some() || has_debug && self.hides_tree(&text, &maps);
+        let input = (&text.digest, unseen, debug_folders, names_tree);
         let work = key(&(VERSION, &options, stage_words, remarks, input));
         let portable_key =
             key(&(&work, &identity.portable_key, portable_host, portable_stamps(&stages.programs)));
@@ -159,7 +153,7 @@ impl Keying<'_> {
             text,
             raw,
             is_text_partial,
-            tree_path,
+            names_tree,
         })))
     }
 

@@ -53,7 +53,7 @@ pub use invocation::Wrapping;
 pub use launch::Ended;
 pub use paths::Places;
 pub use protocol::BuildContext;
-pub use record::{Record, Sharing, TreePath};
+pub use record::{Record, Sharing};
 pub use server::{Budget, NOT_STARTED, Server, Watcher};
 pub use shims::{FLAG, Shims, is_cache, is_known_launcher};
 pub use store::Store;

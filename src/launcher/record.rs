@@ -29,7 +29,8 @@ pub struct Record {
     pub way_to_python: Option<Vec<String>>,
     /// Whether the assembler may have read a file that `read` lacks.
     pub has_hidden_input: bool,
-    pub tree_path: TreePath,
+    /// Whether its result depends on the tree's path.
+    pub names_tree: bool,
     /// The key under which the store has its object, once it has ended.
     pub stored_as: Option<String>,
     /// Whether its object has come from ccache or sccache.
@@ -44,17 +45,6 @@ impl Record {
     pub fn is_custom(&self) -> bool {
         self.sources.is_empty() && !self.links
     }
-}
-
-/// How an object depends on the path of the tree that it is compiled in.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum TreePath {
-    #[default]
-    Absent,
-    /// As a string in its code, so a search finds it in whatever the object is linked into.
-    InString,
-    /// In some other way, which a search of the wheel could miss.
-    Hidden,
 }
 
 /// Whether other cells can have an object too.

@@ -7,6 +7,7 @@ use super::identity::Identity;
 use super::libraries::Bundler;
 use super::provenance;
 use super::task::Task;
+use super::traces::Shipped;
 use super::{abi3, audit, sdk, symbols, traces};
 use crate::backend::Built;
 use crate::bundle;
@@ -85,9 +86,6 @@ impl<'a> StageStep<'a> {
             stage::add_declared(&mut staged, &description.declared_files, layout)?;
         }
         abi3::name_modules(task, &identity.tag, &built.linked, &mut staged)?;
-        if tree.is_side() {
-            traces::check_none(&tree.root, &staged, &built.linked)?;
-        }
         if identity.tag.is_shared {
             stage::check_portable(&staged, &identity.tag.text)?;
         }
@@ -113,6 +111,10 @@ impl<'a> StageStep<'a> {
             stage::make_editable(&mut contents, &staged, &identity.metadata.stem()?, is_source)?;
         }
         let mut sdk = sdk::stage(&bundler, &inputs, &staged, &contents)?;
+        if tree.is_side() {
+            let shipped = Shipped { staged: &staged, bundled: &libraries.bundled, has_sdk: sdk.is_some() };
+            traces::check_none(&tree.root, &shipped, &built)?;
+        }
         // A backend may not know of native code that the project's own commands have added.
         identity.purelib &= libraries.platform_tag.is_none();
         if identity.purelib && self.project.cibuildwheel.is_some() {

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem::Finder;
 
+use crate::backend::Built;
 use crate::binary::{Library, is_same_build};
+use crate::bundle::Bundled;
 use crate::contents::{Contents, Source};
 use crate::error::{Error, Result};
 use crate::system::files::name_of;
@@ -13,13 +15,21 @@ use crate::system::process::check_interrupt;
 
 const CHUNK: u64 = 1 << 20;
 
-/// The `linked` files that ship count too: what is stripped from them on the way has gone into their build ids.
-pub fn check_none(tree: &Path, staged: &Contents, linked: &[PathBuf]) -> Result<()> {
+/// What a cell delivers.
+pub struct Shipped<'a> {
+    pub staged: &'a Contents,
+    pub bundled: &'a [Bundled],
+    /// An SDK archive may take any linked file.
+    pub has_sdk: bool,
+}
+
+/// The linked files that ship count too: what is stripped from them on the way has gone into their build ids.
+pub fn check_none(tree: &Path, shipped: &Shipped, built: &Built) -> Result<()> {
     let name = name_of(tree);
     let finder = Finder::new(&name);
     let refusal = |file: &str| Err(Error::step(format!("{file} holds the path of its tree")));
-    let mut binaries = Vec::new();
-    for (path, entry) in staged.iter() {
+    let mut binaries = Vec::from_iter(shipped.bundled.iter().map(|library| &library.source));
+    for (path, entry) in shipped.staged.iter() {
         match &entry.source {
             Source::Bytes(bytes) if finder.find(bytes).is_some() => return refusal(path),
             Source::File(file) if file.starts_with(tree) => {
@@ -33,17 +43,23 @@ pub fn check_none(tree: &Path, staged: &Contents, linked: &[PathBuf]) -> Result<
             _ => {}
         }
     }
-    for file in linked.iter().filter(|file| file.is_file()) {
-        if holds(fs_err::File::open(file)?, &finder)? && !is_program_left_out(file, &binaries) {
+    let may_ship = |file: &Path| shipped.has_sdk || !is_left_out(file, &binaries);
+    // A search can miss the path in these, since a compiler may split a string.
+    if let Some(file) = built.depending_on_tree.iter().find(|file| may_ship(file)) {
+        return refusal(&name_of(file));
+    }
+    for file in built.linked.iter().filter(|file| file.is_file()) {
+        if holds(fs_err::File::open(file)?, &finder)? && may_ship(file) {
             return refusal(&name_of(file));
         }
     }
     Ok(())
 }
 
-/// Such as a test. A file with a suffix may be a library that is yet to be bundled.
-fn is_program_left_out(linked: &Path, staged: &[&PathBuf]) -> bool {
-    linked.extension().is_none() && !staged.iter().any(|file| is_same_build(file, linked))
+/// Such as a test, or a procedural macro of Rust. An object or a static library may be a part of any binary.
+fn is_left_out(file: &Path, shipped: &[&PathBuf]) -> bool {
+    let is_whole_binary = matches!(Library::read(file), Ok(Some(_)));
+    is_whole_binary && !shipped.iter().any(|binary| is_same_build(binary, file))
 }
 
 fn holds(mut file: impl Read, finder: &Finder) -> Result<bool> {

@@ -1,5 +1,6 @@
 //! Collects the launcher's records of one cell's build.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
@@ -32,6 +33,8 @@ struct State<'a> {
     /// The sources that the build has asked for and got, as the user knows them.
     served: Vec<PathBuf>,
     observed: Observed,
+    /// Each object that depends on the tree's path, and the files that are linked from it.
+    depending_on_tree: BTreeMap<PathBuf, Vec<PathBuf>>,
 }
 
 impl<'a> Ledger<'a> {
@@ -41,16 +44,21 @@ impl<'a> Ledger<'a> {
             outside: Outside::new(cell),
             served: Vec::new(),
             observed: Observed::default(),
+            depending_on_tree: BTreeMap::new(),
         };
         Self { cell, workspace, expected, state: Mutex::new(state) }
     }
 
     /// Call when the backend has made this wheel.
     pub fn close(self, wheel: PathBuf) -> Outcome {
-        let State { mut built, outside, served, observed } =
+        let State { mut built, outside, served, observed, depending_on_tree } =
             self.state.into_inner().expect("the ledger is whole");
         let warning = self.cell.policy.unmatched_core(served.iter().map(PathBuf::as_path));
         built.linked.retain(|file| file.is_file());
+        for (object, linked) in depending_on_tree {
+            // An object that no link names may be in an archive, and so in anything.
+            built.depending_on_tree.extend(if linked.is_empty() { vec![object] } else { linked });
+        }
         built.summary.reused = served.len() - built.summary.compiled;
         built.inputs = outside.into_inputs();
         Outcome { wheel, built, observed: Some(observed), warning }
@@ -107,7 +115,15 @@ impl Watcher for Ledger<'_> {
         for source in &record.sources {
             state.built.commands.push(self.command(&record, source, Role::Compile));
         }
+        if record.names_tree {
+            state.depending_on_tree.entry(record.output.clone()).or_default();
+        }
         if record.links {
+            for word in &record.words {
+                if let Some(linked) = state.depending_on_tree.get_mut(&normalize(&record.folder.join(word))) {
+                    linked.push(record.output.clone());
+                }
+            }
             state.built.commands.push(self.command(&record, &record.output, Role::Link));
             state.built.linked.push(record.output.clone());
             // A backend may remove its build folder before it returns.

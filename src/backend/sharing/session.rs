@@ -13,7 +13,7 @@ use crate::backend::built::{PythonUse, Ran, Served};
 use crate::backend::cell::CellBuild;
 use crate::error::{Error, Kind, Result};
 use crate::guard::{self, Cause, Compile, Content, SharedContent};
-use crate::launcher::{BuildContext, Places, Record, Server, Sharing, TreePath, Watcher, looks_like_binding};
+use crate::launcher::{BuildContext, Places, Record, Server, Sharing, Watcher, looks_like_binding};
 use crate::system::files::name_of;
 use crate::system::jobs::Permits;
 use crate::system::limits::TEXT_FILE;
@@ -160,15 +160,10 @@ impl<'a> Session<'a> {
     /// A side lane compiles nothing that the flavour's own tree would not have to, or would compile otherwise.
     fn check_lane(&self, record: &Record) -> Result<()> {
         let Some(source) = record.sources.first() else { return Ok(()) };
-        let has_bad_path = match record.tree_path {
-            TreePath::Absent => false,
-            // Such a file is often a test, which no wheel gets. Staging looks for the path in what does ship.
-            TreePath::InString => {
-                self.setup.keeps_objects || self.cell.policy.core.is_match((self.setup.original)(source))
-            }
-            TreePath::Hidden => true,
-        };
-        if has_bad_path {
+        // Otherwise it is often a test, which no wheel gets. Staging decides, when it knows what ships.
+        let must_be_alike =
+            || self.setup.keeps_objects || self.cell.policy.core.is_match((self.setup.original)(source));
+        if record.names_tree && must_be_alike() {
             return self.cell.refuse_side_lane(|| format!("{} holds the path of its tree", name_of(source)));
         }
         if let Sharing::Unshared(reason) = &record.sharing
@@ -329,10 +324,8 @@ impl Watcher for Watchers<'_> {
                 took: start.elapsed(),
             });
         }
-        let verdict = match record.tree_path {
-            TreePath::Absent => Ok(()),
-            TreePath::InString | TreePath::Hidden => session.refusing(|| session.check_lane(&record)),
-        };
+        let verdict =
+            if record.names_tree { session.refusing(|| session.check_lane(&record)) } else { Ok(()) };
         if let Some(backend) = self.backend {
             backend.end(record, started, is_ok)?;
         }

@@ -65,9 +65,9 @@ fn lanes_open_once_a_project_that_speaks_of_abi3_has_given_a_plain_wheel() {
 }
 
 #[test]
-fn a_test_program_may_hold_its_lanes_path_unless_it_ships() {
+fn a_binary_may_hold_its_lanes_path_unless_it_ships() {
     let steps = r#"module()
-write('check.c', 'const char *place = PLACE;\nint main(void) { return 0; }')
+write('check.c', 'int main(void) { return sizeof PLACE < 2; }')
 sh('${CC:-cc} -DPLACE="\\"$PWD\\"" -c check.c && ${CC:-cc} check.o -o check')"#;
     let project = scripted(steps);
     let run = project.build(SIDE_BY_SIDE).has_no_warning();
@@ -76,6 +76,16 @@ sh('${CC:-cc} -DPLACE="\\"$PWD\\"" -c check.c && ${CC:-cc} check.o -o check')"#;
 
     let run = project.append("steps.py", "sh('strip check -o out/sample/check')").build(SIDE_BY_SIDE);
     has_the_bytes_of_one_lane(&project, &run.says("check holds the path of its tree"));
+
+    let library = steps.replace("check.o -o check", "-shared check.o -o libcheck.so");
+    let run = project.write("steps.py", &library).build(SIDE_BY_SIDE);
+    assert!(!run.stderr.contains("side lane"), "{}", run.stderr);
+    project.append("steps.py", "module(more='-Wl,--no-as-needed -L. -lcheck')");
+    project.build(SIDE_BY_SIDE).says("libcheck.so holds the path of its tree");
+
+    // No link names the object, so nothing tells where it has gone.
+    project.write("steps.py", &steps.replace("${CC:-cc} check.o -o check", "ar rc a.a check.o"));
+    project.build(SIDE_BY_SIDE).says("check.o holds the path of its tree");
 }
 
 #[test]
