@@ -18,6 +18,8 @@ pub enum Kind {
     /// The guard stopped the build.
     Guard,
     Interrupted,
+    /// No fault: a cell gives up its side lane, and is built later.
+    NeedlessLane,
 }
 
 /// A failure or a warning: its message, lines of evidence, and a hint at the cure.
@@ -32,6 +34,10 @@ pub struct Error {
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), details: Vec::new(), hint: None }
+    }
+
+    pub fn needless_lane() -> Self {
+        Self::new(Kind::NeedlessLane, "leaving the side lane, since one lane keeps the jobs busy")
     }
 
     pub fn step(message: impl Into<String>) -> Self {

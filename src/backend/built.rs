@@ -27,6 +27,8 @@ pub struct Built {
     pub third_parties: Vec<(String, Prefix)>,
     pub commands: Vec<Command>,
     pub ran: Vec<Ran>,
+    /// Whether its times show that a side lane would save more than it costs. See `Position::is_lane_on_trial`.
+    pub would_side_lane_pay: bool,
     /// It counts the compiles of `stored` as reused, until the run has settled whose they are.
     pub summary: Summary,
     /// The keys of the objects that may have been compiled for another cell.

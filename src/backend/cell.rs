@@ -61,6 +61,9 @@ pub struct Position {
     pub order: usize,
     /// How many cells may be building at once.
     pub lanes: usize,
+    /// Whether it is in a side lane that has opened only for an idle job, before any build has shown that one pays.
+    /// The builder may then give the lane up, with `Error::needless_lane`.
+    pub is_lane_on_trial: bool,
 }
 
 /// What the commands of one cell's build run with.

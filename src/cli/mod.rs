@@ -64,7 +64,7 @@ pub fn main() -> ExitCode {
     ExitCode::from(match failures.first().map(|failure| failure.kind) {
         None => 0,
         Some(_) if signals::was_received() => signals::INTERRUPTED,
-        Some(Kind::Step) => 1,
+        Some(Kind::Step | Kind::NeedlessLane) => 1,
         Some(Kind::Input) => 2,
         Some(Kind::Guard) => 3,
         Some(Kind::Interrupted) => signals::INTERRUPTED,

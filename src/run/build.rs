@@ -4,9 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::outside;
 use super::task::Task;
-use crate::backend::{
-    Built, CellBuild, CommandEnv, Flavour, History, OwnCode, Position, Services, WheelFacts, Writes,
-};
+use crate::backend::{Built, CellBuild, CommandEnv, Flavour, History, OwnCode, Services, WheelFacts, Writes};
 use crate::error::Result;
 use crate::event::Step;
 use crate::fingerprint::{Changes, Snapshot};
@@ -107,7 +105,7 @@ impl BuildStep<'_> {
         let uv = cell.uv_for_build(self.uv);
         let build = CellBuild {
             id: &cell.id,
-            position: Position { order: task.order, lanes: task.lanes },
+            position: task.position,
             source: self.source,
             flavour: &cell.flavour,
             tree: &cell.flavour.tree,

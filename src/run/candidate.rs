@@ -11,6 +11,7 @@ use super::lane::Lane;
 use super::options::RunOptions;
 use super::record::{CoverableCell, Delivered, SettingDigests};
 use super::task::Task;
+use crate::backend::Position;
 use crate::error::Result;
 use crate::event::Observer;
 use crate::fingerprint::{Reason, Snapshot, key};
@@ -74,8 +75,7 @@ impl<'a> Candidate<'a> {
             cell,
             lane: self.lane,
             own: cell,
-            order: 0,
-            lanes: 1,
+            position: Position { order: 0, lanes: 1, is_lane_on_trial: false },
             settings: self.settings.clone(),
             metadata,
             values,

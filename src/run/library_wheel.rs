@@ -52,7 +52,7 @@ impl LibraryWheels {
             needs: libraries.shareable.clone(),
             platform_tag: libraries.platform_tag.clone(),
         };
-        self.offers().insert(task.order, offer);
+        self.offers().insert(task.position.order, offer);
         Ok(())
     }
 

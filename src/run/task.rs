@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 
 use super::lane::Lane;
 use super::record::{CoverableCell, SettingDigests};
+use crate::backend::Position;
 use crate::error::{Error, Result};
 use crate::event::{self, Observer, Step};
 use crate::plan::Cell;
@@ -19,10 +20,7 @@ pub struct Task<'a> {
     pub lane: &'a Lane<'a>,
     /// The cell with the paths of its flavour's own tree, which keeps its log, its wheel and its record.
     pub own: &'a Cell,
-    /// The cell's place among the run's cells.
-    pub order: usize,
-    /// How many cells may be building at once.
-    pub lanes: usize,
+    pub position: Position,
     pub settings: SettingDigests,
     /// The project's metadata. `None` if the cell's builder makes the wheel.
     pub metadata: Option<&'a Metadata>,
@@ -43,15 +41,13 @@ impl<'a> Task<'a> {
         &self,
         cell: &'a Cell,
         lane: &'a Lane<'a>,
-        order: usize,
-        lanes: usize,
+        position: Position,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
         Ok(Self {
             cell,
             lane,
-            order,
-            lanes,
+            position,
             settings: self.settings.clone(),
             values: self.values.clone(),
             later: self.later.clone(),

@@ -16,6 +16,7 @@ use super::schedule::{Schedule, Turn, places};
 use super::stage::Staged;
 use super::task::Task;
 use super::{abi3, prepare};
+use crate::backend::Position;
 use crate::error::{Error, Kind, Result};
 use crate::event::{self, Observer};
 use crate::platform::Os;
@@ -45,8 +46,8 @@ enum Stop {
 enum Attempt {
     /// The cell has gone on to its turn.
     Final(Box<Outcome>),
-    /// With the note that tells the user why.
-    Retry(Done, String),
+    /// With a note for the user, if the cause is theirs to mend.
+    Retry(Done, Option<String>),
 }
 
 /// Tells the coordinator if a worker panics, since the others would wait for it for ever.
@@ -204,7 +205,7 @@ impl Worker<'_, '_> {
                     match self.attempt(own, lane, width, requirements.take())? {
                         Attempt::Final(outcome) => return Ok(*outcome),
                         Attempt::Retry(done, reason) => {
-                            reason_for_retry = Some(reason);
+                            reason_for_retry = reason;
                             self.tell(done);
                         }
                     }
@@ -233,9 +234,11 @@ impl Worker<'_, '_> {
                 Err(error) => return after_failure(lane, error),
             }
         }
+        let is_lane_on_trial = self.coordinator.look(|machine| machine.is_lane_on_trial(self.order));
+        let position = Position { order: self.order, lanes: width, is_lane_on_trial };
         let task = &match &side {
-            Some((cell, side_lane)) => own.placed(cell, side_lane, self.order, width, self.output)?,
-            None => own.placed(own.cell, own.lane, self.order, width, self.output)?,
+            Some((cell, side_lane)) => own.placed(cell, side_lane, position, self.output)?,
+            None => own.placed(own.cell, own.lane, position, self.output)?,
         };
 
         let requirements = requirements.unwrap_or_else(|| producer.build.environment(task));
@@ -267,7 +270,7 @@ impl Worker<'_, '_> {
         let shown = file.strip_prefix(self.schedule.producer.build.source).unwrap_or(file).display();
         let reason =
             format!("building again, one cell at a time, because {shown} is written during the build");
-        Ok(Attempt::Retry(Done::RetrySerially, reason))
+        Ok(Attempt::Retry(Done::RetrySerially, Some(reason)))
     }
 
     /// Call while a staged cell still has its lane.
@@ -284,13 +287,17 @@ impl Worker<'_, '_> {
 
     /// Takes a staged cell from its lane to its delivery.
     fn finish(&mut self, task: &Task, mut staged: Staged) -> Result<Outcome, Stop> {
-        let Schedule { library_wheels, pack, test, .. } = self.schedule;
+        let Schedule { lanes, library_wheels, pack, test, .. } = self.schedule;
         let identity = &staged.origin.identity;
         let covers = places(self.turns, |cell| identity.covered.iter().any(|later| later.cell.id == cell.id));
         let has_test = test.is_some() && identity.has_test();
         // Two wheels that cover the same cell would be tested in the same environment.
         let tests_ahead = has_test && covers.is_empty() && may_test_beside_others(task);
         self.tell(Done::Staged { covers });
+        // Only now, so that the next cell takes the lane that has the core.
+        if staged.origin.built.would_side_lane_pay {
+            self.coordinator.tell(Event::SideLanesPay { flavour: lanes.index(task.cell) });
+        }
 
         let library_cells = loop {
             match self.next_step()? {
@@ -378,6 +385,9 @@ fn after_failure(lane: usize, error: Error) -> Result<Attempt, Stop> {
     if lane == OWN_LANE || error.kind == Kind::Interrupted {
         return Err(Stop::Failed(error));
     }
+    if error.kind == Kind::NeedlessLane {
+        return Ok(Attempt::Retry(Done::LeftNeedlessLane, None));
+    }
     let reason = format!("building in the flavour's own tree, after this in a side lane: {}", error.message);
-    Ok(Attempt::Retry(Done::RetryInOwnLane, reason))
+    Ok(Attempt::Retry(Done::RetryInOwnLane, Some(reason)))
 }

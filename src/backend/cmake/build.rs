@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use super::downloads::{Download, ExternalProject};
 use super::kept::{Kept, Product};
+use super::lanes::{Times, keeps_jobs_busy};
 use super::launcher::Launcher;
 use super::once::{OnceSteps, stamps_under};
 use super::options::Options;
@@ -16,7 +18,7 @@ use super::search::SearchPath;
 use super::{CmakeBuild, cache, commands, configure, install, outside};
 use crate::backend::interface::{Builder, SideLanes};
 use crate::backend::{Built, CellBuild, Summary};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::event::Step;
 use crate::fingerprint::{Inputs, now};
 use crate::guard::{Compile, Content, check_one_python, check_rebuilt};
@@ -44,6 +46,9 @@ impl Builder for Options {
         cell.history.changes.mark_caught_up()?;
         let cell = CmakeBuild::new(cell, self);
         let mut build = cell.step(Step::Configure, || Build::configure(&cell))?;
+        if cell.position.is_lane_on_trial && build.keeps_jobs_busy() {
+            return Err(Error::needless_lane());
+        }
         cell.check_configured(&build.summary.compilers, |path| build.may_write(path))?;
         if let Some(toolchain) = &cell.flavour.manylinux {
             for compiler in build.summary.compilers.values() {
@@ -64,6 +69,7 @@ impl Builder for Options {
 struct Build<'a> {
     cell: &'a CmakeBuild<'a>,
     started: i64,
+    configure_time: Duration,
     runner: Runner<'a>,
     /// The commands that the targets involve, and those of them that the recipe vouches for.
     needed: Vec<EdgeId>,
@@ -84,7 +90,9 @@ impl<'a> Build<'a> {
         let folder = cell.tree.build();
         let mut launcher = Launcher::new(cell)?;
         let variables = launcher.configure_variables()?;
+        let clock = Instant::now();
         cell.writes.own_code.run(|| configure::configure(cell, variables))?;
+        let configure_time = clock.elapsed();
         let compilers = cache::compilers(&folder)?;
         let options = cache::options(&folder, &cell.options.build_type)?;
 
@@ -103,6 +111,7 @@ impl<'a> Build<'a> {
         let mut build = Self {
             cell,
             started,
+            configure_time,
             vouched: cell.vouched_edges(graph)?.into_iter().collect(),
             reader: Reader::new(cell, compilers.values().map(|compiler| compiler.path.clone()).collect()),
             search: SearchPath::of(cell, graph, &needed),
@@ -129,6 +138,20 @@ impl<'a> Build<'a> {
             .keep_only(|name| graph.find(name).and_then(|file| graph.producer(file)).is_some_and(may_stay))
     }
 
+    fn compiles(&self) -> impl Iterator<Item = EdgeId> + Clone {
+        self.needed.iter().copied().filter(|id| self.graph().is_compile(*id))
+    }
+
+    fn keeps_jobs_busy(&self) -> bool {
+        keeps_jobs_busy(self.compiles().count(), self.cell.services.jobs.limit())
+    }
+
+    /// How long the compiles that do not use Python have last taken.
+    fn core_time(&self, uses_python: &[bool]) -> Duration {
+        let core = self.compiles().filter(|id| !uses_python[*id]);
+        core.filter_map(|id| self.runner.launcher.took(self.graph().source(id))).sum()
+    }
+
     /// Whether the build might make something at or under `path`.
     fn may_write(&self, path: &Path) -> bool {
         let graph = self.graph();
@@ -149,10 +172,8 @@ impl<'a> Build<'a> {
         // Where custom commands compile, the graph does not have all the sources.
         let has_external_project = !ExternalProject::find_all(graph, &self.needed).is_empty();
         if !cell.history.is_later && !cell.tree.is_side() && !has_external_project {
-            let compiles = self.needed.iter().filter(|edge| graph.is_compile(**edge));
-            if let Some(warning) =
-                cell.policy.unmatched_core(compiles.map(|edge| graph.written_source(*edge)))
-            {
+            let sources = self.compiles().map(|edge| graph.written_source(edge));
+            if let Some(warning) = cell.policy.unmatched_core(sources) {
                 cell.log.observer.warn(&warning);
             }
         }
@@ -322,15 +343,20 @@ impl<'a> Build<'a> {
                 objects.insert(graph.output(*id).to_owned(), object);
             }
         }
-        let by_ninja = self.runner.commands_run(&uses_python(cell, graph));
+        let uses_python = uses_python(cell, graph);
+        let core = self.core_time(&uses_python);
+        let by_ninja = self.runner.commands_run(&uses_python);
         let stored_keys = Vec::from_iter(objects.values().flat_map(|object| &object.stored_as));
+        let ran = self.runner.launcher.finish(&stored_keys, by_ninja)?;
+        let times = Times { configure: self.configure_time, core, ran: &ran };
         Ok(Built {
+            would_side_lane_pay: times.would_side_lane_pay(cell.services.jobs.limit()),
             linked,
             library_folders,
             inputs: self.inputs,
             build_type: Some(cell.options.build_type.clone()),
             commands,
-            ran: self.runner.launcher.finish(&stored_keys, by_ninja)?,
+            ran,
             stored: objects.values().map(|object| object.key().to_owned()).collect(),
             summary: Summary { reused: objects.len(), ..self.summary },
             ..Built::default()

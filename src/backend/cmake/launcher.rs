@@ -146,9 +146,14 @@ impl<'a> Launcher<'a> {
         if are_known || self.users_launchers.contains(before) { Some(before.len()) } else { None }
     }
 
-    /// How long a source's compile last took. A binding that has no time yet goes first, since a matrix waits for it.
+    /// How long a source's compile last took.
+    pub fn took(&self, source: &Path) -> Option<Duration> {
+        self.session.took(source)
+    }
+
+    /// The longest starts first. So does a binding that has no time yet, since a matrix waits for it.
     pub fn rank(&self, source: &Path) -> Option<Duration> {
-        self.session.took(source).or_else(|| looks_like_binding(source).then_some(Duration::MAX))
+        self.took(source).or_else(|| looks_like_binding(source).then_some(Duration::MAX))
     }
 
     /// Runs Ninja on these targets. The outer error is why a command was refused.

@@ -5,6 +5,7 @@
 //!   `launcher`, and so do the `nested` compiles of custom commands.
 //! - From cell to cell, and from run to run: `kept` has the rule. `products` records the objects and links with what
 //!   they `reads`, and the next cell's `review` proves them or deletes them.
+//! - For opening side lanes: `lanes` weighs their cost against the idle jobs.
 //! - For skipping a wheel: `outside` says what else to watch.
 
 mod arguments;
@@ -18,6 +19,7 @@ mod downloads;
 mod init;
 mod install;
 mod kept;
+mod lanes;
 #[cfg_attr(unix, path = "launcher.rs")]
 #[cfg_attr(windows, path = "no_launcher.rs")]
 mod launcher;

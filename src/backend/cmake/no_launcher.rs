@@ -36,6 +36,10 @@ impl<'a> Launcher<'a> {
         None
     }
 
+    pub fn took(&self, _: &Path) -> Option<Duration> {
+        None
+    }
+
     pub fn rank(&self, _: &Path) -> Option<Duration> {
         None
     }

@@ -30,8 +30,8 @@
 //! cells get no lane. Then they are cancelled. No cell outlives that, so none can meet what a cancelled one has left
 //! half done in the caches that they share.
 //!
-//! Two kinds of build are done again: one that fails in a side lane, and one that writes outside its tree beside
-//! another. Each takes away its own cause for the rest of the run, so retries end.
+//! Three kinds of build are done again: one that fails in a side lane, one that finds its side lane needless, and one
+//! that writes outside its tree beside another. Each takes away its own cause for the rest of the run, so retries end.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -72,6 +72,21 @@ struct Flavour {
     most_lanes: usize,
     /// Whether `most_lanes` is to stay 1.
     is_kept_to_own_lane: bool,
+    side_lanes: Worth,
+}
+
+/// Whether a flavour's side lanes save more than they cost. It only ever moves down this list.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Worth {
+    OnTrial,
+    Needless,
+    Proved,
+}
+
+impl Flavour {
+    fn usable_lanes(&self) -> usize {
+        if self.side_lanes == Worth::Needless { 1 } else { self.most_lanes }
+    }
 }
 
 /// See the top of this file.
@@ -161,6 +176,7 @@ impl Machine {
             Event::Planned(outline) => self.plan(outline),
             Event::Done(cell, done) => self.end_step(cell, done),
             Event::LanesAllowed { flavour, lanes } => self.allow_lanes(flavour, lanes),
+            Event::SideLanesPay { flavour } => self.flavours[flavour].side_lanes = Worth::Proved,
             Event::Budget(holder, request) => self.accounts.apply(holder, request),
             Event::Panicked => self.cancel_unfinished_cells(),
         }
@@ -185,6 +201,13 @@ impl Machine {
         self.cells[cell].had_company
     }
 
+    /// Whether the cell is in a side lane that it may give up as needless.
+    pub fn is_lane_on_trial(&self, cell: usize) -> bool {
+        let cell = &self.cells[cell];
+        let is_in_side_lane = cell.lane().is_some_and(|lane| lane != OWN_LANE);
+        is_in_side_lane && self.flavours[cell.outline.flavour].side_lanes != Worth::Proved
+    }
+
     /// Whether what the cell's tools print can be shown now, without being mixed with another's.
     pub fn may_print(&self, cell: usize) -> bool {
         self.turn == cell || (self.width.most == 1 && self.cells[cell].has_yet_to_be_staged())
@@ -206,6 +229,8 @@ impl Machine {
                 cells: start..end,
                 most_lanes: if has_side_lanes && !tests_in_tree { usize::MAX } else { 1 },
                 is_kept_to_own_lane: tests_in_tree,
+                // Lanes that the user has asked for are not on trial.
+                side_lanes: if width.least > 1 { Worth::Proved } else { Worth::OnTrial },
             });
         }
         for outline in cells {
@@ -260,6 +285,11 @@ impl Machine {
             }
             Done::RetrySerially => {
                 self.width = Width::SERIAL;
+                State::WaitsForLane
+            }
+            Done::LeftNeedlessLane => {
+                let flavour = &mut self.flavours[cell.outline.flavour];
+                flavour.side_lanes = flavour.side_lanes.max(Worth::Needless);
                 State::WaitsForLane
             }
             Done::LibrariesHashed => State::WaitsForOtherCells,
@@ -378,12 +408,12 @@ impl Machine {
     }
 
     fn most_lanes(&self, cell: &Cell) -> usize {
-        self.flavours[cell.outline.flavour].most_lanes.min(self.width.most)
+        self.flavours[cell.outline.flavour].usable_lanes().min(self.width.most)
     }
 
     /// How many cells may come to build at once, with the lanes that the flavours can have now.
     fn most_builds(&self) -> usize {
-        let lanes = self.flavours.iter().map(|flavour| flavour.most_lanes.min(flavour.cells.len()));
+        let lanes = self.flavours.iter().map(|flavour| flavour.usable_lanes().min(flavour.cells.len()));
         lanes.sum::<usize>().min(self.width.most)
     }
 

@@ -48,6 +48,8 @@ pub enum Event {
     Done(usize, Done),
     /// A flavour whose side lanes have waited for a first wheel may now have so many lanes.
     LanesAllowed { flavour: usize, lanes: usize },
+    /// A build's times have shown that the flavour's side lanes save more than they cost.
+    SideLanesPay { flavour: usize },
     /// Work inside a step, such as a compile, wants something of the budget.
     Budget(Holder, Request),
     /// A worker has panicked, and will never say that it is done.
@@ -66,6 +68,8 @@ pub enum Done {
     RetryInOwnLane,
     /// The build has written outside its tree beside another, so all cells are to take turns.
     RetrySerially,
+    /// The build has given up a side lane that was on trial, so its flavour is to have none until they are shown to pay.
+    LeftNeedlessLane,
     LibrariesHashed,
     /// Its test may run beside others, ahead of its turn.
     PackedForTest,

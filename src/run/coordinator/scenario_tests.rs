@@ -60,6 +60,7 @@ pub struct Cell {
     pub tests_ahead: bool,
     pub tests_in_tree: bool,
     pub fails_in_side_lane: bool,
+    pub finds_side_lane_needless: bool,
     pub writes_outside: bool,
     pub fault: Option<Fault>,
 }
@@ -105,6 +106,7 @@ impl Scenario {
                     tests_ahead: !has_library_wheel && random.one_in(2),
                     tests_in_tree: may_test_in_tree && random.one_in(2),
                     fails_in_side_lane: random.one_in(8),
+                    finds_side_lane_needless: random.one_in(4),
                     writes_outside: random.one_in(25),
                     fault,
                 });

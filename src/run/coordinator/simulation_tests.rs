@@ -321,7 +321,7 @@ impl<'a> Simulation<'a> {
         assert_eq!(self.trees.insert((cell.flavour, lane), at), None, "cell {at} is given a tree in use");
         assert!(lane == OWN_LANE || !cell.tests_in_tree);
         self.builds[at] += 1;
-        assert!(self.builds[at] <= 3, "cell {at} is built over and over");
+        assert!(self.builds[at] <= 4, "cell {at} is built over and over");
         self.building.insert(at);
         assert!(self.building.len() <= self.scenario.width.most);
         if self.building.len() > self.scenario.width.least {
@@ -387,7 +387,10 @@ impl<'a> Simulation<'a> {
         let cell = &self.scenario.cells[at];
         let had_company = self.machine.had_company(at);
         assert!(had_company || !self.overlapped.contains(&at));
-        let done = if cell.writes_outside && had_company {
+        let done = if cell.finds_side_lane_needless && self.machine.is_lane_on_trial(at) {
+            self.seen.insert("a needless lane");
+            Done::LeftNeedlessLane
+        } else if cell.writes_outside && had_company {
             self.seen.insert("a retry in series");
             Done::RetrySerially
         } else if lane != OWN_LANE && (cell.fails_in_side_lane || cell.fault == Some(Fault::Build)) {
@@ -407,6 +410,9 @@ impl<'a> Simulation<'a> {
         if !self.scenario.has_side_lanes[flavour] && self.random.one_in(4) {
             let lanes = 2 + self.random.below(2);
             self.send(Event::LanesAllowed { flavour, lanes });
+        }
+        if self.random.one_in(4) {
+            self.send(Event::SideLanesPay { flavour });
         }
     }
 

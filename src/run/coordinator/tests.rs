@@ -33,6 +33,7 @@ fn fuzz_every_schedule_ends_within_the_budget_as_one_cell_at_a_time_would() {
         "a command is refused",
         "a lane for an idle job",
         "a launcher is killed",
+        "a needless lane",
         "a nested build",
         "a retry in series",
         "a retry in the own lane",
@@ -124,6 +125,19 @@ fn a_lane_opens_when_a_job_is_idle_and_only_then() {
     assert_eq!(hold(1, 0), []);
     assert_eq!(hold(0, 1), [(2, 3)]);
     assert_eq!(hold(0, 0), []);
+}
+
+#[test]
+fn a_needless_side_lane_stays_closed_until_a_build_shows_that_it_pays() {
+    let (mut machine, _) = planned_with(&[0; 4], true, Width { least: 1, most: 2 }, 2);
+    assert!(!machine.is_lane_on_trial(0) && machine.is_lane_on_trial(1));
+    assert_eq!(builds(machine.handle(Event::Done(1, Done::LeftNeedlessLane))), []);
+    assert_eq!(builds(machine.handle(Event::Done(1, Done::RequirementsInstalled))), []);
+    assert_eq!(builds(machine.handle(Event::SideLanesPay { flavour: 0 })), [(1, 2)]);
+    assert!(!machine.is_lane_on_trial(1));
+
+    let (asked_for, _) = planned(&[0; 2], true, 2);
+    assert!(!asked_for.is_lane_on_trial(1));
 }
 
 #[test]

@@ -113,7 +113,7 @@ impl Producer<'_> {
             after = self.scanner().scan()?;
         }
         let mut written = task.writes_outside.get().cloned().or(first_written).or(finding.shared.clone());
-        if written.is_none() && task.lanes > 1 {
+        if written.is_none() && task.position.lanes > 1 {
             written = fixed_temporary::written_since(started, &after);
         }
         let edited = baseline.end(&tree.states(), &cell.python(), after);

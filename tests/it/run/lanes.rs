@@ -145,6 +145,19 @@ mod needs_time {
     use super::*;
 
     #[test]
+    fn a_core_that_keeps_the_jobs_busy_is_not_preprocessed_again_in_a_side_lane() {
+        let project = Project::sample("");
+        for number in 0..64 {
+            project.write(&format!("core/more{number}.c"), &format!("int more{number};"));
+        }
+        let run = project.build("--python 3.11,3.12 -j 2 --no-test").has_no_warning();
+        assert_eq!(run.column("compiled"), [67, 1]);
+        assert!(!run.stderr.contains("side lane"), "{}", run.stderr);
+        let log = |cell: usize| project.read(run.column("log")[cell].as_str().unwrap());
+        assert!(log(0).contains("more0.c") && !log(1).contains("more0.c"), "{}", log(1));
+    }
+
+    #[test]
     fn a_build_that_writes_outside_its_tree_takes_turns() {
         for folder in ["core", "../beside", "target"] {
             let project = Project::sample("");
