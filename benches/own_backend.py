@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import projects
-from measure import Bench, Contender, Sample, whlfactory
+from measure import Bench, Contender, Sample, in_turn, whlfactory
 
 
 class Case(NamedTuple):
@@ -27,7 +27,8 @@ CASES = {
     "ciso8601": Case("bench-sdists/ciso8601", peers=["two at once"]),
     "msgpack": Case("bench-sdists/msgpack", peers=["two at once"]),
     "marisa-trie-abi3": Case("own-sdists/marisa-trie", "3.11,3.12,3.13,3.14", flags=["--abi3", "3.11"]),
-    "bcrypt": Case("bench-sdists/bcrypt"),
+    "bcrypt": Case("bench-sdists/bcrypt", peers=["each from the sdist"]),
+    "bcrypt-abi3": Case("bench-sdists/bcrypt", flags=["--abi3", "3.10"]),
     "pynacl": Case("bench-sdists/pynacl"),
 }
 
@@ -41,11 +42,19 @@ def contenders(bench: Bench, case: str) -> list[Contender]:
         cache = {"CCACHE_DIR": str(folder / "ccache"), "CCACHE_BASEDIR": str(folder)}
         return peer.run(folder, peer.pythons, (), CC="ccache gcc", **cache)
 
+    # In one folder, cargo keeps the crates that it has built for the last Python.
+    def each_from_sdist(folder: Path) -> Sample:
+        return in_turn([peer.run(folder / str(at), [python]) for at, python in enumerate(peer.pythons)])
+
     # Meson takes any ccache that it finds, unless CC is set.
     def ours(folder: Path) -> Sample:
         sample = whlfactory(bench, [peer.unpack(folder), "--python", versions, *flags], folder, CC="gcc")
         return Sample(sample.seconds, sample.peak)
 
     plain = Contender("uv build", lambda folder: peer.run(folder, peer.pythons, CC="gcc"))
-    others = [Contender("ccache", with_ccache), Contender("two at once", peer.at_once)]
+    others = [
+        Contender("ccache", with_ccache),
+        Contender("two at once", peer.at_once),
+        Contender("each from the sdist", each_from_sdist),
+    ]
     return [Contender("whlfactory", ours), plain, *(it for it in others if it.name in peers)]

@@ -47,7 +47,7 @@ impl Finder {
     pub fn find(&self, request: &Request) -> Result<Option<Interpreter>> {
         match request {
             Request::Release(release) => {
-                let found = choose(self.candidates(), release, |path| self.probe(path));
+                let found = choose(self.candidates(), release, |path| self.probe_candidate(path));
                 check_interrupt()?;
                 Ok(found)
             }
@@ -62,7 +62,7 @@ impl Finder {
             let is_new =
                 |release: Release| all.iter().all(|known| known.release().series() != release.series());
             if candidate.claim.is_none_or(is_new)
-                && let Ok(found) = self.probe(&candidate.executable)
+                && let Ok(found) = self.probe_candidate(&candidate.executable)
                 && is_new(found.release())
                 && found.check_buildable().is_ok()
             {
@@ -120,18 +120,19 @@ impl Finder {
         })
     }
 
-    /// Where glibc runs the shell, a Python for musl is another platform's, even if musl's loader is installed.
     fn candidates(&self) -> &[Candidate] {
+        let search = || places::candidates(&places::folders(&self.search, &self.store, &self.variables));
+        self.candidates.get_or_init(search)
+    }
+
+    /// Where glibc runs the shell, a Python for musl is another platform's, even if musl's loader is installed.
+    fn probe_candidate(&self, executable: &Path) -> Result<Interpreter> {
         let is_musl =
             |program: &Path| foreign::platform_of(program).is_some_and(|platform| platform.is_musl());
-        self.candidates.get_or_init(|| {
-            let mut candidates =
-                places::candidates(&places::folders(&self.search, &self.store, &self.variables));
-            if !is_musl(Path::new("/bin/sh")) {
-                candidates.retain(|candidate| !is_musl(&candidate.executable));
-            }
-            candidates
-        })
+        if is_musl(executable) && !is_musl(Path::new("/bin/sh")) {
+            return Err(Error::input("it is for musl"));
+        }
+        self.probe(executable)
     }
 
     fn probe(&self, executable: &Path) -> Result<Interpreter> {

@@ -18,7 +18,7 @@ no-plugin = "sample.plugni"
 
 #[test]
 fn the_test_names_each_entry_point_that_is_broken_and_no_other() {
-    let project = Project::sample("{}");
+    let project = Project::lean("{}");
     project
         .append("pyproject.toml", ENTRIES)
         .write("src/sample/cli.py", "print('no line end', end='')\nclass Tool:\n    def main(): pass")

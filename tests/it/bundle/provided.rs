@@ -39,7 +39,7 @@ fn is_bundled(run: &Run) -> bool {
 
 #[test]
 fn under_cmake_it_is_left_out_only_if_the_wheel_depends_on_it() {
-    let mut project = Project::sample("build: {requires: [framework]}");
+    let mut project = Project::lean("build: {requires: [framework]}");
     offer_framework(&mut project);
     project.cmake("find_library(ENGINE libengine.so.1 PATH_SUFFIXES engine/lib)\ntarget_link_libraries(core PRIVATE ${ENGINE})");
     assert!(is_bundled(&project.build("--python 3.11")));

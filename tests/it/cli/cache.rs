@@ -46,7 +46,7 @@ fn every_part_is_shown_and_any_is_cleaned() {
 
 #[test]
 fn cleaning_waits_for_a_running_build() {
-    let project = Project::sample("prepare: [sh -c 'echo >../started; read line <../go']");
+    let project = Project::lean("prepare: [sh -c 'echo >../started; read line <../go']");
     let [started, mut go] = ["started", "go"].map(|name| named_pipe(&project.home.path().join(name)));
     fill(&project);
     let mut build = project.command("--python 3.11 --no-test -q").stdout(Stdio::null()).spawn().unwrap();

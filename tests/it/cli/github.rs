@@ -26,7 +26,7 @@ fn column(list: &Value, field: &str) -> Value {
 
 #[test]
 fn a_release_is_planned_with_none_of_its_tools() {
-    let mut project = Project::sample(RELEASE);
+    let mut project = Project::lean(RELEASE);
     project.set("PATH", "/no/such/folder");
     assert_eq!(project.build("plan --format github").stdout.lines().count(), 1);
     let jobs = &planned(&project, "--format github")["include"];
@@ -55,7 +55,7 @@ fn a_release_is_planned_with_none_of_its_tools() {
 #[test]
 fn one_job_makes_a_flavours_linux_wheels() {
     let jobs = |recipe: &str| {
-        let jobs = planned(&Project::sample(recipe), "--format github")["include"].take();
+        let jobs = planned(&Project::lean(recipe), "--format github")["include"].take();
         let line =
             |job: &Value| ["name", "platform", "runner"].map(|key| job[key].as_str().unwrap()).join(" ");
         Vec::from_iter(jobs.as_array().unwrap().iter().map(line))
@@ -86,13 +86,13 @@ fn one_job_makes_a_flavours_linux_wheels() {
         ("platforms: [linux, linux_aarch64]", "could give the same wheels"),
         ("platforms: [linux]\nrunners: {manylinux_aarch64: arm}", "cannot have its own runner"),
     ] {
-        Project::sample(recipe).run("plan --format github").exits(2).says(message);
+        Project::lean(recipe).run("plan --format github").exits(2).says(message);
     }
 }
 
 #[test]
 fn verify_takes_linux_for_what_can_be_had() {
-    let project = Project::sample("python: [3.12]\nplatforms: [linux]");
+    let project = Project::lean("python: [3.12]\nplatforms: [linux]");
     project.build("--no-test");
     let run = project.build("verify dist --recipe .").says("musllinux_aarch64 for Python 3.12");
     assert!(!run.stderr.contains("i686") && !run.stderr.contains("manylinux_x86_64 for"), "{}", run.stderr);
@@ -108,13 +108,13 @@ fn a_wrong_release_is_refused() {
         ("macosx_arm64]", "linux_s390x]", "GitHub has no runner for linux_s390x"),
         ("    platforms: [linux_x86_64, win_amd64]\n", "", "macOS has neither CUDA nor HIP"),
     ] {
-        Project::sample(&RELEASE.replace(old, new)).run("plan --format github").exits(2).says(message);
+        Project::lean(&RELEASE.replace(old, new)).run("plan --format github").exits(2).says(message);
     }
 }
 
 #[test]
 fn verify_names_the_cells_that_a_release_lacks() {
-    let project = Project::sample(
+    let project = Project::lean(
         "python: [3.11, 3.12]\nplatforms: [linux_x86_64, win_amd64]\nflavours: {cpu: , other: {platforms: [linux_x86_64]}}",
     );
     project.build("--no-test --flavour cpu");
@@ -130,7 +130,7 @@ fn verify_names_the_cells_that_a_release_lacks() {
 
 #[test]
 fn another_platforms_flavour_and_an_interpreters_placeholder_are_no_lack() {
-    let project = Project::sample(
+    let project = Project::lean(
         "
 python: [3.11]
 platforms: [linux_x86_64, win_amd64]
@@ -144,7 +144,7 @@ flavours: {cpu: , other: {platforms: [win_amd64]}}",
 
 #[test]
 fn a_mistyped_platform_is_told_on_any_machine_and_an_outline_has_the_version() {
-    let project = Project::sample("platforms: [win64]");
+    let project = Project::lean("platforms: [win64]");
     project.build("plan --python 3.11").says("`win64` is not a platform");
     assert!(project.build("doctor").stdout.contains("`win64` is not a platform"));
     let table =
@@ -157,7 +157,7 @@ mod needs_time {
 
     #[test]
     fn logs_are_folded_errors_annotated_and_the_table_summarised() {
-        let mut project = Project::sample(CHECKED);
+        let mut project = Project::lean(CHECKED);
         let home = project.root.parent().unwrap().to_owned();
         project
             .set("GITHUB_ACTIONS", "true")

@@ -17,7 +17,7 @@ fn is_report(text: &str) -> bool {
 
 #[test]
 fn a_file_of_another_kind_is_never_replaced() {
-    let project = Project::sample("python: [3.11]");
+    let project = Project::lean("python: [3.11]");
     project.write("data.json", r#"{"format": 1, "cells": []}"#).write("page.html", "<title>mine</title>");
     project.write("src/empty/__init__.py", "").run(&format!("{REFUSED} --report earlier.json"));
     symlink("pyproject.toml", project.root.join("link")).unwrap();
@@ -39,7 +39,7 @@ fn a_file_of_another_kind_is_never_replaced() {
 
 #[test]
 fn an_earlier_report_or_an_empty_file_is_replaced_even_through_a_link() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project
         .write("tmp.x1Yz", "")
         .write("old.json", r#"{"cells":[],"success":true,"whlfactory":"0","format":1}"#);
@@ -55,7 +55,7 @@ fn an_earlier_report_or_an_empty_file_is_replaced_even_through_a_link() {
 
 #[test]
 fn pipes_and_descriptors_are_written_through() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     let pipe = project.root.join("pipe");
     mkfifoat(CWD, &pipe, Mode::RWXU).unwrap();
     let writer = File::options().read(true).write(true).open(&pipe).unwrap();
@@ -75,7 +75,7 @@ fn pipes_and_descriptors_are_written_through() {
 
 #[test]
 fn a_place_that_cannot_be_written_is_refused_before_the_build() {
-    let project = Project::sample("python: [3.11]");
+    let project = Project::lean("python: [3.11]");
     mkfifoat(CWD, project.root.join("pipe"), Mode::RWXU).unwrap();
     symlink("loop", project.root.join("loop")).unwrap();
     for (flags, problem) in [
@@ -94,7 +94,7 @@ fn a_place_that_cannot_be_written_is_refused_before_the_build() {
 
 #[test]
 fn partial_files_go_unless_a_live_run_holds_them() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     let dead = ["dist", "sdk", "site/cpu/other"].map(|folder| format!("{folder}/.whlfactory-Ab12Cd.partial"));
     let kept = ["dist/.whlfactory-live00.partial", "dist/.whlfactory-backup", "dist/mine.partial"];
     dead.iter().map(String::as_str).chain(kept).for_each(|name| _ = project.write(name, "half"));

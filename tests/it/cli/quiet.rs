@@ -4,7 +4,7 @@ use crate::harness::Project;
 
 #[test]
 fn a_wheel_gets_one_line_and_prepare_is_counted_as_work() {
-    let project = Project::sample("prepare: ['true']");
+    let project = Project::lean("prepare: ['true']");
     let comment = format!("/* \"{}/a.pyx\":1 */ char *url = \"http://a\";", project.root.display());
     project.write("src/sample/cython.c", &comment);
     let run = project.build("--python 3.11 --no-test --timings").has_no_warning();
@@ -21,7 +21,7 @@ fn a_wheel_gets_one_line_and_prepare_is_counted_as_work() {
 
 #[test]
 fn an_error_in_the_core_is_shown_once_for_all_pythons() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.append("core/first.c", "#include <zstd_absent.h>");
     let run = project.run("--python 3.11,3.12 --keep-going").exits(1).says("3.12 failed in the same way");
     assert_eq!(run.stderr.matches("fatal error").count(), 1, "{}", run.stderr);

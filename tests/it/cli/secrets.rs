@@ -10,7 +10,7 @@ stage: [{template: build-info, to: sample/}]
 
 #[test]
 fn no_secret_is_in_the_terminal_the_logs_the_report_the_timeline_the_plan_or_the_wheel() {
-    let mut project = Project::sample(RECIPE);
+    let mut project = Project::lean(RECIPE);
     project.cmake(r#"message(STATUS "got ${LICENCE} and ${DATA}")"#);
     project.set("LICENCE", "hunter2hunter2").set("UPLOAD_PASSWORD", "50%it's-mine");
     let built = project.build("--python 3.12 -v --timings ../timeline.html");
@@ -34,7 +34,7 @@ fn no_secret_is_in_the_terminal_the_logs_the_report_the_timeline_the_plan_or_the
 
 #[test]
 fn a_requirement_that_would_publish_a_password_is_refused() {
-    let project = Project::sample("wheel: {requires: ['a @ https://maria:opensesame@example.org/a.zip']}");
+    let project = Project::lean("wheel: {requires: ['a @ https://maria:opensesame@example.org/a.zip']}");
     let run = project.run("--python 3.12").exits(2).says("would publish the credentials");
     assert!(!run.stderr.contains("opensesame"), "{}", run.stderr);
 }

@@ -11,7 +11,7 @@ flavours:
 
 #[test]
 fn finished_wheels_are_tested_with_no_compiler_or_toolkit_and_the_rest_are_listed() {
-    let mut project = Project::sample(RECIPE);
+    let mut project = Project::lean(RECIPE);
     project.build("--python 3.12 --no-test");
     let foreign = "dist/sample-1.0+cpu-cp312-cp312-manylinux_2_28_s390x.whl";
     project.write(foreign, "");
@@ -36,7 +36,7 @@ fn finished_wheels_are_tested_with_no_compiler_or_toolkit_and_the_rest_are_liste
 
 #[test]
 fn a_flavours_test_runner_is_in_the_matrix() {
-    let project = Project::sample("flavours: {cpu: {}, cuda: {gpu: {}, test: {runner: with-gpu}}}");
+    let project = Project::lean("flavours: {cpu: {}, cuda: {gpu: {}, test: {runner: with-gpu}}}");
     let matrix = project.run("plan --format github").exits(0).stdout;
     let matrix: serde_json::Value = serde_json::from_str(&matrix).unwrap();
     assert_eq!([0, 1].map(|job| matrix["include"][job]["test_runner"].as_str().unwrap()), ["", "with-gpu"]);

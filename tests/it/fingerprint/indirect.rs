@@ -9,7 +9,7 @@ use crate::harness::{Project, member, payload, script};
 
 /// The sample, with `lines` at the top of `core/second.c`.
 fn sample(lines: &str) -> Project {
-    let project = Project::sample("guard: {core: [core/**]}");
+    let project = Project::lean("guard: {core: [core/**]}");
     project.write("core/second.c", &format!("{lines}\n{}", project.read("core/second.c")));
     project
 }

@@ -6,7 +6,7 @@ const TWO: &str = "--python 3.11,3.12 --no-test";
 
 /// The sample, whose `sample.minor` comes from the macro `MINOR`, which these lines define.
 fn with_minor(lines: &str) -> Project {
-    let project = Project::sample("guard: {core: [core/**]}");
+    let project = Project::lean("guard: {core: [core/**]}");
     project.replace("binding/module.c", "PY_MINOR_VERSION", "MINOR");
     project.replace("binding/module.c", "#include \"core.h\"", &format!("#include \"core.h\"\n{lines}"));
     project.cmake("target_include_directories(_native PRIVATE ${CMAKE_BINARY_DIR} .)");
@@ -52,7 +52,7 @@ fn an_external_project_under_make_follows_the_interpreter_and_compiles_the_rest_
 
 #[test]
 fn a_compiler_that_a_custom_command_names_by_its_path_is_shared_too() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.write("one.c", "int one;").write("two.c", "int two;").cmake(
         "configure_file(two.c two.c)
         add_custom_target(more ALL COMMAND ${CMAKE_C_COMPILER} -c ${CMAKE_SOURCE_DIR}/one.c -o one.o
@@ -81,7 +81,7 @@ int main(void) { return system("python -c 'import sys; print(\"#define MINOR\", 
 
 #[test]
 fn a_launcher_that_runs_python_is_seen_to() {
-    let mut project = Project::sample("");
+    let mut project = Project::lean("");
     let launcher = project.home.path().join("launcher");
     let minor = "python -c 'import sys; print(sys.version_info[1])'";
     script(
@@ -160,7 +160,7 @@ fn what_a_build_leaves_in_the_tree_or_the_project_stays_out_of_the_next_wheel() 
 
 #[test]
 fn changes_that_the_user_makes_while_cmake_runs_are_put_back() {
-    let project = Project::sample("guard: {core: [core/**]}");
+    let project = Project::lean("guard: {core: [core/**]}");
     project.write("old.txt", "").write(
         "../user.sh",
         "mkdir ../has-edited || exit 0; sed -i s/40/41/ core/core.h; echo mine >src/sample/new.txt; rm old.txt",
@@ -175,7 +175,7 @@ fn changes_that_the_user_makes_while_cmake_runs_are_put_back() {
 
 #[test]
 fn a_change_that_a_killed_run_had_set_aside_is_put_back_by_the_next() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     // The second configure is the one without the edit.
     project.write(
         "../user.sh",
@@ -194,7 +194,7 @@ fn a_change_that_a_killed_run_had_set_aside_is_put_back_by_the_next() {
 
 #[test]
 fn steps_that_the_recipe_vouches_for_run_once_and_reach_every_wheel() {
-    let project = Project::sample("build: {same-for-all-pythons: [tables]}\nguard: {core: [core/**]}");
+    let project = Project::lean("build: {same-for-all-pythons: [tables]}\nguard: {core: [core/**]}");
     project.write(
         "tables.sh",
         "echo >>\"${0%/*}/../runs\"; echo '#define EXTRA 1' >extra.h; echo made >made.txt; cp made.txt \"$1/put.txt\"",
@@ -216,7 +216,7 @@ fn steps_that_the_recipe_vouches_for_run_once_and_reach_every_wheel() {
 
 #[test]
 fn a_library_that_is_changed_after_its_link_is_linked_again() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.write("mark.sh", "echo \"marked for $2\" >>\"$1\"; grep -a -o 'marked for 1.' \"$1\" >marks.txt");
     project.cmake(
         "add_custom_target(mark ALL COMMAND sh ${CMAKE_SOURCE_DIR}/mark.sh $<TARGET_FILE:core> ${Python_VERSION_MINOR}
@@ -228,7 +228,7 @@ fn a_library_that_is_changed_after_its_link_is_linked_again() {
 
 #[test]
 fn a_header_that_a_post_build_command_writes_again_costs_no_compile() {
-    let project = Project::sample("guard: {core: [core/**]}");
+    let project = Project::lean("guard: {core: [core/**]}");
     project.write("tool.c", "int main(void) { return 0; }");
     project.replace("core/second.c", "#ifndef", "#include \"table.h\"\n#ifndef").cmake(
         "add_executable(tool tool.c)
@@ -242,7 +242,7 @@ fn a_header_that_a_post_build_command_writes_again_costs_no_compile() {
 
 #[test]
 fn every_cell_gets_what_prepare_wrote_as_it_wrote_it() {
-    let project = Project::sample("prepare: ['sh make.sh \"${build}\"']");
+    let project = Project::lean("prepare: ['sh make.sh \"${build}\"']");
     project.write("make.sh", "mkdir -p \"$1\"; echo plain >\"$1/made.txt\"").cmake(
         "file(APPEND ${CMAKE_BINARY_DIR}/made.txt ${Python_VERSION_MINOR})
         install(FILES ${CMAKE_BINARY_DIR}/made.txt DESTINATION sample)",
@@ -255,7 +255,7 @@ mod needs_fortran {
 
     #[test]
     fn a_build_with_modules_is_resumed_after_an_edit() {
-        let project = Project::sample("");
+        let project = Project::lean("");
         project.write("more.f90", "module more\nend module\n");
         project.cmake("enable_language(Fortran)\nadd_library(more more.f90)");
         project.build("--python 3.11 --no-test");
@@ -269,7 +269,7 @@ mod needs_time {
 
     #[test]
     fn a_download_stays_only_while_it_is_pinned_and_unwritten() {
-        let mut project = Project::sample("");
+        let mut project = Project::lean("");
         let git = project.home.path().join("bin/git");
         let real_git = which::which("git").unwrap();
         let noting = "case \" $* \" in *' clone '*) echo >>\"${0%/*}/clones\";; esac";
@@ -304,7 +304,7 @@ mod needs_time {
 
     #[test]
     fn a_resumed_run_sees_headers_that_ninja_does_not() {
-        let project = Project::sample("");
+        let project = Project::lean("");
         let resume = |project: &Project| {
             let run = project.build("--python 3.11 --no-test --resume");
             evaluate(&run.wheels()[0], "3.11", "import sample; print(sample.answer)")
@@ -343,7 +343,7 @@ mod needs_cuda {
 
     #[test]
     fn kernels_that_findcuda_compiles_by_custom_commands_compile_once() {
-        let mut project = Project::sample("flavours: {cuda: {gpu: {toolkit: cuda, archs: [80]}}}");
+        let mut project = Project::lean("flavours: {cuda: {gpu: {toolkit: cuda, archs: [80]}}}");
         project
             .set("CUDA_HOME", crate::harness::tool("cu12"))
             .write("kernel.cu", "__global__ void kernel() {}");

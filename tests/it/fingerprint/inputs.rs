@@ -5,7 +5,7 @@ use crate::harness::{Project, member, script};
 
 #[test]
 fn documents_tests_rules_and_variables_cost_no_compile_and_a_header_only_its_readers() {
-    let mut project = Project::sample("prepare: [cp first.txt core/first.c]");
+    let mut project = Project::lean("prepare: [cp first.txt core/first.c]");
     project.write("first.txt", &project.read("core/first.c")).write("core/extra.h", "#define EXTRA 1");
     project
         .replace("core/second.c", "#ifndef", "#include \"extra.h\"\n#ifndef")
@@ -25,7 +25,7 @@ fn documents_tests_rules_and_variables_cost_no_compile_and_a_header_only_its_rea
 
 #[test]
 fn response_files_count_at_any_depth_and_in_any_place() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project
         .write("flags.txt", &format!("'@{}/../inner.txt'", project.root.display()))
         .write("../inner.txt", "-DEXTRA=1");
@@ -44,7 +44,7 @@ fn a_file_that_the_assembler_includes_counts_however_it_is_spelled() {
 EMBED(digit)
 extern const char blob[] __attribute__((visibility("hidden")));
 int second(void) { return 2 + blob[0] - '0'; }"#;
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.write("core/second.c", code).write("docs/digit.md", "1");
     project.cmake("target_compile_definitions(core PRIVATE FOLDER=\"${CMAKE_SOURCE_DIR}/docs\")");
     assert_eq!(resume(&project), (43, 3));
@@ -56,7 +56,7 @@ fn an_included_file_that_follows_the_interpreter_is_never_the_last_ones() {
     let code = r#"__asm__(".section .rodata\nblob: .incbin \"minor.bin\"\n.text");
 extern const char blob[] __attribute__((visibility("hidden")));
 int second(void) { return blob[1] - '0'; }"#;
-    let project = Project::sample(
+    let project = Project::lean(
         "test: {command: 'python -c \"import sample; assert sample.answer - 30 == sample.minor\"'}",
     );
     project
@@ -67,7 +67,7 @@ int second(void) { return blob[1] - '0'; }"#;
 
 #[test]
 fn a_wrapper_may_read_any_file_or_variable() {
-    let mut project = Project::sample("");
+    let mut project = Project::lean("");
     let wrapper = project.home.path().join("wrapper");
     script(&wrapper, "exec \"$@\" -DEXTRA=$(($(cat ../../../../docs/*.md) + ${MORE:-0}))");
     project.set("CMAKE_C_COMPILER_LAUNCHER", &wrapper).write("docs/number.md", "1");
@@ -78,7 +78,7 @@ fn a_wrapper_may_read_any_file_or_variable() {
 
 #[test]
 fn a_header_that_comes_or_goes_counts_for_those_that_looked_for_it() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     let lookup =
         "#if __has_include(<sub/maybe.h>)\n#define EXTRA 9\n#else\n#include \"n.h\"\n#endif\n#ifndef";
     project.replace("core/second.c", "#ifndef", lookup).write("far/n.h", "#define EXTRA 1");
@@ -96,7 +96,7 @@ fn a_header_that_comes_or_goes_counts_for_those_that_looked_for_it() {
 
 #[test]
 fn every_variable_counts_and_the_run_says_what_changed() {
-    let mut project = Project::sample("prepare: [python make.py]");
+    let mut project = Project::lean("prepare: [python make.py]");
     project.write(
         "make.py",
         "import os\nopen('src/sample/n.txt', 'w').write(str(sum(n.startswith('FAST') for n in os.environ)))",

@@ -12,7 +12,7 @@ fn texts(run: &Run) -> Vec<String> {
 
 #[test]
 fn what_no_rule_makes_any_more_is_gone_and_the_core_stays() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.write("defs/a.txt", "").write("defs/b.txt", "").write("extra.h.in", "#define EXTRA 1");
     project.write("plain/extra.h", "#define EXTRA 2").replace(
         "core/second.c",
@@ -35,7 +35,7 @@ fn what_no_rule_makes_any_more_is_gone_and_the_core_stays() {
 #[test]
 fn a_switch_drops_the_last_interpreters_files_and_no_others() {
     at_each_width(|| {
-        let project = Project::sample("guard: {core: [core]}");
+        let project = Project::lean("guard: {core: [core]}");
         project.cmake(
             "if(NOT EXISTS ${CMAKE_BINARY_DIR}/stamp)
         file(WRITE ${CMAKE_BINARY_DIR}/stamp x)
@@ -54,7 +54,7 @@ fn a_switch_drops_the_last_interpreters_files_and_no_others() {
 
 #[test]
 fn an_external_project_compiles_only_what_has_changed_whatever_its_time() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.write("sub/a.c", "int a = 1;").write("sub/b.c", "int b = 1;").write(
         "sub/CMakeLists.txt",
         "cmake_minimum_required(VERSION 3.18)\nproject(sub C)\nadd_library(sub a.c b.c)
@@ -79,7 +79,7 @@ fn an_external_project_compiles_only_what_has_changed_whatever_its_time() {
 
 #[test]
 fn an_archive_with_no_hash_is_unpacked_again_and_costs_no_compile() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     let archive = |value: u32| {
         project.write("../dep/extra.h", &format!("#define EXTRA {value}"));
         Process::new("tar")
@@ -104,7 +104,7 @@ fn an_archive_with_no_hash_is_unpacked_again_and_costs_no_compile() {
 
 #[test]
 fn what_prepare_added_to_the_tree_stays_when_it_is_not_run_again() {
-    let project = Project::sample("prepare: ['sh make.sh \"${build}\"']");
+    let project = Project::lean("prepare: ['sh make.sh \"${build}\"']");
     project.write("make.sh", "mkdir -p \"$1\"; echo '#define EXTRA 1' >\"$1/made.h\"");
     project.replace("core/second.c", "#ifndef", "#include \"made.h\"\n#ifndef");
     assert_eq!(

@@ -9,7 +9,7 @@ const RESUME: &str = "--python 3.11 --resume --no-test";
 
 #[test]
 fn a_wheel_whose_only_module_is_another_pythons_is_refused() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.cmake("install(TARGETS _native DESTINATION other)\ninstall(CODE \"file(TOUCH \\\"${SKBUILD_PLATLIB_DIR}/lost.cpython-38-x86_64-linux-gnu.so\\\")\")");
     project.run(RESUME).exits(3).says("lost.cpython-38");
 }
@@ -17,7 +17,7 @@ fn a_wheel_whose_only_module_is_another_pythons_is_refused() {
 #[test]
 fn what_the_interpreter_answered_or_compiled_is_asked_again() {
     at_each_width(|| {
-        let project = Project::sample("");
+        let project = Project::lean("");
         project.write("tag.c", "int tag = TAG;").write(
             "cc.py",
             "import os, sys\nos.execvp('cc', ['cc', '-DTAG=%d' % sys.version_info[1], '-c'] + sys.argv[1:])",
@@ -52,14 +52,14 @@ fn an_earlier_cells_module_in_the_source_folder_stays_out() {
 
 #[test]
 fn a_server_that_a_command_leaves_running_does_not_hold_the_run() {
-    let project = Project::sample("prepare: [sh -c 'sleep 300 & echo $! >server.pid']");
+    let project = Project::lean("prepare: [sh -c 'sleep 300 & echo $! >server.pid']");
     project.build(RESUME);
     Process::new("sh").args(["-c", "kill $(cat server.pid)"]).current_dir(&project.root).output().unwrap();
 }
 
 #[test]
 fn resuming_sees_a_hidden_header_an_archive_in_an_option_and_a_large_copy() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     let archive = |value: u32| {
         project.write("vendor/ext.c", &format!("int ext = {value};"));
         let shell = Process::new("sh").args(["-c", "cc -c ext.c && ar rcD libext.a ext.o"]);
@@ -84,7 +84,7 @@ fn resuming_sees_a_hidden_header_an_archive_in_an_option_and_a_large_copy() {
 
 #[test]
 fn an_outside_file_that_changes_during_the_build_is_read_again() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.write("../shared.txt", "old").cmake(
         "set(shared ${CMAKE_SOURCE_DIR}/../shared.txt)
          add_custom_command(OUTPUT copy.txt COMMAND cp ${shared} copy.txt COMMAND sed -i s/old/new/ ${shared} DEPENDS ${shared} VERBATIM)
@@ -97,7 +97,7 @@ fn an_outside_file_that_changes_during_the_build_is_read_again() {
 
 #[test]
 fn a_library_that_was_just_built_beats_an_installed_one() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.write("../prefix/old.c", "int first(void) { return 0; }\nint second(void) { return 0; }");
     let compile = Process::new("cc").args(["-shared", "-fPIC", "old.c", "-o", "libcore.so"]);
     compile.current_dir(project.root.join("../prefix")).output().unwrap();
@@ -124,7 +124,7 @@ fn the_folder_of_a_linked_file_is_not_searched_for_headers() {
     let outside = tempfile::tempdir().unwrap();
     fs_err::write(outside.path().join("bystander.h"), "").unwrap();
     fs_err::write(outside.path().join("libempty.a"), "!<arch>\n").unwrap();
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.cmake(&format!("target_link_libraries(core PRIVATE {}/libempty.a)", outside.path().display()));
     project.build("--python 3.12 --no-test");
     let search = project.shell("grep --recursive --files-with-matches bystander build").output().unwrap();
@@ -133,7 +133,7 @@ fn the_folder_of_a_linked_file_is_not_searched_for_headers() {
 
 #[test]
 fn an_earlier_wheel_with_another_tag_is_pointed_out() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     let plain = project.read("core/first.c");
     project
         .append("core/first.c", "#include <sys/random.h>\nint noise(char *b) { return getrandom(b, 1, 0); }");
@@ -172,7 +172,7 @@ mod needs_time {
 
     #[test]
     fn resuming_sees_changes_beyond_the_projects_folder() {
-        let project = Project::sample(
+        let project = Project::lean(
             "stage: [{from: ../include, to: sample/include/}]\nproject: {readme: ../README.md}",
         );
         for name in ["../include/a.h", "../extra/a.c", "../data/a.txt", "../README.md"] {
@@ -209,7 +209,7 @@ mod needs_time {
 
     #[test]
     fn resuming_repeats_commands_that_read_what_they_do_not_declare() {
-        let mut project = Project::sample("");
+        let mut project = Project::lean("");
         project
             .write("gen.sh", "echo $TASTE >taste.txt")
             .write("exports.map", "{ global: *; };")
@@ -234,7 +234,7 @@ mod needs_time {
     #[test]
     fn an_edit_that_no_graph_names_is_not_blamed_on_the_switch() {
         at_each_width(|| {
-            let project = Project::sample(CHECKED);
+            let project = Project::lean(CHECKED);
             project
                 .write("NUMBER", "1")
                 .cmake("file(READ NUMBER number)\ntarget_compile_definitions(core PRIVATE EXTRA=${number})")
@@ -272,7 +272,7 @@ mod needs_time {
 
     #[test]
     fn a_file_that_only_an_earlier_configure_wrote_does_not_ship() {
-        let project = Project::sample("stage: [{from: '${build}/staged/*', to: sample/}]");
+        let project = Project::lean("stage: [{from: '${build}/staged/*', to: sample/}]");
         project.cmake(
             "file(WRITE ${CMAKE_BINARY_DIR}/gen/info${Python_VERSION_MINOR}.txt x)
          configure_file(pyproject.toml staged/one.txt COPYONLY)
@@ -295,7 +295,7 @@ mod needs_time {
 
     #[test]
     fn flavours_that_link_into_the_source_folder_keep_their_own_binaries() {
-        let project = Project::sample(
+        let project = Project::lean(
             "flavours: {full: {build: {define: {FULL: ON, CMAKE_C_FLAGS: -DEXTRA=1}}}, lite: }",
         );
         project.replace(

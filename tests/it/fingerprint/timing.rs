@@ -5,7 +5,7 @@ use crate::harness::{Project, member, script};
 
 /// Runs `before` and `after` around the first compile of `core/second.c`, in the project's folder.
 fn around_a_compile(before: &str, after: &str) -> Project {
-    let mut project = Project::sample("");
+    let mut project = Project::lean("");
     let (launcher, root) = (project.home.path().join("launcher"), project.root.display().to_string());
     let once = r#"case "$*" in *second.c) mkdir "$0.ran" || exec "$@";; *) exec "$@";; esac"#;
     script(&launcher, &format!("{once}\n(cd '{root}'; {before})\n\"$@\" || exit\ncd '{root}'; {after}"));
@@ -34,7 +34,7 @@ fn an_edit_that_is_undone_after_the_build_is_not_kept() {
 
 #[test]
 fn a_file_that_came_and_went_is_not_kept() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.write("data/a.txt", "").cmake(
         "if(NOT EXISTS ${CMAKE_SOURCE_DIR}/../ran)\nfile(TOUCH ../ran data/b.txt)\nendif()
         file(COPY data DESTINATION .)
@@ -50,7 +50,7 @@ fn a_file_that_came_and_went_is_not_kept() {
 
 #[test]
 fn a_build_that_writes_to_the_project_keeps_its_core_and_comes_to_rest() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project
         .append("core/core.h", "#include \"written.h\"")
         .cmake("file(WRITE core/written.h \"/* The same */\")");

@@ -16,7 +16,7 @@ fn tag(project: &Project) -> &Project {
 
 /// A project whose core includes a header that `generator` makes. `value` is Python that gives its one number.
 fn generating(generator: &str, value: &str) -> Project {
-    let project = Project::sample(CHECKED);
+    let project = Project::lean(CHECKED);
     project.write(
         "gen.py",
         &format!("import sys\nopen(sys.argv[1], 'w').write('#define EXTRA %d\\n' % {value})\n"),
@@ -41,7 +41,7 @@ const GENERATORS: [&str; 4] = [
 
 #[test]
 fn a_flag_that_would_rebuild_the_core_stops_the_build_before_it_does() {
-    let mut project = Project::sample(CHECKED);
+    let mut project = Project::lean(CHECKED);
     let compiler = Compiler::new(&mut project, "");
     tag(&project);
     for arguments in ["--lanes 1", "--lanes 1 --resume", "-j 16"] {
@@ -59,7 +59,7 @@ fn a_flag_that_would_rebuild_the_core_stops_the_build_before_it_does() {
 #[test]
 fn a_definition_that_the_core_ignores_costs_nothing() {
     at_each_width(|| {
-        let project = Project::sample(CHECKED);
+        let project = Project::lean(CHECKED);
         assert_eq!(project.cmake(TAGGED).build(TWO).has_no_warning().column("compiled"), [3, 1]);
     });
 }
@@ -67,7 +67,7 @@ fn a_definition_that_the_core_ignores_costs_nothing() {
 #[test]
 fn a_core_that_the_launcher_cannot_share_is_judged_by_its_command() {
     at_each_width(|| {
-        let mut project = Project::sample(CHECKED);
+        let mut project = Project::lean(CHECKED);
         let compiler = Compiler::new(&mut project, "");
         project.cmake(TAGGED).cmake("target_compile_options(core PRIVATE -g3)");
         project.run(TWO).exits(3).says("2 core files").says("-DPY_TAG=38 became -DPY_TAG=39");
@@ -78,7 +78,7 @@ fn a_core_that_the_launcher_cannot_share_is_judged_by_its_command() {
 #[test]
 fn a_unity_build_is_guarded_too() {
     at_each_width(|| {
-        let project = Project::sample(CHECKED);
+        let project = Project::lean(CHECKED);
         tag(&project)
             .run("--python 3.8,3.9 -D CMAKE_UNITY_BUILD=ON")
             .exits(3)
@@ -89,7 +89,7 @@ fn a_unity_build_is_guarded_too() {
 
 #[test]
 fn a_target_named_after_the_interpreter_is_the_same_core_again() {
-    let project = Project::sample(CHECKED);
+    let project = Project::lean(CHECKED);
     project.cmake("add_library(extra${Python_VERSION_MINOR} STATIC core/first.c)");
     assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [4, 1]);
     project.cmake("target_compile_options(extra${Python_VERSION_MINOR} PRIVATE -g3)");
@@ -132,7 +132,7 @@ fn wrap_ninja(project: &mut Project, on_dry_run: &str) {
 
 #[test]
 fn a_dry_run_must_list_each_object_that_was_dropped() {
-    let mut project = Project::sample(CHECKED);
+    let mut project = Project::lean(CHECKED);
     project.cmake(TAGGED);
     // Lists only what is not the core's.
     wrap_ninja(
@@ -145,7 +145,7 @@ fn a_dry_run_must_list_each_object_that_was_dropped() {
 
 #[test]
 fn a_pattern_that_guards_nothing_is_pointed_out() {
-    Project::sample("guard: {core: [kore/**]}")
+    Project::lean("guard: {core: [kore/**]}")
         .build("--python 3.11 --no-test")
         .says("`guard.core` matches no source");
 }
@@ -191,7 +191,7 @@ mod needs_time {
     #[test]
     fn other_needless_rebuilds_warn_and_the_recipe_sets_the_level() {
         at_each_width(|| {
-            let project = Project::sample("");
+            let project = Project::lean("");
             tag(&project).build(TWO).says("warning: switching to Python 3.9 would recompile 2 files");
             project.write("whlfactory.yaml", "guard: {on-other: error}").run(TWO).exits(3);
             project
@@ -277,7 +277,7 @@ mod needs_time {
             ("echo '[0/1] Re-running CMake...'", "cannot read Ninja's dry run"),
             ("echo 'ninja: no work to do.'", "would keep code compiled from headers that have changed"),
         ] {
-            let mut project = Project::sample("");
+            let mut project = Project::lean("");
             wrap_ninja(&mut project, answer);
             project.run(TWO).exits(3).says(complaint);
             assert_eq!(project.dist().len(), 1);
@@ -286,7 +286,7 @@ mod needs_time {
 
     #[test]
     fn an_edit_in_the_middle_of_a_run_is_not_blamed_on_the_switch() {
-        let mut project = Project::sample(CHECKED);
+        let mut project = Project::lean(CHECKED);
         let header = project.root.join("core/core.h");
         // The link comes after all compiles, and the edit is made once.
         let edit =
@@ -313,7 +313,7 @@ mod needs_fortran {
 
     #[test]
     fn a_fortran_core_is_guarded_though_ninja_compiles_a_copy() {
-        let project = Project::sample(CHECKED);
+        let project = Project::lean(CHECKED);
         project.write("core/second.f90", "integer(4) function second() bind(c)\nsecond = 2\nend function\n");
         project.replace("CMakeLists.txt", "LANGUAGES C", "LANGUAGES C Fortran");
         project.replace("CMakeLists.txt", "core/*.c)", "core/*.f90)");

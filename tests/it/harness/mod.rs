@@ -5,6 +5,7 @@ mod compiler;
 mod files;
 pub mod forged;
 mod interpreters;
+mod lean;
 pub mod packing;
 pub mod page;
 mod project;

@@ -4,7 +4,7 @@ use crate::harness::Project;
 
 #[test]
 fn what_conda_forge_cannot_have_is_refused_by_the_plan() {
-    let project = Project::sample("build: {libraries: ['other::tiny']}");
+    let project = Project::lean("build: {libraries: ['other::tiny']}");
     project.run("plan --python 3.11").exits(2).says("is not the name of a library");
     project.write("whlfactory.yaml", "build: {libraries: ['tiny >=1,<2']}");
     project.build("plan --python 3.11 --with other=1");
@@ -69,7 +69,7 @@ module(more='$LDFLAGS $(pkg-config --libs tiny)')",
 
     #[test]
     fn cmake_finds_it() {
-        let mut project = Project::sample("build: {libraries: [tiny]}");
+        let mut project = Project::lean("build: {libraries: [tiny]}");
         project.cmake("find_library(TINY tiny REQUIRED)\ntarget_link_libraries(core PRIVATE ${TINY})");
         use_tiny(&project);
         serve(&mut project, 1);

@@ -44,7 +44,7 @@ fn a_pinned_archive_is_built_once_for_the_projects_own_backend() {
 
 #[test]
 fn a_folder_that_nothing_can_build_is_refused_by_the_plan() {
-    let project = Project::sample("build: {third-party: {tiny: {path: ../tiny, system: meson}}}");
+    let project = Project::lean("build: {third-party: {tiny: {path: ../tiny, system: meson}}}");
     write_tiny(&project);
     project.run("plan --python 3.11").exits(2).says("there is no meson.build in");
 }
@@ -56,7 +56,7 @@ mod needs_time {
     #[test]
     fn a_resumed_tree_keeps_nothing_of_an_earlier_build_of_mesons() {
         let entry = "{path: ../tiny, define: {value: 1}, license-files: [doc/terms]}";
-        let project = Project::sample(&format!("build: {{third-party: {{tiny: {entry}}}}}"));
+        let project = Project::lean(&format!("build: {{third-party: {{tiny: {entry}}}}}"));
         use_tiny(&project);
         project.write("../tiny/tiny.h.in", "#define tiny() @VALUE@").write("../tiny/doc/terms", "Free");
         project.write("../tiny/meson.options", "option('value', type: 'integer', value: 0)");

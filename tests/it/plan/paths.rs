@@ -3,7 +3,7 @@
 use crate::harness::{CHECKED, Project, tool};
 
 fn sample_in(folder: &str) -> Project {
-    let mut project = Project::sample(CHECKED);
+    let mut project = Project::lean(CHECKED);
     let moved = project.root.with_file_name(folder);
     fs_err::rename(&project.root, &moved).unwrap();
     project.root = moved;
@@ -23,7 +23,7 @@ fn a_path_that_would_fail_or_compile_the_core_twice_is_refused() {
         project.run("--python 3.11,3.12").exits(2).says(&format!("has {text:?}")).says(cause).says("hint: ");
         assert!(!project.root.join("build").exists(), "{text}");
     }
-    let project = Project::sample("");
+    let project = Project::lean("");
     for folder in ["a]", "${x}", "$<x>"] {
         project.run(&format!("--python 3.11 --build-dir '{folder}'")).exits(2).says("--build-dir");
     }
@@ -32,10 +32,7 @@ fn a_path_that_would_fail_or_compile_the_core_twice_is_refused() {
 #[test]
 fn what_costs_nothing_in_this_run_is_a_warning() {
     sample_in("a*b").run("plan --python 3.11").exits(0).says("warning: the path of the project's folder");
-    Project::sample("")
-        .run("plan --python 3.11,3.12 --build-dir 'a|b'")
-        .exits(0)
-        .says("the build folder has");
+    Project::lean("").run("plan --python 3.11,3.12 --build-dir 'a|b'").exits(0).says("the build folder has");
 }
 
 #[test]

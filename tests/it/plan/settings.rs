@@ -8,7 +8,7 @@ const QUICK: &str = "--python 3.11 --no-test";
 
 #[test]
 fn a_defines_text_reaches_cmake_as_text() {
-    let mut project = Project::sample("build: {define: {ODD: '${env.ODD}'}}");
+    let mut project = Project::lean("build: {define: {ODD: '${env.ODD}'}}");
     let odd = "'a;b \"c\" ${d} $(e) \\f ]===] é '";
     project.set("ODD", odd).cmake("file(WRITE ${SKBUILD_PLATLIB_DIR}/odd.txt \"${ODD}\")");
     assert_eq!(member(&project.build(QUICK).wheels()[0], "odd.txt"), odd);
@@ -16,7 +16,7 @@ fn a_defines_text_reaches_cmake_as_text() {
 
 #[test]
 fn a_flaky_build_is_tried_again() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.write("flaky.sh", "test -e tried || { touch tried; exit 1; }");
     project
         .cmake("add_custom_target(flaky ALL COMMAND sh ${CMAKE_SOURCE_DIR}/flaky.sh VERBATIM)")
@@ -27,7 +27,7 @@ fn a_flaky_build_is_tried_again() {
 
 #[test]
 fn jobs_come_from_the_flag_then_the_variables() {
-    let mut project = Project::sample("");
+    let mut project = Project::lean("");
     project.set("CMAKE_BUILD_PARALLEL_LEVEL", "5").set("MAX_JOBS", "3");
     for (flag, jobs) in [("", 3), ("-j 1", 1)] {
         assert_eq!(project.build(&format!("{QUICK} {flag}")).report["jobs"], jobs);
@@ -36,7 +36,7 @@ fn jobs_come_from_the_flag_then_the_variables() {
 
 #[test]
 fn the_last_wheel_is_tested_while_the_next_is_built() {
-    let mut project = Project::sample("test: {command: 'timeout 300 head -c1 \"${source}/../pipe\"'}");
+    let mut project = Project::lean("test: {command: 'timeout 300 head -c1 \"${source}/../pipe\"'}");
     let pipe = project.home.path().join("pipe");
     let _pipe = named_pipe(&pipe);
     // Each wheel's test waits for one of the two bytes that the second build writes.
@@ -47,7 +47,7 @@ fn the_last_wheel_is_tested_while_the_next_is_built() {
 
 #[test]
 fn the_newer_of_cmake_and_cmake3_configures() {
-    let mut project = Project::sample("");
+    let mut project = Project::lean("");
     let folder = project.home.path().join("bin");
     script(&folder.join("cmake"), "echo cmake version 3.19.0; test \"$1\" = --version");
     std::os::unix::fs::symlink(crate::harness::judge("cmake"), folder.join("cmake3")).unwrap();
@@ -56,7 +56,7 @@ fn the_newer_of_cmake_and_cmake3_configures() {
 
 #[test]
 fn a_recipe_alone_describes_a_project_as_people_save_it() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     fs_err::remove_file(project.root.join("pyproject.toml")).unwrap();
     let recipe = "\u{feff}source: ..\r\nproject: {name: sample, version: 1.10}\r\npython: [3.10]\r\n";
     assert_eq!(
@@ -67,7 +67,7 @@ fn a_recipe_alone_describes_a_project_as_people_save_it() {
 
 #[test]
 fn a_defines_type_is_no_part_of_its_name_and_a_tools_marker_counts() {
-    let project = Project::sample(
+    let project = Project::lean(
         r#"
 build:
   define: {'A:BOOL': ON}
@@ -80,7 +80,7 @@ flavours: {bare: {build: {define: {A: null}}}}"#,
 
 #[test]
 fn a_variable_in_a_prepare_command_is_not_shown() {
-    let mut project = Project::sample("prepare: ['true ${env.TOKEN}']");
+    let mut project = Project::lean("prepare: ['true ${env.TOKEN}']");
     let run = project.set("TOKEN", "hunter2").build(QUICK).says("preparing: true ${env.TOKEN}");
     assert!(!run.stderr.contains("hunter2"));
 }
@@ -90,7 +90,7 @@ mod needs_launchers {
 
     #[test]
     fn ccache_and_sccache_serve_a_second_clean_build() {
-        let mut project = Project::sample(&format!("{CHECKED}build: {{launcher: ccache}}"));
+        let mut project = Project::lean(&format!("{CHECKED}build: {{launcher: ccache}}"));
         let home = project.home.path().to_owned();
         // Its own server, on a socket of its own, which ends by itself.
         project
@@ -119,7 +119,7 @@ mod needs_time {
 
     #[test]
     fn a_flag_beats_a_variable_beats_the_recipe_beats_pyproject() {
-        let mut project = Project::sample(
+        let mut project = Project::lean(
         "
 build:
   mode: relwithdebinfo
@@ -169,7 +169,7 @@ os: {linux: {build: {define: {SYSTEM: linux}}}, windows: {build: {define: {SYSTE
 
     #[test]
     fn each_flavour_has_its_own_tree_label_and_name() {
-        let project = Project::sample(
+        let project = Project::lean(
             "
 flavours:
   cpu:
@@ -191,8 +191,7 @@ stage: [{template: version, to: sample/_version.py}]
 
     #[test]
     fn prepare_runs_once_in_the_build_environment_unless_skipped() {
-        let mut project =
-            Project::sample("prepare: [python prepare.py 'two words']\nbuild: {requires: [six]}");
+        let mut project = Project::lean("prepare: [python prepare.py 'two words']\nbuild: {requires: [six]}");
         project.write(
             "prepare.py",
             "import six, sys\nopen('ran.txt', 'a').write('%d %s;' % (sys.version_info[1], sys.argv[1]))",
@@ -212,7 +211,7 @@ stage: [{template: version, to: sample/_version.py}]
     #[test]
     fn with_one_job_nothing_overlaps() {
         let mut project =
-            Project::sample("test: {command: 'sh \"${source}/alone.sh\" python -c \"import sample\"'}");
+            Project::lean("test: {command: 'sh \"${source}/alone.sh\" python -c \"import sample\"'}");
         let lock = project.home.path().join("lock");
         project.set("LOCK", lock).write("alone.sh", "mkdir \"$LOCK\" || exit 1\n\"$@\" && rmdir \"$LOCK\"");
         project.cmake("set_target_properties(core _native PROPERTIES C_COMPILER_LAUNCHER \"sh;${CMAKE_SOURCE_DIR}/alone.sh\")");

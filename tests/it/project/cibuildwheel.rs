@@ -11,7 +11,8 @@ use crate::harness::{Project, evaluate, glibc_in, tool};
 const FLAGS: &str = "--cibuildwheel --manylinux none";
 
 fn sample(table: &str) -> Project {
-    let project = Project::copy_of("tests/sample");
+    let project = Project::lean("");
+    fs_err::remove_file(project.root.join("whlfactory.yaml")).unwrap();
     project.append("pyproject.toml", &format!("[tool.cibuildwheel]\n{table}"));
     project
 }

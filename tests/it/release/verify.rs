@@ -138,7 +138,7 @@ fn a_project_has_one_version_whatever_its_labels() {
 
 #[test]
 fn our_own_wheels_pass_and_a_recipe_tells_what_is_missing() {
-    let project = Project::sample("python: ['3.11', '3.12']\nruntime: {external: [libown]}");
+    let project = Project::lean("python: ['3.11', '3.12']\nruntime: {external: [libown]}");
     let wheel = project.build("--python 3.12 --no-test").wheels().remove(0);
     project.build("verify dist --for pypi").has_no_warning();
     project.run("verify dist --recipe .").exits(1).says("cells are missing").says("3.11");
@@ -162,7 +162,7 @@ fn our_own_wheels_pass_and_a_recipe_tells_what_is_missing() {
 
 #[test]
 fn a_wheel_counts_for_one_flavour_and_gaps_and_doubles_are_told() {
-    let project = Project::sample("python: [3.12]\nflavours: {mkl: , cpu-mkl: , extra: {optional: true}}");
+    let project = Project::lean("python: [3.12]\nflavours: {mkl: , cpu-mkl: , extra: {optional: true}}");
     let dist = project.write("dist/notes.txt", "").root.join("dist");
     let forge = |label: &str, tag: &str| {
         Forged::new(&format!("sample-1.0+{label}"), &format!("{tag}-linux_x86_64")).write(&dist)

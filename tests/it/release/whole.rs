@@ -48,12 +48,12 @@ fn the_report_lists_files_and_findings_and_replaces_only_a_report() {
 
 #[test]
 fn a_wheel_from_before_the_last_fix_is_a_finding() {
-    let first = Project::sample("");
+    let first = Project::lean("");
     let wheel = first.build("--python 3.11 --no-test").wheels().remove(0);
     assert!(member(&wheel, "/WHEEL").contains(" (sources "));
 
     // Another job has another folder, other line endings and files of its own.
-    let second = Project::sample("python: [3.12]");
+    let second = Project::lean("python: [3.12]");
     second.replace("core/first.c", "\n", "\r\n").write("build.log", "text").write("tests/test_new.py", "");
     let verify = format!("verify dist '{}'", wheel.display());
     second.build("--no-test");

@@ -20,7 +20,7 @@ fn most_at_once(compiler: &Compiler) -> i32 {
 
 /// The sample, with more files in its core.
 fn sample(recipe: &str, files: usize) -> Project {
-    let project = Project::sample(recipe);
+    let project = Project::lean(recipe);
     (0..files).for_each(|at| _ = project.write(&format!("core/more{at}.c"), &format!("int more{at};")));
     project
 }
@@ -35,7 +35,7 @@ fn compiles_that_would_not_fit_in_memory_take_turns() {
 
 #[test]
 fn a_killed_compile_runs_again_until_it_has_been_alone() {
-    let mut project = Project::sample(CHECKED);
+    let mut project = Project::lean(CHECKED);
     let kills = r#"if [ $file = first.c ] && { mkdir "$here/1" || mkdir "$here/2" || [ "$ALWAYS" ]; }; then kill -9 $$; fi"#;
     let compiler = Compiler::new(&mut project, kills);
     assert_eq!(project.build("--python 3.11").says("first.c was killed").column("compiled"), [3]);
@@ -117,7 +117,7 @@ mod needs_time {
 
     #[test]
     fn link_time_optimisation_gets_only_the_jobs_that_are_free() {
-        let mut project = Project::sample("");
+        let mut project = Project::lean("");
         let noting = r#"[ $file != link ] || printf '%s\n' "$@" | grep -e -flto >>"$here/links""#;
         let compiler = Compiler::new(&mut project, noting);
         project.cmake("target_link_options(_native PRIVATE -flto=auto)\nadd_custom_command(TARGET _native PRE_LINK COMMAND true)");

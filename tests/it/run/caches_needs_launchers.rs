@@ -28,7 +28,7 @@ fn serves_another_checkout(checkout: impl Fn() -> Project, arguments: &str) {
 
 #[test]
 fn ccache_under_cmake() {
-    serves_another_checkout(|| Project::sample(""), "--launcher ccache --mode debug");
+    serves_another_checkout(|| Project::lean(""), "--launcher ccache --mode debug");
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn architectures(project: &Project, wheel: &Path, kind: &str) -> Vec<String> {
 
 #[test]
 fn a_wheel_that_only_lacks_the_driver_is_not_tested_and_no_failure() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.append("core/first.c", "int cuInit(unsigned);\nint start(void) { return cuInit(0); }");
     project.write("driver.c", "int cuInit(unsigned flags) { return 0; }");
     project.cmake(
@@ -39,7 +39,7 @@ fn a_wheel_that_only_lacks_the_driver_is_not_tested_and_no_failure() {
 
 #[test]
 fn a_failed_test_that_only_mentions_the_driver_is_a_failure() {
-    let project = Project::sample("test: {command: 'sh ${source}/probe.sh'}");
+    let project = Project::lean("test: {command: 'sh ${source}/probe.sh'}");
     project.write("probe.sh", "echo 'libcuda.so.1: cannot open shared object file'; exit 1");
     project.run("--python 3.11").exits(1).says("failed its test");
 }

@@ -35,7 +35,7 @@ fn builds_side_by_side(mut project: Project, more: &str) {
 
 #[test]
 fn cmake_cells_overlap_and_debug_builds_have_the_same_bytes() {
-    let project = Project::sample(CHECKED);
+    let project = Project::lean(CHECKED);
     project.append("core/first.c", "#include \"made.h\"").cmake(
         "file(WRITE ${CMAKE_BINARY_DIR}/made.h \"const char *place = __FILE__;\")
         target_include_directories(core PRIVATE ${CMAKE_BINARY_DIR})
@@ -47,7 +47,7 @@ fn cmake_cells_overlap_and_debug_builds_have_the_same_bytes() {
 #[test]
 fn listed_sources_overlap() {
     let targets = "[{module: sample._native, sources: [binding/module.c, 'core/*.c'], include: [core]}]";
-    let project = Project::sample(&format!("{CHECKED}build: {{backend: sources, targets: {targets}}}"));
+    let project = Project::lean(&format!("{CHECKED}build: {{backend: sources, targets: {targets}}}"));
     builds_side_by_side(project, "--mode relwithdebinfo");
 }
 
@@ -101,7 +101,7 @@ fn a_wheel_that_turns_out_to_be_for_all_is_the_only_one() {
 
 #[test]
 fn a_failure_stops_the_later_cells_and_their_output_comes_in_order() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.append("binding/module.c", "#if PY_MINOR_VERSION == 11\n#error not this one\n#endif");
     let three = "--python 3.10,3.11,3.12 --lanes 3 --no-test";
     let run = project.run(three).exits(1).says("not this one").says("default/logs/3.11.log");
@@ -137,7 +137,7 @@ fn bad_values_are_refused() {
     for (flag, cure) in
         [("--lanes 0", "--lanes"), ("--memory 16", "with its unit"), ("--memory lots", "16GB")]
     {
-        Project::sample("").run(flag).exits(2).says(cure);
+        Project::lean("").run(flag).exits(2).says(cure);
     }
 }
 
@@ -146,7 +146,7 @@ mod needs_time {
 
     #[test]
     fn a_core_that_keeps_the_jobs_busy_is_not_preprocessed_again_in_a_side_lane() {
-        let project = Project::sample("");
+        let project = Project::lean("");
         for number in 0..64 {
             project.write(&format!("core/more{number}.c"), &format!("int more{number};"));
         }
@@ -160,7 +160,7 @@ mod needs_time {
     #[test]
     fn a_build_that_writes_outside_its_tree_takes_turns() {
         for folder in ["core", "../beside", "target"] {
-            let project = Project::sample("");
+            let project = Project::lean("");
             project.write("target/CACHEDIR.TAG", "").replace("binding/module.c", "PY_MINOR_VERSION", "MINOR");
             project.replace(
                 "binding/module.c",
@@ -184,7 +184,7 @@ mod needs_time {
     #[test]
     fn so_does_one_that_declares_an_output_outside_the_project() {
         let project =
-            Project::sample("flavours: {a: {build: {define: {WORD: a}}}, b: {build: {define: {WORD: b}}}}");
+            Project::lean("flavours: {a: {build: {define: {WORD: a}}}, b: {build: {define: {WORD: b}}}}");
         project.cmake(
             "set(word ${CMAKE_SOURCE_DIR}/../word.txt)
             add_custom_command(OUTPUT ${word} COMMAND sh -c \"echo ${WORD} >\\\"$0\\\"\" ${word} VERBATIM)
@@ -201,7 +201,7 @@ mod needs_time {
     #[test]
     fn the_projects_own_path_maps_leave_no_lane_in_an_object() {
         for own in ["${CMAKE_SOURCE_DIR}=.", "${CMAKE_BINARY_DIR}=made"] {
-            let project = Project::sample(CHECKED);
+            let project = Project::lean(CHECKED);
             project.replace(
                 "CMakeLists.txt",
                 "file(GLOB",
@@ -223,7 +223,7 @@ mod needs_time {
             "file(WRITE ${CMAKE_BINARY_DIR}/place.txt ${CMAKE_BINARY_DIR})\ninstall(FILES ${CMAKE_BINARY_DIR}/place.txt DESTINATION sample)",
             "set_target_properties(_native PROPERTIES BUILD_RPATH ${CMAKE_INSTALL_PREFIX})",
         ] {
-            let mut project = Project::sample(CHECKED);
+            let mut project = Project::lean(CHECKED);
             let compiler = Compiler::new(&mut project, "");
             project
                 .append("core/first.c", "#ifdef PLACE\nconst char *place = PLACE;\n#endif")
@@ -240,7 +240,7 @@ mod needs_time {
             "target_compile_options(core PRIVATE -g3)",
             "set_target_properties(core PROPERTIES C_COMPILER_LAUNCHER env)",
         ] {
-            let mut project = Project::sample(CHECKED);
+            let mut project = Project::lean(CHECKED);
             let compiler = Compiler::new(&mut project, "");
             let run = project.cmake(addition).build(SIDE_BY_SIDE).has_no_warning().says("lanes cannot share");
             assert_eq!(
@@ -252,7 +252,7 @@ mod needs_time {
 
     #[test]
     fn the_guard_blames_the_later_cell_whichever_comes_first() {
-        let project = Project::sample("");
+        let project = Project::lean("");
         project.cmake("target_compile_definitions(core PRIVATE EXTRA=${Python_VERSION_MINOR})");
         let run =
             project.build(SIDE_BY_SIDE).says("warning: switching to Python 3.12 would recompile 1 file");
@@ -263,7 +263,7 @@ mod needs_time {
 
     #[test]
     fn what_prepare_has_put_in_the_tree_is_there_for_every_cell() {
-        let project = Project::sample("prepare: [\"mkdir -p '${build}'\", \"cp extra.h '${build}'\"]");
+        let project = Project::lean("prepare: [\"mkdir -p '${build}'\", \"cp extra.h '${build}'\"]");
         project
             .write("extra.h", "#define EXTRA 1")
             .cmake("target_include_directories(core PRIVATE ${CMAKE_BINARY_DIR})");
@@ -274,7 +274,7 @@ mod needs_time {
 
     #[test]
     fn link_time_optimisation_gives_the_same_bytes_with_any_number_of_workers() {
-        let project = Project::sample(CHECKED);
+        let project = Project::lean(CHECKED);
         project.cmake(
             "foreach(target core _native)\ntarget_compile_options(${target} PRIVATE -g -flto=auto)
             target_link_options(${target} PRIVATE -g -flto=auto -flto-partition=max)\nendforeach()

@@ -11,7 +11,7 @@ const ANSWER: &str = "import sample; print(sample.answer)";
 
 /// The core links OpenMP's library, so that there is a bundled one too.
 fn sample() -> Project {
-    let project = Project::sample(&format!("{CHECKED}wheel: {{library-wheel: sample-libs}}"));
+    let project = Project::lean(&format!("{CHECKED}wheel: {{library-wheel: sample-libs}}"));
     project.cmake("target_link_libraries(core PRIVATE -Wl,--no-as-needed gomp)");
     project
 }

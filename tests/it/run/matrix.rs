@@ -41,7 +41,7 @@ fn a_shared_tag_is_refused_for_a_module_of_one_interpreter() {
 
 #[test]
 fn a_compile_error_is_shown_with_its_log() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.append("core/first.c", "int broken(void) { return undeclared_name; }");
     let run = project
         .run("--python 3.11,3.12")
@@ -55,7 +55,7 @@ fn a_compile_error_is_shown_with_its_log() {
 
 #[test]
 fn a_wheel_that_fails_its_test_is_not_delivered_nor_any_after_it() {
-    let project = Project::sample(
+    let project = Project::lean(
         "test: {command: 'python -c \"import sys; sys.exit(sys.version_info[1] == 11 and \\\"too odd\\\")\"'}",
     );
     let run = project.run("--python 3.10,3.11,3.12").exits(1).says("too odd");
@@ -67,14 +67,14 @@ fn a_wheel_that_fails_its_test_is_not_delivered_nor_any_after_it() {
 
 #[test]
 fn a_module_that_cannot_be_imported_fails_with_no_test_command() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.replace("core/second.c", "int second(", "int misspelt(");
     project.run("--python 3.11").exits(1).says("undefined symbol: second");
 }
 
 #[test]
 fn plan_shows_the_matrix_and_writes_nothing() {
-    let project = Project::sample("python: [3.9, 3.10]\nflavours: {cpu: , cpu-mkl: }");
+    let project = Project::lean("python: [3.9, 3.10]\nflavours: {cpu: , cpu-mkl: }");
     let plan: serde_json::Value = serde_json::from_str(&project.build("plan --format json").stdout).unwrap();
     let cells = plan["cells"]
         .as_array()
@@ -90,7 +90,7 @@ fn plan_shows_the_matrix_and_writes_nothing() {
 
 #[test]
 fn with_no_list_it_takes_the_installed_versions_that_the_project_allows() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.append("pyproject.toml", "requires-python = '>=3.11,<3.14'");
     let plan: serde_json::Value = serde_json::from_str(&project.build("plan --format json").stdout).unwrap();
     assert_eq!(
@@ -101,7 +101,7 @@ fn with_no_list_it_takes_the_installed_versions_that_the_project_allows() {
 
 #[test]
 fn the_timeline_shows_steps_and_slow_compiles_as_text() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project
         .write("core/<i&.c", "int odd;\n")
         .build("--python 3.11,3.12 --no-test --timings .")
@@ -113,7 +113,7 @@ fn the_timeline_shows_steps_and_slow_compiles_as_text() {
 
 #[test]
 fn the_cache_command_shows_and_cleans() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project.write("src/sample/data.txt", &(0..200_000).map(|number| number.to_string()).collect::<String>());
     let sizes = ["none", "fast"].map(|level| {
         project.build(&format!("--python 3.11 --no-test --resume --compression {level}")).column("size")[0]
@@ -227,7 +227,7 @@ mod needs_time {
 
 #[test]
 fn a_folder_on_path_need_not_be_utf_8_and_a_needless_key_only_warns() {
-    let project = Project::sample("prepare: [generate]\nbuild: {features: [a]}");
+    let project = Project::lean("prepare: [generate]\nbuild: {features: [a]}");
     let folder =
         project.home.path().join(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"caf\xe9"));
     fs_err::create_dir(&folder).unwrap();

@@ -7,7 +7,7 @@ use crate::harness::{CHECKED, Project};
 
 #[test]
 fn only_a_marked_tree_is_ever_cleaned() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project
         .write("mine/default/thesis.txt", "precious")
         .write("dist/older.whl", "kept")
@@ -90,7 +90,7 @@ mod needs_mount {
 
     #[test]
     fn a_full_disk_leaves_nothing_in_the_output_folder() {
-        let project = Project::sample("");
+        let project = Project::lean("");
         project.write("src/sample/data.txt", &"x".repeat(300_000));
         let (code, stdout, stderr) = run_mounted(&project, "dist", "size=64k");
         assert!(code == Some(1) && stderr.contains("free some space"), "{stderr}");
@@ -99,14 +99,14 @@ mod needs_mount {
 
     #[test]
     fn a_read_only_output_folder_is_refused_before_the_build() {
-        let project = Project::sample("");
+        let project = Project::lean("");
         let (code, _, stderr) = run_mounted(&project, "dist", "ro");
         assert!(code == Some(2) && stderr.contains("read-only") && project.objects() == 0, "{stderr}");
     }
 
     #[test]
     fn a_disk_that_is_full_when_cmake_checks_the_compiler_is_named() {
-        let project = Project::sample("");
+        let project = Project::lean("");
         let fill = "execute_process(COMMAND cat /dev/zero OUTPUT_FILE ${CMAKE_BINARY_DIR}/filler ERROR_QUIET)\nproject(";
         project.replace("CMakeLists.txt", "project(", fill);
         let (code, _, stderr) = run_mounted(&project, "build", "size=32m");
@@ -119,7 +119,7 @@ mod needs_time {
 
     #[test]
     fn two_runs_take_turns_with_one_tree() {
-        let project = Project::sample(CHECKED);
+        let project = Project::lean(CHECKED);
         let runs = ["3.9,3.10", "3.11,3.12"].map(|versions| {
             project
                 .command(&format!("--python {versions}"))

@@ -10,7 +10,7 @@ use crate::harness::{Project, judge, python, wheel};
 /// `tests/sample`, with nothing but a recipe to say what it is.
 fn with_recipe_alone() -> Project {
     let project =
-        Project::sample("project: {name: My.Sample, version: '1.0'}\nwheel: {packages: [src/sample]}");
+        Project::lean("project: {name: My.Sample, version: '1.0'}\nwheel: {packages: [src/sample]}");
     fs_err::remove_file(project.root.join("pyproject.toml")).unwrap();
     project
 }
@@ -94,6 +94,7 @@ mod needs_time {
     #[test]
     fn the_projects_own_backend_chooses_the_files() {
         let project = Project::copy_of("tests/sample");
+        project.share_bytecode();
         assert!(project.shell("git init -q && git add . && touch .env").status().unwrap().success());
         let listing = check_reproducible(&project);
         assert!(!listing.contains(".env"), "{listing}");
@@ -119,6 +120,7 @@ mod needs_time {
     #[test]
     fn an_sdist_that_builds_but_lacks_what_only_setup_py_read_is_refused() {
         let project = Project::empty();
+        project.share_bytecode();
         let script = "import os, setuptools
 open('a.py', 'w').write(open('number.txt').read() if os.path.exists('number.txt') else '0')
 setuptools.setup(name='a', version='1', py_modules=['a'])";
@@ -129,6 +131,7 @@ setuptools.setup(name='a', version='1', py_modules=['a'])";
     #[test]
     fn an_sdist_whose_stale_generated_file_looks_current_is_refused() {
         let project = Project::empty();
+        project.share_bytecode();
         let script = "import os, setuptools, shutil, sys
 if 'bdist_wheel' in sys.argv and os.path.getmtime('a.py') < os.path.getmtime('a.in'): shutil.copy('a.in', 'a.py')
 setuptools.setup(name='a', version='1', py_modules=['a'])";

@@ -6,7 +6,7 @@ const ANSWER: &str = "import sample; print(sample.answer)";
 
 #[test]
 fn an_edit_that_changes_no_object_compiles_nothing_for_any_interpreter() {
-    let mut project = Project::sample(CHECKED);
+    let mut project = Project::lean(CHECKED);
     let compiler = Compiler::new(&mut project, "");
     let resume = |lanes: u32| {
         let run =
@@ -32,7 +32,7 @@ mod needs_time {
         at_each_width(|| {
             let flavours =
                 [1, 2, 3].map(|it| format!("f{it}: {{build: {{define: {{CMAKE_C_FLAGS: -DEXTRA={it}}}}}}}"));
-            let mut project = Project::sample(&format!("{CHECKED}flavours: {{{}}}", flavours.join(", ")));
+            let mut project = Project::lean(&format!("{CHECKED}flavours: {{{}}}", flavours.join(", ")));
             for number in 0..9 {
                 project.write(&format!("core/more{number}.c"), &format!("int more{number};"));
             }
@@ -47,7 +47,7 @@ mod needs_time {
         let flavour =
             |number| format!("f{number}: {{build: {{define: {{CMAKE_C_FLAGS: -DEXTRA={number}}}}}}}");
         let mut project =
-            Project::sample(&format!("{CHECKED}flavours: {{{}}}", [1, 2, 3].map(flavour).join(", ")));
+            Project::lean(&format!("{CHECKED}flavours: {{{}}}", [1, 2, 3].map(flavour).join(", ")));
         let compiler = Compiler::new(&mut project, "");
         let mut hashes = Vec::new();
         for lanes in [1, 6] {
@@ -68,7 +68,7 @@ mod needs_time {
 
     #[test]
     fn a_tree_that_is_cleaned_for_safety_compiles_only_what_has_changed() {
-        let mut project = Project::sample("");
+        let mut project = Project::lean("");
         project.append("core/first.c", "const char *date = __DATE__;");
         for (epoch, compiled) in [("1000000000", 3), ("1500000000", 1)] {
             let run = project.set("SOURCE_DATE_EPOCH", epoch).build("--python 3.11 --no-test --resume");
@@ -79,7 +79,7 @@ mod needs_time {
 
     #[test]
     fn a_launcher_that_changes_the_compile_gets_no_stale_object() {
-        let mut project = Project::sample("");
+        let mut project = Project::lean("");
         let launcher = project.home.path().join("launcher");
         script(&launcher, "exec \"$@\" -DLAUNCHED");
         project.set("CMAKE_C_COMPILER_LAUNCHER", &launcher).write("core/extra.h", "#define MORE 10");
@@ -94,7 +94,7 @@ mod needs_time {
 
     #[test]
     fn an_external_project_that_starts_anew_gets_its_objects_back() {
-        let mut project = Project::sample("");
+        let mut project = Project::lean("");
         let compiler = Compiler::new(&mut project, "");
         let lists = "cmake_minimum_required(VERSION 3.18)\nproject(sub C)\nadd_library(sub sub.c)";
         project.write("sub/CMakeLists.txt", lists).write("sub/sub.c", "int sub;").cmake(
@@ -117,7 +117,7 @@ mod needs_time {
     #[test]
     fn a_launcher_may_read_any_variable_of_its_flavour() {
         let mut project =
-            Project::sample("flavours: {a: {build: {env: {NUMBER: 1}}}, b: {build: {env: {NUMBER: 2}}}}");
+            Project::lean("flavours: {a: {build: {env: {NUMBER: 1}}}, b: {build: {env: {NUMBER: 2}}}}");
         let launcher = project.home.path().join("launcher");
         script(&launcher, "exec \"$@\" -DEXTRA=$(printenv NUM'BER')");
         let run = project.set("CMAKE_C_COMPILER_LAUNCHER", &launcher).build("--python 3.11 --no-test");

@@ -91,7 +91,7 @@ fn no_child_of_a_test_or_of_prepare_outlives_a_signal() {
         (Signal::KILL, None, "test: {command: \"sh '${source}/hang.sh'\"}"),
         (Signal::HUP, Some(130), "prepare: [sh hang.sh]"),
     ] {
-        let project = Project::sample(recipe);
+        let project = Project::lean(recipe);
         project.write("hang.sh", &format!("{} stubborn & wait", hang(&project)));
         let run = Watched::start(&project, "--python 3.11", &[]);
         run.send(signal);
@@ -102,7 +102,7 @@ fn no_child_of_a_test_or_of_prepare_outlives_a_signal() {
 
 #[test]
 fn a_signal_that_was_ignored_at_the_start_stops_nothing() {
-    let mut project = Project::sample("prepare: [sh wait.sh]");
+    let mut project = Project::lean("prepare: [sh wait.sh]");
     let go = named_pipe(&project, "go");
     project.write(
         "wait.sh",
@@ -119,7 +119,7 @@ fn a_signal_that_was_ignored_at_the_start_stops_nothing() {
 
 #[test]
 fn an_interrupted_probe_is_not_taken_for_a_missing_toolkit() {
-    let project = Project::sample("flavours: {cpu: {}, cuda: {optional: true, gpu: {path: toolkit}}}");
+    let project = Project::lean("flavours: {cpu: {}, cuda: {optional: true, gpu: {path: toolkit}}}");
     project.write("toolkit/bin/nvcc", &format!("#!/bin/sh\nexec {}", hang(&project)));
     fs_err::set_permissions(project.root.join("toolkit/bin/nvcc"), PermissionsExt::from_mode(0o755)).unwrap();
     for command in ["", "plan", "doctor"] {
@@ -131,7 +131,7 @@ fn an_interrupted_probe_is_not_taken_for_a_missing_toolkit() {
 
 #[test]
 fn a_run_that_is_blocked_still_ends() {
-    let project = Project::sample("prepare: [sh -c 'echo started >\"$PIPE\"; exit 1']");
+    let project = Project::lean("prepare: [sh -c 'echo started >\"$PIPE\"; exit 1']");
     // Nobody reads it, so the report can never be written.
     let report = named_pipe(&project, "unread");
     let run = Watched::start(&project, &format!("--python 3.11 --report '{}'", report.display()), &[]);
@@ -141,7 +141,7 @@ fn a_run_that_is_blocked_still_ends() {
 
 #[test]
 fn the_signal_that_ended_a_program_is_reported() {
-    let project = Project::sample("prepare: [sh -c 'kill -SEGV $$']");
+    let project = Project::lean("prepare: [sh -c 'kill -SEGV $$']");
     project.run("--python 3.11").exits(1).says("SIGSEGV");
 }
 
@@ -156,7 +156,7 @@ mod needs_time {
             (Signal::KILL, None, 1),
             (Signal::KILL, None, 2),
         ] {
-            let mut project = Project::sample(CHECKED);
+            let mut project = Project::lean(CHECKED);
             let is_second_cell = "grep -q 'PY_MINOR_VERSION *12' ../slot/include/patchlevel.h";
             let script = format!(
                 "if {is_second_cell} && test -p \"$PIPE\"; then exec {}; fi\nexec \"$@\"",

@@ -9,14 +9,14 @@ use crate::harness::{Compiler, Project, named_pipe};
 fn with_a_library_wheel_a_test_cannot_use_the_build_folder_by_any_name() {
     for folder in ["${build}", "${source}/build/whlfactory/default/cmake"] {
         let recipe = format!("wheel: {{library-wheel: sample-libs}}\ntest: {{command: \"ls '{folder}'\"}}");
-        let project = Project::sample(&recipe);
+        let project = Project::lean(&recipe);
         project.run("--python 3.11,3.12").exits(2).says("a test cannot use ${build}");
     }
 }
 
 #[test]
 fn a_build_that_deletes_the_launchers_socket_fails_and_says_so() {
-    let mut project = Project::sample("");
+    let mut project = Project::lean("");
     // A socket's path must be short, and a long TMPDIR would not be used for it.
     let temporary = tempfile::tempdir_in("/tmp").unwrap();
     project.set("TMPDIR", temporary.path()).cmake(&format!(
@@ -29,7 +29,7 @@ fn a_build_that_deletes_the_launchers_socket_fails_and_says_so() {
 
 #[test]
 fn a_failure_cancels_a_later_cell_in_the_middle_of_a_compile() {
-    let mut project = Project::sample("");
+    let mut project = Project::lean("");
     // The second cell's compile never ends by itself. The first cell's fails once that has begun.
     let bindings = r#"if [ $file = module.c ]; then case $PWD in
       *_lane2*) echo >"$here/begun"; timeout 100 head -n 1 "$here/never"; echo yes >"$here/survived";;

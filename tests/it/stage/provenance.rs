@@ -29,7 +29,7 @@ mod needs_cuda {
     fn build_info_names_the_toolkit_and_architectures_outside_git() {
         let gpu =
             format!("flavours: {{cuda: {{gpu: {{path: '{}', archs: [75, 90a]}}}}}}", tool("cu12").display());
-        let project = Project::sample(&format!("{RECIPE}\n{gpu}"));
+        let project = Project::lean(&format!("{RECIPE}\n{gpu}"));
         let info = info(&project.build("--python 3.11 --no-test --mode debug"));
         assert_eq!(json!([info["flavour"], info["mode"], info["commit"]]), json!(["cuda", "debug", null]));
         assert!(info["toolkit"].as_str().unwrap().starts_with("CUDA 12."), "{info}");
@@ -42,7 +42,7 @@ mod needs_time {
 
     #[test]
     fn build_info_follows_git_without_compiling_and_no_output_makes_it_dirty() {
-        let mut project = Project::sample(RECIPE);
+        let mut project = Project::lean(RECIPE);
         project.write("../notes", "");
         // The project is in a checkout, and not of it.
         for arguments in ["-C .. init", "-C .. add notes", "-C .. commit -m notes"] {
@@ -77,7 +77,7 @@ mod needs_time {
 
     #[test]
     fn bundled_libraries_are_listed_in_valid_cyclonedx_with_their_hashes_as_shipped() {
-        let project = Project::sample("wheel: {label: cpu}");
+        let project = Project::lean("wheel: {label: cpu}");
         let plain = project.build("--python 3.11 --no-test");
         assert!(!members(&plain.wheels()[0]).keys().any(|path| path.contains("sboms")));
         project.cmake(

@@ -7,7 +7,7 @@ const MODULE: &str = "sample/_native.cpython-311-x86_64-linux-gnu.so";
 
 #[test]
 fn rules_take_files_folders_globs_and_templates() {
-    let project = Project::sample(
+    let project = Project::lean(
         r#"
 wheel: {packages: [src/sample, tools/extra], exclude: ["*.tmp"]}
 stage:
@@ -68,7 +68,7 @@ fn only_this_cells_outputs_are_staged() {
 
 #[test]
 fn a_cells_files_are_safe_from_the_next_build() {
-    let project = Project::sample(
+    let project = Project::lean(
         "stage: [{from: '${build}/which.txt', to: sample/}]\ntest: {command: 'timeout 300 head -c1 \"${source}/../pipe\"'}",
     );
     // No wheel is done until the last cell has overwritten both files, and has written a byte for each test.
@@ -85,9 +85,8 @@ fn a_cells_files_are_safe_from_the_next_build() {
 
 #[test]
 fn an_ignored_file_ships_only_if_it_is_listed() {
-    let project = Project::sample(
-        "stage: [{from: src/sample/_listed.py, to: sample/}, {from: made, to: sample/made/}]",
-    );
+    let project =
+        Project::lean("stage: [{from: src/sample/_listed.py, to: sample/}, {from: made, to: sample/made/}]");
     project.write(".gitignore", "*.so\n_version.py\n_listed.py\n/made\n");
     project.append("pyproject.toml", "[tool.scikit-build]\nsdist.include = ['src/sample/_version.py']");
     for name in ["_version.py", "_listed.py", "stale.so", "__pycache__/a.pyc"] {
@@ -108,11 +107,11 @@ fn an_ignored_file_ships_only_if_it_is_listed() {
 #[test]
 fn a_rule_that_matches_nothing_is_an_error_as_early_as_can_be() {
     for from in ["inclde", "'core/*.hpp'", "'${build}/libnone.so'"] {
-        let project = Project::sample(&format!("stage: [{{from: {from}, to: sample/}}]"));
+        let project = Project::lean(&format!("stage: [{{from: {from}, to: sample/}}]"));
         project.run(QUICK).exits(2).says("stage rule 1").says("matches nothing");
         assert_eq!(project.objects(), 0);
     }
-    Project::sample("stage: [{from: '${build}/*.dll', to: sample/}]")
+    Project::lean("stage: [{from: '${build}/*.dll', to: sample/}]")
         .run(QUICK)
         .exits(1)
         .says("matches nothing");
@@ -125,13 +124,13 @@ fn two_sources_for_one_path_are_both_named() {
         ("{from: core/first.c, to: sample/LibCore.so}", "differ only in case"),
         ("{from: 'core/*.c', to: sample/one.c}", "gives 2 files the one name"),
     ] {
-        Project::sample(&format!("stage: [{rule}]")).run(QUICK).exits(1).says(complaint).says("core/first.c");
+        Project::lean(&format!("stage: [{rule}]")).run(QUICK).exits(1).says(complaint).says("core/first.c");
     }
 }
 
 #[test]
 fn a_wheel_without_what_was_built_is_refused() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project
         .replace("CMakeLists.txt", "install(", "#")
         .run(QUICK)
@@ -141,7 +140,7 @@ fn a_wheel_without_what_was_built_is_refused() {
 
 #[test]
 fn libraries_copied_beside_test_programs_change_no_later_wheel() {
-    let project = Project::sample(
+    let project = Project::lean(
         "runtime: {copy-to: ['${build}']}\ntest: {command: 'test -e \"${build}/libgomp.so.1\"'}",
     );
     project.append(
@@ -156,7 +155,7 @@ fn libraries_copied_beside_test_programs_change_no_later_wheel() {
 
 #[test]
 fn libraries_copied_into_a_package_are_not_its_own() {
-    let project = Project::sample("runtime: {copy-to: [src/sample]}");
+    let project = Project::lean("runtime: {copy-to: [src/sample]}");
     project.append(
         "core/first.c",
         "int omp_get_max_threads(void);\nint n(void) { return omp_get_max_threads(); }",

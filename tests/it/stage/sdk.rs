@@ -9,7 +9,7 @@ use crate::harness::{Project, Run, python, tool};
 
 /// The sample, whose core has a version and needs a library from outside, with a static library beside it.
 fn sample(recipe: &str) -> Project {
-    let project = Project::sample(recipe);
+    let project = Project::lean(recipe);
     let (source, library) = (project.home.path().join("far.c"), project.home.path().join("libfar.so.3"));
     fs_err::write(&source, "int far(void) { return 7; }").unwrap();
     let compile = Process::new("cc").args(["-shared", "-fPIC", "-Wl,-soname,libfar.so.3", "-o"]);
@@ -61,7 +61,7 @@ fn listing(folder: &Path) -> Vec<String> {
 
 #[test]
 fn there_is_no_archive_of_a_failed_wheel_or_of_no_library() {
-    let project = Project::sample("test: {command: 'false'}");
+    let project = Project::lean("test: {command: 'false'}");
     project.run("--python 3.11 --sdk CMakeLists.txt").exits(2).says("cannot be a folder");
     project.run("--python 3.11 --sdk sdk --sdk-format rar").exits(2).says("zip, tar.gz, 7z");
     project.run("--python 3.11 --sdk sdk").exits(1).says("failed its test");
@@ -75,7 +75,7 @@ fn there_is_no_archive_of_a_failed_wheel_or_of_no_library() {
 
 #[test]
 fn an_archive_is_not_put_where_a_clean_build_would_delete_it() {
-    let project = Project::sample("");
+    let project = Project::lean("");
     project
         .run("--python 3.12 --sdk build/whlfactory/default/sdk")
         .exits(2)
@@ -195,7 +195,7 @@ mod needs_archivers_and_cuda {
 runtime: {{depend: [cudart]}}\nflavours: {{cuda: {{gpu: {{path: '{}'}}}}}}\nsdk: {{headers: [api]}}",
         tool("cu12").display()
     );
-        let project = Project::sample(&recipe);
+        let project = Project::lean(&recipe);
         let second = "int cudaRuntimeGetVersion(int*); int second() { int v; cudaRuntimeGetVersion(&v); return v / 1000; }";
         project.write("core/second.c", second).write("api/sample/core.h", "int second(void);");
         let sdk = unpack(&archive(&project.build("--python 3.12 --no-test --sdk sdk")));

@@ -31,7 +31,8 @@ fn manifest(name: &str, rest: &str) -> String {
 pub fn module(pyo3: &str) -> Project {
     let project = Project::empty();
     let rest = format!(
-        "[lib]\ncrate-type = ['cdylib']\n[build-dependencies]\npyo3-build-config = '{pyo3}'\n\
+        "[profile.dev]\ndebug = false\nincremental = false\n\
+         [lib]\ncrate-type = ['cdylib']\n[build-dependencies]\npyo3-build-config = '{pyo3}'\n\
          [dependencies]\nengine.path = 'engine'\npyo3-ffi = '{pyo3}'"
     );
     project

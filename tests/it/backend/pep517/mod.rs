@@ -21,7 +21,7 @@ pub fn scripted(steps: &str) -> Project {
     let system = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['tools']";
     project.write("pyproject.toml", system).write("tools/backend.py", include_str!("backend.py"));
     fs_err::remove_file(project.root.join("CMakeLists.txt")).unwrap();
-    project.write("steps.py", steps);
+    project.write("steps.py", steps).use_lean_binding();
     project
 }
 

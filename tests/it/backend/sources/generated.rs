@@ -33,7 +33,7 @@ mod needs_time {
             "gen.py",
             &format!("open('extra.h', 'w').write('#define EXTRA ' + open({number:?}, 'rb').read().decode())"),
         );
-        project.replace("core/second.c", "#ifndef", "#include \"extra.h\"\n#ifndef");
+        project.use_lean_binding().replace("core/second.c", "#ifndef", "#include \"extra.h\"\n#ifndef");
         let resume = "--python 3.11,3.12 --resume --no-test";
         assert_eq!(project.build(resume).has_no_warning().column("compiled"), [3, 1]);
         // Nothing says what it reads, so it runs again.

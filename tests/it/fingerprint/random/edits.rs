@@ -125,7 +125,8 @@ pub struct Undo(PathBuf, Option<String>);
 
 impl Editor {
     pub fn new(seed: u8) -> Self {
-        let project = Project::sample("guard: {core: [core/**]}\nprepare: [sh prepare.sh]");
+        let recipe = "guard: {core: [core/**]}\nprepare: [sh prepare.sh]";
+        let project = if seed % 4 == 3 { Project::sample(recipe) } else { Project::lean(recipe) };
         for (name, text) in FILES.into_iter().chain(STEPS) {
             project.write(name, &text.replace('%', "1000"));
         }
