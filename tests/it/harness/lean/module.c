@@ -6,6 +6,9 @@
 void *PyModule_Create2(void *definition, int api_version);
 int PyModule_AddIntConstant(void *module, const char *name, long value);
 
+/* Like any binding, it differs for each Python, whatever a test makes of the rest. */
+const long built_for = PY_VERSION_HEX;
+
 /* A PyModuleDef: its count of references, and its name. */
 static void *definition[13] = {[0] = (void *)1, [5] = "_native"};
 
