@@ -60,15 +60,19 @@ fn each_form_is_known() {
     assert_eq!(Findings::of(source), ["f: give each binding its own `let`", "f: write `if` for a condition"]);
 }
 
-#[test]
-fn the_source_has_none() {
-    let mut found = Vec::new();
-    for entry in walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("src")) {
-        let path = entry.unwrap().into_path();
-        if path.extension().is_some_and(|suffix| suffix == "rs") {
-            let findings = Findings::of(&fs_err::read_to_string(&path).unwrap());
-            found.extend(findings.iter().map(|finding| format!("{}: {finding}", path.display())));
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn the_source_has_none() {
+        let mut found = Vec::new();
+        for entry in walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("src")) {
+            let path = entry.unwrap().into_path();
+            if path.extension().is_some_and(|suffix| suffix == "rs") {
+                let findings = Findings::of(&fs_err::read_to_string(&path).unwrap());
+                found.extend(findings.iter().map(|finding| format!("{}: {finding}", path.display())));
+            }
         }
+        assert!(found.is_empty(), "{}", found.join("\n"));
     }
-    assert!(found.is_empty(), "{}", found.join("\n"));
 }

@@ -1,6 +1,6 @@
 //! The checks that a wheel will work on other machines and interpreters, in the build and in `verify`.
 
-mod builds;
+mod builds_needs_time;
 mod entry_points;
 mod portability;
 mod tags;

@@ -175,32 +175,40 @@ fn two_wheels_own_libraries_do_not_clash_at_any_depth() {
     assert_eq!(site.python(BOTH).unwrap(), "1 2");
 }
 
-#[test]
-fn a_library_that_code_or_the_recipe_names_keeps_its_name() {
-    let open = r#"((int (*)(void))dlsym(dlopen("libpick.so.1", RTLD_NOW), "pick"))()"#;
-    for (call, python, bundle, is_kept) in [
-        ("1", "", "", false),
-        (open, "", "", true),
-        ("1", "CDLL('libpick.so.1')", "", true),
-        ("1", "# It's for libpick.so.1\nx = 1  # in my_demo.libs, isn't it", "", false),
-        ("1", "# It's opened here.\nx = '#'; CDLL('libpick.so.1')", "", true),
-        ("1", "C = '''\n#define LIBRARY \"libpick.so.1\"\n'''", "", true),
-        ("1", "glob('libpick.so*')", "", true),
-        ("1", "join(site, 'my_demo.libs', f'lib{name}.so.1')", "", true),
-        ("1", "", "libpick.so.1", true),
-    ] {
-        let mut bench = Bench::new();
-        bench.shared(
-            "build/libpick.so.1",
-            r#"const char *me = "libpick.so.1"; int pick(void) { return 1; }"#,
-            "",
-        );
-        bench.module("a", "#include <dlfcn.h>", call, "@/build/libpick.so.1");
-        bench.stage_text("a/opener.py", python);
-        bench.settings.bundle = crate::harness::bundling::words(bundle);
-        let (contents, _) = bench.repair().unwrap();
-        assert_eq!(contents.get("my_demo.libs/libpick.so.1").is_some(), is_kept, "{call} {python} {bundle}");
-        bench.install(&contents);
-        assert_eq!(bench.answer("a.native").0, 1);
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn a_library_that_code_or_the_recipe_names_keeps_its_name() {
+        let open = r#"((int (*)(void))dlsym(dlopen("libpick.so.1", RTLD_NOW), "pick"))()"#;
+        for (call, python, bundle, is_kept) in [
+            ("1", "", "", false),
+            (open, "", "", true),
+            ("1", "CDLL('libpick.so.1')", "", true),
+            ("1", "# It's for libpick.so.1\nx = 1  # in my_demo.libs, isn't it", "", false),
+            ("1", "# It's opened here.\nx = '#'; CDLL('libpick.so.1')", "", true),
+            ("1", "C = '''\n#define LIBRARY \"libpick.so.1\"\n'''", "", true),
+            ("1", "glob('libpick.so*')", "", true),
+            ("1", "join(site, 'my_demo.libs', f'lib{name}.so.1')", "", true),
+            ("1", "", "libpick.so.1", true),
+        ] {
+            let mut bench = Bench::new();
+            bench.shared(
+                "build/libpick.so.1",
+                r#"const char *me = "libpick.so.1"; int pick(void) { return 1; }"#,
+                "",
+            );
+            bench.module("a", "#include <dlfcn.h>", call, "@/build/libpick.so.1");
+            bench.stage_text("a/opener.py", python);
+            bench.settings.bundle = crate::harness::bundling::words(bundle);
+            let (contents, _) = bench.repair().unwrap();
+            assert_eq!(
+                contents.get("my_demo.libs/libpick.so.1").is_some(),
+                is_kept,
+                "{call} {python} {bundle}"
+            );
+            bench.install(&contents);
+            assert_eq!(bench.answer("a.native").0, 1);
+        }
     }
 }

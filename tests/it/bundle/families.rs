@@ -94,15 +94,6 @@ fn depending(family: &str, library: &str, cuda: u32) -> Bench {
 }
 
 #[test]
-fn each_family_names_its_wheel() {
-    for (family, library, cuda, requirement) in WHEELS {
-        let outcome = depending(family, library, cuda).repair().unwrap().1;
-        assert!(outcome.requirements.contains(&requirement.to_owned()), "{:?}", outcome.requirements);
-        assert!(outcome.bundled.is_empty());
-    }
-}
-
-#[test]
 fn a_wheel_that_the_project_requires_is_found_in_the_folder_of_each_release() {
     for folder in ["nvidia/cusparselt/lib", "nvidia/cu13/lib"] {
         let mut bench = depending("", "libcusparseLt.so.0", 13);
@@ -128,5 +119,18 @@ fn nvidias_real_wheels_meet_those_requirements() {
         uv.args(&outcome.requirements).arg("--target").arg(bench.root.join("other")).output().unwrap();
         let (_, loaded) = bench.answer("demo.native");
         assert!(loaded.iter().any(|file| file.starts_with("other/") && file.contains(library)), "{loaded:?}");
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn each_family_names_its_wheel() {
+        for (family, library, cuda, requirement) in WHEELS {
+            let outcome = depending(family, library, cuda).repair().unwrap().1;
+            assert!(outcome.requirements.contains(&requirement.to_owned()), "{:?}", outcome.requirements);
+            assert!(outcome.bundled.is_empty());
+        }
     }
 }

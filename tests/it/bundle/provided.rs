@@ -37,39 +37,6 @@ fn is_bundled(run: &Run) -> bool {
     payload(&run.wheels()[0]).iter().any(|path| path.contains("libengine"))
 }
 
-#[test]
-fn under_cmake_it_is_left_out_only_if_the_wheel_depends_on_it() {
-    let mut project = Project::lean("build: {requires: [framework]}");
-    offer_framework(&mut project);
-    project.cmake("find_library(ENGINE libengine.so.1 PATH_SUFFIXES engine/lib)\ntarget_link_libraries(core PRIVATE ${ENGINE})");
-    assert!(is_bundled(&project.build("--python 3.11")));
-    let run = project.append("pyproject.toml", "dependencies = ['framework']").build("--python 3.11");
-    assert!(!is_bundled(
-        &run.says("not bundled, since the wheel depends on framework: libengine.so.1").has_no_warning()
-    ));
-    project.append(
-        "whlfactory.yaml",
-        "runtime: {bundle: [libengine.so.1], search: ['${build}/../slot/site/engine']}",
-    );
-    assert!(is_bundled(&project.build("--python 3.11")));
-}
-
-#[test]
-fn an_import_of_the_distribution_counts_for_the_projects_own_backend_with_a_warning() {
-    let mut project =
-        scripted("module(more='\"%s/engine/lib/libengine.so.1\"' % sysconfig.get_path('purelib'))");
-    offer_framework(&mut project);
-    project.write("whlfactory.yaml", "build: {requires: [framework]}");
-    project.run("--python 3.11").exits(1).says("cannot find libengine.so.1");
-    let run = project.append("src/sample/__init__.py", "import framework").build("--python 3.11");
-    assert!(!is_bundled(
-        &run.says("needs the libraries of framework, and does not say so").says("`wheel.requires`")
-    ));
-    project.append("whlfactory.yaml", "wheel: {requires: [framework==1.*]}");
-    assert!(!is_bundled(&project.build("--python 3.11").has_no_warning()));
-    project.build("verify dist").says("unless a required distribution has them");
-}
-
 mod needs_cuda {
     use super::*;
     use crate::harness::tool;
@@ -84,5 +51,42 @@ mod needs_cuda {
             .write("whlfactory.yaml", "flavours: {cuda: {gpu: {archs: [80]}}}");
         let run = project.build("--python 3.11").says("depends on nvidia-cuda-runtime-cu12: libcudart.so.12");
         assert_eq!((run.column("test"), payload(&run.wheels()[0]).len()), (vec!["passed".into()], 2));
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn an_import_of_the_distribution_counts_for_the_projects_own_backend_with_a_warning() {
+        let mut project =
+            scripted("module(more='\"%s/engine/lib/libengine.so.1\"' % sysconfig.get_path('purelib'))");
+        offer_framework(&mut project);
+        project.write("whlfactory.yaml", "build: {requires: [framework]}");
+        project.run("--python 3.11").exits(1).says("cannot find libengine.so.1");
+        let run = project.append("src/sample/__init__.py", "import framework").build("--python 3.11");
+        assert!(!is_bundled(
+            &run.says("needs the libraries of framework, and does not say so").says("`wheel.requires`")
+        ));
+        project.append("whlfactory.yaml", "wheel: {requires: [framework==1.*]}");
+        assert!(!is_bundled(&project.build("--python 3.11").has_no_warning()));
+        project.build("verify dist").says("unless a required distribution has them");
+    }
+
+    #[test]
+    fn under_cmake_it_is_left_out_only_if_the_wheel_depends_on_it() {
+        let mut project = Project::lean("build: {requires: [framework]}");
+        offer_framework(&mut project);
+        project.cmake("find_library(ENGINE libengine.so.1 PATH_SUFFIXES engine/lib)\ntarget_link_libraries(core PRIVATE ${ENGINE})");
+        assert!(is_bundled(&project.build("--python 3.11")));
+        let run = project.append("pyproject.toml", "dependencies = ['framework']").build("--python 3.11");
+        assert!(!is_bundled(
+            &run.says("not bundled, since the wheel depends on framework: libengine.so.1").has_no_warning()
+        ));
+        project.append(
+            "whlfactory.yaml",
+            "runtime: {bundle: [libengine.so.1], search: ['${build}/../slot/site/engine']}",
+        );
+        assert!(is_bundled(&project.build("--python 3.11")));
     }
 }

@@ -113,22 +113,6 @@ fn a_wrong_release_is_refused() {
 }
 
 #[test]
-fn verify_names_the_cells_that_a_release_lacks() {
-    let project = Project::lean(
-        "python: [3.11, 3.12]\nplatforms: [linux_x86_64, win_amd64]\nflavours: {cpu: , other: {platforms: [linux_x86_64]}}",
-    );
-    project.build("--no-test --flavour cpu");
-    project.build("--no-test --flavour other --python 3.12");
-    let run = project.run("verify dist --recipe .").exits(1).says("linux_x86_64-other for Python 3.11");
-    let run = run.says("win_amd64-cpu for Python 3.11").says("win_amd64-cpu for Python 3.12");
-    assert!(
-        !run.stderr.contains("linux_x86_64-cpu") && !run.stderr.contains("other for Python 3.12"),
-        "{}",
-        run.stderr
-    );
-}
-
-#[test]
 fn another_platforms_flavour_and_an_interpreters_placeholder_are_no_lack() {
     let project = Project::lean(
         "
@@ -142,18 +126,34 @@ flavours: {cpu: , other: {platforms: [win_amd64]}}",
     assert!(!project.build("doctor").stdout.contains("no flavour"));
 }
 
-#[test]
-fn a_mistyped_platform_is_told_on_any_machine_and_an_outline_has_the_version() {
-    let project = Project::lean("platforms: [win64]");
-    project.build("plan --python 3.11").says("`win64` is not a platform");
-    assert!(project.build("doctor").stdout.contains("`win64` is not a platform"));
-    let table =
-        project.write("whlfactory.yaml", "flavours: {cpu: }").build("plan --platform win_arm64").stdout;
-    assert!(table.contains("sample-1.0+cpu-?") && !table.contains("fetched"), "{table}");
-}
-
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn verify_names_the_cells_that_a_release_lacks() {
+        let project = Project::lean(
+            "python: [3.11, 3.12]\nplatforms: [linux_x86_64, win_amd64]\nflavours: {cpu: , other: {platforms: [linux_x86_64]}}",
+        );
+        project.build("--no-test --flavour cpu");
+        project.build("--no-test --flavour other --python 3.12");
+        let run = project.run("verify dist --recipe .").exits(1).says("linux_x86_64-other for Python 3.11");
+        let run = run.says("win_amd64-cpu for Python 3.11").says("win_amd64-cpu for Python 3.12");
+        assert!(
+            !run.stderr.contains("linux_x86_64-cpu") && !run.stderr.contains("other for Python 3.12"),
+            "{}",
+            run.stderr
+        );
+    }
+
+    #[test]
+    fn a_mistyped_platform_is_told_on_any_machine_and_an_outline_has_the_version() {
+        let project = Project::lean("platforms: [win64]");
+        project.build("plan --python 3.11").says("`win64` is not a platform");
+        assert!(project.build("doctor").stdout.contains("`win64` is not a platform"));
+        let table =
+            project.write("whlfactory.yaml", "flavours: {cpu: }").build("plan --platform win_arm64").stdout;
+        assert!(table.contains("sample-1.0+cpu-?") && !table.contains("fetched"), "{table}");
+    }
 
     #[test]
     fn logs_are_folded_errors_annotated_and_the_table_summarised() {

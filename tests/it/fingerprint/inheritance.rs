@@ -25,32 +25,6 @@ fn names_in(run: &Run, cell: usize) -> String {
 }
 
 #[test]
-fn an_external_project_under_make_follows_the_interpreter_and_compiles_the_rest_once() {
-    at_each_width(|| {
-        let mut project = with_minor("int minor(void);\n#define MINOR minor()");
-        let compiler = Compiler::new(&mut project, "");
-        project.write("dep/plain.c", "int plain;").write("dep/minor.c", "int minor(void) { return MINOR; }");
-        project.write(
-            "dep/configure",
-            "minor=$(python -c 'import sys; print(sys.version_info[1])')
-            cp \"$1\"/*.c .
-            printf 'CFLAGS = -fPIC -DMINOR=%s\\nall: plain.o minor.o\\n' $minor >Makefile",
-        );
-        project.cmake(
-            "include(ExternalProject)
-            ExternalProject_Add(dep SOURCE_DIR ${CMAKE_SOURCE_DIR}/dep BINARY_DIR dep INSTALL_COMMAND \"\"
-              CONFIGURE_COMMAND sh <SOURCE_DIR>/configure <SOURCE_DIR> BUILD_COMMAND make BUILD_BYPRODUCTS dep/minor.o)
-            add_dependencies(_native dep)
-            target_link_libraries(_native PRIVATE ${CMAKE_BINARY_DIR}/dep/minor.o)",
-        );
-        let run = project.build(TWO).says("would recompile 1 file").says("-DMINOR=11 became -DMINOR=12");
-        has_each_its_own_minor(&run);
-        assert_eq!(compiler.compiled(), "first.c minor.c minor.c module.c module.c plain.c second.c");
-        assert_eq!(run.column("compiled"), [5, 2]);
-    });
-}
-
-#[test]
 fn a_compiler_that_a_custom_command_names_by_its_path_is_shared_too() {
     let project = Project::lean("");
     project.write("one.c", "int one;").write("two.c", "int two;").cmake(
@@ -59,24 +33,6 @@ fn a_compiler_that_a_custom_command_names_by_its_path_is_shared_too() {
           COMMAND make two.o CC=${CMAKE_C_COMPILER} VERBATIM)",
     );
     assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [5, 1]);
-}
-
-#[test]
-fn a_compiled_generator_that_starts_python_by_itself_runs_again() {
-    let project = with_minor("#include \"minor.h\"");
-    project.write(
-        "core/tool/main.c",
-        r##"#include <stdlib.h>
-int main(void) { return system("python -c 'import sys; print(\"#define MINOR\", sys.version_info[1])'") != 0; }"##,
-    );
-    project.cmake(
-        "add_executable(tool core/tool/main.c)
-        add_custom_command(OUTPUT minor.h COMMAND tool >minor.h DEPENDS tool)
-        target_sources(_native PRIVATE minor.h)",
-    );
-    let run = project.build(TWO).has_no_warning();
-    has_each_its_own_minor(&run);
-    assert_eq!(run.column("compiled"), [4, 1]);
 }
 
 #[test]
@@ -103,74 +59,6 @@ fn each_cell_has_a_temporary_folder_of_its_own() {
         target_sources(_native PRIVATE minor.h)",
     );
     has_each_its_own_minor(&project.build(&format!("{TWO} --lanes 2")));
-}
-
-#[test]
-fn cells_that_share_a_fixed_name_in_the_systems_temporary_folder_take_turns() {
-    let project = with_minor("#include \"minor.h\"");
-    let fixed = tempfile::Builder::new().prefix("fixed").tempfile_in("/tmp").unwrap();
-    project.cmake(&format!(
-        "file(WRITE {fixed} \"#define MINOR ${{Python_VERSION_MINOR}}\")
-        add_custom_command(OUTPUT minor.h COMMAND cp {fixed} minor.h)
-        target_sources(_native PRIVATE minor.h)",
-        fixed = fixed.path().display()
-    ));
-    has_each_its_own_minor(&project.build(&format!("{TWO} --lanes 2")).says("one cell at a time"));
-}
-
-#[test]
-fn what_a_build_leaves_in_the_tree_or_the_project_stays_out_of_the_next_wheel() {
-    at_each_width(|| {
-        let project = with_minor("#include \"minor.h\"");
-        project.write("src/sample/patched.py", "# Plain\n").write("src/sample/newer.py", "").cmake(
-            "set(package ${CMAKE_SOURCE_DIR}/src/sample)
-            if(Python_VERSION_MINOR LESS 12)
-              file(WRITE ${CMAKE_BINARY_DIR}/extra/in_tree.py \"\")
-              file(WRITE ${package}/older/in_project.py \"\")
-              file(APPEND ${package}/patched.py \"# Older\")
-              file(REMOVE ${package}/newer.py)
-            endif()
-            if(NOT EXISTS ${CMAKE_SOURCE_DIR}/minor.h)
-              file(WRITE ${CMAKE_SOURCE_DIR}/minor.h \"#define MINOR ${Python_VERSION_MINOR}\")
-            endif()
-            install(DIRECTORY ${CMAKE_BINARY_DIR}/extra DESTINATION sample OPTIONAL)",
-        );
-        let run = project.build(TWO).has_no_warning();
-        has_each_its_own_minor(&run);
-        for (name, is_older) in [("in_tree.py", true), ("in_project.py", true), ("newer.py", false)] {
-            assert_eq!(
-                [0, 1].map(|cell| names_in(&run, cell).contains(name)),
-                [is_older, !is_older],
-                "{name}"
-            );
-        }
-        assert_eq!(
-            [0, 1].map(|cell| member(&run.wheels()[cell], "patched.py")),
-            ["# Plain\n# Older", "# Plain\n"]
-        );
-        assert_eq!(run.column("compiled"), [3, 1]);
-        let undone =
-            walkdir::WalkDir::new(project.root.join("build/whlfactory/_undone")).into_iter().flatten();
-        assert!(undone.into_iter().any(|entry| entry.file_name() == "in_project.py"));
-        for gone in ["minor.h", "src/sample/older", ".whlfactory-aside"] {
-            assert!(!project.root.join(gone).exists(), "{gone}");
-        }
-    });
-}
-
-#[test]
-fn changes_that_the_user_makes_while_cmake_runs_are_put_back() {
-    let project = Project::lean("guard: {core: [core/**]}");
-    project.write("old.txt", "").write(
-        "../user.sh",
-        "mkdir ../has-edited || exit 0; sed -i s/40/41/ core/core.h; echo mine >src/sample/new.txt; rm old.txt",
-    );
-    project.cmake("execute_process(COMMAND sh ../user.sh WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})");
-    let run = project.build(TWO).has_no_warning().says("building again");
-    assert_eq!(evaluate(&run.wheels()[1], "3.12", "import sample; print(sample.answer)"), "43");
-    assert_eq!(project.read("src/sample/new.txt"), "mine\n");
-    assert!(project.read("core/core.h").contains("41") && !project.root.join("old.txt").exists());
-    assert_eq!(project.build(&format!("{TWO} --resume")).column("status")[0], "built");
 }
 
 #[test]
@@ -266,6 +154,120 @@ mod needs_fortran {
 
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn an_external_project_under_make_follows_the_interpreter_and_compiles_the_rest_once() {
+        at_each_width(|| {
+            let mut project = with_minor("int minor(void);\n#define MINOR minor()");
+            let compiler = Compiler::new(&mut project, "");
+            project
+                .write("dep/plain.c", "int plain;")
+                .write("dep/minor.c", "int minor(void) { return MINOR; }");
+            project.write(
+                "dep/configure",
+                "minor=$(python -c 'import sys; print(sys.version_info[1])')
+            cp \"$1\"/*.c .
+            printf 'CFLAGS = -fPIC -DMINOR=%s\\nall: plain.o minor.o\\n' $minor >Makefile",
+            );
+            project.cmake(
+            "include(ExternalProject)
+            ExternalProject_Add(dep SOURCE_DIR ${CMAKE_SOURCE_DIR}/dep BINARY_DIR dep INSTALL_COMMAND \"\"
+              CONFIGURE_COMMAND sh <SOURCE_DIR>/configure <SOURCE_DIR> BUILD_COMMAND make BUILD_BYPRODUCTS dep/minor.o)
+            add_dependencies(_native dep)
+            target_link_libraries(_native PRIVATE ${CMAKE_BINARY_DIR}/dep/minor.o)",
+        );
+            let run = project.build(TWO).says("would recompile 1 file").says("-DMINOR=11 became -DMINOR=12");
+            has_each_its_own_minor(&run);
+            assert_eq!(compiler.compiled(), "first.c minor.c minor.c module.c module.c plain.c second.c");
+            assert_eq!(run.column("compiled"), [5, 2]);
+        });
+    }
+
+    #[test]
+    fn a_compiled_generator_that_starts_python_by_itself_runs_again() {
+        let project = with_minor("#include \"minor.h\"");
+        project.write(
+        "core/tool/main.c",
+        r##"#include <stdlib.h>
+int main(void) { return system("python -c 'import sys; print(\"#define MINOR\", sys.version_info[1])'") != 0; }"##,
+    );
+        project.cmake(
+            "add_executable(tool core/tool/main.c)
+        add_custom_command(OUTPUT minor.h COMMAND tool >minor.h DEPENDS tool)
+        target_sources(_native PRIVATE minor.h)",
+        );
+        let run = project.build(TWO).has_no_warning();
+        has_each_its_own_minor(&run);
+        assert_eq!(run.column("compiled"), [4, 1]);
+    }
+
+    #[test]
+    fn cells_that_share_a_fixed_name_in_the_systems_temporary_folder_take_turns() {
+        let project = with_minor("#include \"minor.h\"");
+        let fixed = tempfile::Builder::new().prefix("fixed").tempfile_in("/tmp").unwrap();
+        project.cmake(&format!(
+            "file(WRITE {fixed} \"#define MINOR ${{Python_VERSION_MINOR}}\")
+        add_custom_command(OUTPUT minor.h COMMAND cp {fixed} minor.h)
+        target_sources(_native PRIVATE minor.h)",
+            fixed = fixed.path().display()
+        ));
+        has_each_its_own_minor(&project.build(&format!("{TWO} --lanes 2")).says("one cell at a time"));
+    }
+
+    #[test]
+    fn changes_that_the_user_makes_while_cmake_runs_are_put_back() {
+        let project = Project::lean("guard: {core: [core/**]}");
+        project.write("old.txt", "").write(
+        "../user.sh",
+        "mkdir ../has-edited || exit 0; sed -i s/40/41/ core/core.h; echo mine >src/sample/new.txt; rm old.txt",
+    );
+        project.cmake("execute_process(COMMAND sh ../user.sh WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})");
+        let run = project.build(TWO).has_no_warning().says("building again");
+        assert_eq!(evaluate(&run.wheels()[1], "3.12", "import sample; print(sample.answer)"), "43");
+        assert_eq!(project.read("src/sample/new.txt"), "mine\n");
+        assert!(project.read("core/core.h").contains("41") && !project.root.join("old.txt").exists());
+        assert_eq!(project.build(&format!("{TWO} --resume")).column("status")[0], "built");
+    }
+
+    #[test]
+    fn what_a_build_leaves_in_the_tree_or_the_project_stays_out_of_the_next_wheel() {
+        at_each_width(|| {
+            let project = with_minor("#include \"minor.h\"");
+            project.write("src/sample/patched.py", "# Plain\n").write("src/sample/newer.py", "").cmake(
+                "set(package ${CMAKE_SOURCE_DIR}/src/sample)
+            if(Python_VERSION_MINOR LESS 12)
+              file(WRITE ${CMAKE_BINARY_DIR}/extra/in_tree.py \"\")
+              file(WRITE ${package}/older/in_project.py \"\")
+              file(APPEND ${package}/patched.py \"# Older\")
+              file(REMOVE ${package}/newer.py)
+            endif()
+            if(NOT EXISTS ${CMAKE_SOURCE_DIR}/minor.h)
+              file(WRITE ${CMAKE_SOURCE_DIR}/minor.h \"#define MINOR ${Python_VERSION_MINOR}\")
+            endif()
+            install(DIRECTORY ${CMAKE_BINARY_DIR}/extra DESTINATION sample OPTIONAL)",
+            );
+            let run = project.build(TWO).has_no_warning();
+            has_each_its_own_minor(&run);
+            for (name, is_older) in [("in_tree.py", true), ("in_project.py", true), ("newer.py", false)] {
+                assert_eq!(
+                    [0, 1].map(|cell| names_in(&run, cell).contains(name)),
+                    [is_older, !is_older],
+                    "{name}"
+                );
+            }
+            assert_eq!(
+                [0, 1].map(|cell| member(&run.wheels()[cell], "patched.py")),
+                ["# Plain\n# Older", "# Plain\n"]
+            );
+            assert_eq!(run.column("compiled"), [3, 1]);
+            let undone =
+                walkdir::WalkDir::new(project.root.join("build/whlfactory/_undone")).into_iter().flatten();
+            assert!(undone.into_iter().any(|entry| entry.file_name() == "in_project.py"));
+            for gone in ["minor.h", "src/sample/older", ".whlfactory-aside"] {
+                assert!(!project.root.join(gone).exists(), "{gone}");
+            }
+        });
+    }
 
     #[test]
     fn a_download_stays_only_while_it_is_pinned_and_unwritten() {

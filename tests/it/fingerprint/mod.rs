@@ -1,9 +1,9 @@
 //! What a kept tree may reuse, and what it must make again.
 
-mod indirect;
+mod indirect_needs_time;
 mod inheritance;
 mod inputs;
-mod outputs;
+mod outputs_needs_time;
 mod random;
 mod resume;
 mod staleness;

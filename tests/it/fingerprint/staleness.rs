@@ -15,74 +15,6 @@ fn a_wheel_whose_only_module_is_another_pythons_is_refused() {
 }
 
 #[test]
-fn what_the_interpreter_answered_or_compiled_is_asked_again() {
-    at_each_width(|| {
-        let project = Project::lean("");
-        project.write("tag.c", "int tag = TAG;").write(
-            "cc.py",
-            "import os, sys\nos.execvp('cc', ['cc', '-DTAG=%d' % sys.version_info[1], '-c'] + sys.argv[1:])",
-        );
-        project.cmake(
-        "if(NOT EXISTS ${CMAKE_BINARY_DIR}/abi.txt)
-           execute_process(COMMAND ${Python_EXECUTABLE} --version OUTPUT_FILE ${CMAKE_BINARY_DIR}/abi.txt)
-         endif()
-         add_custom_command(OUTPUT tag.o COMMAND python ${CMAKE_SOURCE_DIR}/cc.py ${CMAKE_SOURCE_DIR}/tag.c -o tag.o DEPENDS tag.c VERBATIM)
-         target_sources(_native PRIVATE tag.o)
-         install(FILES ${CMAKE_BINARY_DIR}/abi.txt DESTINATION sample)",
-    );
-        let wheel = project.build(TWO).wheels().remove(1);
-        assert!(member(&wheel, "abi.txt").starts_with("Python 3.12"));
-        let tag = "import ctypes, sample; print(ctypes.c_int.in_dll(ctypes.CDLL(sample._native.__file__), 'tag').value)";
-        assert_eq!(evaluate(&wheel, "3.12", tag), "12");
-    });
-}
-
-#[test]
-fn an_earlier_cells_module_in_the_source_folder_stays_out() {
-    at_each_width(|| {
-        let project = Project::sample("wheel: {py-api: cp312}");
-        project.cmake(
-        "set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_SOURCE_DIR}/src/sample)",
-    );
-        for wheel in project.build("--python 3.12,3.11").wheels() {
-            assert_eq!(payload(&wheel).iter().filter(|name| name.contains("_native")).count(), 1);
-        }
-    });
-}
-
-#[test]
-fn a_server_that_a_command_leaves_running_does_not_hold_the_run() {
-    let project = Project::lean("prepare: [sh -c 'sleep 300 & echo $! >server.pid']");
-    project.build(RESUME);
-    Process::new("sh").args(["-c", "kill $(cat server.pid)"]).current_dir(&project.root).output().unwrap();
-}
-
-#[test]
-fn resuming_sees_a_hidden_header_an_archive_in_an_option_and_a_large_copy() {
-    let project = Project::lean("");
-    let archive = |value: u32| {
-        project.write("vendor/ext.c", &format!("int ext = {value};"));
-        let shell = Process::new("sh").args(["-c", "cc -c ext.c && ar rcD libext.a ext.o"]);
-        shell.current_dir(project.root.join("vendor")).output().unwrap();
-    };
-    archive(1);
-    project.write("k.c", "#include \"k.h\"\nint k = K;").write("k.h", "#define K 1");
-    project.write("data/model.bin", &"x".repeat(5 << 20)).write("data/a.txt", "").cmake(
-        "add_custom_command(OUTPUT k.o COMMAND cc -c ${CMAKE_SOURCE_DIR}/k.c -o k.o DEPENDS k.c VERBATIM)
-         target_sources(_native PRIVATE k.o)
-         target_link_options(core PRIVATE -Wl,--whole-archive,${CMAKE_SOURCE_DIR}/vendor/libext.a,--no-whole-archive)
-         file(COPY data DESTINATION .)
-         install(DIRECTORY ${CMAKE_BINARY_DIR}/data DESTINATION sample)",
-    );
-    project.build(RESUME);
-    archive(2);
-    fs_err::remove_file(project.root.join("data/model.bin")).unwrap();
-    let resumed = project.write("k.h", "#define K 2").build(RESUME);
-    assert_eq!(resumed.column("compiled"), [1]);
-    assert_eq!(resumed.column("sha256"), project.build("--python 3.11 --no-test").column("sha256"));
-}
-
-#[test]
 fn an_outside_file_that_changes_during_the_build_is_read_again() {
     let project = Project::lean("");
     project.write("../shared.txt", "old").cmake(
@@ -107,19 +39,6 @@ fn a_library_that_was_just_built_beats_an_installed_one() {
 }
 
 #[test]
-fn a_link_in_the_tree_does_not_put_the_users_files_at_risk() {
-    let project = Project::sample("stage: [{from: '${build}/notes', to: sample/notes/}]");
-    project.write("notes/mine.txt", "mine").write("stamp.in", "${Python_VERSION}").cmake(
-        "file(CREATE_LINK ${CMAKE_SOURCE_DIR}/notes ${CMAKE_BINARY_DIR}/notes SYMBOLIC)
-         configure_file(stamp.in notes/stamp.txt)",
-    );
-    let tomorrow = std::time::SystemTime::now() + std::time::Duration::from_secs(86_400);
-    std::fs::File::open(project.root.join("notes/mine.txt")).unwrap().set_modified(tomorrow).unwrap();
-    project.build(TWO);
-    assert_eq!(project.read("notes/mine.txt"), "mine");
-}
-
-#[test]
 fn the_folder_of_a_linked_file_is_not_searched_for_headers() {
     let outside = tempfile::tempdir().unwrap();
     fs_err::write(outside.path().join("bystander.h"), "").unwrap();
@@ -131,20 +50,107 @@ fn the_folder_of_a_linked_file_is_not_searched_for_headers() {
     assert_eq!((search.status.code(), &*search.stdout), (Some(1), &b""[..]));
 }
 
-#[test]
-fn an_earlier_wheel_with_another_tag_is_pointed_out() {
-    let project = Project::lean("");
-    let plain = project.read("core/first.c");
-    project
-        .append("core/first.c", "#include <sys/random.h>\nint noise(char *b) { return getrandom(b, 1, 0); }");
-    let old = project.build(RESUME).has_no_warning().wheels().remove(0);
-    project.write("core/first.c", &plain).build(RESUME).says("may prefer an older wheel");
-    assert!(old.exists());
-    project.run("verify dist").exits(1).says("either of two wheels").says("built from different sources");
-}
-
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn a_server_that_a_command_leaves_running_does_not_hold_the_run() {
+        let project = Project::lean("prepare: [sh -c 'sleep 300 & echo $! >server.pid']");
+        project.build(RESUME);
+        Process::new("sh")
+            .args(["-c", "kill $(cat server.pid)"])
+            .current_dir(&project.root)
+            .output()
+            .unwrap();
+    }
+
+    #[test]
+    fn what_the_interpreter_answered_or_compiled_is_asked_again() {
+        at_each_width(|| {
+            let project = Project::lean("");
+            project.write("tag.c", "int tag = TAG;").write(
+            "cc.py",
+            "import os, sys\nos.execvp('cc', ['cc', '-DTAG=%d' % sys.version_info[1], '-c'] + sys.argv[1:])",
+        );
+            project.cmake(
+        "if(NOT EXISTS ${CMAKE_BINARY_DIR}/abi.txt)
+           execute_process(COMMAND ${Python_EXECUTABLE} --version OUTPUT_FILE ${CMAKE_BINARY_DIR}/abi.txt)
+         endif()
+         add_custom_command(OUTPUT tag.o COMMAND python ${CMAKE_SOURCE_DIR}/cc.py ${CMAKE_SOURCE_DIR}/tag.c -o tag.o DEPENDS tag.c VERBATIM)
+         target_sources(_native PRIVATE tag.o)
+         install(FILES ${CMAKE_BINARY_DIR}/abi.txt DESTINATION sample)",
+    );
+            let wheel = project.build(TWO).wheels().remove(1);
+            assert!(member(&wheel, "abi.txt").starts_with("Python 3.12"));
+            let tag = "import ctypes, sample; print(ctypes.c_int.in_dll(ctypes.CDLL(sample._native.__file__), 'tag').value)";
+            assert_eq!(evaluate(&wheel, "3.12", tag), "12");
+        });
+    }
+
+    #[test]
+    fn resuming_sees_a_hidden_header_an_archive_in_an_option_and_a_large_copy() {
+        let project = Project::lean("");
+        let archive = |value: u32| {
+            project.write("vendor/ext.c", &format!("int ext = {value};"));
+            let shell = Process::new("sh").args(["-c", "cc -c ext.c && ar rcD libext.a ext.o"]);
+            shell.current_dir(project.root.join("vendor")).output().unwrap();
+        };
+        archive(1);
+        project.write("k.c", "#include \"k.h\"\nint k = K;").write("k.h", "#define K 1");
+        project.write("data/model.bin", &"x".repeat(5 << 20)).write("data/a.txt", "").cmake(
+        "add_custom_command(OUTPUT k.o COMMAND cc -c ${CMAKE_SOURCE_DIR}/k.c -o k.o DEPENDS k.c VERBATIM)
+         target_sources(_native PRIVATE k.o)
+         target_link_options(core PRIVATE -Wl,--whole-archive,${CMAKE_SOURCE_DIR}/vendor/libext.a,--no-whole-archive)
+         file(COPY data DESTINATION .)
+         install(DIRECTORY ${CMAKE_BINARY_DIR}/data DESTINATION sample)",
+    );
+        project.build(RESUME);
+        archive(2);
+        fs_err::remove_file(project.root.join("data/model.bin")).unwrap();
+        let resumed = project.write("k.h", "#define K 2").build(RESUME);
+        assert_eq!(resumed.column("compiled"), [1]);
+        assert_eq!(resumed.column("sha256"), project.build("--python 3.11 --no-test").column("sha256"));
+    }
+
+    #[test]
+    fn an_earlier_cells_module_in_the_source_folder_stays_out() {
+        at_each_width(|| {
+            let project = Project::sample("wheel: {py-api: cp312}");
+            project.cmake(
+        "set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_SOURCE_DIR}/src/sample)",
+    );
+            for wheel in project.build("--python 3.12,3.11").wheels() {
+                assert_eq!(payload(&wheel).iter().filter(|name| name.contains("_native")).count(), 1);
+            }
+        });
+    }
+
+    #[test]
+    fn an_earlier_wheel_with_another_tag_is_pointed_out() {
+        let project = Project::lean("");
+        let plain = project.read("core/first.c");
+        project.append(
+            "core/first.c",
+            "#include <sys/random.h>\nint noise(char *b) { return getrandom(b, 1, 0); }",
+        );
+        let old = project.build(RESUME).has_no_warning().wheels().remove(0);
+        project.write("core/first.c", &plain).build(RESUME).says("may prefer an older wheel");
+        assert!(old.exists());
+        project.run("verify dist").exits(1).says("either of two wheels").says("built from different sources");
+    }
+
+    #[test]
+    fn a_link_in_the_tree_does_not_put_the_users_files_at_risk() {
+        let project = Project::sample("stage: [{from: '${build}/notes', to: sample/notes/}]");
+        project.write("notes/mine.txt", "mine").write("stamp.in", "${Python_VERSION}").cmake(
+            "file(CREATE_LINK ${CMAKE_SOURCE_DIR}/notes ${CMAKE_BINARY_DIR}/notes SYMBOLIC)
+         configure_file(stamp.in notes/stamp.txt)",
+        );
+        let tomorrow = std::time::SystemTime::now() + std::time::Duration::from_secs(86_400);
+        std::fs::File::open(project.root.join("notes/mine.txt")).unwrap().set_modified(tomorrow).unwrap();
+        project.build(TWO);
+        assert_eq!(project.read("notes/mine.txt"), "mine");
+    }
 
     #[test]
     fn an_external_project_follows_the_interpreter_and_its_own_sources() {

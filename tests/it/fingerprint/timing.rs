@@ -48,13 +48,17 @@ fn a_file_that_came_and_went_is_not_kept() {
     assert!(!has_it(project.build(RESUME).says("data changed during the last build")));
 }
 
-#[test]
-fn a_build_that_writes_to_the_project_keeps_its_core_and_comes_to_rest() {
-    let project = Project::lean("");
-    project
-        .append("core/core.h", "#include \"written.h\"")
-        .cmake("file(WRITE core/written.h \"/* The same */\")");
-    assert_eq!(resume(&project), (42, 3));
-    assert_eq!(resume(&project), (42, 0));
-    assert_eq!(project.build(RESUME).column("status"), ["skipped"]);
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn a_build_that_writes_to_the_project_keeps_its_core_and_comes_to_rest() {
+        let project = Project::lean("");
+        project
+            .append("core/core.h", "#include \"written.h\"")
+            .cmake("file(WRITE core/written.h \"/* The same */\")");
+        assert_eq!(resume(&project), (42, 3));
+        assert_eq!(resume(&project), (42, 0));
+        assert_eq!(project.build(RESUME).column("status"), ["skipped"]);
+    }
 }

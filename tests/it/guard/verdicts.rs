@@ -39,86 +39,6 @@ const GENERATORS: [&str; 4] = [
     "execute_process(COMMAND ${Python_EXECUTABLE} ${CMAKE_SOURCE_DIR}/gen.py ${CMAKE_BINARY_DIR}/made.h)",
 ];
 
-#[test]
-fn a_flag_that_would_rebuild_the_core_stops_the_build_before_it_does() {
-    let mut project = Project::lean(CHECKED);
-    let compiler = Compiler::new(&mut project, "");
-    tag(&project);
-    for arguments in ["--lanes 1", "--lanes 1 --resume", "-j 16"] {
-        let run = project.run(&format!("{TWO} {arguments}")).exits(3);
-        let run = run.says("switching to Python 3.9 would recompile 2 core files (about ");
-        let run = run.says("core/first.c, core/second.c");
-        run.says("cause: their command line changed: -DPY_TAG=38 became -DPY_TAG=39");
-        assert_eq!(project.dist().len(), 1);
-        if arguments.ends_with("--resume") {
-            assert_eq!(compiler.compiled().matches("first.c").count(), 1);
-        }
-    }
-}
-
-#[test]
-fn a_definition_that_the_core_ignores_costs_nothing() {
-    at_each_width(|| {
-        let project = Project::lean(CHECKED);
-        assert_eq!(project.cmake(TAGGED).build(TWO).has_no_warning().column("compiled"), [3, 1]);
-    });
-}
-
-#[test]
-fn a_core_that_the_launcher_cannot_share_is_judged_by_its_command() {
-    at_each_width(|| {
-        let mut project = Project::lean(CHECKED);
-        let compiler = Compiler::new(&mut project, "");
-        project.cmake(TAGGED).cmake("target_compile_options(core PRIVATE -g3)");
-        project.run(TWO).exits(3).says("2 core files").says("-DPY_TAG=38 became -DPY_TAG=39");
-        assert_eq!(compiler.compiled().matches("first.c").count(), 1);
-    });
-}
-
-#[test]
-fn a_unity_build_is_guarded_too() {
-    at_each_width(|| {
-        let project = Project::lean(CHECKED);
-        tag(&project)
-            .run("--python 3.8,3.9 -D CMAKE_UNITY_BUILD=ON")
-            .exits(3)
-            .says("core/first.c")
-            .has_no_warning();
-    });
-}
-
-#[test]
-fn a_target_named_after_the_interpreter_is_the_same_core_again() {
-    let project = Project::lean(CHECKED);
-    project.cmake("add_library(extra${Python_VERSION_MINOR} STATIC core/first.c)");
-    assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [4, 1]);
-    project.cmake("target_compile_options(extra${Python_VERSION_MINOR} PRIVATE -g3)");
-    project.run(TWO).exits(3).says("1 core file").says("their target's name or folder changed");
-}
-
-#[test]
-fn another_pythons_headers_or_library_are_refused_whatever_the_recipe_says() {
-    let other = python("3.8");
-    for (misuse, what) in [
-        (
-            format!("target_include_directories(_native BEFORE PRIVATE \"{}\")", other.include.display()),
-            "headers",
-        ),
-        (
-            format!(
-                "target_compile_options(core PRIVATE -include \"{}/patchlevel.h\")",
-                other.include.display()
-            ),
-            "headers",
-        ),
-        ("target_link_libraries(_native PRIVATE python3.8)".to_owned(), "library"),
-    ] {
-        let project = Project::sample("guard: {on-core: ignore, on-other: ignore}");
-        project.cmake(&misuse).run("--python 3.9").exits(3).says(&format!("uses another Python's {what}"));
-        assert!(project.dist().is_empty());
-    }
-}
-
 /// Puts first on PATH a ninja that runs `on_dry_run` in place of a dry run.
 fn wrap_ninja(project: &mut Project, on_dry_run: &str) {
     let folder = project.home.path().join("wrapped");
@@ -187,6 +107,90 @@ mod needs_cxx {
 
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn a_core_that_the_launcher_cannot_share_is_judged_by_its_command() {
+        at_each_width(|| {
+            let mut project = Project::lean(CHECKED);
+            let compiler = Compiler::new(&mut project, "");
+            project.cmake(TAGGED).cmake("target_compile_options(core PRIVATE -g3)");
+            project.run(TWO).exits(3).says("2 core files").says("-DPY_TAG=38 became -DPY_TAG=39");
+            assert_eq!(compiler.compiled().matches("first.c").count(), 1);
+        });
+    }
+
+    #[test]
+    fn a_definition_that_the_core_ignores_costs_nothing() {
+        at_each_width(|| {
+            let project = Project::lean(CHECKED);
+            assert_eq!(project.cmake(TAGGED).build(TWO).has_no_warning().column("compiled"), [3, 1]);
+        });
+    }
+
+    #[test]
+    fn a_flag_that_would_rebuild_the_core_stops_the_build_before_it_does() {
+        let mut project = Project::lean(CHECKED);
+        let compiler = Compiler::new(&mut project, "");
+        tag(&project);
+        for arguments in ["--lanes 1", "--lanes 1 --resume", "-j 16"] {
+            let run = project.run(&format!("{TWO} {arguments}")).exits(3);
+            let run = run.says("switching to Python 3.9 would recompile 2 core files (about ");
+            let run = run.says("core/first.c, core/second.c");
+            run.says("cause: their command line changed: -DPY_TAG=38 became -DPY_TAG=39");
+            assert_eq!(project.dist().len(), 1);
+            if arguments.ends_with("--resume") {
+                assert_eq!(compiler.compiled().matches("first.c").count(), 1);
+            }
+        }
+    }
+
+    #[test]
+    fn a_unity_build_is_guarded_too() {
+        at_each_width(|| {
+            let project = Project::lean(CHECKED);
+            tag(&project)
+                .run("--python 3.8,3.9 -D CMAKE_UNITY_BUILD=ON")
+                .exits(3)
+                .says("core/first.c")
+                .has_no_warning();
+        });
+    }
+
+    #[test]
+    fn another_pythons_headers_or_library_are_refused_whatever_the_recipe_says() {
+        let other = python("3.8");
+        for (misuse, what) in [
+            (
+                format!("target_include_directories(_native BEFORE PRIVATE \"{}\")", other.include.display()),
+                "headers",
+            ),
+            (
+                format!(
+                    "target_compile_options(core PRIVATE -include \"{}/patchlevel.h\")",
+                    other.include.display()
+                ),
+                "headers",
+            ),
+            ("target_link_libraries(_native PRIVATE python3.8)".to_owned(), "library"),
+        ] {
+            let project = Project::sample("guard: {on-core: ignore, on-other: ignore}");
+            project
+                .cmake(&misuse)
+                .run("--python 3.9")
+                .exits(3)
+                .says(&format!("uses another Python's {what}"));
+            assert!(project.dist().is_empty());
+        }
+    }
+
+    #[test]
+    fn a_target_named_after_the_interpreter_is_the_same_core_again() {
+        let project = Project::lean(CHECKED);
+        project.cmake("add_library(extra${Python_VERSION_MINOR} STATIC core/first.c)");
+        assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [4, 1]);
+        project.cmake("target_compile_options(extra${Python_VERSION_MINOR} PRIVATE -g3)");
+        project.run(TWO).exits(3).says("1 core file").says("their target's name or folder changed");
+    }
 
     #[test]
     fn other_needless_rebuilds_warn_and_the_recipe_sets_the_level() {

@@ -15,23 +15,23 @@ fn the_plan_shows_the_tag_where_it_is_known() {
     project.run("--python 3.12 --offline").exits(2).says("the cache has no GCC").says("without --offline");
 }
 
-#[test]
-fn without_the_flag_one_line_names_the_systems_that_are_left_out() {
-    let project = Project::sample("");
-    assert!(!project.build("--python 3.12 --no-test").stderr.contains("too new"));
-    project.append("core/first.c", "#include <dlfcn.h>\nvoid *own(void) { return dlopen(0, RTLD_NOW); }");
-    let run = project.build("--python 3.12 --no-test");
-    assert_eq!(glibc_in(&run.wheels()[0]), 34);
-    run.says(
-        "too new to install on RHEL 8, Ubuntu 20.04, Debian 11: to build for those, pass --manylinux 2_28",
-    );
-    assert!(!project.build("--python 3.12 --no-test --resume").stderr.contains("too new"));
-    project.write("whlfactory.yaml", "wheel: {platform-tag: manylinux_2_34}");
-    assert!(!project.build("--python 3.12 --no-test").stderr.contains("too new"));
-}
-
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn without_the_flag_one_line_names_the_systems_that_are_left_out() {
+        let project = Project::sample("");
+        assert!(!project.build("--python 3.12 --no-test").stderr.contains("too new"));
+        project.append("core/first.c", "#include <dlfcn.h>\nvoid *own(void) { return dlopen(0, RTLD_NOW); }");
+        let run = project.build("--python 3.12 --no-test");
+        assert_eq!(glibc_in(&run.wheels()[0]), 34);
+        run.says(
+        "too new to install on RHEL 8, Ubuntu 20.04, Debian 11: to build for those, pass --manylinux 2_28",
+    );
+        assert!(!project.build("--python 3.12 --no-test --resume").stderr.contains("too new"));
+        project.write("whlfactory.yaml", "wheel: {platform-tag: manylinux_2_34}");
+        assert!(!project.build("--python 3.12 --no-test").stderr.contains("too new"));
+    }
 
     #[test]
     fn a_download_with_another_hash_is_refused() {

@@ -1,6 +1,6 @@
 //! Libraries from outside the project, and their licences.
 
-mod licenses;
+mod licenses_needs_time;
 mod packages;
 mod real_needs_manylinux_and_sdists;
 mod third_party;

@@ -18,31 +18,6 @@ install: ; mkdir -p $(libdir) $(prefix)/include && cp libtiny.so $(libdir) && cp
 }
 
 #[test]
-fn a_pinned_archive_is_built_once_for_the_projects_own_backend() {
-    let project = scripted("module(more='$LDFLAGS -ltiny')");
-    use_tiny(&project);
-    write_tiny(&project);
-    let digest = shell(&project, "cd .. && tar czf tiny.tgz tiny && sha256sum tiny.tgz | cut -c-64");
-    let archive = project.home.path().join("tiny.tgz");
-    let url = url::Url::from_file_path(&archive).unwrap();
-    let pin = |digest: &str| {
-        let entry = format!("{{archive: '{url}', sha256: '{digest}', define: {{VALUE: 1}}}}");
-        project.write("whlfactory.yaml", &format!("build: {{third-party: {{tiny: {entry}}}}}"))
-    };
-    pin("abc").run("plan --python 3.11").exits(2).says("needs a `sha256` of 64 digits");
-    pin(&"0".repeat(64)).run("--python 3.11").exits(2).says(&format!("its SHA-256 is {digest}"));
-
-    let run = pin(&digest).build("--python 3.11,3.12 --no-test").has_no_warning();
-    assert_eq!(run.stderr.matches("building the third party").count(), 1);
-    assert_eq!(answer(&run), "43");
-    assert_eq!(license_files(&run.wheels()[1]), ["bundled/tiny/COPYING"]);
-
-    fs_err::remove_file(archive).unwrap();
-    project.replace("whlfactory.yaml", "VALUE: 1", "VALUE: 2");
-    assert_eq!(answer(&project.build("--python 3.11 --no-test --offline --resume")), "44");
-}
-
-#[test]
 fn a_folder_that_nothing_can_build_is_refused_by_the_plan() {
     let project = Project::lean("build: {third-party: {tiny: {path: ../tiny, system: meson}}}");
     write_tiny(&project);
@@ -51,6 +26,31 @@ fn a_folder_that_nothing_can_build_is_refused_by_the_plan() {
 
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn a_pinned_archive_is_built_once_for_the_projects_own_backend() {
+        let project = scripted("module(more='$LDFLAGS -ltiny')");
+        use_tiny(&project);
+        write_tiny(&project);
+        let digest = shell(&project, "cd .. && tar czf tiny.tgz tiny && sha256sum tiny.tgz | cut -c-64");
+        let archive = project.home.path().join("tiny.tgz");
+        let url = url::Url::from_file_path(&archive).unwrap();
+        let pin = |digest: &str| {
+            let entry = format!("{{archive: '{url}', sha256: '{digest}', define: {{VALUE: 1}}}}");
+            project.write("whlfactory.yaml", &format!("build: {{third-party: {{tiny: {entry}}}}}"))
+        };
+        pin("abc").run("plan --python 3.11").exits(2).says("needs a `sha256` of 64 digits");
+        pin(&"0".repeat(64)).run("--python 3.11").exits(2).says(&format!("its SHA-256 is {digest}"));
+
+        let run = pin(&digest).build("--python 3.11,3.12 --no-test").has_no_warning();
+        assert_eq!(run.stderr.matches("building the third party").count(), 1);
+        assert_eq!(answer(&run), "43");
+        assert_eq!(license_files(&run.wheels()[1]), ["bundled/tiny/COPYING"]);
+
+        fs_err::remove_file(archive).unwrap();
+        project.replace("whlfactory.yaml", "VALUE: 1", "VALUE: 2");
+        assert_eq!(answer(&project.build("--python 3.11 --no-test --offline --resume")), "44");
+    }
 
     /// Only a variable leads to its header, so no command line shows that another has taken its place.
     #[test]

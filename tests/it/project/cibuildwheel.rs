@@ -24,89 +24,6 @@ fn planned(project: &Project, flags: &str, field: &str) -> BTreeSet<String> {
 }
 
 #[test]
-fn without_the_flag_a_build_and_doctor_say_once_that_the_table_is_unused() {
-    let project = sample("test-command = 'false'");
-    let unused = |text: String| text.matches("[tool.cibuildwheel] is not used").count();
-    assert_eq!(unused(project.build("--python 3.11,3.12 --no-test").stderr), 1);
-    assert_eq!(unused(project.build("doctor --python 3.12").stdout), 1);
-    project.run(&format!("--python 3.12 {FLAGS}")).exits(1).says("failed its test");
-}
-
-#[test]
-fn the_settings_reach_the_build_and_the_test_of_each_cell() {
-    let mut project = sample(
-        r#"build = "cp31{0,1,2}-manylinux*"
-skip = "cp310-*"
-environment = {CFLAGS = "-DEXTRA=$(echo 1)$DIGIT"}
-config-settings = {"cmake.define.WANTED" = "yes"}
-before-all = "echo all >>{project}/../said"
-before-build = ["python -c 'import sys; print(sys.version_info[1])' >>../said"]
-before-test = "echo before >>../said"
-test-requires = "iniconfig"
-test-extras = ["more"]
-test-groups = ["outer"]
-test-sources = ["checks"]
-test-command = "python checks/run.py >>{package}/../said && test -f {wheel} && test ! -e core"
-test-skip = "cp311-*"
-macos.before-all = "false"
-linux.test-environment = "WORD=linux"
-
-[[tool.cibuildwheel.overrides]]
-select = "cp312-*"
-inherit.test-environment = "append"
-test-environment = 'WORD="$WORD twelve"'
-
-[project.optional-dependencies]
-more = ["six"]
-
-[dependency-groups]
-inner = ["idna"]
-outer = [{include-group = "inner"}]"#,
-    );
-    project.cmake("if(NOT WANTED)\n  message(FATAL_ERROR)\nendif()");
-    let check = "import idna, iniconfig, os, sample, six; print(sample.answer, os.environ['WORD'])";
-    project.set("DIGIT", "0").write("checks/run.py", check);
-    let run = project.build(FLAGS).has_no_warning();
-    assert_eq!(project.read("../said"), "all\n11\n12\nbefore\n52 linux twelve\n");
-    assert_eq!(
-        (run.column("compiled"), run.column("test")),
-        (vec![3.into(), 1.into()], vec!["not tested".into(), "passed".into()])
-    );
-    assert_eq!(project.build(&format!("{FLAGS} --resume")).column("status"), ["skipped"; 2]);
-
-    project.set("CIBW_BUILD", "cp311-manylinux*").set("CIBW_ENVIRONMENT_LINUX", "CFLAGS=-DEXTRA=5");
-    let run = project.build(&format!("{FLAGS} --resume"));
-    assert_eq!(evaluate(&run.wheels()[0], "3.11", "import sample; print(sample.answer)"), "47");
-    project
-        .set("CIBW_BEFORE_BUILD", "exit 3")
-        .run(FLAGS)
-        .exits(1)
-        .says("`before-build` failed")
-        .says("CIBW_BEFORE_BUILD");
-}
-
-#[test]
-fn a_command_in_the_environment_asks_each_wheels_own_python() {
-    let project =
-        sample(r#"environment = {CFLAGS = "-DEXTRA=$(python -c 'import sys; print(sys.version_info[1])')"}"#);
-    let wheels = project.build(&format!("--python 3.11,3.12 --no-test {FLAGS}")).wheels();
-    assert_eq!(evaluate(&wheels[0], "3.11", "import sample; print(sample.answer)"), "53");
-    assert_eq!(evaluate(&wheels[1], "3.12", "import sample; print(sample.answer)"), "54");
-}
-
-#[test]
-fn what_would_not_be_cibuildwheels_wheel_is_an_error() {
-    let flags = format!("--python 3.12 {FLAGS}");
-    let repaired = sample("repair-wheel-command = 'auditwheel repair {wheel}; python fix.py'");
-    repaired.run(&flags).exits(2).says("python fix.py").says("CIBW_REPAIR_WHEEL_COMMAND");
-    let late = sample("before-all = 'touch made'\nenvironment = 'FOUND=$(find . -name made)'");
-    late.run(&flags).exits(2).says("has changed the value of FOUND");
-    let pure = Project::empty();
-    pure.write("setup.py", "from setuptools import setup\nsetup(name='a', version='1', py_modules=['a'])");
-    pure.write("a.py", "").run(&flags).exits(1).says("a pure Python wheel");
-}
-
-#[test]
 fn a_test_extra_that_the_wheel_lacks_is_named() {
     let project = sample(
         "test-command = 'true'\ntest-extras = ['Old_Tests', 'tset']\n[project.optional-dependencies]\nold-tests = []",
@@ -247,6 +164,93 @@ fn no_package_manager_runs() {
 
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn a_command_in_the_environment_asks_each_wheels_own_python() {
+        let project = sample(
+            r#"environment = {CFLAGS = "-DEXTRA=$(python -c 'import sys; print(sys.version_info[1])')"}"#,
+        );
+        let wheels = project.build(&format!("--python 3.11,3.12 --no-test {FLAGS}")).wheels();
+        assert_eq!(evaluate(&wheels[0], "3.11", "import sample; print(sample.answer)"), "53");
+        assert_eq!(evaluate(&wheels[1], "3.12", "import sample; print(sample.answer)"), "54");
+    }
+
+    #[test]
+    fn what_would_not_be_cibuildwheels_wheel_is_an_error() {
+        let flags = format!("--python 3.12 {FLAGS}");
+        let repaired = sample("repair-wheel-command = 'auditwheel repair {wheel}; python fix.py'");
+        repaired.run(&flags).exits(2).says("python fix.py").says("CIBW_REPAIR_WHEEL_COMMAND");
+        let late = sample("before-all = 'touch made'\nenvironment = 'FOUND=$(find . -name made)'");
+        late.run(&flags).exits(2).says("has changed the value of FOUND");
+        let pure = Project::empty();
+        pure.write(
+            "setup.py",
+            "from setuptools import setup\nsetup(name='a', version='1', py_modules=['a'])",
+        );
+        pure.write("a.py", "").run(&flags).exits(1).says("a pure Python wheel");
+    }
+
+    #[test]
+    fn without_the_flag_a_build_and_doctor_say_once_that_the_table_is_unused() {
+        let project = sample("test-command = 'false'");
+        let unused = |text: String| text.matches("[tool.cibuildwheel] is not used").count();
+        assert_eq!(unused(project.build("--python 3.11,3.12 --no-test").stderr), 1);
+        assert_eq!(unused(project.build("doctor --python 3.12").stdout), 1);
+        project.run(&format!("--python 3.12 {FLAGS}")).exits(1).says("failed its test");
+    }
+
+    #[test]
+    fn the_settings_reach_the_build_and_the_test_of_each_cell() {
+        let mut project = sample(
+            r#"build = "cp31{0,1,2}-manylinux*"
+skip = "cp310-*"
+environment = {CFLAGS = "-DEXTRA=$(echo 1)$DIGIT"}
+config-settings = {"cmake.define.WANTED" = "yes"}
+before-all = "echo all >>{project}/../said"
+before-build = ["python -c 'import sys; print(sys.version_info[1])' >>../said"]
+before-test = "echo before >>../said"
+test-requires = "iniconfig"
+test-extras = ["more"]
+test-groups = ["outer"]
+test-sources = ["checks"]
+test-command = "python checks/run.py >>{package}/../said && test -f {wheel} && test ! -e core"
+test-skip = "cp311-*"
+macos.before-all = "false"
+linux.test-environment = "WORD=linux"
+
+[[tool.cibuildwheel.overrides]]
+select = "cp312-*"
+inherit.test-environment = "append"
+test-environment = 'WORD="$WORD twelve"'
+
+[project.optional-dependencies]
+more = ["six"]
+
+[dependency-groups]
+inner = ["idna"]
+outer = [{include-group = "inner"}]"#,
+        );
+        project.cmake("if(NOT WANTED)\n  message(FATAL_ERROR)\nendif()");
+        let check = "import idna, iniconfig, os, sample, six; print(sample.answer, os.environ['WORD'])";
+        project.set("DIGIT", "0").write("checks/run.py", check);
+        let run = project.build(FLAGS).has_no_warning();
+        assert_eq!(project.read("../said"), "all\n11\n12\nbefore\n52 linux twelve\n");
+        assert_eq!(
+            (run.column("compiled"), run.column("test")),
+            (vec![3.into(), 1.into()], vec!["not tested".into(), "passed".into()])
+        );
+        assert_eq!(project.build(&format!("{FLAGS} --resume")).column("status"), ["skipped"; 2]);
+
+        project.set("CIBW_BUILD", "cp311-manylinux*").set("CIBW_ENVIRONMENT_LINUX", "CFLAGS=-DEXTRA=5");
+        let run = project.build(&format!("{FLAGS} --resume"));
+        assert_eq!(evaluate(&run.wheels()[0], "3.11", "import sample; print(sample.answer)"), "47");
+        project
+            .set("CIBW_BEFORE_BUILD", "exit 3")
+            .run(FLAGS)
+            .exits(1)
+            .says("`before-build` failed")
+            .says("CIBW_BEFORE_BUILD");
+    }
 
     #[test]
     fn the_projects_own_backend_gets_the_settings_and_without_isolation_what_before_build_installs() {

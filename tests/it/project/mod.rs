@@ -4,4 +4,4 @@ mod cibuildwheel;
 mod real_needs_sdists;
 mod refusals;
 pub mod scikit_build;
-mod sdist;
+mod sdist_needs_time;

@@ -4,20 +4,6 @@ use crate::backend::pep517::scripted;
 use crate::harness::{Project, member};
 
 #[test]
-fn a_speed_up_may_import_its_host_but_not_a_module_that_its_own_package_lacks() {
-    let project = scripted(
-        r#"write('fast.c', '''#include <Python.h>
-PyMODINIT_FUNC PyInit__fast(void) { return PyImport_ImportModule("host.core"); }''')
-sh(f'mkdir out && cc -shared -fPIC -I{sysconfig.get_path("include")} fast.c -o out/_fast{SUFFIX}')
-"#,
-    );
-    let run = project.build("--python 3.11").says("_fast was not tested, since it needs host");
-    assert_eq!(run.column("tested_on"), [serde_json::json!([])]);
-    project.append("steps.py", "write('out/host/__init__.py', '')");
-    project.run("--python 3.11").exits(1).says("No module named 'host.core'");
-}
-
-#[test]
 fn the_plan_spells_a_wheels_name_as_the_build_does() {
     let project = Project::copy_of("tests/sample");
     project.replace("pyproject.toml", "name = \"sample\"", "name = \"Tiny-Thing.x\"");
@@ -28,6 +14,20 @@ fn the_plan_spells_a_wheels_name_as_the_build_does() {
 
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn a_speed_up_may_import_its_host_but_not_a_module_that_its_own_package_lacks() {
+        let project = scripted(
+            r#"write('fast.c', '''#include <Python.h>
+PyMODINIT_FUNC PyInit__fast(void) { return PyImport_ImportModule("host.core"); }''')
+sh(f'mkdir out && cc -shared -fPIC -I{sysconfig.get_path("include")} fast.c -o out/_fast{SUFFIX}')
+"#,
+        );
+        let run = project.build("--python 3.11").says("_fast was not tested, since it needs host");
+        assert_eq!(run.column("tested_on"), [serde_json::json!([])]);
+        project.append("steps.py", "write('out/host/__init__.py', '')");
+        project.run("--python 3.11").exits(1).says("No module named 'host.core'");
+    }
 
     #[test]
     fn a_fallback_for_a_failed_build_does_not_hide_dynamic_metadata() {

@@ -89,16 +89,16 @@ fn a_key_that_we_do_not_support_stops_the_plan() {
     project.run("--python 3.11").exits(2).says("tool.scikit-build.wheel.tags");
 }
 
-#[test]
-fn a_recipe_that_names_cmake_is_not_taken_for_a_maturin_project() {
-    let project = Project::sample("build: {backend: cmake}");
-    project.replace("pyproject.toml", "scikit_build_core.build", "maturin");
-    project.append("pyproject.toml", "[tool.maturin]\nbindings = 'cffi'");
-    assert_eq!(project.build("--python 3.12").wheels().len(), 1);
-}
-
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn a_recipe_that_names_cmake_is_not_taken_for_a_maturin_project() {
+        let project = Project::sample("build: {backend: cmake}");
+        project.replace("pyproject.toml", "scikit_build_core.build", "maturin");
+        project.append("pyproject.toml", "[tool.maturin]\nbindings = 'cffi'");
+        assert_eq!(project.build("--python 3.12").wheels().len(), 1);
+    }
 
     #[test]
     fn a_project_that_uses_many_keys_gives_scikit_build_cores_wheel() {

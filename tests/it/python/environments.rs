@@ -72,19 +72,6 @@ fn metadata(name: &str, system: &BuildSystem, files: &[(&str, &str)]) -> Result<
 }
 
 #[test]
-fn scikit_build_core_gives_a_dynamic_version_without_configuring() {
-    let system = BuildSystem {
-        requires: vec!["scikit-build-core".into()],
-        backend: Some("scikit_build_core.build".into()),
-        ..Default::default()
-    };
-    let project = "[project]\nname = 'demo'\ndynamic = ['version']\n[tool.setuptools_scm]\n[tool.scikit-build]\n\
-        metadata.version.provider = 'scikit_build_core.metadata.setuptools_scm'\n";
-    let files = [("pyproject.toml", project), ("CMakeLists.txt", "message(FATAL_ERROR configured)")];
-    assert!(metadata("3.12", &system, &files).unwrap().contains("Version: 4.5"));
-}
-
-#[test]
 fn a_backend_in_the_tree_gets_its_requirements_and_must_have_the_hook() {
     let system =
         BuildSystem { backend: Some("own".into()), backend_path: vec!["tools".into()], requires: vec![] };
@@ -224,6 +211,19 @@ mod needs_debian {
 
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn scikit_build_core_gives_a_dynamic_version_without_configuring() {
+        let system = BuildSystem {
+            requires: vec!["scikit-build-core".into()],
+            backend: Some("scikit_build_core.build".into()),
+            ..Default::default()
+        };
+        let project = "[project]\nname = 'demo'\ndynamic = ['version']\n[tool.setuptools_scm]\n[tool.scikit-build]\n\
+        metadata.version.provider = 'scikit_build_core.metadata.setuptools_scm'\n";
+        let files = [("pyproject.toml", project), ("CMakeLists.txt", "message(FATAL_ERROR configured)")];
+        assert!(metadata("3.12", &system, &files).unwrap().contains("Version: 4.5"));
+    }
 
     #[test]
     fn a_setup_script_answers_with_old_and_new_setuptools() {

@@ -92,38 +92,6 @@ fn metadata_agrees_with_the_format_and_the_name() {
 }
 
 #[test]
-fn pypi_refuses_more_and_each_refusal_has_a_cure() {
-    for (wheel, flags, refusal, cure) in [
-        (Forged::pure("demo-1.0+cu129"), "", "a local version", "`wheel.name`"),
-        (demo().tagged("py3-none-linux_x86_64"), "", "linux_x86_64", "--manylinux"),
-        (demo().with("big", vec![0; 101 << 20]), "", "a file over 100.0 MiB", "`runtime.depend`"),
-        (demo(), "--size-limit 100", "a file over 100 B", "--size-limit"),
-        (Forged::pure("De.Mo-1.0"), "", "not normalised", "de_mo-1.0-py3-none-any.whl"),
-        (demo().field("Requires-Dist: a @ https://u:pw@a.test/a.zip"), "", "on a URL\n  a\n", "by name"),
-        (demo().tagged("py3-none-macosx_13_3_arm64"), "", "macosx_13_3_arm64", "minor version must be 0"),
-        (demo().field(&format!("Project-URL: {:a>33}, https://a.test", "")), "", "label", "[project.urls]"),
-        (demo().field("Author-email: maria at example.org"), "", "email address", "`authors`"),
-        (demo().with("@entry_points.txt", "[console_scripts]\na+b = demo:main"), "", "script", "letters"),
-        (demo().field("Metadata-Version: 2.0"), "", "Metadata-Version", "2.1"),
-        (Forged::pure("demo-1.0.1.dev0+g0f12718"), "", "local version", "clean checkout of a tag"),
-        (demo().field("License-File: COPYING"), "", "COPYING", "`license-files`"),
-        (demo().field("Classifier: Private :: Do Not Upload"), "", "private", "`classifiers`"),
-        (demo().field("Classifier: Natural Language :: Ukranian"), "", "retired", "`classifiers`"),
-        (demo().field("License: MIT").field("License-Expression: MIT"), "", "License beside", "`license`"),
-        (demo().field(&format!("Summary: {:513}.", "a")), "", "summary", "`description`"),
-    ] {
-        wheel.clone().verify("").exits(0);
-        wheel.verify(&format!("--for pypi {flags}")).exits(1).says("PyPI refuses").says(refusal).says(cure);
-    }
-    let streamed = "import io\nclass Pipe(io.FileIO):\n def seek(*_): raise OSError\n\
-        old = zipfile.ZipFile(io.BytesIO(data))\nwith zipfile.ZipFile(Pipe(path, 'w'), 'w') as new:\n \
-        for name in old.namelist(): new.writestr(name, old.read(name))";
-    after(streamed, "").exits(0);
-    after(streamed, "--for pypi").exits(1).says("data descriptors");
-    after("add('zeros', bytes(65 << 20), 8)", "--for pypi").exits(1).says("over 50 times the archive");
-}
-
-#[test]
 fn a_project_has_one_version_whatever_its_labels() {
     let project = Project::empty();
     project.run("verify .").exits(2).says("no wheel in .");
@@ -188,5 +156,56 @@ mod needs_popular {
             ["needs libtbb.so.12", "searches /opt/_internal", "needs libc10.so", "needs macOS 10.13"];
         let run = warnings.into_iter().fold(run, Run::says);
         assert_eq!(run.stderr.matches("warning:").count(), 5, "{}", run.stderr);
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn pypi_refuses_more_and_each_refusal_has_a_cure() {
+        for (wheel, flags, refusal, cure) in [
+            (Forged::pure("demo-1.0+cu129"), "", "a local version", "`wheel.name`"),
+            (demo().tagged("py3-none-linux_x86_64"), "", "linux_x86_64", "--manylinux"),
+            (demo().with("big", vec![0; 101 << 20]), "", "a file over 100.0 MiB", "`runtime.depend`"),
+            (demo(), "--size-limit 100", "a file over 100 B", "--size-limit"),
+            (Forged::pure("De.Mo-1.0"), "", "not normalised", "de_mo-1.0-py3-none-any.whl"),
+            (demo().field("Requires-Dist: a @ https://u:pw@a.test/a.zip"), "", "on a URL\n  a\n", "by name"),
+            (demo().tagged("py3-none-macosx_13_3_arm64"), "", "macosx_13_3_arm64", "minor version must be 0"),
+            (
+                demo().field(&format!("Project-URL: {:a>33}, https://a.test", "")),
+                "",
+                "label",
+                "[project.urls]",
+            ),
+            (demo().field("Author-email: maria at example.org"), "", "email address", "`authors`"),
+            (demo().with("@entry_points.txt", "[console_scripts]\na+b = demo:main"), "", "script", "letters"),
+            (demo().field("Metadata-Version: 2.0"), "", "Metadata-Version", "2.1"),
+            (Forged::pure("demo-1.0.1.dev0+g0f12718"), "", "local version", "clean checkout of a tag"),
+            (demo().field("License-File: COPYING"), "", "COPYING", "`license-files`"),
+            (demo().field("Classifier: Private :: Do Not Upload"), "", "private", "`classifiers`"),
+            (demo().field("Classifier: Natural Language :: Ukranian"), "", "retired", "`classifiers`"),
+            (
+                demo().field("License: MIT").field("License-Expression: MIT"),
+                "",
+                "License beside",
+                "`license`",
+            ),
+            (demo().field(&format!("Summary: {:513}.", "a")), "", "summary", "`description`"),
+        ] {
+            wheel.clone().verify("").exits(0);
+            wheel
+                .verify(&format!("--for pypi {flags}"))
+                .exits(1)
+                .says("PyPI refuses")
+                .says(refusal)
+                .says(cure);
+        }
+        let streamed = "import io\nclass Pipe(io.FileIO):\n def seek(*_): raise OSError\n\
+        old = zipfile.ZipFile(io.BytesIO(data))\nwith zipfile.ZipFile(Pipe(path, 'w'), 'w') as new:\n \
+        for name in old.namelist(): new.writestr(name, old.read(name))";
+        after(streamed, "").exits(0);
+        after(streamed, "--for pypi").exits(1).says("data descriptors");
+        after("add('zeros', bytes(65 << 20), 8)", "--for pypi").exits(1).says("over 50 times the archive");
     }
 }

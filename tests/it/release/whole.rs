@@ -47,26 +47,6 @@ fn the_report_lists_files_and_findings_and_replaces_only_a_report() {
 }
 
 #[test]
-fn a_wheel_from_before_the_last_fix_is_a_finding() {
-    let first = Project::lean("");
-    let wheel = first.build("--python 3.11 --no-test").wheels().remove(0);
-    assert!(member(&wheel, "/WHEEL").contains(" (sources "));
-
-    // Another job has another folder, other line endings and files of its own.
-    let second = Project::lean("python: [3.12]");
-    second.replace("core/first.c", "\n", "\r\n").write("build.log", "text").write("tests/test_new.py", "");
-    let verify = format!("verify dist '{}'", wheel.display());
-    second.build("--no-test");
-    second.build(&verify);
-    second.append("core/first.c", "int fixed;").build("--no-test --resume");
-    second
-        .run(&verify)
-        .exits(1)
-        .says("the wheels of sample 1.0 were built from different sources")
-        .says("cp311");
-}
-
-#[test]
 fn a_comparison_shows_what_users_would_lose() {
     let project = Project::empty();
     let write = |wheel: Forged, folder: &str| wheel.write(&project.root.join(folder));
@@ -111,4 +91,31 @@ fn a_comparison_shows_what_users_would_lose() {
     }
     project.run("verify new --against absent").exits(2).says("absent does not exist");
     project.build("verify old/demo-0.9-cp38-cp38-win32.whl --against new").says("no earlier release");
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn a_wheel_from_before_the_last_fix_is_a_finding() {
+        let first = Project::lean("");
+        let wheel = first.build("--python 3.11 --no-test").wheels().remove(0);
+        assert!(member(&wheel, "/WHEEL").contains(" (sources "));
+
+        // Another job has another folder, other line endings and files of its own.
+        let second = Project::lean("python: [3.12]");
+        second
+            .replace("core/first.c", "\n", "\r\n")
+            .write("build.log", "text")
+            .write("tests/test_new.py", "");
+        let verify = format!("verify dist '{}'", wheel.display());
+        second.build("--no-test");
+        second.build(&verify);
+        second.append("core/first.c", "int fixed;").build("--no-test --resume");
+        second
+            .run(&verify)
+            .exits(1)
+            .says("the wheels of sample 1.0 were built from different sources")
+            .says("cp311");
+    }
 }

@@ -26,14 +26,6 @@ fn a_cmake_project_needs_no_change() {
 }
 
 #[test]
-fn an_older_python_keeps_its_wheel_and_shares_the_core() {
-    let run = scripted_with_python_h().build("--python 3.10,3.12,3.11 --abi3 3.11").has_no_warning();
-    assert_eq!(run.names(), ["sample-1.0-cp310-cp310", "sample-1.0-cp311-abi3"]);
-    assert_eq!(run.column("compiled"), [3, 1]);
-    assert_eq!(run.column("tested_on")[1], serde_json::json!(["3.11", "3.12"]));
-}
-
-#[test]
 fn a_failed_test_on_a_later_python_gives_no_wheel() {
     let project = scripted_with_python_h();
     project.write(
@@ -67,7 +59,8 @@ fn a_file_that_turns_the_limited_api_off_is_refused() {
 
 #[test]
 fn headers_from_3_12_on_do_not_serve_an_older_python() {
-    let run = scripted_with_python_h().build("--python 3.12 --abi3 3.10 --no-test").says("add 3.10 to --python");
+    let run =
+        scripted_with_python_h().build("--python 3.12 --abi3 3.10 --no-test").says("add 3.10 to --python");
     assert_eq!(run.names(), ["sample-1.0-cp312-abi3"]);
 }
 
@@ -80,6 +73,14 @@ fn a_bad_version_is_refused() {
 
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn an_older_python_keeps_its_wheel_and_shares_the_core() {
+        let run = scripted_with_python_h().build("--python 3.10,3.12,3.11 --abi3 3.11").has_no_warning();
+        assert_eq!(run.names(), ["sample-1.0-cp310-cp310", "sample-1.0-cp311-abi3"]);
+        assert_eq!(run.column("compiled"), [3, 1]);
+        assert_eq!(run.column("tested_on")[1], serde_json::json!(["3.11", "3.12"]));
+    }
 
     #[test]
     fn setuptools_needs_no_change() {

@@ -34,29 +34,6 @@ fn compiles_that_would_not_fit_in_memory_take_turns() {
 }
 
 #[test]
-fn a_killed_compile_runs_again_until_it_has_been_alone() {
-    let mut project = Project::lean(CHECKED);
-    let kills = r#"if [ $file = first.c ] && { mkdir "$here/1" || mkdir "$here/2" || [ "$ALWAYS" ]; }; then kill -9 $$; fi"#;
-    let compiler = Compiler::new(&mut project, kills);
-    assert_eq!(project.build("--python 3.11").says("first.c was killed").column("compiled"), [3]);
-    assert_eq!(compiler.compiled(), "first.c first.c first.c module.c second.c");
-    project.set("ALWAYS", "1").run("--python 3.11").exits(1).says("for want of memory");
-}
-
-#[test]
-fn the_longest_compile_of_the_last_run_starts_first() {
-    let mut project = sample("", 4);
-    let compiler = Compiler::new(&mut project, "");
-    project.build("--python 3.11 --no-test -j 1");
-    let place = "build/whlfactory/default/costs.json";
-    let mut costs: serde_json::Value = serde_json::from_str(&project.read(place)).unwrap();
-    costs[project.root.join("core/more2.c").to_str().unwrap()]["took"]["secs"] = 1000.into();
-    compiler.take("compiled");
-    project.write(place, &costs.to_string()).build("--python 3.11 --no-test -j 1");
-    assert_eq!(compiler.take("compiled")[0], "more2.c");
-}
-
-#[test]
 fn after_a_failure_the_commands_that_wait_neither_start_nor_fill_the_log() {
     let mut project = sample("", 30);
     let compiler =
@@ -69,6 +46,29 @@ fn after_a_failure_the_commands_that_wait_neither_start_nor_fill_the_log() {
 
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn a_killed_compile_runs_again_until_it_has_been_alone() {
+        let mut project = Project::lean(CHECKED);
+        let kills = r#"if [ $file = first.c ] && { mkdir "$here/1" || mkdir "$here/2" || [ "$ALWAYS" ]; }; then kill -9 $$; fi"#;
+        let compiler = Compiler::new(&mut project, kills);
+        assert_eq!(project.build("--python 3.11").says("first.c was killed").column("compiled"), [3]);
+        assert_eq!(compiler.compiled(), "first.c first.c first.c module.c second.c");
+        project.set("ALWAYS", "1").run("--python 3.11").exits(1).says("for want of memory");
+    }
+
+    #[test]
+    fn the_longest_compile_of_the_last_run_starts_first() {
+        let mut project = sample("", 4);
+        let compiler = Compiler::new(&mut project, "");
+        project.build("--python 3.11 --no-test -j 1");
+        let place = "build/whlfactory/default/costs.json";
+        let mut costs: serde_json::Value = serde_json::from_str(&project.read(place)).unwrap();
+        costs[project.root.join("core/more2.c").to_str().unwrap()]["took"]["secs"] = 1000.into();
+        compiler.take("compiled");
+        project.write(place, &costs.to_string()).build("--python 3.11 --no-test -j 1");
+        assert_eq!(compiler.take("compiled")[0], "more2.c");
+    }
 
     #[test]
     fn compiles_links_nested_builds_and_tests_never_exceed_the_jobs() {

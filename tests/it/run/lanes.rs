@@ -34,105 +34,6 @@ fn builds_side_by_side(mut project: Project, more: &str) {
 }
 
 #[test]
-fn cmake_cells_overlap_and_debug_builds_have_the_same_bytes() {
-    let project = Project::lean(CHECKED);
-    project.append("core/first.c", "#include \"made.h\"").cmake(
-        "file(WRITE ${CMAKE_BINARY_DIR}/made.h \"const char *place = __FILE__;\")
-        target_include_directories(core PRIVATE ${CMAKE_BINARY_DIR})
-        target_compile_options(_native PRIVATE -g3)",
-    );
-    builds_side_by_side(project, "--mode debug");
-}
-
-#[test]
-fn listed_sources_overlap() {
-    let targets = "[{module: sample._native, sources: [binding/module.c, 'core/*.c'], include: [core]}]";
-    let project = Project::lean(&format!("{CHECKED}build: {{backend: sources, targets: {targets}}}"));
-    builds_side_by_side(project, "--mode relwithdebinfo");
-}
-
-#[test]
-fn the_projects_own_backend_overlaps() {
-    builds_side_by_side(scripted("module()"), "");
-}
-
-#[test]
-fn lanes_open_once_a_project_that_speaks_of_abi3_has_given_a_plain_wheel() {
-    let project = scripted("module()");
-    project.append("pyproject.toml", "# Not abi3 yet.");
-    project.build("--python 3.10,3.11,3.12 --lanes 2 --no-test");
-    assert!(project.read("build/whlfactory/timings.html").contains("<b>lane 2</b>"));
-}
-
-#[test]
-fn a_binary_may_hold_its_lanes_path_unless_it_ships() {
-    let steps = r#"module()
-write('check.c', 'int main(void) { return sizeof PLACE < 2; }')
-sh('${CC:-cc} -DPLACE="\\"$PWD\\"" -c check.c && ${CC:-cc} check.o -o check')"#;
-    let project = scripted(steps);
-    let run = project.build(SIDE_BY_SIDE).has_no_warning();
-    assert!(!run.stderr.contains("side lane"), "{}", run.stderr);
-    has_the_bytes_of_one_lane(&project, &run);
-
-    let run = project.append("steps.py", "sh('strip check -o out/sample/check')").build(SIDE_BY_SIDE);
-    has_the_bytes_of_one_lane(&project, &run.says("check holds the path of its tree"));
-
-    let library = steps.replace("check.o -o check", "-shared check.o -o libcheck.so");
-    let run = project.write("steps.py", &library).build(SIDE_BY_SIDE);
-    assert!(!run.stderr.contains("side lane"), "{}", run.stderr);
-    project.append("steps.py", "module(more='-Wl,--no-as-needed -L. -lcheck')");
-    project.build(SIDE_BY_SIDE).says("libcheck.so holds the path of its tree");
-
-    // No link names the object, so nothing tells where it has gone.
-    project.write("steps.py", &steps.replace("${CC:-cc} check.o -o check", "ar rc a.a check.o"));
-    project.build(SIDE_BY_SIDE).says("check.o holds the path of its tree");
-}
-
-#[test]
-fn a_wheel_that_turns_out_to_be_for_all_is_the_only_one() {
-    let project = scripted("write('out/sample/__init__.py', MINOR); tag = 'py3-none-any'");
-    let run = project.build("--python 3.10,3.11,3.12 --lanes 3");
-    assert_eq!((run.names(), project.dist().len()), (vec!["sample-1.0-py3-none".to_owned()], 1));
-    assert_eq!(
-        (&*member(&run.wheels()[0], "__init__.py"), &run.column("tested_on")[0][2]),
-        ("10", &"3.12".into())
-    );
-}
-
-#[test]
-fn a_failure_stops_the_later_cells_and_their_output_comes_in_order() {
-    let project = Project::lean("");
-    project.append("binding/module.c", "#if PY_MINOR_VERSION == 11\n#error not this one\n#endif");
-    let three = "--python 3.10,3.11,3.12 --lanes 3 --no-test";
-    let run = project.run(three).exits(1).says("not this one").says("default/logs/3.11.log");
-    assert_eq!(
-        (run.column("status"), project.dist().len()),
-        (vec!["built".into(), "failed".into(), "not-built".into()], 1)
-    );
-
-    let run = project.run(&format!("{three} --keep-going --verbose")).exits(1);
-    assert_eq!(run.column("status"), ["built", "failed", "built"]);
-    let mentions = regex::regex!(r"environments/3\.(\d+)|cpython-3(\d+)").captures_iter(&run.stderr);
-    let minors = Vec::from_iter(mentions.map(|found| found.extract::<1>().1[0]));
-    assert!(minors.is_sorted() && minors.contains(&"12"), "{}", run.stderr);
-}
-
-#[test]
-fn tests_overlap_unless_the_recipe_forbids_it() {
-    let project = scripted("module()");
-    let _pipe = named_pipe(&project.home.path().join("pipe"));
-    let meeting = "if mkdir first; then timeout 100 head -n 1 pipe; else echo >pipe; fi";
-    project.write("test.sh", &format!("cd \"${{0%/*}}/..\" && {meeting}"));
-    project.write("whlfactory.yaml", "test: {command: 'sh ${source}/test.sh'}");
-    assert_eq!(project.build("--python 3.11,3.12 -j 2").column("test"), ["passed"; 2]);
-
-    // In its turn, a test finds all earlier wheels delivered.
-    project.write("test.sh", "python -V | grep 3.11 || ls \"${0%/*}\"/serial/*cp311*");
-    project.replace("whlfactory.yaml", "{command", "{serial: true, command");
-    assert_eq!(project.build("--python 3.11,3.12 -j 2 -o serial").column("test"), ["passed"; 2]);
-}
-
-#[test]
 fn bad_values_are_refused() {
     for (flag, cure) in
         [("--lanes 0", "--lanes"), ("--memory 16", "with its unit"), ("--memory lots", "16GB")]
@@ -143,6 +44,105 @@ fn bad_values_are_refused() {
 
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn a_wheel_that_turns_out_to_be_for_all_is_the_only_one() {
+        let project = scripted("write('out/sample/__init__.py', MINOR); tag = 'py3-none-any'");
+        let run = project.build("--python 3.10,3.11,3.12 --lanes 3");
+        assert_eq!((run.names(), project.dist().len()), (vec!["sample-1.0-py3-none".to_owned()], 1));
+        assert_eq!(
+            (&*member(&run.wheels()[0], "__init__.py"), &run.column("tested_on")[0][2]),
+            ("10", &"3.12".into())
+        );
+    }
+
+    #[test]
+    fn cmake_cells_overlap_and_debug_builds_have_the_same_bytes() {
+        let project = Project::lean(CHECKED);
+        project.append("core/first.c", "#include \"made.h\"").cmake(
+            "file(WRITE ${CMAKE_BINARY_DIR}/made.h \"const char *place = __FILE__;\")
+        target_include_directories(core PRIVATE ${CMAKE_BINARY_DIR})
+        target_compile_options(_native PRIVATE -g3)",
+        );
+        builds_side_by_side(project, "--mode debug");
+    }
+
+    #[test]
+    fn lanes_open_once_a_project_that_speaks_of_abi3_has_given_a_plain_wheel() {
+        let project = scripted("module()");
+        project.append("pyproject.toml", "# Not abi3 yet.");
+        project.build("--python 3.10,3.11,3.12 --lanes 2 --no-test");
+        assert!(project.read("build/whlfactory/timings.html").contains("<b>lane 2</b>"));
+    }
+
+    #[test]
+    fn listed_sources_overlap() {
+        let targets = "[{module: sample._native, sources: [binding/module.c, 'core/*.c'], include: [core]}]";
+        let project = Project::lean(&format!("{CHECKED}build: {{backend: sources, targets: {targets}}}"));
+        builds_side_by_side(project, "--mode relwithdebinfo");
+    }
+
+    #[test]
+    fn the_projects_own_backend_overlaps() {
+        builds_side_by_side(scripted("module()"), "");
+    }
+
+    #[test]
+    fn tests_overlap_unless_the_recipe_forbids_it() {
+        let project = scripted("module()");
+        let _pipe = named_pipe(&project.home.path().join("pipe"));
+        let meeting = "if mkdir first; then timeout 100 head -n 1 pipe; else echo >pipe; fi";
+        project.write("test.sh", &format!("cd \"${{0%/*}}/..\" && {meeting}"));
+        project.write("whlfactory.yaml", "test: {command: 'sh ${source}/test.sh'}");
+        assert_eq!(project.build("--python 3.11,3.12 -j 2").column("test"), ["passed"; 2]);
+
+        // In its turn, a test finds all earlier wheels delivered.
+        project.write("test.sh", "python -V | grep 3.11 || ls \"${0%/*}\"/serial/*cp311*");
+        project.replace("whlfactory.yaml", "{command", "{serial: true, command");
+        assert_eq!(project.build("--python 3.11,3.12 -j 2 -o serial").column("test"), ["passed"; 2]);
+    }
+
+    #[test]
+    fn a_binary_may_hold_its_lanes_path_unless_it_ships() {
+        let steps = r#"module()
+write('check.c', 'int main(void) { return sizeof PLACE < 2; }')
+sh('${CC:-cc} -DPLACE="\\"$PWD\\"" -c check.c && ${CC:-cc} check.o -o check')"#;
+        let project = scripted(steps);
+        let run = project.build(SIDE_BY_SIDE).has_no_warning();
+        assert!(!run.stderr.contains("side lane"), "{}", run.stderr);
+        has_the_bytes_of_one_lane(&project, &run);
+
+        let run = project.append("steps.py", "sh('strip check -o out/sample/check')").build(SIDE_BY_SIDE);
+        has_the_bytes_of_one_lane(&project, &run.says("check holds the path of its tree"));
+
+        let library = steps.replace("check.o -o check", "-shared check.o -o libcheck.so");
+        let run = project.write("steps.py", &library).build(SIDE_BY_SIDE);
+        assert!(!run.stderr.contains("side lane"), "{}", run.stderr);
+        project.append("steps.py", "module(more='-Wl,--no-as-needed -L. -lcheck')");
+        project.build(SIDE_BY_SIDE).says("libcheck.so holds the path of its tree");
+
+        // No link names the object, so nothing tells where it has gone.
+        project.write("steps.py", &steps.replace("${CC:-cc} check.o -o check", "ar rc a.a check.o"));
+        project.build(SIDE_BY_SIDE).says("check.o holds the path of its tree");
+    }
+
+    #[test]
+    fn a_failure_stops_the_later_cells_and_their_output_comes_in_order() {
+        let project = Project::lean("");
+        project.append("binding/module.c", "#if PY_MINOR_VERSION == 11\n#error not this one\n#endif");
+        let three = "--python 3.10,3.11,3.12 --lanes 3 --no-test";
+        let run = project.run(three).exits(1).says("not this one").says("default/logs/3.11.log");
+        assert_eq!(
+            (run.column("status"), project.dist().len()),
+            (vec!["built".into(), "failed".into(), "not-built".into()], 1)
+        );
+
+        let run = project.run(&format!("{three} --keep-going --verbose")).exits(1);
+        assert_eq!(run.column("status"), ["built", "failed", "built"]);
+        let mentions = regex::regex!(r"environments/3\.(\d+)|cpython-3(\d+)").captures_iter(&run.stderr);
+        let minors = Vec::from_iter(mentions.map(|found| found.extract::<1>().1[0]));
+        assert!(minors.is_sorted() && minors.contains(&"12"), "{}", run.stderr);
+    }
 
     #[test]
     fn a_core_that_keeps_the_jobs_busy_is_not_preprocessed_again_in_a_side_lane() {

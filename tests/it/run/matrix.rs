@@ -7,39 +7,6 @@ use whlfactory::stamp::file_digest;
 use crate::harness::{CHECKED, Project, evaluate, judge, payload, python};
 
 #[test]
-fn an_incremental_wheel_is_the_clean_wheel_byte_for_byte() {
-    let project = Project::sample(CHECKED);
-    let incremental = project.build("--python 3.11,3.12 -j2");
-    let clean = project.build("--python 3.12 -j1 -o other --build-dir '../a tree elsewhere'");
-    assert_eq!(clean.column("compiled"), [3]);
-    assert_eq!(incremental.column("sha256")[1], clean.column("sha256")[0]);
-}
-
-#[test]
-fn returning_to_an_interpreter_takes_its_own_headers_again() {
-    let mut project = Project::sample(CHECKED);
-    project.prefer(python("3.8").executable.parent().unwrap());
-    let first = project.build("--python 3.11,3.12,3.11");
-    let again = project.build("--python 3.11 --resume -o again");
-    assert_eq!((first.names().len(), again.column("compiled")), (2, vec![json!(0)]));
-    assert_eq!(first.column("sha256")[0], again.column("sha256")[0]);
-}
-
-#[test]
-fn a_shared_tag_is_refused_for_a_module_of_one_interpreter() {
-    let project = Project::sample("wheel: {py-api: py3}");
-    project.run("--python 3.11,3.12").exits(1).says("only one interpreter can import");
-    project
-        .replace("CMakeLists.txt", "TARGETS core _native", "TARGETS core")
-        .write("src/sample/__init__.py", "");
-    let run = project.build("--python 3.12,3.9");
-    assert_eq!(
-        (run.names(), run.column("tested_on")),
-        (vec!["sample-1.0-py3-none".to_owned()], vec![json!(["3.9", "3.12"])])
-    );
-}
-
-#[test]
 fn a_compile_error_is_shown_with_its_log() {
     let project = Project::lean("");
     project.append("core/first.c", "int broken(void) { return undeclared_name; }");
@@ -51,18 +18,6 @@ fn a_compile_error_is_shown_with_its_log() {
         .says("logs/3.11.log");
     assert_eq!(run.column("status"), ["failed", "not-built"]);
     assert!(run.stdout.is_empty() && project.dist().is_empty());
-}
-
-#[test]
-fn a_wheel_that_fails_its_test_is_not_delivered_nor_any_after_it() {
-    let project = Project::lean(
-        "test: {command: 'python -c \"import sys; sys.exit(sys.version_info[1] == 11 and \\\"too odd\\\")\"'}",
-    );
-    let run = project.run("--python 3.10,3.11,3.12").exits(1).says("too odd");
-    assert_eq!(run.column("status"), ["built", "failed", "not-built"]);
-    assert_eq!(project.dist().len(), 1);
-    let untested = project.build("--python 3.11 --no-test --resume").says("not tested");
-    assert_eq!(untested.column("test"), ["not tested"]);
 }
 
 #[test]
@@ -208,6 +163,51 @@ mod needs_conda {
 
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn an_incremental_wheel_is_the_clean_wheel_byte_for_byte() {
+        let project = Project::sample(CHECKED);
+        let incremental = project.build("--python 3.11,3.12 -j2");
+        let clean = project.build("--python 3.12 -j1 -o other --build-dir '../a tree elsewhere'");
+        assert_eq!(clean.column("compiled"), [3]);
+        assert_eq!(incremental.column("sha256")[1], clean.column("sha256")[0]);
+    }
+
+    #[test]
+    fn returning_to_an_interpreter_takes_its_own_headers_again() {
+        let mut project = Project::sample(CHECKED);
+        project.prefer(python("3.8").executable.parent().unwrap());
+        let first = project.build("--python 3.11,3.12,3.11");
+        let again = project.build("--python 3.11 --resume -o again");
+        assert_eq!((first.names().len(), again.column("compiled")), (2, vec![json!(0)]));
+        assert_eq!(first.column("sha256")[0], again.column("sha256")[0]);
+    }
+
+    #[test]
+    fn a_shared_tag_is_refused_for_a_module_of_one_interpreter() {
+        let project = Project::sample("wheel: {py-api: py3}");
+        project.run("--python 3.11,3.12").exits(1).says("only one interpreter can import");
+        project
+            .replace("CMakeLists.txt", "TARGETS core _native", "TARGETS core")
+            .write("src/sample/__init__.py", "");
+        let run = project.build("--python 3.12,3.9");
+        assert_eq!(
+            (run.names(), run.column("tested_on")),
+            (vec!["sample-1.0-py3-none".to_owned()], vec![json!(["3.9", "3.12"])])
+        );
+    }
+
+    #[test]
+    fn a_wheel_that_fails_its_test_is_not_delivered_nor_any_after_it() {
+        let project = Project::lean(
+            "test: {command: 'python -c \"import sys; sys.exit(sys.version_info[1] == 11 and \\\"too odd\\\")\"'}",
+        );
+        let run = project.run("--python 3.10,3.11,3.12").exits(1).says("too odd");
+        assert_eq!(run.column("status"), ["built", "failed", "not-built"]);
+        assert_eq!(project.dist().len(), 1);
+        let untested = project.build("--python 3.11 --no-test --resume").says("not tested");
+        assert_eq!(untested.column("test"), ["not tested"]);
+    }
 
     #[test]
     fn missing_tools_are_fetched_unless_offline() {

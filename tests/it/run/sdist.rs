@@ -36,22 +36,6 @@ fn check_reproducible(project: &Project) -> String {
     listing(&sdist)
 }
 
-#[test]
-fn a_recipes_sdist_has_the_sources_and_nothing_that_was_built_or_is_ignored() {
-    let project = with_recipe_alone();
-    let long = format!("docs/{}é.txt", "a".repeat(120));
-    project.write(".gitignore", "*.secret").write("key.secret", "").write(&long, "");
-    let listing = check_reproducible(&project);
-    for name in ["PKG-INFO", "pyproject.toml", "whlfactory.yaml", "core/first.c", &long] {
-        assert!(listing.contains(&format!("my_sample-1.0/{name}\n")), "{listing}");
-    }
-    assert!(![".secret", "/build", "/dist"].iter().any(|it| listing.contains(it)), "{listing}");
-    assert_eq!(
-        project.build("dist/my_sample-1.0.tar.gz --python 3.11 -o again").names(),
-        ["my_sample-1.0-cp311-cp311"]
-    );
-}
-
 /// The files of the sdist that pip would ask for, from its top folder.
 fn files_for_pip(project: &Project) -> Vec<String> {
     let run = project.build("--hook sdist");
@@ -90,6 +74,22 @@ fn an_sdist_that_nobody_could_install_is_refused_before_anything_compiles() {
 
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn a_recipes_sdist_has_the_sources_and_nothing_that_was_built_or_is_ignored() {
+        let project = with_recipe_alone();
+        let long = format!("docs/{}é.txt", "a".repeat(120));
+        project.write(".gitignore", "*.secret").write("key.secret", "").write(&long, "");
+        let listing = check_reproducible(&project);
+        for name in ["PKG-INFO", "pyproject.toml", "whlfactory.yaml", "core/first.c", &long] {
+            assert!(listing.contains(&format!("my_sample-1.0/{name}\n")), "{listing}");
+        }
+        assert!(![".secret", "/build", "/dist"].iter().any(|it| listing.contains(it)), "{listing}");
+        assert_eq!(
+            project.build("dist/my_sample-1.0.tar.gz --python 3.11 -o again").names(),
+            ["my_sample-1.0-cp311-cp311"]
+        );
+    }
 
     #[test]
     fn the_projects_own_backend_chooses_the_files() {

@@ -4,28 +4,32 @@ use crate::harness::{CHECKED, Compiler, Project, at_each_width, evaluate, script
 
 const ANSWER: &str = "import sample; print(sample.answer)";
 
-#[test]
-fn an_edit_that_changes_no_object_compiles_nothing_for_any_interpreter() {
-    let mut project = Project::lean(CHECKED);
-    let compiler = Compiler::new(&mut project, "");
-    let resume = |lanes: u32| {
-        let run =
-            project.build(&format!("--python 3.11,3.12 --resume --no-test --lanes {lanes}")).has_no_warning();
-        assert_eq!(run.column("status"), ["built", "built"]);
-        compiler.compiled()
-    };
-    assert_eq!(resume(2), "first.c module.c module.c second.c");
-    project.write("tests/test_it.py", "# A comment").append("src/sample/__init__.py", "more = 1");
-    assert_eq!(resume(1), "");
-    project.append("core/core.h", "/* A comment */").cmake("# A comment");
-    assert_eq!(resume(2), "");
-    project.replace("core/second.c", "2 +", "3 +");
-    assert_eq!(resume(1), "second.c");
-    assert_eq!(fs_err::read_dir(project.root.join("build/whlfactory/default/objects")).unwrap().count(), 4);
-}
-
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn an_edit_that_changes_no_object_compiles_nothing_for_any_interpreter() {
+        let mut project = Project::lean(CHECKED);
+        let compiler = Compiler::new(&mut project, "");
+        let resume = |lanes: u32| {
+            let run = project
+                .build(&format!("--python 3.11,3.12 --resume --no-test --lanes {lanes}"))
+                .has_no_warning();
+            assert_eq!(run.column("status"), ["built", "built"]);
+            compiler.compiled()
+        };
+        assert_eq!(resume(2), "first.c module.c module.c second.c");
+        project.write("tests/test_it.py", "# A comment").append("src/sample/__init__.py", "more = 1");
+        assert_eq!(resume(1), "");
+        project.append("core/core.h", "/* A comment */").cmake("# A comment");
+        assert_eq!(resume(2), "");
+        project.replace("core/second.c", "2 +", "3 +");
+        assert_eq!(resume(1), "second.c");
+        assert_eq!(
+            fs_err::read_dir(project.root.join("build/whlfactory/default/objects")).unwrap().count(),
+            4
+        );
+    }
 
     #[test]
     fn three_flavours_of_eleven_core_files_on_two_pythons_take_fifteen_compiles() {

@@ -86,60 +86,6 @@ impl Watched {
 }
 
 #[test]
-fn no_child_of_a_test_or_of_prepare_outlives_a_signal() {
-    for (signal, code, recipe) in [
-        (Signal::KILL, None, "test: {command: \"sh '${source}/hang.sh'\"}"),
-        (Signal::HUP, Some(130), "prepare: [sh hang.sh]"),
-    ] {
-        let project = Project::lean(recipe);
-        project.write("hang.sh", &format!("{} stubborn & wait", hang(&project)));
-        let run = Watched::start(&project, "--python 3.11", &[]);
-        run.send(signal);
-        assert_eq!(run.end().0, code);
-        assert_eq!(project.dist(), [""; 0]);
-    }
-}
-
-#[test]
-fn a_signal_that_was_ignored_at_the_start_stops_nothing() {
-    let mut project = Project::lean("prepare: [sh wait.sh]");
-    let go = named_pipe(&project, "go");
-    project.write(
-        "wait.sh",
-        "exec 3<>\"$GO\"; echo started >\"$PIPE\"; read line <&3; kill -HUP $$; kill -INT $$",
-    );
-    let run =
-        Watched::start(project.set("GO", &go), "--python 3.11 --no-test", &[libc::SIGHUP, libc::SIGINT]);
-    run.send(Signal::HUP);
-    run.send(Signal::INT);
-    writeln!(File::options().read(true).write(true).open(go).unwrap()).unwrap();
-    let (code, _, stderr) = run.end();
-    assert!(code == Some(0) && project.dist().len() == 1, "{stderr}");
-}
-
-#[test]
-fn an_interrupted_probe_is_not_taken_for_a_missing_toolkit() {
-    let project = Project::lean("flavours: {cpu: {}, cuda: {optional: true, gpu: {path: toolkit}}}");
-    project.write("toolkit/bin/nvcc", &format!("#!/bin/sh\nexec {}", hang(&project)));
-    fs_err::set_permissions(project.root.join("toolkit/bin/nvcc"), PermissionsExt::from_mode(0o755)).unwrap();
-    for command in ["", "plan", "doctor"] {
-        let run = Watched::start(&project, &format!("{command} --python 3.11"), &[]);
-        run.send(Signal::TERM);
-        assert_eq!(run.end(), (Some(130), String::new(), "error: interrupted\n".to_owned()), "{command}");
-    }
-}
-
-#[test]
-fn a_run_that_is_blocked_still_ends() {
-    let project = Project::lean("prepare: [sh -c 'echo started >\"$PIPE\"; exit 1']");
-    // Nobody reads it, so the report can never be written.
-    let report = named_pipe(&project, "unread");
-    let run = Watched::start(&project, &format!("--python 3.11 --report '{}'", report.display()), &[]);
-    run.send(Signal::TERM);
-    assert_eq!(run.end().0, Some(130));
-}
-
-#[test]
 fn the_signal_that_ended_a_program_is_reported() {
     let project = Project::lean("prepare: [sh -c 'kill -SEGV $$']");
     project.run("--python 3.11").exits(1).says("SIGSEGV");
@@ -147,6 +93,61 @@ fn the_signal_that_ended_a_program_is_reported() {
 
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn a_signal_that_was_ignored_at_the_start_stops_nothing() {
+        let mut project = Project::lean("prepare: [sh wait.sh]");
+        let go = named_pipe(&project, "go");
+        project.write(
+            "wait.sh",
+            "exec 3<>\"$GO\"; echo started >\"$PIPE\"; read line <&3; kill -HUP $$; kill -INT $$",
+        );
+        let run =
+            Watched::start(project.set("GO", &go), "--python 3.11 --no-test", &[libc::SIGHUP, libc::SIGINT]);
+        run.send(Signal::HUP);
+        run.send(Signal::INT);
+        writeln!(File::options().read(true).write(true).open(go).unwrap()).unwrap();
+        let (code, _, stderr) = run.end();
+        assert!(code == Some(0) && project.dist().len() == 1, "{stderr}");
+    }
+
+    #[test]
+    fn no_child_of_a_test_or_of_prepare_outlives_a_signal() {
+        for (signal, code, recipe) in [
+            (Signal::KILL, None, "test: {command: \"sh '${source}/hang.sh'\"}"),
+            (Signal::HUP, Some(130), "prepare: [sh hang.sh]"),
+        ] {
+            let project = Project::lean(recipe);
+            project.write("hang.sh", &format!("{} stubborn & wait", hang(&project)));
+            let run = Watched::start(&project, "--python 3.11", &[]);
+            run.send(signal);
+            assert_eq!(run.end().0, code);
+            assert_eq!(project.dist(), [""; 0]);
+        }
+    }
+
+    #[test]
+    fn a_run_that_is_blocked_still_ends() {
+        let project = Project::lean("prepare: [sh -c 'echo started >\"$PIPE\"; exit 1']");
+        // Nobody reads it, so the report can never be written.
+        let report = named_pipe(&project, "unread");
+        let run = Watched::start(&project, &format!("--python 3.11 --report '{}'", report.display()), &[]);
+        run.send(Signal::TERM);
+        assert_eq!(run.end().0, Some(130));
+    }
+
+    #[test]
+    fn an_interrupted_probe_is_not_taken_for_a_missing_toolkit() {
+        let project = Project::lean("flavours: {cpu: {}, cuda: {optional: true, gpu: {path: toolkit}}}");
+        project.write("toolkit/bin/nvcc", &format!("#!/bin/sh\nexec {}", hang(&project)));
+        fs_err::set_permissions(project.root.join("toolkit/bin/nvcc"), PermissionsExt::from_mode(0o755))
+            .unwrap();
+        for command in ["", "plan", "doctor"] {
+            let run = Watched::start(&project, &format!("{command} --python 3.11"), &[]);
+            run.send(Signal::TERM);
+            assert_eq!(run.end(), (Some(130), String::new(), "error: interrupted\n".to_owned()), "{command}");
+        }
+    }
 
     #[test]
     fn a_signal_leaves_no_compiler_and_no_partial_wheel_and_the_run_can_go_on() {

@@ -31,29 +31,29 @@ fn sources_in_archive(wheel: &Path) -> String {
     sources
 }
 
-#[test]
-fn a_patched_core_is_stripped_and_compiles_once_and_other_commands_pass_over_the_archives() {
-    let project = Project::sample(CHECKED);
-    // The core is not installed, so bundling takes it from the tree, renames it and patches it.
-    project.replace("CMakeLists.txt", "install(TARGETS core _native", "install(TARGETS _native");
-    project.cmake("target_link_options(_native PRIVATE -s -Wl,--build-id=none)");
-    // With its macros, the information is more than a page, so the segments that patchelf adds have to move.
-    project.cmake("target_compile_options(core PRIVATE -g3)");
-    let arguments = "--python 3.11,3.12 --debug-symbols --resume";
-    project.build("--python 3.11");
-    let run = project.build(arguments).has_no_warning();
-    assert_eq!(run.column("compiled"), [3, 1]);
-    assert_eq!(run.column("test"), ["passed", "passed"]);
-    let sources = sources_in_archive(&run.wheels()[1]);
-    assert!(sources.contains("first.c") && sources.contains("module.c"), "{sources}");
-    project.run("verify dist").exits(0).has_no_warning();
-
-    fs_err::remove_file(run.wheels()[1].with_extension("debug.zip")).unwrap();
-    assert_eq!(project.build(arguments).column("status"), ["skipped", "built"]);
-}
-
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn a_patched_core_is_stripped_and_compiles_once_and_other_commands_pass_over_the_archives() {
+        let project = Project::sample(CHECKED);
+        // The core is not installed, so bundling takes it from the tree, renames it and patches it.
+        project.replace("CMakeLists.txt", "install(TARGETS core _native", "install(TARGETS _native");
+        project.cmake("target_link_options(_native PRIVATE -s -Wl,--build-id=none)");
+        // With its macros, the information is more than a page, so the segments that patchelf adds have to move.
+        project.cmake("target_compile_options(core PRIVATE -g3)");
+        let arguments = "--python 3.11,3.12 --debug-symbols --resume";
+        project.build("--python 3.11");
+        let run = project.build(arguments).has_no_warning();
+        assert_eq!(run.column("compiled"), [3, 1]);
+        assert_eq!(run.column("test"), ["passed", "passed"]);
+        let sources = sources_in_archive(&run.wheels()[1]);
+        assert!(sources.contains("first.c") && sources.contains("module.c"), "{sources}");
+        project.run("verify dist").exits(0).has_no_warning();
+
+        fs_err::remove_file(run.wheels()[1].with_extension("debug.zip")).unwrap();
+        assert_eq!(project.build(arguments).column("status"), ["skipped", "built"]);
+    }
 
     #[test]
     fn a_projects_own_backend_keeps_its_symbols_too() {

@@ -60,20 +60,6 @@ fn listing(folder: &Path) -> Vec<String> {
 }
 
 #[test]
-fn there_is_no_archive_of_a_failed_wheel_or_of_no_library() {
-    let project = Project::lean("test: {command: 'false'}");
-    project.run("--python 3.11 --sdk CMakeLists.txt").exits(2).says("cannot be a folder");
-    project.run("--python 3.11 --sdk sdk --sdk-format rar").exits(2).says("zip, tar.gz, 7z");
-    project.run("--python 3.11 --sdk sdk").exits(1).says("failed its test");
-    project.write("whlfactory.yaml", "sdk: {headers: [nowhere]}");
-    project.run("--python 3.11 --sdk sdk --resume").exits(2).says("`sdk.headers` (nowhere) matches nothing");
-    project.write("whlfactory.yaml", "").replace("CMakeLists.txt", "core SHARED", "core OBJECT");
-    project.replace("CMakeLists.txt", "TARGETS core", "TARGETS");
-    project.run("--python 3.11 --sdk sdk --resume").exits(1).says("would hold no library");
-    assert!(!project.root.join("sdk").exists());
-}
-
-#[test]
 fn an_archive_is_not_put_where_a_clean_build_would_delete_it() {
     let project = Project::lean("");
     project
@@ -216,5 +202,26 @@ runtime: {{depend: [cudart]}}\nflavours: {{cuda: {{gpu: {{path: '{}'}}}}}}\nsdk:
                 "3"
             );
         }
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn there_is_no_archive_of_a_failed_wheel_or_of_no_library() {
+        let project = Project::lean("test: {command: 'false'}");
+        project.run("--python 3.11 --sdk CMakeLists.txt").exits(2).says("cannot be a folder");
+        project.run("--python 3.11 --sdk sdk --sdk-format rar").exits(2).says("zip, tar.gz, 7z");
+        project.run("--python 3.11 --sdk sdk").exits(1).says("failed its test");
+        project.write("whlfactory.yaml", "sdk: {headers: [nowhere]}");
+        project
+            .run("--python 3.11 --sdk sdk --resume")
+            .exits(2)
+            .says("`sdk.headers` (nowhere) matches nothing");
+        project.write("whlfactory.yaml", "").replace("CMakeLists.txt", "core SHARED", "core OBJECT");
+        project.replace("CMakeLists.txt", "TARGETS core", "TARGETS");
+        project.run("--python 3.11 --sdk sdk --resume").exits(1).says("would hold no library");
+        assert!(!project.root.join("sdk").exists());
     }
 }

@@ -167,16 +167,6 @@ fn what_can_be_fetched_for_linux_is_what_uv_lists() {
     }
 }
 
-#[test]
-fn a_source_that_cannot_be_reached_is_tried_once() {
-    let mut project = Project::sample("");
-    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    project.set("UV_PYTHON_INSTALL_MIRROR", format!("http://{closed}")).set("UV_HTTP_RETRIES", "0");
-    project.set("UV_PYTHON_DOWNLOADS", "manual").set("no_proxy", "127.0.0.1");
-    let run = project.run("--platform musllinux_x86_64,musllinux_aarch64").exits(2);
-    assert_eq!(run.stderr.matches("fetching Python").count(), 1, "{}", run.stderr);
-}
-
 mod needs_conda {
     use super::*;
 
@@ -257,6 +247,16 @@ mod needs_conda {
 
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn a_source_that_cannot_be_reached_is_tried_once() {
+        let mut project = Project::sample("");
+        let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        project.set("UV_PYTHON_INSTALL_MIRROR", format!("http://{closed}")).set("UV_HTTP_RETRIES", "0");
+        project.set("UV_PYTHON_DOWNLOADS", "manual").set("no_proxy", "127.0.0.1");
+        let run = project.run("--platform musllinux_x86_64,musllinux_aarch64").exits(2);
+        assert_eq!(run.stderr.matches("fetching Python").count(), 1, "{}", run.stderr);
+    }
 
     #[test]
     fn a_machine_with_only_an_old_python_fetches_every_tool_once() {

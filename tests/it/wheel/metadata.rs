@@ -86,56 +86,6 @@ fn assert_ships(yard: &Yard, metadata: &Metadata, dist_info: PathBuf) {
 }
 
 #[test]
-fn a_rich_project_matches_scikit_build_core_and_passes_the_judges() {
-    let yard = project(RICH);
-    let (metadata, dist_info) = (ours(&yard, None).unwrap(), theirs(&yard, "scikit_build_core.build"));
-    assert_ships(&yard, &metadata, dist_info.clone());
-    assert_ships(&yard, &Metadata::from_dist_info(&dist_info, &yard.path("")).unwrap(), dist_info);
-    assert_eq!(
-        serde_json::from_str::<Metadata>(&serde_json::to_string(&metadata).unwrap()).unwrap(),
-        metadata
-    );
-
-    let wheel = pack(&yard, &metadata);
-    let script = "
-import sys, zipfile, email.utils, packaging.metadata
-text = zipfile.ZipFile(sys.argv[1]).read('my_pkg_x-1.0rc1+cu128.dist-info/METADATA')
-m = packaging.metadata.Metadata.from_email(text, validate=True)
-print(m.name, email.utils.getaddresses([m.author_email])[0][0], repr(m.description), m.license_files[-1])";
-    assert_eq!(
-        python(script, &wheel),
-        "My.Pkg--x Müller, José '# Títle\\n\\nFrom here on\\n' third/a-b.txt\n"
-    );
-    Process::new(judge("twine")).args(["check", "--strict"]).arg(&wheel).output().unwrap();
-    yard.install(&wheel);
-}
-
-#[test]
-fn older_styles_match_scikit_build_core() {
-    for (keys, minimum, fallback) in [
-        ("", None, None),
-        ("license = 'MIT'\nlicense-files = ['third/LICENSE']", None, None),
-        ("license.file = 'terms'\nreadme = { text = 'Hi', content-type = 'text/plain' }", Some("0.10"), None),
-        ("license.file = 'terms'\nimport-names = []", Some("1.0"), Some("third/*")),
-        ("license.text = 'BSD'\nrequires-python = ''", Some("0.4"), None),
-    ] {
-        let settings = [
-            minimum.map(|version| format!("minimum-version = '{version}'\n")),
-            fallback.map(|glob| format!("wheel.license-files = ['{glob}']\n")),
-        ];
-        let settings: String = settings.into_iter().flatten().collect();
-        let yard = project(&format!(
-            "[project]\nname = 'A.b'\nversion = '1.01'\n{keys}\n[tool.scikit-build]\n{settings}"
-        ));
-        let mut metadata = ours(&yard, fallback.map(|glob| vec![glob.to_owned()]).as_deref()).unwrap();
-        if let Some(version) = minimum {
-            metadata.follow_minimum_version(version).unwrap();
-        }
-        assert_ships(&yard, &metadata, theirs(&yard, "scikit_build_core.build"));
-    }
-}
-
-#[test]
 fn what_setuptools_prepares_is_kept_and_its_licences_are_found() {
     let yard = project("");
     yard.file(
@@ -206,4 +156,62 @@ fn bad_tables_are_refused_by_name() {
     assert!(
         ours(&project("[project]\nname = 'a'"), None).unwrap_err().message.contains("version` is missing")
     );
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn a_rich_project_matches_scikit_build_core_and_passes_the_judges() {
+        let yard = project(RICH);
+        let (metadata, dist_info) = (ours(&yard, None).unwrap(), theirs(&yard, "scikit_build_core.build"));
+        assert_ships(&yard, &metadata, dist_info.clone());
+        assert_ships(&yard, &Metadata::from_dist_info(&dist_info, &yard.path("")).unwrap(), dist_info);
+        assert_eq!(
+            serde_json::from_str::<Metadata>(&serde_json::to_string(&metadata).unwrap()).unwrap(),
+            metadata
+        );
+
+        let wheel = pack(&yard, &metadata);
+        let script = "
+import sys, zipfile, email.utils, packaging.metadata
+text = zipfile.ZipFile(sys.argv[1]).read('my_pkg_x-1.0rc1+cu128.dist-info/METADATA')
+m = packaging.metadata.Metadata.from_email(text, validate=True)
+print(m.name, email.utils.getaddresses([m.author_email])[0][0], repr(m.description), m.license_files[-1])";
+        assert_eq!(
+            python(script, &wheel),
+            "My.Pkg--x Müller, José '# Títle\\n\\nFrom here on\\n' third/a-b.txt\n"
+        );
+        Process::new(judge("twine")).args(["check", "--strict"]).arg(&wheel).output().unwrap();
+        yard.install(&wheel);
+    }
+
+    #[test]
+    fn older_styles_match_scikit_build_core() {
+        for (keys, minimum, fallback) in [
+            ("", None, None),
+            ("license = 'MIT'\nlicense-files = ['third/LICENSE']", None, None),
+            (
+                "license.file = 'terms'\nreadme = { text = 'Hi', content-type = 'text/plain' }",
+                Some("0.10"),
+                None,
+            ),
+            ("license.file = 'terms'\nimport-names = []", Some("1.0"), Some("third/*")),
+            ("license.text = 'BSD'\nrequires-python = ''", Some("0.4"), None),
+        ] {
+            let settings = [
+                minimum.map(|version| format!("minimum-version = '{version}'\n")),
+                fallback.map(|glob| format!("wheel.license-files = ['{glob}']\n")),
+            ];
+            let settings: String = settings.into_iter().flatten().collect();
+            let yard = project(&format!(
+                "[project]\nname = 'A.b'\nversion = '1.01'\n{keys}\n[tool.scikit-build]\n{settings}"
+            ));
+            let mut metadata = ours(&yard, fallback.map(|glob| vec![glob.to_owned()]).as_deref()).unwrap();
+            if let Some(version) = minimum {
+                metadata.follow_minimum_version(version).unwrap();
+            }
+            assert_ships(&yard, &metadata, theirs(&yard, "scikit_build_core.build"));
+        }
+    }
 }

@@ -48,46 +48,6 @@ fn answer(run: &Run) -> String {
 }
 
 #[test]
-fn what_a_killed_build_compiled_is_not_trusted() {
-    let project = library();
-    let wait = r#"fn main() {
-        if std::fs::remove_file("../hold").is_ok() { std::fs::write("../reached", "!").unwrap(); loop { std::thread::park() } }
-    }"#;
-    project
-        .write("../hold", "")
-        .write("build.rs", wait)
-        .append("Cargo.toml", "[build-dependencies]\nengine.path = '../engine'");
-    let pipe = project.root.join("../reached");
-    let (writer, mut reached) = (named_pipe(&pipe).into_parts().0, std::fs::File::open(&pipe).unwrap());
-    // The pipe ends with the run, if that fails before it reaches the script.
-    let mut run = project.command("--python 3.11 --mode debug --quiet").stdin(writer).spawn().unwrap();
-    reached.read_exact(&mut [0]).unwrap();
-    run.kill().unwrap();
-    assert_eq!(run.wait().unwrap().code(), None);
-    edit_with_old_time(&project, "../engine/src/lib.rs", "= 1", "= 2");
-    assert_eq!(answer(&project.build("--python 3.11 --mode debug --resume")), "200000");
-}
-
-#[test]
-fn a_build_script_that_runs_git_follows_the_commit() {
-    let project = library();
-    let script = r#"fn main() {
-        let count = std::process::Command::new("git").args(["rev-list", "--count", "HEAD"]).output().unwrap();
-        println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-env=LATE={}", count.stdout[0] as char);
-    }"#;
-    let git = |arguments: &str| {
-        let git = whlfactory::process::Process::new("git").args(["-c", "user.name=a", "-c", "user.email=a"]);
-        git.args(arguments.split(' ')).current_dir(&project.root).output().unwrap();
-    };
-    project.write("build.rs", script);
-    git("init");
-    for expected in ["100010", "100020"] {
-        git("commit --allow-empty -m a");
-        assert_eq!(answer(&project.build("--python 3.11 --mode debug --resume --no-test")), expected);
-    }
-}
-
-#[test]
 fn a_variable_of_scikit_build_gives_a_crates_wheel_its_build_tag() {
     let run = library().set("SKBUILD_WHEEL_BUILD_TAG", "2").build("--python 3.11 --mode debug --no-test");
     assert!(run.wheels()[0].to_string_lossy().contains("-2-py3-none-"), "{:?}", run.wheels());
@@ -125,54 +85,6 @@ fn bad_input_stops_the_plan_which_writes_nothing() {
     project.set("PATH", "/nonexistent").run("plan --python 3.11").exits(2).says("cargo is not on PATH");
 }
 
-#[test]
-fn a_program_becomes_a_script_and_follows_edits() {
-    let project = Project::empty();
-    let recipe = "build: {backend: cargo, mode: debug, cargo: {bin: my-tool}}\ntest: {command: my-tool}";
-    project.write("Cargo.toml", &manifest("my-tool", "")).write("src/main.rs", "fn main() {}");
-    project.write("whlfactory.yaml", &recipe.replace("bin: my", "bin: no"));
-    project.run("--python 3.12").exits(2).says("has no program `no-tool`");
-    let run = project.write("whlfactory.yaml", recipe).build("--python 3.11,3.12");
-    assert_eq!(run.names(), ["my_tool-1.0.0-py3-none"]);
-    assert_eq!(crate::harness::payload(&run.wheels()[0]), ["my_tool-1.0.0.data/scripts/my-tool"]);
-    project.write("src/main.rs", "fn main() { std::process::exit(7) }");
-    project.run("--python 3.11,3.12 --resume").exits(1).says("exit status: 7");
-}
-
-#[test]
-fn a_library_that_a_script_finds_is_bundled_and_a_new_source_is_seen() {
-    let project = Project::empty();
-    let outside = project.home.path().join("outside");
-    crate::harness::write(&outside.join("far.c"), "int far(void) { return 1; }");
-    let mut cc = std::process::Command::new("cc");
-    assert!(
-        cc.args(["-shared", "-fPIC", "far.c", "-o", "libfar.so"])
-            .current_dir(&outside)
-            .status()
-            .unwrap()
-            .success()
-    );
-    let script = format!(
-        r#"fn main() {{
-            println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-link-search={}\ncargo:rustc-link-lib=far");
-            println!("cargo:rustc-env=COUNT={{}}", std::fs::read_dir("kernels").unwrap().count());
-        }}"#,
-        outside.display()
-    );
-    let library = r#"extern "C" { fn far() -> i32; }
-        #[no_mangle] pub unsafe extern "C" fn count() -> i32 { far() * env!("COUNT").parse::<i32>().unwrap() }"#;
-    project
-        .write("Cargo.toml", &manifest("sample", "[lib]\ncrate-type = ['cdylib']"))
-        .write("whlfactory.yaml", "build: {backend: cargo, module: sample.core, mode: debug}")
-        .write("sample/__init__.py", "import ctypes; core = ctypes.CDLL(__path__[0] + '/core.so')")
-        .write("build.rs", &script)
-        .write("src/lib.rs", library);
-    for (source, count) in [("kernels/a.cu", "1"), ("kernels/b.cu", "2")] {
-        let run = project.write(source, "").build("--python 3.12 --resume");
-        assert_eq!(evaluate(&run.wheels()[0], "3.12", "import sample; print(sample.core.count())"), count);
-    }
-}
-
 mod needs_launchers {
     use super::*;
 
@@ -207,34 +119,126 @@ mod needs_launchers {
     }
 }
 
-#[test]
-fn a_build_script_follows_what_it_does_not_declare_and_starts_in_an_empty_folder() {
-    let script = r#"fn main() {
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn what_a_killed_build_compiled_is_not_trusted() {
+        let project = library();
+        let wait = r#"fn main() {
+        if std::fs::remove_file("../hold").is_ok() { std::fs::write("../reached", "!").unwrap(); loop { std::thread::park() } }
+    }"#;
+        project
+            .write("../hold", "")
+            .write("build.rs", wait)
+            .append("Cargo.toml", "[build-dependencies]\nengine.path = '../engine'");
+        let pipe = project.root.join("../reached");
+        let (writer, mut reached) = (named_pipe(&pipe).into_parts().0, std::fs::File::open(&pipe).unwrap());
+        // The pipe ends with the run, if that fails before it reaches the script.
+        let mut run = project.command("--python 3.11 --mode debug --quiet").stdin(writer).spawn().unwrap();
+        reached.read_exact(&mut [0]).unwrap();
+        run.kill().unwrap();
+        assert_eq!(run.wait().unwrap().code(), None);
+        edit_with_old_time(&project, "../engine/src/lib.rs", "= 1", "= 2");
+        assert_eq!(answer(&project.build("--python 3.11 --mode debug --resume")), "200000");
+    }
+
+    #[test]
+    fn a_build_script_that_runs_git_follows_the_commit() {
+        let project = library();
+        let script = r#"fn main() {
+        let count = std::process::Command::new("git").args(["rev-list", "--count", "HEAD"]).output().unwrap();
+        println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-env=LATE={}", count.stdout[0] as char);
+    }"#;
+        let git = |arguments: &str| {
+            let git =
+                whlfactory::process::Process::new("git").args(["-c", "user.name=a", "-c", "user.email=a"]);
+            git.args(arguments.split(' ')).current_dir(&project.root).output().unwrap();
+        };
+        project.write("build.rs", script);
+        git("init");
+        for expected in ["100010", "100020"] {
+            git("commit --allow-empty -m a");
+            assert_eq!(answer(&project.build("--python 3.11 --mode debug --resume --no-test")), expected);
+        }
+    }
+
+    #[test]
+    fn a_program_becomes_a_script_and_follows_edits() {
+        let project = Project::empty();
+        let recipe = "build: {backend: cargo, mode: debug, cargo: {bin: my-tool}}\ntest: {command: my-tool}";
+        project.write("Cargo.toml", &manifest("my-tool", "")).write("src/main.rs", "fn main() {}");
+        project.write("whlfactory.yaml", &recipe.replace("bin: my", "bin: no"));
+        project.run("--python 3.12").exits(2).says("has no program `no-tool`");
+        let run = project.write("whlfactory.yaml", recipe).build("--python 3.11,3.12");
+        assert_eq!(run.names(), ["my_tool-1.0.0-py3-none"]);
+        assert_eq!(crate::harness::payload(&run.wheels()[0]), ["my_tool-1.0.0.data/scripts/my-tool"]);
+        project.write("src/main.rs", "fn main() { std::process::exit(7) }");
+        project.run("--python 3.11,3.12 --resume").exits(1).says("exit status: 7");
+    }
+
+    #[test]
+    fn a_library_that_a_script_finds_is_bundled_and_a_new_source_is_seen() {
+        let project = Project::empty();
+        let outside = project.home.path().join("outside");
+        crate::harness::write(&outside.join("far.c"), "int far(void) { return 1; }");
+        let mut cc = std::process::Command::new("cc");
+        assert!(
+            cc.args(["-shared", "-fPIC", "far.c", "-o", "libfar.so"])
+                .current_dir(&outside)
+                .status()
+                .unwrap()
+                .success()
+        );
+        let script = format!(
+            r#"fn main() {{
+            println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-link-search={}\ncargo:rustc-link-lib=far");
+            println!("cargo:rustc-env=COUNT={{}}", std::fs::read_dir("kernels").unwrap().count());
+        }}"#,
+            outside.display()
+        );
+        let library = r#"extern "C" { fn far() -> i32; }
+        #[no_mangle] pub unsafe extern "C" fn count() -> i32 { far() * env!("COUNT").parse::<i32>().unwrap() }"#;
+        project
+            .write("Cargo.toml", &manifest("sample", "[lib]\ncrate-type = ['cdylib']"))
+            .write("whlfactory.yaml", "build: {backend: cargo, module: sample.core, mode: debug}")
+            .write("sample/__init__.py", "import ctypes; core = ctypes.CDLL(__path__[0] + '/core.so')")
+            .write("build.rs", &script)
+            .write("src/lib.rs", library);
+        for (source, count) in [("kernels/a.cu", "1"), ("kernels/b.cu", "2")] {
+            let run = project.write(source, "").build("--python 3.12 --resume");
+            assert_eq!(
+                evaluate(&run.wheels()[0], "3.12", "import sample; print(sample.core.count())"),
+                count
+            );
+        }
+    }
+
+    #[test]
+    fn a_build_script_follows_what_it_does_not_declare_and_starts_in_an_empty_folder() {
+        let script = r#"fn main() {
         println!("cargo:rerun-if-changed=build.rs");
         let out = std::path::PathBuf::from(std::env::var("OUT_DIR").unwrap());
         for file in std::fs::read_dir("defs").unwrap() { std::fs::write(out.join(file.unwrap().file_name()), "").unwrap(); }
         let extra = std::env::var("EXTRA").map_or(0, |text| text.len());
         println!("cargo:rustc-env=COUNT={}", std::fs::read_dir(out).unwrap().count() + extra);
     }"#;
-    let mut project = Project::empty();
-    project
-        .write("Cargo.toml", &manifest("sample", "[lib]\ncrate-type = ['cdylib']"))
-        .write("whlfactory.yaml", "build: {backend: cargo, module: sample.core, mode: debug}")
-        .write(
-            "src/lib.rs",
-            r#"#[no_mangle] pub extern "C" fn answer() -> i32 { env!("COUNT").parse().unwrap() }"#,
-        )
-        .write("build.rs", script);
-    project.write("sample/__init__.py", "").write("defs/a.def", "").write("defs/b.def", "");
-    let resume = |project: &Project| project.build("--python 3.11 --resume --no-test");
-    assert_eq!(answer(&resume(&project)), "2");
-    fs_err::remove_file(project.root.join("defs/b.def")).unwrap();
-    assert_eq!(answer(&resume(&project)), "1");
-    assert_eq!(answer(&resume(project.set("EXTRA", "xx"))), "3");
-}
-
-mod needs_time {
-    use super::*;
+        let mut project = Project::empty();
+        project
+            .write("Cargo.toml", &manifest("sample", "[lib]\ncrate-type = ['cdylib']"))
+            .write("whlfactory.yaml", "build: {backend: cargo, module: sample.core, mode: debug}")
+            .write(
+                "src/lib.rs",
+                r#"#[no_mangle] pub extern "C" fn answer() -> i32 { env!("COUNT").parse().unwrap() }"#,
+            )
+            .write("build.rs", script);
+        project.write("sample/__init__.py", "").write("defs/a.def", "").write("defs/b.def", "");
+        let resume = |project: &Project| project.build("--python 3.11 --resume --no-test");
+        assert_eq!(answer(&resume(&project)), "2");
+        fs_err::remove_file(project.root.join("defs/b.def")).unwrap();
+        assert_eq!(answer(&resume(&project)), "1");
+        assert_eq!(answer(&resume(project.set("EXTRA", "xx"))), "3");
+    }
 
     #[test]
     fn one_wheel_serves_every_interpreter_and_resume_misses_no_change() {

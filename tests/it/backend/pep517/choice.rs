@@ -74,21 +74,6 @@ fn init_and_doctor_know_it() {
     assert!(is_own(&project, ""));
 }
 
-#[test]
-fn a_recipes_source_may_be_an_sdist_whose_metadata_chooses_the_interpreters() {
-    let sdist = scripted("import helper\nmodule()");
-    sdist.write("PKG-INFO", "Metadata-Version: 2.1\nName: sample\nVersion: 1.0\nRequires-Python: ==3.11.*\n");
-    let mut project = Project::empty();
-    let tar = whlfactory::process::Process::new("tar").arg("-czf").arg(project.root.join("sample.tar.gz"));
-    tar.arg("project").current_dir(sdist.home.path()).output().unwrap();
-    let helper = wheel(project.home.path(), "helper", "", &[("helper.py", "")]);
-    project.set("HELPER", format!("helper @ file://{}", helper.display().to_string().replace(' ', "%20")));
-    let recipe =
-        "source: sample.tar.gz\nbuild: {requires: ['${env.HELPER}']}\nguard: {core: ['${source}/core']}";
-    let run = project.write("whlfactory.yaml", recipe).build("").has_no_warning();
-    assert_eq!(run.names(), ["sample-1.0-cp311-cp311"]);
-}
-
 mod needs_wine {
     use super::*;
     use crate::harness::tool;
@@ -99,5 +84,29 @@ mod needs_wine {
         project.write("whlfactory.yaml", &format!("python-search: ['{}']", tool("windows").display()));
         project.run("--platform win_amd64 --python 3.12").exits(2).says("cannot build for win_amd64");
         assert!(!project.root.join("build").exists());
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn a_recipes_source_may_be_an_sdist_whose_metadata_chooses_the_interpreters() {
+        let sdist = scripted("import helper\nmodule()");
+        sdist.write(
+            "PKG-INFO",
+            "Metadata-Version: 2.1\nName: sample\nVersion: 1.0\nRequires-Python: ==3.11.*\n",
+        );
+        let mut project = Project::empty();
+        let tar =
+            whlfactory::process::Process::new("tar").arg("-czf").arg(project.root.join("sample.tar.gz"));
+        tar.arg("project").current_dir(sdist.home.path()).output().unwrap();
+        let helper = wheel(project.home.path(), "helper", "", &[("helper.py", "")]);
+        project
+            .set("HELPER", format!("helper @ file://{}", helper.display().to_string().replace(' ', "%20")));
+        let recipe =
+            "source: sample.tar.gz\nbuild: {requires: ['${env.HELPER}']}\nguard: {core: ['${source}/core']}";
+        let run = project.write("whlfactory.yaml", recipe).build("").has_no_warning();
+        assert_eq!(run.names(), ["sample-1.0-cp311-cp311"]);
     }
 }

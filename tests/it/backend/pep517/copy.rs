@@ -63,54 +63,6 @@ fn the_users_folder_is_not_written_to_and_no_cell_sees_anothers_files() {
 }
 
 #[test]
-fn one_folder_of_a_repository_gets_its_version_and_its_neighbours() {
-    let project = scripted(FROM_GIT);
-    let (top, third) = (project.home.path().join("top"), project.home.path().join("third"));
-    write(&third.join("b.txt"), "b");
-    commit(&third);
-    write(&top.join("common/a.txt"), "a");
-    fs_err::rename(&project.root, top.join("python")).unwrap();
-    fs_err::create_dir(&project.root).unwrap();
-    std::os::unix::fs::symlink("../../third/b.txt", top.join("python/leaves")).unwrap();
-    git(&top, "init -q");
-    git(&top, "submodule add -q ../third third");
-    commit(&top);
-    git(&top, "worktree add -q ../linked");
-    git(&top.with_file_name("linked"), "submodule update -q --init");
-
-    let before = stamps(&top);
-    let arguments =
-        |folder: &str| format!("../{folder}/python {BOTH} --build-dir {folder} --no-test --resume");
-    for folder in ["top", "linked"] {
-        let run = project.build(&arguments(folder));
-        assert_eq!(run.names(), ["sample-2.5-cp311-cp311", "sample-2.5-cp312-cp312"]);
-        assert_eq!(member(&run.wheels()[1], "a.txt"), "ab");
-    }
-    assert_eq!(stamps(&top), before);
-    assert_eq!(project.build(&arguments("linked")).column("status"), ["skipped"; 2]);
-    write(&top.with_file_name("linked").join("common/new.txt"), "");
-    assert_eq!(project.build(&arguments("linked")).column("status"), ["built"; 2]);
-    write(&top.with_file_name("linked").join("common/a.txt"), "new ");
-    let run = project.build(&arguments("linked"));
-    assert_eq!(
-        (&*run.names()[0], &*member(&run.wheels()[0], "a.txt")),
-        ("sample-2.5+dirty-cp311-cp311", "new b")
-    );
-}
-
-#[test]
-fn files_beside_the_project_are_found_and_watched_without_git() {
-    let project = scripted("module('-I../common')");
-    let header = project.home.path().join("common/number.h");
-    write(&header, "int number = 1;");
-    project.append("core/first.c", "#include <number.h>");
-    let resume = || project.build(&format!("{BOTH} --resume --no-test")).column("compiled");
-    assert_eq!([resume(), resume()], [[3, 1], [0, 0]]);
-    write(&header, "int number = 2;");
-    assert_eq!(resume(), [1, 0]);
-}
-
-#[test]
 fn a_build_in_a_neighbour_works_in_a_copy_of_it() {
     let project = scripted(
         "sh(f'cd ../core && (test -e a.o || cc -DN={MINOR} -c a.c)')\nsh('mkdir out; cp ../core/a.o out')",
@@ -215,6 +167,54 @@ fn large_ignored_data_is_copied_and_watched_only_for_a_build_that_reads_it() {
 
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn files_beside_the_project_are_found_and_watched_without_git() {
+        let project = scripted("module('-I../common')");
+        let header = project.home.path().join("common/number.h");
+        write(&header, "int number = 1;");
+        project.append("core/first.c", "#include <number.h>");
+        let resume = || project.build(&format!("{BOTH} --resume --no-test")).column("compiled");
+        assert_eq!([resume(), resume()], [[3, 1], [0, 0]]);
+        write(&header, "int number = 2;");
+        assert_eq!(resume(), [1, 0]);
+    }
+
+    #[test]
+    fn one_folder_of_a_repository_gets_its_version_and_its_neighbours() {
+        let project = scripted(FROM_GIT);
+        let (top, third) = (project.home.path().join("top"), project.home.path().join("third"));
+        write(&third.join("b.txt"), "b");
+        commit(&third);
+        write(&top.join("common/a.txt"), "a");
+        fs_err::rename(&project.root, top.join("python")).unwrap();
+        fs_err::create_dir(&project.root).unwrap();
+        std::os::unix::fs::symlink("../../third/b.txt", top.join("python/leaves")).unwrap();
+        git(&top, "init -q");
+        git(&top, "submodule add -q ../third third");
+        commit(&top);
+        git(&top, "worktree add -q ../linked");
+        git(&top.with_file_name("linked"), "submodule update -q --init");
+
+        let before = stamps(&top);
+        let arguments =
+            |folder: &str| format!("../{folder}/python {BOTH} --build-dir {folder} --no-test --resume");
+        for folder in ["top", "linked"] {
+            let run = project.build(&arguments(folder));
+            assert_eq!(run.names(), ["sample-2.5-cp311-cp311", "sample-2.5-cp312-cp312"]);
+            assert_eq!(member(&run.wheels()[1], "a.txt"), "ab");
+        }
+        assert_eq!(stamps(&top), before);
+        assert_eq!(project.build(&arguments("linked")).column("status"), ["skipped"; 2]);
+        write(&top.with_file_name("linked").join("common/new.txt"), "");
+        assert_eq!(project.build(&arguments("linked")).column("status"), ["built"; 2]);
+        write(&top.with_file_name("linked").join("common/a.txt"), "new ");
+        let run = project.build(&arguments("linked"));
+        assert_eq!(
+            (&*run.names()[0], &*member(&run.wheels()[0], "a.txt")),
+            ("sample-2.5+dirty-cp311-cp311", "new b")
+        );
+    }
 
     #[test]
     fn setuptools_builds_in_a_folder_whose_name_it_would_expand() {

@@ -24,29 +24,6 @@ write('out/values.txt', ' '.join(values))
 "##;
 
 #[test]
-fn code_that_only_a_pragma_brings_to_life_is_each_interpreters_own() {
-    let project = scripted(BEHIND_PRAGMAS);
-    let run = project.build(&format!("{BOTH} --no-test"));
-    for (wheel, minor) in run.wheels().iter().zip(["11", "12"]) {
-        assert_eq!(member(wheel, "values.txt"), [minor; 5].join(" "));
-    }
-}
-
-#[test]
-fn pragmas_cost_no_sharing_where_the_input_is_the_same() {
-    let project = scripted(
-        r##"write('intrinsics.c', '#include <immintrin.h>\nint a;\n')
-sh(f'cc -DIDLE={MINOR} -c intrinsics.c')
-write('behind.h', 'int b;\n')
-write('own.c', '#pragma GCC target("avx")\n#ifdef __AVX__\n#include "behind.h"\n#endif\n')
-sh(f'mkdir -p out && cc -I/python{MINOR} -MD -MF out/own.d -c own.c')"##,
-    );
-    let run = project.build(&format!("{BOTH} --no-test")).has_no_warning();
-    assert_eq!(run.column("compiled"), [2, 0]);
-    assert!(member(&run.wheels()[1], "own.d").contains("behind.h"));
-}
-
-#[test]
 fn two_names_of_one_compiler_share() {
     let project = scripted(
         "write('out/a.c', 'int a;')
@@ -167,5 +144,32 @@ sh('mkdir out && $CC -MD -MF out/a.d -c a.c')"##,
         assert_eq!(run.column("compiled"), [1, 0]);
         let dependencies = member(&run.wheels()[1], "a.d");
         assert!(dependencies.contains("short\\ data") && dependencies.contains("long.bin"), "{dependencies}");
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn code_that_only_a_pragma_brings_to_life_is_each_interpreters_own() {
+        let project = scripted(BEHIND_PRAGMAS);
+        let run = project.build(&format!("{BOTH} --no-test"));
+        for (wheel, minor) in run.wheels().iter().zip(["11", "12"]) {
+            assert_eq!(member(wheel, "values.txt"), [minor; 5].join(" "));
+        }
+    }
+
+    #[test]
+    fn pragmas_cost_no_sharing_where_the_input_is_the_same() {
+        let project = scripted(
+            r##"write('intrinsics.c', '#include <immintrin.h>\nint a;\n')
+sh(f'cc -DIDLE={MINOR} -c intrinsics.c')
+write('behind.h', 'int b;\n')
+write('own.c', '#pragma GCC target("avx")\n#ifdef __AVX__\n#include "behind.h"\n#endif\n')
+sh(f'mkdir -p out && cc -I/python{MINOR} -MD -MF out/own.d -c own.c')"##,
+        );
+        let run = project.build(&format!("{BOTH} --no-test")).has_no_warning();
+        assert_eq!(run.column("compiled"), [2, 0]);
+        assert!(member(&run.wheels()[1], "own.d").contains("behind.h"));
     }
 }

@@ -38,15 +38,6 @@ write('out/values.txt', ' '.join(values))
 "#;
 
 #[test]
-fn sources_that_only_look_the_same_are_compiled_for_each_interpreter() {
-    let project = scripted(LOOK_ALIKES);
-    let run = project.build(&format!("{BOTH} --no-test"));
-    for (wheel, minor) in run.wheels().iter().zip(["11", "12"]) {
-        assert_eq!(member(wheel, "values.txt"), [minor; 13].join(" "));
-    }
-}
-
-#[test]
 fn a_wrapper_that_adds_options_by_the_environment_is_another_compiler() {
     let mut project = scripted(
         "os.environ['SIGN'] = 'unsigned' if MINOR == 12 else 'signed'
@@ -75,64 +66,6 @@ sh(f'sed \"s|.*{folder}/||\" {folder}/a.d | grep b.h > out/a.d; cp {folder}/a.o 
     assert_eq!(member(&run.wheels()[1], "a.d"), "a\\ b.h\na\\ b.h:\n");
     let alone = project.build("--python 3.12 --no-test --build-dir ../elsewhere");
     assert_eq!(alone.column("sha256")[0], run.column("sha256")[1]);
-}
-
-#[test]
-fn the_guard_stops_at_the_first_core_file_and_names_the_cause() {
-    let project = scripted("try:\n    module('-O1' if MINOR == 11 else '-O2')\nexcept Exception:\n    pass");
-    let run = project.build(BOTH).says("warning: switching to Python 3.12 would recompile 2 files");
-    run.says("their command line changed: -O1 became -O2");
-
-    project.write("whlfactory.yaml", CHECKED);
-    let stopped = |cause: &str| {
-        let run = project.run(&format!("{BOTH} --no-test")).exits(3).says("would recompile 1 core file");
-        assert_eq!(run.says("  core/first.c\n").says(cause).column("status"), ["built", "failed"]);
-    };
-    stopped("-O1 became -O2");
-    project.write("steps.py", "module('-fsanitize=undefined', '-fsanitize=undefined')");
-    stopped("the option -fsanitize=undefined is not known");
-    script(&project.root.join("picky"), "case \"$*\" in *first.c*-E*) exit 1;; esac\nexec cc \"$@\"");
-    project.write("steps.py", "os.environ['CC'] = 'whlfactory-launcher ./picky'\nmodule()");
-    stopped("cannot be preprocessed");
-    project.append("core/first.c", "#include \"made.h\"");
-    project.write("steps.py", "write('core/made.h', f'int made = {MINOR};')\nmodule()");
-    stopped("a file that they include changed: core/made.h");
-    project.write("steps.py", "write('core/made.h', 'int made = N;')\nmodule(f'-DN={MINOR}')");
-    stopped("-DN=11 became -DN=12");
-    project.write(
-        "steps.py",
-        "write('core/made.h', '#include <Python.h>')\nmodule('-I' + sysconfig.get_path('include'))",
-    );
-    stopped("they include made.h, which includes Python.h");
-}
-
-#[test]
-fn a_resumed_run_compiles_an_edited_file_once_and_mends_a_damaged_store() {
-    let project = scripted("module()");
-    project.write("whlfactory.yaml", CHECKED);
-    let resume = || project.build(&format!("{BOTH} --resume --no-test")).has_no_warning();
-    assert_eq!(resume().column("compiled"), [3, 1]);
-    assert_eq!(resume().column("status"), ["skipped"; 2]);
-    // Only the columns in its debug information change.
-    project.replace("core/first.c", "return", "  return");
-    let edited = resume();
-    assert_eq!(edited.column("compiled"), [1, 0]);
-    project.append("core/second.c", "// A comment.");
-    assert_eq!(resume().column("compiled"), [0, 0]);
-
-    let store =
-        || Vec::from_iter(fs_err::read_dir(project.root.join("build/whlfactory/default/objects")).unwrap());
-    assert_eq!(store().len(), 4);
-    for file in store().into_iter().map(|entry| entry.unwrap().path()) {
-        let bytes = fs_err::read(&file).unwrap();
-        fs_err::write(file, &bytes[..bytes.len() - 1]).unwrap();
-    }
-    project.write("README.md", "");
-    let mended = resume();
-    assert_eq!(
-        (mended.column("compiled"), mended.column("sha256")),
-        (vec![3.into(), 1.into()], edited.column("sha256"))
-    );
 }
 
 #[test]
@@ -210,5 +143,78 @@ write('out/a.txt', sh(f'clang -DALIGN={1 if MINOR == 11 else 8} -c a.c && clang 
         let run = project.build(&format!("{BOTH} --no-test"));
         assert_eq!(Vec::from_iter(run.wheels().iter().map(|wheel| member(wheel, "a.txt"))), ["9", "16"]);
         assert_eq!(run.column("reused"), [0, 1]);
+    }
+}
+
+mod needs_time {
+    use super::*;
+
+    #[test]
+    fn sources_that_only_look_the_same_are_compiled_for_each_interpreter() {
+        let project = scripted(LOOK_ALIKES);
+        let run = project.build(&format!("{BOTH} --no-test"));
+        for (wheel, minor) in run.wheels().iter().zip(["11", "12"]) {
+            assert_eq!(member(wheel, "values.txt"), [minor; 13].join(" "));
+        }
+    }
+
+    #[test]
+    fn a_resumed_run_compiles_an_edited_file_once_and_mends_a_damaged_store() {
+        let project = scripted("module()");
+        project.write("whlfactory.yaml", CHECKED);
+        let resume = || project.build(&format!("{BOTH} --resume --no-test")).has_no_warning();
+        assert_eq!(resume().column("compiled"), [3, 1]);
+        assert_eq!(resume().column("status"), ["skipped"; 2]);
+        // Only the columns in its debug information change.
+        project.replace("core/first.c", "return", "  return");
+        let edited = resume();
+        assert_eq!(edited.column("compiled"), [1, 0]);
+        project.append("core/second.c", "// A comment.");
+        assert_eq!(resume().column("compiled"), [0, 0]);
+
+        let store = || {
+            Vec::from_iter(fs_err::read_dir(project.root.join("build/whlfactory/default/objects")).unwrap())
+        };
+        assert_eq!(store().len(), 4);
+        for file in store().into_iter().map(|entry| entry.unwrap().path()) {
+            let bytes = fs_err::read(&file).unwrap();
+            fs_err::write(file, &bytes[..bytes.len() - 1]).unwrap();
+        }
+        project.write("README.md", "");
+        let mended = resume();
+        assert_eq!(
+            (mended.column("compiled"), mended.column("sha256")),
+            (vec![3.into(), 1.into()], edited.column("sha256"))
+        );
+    }
+
+    #[test]
+    fn the_guard_stops_at_the_first_core_file_and_names_the_cause() {
+        let project =
+            scripted("try:\n    module('-O1' if MINOR == 11 else '-O2')\nexcept Exception:\n    pass");
+        let run = project.build(BOTH).says("warning: switching to Python 3.12 would recompile 2 files");
+        run.says("their command line changed: -O1 became -O2");
+
+        project.write("whlfactory.yaml", CHECKED);
+        let stopped = |cause: &str| {
+            let run = project.run(&format!("{BOTH} --no-test")).exits(3).says("would recompile 1 core file");
+            assert_eq!(run.says("  core/first.c\n").says(cause).column("status"), ["built", "failed"]);
+        };
+        stopped("-O1 became -O2");
+        project.write("steps.py", "module('-fsanitize=undefined', '-fsanitize=undefined')");
+        stopped("the option -fsanitize=undefined is not known");
+        script(&project.root.join("picky"), "case \"$*\" in *first.c*-E*) exit 1;; esac\nexec cc \"$@\"");
+        project.write("steps.py", "os.environ['CC'] = 'whlfactory-launcher ./picky'\nmodule()");
+        stopped("cannot be preprocessed");
+        project.append("core/first.c", "#include \"made.h\"");
+        project.write("steps.py", "write('core/made.h', f'int made = {MINOR};')\nmodule()");
+        stopped("a file that they include changed: core/made.h");
+        project.write("steps.py", "write('core/made.h', 'int made = N;')\nmodule(f'-DN={MINOR}')");
+        stopped("-DN=11 became -DN=12");
+        project.write(
+            "steps.py",
+            "write('core/made.h', '#include <Python.h>')\nmodule('-I' + sysconfig.get_path('include'))",
+        );
+        stopped("they include made.h, which includes Python.h");
     }
 }

@@ -1,6 +1,6 @@
 //! `backend: sources`: libraries and modules from a list of files.
 
-mod generated;
+mod generated_needs_time;
 mod platforms;
 mod third_party_needs_cxx;
 

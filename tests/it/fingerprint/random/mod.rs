@@ -70,12 +70,14 @@ fn take_steps(seed: u8, steps: usize) {
     }
 }
 
-#[test]
-fn a_few_steps() {
-    take_steps(0, 4);
-}
-
 mod needs_time {
+    use super::*;
+
+    #[test]
+    fn a_few_steps() {
+        take_steps(0, 4);
+    }
+
     #[test]
     fn more_steps() {
         super::take_steps(1, 16);

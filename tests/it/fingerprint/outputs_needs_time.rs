@@ -33,6 +33,19 @@ fn what_no_rule_makes_any_more_is_gone_and_the_core_stays() {
 }
 
 #[test]
+fn what_prepare_added_to_the_tree_stays_when_it_is_not_run_again() {
+    let project = Project::lean("prepare: ['sh make.sh \"${build}\"']");
+    project.write("make.sh", "mkdir -p \"$1\"; echo '#define EXTRA 1' >\"$1/made.h\"");
+    project.replace("core/second.c", "#ifndef", "#include \"made.h\"\n#ifndef");
+    assert_eq!(
+        resume(project.cmake("target_include_directories(core PRIVATE ${CMAKE_BINARY_DIR})")),
+        (43, 3)
+    );
+    let run = project.write("make.sh", "exit 1").build(&format!("{RESUME} --no-prepare"));
+    assert_eq!((answer(&run), run.column("compiled")), (43, vec![0.into()]));
+}
+
+#[test]
 fn a_switch_drops_the_last_interpreters_files_and_no_others() {
     at_each_width(|| {
         let project = Project::lean("guard: {core: [core]}");
@@ -50,31 +63,6 @@ fn a_switch_drops_the_last_interpreters_files_and_no_others() {
         assert_eq!(texts(&run), ["configured12.txt", "once.txt", "plain.txt", "stub12.txt"]);
         assert_eq!(run.column("compiled"), [3, 1]);
     });
-}
-
-#[test]
-fn an_external_project_compiles_only_what_has_changed_whatever_its_time() {
-    let project = Project::lean("");
-    project.write("sub/a.c", "int a = 1;").write("sub/b.c", "int b = 1;").write(
-        "sub/CMakeLists.txt",
-        "cmake_minimum_required(VERSION 3.18)\nproject(sub C)\nadd_library(sub a.c b.c)
-        file(WRITE ${CMAKE_BINARY_DIR}/made/empty.txt \"\")",
-    );
-    project.write("src/sample/empty.txt", "").cmake(
-        "include(ExternalProject)
-        ExternalProject_Add(sub SOURCE_DIR ${CMAKE_SOURCE_DIR}/sub BINARY_DIR sub INSTALL_COMMAND \"\")
-        install(DIRECTORY ${CMAKE_BINARY_DIR}/sub/made DESTINATION sample)",
-    );
-    let compiles = |project: &Project| {
-        let run = project.build(RESUME);
-        assert_eq!(texts(&run), ["sample/empty.txt", "empty.txt"]);
-        run.column("compiled").remove(0)
-    };
-    assert_eq!(compiles(&project), 5);
-    assert_eq!(compiles(project.write("README.md", "").write("sub/a.c", "int a = 2;")), 1);
-    let file = std::fs::File::open(project.write("sub/a.c", "int a = 3;").root.join("sub/a.c")).unwrap();
-    file.set_modified(std::time::SystemTime::UNIX_EPOCH).unwrap();
-    assert_eq!(compiles(project.write("src/sample/empty.txt", "full")), 1);
 }
 
 #[test]
@@ -103,14 +91,26 @@ fn an_archive_with_no_hash_is_unpacked_again_and_costs_no_compile() {
 }
 
 #[test]
-fn what_prepare_added_to_the_tree_stays_when_it_is_not_run_again() {
-    let project = Project::lean("prepare: ['sh make.sh \"${build}\"']");
-    project.write("make.sh", "mkdir -p \"$1\"; echo '#define EXTRA 1' >\"$1/made.h\"");
-    project.replace("core/second.c", "#ifndef", "#include \"made.h\"\n#ifndef");
-    assert_eq!(
-        resume(project.cmake("target_include_directories(core PRIVATE ${CMAKE_BINARY_DIR})")),
-        (43, 3)
+fn an_external_project_compiles_only_what_has_changed_whatever_its_time() {
+    let project = Project::lean("");
+    project.write("sub/a.c", "int a = 1;").write("sub/b.c", "int b = 1;").write(
+        "sub/CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.18)\nproject(sub C)\nadd_library(sub a.c b.c)
+        file(WRITE ${CMAKE_BINARY_DIR}/made/empty.txt \"\")",
     );
-    let run = project.write("make.sh", "exit 1").build(&format!("{RESUME} --no-prepare"));
-    assert_eq!((answer(&run), run.column("compiled")), (43, vec![0.into()]));
+    project.write("src/sample/empty.txt", "").cmake(
+        "include(ExternalProject)
+        ExternalProject_Add(sub SOURCE_DIR ${CMAKE_SOURCE_DIR}/sub BINARY_DIR sub INSTALL_COMMAND \"\")
+        install(DIRECTORY ${CMAKE_BINARY_DIR}/sub/made DESTINATION sample)",
+    );
+    let compiles = |project: &Project| {
+        let run = project.build(RESUME);
+        assert_eq!(texts(&run), ["sample/empty.txt", "empty.txt"]);
+        run.column("compiled").remove(0)
+    };
+    assert_eq!(compiles(&project), 5);
+    assert_eq!(compiles(project.write("README.md", "").write("sub/a.c", "int a = 2;")), 1);
+    let file = std::fs::File::open(project.write("sub/a.c", "int a = 3;").root.join("sub/a.c")).unwrap();
+    file.set_modified(std::time::SystemTime::UNIX_EPOCH).unwrap();
+    assert_eq!(compiles(project.write("src/sample/empty.txt", "full")), 1);
 }

@@ -27,6 +27,21 @@ fn an_abi3_module_must_be_compiled_for_the_tags_stable_abi() {
 }
 
 #[test]
+fn cargos_options_are_known_also_when_no_crate_compiles() {
+    let project = Project::empty();
+    project
+        .write("whlfactory.yaml", "build: {backend: cargo, module: sample.core, mode: debug}")
+        .write("Cargo.toml", "[package]\nname = 'sample'\nversion = '1.0.0'\n[lib]\ncrate-type = ['cdylib']")
+        .write(".cargo/config.toml", "[target.'cfg(unix)']\nrustflags = ['-C', 'target-cpu=native']")
+        .write("src/lib.rs", "")
+        .write("sample/__init__.py", "");
+    for (text, compiled) in [("", 1), ("EDITED = True", 0)] {
+        let run = project.write("sample/__init__.py", text).build("--python 3.11 --no-test --resume");
+        assert_eq!(run.says("-C target-cpu=native for Cargo.toml").column("compiled"), [compiled]);
+    }
+}
+
+#[test]
 fn one_build_names_each_file_that_ties_it_to_this_machine() {
     let mut project = Project::sample("{}");
     project.set("FFLAGS", "-O2 -mcpu=native");
@@ -66,19 +81,4 @@ fn one_build_names_each_file_that_ties_it_to_this_machine() {
         .says("sample/libcore.so needs fdim")
         .says("sample/a.pc has /")
         .says("sample/paths.py has /");
-}
-
-#[test]
-fn cargos_options_are_known_also_when_no_crate_compiles() {
-    let project = Project::empty();
-    project
-        .write("whlfactory.yaml", "build: {backend: cargo, module: sample.core, mode: debug}")
-        .write("Cargo.toml", "[package]\nname = 'sample'\nversion = '1.0.0'\n[lib]\ncrate-type = ['cdylib']")
-        .write(".cargo/config.toml", "[target.'cfg(unix)']\nrustflags = ['-C', 'target-cpu=native']")
-        .write("src/lib.rs", "")
-        .write("sample/__init__.py", "");
-    for (text, compiled) in [("", 1), ("EDITED = True", 0)] {
-        let run = project.write("sample/__init__.py", text).build("--python 3.11 --no-test --resume");
-        assert_eq!(run.says("-C target-cpu=native for Cargo.toml").column("compiled"), [compiled]);
-    }
 }
