@@ -194,7 +194,8 @@ impl Worker<'_, '_> {
         loop {
             match self.next_step()? {
                 Step::InstallRequirements => {
-                    requirements = Some(producer.build.environment(own));
+                    let with_held_output = own.placed(own.cell, own.lane, own.position, self.output);
+                    requirements = Some(with_held_output.and_then(|task| producer.build.environment(&task)));
                     self.tell(Done::RequirementsInstalled);
                 }
                 Step::Build { lane, width } => {
