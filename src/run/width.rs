@@ -1,4 +1,4 @@
-//! How many cells may build at once. Within that, the coordinator opens a lane whenever a job is idle.
+//! How many cells may build at once. Within that, the coordinator opens lanes for idle jobs.
 
 use std::path::Path;
 

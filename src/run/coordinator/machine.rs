@@ -16,8 +16,8 @@
 //!   step, has given both back: a build lends its job to its commands, and a command that waits for another lane's
 //!   compile holds none. So the queue of the `Accounts` always moves.
 //! - **A lane.** Builds end, so lanes come free, and the earliest cell gets the first one. A further lane opens
-//!   whenever a job would otherwise be idle. A cell keeps its lane after its build only if its test needs the tree.
-//!   That flavour has a single lane, so all its earlier cells are through.
+//!   whenever a job would otherwise be idle, unless a build has found such lanes needless. A cell keeps its lane after
+//!   its build only if its test needs the tree. That flavour has a single lane, so all its earlier cells are through.
 //! - **The flavour's other cells**, if they share a library wheel. This is the only wait for a *later* cell. So such
 //!   cells never keep a lane, are not held back by the wheels that pile up, and do not wait for a cell that comes
 //!   after a failure.

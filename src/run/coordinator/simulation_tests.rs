@@ -321,7 +321,8 @@ impl<'a> Simulation<'a> {
         assert_eq!(self.trees.insert((cell.flavour, lane), at), None, "cell {at} is given a tree in use");
         assert!(lane == OWN_LANE || !cell.tests_in_tree);
         self.builds[at] += 1;
-        assert!(self.builds[at] <= 4, "cell {at} is built over and over");
+        let most_builds = if cell.finds_side_lane_needless { 4 } else { 3 };
+        assert!(self.builds[at] <= most_builds, "cell {at} is built over and over");
         self.building.insert(at);
         assert!(self.building.len() <= self.scenario.width.most);
         if self.building.len() > self.scenario.width.least {
