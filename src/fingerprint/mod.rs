@@ -50,5 +50,5 @@ pub use inputs::{Change, Inputs, Ledger, Reading, Seen, now};
 pub use reason::Reason;
 pub use revision::Revision;
 pub use snapshot::{Scanner, Snapshot};
-pub use tool_files::{is_in_project, is_tool_folder, is_tool_output};
+pub use tool_files::{is_in_project, is_tool_folder, is_tool_output, trusted_caches};
 pub use toolchain::Toolchain;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
+use super::tool_files::{is_environment, written_in};
 use super::{Difference, Reading, Reason, Seen, is_tool_output, key};
 use crate::error::Result;
 use crate::system::files::{self, name_of};
@@ -26,6 +27,9 @@ pub struct Snapshot {
     /// The folders in it that a build tool has marked as its own, such as cargo's `target`.
     #[serde(skip)]
     tool_folders: Vec<PathBuf>,
+    /// The Python environments in it.
+    #[serde(skip)]
+    environments: BTreeSet<PathBuf>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -96,7 +100,9 @@ impl Scanner {
             if !is_root && !self.is_source(path) {
                 now.note_other(&key, stamp);
                 if is_folder {
-                    if self.is_build_tools_folder(path, &key) {
+                    if is_environment(path) {
+                        now.environments.insert(key);
+                    } else if self.is_build_tools_folder(path, &key) {
                         now.tool_folders.push(key);
                     }
                     walk.skip_current_dir();
@@ -199,6 +205,25 @@ impl Snapshot {
         }
         let mut of_tools = later.tool_folders.iter().flat_map(|folder| Walk::new(folder).paths());
         of_tools.find(|path| Stamp::of(path).is_some_and(|stamp| stamp.changed > time))
+    }
+
+    /// What has been written in between where snapshots do not look: each new environment, and all that is new or
+    /// changed in a build tool's folder. A new folder stands for all that is in it.
+    pub fn unlisted_writes(&self, time: i64, later: &Self) -> Vec<PathBuf> {
+        let is_new = |folder: &PathBuf| {
+            !self.has_folder(folder)
+                && !self.tool_folders.contains(folder)
+                && !self.environments.contains(folder)
+        };
+        let mut written = Vec::from_iter(later.environments.iter().filter(|folder| is_new(folder)).cloned());
+        for folder in &later.tool_folders {
+            if is_new(folder) {
+                written.push(folder.clone());
+            } else {
+                written.extend(written_in(folder, time));
+            }
+        }
+        written
     }
 
     /// The files that have other content in `later`, or that only one of the two has.

@@ -29,9 +29,10 @@ use super::test::TestStep;
 use crate::backend::{BuildTools, Services, Sharing};
 use crate::error::{Error, Result};
 use crate::event::{self, Observer, Step};
-use crate::fingerprint::{Prepared, Reason, Scanner, Snapshot, key};
+use crate::fingerprint::{Prepared, Reason, Scanner, Snapshot, key, trusted_caches};
 use crate::plan::{Cell, Hook, Plan, Selection};
 use crate::project::{CopyRules, Project};
+use crate::system::files::resolve;
 use crate::system::jobs::Permits;
 use crate::system::memory;
 use crate::system::process::Log;
@@ -228,6 +229,9 @@ impl Start<'_> {
         let distributions = project.name().map_or(Vec::new(), |name| renamed.chain([name]).collect());
         let memory = plan.cells[0].flavour.tree.state("digests");
         let mut skipped = copying.left_out.clone();
+        let caches =
+            BTreeSet::from_iter(plan.cells.iter().flat_map(|cell| trusted_caches(&cell.build.variables)));
+        skipped.extend(caches.iter().filter_map(|cache| resolve(cache).ok()));
         // A copy watches what it takes from large ignored folders. Commands and stage rules read the folders themselves.
         let reads_only_copy = |cell: &Cell| cell.build.builds_in_copy() && cell.wheel.layout.rules.is_empty();
         if !project.prepares() && plan.cells.iter().all(reads_only_copy) {

@@ -5,6 +5,7 @@ mod build;
 mod command;
 mod configuration;
 mod crates;
+mod folders;
 mod init;
 mod maturin;
 mod messages;
@@ -19,6 +20,7 @@ mod watch;
 
 pub(super) use binding::Binding;
 pub(super) use configuration::Configuration;
+pub(super) use folders::confine_folders;
 
 use super::interface::{Backend, BuildPlan, WheelPlan};
 use super::{Draft, Request, Survey};

@@ -1,9 +1,9 @@
 //! What every part of the CMake backend is given.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::options::Options;
-use crate::backend::{BuildTools, CellBuild};
+use crate::backend::{BuildTools, CellBuild, cargo};
 use crate::error::{Error, Result};
 use crate::fingerprint::is_in_project;
 use crate::ninja::{EdgeId, Graph};
@@ -16,6 +16,8 @@ pub struct CmakeBuild<'a> {
     pub options: &'a Options,
     pub cmake: &'a Tool,
     pub ninja: &'a Tool,
+    /// For the custom commands that run cargo.
+    cargo_folders: Vec<(&'static str, PathBuf)>,
 }
 
 /// The commands that `targets` need. `hint` says where the user has named them.
@@ -40,11 +42,17 @@ impl<'a> CmakeBuild<'a> {
     pub fn new(shared: &'a CellBuild<'a>, options: &'a Options) -> Self {
         let BuildTools { cmake, ninja } =
             shared.services.tools.as_ref().expect("the plan has asked for them");
-        Self { shared, options, cmake, ninja }
+        let own_folder = shared.tree.build().join("whlfactory-cargo");
+        // A command may spell out the path of a folder that the repository's own configuration names.
+        let repository = shared.source.ancestors().find(|folder| folder.join(".git").exists());
+        let top = repository.unwrap_or(shared.source);
+        let cargo_folders = cargo::confine_folders(shared.source, top, &shared.env.variables, &own_folder);
+        Self { shared, options, cmake, ninja, cargo_folders }
     }
 
     pub fn process(&self, tool: &Tool) -> Process {
         let mut process = Process::new(&tool.path).envs(self.env.variables.changed());
+        process = process.envs(self.cargo_folders.clone());
         // Ninja refuses a Visual Studio generator's settings.
         if cfg!(windows) {
             for ending in ["", "_PLATFORM", "_TOOLSET", "_INSTANCE"] {

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use crate::backend::cargo::Configuration;
+use crate::backend::cargo;
 use crate::project::{Copy, Pyproject};
 use crate::system::files::normalize;
 use crate::system::variables::Variables;
@@ -43,19 +43,9 @@ impl BuildFolders<'_> {
     }
 
     pub fn confine_cargo(&self, variables: &mut Variables) {
-        let configuration = Configuration::read(&self.copy.project, variables);
         let own_folder = self.parent.join("cargo");
-        let target = variables
-            .path("CARGO_TARGET_DIR")
-            .or_else(|| variables.path("CARGO_BUILD_TARGET_DIR"))
-            .or_else(|| configuration.folder("target-dir"));
-        if target.is_some_and(|folder| self.is_outside(&folder)) {
-            variables.extend([("CARGO_TARGET_DIR", &own_folder)]);
-        }
-        // This path may be a template, and no project looks into the folder. So it is replaced wherever it leads.
-        if variables.path("CARGO_BUILD_BUILD_DIR").is_some() || configuration.has("build-dir") {
-            variables.extend([("CARGO_BUILD_BUILD_DIR", &own_folder)]);
-        }
+        let replaced = cargo::confine_folders(&self.copy.project, &self.copy.top, variables, &own_folder);
+        variables.extend(replaced);
     }
 
     fn is_outside(&self, folder: &Path) -> bool {

@@ -19,7 +19,7 @@ use super::{commands, prepare, sources};
 use crate::backend::OwnCode;
 use crate::error::{Result, first_few};
 use crate::event::{Observer, Step};
-use crate::fingerprint::{Baseline, Reason, Scanner, now};
+use crate::fingerprint::{Baseline, Reason, Scanner};
 use crate::python::Environment;
 use crate::stage::generate_before_build;
 use crate::system::files::empty_folder;
@@ -88,7 +88,7 @@ impl Producer<'_> {
             cell.build.builder.as_ref().is_some_and(|builder| builder.builds_in_place()) && !cell.is_editable;
 
         let attempt = self.source_folder().begin(&cell.id, may_suspect)?;
-        let started = now();
+        let started = attempt.started;
         let before = self.scanner().scan()?;
         if is_undone {
             self.source_folder().keep_originals(&before)?;

@@ -12,7 +12,7 @@ use super::originals::Originals;
 use super::undone::Undone;
 use crate::backend::OwnCode;
 use crate::error::Result;
-use crate::fingerprint::{Difference, Snapshot};
+use crate::fingerprint::{Difference, Snapshot, now};
 use crate::system::files::{self, remove_file, remove_folder, rename};
 use crate::system::stamp::{Stamp, file_digest};
 
@@ -55,6 +55,8 @@ struct Suspect {
 /// One build of one cell.
 pub struct Attempt {
     cell: String,
+    /// As stamps give times.
+    pub started: i64,
     /// The number of overlaps at its start, if no other build was under way.
     alone_since: Option<usize>,
     /// Whether it may still raise new suspicions. A build that writes random names would do so for ever.
@@ -122,14 +124,14 @@ impl SourceFolder {
     /// Call before the project is scanned for a build.
     pub fn begin(&mut self, cell: &str, may_suspect: bool) -> Result<Attempt> {
         self.building += 1;
-        let mut attempt = Attempt { cell: cell.to_owned(), alone_since: None, may_suspect };
+        let mut alone_since = None;
         if self.building > 1 {
             self.overlaps += 1;
         } else {
-            attempt.alone_since = Some(self.overlaps);
+            alone_since = Some(self.overlaps);
             self.set_suspects_aside()?;
         }
-        Ok(attempt)
+        Ok(Attempt { cell: cell.to_owned(), started: now(), alone_since, may_suspect })
     }
 
     /// Keeps a copy of the project's files, in case the build changes one.
@@ -148,7 +150,7 @@ impl SourceFolder {
         self.building -= 1;
         let is_alone = attempt.alone_since == Some(self.overlaps);
         let mut finding = Finding::default();
-        for (path, difference) in changes(before, after) {
+        for (path, difference) in changes(before, after, attempt.started) {
             let has_original = self.originals.has(before, &path) && !path.is_symlink();
             let can_be_undone = difference == Difference::Added || has_original;
             if !can_be_undone || self.acquitted.contains(&path) || !came_during(&path, own_code) {
@@ -272,8 +274,9 @@ impl Drop for SourceFolder {
 }
 
 /// The changed files, with a new folder in place of all that is in it. A submodule that has been checked out is a
-/// pinned download, and no change.
-fn changes(before: &Snapshot, after: &Snapshot) -> BTreeMap<PathBuf, Difference> {
+/// pinned download, and no change. A file that was rewritten in a build tool's folder counts as added, since the tool
+/// makes again what it lacks.
+fn changes(before: &Snapshot, after: &Snapshot, started: i64) -> BTreeMap<PathBuf, Difference> {
     let new_folders = BTreeSet::from_iter(after.folders().filter(|folder| !before.has_folder(folder)));
     let new_repositories = after.commits.keys().filter(|folder| !before.commits.contains_key(*folder));
     let submodules =
@@ -281,7 +284,9 @@ fn changes(before: &Snapshot, after: &Snapshot) -> BTreeMap<PathBuf, Difference>
     let folders = new_folders.iter().map(|folder| (*folder, Difference::Added));
     let mut changes = BTreeMap::new();
     let files = before.differences(after).map(|(path, difference)| (path.as_path(), difference));
-    for (path, difference) in files.chain(folders) {
+    let unlisted = before.unlisted_writes(started, after);
+    let unlisted = unlisted.iter().map(|path| (path.as_path(), Difference::Added));
+    for (path, difference) in unlisted.chain(files).chain(folders) {
         let is_in_new_folder = path.parent().is_some_and(|parent| new_folders.contains(parent));
         if !is_in_new_folder && !submodules.iter().any(|folder| path.starts_with(folder)) {
             changes.insert(path.to_owned(), difference);

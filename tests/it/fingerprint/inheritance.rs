@@ -61,6 +61,55 @@ fn each_cell_has_a_temporary_folder_of_its_own() {
     has_each_its_own_minor(&project.build(&format!("{TWO} --lanes 2")));
 }
 
+/// Its build makes `minor.h` in `$folder` unless it is there, as cargo takes a build script's output for current.
+/// `set_up` is shell code that runs in `part`, which is a crate.
+fn with_lasting_header(set_up: &str) -> Project {
+    let project = with_minor("#include \"minor.h\"");
+    project.write("part/Cargo.toml", "package.name = 'part'").write("part/src/lib.rs", "");
+    let header = r##"[ -e "$folder/out" ] || { mkdir "$folder/out"; echo "#define MINOR $1" >"$folder/out/minor.h"; }"##;
+    project.write("part/make.sh", &format!("{set_up}\n{header}\ncp \"$folder/out/minor.h\" \"$2\""));
+    project.cmake(
+        "add_custom_command(OUTPUT minor.h COMMAND sh -e make.sh ${Python_VERSION_MINOR} ${CMAKE_BINARY_DIR}
+          WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/part VERBATIM)
+        target_sources(_native PRIVATE minor.h)",
+    );
+    project
+}
+
+#[test]
+fn a_target_folder_that_cargo_is_given_outside_is_each_cells_own() {
+    let mut project = with_lasting_header(
+        r#"folder=$(cargo metadata --no-deps --format-version 1 | sed 's/.*"target_directory":"\([^"]*\).*/\1/')
+        mkdir -p "$folder""#,
+    );
+    let outside = project.home.path().join("target");
+    has_each_its_own_minor(&project.set("CARGO_TARGET_DIR", &outside).build(TWO));
+    assert!(!outside.exists());
+}
+
+#[test]
+fn a_tools_folder_or_an_environment_that_a_build_makes_in_the_project_is_undone() {
+    for (folder, mark) in [("target", "CACHEDIR.TAG"), (".venv", "pyvenv.cfg")] {
+        let project =
+            with_lasting_header(&format!("folder={folder}; mkdir -p $folder; touch $folder/{mark}"));
+        has_each_its_own_minor(&project.build(TWO));
+        assert!(!project.root.join("part").join(folder).exists());
+    }
+}
+
+#[test]
+fn only_what_a_build_writes_to_the_users_own_target_folder_is_undone() {
+    let project = with_lasting_header("folder=target; echo $1 >>target/debug/built-for");
+    for name in ["CACHEDIR.TAG", "debug/built-for", "debug/program"] {
+        project.write(&format!("part/target/{name}"), "");
+    }
+    project.cmake("install(FILES part/target/debug/built-for part/target/debug/program DESTINATION sample)");
+    let run = project.build(TWO);
+    has_each_its_own_minor(&run);
+    assert_eq!(member(&run.wheels()[1], "built-for"), "12\n");
+    assert!(project.root.join("part/target/debug/program").exists());
+}
+
 #[test]
 fn a_change_that_a_killed_run_had_set_aside_is_put_back_by_the_next() {
     let project = Project::lean("");

@@ -36,6 +36,18 @@ fn sccache_under_the_projects_own_backend() {
     serves_another_checkout(|| scripted("module()"), "--launcher sccache");
 }
 
+#[test]
+fn a_cache_inside_the_project_is_not_taken_for_what_the_build_wrote() {
+    let mut project = Project::lean("");
+    let cache = project.root.join("ccache");
+    project.prefer(&tool("launchers/bin")).set("CCACHE_DIR", cache);
+    project.cmake("execute_process(COMMAND ccache --zero-stats)");
+    let arguments = "--python 3.11 --no-test --launcher ccache";
+    let first = project.build(arguments);
+    assert!(!first.stderr.contains("building again"), "{}", first.stderr);
+    assert_eq!(project.build(arguments).column("cached"), [3]);
+}
+
 mod needs_cuda {
     use super::*;
 
