@@ -4,7 +4,6 @@
 //! Our key has none. So the cache is shown a stand-in compile, whose source is that key and whose result is the stored
 //! object. The real compile runs beside it, and gives the same bytes as with no cache.
 
-use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -13,10 +12,6 @@ use tempfile::TempDir;
 use super::compiler::Compiler;
 use super::store::{Store, Stored};
 use crate::error::Result;
-use crate::system::files::name_of;
-use crate::system::process::Process;
-use crate::system::temporary;
-use crate::system::variables::Variables;
 
 /// What objects call the project when they go to a cache.
 pub const PROJECT: &str = "/project";
@@ -34,18 +29,6 @@ pub struct Slot<'a> {
     stand_in: PathBuf,
     preprocessor: PathBuf,
     folder: TempDir,
-}
-
-/// Call before a build with these `variables`. sccache's server would otherwise start within it, and go on using the
-/// build's temporary folder after that is gone.
-pub fn start_server(launcher: &Path, variables: &Variables) {
-    if name_of(launcher) != "sccache" {
-        return;
-    }
-    let is_temporary = |name: &OsString| temporary::VARIABLES.iter().any(|variable| name == variable);
-    let lasting = variables.changed().into_iter().filter(|(name, _)| !is_temporary(name));
-    // Unlike --start-server, this question leaves a running server alone. After a failure, the build says what is wrong.
-    let _ = Process::new(launcher).arg("--dist-status").envs(lasting).output();
 }
 
 impl<'a> Slot<'a> {

@@ -46,7 +46,7 @@ mod text;
 mod unexpanded;
 mod workers;
 
-pub use cache::{PROJECT, start_server};
+pub use cache::PROJECT;
 pub use client::launch;
 pub use costs::looks_like_binding;
 pub use invocation::Wrapping;

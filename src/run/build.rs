@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::outside;
 use super::task::Task;
-use crate::backend::{Built, CellBuild, CommandEnv, Flavour, History, OwnCode, Services, WheelFacts, Writes};
+use crate::backend::{
+    Built, CellBuild, CommandEnv, Flavour, History, OwnCode, Services, WheelFacts, Writes, rustc_wrapper,
+};
 use crate::error::Result;
 use crate::event::Step;
 use crate::fingerprint::{Changes, Snapshot};
@@ -97,6 +99,10 @@ impl BuildStep<'_> {
         };
         let temporary = TemporaryFolder::new()?;
         let mut variables = lane.variables(cell, Some(environment));
+        // Any backend may come to run cargo.
+        if let Some(wrapper) = rustc_wrapper(self.source, &variables) {
+            toolchain::sccache::start_server(&wrapper, &variables);
+        }
         variables.extend(temporary.variables());
         let mut layouts = vec![&cell.wheel.layout];
         if task.sdk.is_some() {

@@ -3,6 +3,7 @@
 pub mod compilers;
 pub mod gpu;
 pub mod msvc;
+pub mod sccache;
 
 mod cross;
 mod tools;

@@ -20,6 +20,7 @@ use crate::platform::Os;
 use crate::system::files;
 use crate::system::jobs::Permits;
 use crate::system::process::check_interrupt;
+use crate::toolchain::sccache;
 
 /// What a tree remembers between builds.
 #[derive(Default, Serialize, Deserialize)]
@@ -82,6 +83,9 @@ impl Builder for Options {
     }
 
     fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {
+        if let Some(Some(launcher)) = self.variables.get("RUSTC_WRAPPER") {
+            sccache::start_server(launcher.as_ref(), cell.env.variables);
+        }
         let (mut state, is_switch) = cell.step(Step::Configure, || configure(self, cell))?;
         cell.step(Step::Build, || {
             let (messages, inputs) = compile(self, cell, &mut state, is_switch, permits)?;

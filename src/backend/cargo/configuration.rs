@@ -49,6 +49,13 @@ impl Configuration {
     }
 }
 
+/// The user's or the project's wrapper for rustc, if cargo runs in `source`. An empty one switches wrappers off.
+pub fn rustc_wrapper(source: &Path, variables: &Variables) -> Option<PathBuf> {
+    let named =
+        ["RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER"].into_iter().find_map(|name| variables.get(name));
+    named.map(PathBuf::from).or_else(|| Configuration::read(source, variables).program("rustc-wrapper"))
+}
+
 /// Where cargo keeps the user's configuration and the crates that it has downloaded.
 pub fn home(source: &Path, variables: &Variables) -> PathBuf {
     let usual = || dirs::home_dir().unwrap_or_default().join(".cargo");

@@ -19,7 +19,7 @@ mod units;
 mod watch;
 
 pub(super) use binding::Binding;
-pub(super) use configuration::Configuration;
+pub use configuration::rustc_wrapper;
 pub(super) use folders::confine_folders;
 
 use super::interface::{Backend, BuildPlan, WheelPlan};

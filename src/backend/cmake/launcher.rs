@@ -13,9 +13,7 @@ use crate::backend::sharing::{MOST_WAITING, Session, Setup};
 use crate::backend::{Compiler, Ran, Served, abi3};
 use crate::error::Result;
 use crate::fingerprint::{VariableDigests, key};
-use crate::launcher::{
-    PROJECT, Places, Shims, Wrapping, is_cache, is_known_launcher, looks_like_binding, start_server,
-};
+use crate::launcher::{PROJECT, Places, Shims, Wrapping, is_cache, is_known_launcher, looks_like_binding};
 use crate::ninja::{EdgeId, Graph, Kind};
 use crate::system::files::name_of;
 use crate::system::jobs::Permits;
@@ -23,6 +21,7 @@ use crate::system::process::{Log, Process};
 use crate::system::temporary;
 use crate::system::variables::RAN_PYTHON;
 use crate::toolchain::gpu::Vendor;
+use crate::toolchain::sccache;
 
 /// The launcher of one cell's build.
 pub struct Launcher<'a> {
@@ -42,7 +41,7 @@ impl<'a> Launcher<'a> {
         let mut renamed = vec![(cell.tree.root.join(""), "/whlfactory/".into())];
         // A checkout at another path is to find the same objects in a cache.
         if let Some(cache) = users_launchers.iter().flatten().find(|word| is_cache(word.as_ref())) {
-            start_server(cache.as_ref(), cell.env.variables);
+            sccache::start_server(cache.as_ref(), cell.env.variables);
             renamed.push((cell.source.join(""), Path::new(PROJECT).join("")));
         }
         let setup = Setup {

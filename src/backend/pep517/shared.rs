@@ -1,21 +1,22 @@
 //! Runs a backend with the launcher in front of its compilers.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::ledger::Ledger;
 use super::nvcc;
 use super::outcome::Outcome;
 use super::plan::Options;
 use super::workspace::Workspace;
-use crate::backend::cargo::Configuration;
+use crate::backend::cargo::rustc_wrapper;
 use crate::backend::sharing::{Session, Setup};
 use crate::backend::{CellBuild, abi3};
 use crate::error::Result;
 use crate::guard::check_one_python;
-use crate::launcher::{PROJECT, Places, Shims, is_cache, start_server};
+use crate::launcher::{PROJECT, Places, Shims, is_cache};
 use crate::system::files::{empty_folder, real};
 use crate::system::jobs::Permits;
 use crate::system::variables::Variables;
+use crate::toolchain::sccache;
 
 /// Runs `build`, whose compiles take their own jobs. It returns the path of a wheel.
 pub fn run(
@@ -39,7 +40,7 @@ pub fn run(
         original: Box::new(|file| workspace.copy.original(file)),
     };
     if let Some(launcher) = &options.launcher {
-        start_server(launcher, &variables);
+        sccache::start_server(launcher, &variables);
     }
     let session = Session::new(cell, setup)?;
     empty_folder(&home)?;
@@ -47,7 +48,8 @@ pub fn run(
     let socket = session.server.socket();
     let shims = Shims::install(&on_path, &socket, options.launcher.as_deref(), &mut variables)?;
     nvcc::install(&shims, &home, &on_path, gpu, &mut variables)?;
-    if !has_rustc_wrapper(&workspace.copy.project, &variables) {
+    // Ours would replace the user's.
+    if rustc_wrapper(&workspace.copy.project, &variables).is_none() {
         variables.extend([("RUSTC_WRAPPER", shims.general())]);
         // Its files would be of no use to a new target folder, and would keep the project's crates from being shared.
         variables.extend([("CARGO_INCREMENTAL", "0")]);
@@ -63,13 +65,6 @@ pub fn run(
     cell.check_configured(&lasting, |_| true)?;
     built.ran = session.finish(&Vec::from_iter(&built.stored))?;
     Ok(outcome)
-}
-
-/// Whether the user or the project has a wrapper for rustc, which ours would replace.
-fn has_rustc_wrapper(project: &Path, variables: &Variables) -> bool {
-    let is_set =
-        ["RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER"].iter().any(|name| variables.contains_key(*name));
-    is_set || Configuration::read(project, variables).has("rustc-wrapper")
 }
 
 /// An object names no folder of the tree. It names the user's own sources, so that a debugger finds them, unless it is

@@ -24,7 +24,8 @@ fn init_and_build(project: &Project) -> Run {
 }
 
 fn sample_without(files: &[&str]) -> Project {
-    let project = Project::copy_of("tests/sample");
+    let mut project = Project::copy_of("tests/sample");
+    project.know_compilers();
     for name in files.iter() {
         fs_err::remove_file(project.root.join(name)).unwrap();
     }
@@ -41,7 +42,7 @@ mod needs_cuda {
     #[test]
     fn a_cmake_project_gets_flavours_for_its_cuda_option_and_its_tests_run() {
         let mut project = sample_without(&[]);
-        project.set("CUDA_HOME", tool("cu12")).set("CUDAARCHS", "75").write("kernel.cu", KERNEL);
+        project.know_cuda().set("CUDAARCHS", "75").write("kernel.cu", KERNEL);
         project.write(
             "tests/test_it.py",
             "import sample\ndef test_it(): open(__file__ + '.ran', 'a').write('x')",
@@ -75,7 +76,7 @@ mod needs_cuda {
         assert_eq!(answer(&init_and_build(&project), 0), "42");
 
         let mut project = sample_without(&["CMakeLists.txt", "binding/module.c"]);
-        project.set("CUDA_HOME", tool("cu12")).set("CUDAARCHS", "75").write("core/kernel.cu", KERNEL);
+        project.know_cuda().set("CUDAARCHS", "75").write("core/kernel.cu", KERNEL);
         project.replace(
             "core/second.c",
             "#ifndef",
@@ -105,7 +106,7 @@ mod needs_cuda_and_pyo3 {
             .write("Cargo.toml", manifest)
             .write("src/lib.rs", code)
             .write("python/sample/__init__.py", load);
-        let run = init_and_build(project.set("CUDA_HOME", tool("cu12")));
+        let run = init_and_build(project.set("CUDA_HOME", tool("cu12")).cache_crates());
         assert_eq!([answer(&run, 0), answer(&run, 1)], ["1", "2"]);
 
         // pyo3-ffi stands for PyO3, whose macros take long to compile.

@@ -11,7 +11,6 @@ mod needs_cxx {
         let mut project = Project::empty();
         // Optimising the binding would take most of the time.
         project.set("CMAKE_ARGS", "-DCMAKE_CXX_FLAGS_RELEASE=-O0 -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF");
-        project.share_bytecode();
         follow(&mut project, include_str!("../../../docs/tutorial.md"));
         assert_eq!(project.dist().len(), 2);
     }

@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Mutex;
 
 use whlfactory::binary::Library;
@@ -14,17 +15,31 @@ use whlfactory::event::{Event, Observer};
 use whlfactory::platform::{Os, Platform};
 use whlfactory::process::{Log, Process};
 
+use super::programs::printed;
 use super::tools::{judge, tool};
 
 /// `answer()` returns what the C expression `CALL` gives. The stable ABI lets every CPython import it.
 pub const MODULE: &str = r#"
-#define Py_LIMITED_API 0x03060000
-#include <Python.h>
+#include <stddef.h>
+/* Python.h takes long to parse, so this declares the little that it needs. */
+#ifdef __cplusplus
+extern "C" {
+#endif
+void *PyLong_FromLong(long value);
+void *PyModuleDef_Init(void *definition);
+void *PyInit_native(void);
+#ifdef __cplusplus
+}
+#endif
 DECLARATIONS
-static PyObject *answer(PyObject *self, PyObject *none) { return PyLong_FromLong(CALL); }
-static PyMethodDef methods[] = {{"answer", answer, METH_NOARGS}, {0}};
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "native", 0, 0, methods};
-PyMODINIT_FUNC PyInit_native(void) { return PyModuleDef_Init(&definition); }
+static void *answer(void *self, void *none) { return PyLong_FromLong(CALL); }
+/* A list of PyMethodDef, and a PyModuleDef. */
+static void *methods[8] = {(void *)"answer", (void *)answer, (void *)4};
+static void *definition[13] = {(void *)1, 0, 0, 0, 0, (void *)"native", 0, 0, methods};
+#ifdef _WIN32
+__declspec(dllexport)
+#endif
+void *PyInit_native(void) { return PyModuleDef_Init(definition); }
 "#;
 
 pub const SITE: &str = "env/lib/python3/site-packages";
@@ -122,11 +137,12 @@ impl Bench {
         let file = self.write("source.c", code);
         let output = self.write(output, "");
         let flags = flags.split_whitespace().map(|flag| flag.replace('@', self.root.to_str().unwrap()));
-        let process = Process::new(compiler.as_ref()).arg(file).arg("-o").arg(&output);
+        let mut command = Command::new(compiler.as_ref());
+        command.arg(file).arg("-o").arg(&output);
         let for_elf = ["-fPIC", "-Wl,--no-as-needed"]
             .into_iter()
             .filter(|_| output.extension().is_none_or(|it| it != "pyd"));
-        process.args(for_elf).args(flags).output().unwrap();
+        printed(command.args(for_elf).args(flags));
         output
     }
 
@@ -138,11 +154,8 @@ impl Bench {
 
     /// Builds the module `native`, and stages it in the folder `package`.
     pub fn module(&self, package: &str, declarations: &str, call: &str, flags: &str) -> PathBuf {
-        let include = "import sysconfig; print(sysconfig.get_path('include'), end='')";
-        let include = Process::new(judge("python")).args(["-c", include]).output().unwrap();
         let code = MODULE.replace("DECLARATIONS", declarations).replace("CALL", call);
-        let file =
-            self.compile("gcc", "build/native.abi3.so", &code, &format!("-shared -I{include} {flags}"));
+        let file = self.compile("gcc", "build/native.abi3.so", &code, &format!("-shared {flags}"));
         self.stage(format!("{package}/native.abi3.so").trim_start_matches('/'), &file);
         file
     }

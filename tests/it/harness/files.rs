@@ -2,9 +2,11 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::process::Command;
 
 use rustix::fs::{CWD, Mode, mkfifoat};
-use whlfactory::process::Process;
+
+use super::programs::printed;
 
 /// Its path has a space and an accent.
 pub fn scratch() -> tempfile::TempDir {
@@ -21,7 +23,7 @@ pub fn script(path: &Path, body: &str) {
     let draft = tempfile::NamedTempFile::new().unwrap();
     write(draft.path(), &format!("#!/bin/sh\n{body}\n"));
     fs_err::create_dir_all(path.parent().unwrap()).unwrap();
-    Process::new("cp").arg(draft.path()).arg(path).output().unwrap();
+    printed(Command::new("cp").arg(draft.path()).arg(path));
     fs_err::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
 }
 

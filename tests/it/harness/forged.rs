@@ -10,9 +10,10 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use sha2::{Digest, Sha256};
 use zip::write::SimpleFileOptions;
 
-use super::project::{Project, Run, members};
+use super::project::{Project, Run};
 use super::server::Server;
 use super::tools::tool;
+use super::wheels::members;
 
 #[derive(Clone)]
 pub struct Forged {

@@ -2,20 +2,26 @@
 
 pub mod bundling;
 mod compiler;
+mod crate_cache;
 mod files;
 pub mod forged;
 mod interpreters;
+mod known_compilers;
 mod lean;
 pub mod packing;
 pub mod page;
+mod programs;
 mod project;
 mod server;
 mod tools;
+mod wheels;
 pub mod wine;
 
 pub use compiler::Compiler;
 pub use files::{named_pipe, scratch, script, write};
 pub use interpreters::{NO_CACHE, log, python, request, uv, wheel};
-pub use project::{CHECKED, Project, Run, at_each_width, evaluate, file_names, member, members, payload};
+pub use programs::printed;
+pub use project::{CHECKED, Project, Run, at_each_width};
 pub use server::Server;
 pub use tools::{auditwheel_level, auditwheel_tag, glibc_in, judge, tool};
+pub use wheels::{evaluate, file_names, member, members, payload};

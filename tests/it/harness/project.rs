@@ -2,15 +2,14 @@
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
-use whlfactory::python::Environment;
 
 use super::files::{scratch, write};
-use super::interpreters::{log, python, uv};
+use super::interpreters::python;
+use super::known_compilers;
 use super::tools::{check_python, tool};
 
 /// Has the wheel's own test check that the module was compiled from the right headers.
@@ -70,13 +69,16 @@ impl Project {
         let home = scratch();
         let root = home.path().canonicalize().unwrap().join("project");
         fs_err::create_dir(&root).unwrap();
-        Self { root, home, variables: BTreeMap::new() }
+        let project = Self { root, home, variables: BTreeMap::new() };
+        project.share_bytecode();
+        project
     }
 
-    /// `tests/sample`, with this recipe.
+    /// `tests/sample`, with this recipe. Its CMake knows the usual C compiler.
     pub fn sample(recipe: &str) -> Self {
         let project = Self::copy_of("tests/sample");
         project.write("whlfactory.yaml", recipe);
+        project.replace("CMakeLists.txt", "project(", &format!("{}project(", *known_compilers::C));
         project
     }
 
@@ -118,7 +120,7 @@ impl Project {
     }
 
     /// Has its cache keep bytecode where other tests do, which saves a second for each cell that imports setuptools.
-    pub fn share_bytecode(&self) {
+    fn share_bytecode(&self) {
         let shared = tool("judges").with_file_name("bytecode");
         let cache = self.home.path().join("cache");
         fs_err::create_dir_all(&shared).unwrap();
@@ -267,47 +269,4 @@ impl Run {
     pub fn column(&self, field: &str) -> Vec<Value> {
         self.report["cells"].as_array().unwrap().iter().map(|cell| cell[field].clone()).collect()
     }
-}
-
-pub fn file_names(files: &[PathBuf]) -> Vec<&str> {
-    files.iter().map(|file| file.file_name().unwrap().to_str().unwrap()).collect()
-}
-
-pub fn members(wheel: &Path) -> BTreeMap<String, Vec<u8>> {
-    let mut archive = zip::ZipArchive::new(fs_err::File::open(wheel).unwrap()).unwrap();
-    let member = |at| {
-        let mut file = archive.by_index(at).unwrap();
-        let mut bytes = Vec::new();
-        file.read_to_end(&mut bytes).unwrap();
-        (String::from_utf8(file.name_raw().to_vec()).unwrap(), bytes)
-    };
-    let count = zip::ZipArchive::new(fs_err::File::open(wheel).unwrap()).unwrap().len();
-    (0..count).map(member).collect()
-}
-
-/// The paths in a wheel, less its dist-info.
-pub fn payload(wheel: &Path) -> Vec<String> {
-    members(wheel).into_keys().filter(|name| !name.contains(".dist-info/")).collect()
-}
-
-/// The text of the one member whose path ends so.
-pub fn member(wheel: &Path, end: &str) -> String {
-    let found = members(wheel).into_iter().find(|(name, _)| name.ends_with(end));
-    String::from_utf8(found.unwrap_or_else(|| panic!("no {end} in {}", wheel.display())).1).unwrap()
-}
-
-/// What `code` prints where the wheel is installed.
-pub fn evaluate(wheel: &Path, version: &str, code: &str) -> String {
-    let folder = scratch();
-    let wheel = wheel.to_str().unwrap().to_owned();
-    let environment =
-        Environment::create(&uv(), &python(version), &folder.path().join("env"), &[wheel], &log()).unwrap();
-    environment
-        .process(&environment.python)
-        .args(["-c", code])
-        .current_dir(folder.path())
-        .output()
-        .unwrap()
-        .trim()
-        .to_owned()
 }

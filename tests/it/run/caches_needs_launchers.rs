@@ -56,10 +56,7 @@ mod needs_cuda {
         let cache = tempfile::tempdir().unwrap();
         let build = || {
             let mut project = Project::copy_of("recipes/demo");
-            project
-                .prefer(&tool("launchers/bin"))
-                .set("CCACHE_DIR", cache.path())
-                .set("CUDA_HOME", tool("cu12"));
+            project.prefer(&tool("launchers/bin")).set("CCACHE_DIR", cache.path()).know_cuda();
             project.build(
                 "--python 3.11 --flavour cuda --archs 75 --launcher ccache --no-test --compression none",
             )

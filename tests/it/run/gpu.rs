@@ -7,10 +7,11 @@ use whlfactory::process::Process;
 
 use crate::harness::{Project, auditwheel_level, evaluate, glibc_in, member, members, payload, tool};
 
-/// Prints the backend, then every GPU library that was loaded from outside the environment.
-const LOADED: &str = "import demo, sys; info = demo.info(); assert info.runtime_version > 0
+/// Prints the backend, then every GPU library that was loaded from outside the installed wheel.
+const LOADED: &str = "import demo, os; info = demo.info(); assert info.runtime_version > 0
+site = os.path.dirname(demo.__path__[0])
 paths = {line.split(None, 5)[-1].strip() for line in open('/proc/self/maps') if 'cudart' in line or 'amdhip' in line}
-assert paths; print(info.backend, *[path for path in paths if not path.startswith(sys.prefix)])";
+assert paths; print(info.backend, *[path for path in paths if not path.startswith(site)])";
 
 /// The architectures of the `elf` or `ptx` code that `cuobjdump` lists in the demo's core.
 fn architectures(project: &Project, wheel: &Path, kind: &str) -> Vec<String> {
@@ -49,10 +50,11 @@ mod needs_cuda {
 
     #[test]
     fn one_matrix_holds_cuda_12_and_13_and_each_kernel_compiles_once() {
-        let project = Project::copy_of("recipes/demo");
+        let mut project = Project::copy_of("recipes/demo");
+        project.know_cuda();
         let flavour = |name: &str, toolkit: &str| {
             format!(
-                "  {name}:\n    gpu: {{path: '{}', archs: [75, 8.0, 90a]}}\n    build: {{define: {{DEMO_BACKEND: cuda}}}}\n",
+                "  {name}:\n    gpu: {{path: '{}', archs: [75, 8.0, 90a]}}\n    build: {{define: {{DEMO_BACKEND: cuda, DEMO_UNROLL: OFF}}}}\n",
                 tool(toolkit).display()
             )
         };
@@ -80,7 +82,7 @@ mod needs_cuda {
     #[test]
     fn quick_emits_ptx_and_the_flavours_settings_reach_the_compiler() {
         let mut project = Project::copy_of("recipes/demo");
-        project.set("CUDA_HOME", tool("cu12")).set("CUDAARCHS", "86");
+        project.know_cuda().set("CUDAARCHS", "86");
         let run = project
             .build("--python 3.11 --flavour cuda --quick -D DEMO_SINGLE=ON -D CMAKE_CUDA_FLAGS=-lineinfo");
         let wheel = &run.wheels()[0];
@@ -101,7 +103,7 @@ mod needs_cuda {
     #[test]
     fn a_kernel_is_core_without_being_listed() {
         let mut project = Project::copy_of("recipes/demo");
-        project.set("CUDA_HOME", tool("cu12")).replace("whlfactory.yaml", "core: [\"core/**\"]", "core: []");
+        project.know_cuda().replace("whlfactory.yaml", "core: [\"core/**\"]", "core: []");
         project.append("core/kernel.cu", "int tag = PY_TAG;");
         project.cmake("target_compile_definitions(demo_core PRIVATE PY_TAG=${Python_VERSION_MINOR})");
         project

@@ -123,8 +123,9 @@ fn a_failed_cell_leaves_no_other_waiting() {
 
 mod needs_wine {
     use super::*;
+    use crate::harness::printed;
     use crate::harness::tool;
-    use crate::harness::wine::{self, printed, windows_path, windows_python};
+    use crate::harness::wine::{self, windows_path, windows_python};
 
     #[test]
     fn thin_wheels_import_on_windows_also_from_different_prefixes() {

@@ -94,7 +94,6 @@ mod needs_time {
     #[test]
     fn the_projects_own_backend_chooses_the_files() {
         let project = Project::copy_of("tests/sample");
-        project.share_bytecode();
         assert!(project.shell("git init -q && git add . && touch .env").status().unwrap().success());
         let listing = check_reproducible(&project);
         assert!(!listing.contains(".env"), "{listing}");
@@ -120,7 +119,6 @@ mod needs_time {
     #[test]
     fn an_sdist_that_builds_but_lacks_what_only_setup_py_read_is_refused() {
         let project = Project::empty();
-        project.share_bytecode();
         let script = "import os, setuptools
 open('a.py', 'w').write(open('number.txt').read() if os.path.exists('number.txt') else '0')
 setuptools.setup(name='a', version='1', py_modules=['a'])";
@@ -131,7 +129,6 @@ setuptools.setup(name='a', version='1', py_modules=['a'])";
     #[test]
     fn an_sdist_whose_stale_generated_file_looks_current_is_refused() {
         let project = Project::empty();
-        project.share_bytecode();
         let script = "import os, setuptools, shutil, sys
 if 'bdist_wheel' in sys.argv and os.path.getmtime('a.py') < os.path.getmtime('a.in'): shutil.copy('a.in', 'a.py')
 setuptools.setup(name='a', version='1', py_modules=['a'])";

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use whlfactory::process::Process;
 
-use crate::harness::wine::{self, printed, wine};
+use crate::harness::printed;
+use crate::harness::wine::{self, wine};
 use crate::harness::{Project, Run, python, tool};
 
 /// The sample, whose core has a version and needs a library from outside, with a static library beside it.

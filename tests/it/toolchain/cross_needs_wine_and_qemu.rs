@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use crate::harness::wine::{self, printed, windows_python, wine};
+use crate::harness::printed;
+use crate::harness::wine::{self, windows_python, wine};
 use crate::harness::{CHECKED, Project, payload, python, script, tool};
 
 const WINDOWS: &str = "--platform win_amd64 --python";

@@ -15,6 +15,8 @@ const SYSTEM: &str = "[build-system]\nrequires = ['maturin>=1']\nbuild-backend =
 fn assert_as_maturin(ours: &Path, source: &Path) {
     let out = tempfile::tempdir().unwrap();
     let maturin = Process::new(tool("maturin/bin/maturin")).args(["build", "--interpreter"]);
+    // The judge may keep its dependencies from run to run.
+    let maturin = maturin.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("maturin"));
     maturin.arg(python("3.12").executable).arg("--out").arg(out.path()).current_dir(source).output().unwrap();
     let theirs = fs_err::read_dir(out.path()).unwrap().next().unwrap().unwrap().path();
     let outline = |wheel: &Path| {

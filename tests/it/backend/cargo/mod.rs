@@ -29,6 +29,12 @@ fn manifest(name: &str, rest: &str) -> String {
 
 /// The module `sample._native`, whose `minor` is the version that it was compiled for, over the crate `engine`.
 pub fn module(pyo3: &str) -> Project {
+    let mut project = module_without_cache(pyo3);
+    project.cache_crates();
+    project
+}
+
+fn module_without_cache(pyo3: &str) -> Project {
     let project = Project::empty();
     let rest = format!(
         "[profile.dev]\ndebug = false\nincremental = false\n\

@@ -117,6 +117,20 @@ mod needs_launchers {
             .exits(1)
             .says("mismatched types");
     }
+
+    #[test]
+    fn a_server_that_sccache_starts_outlasts_the_cells_temporary_folder() {
+        for (wrapper, flag) in [("", "--launcher sccache"), ("sccache", "")] {
+            let mut project = library();
+            let folder = tempfile::tempdir().unwrap();
+            project.prefer(&tool("launchers/bin")).set("RUSTC_WRAPPER", wrapper);
+            project.set("SCCACHE_DIR", folder.path()).set("SCCACHE_IDLE_TIMEOUT", "10");
+            project.set("SCCACHE_SERVER_UDS", folder.path().join("socket"));
+            project.append("whlfactory.yaml", "flavours: {one: , two: }");
+            let run = project.build(&format!("--python 3.11 --no-test --mode debug {flag}"));
+            assert_eq!(run.column("status"), ["built", "built"]);
+        }
+    }
 }
 
 mod needs_time {

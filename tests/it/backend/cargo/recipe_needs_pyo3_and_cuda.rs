@@ -8,7 +8,7 @@ const BUILT_AS: &str = "import horner; print(horner.BACKEND, horner.PRECISION)";
 
 fn example() -> Project {
     let mut project = Project::copy_of("recipes/rust");
-    project.set("CUDA_HOME", tool("cu12"));
+    project.set("CUDA_HOME", tool("cu12")).cache_crates();
     project
 }
 

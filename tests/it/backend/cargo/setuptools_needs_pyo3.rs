@@ -1,6 +1,6 @@
 //! Crates that setuptools-rust builds are shared by their content.
 
-use super::{manifest, module};
+use super::{manifest, module, module_without_cache};
 use crate::harness::{evaluate, payload};
 
 const PYPROJECT: &str = "[build-system]
@@ -24,7 +24,7 @@ const ASKING_PYTHON: &str = r#"fn main() {
 
 #[test]
 fn a_crate_compiles_once_unless_what_it_reads_differs() {
-    let mut project = module("0.30");
+    let mut project = module_without_cache("0.30");
     // In a folder that both cells used, cargo would not run the build script again.
     let target = project.home.path().join("target");
     project.set("CARGO_TARGET_DIR", &target);

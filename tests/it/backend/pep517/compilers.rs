@@ -16,7 +16,6 @@ mod needs_time {
     #[test]
     fn meson_takes_abi3_with_no_change() {
         let project = Project::sample("build: {backend: pep517}");
-        project.share_bytecode();
         project.replace("pyproject.toml", "scikit-build-core", "meson-python").write("meson.build", MESON);
         project.replace("pyproject.toml", "scikit_build_core.build", "mesonpy");
         let run = project.build(&format!("{BOTH} --abi3 3.11")).has_no_warning();
@@ -27,7 +26,6 @@ mod needs_time {
     #[test]
     fn scikit_build_core_builds_in_a_folder_of_its_own_choice() {
         let project = Project::sample(CHECKED);
-        project.share_bytecode();
         project.cmake("if(NOT GIVEN STREQUAL yes)\nmessage(FATAL_ERROR lost)\nendif()");
         let run = project.build(&format!("{BOTH} --backend pep517 -D GIVEN=yes -C cmake.build-type=Debug"));
         assert_eq!(run.has_no_warning().column("compiled"), [3, 1]);
@@ -36,7 +34,6 @@ mod needs_time {
     #[test]
     fn scikit_build_core_shares_its_core_but_no_folder_that_a_setting_names() {
         let project = Project::sample(CHECKED);
-        project.share_bytecode();
         let outside = project.home.path().join("outside");
         let run = project.build(&format!("{BOTH} --backend pep517 -C 'build-dir={}'", outside.display()));
         assert_eq!(run.has_no_warning().column("compiled"), [3, 1]);
@@ -74,7 +71,6 @@ mod needs_launchers {
     #[test]
     fn meson_shares_though_it_finds_ccache_by_itself() {
         let mut project = Project::sample(&format!("{CHECKED}build: {{backend: pep517}}"));
-        project.share_bytecode();
         let _counts = with_ccache(&mut project);
         project.replace("pyproject.toml", "scikit-build-core", "meson-python").write("meson.build", MESON);
         let run = project.replace("pyproject.toml", "scikit_build_core.build", "mesonpy").build(BOTH);

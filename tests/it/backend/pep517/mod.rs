@@ -28,7 +28,6 @@ pub fn scripted(steps: &str) -> Project {
 /// `tests/sample` with only a setup.py. `before` is code, and `more` are arguments of `setup`.
 pub fn with_setup_py(before: &str, more: &str) -> Project {
     let project = Project::copy_of("tests/sample");
-    project.share_bytecode();
     for name in ["CMakeLists.txt", "pyproject.toml"] {
         fs_err::remove_file(project.root.join(name)).unwrap();
     }

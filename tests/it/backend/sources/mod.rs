@@ -8,7 +8,9 @@ use crate::harness::{Project, Run, evaluate, payload};
 
 /// `tests/sample` without its `CMakeLists.txt`, and with these lines under `build`.
 fn sample(build: &str) -> Project {
-    let project = Project::sample(&format!("guard: {{core: [core]}}\nbuild:\n  backend: sources\n{build}\n"));
+    let mut project =
+        Project::sample(&format!("guard: {{core: [core]}}\nbuild:\n  backend: sources\n{build}\n"));
+    project.know_compilers();
     fs_err::remove_file(project.root.join("CMakeLists.txt")).unwrap();
     project
 }

@@ -12,8 +12,7 @@ mod needs_cuda {
     #[test]
     fn the_ctypes_recipe_gives_one_wheel_for_each_flavour() {
         let mut project = Project::copy_of("recipes/ctypes");
-        let run =
-            project.set("CUDA_HOME", tool("cu12")).build("--python 3.6,3.12 --with formula").has_no_warning();
+        let run = project.know_cuda().build("--python 3.6,3.12 --with formula").has_no_warning();
         assert_eq!(run.names(), ["series-1.0+cpu-py3-none", "series-1.0+cu129-py3-none"]);
         assert_eq!(run.column("compiled"), [2, 1]);
         assert_eq!(run.stderr.matches("building the third party").count(), 1);

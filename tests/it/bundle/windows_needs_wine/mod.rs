@@ -11,8 +11,9 @@ use whlfactory::platform::Os;
 use whlfactory::process::Process;
 
 use crate::harness::bundling::{Bench, MODULE, SITE};
+use crate::harness::printed;
 use crate::harness::tool;
-use crate::harness::wine::{printed, windows_path, windows_python, wine};
+use crate::harness::wine::{windows_path, windows_python, wine};
 
 const GCC: &str = "x86_64-w64-mingw32-gcc";
 const GXX: &str = "x86_64-w64-mingw32-g++";
@@ -42,7 +43,7 @@ fn dll(bench: &Bench, output: &str, code: &str, flags: &str) -> PathBuf {
 fn module(bench: &Bench, package: &str, declarations: &str, call: &str, flags: &str) -> PathBuf {
     let code = MODULE.replace("DECLARATIONS", declarations).replace("CALL", call);
     let python = tool("windows/3.7").display().to_string();
-    let flags = format!("-DMS_WIN64 -I{python}/include {flags} {python}/libs/python3.lib");
+    let flags = format!("{flags} {python}/libs/python3.lib");
     let file = dll(bench, "build/native.pyd", &code, &flags);
     bench.stage(format!("{package}/native.pyd").trim_start_matches('/'), &file);
     file

@@ -11,8 +11,9 @@ use whlfactory::{bundle, importable};
 
 use super::{GCC, GXX, PYTHONS, answer, bench, dll, failure, module, python};
 use crate::harness::bundling::{Bench, SITE, assert_says, paths, source, words};
+use crate::harness::printed;
 use crate::harness::tool;
-use crate::harness::wine::{printed, wine};
+use crate::harness::wine::wine;
 
 const CPP: &str = r#"
 #include <stdexcept>

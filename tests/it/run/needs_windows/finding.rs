@@ -1,7 +1,8 @@
 //! Interpreters and tools in Windows' places.
 
 use super::{Host, host_tool};
-use crate::harness::wine::{printed, windows_path, windows_python, wine};
+use crate::harness::printed;
+use crate::harness::wine::{windows_path, windows_python, wine};
 
 #[test]
 fn interpreters_come_from_the_registry_and_the_launcher_and_never_from_the_stores_stub() {

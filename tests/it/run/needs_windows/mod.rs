@@ -38,7 +38,9 @@ impl Host {
     fn bare(recipe: &str) -> Self {
         let search = format!("python-search: ['{}']\n", windows_path(&tool("windows")));
         let path = ["lib", "tools/bin", "tools/cmake/data/bin"].map(host_tool).to_vec();
-        Self { project: Project::sample(&(search + recipe)), path, variables: Vec::new() }
+        let project = Project::copy_of("tests/sample");
+        project.write("whlfactory.yaml", &(search + recipe));
+        Self { project, path, variables: Vec::new() }
     }
 
     fn with_mingw(recipe: &str) -> Self {

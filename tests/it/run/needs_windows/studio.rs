@@ -128,15 +128,21 @@ const FREESTANDING: &str = r#"
 cmake_minimum_required(VERSION 3.18...4.0)
 set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
 project(sample LANGUAGES C)
-find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 set(CMAKE_C_STANDARD_LIBRARIES "")
 add_link_options(/NODEFAULTLIB /NOENTRY /MANIFEST:NO)
-include_directories(core SYSTEM ${Python_INCLUDE_DIRS})
+include_directories(core SYSTEM ${Python_INCLUDE_DIR})
 add_library(core STATIC core/first.c core/second.c core/alone.c)
-python_add_library(_native MODULE WITH_SOABI binding/module.c)
+@MODULE@
 target_link_libraries(_native PRIVATE core)
 install(TARGETS _native DESTINATION sample)
 "#;
+
+/// FindPython starts Python ten times, which takes long under Wine.
+const WITHOUT_FIND_PYTHON: &str = r#"add_library(_native MODULE binding/module.c)
+set_target_properties(_native PROPERTIES SUFFIX .${SKBUILD_SOABI}.pyd)
+target_link_libraries(_native PRIVATE ${PYTHON_LIBRARY})
+string(REGEX MATCH "^cp3([0-9]+)" soabi_start "${SKBUILD_SOABI}")
+set(Python_VERSION_MINOR ${CMAKE_MATCH_1})"#;
 
 const MODULE: &str = r#"
 #include <patchlevel.h>
@@ -161,7 +167,7 @@ fn with_clang_cl(recipe: &str) -> Host {
     host.path.push(host_tool("bridges/llvm"));
     host.variables.push(("CMAKE_GENERATOR_TOOLSET", "ClangCL".to_owned()));
     host.project
-        .write("CMakeLists.txt", FREESTANDING)
+        .write("CMakeLists.txt", &FREESTANDING.replace("@MODULE@", WITHOUT_FIND_PYTHON))
         .write("binding/module.c", MODULE)
         .write("core/alone.c", "int x;");
     host
@@ -181,8 +187,9 @@ fn users_of_a_precompiled_header_compile_once() {
 fn a_debug_build_of_the_stable_abi_links_the_ordinary_python_and_has_no_time_in_it() {
     let host = with_clang_cl("wheel: {py-api: cp39}");
     let project = &host.project;
-    project.replace("CMakeLists.txt", "Development.Module", "Development.SABIModule");
-    project.replace("CMakeLists.txt", "MODULE WITH_SOABI", "MODULE USE_SABI 3.9");
+    let stable = "find_package(Python REQUIRED COMPONENTS Interpreter Development.SABIModule)
+        python_add_library(_native MODULE USE_SABI 3.9 binding/module.c)";
+    project.replace("CMakeLists.txt", WITHOUT_FIND_PYTHON, stable);
     // Stand-ins for the headers of the C library.
     for name in ["io.h", "basetsd.h", "stdio.h"] {
         project.write(&format!("core/{name}"), "");
