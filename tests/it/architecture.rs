@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use syn::visit::Visit;
 use syn::{ItemMod, ItemUse, UseTree, Visibility};
@@ -104,6 +105,8 @@ fn circles(mut imports: BTreeMap<Name, BTreeSet<Name>>) -> Vec<String> {
     imports.into_keys().map(|file| file.join("/")).collect()
 }
 
+static OUR_IMPORTS: LazyLock<BTreeMap<Name, BTreeSet<Name>>> = LazyLock::new(our_imports);
+
 fn our_imports() -> BTreeMap<Name, BTreeSet<Name>> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let paths = walkdir::WalkDir::new(&root).into_iter().map(|entry| entry.unwrap().into_path());
@@ -133,7 +136,7 @@ fn a_circle_is_found_through_a_name_that_is_passed_on() {
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    assert_eq!(circles(our_imports()), [""; 0]);
+    assert_eq!(circles(OUR_IMPORTS.clone()), [""; 0]);
 }
 
 #[test]
@@ -145,9 +148,9 @@ fn a_module_imports_only_from_lower_layers() {
     );
     let layer =
         |file: &Name| *layers.get(&*file[0]).unwrap_or_else(|| panic!("the table lacks `{}`", file[0]));
-    for (file, others) in our_imports() {
+    for (file, others) in &*OUR_IMPORTS {
         for other in others.iter().filter(|other| other[0] != file[0]) {
-            assert!(layer(other) < layer(&file).max(1), "{} imports {}", file.join("/"), other.join("/"));
+            assert!(layer(other) < layer(file).max(1), "{} imports {}", file.join("/"), other.join("/"));
         }
     }
 }

@@ -18,8 +18,9 @@ pub fn add_versions(graph: &mut Graph) -> Result<()> {
     let mut exports = binary::versioned_exports(&libm.file)?;
     exports.retain(|export| export.version != "GLIBC_PRIVATE");
     // The oldest version of a function comes last, and so stays in the map.
-    exports
-        .sort_by_key(|export| std::cmp::Reverse(name::numbers(export.version.trim_start_matches("GLIBC_"))));
+    exports.sort_by_cached_key(|export| {
+        std::cmp::Reverse(name::numbers(export.version.trim_start_matches("GLIBC_")))
+    });
     let mut first_versions: HashMap<_, _> =
         exports.into_iter().map(|export| (export.name, export.version)).collect();
 

@@ -9,6 +9,7 @@ const OWN: [&str; 4] =
     ["pythons-v1/3.9/python", "tools-v1/uv/uv", "twine-v1/twine", "third-party/z-0123456789abcdef/libz.so"];
 
 fn fill(project: &Project) {
+    project.remove_cache();
     for name in OWN.into_iter().chain(["third-party/users-own/file", "notes"]) {
         project.write(&format!("../cache/{name}"), &"a".repeat(1000));
     }

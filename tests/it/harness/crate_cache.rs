@@ -1,6 +1,6 @@
 //! Keeps compiled crates in a real sccache, for the tests that would each compile PyO3 from nothing.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -13,8 +13,8 @@ use super::tools::tool;
 static WRAPPER: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = tool("crate-cache");
     let sccache = tool("launchers/bin/sccache");
-    let socket = std::env::temp_dir().join(format!("whlfactory-tests-{}.socket", std::process::id()));
-    let wrapper = folder.join("wrapper");
+    let socket = folder.join("socket");
+    let wrapper = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cached-rustc");
     let body = format!(
         r#"case "$*" in */registry/src/* | --dist-status) ;; *) exec "$@" ;; esac
         # sccache has these in its key, and they name the test's own folder.

@@ -21,7 +21,7 @@ static NVCC: LazyLock<String> = LazyLock::new(|| {
 });
 
 impl Project {
-    /// Has CMake know `cc` and `c++`, and not optimise.
+    /// Has CMake know `cc` and `c++`, and compile C and C++ without optimising.
     pub fn know_compilers(&mut self) -> &mut Self {
         self.include_before_project(&C_AND_CXX)
     }

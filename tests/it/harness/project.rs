@@ -128,6 +128,12 @@ impl Project {
         std::os::unix::fs::symlink(shared, cache.join("bytecode-v1")).unwrap();
     }
 
+    /// Takes the cache folder away, for the tests of what goes into it.
+    pub fn remove_cache(&self) -> &Self {
+        fs_err::remove_dir_all(self.home.path().join("cache")).unwrap();
+        self
+    }
+
     /// Leaves on PATH these build tools, two Pythons, and the system's programs but for those whose names start so.
     pub fn hide_programs(&mut self, absent: &[&str], tools: &Path) {
         let bin = self.home.path().join("bin");

@@ -30,6 +30,7 @@ fn a_module_that_cannot_be_imported_fails_with_no_test_command() {
 #[test]
 fn plan_shows_the_matrix_and_writes_nothing() {
     let project = Project::lean("python: [3.9, 3.10]\nflavours: {cpu: , cpu-mkl: }");
+    project.remove_cache();
     let plan: serde_json::Value = serde_json::from_str(&project.build("plan --format json").stdout).unwrap();
     let cells = plan["cells"]
         .as_array()

@@ -25,7 +25,7 @@ fn file_name(wheel: &Path) -> &str {
 #[test]
 fn the_demos_core_dll_compiles_once_and_its_wheels_pass_after_pip_installs_them_under_wine() {
     let mut project = Project::copy_of("recipes/demo");
-    project.set("WINEPREFIX", wine::prefix()).append("whlfactory.yaml", &search());
+    project.know_compilers().set("WINEPREFIX", wine::prefix()).append("whlfactory.yaml", &search());
     let run = project.build(&format!("{WINDOWS} 3.9,3.12 --cpu-only")).has_no_warning();
     assert_eq!(run.column("compiled"), [5, 1]);
     assert_eq!(run.column("test"), ["passed", "passed"]);
@@ -173,11 +173,11 @@ fn uv_fetches_a_windows_python_from_a_mirror_and_the_oldest_cmake_builds_for_it(
 
 #[test]
 fn this_machines_cpp_compiler_never_stands_in_for_a_missing_cross_compiler() {
-    let mut project = sample("");
+    let mut project = Project::lean(&search());
     project.hide_programs(&["aarch64-linux-gnu-g++"], &tool("judges/bin"));
     project.set("CXX", "g++").cmake("enable_language(CXX)");
     // CMake looks beyond PATH, and so still finds it here.
-    let compilers = project.build("--platform linux_aarch64 --python 3.12").column("compilers");
+    let compilers = project.build("--platform linux_aarch64 --python 3.12 --no-test").column("compilers");
     assert!(compilers[0]["CXX"].to_string().contains("aarch64-linux-gnu-g++"), "{compilers:?}");
 }
 

@@ -64,6 +64,7 @@ impl Tree {
             self.configuration.prefixes.iter().map(|path| path.to_str().unwrap()).collect();
         output(
             (self.command("cmake").args(["-GNinja", "-B.", "-DCMAKE_BUILD_TYPE=Release", "-S"]).arg(demo()))
+                .arg("-DCMAKE_CXX_FLAGS_RELEASE=-O0")
                 .arg(format!("-DCMAKE_MAKE_PROGRAM={}", judge("ninja").display()))
                 .arg(format!("-DPython_EXECUTABLE={}", judge("python").display()))
                 .arg(format!("-DCMAKE_PREFIX_PATH={}", prefixes.join(";")))
@@ -121,7 +122,8 @@ mod needs_cuda {
     fn condas_nvcc_12_builds_exactly_the_requested_code() {
         let toolkit = cuda("cu12");
         assert!(toolkit.label().starts_with("cu12"));
-        let tree = Tree::build(&toolkit, "7.5, 8.0+PTX, sm_90a", false, &[("DEMO_BACKEND", "cuda")]);
+        let defines = [("DEMO_BACKEND", "cuda"), ("DEMO_UNROLL", "OFF")];
+        let tree = Tree::build(&toolkit, "7.5, 8.0+PTX, sm_90a", false, &defines);
         assert_eq!(tree.listed("--list-elf"), ["sm_75", "sm_80", "sm_90a"]);
         assert_eq!(tree.listed("--list-ptx"), ["sm_80"]);
         assert!(tree.kernel_command().contains("-DUSERS_OWN --use_fast_math"));
@@ -158,7 +160,8 @@ mod needs_hip {
     #[test]
     fn debians_hipcc_builds_exactly_the_requested_code() {
         let toolkit = hip();
-        let tree = Tree::build(&toolkit, "gfx906 gfx90a", false, &[("DEMO_BACKEND", "hip")]);
+        let tree =
+            Tree::build(&toolkit, "gfx906 gfx90a", false, &[("DEMO_BACKEND", "hip"), ("DEMO_UNROLL", "OFF")]);
         let objects = output(Command::new("roc-obj-ls").arg(tree.folder.path().join("libdemo_core.so")));
         let built: Vec<_> =
             objects.split_whitespace().filter_map(|word| word.split("amdhsa--").nth(1)).collect();

@@ -80,7 +80,7 @@ mod needs_time {
 
     #[test]
     fn more_steps() {
-        super::take_steps(1, 16);
+        take_steps(1, 16);
     }
 }
 
