@@ -46,7 +46,7 @@ impl<'a> CmakeBuild<'a> {
         // A command may spell out the path of a folder that the repository's own configuration names.
         let repository = shared.source.ancestors().find(|folder| folder.join(".git").exists());
         let top = repository.unwrap_or(shared.source);
-        let cargo_folders = cargo::confine_folders(shared.source, top, &shared.env.variables, &own_folder);
+        let cargo_folders = cargo::confine_folders(shared.source, top, shared.env.variables, &own_folder);
         Self { shared, options, cmake, ninja, cargo_folders }
     }
 

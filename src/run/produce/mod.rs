@@ -1,6 +1,7 @@
 //! A cell's time in a lane: the steps that need the tree, and whether their result can be trusted.
 
 mod fixed_temporary;
+mod moving;
 mod originals;
 mod source_folder;
 mod undone;

@@ -8,12 +8,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::moving::move_to;
 use super::originals::Originals;
 use super::undone::Undone;
 use crate::backend::OwnCode;
 use crate::error::Result;
 use crate::fingerprint::{Difference, Snapshot, now};
-use crate::system::files::{self, remove_file, remove_folder, rename};
+use crate::system::files::{self, remove_file, remove_folder};
 use crate::system::stamp::{Stamp, file_digest};
 
 /// In the project, so that a file gets there by a rename, and stays open in whatever is writing it.
@@ -193,7 +194,7 @@ impl SourceFolder {
         self.save_list()?;
         for (path, suspect) in self.suspects.iter_mut().filter(|(_, suspect)| !suspect.is_aside) {
             if path.symlink_metadata().is_ok() {
-                rename(path, &aside_of(&self.root, path))?;
+                move_to(path, &aside_of(&self.root, path))?;
             }
             suspect.is_aside = true;
             if let Some(original) = &suspect.original {
@@ -309,5 +310,5 @@ fn aside_of(root: &Path, path: &Path) -> PathBuf {
 
 fn put_back(root: &Path, path: &Path) -> Result<()> {
     fs_err::create_dir_all(path.parent().unwrap_or(root))?;
-    rename(&aside_of(root, path), path)
+    move_to(&aside_of(root, path), path)
 }

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use super::moving::move_to;
 use crate::error::Result;
 use crate::fingerprint::now;
-use crate::system::files::{children, name_of, remove_file, remove_folder, rename};
-use crate::system::walk::Walk;
+use crate::system::files::{children, name_of, remove_folder};
 
 const FOLDER: &str = "_undone";
 /// A build may leave much in a project, so only the folders of so many runs are kept.
@@ -28,28 +28,15 @@ impl Undone {
 
     /// Moves a file or a folder here, if it exists.
     pub fn take(&mut self, path: &Path) -> Result<()> {
-        let Ok(metadata) = path.symlink_metadata() else { return Ok(()) };
+        if path.symlink_metadata().is_err() {
+            return Ok(());
+        }
         if self.count == 0 {
             self.make_folder()?;
         }
         self.count += 1;
         let place = self.folder.join(format!("{}-{}", self.count, name_of(path)));
-        if rename(path, &place).is_ok() {
-            return Ok(());
-        }
-        // The trees are on another disk. A link holds no data, and is not copied.
-        if !metadata.is_dir() {
-            if metadata.is_file() {
-                fs_err::copy(path, &place)?;
-            }
-            return remove_file(path);
-        }
-        for file in Walk::new(path).files() {
-            let copy = place.join(file.strip_prefix(path).expect("it is in the folder"));
-            fs_err::create_dir_all(copy.parent().expect("it is in the folder"))?;
-            fs_err::copy(&file, &copy)?;
-        }
-        remove_folder(path)
+        move_to(path, &place)
     }
 
     fn make_folder(&self) -> Result<()> {
