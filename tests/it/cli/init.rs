@@ -25,7 +25,7 @@ fn init_and_build(project: &Project) -> Run {
 
 fn sample_without(files: &[&str]) -> Project {
     let mut project = Project::copy_of("tests/sample");
-    project.know_compilers();
+    project.know_cc();
     for name in files.iter() {
         fs_err::remove_file(project.root.join(name)).unwrap();
     }

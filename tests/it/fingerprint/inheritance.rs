@@ -88,32 +88,6 @@ fn a_target_folder_that_cargo_is_given_outside_is_each_cells_own() {
 }
 
 #[test]
-fn a_tools_folder_or_an_environment_that_a_build_makes_in_the_project_is_undone() {
-    for (folder, mark) in [("target", "CACHEDIR.TAG"), (".venv", "pyvenv.cfg")] {
-        let project =
-            with_lasting_header(&format!("folder={folder}; mkdir -p $folder; touch $folder/{mark}"));
-        has_each_its_own_minor(&project.build(TWO));
-        assert!(!project.root.join("part").join(folder).exists());
-    }
-}
-
-#[test]
-fn only_what_a_build_writes_to_the_users_own_target_folder_is_undone() {
-    let project = with_lasting_header("folder=target; echo $1 >>target/debug/built-for");
-    // CI services keep it on a disk of its own.
-    let other_disk = tempfile::tempdir_in("/dev/shm").unwrap();
-    std::os::unix::fs::symlink(other_disk.path(), project.root.join("part/target")).unwrap();
-    for name in ["CACHEDIR.TAG", "debug/built-for", "debug/program"] {
-        project.write(&format!("part/target/{name}"), "");
-    }
-    project.cmake("install(FILES part/target/debug/built-for part/target/debug/program DESTINATION sample)");
-    let run = project.build(TWO);
-    has_each_its_own_minor(&run);
-    assert_eq!(member(&run.wheels()[1], "built-for"), "12\n");
-    assert!(project.root.join("part/target/debug/program").exists());
-}
-
-#[test]
 fn a_change_that_a_killed_run_had_set_aside_is_put_back_by_the_next() {
     let project = Project::lean("");
     // The second configure is the one without the edit.
@@ -206,6 +180,33 @@ mod needs_fortran {
 
 mod needs_time {
     use super::*;
+
+    #[test]
+    fn a_tools_folder_or_an_environment_that_a_build_makes_in_the_project_is_undone() {
+        for (folder, mark) in [("target", "CACHEDIR.TAG"), (".venv", "pyvenv.cfg")] {
+            let project =
+                with_lasting_header(&format!("folder={folder}; mkdir -p $folder; touch $folder/{mark}"));
+            has_each_its_own_minor(&project.build(TWO));
+            assert!(!project.root.join("part").join(folder).exists());
+        }
+    }
+
+    #[test]
+    fn only_what_a_build_writes_to_the_users_own_target_folder_is_undone() {
+        let project = with_lasting_header("folder=target; echo $1 >>target/debug/built-for");
+        // CI services keep it on a disk of its own.
+        let other_disk = tempfile::tempdir_in("/dev/shm").unwrap();
+        std::os::unix::fs::symlink(other_disk.path(), project.root.join("part/target")).unwrap();
+        for name in ["CACHEDIR.TAG", "debug/built-for", "debug/program"] {
+            project.write(&format!("part/target/{name}"), "");
+        }
+        project
+            .cmake("install(FILES part/target/debug/built-for part/target/debug/program DESTINATION sample)");
+        let run = project.build(TWO);
+        has_each_its_own_minor(&run);
+        assert_eq!(member(&run.wheels()[1], "built-for"), "12\n");
+        assert!(project.root.join("part/target/debug/program").exists());
+    }
 
     #[test]
     fn an_external_project_under_make_follows_the_interpreter_and_compiles_the_rest_once() {

@@ -21,8 +21,13 @@ static NVCC: LazyLock<String> = LazyLock::new(|| {
 });
 
 impl Project {
-    /// Has CMake know `cc` and `c++`, and compile C and C++ without optimising.
-    pub fn know_compilers(&mut self) -> &mut Self {
+    /// Has CMake know `cc`, and compile C and C++ without optimising.
+    pub fn know_cc(&mut self) -> &mut Self {
+        self.include_before_project(&C)
+    }
+
+    /// The same with `c++`.
+    pub fn know_cxx(&mut self) -> &mut Self {
         self.include_before_project(&C_AND_CXX)
     }
 

@@ -132,7 +132,7 @@ mod needs_wine {
         let mut project = Project::copy_of("recipes/demo");
         let more =
             format!("python-search: ['{}']\nwheel: {{library-wheel: demo-libs}}", tool("windows").display());
-        project.know_compilers().set("WINEPREFIX", wine::prefix()).append("whlfactory.yaml", &more);
+        project.know_cxx().set("WINEPREFIX", wine::prefix()).append("whlfactory.yaml", &more);
         let run =
             project.build("--platform win_amd64 --python 3.7,3.12 --cpu-only --lanes 2").has_no_warning();
         assert_eq!(run.column("test"), ["passed"; 2]);

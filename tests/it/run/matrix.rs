@@ -87,7 +87,7 @@ mod needs_cxx {
     #[test]
     fn the_demo_gives_wheels_that_outside_judges_accept() {
         let mut project = Project::copy_of("recipes/demo");
-        project.know_compilers();
+        project.know_cxx();
         Process::new("git").args(["init", "--quiet"]).current_dir(&project.root).output().unwrap();
         let run = project.build("--python 3.8,3.11 --cpu-only").has_no_warning().says("compiled  reused");
         assert_eq!(run.names(), ["demo-1.0.0+cpu-cp38-cp38", "demo-1.0.0+cpu-cp311-cp311"]);

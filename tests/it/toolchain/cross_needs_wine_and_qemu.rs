@@ -25,7 +25,7 @@ fn file_name(wheel: &Path) -> &str {
 #[test]
 fn the_demos_core_dll_compiles_once_and_its_wheels_pass_after_pip_installs_them_under_wine() {
     let mut project = Project::copy_of("recipes/demo");
-    project.know_compilers().set("WINEPREFIX", wine::prefix()).append("whlfactory.yaml", &search());
+    project.know_cxx().set("WINEPREFIX", wine::prefix()).append("whlfactory.yaml", &search());
     let run = project.build(&format!("{WINDOWS} 3.9,3.12 --cpu-only")).has_no_warning();
     assert_eq!(run.column("compiled"), [5, 1]);
     assert_eq!(run.column("test"), ["passed", "passed"]);

@@ -10,7 +10,7 @@ use crate::harness::{Project, Run, evaluate, payload};
 fn sample(build: &str) -> Project {
     let mut project =
         Project::sample(&format!("guard: {{core: [core]}}\nbuild:\n  backend: sources\n{build}\n"));
-    project.know_compilers();
+    project.know_cc();
     fs_err::remove_file(project.root.join("CMakeLists.txt")).unwrap();
     project
 }
