@@ -82,7 +82,7 @@ impl Scanner {
 
     pub fn scan(&mut self) -> Result<Snapshot> {
         let mut now = Snapshot::default();
-        let around = self.root.ancestors().find(|folder| folder.join(".git").exists());
+        let around = files::repository_of(&self.root);
         now.commits.extend(around.map(commit_of));
         let mut walk = WalkDir::new(&self.root).follow_links(true).into_iter();
         while let Some(entry) = walk.next() {

@@ -264,6 +264,11 @@ pub fn real(path: impl AsRef<Path>) -> io::Result<PathBuf> {
     }
 }
 
+/// The top folder of the git repository that a folder is in.
+pub fn repository_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|above| above.join(".git").exists())
+}
+
 /// The last part of a path, as text.
 pub fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()

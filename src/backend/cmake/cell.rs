@@ -7,6 +7,7 @@ use crate::backend::{BuildTools, CellBuild, cargo};
 use crate::error::{Error, Result};
 use crate::fingerprint::is_in_project;
 use crate::ninja::{EdgeId, Graph};
+use crate::system::files::repository_of;
 use crate::system::process::Process;
 use crate::toolchain::Tool;
 
@@ -44,8 +45,7 @@ impl<'a> CmakeBuild<'a> {
             shared.services.tools.as_ref().expect("the plan has asked for them");
         let own_folder = shared.tree.build().join("whlfactory-cargo");
         // A command may spell out the path of a folder that the repository's own configuration names.
-        let repository = shared.source.ancestors().find(|folder| folder.join(".git").exists());
-        let top = repository.unwrap_or(shared.source);
+        let top = repository_of(shared.source).unwrap_or(shared.source);
         let cargo_folders = cargo::confine_folders(shared.source, top, shared.env.variables, &own_folder);
         Self { shared, options, cmake, ninja, cargo_folders }
     }

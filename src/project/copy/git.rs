@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use crate::error::Result;
-use crate::system::files::{name_of, normalize, real, slashed, write_whole};
+use crate::system::files::{name_of, normalize, real, repository_of, slashed, write_whole};
 use crate::system::process::{Process, check_interrupt};
 
 /// The copy borrows the objects, and has no use for the rest. Each submodule gets a repository in its own folder.
@@ -35,7 +35,7 @@ impl Repository {
     }
 
     fn find(source: &Path) -> Option<Self> {
-        let top = source.ancestors().find(|folder| folder.join(".git").exists())?.to_owned();
+        let top = repository_of(source)?.to_owned();
         let listed = git(&top, "ls-files -z --recurse-submodules").output().ok()?;
         let mut tracked = HashSet::new();
         for file in listed.split_terminator('\0').map(|file| top.join(file)) {

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::fingerprint::is_tool_output;
 use crate::project::Project;
 use crate::project::recipe::FILE_NAME;
-use crate::system::files::{INDEX_LOCK, name_of, real};
+use crate::system::files::{INDEX_LOCK, name_of, real, repository_of};
 use crate::system::process::Process;
 
 /// What git tracks, or outside git all that is neither hidden, ignored nor built; and the files that the recipe names.
@@ -22,7 +22,7 @@ pub fn source_files(project: &Project, own_paths: &[PathBuf]) -> Result<BTreeSet
 
 /// The files that git tracks under a folder, or `None` if the folder is no part of a repository.
 pub fn tracked_files(folder: &Path) -> Result<Option<BTreeSet<PathBuf>>> {
-    let Some(top) = folder.ancestors().find(|above| above.join(".git").exists()) else { return Ok(None) };
+    let Some(top) = repository_of(folder) else { return Ok(None) };
     let git = Process::new("git").args(["ls-files", "-z", "--recurse-submodules"]).current_dir(folder);
     let listed = git.output().map_err(|error| {
         let error = error.context("git cannot say which files belong in the sdist").into_input();

@@ -60,7 +60,7 @@ pub fn evaluate(wheel: &Path, version: &str, code: &str) -> String {
     printed(command.args(["-c", code]).current_dir(folder.path()))
 }
 
-/// Whether installing the wheel takes more than unpacking it, which is ten times as quick.
+/// Whether installing the wheel takes more than unpacking it, which is much quicker.
 fn needs_installer(wheel: &Path) -> bool {
     let archive = zip::ZipArchive::new(fs_err::File::open(wheel).unwrap()).unwrap();
     let is_special =

@@ -137,7 +137,7 @@ target_link_libraries(_native PRIVATE core)
 install(TARGETS _native DESTINATION sample)
 "#;
 
-/// FindPython starts Python ten times, which takes long under Wine.
+/// FindPython starts Python many times, which takes long under Wine.
 const WITHOUT_FIND_PYTHON: &str = r#"add_library(_native MODULE binding/module.c)
 set_target_properties(_native PROPERTIES SUFFIX .${SKBUILD_SOABI}.pyd)
 target_link_libraries(_native PRIVATE ${PYTHON_LIBRARY})
