@@ -27,7 +27,7 @@ mod visual_studio;
 mod writes;
 
 pub use built::{Built, Compiler, OwnWheel, PythonUse, Ran, Served, Summary};
-pub use cargo::rustc_wrapper;
+pub use cargo::{CargoObserver, rustc_wrapper};
 pub use cell::{BuildTools, CellBuild, CommandEnv, History, Position, Services, WheelFacts};
 pub use draft::{Draft, list, scalar};
 pub use interface::{Backend, BuildPlan, SideLanes, Translation, WheelPlan};

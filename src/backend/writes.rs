@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, OnceLock};
 
+use super::cargo::CargoObserver;
 use crate::fingerprint::now;
 use crate::system::stamp::Stamp;
 
@@ -13,6 +14,8 @@ pub struct Writes<'a> {
     pub outside: &'a OnceLock<PathBuf>,
     /// When the build was running the project's own code, which may write anywhere.
     pub own_code: &'a OwnCode,
+    /// Where that code has had cargo build.
+    pub cargo: &'a CargoObserver,
 }
 
 /// The spans of time in which one cell configured, ran custom commands, linked or installed. A file that was written at

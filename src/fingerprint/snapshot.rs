@@ -27,6 +27,9 @@ pub struct Snapshot {
     /// The folders in it that a build tool has marked as its own, such as cargo's `target`.
     #[serde(skip)]
     tool_folders: Vec<PathBuf>,
+    /// The folders elsewhere in which a build of this run has had such a tool write.
+    #[serde(skip)]
+    watched_folders: Vec<PathBuf>,
     /// The Python environments in it.
     #[serde(skip)]
     environments: BTreeSet<PathBuf>,
@@ -55,6 +58,7 @@ pub struct Scanner {
     /// Where `last` is kept between runs.
     memory: PathBuf,
     last: Snapshot,
+    watched: BTreeSet<PathBuf>,
 }
 
 impl File {
@@ -77,7 +81,13 @@ impl Scanner {
         let distributions =
             distributions.iter().map(|name| name.to_lowercase().replace(['-', '.'], "_") + "-");
         let last = files::load(&memory).unwrap_or_default();
-        Self { root: root.to_owned(), left_out, distributions: distributions.collect(), memory, last }
+        let distributions = distributions.collect();
+        Self { root: root.to_owned(), left_out, distributions, memory, last, watched: BTreeSet::new() }
+    }
+
+    /// Has later snapshots tell of writes to these folders of a build tool's, wherever they are.
+    pub fn watch(&mut self, folders: BTreeSet<PathBuf>) {
+        self.watched.extend(folders);
     }
 
     pub fn scan(&mut self) -> Result<Snapshot> {
@@ -116,6 +126,10 @@ impl Scanner {
                 now.files.insert(key, file);
             }
         }
+        let is_covered = |folder: &PathBuf| {
+            now.has_folder(folder) || now.tool_folders.iter().any(|marked| folder.starts_with(marked))
+        };
+        now.watched_folders = self.watched.iter().filter(|folder| !is_covered(folder)).cloned().collect();
         now.digest = now.digest();
         if now.files != self.last.files {
             files::save(&self.memory, &now)?;
@@ -197,10 +211,11 @@ impl Snapshot {
         Self { files: file.into_iter().collect(), ..Self::default() }
     }
 
-    /// Something in the project's folder that has been written to between this, taken at `time`, and `later`.
+    /// Something outside the trees that has been written to between this, taken at `time`, and `later`.
     pub fn first_written(&self, time: i64, later: &Self) -> Option<PathBuf> {
         let mut own = self.differences(later).map(|(path, _)| path).chain(self.written_to(later));
-        if let Some(path) = own.next() {
+        // A build that finds another's output in a watched folder may have nothing to write.
+        if let Some(path) = own.next().or(later.watched_folders.first()) {
             return Some(path.clone());
         }
         let mut of_tools = later.tool_folders.iter().flat_map(|folder| Walk::new(folder).paths());
@@ -223,6 +238,7 @@ impl Snapshot {
                 written.extend(written_in(folder, time));
             }
         }
+        written.extend(later.watched_folders.iter().flat_map(|folder| written_in(folder, time)));
         written
     }
 

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use super::outside;
 use super::task::Task;
 use crate::backend::{
-    Built, CellBuild, CommandEnv, Flavour, History, OwnCode, Services, WheelFacts, Writes, rustc_wrapper,
+    Built, CargoObserver, CellBuild, CommandEnv, Flavour, History, OwnCode, Services, WheelFacts, Writes,
+    rustc_wrapper,
 };
 use crate::error::Result;
 use crate::event::Step;
@@ -25,6 +26,7 @@ pub struct BuildStep<'a> {
     pub source: &'a Path,
     pub services: &'a Services<'a>,
     pub uv: &'a Uv,
+    pub cargo: CargoObserver,
 }
 
 /// The project around one build.
@@ -129,7 +131,7 @@ impl BuildStep<'_> {
             history: History { intent: &cell.intent.key, project, changes, is_later: false },
             services: self.services,
             log,
-            writes: Writes { outside: &task.writes_outside, own_code },
+            writes: Writes { outside: &task.writes_outside, own_code, cargo: &self.cargo },
         };
         let libraries = outside::obtain(task, &build, prepared, permits)?;
         let env = CommandEnv { variables: &libraries.variables, prefixes: &libraries.prefixes, ..build.env };

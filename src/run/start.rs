@@ -26,7 +26,7 @@ use super::sdist::{self, SdistStep, Trial};
 use super::stage::StageStep;
 use super::supplies::Supplier;
 use super::test::TestStep;
-use crate::backend::{BuildTools, Services, Sharing};
+use crate::backend::{BuildTools, CargoObserver, Services, Sharing};
 use crate::error::{Error, Result};
 use crate::event::{self, Observer, Step};
 use crate::fingerprint::{Prepared, Reason, Scanner, Snapshot, key, trusted_caches};
@@ -440,11 +440,12 @@ impl Rebuild<'_> {
         let mut own_lanes = Vec::from_iter(candidates.iter().map(|candidate| candidate.lane));
         own_lanes.dedup_by_key(|lane| &lane.tree.root);
         let to_build = Vec::from_iter(agenda.turns.iter().filter_map(Turn::task).map(|task| task.cell));
+        let cargo = CargoObserver::new(&project.build_root, services.sharing.run_id());
         let schedule = Schedule {
             lanes: Lanes::new(own_lanes, project, selection, journal),
             width: Width::new(options.lanes, &to_build, jobs, &project.build_root),
             producer: Producer {
-                build: BuildStep { source: &project.source, services, uv },
+                build: BuildStep { source: &project.source, services, uv, cargo },
                 stage: StageStep { project, description, tools, uv, packer, epoch: options.epoch },
                 scanner: Mutex::new(scanner),
                 source_folder: Mutex::new(SourceFolder::new(&project.source, &project.build_root)),

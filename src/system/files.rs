@@ -112,7 +112,8 @@ pub fn start_of(path: &Path) -> String {
 pub fn children(folder: &Path) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
     let mut children: Vec<PathBuf> = entries.map(|entry| entry.path()).collect();
-    children.sort();
+    // They differ only in their last part, so this is the order of paths, and several times quicker.
+    children.sort_unstable_by(|one, other| one.as_os_str().cmp(other.as_os_str()));
     children
 }
 

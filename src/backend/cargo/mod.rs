@@ -9,6 +9,7 @@ mod folders;
 mod init;
 mod maturin;
 mod messages;
+mod observer;
 mod options;
 mod package;
 mod placement;
@@ -21,6 +22,7 @@ mod watch;
 pub(super) use binding::Binding;
 pub use configuration::rustc_wrapper;
 pub(super) use folders::confine_folders;
+pub use observer::CargoObserver;
 
 use super::interface::{Backend, BuildPlan, WheelPlan};
 use super::{Draft, Request, Survey};

@@ -44,7 +44,7 @@ impl Builder for Options {
     fn build(&self, cell: &CellBuild, permits: &mut Permits) -> Result<Built> {
         // Each product is compared with its own record.
         cell.history.changes.mark_caught_up()?;
-        let cell = CmakeBuild::new(cell, self);
+        let cell = CmakeBuild::new(cell, self)?;
         let mut build = cell.step(Step::Configure, || Build::configure(&cell))?;
         if cell.position.is_lane_on_trial && build.keeps_jobs_busy() {
             return Err(Error::needless_lane());

@@ -18,7 +18,7 @@ pub struct CmakeBuild<'a> {
     pub cmake: &'a Tool,
     pub ninja: &'a Tool,
     /// For the custom commands that run cargo.
-    cargo_folders: Vec<(&'static str, PathBuf)>,
+    cargo_variables: Vec<(&'static str, PathBuf)>,
 }
 
 /// The commands that `targets` need. `hint` says where the user has named them.
@@ -31,6 +31,21 @@ fn edges_for(graph: &Graph, targets: &[String], hint: &str) -> Result<Vec<EdgeId
     Ok(graph.needed_for(&files))
 }
 
+/// The variables that keep what cargo builds for one cell from the next.
+fn cargo_variables(cell: &CellBuild) -> Result<Vec<(&'static str, PathBuf)>> {
+    let own_folder = cell.tree.build().join("whlfactory-cargo");
+    // A command may spell out the path of a folder that the repository's own configuration names.
+    let top = repository_of(cell.source).unwrap_or(cell.source);
+    let mut variables = cargo::confine_folders(cell.source, top, cell.env.variables, &own_folder);
+    // The wrapper is a shell script.
+    if cfg!(unix) {
+        let users_wrapper = cargo::rustc_wrapper(cell.source, cell.env.variables);
+        let wrapper = cell.writes.cargo.install(&cell.tree.root.join("rustc"), users_wrapper.as_deref())?;
+        variables.push(("RUSTC_WRAPPER", wrapper));
+    }
+    Ok(variables)
+}
+
 impl<'a> std::ops::Deref for CmakeBuild<'a> {
     type Target = CellBuild<'a>;
 
@@ -40,19 +55,15 @@ impl<'a> std::ops::Deref for CmakeBuild<'a> {
 }
 
 impl<'a> CmakeBuild<'a> {
-    pub fn new(shared: &'a CellBuild<'a>, options: &'a Options) -> Self {
+    pub fn new(shared: &'a CellBuild<'a>, options: &'a Options) -> Result<Self> {
         let BuildTools { cmake, ninja } =
             shared.services.tools.as_ref().expect("the plan has asked for them");
-        let own_folder = shared.tree.build().join("whlfactory-cargo");
-        // A command may spell out the path of a folder that the repository's own configuration names.
-        let top = repository_of(shared.source).unwrap_or(shared.source);
-        let cargo_folders = cargo::confine_folders(shared.source, top, shared.env.variables, &own_folder);
-        Self { shared, options, cmake, ninja, cargo_folders }
+        Ok(Self { shared, options, cmake, ninja, cargo_variables: cargo_variables(shared)? })
     }
 
     pub fn process(&self, tool: &Tool) -> Process {
         let mut process = Process::new(&tool.path).envs(self.env.variables.changed());
-        process = process.envs(self.cargo_folders.clone());
+        process = process.envs(self.cargo_variables.clone());
         // Ninja refuses a Visual Studio generator's settings.
         if cfg!(windows) {
             for ending in ["", "_PLATFORM", "_TOOLSET", "_INSTANCE"] {

@@ -106,6 +106,7 @@ impl Producer<'_> {
             task.step(Step::Stage, || self.stage.run(task, built, baseline.project.digest.clone()))
         });
 
+        self.watch_cargos_folders();
         let mut after = self.scanner().scan()?;
         let first_written = baseline.project.first_written(started, &after);
         let suspected_code = if is_undone { own_code } else { OwnCode::default() };
@@ -152,6 +153,14 @@ impl Producer<'_> {
         }
         generate_before_build(&cell.wheel.layout.generate, self.build.source, &tree.build(), &task.values)?;
         Ok(environment)
+    }
+
+    /// Has snapshots look into the folders that cargo has built in, unless they are our own.
+    fn watch_cargos_folders(&self) {
+        let own = [&self.stage.project.build_root, self.build.services.cache_dir];
+        let mut folders = self.build.cargo.profile_folders();
+        folders.retain(|folder| !own.iter().any(|own| folder.starts_with(own)));
+        self.scanner().watch(folders);
     }
 
     fn scanner(&self) -> MutexGuard<'_, Scanner> {

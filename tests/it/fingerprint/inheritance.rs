@@ -192,6 +192,33 @@ mod needs_time {
     }
 
     #[test]
+    fn what_cargo_builds_in_a_workspace_around_the_project_is_undone() {
+        let project = with_minor("#include \"minor.h\"");
+        // It does not tell cargo that it runs Python.
+        let build_script = r##"fn main() {
+            let mut python = std::process::Command::new("python");
+            let code = "import sys; print('#define MINOR', sys.version_info[1])";
+            let header = python.args(["-c", code]).output().unwrap().stdout;
+            std::fs::write("../target/debug/minor.h", header).unwrap();
+            println!("cargo:rerun-if-changed=build.rs");
+        }"##;
+        project
+            .write("../Cargo.toml", "workspace.members = ['engine']")
+            .write("../engine/Cargo.toml", "package.name = 'engine'")
+            .write("../engine/build.rs", build_script)
+            .write("../engine/src/lib.rs", "")
+            .write("../target/debug/mine", "kept")
+            .write("../make.sh", "cd \"${0%/*}\"; cargo build; cp target/debug/minor.h \"$OLDPWD\"");
+        project.cmake(
+            "add_custom_command(OUTPUT minor.h COMMAND sh -e ${CMAKE_SOURCE_DIR}/../make.sh VERBATIM)
+            target_sources(_native PRIVATE minor.h)",
+        );
+        has_each_its_own_minor(&project.build(&format!("{TWO} --lanes 2")).says("one cell at a time"));
+        assert_eq!(project.read("../target/debug/mine"), "kept");
+        assert!(!project.root.join("../target/debug/minor.h").exists());
+    }
+
+    #[test]
     fn only_what_a_build_writes_to_the_users_own_target_folder_is_undone() {
         let project = with_lasting_header("folder=target; echo $1 >>target/debug/built-for");
         // CI services keep it on a disk of its own.
