@@ -1,24 +1,24 @@
 //! Interpreter and ABI tags against the symbols that binaries take from Python, with abi3audit as the judge.
 
 use std::collections::BTreeSet;
+use std::process::Command;
 
 use whlfactory::process::Process;
 
 use super::{MODULE, calling, compile, library, wheel};
 use crate::harness::forged::Forged;
-use crate::harness::{Project, Run, tool};
+use crate::harness::{Project, Run, tool, verdict};
 
 /// Verifies the wheel, and checks that abi3audit objects to it exactly if `verify` does.
 #[track_caller]
 fn judged(wheel: Forged) -> Run {
     let project = Project::empty();
     let file = wheel.write(&project.root);
-    let verdict =
-        std::process::Command::new(tool("abi3audit/bin/abi3audit")).arg("--report").arg(file).output();
-    let verdict = verdict.unwrap();
-    assert!(String::from_utf8_lossy(&verdict.stdout).contains("is_abi3"), "{verdict:?}");
+    let (is_accepted, report, errors) =
+        verdict(Command::new(tool("abi3audit/bin/abi3audit")).arg("--report").arg(file));
+    assert!(report.contains("is_abi3"), "{report}\n{errors}");
     let run = project.run("verify .");
-    assert_eq!(run.stderr.contains("stable ABI"), !verdict.status.success(), "{}", run.stderr);
+    assert_eq!(run.stderr.contains("stable ABI"), !is_accepted, "{}", run.stderr);
     run
 }
 

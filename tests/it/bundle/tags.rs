@@ -8,7 +8,7 @@ use whlfactory::platform::Os;
 use whlfactory::process::Process;
 
 use crate::harness::bundling::{Bench, SITE, assert_says, library, words};
-use crate::harness::judge;
+use crate::harness::auditwheel_tag;
 
 const CPP: &str = r#"
 #include <condition_variable>
@@ -18,9 +18,7 @@ extern "C" void wait(std::condition_variable &c, std::unique_lock<std::mutex> &l
 "#;
 
 fn auditwheel(bench: &Bench, contents: &Contents) -> String {
-    let wheel = bench.wheel(contents, "cp36-abi3-linux_x86_64");
-    let report = Process::new(judge("auditwheel")).args(["show", "--json"]).arg(wheel).output().unwrap();
-    serde_json::from_str::<serde_json::Value>(&report).unwrap()["overall_tag"].as_str().unwrap().to_owned()
+    auditwheel_tag(&bench.wheel(contents, "cp36-abi3-linux_x86_64"))
 }
 
 fn agreed_tag(bench: &Bench) -> String {

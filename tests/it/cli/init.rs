@@ -1,25 +1,25 @@
 //! `init`, whose recipes must build, and the recipe's schema.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use whlfactory::process::Process;
-
-use crate::harness::{Project, Run, evaluate, judge, tool};
+use crate::harness::{Project, Run, accepted, evaluate, judge, tool, verdict};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const KERNEL: &str =
     "__global__ void fill(int* out) { *out = 1; }\nextern \"C\" int on_device() { return 5; }\n";
 
-fn validate(recipes: &[PathBuf]) -> whlfactory::error::Result<String> {
-    let validator = Process::new(judge("check-jsonschema")).arg("--schemafile");
-    validator.arg(Path::new(ROOT).join("docs/recipe.schema.json")).args(recipes).output()
+fn validator(recipes: &[PathBuf]) -> Command {
+    let mut validator = Command::new(judge("check-jsonschema"));
+    validator.arg("--schemafile").arg(Path::new(ROOT).join("docs/recipe.schema.json")).args(recipes);
+    validator
 }
 
 #[track_caller]
 fn init_and_build(project: &Project) -> Run {
     assert!(project.build("init").stdout.trim().ends_with("whlfactory.yaml"));
     println!("{}", project.read("whlfactory.yaml"));
-    validate(&[project.root.join("whlfactory.yaml")]).unwrap();
+    accepted(&mut validator(&[project.root.join("whlfactory.yaml")]));
     project.build("--python 3.12")
 }
 
@@ -169,7 +169,7 @@ flavours: {a: null, b: {gpu: {archs: [75, 8.0]}, test: null, optional: true}}";
             recipes.push(project.write(name, text).root.join(name));
             assert!(!project.run(&format!("plan {name}")).stderr.contains(&format!("{name}:")));
         }
-        validate(&recipes).unwrap();
+        accepted(&mut validator(&recipes));
         for (text, culprit) in [
             ("biuld: {}", "biuld"),
             ("flavours: {a: {os: {linux: {sdk: {header: []}}}}}", "header"),
@@ -177,8 +177,8 @@ flavours: {a: null, b: {gpu: {archs: [75, 8.0]}, test: null, optional: true}}";
             ("stage: [{form: a}]", "form"),
         ] {
             project.write("whlfactory.yaml", text).run("plan").exits(2).says(culprit);
-            let refusal = validate(&[project.root.join("whlfactory.yaml")]).unwrap_err().to_string();
-            assert!(refusal.contains(culprit), "{refusal}");
+            let (is_accepted, refusal, _) = verdict(&mut validator(&[project.root.join("whlfactory.yaml")]));
+            assert!(!is_accepted && refusal.contains(culprit), "{refusal}");
         }
     }
 

@@ -222,7 +222,8 @@ mod needs_time {
     fn only_what_a_build_writes_to_the_users_own_target_folder_is_undone() {
         let project = with_lasting_header("folder=target; echo $1 >>target/debug/built-for");
         // CI services keep it on a disk of its own.
-        let other_disk = tempfile::tempdir_in("/dev/shm").unwrap();
+        let disk = if project.root.starts_with("/dev/shm") { "/var/tmp" } else { "/dev/shm" };
+        let other_disk = tempfile::tempdir_in(disk).unwrap();
         std::os::unix::fs::symlink(other_disk.path(), project.root.join("part/target")).unwrap();
         for name in ["CACHEDIR.TAG", "debug/built-for", "debug/program"] {
             project.write(&format!("part/target/{name}"), "");

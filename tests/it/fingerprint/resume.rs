@@ -1,6 +1,6 @@
 //! `--resume` and `--keep-going`.
 
-use crate::harness::{CHECKED, Project, at_each_width, evaluate, python, script, write};
+use crate::harness::{Project, at_each_width, evaluate, python, script, write};
 
 const RESUME: &str = "--python 3.11,3.12 --resume";
 
@@ -9,7 +9,7 @@ mod needs_conda {
 
     #[test]
     fn another_installation_of_the_same_version_is_another_cell() {
-        let project = Project::lean(CHECKED);
+        let project = Project::guarded();
         let copy = project.home.path().join("python");
         let original = python("3.14");
         whlfactory::process::Process::new("cp").arg("-a").arg(&original.prefix).arg(&copy).output().unwrap();
@@ -29,7 +29,7 @@ mod needs_time {
 
     #[test]
     fn with_nothing_to_do_every_cell_is_skipped() {
-        let project = Project::lean(CHECKED);
+        let project = Project::guarded();
         let first = project.build(RESUME);
         project.write("core/first.c", &project.read("core/first.c"));
         let second = project.build(RESUME).says("up to date");
@@ -47,7 +47,7 @@ mod needs_time {
     #[test]
     fn an_edited_core_file_compiles_once_and_the_guard_says_nothing() {
         at_each_width(|| {
-            let project = Project::lean(CHECKED);
+            let project = Project::guarded();
             project.build(RESUME);
             let run = project.replace("core/second.c", "2 +", "3 +").build(RESUME).has_no_warning();
             assert_eq!(run.column("compiled"), [1, 0]);
@@ -72,7 +72,7 @@ mod needs_time {
     #[test]
     fn a_failed_run_goes_on_where_it_failed() {
         at_each_width(|| {
-            let mut project = Project::lean(CHECKED);
+            let mut project = Project::guarded();
             let obstacle = project.home.path().join("obstacle");
             write(&obstacle, "");
             project.set("OBSTACLE", &obstacle);
@@ -92,7 +92,7 @@ mod needs_time {
 
     #[test]
     fn a_compiler_that_changes_behind_its_wrapper_rebuilds_everything() {
-        let mut project = Project::lean(CHECKED);
+        let mut project = Project::guarded();
         let (wrapper, real) = (project.home.path().join("bin/mycc"), project.home.path().join("bin/real"));
         let release = |extra: u32| {
             script(
@@ -110,7 +110,7 @@ mod needs_time {
 
     #[test]
     fn a_tree_of_another_version_or_with_damaged_state_is_still_right() {
-        let project = Project::lean(CHECKED);
+        let project = Project::guarded();
         let first = project.build(RESUME);
         for (state, compiled) in [("cmake", None), ("toolchain", Some(3))] {
             project.write(

@@ -9,14 +9,14 @@ const RESUME: &str = "--python 3.11 --resume --no-test";
 
 #[test]
 fn a_wheel_whose_only_module_is_another_pythons_is_refused() {
-    let project = Project::lean("");
+    let project = Project::lean("").uninstalled();
     project.cmake("install(TARGETS _native DESTINATION other)\ninstall(CODE \"file(TOUCH \\\"${SKBUILD_PLATLIB_DIR}/lost.cpython-38-x86_64-linux-gnu.so\\\")\")");
     project.run(RESUME).exits(3).says("lost.cpython-38");
 }
 
 #[test]
 fn an_outside_file_that_changes_during_the_build_is_read_again() {
-    let project = Project::lean("");
+    let project = Project::lean("").uninstalled();
     project.write("../shared.txt", "old").cmake(
         "set(shared ${CMAKE_SOURCE_DIR}/../shared.txt)
          add_custom_command(OUTPUT copy.txt COMMAND cp ${shared} copy.txt COMMAND sed -i s/old/new/ ${shared} DEPENDS ${shared} VERBATIM)
@@ -29,7 +29,7 @@ fn an_outside_file_that_changes_during_the_build_is_read_again() {
 
 #[test]
 fn a_library_that_was_just_built_beats_an_installed_one() {
-    let project = Project::lean("");
+    let project = Project::lean("").uninstalled();
     project.write("../prefix/old.c", "int first(void) { return 0; }\nint second(void) { return 0; }");
     let compile = Process::new("cc").args(["-shared", "-fPIC", "old.c", "-o", "libcore.so"]);
     compile.current_dir(project.root.join("../prefix")).output().unwrap();
@@ -43,7 +43,7 @@ fn the_folder_of_a_linked_file_is_not_searched_for_headers() {
     let outside = tempfile::tempdir().unwrap();
     fs_err::write(outside.path().join("bystander.h"), "").unwrap();
     fs_err::write(outside.path().join("libempty.a"), "!<arch>\n").unwrap();
-    let project = Project::lean("");
+    let project = Project::lean("").uninstalled();
     project.cmake(&format!("target_link_libraries(core PRIVATE {}/libempty.a)", outside.path().display()));
     project.build("--python 3.12 --no-test");
     let search = project.shell("grep --recursive --files-with-matches bystander build").output().unwrap();
@@ -55,7 +55,7 @@ mod needs_time {
 
     #[test]
     fn a_server_that_a_command_leaves_running_does_not_hold_the_run() {
-        let project = Project::lean("prepare: [sh -c 'sleep 300 & echo $! >server.pid']");
+        let project = Project::lean("prepare: [sh -c 'sleep 300 & echo $! >server.pid']").uninstalled();
         project.build(RESUME);
         Process::new("sh")
             .args(["-c", "kill $(cat server.pid)"])
@@ -67,7 +67,7 @@ mod needs_time {
     #[test]
     fn what_the_interpreter_answered_or_compiled_is_asked_again() {
         at_each_width(|| {
-            let project = Project::lean("");
+            let project = Project::lean("").uninstalled();
             project.write("tag.c", "int tag = TAG;").write(
             "cc.py",
             "import os, sys\nos.execvp('cc', ['cc', '-DTAG=%d' % sys.version_info[1], '-c'] + sys.argv[1:])",
@@ -89,7 +89,7 @@ mod needs_time {
 
     #[test]
     fn resuming_sees_a_hidden_header_an_archive_in_an_option_and_a_large_copy() {
-        let project = Project::lean("");
+        let project = Project::lean("").uninstalled();
         let archive = |value: u32| {
             project.write("vendor/ext.c", &format!("int ext = {value};"));
             let shell = Process::new("sh").args(["-c", "cc -c ext.c && ar rcD libext.a ext.o"]);
@@ -115,7 +115,7 @@ mod needs_time {
     #[test]
     fn an_earlier_cells_module_in_the_source_folder_stays_out() {
         at_each_width(|| {
-            let project = Project::sample("wheel: {py-api: cp312}");
+            let project = Project::sample("wheel: {py-api: cp312}").uninstalled();
             project.cmake(
         "set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_SOURCE_DIR}/src/sample)",
     );
@@ -127,7 +127,7 @@ mod needs_time {
 
     #[test]
     fn an_earlier_wheel_with_another_tag_is_pointed_out() {
-        let project = Project::lean("");
+        let project = Project::lean("").uninstalled();
         let plain = project.read("core/first.c");
         project.append(
             "core/first.c",
@@ -141,7 +141,7 @@ mod needs_time {
 
     #[test]
     fn a_link_in_the_tree_does_not_put_the_users_files_at_risk() {
-        let project = Project::sample("stage: [{from: '${build}/notes', to: sample/notes/}]");
+        let project = Project::sample("stage: [{from: '${build}/notes', to: sample/notes/}]").uninstalled();
         project.write("notes/mine.txt", "mine").write("stamp.in", "${Python_VERSION}").cmake(
             "file(CREATE_LINK ${CMAKE_SOURCE_DIR}/notes ${CMAKE_BINARY_DIR}/notes SYMBOLIC)
          configure_file(stamp.in notes/stamp.txt)",
@@ -154,7 +154,7 @@ mod needs_time {
 
     #[test]
     fn an_external_project_follows_the_interpreter_and_its_own_sources() {
-        let project = Project::sample(CHECKED);
+        let project = Project::sample(CHECKED).uninstalled();
         project.write(
             "inner/CMakeLists.txt",
             &project
@@ -180,7 +180,8 @@ mod needs_time {
     fn resuming_sees_changes_beyond_the_projects_folder() {
         let project = Project::lean(
             "stage: [{from: ../include, to: sample/include/}]\nproject: {readme: ../README.md}",
-        );
+        )
+        .uninstalled();
         for name in ["../include/a.h", "../extra/a.c", "../data/a.txt", "../README.md"] {
             project.write(name, "");
         }
@@ -215,7 +216,7 @@ mod needs_time {
 
     #[test]
     fn resuming_repeats_commands_that_read_what_they_do_not_declare() {
-        let mut project = Project::lean("");
+        let mut project = Project::lean("").uninstalled();
         project
             .write("gen.sh", "echo $TASTE >taste.txt")
             .write("exports.map", "{ global: *; };")
@@ -240,7 +241,7 @@ mod needs_time {
     #[test]
     fn an_edit_that_no_graph_names_is_not_blamed_on_the_switch() {
         at_each_width(|| {
-            let project = Project::lean(CHECKED);
+            let project = Project::guarded();
             project
                 .write("NUMBER", "1")
                 .cmake("file(READ NUMBER number)\ntarget_compile_definitions(core PRIVATE EXTRA=${number})")
@@ -263,7 +264,7 @@ mod needs_time {
             "add_custom_target(version COMMAND sh -c \"echo >made.h\" BYPRODUCTS made.h VERBATIM)\nadd_dependencies(core version)",
             "add_custom_command(OUTPUT made.h COMMAND python -c \"open('made.h', 'w').write(' ' * 5000000)\" VERBATIM)\ntarget_sources(core PRIVATE made.h)",
         ] {
-            let project = Project::sample(CHECKED);
+            let project = Project::sample(CHECKED).uninstalled();
             project
                 .write("toolchain.cmake", "string(APPEND CMAKE_C_FLAGS_INIT \" -Wall\")")
                 .append("core/first.c", "#if __has_include(\"made.h\")\n#include \"made.h\"\n#endif");
@@ -278,7 +279,7 @@ mod needs_time {
 
     #[test]
     fn a_file_that_only_an_earlier_configure_wrote_does_not_ship() {
-        let project = Project::lean("stage: [{from: '${build}/staged/*', to: sample/}]");
+        let project = Project::lean("stage: [{from: '${build}/staged/*', to: sample/}]").uninstalled();
         project.cmake(
             "file(WRITE ${CMAKE_BINARY_DIR}/gen/info${Python_VERSION_MINOR}.txt x)
          configure_file(pyproject.toml staged/one.txt COPYONLY)
@@ -303,7 +304,8 @@ mod needs_time {
     fn flavours_that_link_into_the_source_folder_keep_their_own_binaries() {
         let project = Project::lean(
             "flavours: {full: {build: {define: {FULL: ON, CMAKE_C_FLAGS: -DEXTRA=1}}}, lite: }",
-        );
+        )
+        .uninstalled();
         project.replace(
             "CMakeLists.txt",
             "file(GLOB",

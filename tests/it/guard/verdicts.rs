@@ -16,7 +16,7 @@ fn tag(project: &Project) -> &Project {
 
 /// A project whose core includes a header that `generator` makes. `value` is Python that gives its one number.
 fn generating(generator: &str, value: &str) -> Project {
-    let project = Project::lean(CHECKED);
+    let project = Project::guarded();
     project.write(
         "gen.py",
         &format!("import sys\nopen(sys.argv[1], 'w').write('#define EXTRA %d\\n' % {value})\n"),
@@ -52,7 +52,7 @@ fn wrap_ninja(project: &mut Project, on_dry_run: &str) {
 
 #[test]
 fn a_dry_run_must_list_each_object_that_was_dropped() {
-    let mut project = Project::lean(CHECKED);
+    let mut project = Project::guarded();
     project.cmake(TAGGED);
     // Lists only what is not the core's.
     wrap_ninja(
@@ -85,7 +85,8 @@ mod needs_cxx {
                 "find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)\nset(folders ${Python_NumPy_INCLUDE_DIRS})",
             ),
         ] {
-            let project = Project::sample(&format!("{CHECKED}build: {{requires: [{requirement}]}}"));
+            let project =
+                Project::sample(&format!("{CHECKED}build: {{requires: [{requirement}]}}")).uninstalled();
             project.replace(
                 "CMakeLists.txt",
                 "LANGUAGES C)",
@@ -111,7 +112,7 @@ mod needs_time {
     #[test]
     fn a_core_that_the_launcher_cannot_share_is_judged_by_its_command() {
         at_each_width(|| {
-            let mut project = Project::lean(CHECKED);
+            let mut project = Project::guarded();
             let compiler = Compiler::new(&mut project, "");
             project.cmake(TAGGED).cmake("target_compile_options(core PRIVATE -g3)");
             project.run(TWO).exits(3).says("2 core files").says("-DPY_TAG=38 became -DPY_TAG=39");
@@ -122,14 +123,14 @@ mod needs_time {
     #[test]
     fn a_definition_that_the_core_ignores_costs_nothing() {
         at_each_width(|| {
-            let project = Project::lean(CHECKED);
+            let project = Project::guarded();
             assert_eq!(project.cmake(TAGGED).build(TWO).has_no_warning().column("compiled"), [3, 1]);
         });
     }
 
     #[test]
     fn a_flag_that_would_rebuild_the_core_stops_the_build_before_it_does() {
-        let mut project = Project::lean(CHECKED);
+        let mut project = Project::guarded();
         let compiler = Compiler::new(&mut project, "");
         tag(&project);
         for arguments in ["--lanes 1", "--lanes 1 --resume", "-j 16"] {
@@ -147,7 +148,7 @@ mod needs_time {
     #[test]
     fn a_unity_build_is_guarded_too() {
         at_each_width(|| {
-            let project = Project::lean(CHECKED);
+            let project = Project::guarded();
             tag(&project)
                 .run("--python 3.8,3.9 -D CMAKE_UNITY_BUILD=ON")
                 .exits(3)
@@ -185,7 +186,7 @@ mod needs_time {
 
     #[test]
     fn a_target_named_after_the_interpreter_is_the_same_core_again() {
-        let project = Project::lean(CHECKED);
+        let project = Project::guarded();
         project.cmake("add_library(extra${Python_VERSION_MINOR} STATIC core/first.c)");
         assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [4, 1]);
         project.cmake("target_compile_options(extra${Python_VERSION_MINOR} PRIVATE -g3)");
@@ -195,7 +196,7 @@ mod needs_time {
     #[test]
     fn other_needless_rebuilds_warn_and_the_recipe_sets_the_level() {
         at_each_width(|| {
-            let project = Project::lean("");
+            let project = Project::lean("").uninstalled();
             tag(&project).build(TWO).says("warning: switching to Python 3.9 would recompile 2 files");
             project.write("whlfactory.yaml", "guard: {on-other: error}").run(TWO).exits(3);
             project
@@ -208,7 +209,7 @@ mod needs_time {
     #[test]
     fn pythons_folder_on_the_cores_command_line_costs_nothing() {
         at_each_width(|| {
-            let project = Project::sample(CHECKED);
+            let project = Project::sample(CHECKED).uninstalled();
             project.cmake("target_link_libraries(core PRIVATE Python::Module)");
             assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [3, 1]);
             project.append("core/first.c", "#include <Python.h>");
@@ -281,7 +282,7 @@ mod needs_time {
             ("echo '[0/1] Re-running CMake...'", "cannot read Ninja's dry run"),
             ("echo 'ninja: no work to do.'", "would keep code compiled from headers that have changed"),
         ] {
-            let mut project = Project::lean("");
+            let mut project = Project::lean("").uninstalled();
             wrap_ninja(&mut project, answer);
             project.run(TWO).exits(3).says(complaint);
             assert_eq!(project.dist().len(), 1);
@@ -290,7 +291,7 @@ mod needs_time {
 
     #[test]
     fn an_edit_in_the_middle_of_a_run_is_not_blamed_on_the_switch() {
-        let mut project = Project::lean(CHECKED);
+        let mut project = Project::guarded();
         let header = project.root.join("core/core.h");
         // The link comes after all compiles, and the edit is made once.
         let edit =
@@ -317,7 +318,7 @@ mod needs_fortran {
 
     #[test]
     fn a_fortran_core_is_guarded_though_ninja_compiles_a_copy() {
-        let project = Project::lean(CHECKED);
+        let project = Project::guarded();
         project.write("core/second.f90", "integer(4) function second() bind(c)\nsecond = 2\nend function\n");
         project.replace("CMakeLists.txt", "LANGUAGES C", "LANGUAGES C Fortran");
         project.replace("CMakeLists.txt", "core/*.c)", "core/*.f90)");

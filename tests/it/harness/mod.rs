@@ -14,6 +14,7 @@ mod programs;
 mod project;
 mod server;
 mod tools;
+mod verdicts;
 mod wheels;
 pub mod wine;
 
@@ -23,5 +24,6 @@ pub use interpreters::{NO_CACHE, log, python, request, uv, wheel};
 pub use programs::printed;
 pub use project::{CHECKED, Project, Run, at_each_width};
 pub use server::Server;
-pub use tools::{auditwheel_level, auditwheel_tag, glibc_in, judge, tool};
+pub use tools::{judge, tool};
+pub use verdicts::{accepted, auditwheel_level, auditwheel_tag, glibc_in, twine_check, verdict};
 pub use wheels::{evaluate, file_names, member, members, payload};

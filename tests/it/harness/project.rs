@@ -11,6 +11,7 @@ use super::files::{scratch, write};
 use super::interpreters::python;
 use super::known_compilers;
 use super::tools::{check_python, tool};
+use super::wheels::evaluate;
 
 /// Has the wheel's own test check that the module was compiled from the right headers.
 pub const CHECKED: &str = "
@@ -37,6 +38,8 @@ pub struct Project {
     pub root: PathBuf,
     pub home: tempfile::TempDir,
     variables: BTreeMap<String, String>,
+    /// Whether `run` imports the wheels, in place of whlfactory's test.
+    imports_wheels: bool,
 }
 
 pub struct Run {
@@ -69,7 +72,7 @@ impl Project {
         let home = scratch();
         let root = home.path().canonicalize().unwrap().join("project");
         fs_err::create_dir(&root).unwrap();
-        let project = Self { root, home, variables: BTreeMap::new() };
+        let project = Self { root, home, variables: BTreeMap::new(), imports_wheels: false };
         project.share_bytecode();
         project
     }
@@ -80,6 +83,13 @@ impl Project {
         project.write("whlfactory.yaml", recipe);
         project.replace("CMakeLists.txt", "project(", &format!("{}project(", *known_compilers::C));
         project
+    }
+
+    /// Spares a variant of the sample whlfactory's test, whose installer takes a third of a small cell's time. `run` then
+    /// unpacks each new wheel, imports it, and checks that it was compiled from the right headers.
+    pub fn uninstalled(mut self) -> Self {
+        self.set("WHLFACTORY_NO_TEST", "1").imports_wheels = true;
+        self
     }
 
     pub fn write(&self, name: &str, text: &str) -> &Self {
@@ -201,7 +211,12 @@ impl Project {
             .map_or(Value::Null, |json| serde_json::from_slice(&json).unwrap());
         let cells = report["cells"].as_array().into_iter().flatten();
         for cell in cells.filter(|cell| cell["status"] == "built") {
-            check_python(cell["python"].as_str().unwrap());
+            let python = cell["python"].as_str().unwrap();
+            check_python(python);
+            if self.imports_wheels && !arguments.contains("--no-test") {
+                let check = "import sample, sys; assert sample.minor == sys.version_info[1]";
+                evaluate(cell["wheel"].as_str().unwrap().as_ref(), python, check);
+            }
         }
         Run { code: output.status.code().unwrap(), stdout, stderr, report }
     }

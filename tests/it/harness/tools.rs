@@ -2,9 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use regex::regex;
-use whlfactory::process::Process;
-
 /// A file or folder under the tools folder. One that is missing, or is of a group that this run lacks, fails the test.
 pub fn tool(relative: &str) -> PathBuf {
     let folder = std::env::var_os("WHLFACTORY_TEST_TOOLS").map(PathBuf::from);
@@ -28,26 +25,6 @@ pub fn tool(relative: &str) -> PathBuf {
 /// A program of the judges' environment, such as uv, pip, twine, auditwheel, cmake, ninja, patchelf or its python.
 pub fn judge(program: &str) -> PathBuf {
     tool(&format!("judges/bin/{program}"))
-}
-
-/// The platform tag that auditwheel finds the wheel fit for.
-#[track_caller]
-pub fn auditwheel_tag(wheel: &Path) -> String {
-    let said = Process::new(judge("auditwheel")).args(["show", "--json"]).arg(wheel).output().unwrap();
-    serde_json::from_str::<serde_json::Value>(&said).unwrap()["overall_tag"].as_str().unwrap().to_owned()
-}
-
-/// The N of that tag, manylinux_2_N.
-#[track_caller]
-pub fn auditwheel_level(wheel: &Path) -> u32 {
-    glibc_in(auditwheel_tag(wheel))
-}
-
-/// The N of the manylinux_2_N in a tag or a file's name.
-#[track_caller]
-pub fn glibc_in(name: impl AsRef<Path>) -> u32 {
-    let name = name.as_ref().to_str().unwrap();
-    regex!(r"manylinux_2_(\d+)").captures(name).expect(name)[1].parse().unwrap()
 }
 
 /// Fails the test if this interpreter is the group `conda`'s and the run lacks that group. whlfactory would find

@@ -21,7 +21,9 @@ pub fn prefix() -> PathBuf {
     };
     KEEPER.get_or_init(|| {
         silent(&["wineserver", "--persistent=60"]).status().unwrap();
-        silent(&["wine", "cmd", "/c", "exit"]).status().unwrap();
+        // Each look at a file's metadata would ask the mount manager, which makes up half of Wine's work.
+        let mut boot = silent(&["wine", "cmd", "/c", "exit"]);
+        boot.env("WINEDLLOVERRIDES", "mountmgr.sys=;winemenubuilder.exe=").status().unwrap();
         silent(&["wine", "cmd"]).stdin(Stdio::piped()).spawn().unwrap()
     });
     prefix
@@ -31,6 +33,10 @@ pub fn prefix() -> PathBuf {
 pub fn wine(program: impl AsRef<OsStr>) -> Command {
     let mut wine = Command::new("wine");
     wine.arg(program).env("WINEPREFIX", prefix()).env("WINEDEBUG", "-all,err+module").env_remove("WINEPATH");
+    // Each process searches Wine's list of time zones from its start, where this one is.
+    wine.env("TZ", "Asia/Kabul");
+    // Nothing here is downloaded, and uv would read all certificates at each start.
+    wine.env_remove("SSL_CERT_DIR").env_remove("SSL_CERT_FILE");
     wine.stdin(Stdio::null());
     wine
 }

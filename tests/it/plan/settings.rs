@@ -90,7 +90,7 @@ mod needs_launchers {
 
     #[test]
     fn ccache_and_sccache_serve_a_second_clean_build() {
-        let mut project = Project::lean(&format!("{CHECKED}build: {{launcher: ccache}}"));
+        let mut project = Project::lean(&format!("{CHECKED}build: {{launcher: ccache}}")).uninstalled();
         let home = project.home.path().to_owned();
         // Its own server, on a socket of its own, which ends by itself.
         project

@@ -1,11 +1,12 @@
 //! `--cibuildwheel`: the project's table and the `CIBW_*` variables.
 
 use std::collections::BTreeSet;
+use std::process::Command;
 
 use serde_json::Value;
 
 use crate::backend::pep517::with_setup_py;
-use crate::harness::{Project, evaluate, glibc_in, tool};
+use crate::harness::{Project, evaluate, glibc_in, tool, verdict};
 
 /// With this machine's own compilers.
 const FLAGS: &str = "--cibuildwheel --manylinux none";
@@ -289,15 +290,13 @@ mod needs_sdists {
             {
                 continue;
             }
-            let list = format!(
-                "{} --print-build-identifiers --platform linux",
-                tool("cibuildwheel/bin/cibuildwheel").display()
-            );
+            let mut list = Command::new(tool("cibuildwheel/bin/cibuildwheel"));
+            list.args(["--print-build-identifiers", "--platform", "linux", "--archs", "x86_64"]);
+            list.arg("--config-file").arg(project.root.join("pyproject.toml")).current_dir(&project.root);
             project.set("CIBW_ARCHS", "x86_64");
             // It refuses the keys of its older releases.
-            let theirs = project.shell(&list).output().unwrap();
-            if theirs.status.success() {
-                let theirs = String::from_utf8(theirs.stdout).unwrap();
+            let (is_accepted, theirs, _) = verdict(&mut list);
+            if is_accepted {
                 let theirs = theirs.lines().filter(|it| it.contains("-manylinux") && !it.starts_with("gp"));
                 let plan = project.build("plan --cibuildwheel --manylinux none --format github").stdout;
                 let plan: Value = serde_json::from_str(&plan).unwrap();

@@ -49,7 +49,7 @@ mod needs_time {
 
     #[test]
     fn a_killed_compile_runs_again_until_it_has_been_alone() {
-        let mut project = Project::lean(CHECKED);
+        let mut project = Project::guarded();
         let kills = r#"if [ $file = first.c ] && { mkdir "$here/1" || mkdir "$here/2" || [ "$ALWAYS" ]; }; then kill -9 $$; fi"#;
         let compiler = Compiler::new(&mut project, kills);
         assert_eq!(project.build("--python 3.11").says("first.c was killed").column("compiled"), [3]);

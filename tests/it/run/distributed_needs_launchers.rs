@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use crate::harness::{CHECKED, Project, Server, tool};
+use crate::harness::{Project, Server, tool};
 
 const BOTH: &str = "--python 3.11,3.12";
 
@@ -19,7 +19,7 @@ fn check_verdicts(project: &Project, launcher: &str) {
 
 #[test]
 fn distccd_compiles_each_file_and_the_guards_verdicts_stay() {
-    let mut project = Project::lean(CHECKED);
+    let mut project = Project::guarded();
     // The daemon gives up root.
     let shared = tempfile::tempdir().unwrap();
     fs_err::set_permissions(shared.path(), std::fs::Permissions::from_mode(0o777)).unwrap();
@@ -48,7 +48,7 @@ fn distccd_compiles_each_file_and_the_guards_verdicts_stay() {
 
 #[test]
 fn an_empty_tree_gets_its_core_from_sccache_and_redis() {
-    let mut project = Project::lean(CHECKED);
+    let mut project = Project::guarded();
     let home = project.home.path().to_owned();
     let redis = Server::start("Ready to accept connections", |port| {
         let mut redis = Command::new(tool("redis/bin/redis-server"));

@@ -4,7 +4,7 @@ use serde_json::json;
 use whlfactory::process::Process;
 use whlfactory::stamp::file_digest;
 
-use crate::harness::{CHECKED, Project, evaluate, judge, payload, python};
+use crate::harness::{CHECKED, Project, evaluate, judge, payload, python, twine_check};
 
 #[test]
 fn a_compile_error_is_shown_with_its_log() {
@@ -97,7 +97,9 @@ mod needs_cxx {
         );
 
         let wheel = &run.wheels()[1];
-        Process::new(judge("twine")).args(["check", "--strict"]).args(run.wheels()).output().unwrap();
+        for wheel in run.wheels() {
+            twine_check(&wheel);
+        }
         let site = project.home.path().join("site");
         let pip = Process::new(judge("pip")).arg("--python").arg(python("3.11").executable);
         pip.args(["install", "--no-index", "--target"]).arg(&site).arg(wheel).output().unwrap();

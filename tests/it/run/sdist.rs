@@ -1,11 +1,12 @@
 //! `--sdist`, and whlfactory as a project's build backend.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use whlfactory::process::Process;
 
 use crate::backend::pep517::with_setup_py;
-use crate::harness::{Project, judge, python, wheel};
+use crate::harness::{Project, accepted, judge, python, wheel};
 
 /// `tests/sample`, with nothing but a recipe to say what it is.
 fn with_recipe_alone() -> Project {
@@ -32,7 +33,7 @@ fn check_reproducible(project: &Project) -> String {
     let sdist = sdist_of(project);
     assert!(first == fs_err::read(&sdist).unwrap());
     project.build("verify dist").says("checked 1 wheel and 1 sdist: 0 findings");
-    Process::new(judge("twine")).arg("check").arg(&sdist).output().unwrap();
+    accepted(Command::new(judge("twine")).arg("check").arg(&sdist));
     listing(&sdist)
 }
 

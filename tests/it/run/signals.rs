@@ -10,7 +10,7 @@ use std::process::{Child, Stdio};
 use rustix::fs::{CWD, Mode, mkfifoat};
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::harness::{CHECKED, Project, judge};
+use crate::harness::{Project, judge};
 
 /// Holds the named pipe `$PIPE` open until it is stopped. With `stubborn`, it leaves a child in a session of its own
 /// that ignores SIGTERM.
@@ -157,7 +157,7 @@ mod needs_time {
             (Signal::KILL, None, 1),
             (Signal::KILL, None, 2),
         ] {
-            let mut project = Project::lean(CHECKED);
+            let mut project = Project::guarded();
             let is_second_cell = "grep -q 'PY_MINOR_VERSION *12' ../slot/include/patchlevel.h";
             let script = format!(
                 "if {is_second_cell} && test -p \"$PIPE\"; then exec {}; fi\nexec \"$@\"",

@@ -1,10 +1,12 @@
 //! The build-info module, and the list of bundled libraries.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
 use whlfactory::process::Process;
 use whlfactory::stamp::digest;
 
-use crate::harness::{Project, Run, evaluate, member, members, tool};
+use crate::harness::{Project, Run, accepted, evaluate, member, members, tool};
 
 const RECIPE: &str = "stage: [{template: build-info, to: sample/}]";
 
@@ -100,7 +102,7 @@ from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 for text in sys.argv[1:]: print(JsonStrictValidator(SchemaVersion.V1_6).validate_str(text) is None)";
         let spoilt = lists[0].replace("SHA-256", "SHA-257");
-        let verdicts = Process::new(tool("cyclonedx/bin/python")).args(["-c", judge, &lists[0], &spoilt]);
-        assert_eq!(verdicts.output().unwrap(), "True\nFalse\n");
+        let mut python = Command::new(tool("cyclonedx/bin/python"));
+        assert_eq!(accepted(python.args(["-c", judge, &lists[0], &spoilt])), "True\nFalse\n");
     }
 }

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use whlfactory::error::Kind;
 use whlfactory::toolchain::gpu::{Arch, Configuration, Options, Toolkit, Vendor};
 
-use crate::harness::{judge, tool};
+use crate::harness::{judge, printed, tool};
 
 fn demo() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("recipes/demo")
@@ -24,13 +24,6 @@ fn hip() -> Toolkit {
 
 fn checked(toolkit: &Toolkit, archs: &str) -> whlfactory::error::Result<Vec<Arch>> {
     toolkit.architectures(&Arch::parse_list(archs).unwrap())
-}
-
-fn output(command: &mut Command) -> String {
-    let done = command.output().unwrap();
-    let [out, err] = [done.stdout, done.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    assert!(done.status.success(), "{command:?}\n{out}\n{err}");
-    out
 }
 
 /// The demo, built in a folder whose name has a space.
@@ -62,7 +55,7 @@ impl Tree {
     fn configure(&self) {
         let prefixes: Vec<_> =
             self.configuration.prefixes.iter().map(|path| path.to_str().unwrap()).collect();
-        output(
+        printed(
             (self.command("cmake").args(["-GNinja", "-B.", "-DCMAKE_BUILD_TYPE=Release", "-S"]).arg(demo()))
                 .arg("-DCMAKE_CXX_FLAGS_RELEASE=-O0")
                 .arg(format!("-DCMAKE_MAKE_PROGRAM={}", judge("ninja").display()))
@@ -73,7 +66,7 @@ impl Tree {
     }
 
     fn ninja(&self, arguments: &[&str]) -> String {
-        output(self.command("ninja").args(arguments))
+        printed(self.command("ninja").args(arguments))
     }
 
     fn kernel_command(&self) -> String {
@@ -101,11 +94,11 @@ impl Tree {
     /// Runs the demo's own tests, and returns `demo.info()` as printed.
     fn test(&self, toolkit: &Toolkit) -> String {
         let site = self.folder.path().join("site");
-        output(self.command("cmake").args(["--install", ".", "--prefix"]).arg(&site));
+        printed(self.command("cmake").args(["--install", ".", "--prefix"]).arg(&site));
         fs_err::copy(demo().join("src/demo/__init__.py"), site.join("demo/__init__.py")).unwrap();
         fs_err::os::unix::fs::symlink(demo().join("include"), site.join("demo/include")).unwrap();
         let python = |arguments: &[&str]| {
-            output(
+            printed(
                 (Command::new(judge("python")).arg("-B").args(arguments).current_dir(&site))
                     .env("LD_LIBRARY_PATH", &toolkit.library_folders[0]),
             )
@@ -162,7 +155,7 @@ mod needs_hip {
         let toolkit = hip();
         let tree =
             Tree::build(&toolkit, "gfx906 gfx90a", false, &[("DEMO_BACKEND", "hip"), ("DEMO_UNROLL", "OFF")]);
-        let objects = output(Command::new("roc-obj-ls").arg(tree.folder.path().join("libdemo_core.so")));
+        let objects = printed(Command::new("roc-obj-ls").arg(tree.folder.path().join("libdemo_core.so")));
         let built: Vec<_> =
             objects.split_whitespace().filter_map(|word| word.split("amdhsa--").nth(1)).collect();
         assert_eq!(built, ["gfx906", "gfx90a"]);

@@ -10,7 +10,7 @@ use whlfactory::process::Process;
 use whlfactory::wheel::Metadata;
 
 use crate::harness::packing::{Yard, members, python};
-use crate::harness::{judge, tool};
+use crate::harness::{judge, tool, twine_check};
 
 const RICH: &str = r#"
 [project]
@@ -182,7 +182,7 @@ print(m.name, email.utils.getaddresses([m.author_email])[0][0], repr(m.descripti
             python(script, &wheel),
             "My.Pkg--x Müller, José '# Títle\\n\\nFrom here on\\n' third/a-b.txt\n"
         );
-        Process::new(judge("twine")).args(["check", "--strict"]).arg(&wheel).output().unwrap();
+        twine_check(&wheel);
         yard.install(&wheel);
     }
 

@@ -19,6 +19,11 @@ impl Project {
         project
     }
 
+    /// With the guard and the check of `CHECKED`, for a test that is not about the wheel's own test.
+    pub fn guarded() -> Self {
+        Self::lean("guard: {core: [core/**]}\n").uninstalled()
+    }
+
     pub fn use_lean_binding(&self) -> &Self {
         self.write("binding/module.c", include_str!("module.c"))
     }
