@@ -15,7 +15,10 @@ pub fn helper_environment(
     cache_dir: &Path,
     log: &Log,
 ) -> Result<Environment> {
-    Environment::create(uv, &helper_python(uv, cache_dir, log)?, folder, requirements, log)
+    let environment =
+        Environment::create(uv, &helper_python(uv, cache_dir, log)?, folder, requirements, log)?;
+    environment.share_bytecode(cache_dir)?;
+    Ok(environment)
 }
 
 /// An interpreter of this machine that such programs support.

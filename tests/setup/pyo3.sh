@@ -8,7 +8,10 @@ download_crates() {
         --dest "$TOOLS/crates" "$@"
 }
 
-group launchers
-once crate-cache mkdir "$TOOLS/crate-cache"
+make_crate_cache() {
+    mkdir "$TOOLS/crate-cache"
+}
+
+once crate-cache make_crate_cache "$(cksum <"$SETUP/../it/harness/cached-rustc")" "$(rustc --version)"
 venv maturin 'maturin>=1.12,<2'
 once crates download_crates rpds-py==0.27.1 jiter==0.10.0 jellyfish==1.3.0 fastuuid==0.14.0

@@ -4,11 +4,10 @@ use std::path::{Path, PathBuf};
 
 use whlfactory::binary::{Code, Library};
 use whlfactory::platform::Platform;
-use whlfactory::process::Process;
 
 use crate::harness::bundling::{Bench, assert_says, library, paths, source};
 use crate::harness::forged::Forged;
-use crate::harness::{judge, tool};
+use crate::harness::{Program, judge, tool};
 
 /// Each processor, with its name in Clang's targets and module suffixes, how those end, and Alpine's name for it.
 const PROCESSORS: [(&str, &str, &str, &str); 7] = [
@@ -24,9 +23,9 @@ const CORE: &str = "int getpid(void); int core(void) { return getpid(); }";
 const CALLER: &str = "int core(void); long PyInit_native(void) { return core(); }";
 const I686: &str = "i386-linux-musl";
 
-fn zig(program: &str, folder: &Path) -> Process {
+fn zig(program: &str, folder: &Path) -> Program {
     let libraries = fs_err::read_dir(tool("macos/lib")).unwrap().next().unwrap().unwrap().path();
-    Process::new(libraries.join("site-packages/ziglang/zig")).arg(program).current_dir(folder)
+    Program::new(libraries.join("site-packages/ziglang/zig")).arg(program).current_dir(folder)
 }
 
 /// A shared library. `flags` are the linker's, with paths from the bench's folder.
@@ -107,7 +106,7 @@ fn each_platform_bundles_and_gets_the_tag_that_auditwheel_and_verify_accept() {
     let wheels = folder.build("verify . --for pypi").has_no_warning().wheels();
     let show = "import sys\nfrom auditwheel.main import main\n\
         for wheel in sys.argv[1:]: sys.argv = ['auditwheel', 'show', '--json', wheel]; main()";
-    let judged = Process::new(judge("python")).args(["-c", show]).args(&wheels).current_dir(&folder.root);
+    let judged = Program::new(judge("python")).args(["-c", show]).args(&wheels).current_dir(&folder.root);
     let judged = judged.output().unwrap();
     let reports = serde_json::Deserializer::from_str(&judged).into_iter::<serde_json::Value>();
     tags.sort();

@@ -5,10 +5,10 @@ use std::path::Path;
 use whlfactory::bundle;
 use whlfactory::contents::Contents;
 use whlfactory::platform::Os;
-use whlfactory::process::Process;
 
-use crate::harness::bundling::{Bench, SITE, assert_says, library, words};
+use crate::harness::Program;
 use crate::harness::auditwheel_tag;
+use crate::harness::bundling::{Bench, SITE, assert_says, library, words};
 
 const CPP: &str = r#"
 #include <condition_variable>
@@ -76,7 +76,7 @@ mod needs_musl {
         assert_eq!(outcome.platform_tag.unwrap(), "musllinux_1_2_x86_64");
         assert_eq!(outcome.bundled.len(), 1);
         bench.install(&contents);
-        Process::new(bench.root.join(SITE).join("demo/tool")).output().unwrap();
+        Program::new(bench.root.join(SITE).join("demo/tool")).output().unwrap();
     }
 }
 
@@ -95,7 +95,7 @@ mod needs_qemu {
         let error = bench.repair().unwrap_err().to_string();
         assert!(error.contains("cannot find libgomp.so.1") && !error.contains("/usr/"), "{error}");
 
-        let gomp = Process::new(GCC).arg("-print-file-name=libgomp.so.1").output().unwrap();
+        let gomp = Program::new(GCC).arg("-print-file-name=libgomp.so.1").output().unwrap();
         bench.compiler_folders = vec![Path::new(gomp.trim()).with_file_name("")];
         let (contents, outcome) = bench.repair().unwrap();
         assert_eq!(library(&contents, &outcome.bundled[1].path).architecture, "aarch64");

@@ -54,7 +54,7 @@ mod needs_time {
 
     #[test]
     fn the_table_says_whether_a_test_ran_or_only_an_import() {
-        let project = Project::sample("");
+        let project = Project::lean("");
         let run = project.build("--python 3.11").says("  imported on 3.11\n");
         assert!(run.column("test") == ["passed"] && run.column("ran_test_command") == [false]);
         let run = project
@@ -66,7 +66,7 @@ mod needs_time {
 
     #[test]
     fn a_define_that_cmake_did_not_use_is_a_warning() {
-        let project = Project::sample("build: {define: {NEVER_READ: 1}}");
+        let project = Project::lean("build: {define: {NEVER_READ: 1}}");
         project.cmake("option(GEOM_FAST \"\")\noption(GEOM_SAFE \"\")");
         let run = project.build("--python 3.11,3.12 --no-test -D GEOM_FSAT=ON -D GEOM_SAFE=ON");
         assert_eq!(run.stderr.matches("warning:").count(), 2, "{}", run.stderr);
@@ -82,7 +82,7 @@ mod needs_time {
 
     #[test]
     fn an_output_folder_that_whlfactory_makes_ignores_itself() {
-        let project = Project::sample("");
+        let project = Project::lean("");
         project.write("own/notes", "").build("--python 3.11 --no-test -o own");
         assert!(!project.root.join("own/.gitignore").exists());
         project.build("--python 3.11 --no-test --resume");

@@ -145,7 +145,7 @@ mod needs_manylinux {
 
     #[test]
     fn the_reusable_workflows_steps_plan_build_verify_and_publish() {
-        let mut project = Project::sample(&format!(
+        let mut project = Project::lean(&format!(
             "{CHECKED}python: [3.11, 3.12]\nflavours: {{one: {{wheel: {{label: ''}}}}, two: {{wheel: {{name: sample-two, label: ''}}}}}}"
         ));
         let home = project.home.path().to_owned();

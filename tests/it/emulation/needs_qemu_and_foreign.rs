@@ -98,7 +98,7 @@ fn a_command_whose_result_would_suit_only_one_of_several_platforms_is_refused() 
 #[test]
 fn a_setup_py_beside_cmake_gives_each_platform_its_own_requirements() {
     let project = with_pythons(Project::sample(""), &["foreign/musl"], "build: {backend: cmake}");
-    project.write("pyproject.toml", "").write(
+    project.use_lean_binding().write("pyproject.toml", "").write(
         "setup.py",
         "import setuptools, sysconfig
 own = ['of-musl'] if 'musl' in sysconfig.get_config_var('SOABI') else []

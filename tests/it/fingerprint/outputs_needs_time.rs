@@ -1,9 +1,7 @@
 //! Outputs that would outlive their rule, and outputs that must not be lost.
 
-use whlfactory::process::Process;
-
 use super::{RESUME, answer, resume};
-use crate::harness::{Project, Run, at_each_width, payload};
+use crate::harness::{Program, Project, Run, at_each_width, payload};
 
 fn texts(run: &Run) -> Vec<String> {
     let names = payload(run.wheels().last().unwrap()).into_iter().filter(|name| name.ends_with(".txt"));
@@ -70,7 +68,7 @@ fn an_archive_with_no_hash_is_unpacked_again_and_costs_no_compile() {
     let project = Project::lean("");
     let archive = |value: u32| {
         project.write("../dep/extra.h", &format!("#define EXTRA {value}"));
-        Process::new("tar")
+        Program::new("tar")
             .args(["cf", "project/dep.tar", "dep"])
             .current_dir(project.home.path())
             .output()

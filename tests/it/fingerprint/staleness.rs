@@ -1,8 +1,6 @@
 //! Ways in which a kept tree could hand a wheel something old.
 
-use whlfactory::process::Process;
-
-use crate::harness::{CHECKED, Project, at_each_width, evaluate, member, payload};
+use crate::harness::{CHECKED, Program, Project, at_each_width, evaluate, member, payload};
 
 const TWO: &str = "--python 3.11,3.12";
 const RESUME: &str = "--python 3.11 --resume --no-test";
@@ -31,7 +29,7 @@ fn an_outside_file_that_changes_during_the_build_is_read_again() {
 fn a_library_that_was_just_built_beats_an_installed_one() {
     let project = Project::lean("").uninstalled();
     project.write("../prefix/old.c", "int first(void) { return 0; }\nint second(void) { return 0; }");
-    let compile = Process::new("cc").args(["-shared", "-fPIC", "old.c", "-o", "libcore.so"]);
+    let compile = Program::new("cc").args(["-shared", "-fPIC", "old.c", "-o", "libcore.so"]);
     compile.current_dir(project.root.join("../prefix")).output().unwrap();
     project.replace("CMakeLists.txt", "$ORIGIN", "${CMAKE_SOURCE_DIR}/../prefix");
     let run = project.replace("CMakeLists.txt", "TARGETS core", "TARGETS").build("--python 3.11");
@@ -57,7 +55,7 @@ mod needs_time {
     fn a_server_that_a_command_leaves_running_does_not_hold_the_run() {
         let project = Project::lean("prepare: [sh -c 'sleep 300 & echo $! >server.pid']").uninstalled();
         project.build(RESUME);
-        Process::new("sh")
+        Program::new("sh")
             .args(["-c", "kill $(cat server.pid)"])
             .current_dir(&project.root)
             .output()
@@ -92,7 +90,7 @@ mod needs_time {
         let project = Project::lean("").uninstalled();
         let archive = |value: u32| {
             project.write("vendor/ext.c", &format!("int ext = {value};"));
-            let shell = Process::new("sh").args(["-c", "cc -c ext.c && ar rcD libext.a ext.o"]);
+            let shell = Program::new("sh").args(["-c", "cc -c ext.c && ar rcD libext.a ext.o"]);
             shell.current_dir(project.root.join("vendor")).output().unwrap();
         };
         archive(1);
@@ -141,8 +139,8 @@ mod needs_time {
 
     #[test]
     fn a_link_in_the_tree_does_not_put_the_users_files_at_risk() {
-        let project = Project::sample("stage: [{from: '${build}/notes', to: sample/notes/}]").uninstalled();
-        project.write("notes/mine.txt", "mine").write("stamp.in", "${Python_VERSION}").cmake(
+        let project = Project::lean("stage: [{from: '${build}/notes', to: sample/notes/}]").uninstalled();
+        project.write("notes/mine.txt", "mine").write("stamp.in", "${Python_VERSION_MINOR}").cmake(
             "file(CREATE_LINK ${CMAKE_SOURCE_DIR}/notes ${CMAKE_BINARY_DIR}/notes SYMBOLIC)
          configure_file(stamp.in notes/stamp.txt)",
         );
@@ -155,6 +153,7 @@ mod needs_time {
     #[test]
     fn an_external_project_follows_the_interpreter_and_its_own_sources() {
         let project = Project::sample(CHECKED).uninstalled();
+        project.use_lean_binding();
         project.write(
             "inner/CMakeLists.txt",
             &project
@@ -187,7 +186,7 @@ mod needs_time {
         }
         let archive = |value: u32| {
             project.write("../ext/ext.c", &format!("int ext = {value};"));
-            Process::new("sh")
+            Program::new("sh")
                 .args(["-c", "cc -c ext.c && ar rcD libext.a ext.o"])
                 .current_dir(project.root.join("../ext"))
                 .output()
@@ -266,6 +265,7 @@ mod needs_time {
         ] {
             let project = Project::sample(CHECKED).uninstalled();
             project
+                .use_lean_binding()
                 .write("toolchain.cmake", "string(APPEND CMAKE_C_FLAGS_INIT \" -Wall\")")
                 .append("core/first.c", "#if __has_include(\"made.h\")\n#include \"made.h\"\n#endif");
             project.cmake(&format!(

@@ -174,7 +174,7 @@ mod needs_time {
             ),
             ("target_link_libraries(_native PRIVATE python3.8)".to_owned(), "library"),
         ] {
-            let project = Project::sample("guard: {on-core: ignore, on-other: ignore}");
+            let project = Project::lean("guard: {on-core: ignore, on-other: ignore}");
             project
                 .cmake(&misuse)
                 .run("--python 3.9")
@@ -210,7 +210,7 @@ mod needs_time {
     fn pythons_folder_on_the_cores_command_line_costs_nothing() {
         at_each_width(|| {
             let project = Project::sample(CHECKED).uninstalled();
-            project.cmake("target_link_libraries(core PRIVATE Python::Module)");
+            project.use_lean_binding().cmake("target_link_libraries(core PRIVATE Python::Module)");
             assert_eq!(project.build(TWO).has_no_warning().column("compiled"), [3, 1]);
             project.append("core/first.c", "#include <Python.h>");
             project.run(TWO).exits(3).says("core/first.c").says("they include Python's headers");

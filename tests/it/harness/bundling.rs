@@ -13,9 +13,10 @@ use whlfactory::contents::{Contents, DATA, Entry, Source};
 use whlfactory::error::Result;
 use whlfactory::event::{Event, Observer};
 use whlfactory::platform::{Os, Platform};
-use whlfactory::process::{Log, Process};
+use whlfactory::process::Log;
+use whlfactory::process::Process;
 
-use super::programs::printed;
+use super::programs::{Program, printed};
 use super::tools::{judge, tool};
 
 /// `answer()` returns what the C expression `CALL` gives. The stable ABI lets every CPython import it.
@@ -226,7 +227,7 @@ impl Bench {
         let wheel = self.root.join(format!("demo-1-{tag}.whl"));
         let store = "import os, sys, zipfile\nwith zipfile.ZipFile(sys.argv[1], 'w') as z:\n \
             [z.write(os.path.join(at, file)) for at, _, files in os.walk('.') for file in files]";
-        let python = Process::new(judge("python")).current_dir(self.root.join(SITE));
+        let python = Program::new(judge("python")).current_dir(self.root.join(SITE));
         python.args(["-c", store]).arg(&wheel).output().unwrap();
         wheel
     }

@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use whlfactory::process::{Log, Process};
+use whlfactory::process::Log;
 use whlfactory::python::{Finder, Interpreter, Request};
 use whlfactory::uv::Uv;
 use whlfactory::variables::Variables;
 
 use super::files::{scratch, write};
+use super::programs::Program;
 use super::tools::{check_python, judge, tool};
 
 pub const NO_CACHE: &str = "/no/such/cache";
@@ -42,6 +43,6 @@ pub fn wheel(folder: &Path, name: &str, metadata: &str, files: &[(&str, &str)]) 
         write(&tree.path().join(path), text);
     }
     fs_err::create_dir_all(folder).unwrap();
-    Process::new(judge("wheel")).arg("pack").arg(tree.path()).arg("-d").arg(folder).output().unwrap();
+    Program::new(judge("wheel")).arg("pack").arg(tree.path()).arg("-d").arg(folder).output().unwrap();
     folder.join(format!("{name}-1.0-py3-none-any.whl"))
 }

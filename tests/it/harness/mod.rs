@@ -21,7 +21,7 @@ pub mod wine;
 pub use compiler::Compiler;
 pub use files::{named_pipe, scratch, script, write};
 pub use interpreters::{NO_CACHE, log, python, request, uv, wheel};
-pub use programs::printed;
+pub use programs::{Program, printed};
 pub use project::{CHECKED, Project, Run, at_each_width};
 pub use server::Server;
 pub use tools::{judge, tool};

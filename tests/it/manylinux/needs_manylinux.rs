@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use whlfactory::binary::Library;
-use whlfactory::process::Process;
 
 use crate::backend::pep517::with_setup_py;
 use crate::harness::{
-    CHECKED, Project, auditwheel_level, evaluate, glibc_in, judge, member, payload, scratch, tool,
+    CHECKED, Program, Project, auditwheel_level, evaluate, glibc_in, judge, member, payload, scratch, tool,
 };
 
 const ANSWER: &str = "import sample; print(sample.answer)";
@@ -43,13 +42,13 @@ pub fn on_old_system(wheel: &Path, code: &str) -> String {
     zip::ZipArchive::new(fs_err::File::open(wheel).unwrap()).unwrap().extract(site.path()).unwrap();
     let libraries = toolchain(glibc).join("x86_64-conda-linux-gnu/sysroot/lib64");
     let python = site.path().join("python");
-    Process::new("cp").arg(tool("old-python/bin/python")).arg(&python).output().unwrap();
+    Program::new("cp").arg(tool("old-python/bin/python")).arg(&python).output().unwrap();
     let patchelf =
-        Process::new(judge("patchelf")).arg("--set-interpreter").arg(libraries.join("ld-linux-x86-64.so.2"));
+        Program::new(judge("patchelf")).arg("--set-interpreter").arg(libraries.join("ld-linux-x86-64.so.2"));
     patchelf.arg(&python).output().unwrap();
     let path = std::env::join_paths([libraries, tool("old-libraries/lib")]).unwrap();
     let check = format!("import os; assert os.confstr('CS_GNU_LIBC_VERSION') == 'glibc 2.{glibc}'\n{code}");
-    let python = Process::new(python).args(["-c", &check]).env("PYTHONHOME", tool("old-python"));
+    let python = Program::new(python).args(["-c", &check]).env("PYTHONHOME", tool("old-python"));
     python.env("LD_LIBRARY_PATH", path).current_dir(site.path()).output().unwrap().trim().to_owned()
 }
 
@@ -140,7 +139,7 @@ fn a_crate_links_to_the_old_glibc() {
 
 #[test]
 fn a_library_of_this_machine_is_found_and_one_that_is_too_new_is_named() {
-    let project = cached(Project::sample(CHECKED));
+    let project = cached(Project::lean(CHECKED));
     project.append("core/first.c", "#include <zlib.h>\nconst char *zlib(void) { return zlibVersion(); }");
     project.cmake("find_package(ZLIB REQUIRED)\ntarget_link_libraries(core PRIVATE ZLIB::ZLIB)");
     assert_eq!(glibc_in(&project.build("--python 3.12 --manylinux 2_28").has_no_warning().wheels()[0]), 28);
@@ -163,7 +162,7 @@ fn a_library_of_this_machine_is_found_and_one_that_is_too_new_is_named() {
 
 #[test]
 fn a_compiler_that_the_project_names_itself_is_warned_of() {
-    let project = cached(Project::sample(""));
+    let project = cached(Project::lean(""));
     let run = project.build("--python 3.12 --manylinux 2_28 --no-test -D CMAKE_C_COMPILER=/usr/bin/gcc");
     run.says("compiles with /usr/bin/gcc, and not with the GCC of --manylinux");
 }

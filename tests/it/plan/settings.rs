@@ -179,7 +179,8 @@ flavours:
   cuda: {gpu: {toolkit: cuda, path: /no/toolkit/here}}
 stage: [{template: version, to: sample/_version.py}]
 ",
-        );
+        )
+        .uninstalled();
         let run = project.build("--python 3.11 --cpu-only");
         assert_eq!(
             run.names(),

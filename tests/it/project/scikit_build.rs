@@ -2,14 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use whlfactory::process::Process;
-
-use crate::harness::{Project, evaluate, judge, member, members, payload, python, tool};
+use crate::harness::{Program, Project, evaluate, judge, member, members, payload, python, tool};
 
 /// What `uv build` and the project's own backend make of a folder or an sdist.
 pub fn peer_build(source: &Path, version: &str, kind: &str, out: &Path) -> PathBuf {
     let path = format!("{}:{}", tool("judges/bin").display(), std::env::var("PATH").unwrap());
-    let uv = Process::new(judge("uv"))
+    let uv = Program::new(judge("uv"))
         .args(["build", kind, "--no-create-gitignore", "--python"])
         .arg(python(version).executable);
     uv.arg("--out-dir").arg(out).arg(source).env("PATH", path).output().unwrap();

@@ -2,9 +2,7 @@
 
 use std::path::PathBuf;
 
-use whlfactory::process::Process;
-
-use crate::harness::{CHECKED, Compiler, Project, script};
+use crate::harness::{CHECKED, Compiler, Program, Project, script};
 
 /// Notes `+` and `-` around each command.
 const COUNTING: &str = r#"echo + >>"$here/running"; cc "$@"; code=$?; echo - >>"$here/running"; exit $code"#;
@@ -148,7 +146,7 @@ impl Limit {
     /// Returns what a successful run said.
     fn build(&self, project: &Project, arguments: &str) -> String {
         let command = project.command(arguments);
-        let entering = Process::new("sh")
+        let entering = Program::new("sh")
             .args(["-c", "echo $$ >\"$0\"; exec \"$@\" 2>&1"])
             .arg(self.0.join("cgroup.procs"));
         let variables = command.get_envs().filter_map(|(name, value)| Some((name, value?)));

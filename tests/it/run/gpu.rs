@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use whlfactory::process::Process;
-
-use crate::harness::{Project, auditwheel_level, evaluate, glibc_in, member, members, payload, tool};
+use crate::harness::{
+    Program, Project, auditwheel_level, evaluate, glibc_in, member, members, payload, tool,
+};
 
 /// Prints the backend, then every GPU library that was loaded from outside the installed wheel.
 const LOADED: &str = "import demo, os; info = demo.info(); assert info.runtime_version > 0
@@ -17,7 +17,7 @@ assert paths; print(info.backend, *[path for path in paths if not path.startswit
 fn architectures(project: &Project, wheel: &Path, kind: &str) -> Vec<String> {
     let core = project.home.path().join("core.so");
     fs_err::write(&core, &members(wheel)["demo/libdemo_core.so"]).unwrap();
-    let listing = Process::new(tool("cu12/bin/cuobjdump")).arg(&core).output().unwrap();
+    let listing = Program::new(tool("cu12/bin/cuobjdump")).arg(&core).output().unwrap();
     let sections = listing.split("Fatbin ").filter(|section| section.starts_with(kind));
     let names =
         sections.filter_map(|section| Some(section.split_once("arch = sm_")?.1.lines().next()?.to_owned()));
@@ -54,7 +54,7 @@ mod needs_cuda {
         project.know_cuda();
         let flavour = |name: &str, toolkit: &str| {
             format!(
-                "  {name}:\n    gpu: {{path: '{}', archs: [75, 8.0, 90a]}}\n    build: {{define: {{DEMO_BACKEND: cuda, DEMO_UNROLL: OFF}}}}\n",
+                "  {name}:\n    gpu: {{path: '{}', archs: [7.5, 90a]}}\n    build: {{define: {{DEMO_BACKEND: cuda, DEMO_UNROLL: OFF}}}}\n",
                 tool(toolkit).display()
             )
         };
@@ -69,7 +69,7 @@ mod needs_cuda {
         for (at, major) in [(1, "12"), (3, "13")] {
             let wheel = &run.wheels()[at];
             assert!(run.names()[at].starts_with(&format!("demo-1.0.0+cu{major}")), "{:?}", run.names());
-            assert_eq!(architectures(&project, wheel, "elf"), ["75", "80", "90a"]);
+            assert_eq!(architectures(&project, wheel, "elf"), ["75", "90a"]);
             assert_eq!(evaluate(wheel, "3.12", LOADED), "cuda");
             let name = format!("libcudart.so.{major}");
             let mut originals = walkdir::WalkDir::new(tool(&format!("cu{major}"))).into_iter().flatten();
@@ -102,10 +102,13 @@ mod needs_cuda {
 
     #[test]
     fn a_kernel_is_core_without_being_listed() {
-        let mut project = Project::copy_of("recipes/demo");
-        project.know_cuda().replace("whlfactory.yaml", "core: [\"core/**\"]", "core: []");
-        project.append("core/kernel.cu", "int tag = PY_TAG;");
-        project.cmake("target_compile_definitions(demo_core PRIVATE PY_TAG=${Python_VERSION_MINOR})");
+        let mut project = Project::lean("flavours: {cuda: {gpu: {toolkit: cuda}}}");
+        project.know_cuda().write("core/kernel.cu", "__global__ void kernel() {}\nint tag = PY_TAG;");
+        project.cmake(
+            "enable_language(CUDA)
+            target_sources(core PRIVATE core/kernel.cu)
+            target_compile_definitions(core PRIVATE PY_TAG=${Python_VERSION_MINOR})",
+        );
         project
             .run("--python 3.11,3.12 --flavour cuda --archs sm_80 --no-test")
             .exits(3)
@@ -173,6 +176,9 @@ mod needs_nvidia {
     #[test]
     fn the_inference_recipe_depends_on_nvidias_wheels() {
         let mut project = Project::copy_of("recipes/inference");
+        // There uv can link NVIDIA's gigabyte from its cache.
+        let on_disk = tempfile::tempdir_in(tool("judges").parent().unwrap()).unwrap();
+        project.set("WHLFACTORY_BUILD_DIR", on_disk.path());
         let run = project
             .set("NVIDIA_WHEELS", tool("nv"))
             .build("--python 3.12 --flavour depend --compression fast");

@@ -2,9 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use whlfactory::process::Process;
-
-use crate::harness::{CHECKED, Project, judge, member, payload, python, scratch};
+use crate::harness::{CHECKED, Program, Project, judge, member, payload, python, scratch};
 
 const BOTH: &str = "--python 3.11,3.12";
 const ANSWER: &str = "import sample; print(sample.answer)";
@@ -24,7 +22,7 @@ fn libraries(wheel: &Path) -> Vec<String> {
 /// What Python 3.12 says with these folders as its only site-packages.
 fn answer(sites: &[PathBuf]) -> String {
     let python =
-        Process::new(python("3.12").executable).env("PYTHONPATH", std::env::join_paths(sites).unwrap());
+        Program::new(python("3.12").executable).env("PYTHONPATH", std::env::join_paths(sites).unwrap());
     python.args(["-S", "-c", ANSWER]).output().unwrap_or_else(|error| error.to_string())
 }
 
@@ -41,7 +39,7 @@ fn thin_wheels_import_under_pip_and_uv_and_from_different_prefixes() {
 
     let folder = scratch();
     let install = |words: &[&str], name: &str, what: &str| {
-        let (site, command) = (folder.path().join(name), Process::new(judge(words[0])).args(&words[1..]));
+        let (site, command) = (folder.path().join(name), Program::new(judge(words[0])).args(&words[1..]));
         let command = command.arg("--python").arg(python("3.12").executable);
         let flags = ["--no-index", "--find-links=dist", "--target"];
         let command = if words[0] == "pip" { command.arg("install") } else { command };

@@ -1,10 +1,9 @@
 //! The main job: one wheel for each interpreter, with the core compiled once.
 
 use serde_json::json;
-use whlfactory::process::Process;
 use whlfactory::stamp::file_digest;
 
-use crate::harness::{CHECKED, Project, evaluate, judge, payload, python, twine_check};
+use crate::harness::{CHECKED, Program, Project, evaluate, judge, payload, python, twine_check};
 
 #[test]
 fn a_compile_error_is_shown_with_its_log() {
@@ -88,7 +87,7 @@ mod needs_cxx {
     fn the_demo_gives_wheels_that_outside_judges_accept() {
         let mut project = Project::copy_of("recipes/demo");
         project.know_cxx();
-        Process::new("git").args(["init", "--quiet"]).current_dir(&project.root).output().unwrap();
+        Program::new("git").args(["init", "--quiet"]).current_dir(&project.root).output().unwrap();
         let run = project.build("--python 3.8,3.11 --cpu-only").has_no_warning().says("compiled  reused");
         assert_eq!(run.names(), ["demo-1.0.0+cpu-cp38-cp38", "demo-1.0.0+cpu-cp311-cp311"]);
         assert_eq!(
@@ -101,15 +100,15 @@ mod needs_cxx {
             twine_check(&wheel);
         }
         let site = project.home.path().join("site");
-        let pip = Process::new(judge("pip")).arg("--python").arg(python("3.11").executable);
+        let pip = Program::new(judge("pip")).arg("--python").arg(python("3.11").executable);
         pip.args(["install", "--no-index", "--target"]).arg(&site).arg(wheel).output().unwrap();
         let validate = "import sys, packaging.metadata as m; print(m.Metadata.from_email(open(sys.argv[1], 'rb').read()).version)";
-        let version = Process::new(judge("python"))
+        let version = Program::new(judge("python"))
             .args(["-c", validate])
             .arg(site.join("demo-1.0.0+cpu.dist-info/METADATA"));
         assert_eq!(version.output().unwrap().trim(), "1.0.0+cpu");
         assert!(payload(wheel).iter().any(|name| name.starts_with("demo/include/")));
-        let status = Process::new("git")
+        let status = Program::new("git")
             .args(["status", "--porcelain", "-uall"])
             .current_dir(&project.root)
             .output()
@@ -215,7 +214,7 @@ mod needs_time {
 
     #[test]
     fn missing_tools_are_fetched_unless_offline() {
-        let mut project = Project::sample(CHECKED);
+        let mut project = Project::lean(CHECKED);
         let bare = project.home.path().join("bare");
         fs_err::create_dir(&bare).unwrap();
         for name in ["cc", "as", "ld", "ar", "strip", "sh", "uname"] {

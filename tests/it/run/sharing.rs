@@ -83,7 +83,7 @@ mod needs_time {
 
     #[test]
     fn a_launcher_that_changes_the_compile_gets_no_stale_object() {
-        let mut project = Project::lean("");
+        let mut project = Project::lean("").uninstalled();
         let launcher = project.home.path().join("launcher");
         script(&launcher, "exec \"$@\" -DLAUNCHED");
         project.set("CMAKE_C_COMPILER_LAUNCHER", &launcher).write("core/extra.h", "#define MORE 10");

@@ -2,10 +2,8 @@
 
 use std::path::Path;
 
-use whlfactory::process::Process;
-
 use crate::backend::pep517::with_setup_py;
-use crate::harness::{CHECKED, Project, members, scratch};
+use crate::harness::{CHECKED, Program, Project, members, scratch};
 
 /// Checks that each binary of the wheel is stripped, and that its id leads to its debug information in the archive.
 /// Returns the source files that the information names.
@@ -14,7 +12,7 @@ fn sources_in_archive(wheel: &Path) -> String {
     let archive = members(&wheel.with_extension("debug.zip"));
     let readelf = |option: &str, bytes: &[u8]| {
         fs_err::write(folder.path().join("binary"), bytes).unwrap();
-        Process::new("readelf").args(["--wide", option]).arg(folder.path().join("binary")).output().unwrap()
+        Program::new("readelf").args(["--wide", option]).arg(folder.path().join("binary")).output().unwrap()
     };
     let binaries = Vec::from_iter(members(wheel).into_values().filter(|bytes| bytes.starts_with(b"\x7fELF")));
     assert_eq!(binaries.len(), archive.len());
@@ -36,7 +34,7 @@ mod needs_time {
 
     #[test]
     fn a_patched_core_is_stripped_and_compiles_once_and_other_commands_pass_over_the_archives() {
-        let project = Project::sample(CHECKED);
+        let project = Project::lean(CHECKED);
         // The core is not installed, so bundling takes it from the tree, renames it and patches it.
         project.replace("CMakeLists.txt", "install(TARGETS core _native", "install(TARGETS _native");
         project.cmake("target_link_options(_native PRIVATE -s -Wl,--build-id=none)");

@@ -6,12 +6,11 @@ use std::sync::atomic::AtomicBool;
 
 use whlfactory::contents::{Contents, Entry};
 use whlfactory::jobs::Jobs;
-use whlfactory::process::Process;
 use whlfactory::stamp::file_digest;
 use whlfactory::wheel::{Compression, Identity, Packer, cache_usage};
 
 use crate::harness::packing::{MIB, TAG, Yard, contents_of, members, python, sample};
-use crate::harness::{judge, twine_check};
+use crate::harness::{Program, judge, twine_check};
 
 /// Prints each member's name, mode, method, flags, time and length of extra fields.
 const LISTING: &str = "
@@ -70,7 +69,7 @@ fn the_judges_accept_a_wheel() {
     let tags = b"Root-Is-Purelib: false\nTag: py2-none-any\nTag: py3-none-any\nBuild: 7\n";
     assert!(members(&wheel)["my_pkg_x-1.0rc1.dist-info/WHEEL"].ends_with(tags));
     twine_check(&wheel);
-    Process::new(judge("wheel"))
+    Program::new(judge("wheel"))
         .args(["unpack", "-d"])
         .arg(yard.path("unpacked"))
         .arg(&wheel)

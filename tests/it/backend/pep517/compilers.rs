@@ -25,7 +25,8 @@ mod needs_time {
 
     #[test]
     fn scikit_build_core_builds_in_a_folder_of_its_own_choice() {
-        let project = Project::sample(CHECKED);
+        let project = Project::sample(CHECKED).uninstalled();
+        project.use_lean_binding();
         project.cmake("if(NOT GIVEN STREQUAL yes)\nmessage(FATAL_ERROR lost)\nendif()");
         let run = project.build(&format!("{BOTH} --backend pep517 -D GIVEN=yes -C cmake.build-type=Debug"));
         assert_eq!(run.has_no_warning().column("compiled"), [3, 1]);
@@ -33,7 +34,8 @@ mod needs_time {
 
     #[test]
     fn scikit_build_core_shares_its_core_but_no_folder_that_a_setting_names() {
-        let project = Project::sample(CHECKED);
+        let project = Project::sample(CHECKED).uninstalled();
+        project.use_lean_binding();
         let outside = project.home.path().join("outside");
         let run = project.build(&format!("{BOTH} --backend pep517 -C 'build-dir={}'", outside.display()));
         assert_eq!(run.has_no_warning().column("compiled"), [3, 1]);
@@ -49,7 +51,7 @@ mod needs_launchers {
         project.prefer(&tool("launchers/bin")).set("CCACHE_DIR", &folder);
         move || {
             let ccache =
-                whlfactory::process::Process::new(tool("launchers/bin/ccache")).env("CCACHE_DIR", &folder);
+                crate::harness::Program::new(tool("launchers/bin/ccache")).env("CCACHE_DIR", &folder);
             let counts = ccache.args(["--print-stats", "--zero-stats"]).output().unwrap();
             let counted =
                 counts.lines().filter(|it| it.starts_with("cache_miss") || it.contains("_cache_hit"));
@@ -59,7 +61,7 @@ mod needs_launchers {
 
     #[test]
     fn the_users_launcher_sees_only_the_compiles_that_happen() {
-        let mut project = scripted("module()");
+        let mut project = scripted("module()").uninstalled();
         let counts = with_ccache(&mut project);
         assert_eq!(project.build(&format!("{BOTH} --launcher ccache")).column("compiled"), [3, 1]);
         assert_eq!(counts(), ["cache_miss\t4"]);
@@ -112,7 +114,7 @@ sh('nvcc -shared out/same.o -o out/libkernels.so')
         assert_eq!(member(&wheel, "list.txt"), "7.5;8.0+PTX");
         let object = project.home.path().join("same.o");
         fs_err::write(&object, &members(&wheel)["same.o"]).unwrap();
-        let listed = whlfactory::process::Process::new(tool("cu12/bin/cuobjdump")).arg("-lelf").arg(&object);
+        let listed = crate::harness::Program::new(tool("cu12/bin/cuobjdump")).arg("-lelf").arg(&object);
         assert_eq!(
             Vec::from_iter(listed.output().unwrap().split('.').filter(|it| it.starts_with("sm_"))),
             ["sm_75", "sm_80"]

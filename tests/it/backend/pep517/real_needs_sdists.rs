@@ -69,7 +69,7 @@ heavy! { |sdist: &Path, most, code| works(&mut Project::empty(), sdist, most, co
     markupsafe: 2, "from markupsafe._speedups import _escape_inner as e; print(e('<') == '&lt;')";
     mmh3: 4, "import mmh3; print(mmh3.hash('foo') == -156908512)";
     multidict: 4, "from multidict._multidict import MultiDict; print(MultiDict(a=1)['a'] == 1)";
-    psutil: 17, "import os, psutil; print(psutil.Process().pid == os.getpid())";
+    psutil: 17, "import os, psutil; print(psutil.Program().pid == os.getpid())";
     setproctitle: 8, "import setproctitle as s; s.setproctitle('a'); print(s.getproctitle() == 'a')";
     simplejson: 2, "from simplejson._speedups import encode_basestring_ascii as e; print(len(e('a')) == 3)";
     tornado: 1, "from tornado.speedups import websocket_mask as m; print(m(b'aaaa', b'a') == bytes(1))";
@@ -116,7 +116,7 @@ fn torch_scatter() {
     let requirements = ["torch==2.8.0", "setuptools", "ninja"].map(str::to_owned);
     Environment::create(&uv(), &python("3.12"), &environment, &requirements, &log()).unwrap();
     let peer = cache.path().join("peer");
-    let uv = whlfactory::process::Process::new(crate::harness::judge("uv")).env("FORCE_ONLY_CPU", "1");
+    let uv = crate::harness::Program::new(crate::harness::judge("uv")).env("FORCE_ONLY_CPU", "1");
     let uv = uv
         .args(["build", "--wheel", "--no-build-isolation", "--no-create-gitignore", "--python"])
         .arg(environment);

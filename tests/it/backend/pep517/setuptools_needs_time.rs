@@ -48,6 +48,7 @@ fn files_compile_side_by_side() {
     let apart = "extensions = [Extension('sample.' + it[5:-2], [it]) for it in sources[1:]]";
     for (before, more) in [("", ""), (apart, ""), (&own, "cmdclass={'build_ext': Own}")] {
         let mut project = with_setup_py(before, more);
+        project.use_lean_binding();
         let home = project.home.path().to_owned();
         let _pipes = ["first", "second"].map(|name| named_pipe(&home.join(name)));
         // Each of the two waits until the other has started.
@@ -101,8 +102,9 @@ set_target_properties(core PROPERTIES POSITION_INDEPENDENT_CODE ON)\ntarget_comp
 include(CheckIncludeFile)\ncheck_include_file(stdio.h HAS_STDIO)";
     let makefile = "VPATH = ../../core\nCFLAGS = -fPIC -g\nlibcore.a: first.o second.o\n\tar rcs $@ $^";
     for commands in ["cmake -G Ninja ../../core && cmake --build .", "make -f ../../core/Makefile"] {
-        let project = with_setup_py(&own(commands), "cmdclass={'build_ext': Own}");
+        let project = with_setup_py(&own(commands), "cmdclass={'build_ext': Own}").uninstalled();
         project
+            .use_lean_binding()
             .write("core/CMakeLists.txt", lists)
             .write("core/Makefile", makefile)
             .write("whlfactory.yaml", CHECKED);
@@ -125,7 +127,7 @@ fn the_projects_own_code_leaves_its_traces_once() {
             + "\n        self.copy_file('src/sample/log.py', self.build_lib)
 import io, sys\nsys.stdout = io.StringIO()";
         let project = with_setup_py(&before, "cmdclass={'build_ext': Own}");
-        assert_eq!(member(&project.build("--python 3.12").wheels()[0], "log.py"), "###");
+        assert_eq!(member(&project.use_lean_binding().build("--python 3.12").wheels()[0], "log.py"), "###");
     }
 }
 

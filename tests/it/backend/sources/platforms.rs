@@ -1,8 +1,7 @@
 //! `recipes/ctypes`, real GPU compilers, and Windows. No kernel runs: that takes a device.
 
-use whlfactory::process::Process;
-
 use super::{ODD, Project, Run, WITH_MODULE, ask, evaluate, odd_define, odd_text, payload, plain, sample};
+use crate::harness::Program;
 use crate::harness::tool;
 use crate::harness::wine::{prefix, windows_python};
 
@@ -24,7 +23,7 @@ mod needs_cuda {
         let run = project.build("--python 3.12 --flavour cuda --quick --archs 80 --resume");
         assert_eq!(evaluate(&run.wheels()[0], "3.12", facts), "True False");
         let core = project.root.join("build/whlfactory/cuda/cmake/libraries/core.so");
-        let listing = Process::new(tool("cu12/bin/cuobjdump")).arg(core).output().unwrap();
+        let listing = Program::new(tool("cu12/bin/cuobjdump")).arg(core).output().unwrap();
         assert!(listing.contains("Fatbin ptx") && !listing.contains("Fatbin elf"), "{listing}");
         let log = project.read("build/whlfactory/cuda/logs/3.12.log");
         let kernel = log.lines().find(|line| line.contains("kernel.cu.o") && line.contains(" -c ")).unwrap();
