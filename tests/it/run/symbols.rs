@@ -34,7 +34,7 @@ mod needs_time {
 
     #[test]
     fn a_patched_core_is_stripped_and_compiles_once_and_other_commands_pass_over_the_archives() {
-        let project = Project::lean(CHECKED);
+        let project = Project::sample(CHECKED);
         // The core is not installed, so bundling takes it from the tree, renames it and patches it.
         project.replace("CMakeLists.txt", "install(TARGETS core _native", "install(TARGETS _native");
         project.cmake("target_link_options(_native PRIVATE -s -Wl,--build-id=none)");
