@@ -1,5 +1,5 @@
 //! Links development builds at a fixed address. The tests start whlfactory thousands of times, mostly as a launcher, and
-//! each start would relocate all of its unoptimised code.
+//! each start would relocate all of its data.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
