@@ -1,6 +1,6 @@
 //! What a backend says of a finished build.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -23,6 +23,8 @@ pub struct Built {
     pub depending_on_tree: Vec<PathBuf>,
     /// More places where the libraries that it links may be, which no binary names.
     pub library_folders: Vec<PathBuf>,
+    /// Where cargo has built for the project's own commands. What is new there is undone once the cell is staged.
+    pub cargo_folders: BTreeSet<PathBuf>,
     /// The third parties that it could link, by name.
     pub third_parties: Vec<(String, Prefix)>,
     pub commands: Vec<Command>,

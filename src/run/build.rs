@@ -143,6 +143,7 @@ impl BuildStep<'_> {
             emulation.check_read(built.inputs.files.keys())?;
         }
         built.library_folders = library_folders(cell, &built);
+        built.cargo_folders = self.cargo.profile_folders();
         Ok(Built { site: Some(environment.site().to_owned()), ..built })
     }
 }

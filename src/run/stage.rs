@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 use crate::fingerprint::{Inputs, Reading, Revision, is_in_project, now};
 use crate::project::Project;
 use crate::stage::{self, StageInputs, Values};
-use crate::system::files::normalize;
+use crate::system::files::{normalize, real};
 use crate::toolchain::Tools;
 use crate::uv::Uv;
 use crate::wheel::{Draft, Packer};
@@ -127,7 +127,7 @@ impl<'a> StageStep<'a> {
         for file in licenses.values().filter(|file| !tree.holds(file)) {
             built.inputs.add_file(file, Reading::Small);
         }
-        let draft = self.take_out_of_tree(task, contents, &libraries, sdk.as_mut())?;
+        let draft = self.take_out_of_tree(task, &built, contents, &libraries, sdk.as_mut())?;
         let modules = stage::importable(&staged, cell.flavour.platform.os);
         Ok(Staged {
             draft,
@@ -182,6 +182,7 @@ impl<'a> StageStep<'a> {
     fn take_out_of_tree(
         &self,
         task: &Task,
+        built: &Built,
         contents: Contents,
         libraries: &bundle::Outcome,
         sdk: Option<&mut sdk::Draft>,
@@ -193,10 +194,13 @@ impl<'a> StageStep<'a> {
         }
         let tree = &task.cell.flavour.tree;
         let scratch = tree.scratch(&task.cell.python());
+        let mut busy_folders = vec![self.project.source.clone()];
+        // A library is found by its real path.
+        busy_folders.extend(built.cargo_folders.iter().filter_map(|folder| real(folder).ok()));
+        busy_folders.extend(built.cargo_folders.iter().cloned());
         let at_risk = |path: &Path| {
-            (tree.holds(path) || path.starts_with(&self.project.source))
-                && !path.starts_with(&scratch)
-                && !path.starts_with(task.scratch())
+            let is_busy = tree.holds(path) || busy_folders.iter().any(|folder| path.starts_with(folder));
+            is_busy && !path.starts_with(&scratch) && !path.starts_with(task.scratch())
         };
         draft.secure(at_risk)?;
         if let Some(sdk) = sdk {

@@ -204,16 +204,21 @@ mod needs_time {
         }"##;
         project
             .write("../Cargo.toml", "workspace.members = ['engine']")
-            .write("../engine/Cargo.toml", "package.name = 'engine'")
+            .write("../engine/Cargo.toml", "package.name = 'engine'\nlib.crate-type = ['cdylib']")
             .write("../engine/build.rs", build_script)
             .write("../engine/src/lib.rs", "")
             .write("../target/debug/mine", "kept")
             .write("../make.sh", "cd \"${0%/*}\"; cargo build; cp target/debug/minor.h \"$OLDPWD\"");
         project.cmake(
             "add_custom_command(OUTPUT minor.h COMMAND sh -e ${CMAKE_SOURCE_DIR}/../make.sh VERBATIM)
-            target_sources(_native PRIVATE minor.h)",
+            target_sources(_native PRIVATE minor.h)
+            target_link_directories(_native PRIVATE ../target/debug)
+            target_link_libraries(_native PRIVATE -Wl,--no-as-needed engine)
+            set_property(TARGET _native APPEND PROPERTY INSTALL_RPATH ${CMAKE_SOURCE_DIR}/../target/debug)",
         );
-        has_each_its_own_minor(&project.build(&format!("{TWO} --lanes 2")).says("one cell at a time"));
+        let run = project.build(&format!("{TWO} --lanes 2")).says("one cell at a time");
+        has_each_its_own_minor(&run);
+        assert!(names_in(&run, 1).contains("sample.libs/libengine"));
         assert_eq!(project.read("../target/debug/mine"), "kept");
         assert!(!project.root.join("../target/debug/minor.h").exists());
     }
