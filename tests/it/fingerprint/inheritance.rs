@@ -208,6 +208,7 @@ mod needs_time {
             .write("../engine/build.rs", build_script)
             .write("../engine/src/lib.rs", "")
             .write("../target/debug/mine", "kept")
+            .append("whlfactory.yaml", "stage: [{from: '../target/debug/m*', to: sample/}]")
             .write("../make.sh", "cd \"${0%/*}\"; cargo build; cp target/debug/minor.h \"$OLDPWD\"");
         project.cmake(
             "add_custom_command(OUTPUT minor.h COMMAND sh -e ${CMAKE_SOURCE_DIR}/../make.sh VERBATIM)
@@ -219,6 +220,7 @@ mod needs_time {
         let run = project.build(&format!("{TWO} --lanes 2")).says("one cell at a time");
         has_each_its_own_minor(&run);
         assert!(names_in(&run, 1).contains("sample.libs/libengine"));
+        assert_eq!(member(&run.wheels()[1], "minor.h"), "#define MINOR 12\n");
         assert_eq!(project.read("../target/debug/mine"), "kept");
         assert!(!project.root.join("../target/debug/minor.h").exists());
     }

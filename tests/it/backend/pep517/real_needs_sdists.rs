@@ -69,7 +69,7 @@ heavy! { |sdist: &Path, most, code| works(&mut Project::empty(), sdist, most, co
     markupsafe: 2, "from markupsafe._speedups import _escape_inner as e; print(e('<') == '&lt;')";
     mmh3: 4, "import mmh3; print(mmh3.hash('foo') == -156908512)";
     multidict: 4, "from multidict._multidict import MultiDict; print(MultiDict(a=1)['a'] == 1)";
-    psutil: 17, "import os, psutil; print(psutil.Program().pid == os.getpid())";
+    psutil: 17, "import os, psutil; print(psutil.Process().pid == os.getpid())";
     setproctitle: 8, "import setproctitle as s; s.setproctitle('a'); print(s.getproctitle() == 'a')";
     simplejson: 2, "from simplejson._speedups import encode_basestring_ascii as e; print(len(e('a')) == 3)";
     tornado: 1, "from tornado.speedups import websocket_mask as m; print(m(b'aaaa', b'a') == bytes(1))";
