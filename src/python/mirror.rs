@@ -85,9 +85,10 @@ fn has_same_bytes(a: &Path, b: &Path) -> std::io::Result<bool> {
     use std::io::{BufRead, BufReader, Read};
     let mut a = BufReader::with_capacity(1 << 16, File::open(a)?);
     let mut b = File::open(b)?;
+    let mut other = Vec::new();
     loop {
         let piece = a.fill_buf()?;
-        let mut other = vec![0; piece.len()];
+        other.resize(piece.len(), 0);
         b.read_exact(&mut other)?;
         if piece.is_empty() || piece != other {
             return Ok(piece.is_empty());

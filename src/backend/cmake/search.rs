@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use regex::bytes::regex;
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::CmakeBuild;
 use super::words::expanded_words;
@@ -113,24 +114,9 @@ fn list(folder: &Path, graph: &Graph) -> Headers {
 /// Whether a file has come or gone under one of the compilers' own folders since `time`.
 pub fn has_changed(folders: &BTreeSet<PathBuf>, time: i64) -> bool {
     let is_outermost = |folder: &&PathBuf| !folder.ancestors().skip(1).any(|above| folders.contains(above));
-    folders.iter().filter(is_outermost).any(|folder| has_new_entry(folder, time))
-}
-
-/// Only folders and links are looked at, since there are thousands of headers.
-fn has_new_entry(folder: &Path, time: i64) -> bool {
-    let is_new = |path: &Path| Stamp::of(path).is_some_and(|stamp| stamp.changed > time);
-    if is_new(folder) {
-        return true;
-    }
-    let Ok(entries) = std::fs::read_dir(folder) else { return false };
-    for entry in entries {
-        let Ok(entry) = entry else { continue };
-        let Ok(kind) = entry.file_type() else { continue };
-        if kind.is_dir() && has_new_entry(&entry.path(), time) || kind.is_symlink() && is_new(&entry.path()) {
-            return true;
-        }
-    }
-    false
+    let entries = folders.iter().filter(is_outermost).flat_map(WalkDir::new).flatten();
+    let mut inner = entries.filter(|entry| !entry.file_type().is_file());
+    inner.any(|entry| Stamp::of(entry.path()).is_some_and(|stamp| stamp.changed > time))
 }
 
 /// The compiles that may have looked for one of `files`, each with that file.

@@ -54,7 +54,7 @@ mod needs_cuda {
         project.know_cuda();
         let flavour = |name: &str, toolkit: &str| {
             format!(
-                "  {name}:\n    gpu: {{path: '{}', archs: [7.5, 90a]}}\n    build: {{define: {{DEMO_BACKEND: cuda, DEMO_UNROLL: OFF}}}}\n",
+                "  {name}:\n    gpu: {{path: '{}', archs: [75, 8.0, 90a]}}\n    build: {{define: {{DEMO_BACKEND: cuda, DEMO_UNROLL: OFF}}}}\n",
                 tool(toolkit).display()
             )
         };
@@ -69,7 +69,7 @@ mod needs_cuda {
         for (at, major) in [(1, "12"), (3, "13")] {
             let wheel = &run.wheels()[at];
             assert!(run.names()[at].starts_with(&format!("demo-1.0.0+cu{major}")), "{:?}", run.names());
-            assert_eq!(architectures(&project, wheel, "elf"), ["75", "90a"]);
+            assert_eq!(architectures(&project, wheel, "elf"), ["75", "80", "90a"]);
             assert_eq!(evaluate(wheel, "3.12", LOADED), "cuda");
             let name = format!("libcudart.so.{major}");
             let mut originals = walkdir::WalkDir::new(tool(&format!("cu{major}"))).into_iter().flatten();
