@@ -3,3 +3,4 @@
 . "$(dirname "$0")/common.sh"
 
 command -v c++ >/dev/null || debian g++
+group ccache

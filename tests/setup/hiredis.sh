@@ -6,4 +6,5 @@ download() {
     "$TOOLS/judges/bin/python" "$SETUP/download.py" "$TOOLS/hiredis" "$@"
 }
 
+group ccache
 once hiredis download hiredis==3.5.0

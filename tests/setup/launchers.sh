@@ -2,6 +2,6 @@
 # The compiler caches, and the servers behind distributed and shared compiling.
 . "$(dirname "$0")/common.sh"
 
-conda launchers ccache sccache
+group ccache
 conda redis redis-server
 debian distcc

@@ -2,6 +2,7 @@
 # Compilers for Windows, Wine, and the Pythons that run under it.
 . "$(dirname "$0")/common.sh"
 
+group ccache
 debian g++-mingw-w64-x86-64-posix wine64 wine
 # GNU ld makes neither delay imports nor ARM64 code.
 debian clang-15 lld-15 llvm-15

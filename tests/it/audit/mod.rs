@@ -6,12 +6,12 @@ mod portability;
 mod tags;
 
 use crate::harness::forged::Forged;
-use crate::harness::{Program, scratch, write};
+use crate::harness::{Process, scratch, write};
 
 const MODULE: &str = "demo/_native.so";
 
 /// The bytes of a shared library. `flags` may name the `files`.
-fn compile(compiler: Program, code: &str, flags: &str, files: &[(&str, &[u8])]) -> Vec<u8> {
+fn compile(compiler: Process, code: &str, flags: &str, files: &[(&str, &[u8])]) -> Vec<u8> {
     let folder = scratch();
     write(&folder.path().join("a.c"), code);
     for (name, bytes) in files.iter() {
@@ -24,7 +24,7 @@ fn compile(compiler: Program, code: &str, flags: &str, files: &[(&str, &[u8])]) 
 }
 
 fn library(code: &str, flags: &str) -> Vec<u8> {
-    compile(Program::new("cc"), code, flags, &[])
+    compile(Process::new("cc"), code, flags, &[])
 }
 
 /// A module's source that calls these functions, whatever they take.

@@ -1,7 +1,7 @@
 //! What `verify` tells from an ELF file or a text file of a wheel that works only where it was built.
 
 use super::{MODULE, calling, compile, library, wheel};
-use crate::harness::Program;
+use crate::harness::Process;
 use crate::harness::forged::Forged;
 
 const TAG: &str = "cp312-cp312";
@@ -39,7 +39,7 @@ fn code_for_a_recent_processor_is_reported_unless_it_is_chosen_at_run_time() {
 #[test]
 fn a_library_that_changes_its_process_is_reported() {
     // From GCC 13 on, -ffast-math adds this file only to programs.
-    let fast_math = Program::new("cc").arg("-print-file-name=crtfastmath.o").output().unwrap();
+    let fast_math = Process::new("cc").arg("-print-file-name=crtfastmath.o").output().unwrap();
     for (flags, warning) in [
         (&*fast_math, "was linked with -ffast-math or -Ofast"),
         ("-mpc32", "was linked with -mpc32"),
@@ -59,7 +59,7 @@ fn a_symbol_must_come_from_a_library_that_is_linked() {
     let core = library("void callback(void); void core(void) { callback(); }", "-Wl,-soname,libcore.so");
     let with_core = |code: &str, flags: &str| {
         let flags = format!("-w -fno-builtin -L. -Wl,-rpath,$ORIGIN {flags}");
-        let module = compile(Program::new("cc"), code, &flags, &[("libcore.so", &core)]);
+        let module = compile(Process::new("cc"), code, &flags, &[("libcore.so", &core)]);
         wheel(TAG, MODULE, module).with("demo/libcore.so", core.clone())
     };
     let module = |functions| format!("void callback(void) {{}} {}", calling(functions));
@@ -93,7 +93,7 @@ mod needs_qemu {
 
     #[test]
     fn fast_math_is_known_on_aarch64() {
-        let gcc = || Program::new("aarch64-linux-gnu-gcc");
+        let gcc = || Process::new("aarch64-linux-gnu-gcc");
         let fast_math = gcc().arg("-print-file-name=crtfastmath.o").output().unwrap();
         for (flags, warning) in [(&*fast_math, "-ffast-math"), ("", "")] {
             let wheel = wheel(TAG, MODULE, compile(gcc(), &calling(""), flags, &[]));

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use super::{MODULE, calling, compile, library, wheel};
 use crate::harness::forged::Forged;
-use crate::harness::{Program, Project, Run, tool, verdict};
+use crate::harness::{Process, Project, Run, tool, verdict};
 
 /// Verifies the wheel, and checks that abi3audit objects to it exactly if `verify` does.
 #[track_caller]
@@ -57,7 +57,7 @@ mod needs_abi3audit {
     fn the_table_of_the_stable_abi_is_abi3infos() {
         let code = "import abi3info as a\n\
         for it in [*a.FUNCTIONS.values(), *a.DATAS.values()]: print(it.added, it.symbol.name)";
-        let theirs = Program::new(tool("abi3audit/bin/python")).args(["-c", code]).output().unwrap();
+        let theirs = Process::new(tool("abi3audit/bin/python")).args(["-c", code]).output().unwrap();
         let sections = include_str!("../../../src/audit/stable_abi.txt").split("\n\n").skip(1);
         let ours = sections.flat_map(|section| {
             let (version, symbols) = section.split_once('\n').unwrap();
@@ -90,7 +90,7 @@ mod needs_abi3audit_and_wine {
     fn a_pyd_gets_abi3audits_verdict() {
         let python = tool("windows/3.12/libs/python3.lib");
         let code = calling("PyModule_AddObjectRef");
-        let module = compile(Program::new("x86_64-w64-mingw32-gcc"), &code, python.to_str().unwrap(), &[]);
+        let module = compile(Process::new("x86_64-w64-mingw32-gcc"), &code, python.to_str().unwrap(), &[]);
         let wheel = |tag| Forged::new("demo-1.0", tag).with("demo/_native.pyd", module.clone());
         judged(wheel("cp310-abi3-win_amd64")).exits(0);
         judged(wheel("cp39-abi3-win_amd64")).exits(1).says("PyModule_AddObjectRef (3.10)");

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::harness::Program;
+use crate::harness::Process;
 use crate::harness::bundling::{Bench, SITE, assert_says, link_or_copy, paths, source};
 use crate::harness::judge;
 
@@ -57,7 +57,7 @@ fn the_projects_own_copy_serves_only_those_that_link_it() {
     for flags in ["", "-Wl,--build-id=none"] {
         let bench = pickers(["build", "opt"], flags);
         let stripped = bench.write("build/install/libpick.so.1", "");
-        Program::new("strip")
+        Process::new("strip")
             .arg(bench.root.join("build/libpick.so.1"))
             .arg("-o")
             .arg(&stripped)
@@ -74,7 +74,7 @@ fn a_module_that_the_install_renamed_is_traced_to_its_build() {
     for package in ["a", "b"] {
         let built = fs::read(bench.root.join(format!("build/{package}.so"))).unwrap();
         let installed = bench.write(&format!("build/install/{package}/native.abi3.so"), built);
-        Program::new(judge("patchelf")).arg("--remove-rpath").arg(&installed).output().unwrap();
+        Process::new(judge("patchelf")).arg("--remove-rpath").arg(&installed).output().unwrap();
         bench.stage(&format!("{package}/native.abi3.so"), &installed);
     }
     assert_each_gets_its_own(&bench, 4);

@@ -9,7 +9,7 @@ use whlfactory::contents::{Contents, DATA, Source};
 use whlfactory::error::Kind;
 use whlfactory::platform::Platform;
 
-use crate::harness::Program;
+use crate::harness::Process;
 use crate::harness::bundling::{Bench, SITE, assert_says, library, paths, source, words};
 use crate::harness::judge;
 
@@ -117,7 +117,7 @@ fn the_build_tree_remembers_the_paths_that_the_install_removed() {
     bench.shared("opt/libleaf.so.1", LEAF, "");
     let built = bench.module("demo", "int leaf(void);", "leaf()", "@/opt/libleaf.so.1 -Wl,-rpath,@/opt");
     let installed = bench.write("build/install/native.abi3.so", fs::read(built).unwrap());
-    Program::new(judge("patchelf")).arg("--remove-rpath").arg(&installed).output().unwrap();
+    Process::new(judge("patchelf")).arg("--remove-rpath").arg(&installed).output().unwrap();
     bench.stage(MODULE, &installed);
     bench.install(&bench.repair().unwrap().0);
     assert_eq!(bench.answer("demo.native").0, 40);
@@ -236,7 +236,7 @@ fn a_launched_program_inherits_nothing_that_python_changed() {
     );
     bench.install(&bench.repair().unwrap().0);
     let launch = || {
-        let python = Program::new("nohup").arg(judge("python")).arg(bench.root.join("env/bin/tool"));
+        let python = Process::new("nohup").arg(judge("python")).arg(bench.root.join("env/bin/tool"));
         python.env("PYTHONPATH", bench.root.join(SITE)).env_remove("LC_ALL").env_remove("LANG")
     };
     assert_eq!(launch().env_remove("LC_CTYPE").output().unwrap(), "0 0 1 unset");
@@ -254,7 +254,7 @@ fn libraries_go_where_a_program_in_the_prefix_can_reach_them() {
     assert_says(bench.repair().unwrap_err(), &["libexec/tool has no fixed way to demo/libcore.so.2"]);
 
     bench.install(&contents);
-    assert_eq!(Program::new(bench.root.join("env/libexec/tool")).arg("x").output().unwrap(), "42 x");
+    assert_eq!(Process::new(bench.root.join("env/libexec/tool")).arg("x").output().unwrap(), "42 x");
     assert_eq!(bench.answer("demo.native").0, 42);
 }
 
@@ -300,7 +300,7 @@ fn libraries_are_copied_beside_native_programs() {
     bundle::copy_beside(&outcome, &bench.root.join("tests")).unwrap();
     assert_eq!(inode("tests/libcore.so.2"), unchanged);
     fs::remove_dir_all(bench.root.join("build")).unwrap();
-    let run = Program::new(tool).arg("x").env("LD_LIBRARY_PATH", bench.root.join("tests"));
+    let run = Process::new(tool).arg("x").env("LD_LIBRARY_PATH", bench.root.join("tests"));
     fs::remove_dir_all(bench.root.join("opt")).unwrap();
     assert_eq!(run.output().unwrap(), "52 x");
 }

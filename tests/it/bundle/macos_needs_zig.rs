@@ -7,7 +7,7 @@ use whlfactory::error::Kind;
 use whlfactory::platform::{Os, Platform};
 use whlfactory::{bundle, importable};
 
-use crate::harness::Program;
+use crate::harness::Process;
 use crate::harness::bundling::{Bench, assert_says, library, paths, words};
 use crate::harness::tool;
 
@@ -22,7 +22,7 @@ fn compile(bench: &Bench, output: &str, targets: &str, code: &str, flags: &str) 
     let slice = |target: &String| {
         let file = bench.root.join(target);
         let zig =
-            Program::new(tool("macos/bin/python")).args(["-m", "ziglang", "cc", "-O1", "-target", target]);
+            Process::new(tool("macos/bin/python")).args(["-m", "ziglang", "cc", "-O1", "-target", target]);
         let zig =
             zig.env("ZIG_GLOBAL_CACHE_DIR", tool("macos").join("cache")).arg("-headerpad_max_install_names");
         zig.arg(bench.write("source.c", code)).args(&flags).arg("-o").arg(&file).output().unwrap();
@@ -32,7 +32,7 @@ fn compile(bench: &Bench, output: &str, targets: &str, code: &str, flags: &str) 
     match &slices[..] {
         [thin] => std::fs::rename(thin, &output).unwrap(),
         _ => {
-            _ = Program::new(tool("apple/lipo"))
+            _ = Process::new(tool("apple/lipo"))
                 .args(slices)
                 .args(["-create", "-output"])
                 .arg(&output)

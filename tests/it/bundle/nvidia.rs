@@ -8,7 +8,7 @@ use whlfactory::bundle;
 use whlfactory::platform::Platform;
 
 use crate::harness::bundling::{Bench, SITE, assert_says, library, link_or_copy, paths, source, words};
-use crate::harness::{Program, judge, tool};
+use crate::harness::{Process, judge, tool};
 
 const CUDART: &str = "int cudaRuntimeGetVersion(int *); int version;";
 const CUDART_MAJOR: &str = "(cudaRuntimeGetVersion(&version), version / 1000)";
@@ -21,7 +21,7 @@ fn recipe() -> PathBuf {
 fn inference() -> Bench {
     let mut bench = Bench::new();
     bench.settings.search = vec![tool("nv")];
-    let cmake = || Program::new(judge("cmake")).current_dir(&bench.root);
+    let cmake = || Process::new(judge("cmake")).current_dir(&bench.root);
     let paths = [
         ("NVIDIA_WHEELS", tool("nv")),
         ("Python_EXECUTABLE", judge("python")),

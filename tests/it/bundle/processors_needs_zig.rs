@@ -1,13 +1,14 @@
 //! Every Linux processor and both C libraries, from real ELF files that need not run here. auditwheel is the judge.
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use whlfactory::binary::{Code, Library};
 use whlfactory::platform::Platform;
 
 use crate::harness::bundling::{Bench, assert_says, library, paths, source};
 use crate::harness::forged::Forged;
-use crate::harness::{Program, judge, tool};
+use crate::harness::{Process, accepted, judge, tool};
 
 /// Each processor, with its name in Clang's targets and module suffixes, how those end, and Alpine's name for it.
 const PROCESSORS: [(&str, &str, &str, &str); 7] = [
@@ -23,9 +24,9 @@ const CORE: &str = "int getpid(void); int core(void) { return getpid(); }";
 const CALLER: &str = "int core(void); long PyInit_native(void) { return core(); }";
 const I686: &str = "i386-linux-musl";
 
-fn zig(program: &str, folder: &Path) -> Program {
+fn zig(program: &str, folder: &Path) -> Process {
     let libraries = fs_err::read_dir(tool("macos/lib")).unwrap().next().unwrap().unwrap().path();
-    Program::new(libraries.join("site-packages/ziglang/zig")).arg(program).current_dir(folder)
+    Process::new(libraries.join("site-packages/ziglang/zig")).arg(program).current_dir(folder)
 }
 
 /// A shared library. `flags` are the linker's, with paths from the bench's folder.
@@ -106,8 +107,8 @@ fn each_platform_bundles_and_gets_the_tag_that_auditwheel_and_verify_accept() {
     let wheels = folder.build("verify . --for pypi").has_no_warning().wheels();
     let show = "import sys\nfrom auditwheel.main import main\n\
         for wheel in sys.argv[1:]: sys.argv = ['auditwheel', 'show', '--json', wheel]; main()";
-    let judged = Program::new(judge("python")).args(["-c", show]).args(&wheels).current_dir(&folder.root);
-    let judged = judged.output().unwrap();
+    let judged =
+        accepted(Command::new(judge("python")).args(["-c", show]).args(&wheels).current_dir(&folder.root));
     let reports = serde_json::Deserializer::from_str(&judged).into_iter::<serde_json::Value>();
     tags.sort();
     assert_eq!(Vec::from_iter(reports.map(|report| report.unwrap()["overall_tag"].clone())), tags);

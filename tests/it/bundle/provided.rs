@@ -1,7 +1,7 @@
 //! Libraries that belong to a distribution on which the wheel depends, as torch's do.
 
 use crate::backend::pep517::scripted;
-use crate::harness::{Program, Project, Run, judge, payload, write};
+use crate::harness::{Process, Project, Run, judge, payload, write};
 
 const LINKED: &str = "int engine(void);\nint start(void) { return engine(); }";
 
@@ -22,8 +22,8 @@ fn offer_framework(project: &mut Project) {
     );
     write(&tree.join("engine/lib/engine.c"), "int engine(void) { return 1; }");
     let words = "-shared -fPIC engine.c -Wl,-soname,libengine.so.1 -o libengine.so.1".split(' ');
-    Program::new("cc").args(words).current_dir(tree.join("engine/lib")).output().unwrap();
-    Program::new(judge("wheel")).arg("pack").arg(tree).arg("-d").arg(&wheels).output().unwrap();
+    Process::new("cc").args(words).current_dir(tree.join("engine/lib")).output().unwrap();
+    Process::new(judge("wheel")).arg("pack").arg(tree).arg("-d").arg(&wheels).output().unwrap();
     project
         .set("PIP_FIND_LINKS", format!("file://{}", wheels.display()).replace(' ', "%20"))
         .set("PIP_NO_INDEX", "1");

@@ -6,7 +6,7 @@ use whlfactory::bundle;
 use whlfactory::contents::Contents;
 use whlfactory::platform::Os;
 
-use crate::harness::Program;
+use crate::harness::Process;
 use crate::harness::auditwheel_tag;
 use crate::harness::bundling::{Bench, SITE, assert_says, library, words};
 
@@ -76,7 +76,7 @@ mod needs_musl {
         assert_eq!(outcome.platform_tag.unwrap(), "musllinux_1_2_x86_64");
         assert_eq!(outcome.bundled.len(), 1);
         bench.install(&contents);
-        Program::new(bench.root.join(SITE).join("demo/tool")).output().unwrap();
+        Process::new(bench.root.join(SITE).join("demo/tool")).output().unwrap();
     }
 }
 
@@ -95,7 +95,7 @@ mod needs_qemu {
         let error = bench.repair().unwrap_err().to_string();
         assert!(error.contains("cannot find libgomp.so.1") && !error.contains("/usr/"), "{error}");
 
-        let gomp = Program::new(GCC).arg("-print-file-name=libgomp.so.1").output().unwrap();
+        let gomp = Process::new(GCC).arg("-print-file-name=libgomp.so.1").output().unwrap();
         bench.compiler_folders = vec![Path::new(gomp.trim()).with_file_name("")];
         let (contents, outcome) = bench.repair().unwrap();
         assert_eq!(library(&contents, &outcome.bundled[1].path).architecture, "aarch64");

@@ -2,7 +2,7 @@
 
 use super::probing::{cmake_project, setuptools_project};
 use super::with_pythons;
-use crate::backend::pep517::with_setup_py;
+use crate::backend::pep517::with_setup_py_and_python_h;
 use crate::harness::{Project, auditwheel_tag, file_names, member, payload, python, tool};
 use crate::manylinux::{CPP_ANSWER, cpp_sample};
 
@@ -51,8 +51,10 @@ fn cmake_runs_its_checks_and_generators_and_finds_nothing_of_this_machine() {
 #[test]
 fn musls_binaries_share_one_cpp_library() {
     let test = format!("import sample; assert sample.answer == {CPP_ANSWER:?}, sample.answer");
-    let project =
+    let mut project =
         with_pythons(cpp_sample(""), &["foreign/musl"], "test: {command: 'python ${source}/check.py'}");
+    // Clang's objects serve another checkout only if the tree is outside the project.
+    project.cache_objects().set("WHLFACTORY_BUILD_DIR", "../build");
     let run = project.write("check.py", &test).build(MUSL);
     assert_eq!(run.column("test"), ["passed"]);
     assert!(run.column("bundled")[0].to_string().contains("libc++"));
@@ -61,7 +63,8 @@ fn musls_binaries_share_one_cpp_library() {
 
 #[test]
 fn this_machines_headers_and_libraries_never_get_in() {
-    let musl_project = |setup: &str| with_pythons(with_setup_py(setup, ""), &["foreign/musl"], "");
+    let musl_project =
+        |setup: &str| with_pythons(with_setup_py_and_python_h(setup, ""), &["foreign/musl"], "");
     let named = musl_project("extensions[0].include_dirs.append('/usr/include')");
     named.append("core/first.c", "#include <zlib.h>");
     named.run(MUSL).exits(1).says("'zlib.h' file not found");

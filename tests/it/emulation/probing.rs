@@ -1,7 +1,7 @@
 //! Projects whose build runs a program that it has compiled, and whose test starts other Pythons.
 
 use super::with_pythons;
-use crate::backend::pep517::with_setup_py;
+use crate::backend::pep517::with_setup_py_and_python_h;
 use crate::harness::Project;
 
 const RECIPE: &str = "guard: {core: [core/**]}\ntest: {command: 'python ${source}/check.py'}\n";
@@ -10,7 +10,7 @@ pub fn setuptools_project(pythons: &[&str]) -> Project {
     let probe = "import subprocess
 subprocess.check_call(['cc', 'probe.c', '-o', 'probe'])
 open('binding/seen.h', 'wb').write(subprocess.check_output('./probe'))";
-    with_probe(with_pythons(with_setup_py(probe, ""), pythons, RECIPE))
+    with_probe(with_pythons(with_setup_py_and_python_h(probe, ""), pythons, RECIPE))
 }
 
 pub fn cmake_project(pythons: &[&str]) -> Project {

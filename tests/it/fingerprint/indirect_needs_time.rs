@@ -3,7 +3,7 @@
 use std::os::unix::fs::symlink;
 
 use super::{RESUME, answer, resume};
-use crate::harness::{Program, Project, member, payload, script};
+use crate::harness::{Process, Project, member, payload, script};
 
 /// The sample, with `lines` at the top of `core/second.c`.
 fn sample(lines: &str) -> Project {
@@ -14,7 +14,7 @@ fn sample(lines: &str) -> Project {
 
 fn shell(project: &Project, commands: &str) {
     let names = ["AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"];
-    let shell = names.iter().fold(Program::new("sh"), |shell, name| shell.env(format!("GIT_{name}"), "a"));
+    let shell = names.iter().fold(Process::new("sh"), |shell, name| shell.env(format!("GIT_{name}"), "a"));
     shell.args(["-ec", commands]).current_dir(&project.root).output().unwrap();
 }
 

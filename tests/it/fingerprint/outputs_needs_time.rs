@@ -1,7 +1,7 @@
 //! Outputs that would outlive their rule, and outputs that must not be lost.
 
 use super::{RESUME, answer, resume};
-use crate::harness::{Program, Project, Run, at_each_width, payload};
+use crate::harness::{Process, Project, Run, at_each_width, payload};
 
 fn texts(run: &Run) -> Vec<String> {
     let names = payload(run.wheels().last().unwrap()).into_iter().filter(|name| name.ends_with(".txt"));
@@ -68,7 +68,7 @@ fn an_archive_with_no_hash_is_unpacked_again_and_costs_no_compile() {
     let project = Project::lean("");
     let archive = |value: u32| {
         project.write("../dep/extra.h", &format!("#define EXTRA {value}"));
-        Program::new("tar")
+        Process::new("tar")
             .args(["cf", "project/dep.tar", "dep"])
             .current_dir(project.home.path())
             .output()
@@ -91,7 +91,7 @@ fn an_archive_with_no_hash_is_unpacked_again_and_costs_no_compile() {
 #[test]
 fn an_external_project_compiles_only_what_has_changed_whatever_its_time() {
     let project = Project::lean("");
-    project.write("sub/a.c", "int a = 1;").write("sub/b.c", "int b = 1;").write(
+    project.write("sub/a.c", "int a = 1;").write("sub/b.c", "int b = 1;").write_lists(
         "sub/CMakeLists.txt",
         "cmake_minimum_required(VERSION 3.18)\nproject(sub C)\nadd_library(sub a.c b.c)
         file(WRITE ${CMAKE_BINARY_DIR}/made/empty.txt \"\")",

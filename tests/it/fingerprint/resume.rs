@@ -12,7 +12,7 @@ mod needs_conda {
         let project = Project::guarded();
         let copy = project.home.path().join("python");
         let original = python("3.14");
-        crate::harness::Program::new("cp").arg("-a").arg(&original.prefix).arg(&copy).output().unwrap();
+        crate::harness::Process::new("cp").arg("-a").arg(&original.prefix).arg(&copy).output().unwrap();
         let resume = |executable: &std::path::Path| {
             project.build(&format!("--resume --python '{}'", executable.display()))
         };

@@ -1,6 +1,6 @@
 //! Ways in which a kept tree could hand a wheel something old.
 
-use crate::harness::{CHECKED, Program, Project, at_each_width, evaluate, member, payload};
+use crate::harness::{CHECKED, Process, Project, at_each_width, evaluate, member, payload};
 
 const TWO: &str = "--python 3.11,3.12";
 const RESUME: &str = "--python 3.11 --resume --no-test";
@@ -29,7 +29,7 @@ fn an_outside_file_that_changes_during_the_build_is_read_again() {
 fn a_library_that_was_just_built_beats_an_installed_one() {
     let project = Project::lean("").uninstalled();
     project.write("../prefix/old.c", "int first(void) { return 0; }\nint second(void) { return 0; }");
-    let compile = Program::new("cc").args(["-shared", "-fPIC", "old.c", "-o", "libcore.so"]);
+    let compile = Process::new("cc").args(["-shared", "-fPIC", "old.c", "-o", "libcore.so"]);
     compile.current_dir(project.root.join("../prefix")).output().unwrap();
     project.replace("CMakeLists.txt", "$ORIGIN", "${CMAKE_SOURCE_DIR}/../prefix");
     let run = project.replace("CMakeLists.txt", "TARGETS core", "TARGETS").build("--python 3.11");
@@ -55,7 +55,7 @@ mod needs_time {
     fn a_server_that_a_command_leaves_running_does_not_hold_the_run() {
         let project = Project::lean("prepare: [sh -c 'sleep 300 & echo $! >server.pid']").uninstalled();
         project.build(RESUME);
-        Program::new("sh")
+        Process::new("sh")
             .args(["-c", "kill $(cat server.pid)"])
             .current_dir(&project.root)
             .output()
@@ -90,7 +90,7 @@ mod needs_time {
         let project = Project::lean("").uninstalled();
         let archive = |value: u32| {
             project.write("vendor/ext.c", &format!("int ext = {value};"));
-            let shell = Program::new("sh").args(["-c", "cc -c ext.c && ar rcD libext.a ext.o"]);
+            let shell = Process::new("sh").args(["-c", "cc -c ext.c && ar rcD libext.a ext.o"]);
             shell.current_dir(project.root.join("vendor")).output().unwrap();
         };
         archive(1);
@@ -114,7 +114,7 @@ mod needs_time {
     fn an_earlier_cells_module_in_the_source_folder_stays_out() {
         at_each_width(|| {
             let project = Project::sample("wheel: {py-api: cp312}").uninstalled();
-            project.cmake(
+            project.use_lean_binding().cmake(
         "set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_SOURCE_DIR}/src/sample)",
     );
             for wheel in project.build("--python 3.12,3.11").wheels() {
@@ -126,7 +126,7 @@ mod needs_time {
     #[test]
     fn an_earlier_wheel_with_another_tag_is_pointed_out() {
         let project = Project::lean("").uninstalled();
-        let plain = project.read("core/first.c");
+        let plain = project.link_c_library().read("core/first.c");
         project.append(
             "core/first.c",
             "#include <sys/random.h>\nint noise(char *b) { return getrandom(b, 1, 0); }",
@@ -186,7 +186,7 @@ mod needs_time {
         }
         let archive = |value: u32| {
             project.write("../ext/ext.c", &format!("int ext = {value};"));
-            Program::new("sh")
+            Process::new("sh")
                 .args(["-c", "cc -c ext.c && ar rcD libext.a ext.o"])
                 .current_dir(project.root.join("../ext"))
                 .output()

@@ -85,9 +85,9 @@ mod needs_cxx {
                 "find_package(Python REQUIRED COMPONENTS Interpreter Development.Module NumPy)\nset(folders ${Python_NumPy_INCLUDE_DIRS})",
             ),
         ] {
-            let project =
+            let mut project =
                 Project::sample(&format!("{CHECKED}build: {{requires: [{requirement}]}}")).uninstalled();
-            project.replace(
+            project.know_cxx().use_lean_binding().replace(
                 "CMakeLists.txt",
                 "LANGUAGES C)",
                 &format!("LANGUAGES C CXX)\n{lookup}\ninclude_directories(${{folders}})"),

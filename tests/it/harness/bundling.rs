@@ -7,16 +7,17 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
+use walkdir::WalkDir;
 use whlfactory::binary::Library;
 use whlfactory::bundle::{self, BundleInputs, LibrarySettings, Outcome};
 use whlfactory::contents::{Contents, DATA, Entry, Source};
 use whlfactory::error::Result;
 use whlfactory::event::{Event, Observer};
 use whlfactory::platform::{Os, Platform};
-use whlfactory::process::Log;
-use whlfactory::process::Process;
+use whlfactory::process::{Log, Process};
+use zip::write::SimpleFileOptions;
 
-use super::programs::{Program, printed};
+use super::programs::printed;
 use super::tools::{judge, tool};
 
 /// `answer()` returns what the C expression `CALL` gives. The stable ABI lets every CPython import it.
@@ -225,10 +226,16 @@ impl Bench {
         let record: String = paths(contents).iter().map(|path| format!("{path},,\n")).collect();
         self.write(&format!("{SITE}/demo-1.dist-info/RECORD"), record);
         let wheel = self.root.join(format!("demo-1-{tag}.whl"));
-        let store = "import os, sys, zipfile\nwith zipfile.ZipFile(sys.argv[1], 'w') as z:\n \
-            [z.write(os.path.join(at, file)) for at, _, files in os.walk('.') for file in files]";
-        let python = Program::new(judge("python")).current_dir(self.root.join(SITE));
-        python.args(["-c", store]).arg(&wheel).output().unwrap();
+        let site = self.root.join(SITE);
+        let mut archive = zip::ZipWriter::new(fs::File::create(&wheel).unwrap());
+        // The same files give the same bytes, whose verdict is then known.
+        let options = SimpleFileOptions::DEFAULT.compression_method(zip::CompressionMethod::Stored);
+        let entries = WalkDir::new(&site).sort_by_file_name().into_iter().map(|entry| entry.unwrap());
+        for file in entries.filter(|entry| entry.path().is_file()) {
+            archive.start_file_from_path(file.path().strip_prefix(&site).unwrap(), options).unwrap();
+            std::io::copy(&mut fs::File::open(file.path()).unwrap(), &mut archive).unwrap();
+        }
+        archive.finish().unwrap();
         wheel
     }
 

@@ -8,8 +8,8 @@ use whlfactory::python::{Finder, Interpreter, Request};
 use whlfactory::uv::Uv;
 use whlfactory::variables::Variables;
 
+use super::Process;
 use super::files::{scratch, write};
-use super::programs::Program;
 use super::tools::{check_python, judge, tool};
 
 pub const NO_CACHE: &str = "/no/such/cache";
@@ -43,6 +43,6 @@ pub fn wheel(folder: &Path, name: &str, metadata: &str, files: &[(&str, &str)]) 
         write(&tree.path().join(path), text);
     }
     fs_err::create_dir_all(folder).unwrap();
-    Program::new(judge("wheel")).arg("pack").arg(tree.path()).arg("-d").arg(folder).output().unwrap();
+    Process::new(judge("wheel")).arg("pack").arg(tree.path()).arg("-d").arg(folder).output().unwrap();
     folder.join(format!("{name}-1.0-py3-none-any.whl"))
 }

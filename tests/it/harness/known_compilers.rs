@@ -10,7 +10,7 @@ use super::project::Project;
 use super::tools::{judge, tool};
 
 static C_AND_CXX: LazyLock<String> = LazyLock::new(|| C.clone() + &known_compiler("CXX"));
-pub static C: LazyLock<String> = LazyLock::new(|| known_compiler("C"));
+static C: LazyLock<String> = LazyLock::new(|| known_compiler("C"));
 
 /// What CMake writes down of nvcc 12.
 static NVCC: LazyLock<String> = LazyLock::new(|| {
@@ -21,6 +21,16 @@ static NVCC: LazyLock<String> = LazyLock::new(|| {
 });
 
 impl Project {
+    /// Writes a `CMakeLists.txt` whose `project` knows the usual C compiler.
+    pub fn write_lists(&self, name: &str, text: &str) -> &Self {
+        self.write(name, &text.replace("project(", &format!("{}project(", *C)))
+    }
+
+    /// The same with the usual C++ compiler too.
+    pub fn write_lists_with_cxx(&self, name: &str, text: &str) -> &Self {
+        self.write(name, &text.replace("project(", &format!("{}project(", *C_AND_CXX)))
+    }
+
     /// Has CMake know `cc`, and compile C and C++ without optimising.
     pub fn know_cc(&mut self) -> &mut Self {
         self.include_before_project(&C)

@@ -11,7 +11,7 @@ use whlfactory::error::Result;
 use whlfactory::jobs::Jobs;
 use whlfactory::wheel::{Compression, Draft, Identity, Metadata, Packer, file_name};
 
-use super::programs::Program;
+use super::Process;
 use super::tools::judge;
 
 pub const MIB: usize = 1 << 20;
@@ -71,7 +71,7 @@ impl Yard {
         [("pip", &["install"][..]), ("uv", &["pip", "install", "--no-cache"])].map(|(installer, command)| {
             let target = self.path(installer);
             let install =
-                Program::new(judge(installer)).args(command).args(["--no-index", "--no-deps", "--target"]);
+                Process::new(judge(installer)).args(command).args(["--no-index", "--no-deps", "--target"]);
             install.arg(&target).arg(wheel).env("UV_PYTHON", judge("python")).output().unwrap();
             target
         })
@@ -117,5 +117,5 @@ pub fn members(wheel: &Path) -> BTreeMap<String, Vec<u8>> {
 }
 
 pub fn python(script: &str, argument: impl AsRef<OsStr>) -> String {
-    Program::new(judge("python")).args(["-X", "utf8", "-c", script]).arg(argument).output().unwrap()
+    Process::new(judge("python")).args(["-X", "utf8", "-c", script]).arg(argument).output().unwrap()
 }

@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use regex::Regex;
+use regex::{Regex, regex};
 
 use super::interpreters::python;
 use super::project::Project;
 
-/// Hides what differs between machines: times, sizes, the platform tag, and so the width of columns.
+/// Hides what differs between machines: times, sizes, the platform tag, a cache's hits, and so the width of columns.
 fn portable(text: &str) -> String {
-    let text = Regex::new(r"[\d.]+ (s|kB)\b|manylinux_\w+").unwrap().replace_all(text, "_");
+    let text = regex!(r"[\d.]+ (s|kB)\b|manylinux_\w+").replace_all(text, "_");
+    let text = regex!(r" \(\d+ cached\)").replace_all(&text, "");
     text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ") + "\n").collect()
 }
 

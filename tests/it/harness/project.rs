@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::files::{scratch, write};
 use super::interpreters::python;
-use super::known_compilers;
 use super::tools::{check_python, tool};
 use super::wheels::evaluate;
 
@@ -81,7 +80,7 @@ impl Project {
     pub fn sample(recipe: &str) -> Self {
         let project = Self::copy_of("tests/sample");
         project.write("whlfactory.yaml", recipe);
-        project.replace("CMakeLists.txt", "project(", &format!("{}project(", *known_compilers::C));
+        project.write_lists("CMakeLists.txt", &project.read("CMakeLists.txt"));
         project
     }
 

@@ -1,5 +1,6 @@
 //! Keeps what outside judges have said. Most take a second to start, and get the same input in every run.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
@@ -12,7 +13,7 @@ use super::tools::{judge, tool};
 pub type Verdict = (bool, String, String);
 
 /// Runs a judge, unless this installation of it has judged the same before. Its verdict must depend only on its options
-/// and on the names and the bytes of the files that they name.
+/// and on the names and the bytes of the files that they name, or that lie in the folder where it is told to run.
 pub fn verdict(judge: &mut Command) -> Verdict {
     let describe = |argument: &Path| {
         if argument.is_file() {
@@ -22,10 +23,13 @@ pub fn verdict(judge: &mut Command) -> Verdict {
         }
     };
     let arguments = Vec::from_iter(judge.get_args().map(|argument| describe(argument.as_ref())));
+    let folder_entries = judge.get_current_dir().into_iter().flat_map(|it| fs_err::read_dir(it).unwrap());
+    let nearby = folder_entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_file());
+    let nearby = BTreeSet::from_iter(nearby.map(|file| describe(&file)));
     let program = Path::new(judge.get_program());
     // A program may be a link to the system's Python.
     let installation = Stamp::of(program.parent().unwrap()).unwrap().changed;
-    let key = digest(format!("{program:?} {installation} {arguments:?}"));
+    let key = digest(format!("{program:?} {installation} {arguments:?} {nearby:?}"));
     let folder = tool("judges").with_file_name("verdicts");
     if let Ok(kept) = fs_err::read(folder.join(&key)) {
         return serde_json::from_slice(&kept).unwrap();

@@ -5,10 +5,21 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 
+use super::project::Project;
 use super::tools::tool;
 
 /// A Windows program that waits for the end of the tests, so that Wine boots only once.
 static KEEPER: OnceLock<Child> = OnceLock::new();
+
+/// Each process searches Wine's list of time zones from its start.
+const FIRST_TIME_ZONE: &str = "Asia/Kabul";
+
+impl Project {
+    /// Has whlfactory test wheels for Windows in the tests' prefix.
+    pub fn use_wine(&mut self) -> &mut Self {
+        self.set("WINEPREFIX", prefix()).set("TZ", FIRST_TIME_ZONE)
+    }
+}
 
 pub fn prefix() -> PathBuf {
     let prefix = tool("wine");
@@ -33,8 +44,7 @@ pub fn prefix() -> PathBuf {
 pub fn wine(program: impl AsRef<OsStr>) -> Command {
     let mut wine = Command::new("wine");
     wine.arg(program).env("WINEPREFIX", prefix()).env("WINEDEBUG", "-all,err+module").env_remove("WINEPATH");
-    // Each process searches Wine's list of time zones from its start, where this one is.
-    wine.env("TZ", "Asia/Kabul");
+    wine.env("TZ", FIRST_TIME_ZONE);
     // Nothing here is downloaded, and uv would read all certificates at each start.
     wine.env_remove("SSL_CERT_DIR").env_remove("SSL_CERT_FILE");
     wine.stdin(Stdio::null());

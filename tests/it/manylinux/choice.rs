@@ -21,6 +21,7 @@ mod needs_time {
     #[test]
     fn without_the_flag_one_line_names_the_systems_that_are_left_out() {
         let project = Project::lean("");
+        project.link_c_library();
         assert!(!project.build("--python 3.12 --no-test").stderr.contains("too new"));
         project.append("core/first.c", "#include <dlfcn.h>\nvoid *own(void) { return dlopen(0, RTLD_NOW); }");
         let run = project.build("--python 3.12 --no-test");
@@ -45,7 +46,7 @@ mod needs_time {
         for path in paths.iter() {
             fs_err::create_dir_all(mirror.join(path).parent().unwrap()).unwrap();
         }
-        let python = crate::harness::Program::new(crate::harness::judge("python"));
+        let python = crate::harness::Process::new(crate::harness::judge("python"));
         python.args(["-c", pack]).args(&paths).current_dir(&mirror).output().unwrap();
         let server = crate::harness::forged::Site::start(&mirror, "static index.html");
         project.set("WHLFACTORY_CONDA_CHANNEL", &server.url).set("no_proxy", "127.0.0.1");

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use whlfactory::binary::Library;
 
-use crate::backend::pep517::with_setup_py;
+use crate::backend::pep517::with_setup_py_and_python_h;
 use crate::harness::{
-    CHECKED, Program, Project, auditwheel_level, evaluate, glibc_in, judge, member, payload, scratch, tool,
+    CHECKED, Process, Project, auditwheel_level, evaluate, glibc_in, judge, member, payload, scratch, tool,
 };
 
 const ANSWER: &str = "import sample; print(sample.answer)";
@@ -42,19 +42,20 @@ pub fn on_old_system(wheel: &Path, code: &str) -> String {
     zip::ZipArchive::new(fs_err::File::open(wheel).unwrap()).unwrap().extract(site.path()).unwrap();
     let libraries = toolchain(glibc).join("x86_64-conda-linux-gnu/sysroot/lib64");
     let python = site.path().join("python");
-    Program::new("cp").arg(tool("old-python/bin/python")).arg(&python).output().unwrap();
+    Process::new("cp").arg(tool("old-python/bin/python")).arg(&python).output().unwrap();
     let patchelf =
-        Program::new(judge("patchelf")).arg("--set-interpreter").arg(libraries.join("ld-linux-x86-64.so.2"));
+        Process::new(judge("patchelf")).arg("--set-interpreter").arg(libraries.join("ld-linux-x86-64.so.2"));
     patchelf.arg(&python).output().unwrap();
     let path = std::env::join_paths([libraries, tool("old-libraries/lib")]).unwrap();
     let check = format!("import os; assert os.confstr('CS_GNU_LIBC_VERSION') == 'glibc 2.{glibc}'\n{code}");
-    let python = Program::new(python).args(["-c", &check]).env("PYTHONHOME", tool("old-python"));
+    let python = Process::new(python).args(["-c", &check]).env("PYTHONHOME", tool("old-python"));
     python.env("LD_LIBRARY_PATH", path).current_dir(site.path()).output().unwrap().trim().to_owned()
 }
 
 #[test]
 fn strings_streams_and_exceptions_of_cpp_20_pass_between_libraries() {
-    let project = cpp_sample(CHECKED);
+    let mut project = cpp_sample(CHECKED);
+    project.cache_objects();
     for (glibc, options) in [(28, "LINKER:--as-needed"), (17, "-static-libstdc++ -static-libgcc")] {
         project.cmake(&format!("target_link_options(_native PRIVATE {options})"));
         let run = project
@@ -106,7 +107,7 @@ fn fortran_and_openmp_bring_their_libraries() {
 
 #[test]
 fn the_projects_own_backend_and_listed_sources_take_the_compilers() {
-    let mut own = cached(with_setup_py("", ""));
+    let mut own = cached(with_setup_py_and_python_h("", ""));
     own.set("CPPFLAGS", "-I/usr/include -isystem /usr/include/x86_64-linux-gnu/");
     own.append("core/first.c", "#include <zlib.h>\n_Static_assert(__GLIBC_MINOR__ == 28, \"old headers\");");
     own.set("CC", "/usr/bin/gcc").write("whlfactory.yaml", CHECKED);
@@ -140,6 +141,7 @@ fn a_crate_links_to_the_old_glibc() {
 #[test]
 fn a_library_of_this_machine_is_found_and_one_that_is_too_new_is_named() {
     let project = cached(Project::lean(CHECKED));
+    project.link_c_library();
     project.append("core/first.c", "#include <zlib.h>\nconst char *zlib(void) { return zlibVersion(); }");
     project.cmake("find_package(ZLIB REQUIRED)\ntarget_link_libraries(core PRIVATE ZLIB::ZLIB)");
     assert_eq!(glibc_in(&project.build("--python 3.12 --manylinux 2_28").has_no_warning().wheels()[0]), 28);
@@ -193,7 +195,7 @@ fn strings_streams_and_exceptions_pass_to_and_from_torch() {
         return out.str().find(\"2.5\") < 9 && out.str().find(\"must match\") < 99 ? 40 : 0; } return 0; }";
     let flags = "from torch.utils import cpp_extension as c\nsources[1] = 'core/first.cpp'\n\
         extensions = [c.CppExtension('sample._native', sources, include_dirs=['core'])]";
-    let project = cached(with_setup_py(flags, "install_requires=['torch==2.8.*']"));
+    let project = cached(with_setup_py_and_python_h(flags, "install_requires=['torch==2.8.*']"));
     project
         .write("core/first.cpp", code)
         .write("src/sample/__init__.py", "import torch\nfrom ._native import *");
@@ -242,7 +244,7 @@ mod needs_debian {
 
     #[test]
     fn the_systems_own_python_builds_for_an_older_system() {
-        let project = cached(with_setup_py("", ""));
+        let project = cached(with_setup_py_and_python_h("", ""));
         project.append("core/first.c", "#include <dlfcn.h>\nvoid *own(void) { return dlopen(0, RTLD_NOW); }");
         let run = project.build("--python /usr/bin/python3 --manylinux 2_17").has_no_warning();
         assert!(auditwheel_level(&run.wheels()[0]) <= 17);

@@ -12,7 +12,7 @@ fn what_conda_forge_cannot_have_is_refused_by_the_plan() {
 }
 
 mod needs_time {
-    use crate::harness::Program;
+    use crate::harness::Process;
 
     use super::super::{answer, license_files, use_tiny};
     use super::*;
@@ -22,7 +22,7 @@ mod needs_time {
     /// Returns the hash of the package.
     fn serve(project: &mut Project, value: u32) -> String {
         let channel = project.home.path().join("channel");
-        let script = Program::new(judge("python")).args(["-c", include_str!("channel.py")]);
+        let script = Process::new(judge("python")).args(["-c", include_str!("channel.py")]);
         let digest = script.arg(&channel).arg(value.to_string()).output().unwrap();
         project.set("WHLFACTORY_CONDA_CHANNEL", url::Url::from_file_path(&channel).unwrap().as_str());
         digest.trim().to_owned()

@@ -2,14 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::harness::{Program, Project, evaluate, judge, member, members, payload, python, tool};
+use crate::harness::{Process, Project, evaluate, judge, member, members, payload, python, tool};
 
 /// What `uv build` and the project's own backend make of a folder or an sdist.
 pub fn peer_build(source: &Path, version: &str, kind: &str, out: &Path) -> PathBuf {
     let path = format!("{}:{}", tool("judges/bin").display(), std::env::var("PATH").unwrap());
-    let uv = Program::new(judge("uv"))
+    let uv = Process::new(judge("uv"))
         .args(["build", kind, "--no-create-gitignore", "--python"])
         .arg(python(version).executable);
+    // Its binaries are not compared, so they need no optimising.
+    let uv = uv.envs([("CFLAGS", "-O0"), ("CXXFLAGS", "-O0")]);
     uv.arg("--out-dir").arg(out).arg(source).env("PATH", path).output().unwrap();
     fs_err::read_dir(out).unwrap().next().unwrap().unwrap().path()
 }
@@ -137,6 +139,7 @@ mod needs_time {
     #[test]
     fn an_sdist_with_a_dynamic_version_asks_its_backend_once() {
         let project = Project::copy_of("tests/sample");
+        project.use_lean_binding();
         let provider = "[tool.scikit-build.metadata.version]\nprovider = 'scikit_build_core.metadata.regex'\ninput = 'src/sample/__init__.py'";
         project
             .replace("pyproject.toml", "version = \"1.0\"", "dynamic = ['version']")
@@ -156,6 +159,7 @@ mod needs_time {
     #[test]
     fn a_setup_py_gives_the_metadata_and_the_packages() {
         let project = Project::copy_of("tests/sample");
+        project.use_lean_binding();
         fs_err::remove_file(project.root.join("pyproject.toml")).unwrap();
         let call = "name='other-name', version='0.' + '3', packages=['sample'], py_modules=['lone'], package_dir={'': 'lib'}, python_requires='>=3.10'";
         fs_err::rename(project.root.join("src"), project.root.join("lib")).unwrap();

@@ -7,7 +7,7 @@ use whlfactory::error::Kind;
 use whlfactory::python::{Environment, Finder, Interpreter, Request};
 use whlfactory::variables::Variables;
 
-use crate::harness::{NO_CACHE, Program, log, python, request, scratch, script, tool, uv, write};
+use crate::harness::{NO_CACHE, Process, log, python, request, scratch, script, tool, uv, write};
 
 fn install_link(prefix: &Path, target: &Path) {
     fs_err::create_dir_all(prefix.join("bin")).unwrap();
@@ -116,7 +116,7 @@ mod needs_conda {
         let real = python("3.14");
         let bare = folder.path().join("bare");
         fs_err::create_dir_all(bare.join("bin")).unwrap();
-        Program::new("cp").arg(&real.executable).arg(bare.join("bin")).output().unwrap();
+        Process::new("cp").arg(&real.executable).arg(bare.join("bin")).output().unwrap();
         symlink(real.prefix.join("lib"), bare.join("lib")).unwrap();
 
         let alone = finder(std::slice::from_ref(&bare), Variables::default())

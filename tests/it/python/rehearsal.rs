@@ -1,13 +1,13 @@
 //! The rehearsal of setuptools' compiles is only a short cut: it never hangs, and leaves no trace.
 
 use crate::backend::pep517::with_setup_py;
-use crate::harness::{Program, judge, scratch};
+use crate::harness::{Process, judge, scratch};
 
 /// Runs `code` with the rehearsal's functions in scope.
 fn with_rehearsal(code: &str) -> String {
     let folder = scratch();
     let script = format!("{}\n{code}", include_str!("../../../src/python/ahead.py"));
-    let python = Program::new(judge("python")).args(["-c", &script]).current_dir(folder.path());
+    let python = Process::new(judge("python")).args(["-c", &script]).current_dir(folder.path());
     python.output().unwrap().trim().to_owned()
 }
 

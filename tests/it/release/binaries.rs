@@ -1,7 +1,7 @@
 //! ELF, PE and Mach-O files against their wheel's tags: real wheels that are spoilt, and small modules.
 
 use crate::harness::forged::Forged;
-use crate::harness::{Program, judge, scratch, write};
+use crate::harness::{Process, judge, scratch, write};
 
 const MODULE: &str = "demo/_native.cpython-312-x86_64-linux-gnu.so";
 
@@ -9,13 +9,13 @@ const MODULE: &str = "demo/_native.cpython-312-x86_64-linux-gnu.so";
 fn linux(patch: &str) -> Forged {
     let folder = scratch();
     write(&folder.path().join("a.c"), "void PyInit__native(void) {}");
-    let run = |process: Program| process.current_dir(&folder).output().unwrap();
+    let run = |process: Process| process.current_dir(&folder).output().unwrap();
     let read = || fs_err::read(folder.path().join("a.so")).unwrap();
-    run(Program::new("cc").args(["-shared", "-fPIC", "a.c", "-o", "a.so"]));
+    run(Process::new("cc").args(["-shared", "-fPIC", "a.c", "-o", "a.so"]));
     let wheel =
         Forged::new("demo-1.0", "cp312-cp312-manylinux_2_17_x86_64").with("demo/lib/libheld.so", read());
     for change in patch.split(", ").filter(|change| !change.is_empty()) {
-        run(Program::new(judge("patchelf")).args(change.split(' ')).arg("a.so"));
+        run(Process::new(judge("patchelf")).args(change.split(' ')).arg("a.so"));
     }
     wheel.with(MODULE, read())
 }

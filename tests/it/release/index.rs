@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::harness::forged::{Forged, Site};
-use crate::harness::{Program, Project, judge, scratch};
+use crate::harness::{Process, Project, judge, scratch};
 
 fn indexed(project: &Project, stems: &[&str]) {
     let folder = scratch();
@@ -119,7 +119,7 @@ mod needs_time {
             }
         }
         for (label, count) in [("", 1), ("cpu", 4), ("cu129", 2)] {
-            let check = Program::new("sha256sum").args(["--check", "SHA256SUMS"]);
+            let check = Process::new("sha256sum").args(["--check", "SHA256SUMS"]);
             assert_eq!(
                 check.current_dir(project.root.join("site").join(label)).output().unwrap().lines().count(),
                 count

@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use super::sdists;
 use crate::harness::forged::{Forged, Site};
-use crate::harness::{Program, Project, Run, judge, script};
+use crate::harness::{Process, Project, Run, judge, script};
 
 const PASSWORD: &str = "right-s3cret";
 const IMMORTAL: &str = "pypiserver 99 --disable-fallback";
@@ -54,7 +54,7 @@ fn pypi_is_known_by_twines_own_constants() {
         for end in ['', '/', '/legacy/', '/simple', '/upload']:\n \
         assert listing_address('https://a.test/b' + end) == 'https://a.test/b/simple/'";
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/src/release/publish");
-    Program::new(judge("python")).args(["-B", "-c", checks]).current_dir(folder).output().unwrap();
+    Process::new(judge("python")).args(["-B", "-c", checks]).current_dir(folder).output().unwrap();
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Archives, RECORD, metadata, whole sets, and PyPI's rules.
 
 use crate::harness::forged::Forged;
-use crate::harness::{Program, Project, Run, judge, tool};
+use crate::harness::{Process, Project, Run, judge, tool};
 
 fn demo() -> Forged {
     Forged::pure("demo-1.0")
@@ -13,7 +13,7 @@ fn after(python: &str, flags: &str) -> Run {
     let prelude = "import os, struct, sys, zipfile\npath = sys.argv[1]\ndata = open(path, 'rb').read()\n\
         def save(data): open(path, 'wb').write(data)\n\
         def add(name, text='', method=0):\n with zipfile.ZipFile(path, 'a', method) as it: it.writestr(name, text)\n";
-    let script = Program::new(judge("python")).arg("-c").arg(format!("{prelude}{python}"));
+    let script = Process::new(judge("python")).arg("-c").arg(format!("{prelude}{python}"));
     script.arg(demo().write(&project.root)).output().unwrap();
     project.run(&format!("verify . {flags}"))
 }
@@ -116,7 +116,7 @@ fn our_own_wheels_pass_and_a_recipe_tells_what_is_missing() {
         let name = forged.members.keys().find(|name| name.ends_with(".so")).unwrap().clone();
         let file = project.home.path().join("module");
         fs_err::write(&file, &forged.members[&name]).unwrap();
-        Program::new(judge("patchelf")).args(flags).arg(&file).output().unwrap();
+        Process::new(judge("patchelf")).args(flags).arg(&file).output().unwrap();
         forged.with(&name, fs_err::read(file).unwrap()).write(&project.root.join("patched"));
     };
     patched(["--add-needed", "libown.so.1"]);

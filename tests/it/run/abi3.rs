@@ -1,6 +1,6 @@
 //! `--abi3` makes one wheel of a project that was not written for the stable ABI, or says why it cannot.
 
-use crate::backend::pep517::{scripted, with_setup_py};
+use crate::backend::pep517::{scripted, with_setup_py_and_python_h};
 use crate::harness::{Project, Run, payload};
 
 const LIMITED: &str = "#if Py_LIMITED_API != 0x030b0000\n#error not limited\n#endif";
@@ -84,7 +84,7 @@ mod needs_time {
 
     #[test]
     fn setuptools_needs_no_change() {
-        let project = with_setup_py("", "");
+        let project = with_setup_py_and_python_h("", "");
         project.append("binding/module.c", LIMITED);
         is_one_wheel_for_both(&project.build("--python 3.11,3.12 --abi3 3.11").has_no_warning());
     }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::harness::{CHECKED, Compiler, Program, Project, script};
+use crate::harness::{CHECKED, Compiler, Process, Project, script};
 
 /// Notes `+` and `-` around each command.
 const COUNTING: &str = r#"echo + >>"$here/running"; cc "$@"; code=$?; echo - >>"$here/running"; exit $code"#;
@@ -74,13 +74,13 @@ mod needs_time {
         for jobs in [1, 2] {
             let mut project = sample(
                 "flavours: {a: , b: {build: {define: {CMAKE_C_FLAGS: -O1}}}}\ntest: {command: work}",
-                4,
+                2,
             );
             let compiler = Compiler::new(&mut project, COUNTING);
             script(&compiler.folder.join("work"), work);
             let lists = "cmake_minimum_required(VERSION 3.18)\nproject(sub C)\nfile(GLOB all ../core/*.c)
                 add_library(sub ${all})\ntarget_compile_options(sub PRIVATE -g3)";
-            project.write("sub/CMakeLists.txt", lists).cmake(
+            project.write_lists("sub/CMakeLists.txt", lists).cmake(
                 "include(ExternalProject)\nadd_custom_target(custom ALL COMMAND work)
                 ExternalProject_Add(sub SOURCE_DIR ${CMAKE_SOURCE_DIR}/sub INSTALL_COMMAND \"\")",
             );
@@ -146,7 +146,7 @@ impl Limit {
     /// Returns what a successful run said.
     fn build(&self, project: &Project, arguments: &str) -> String {
         let command = project.command(arguments);
-        let entering = Program::new("sh")
+        let entering = Process::new("sh")
             .args(["-c", "echo $$ >\"$0\"; exec \"$@\" 2>&1"])
             .arg(self.0.join("cgroup.procs"));
         let variables = command.get_envs().filter_map(|(name, value)| Some((name, value?)));

@@ -52,16 +52,16 @@ mod needs_cuda {
     use super::*;
 
     #[test]
-    fn the_demos_kernels_hit_too() {
+    fn kernels_hit_too() {
         let cache = tempfile::tempdir().unwrap();
         let build = || {
-            let mut project = Project::copy_of("recipes/demo");
+            let mut project = Project::lean("flavours: {cuda: {gpu: {toolkit: cuda}}}");
+            project.write("core/kernel.cu", "__global__ void kernel() {}\nconst char *place = __FILE__;");
+            project.cmake("enable_language(CUDA)\ntarget_sources(core PRIVATE core/kernel.cu)");
             project.prefer(&tool("launchers/bin")).set("CCACHE_DIR", cache.path()).know_cuda();
-            project.build(
-                "--python 3.11 --flavour cuda --archs 75 --launcher ccache --no-test --compression none",
-            )
+            project.build("--python 3.11 --archs 75 --launcher ccache --no-test --compression none")
         };
-        let first = build();
-        assert_eq!(build().column("cached"), first.column("compiled"));
+        assert_eq!(build().column("compiled"), [4]);
+        assert_eq!(build().column("cached"), [4]);
     }
 }

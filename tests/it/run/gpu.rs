@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::harness::{
-    Program, Project, auditwheel_level, evaluate, glibc_in, member, members, payload, tool,
+    Process, Project, auditwheel_level, evaluate, glibc_in, member, members, payload, tool,
 };
 
 /// Prints the backend, then every GPU library that was loaded from outside the installed wheel.
@@ -17,7 +17,7 @@ assert paths; print(info.backend, *[path for path in paths if not path.startswit
 fn architectures(project: &Project, wheel: &Path, kind: &str) -> Vec<String> {
     let core = project.home.path().join("core.so");
     fs_err::write(&core, &members(wheel)["demo/libdemo_core.so"]).unwrap();
-    let listing = Program::new(tool("cu12/bin/cuobjdump")).arg(&core).output().unwrap();
+    let listing = Process::new(tool("cu12/bin/cuobjdump")).arg(&core).output().unwrap();
     let sections = listing.split("Fatbin ").filter(|section| section.starts_with(kind));
     let names =
         sections.filter_map(|section| Some(section.split_once("arch = sm_")?.1.lines().next()?.to_owned()));
@@ -51,7 +51,7 @@ mod needs_cuda {
     #[test]
     fn one_matrix_holds_cuda_12_and_13_and_each_kernel_compiles_once() {
         let mut project = Project::copy_of("recipes/demo");
-        project.know_cuda();
+        project.know_cuda().cache_objects();
         let flavour = |name: &str, toolkit: &str| {
             format!(
                 "  {name}:\n    gpu: {{path: '{}', archs: [75, 8.0, 90a]}}\n    build: {{define: {{DEMO_BACKEND: cuda, DEMO_UNROLL: OFF}}}}\n",
@@ -82,7 +82,7 @@ mod needs_cuda {
     #[test]
     fn quick_emits_ptx_and_the_flavours_settings_reach_the_compiler() {
         let mut project = Project::copy_of("recipes/demo");
-        project.know_cuda().set("CUDAARCHS", "86");
+        project.know_cuda().cache_objects().set("CUDAARCHS", "86");
         let run = project
             .build("--python 3.11 --flavour cuda --quick -D DEMO_SINGLE=ON -D CMAKE_CUDA_FLAGS=-lineinfo");
         let wheel = &run.wheels()[0];

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::harness::{CHECKED, Program, Project, judge, member, payload, python, scratch};
+use crate::harness::{CHECKED, Process, Project, judge, member, payload, python, scratch};
 
 const BOTH: &str = "--python 3.11,3.12";
 const ANSWER: &str = "import sample; print(sample.answer)";
@@ -22,7 +22,7 @@ fn libraries(wheel: &Path) -> Vec<String> {
 /// What Python 3.12 says with these folders as its only site-packages.
 fn answer(sites: &[PathBuf]) -> String {
     let python =
-        Program::new(python("3.12").executable).env("PYTHONPATH", std::env::join_paths(sites).unwrap());
+        Process::new(python("3.12").executable).env("PYTHONPATH", std::env::join_paths(sites).unwrap());
     python.args(["-S", "-c", ANSWER]).output().unwrap_or_else(|error| error.to_string())
 }
 
@@ -39,7 +39,7 @@ fn thin_wheels_import_under_pip_and_uv_and_from_different_prefixes() {
 
     let folder = scratch();
     let install = |words: &[&str], name: &str, what: &str| {
-        let (site, command) = (folder.path().join(name), Program::new(judge(words[0])).args(&words[1..]));
+        let (site, command) = (folder.path().join(name), Process::new(judge(words[0])).args(&words[1..]));
         let command = command.arg("--python").arg(python("3.12").executable);
         let flags = ["--no-index", "--find-links=dist", "--target"];
         let command = if words[0] == "pip" { command.arg("install") } else { command };
@@ -130,7 +130,7 @@ mod needs_wine {
         let mut project = Project::copy_of("recipes/demo");
         let more =
             format!("python-search: ['{}']\nwheel: {{library-wheel: demo-libs}}", tool("windows").display());
-        project.know_cxx().set("WINEPREFIX", wine::prefix()).append("whlfactory.yaml", &more);
+        project.know_cxx().cache_objects().use_wine().append("whlfactory.yaml", &more);
         let run =
             project.build("--platform win_amd64 --python 3.7,3.12 --cpu-only --lanes 2").has_no_warning();
         assert_eq!(run.column("test"), ["passed"; 2]);

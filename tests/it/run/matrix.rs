@@ -3,7 +3,7 @@
 use serde_json::json;
 use whlfactory::stamp::file_digest;
 
-use crate::harness::{CHECKED, Program, Project, evaluate, judge, payload, python, twine_check};
+use crate::harness::{CHECKED, Process, Project, evaluate, judge, payload, python, twine_check};
 
 #[test]
 fn a_compile_error_is_shown_with_its_log() {
@@ -22,7 +22,7 @@ fn a_compile_error_is_shown_with_its_log() {
 #[test]
 fn a_module_that_cannot_be_imported_fails_with_no_test_command() {
     let project = Project::lean("");
-    project.replace("core/second.c", "int second(", "int misspelt(");
+    project.link_c_library().replace("core/second.c", "int second(", "int misspelt(");
     project.run("--python 3.11").exits(1).says("undefined symbol: second");
 }
 
@@ -87,7 +87,7 @@ mod needs_cxx {
     fn the_demo_gives_wheels_that_outside_judges_accept() {
         let mut project = Project::copy_of("recipes/demo");
         project.know_cxx();
-        Program::new("git").args(["init", "--quiet"]).current_dir(&project.root).output().unwrap();
+        Process::new("git").args(["init", "--quiet"]).current_dir(&project.root).output().unwrap();
         let run = project.build("--python 3.8,3.11 --cpu-only").has_no_warning().says("compiled  reused");
         assert_eq!(run.names(), ["demo-1.0.0+cpu-cp38-cp38", "demo-1.0.0+cpu-cp311-cp311"]);
         assert_eq!(
@@ -100,15 +100,15 @@ mod needs_cxx {
             twine_check(&wheel);
         }
         let site = project.home.path().join("site");
-        let pip = Program::new(judge("pip")).arg("--python").arg(python("3.11").executable);
+        let pip = Process::new(judge("pip")).arg("--python").arg(python("3.11").executable);
         pip.args(["install", "--no-index", "--target"]).arg(&site).arg(wheel).output().unwrap();
         let validate = "import sys, packaging.metadata as m; print(m.Metadata.from_email(open(sys.argv[1], 'rb').read()).version)";
-        let version = Program::new(judge("python"))
+        let version = Process::new(judge("python"))
             .args(["-c", validate])
             .arg(site.join("demo-1.0.0+cpu.dist-info/METADATA"));
         assert_eq!(version.output().unwrap().trim(), "1.0.0+cpu");
         assert!(payload(wheel).iter().any(|name| name.starts_with("demo/include/")));
-        let status = Program::new("git")
+        let status = Process::new("git")
             .args(["status", "--porcelain", "-uall"])
             .current_dir(&project.root)
             .output()

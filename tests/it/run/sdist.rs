@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::backend::pep517::with_setup_py;
-use crate::harness::{Program, Project, accepted, judge, python, wheel};
+use crate::harness::{Process, Project, accepted, judge, python, wheel};
 
 /// `tests/sample`, with nothing but a recipe to say what it is.
 fn with_recipe_alone() -> Project {
@@ -21,7 +21,7 @@ fn sdist_of(project: &Project) -> PathBuf {
 }
 
 fn listing(sdist: &Path) -> String {
-    Program::new("tar").arg("-tzf").arg(sdist).env("LC_ALL", "C.UTF-8").output().unwrap()
+    Process::new("tar").arg("-tzf").arg(sdist).env("LC_ALL", "C.UTF-8").output().unwrap()
 }
 
 /// Builds the sdist twice, the second time with other file times. Returns its listing.
@@ -38,7 +38,7 @@ fn check_reproducible(project: &Project) -> String {
 /// The files of the sdist that pip would ask for, from its top folder.
 fn files_for_pip(project: &Project) -> Vec<String> {
     let run = project.build("--hook sdist");
-    let listing = Program::new("tar").arg("-tvzf").arg(&run.wheels()[0]).output().unwrap();
+    let listing = Process::new("tar").arg("-tvzf").arg(&run.wheels()[0]).output().unwrap();
     let files = listing.lines().filter_map(|line| line.strip_prefix('-')?.rsplit(' ').next());
     files.map(|name| name.split_once('/').unwrap().1.to_owned()).collect()
 }
@@ -99,9 +99,7 @@ mod needs_time {
         assert!(!listing.contains(".env"), "{listing}");
         assert!(listing.contains("sample-1.0/CMakeLists.txt") && !listing.contains(".whl"), "{listing}");
         let project = with_setup_py("", "");
-        let listing = check_reproducible(
-            project.use_lean_binding().write("MANIFEST.in", "include core/*.h").write("notes", ""),
-        );
+        let listing = check_reproducible(project.write("MANIFEST.in", "include core/*.h").write("notes", ""));
         assert!(listing.contains("core/core.h") && !listing.contains("notes"), "{listing}");
         assert!(!project.root.join("src/sample.egg-info").exists());
     }
@@ -153,7 +151,7 @@ setuptools.setup(name='a', version='1', py_modules=['a'])";
             ("whlfactory-1.0.dist-info/entry_points.txt", "[console_scripts]\nwhlfactory = start:main"),
         ];
         wheel(&links, "whlfactory", "", &files);
-        Program::new(python("3.12").executable)
+        Process::new(python("3.12").executable)
             .args(["-m", "venv", "--without-pip"])
             .arg(&environment)
             .output()

@@ -101,7 +101,7 @@ mod needs_time {
         let mut project = Project::lean("");
         let compiler = Compiler::new(&mut project, "");
         let lists = "cmake_minimum_required(VERSION 3.18)\nproject(sub C)\nadd_library(sub sub.c)";
-        project.write("sub/CMakeLists.txt", lists).write("sub/sub.c", "int sub;").cmake(
+        project.write_lists("sub/CMakeLists.txt", lists).write("sub/sub.c", "int sub;").cmake(
             "include(ExternalProject)\nExternalProject_Add(sub SOURCE_DIR ${CMAKE_SOURCE_DIR}/sub INSTALL_COMMAND \"\")",
         );
         assert_eq!(project.build("--python 3.11 --no-test -j 1").column("compiled"), [4]);
@@ -135,9 +135,10 @@ mod needs_cuda {
     #[test]
     fn the_demos_cpu_and_cuda_flavours_compile_each_common_file_once() {
         let mut project = Project::copy_of("recipes/demo");
-        project.know_cuda();
-        let run =
-            project.build("--python 3.11,3.12 --flavour cpu,cuda --quick --archs 80 -j 8").has_no_warning();
+        project.know_cuda().cache_objects();
+        let run = project
+            .build("--python 3.11,3.12 --flavour cpu,cuda --quick --archs 80 -j 8 --no-test")
+            .has_no_warning();
         // The kernel, and the file that names the backend.
         assert_eq!(run.column("compiled"), [5, 1, 2, 0], "{}", run.stderr);
         assert!(!run.stderr.contains("side lane"), "{}", run.stderr);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::backend::pep517::with_setup_py;
-use crate::harness::{CHECKED, Program, Project, members, scratch};
+use crate::harness::{CHECKED, Process, Project, members, scratch};
 
 /// Checks that each binary of the wheel is stripped, and that its id leads to its debug information in the archive.
 /// Returns the source files that the information names.
@@ -12,7 +12,7 @@ fn sources_in_archive(wheel: &Path) -> String {
     let archive = members(&wheel.with_extension("debug.zip"));
     let readelf = |option: &str, bytes: &[u8]| {
         fs_err::write(folder.path().join("binary"), bytes).unwrap();
-        Program::new("readelf").args(["--wide", option]).arg(folder.path().join("binary")).output().unwrap()
+        Process::new("readelf").args(["--wide", option]).arg(folder.path().join("binary")).output().unwrap()
     };
     let binaries = Vec::from_iter(members(wheel).into_values().filter(|bytes| bytes.starts_with(b"\x7fELF")));
     assert_eq!(binaries.len(), archive.len());

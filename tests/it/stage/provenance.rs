@@ -5,12 +5,12 @@ use std::process::Command;
 use serde_json::{Value, json};
 use whlfactory::stamp::digest;
 
-use crate::harness::{Program, Project, Run, accepted, evaluate, member, members, tool};
+use crate::harness::{Process, Project, Run, accepted, evaluate, member, members, tool};
 
 const RECIPE: &str = "stage: [{template: build-info, to: sample/}]";
 
 fn git(project: &Project, arguments: &str) -> String {
-    let git = Program::new("git").args("-c user.name=A -c user.email=a@example.org".split(' '));
+    let git = Process::new("git").args("-c user.name=A -c user.email=a@example.org".split(' '));
     let git = git.env("GIT_COMMITTER_DATE", "2024-02-29T13:34:56+01:00").current_dir(&project.root);
     git.args(arguments.split(' ')).output().unwrap().trim().to_owned()
 }
@@ -20,7 +20,7 @@ fn info(run: &Run) -> Value {
     let print = format!("import json; print(json.dumps({{n: globals()[n] for n in '{names}'.split()}}))");
     let code = member(&run.wheels()[0], "/build_info.py") + &print;
     let python = crate::harness::python("3.6").executable;
-    serde_json::from_str(&Program::new(python).args(["-c", &code]).output().unwrap()).unwrap()
+    serde_json::from_str(&Process::new(python).args(["-c", &code]).output().unwrap()).unwrap()
 }
 
 mod needs_cuda {
@@ -56,7 +56,7 @@ mod needs_time {
             json!([outside["version"], outside["mode"], outside["toolkit"]]),
             json!(["1.0", "release", null])
         );
-        let compiler = Program::new("cc").arg("-dumpfullversion").output().unwrap();
+        let compiler = Process::new("cc").arg("-dumpfullversion").output().unwrap();
         assert_eq!(outside["compilers"], json!({"C": format!("GNU {}", compiler.trim())}));
 
         git(&project, "add .");

@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use crate::harness::printed;
-use crate::harness::wine::{self, wine};
-use crate::harness::{Program, Project, Run, python, tool};
+use crate::harness::wine::wine;
+use crate::harness::{Process, Project, Run, python, tool};
 
 /// The sample, whose core has a version and needs a library from outside, with a static library beside it.
 fn sample(recipe: &str) -> Project {
     let project = Project::lean(recipe);
     let (source, library) = (project.home.path().join("far.c"), project.home.path().join("libfar.so.3"));
     fs_err::write(&source, "int far(void) { return 7; }").unwrap();
-    let compile = Program::new("cc").args(["-shared", "-fPIC", "-Wl,-soname,libfar.so.3", "-o"]);
+    let compile = Process::new("cc").args(["-shared", "-fPIC", "-Wl,-soname,libfar.so.3", "-o"]);
     compile.args([&library, &source]).output().unwrap();
     project
         .write("core/second.c", "int far(void); int second(void) { return far(); }")
@@ -34,9 +34,9 @@ fn archive(run: &Run) -> PathBuf {
 fn unpack(archive: &Path) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     let unpacker = match archive.extension().unwrap().to_str().unwrap() {
-        "zip" => Program::new("unzip"),
-        "gz" => Program::new("tar").arg("xzf"),
-        _ => Program::new("7zz").arg("x"),
+        "zip" => Process::new("unzip"),
+        "gz" => Process::new("tar").arg("xzf"),
+        _ => Process::new("7zz").arg("x"),
     };
     unpacker.arg(archive).current_dir(folder.path()).output().unwrap();
     folder
@@ -48,7 +48,7 @@ fn compile(sdk: &Path, compiler: &str, sum: &str, libraries: &str) -> PathBuf {
     fs_err::write(sdk.join("main.cpp"), format!("{declarations}\nint main() {{ printf(\"%d\", {sum}); }}"))
         .unwrap();
     let flags = format!("main.cpp -Iinclude -Llib {libraries} -Wl,-rpath,$ORIGIN -o lib/main.exe");
-    Program::new(compiler).args(flags.split(' ')).current_dir(sdk).output().unwrap();
+    Process::new(compiler).args(flags.split(' ')).current_dir(sdk).output().unwrap();
     sdk.join("lib/main.exe")
 }
 
@@ -140,9 +140,9 @@ mod needs_archivers_and_cxx {
             assert!(files.contains(&"python/sample/py.typed".to_owned()));
 
             let program = compile(sdk.path(), "c++", "first() + second() + spare()", "-lcore -lspare");
-            assert_eq!(Program::new(program).output().unwrap(), "147");
+            assert_eq!(Process::new(program).output().unwrap(), "147");
             let code = "import sample, importlib.metadata as m; print(sample.answer, m.version('sample'))";
-            let import = Program::new(python("3.11").executable).env("PYTHONPATH", sdk.path().join("python"));
+            let import = Process::new(python("3.11").executable).env("PYTHONPATH", sdk.path().join("python"));
             assert_eq!(import.args(["-c", code]).output().unwrap().trim(), "47 1.0");
         }
     }
@@ -158,9 +158,7 @@ mod needs_archivers_and_wine {
             tool("windows").display()
         );
         let mut project = Project::sample(&recipe);
-        project
-            .set("WINEPREFIX", wine::prefix())
-            .cmake("target_link_options(core PRIVATE -Wl,-u,omp_get_max_threads -fopenmp)");
+        project.use_wine().cmake("target_link_options(core PRIVATE -Wl,-u,omp_get_max_threads -fopenmp)");
         let sdk = unpack(&archive(&project.build("--platform win_amd64 --python 3.12 --no-test --sdk sdk")));
         let files = listing(&sdk.path().join("lib")).join(" ");
         assert!(files.contains("libcore.dll libcore.dll.a") && files.contains("libgomp-1.dll"), "{files}");
@@ -185,7 +183,7 @@ runtime: {{depend: [cudart]}}\nflavours: {{cuda: {{gpu: {{path: '{}'}}}}}}\nsdk:
         project.write("core/second.c", second).write("api/sample/core.h", "int second(void);");
         let sdk = unpack(&archive(&project.build("--python 3.12 --no-test --sdk sdk")));
         assert!(sdk.path().join("lib/libcudart.so.12").exists());
-        assert_eq!(Program::new(compile(sdk.path(), "c++", "second()", "-lcore")).output().unwrap(), "12");
+        assert_eq!(Process::new(compile(sdk.path(), "c++", "second()", "-lcore")).output().unwrap(), "12");
 
         let manifest = "[package]\nname = 'sums'\nversion = '1.0.0'\nedition = '2021'
 [lib]\ncrate-type = ['cdylib', 'staticlib']\n[workspace]";
@@ -197,7 +195,7 @@ runtime: {{depend: [cudart]}}\nflavours: {{cuda: {{gpu: {{path: '{}'}}}}}}\nsdk:
         let sdk = unpack(&archive(&project.build("--python 3.12 --no-test --sdk sdk --compression none")));
         for libraries in ["-lsums", "-l:libsums.a"] {
             assert_eq!(
-                Program::new(compile(sdk.path(), "c++", "second()", libraries)).output().unwrap(),
+                Process::new(compile(sdk.path(), "c++", "second()", libraries)).output().unwrap(),
                 "3"
             );
         }

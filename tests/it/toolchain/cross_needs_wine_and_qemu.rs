@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::harness::printed;
-use crate::harness::wine::{self, windows_python, wine};
+use crate::harness::wine::{windows_python, wine};
 use crate::harness::{CHECKED, Project, payload, python, script, tool};
 
 const WINDOWS: &str = "--platform win_amd64 --python";
@@ -14,7 +14,7 @@ fn search() -> String {
 
 fn sample(recipe: &str) -> Project {
     let mut project = Project::sample(&format!("{recipe}{}", search()));
-    project.set("WINEPREFIX", wine::prefix());
+    project.use_wine();
     project
 }
 
@@ -25,7 +25,7 @@ fn file_name(wheel: &Path) -> &str {
 #[test]
 fn the_demos_core_dll_compiles_once_and_its_wheels_pass_after_pip_installs_them_under_wine() {
     let mut project = Project::copy_of("recipes/demo");
-    project.know_cxx().set("WINEPREFIX", wine::prefix()).append("whlfactory.yaml", &search());
+    project.know_cxx().cache_objects().use_wine().append("whlfactory.yaml", &search());
     let run = project.build(&format!("{WINDOWS} 3.9,3.12 --cpu-only")).has_no_warning();
     assert_eq!(run.column("compiled"), [5, 1]);
     assert_eq!(run.column("test"), ["passed", "passed"]);
@@ -37,7 +37,8 @@ fn the_demos_core_dll_compiles_once_and_its_wheels_pass_after_pip_installs_them_
         }
         let site = project.home.path().join(version);
         let python = || wine(windows_python(version));
-        let install = ["-m", "pip", "install", "--no-index", "--disable-pip-version-check", "--target"];
+        let install =
+            "-m pip install --no-index --no-compile --disable-pip-version-check --target".split(' ');
         printed(python().args(install).arg(&site).arg(wheel).env("LC_ALL", "C.UTF-8"));
         let tests = ["-m", "unittest", "discover", "-s"];
         printed(
@@ -177,7 +178,7 @@ fn this_machines_cpp_compiler_never_stands_in_for_a_missing_cross_compiler() {
     project.hide_programs(&["aarch64-linux-gnu-g++"], &tool("judges/bin"));
     project.set("CXX", "g++").cmake("enable_language(CXX)");
     // CMake looks beyond PATH, and so still finds it here.
-    let compilers = project.build("--platform linux_aarch64 --python 3.12").column("compilers");
+    let compilers = project.build("--platform linux_aarch64 --python 3.12 --no-test").column("compilers");
     assert!(compilers[0]["CXX"].to_string().contains("aarch64-linux-gnu-g++"), "{compilers:?}");
 }
 

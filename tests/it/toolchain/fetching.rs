@@ -17,7 +17,7 @@ use whlfactory::toolchain::Tools;
 use whlfactory::uv::Uv;
 use whlfactory::variables::Variables;
 
-use crate::harness::{Program, Project, judge, python, request, scratch, script, tool, wheel, write};
+use crate::harness::{Process, Project, judge, python, request, scratch, script, tool, wheel, write};
 
 #[derive(Default)]
 struct Heard {
@@ -139,7 +139,7 @@ fn uv_follows_pips_settings_and_not_the_projects() {
 
 #[test]
 fn what_can_be_fetched_for_linux_is_what_uv_lists() {
-    let list = Program::new(judge("uv")).args(["python", "list", "--offline", "--only-downloads"]);
+    let list = Process::new(judge("uv")).args(["python", "list", "--offline", "--only-downloads"]);
     let list =
         list.args(["--all-platforms", "--all-arches"]).env_remove("UV_PYTHON_DOWNLOADS").output().unwrap();
     let cache = scratch();
@@ -179,7 +179,7 @@ mod needs_conda {
         let uv = || Ok(Uv::new(&judge("uv"), false, &variables));
         let log = Log::without_file(&heard);
         let own = finder().fetch(&request("3.15"), uv, &log).unwrap();
-        Program::new(own.executable)
+        Process::new(own.executable)
             .args(["-c", "import ctypes, lzma, sqlite3, ssl, uuid"])
             .output()
             .unwrap();
@@ -210,7 +210,7 @@ mod needs_conda {
         let (folder, heard) = (scratch(), Heard::default());
         let real = python("3.14");
         let archive = folder.path().join("python.tar");
-        let tar = Program::new("tar").arg("-cf").arg(&archive).arg("-C").arg(&real.prefix);
+        let tar = Process::new("tar").arg("-cf").arg(&archive).arg("-C").arg(&real.prefix);
         let tar = tar.args(["--transform=s,^,python/,S", "--exclude=__pycache__", "--exclude=site-packages"]);
         tar.args(["bin/python3.14", "lib/python3.14", "include/python3.14"]).output().unwrap();
         let list = serde_json::json!({"local": {

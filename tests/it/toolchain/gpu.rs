@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use whlfactory::error::Kind;
 use whlfactory::toolchain::gpu::{Arch, Configuration, Options, Toolkit, Vendor};
 
-use crate::harness::{judge, printed, tool};
+use crate::harness::{ccache, ccache_variables, judge, printed, tool};
 
 fn demo() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("recipes/demo")
@@ -39,6 +39,10 @@ impl Tree {
         let variables = ["CUDAFLAGS", "HIPFLAGS"].map(|name| (name.into(), "-DUSERS_OWN".into())).into();
         let mut configuration =
             toolkit.configuration(&options, &folder.path().join("gpu"), &variables).unwrap();
+        for language in ["CXX", "CUDA", "HIP"] {
+            let launcher = ccache().display().to_string();
+            configuration.defines.insert(format!("CMAKE_{language}_COMPILER_LAUNCHER"), launcher);
+        }
         configuration.defines.extend(defines.iter().map(|&(name, value)| (name.into(), value.into())));
         let tree = Self { folder, configuration };
         tree.configure();
@@ -49,6 +53,7 @@ impl Tree {
     fn command(&self, program: &str) -> Command {
         let mut command = Command::new(judge(program));
         command.current_dir(&self.folder).envs(&self.configuration.variables);
+        command.envs(ccache_variables()).env("CCACHE_BASEDIR", self.folder.path());
         command
     }
 

@@ -78,7 +78,7 @@ mod needs_releases {
                 let recipe =
                     format!("wheel: {{py-api: cp39}}\npython-search: ['{}']", tool("windows").display());
                 let mut project = with(&folder, &recipe);
-                project.set("WINEPREFIX", crate::harness::wine::prefix());
+                project.use_wine();
                 project.build("--platform win_amd64 --python 3.9");
                 project
                     .replace("CMakeLists.txt", "Development.Module ", "")

@@ -9,7 +9,7 @@ use whlfactory::jobs::Jobs;
 use whlfactory::wheel::Metadata;
 
 use crate::harness::packing::{Yard, members, python};
-use crate::harness::{Program, judge, tool, twine_check};
+use crate::harness::{Process, judge, tool, twine_check};
 
 const RICH: &str = r#"
 [project]
@@ -61,7 +61,7 @@ fn ours(yard: &Yard, fallback: Option<&[String]>) -> Result<Metadata> {
 fn theirs(yard: &Yard, backend: &str) -> PathBuf {
     fs_err::create_dir(yard.path("out")).unwrap();
     let script = format!("import {backend} as b; print(b.prepare_metadata_for_build_wheel('out'))");
-    let run = Program::new(tool("backends/bin/python")).args(["-c", &script]).current_dir(yard.path(""));
+    let run = Process::new(tool("backends/bin/python")).args(["-c", &script]).current_dir(yard.path(""));
     let run = run.env("CMAKE_EXECUTABLE", judge("cmake"));
     yard.path("out").join(run.output().unwrap().lines().last().unwrap())
 }

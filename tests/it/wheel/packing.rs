@@ -1,6 +1,7 @@
 //! The archive, as Python, pip, uv, twine and `wheel` see it.
 
 use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 
@@ -10,7 +11,7 @@ use whlfactory::stamp::file_digest;
 use whlfactory::wheel::{Compression, Identity, Packer, cache_usage};
 
 use crate::harness::packing::{MIB, TAG, Yard, contents_of, members, python, sample};
-use crate::harness::{Program, judge, twine_check};
+use crate::harness::{Process, accepted, judge, twine_check};
 
 /// Prints each member's name, mode, method, flags, time and length of extra fields.
 const LISTING: &str = "
@@ -69,7 +70,7 @@ fn the_judges_accept_a_wheel() {
     let tags = b"Root-Is-Purelib: false\nTag: py2-none-any\nTag: py3-none-any\nBuild: 7\n";
     assert!(members(&wheel)["my_pkg_x-1.0rc1.dist-info/WHEEL"].ends_with(tags));
     twine_check(&wheel);
-    Program::new(judge("wheel"))
+    Process::new(judge("wheel"))
         .args(["unpack", "-d"])
         .arg(yard.path("unpacked"))
         .arg(&wheel)
@@ -235,6 +236,7 @@ mod needs_time {
                 .unwrap();
         }
         let wheel = yard.write(yard.packer(0, &jobs).draft(contents)).unwrap();
-        assert_eq!(python(LISTING, &wheel).lines().count(), 66_004);
+        let listing = accepted(Command::new(judge("python")).args(["-c", LISTING]).arg(&wheel));
+        assert_eq!(listing.lines().count(), 66_004);
     }
 }

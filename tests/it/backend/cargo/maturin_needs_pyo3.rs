@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::module;
-use crate::harness::{Program, Project, evaluate, member, members, python, tool};
+use crate::harness::{Process, Project, evaluate, member, members, python, tool};
 
 const SYSTEM: &str = "[build-system]\nrequires = ['maturin>=1']\nbuild-backend = 'maturin'\n";
 
@@ -12,7 +12,7 @@ const SYSTEM: &str = "[build-system]\nrequires = ['maturin>=1']\nbuild-backend =
 #[track_caller]
 fn assert_as_maturin(ours: &Path, source: &Path) {
     let out = tempfile::tempdir().unwrap();
-    let maturin = Program::new(tool("maturin/bin/maturin")).args(["build", "--interpreter"]);
+    let maturin = Process::new(tool("maturin/bin/maturin")).args(["build", "--interpreter"]);
     // The judge may keep its dependencies from run to run.
     let maturin = maturin.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("maturin"));
     maturin.arg(python("3.12").executable).arg("--out").arg(out.path()).current_dir(source).output().unwrap();
@@ -103,7 +103,7 @@ fn real_sdists() {
         for (wheel, version) in run.wheels().iter().zip(["3.11", "3.12"]) {
             assert_eq!(evaluate(wheel, version, call), "7");
         }
-        Program::new("tar").arg("-xf").arg(&sdist).current_dir(&project.root).output().unwrap();
+        Process::new("tar").arg("-xf").arg(&sdist).current_dir(&project.root).output().unwrap();
         assert_as_maturin(&run.wheels()[1], &project.root.join(name));
     }
 }

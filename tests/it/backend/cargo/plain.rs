@@ -165,7 +165,7 @@ mod needs_time {
         println!("cargo:rerun-if-changed=build.rs\ncargo:rustc-env=LATE={}", count.stdout[0] as char);
     }"#;
         let git = |arguments: &str| {
-            let git = crate::harness::Program::new("git").args(["-c", "user.name=a", "-c", "user.email=a"]);
+            let git = crate::harness::Process::new("git").args(["-c", "user.name=a", "-c", "user.email=a"]);
             git.args(arguments.split(' ')).current_dir(&project.root).output().unwrap();
         };
         project.write("build.rs", script);

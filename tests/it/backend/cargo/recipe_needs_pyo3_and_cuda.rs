@@ -1,6 +1,6 @@
 //! recipes/rust, with real GPU compilers. No kernel runs: that takes a device.
 
-use crate::harness::{Program, Project, evaluate, members, payload, tool};
+use crate::harness::{Process, Project, evaluate, members, payload, tool};
 
 const BUILT_AS: &str = "import horner; print(horner.BACKEND, horner.PRECISION)";
 
@@ -23,7 +23,7 @@ fn the_kernel_gets_its_flavours_architectures_and_precision_and_compiles_once() 
     let module = project.home.path().join("module.so");
     fs_err::write(&module, members(wheel).into_iter().find(|(path, _)| path.ends_with(".so")).unwrap().1)
         .unwrap();
-    let dump = |option| Program::new(tool("cu12/bin/cuobjdump")).arg(option).arg(&module).output().unwrap();
+    let dump = |option| Process::new(tool("cu12/bin/cuobjdump")).arg(option).arg(&module).output().unwrap();
     assert!(["sm_75", "sm_80", "sm_90a"].iter().all(|arch| dump("--list-elf").contains(arch)));
     assert!(dump("--dump-ptx").contains("fma.rn.ftz.f32") && !dump("--dump-ptx").contains("fma.rn.f64"));
 }

@@ -48,7 +48,7 @@ fn a_crate_compiles_once_unless_what_it_reads_differs() {
     assert_eq!(run.column("compiled")[1], 3, "{}", run.stderr);
     assert!(run.column("reused")[1].as_u64() >= Some(6));
 
-    let run = project.build("--python 3.11,3.12 --abi3 3.10 -o stable").has_no_warning();
+    let run = project.cache_crates().build("--python 3.11,3.12 --abi3 3.10 -o stable").has_no_warning();
     assert_eq!(payload(&run.wheels()[0]), ["sample/__init__.py", "sample/_native.abi3.so"]);
     assert_eq!(evaluate(&run.wheels()[0], "3.10", "import sample; print(sample.minor)"), "10");
 }

@@ -98,7 +98,7 @@ mod needs_time {
             "Metadata-Version: 2.1\nName: sample\nVersion: 1.0\nRequires-Python: ==3.11.*\n",
         );
         let mut project = Project::empty();
-        let tar = crate::harness::Program::new("tar").arg("-czf").arg(project.root.join("sample.tar.gz"));
+        let tar = crate::harness::Process::new("tar").arg("-czf").arg(project.root.join("sample.tar.gz"));
         tar.arg("project").current_dir(sdist.home.path()).output().unwrap();
         let helper = wheel(project.home.path(), "helper", "", &[("helper.py", "")]);
         project

@@ -51,7 +51,7 @@ mod needs_launchers {
         project.prefer(&tool("launchers/bin")).set("CCACHE_DIR", &folder);
         move || {
             let ccache =
-                crate::harness::Program::new(tool("launchers/bin/ccache")).env("CCACHE_DIR", &folder);
+                crate::harness::Process::new(tool("launchers/bin/ccache")).env("CCACHE_DIR", &folder);
             let counts = ccache.args(["--print-stats", "--zero-stats"]).output().unwrap();
             let counted =
                 counts.lines().filter(|it| it.starts_with("cache_miss") || it.contains("_cache_hit"));
@@ -101,7 +101,7 @@ sh('nvcc -shared out/same.o -o out/libkernels.so')
     #[test]
     fn a_kernel_is_shared_unless_its_text_differs_for_the_host_or_any_gpu() {
         let mut project = scripted(KERNELS);
-        project.set("CUDA_HOME", tool("cu12"));
+        project.cache_objects().set("CUDA_HOME", tool("cu12"));
         let recipe = "flavours: {cuda: {gpu: {archs: [7.5, 8.0+PTX]}}}";
         let run = project.write("whlfactory.yaml", recipe).run(&format!("{BOTH} --no-test")).exits(3);
         run.says("would recompile 1 core file").says("host.cu").says("-DMINOR=11 became -DMINOR=12");
@@ -114,7 +114,7 @@ sh('nvcc -shared out/same.o -o out/libkernels.so')
         assert_eq!(member(&wheel, "list.txt"), "7.5;8.0+PTX");
         let object = project.home.path().join("same.o");
         fs_err::write(&object, &members(&wheel)["same.o"]).unwrap();
-        let listed = crate::harness::Program::new(tool("cu12/bin/cuobjdump")).arg("-lelf").arg(&object);
+        let listed = crate::harness::Process::new(tool("cu12/bin/cuobjdump")).arg("-lelf").arg(&object);
         assert_eq!(
             Vec::from_iter(listed.output().unwrap().split('.').filter(|it| it.starts_with("sm_"))),
             ["sm_75", "sm_80"]

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use whlfactory::stamp::Stamp;
 
 use super::{BOTH, scripted, with_setup_py};
-use crate::harness::{Program, evaluate, member, payload, write};
+use crate::harness::{Process, evaluate, member, payload, write};
 
 fn git(folder: &Path, arguments: &str) {
     let settings = "-c user.name=a -c user.email=a@example.org -c protocol.file.allow=always";
     let words = shlex::split(&format!("{settings} {arguments}")).unwrap();
-    Program::new("git").args(words).current_dir(folder).output().unwrap();
+    Process::new("git").args(words).current_dir(folder).output().unwrap();
 }
 
 fn commit(folder: &Path) {

@@ -25,8 +25,15 @@ pub fn scripted(steps: &str) -> Project {
     project
 }
 
-/// `tests/sample` with only a setup.py. `before` is code, and `more` are arguments of `setup`.
+/// `with_setup_py_and_python_h`, with the lean binding.
 pub fn with_setup_py(before: &str, more: &str) -> Project {
+    let project = with_setup_py_and_python_h(before, more);
+    project.use_lean_binding();
+    project
+}
+
+/// `tests/sample` with only a setup.py. `before` is code, and `more` are arguments of `setup`.
+pub fn with_setup_py_and_python_h(before: &str, more: &str) -> Project {
     let project = Project::copy_of("tests/sample");
     for name in ["CMakeLists.txt", "pyproject.toml"] {
         fs_err::remove_file(project.root.join(name)).unwrap();
@@ -49,6 +56,7 @@ mod needs_hiredis {
     #[test]
     fn a_real_sdist_gives_its_backends_wheel_and_compiles_its_core_once() {
         let code = "import hiredis; r = hiredis.Reader(); r.feed(b':7\\r\\n'); print(r.gets() == 7)";
-        real_needs_sdists::is_its_backends_wheel(&tool("hiredis/hiredis.tar.gz"), 13, code);
+        let sdist = tool("hiredis/hiredis.tar.gz");
+        real_needs_sdists::is_its_backends_wheel(Project::empty().cache_objects(), &sdist, 13, code);
     }
 }

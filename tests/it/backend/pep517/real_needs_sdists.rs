@@ -31,10 +31,9 @@ fn works(project: &mut Project, sdist: &Path, most_compiles: u64, code: &str) ->
     wheel
 }
 
-pub fn is_its_backends_wheel(sdist: &Path, most_compiles: u64, code: &str) {
-    let mut project = Project::empty();
+pub fn is_its_backends_wheel(project: &mut Project, sdist: &Path, most_compiles: u64, code: &str) {
     let peer = tempfile::tempdir().unwrap();
-    let wheel = works(&mut project, sdist, most_compiles, code);
+    let wheel = works(project, sdist, most_compiles, code);
     assert_same_wheel(&wheel, &peer_build(sdist, "3.12", "--wheel", peer.path()));
 }
 
@@ -44,7 +43,7 @@ macro_rules! heavy {
         #[test]
         #[ignore = "heavy: tests/run --heavy"]
         fn $name() {
-            $check(&sdist(&stringify!($name).replace('_', "-")), $most, $code);
+            $check(&mut Project::empty(), &sdist(&stringify!($name).replace('_', "-")), $most, $code);
         }
     )*};
 }
@@ -58,7 +57,7 @@ heavy! { is_its_backends_wheel;
 }
 
 // Native packages from among PyPI's most downloaded.
-heavy! { |sdist: &Path, most, code| works(&mut Project::empty(), sdist, most, code);
+heavy! { works;
     argon2_cffi_bindings: 7, "from _argon2_cffi_bindings import lib; print(lib.argon2_encodedlen(1, 8, 1, 8, 4, 0) > 0)";
     bitarray: 4, "from bitarray import bitarray; print(bitarray('101').count() == 2)";
     coverage: 8, "from coverage.tracer import CTracer; print(CTracer().get_stats() is None)";
@@ -116,7 +115,7 @@ fn torch_scatter() {
     let requirements = ["torch==2.8.0", "setuptools", "ninja"].map(str::to_owned);
     Environment::create(&uv(), &python("3.12"), &environment, &requirements, &log()).unwrap();
     let peer = cache.path().join("peer");
-    let uv = crate::harness::Program::new(crate::harness::judge("uv")).env("FORCE_ONLY_CPU", "1");
+    let uv = crate::harness::Process::new(crate::harness::judge("uv")).env("FORCE_ONLY_CPU", "1");
     let uv = uv
         .args(["build", "--wheel", "--no-build-isolation", "--no-create-gitignore", "--python"])
         .arg(environment);

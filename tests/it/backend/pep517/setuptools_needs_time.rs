@@ -1,12 +1,12 @@
 //! Real setuptools.
 
-use super::{BOTH, with_setup_py};
+use super::{BOTH, with_setup_py, with_setup_py_and_python_h};
 use crate::harness::{CHECKED, evaluate, member, named_pipe, payload, script};
 use crate::project::scikit_build::{assert_same_wheel, peer_build};
 
 #[test]
 fn a_setup_py_gives_its_own_wheel_and_compiles_the_core_once_for_all_releases() {
-    let project = with_setup_py("", "python_requires='>=3.6'");
+    let project = with_setup_py_and_python_h("", "python_requires='>=3.6'");
     let peers = project.home.path().join("peer");
     let theirs = peer_build(&project.root, "3.12", "--wheel", &peers);
     // That build has left its folders behind, and pip would now ship this file.
@@ -48,7 +48,6 @@ fn files_compile_side_by_side() {
     let apart = "extensions = [Extension('sample.' + it[5:-2], [it]) for it in sources[1:]]";
     for (before, more) in [("", ""), (apart, ""), (&own, "cmdclass={'build_ext': Own}")] {
         let mut project = with_setup_py(before, more);
-        project.use_lean_binding();
         let home = project.home.path().to_owned();
         let _pipes = ["first", "second"].map(|name| named_pipe(&home.join(name)));
         // Each of the two waits until the other has started.
@@ -104,7 +103,6 @@ include(CheckIncludeFile)\ncheck_include_file(stdio.h HAS_STDIO)";
     for commands in ["cmake -G Ninja ../../core && cmake --build .", "make -f ../../core/Makefile"] {
         let project = with_setup_py(&own(commands), "cmdclass={'build_ext': Own}").uninstalled();
         project
-            .use_lean_binding()
             .write("core/CMakeLists.txt", lists)
             .write("core/Makefile", makefile)
             .write("whlfactory.yaml", CHECKED);
@@ -127,7 +125,7 @@ fn the_projects_own_code_leaves_its_traces_once() {
             + "\n        self.copy_file('src/sample/log.py', self.build_lib)
 import io, sys\nsys.stdout = io.StringIO()";
         let project = with_setup_py(&before, "cmdclass={'build_ext': Own}");
-        assert_eq!(member(&project.use_lean_binding().build("--python 3.12").wheels()[0], "log.py"), "###");
+        assert_eq!(member(&project.build("--python 3.12 --no-test").wheels()[0], "log.py"), "###");
     }
 }
 

@@ -1,9 +1,9 @@
 //! `recipes/ctypes`, real GPU compilers, and Windows. No kernel runs: that takes a device.
 
 use super::{ODD, Project, Run, WITH_MODULE, ask, evaluate, odd_define, odd_text, payload, plain, sample};
-use crate::harness::Program;
+use crate::harness::Process;
 use crate::harness::tool;
-use crate::harness::wine::{prefix, windows_python};
+use crate::harness::wine::windows_python;
 
 mod needs_cuda {
     use super::*;
@@ -11,7 +11,8 @@ mod needs_cuda {
     #[test]
     fn the_ctypes_recipe_gives_one_wheel_for_each_flavour() {
         let mut project = Project::copy_of("recipes/ctypes");
-        let run = project.know_cuda().build("--python 3.6,3.12 --with formula").has_no_warning();
+        let run =
+            project.know_cuda().cache_objects().build("--python 3.6,3.12 --with formula").has_no_warning();
         assert_eq!(run.names(), ["series-1.0+cpu-py3-none", "series-1.0+cu129-py3-none"]);
         assert_eq!(run.column("compiled"), [2, 1]);
         assert_eq!(run.stderr.matches("building the third party").count(), 1);
@@ -23,7 +24,7 @@ mod needs_cuda {
         let run = project.build("--python 3.12 --flavour cuda --quick --archs 80 --resume");
         assert_eq!(evaluate(&run.wheels()[0], "3.12", facts), "True False");
         let core = project.root.join("build/whlfactory/cuda/cmake/libraries/core.so");
-        let listing = Program::new(tool("cu12/bin/cuobjdump")).arg(core).output().unwrap();
+        let listing = Process::new(tool("cu12/bin/cuobjdump")).arg(core).output().unwrap();
         assert!(listing.contains("Fatbin ptx") && !listing.contains("Fatbin elf"), "{listing}");
         let log = project.read("build/whlfactory/cuda/logs/3.12.log");
         let kernel = log.lines().find(|line| line.contains("kernel.cu.o") && line.contains(" -c ")).unwrap();
@@ -52,7 +53,8 @@ flavours:
         );
         let code = "const char *text(void); int vendor(void);\n#ifdef WITH_KERNELS
 const char* odd(void) { return text(); } int which(void) { return vendor(); }\n#else\nint which(void) { return 0; }\n#endif";
-        let project = plain(&build, code);
+        let mut project = plain(&build, code);
+        project.cache_objects();
         let kernel =
             "__global__ void kernel(float* x) { *x /= 3; }\nextern \"C\" const char* text() { return ODD; }
 extern \"C\" void launch(float* x) { kernel<<<1, 1>>>(x); }\nextern \"C\" int vendor()";
@@ -73,9 +75,7 @@ mod needs_wine {
     fn for_windows(project: &mut Project, versions: &[&str], more: &str) -> Run {
         let pythons =
             Vec::from_iter(versions.iter().map(|it| windows_python(it).display().to_string())).join(",");
-        let run = project
-            .set("WINEPREFIX", prefix())
-            .build(&format!("--platform win_amd64 --python '{pythons}' {more}"));
+        let run = project.use_wine().build(&format!("--platform win_amd64 --python '{pythons}' {more}"));
         assert!(run.column("test").iter().all(|it| it == "passed"), "{}", run.stderr);
         run
     }

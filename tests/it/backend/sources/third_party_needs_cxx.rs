@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Project, Run, ask, plain};
-use crate::harness::Program;
+use crate::harness::Process;
 use crate::harness::members;
 
 /// The third party is `../tiny`, with its lists in a subfolder, and its C++ needs the C++ library.
@@ -16,7 +16,7 @@ fn with_tiny(place: &str) -> Project {
     let mut project = plain(&build, "#include <tiny.h>\nint value(void) { return tiny(); }");
     // `outcome` loads each wheel.
     project.set("WHLFACTORY_NO_TEST", "1");
-    project.write(
+    project.write_lists_with_cxx(
         "../tiny/sub/CMakeLists.txt",
         "cmake_minimum_required(VERSION 3.18)\nproject(tiny CXX)\nadd_library(tiny ../tiny.cpp)
 target_compile_definitions(tiny PRIVATE SCALE=${SCALE} IS_DEBUG=$<CONFIG:Debug>)
@@ -36,7 +36,7 @@ fn outcome(run: Run) -> (usize, u32) {
 }
 
 fn git(folder: &Path, words: &str) -> String {
-    let git = Program::new("git").args(["-c", "user.name=A", "-c", "user.email=a@example.com"]);
+    let git = Process::new("git").args(["-c", "user.name=A", "-c", "user.email=a@example.com"]);
     git.args(words.split(' ')).current_dir(folder).output().unwrap().trim().to_owned()
 }
 

@@ -9,7 +9,7 @@ use std::process::Command;
 
 use whlfactory::platform::Os;
 
-use crate::harness::Program;
+use crate::harness::Process;
 use crate::harness::bundling::{Bench, MODULE, SITE};
 use crate::harness::printed;
 use crate::harness::tool;
@@ -23,7 +23,7 @@ const PYTHONS: [&str; 2] = ["3.7", "3.12"];
 fn bench() -> Bench {
     let mut bench = Bench::for_target(Os::Windows, "x86_64");
     for runtime in ["libstdc++-6.dll", "libwinpthread-1.dll"] {
-        let file = Program::new(GXX).arg(format!("-print-file-name={runtime}")).output().unwrap();
+        let file = Process::new(GXX).arg(format!("-print-file-name={runtime}")).output().unwrap();
         bench.compiler_folders.push(PathBuf::from(file.trim()).with_file_name(""));
     }
     bench

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use whlfactory::bundle;
 
 use super::{PYTHONS, answer, bench, dll, failure, module};
-use crate::harness::Program;
+use crate::harness::Process;
 use crate::harness::bundling::{Bench, assert_says, paths, source, words};
 use crate::harness::tool;
 
@@ -49,7 +49,7 @@ fn cudart_curand_and_tensorrt_answer_and_delvewheel_misses_nothing() {
 
     let wheel = bench.wheel(&contents, "cp37-abi3-win_amd64");
     assert_eq!(PYTHONS.map(|version| answer(&bench, version, "demo.native")), [121001; 2]);
-    let show = Program::new(tool("delvewheel/bin/delvewheel")).args(["show", "--ignore-existing"]);
+    let show = Process::new(tool("delvewheel/bin/delvewheel")).args(["show", "--ignore-existing"]);
     let report = show.arg("--analyze-existing").arg(wheel).output().unwrap();
     assert_says(report.replace('\n', " "), &["will be copied into the wheel.     None", "cudart64_12.dll"]);
 }

@@ -9,7 +9,7 @@ use whlfactory::platform::{Os, Platform};
 use whlfactory::{bundle, importable};
 
 use super::{GCC, GXX, PYTHONS, answer, bench, dll, failure, module, python};
-use crate::harness::Program;
+use crate::harness::Process;
 use crate::harness::bundling::{Bench, SITE, assert_says, paths, source, words};
 use crate::harness::printed;
 use crate::harness::tool;
@@ -84,7 +84,7 @@ fn delayed_and_forwarded_dlls_ship_and_load() {
     for (name, symbol) in [("front", "core"), ("nvcuda", "cuInit")] {
         bench.write("import.def", format!("LIBRARY {name}.dll\nEXPORTS\n{symbol}\n"));
         let arguments = words(&format!("-m i386:x86-64 -d import.def -l {name}.lib"));
-        Program::new("llvm-dlltool-15").args(arguments).current_dir(&bench.root).output().unwrap();
+        Process::new("llvm-dlltool-15").args(arguments).current_dir(&bench.root).output().unwrap();
     }
     let declarations = "int core(void), cuInit(int); int gpu;";
     let imports = "@/front.lib @/nvcuda.lib -Wl,--delayload=front.dll,--delayload=nvcuda.dll -ldelayimp";
@@ -231,7 +231,7 @@ fn a_module_must_be_for_this_python_and_this_machine() {
     let source = bench.write("arm.c", "__declspec(dllexport) void *PyInit_native(void) { return 0; }");
     let (arm, flags) =
         (bench.root.join("arm.pyd"), "--target=aarch64-windows-msvc -shared -nostdlib -fuse-ld=lld");
-    let clang = Program::new("clang-15").args(words(flags)).arg("-Wl,/noentry");
+    let clang = Process::new("clang-15").args(words(flags)).arg("-Wl,/noentry");
     clang.arg(source).arg("-o").arg(&arm).output().unwrap();
     bench.stage("demo/native.pyd", &arm);
     assert_eq!(bench.repair().unwrap().1.platform_tag.as_deref(), Some("win_arm64"));

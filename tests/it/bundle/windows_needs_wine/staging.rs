@@ -28,7 +28,7 @@ fn import_libraries_ship_and_debug_databases_only_when_named() {
         .write("src/sample/__init__.py", "import ctypes\ncore = ctypes.CDLL(__path__[0] + '/libcore.dll')")
         .write("src/sample/protein.pdb", "HEADER    HYDROLASE");
     project.append("whlfactory.yaml", &format!("python-search: ['{}']", tool("windows").display()));
-    project.set("WINEPREFIX", crate::harness::wine::prefix());
+    project.use_wine();
     let run = project.build("--platform win_amd64 --python 3.12");
     assert_eq!(run.column("test"), ["passed"]);
     let own = Vec::from_iter(payload(&run.wheels()[0]).into_iter().filter(|path| !path.contains(".libs/")));

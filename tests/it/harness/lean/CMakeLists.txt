@@ -1,5 +1,4 @@
 cmake_minimum_required(VERSION 3.18...4.0)
-@KNOWN_COMPILER@
 project(sample LANGUAGES C)
 
 string(REGEX MATCH "^cpython-3([0-9]+)" soabi_start "${SKBUILD_SOABI}")
@@ -13,5 +12,9 @@ add_library(_native MODULE binding/module.c)
 target_include_directories(_native SYSTEM PRIVATE ${Python_INCLUDE_DIR})
 target_link_libraries(_native PRIVATE core)
 set_target_properties(_native PROPERTIES PREFIX "" SUFFIX .${SKBUILD_SOABI}.so INSTALL_RPATH "$ORIGIN")
+
+# Reading the C library's symbols would take half of each link.
+target_link_options(core PRIVATE -nodefaultlibs)
+target_link_options(_native PRIVATE -nodefaultlibs)
 
 install(TARGETS core _native DESTINATION sample)
