@@ -14,6 +14,7 @@ mod imports;
 mod interpreter;
 pub mod mirror;
 mod native_tools;
+mod own_headers;
 mod places;
 mod probe;
 #[cfg(windows)]

@@ -138,9 +138,13 @@ fn build_wheel(
     let (building, has_begun) = channel();
     let configure_or_build = move || {
         cancellation.adopt();
+        cell.env.venv.copy_linked_headers()?;
         let next = hooks.requires_or_wheel(|| _ = building.send(())).map_err(explain)?;
         if let Next::Install(more) = &next {
             cell.env.venv.install(cell.env.uv, more, cell.log)?;
+            if !more.is_empty() {
+                cell.env.venv.copy_linked_headers()?;
+            }
         }
         let _ = building.send(());
         match next {

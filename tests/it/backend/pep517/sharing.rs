@@ -1,7 +1,7 @@
 //! What the launcher shares and what it must not, and the guard's verdicts on that.
 
 use super::{BOTH, scripted};
-use crate::harness::{CHECKED, member, named_pipe, script};
+use crate::harness::{CHECKED, member, named_pipe, script, wheel};
 
 /// For each, the source of a `value` that is the minor version, and the options that make it so.
 const LOOK_ALIKES: &str = r#"
@@ -97,6 +97,29 @@ write('out/a.txt', sh(f'$CC -c a.c -o a{MINOR}.o && cc a{MINOR}.o && ./a.out; ec
     script(&wrapper, "case \"$*\" in *a11.o*) echo '#define N 2' > a.h;; esac\nexec cc \"$@\"");
     let run = project.set("CC", wrapper).build(&format!("{BOTH} --no-test"));
     assert_eq!(Vec::from_iter(run.wheels().iter().map(|wheel| member(wheel, "a.txt"))), ["2", "1"]);
+}
+
+#[test]
+fn an_object_is_stored_though_another_environment_links_its_header_during_the_compile() {
+    let mut project = scripted(
+        "write('a.c', '#include <early.h>\\n#include <late>')
+site = sysconfig.get_path('purelib')
+sh(f'mkdir out && $CC -I\"{site}/early\" -I\"{site}/late/include\" -c a.c -o out/a.o')",
+    );
+    let home = project.home.path().to_owned();
+    wheel(&home.join("wheels"), "early", "", &[("early/early.h", "int early;")]);
+    wheel(&home.join("wheels"), "late", "", &[("late/include/late", "int late;")]);
+    let links = url::Url::from_file_path(home.join("wheels")).unwrap();
+    project.set("PIP_NO_INDEX", "1").set("PIP_FIND_LINKS", links.as_str());
+    project.set("UV_CACHE_DIR", home.join("uv")).set("UV_LINK_MODE", "hardlink");
+    project.write("whlfactory.yaml", "build: {requires: [early], config-settings: {needs: late}}");
+    let install = r#"uv pip install -q --no-index -f "$PIP_FIND_LINKS" --target "${0%/*}/$$" early late"#;
+    script(
+        &home.join("wrapper"),
+        &format!("case \"$*\" in *out/a.o*) {install} || exit;; esac\nexec cc \"$@\""),
+    );
+    let run = project.set("CC", home.join("wrapper")).build(&format!("{BOTH} --no-test"));
+    assert_eq!(run.column("compiled"), [1, 0]);
 }
 
 #[test]
