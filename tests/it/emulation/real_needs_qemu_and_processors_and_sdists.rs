@@ -49,7 +49,9 @@ const BROTLI_TEST: &str = "test: {command: 'python -c \"import brotli as b; d = 
 #[test]
 #[ignore = "heavy: tests/run --heavy"]
 fn brotli_for_all_that_can_be_had() {
-    let run = build("own-sdists/brotli.tar.gz", BROTLI_TEST, "--platform linux --python 3.11,3.12,3.13");
+    // conda-forge's Pythons for aarch64 disagree on the level of optimisation, which setuptools takes from them.
+    let recipe = format!("{BROTLI_TEST}\nbuild: {{env: {{CFLAGS: -O1}}}}");
+    let run = build("own-sdists/brotli.tar.gz", &recipe, "--platform linux --python 3.11,3.12,3.13");
     let mut platforms = run.column("platform");
     platforms.dedup();
     assert_eq!(platforms.len(), 9, "{platforms:?}");
