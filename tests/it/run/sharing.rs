@@ -135,7 +135,7 @@ mod needs_cuda {
     #[test]
     fn the_demos_cpu_and_cuda_flavours_compile_each_common_file_once() {
         let mut project = Project::copy_of("recipes/demo");
-        project.know_cuda().cache_objects();
+        project.know_cuda();
         let run = project
             .build("--python 3.11,3.12 --flavour cpu,cuda --quick --archs 80 -j 8 --no-test")
             .has_no_warning();

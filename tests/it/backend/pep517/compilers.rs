@@ -101,7 +101,7 @@ sh('nvcc -shared out/same.o -o out/libkernels.so')
     #[test]
     fn a_kernel_is_shared_unless_its_text_differs_for_the_host_or_any_gpu() {
         let mut project = scripted(KERNELS);
-        project.cache_objects().set("CUDA_HOME", tool("cu12"));
+        project.set("CUDA_HOME", tool("cu12"));
         let recipe = "flavours: {cuda: {gpu: {archs: [7.5, 8.0+PTX]}}}";
         let run = project.write("whlfactory.yaml", recipe).run(&format!("{BOTH} --no-test")).exits(3);
         run.says("would recompile 1 core file").says("host.cu").says("-DMINOR=11 became -DMINOR=12");
