@@ -9,7 +9,7 @@ mod needs_cxx {
     #[test]
     fn the_tutorial() {
         let mut project = Project::empty();
-        // Optimising the binding at each link would take most of the time.
+        // Optimising the binding would take most of the time.
         project.set("CMAKE_ARGS", "-DCMAKE_CXX_FLAGS_RELEASE=-O0 -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=OFF");
         project.cache_objects();
         follow(&mut project, include_str!("../../../docs/tutorial.md"));

@@ -15,8 +15,8 @@ use whlfactory::error::Result;
 use whlfactory::event::{Event, Observer};
 use whlfactory::platform::{Os, Platform};
 use whlfactory::process::{Log, Process};
-use zip::write::SimpleFileOptions;
 
+use super::forged::Forged;
 use super::programs::printed;
 use super::tools::{judge, tool};
 
@@ -225,18 +225,17 @@ impl Bench {
         self.install(contents);
         let record: String = paths(contents).iter().map(|path| format!("{path},,\n")).collect();
         self.write(&format!("{SITE}/demo-1.dist-info/RECORD"), record);
-        let wheel = self.root.join(format!("demo-1-{tag}.whl"));
         let site = self.root.join(SITE);
-        let mut archive = zip::ZipWriter::new(fs::File::create(&wheel).unwrap());
-        // The same files give the same bytes, whose verdict is then known.
-        let options = SimpleFileOptions::DEFAULT.compression_method(zip::CompressionMethod::Stored);
-        let entries = WalkDir::new(&site).sort_by_file_name().into_iter().map(|entry| entry.unwrap());
-        for file in entries.filter(|entry| entry.path().is_file()) {
-            archive.start_file_from_path(file.path().strip_prefix(&site).unwrap(), options).unwrap();
-            std::io::copy(&mut fs::File::open(file.path()).unwrap(), &mut archive).unwrap();
+        let mut wheel = Forged::new("demo-1", tag);
+        wheel.members.clear();
+        for entry in WalkDir::new(&site) {
+            let file = entry.unwrap().into_path();
+            if file.is_file() {
+                let name = file.strip_prefix(&site).unwrap().to_str().unwrap();
+                wheel = wheel.with(name, fs::read(&file).unwrap());
+            }
         }
-        archive.finish().unwrap();
-        wheel
+        wheel.write_as_it_is(&self.root)
     }
 
     /// An interpreter that sees the installation, and the folder `other` as a second site-packages.

@@ -23,12 +23,12 @@ static NVCC: LazyLock<String> = LazyLock::new(|| {
 impl Project {
     /// Writes a `CMakeLists.txt` whose `project` knows the usual C compiler.
     pub fn write_lists(&self, name: &str, text: &str) -> &Self {
-        self.write(name, &text.replace("project(", &format!("{}project(", *C)))
+        self.write(name, &before_project(&C, text))
     }
 
     /// The same with the usual C++ compiler too.
     pub fn write_lists_with_cxx(&self, name: &str, text: &str) -> &Self {
-        self.write(name, &text.replace("project(", &format!("{}project(", *C_AND_CXX)))
+        self.write(name, &before_project(&C_AND_CXX, text))
     }
 
     /// Has CMake know `cc`, and compile C and C++ without optimising.
@@ -67,6 +67,10 @@ impl Project {
         let arguments = format!("'-DCMAKE_PROJECT_INCLUDE_BEFORE={}'", file.display());
         self.set("CMAKE_ARGS", arguments)
     }
+}
+
+fn before_project(code: &str, lists: &str) -> String {
+    lists.replace("project(", &format!("{code}project("))
 }
 
 /// CMake code that sets what is known of this machine's compiler for C or CXX, unless the test has another compiler or

@@ -74,7 +74,7 @@ mod needs_time {
         for jobs in [1, 2] {
             let mut project = sample(
                 "flavours: {a: , b: {build: {define: {CMAKE_C_FLAGS: -O1}}}}\ntest: {command: work}",
-                2,
+                4,
             );
             let compiler = Compiler::new(&mut project, COUNTING);
             script(&compiler.folder.join("work"), work);

@@ -136,9 +136,8 @@ mod needs_cuda {
     fn the_demos_cpu_and_cuda_flavours_compile_each_common_file_once() {
         let mut project = Project::copy_of("recipes/demo");
         project.know_cuda();
-        let run = project
-            .build("--python 3.11,3.12 --flavour cpu,cuda --quick --archs 80 -j 8 --no-test")
-            .has_no_warning();
+        let run =
+            project.build("--python 3.11,3.12 --flavour cpu,cuda --quick --archs 80 -j 8").has_no_warning();
         // The kernel, and the file that names the backend.
         assert_eq!(run.column("compiled"), [5, 1, 2, 0], "{}", run.stderr);
         assert!(!run.stderr.contains("side lane"), "{}", run.stderr);

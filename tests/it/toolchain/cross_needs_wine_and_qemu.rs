@@ -178,7 +178,7 @@ fn this_machines_cpp_compiler_never_stands_in_for_a_missing_cross_compiler() {
     project.hide_programs(&["aarch64-linux-gnu-g++"], &tool("judges/bin"));
     project.set("CXX", "g++").cmake("enable_language(CXX)");
     // CMake looks beyond PATH, and so still finds it here.
-    let compilers = project.build("--platform linux_aarch64 --python 3.12 --no-test").column("compilers");
+    let compilers = project.build("--platform linux_aarch64 --python 3.12").column("compilers");
     assert!(compilers[0]["CXX"].to_string().contains("aarch64-linux-gnu-g++"), "{compilers:?}");
 }
 

@@ -125,7 +125,7 @@ fn the_projects_own_code_leaves_its_traces_once() {
             + "\n        self.copy_file('src/sample/log.py', self.build_lib)
 import io, sys\nsys.stdout = io.StringIO()";
         let project = with_setup_py(&before, "cmdclass={'build_ext': Own}");
-        assert_eq!(member(&project.build("--python 3.12 --no-test").wheels()[0], "log.py"), "###");
+        assert_eq!(member(&project.build("--python 3.12").wheels()[0], "log.py"), "###");
     }
 }
 
